@@ -1,0 +1,98 @@
+/** Handles, dtypes and devices. Every constant here keeps its value in all later releases. */
+#ifndef WICK_TYPES_H
+#define WICK_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define WK_VERSION "0.1.0"
+
+#ifdef __cplusplus
+#define WK_API extern "C" __attribute__((visibility("default")))
+#else
+#define WK_API extern __attribute__((visibility("default")))
+#endif
+
+/** Holds the pending error, the results not yet dropped, and settings. One thread at a time. */
+typedef struct wk_ctx wk_ctx;
+
+/** A strided view of memory. Any number of threads may read one. */
+typedef struct wk_tensor wk_tensor;
+
+/** The tensors that an operator such as wk_unbind returns. */
+typedef struct wk_list wk_list;
+
+enum { WK_MAX_DIMS = 16 };
+
+typedef int32_t wk_dtype;
+enum {
+    WK_NO_DTYPE = 0,
+    WK_BOOL = 1,
+    WK_UINT8 = 2,
+    WK_UINT16 = 3,
+    WK_UINT32 = 4,
+    WK_UINT64 = 5,
+    WK_INT8 = 6,
+    WK_INT16 = 7,
+    WK_INT32 = 8,
+    WK_INT64 = 9,
+    WK_FLOAT16 = 10,
+    WK_BFLOAT16 = 11,
+    WK_FLOAT32 = 12,
+    WK_FLOAT64 = 13,
+    WK_COMPLEX64 = 14,
+    WK_COMPLEX128 = 15,
+};
+
+/** PyTorch's name for a dtype, such as "float32". NULL if it is none. */
+WK_API const char *wk_dtype_name(wk_dtype dtype);
+
+/** The dtype of that name, or WK_NO_DTYPE. */
+WK_API wk_dtype wk_dtype_find(const char *name);
+
+/** Bytes in one element; 0 if it is no dtype. */
+WK_API size_t wk_dtype_size(wk_dtype dtype);
+
+/** Whether it is one of the four real floating-point dtypes. */
+WK_API bool wk_dtype_is_float(wk_dtype dtype);
+WK_API bool wk_dtype_is_complex(wk_dtype dtype);
+
+/** Whether it holds negative numbers. */
+WK_API bool wk_dtype_is_signed(wk_dtype dtype);
+
+/** Where a tensor's memory lies. Get values other than WK_CPU from wk_device_find. */
+typedef int32_t wk_device;
+enum { WK_NO_DEVICE = -1, WK_CPU = 0 };
+
+/** The order in which a new tensor's dimensions lie in memory. */
+typedef int32_t wk_memory_format;
+enum {
+    WK_CONTIGUOUS_FORMAT = 1, // row-major
+    WK_PRESERVE_FORMAT = 2,   // as in the tensor that it is made from
+    WK_CHANNELS_LAST = 3,     // NCHW sizes that lie as NHWC
+    WK_CHANNELS_LAST_3D = 4,  // NCDHW sizes that lie as NDHWC
+};
+
+/** PyTorch's `layout`. wick's tensors are all strided. */
+typedef int32_t wk_layout;
+enum { WK_STRIDED = 1 };
+
+// An array that lasts to the end of the full expression at least, and the count of its items.
+#ifdef __cplusplus
+#include <initializer_list>
+template <class... Items> char (&wk_one_byte_each_(Items...))[sizeof...(Items)];
+#define WK_ARRAY_(Item, ...) (std::initializer_list<Item>{__VA_ARGS__}.begin())
+#define WK_LENGTH_(Item, ...) (sizeof(wk_one_byte_each_(__VA_ARGS__)))
+#else
+#define WK_ARRAY_(Item, ...) ((Item const[]){__VA_ARGS__})
+#define WK_LENGTH_(Item, ...) (sizeof((Item const[]){__VA_ARGS__}) / sizeof(Item))
+#endif
+#define WK_COUNTED_(Item, ...) WK_ARRAY_(Item, __VA_ARGS__), WK_LENGTH_(Item, __VA_ARGS__)
+
+/** A list is two arguments, a pointer and a count. These write both: WK_LIST(2, 3). */
+#define WK_LIST(...) WK_COUNTED_(int64_t, __VA_ARGS__)
+#define WK_TENSORS(...) WK_COUNTED_(wk_tensor *, __VA_ARGS__)
+#define WK_EMPTY_LIST NULL, 0
+
+#endif

@@ -1,0 +1,36 @@
+/** Every call that differs between Linux and macOS, or between processors. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/** The processors that this process may keep busy: its affinity mask, less under a CPU quota. */
+int wk_usable_processors(void);
+
+/** Whether the processor, and the system, can run the named instruction set. */
+bool wk_processor_runs(const char *isa);
+
+enum { WK_HUGE_PAGE = 2 << 20 };
+
+/** Fresh memory that starts on a huge page, and lies on such pages where the system allows.
+ *  `size` is a multiple of 64 KiB. NULL on failure. */
+void *wk_map_pages(size_t size);
+void wk_unmap_pages(void *pages, size_t size);
+
+/** Nanoseconds on a clock that never goes back. */
+int64_t wk_now(void);
+
+/** Makes what was written to a file descriptor survive a power cut. False and errno on failure. */
+bool wk_flush_to_disk(int descriptor);
+
+/** Tells the processor that this is a spin loop. */
+WK_INLINE void wk_spin_pause(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}

@@ -1,0 +1,68 @@
+/** Tensors as the library sees them. Every function that makes one leaves it in the scope. */
+#pragma once
+
+#include "base/context.h"
+#include "base/dtype.h"
+#include "tensor/storage.h"
+
+#include <wick/tensor.h>
+
+/** Sizes are at least 0, and the product of those that are not 0 fits in an int64_t. */
+typedef struct {
+    int ndim;
+    int64_t sizes[WK_MAX_DIMS];
+} wk_shape;
+
+struct wk_tensor {
+    wk_object object;
+    wk_storage *storage;
+    wk_tensor *base;               // for a view: the first tensor of its chain, retained
+    const wk_allocator *allocator; // NULL if this struct lies in its storage's block
+    wk_dtype dtype;
+    bool is_number; // made by wk_int or its kin, and so promotes as a Python number
+    int ndim;
+    int64_t offset; // in elements, like the strides; none is negative
+    int64_t sizes[WK_MAX_DIMS];
+    int64_t strides[WK_MAX_DIMS];
+};
+
+/** An uninitialised tensor of a valid shape. `strides` has no gaps; NULL means row-major. */
+wk_tensor *wk_tensor_new(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, int ndim,
+                         const int64_t *sizes, const int64_t *strides);
+
+/** A 0-d tensor at the start of borrowed memory, for the caller to give a shape and a deleter. */
+wk_tensor *wk_tensor_borrow(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, void *data,
+                            size_t size);
+
+/** A view with the same sizes, strides and offset, for the caller to change. */
+wk_tensor *wk_tensor_alias(wk_ctx *c, wk_tensor *self);
+
+/** `self` as a result: the scope gains a reference to it. */
+wk_tensor *wk_tensor_same(wk_ctx *c, wk_tensor *self);
+
+/** Gives a tensor another shape, with strides as for wk_tensor_new, and grows its memory to fit.
+ *  Changes nothing on failure. */
+bool wk_tensor_resize(wk_ctx *c, wk_tensor *self, const wk_shape *shape, const int64_t *strides);
+
+/** Fails unless operators may write to it. */
+bool wk_check_writable(wk_ctx *c, const wk_tensor *self);
+
+WK_INLINE char *wk_tensor_data(const wk_tensor *self) {
+    return self->storage->data + self->offset * wk_item_size(self->dtype);
+}
+
+WK_INLINE const wk_backend *wk_backend_of(const wk_tensor *self) { return self->storage->backend; }
+
+WK_INLINE int64_t wk_product(const int64_t *sizes, int ndim) {
+    int64_t product = 1;
+    for (int d = 0; d < ndim; d++) product *= sizes[d];
+    return product;
+}
+
+WK_INLINE int64_t wk_tensor_numel(const wk_tensor *self) {
+    return wk_product(self->sizes, self->ndim);
+}
+
+WK_INLINE wk_text wk_shape_text(const wk_tensor *self) {
+    return wk_ints_text(self->sizes, (size_t)self->ndim);
+}
