@@ -1,0 +1,87 @@
+/** Tensors in files: .npy and .safetensors. docs/files.md has the details and the limits.
+ *
+ *      wk_file *file = wk_open(c, "model.safetensors");
+ *      for (size_t i = 0; i < wk_file_count(file); i++) puts(wk_file_name(file, i));
+ *      wk_save(c, "out.npy", wk_sin(c, wk_get(c, file, "wte.weight")));
+ *
+ *  As with operators, a macro of the function's name makes `keywords` optional. */
+#ifndef WICK_IO_H
+#define WICK_IO_H
+
+#include <wick/args.h>
+#include <wick/types.h>
+
+/** An open file of tensors. Any number of threads may read one. */
+typedef struct wk_file wk_file;
+
+// Reading
+
+/** Checks a file's header and maps the file read-only. Its content decides the format, whatever
+ *  its name. The handle holds a file descriptor until it is dropped. Takes no keywords. */
+WK_API wk_file *wk_open(wk_ctx *c, const char *path, const wk_arg *keywords);
+#define wk_open(...) WK_AFTER_2_(wk_open, __VA_ARGS__, WK_END)
+
+/** The read-only tensor of that name; a NULL name means the file's only tensor.
+ *
+ *  It lies in the mapping where it can, and may outlive the handle. While it lives the file must
+ *  not be rewritten in place: that changes the tensor, or kills the process. Deleting the file or
+ *  replacing it, as wk_save does, is safe. */
+WK_API wk_tensor *wk_get(wk_ctx *c, const wk_file *file, const char *name);
+
+/** The same as a writable tensor with memory of its own. It is read without the mapping, so a
+ *  file that has been cut short meanwhile is an error and no worse. */
+WK_API wk_tensor *wk_get_copy(wk_ctx *c, const wk_file *file, const char *name);
+
+// What a file holds. None of these reads tensor data. For a NULL file or an index past the last
+// they give 0, false, NULL or WK_NO_DTYPE. Pointers are valid while the handle lives.
+
+/** "npy" or "safetensors". */
+WK_API const char *wk_file_format(const wk_file *file);
+
+/** False for a format that holds one tensor and no name for it. That tensor is listed as "". */
+WK_API bool wk_file_has_names(const wk_file *file);
+
+/** Tensors are numbered in the order of the file's header. Names are UTF-8. */
+WK_API size_t wk_file_count(const wk_file *file);
+WK_API const char *wk_file_name(const wk_file *file, size_t index);
+
+/** The index of that name, or -1, which is no error. */
+WK_API int64_t wk_file_find(const wk_file *file, const char *name);
+
+/** The dtype and shape that wk_get gives. */
+WK_API wk_dtype wk_file_dtype(const wk_file *file, size_t index);
+WK_API size_t wk_file_ndim(const wk_file *file, size_t index);
+WK_API const int64_t *wk_file_sizes(const wk_file *file, size_t index);
+
+/** PyTorch's name for the type of the elements in the file, and the bytes that they take. The
+ *  name is the dtype's, except for types such as "float8_e5m2", which are read as bfloat16. */
+WK_API const char *wk_file_stored_type(const wk_file *file, size_t index);
+WK_API uint64_t wk_file_stored_bytes(const wk_file *file, size_t index);
+
+/** The keys of the file's metadata, sorted, and the text under one of them or NULL. */
+WK_API const char *wk_file_metadata_key(const wk_file *file, size_t index);
+WK_API const char *wk_file_metadata(const wk_file *file, const char *key);
+
+// Writing. The path's extension chooses the format. Tensors may have any strides. The new file
+// takes the old one's place only once it is whole and on the disk, so a failure changes nothing.
+
+/** Saves one tensor, as .npy. Takes no keywords. */
+WK_API bool wk_save(wk_ctx *c, const char *path, wk_tensor *tensor, const wk_arg *keywords);
+#define wk_save(...) WK_AFTER_3_(wk_save, __VA_ARGS__, WK_END)
+
+/** Saves `count` tensors under distinct UTF-8 names, as .safetensors. Keywords: WK_METADATA.
+ *
+ *      const char *names[] = {"weight", "bias"};
+ *      wk_save_named(c, "a.safetensors", names, WK_TENSORS(w, b), WK_METADATA("format", "pt")); */
+WK_API bool wk_save_named(wk_ctx *c, const char *path, const char *const *names,
+                          wk_tensor *const *tensors, size_t count, const wk_arg *keywords);
+#define wk_save_named(...) WK_AFTER_5_(wk_save_named, __VA_ARGS__, WK_END)
+
+/** The keys of files start far above those of operators. */
+enum { WK_KEY_METADATA_KEY = 0x10000, WK_KEY_METADATA_TEXT = 0x10001 };
+
+/** One item of metadata, as two keywords in a row. Repeat it for more. */
+#define WK_METADATA(key, text) \
+    wk_arg_text(WK_KEY_METADATA_KEY, (key)), wk_arg_text(WK_KEY_METADATA_TEXT, (text))
+
+#endif
