@@ -1,0 +1,67 @@
+/** Inverse sine and cosine.
+ *
+ *  Both rest on the arc over a chord u of the unit circle, 2 asin(u/2) = u + u^3 P(u^2), for u up
+ *  to 1. Up to |x| = 1/2, asin x is half the arc over 2x. From there on, acos |x| is the arc over
+ *  sqrt(2 - 2|x|). The smaller of the two chords is always the right one. */
+#pragma once
+
+#include "vmath/common.h"
+
+// From tools/fit/asin.sollya.
+#if WK_T_BITS == 32
+static const T ASIN_POLY[] = {0x1.5555c8p-5f, 0x1.330206p-8f, 0x1.747b72p-11f, 0x1.8c415ap-14f,
+                              0x1.5959aap-15f};
+static const T ASIN_HALF_PI[] = {0x1.921fb6p0f, -0x1.777a5cp-25f};
+#else
+static const T ASIN_POLY[] = {0x1.555555555539p-5,   0x1.333333336e80fp-8,   0x1.6db6db427a4f8p-11,
+                              0x1.f1c72c38fb342p-14, 0x1.6e89f440197a8p-16,  0x1.1c6be1a68770bp-18,
+                              0x1.c6fdc1aaa59bcp-21, 0x1.8ec2fca6002c5p-23,  0x1.abcf5cd7f42b6p-26,
+                              0x1.3ff4a9908979ep-26, -0x1.09d3283354289p-28, 0x1.056d6c811bcb5p-29};
+static const T ASIN_HALF_PI[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54};
+#endif
+
+WK_INLINE vec asin_poly(vec square) {
+    if (WK_T_BITS == 32) return horner(square, ASIN_POLY, WK_COUNT_OF(ASIN_POLY));
+    return horner_in_pairs(square, square * square, ASIN_POLY, WK_COUNT_OF(ASIN_POLY));
+}
+
+/** 1 / 2u to within 6%, by negating the exponent; finite for zero. That is enough for a correction
+ *  to the last bit of a square root, and leaves the divider to the root itself. */
+WK_INLINE vec asin_half_inverse(vec u) {
+    return (vec)((bits)splat(0.475) + (bits)splat(1) - (bits)u);
+}
+
+/** float32: at most 0.69 ulp, at -0x1.10901p-1.
+ *  float64: worst seen 0.76 ulp, at -0x1.102b8ddb34037p-1.
+ *  Coefficients: tools/fit/asin.sollya. */
+WK_INLINE vec vasin(vec x) {
+    vec size = vabs(x), twice = size + size, far_square = 2 - twice;
+    mask far = vlt(far_square, splat(1));
+    vec square = vselect(far, far_square, twice * twice);
+
+    // Minus the chord, as the subtraction really took it, so that one correction serves the
+    // roundings of both the root and the difference.
+    vec head = vselect(far, ASIN_HALF_PI[0] - vsqrt(far_square), size);
+    vec u = vselect(far, head - ASIN_HALF_PI[0], size);
+    vec low = vfma(vfma(-u, u, far_square), asin_half_inverse(u), splat(ASIN_HALF_PI[1]));
+    vec tail = vfma(u * square, asin_poly(square), vselect(far, low, splat(0)));
+    return vxor(head + tail, vsign_bit(x));
+}
+
+/** acos x is pi/2 - asin x near zero, an arc near 1, and pi minus an arc near -1.
+ *  float32: at most 0.64 ulp, at 0x1.164cc6p-1.
+ *  float64: worst seen 0.73 ulp, at 0x1.1f3190f85bd0fp-1.
+ *  Coefficients: tools/fit/asin.sollya. */
+WK_INLINE vec vacos(vec x) {
+    vec size = vabs(x), twice = size + size, far_square = 2 - twice;
+    mask far = vlt(far_square, splat(1));
+    vec square = vselect(far, far_square, twice * twice);
+
+    // acos x = base - (u + u square P(square)), with u as the subtraction really took it.
+    vec base = ASIN_HALF_PI[0] - vselect(far, vcopysign(splat(ASIN_HALF_PI[0]), x), splat(0));
+    vec head = base - vselect(far, vxor(vsqrt(far_square), vsign_bit(x) ^ SIGN_BIT), x);
+    vec u = base - head;
+    vec low = vselect(far, vfma(-u, u, far_square) * asin_half_inverse(u), x - u);
+    low = vfma(base, splat(-ASIN_HALF_PI[1] / ASIN_HALF_PI[0]), low);
+    return head - vfma(u * square, asin_poly(square), low);
+}
