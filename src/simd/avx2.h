@@ -89,7 +89,14 @@ WK_INLINE vec lookup_4(const T *table, bits index) {
     return (vec)_mm256_permutevar8x32_ps((__m256)vload(table), pairs);
 }
 WK_INLINE vec lookup_8(const T *table, bits index) {
-    return vselect(vhas_bit(index, 2), lookup_4(table + 4, index), lookup_4(table, index));
+    // The low words of eight doubles fill one register and the high words another. The compiler
+    // sorts a constant table into the two.
+    __m256 first = (__m256)vload(table), second = (__m256)vload(table + 4);
+    __m256 lows = __builtin_shufflevector(first, second, 0, 2, 4, 6, 8, 10, 12, 14);
+    __m256 highs = __builtin_shufflevector(first, second, 1, 3, 5, 7, 9, 11, 13, 15);
+    __m256i at = _mm256_shuffle_epi32((__m256i)index, _MM_SHUFFLE(2, 2, 0, 0));
+    return (vec)_mm256_blend_ps(_mm256_permutevar8x32_ps(lows, at),
+                                _mm256_permutevar8x32_ps(highs, at), 0xaa);
 }
 WK_INLINE vec vlookup(const T *table, int size, bits index) {
     if (size == 4) return lookup_4(table, index);

@@ -106,5 +106,7 @@ WK_INLINE vec vlookup(const T *table, int size, bits index) {
 }
 #endif
 
+WK_INLINE vec vscale_eighths(vec x, vec k) { return vscale(x, k); } // the instruction floors k
+
 WK_INLINE unsigned vlanes(mask m) { return m; }
 WK_INLINE bool vany(mask m) { return m != 0; }

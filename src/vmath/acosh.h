@@ -1,0 +1,27 @@
+/** acosh x = log(x + sqrt(x^2 - 1)), on the core of vmath/log.h. */
+#pragma once
+
+#include "vmath/log.h"
+
+/** For 1 <= x < 2 LOG_HUGE. `excess` is added to the exponent of the log's argument. */
+WK_INLINE vec acosh_scaled(vec x, vec excess) {
+    twofold square = exact_product(x, x);
+    vec root = vsqrt(vfma(x, x, splat(-1)));
+    twofold u = exact_sum_ordered(x, root);
+    log_parts parts = log_split(u.high);
+    parts.e += excess;
+
+    // The root lacks residual / (2 root). That is below an ulp, so the reciprocal that comes from
+    // negating the root's bits, good to 6%, will do. It is also finite at x = 1.
+    vec residual = vfma(-root, root, square.high - 1) + square.low;
+    vec half_reciprocal = (vec)((bits)splat(1) + (bits)splat(0.475) - (bits)root);
+    return log_corrected(parts, vfma(residual, half_reciprocal, u.low));
+}
+
+/** Within the limit of tools/accuracy for acosh. */
+WK_INLINE vec vacosh(vec x) {
+    if (WK_LIKELY(!vany(vgt(x, splat(LOG_HUGE)) | vlt(x, splat(1)))))
+        return acosh_scaled(x, splat(-0.0));
+    log_shrunk shrunk = log_shrink(x);
+    return vselect(vlt(x, splat(1)), splat(NAN), acosh_scaled(shrunk.rest, shrunk.excess));
+}
