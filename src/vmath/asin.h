@@ -6,6 +6,7 @@
 #pragma once
 
 #include "vmath/common.h"
+#include "vmath/rough_inverse.h"
 
 // From tools/fit/asin.sollya.
 #if WK_T_BITS == 32
@@ -25,12 +26,6 @@ WK_INLINE vec asin_poly(vec square) {
     return horner_in_pairs(square, square * square, ASIN_POLY, WK_COUNT_OF(ASIN_POLY));
 }
 
-/** 1 / 2u to within 6%, by negating the exponent; finite for zero. That is enough for a correction
- *  to the last bit of a square root, and leaves the divider to the root itself. */
-WK_INLINE vec asin_half_inverse(vec u) {
-    return (vec)((bits)splat(0.475) + (bits)splat(1) - (bits)u);
-}
-
 /** float32: at most 0.69 ulp, at -0x1.10901p-1.
  *  float64: worst seen 0.76 ulp, at -0x1.102b8ddb34037p-1.
  *  Coefficients: tools/fit/asin.sollya. */
@@ -43,7 +38,7 @@ WK_INLINE vec vasin(vec x) {
     // roundings of both the root and the difference.
     vec head = vselect(far, ASIN_HALF_PI[0] - vsqrt(far_square), size);
     vec u = vselect(far, head - ASIN_HALF_PI[0], size);
-    vec low = vfma(vfma(-u, u, far_square), asin_half_inverse(u), splat(ASIN_HALF_PI[1]));
+    vec low = vfma(vfma(-u, u, far_square), rough_inverse(u, 0.5), splat(ASIN_HALF_PI[1]));
     vec tail = vfma(u * square, asin_poly(square), vselect(far, low, splat(0)));
     return vxor(head + tail, vsign_bit(x));
 }
@@ -61,7 +56,7 @@ WK_INLINE vec vacos(vec x) {
     vec base = ASIN_HALF_PI[0] - vselect(far, vcopysign(splat(ASIN_HALF_PI[0]), x), splat(0));
     vec head = base - vselect(far, vxor(vsqrt(far_square), vsign_bit(x) ^ SIGN_BIT), x);
     vec u = base - head;
-    vec low = vselect(far, vfma(-u, u, far_square) * asin_half_inverse(u), x - u);
+    vec low = vselect(far, vfma(-u, u, far_square) * rough_inverse(u, 0.5), x - u);
     low = vfma(base, splat(-ASIN_HALF_PI[1] / ASIN_HALF_PI[0]), low);
     return head - vfma(u * square, asin_poly(square), low);
 }

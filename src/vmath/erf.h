@@ -1,7 +1,7 @@
 /** The error function. */
 #pragma once
 
-#include "vmath/pieces.h"
+#include "vmath/piecewise.h"
 
 // From tools/fit/erf.sollya. Each value is its polynomial's at the centre, to a small fraction of
 // an ulp.
@@ -104,5 +104,6 @@ WK_INLINE vec verf(vec x) {
 
     vec t = size - vlookup(ERF_CENTRES, 8, piece);
     vec start = vselect(vlt(place, splat(9)), size, vlookup(ERF_VALUES, 8, piece));
-    return vxor(vfma(t, piecewise(t, ERF_POLY, piece), start), vsign_bit(x));
+    return vxor(vfma(t, piecewise(t, WK_COUNT_OF(ERF_POLY), 8, ERF_POLY, piece), start),
+                vsign_bit(x));
 }

@@ -1,9 +1,10 @@
 /** The complementary error function. */
 #pragma once
 
-#include "vmath/pieces.h"
+#include "vmath/piecewise.h"
 
-// From tools/fit/erfc.sollya. ERFC_LOGS and ERFC_LN2[0] / 8 lie on one coarse grid.
+// From tools/fit/erfc.sollya. ERFC_LOGS and ERFC_LN2[0] / 8 lie on one coarse grid, and
+// 2^(j/8) = ERFC_POWERS[j] exp(ERFC_POWER_ERRORS[j]).
 #if WK_T_BITS == 32
 static const T ERFC_LIMIT = 0x1.44p3f;
 static const T ERFC_OFFSET = 0x1p0f;
@@ -48,7 +49,7 @@ static const T ERFC_POWER_ERRORS[] = {0,
                                       0x1.67a1cap-28f,
                                       -0x1.f9c306p-27f,
                                       -0x1.a5217cp-28f};
-static const T ERFC_EXP_POLY[] = {0x1p-1f, 0x1.55613ep-3f, 0x1.555ae2p-5f};
+static const T ERFC_EXP_POLY[] = {0x1.ffffecp-2f, 0x1.55602ap-3f, 0x1.56f95p-5f};
 #else
 static const T ERFC_LIMIT = 0x1.b4p4;
 static const T ERFC_OFFSET = 0x1p1;
@@ -136,8 +137,8 @@ static const T ERFC_POWER_ERRORS[] = {0,
                                       0x1.c1a7792cb3387p-55,
                                       0x1.4a385a63d07a7p-56};
 static const T ERFC_EXP_POLY[] = {
-    0x1.fffffffffffffp-2,  0x1.5555555555855p-3,  0x1.555555555852fp-5, 0x1.111110fd985b2p-7,
-    0x1.6c16c0b4d908cp-10, 0x1.a023850004a09p-13, 0x1.a0396aef76edbp-16};
+    0x1.ffffffffffffbp-2,  0x1.5555555555759p-3,  0x1.5555555570b05p-5, 0x1.11111102a486p-7,
+    0x1.6c16b7943ab0bp-10, 0x1.a022131868518p-13, 0x1.a22cec5a1c3e7p-16};
 #endif
 
 /** erfc x = exp(g(x) - x^2), where g(x) = g(c) + t P(t) with t = x - c is smooth and slow, and
@@ -157,11 +158,11 @@ WK_INLINE vec verfc(vec x) {
     vec rounded = vfma(rough, splat(ERFC_LOG2_E), splat(ROUNDER / 8));
     vec k = rounded - ROUNDER / 8;
     vec r = vfma(-size, size, vfma(k, splat(-ERFC_LN2[0]), g));
-    r = vfma(t, piecewise(t, ERFC_POLY, piece), r) +
-        vfma(k, splat(-ERFC_LN2[1]), vlookup(ERFC_POWER_ERRORS, 8, (bits)rounded));
+    r = vfma(t, piecewise(t, WK_COUNT_OF(ERFC_POLY), 16, ERFC_POLY, piece), r);
+    r += vfma(k, splat(-ERFC_LN2[1]), vlookup(ERFC_POWER_ERRORS, 8, (bits)rounded));
 
-    vec expm1 = vfma(r * r, horner(r, ERFC_EXP_POLY, WK_COUNT_OF(ERFC_EXP_POLY)), r);
+    vec excess = vfma(r * r, horner(r, ERFC_EXP_POLY, WK_COUNT_OF(ERFC_EXP_POLY)), r);
     vec power = vlookup(ERFC_POWERS, 8, (bits)rounded);
-    vec tail = vscale(vfma(power, expm1, power), vfloor(k));
+    vec tail = vscale_eighths(vfma(power, excess, power), k);
     return vselect(vlt(x, splat(0)), 2 - tail, tail);
 }

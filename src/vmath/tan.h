@@ -2,6 +2,7 @@
 #pragma once
 
 #include "vmath/angle.h"
+#include "vmath/rough_inverse.h"
 
 #include <math.h>
 
@@ -37,10 +38,9 @@ WK_INLINE vec vtan(vec x) {
     mask odd = vhas_bit(angle.quadrant, 0);
     twofold above = {vselect(odd, cosine, sine), vselect(odd, cosine_low, sine_low)};
     twofold below = {vselect(odd, sine, cosine), vselect(odd, sine_low, cosine_low)};
-    vec inverse = 1 / below.high, quotient = above.high * inverse;
+    vec quotient = above.high / below.high;
     vec excess = vfma(quotient, below.high, -above.high) + vfma(quotient, below.low, -above.low);
-    vec result = vxor(vfma(-excess, inverse, quotient), angle.quadrant << (WK_T_BITS - 1));
-
-    if (WK_LIKELY(!vany(angle.too_large))) return result;
-    return patch_lanes(result, x, vlanes(angle.too_large), tan_of_large);
+    vec result = vxor(vfma(-excess, rough_inverse(below.high, 1), quotient),
+                      angle.quadrant << (WK_T_BITS - 1));
+    return patch_large_angles(result, x, tan_of_large);
 }
