@@ -1,0 +1,39 @@
+/** A file format. To add one, write its codec, list it in save.c and teach sniff.c its start. */
+#pragma once
+
+#include "io/file.h"
+
+typedef struct {
+    const char *name; // "" in a format without names
+    wk_tensor *tensor;
+} wk_named_tensor;
+
+/** What is to be saved. Names are distinct and keys too, and all texts are UTF-8. */
+typedef struct {
+    wk_text quoted_path;
+    wk_named_tensor *tensors;
+    size_t count;
+    wk_note *notes;
+    size_t note_count;
+} wk_contents;
+
+struct wk_codec {
+    const char *name; // also its extension
+    bool has_names;
+
+    /** Fills in the file's entries and notes. */
+    bool (*read_header)(wk_ctx *c, wk_file *file);
+
+    /** Writes all that comes before the data, or fails if the format cannot hold the contents.
+     *  Leaves the tensors in the order in which their data must follow. */
+    bool (*make_header)(wk_ctx *c, wk_contents *contents, wk_buffer *header);
+};
+
+extern const wk_codec wk_npy_codec, wk_safetensors_codec;
+
+/** The codec that a file's first bytes call for; otherwise an error that says what the file is. */
+const wk_codec *wk_sniff(wk_ctx *c, const wk_input *input);
+
+/** Sets an error with "cannot save 'path': " before the reason, and returns false. */
+WK_COLD WK_PRINTF(4, 5) bool wk_refuse_to_save(wk_ctx *c, const wk_contents *contents, wk_code code,
+                                               const char *reason, ...);

@@ -1,0 +1,54 @@
+/** An open file: what its header says, in the same terms for every format. */
+#pragma once
+
+#include "io/buffer.h"
+#include "io/encoding.h"
+#include "io/input.h"
+#include "tensor/tensor.h"
+
+#include <wick/io.h>
+
+typedef struct wk_codec wk_codec;
+
+/** One tensor. Its bytes lie within the file. */
+typedef struct {
+    const char *name;
+    wk_element_type type;
+    wk_shape shape;
+    bool column_major;
+    uint64_t offset, size; // in bytes
+} wk_entry;
+
+/** One item of metadata. */
+typedef struct {
+    const char *key, *text;
+} wk_note;
+
+struct wk_file {
+    wk_object object;
+    const wk_allocator *allocator;
+    const wk_codec *codec;
+    wk_input input;
+    wk_buffer header;  // names and notes point into it
+    wk_buffer entries; // of wk_entry, in the header's order
+    wk_buffer by_name; // of pointers to those, sorted
+    wk_buffer notes;   // of wk_note, sorted by key
+};
+
+WK_INLINE wk_entry *wk_entries(const wk_file *file) { return (wk_entry *)file->entries.data; }
+WK_INLINE size_t wk_entry_count(const wk_file *file) {
+    return file->entries.size / sizeof(wk_entry);
+}
+
+/** Reads a header into file->header, with a zero after it, if it is all there and its `size` is
+ *  within `limit`. Returns its start. */
+char *wk_read_header(wk_ctx *c, wk_file *file, uint64_t offset, uint64_t size, uint64_t limit);
+
+/** The bytes that an entry's type and shape take in a file. False if no tensor can be so large. */
+bool wk_measure_entry(const wk_entry *entry, uint64_t *size);
+
+/** Makes names and keys quick to find, and refuses any that comes twice. */
+bool wk_index_file(wk_ctx *c, wk_file *file);
+
+/** Sorts notes by key. Returns a key that comes twice, or NULL. */
+const char *wk_sort_notes(wk_note *notes, size_t count);

@@ -1,0 +1,82 @@
+/** Turning a file's entries into tensors, mapped or copied. */
+#include "cpu/backend.h"
+#include "io/codec.h"
+
+enum { LONG_DECODING = 1 << 16 }; // elements
+
+static const wk_entry *find_entry(wk_ctx *c, const wk_file *file, const char *name) {
+    if (!wk_ready(c)) return NULL;
+    if (!file) return wk_fail(c, WK_ETYPE, "get: the file is NULL");
+
+    const char *path = file->input.quoted_path.chars;
+    if (!name) {
+        if (wk_entry_count(file) == 1) return wk_entries(file);
+        return wk_fail(c, WK_ENAME, "%s holds %zu tensors, so a name is needed", path,
+                       wk_entry_count(file));
+    }
+    int64_t index = wk_file_find(file, name);
+    if (index >= 0) return &wk_entries(file)[index];
+    return wk_fail(c, WK_ENAME, "%s has no tensor named %s%s", path, wk_quote(name).chars,
+                   file->codec->has_names ? "" : ": it holds one tensor, without a name");
+}
+
+/** The strides of a column-major entry; NULL, which means row-major, for any other. */
+static const int64_t *strides_of(const wk_entry *entry, int64_t strides[WK_MAX_DIMS]) {
+    if (!entry->column_major) return NULL;
+    int64_t stride = 1;
+    for (int d = 0; d < entry->shape.ndim; d++) {
+        strides[d] = stride;
+        if (entry->shape.sizes[d]) stride *= entry->shape.sizes[d];
+    }
+    return strides;
+}
+
+static wk_tensor *copied(wk_ctx *c, const wk_file *file, const wk_entry *entry) {
+    size_t mark = c->scope_count;
+    int64_t strides[WK_MAX_DIMS];
+    wk_tensor *tensor = wk_tensor_new(c, &wk_cpu_backend, entry->type.dtype, entry->shape.ndim,
+                                      entry->shape.sizes, strides_of(entry, strides));
+    if (!tensor || entry->size == 0) return tensor;
+
+    void *data = wk_tensor_data(tensor);
+    if (!wk_input_read(c, &file->input, entry->offset, data, entry->size))
+        return wk_scope_drop_but(c, mark, NULL);
+
+    size_t count = (size_t)wk_tensor_numel(tensor);
+    bool is_long = entry->type.encoding != WK_AS_IN_MEMORY && count >= LONG_DECODING;
+    if (is_long) wk_long_work_begin(c);
+    wk_decode(entry->type, data, count);
+    if (is_long) wk_long_work_end(c);
+    return tensor;
+}
+
+static bool can_map(const wk_file *file, const wk_entry *entry) {
+    uint64_t alignment = (uint64_t)wk_item_size(wk_part_dtype(entry->type.dtype));
+    return file->input.mapping && entry->type.encoding == WK_AS_IN_MEMORY && entry->size > 0 &&
+           entry->offset % alignment == 0;
+}
+
+static wk_tensor *mapped(wk_ctx *c, wk_mapping *mapping, const wk_entry *entry) {
+    int64_t strides[WK_MAX_DIMS];
+    wk_tensor *tensor = wk_from_blob(c, mapping->pages + entry->offset, entry->type.dtype,
+                                     entry->shape.sizes, (size_t)entry->shape.ndim,
+                                     strides_of(entry, strides), WK_READ_ONLY, wk_release, mapping);
+    if (tensor) wk_object_retain(&mapping->object);
+    return tensor;
+}
+
+wk_tensor *wk_get(wk_ctx *c, const wk_file *file, const char *name) {
+    const wk_entry *entry = find_entry(c, file, name);
+    if (!entry) return NULL;
+    if (can_map(file, entry)) return mapped(c, file->input.mapping, entry);
+
+    // A copy is read-only too, or a program would work on some files and fail on others.
+    wk_tensor *tensor = copied(c, file, entry);
+    if (tensor) tensor->storage->read_only = true;
+    return tensor;
+}
+
+wk_tensor *wk_get_copy(wk_ctx *c, const wk_file *file, const char *name) {
+    const wk_entry *entry = find_entry(c, file, name);
+    return entry ? copied(c, file, entry) : NULL;
+}

@@ -1,0 +1,102 @@
+#include "io/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_READ = 1 << 30, // macOS refuses 2 GiB in one call
+    LONG_WORK_BYTES = 64 << 10,
+};
+
+static bool system_failure(wk_ctx *c, const wk_input *input, int error) {
+    wk_report_system(c, error, "cannot read %s", input->quoted_path.chars);
+    return false;
+}
+
+bool wk_refuse(wk_ctx *c, const wk_input *input, const char *reason, ...) {
+    char text[WK_MESSAGE_BYTES];
+    va_list values;
+    va_start(values, reason);
+    vsnprintf(text, sizeof text, reason, values);
+    va_end(values);
+    return wk_fail(c, WK_EFORMAT, "cannot read %s: %s", input->quoted_path.chars, text);
+}
+
+static void destroy_mapping(wk_object *object) {
+    wk_mapping *mapping = (wk_mapping *)object;
+    munmap(mapping->pages, mapping->size);
+    wk_free(mapping->allocator, mapping, sizeof *mapping);
+}
+
+/** A file that cannot be mapped can still be read, so only a lack of memory is an error. */
+static bool try_to_map(wk_ctx *c, wk_input *input) {
+    wk_mapping *mapping = wk_allocate(c, sizeof *mapping);
+    if (!mapping) return false;
+    void *pages = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->descriptor, 0);
+    if (pages == MAP_FAILED) {
+        wk_free(c->allocator, mapping, sizeof *mapping);
+        return true;
+    }
+    *mapping = (wk_mapping){.allocator = c->allocator, .pages = pages, .size = input->size};
+    wk_object_init(&mapping->object, destroy_mapping);
+    input->mapping = mapping;
+    return true;
+}
+
+bool wk_input_open(wk_ctx *c, wk_input *input, const char *path) {
+    *input = (wk_input){.quoted_path = wk_quote(path)};
+    // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+    input->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat facts;
+    if (input->descriptor < 0 || fstat(input->descriptor, &facts) != 0)
+        return system_failure(c, input, errno);
+    if (S_ISDIR(facts.st_mode)) return system_failure(c, input, EISDIR);
+    if (!S_ISREG(facts.st_mode))
+        return wk_refuse(c, input, "it is a pipe or a device, not a regular file");
+
+    input->size = (uint64_t)facts.st_size;
+    return try_to_map(c, input);
+}
+
+void wk_input_close(wk_input *input) {
+    if (input->mapping) wk_object_release(&input->mapping->object);
+    if (input->descriptor >= 0) close(input->descriptor);
+}
+
+enum { ENDED_EARLY = -1 };
+
+/** Returns 0, a value of errno, or ENDED_EARLY. */
+static int read_fully(int descriptor, uint64_t offset, char *target, size_t size) {
+    for (size_t done = 0; done < size;) {
+        size_t wanted = size - done < LONGEST_READ ? size - done : LONGEST_READ;
+        ssize_t got = pread(descriptor, target + done, wanted, (off_t)(offset + done));
+        if (got == 0) return ENDED_EARLY;
+        if (got < 0 && errno != EINTR) return errno;
+        if (got > 0) done += (size_t)got;
+    }
+    return 0;
+}
+
+bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *target, size_t size) {
+    bool is_long = size >= LONG_WORK_BYTES;
+    if (is_long) wk_long_work_begin(c);
+    int error = read_fully(input->descriptor, offset, target, size);
+    if (is_long) wk_long_work_end(c);
+
+    if (error == ENDED_EARLY) return wk_refuse(c, input, "it was truncated after it was opened");
+    return error == 0 || system_failure(c, input, error);
+}
+
+bool wk_input_holds(wk_ctx *c, const wk_input *input, const char *part, uint64_t offset,
+                    uint64_t size) {
+    uint64_t left = offset < input->size ? input->size - offset : 0;
+    if (size <= left) return true;
+    return wk_refuse(
+        c, input, "it is truncated: only %" PRIu64 " of the %" PRIu64 " bytes of its %s are there",
+        left, size, part);
+}

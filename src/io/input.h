@@ -1,0 +1,41 @@
+/** A file that is open for reading, and its mapping. */
+#pragma once
+
+#include "base/context.h"
+
+/** Counted apart from its file, so that tensors keep the pages and not the descriptor. */
+typedef struct {
+    wk_object object;
+    const wk_allocator *allocator;
+    char *pages;
+    size_t size;
+} wk_mapping;
+
+typedef struct {
+    int descriptor;
+    uint64_t size;       // when it was opened
+    wk_mapping *mapping; // NULL where the system would not map it
+    wk_text quoted_path;
+} wk_input;
+
+/** Opens a regular file. Close it even if this fails. */
+bool wk_input_open(wk_ctx *c, wk_input *input, const char *path);
+void wk_input_close(wk_input *input);
+
+/** Reads exactly `size` bytes, through the descriptor: a mapping would fault where the file has
+ *  been cut short. No other thread may know of `target`. */
+bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *target, size_t size);
+
+/** Sets WK_EFORMAT with "cannot read 'path': " before the reason, and returns false. */
+WK_COLD WK_PRINTF(3, 4) bool wk_refuse(wk_ctx *c, const wk_input *input, const char *reason, ...);
+
+/** Refuses the file unless it has `size` bytes from `offset` on, for a `part` such as "header". */
+bool wk_input_holds(wk_ctx *c, const wk_input *input, const char *part, uint64_t offset,
+                    uint64_t size);
+
+/** An unsigned number of up to 8 bytes. */
+WK_INLINE uint64_t wk_little_endian(const unsigned char *bytes, size_t size) {
+    uint64_t number = 0;
+    while (size--) number = number << 8 | bytes[size];
+    return number;
+}

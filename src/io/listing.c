@@ -1,0 +1,104 @@
+/** What a file holds, by index and by name. */
+#include "io/codec.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const wk_entry **entries_by_name(const wk_file *file) {
+    return (const wk_entry **)file->by_name.data;
+}
+
+static wk_note *notes_of(const wk_file *file) { return (wk_note *)file->notes.data; }
+static size_t note_count(const wk_file *file) { return file->notes.size / sizeof(wk_note); }
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(const wk_entry *const *)a)->name, (*(const wk_entry *const *)b)->name);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return strcmp(((const wk_note *)a)->key, ((const wk_note *)b)->key);
+}
+
+const char *wk_sort_notes(wk_note *notes, size_t count) {
+    if (count > 1) qsort(notes, count, sizeof *notes, compare_keys);
+    for (size_t i = 1; i < count; i++)
+        if (compare_keys(&notes[i - 1], &notes[i]) == 0) return notes[i].key;
+    return NULL;
+}
+
+bool wk_index_file(wk_ctx *c, wk_file *file) {
+    const char *repeated = wk_sort_notes(notes_of(file), note_count(file));
+    if (repeated)
+        return wk_refuse(c, &file->input, "its metadata has the key %s twice",
+                         wk_quote(repeated).chars);
+
+    size_t count = wk_entry_count(file);
+    if (count == 0) return true;
+    const wk_entry **sorted = wk_buffer_extend(c, &file->by_name, count * sizeof *sorted);
+    if (!sorted) return false;
+    for (size_t i = 0; i < count; i++) sorted[i] = &wk_entries(file)[i];
+    qsort(sorted, count, sizeof *sorted, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
+            return wk_refuse(c, &file->input, "it has two tensors named %s",
+                             wk_quote(sorted[i]->name).chars);
+    return true;
+}
+
+const char *wk_file_format(const wk_file *file) { return file ? file->codec->name : NULL; }
+bool wk_file_has_names(const wk_file *file) { return file && file->codec->has_names; }
+size_t wk_file_count(const wk_file *file) { return file ? wk_entry_count(file) : 0; }
+
+int64_t wk_file_find(const wk_file *file, const char *name) {
+    if (wk_file_count(file) == 0 || !name) return -1;
+    const wk_entry *wanted = &(wk_entry){.name = name};
+    const wk_entry **found =
+        bsearch(&wanted, entries_by_name(file), wk_entry_count(file), sizeof wanted, compare_names);
+    return found ? *found - wk_entries(file) : -1;
+}
+
+static const wk_entry *entry_at(const wk_file *file, size_t index) {
+    return index < wk_file_count(file) ? &wk_entries(file)[index] : NULL;
+}
+
+const char *wk_file_name(const wk_file *file, size_t index) {
+    const wk_entry *entry = entry_at(file, index);
+    return entry ? entry->name : NULL;
+}
+
+wk_dtype wk_file_dtype(const wk_file *file, size_t index) {
+    const wk_entry *entry = entry_at(file, index);
+    return entry ? entry->type.dtype : WK_NO_DTYPE;
+}
+
+size_t wk_file_ndim(const wk_file *file, size_t index) {
+    const wk_entry *entry = entry_at(file, index);
+    return entry ? (size_t)entry->shape.ndim : 0;
+}
+
+const int64_t *wk_file_sizes(const wk_file *file, size_t index) {
+    const wk_entry *entry = entry_at(file, index);
+    return entry ? entry->shape.sizes : NULL;
+}
+
+const char *wk_file_stored_type(const wk_file *file, size_t index) {
+    const wk_entry *entry = entry_at(file, index);
+    return entry ? wk_stored_name(entry->type) : NULL;
+}
+
+uint64_t wk_file_stored_bytes(const wk_file *file, size_t index) {
+    const wk_entry *entry = entry_at(file, index);
+    return entry ? entry->size : 0;
+}
+
+const char *wk_file_metadata_key(const wk_file *file, size_t index) {
+    return file && index < note_count(file) ? notes_of(file)[index].key : NULL;
+}
+
+const char *wk_file_metadata(const wk_file *file, const char *key) {
+    if (!file || note_count(file) == 0 || !key) return NULL;
+    wk_note wanted = {.key = key};
+    const wk_note *found =
+        bsearch(&wanted, notes_of(file), note_count(file), sizeof wanted, compare_keys);
+    return found ? found->text : NULL;
+}

@@ -1,0 +1,175 @@
+/** Reading a .npy header: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+ *  as NumPy, Python 2, and writers in other languages spell it. */
+#include "io/npy.h"
+
+#include <string.h>
+
+typedef struct {
+    wk_ctx *c;
+    const wk_input *input;
+    char *at; // a zero follows the header, so looking ahead needs no bound
+    const char *end;
+} reader;
+
+static bool expected(reader *r, const char *what) {
+    enum { SHOWN_BYTES = 20 };
+    size_t left = (size_t)(r->end - r->at);
+    wk_text found = wk_quote_bytes(r->at, left < SHOWN_BYTES ? left : SHOWN_BYTES);
+    return wk_refuse(r->c, r->input, "its header is damaged: expected %s, found %s", what,
+                     left ? found.chars : "the end");
+}
+
+static void skip_space(reader *r) { r->at += strspn(r->at, " \t\r\n"); }
+
+static bool accept(reader *r, const char *word) {
+    skip_space(r);
+    if (strncmp(r->at, word, strlen(word)) != 0) return false;
+    r->at += strlen(word);
+    return true;
+}
+
+/** Ends the string in place. None that wick can use has an escape in it. */
+static bool read_string(reader *r, const char **text) {
+    accept(r, "u"); // Python 2
+    char quote = *r->at;
+    char *close = quote == '\'' || quote == '"' ? strchr(r->at + 1, quote) : NULL;
+    if (!close) return expected(r, "a string");
+    *close = '\0';
+    *text = r->at + 1;
+    r->at = close + 1;
+    return true;
+}
+
+static const char *describe_foreign_type(char kind) {
+    switch (kind) {
+    case 'O': return "Python objects, which only unpickling can read";
+    case 'S':
+    case 'U': return "strings";
+    case 'M':
+    case 'm': return "dates or durations";
+    case 'V': return "void elements, whose type the file does not record";
+    default: return "elements of a type that no tensor has";
+    }
+}
+
+static wk_dtype find_dtype(const char *code) {
+    if (strcmp(code, "?") == 0) return WK_BOOL;
+    if (strcmp(code, "f") == 0) return WK_FLOAT32;
+    if (strcmp(code, "d") == 0) return WK_FLOAT64;
+    for (wk_dtype dtype = WK_BOOL; dtype < WK_DTYPE_END; dtype++)
+        if (wk_npy_code(dtype) && strcmp(code, wk_npy_code(dtype)) == 0) return dtype;
+    return WK_NO_DTYPE;
+}
+
+static bool read_type(reader *r, wk_entry *entry) {
+    if (accept(r, "["))
+        return wk_refuse(r->c, r->input, "it holds structured records; save each field apart");
+    const char *descr = "";
+    if (!read_string(r, &descr)) return false;
+
+    const char *code = *descr && strchr("<>=|", *descr) ? descr + 1 : descr;
+    wk_dtype dtype = find_dtype(code);
+    if (!dtype)
+        return wk_refuse(r->c, r->input, "it holds %s (dtype %s)", describe_foreign_type(*code),
+                         wk_quote(descr).chars);
+
+    entry->type = (wk_element_type){dtype, WK_AS_IN_MEMORY};
+    if (*descr == '>') entry->type.encoding = WK_BIG_ENDIAN;
+    if (dtype == WK_BOOL) entry->type.encoding = WK_ANY_BYTE_BOOL;
+    return true;
+}
+
+static bool read_order(reader *r, wk_entry *entry) {
+    entry->column_major = accept(r, "True");
+    return entry->column_major || accept(r, "False") || expected(r, "True or False");
+}
+
+static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
+static bool read_size(reader *r, int64_t *size) {
+    if (!is_digit(*r->at)) return expected(r, "a size");
+    for (*size = 0; is_digit(*r->at); r->at++)
+        if (__builtin_mul_overflow(*size, 10, size) ||
+            __builtin_add_overflow(*size, *r->at - '0', size))
+            return wk_refuse(r->c, r->input, "a size in its shape is too large");
+    accept(r, "L"); // Python 2
+    return true;
+}
+
+static bool read_shape(reader *r, wk_entry *entry) {
+    wk_shape *shape = &entry->shape;
+    if (!accept(r, "(")) return expected(r, "a shape in parentheses");
+    while (!accept(r, ")")) {
+        if (shape->ndim == WK_MAX_DIMS)
+            return wk_refuse(r->c, r->input, "its shape has over %d dimensions", WK_MAX_DIMS);
+        if (!read_size(r, &shape->sizes[shape->ndim++])) return false;
+        if (!accept(r, ",") && *r->at != ')') return expected(r, "',' or ')'");
+    }
+    return true;
+}
+
+static const struct {
+    const char *key;
+    bool (*read)(reader *r, wk_entry *entry);
+} FIELDS[] = {{"descr", read_type}, {"fortran_order", read_order}, {"shape", read_shape}};
+
+static bool read_field(reader *r, wk_entry *entry, bool seen[]) {
+    const char *key = "";
+    if (!read_string(r, &key)) return false;
+    if (!accept(r, ":")) return expected(r, "':'");
+    for (size_t i = 0; i < WK_COUNT_OF(FIELDS); i++) {
+        if (strcmp(key, FIELDS[i].key) != 0) continue;
+        if (seen[i]) return wk_refuse(r->c, r->input, "its header has '%s' twice", key);
+        seen[i] = true;
+        return FIELDS[i].read(r, entry);
+    }
+    return wk_refuse(r->c, r->input, "its header has the unknown key %s", wk_quote(key).chars);
+}
+
+static bool read_dict(reader *r, wk_entry *entry) {
+    bool seen[WK_COUNT_OF(FIELDS)] = {false};
+    if (!accept(r, "{")) return expected(r, "'{'");
+    while (!accept(r, "}")) {
+        if (!read_field(r, entry, seen)) return false;
+        if (!accept(r, ",") && *r->at != '}') return expected(r, "',' or '}'");
+    }
+    skip_space(r);
+    if (r->at != r->end) return expected(r, "nothing after '}'");
+
+    for (size_t i = 0; i < WK_COUNT_OF(FIELDS); i++)
+        if (!seen[i]) return wk_refuse(r->c, r->input, "its header lacks '%s'", FIELDS[i].key);
+    return true;
+}
+
+/** Finds where the dict starts and how long it is. */
+static bool read_prefix(wk_ctx *c, const wk_input *input, uint64_t *start, uint64_t *length) {
+    unsigned char prefix[WK_NPY_LENGTH_OFFSET + 4];
+    if (input->size < sizeof prefix) return wk_refuse(c, input, "it is truncated in its header");
+    if (!wk_input_read(c, input, 0, prefix, sizeof prefix)) return false;
+
+    int major = prefix[WK_NPY_MAGIC_SIZE], minor = prefix[WK_NPY_MAGIC_SIZE + 1];
+    if (major < 1 || major > 3 || minor != 0)
+        return wk_refuse(c, input, "it is .npy version %d.%d, and wick reads 1.0, 2.0 and 3.0",
+                         major, minor);
+    size_t length_size = major == 1 ? 2 : 4;
+    *start = WK_NPY_LENGTH_OFFSET + length_size;
+    *length = wk_little_endian(prefix + WK_NPY_LENGTH_OFFSET, length_size);
+    return true;
+}
+
+bool wk_npy_read_header(wk_ctx *c, wk_file *file) {
+    const wk_input *input = &file->input;
+    uint64_t start = 0, length = 0;
+    if (!read_prefix(c, input, &start, &length)) return false;
+    char *text = wk_read_header(c, file, start, length, WK_NPY_HEADER_LIMIT);
+    if (!text) return false;
+
+    wk_entry entry = {.name = "", .offset = start + length};
+    if (!read_dict(&(reader){c, input, text, text + length}, &entry)) return false;
+    if (!wk_measure_entry(&entry, &entry.size))
+        return wk_refuse(c, input, "its shape %s is too large",
+                         wk_ints_text(entry.shape.sizes, (size_t)entry.shape.ndim).chars);
+    // Bytes may follow the data: numpy.save can append one array to another.
+    return wk_input_holds(c, input, "data", entry.offset, entry.size) &&
+           wk_buffer_add(c, &file->entries, &entry, sizeof entry);
+}

@@ -1,0 +1,62 @@
+/** Opening a file, and what the formats' readers share. */
+#include "io/codec.h"
+
+char *wk_read_header(wk_ctx *c, wk_file *file, uint64_t offset, uint64_t size, uint64_t limit) {
+    if (size > limit) {
+        wk_refuse(c, &file->input, "its header claims %" PRIu64 " bytes, and the limit is %" PRIu64,
+                  size, limit);
+        return NULL;
+    }
+    if (!wk_input_holds(c, &file->input, "header", offset, size)) return NULL;
+
+    char *text = wk_buffer_extend(c, &file->header, size + 1);
+    if (!text || !wk_input_read(c, &file->input, offset, text, size)) return NULL;
+    text[size] = '\0';
+    return text;
+}
+
+bool wk_measure_entry(const wk_entry *entry, uint64_t *size) {
+    // Sizes of 0 are left out, because the strides of an empty tensor must not overflow either.
+    int64_t span = wk_item_size(entry->type.dtype);
+    for (int d = 0; d < entry->shape.ndim; d++) {
+        int64_t length = entry->shape.sizes[d];
+        if (length && __builtin_mul_overflow(span, length, &span)) return false;
+    }
+    int64_t count = wk_product(entry->shape.sizes, entry->shape.ndim);
+    *size = (uint64_t)(count * wk_stored_size(entry->type));
+    return true;
+}
+
+static void destroy_file(wk_object *object) {
+    wk_file *file = (wk_file *)object;
+    wk_input_close(&file->input);
+    wk_buffer_free(file->allocator, &file->header);
+    wk_buffer_free(file->allocator, &file->entries);
+    wk_buffer_free(file->allocator, &file->by_name);
+    wk_buffer_free(file->allocator, &file->notes);
+    wk_free(file->allocator, file, sizeof *file);
+}
+
+static bool read_contents(wk_ctx *c, wk_file *file, const char *path) {
+    if (!wk_input_open(c, &file->input, path)) return false;
+    file->codec = wk_sniff(c, &file->input);
+    return file->codec && file->codec->read_header(c, file) && wk_index_file(c, file);
+}
+
+wk_file *(wk_open)(wk_ctx *c, const char *path, const wk_arg *keywords) {
+    if (!wk_ready(c)) return NULL;
+    if (!path) return wk_fail(c, WK_ETYPE, "open: the path is NULL");
+    if (keywords && keywords->key != WK_KEY_END)
+        return wk_fail(c, WK_ETYPE, "open: takes no keywords");
+
+    wk_file *file = wk_scope_reserve(c, 1) ? wk_allocate(c, sizeof *file) : NULL;
+    if (!file) return NULL;
+    *file = (wk_file){.allocator = c->allocator};
+    wk_object_init(&file->object, destroy_file);
+    if (!read_contents(c, file, path)) {
+        wk_object_release(&file->object);
+        return NULL;
+    }
+    wk_scope_push(c, &file->object);
+    return file;
+}

@@ -1,0 +1,114 @@
+/** Telling formats apart by their first bytes, and naming what people download by mistake. */
+#include "io/codec.h"
+#include "io/npy.h"
+#include "io/safetensors.h"
+
+#include <string.h>
+
+typedef struct {
+    unsigned char bytes[512];
+    size_t size;
+} sample;
+
+/** Whether `text` stands at `offset`, with its lower-case letters in either case. */
+static bool has_at(const sample *start, size_t offset, const char *text) {
+    for (; *text; text++, offset++) {
+        if (offset >= start->size) return false;
+        unsigned char byte = start->bytes[offset];
+        bool is_capital = byte >= 'A' && byte <= 'Z';
+        if (byte != (unsigned char)*text && !(is_capital && byte - 'A' + 'a' == *text))
+            return false;
+    }
+    return true;
+}
+
+static bool contains(const sample *start, const char *text) {
+    for (size_t offset = 0; offset < start->size; offset++)
+        if (has_at(start, offset, text)) return true;
+    return false;
+}
+
+static size_t skip_space(const sample *start, size_t offset) {
+    while (offset < start->size && memchr(" \t\r\n", start->bytes[offset], 4)) offset++;
+    return offset;
+}
+
+static size_t skip_byte_order_mark(const sample *start, size_t offset) {
+    return has_at(start, offset, "\xef\xbb\xbf") ? offset + 3 : offset;
+}
+
+static bool is_all_zero(const sample *start) {
+    for (size_t i = 0; i < start->size; i++)
+        if (start->bytes[i]) return false;
+    return true;
+}
+
+/** The format has no signature, only a length and then JSON. No text has zeros in that length. */
+static bool is_safetensors(const sample *start) {
+    size_t json = skip_space(start, skip_byte_order_mark(start, WK_SAFETENSORS_PREFIX));
+    return has_at(start, json, "{") &&
+           wk_little_endian(start->bytes, WK_SAFETENSORS_PREFIX) <= UINT32_MAX;
+}
+
+static const char *describe_text(const sample *start) {
+    size_t first = skip_space(start, skip_byte_order_mark(start, 0));
+    if (has_at(start, first, "version https://git-lfs"))
+        return "it is a Git LFS pointer, not the file itself; fetch that with 'git lfs pull'";
+    if (has_at(start, first, "/annex/objects/"))
+        return "it is a git-annex pointer, not the file itself; fetch that with 'git annex get'";
+    if (has_at(start, first, "<") &&
+        (contains(start, "<html") || contains(start, "<!doctype html")))
+        return "it is a web page (HTML); the download may have failed, or need a login";
+    if (has_at(start, first, "<?xml"))
+        return "it is XML text, perhaps a server's error message; the download may have failed";
+    if (!has_at(start, first, "{") || !has_at(start, skip_space(start, first + 1), "\""))
+        return NULL;
+    if (contains(start, "\"weight_map\""))
+        return "it is the index of a sharded model, which wick does not read; open each shard";
+    return "it is JSON text, not a .npy or .safetensors file";
+}
+
+static const char *describe_binary(const sample *start) {
+    if (has_at(start, 0, "PK\3\4") && contains(start, "data.pkl"))
+        return "it is a checkpoint from torch.save, which holds a pickle and could run code; "
+               "convert it to .safetensors";
+    if (has_at(start, 0, "PK\3\4") || has_at(start, 0, "PK\5\6"))
+        return "it is a zip archive such as .npz, which wick does not read; unzip it to get its "
+               ".npy files";
+    if (start->size >= 2 && start->bytes[0] == 0x80 && start->bytes[1] >= 2 && start->bytes[1] <= 5)
+        return "it is a Python pickle, as torch.save writes, and could run code; convert it to "
+               ".safetensors";
+    if (has_at(start, 0, "\x1f\x8b")) return "it is compressed with gzip; decompress it first";
+    if (has_at(start, 0, "GGUF")) return "it is a GGUF file, which wick does not read";
+    if (has_at(start, 0, "\x89HDF")) return "it is an HDF5 file, which wick does not read";
+    if (is_all_zero(start)) return "it starts with nothing but zeros, like an incomplete download";
+    return NULL;
+}
+
+static void refuse_unknown(wk_ctx *c, const wk_input *input, const sample *start) {
+    enum { SHOWN_BYTES = 24 };
+    wk_text shown = wk_quote_bytes((const char *)start->bytes,
+                                   start->size < SHOWN_BYTES ? start->size : SHOWN_BYTES);
+    if (start->size <= WK_SAFETENSORS_PREFIX)
+        wk_refuse(c, input, "it is too short to hold a tensor: all it has is %s", shown.chars);
+    else
+        wk_refuse(c, input, "it is not a .npy or .safetensors file: it starts with %s",
+                  shown.chars);
+}
+
+const wk_codec *wk_sniff(wk_ctx *c, const wk_input *input) {
+    sample start = {.size = input->size < sizeof start.bytes ? input->size : sizeof start.bytes};
+    if (!wk_input_read(c, input, 0, start.bytes, start.size)) return NULL;
+    if (has_at(&start, 0, WK_NPY_MAGIC)) return &wk_npy_codec;
+    if (is_safetensors(&start)) return &wk_safetensors_codec;
+
+    const char *description = start.size ? describe_text(&start) : "it is empty";
+    if (!description) description = describe_binary(&start);
+    if (description)
+        wk_refuse(c, input, "%s", description);
+    else if (has_at(&start, WK_SAFETENSORS_PREFIX, "{\""))
+        return &wk_safetensors_codec; // with a damaged length, which the reader will name
+    else
+        refuse_unknown(c, input, &start);
+    return NULL;
+}

@@ -1,0 +1,35 @@
+#include "io/utf8.h"
+
+static const uint32_t LOWEST_OF_LENGTH[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+
+size_t wk_utf8_length(const char *text) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80) return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8) return 0;
+
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code_point = bytes[0] & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80) return 0;
+        code_point = code_point << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_surrogate = code_point >= 0xd800 && code_point < 0xe000;
+    if (is_surrogate || code_point < LOWEST_OF_LENGTH[length] || code_point > 0x10ffff) return 0;
+    return length;
+}
+
+bool wk_is_utf8(const char *text) {
+    for (size_t length; *text; text += length)
+        if (!(length = wk_utf8_length(text))) return false;
+    return true;
+}
+
+size_t wk_utf8_encode(uint32_t code_point, char *target) {
+    static const unsigned char LEADS[] = {[1] = 0, [2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
+    size_t length = 1;
+    while (length < 4 && code_point >= LOWEST_OF_LENGTH[length + 1]) length++;
+    for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
+        target[i] = (char)(0x80 | (code_point & 0x3f));
+    target[0] = (char)(LEADS[length] | code_point);
+    return length;
+}

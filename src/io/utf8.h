@@ -1,0 +1,14 @@
+/** UTF-8, without overlong forms and surrogates. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/** The bytes in the first character of a zero-ended text, or 0 if they are not valid. */
+size_t wk_utf8_length(const char *text);
+
+bool wk_is_utf8(const char *text);
+
+/** Writes up to 4 bytes, and returns their count. */
+size_t wk_utf8_encode(uint32_t code_point, char *target);
