@@ -94,6 +94,11 @@ WK_INLINE vec lookup_8(const T *table, bits index) {
     __m256 first = (__m256)vload(table), second = (__m256)vload(table + 4);
     __m256 lows = __builtin_shufflevector(first, second, 0, 2, 4, 6, 8, 10, 12, 14);
     __m256 highs = __builtin_shufflevector(first, second, 1, 3, 5, 7, 9, 11, 13, 15);
+    bits low_words = (bits)lows;
+    bool is_short = !(low_words[0] | low_words[1] | low_words[2] | low_words[3]);
+    if (__builtin_constant_p(is_short) && is_short)
+        return (vec)((bits)_mm256_permutevar8x32_ps(highs, (__m256i)index) << 32);
+
     __m256i at = _mm256_shuffle_epi32((__m256i)index, _MM_SHUFFLE(2, 2, 0, 0));
     return (vec)_mm256_blend_ps(_mm256_permutevar8x32_ps(lows, at),
                                 _mm256_permutevar8x32_ps(highs, at), 0xaa);

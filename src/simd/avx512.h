@@ -32,11 +32,17 @@ WK_INLINE vec vmantissa(vec x) {
     return _mm512_getmant_ps(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_src);
 }
 
+/** Spelled so that a constant table folds. gcc 12 repeats a broadcast intrinsic inside loops. */
+WK_INLINE vec load_twice(const T *t) {
+    return (vec){t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7],
+                 t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7]};
+}
+
 WK_INLINE vec vlookup(const T *table, int size, bits index) {
     __m512i at = (__m512i)index;
     switch (size) {
     case 4: return _mm512_permutevar_ps(_mm512_broadcast_f32x4(_mm_loadu_ps(table)), at);
-    case 8: return _mm512_permutexvar_ps(at, _mm512_broadcast_f32x8(_mm256_loadu_ps(table)));
+    case 8: return _mm512_permutexvar_ps(at, load_twice(table));
     case 16: return _mm512_permutexvar_ps(at, vload(table));
     case 32: return _mm512_permutex2var_ps(vload(table), at, vload(table + LANES));
     default: return _mm512_i32gather_ps((__m512i)(index & (unsigned_T)(size - 1)), table, 4);

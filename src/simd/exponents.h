@@ -3,7 +3,9 @@
  *  vscale(x, k)          x 2^k, rounded once, for whole k with |k| <= 3/2 EXPONENT_BIAS and x that
  *                        is zero, not finite or of a magnitude from 2^-30 to 2^30. A NaN k needs a
  *                        NaN x.
- *  vscale_eighths(x, k)  vscale(x, floor(k)), for k that is a multiple of 1/8
+ *  vscale_eighths(x, k)  vscale(x, floor(k)), for x in [1/2, 2) or NaN, and a multiple of 1/8 from
+ *                        -(EXPONENT_BIAS + FRACTION_BITS + 2) to EXPONENT_BIAS + 16. The lowest two
+ *                        binades give zero without a product that underflows, which is slow.
  *  vexponent(x)          floor(log2 x), for finite x > 0, subnormals included
  *  vmantissa(x)          x / 2^vexponent(x), in [1, 2), for the same x */
 #pragma once
@@ -21,11 +23,12 @@ WK_INLINE vec vscale(vec x, vec k) {
 }
 
 WK_INLINE vec vscale_eighths(vec x, vec k) {
-    // The factors' exponents are floor(k / 2) and floor(k / 2 + 1/2), which sum to floor(k).
-    bits half = (bits)(k + (ROUNDER / 8 + 2 * EXPONENT_BIAS)) << (FRACTION_BITS - 4);
-    bits other_half = half + ((unsigned_T)1 << (FRACTION_BITS - 1));
-    unsigned_T exponent_field = (unsigned_T)(2 * EXPONENT_BIAS + 1) << FRACTION_BITS;
-    return x * (vec)(half & exponent_field) * (vec)(other_half & exponent_field);
+    // Each factor takes half of k. They are offset so that the last one is zero at the lowest k.
+    enum { DEPTH = EXPONENT_BIAS + FRACTION_BITS + 2 };
+    const unsigned_T unit = (unsigned_T)1 << FRACTION_BITS, field = (2 * EXPONENT_BIAS + 1) * unit;
+    bits last = (bits)(k + (ROUNDER / 8 + DEPTH)) << (FRACTION_BITS - 4);
+    bits first = last + (unit / 2 + (2 * EXPONENT_BIAS - DEPTH) * unit);
+    return x * (vec)(first & field) * (vec)(last & field);
 }
 
 WK_INLINE mask is_subnormal(vec x) {

@@ -14,6 +14,7 @@
  *  vsqrt vfloor vceil vtrunc   as in libm;  vround: to nearest, ties to even
  *  vlookup(table, size, i)     table[i % size], for a constant size that is a power of two >= 4.
  *                              Tables of up to 32 bytes cost one shuffle on AVX2, 128 on AVX-512.
+ *                              So do eight constant doubles of at most 21 significant bits.
  *  vscale vscale_eighths       see simd/exponents.h
  *  vexponent vmantissa         likewise
  *

@@ -1,4 +1,5 @@
-/** acosh x = log(x + sqrt(x^2 - 1)), on the core of vmath/log.h. */
+/** acosh x = log(x + sqrt(x^2 - 1)), on the core of vmath/log.h.
+ *  Constants: tools/fit/log.sollya. */
 #pragma once
 
 #include "vmath/log.h"
@@ -8,20 +9,18 @@ WK_INLINE vec acosh_scaled(vec x, vec excess) {
     twofold square = exact_product(x, x);
     vec root = vsqrt(vfma(x, x, splat(-1)));
     twofold u = exact_sum_ordered(x, root);
-    log_parts parts = log_split(u.high);
-    parts.e += excess;
 
     // The root lacks residual / (2 root). That is below an ulp, so the reciprocal that comes from
-    // negating the root's bits, good to 6%, will do. It is also finite at x = 1.
+    // negating the root's bits, good to 7%, will do. It is also finite at x = 1.
     vec residual = vfma(-root, root, square.high - 1) + square.low;
     vec half_reciprocal = (vec)((bits)splat(1) + (bits)splat(0.475) - (bits)root);
-    return log_corrected(parts, vfma(residual, half_reciprocal, u.low));
+    return log_corrected(u.high, vfma(residual, half_reciprocal, u.low), excess);
 }
 
-/** Within the limit of tools/accuracy for acosh. */
+/** float32: at most 0.77 ulp, at 0x1.0081ccp+0.
+ *  float64: 0.78 ulp is the worst found, at 0x1.0084da5e4a15bp+0. */
 WK_INLINE vec vacosh(vec x) {
-    if (WK_LIKELY(!vany(vgt(x, splat(LOG_HUGE)) | vlt(x, splat(1)))))
-        return acosh_scaled(x, splat(-0.0));
+    if (WK_LIKELY(!vany(log_outside(x, 1, LOG_HUGE)))) return acosh_scaled(x, LOG_NO_EXCESS);
     log_shrunk shrunk = log_shrink(x);
     return vselect(vlt(x, splat(1)), splat(NAN), acosh_scaled(shrunk.rest, shrunk.excess));
 }

@@ -22,6 +22,16 @@ WK_INLINE vec horner_in_pairs(vec x, vec x_squared, const T *coefficients, int c
     return vfma(chains[1], x, chains[0]);
 }
 
+/** The same polynomial by Horner's rule in x^2 over pairs of terms, also at half the latency. */
+WK_INLINE vec estrin(vec x, vec x_squared, const T *coefficients, int count) {
+    int i = (count - 1) / 2 * 2;
+    vec sum = splat(coefficients[i]);
+    if (i + 1 < count) sum = vfma(splat(coefficients[i + 1]), x, sum);
+    for (i -= 2; i >= 0; i -= 2)
+        sum = vfma(sum, x_squared, vfma(splat(coefficients[i + 1]), x, splat(coefficients[i])));
+    return sum;
+}
+
 /** The number high + low, where low holds what rounding took from high. */
 typedef struct {
     vec high, low;
