@@ -4,7 +4,7 @@
  *                        is zero, not finite or of a magnitude from 2^-30 to 2^30. A NaN k needs a
  *                        NaN x.
  *  vscale_eighths(x, k)  vscale(x, floor(k)), for x in [1/2, 2) or NaN, and a multiple of 1/8 from
- *                        -(EXPONENT_BIAS + FRACTION_BITS + 2) to EXPONENT_BIAS + 16. The lowest two
+ *                        -(EXPONENT_BIAS + FRACTION_BITS + 3) to EXPONENT_BIAS + 16. The lowest two
  *                        binades give zero without a product that underflows, which is slow.
  *  vexponent(x)          floor(log2 x), for finite x > 0, subnormals included
  *  vmantissa(x)          x / 2^vexponent(x), in [1, 2), for the same x */
@@ -24,7 +24,7 @@ WK_INLINE vec vscale(vec x, vec k) {
 
 WK_INLINE vec vscale_eighths(vec x, vec k) {
     // Each factor takes half of k. They are offset so that the last one is zero at the lowest k.
-    enum { DEPTH = EXPONENT_BIAS + FRACTION_BITS + 2 };
+    enum { DEPTH = EXPONENT_BIAS + FRACTION_BITS + 3 };
     const unsigned_T unit = (unsigned_T)1 << FRACTION_BITS, field = (2 * EXPONENT_BIAS + 1) * unit;
     bits last = (bits)(k + (ROUNDER / 8 + DEPTH)) << (FRACTION_BITS - 4);
     bits first = last + (unit / 2 + (2 * EXPONENT_BIAS - DEPTH) * unit);

@@ -88,7 +88,7 @@ WK_INLINE vec vexp(vec x) {
 /** float32: at most 0.90 ulp, at -0x1.f8049p+6.
  *  float64: 0.76 ulp is the worst found, at -0x1.ff0795efbf74ep+9. */
 WK_INLINE vec vexp2(vec x) {
-    x = vclamp(x, splat(-(EXPONENT_BIAS + FRACTION_BITS + 1)), splat(EXPONENT_BIAS + 1));
+    x = vclamp(x, splat(-(EXPONENT_BIAS + FRACTION_BITS + 2)), splat(EXPONENT_BIAS + 1));
     vec rounded = x + EXP_ROUNDER;
     vec k = rounded - EXP_ROUNDER;
     vec r = x - k;
