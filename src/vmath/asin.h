@@ -21,21 +21,22 @@ static const T ASIN_POLY[] = {0x1.555555555539p-5,   0x1.333333336e80fp-8,   0x1
 static const T ASIN_HALF_PI[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54};
 #endif
 
+/** Only float64's polynomial is long enough to gain from a shorter chain. */
 WK_INLINE vec asin_poly(vec square) {
     if (WK_T_BITS == 32) return horner(square, ASIN_POLY, WK_COUNT_OF(ASIN_POLY));
     return horner_in_pairs(square, square * square, ASIN_POLY, WK_COUNT_OF(ASIN_POLY));
 }
 
-/** float32: at most 0.69 ulp, at -0x1.10901p-1.
- *  float64: worst seen 0.76 ulp, at -0x1.102b8ddb34037p-1.
+/** float32: at most 0.71 ulp, at 0x1.0ed4cap-1.
+ *  float64: 0.78 ulp is the worst found, at -0x1.03a0a49af59cdp-1.
  *  Coefficients: tools/fit/asin.sollya. */
 WK_INLINE vec vasin(vec x) {
     vec size = vabs(x), twice = size + size, far_square = 2 - twice;
     mask far = vlt(far_square, splat(1));
     vec square = vselect(far, far_square, twice * twice);
 
-    // Minus the chord, as the subtraction really took it, so that one correction serves the
-    // roundings of both the root and the difference.
+    // Far lanes are pi/2 minus an arc. Their u is minus the chord as the subtraction really took
+    // it, so that one correction serves the roundings of both the root and the difference.
     vec head = vselect(far, ASIN_HALF_PI[0] - vsqrt(far_square), size);
     vec u = vselect(far, head - ASIN_HALF_PI[0], size);
     vec low = vfma(vfma(-u, u, far_square), rough_inverse(u, 0.5), splat(ASIN_HALF_PI[1]));
@@ -44,8 +45,8 @@ WK_INLINE vec vasin(vec x) {
 }
 
 /** acos x is pi/2 - asin x near zero, an arc near 1, and pi minus an arc near -1.
- *  float32: at most 0.64 ulp, at 0x1.164cc6p-1.
- *  float64: worst seen 0.73 ulp, at 0x1.1f3190f85bd0fp-1.
+ *  float32: at most 0.69 ulp, at 0x1.164fa2p-1.
+ *  float64: 0.76 ulp is the worst found, at 0x1.1ea0ad5b5a768p-1.
  *  Coefficients: tools/fit/asin.sollya. */
 WK_INLINE vec vacos(vec x) {
     vec size = vabs(x), twice = size + size, far_square = 2 - twice;

@@ -28,8 +28,8 @@ static const T ATAN_ANGLES[] = {0x1.2dadda65e485ap0,  0x1.68ef586903b4ap0,  0,
 /** atan x = atan c + atan t, where t = (x - c) / (1 + c x). There is a centre c for each half of a
  *  binade from 3/8 to 4, which keeps t and its rounding errors small beside the result. Below
  *  that c is 0, and t is exact.
- *  float32: at most 0.75 ulp, at -0x1.5dc854p+5.
- *  float64: worst seen 0.69 ulp, at 0x1.0369f4eddc668p-1.
+ *  float32: at most 0.76 ulp, at 0x1.533b5p+5.
+ *  float64: 0.74 ulp is the worst found, at -0x1.5381b7ce505dep+9.
  *  Coefficients: tools/fit/atan.sollya. */
 WK_INLINE vec vatan(vec x) {
     vec size = vmin(splat(0x1p60), vabs(x)); // keeps NaN

@@ -93,8 +93,8 @@ static const T ERF_POLY[][8] = {
 
 /** erf x = erf c + t P(t), where t = |x| - c, on eight pieces that widen as erf flattens. The first
  *  has c = 0 and starts from x itself, so that P is small and its rounding hardly counts.
- *  float32: at most 0.79 ulp, at 0x1.b6cbdep-12.
- *  float64: worst seen 0.68 ulp, at 0x1.be6278f470bp-13.
+ *  float32: at most 0.79 ulp, at 0x1.b6bdfep-12.
+ *  float64: 0.70 ulp is the worst found, at 0x1.c26b861329p-15.
  *  Coefficients: tools/fit/erf.sollya. */
 WK_INLINE vec verf(vec x) {
     vec size = vmin(splat(ERF_LIMIT), vabs(x)); // keeps NaN

@@ -144,8 +144,8 @@ static const T ERFC_EXP_POLY[] = {
 /** erfc x = exp(g(x) - x^2), where g(x) = g(c) + t P(t) with t = x - c is smooth and slow, and
  *  erfc -x = 2 - erfc x. The exponent is large and has to be right to the last bit of 1, so it is
  *  never formed: k ln 2, for a multiple k of 1/8, comes off before anything is rounded.
- *  float32: at most 0.91 ulp, at -0x1.3429f8p-13.
- *  float64: worst seen 1.03 ulp, at 0x1.f3d736c568f5p-8.
+ *  float32: at most 0.94 ulp, at 0x1.f66dccp+1.
+ *  float64: 1.11 ulp is the worst found, at 0x1.5a56369f5b6f4p-6.
  *  Coefficients: tools/fit/erfc.sollya. */
 WK_INLINE vec verfc(vec x) {
     vec size = vmin(splat(ERFC_LIMIT), vabs(x)); // keeps NaN

@@ -1,5 +1,5 @@
-/** Reciprocal square root. 1 / sqrt(x) rounds twice, to 1.5 ulp, and waits twice for the divider;
- *  the processors' own estimates differ from one another. So this multiplies only. */
+/** Reciprocal square root. 1 / sqrt(x) rounds twice, to over 1 ulp, and waits twice for the
+ *  divider; the processors' own estimates differ from one another. So this only multiplies. */
 #pragma once
 
 #include "vmath/common.h"
@@ -27,7 +27,7 @@ WK_INLINE vec rsqrt_of_ordinary(vec x) {
 }
 
 /** float32: at most 0.53 ulp, at 0x1.8221cep-126.
- *  float64: worst seen 0.51 ulp, at 0x1.ee6ff3d29c48cp+0.
+ *  float64: 0.51 ulp is the worst found, at 0x1.1986420231394p+2.
  *  Coefficients: tools/fit/rsqrt.sollya. */
 WK_INLINE vec vrsqrt(vec x) {
     // One signed comparison, after a shift that puts the ordinary range at the very bottom.

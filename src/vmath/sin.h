@@ -3,8 +3,6 @@
 
 #include "vmath/angle.h"
 
-#include <math.h>
-
 // From tools/fit/sin.sollya.
 #if WK_T_BITS == 32
 static const T SIN_POLY[] = {0x1.55554p-3f, -0x1.110534p-7f, 0x1.9896a6p-13f};
@@ -19,10 +17,28 @@ static const T COS_POLY[] = {0x1.555555555554bp-5,  -0x1.6c16c16c1500cp-10,
                              0x1.1ee9da88f4795p-29, -0x1.8fa5c165deabdp-37};
 #endif
 
+/** The sine of a reduced angle. Even quadrants need sin r = r - r^3 S(r^2), and odd ones
+ *  cos r = 1 - r (r/2 - r^3 C(r^2)). The two have one shape, so each lane picks its coefficients
+ *  and a single polynomial serves both. */
+WK_INLINE vec sin_of_reduced(reduced_angle angle) {
+    enum { TERMS = WK_COUNT_OF(SIN_POLY) };
+    mask odd = vhas_bit(angle.quadrant, 0);
+    vec r = angle.rest, square = r * r;
+    vec poly = vselect(odd, splat(COS_POLY[TERMS - 1]), splat(SIN_POLY[TERMS - 1]));
+#pragma GCC unroll 8
+    for (int i = TERMS - 2; i >= 0; i--)
+        poly = vfma(poly, square, vselect(odd, splat(COS_POLY[i]), splat(SIN_POLY[i])));
+
+    vec tail = vfma(r * square, poly, angle.excess);
+    vec inner = vfma(r, vselect(odd, splat(0.5), splat(1)), -tail);
+    vec size = vselect(odd, vfma(-r, inner, splat(1)), inner);
+    return vxor(size, angle.quadrant << (WK_T_BITS - 2) & SIGN_BIT);
+}
+
 #if WK_T_HALF
 /** sin(x + quarter_turns pi/2) for a result that is rounded to 16 bits, which can do with one
  *  polynomial over a whole half turn and no compensation. Every float16 and bfloat16 gives the
- *  result that the float32 function below rounds to. */
+ *  result that the float32 function rounds to. */
 WK_INLINE vec sin_shifted(vec x, int quarter_turns) {
     vec over_pi = splat(ANGLE_TWO_OVER_PI / 2);
     vec rounded =
@@ -36,36 +52,18 @@ WK_INLINE vec sin_shifted(vec x, int quarter_turns) {
 }
 
 #else
-/** sin(x + quarter_turns pi/2). Even quadrants need sin r = r - r^3 S(r^2), and odd ones
- *  cos r = 1 - r (r/2 - r^3 C(r^2)). The two have one shape, so each lane picks its coefficients
- *  and a single polynomial serves both. */
 WK_INLINE vec sin_shifted(vec x, int quarter_turns) {
-    enum { TERMS = WK_COUNT_OF(SIN_POLY) };
-    reduced_angle angle = reduce_angle(x, quarter_turns);
-    mask odd = vhas_bit(angle.quadrant, 0);
-    vec r = angle.rest, square = r * r;
-    vec poly = vselect(odd, splat(COS_POLY[TERMS - 1]), splat(SIN_POLY[TERMS - 1]));
-#pragma GCC unroll 8
-    for (int i = TERMS - 2; i >= 0; i--)
-        poly = vfma(poly, square, vselect(odd, splat(COS_POLY[i]), splat(SIN_POLY[i])));
-
-    vec tail = vfma(r * square, poly, angle.excess);
-    vec inner = vfma(r, vselect(odd, splat(0.5), splat(1)), -tail);
-    vec size = vselect(odd, vfma(-r, inner, splat(1)), inner);
-    return vxor(size, angle.quadrant << (WK_T_BITS - 2) & SIGN_BIT);
+    return sin_of_reduced(reduce_angle(x, quarter_turns));
 }
 #endif
 
-static inline T sin_of_large(T x) { return (T)sin(x); }
-static inline T cos_of_large(T x) { return (T)cos(x); }
-
-/** float32: at most 0.86 ulp, at -0x1.050c26p+18.
- *  float64: worst seen 0.75 ulp, at 0x1.04d956eadd0fap+11.
+/** float32: at most 0.91 ulp, at 0x1.3a1898p+59.
+ *  float64: 0.85 ulp is the worst found, at 0x1.f19adea232d8ap+15.
  *  Coefficients: tools/fit/sin.sollya. */
-WK_INLINE vec vsin(vec x) { return patch_large_angles(sin_shifted(x, 0), x, sin_of_large); }
+WK_INLINE vec vsin(vec x) { return patch_large_angles(sin_shifted(x, 0), x, 0, sin_of_reduced); }
 
 /** cos x = sin(x + pi/2).
- *  float32: at most 0.89 ulp, at -0x1.fc88eap+9.
- *  float64: worst seen 0.81 ulp, at 0x1.9c34dd42a13ecp-1.
+ *  float32: at most 0.90 ulp, at 0x1.b7cc8ep+4.
+ *  float64: 0.87 ulp is the worst found, at -0x1.9708a064890bap-1.
  *  Coefficients: tools/fit/sin.sollya. */
-WK_INLINE vec vcos(vec x) { return patch_large_angles(sin_shifted(x, 1), x, cos_of_large); }
+WK_INLINE vec vcos(vec x) { return patch_large_angles(sin_shifted(x, 1), x, 1, sin_of_reduced); }
