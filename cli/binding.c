@@ -1,0 +1,54 @@
+#include "binding.h"
+
+#include "commands.h"
+#include "expression/spelling.h"
+#include "result.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static bool starts_with_file(char *source, size_t length) {
+    char replaced = source[length];
+    source[length] = '\0';
+    struct stat facts;
+    bool exists = stat(source, &facts) == 0 && !S_ISDIR(facts.st_mode);
+    source[length] = replaced;
+    return exists;
+}
+
+/** Both a path and a tensor's name may hold colons, so the path is the longest start that exists.
+ *  If none does, this guesses which one the error should name. */
+static size_t path_length(char *source) {
+    size_t whole = strlen(source);
+    for (size_t length = whole; length > 0; length--)
+        if ((length == whole || source[length] == ':') && starts_with_file(source, length))
+            return length;
+    const char *colon = strrchr(source, ':');
+    return colon && !wk_is_output_path(source) ? (size_t)(colon - source) : whole;
+}
+
+static void explain_absence(wk_ctx *c, const wk_file *file, const char *path, const char *name) {
+    wk_guess guess = {.typed = name};
+    for (size_t i = 0; i < wk_file_count(file); i++)
+        wk_guess_consider(&guess, wk_file_name(file, i));
+    wk_complain(c, WK_ENAME, "'%.300s' has no tensor named '%.300s'%s", path, name,
+                guess.best[0] ? wk_guess_hint(&guess).chars : "; 'wick inspect' lists the names");
+}
+
+wk_tensor *wk_load_binding(wk_ctx *c, const char *variable, char *source) {
+    size_t length = path_length(source);
+    const char *name = source[length] ? source + length + 1 : NULL;
+    source[length] = '\0';
+
+    size_t mark = wk_mark(c);
+    wk_file *file = wk_open(c, source);
+    if (!name && wk_file_count(file) > 1)
+        wk_complain(c, WK_ENAME, "'%.300s' holds %zu tensors; choose one, as in %s=FILE:%.300s",
+                    source, wk_file_count(file), variable, wk_file_name(file, 0));
+    if (name && wk_file_has_names(file) && wk_file_find(file, name) < 0)
+        explain_absence(c, file, source, name);
+
+    wk_tensor *tensor = wk_get(c, file, name);
+    wk_unwind(c, mark, WK_KEEP(tensor)); // closes the descriptor
+    return tensor;
+}

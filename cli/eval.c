@@ -1,0 +1,151 @@
+/** wick eval EXPRESSION [NAME=FILE[:TENSOR]]... [-o FILE] [--threads N] [--time] */
+#include "binding.h"
+#include "commands.h"
+#include "result.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+typedef struct {
+    const char *text, *output;
+    bool is_timed;
+    size_t count; // of bindings, in each of these arrays
+    const char **variables;
+    char **sources;
+    wk_tensor **tensors;
+} request;
+
+// The command line
+
+/** Cuts `word` in two at its '='. */
+static bool add_binding(wk_ctx *c, request *r, char *word) {
+    size_t length = wk_name_length(word);
+    if (length == 0 || word[length] != '=' || word[length + 1] == '\0')
+        return wk_complain(
+            c, WK_EARGUMENT,
+            "expected NAME=FILE, found '%.300s'; an expression with spaces needs quotes", word);
+    word[length] = '\0';
+    for (size_t i = 0; i < r->count; i++)
+        if (strcmp(word, r->variables[i]) == 0)
+            return wk_complain(c, WK_EARGUMENT, "'%.300s' is bound twice", word);
+    r->variables[r->count] = word;
+    r->sources[r->count++] = word + length + 1;
+    return true;
+}
+
+static bool is_option(const char *word, const char *name) {
+    size_t length = strlen(name);
+    return strncmp(word, name, length) == 0 && (word[length] == '\0' || word[length] == '=');
+}
+
+/** What follows the '=' in the option at *words, or else the next word, which is then used up. */
+static const char *take_value(wk_ctx *c, char ***words) {
+    const char *option = **words, *equals = strchr(option, '=');
+    if (equals) return equals + 1;
+    if ((*words)[1]) return *++*words;
+    wk_complain(c, WK_EARGUMENT, "%s needs a value", option);
+    return NULL;
+}
+
+static bool set_output(wk_ctx *c, request *r, const char *path) {
+    if (!path) return false;
+    if (r->output) return wk_complain(c, WK_EARGUMENT, "there can be only one output");
+    r->output = path;
+    return wk_is_output_path(path) ||
+           wk_complain(c, WK_EARGUMENT, "the output '%.300s' must end in .npy or .safetensors",
+                       path);
+}
+
+static bool set_threads(wk_ctx *c, const char *digits) {
+    if (!digits) return false;
+    char *end;
+    long threads = strtol(digits, &end, 10);
+    if (*end || threads < 1 || threads > WK_MAX_THREADS)
+        return wk_complain(c, WK_EARGUMENT, "--threads takes a number from 1 to %d, not '%.300s'",
+                           WK_MAX_THREADS, digits);
+    wk_set_threads(c, threads);
+    return true;
+}
+
+/** An expression may start with a minus, as in -x, so only what looks like --name is an option. */
+static bool is_unknown_option(const request *r, const char *word) {
+    return word[0] == '-' && (r->text || (word[1] == '-' && wk_name_length(word + 2) > 0));
+}
+
+static bool read_words(wk_ctx *c, request *r, char **words) {
+    for (bool takes_options = true; *words && !wk_status(c); words++) {
+        char *word = *words;
+        if (takes_options && strcmp(word, "--") == 0)
+            takes_options = false;
+        else if (takes_options && strcmp(word, "--time") == 0)
+            r->is_timed = true;
+        else if (takes_options && (strcmp(word, "-o") == 0 || is_option(word, "--output")))
+            set_output(c, r, take_value(c, &words));
+        else if (takes_options && is_option(word, "--threads"))
+            set_threads(c, take_value(c, &words));
+        else if (takes_options && is_unknown_option(r, word))
+            wk_complain(c, WK_EARGUMENT, "unknown option '%.300s'", word);
+        else if (r->text)
+            add_binding(c, r, word);
+        else
+            r->text = word;
+    }
+    if (!r->text) wk_complain(c, WK_EARGUMENT, "eval needs an expression");
+    return !wk_status(c);
+}
+
+// The work
+
+static double milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static bool evaluate(wk_command *command, const request *r, wk_expression *expression) {
+    wk_ctx *c = command->c;
+    for (size_t i = 0; i < r->count; i++)
+        if (!(r->tensors[i] = wk_load_binding(c, r->variables[i], r->sources[i]))) return false;
+
+    wk_value value;
+    double start = milliseconds();
+    if (!wk_expression_evaluate(c, expression, r->tensors, &value, &command->error_offset)) {
+        command->expression = r->text;
+        return false;
+    }
+    if (r->is_timed) fprintf(stderr, "evaluated in %.3f ms\n", milliseconds() - start);
+    return r->output ? wk_save_result(c, &value, r->output) : wk_print_result(c, &value);
+}
+
+static wk_exit serve(wk_command *command, request *r, char **words) {
+    if (!read_words(command->c, r, words)) return WK_EXIT_USAGE;
+    wk_expression *expression =
+        wk_expression_parse(command->c, r->text, r->variables, r->count, &command->error_offset);
+    if (!expression) {
+        command->expression = r->text;
+        return WK_EXIT_USAGE;
+    }
+    bool succeeded = evaluate(command, r, expression);
+    wk_expression_free(expression);
+    return succeeded ? WK_EXIT_SUCCESS : WK_EXIT_FAILURE;
+}
+
+wk_exit wk_run_eval(wk_command *command, char **words) {
+    size_t room = 1;
+    while (words[room - 1]) room++;
+    request r = {.variables = calloc(room, sizeof *r.variables),
+                 .sources = calloc(room, sizeof *r.sources),
+                 .tensors = calloc(room, sizeof *r.tensors)};
+
+    wk_exit status = WK_EXIT_FAILURE;
+    if (r.variables && r.sources && r.tensors)
+        status = serve(command, &r, words);
+    else
+        wk_raise(command->c, WK_ENOMEM, "out of memory for the arguments");
+    free(r.variables);
+    free(r.sources);
+    free(r.tensors);
+    return status;
+}

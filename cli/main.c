@@ -1,0 +1,117 @@
+/** The wick command: choosing a subcommand, and reporting how it ended. */
+#include "commands.h"
+#include "expression/spelling.h"
+#include "terminal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+
+static const char HELP[] =
+    "Usage: wick eval EXPRESSION [NAME=FILE[:TENSOR]]... [-o FILE] [--threads N] [--time]\n"
+    "       wick inspect FILE\n"
+    "       wick info\n"
+    "\n"
+    "Commands:\n"
+    "  eval     Evaluate an expression, in Python's syntax, of PyTorch's operators\n"
+    "  inspect  List the tensors in a .npy or .safetensors file\n"
+    "  info     Show the version, instruction set, threads and devices\n"
+    "\n"
+    "Options of eval:\n"
+    "  -o, --output FILE  Save the result as .npy or .safetensors instead of printing it\n"
+    "  --threads N        Use at most N threads\n"
+    "  --time             Report how long the evaluation took, on standard error\n"
+    "\n"
+    "Other options:\n"
+    "  -h, --help         Show this text\n"
+    "  --version          Show the version\n"
+    "  --                 Take none of the words that follow for an option\n"
+    "\n"
+    "Examples:\n"
+    "  wick eval 'sinh(sin(w)) * 0.5' w=model.safetensors:wte.weight -o out.npy\n"
+    "  wick eval '(a - b).abs()[0, :4]' a=out.npy b=expected.npy\n";
+
+static const struct {
+    const char *name;
+    wk_exit (*run)(wk_command *command, char **words);
+} COMMANDS[] = {{"eval", wk_run_eval}, {"inspect", wk_run_inspect}, {"info", wk_run_info}};
+
+bool wk_complain(wk_ctx *c, wk_code code, const char *format, ...) {
+    char message[1024];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    wk_raise(c, code, message);
+    return false;
+}
+
+static bool asks_for_help(char **words) {
+    if (*words && strcmp(*words, "help") == 0) return true;
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) return true;
+    return false;
+}
+
+static wk_exit run(wk_command *command, char **words) {
+    if (asks_for_help(words)) {
+        fputs(HELP, stdout);
+        return WK_EXIT_SUCCESS;
+    }
+    if (strcmp(*words, "--version") == 0) {
+        printf("wick %s\n", wk_version());
+        return WK_EXIT_SUCCESS;
+    }
+
+    wk_guess guess = {.typed = *words};
+    for (size_t i = 0; i < sizeof COMMANDS / sizeof *COMMANDS; i++) {
+        if (strcmp(*words, COMMANDS[i].name) == 0) return COMMANDS[i].run(command, words + 1);
+        wk_guess_consider(&guess, COMMANDS[i].name);
+    }
+    wk_complain(command->c, WK_EARGUMENT, "unknown %s '%s'%s",
+                **words == '-' ? "option" : "command", *words, wk_guess_hint(&guess).chars);
+    return WK_EXIT_USAGE;
+}
+
+static void tell(const char *prefix, const char *message) {
+    fputs(prefix, stderr);
+    wk_show(stderr, message, SIZE_MAX);
+    fputc('\n', stderr);
+}
+
+static void tell_warning(void *state, const char *message) {
+    (void)state;
+    tell("wick: warning: ", message);
+}
+
+static void tell_error(const wk_command *command, wk_exit status) {
+    tell("wick: ", wk_message(command->c));
+    if (command->expression)
+        wk_show_caret(stderr, command->expression, command->error_offset);
+    else if (status == WK_EXIT_USAGE)
+        fputs("Try 'wick --help'.\n", stderr);
+}
+
+/** A full disk or a closed descriptor may show only now, and must not pass for success. */
+static bool finish_output(wk_ctx *c) {
+    if (fflush(stdout) == 0 && !ferror(stdout)) return true;
+    return wk_complain(c, WK_EIO, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int count, char **words) {
+    if (count < 2) {
+        fputs(HELP, stderr);
+        return WK_EXIT_USAGE;
+    }
+    // Past a limit on file sizes, fail and clean up rather than die beside a temporary file.
+    signal(SIGXFSZ, SIG_IGN);
+
+    wk_command command = {.c = wk_ctx_new(NULL)};
+    wk_set_warning_handler(command.c, tell_warning, NULL);
+    wk_exit status = command.c ? run(&command, words + 1) : WK_EXIT_FAILURE;
+    if (status == WK_EXIT_SUCCESS && !finish_output(command.c)) status = WK_EXIT_FAILURE;
+    if (status != WK_EXIT_SUCCESS) tell_error(&command, status);
+    wk_ctx_free(command.c);
+    return (int)status;
+}

@@ -1,0 +1,282 @@
+"""The wick command that is on PATH, as a shell would run it."""
+
+import itertools
+import os
+import resource
+import subprocess
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from file_samples import GRID, PAIR, entry, npy, safetensors_by_hand
+
+
+@pytest.fixture(autouse=True)
+def folder_with_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", GRID)
+    safetensors.numpy.save_file(PAIR, "pair.safetensors", {"format": "pt"})
+
+
+def run(*words, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return subprocess.run(["wick", *words], encoding="utf-8", timeout=60, check=False, **options)
+
+
+def output(*words):
+    done = run(*words)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def complaint(status, *words, **options):
+    done = run(*words, **options)
+    assert done.returncode == status
+    assert not done.stdout
+    return done.stderr
+
+
+def evaluated(expression, *bindings):
+    assert output("eval", expression, *bindings, "-o", "out.npy") == ""
+    return np.load("out.npy")
+
+
+# The command line
+
+
+@pytest.mark.parametrize("words", [["--help"], ["-h"], ["help"], ["eval", "--help"]], ids=" ".join)
+def test_help(words):
+    assert output(*words).startswith("Usage: wick eval")
+
+
+def test_info_agrees_with_version_and_environment(monkeypatch):
+    monkeypatch.setenv("WICK_THREADS", "3")
+    monkeypatch.setenv("WICK_ISA", "portable")
+    facts = {line[:15].strip(): line[15:].split() for line in output("info").splitlines()}
+    assert output("--version").split() == ["wick", *facts["version"]]
+    assert (facts["threads"], facts["instruction set"]) == (["3"], ["portable"])
+    assert "portable" in facts["available sets"]
+    assert facts["devices"][0] == "cpu"
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        ([], "Usage"),
+        (["inspcet"], "did you mean 'inspect'"),
+        (["--verbose"], "unknown option"),
+        (["info", "x"], "no arguments"),
+        (["inspect"], "one file"),
+        (["inspect", "a", "b"], "one file"),
+        (["inspect", "--all"], "unknown option"),
+        (["eval"], "needs an expression"),
+        (["eval", "x", "+", "1"], "needs quotes"),
+        (["eval", "x", "x.npy"], "NAME=FILE"),
+        (["eval", "x", "x="], "NAME=FILE"),
+        (["eval", "x", "x=x.npy", "x=x.npy"], "twice"),
+        (["eval", "1", "-o"], "needs a value"),
+        (["eval", "1", "-o", "out.txt"], ".npy or .safetensors"),
+        (["eval", "1", "-o", "a.npy", "-o", "b.npy"], "one output"),
+        (["eval", "1", "--threads", "0"], "from 1 to"),
+        (["eval", "1", "--threads=2x"], "from 1 to"),
+        (["eval", "--fast", "1"], "unknown option"),
+    ],
+)
+def test_wrong_usage(words, cause):
+    assert cause in complaint(2, *words)
+
+
+# inspect
+
+
+def test_inspect():
+    assert output("inspect", "pair.safetensors") == (
+        "name    dtype    shape   bytes\n"
+        "step    int64    [2]        16\n"
+        "weight  float32  [2, 3]     24\n"
+        "\n"
+        "safetensors: 2 tensors, 8 elements, 40 bytes\n"
+        "\n"
+        "metadata\n"
+        "  format  pt\n"
+    )
+
+
+def test_inspect_npy():
+    np.save("a.npy", np.zeros((512, 3), "f2"))
+    lines = output("inspect", "a.npy").splitlines()
+    assert lines[1] == "(unnamed)  float16  [512, 3]   3072"
+    assert lines[3] == "npy: 1 tensor, 1536 elements, 3072 bytes (3.0 KiB)"
+
+
+def test_text_from_a_file_is_escaped(tmp_path):
+    name = "é\x1b[2J\r\n\x9b\u202e"
+    header = {name: entry("U8", (1,), 0, 1), "b": entry("U8", (1,), 1, 2)}
+    header["__metadata__"] = {name: name + "x" * 5000}
+    (tmp_path / "a").write_bytes(safetensors_by_hand(header, b"12"))
+    for text in output("inspect", "a"), complaint(1, "eval", "x", "x=a"):
+        assert r"é\x1b[2J\x0d\x0a\xc2\x9b\xe2\x80\xae" in text
+        assert text.replace("\n", "").isprintable()
+        assert len(text) < 1000
+
+
+# eval
+
+
+def test_main_job():
+    weights = np.random.default_rng(0).normal(0, 2, (300, 700)).astype("f4")
+    safetensors.numpy.save_file({"wte.weight": weights, "other": GRID}, "model.safetensors")
+    found = evaluated("sinh(sin(w)) * 0.5", "w=model.safetensors:wte.weight")
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, np.sinh(np.sin(weights.astype("f8"))) * 0.5, rtol=4e-7)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "-x",
+        "-x.T",
+        "- -x",
+        "+x",
+        "2 - x",
+        "1 / (x + 1)",
+        "x * (1/3)",
+        "x - x[0] * 2 / 4",
+        "x[1:, 2, None, ...]",
+        "x[-1, ::2]",
+        "x.reshape(3, 2)",
+        "x.reshape((x.shape[1], -1))",
+    ],
+)
+def test_expression_means_what_it_does_in_python(expression):
+    expected = eval(expression, {"x": GRID})
+    np.testing.assert_array_equal(evaluated(expression, "x=x.npy"), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "symbol", ["+", "-", "*", "/", "//", "%", "**", "<", "==", ">=", "&", ">>"]
+)
+def test_numbers_behave_and_print_as_in_python(symbol):
+    numbers = [
+        "True",
+        "0",
+        "-7",
+        "3",
+        "9007199254740993",
+        "0.1",
+        "-2.0",
+        "9007199254740992.0",
+        "1e-7",
+    ]
+    cases = {}
+    for left, right in itertools.product(numbers, repeat=2):
+        if symbol == "**" and right.startswith("9"):
+            continue
+        try:
+            value = eval(text := f"({left}) {symbol} ({right})")
+        except (ArithmeticError, TypeError, ValueError):
+            continue
+        if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
+            cases[text] = repr(value)
+    printed = output("eval", ", ".join(cases)).strip("()\n").split(", ")
+    assert dict(zip(cases, printed, strict=True)) == cases
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["1e16, 1e15, 1e-5, -0.0, 5e-324, 1e999", "2j, 1 - 2j, 1j ** 2, -(1.5j)", "(1,), (), None"],
+)
+def test_values_print_as_in_python(expression):
+    assert output("eval", expression) == f"{eval(expression)}\n"
+
+
+def test_tensor_is_printed():
+    assert output("eval", "x[1] * 2", "x=x.npy") == "tensor([ 6.,  8., 10.])\n"
+
+
+def test_results_get_names_in_safetensors():
+    output("eval", "x + 1", "x=x.npy", "--output=one.safetensors")
+    np.testing.assert_equal(safetensors.numpy.load_file("one.safetensors"), {"result": GRID + 1})
+    output("eval", "x, 7", "x=x.npy", "-o", "two.safetensors")
+    expected = {"result.0": GRID, "result.1": 7}
+    np.testing.assert_equal(safetensors.numpy.load_file("two.safetensors"), expected)
+
+
+def test_output_may_be_an_input():
+    output("eval", "x.T", "x=x.npy", "-o", "x.npy")
+    np.testing.assert_array_equal(np.load("x.npy"), GRID.T)
+
+
+def test_options_go_anywhere():
+    done = run("eval", "--time", "--threads", "1", "-o", "out.npy", "--", "-o", "o=x.npy")
+    assert done.returncode == 0
+    assert done.stderr.startswith("evaluated in ")
+    np.testing.assert_array_equal(np.load("out.npy"), -GRID)
+
+
+def test_paths_and_names_with_colons_and_equals_signs(tmp_path):
+    (tmp_path / "lr=0.1 at 12:30.npy").write_bytes(npy(GRID))
+    safetensors.numpy.save_file({"dense/kernel:0": GRID, "a=b": GRID * 2}, "run:1")
+    bindings = "a=lr=0.1 at 12:30.npy", "b=run:1:dense/kernel:0", "c=run:1:a=b"
+    np.testing.assert_array_equal(evaluated("a + b + c", *bindings), GRID * 4)
+
+
+def test_bad_expression_is_shown_with_a_caret_before_any_file_is_opened():
+    assert complaint(2, "eval", "sinh(sni(w)) * 0.5", "w=absent.npy") == (
+        "wick: column 6: unknown function 'sni'; did you mean 'sin'?\n"
+        "  sinh(sni(w)) * 0.5\n"
+        "       ^\n"
+    )
+
+
+@pytest.mark.parametrize("before", ["x + " * 40, "x +\n  "], ids=["long", "two_lines"])
+def test_caret_stays_under_a_failed_operator(before):
+    _, line, caret = complaint(1, "eval", before + "x * x.T", "x=x.npy").splitlines()
+    assert line[caret.index("^") :] == "* x.T"
+    assert len(line) <= 100
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (["x", "x=absent.npy"], "'absent.npy': No such file"),
+        (["x", "x=absent.safetensors:w"], "'absent.safetensors': No such file"),
+        (["x", "x=12:30.npy"], "'12:30.npy': No such file"),
+        (["x", "x=pair.safetensors"], "holds 2 tensors; choose one"),
+        (["x", "x=pair.safetensors:wieght"], "did you mean 'weight'"),
+        (["x", "x=x.npy:weight"], "without a name"),
+        (["x.sin_()", "x=x.npy"], "read-only"),
+        (["1, 2", "-o", "out.npy"], "holds one tensor"),
+        (["None", "-o", "out.npy"], "cannot save None"),
+        (["1", "-o", "absent/out.npy"], "No such file"),
+    ],
+)
+def test_failure_names_its_cause(words, cause):
+    assert cause in complaint(1, "eval", *words)
+
+
+# Output that cannot be written
+
+
+@pytest.mark.parametrize(
+    "words", [["info"], ["inspect", "x.npy"], ["eval", "x", "x=x.npy"]], ids=" ".join
+)
+def test_closed_standard_output_is_a_failure(words):
+    assert "standard output" in complaint(1, *words, preexec_fn=lambda: os.close(1))
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_full_standard_output_is_a_failure():
+    with open("/dev/full", "w") as full:
+        assert "No space" in complaint(1, "eval", "1", stdout=full)
+
+
+def test_save_that_runs_out_of_room_keeps_the_old_file():
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    before = sorted(os.listdir())
+    message = complaint(1, "eval", "ones(100_000)", "-o", "x.npy", preexec_fn=limit_file_size)
+    assert "too large" in message
+    assert sorted(os.listdir()) == before
+    np.testing.assert_array_equal(np.load("x.npy"), GRID)
