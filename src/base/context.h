@@ -72,6 +72,9 @@ void wk_scope_drop(wk_ctx *c, size_t mark);
  *  which may be NULL. This is how a public function sheds its temporaries. */
 void *wk_scope_drop_but(wk_ctx *c, size_t mark, void *kept);
 
+/** The same for several handles. */
+void wk_scope_keep(wk_ctx *c, size_t mark, void *const *kept, size_t count);
+
 /** Memory that lasts until the scope is dropped, for the length of one call. */
 void *wk_scratch(wk_ctx *c, size_t size);
 

@@ -14,7 +14,7 @@ typedef enum {
 typedef struct {
     wk_object object;
     const wk_backend *backend;
-    const wk_allocator *allocator;
+    const wk_allocator *allocator, *data_allocator; // they differ if another context grew it
     char *data;
     size_t size;       // of the data, in bytes
     size_t block_size; // of the allocation that starts with this struct

@@ -40,15 +40,30 @@ wk_tensor *wk_tensor_alias(wk_ctx *c, wk_tensor *self);
 /** `self` as a result: the scope gains a reference to it. */
 wk_tensor *wk_tensor_same(wk_ctx *c, wk_tensor *self);
 
+/** Gives a new tensor or view another shape that its memory holds. NULL strides are row-major. */
+void wk_tensor_set_shape(wk_tensor *self, const wk_shape *shape, const int64_t *strides);
+
+/** Grows a tensor's memory, if need be, so that wk_tensor_resize to that shape cannot fail. */
+bool wk_tensor_reserve(wk_ctx *c, wk_tensor *self, const wk_shape *shape);
+
 /** Gives a tensor another shape, with strides as for wk_tensor_new, and grows its memory to fit.
  *  Changes nothing on failure. */
 bool wk_tensor_resize(wk_ctx *c, wk_tensor *self, const wk_shape *shape, const int64_t *strides);
+
+/** How a public function that is no operator starts: fails unless it can go on with this tensor. */
+WK_INLINE bool wk_check_tensor(wk_ctx *c, const wk_tensor *self, const char *caller) {
+    if (!wk_ready(c)) return false;
+    if (!self) wk_report(c, WK_ETYPE, "%s: the tensor is NULL", caller);
+    return self != NULL;
+}
 
 /** Fails unless operators may write to it. */
 bool wk_check_writable(wk_ctx *c, const wk_tensor *self);
 
 WK_INLINE char *wk_tensor_data(const wk_tensor *self) {
-    return self->storage->data + self->offset * wk_item_size(self->dtype);
+    // In integers, because the offset of a tensor with no elements may lie anywhere.
+    uintptr_t bytes = (uintptr_t)self->offset * (uintptr_t)wk_item_size(self->dtype);
+    return (char *)((uintptr_t)self->storage->data + bytes);
 }
 
 WK_INLINE const wk_backend *wk_backend_of(const wk_tensor *self) { return self->storage->backend; }

@@ -1,0 +1,98 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/wick/types.h version_line REGEX "define WK_VERSION")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(wick VERSION ${version} DESCRIPTION "PyTorch's tensor operators in C" LANGUAGES C)
+
+option(WICK_BUILD_COMMAND "Build the wick command" ${PROJECT_IS_TOP_LEVEL})
+option(WICK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WICK_BUILD_PYTHON "Build the Python extension" OFF)
+option(WICK_BUILD_TESTS "Build the C tests (needs cmocka)" OFF)
+option(WICK_BUILD_TOOLS "Build the benchmarks and the accuracy tool (need SLEEF and MPFR)" OFF)
+option(WICK_WERROR "Make warnings errors" OFF)
+set(WICK_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+set(WICK_ISAS "" CACHE STRING "Instruction sets to compile, best first; all by default")
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  find_program(WICK_CCACHE ccache)
+  if(WICK_CCACHE AND NOT DEFINED CMAKE_C_COMPILER_LAUNCHER)
+    set(CMAKE_C_COMPILER_LAUNCHER ${WICK_CCACHE})
+  endif()
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_definitions(_POSIX_C_SOURCE=200809L)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${WICK_WERROR}>:-Werror>)
+
+if(WICK_SANITIZE)
+  add_compile_options(-fsanitize=${WICK_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${WICK_SANITIZE})
+  if(WICK_SANITIZE MATCHES address)
+    add_compile_definitions(WK_ADDRESS_SANITIZER)
+  endif()
+endif()
+
+find_package(Threads REQUIRED)
+include(GNUInstallDirs)
+include(cmake/kernels.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/*/generated/*.c)
+wick_kernel_sources(kernel_sources)
+add_library(wick-objects OBJECT ${sources} ${kernel_sources})
+target_include_directories(wick-objects PRIVATE include src)
+target_compile_options(wick-objects PRIVATE
+  -Wmissing-prototypes
+  -ffp-contract=off    # the only fused operations are those spelled vfma
+  -fno-math-errno -fno-trapping-math # lets loops vectorise, and changes no value
+  -fno-strict-aliasing # a view may give memory another dtype
+  $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
+
+function(wick_add_library kind)
+  string(TOUPPER ${kind} KIND)
+  add_library(wick-${kind} ${KIND} $<TARGET_OBJECTS:wick-objects>)
+  add_library(wick::${kind} ALIAS wick-${kind})
+  set_target_properties(wick-${kind} PROPERTIES OUTPUT_NAME wick EXPORT_NAME ${kind})
+  target_include_directories(wick-${kind} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(wick-${kind} PUBLIC Threads::Threads m)
+endfunction()
+
+wick_add_library(static)
+if(NOT SKBUILD)
+  wick_add_library(shared)
+  set_target_properties(wick-shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  # The pool's threads run the library's code until the process ends, so it must stay loaded.
+  target_link_options(wick-shared PRIVATE
+                      $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete LINKER:-Bsymbolic-functions>)
+  include(cmake/install.cmake)
+endif()
+
+if(WICK_BUILD_COMMAND OR WICK_BUILD_TESTS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt) #TEMP
+  add_subdirectory(cli)
+  endif() #TEMP
+endif()
+if(WICK_BUILD_EXAMPLES AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+  add_subdirectory(examples)
+endif()
+if(WICK_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(WICK_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()
+if(WICK_BUILD_TOOLS)
+  foreach(folder bench tools/accuracy)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt) #TEMP
+    add_subdirectory(${folder})
+    endif() #TEMP
+  endforeach()
+endif()

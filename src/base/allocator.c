@@ -1,0 +1,144 @@
+#include "base/allocator.h"
+
+#include "base/platform.h"
+
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wick/runtime.h>
+
+#if defined(WK_ADDRESS_SANITIZER) // which must still see a use after free, or past the end
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
+enum { MOST_BLOCKS = 256 };
+
+typedef struct {
+    void *start;
+    size_t size;
+} block;
+
+static struct {
+    pthread_mutex_t lock;
+    block blocks[MOST_BLOCKS]; // oldest first
+    int count;
+    size_t bytes, limit;
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = (size_t)512 << 20};
+
+static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
+static void unlock_cache(void) { pthread_mutex_unlock(&cache.lock); }
+
+/** A child must not inherit the lock from a thread that it does not have. */
+__attribute__((constructor)) static void hold_cache_over_fork(void) {
+    pthread_atfork(lock_cache, unlock_cache, unlock_cache);
+}
+
+/** Eight sizes for each power of two, so that a tensor that grows slowly finds its last block. */
+static size_t size_class(size_t size) {
+    size_t step = (size_t)1 << (63 - __builtin_clzll(size) - 3);
+    return (size + step - 1) & ~(step - 1);
+}
+
+static void *system_allocate(size_t size, size_t alignment) {
+    if (size >= WK_HUGE_PAGE) return wk_map_pages(size);
+    if (alignment <= alignof(max_align_t)) return malloc(size);
+    void *start;
+    return posix_memalign(&start, alignment, size) ? NULL : start;
+}
+
+static void system_free(block freed) {
+    ASAN_UNPOISON_MEMORY_REGION(freed.start, freed.size);
+    if (freed.size >= WK_HUGE_PAGE)
+        wk_unmap_pages(freed.start, freed.size);
+    else
+        free(freed.start);
+}
+
+static block remove_block(int index) {
+    block removed = cache.blocks[index];
+    cache.count--;
+    cache.bytes -= removed.size;
+    memmove(&cache.blocks[index], &cache.blocks[index + 1],
+            (size_t)(cache.count - index) * sizeof(block));
+    return removed;
+}
+
+static void shrink_cache(size_t bytes, int count) {
+    while (cache.bytes > bytes || cache.count > count) system_free(remove_block(0));
+}
+
+static void *take_cached(size_t size) {
+    void *found = NULL;
+    lock_cache();
+    for (int i = cache.count - 1; i >= 0 && !found; i--)
+        if (cache.blocks[i].size == size) found = remove_block(i).start;
+    unlock_cache();
+    return found;
+}
+
+static void *allocate_or_empty_cache(size_t size, size_t alignment) {
+    void *start = system_allocate(size, alignment);
+    if (WK_LIKELY(start)) return start;
+    wk_empty_cache();
+    return system_allocate(size, alignment);
+}
+
+static void *allocate(void *state, size_t size, size_t alignment) {
+    (void)state;
+    if (size <= WK_LARGEST_UNCACHED) return allocate_or_empty_cache(size, alignment);
+    if (size > PTRDIFF_MAX) return NULL;
+
+    size_t rounded = size_class(size);
+    void *start = take_cached(rounded);
+    if (!start) start = allocate_or_empty_cache(rounded, WK_CACHE_LINE);
+    if (!start) return NULL;
+    ASAN_POISON_MEMORY_REGION(start, rounded);
+    ASAN_UNPOISON_MEMORY_REGION(start, size);
+    return start;
+}
+
+static void release(void *state, void *start, size_t size, size_t alignment) {
+    (void)state, (void)alignment;
+    if (size <= WK_LARGEST_UNCACHED) {
+        free(start);
+        return;
+    }
+    block freed = {start, size_class(size)};
+    ASAN_POISON_MEMORY_REGION(freed.start, freed.size);
+
+    lock_cache();
+    bool kept = freed.size <= cache.limit;
+    if (kept) {
+        shrink_cache(cache.limit - freed.size, MOST_BLOCKS - 1);
+        cache.blocks[cache.count++] = freed;
+        cache.bytes += freed.size;
+    }
+    unlock_cache();
+    if (!kept) system_free(freed);
+}
+
+const wk_allocator wk_caching_allocator = {allocate, release, NULL};
+
+void wk_set_cache_limit(size_t bytes) {
+    lock_cache();
+    cache.limit = bytes;
+    shrink_cache(bytes, MOST_BLOCKS);
+    unlock_cache();
+}
+
+size_t wk_cached_bytes(void) {
+    lock_cache();
+    size_t bytes = cache.bytes;
+    unlock_cache();
+    return bytes;
+}
+
+void wk_empty_cache(void) {
+    lock_cache();
+    shrink_cache(0, 0);
+    unlock_cache();
+}

@@ -1,0 +1,245 @@
+/** Each thread of a job owns an equal share of the items, so that successive calls find their data
+ *  in the same core's cache. It takes that share in chunks, and then helps itself to the others',
+ *  so no one waits for a worker that is asleep or has lost its processor. */
+#include "base/pool.h"
+
+#include "base/platform.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <wick/context.h>
+
+// All in nanoseconds.
+enum {
+    LEAST_SHARE = 700,    // handing over less work than this costs more than it saves
+    CHUNK_TIME = 8000,    // how much work is claimed at once
+    WORTH_WAKING = 20000, // a shorter job is over before a sleeping worker is up
+    SPIN_TIME = 100000,   // how long a worker looks for the next job before it sleeps
+    YIELD_AFTER = 20000,  // how long the caller spins for workers before it offers its processor
+};
+
+enum { WORKER_STACK_BYTES = 1 << 20, LOOKS_BETWEEN_CLOCKS = 64 };
+
+// The gate is one word: the job's serial number, the threads that it is open to (none once the
+// caller has run out of work), and the workers inside. Those alone may read the job.
+#define INSIDE_MASK UINT64_C(0xffff)
+#define OPEN_TO_SHIFT 16
+#define OPEN_TO_MASK (UINT64_C(0xffff) << OPEN_TO_SHIFT)
+#define SERIAL_SHIFT 32
+
+typedef struct {
+    alignas(2 * WK_CACHE_LINE) _Atomic int64_t next; // processors fetch lines in pairs
+    int64_t end;
+} share;
+
+typedef struct {
+    alignas(WK_CACHE_LINE) atomic_bool asleep;
+    pthread_mutex_t lock;
+    pthread_cond_t alarm;
+} bed;
+
+static struct {
+    alignas(2 * WK_CACHE_LINE) _Atomic uint64_t gate;
+    wk_range_function function;
+    void *job;
+    int64_t chunk;
+    int threads;
+
+    // The rest belongs to the caller that holds `busy`.
+    alignas(2 * WK_CACHE_LINE) atomic_bool busy;
+    int workers; // numbered from 1; the caller is thread 0
+    uint64_t serial;
+    int64_t last_job_without_workers;
+
+    share shares[WK_MAX_THREADS];
+    bed beds[WK_MAX_THREADS];
+} pool;
+
+static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
+static int processors, default_threads;
+
+/** The child of a fork has none of the workers, and starts its own when it needs them. */
+static void forget_workers(void) {
+    pool.workers = 0;
+    atomic_store(&pool.gate, 0);
+    atomic_store(&pool.busy, false);
+}
+
+static void set_up(void) {
+    processors = wk_usable_processors();
+    const char *setting = getenv("WICK_THREADS");
+    char *end = NULL;
+    long asked = setting ? strtol(setting, &end, 10) : 0;
+    long threads = asked >= 1 && !*end ? asked : processors;
+    default_threads = threads < WK_MAX_THREADS ? (int)threads : WK_MAX_THREADS;
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+int wk_pool_default_threads(void) {
+    pthread_once(&set_up_once, set_up);
+    return default_threads;
+}
+
+static void do_shares(int thread) {
+    for (int i = 0; i < pool.threads; i++) {
+        share *from = &pool.shares[(thread + i) % pool.threads];
+        while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
+            int64_t begin =
+                atomic_fetch_add_explicit(&from->next, pool.chunk, memory_order_relaxed);
+            if (begin >= from->end) break;
+            pool.function(pool.job, begin,
+                          from->end - begin < pool.chunk ? from->end : begin + pool.chunk);
+        }
+    }
+}
+
+static int open_to(uint64_t gate) { return (int)((gate & OPEN_TO_MASK) >> OPEN_TO_SHIFT); }
+
+static void wake(int worker) {
+    bed *its = &pool.beds[worker];
+    if (!atomic_load(&its->asleep)) return;
+    pthread_mutex_lock(&its->lock);
+    atomic_store(&its->asleep, false);
+    pthread_mutex_unlock(&its->lock);
+    pthread_cond_signal(&its->alarm);
+}
+
+/** Waking takes microseconds, so it spreads as a tree: each thread wakes two more. */
+static void wake_next_of(int thread, int threads) {
+    for (int next = 2 * thread + 1; next <= 2 * thread + 2 && next < threads; next++) wake(next);
+}
+
+static void sleep_until_woken(int worker, uint64_t done_serial) {
+    bed *own = &pool.beds[worker];
+    pthread_mutex_lock(&own->lock);
+    atomic_store(&own->asleep, true);
+    // The caller opens the gate and then reads `asleep`: one of us sees the other's write.
+    uint64_t gate = atomic_load(&pool.gate);
+    if (gate >> SERIAL_SHIFT != done_serial && worker < open_to(gate))
+        atomic_store(&own->asleep, false);
+    while (atomic_load(&own->asleep)) pthread_cond_wait(&own->alarm, &own->lock);
+    pthread_mutex_unlock(&own->lock);
+}
+
+/** Returns the serial number of a new job, once this worker is inside its gate. */
+static uint64_t enter_next_job(int worker, uint64_t done_serial) {
+    int64_t idle_since = 0;
+    for (unsigned looks = 1;; looks++) {
+        uint64_t gate = atomic_load_explicit(&pool.gate, memory_order_relaxed);
+        if (gate >> SERIAL_SHIFT != done_serial && worker < open_to(gate) &&
+            atomic_compare_exchange_weak_explicit(&pool.gate, &gate, gate + 1, memory_order_acquire,
+                                                  memory_order_relaxed))
+            return gate >> SERIAL_SHIFT;
+
+        wk_spin_pause();
+        if (looks % LOOKS_BETWEEN_CLOCKS) continue;
+        int64_t now = wk_now();
+        if (!idle_since) idle_since = now;
+        // With more threads than processors, spinning only keeps another from its work.
+        if (now - idle_since < SPIN_TIME && worker < processors) continue;
+        sleep_until_woken(worker, done_serial);
+        idle_since = 0;
+    }
+}
+
+static void *run_worker(void *own_bed) {
+    int worker = (int)((bed *)own_bed - pool.beds);
+    for (uint64_t serial = UINT64_MAX;;) {
+        serial = enter_next_job(worker, serial);
+        wake_next_of(worker, pool.threads);
+        do_shares(worker);
+        atomic_fetch_sub_explicit(&pool.gate, 1, memory_order_release);
+    }
+    return NULL;
+}
+
+static void start_workers(int wanted) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return;
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+    // The program's handlers expect its own threads. Faults stay open, to be reported.
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    for (size_t i = 0; i < WK_COUNT_OF(faults); i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+
+    for (pthread_t thread; pool.workers < wanted; pool.workers++) {
+        bed *its = &pool.beds[pool.workers + 1];
+        atomic_store(&its->asleep, false);
+        pthread_mutex_init(&its->lock, NULL);
+        pthread_cond_init(&its->alarm, NULL);
+        if (pthread_create(&thread, &attributes, run_worker, its)) break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+/** A short job wakes workers only if it follows another closely, and so promises more. */
+static bool workers_are_wanted(double nanoseconds) {
+    bool awake = pool.workers && !atomic_load_explicit(&pool.beds[1].asleep, memory_order_relaxed);
+    if (awake || nanoseconds >= WORTH_WAKING) return true;
+    int64_t last = pool.last_job_without_workers;
+    pool.last_job_without_workers = wk_now();
+    return pool.last_job_without_workers - last < SPIN_TIME;
+}
+
+static void divide(int threads, int64_t count, int64_t granule, double nanoseconds) {
+    int64_t granules = (count - 1) / granule + 1, each = (granules - 1) / threads + 1;
+    int64_t chunks_each = (int64_t)(nanoseconds / threads / CHUNK_TIME) + 1;
+    pool.threads = threads;
+    pool.chunk = ((each - 1) / chunks_each + 1) * granule;
+    for (int i = 0; i < threads; i++) {
+        atomic_store_explicit(&pool.shares[i].next, i * each * granule, memory_order_relaxed);
+        pool.shares[i].end = (i + 1) * each < granules ? (i + 1) * each * granule : count;
+    }
+}
+
+static void close_gate_and_wait(void) {
+    atomic_fetch_and_explicit(&pool.gate, ~OPEN_TO_MASK, memory_order_relaxed);
+    int64_t waiting_since = 0;
+    for (unsigned looks = 1; atomic_load_explicit(&pool.gate, memory_order_acquire) & INSIDE_MASK;
+         looks++) {
+        wk_spin_pause();
+        if (looks % LOOKS_BETWEEN_CLOCKS) continue;
+        int64_t now = wk_now();
+        if (!waiting_since) waiting_since = now;
+        if (now - waiting_since > YIELD_AFTER) sched_yield();
+    }
+}
+
+/** False if the job is left to the caller. */
+static bool run_on_pool(int threads, int64_t count, int64_t granule, double nanoseconds,
+                        wk_range_function function, void *job) {
+    if (!workers_are_wanted(nanoseconds)) return false;
+    if (pool.workers < threads - 1) start_workers(threads - 1);
+    if (pool.workers < threads - 1) threads = pool.workers + 1;
+
+    divide(threads, count, granule, nanoseconds);
+    pool.function = function;
+    pool.job = job;
+    atomic_store(&pool.gate, ++pool.serial << SERIAL_SHIFT | (uint64_t)threads << OPEN_TO_SHIFT);
+    wake_next_of(0, threads);
+    do_shares(0);
+    close_gate_and_wait();
+    return true;
+}
+
+void wk_parallel_for(int threads, int64_t count, int64_t granule, double nanoseconds,
+                     wk_range_function function, void *job) {
+    if (nanoseconds < (double)threads * LEAST_SHARE) threads = (int)(nanoseconds / LEAST_SHARE);
+    if (threads > 1 && count / granule < threads) threads = (int)(count / granule);
+
+    bool done = false;
+    if (threads > 1 && !atomic_exchange_explicit(&pool.busy, true, memory_order_acquire)) {
+        done = run_on_pool(threads, count, granule, nanoseconds, function, job);
+        atomic_store_explicit(&pool.busy, false, memory_order_release);
+    }
+    if (!done && count > 0) function(job, 0, count);
+}

@@ -1,0 +1,68 @@
+/** The copy primitive, which also converts and fills. */
+#include "cpu/tiles.h"
+
+#include <stdalign.h>
+
+typedef struct {
+    const wk_plan *plan;
+    const wk_cpu_kernels *kernels;
+    char *fill; // if every element is one value: that, in the output's dtype
+} copy_job;
+
+static void move_range(void *argument, int64_t begin, int64_t end) {
+    const copy_job *job = argument;
+    wk_move move = job->kernels->moves[wk_item_size(job->plan->operands[0].dtype)];
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile tile;
+    do {
+        tile = wk_cursor_rows(&at, INT64_MAX);
+        wk_grid target = wk_cursor_grid(&at, 0), source = wk_cursor_grid(&at, 1);
+        if (job->fill) source.data = job->fill;
+        move(&target, &source, tile.columns, tile.rows);
+    } while (wk_cursor_advance(&at, tile));
+}
+
+static void convert_range(void *argument, int64_t begin, int64_t end) {
+    const copy_job *job = argument;
+    const wk_operand *output = &job->plan->operands[0], *input = &job->plan->operands[1];
+    alignas(WK_CACHE_LINE) char stage[WK_STAGE_BYTES];
+    int64_t block = wk_lesser(WK_STAGE_BYTES / wk_item_size(output->dtype),
+                              WK_STAGE_BYTES / wk_item_size(input->dtype));
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile tile;
+    do {
+        tile = wk_cursor_rows(&at, block);
+        if (wk_is_dense_in(output, tile)) {
+            if (tile.columns == block && wk_is_dense_in(input, tile))
+                tile = wk_cursor_row(&at, INT64_MAX); // nothing is staged, so no limit
+            wk_tile_read(job->kernels, &at, 1, tile, output->dtype, at.data[0]);
+        } else {
+            wk_tile_read(job->kernels, &at, 1, tile, output->dtype, stage);
+            wk_tile_write(job->kernels, &at, tile, output->dtype, stage);
+        }
+    } while (wk_cursor_advance(&at, tile));
+}
+
+static bool is_one_value(const wk_plan *plan, const wk_operand *input) {
+    for (int d = 0; d < plan->ndim; d++)
+        if (input->strides[d]) return false;
+    return true;
+}
+
+bool wk_cpu_copy(wk_ctx *c, const wk_plan *plan) {
+    const wk_operand *output = &plan->operands[0], *input = &plan->operands[1];
+    copy_job job = {plan, wk_cpu_best_kernels(), NULL};
+    alignas(WK_MAX_ITEM_SIZE) char fill[WK_MAX_ITEM_SIZE];
+    if (input->dtype != output->dtype && is_one_value(plan, input)) {
+        wk_cpu_cast(job.kernels, output->dtype, fill, input->dtype, input->data, 1);
+        job.fill = fill;
+    }
+
+    bool converts = input->dtype != output->dtype && !job.fill;
+    double cost = (double)(wk_item_size(output->dtype) + wk_item_size(input->dtype)) / 12;
+    wk_cpu_run(c, plan, cost + wk_staging_cost(plan, output->dtype),
+               converts ? convert_range : move_range, &job);
+    return true;
+}

@@ -1,0 +1,41 @@
+/** Choosing an instruction set, once for the process. */
+#include "base/platform.h"
+#include "cpu/kernels.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wick/runtime.h>
+
+static wk_cpu_kernels kernels;
+static atomic_bool chosen;
+
+static const wk_cpu_isa *usable_isa(size_t index) {
+    for (const wk_cpu_isa *isa = wk_cpu_isas; isa->name; isa++)
+        if (wk_processor_runs(isa->name) && index-- == 0) return isa;
+    return NULL;
+}
+
+static void choose(void) {
+    const char *asked = getenv("WICK_ISA");
+    const wk_cpu_isa *choice = usable_isa(0);
+    for (const wk_cpu_isa *isa = choice; asked && isa->name; isa++)
+        if (!strcmp(isa->name, asked) && wk_processor_runs(asked)) choice = isa;
+    kernels.isa = choice->name;
+    choice->register_kernels(&kernels);
+    atomic_store_explicit(&chosen, true, memory_order_release);
+}
+
+const wk_cpu_kernels *wk_cpu_best_kernels(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!atomic_load_explicit(&chosen, memory_order_acquire)) pthread_once(&once, choose);
+    return &kernels;
+}
+
+const char *wk_isa(void) { return wk_cpu_best_kernels()->isa; }
+
+const char *wk_isa_at(size_t index) {
+    const wk_cpu_isa *isa = usable_isa(index);
+    return isa ? isa->name : NULL;
+}

@@ -1,0 +1,21 @@
+/** What the files of the CPU back end share. */
+#pragma once
+
+#include "base/pool.h"
+#include "cpu/kernels.h"
+#include "iter/plan.h"
+
+/** Bytes in each buffer that elements are staged in; all of a call's fit in the L1 cache. */
+enum { WK_STAGE_BYTES = 4096 };
+
+bool wk_cpu_copy(wk_ctx *c, const wk_plan *plan);
+bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype);
+bool wk_cpu_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
+
+/** Converts dense elements between any two dtypes, rounding once. */
+void wk_cpu_cast(const wk_cpu_kernels *kernels, wk_dtype to, void *target, wk_dtype from,
+                 const void *source, int64_t count);
+
+/** Calls `function` on ranges of the plan's elements, on as many threads as pay. `cost` is the
+ *  time for an element, where a dense float32 addition takes 1. */
+void wk_cpu_run(wk_ctx *c, const wk_plan *plan, double cost, wk_range_function function, void *job);

@@ -1,0 +1,36 @@
+#include "cpu/tiles.h"
+
+#include <stdalign.h>
+
+void wk_tile_read(const wk_cpu_kernels *kernels, const wk_cursor *at, int operand, wk_tile tile,
+                  wk_dtype dtype, char *target) {
+    alignas(WK_CACHE_LINE) char spare[WK_STAGE_BYTES];
+    const wk_operand *input = &at->plan->operands[operand];
+    wk_grid source = wk_cursor_grid(at, operand);
+
+    if (input->dtype == dtype || !wk_is_dense_in(input, tile)) {
+        wk_grid gathered =
+            wk_dense_grid(input->dtype == dtype ? target : spare, input->dtype, tile);
+        kernels->moves[wk_item_size(input->dtype)](&gathered, &source, tile.columns, tile.rows);
+        source.data = gathered.data;
+    }
+    if (input->dtype != dtype)
+        wk_cpu_cast(kernels, dtype, target, input->dtype, source.data, tile.columns * tile.rows);
+}
+
+void wk_tile_write(const wk_cpu_kernels *kernels, const wk_cursor *at, wk_tile tile, wk_dtype dtype,
+                   char *source) {
+    alignas(WK_CACHE_LINE) char spare[WK_STAGE_BYTES];
+    const wk_operand *output = &at->plan->operands[0];
+    wk_grid target = wk_cursor_grid(at, 0);
+
+    if (output->dtype != dtype) {
+        bool dense = wk_is_dense_in(output, tile);
+        wk_cpu_cast(kernels, output->dtype, dense ? target.data : spare, dtype, source,
+                    tile.columns * tile.rows);
+        if (dense) return;
+        source = spare;
+    }
+    wk_grid ready = wk_dense_grid(source, output->dtype, tile);
+    kernels->moves[wk_item_size(output->dtype)](&target, &ready, tile.columns, tile.rows);
+}

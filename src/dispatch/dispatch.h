@@ -1,0 +1,58 @@
+/** Operator descriptors, and calling through them. */
+#pragma once
+
+#include "base/context.h"
+
+#include <wick/schema.h>
+
+enum { WK_MAX_PARAMS = 12 };
+
+typedef enum {
+    WK_PARAM_TENSOR,
+    WK_PARAM_OPERAND, // a tensor; a number is made into one
+    WK_PARAM_SCALAR,  // a number; a 0-d tensor is made into one
+    WK_PARAM_BOOL,
+    WK_PARAM_INT,
+    WK_PARAM_FLOAT,
+    WK_PARAM_TEXT,
+    WK_PARAM_INTS,
+    WK_PARAM_TENSORS,
+    WK_PARAM_SUBSCRIPTS,
+    WK_PARAM_DTYPE,
+    WK_PARAM_DEVICE,
+    WK_PARAM_MEMORY_FORMAT,
+    WK_PARAM_LAYOUT,
+} wk_param_type;
+
+typedef struct {
+    wk_param_type type;
+    bool takes_none;
+    wk_arg fallback; // the parameter's key, and its default if it has one
+} wk_param;
+
+/** Parameters go required first, then the other positional ones, then those only for keywords. */
+struct wk_op {
+    const char *name, *signature, *doc;
+    /** Gets one argument of the parameter's own kind, or None, for each parameter. */
+    void (*run)(wk_ctx *c, const wk_arg *args, wk_arg *results);
+    const wk_param *params;
+    const char *const *result_names;
+    uint32_t flags;
+    uint8_t param_count, required_count, positional_count, result_count;
+    bool returns_list;
+    bool takes_loose_ints; // for its last positional parameter, as in x.view(2, 3)
+    bool copies_to_out;    // its last parameter is `out`, which `run` knows nothing of
+    bool has_overload;     // the next descriptor
+};
+
+/** Sorted by name. */
+extern const wk_op wk_ops[];
+extern const size_t wk_op_count;
+
+/** By key, from 1 to wk_key_end - 1. */
+extern const char *const wk_key_names[];
+extern const wk_key wk_key_end;
+
+/** The body of an operator's C function. On failure the results are NULL. */
+void wk_dispatch(wk_ctx *c, const wk_op *op, const wk_arg *required, const wk_arg *keywords,
+                 wk_arg *results);

@@ -1,0 +1,108 @@
+#include "iter/overlap.h"
+
+#include "iter/plan.h"
+
+#include <string.h>
+
+/** The quick answer for ordinary views: each stride steps over all that the smaller ones reach. */
+static bool dims_are_nested(const wk_tensor *self) {
+    for (int d = 0; d < self->ndim; d++) {
+        if (self->sizes[d] == 1) continue;
+        int64_t reach = 0;
+        for (int other = 0; other < self->ndim; other++)
+            if (other != d && self->strides[other] <= self->strides[d])
+                reach += (self->sizes[other] - 1) * self->strides[other];
+        if (reach >= self->strides[d]) return false;
+    }
+    return true;
+}
+
+/** Marks every element's place in a bitmap. False as soon as one is marked twice. */
+static bool mark_places(const wk_tensor *self, int dim, int64_t place, uint8_t *marked) {
+    if (dim == self->ndim) {
+        bool fresh = !(marked[place / 8] >> place % 8 & 1);
+        marked[place / 8] |= (uint8_t)(1 << place % 8);
+        return fresh;
+    }
+    for (int64_t i = 0; i < self->sizes[dim]; i++)
+        if (!mark_places(self, dim + 1, place + i * self->strides[dim], marked)) return false;
+    return true;
+}
+
+static bool check_distinct_places(wk_ctx *c, const wk_tensor *self) {
+    int64_t extent = wk_extent(self->ndim, self->sizes, self->strides);
+    if (wk_tensor_numel(self) <= extent) {
+        size_t bytes = (size_t)extent / 8 + 1;
+        uint8_t *marked = wk_scratch(c, bytes);
+        if (!marked) return false;
+        memset(marked, 0, bytes);
+        if (mark_places(self, 0, 0, marked)) return true;
+    }
+    return wk_fail(c, WK_EVALUE,
+                   "cannot write to a tensor of shape %s and strides %s, in which several elements "
+                   "share one memory location; write to a clone of it",
+                   wk_shape_text(self).chars,
+                   wk_ints_text(self->strides, (size_t)self->ndim).chars);
+}
+
+bool wk_check_output(wk_ctx *c, const wk_tensor *output) {
+    return wk_check_writable(c, output) &&
+           (wk_is_row_major(output) || dims_are_nested(output) || check_distinct_places(c, output));
+}
+
+typedef struct {
+    uintptr_t start, end;
+} span;
+
+static span span_of(const wk_tensor *self) {
+    int64_t bytes = wk_extent(self->ndim, self->sizes, self->strides) * wk_item_size(self->dtype);
+    uintptr_t start = (uintptr_t)wk_tensor_data(self);
+    return (span){start, start + (uintptr_t)bytes};
+}
+
+static span span_of_storage(const wk_tensor *self) {
+    uintptr_t start = (uintptr_t)self->storage->data;
+    return (span){start, start + self->storage->size};
+}
+
+static bool intersect(span a, span b) {
+    return a.start < b.end && b.start < a.end && a.start != a.end && b.start != b.end;
+}
+
+static bool elements_coincide(const wk_tensor *output, const wk_tensor *input) {
+    if (wk_tensor_data(output) != wk_tensor_data(input) ||
+        wk_item_size(output->dtype) != wk_item_size(input->dtype) ||
+        !wk_has_sizes(input, output->ndim, output->sizes))
+        return false;
+    for (int d = 0; d < output->ndim; d++)
+        if (output->sizes[d] != 1 && output->strides[d] != input->strides[d]) return false;
+    return true;
+}
+
+bool wk_clashes(const wk_tensor *output, const wk_tensor *input) {
+    return output != input && wk_backend_of(output) == wk_backend_of(input) &&
+           intersect(span_of_storage(output), span_of_storage(input)) &&
+           intersect(span_of(output), span_of(input)) && !elements_coincide(output, input);
+}
+
+bool wk_may_clash_after_resize(const wk_tensor *output, const wk_tensor *input) {
+    return wk_backend_of(output) == wk_backend_of(input) &&
+           intersect(span_of_storage(output), span_of(input));
+}
+
+wk_tensor *wk_without_repeats(wk_ctx *c, wk_tensor *self) {
+    wk_tensor *view = wk_tensor_alias(c, self);
+    for (int d = 0; view && d < view->ndim; d++)
+        if (view->strides[d] == 0 && view->sizes[d] > 1) view->sizes[d] = 1;
+    return view;
+}
+
+wk_tensor *wk_snapshot(wk_ctx *c, wk_tensor *input) {
+    wk_tensor *once = wk_without_repeats(c, input);
+    if (!once) return NULL;
+    wk_shape shape = wk_shape_of(once);
+    int64_t strides[WK_MAX_DIMS];
+    wk_tensor *copy = wk_tensor_new(c, wk_backend_of(once), once->dtype, shape.ndim, shape.sizes,
+                                    wk_result_strides(&shape, &once, 1, strides));
+    return copy && wk_run_copy(c, copy, once) ? copy : NULL;
+}

@@ -1,0 +1,41 @@
+/** The iteration plan: an output and its inputs as byte strides over one shape, with dimensions
+ *  in memory order and merged where they can be. Every back end works from it. */
+#pragma once
+
+#include "tensor/backend.h"
+#include "tensor/shape.h"
+
+enum { WK_MAX_OPERANDS = 1 + WK_MAX_INPUTS };
+
+typedef struct {
+    wk_storage *storage;
+    char *data;
+    wk_dtype dtype;
+    bool is_0d; // and so goes straight to the compute dtype, not by way of a 16-bit float
+    int64_t strides[WK_MAX_DIMS];
+} wk_operand;
+
+/** Dimension 0 is the innermost. There is at least one; with only one, strides[1] is 0. */
+struct wk_plan {
+    int ndim, operand_count;
+    int64_t count; // of elements
+    int64_t sizes[WK_MAX_DIMS];
+    wk_operand operands[WK_MAX_OPERANDS]; // the output first
+};
+
+/** The shape that tensors broadcast to. */
+bool wk_broadcast_shape(wk_ctx *c, wk_tensor *const *tensors, size_t count, wk_shape *shape);
+
+/** Whether a tensor can be expanded to these sizes. */
+bool wk_broadcasts_to(const wk_tensor *self, int ndim, const int64_t *sizes);
+
+/** PyTorch's strides for a new result of these inputs: `strides`, or NULL for row-major. */
+const int64_t *wk_result_strides(const wk_shape *shape, wk_tensor *const *inputs, int count,
+                                 int64_t *strides);
+
+/** The inputs must broadcast to the output's shape, and not clash with it (iter/overlap.h).
+ *  False if there are no elements, and so nothing to do. */
+bool wk_plan_init(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs, int count);
+
+/** Copies and converts, under the same conditions. */
+bool wk_run_copy(wk_ctx *c, wk_tensor *target, wk_tensor *source);

@@ -1,0 +1,70 @@
+/** What every pointwise operator does around its kernel. */
+#include "iter/overlap.h"
+#include "iter/promote.h"
+#include "ops/ops.h"
+
+wk_dtype wk_kernel_dtype(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs) {
+    wk_dtype dtype = wk_common_dtype(c, inputs, kernel->tensors);
+    if (!dtype) return WK_NO_DTYPE;
+    if (kernel->promotion == WK_PROMOTE_TO_FLOAT && wk_category_of(dtype) < WK_FLOATING)
+        dtype = c->default_dtype;
+    if (WK_LIKELY(kernel->dtypes >> dtype & 1)) return dtype;
+    wk_report(c, WK_EUNSUPPORTED, "not implemented for %s", wk_dtype_name(dtype));
+    return WK_NO_DTYPE;
+}
+
+WK_INLINE bool run_kernel(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype, wk_tensor *output,
+                          wk_tensor *const *inputs) {
+    wk_plan plan;
+    return !wk_plan_init(&plan, output, inputs, kernel->tensors + kernel->scalars) ||
+           wk_backend_of(output)->pointwise(c, &plan, kernel, dtype);
+}
+
+WK_INLINE wk_tensor *apply_to_new(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
+                                  const wk_shape *shape, wk_tensor *const *inputs) {
+    int64_t strides[WK_MAX_DIMS];
+    wk_tensor *result = wk_tensor_new(c, wk_backend_of(inputs[0]), dtype, shape->ndim, shape->sizes,
+                                      wk_result_strides(shape, inputs, kernel->tensors, strides));
+    return result && run_kernel(c, kernel, dtype, result, inputs) ? result : NULL;
+}
+
+/** Everything that can fail comes before `out` changes. */
+static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
+                         const wk_shape *shape, wk_tensor *const *inputs, wk_tensor *out) {
+    bool resizes = !wk_has_sizes(out, shape->ndim, shape->sizes);
+    for (int i = 0; resizes && i < kernel->tensors; i++)
+        if (inputs[i] == out)
+            return wk_fail(
+                c, WK_ESHAPE, "a result of shape %s cannot overwrite an input of shape %s",
+                wk_ints_text(shape->sizes, (size_t)shape->ndim).chars, wk_shape_text(out).chars);
+    if (!wk_check_out(c, out, dtype, shape)) return false;
+
+    if (kernel->integer_fault && wk_category_of(dtype) == WK_INTEGRAL) { // it may stop halfway
+        wk_tensor *result = apply_to_new(c, kernel, dtype, shape, inputs);
+        return result && wk_deliver(c, &result, &out, 1);
+    }
+
+    wk_tensor *safe[WK_MAX_INPUTS];
+    for (int i = 0; i < kernel->tensors + kernel->scalars; i++) {
+        bool clashes =
+            resizes ? wk_may_clash_after_resize(out, inputs[i]) : wk_clashes(out, inputs[i]);
+        safe[i] = clashes ? wk_snapshot(c, inputs[i]) : inputs[i];
+        if (!safe[i]) return false;
+    }
+    int64_t strides[WK_MAX_DIMS];
+    if (resizes &&
+        !wk_resize_out(c, out, shape, wk_result_strides(shape, inputs, kernel->tensors, strides)))
+        return false;
+    wk_storage_note_write(out->storage);
+    return run_kernel(c, kernel, dtype, out, safe);
+}
+
+wk_tensor *wk_apply(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs,
+                    wk_tensor *out) {
+    if (!wk_ready(c)) return NULL;
+    wk_shape shape;
+    wk_dtype dtype = wk_kernel_dtype(c, kernel, inputs);
+    if (!dtype || !wk_broadcast_shape(c, inputs, kernel->tensors, &shape)) return NULL;
+    if (!out) return apply_to_new(c, kernel, dtype, &shape, inputs);
+    return apply_to_out(c, kernel, dtype, &shape, inputs, out) ? out : NULL;
+}

@@ -1,0 +1,51 @@
+/** Functions for ops/arithmetic.toml. */
+#include "ops/ops.h"
+
+#include <string.h>
+
+static wk_tensor *apply_scaled(wk_ctx *c, const wk_pointwise *scaled, wk_tensor *self,
+                               wk_tensor *other, const wk_number *alpha, wk_tensor *out) {
+    wk_dtype dtype = wk_kernel_dtype(c, scaled, (wk_tensor *[]){self, other});
+    if (!dtype) return NULL;
+    wk_category of_result = wk_category_of(dtype), of_alpha = wk_number_category(alpha);
+    bool suits = of_alpha == WK_BOOLEAN ? of_result == WK_BOOLEAN
+                                        : of_alpha == WK_INTEGRAL || of_alpha <= of_result;
+    if (!suits)
+        return wk_fail(c, WK_EDTYPE, "alpha cannot be a %s number for a result of dtype %s",
+                       of_alpha == WK_BOOLEAN    ? "boolean"
+                       : of_alpha == WK_FLOATING ? "floating-point"
+                                                 : "complex",
+                       wk_dtype_name(dtype));
+    if (!wk_check_number_fits(c, alpha, wk_compute_dtype(dtype))) return NULL;
+    return wk_apply(c, scaled, (wk_tensor *[]){self, other, wk_number_tensor(c, alpha)}, out);
+}
+
+static bool is_one(const wk_number *alpha) {
+    return alpha->kind == WK_KIND_INT && alpha->as.integer == 1;
+}
+
+wk_tensor *wk_op_add(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *alpha,
+                     wk_tensor *out) {
+    if (is_one(alpha)) return wk_apply(c, &wk_kernel_add, (wk_tensor *[]){self, other}, out);
+    return apply_scaled(c, &wk_kernel_add_scaled, self, other, alpha, out);
+}
+
+wk_tensor *wk_op_sub(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *alpha,
+                     wk_tensor *out) {
+    if (self->dtype == WK_BOOL || other->dtype == WK_BOOL)
+        return wk_fail(c, WK_EDTYPE, "cannot subtract with a bool; convert it to a number first");
+    if (is_one(alpha)) return wk_apply(c, &wk_kernel_sub, (wk_tensor *[]){self, other}, out);
+    return apply_scaled(c, &wk_kernel_sub_scaled, self, other, alpha, out);
+}
+
+wk_tensor *wk_op_div(wk_ctx *c, wk_tensor *self, wk_tensor *other, const char *rounding_mode,
+                     wk_tensor *out) {
+    const wk_pointwise *kernel = !rounding_mode                    ? &wk_kernel_div
+                                 : !strcmp(rounding_mode, "trunc") ? &wk_kernel_div_trunc
+                                 : !strcmp(rounding_mode, "floor") ? &wk_kernel_div_floor
+                                                                   : NULL;
+    if (!kernel)
+        return wk_fail(c, WK_EVALUE, "rounding_mode must be 'trunc', 'floor' or None, not %s",
+                       wk_quote(rounding_mode).chars);
+    return wk_apply(c, kernel, (wk_tensor *[]){self, other}, out);
+}

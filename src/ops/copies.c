@@ -1,0 +1,103 @@
+/** Copying, converting and filling. */
+#include "iter/overlap.h"
+#include "ops/ops.h"
+
+static bool order_for(wk_ctx *c, wk_memory_format format, int ndim, wk_order *order) {
+    if (wk_order_of_format(format, ndim, order)) return true;
+    if (format == WK_PRESERVE_FORMAT)
+        return wk_fail(c, WK_EVALUE, "preserve_format names no layout of its own");
+    return wk_fail(c, WK_ESHAPE, "%s is for tensors of %d dimensions, not %d",
+                   format == WK_CHANNELS_LAST ? "channels_last" : "channels_last_3d",
+                   format == WK_CHANNELS_LAST ? 4 : 5, ndim);
+}
+
+wk_tensor *wk_new_in_format(wk_ctx *c, const wk_shape *shape, const wk_backend *backend,
+                            wk_dtype dtype, wk_memory_format format) {
+    wk_order order;
+    int64_t strides[WK_MAX_DIMS];
+    if (!order_for(c, format, shape->ndim, &order)) return NULL;
+    wk_strides_in_order(shape, &order, strides);
+    return wk_tensor_new(c, backend, dtype, shape->ndim, shape->sizes, strides);
+}
+
+wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backend, wk_dtype dtype,
+                       wk_memory_format format) {
+    wk_shape shape = wk_shape_of(self);
+    if (format != WK_PRESERVE_FORMAT) return wk_new_in_format(c, &shape, backend, dtype, format);
+    if (wk_is_dense(self))
+        return wk_tensor_new(c, backend, dtype, self->ndim, self->sizes, self->strides);
+
+    int64_t strides[WK_MAX_DIMS];
+    wk_order order = wk_order_of_strides(&shape, &self->strides, 1);
+    wk_strides_in_order(&shape, &order, strides);
+    return wk_tensor_new(c, backend, dtype, shape.ndim, shape.sizes, strides);
+}
+
+static void warn_if_discarding(wk_ctx *c, wk_dtype from, wk_dtype to) {
+    if (wk_category_of(from) == WK_COMPLEX && wk_category_of(to) != WK_COMPLEX && to != WK_BOOL)
+        wk_warn(c, "converting %s to %s discards the imaginary part", wk_dtype_name(from),
+                wk_dtype_name(to));
+}
+
+wk_tensor *wk_op_to(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype, bool non_blocking,
+                    bool copy, wk_memory_format memory_format) {
+    (void)non_blocking; // the CPU has nothing to wait for
+    const wk_backend *backend =
+        device == WK_NO_DEVICE ? wk_backend_of(self) : wk_backend_for(device);
+    if (!dtype) dtype = self->dtype;
+    if (!copy && dtype == self->dtype && backend == wk_backend_of(self) &&
+        (memory_format == WK_PRESERVE_FORMAT || wk_is_contiguous(self, memory_format)))
+        return wk_tensor_same(c, self);
+
+    wk_tensor *result = wk_new_like(c, self, backend, dtype, memory_format);
+    if (!result) return NULL;
+    warn_if_discarding(c, self->dtype, dtype);
+    return wk_run_copy(c, result, self) ? result : NULL;
+}
+
+wk_tensor *wk_op_clone(wk_ctx *c, wk_tensor *self, wk_memory_format memory_format) {
+    return wk_op_to(c, self, WK_NO_DEVICE, WK_NO_DTYPE, false, true, memory_format);
+}
+
+wk_tensor *wk_op_contiguous(wk_ctx *c, wk_tensor *self, wk_memory_format memory_format) {
+    if (memory_format == WK_PRESERVE_FORMAT && !wk_is_row_major(self))
+        return wk_fail(c, WK_EVALUE, "preserve_format names no layout of its own");
+    return wk_op_to(c, self, WK_NO_DEVICE, WK_NO_DTYPE, false, false, memory_format);
+}
+
+wk_tensor *wk_op_copy_(wk_ctx *c, wk_tensor *self, wk_tensor *src, bool non_blocking) {
+    (void)non_blocking;
+    if (!wk_broadcasts_to(src, self->ndim, self->sizes))
+        return wk_fail(c, WK_ESHAPE, "shape %s does not broadcast to the target's shape %s",
+                       wk_shape_text(src).chars, wk_shape_text(self).chars);
+    if (!wk_check_output(c, self)) return NULL;
+    if (wk_clashes(self, src) && !(src = wk_snapshot(c, src))) return NULL;
+    warn_if_discarding(c, src->dtype, self->dtype);
+    wk_storage_note_write(self->storage);
+    return wk_run_copy(c, self, src) ? self : NULL;
+}
+
+wk_tensor *wk_op_fill_(wk_ctx *c, wk_tensor *self, wk_tensor *value) {
+    if (value->ndim)
+        return wk_fail(c, WK_ESHAPE, "the value must be a number or a 0-d tensor, not of shape %s",
+                       wk_shape_text(value).chars);
+    if (value->is_number) {
+        wk_number number = wk_number_load(value->dtype, wk_tensor_data(value));
+        if (!wk_check_number_fits(c, &number, self->dtype)) return NULL;
+    }
+    // An expanded tensor can be filled, since it matters not which write comes last.
+    wk_tensor *target = wk_is_row_major(self) ? self : wk_without_repeats(c, self);
+    return target && wk_op_copy_(c, target, value, false) ? self : NULL;
+}
+
+wk_tensor *wk_op_fill(wk_ctx *c, wk_tensor *self, wk_tensor *value) {
+    wk_tensor *result = wk_new_like(c, self, wk_backend_of(self), self->dtype, WK_PRESERVE_FORMAT);
+    return result ? wk_op_fill_(c, result, value) : NULL;
+}
+
+wk_tensor *wk_fill_with(wk_ctx *c, wk_tensor *self, const wk_number *value) {
+    wk_tensor *number = self ? wk_number_tensor(c, value) : NULL;
+    return number ? wk_op_fill_(c, self, number) : NULL;
+}
+
+wk_tensor *wk_op_zero_(wk_ctx *c, wk_tensor *self) { return wk_fill_with(c, self, &wk_zero); }

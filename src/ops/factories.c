@@ -1,0 +1,83 @@
+/** New tensors that are empty or of one value. */
+#include "ops/ops.h"
+
+static bool check_options(wk_ctx *c, const wk_options *options) {
+    if (!options->requires_grad) return true;
+    return wk_fail(c, WK_EUNSUPPORTED,
+                   "requires_grad must be false: gradients are not implemented");
+}
+
+/** The options, with what they leave open taken from `dtype` and `device`. */
+static wk_options completed(const wk_options *options, wk_dtype dtype, wk_device device) {
+    return (wk_options){options->dtype ? options->dtype : dtype,
+                        options->device == WK_NO_DEVICE ? device : options->device,
+                        options->requires_grad};
+}
+
+wk_tensor *wk_new_with(wk_ctx *c, wk_ints size, const wk_options *options, wk_dtype usual_dtype) {
+    wk_options all = completed(options, usual_dtype, WK_CPU);
+    return wk_op_empty(c, size, &all, WK_CONTIGUOUS_FORMAT);
+}
+
+wk_tensor *wk_op_empty(wk_ctx *c, wk_ints size, const wk_options *options,
+                       wk_memory_format memory_format) {
+    wk_shape shape;
+    if (!check_options(c, options) || !wk_shape_from(c, &shape, size.items, size.count))
+        return NULL;
+    wk_options all = completed(options, c->default_dtype, WK_CPU);
+    return wk_new_in_format(c, &shape, wk_backend_for(all.device), all.dtype, memory_format);
+}
+
+wk_tensor *wk_op_empty_strided(wk_ctx *c, wk_ints size, wk_ints stride, const wk_options *options) {
+    wk_shape shape;
+    int64_t bytes;
+    wk_dtype dtype = options->dtype ? options->dtype : c->default_dtype;
+    if (!wk_shape_with_strides(c, &shape, size, stride) ||
+        !wk_strided_bytes(c, &shape, stride.items, 0, dtype, &bytes))
+        return NULL;
+    int64_t extent = bytes / wk_item_size(dtype);
+    wk_tensor *result = wk_new_with(c, (wk_ints){&extent, 1}, options, dtype);
+    if (result) wk_tensor_set_shape(result, &shape, stride.items);
+    return result;
+}
+
+wk_tensor *wk_op_zeros(wk_ctx *c, wk_ints size, const wk_options *options) {
+    return wk_fill_with(c, wk_new_with(c, size, options, c->default_dtype), &wk_zero);
+}
+
+wk_tensor *wk_op_ones(wk_ctx *c, wk_ints size, const wk_options *options) {
+    return wk_fill_with(c, wk_new_with(c, size, options, c->default_dtype), &wk_one);
+}
+
+wk_tensor *wk_op_full(wk_ctx *c, wk_ints size, const wk_number *fill_value,
+                      const wk_options *options) {
+    wk_dtype usual = wk_number_default_dtype(c, wk_number_category(fill_value));
+    return wk_fill_with(c, wk_new_with(c, size, options, usual), fill_value);
+}
+
+wk_tensor *wk_op_empty_like(wk_ctx *c, wk_tensor *self, const wk_options *options,
+                            wk_memory_format memory_format) {
+    if (!check_options(c, options)) return NULL;
+    wk_options all = completed(options, self->dtype, wk_device_of(self));
+    return wk_new_like(c, self, wk_backend_for(all.device), all.dtype, memory_format);
+}
+
+wk_tensor *wk_op_full_like(wk_ctx *c, wk_tensor *self, const wk_number *fill_value,
+                           const wk_options *options, wk_memory_format memory_format) {
+    return wk_fill_with(c, wk_op_empty_like(c, self, options, memory_format), fill_value);
+}
+
+wk_tensor *wk_op_new_empty(wk_ctx *c, wk_tensor *self, wk_ints size, const wk_options *options) {
+    wk_options all = completed(options, self->dtype, wk_device_of(self));
+    return wk_op_empty(c, size, &all, WK_CONTIGUOUS_FORMAT);
+}
+
+wk_tensor *wk_op_new_full(wk_ctx *c, wk_tensor *self, wk_ints size, const wk_number *fill_value,
+                          const wk_options *options) {
+    return wk_fill_with(c, wk_op_new_empty(c, self, size, options), fill_value);
+}
+
+wk_tensor *wk_op_eye(wk_ctx *c, int64_t n, int64_t m, const wk_options *options) {
+    wk_tensor *result = wk_op_zeros(c, (wk_ints){WK_LIST(n, m)}, options);
+    return result && wk_fill_with(c, wk_op_diagonal(c, result, 0, 0, 1), &wk_one) ? result : NULL;
+}

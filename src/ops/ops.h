@@ -1,0 +1,79 @@
+/** What the operators' functions share.
+ *
+ *  Each row of ops/ that is more than a kernel has a function wk_op_<row>. Dispatch has checked
+ *  its arguments for NULL and kind, names the operator in any message, and drops temporaries. */
+#pragma once
+
+#include "iter/plan.h"
+#include "tensor/generated/kernel_ids.h"
+#include "tensor/number.h"
+
+/** What a signature calls `Options options`. WK_NO_DTYPE and WK_NO_DEVICE where none is given. */
+typedef struct {
+    wk_dtype dtype;
+    wk_device device;
+    bool requires_grad;
+} wk_options;
+
+#include "ops/generated/functions.h"
+#include "ops/generated/kernels.h"
+
+extern const wk_number wk_zero, wk_one;
+
+WK_INLINE wk_ints wk_sizes_of(const wk_tensor *self) {
+    return (wk_ints){self->sizes, (size_t)self->ndim};
+}
+
+/** The back end of a known device; the CPU's for WK_NO_DEVICE. */
+const wk_backend *wk_backend_for(wk_device device);
+
+/** What wk_int and its kin make. */
+wk_tensor *wk_number_tensor(wk_ctx *c, const wk_number *number);
+
+/** New tensors, not yet filled: as a factory's options ask, with `usual_dtype` if they name none;
+ *  in a memory format; and of another's shape, for which the format may be WK_PRESERVE_FORMAT. */
+wk_tensor *wk_new_with(wk_ctx *c, wk_ints size, const wk_options *options, wk_dtype usual_dtype);
+wk_tensor *wk_new_in_format(wk_ctx *c, const wk_shape *shape, const wk_backend *backend,
+                            wk_dtype dtype, wk_memory_format format);
+wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backend, wk_dtype dtype,
+                       wk_memory_format format);
+
+/** fill_ with a number. Passes a NULL tensor on. */
+wk_tensor *wk_fill_with(wk_ctx *c, wk_tensor *self, const wk_number *value);
+
+/** The dtype that a kernel computes in for these inputs; WK_NO_DTYPE and an error if it has none.
+ */
+wk_dtype wk_kernel_dtype(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs);
+
+/** A whole pointwise operation: into `out`, which may be an input, or into a new tensor if that is
+ *  NULL. Does nothing while an error is pending, so the inputs may be unchecked results. */
+wk_tensor *wk_apply(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs,
+                    wk_tensor *out);
+
+/** Fails unless `out` can take a result of that dtype and shape, resized if need be. */
+bool wk_check_out(wk_ctx *c, const wk_tensor *out, wk_dtype dtype, const wk_shape *shape);
+
+/** Resizes `out` if its shape is another, with a warning unless it was empty. */
+bool wk_resize_out(wk_ctx *c, wk_tensor *out, const wk_shape *shape, const int64_t *strides);
+
+/** Copies new results to the tensors that a caller gave as out=. */
+bool wk_deliver(wk_ctx *c, wk_tensor *const *results, wk_tensor *const *outs, size_t count);
+
+// Changes to a new view. Strides and offsets can overflow only where no element is ever reached
+// by them, in a dimension of one position or a tensor of none, so there any value will do.
+
+WK_INLINE int64_t wk_scale_stride(int64_t stride, int64_t factor) {
+    int64_t product;
+    return __builtin_mul_overflow(stride, factor, &product) ? stride : product;
+}
+
+WK_INLINE void wk_advance(wk_tensor *view, int64_t stride, int64_t steps) {
+    int64_t offset;
+    if (!__builtin_add_overflow(view->offset, wk_scale_stride(stride, steps), &offset))
+        view->offset = offset;
+}
+
+/** PyTorch's stride for a dimension of size 1 that is put in front of `dim`. */
+WK_INLINE int64_t wk_stride_before(const wk_tensor *self, int dim) {
+    return dim < self->ndim ? wk_scale_stride(self->strides[dim], self->sizes[dim]) : 1;
+}

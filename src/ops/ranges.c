@@ -1,0 +1,107 @@
+/** arange and linspace. */
+#include "ops/ops.h"
+
+#include <math.h>
+
+static bool fill_ramp(wk_ctx *c, wk_tensor *target, const wk_ramp *ramp) {
+    wk_plan plan;
+    return !wk_plan_init(&plan, target, NULL, 0) || wk_backend_of(target)->ramp(c, &plan, ramp);
+}
+
+static bool is_int64(const wk_number *number) { return number->kind <= WK_KIND_INT; }
+
+/** Exact, where doubles would lose the last elements beyond 2^53. The step points at the end. */
+static uint64_t count_integers(int64_t start, int64_t end, int64_t step) {
+    uint64_t distance =
+        step > 0 ? (uint64_t)end - (uint64_t)start : (uint64_t)start - (uint64_t)end;
+    uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
+    return distance / stride + (distance % stride != 0);
+}
+
+static bool count_range(wk_ctx *c, const wk_number *start, const wk_number *end,
+                        const wk_number *step, bool integers, int64_t *count) {
+    double from = wk_number_real(start), to = wk_number_real(end), by = wk_number_real(step);
+    int direction =
+        integers ? (end->as.integer > start->as.integer) - (end->as.integer < start->as.integer)
+                 : (to > from) - (to < from);
+    const char *fault = NULL;
+    if (start->kind == WK_KIND_COMPLEX || end->kind == WK_KIND_COMPLEX ||
+        step->kind == WK_KIND_COMPLEX)
+        fault = "complex numbers have no order";
+    else if (!(by > 0 || by < 0))
+        fault = "the step must be a nonzero number";
+    else if (!isfinite(from) || !isfinite(to))
+        fault = "the bounds must be finite";
+    else if (direction * by < 0)
+        fault = "the step leads away from the end";
+
+    if (!fault) {
+        uint64_t exact =
+            integers ? count_integers(start->as.integer, end->as.integer, step->as.integer) : 0;
+        double rounded = ceil((to - from) / by);
+        if (integers ? exact <= INT64_MAX : rounded < 0x1p63) {
+            *count = integers ? (int64_t)exact : (int64_t)rounded;
+            return true;
+        }
+        fault = "the number of elements overflows";
+    }
+    return wk_fail(c, WK_EVALUE, "cannot go from %s to %s by %s: %s", wk_number_text(start).chars,
+                   wk_number_text(end).chars, wk_number_text(step).chars, fault);
+}
+
+wk_tensor *wk_op_arange(wk_ctx *c, const wk_number *start, const wk_number *end,
+                        const wk_number *step, const wk_options *options) {
+    if (options->dtype == WK_BOOL || wk_dtype_is_complex(options->dtype))
+        return wk_fail(c, WK_EUNSUPPORTED, "not implemented for %s", wk_dtype_name(options->dtype));
+    bool integers = is_int64(start) && is_int64(end) && is_int64(step);
+    int64_t count = 0;
+    if (!count_range(c, start, end, step, integers, &count)) return NULL;
+
+    wk_ramp ramp = {.is_integer = integers, .turn = count};
+    if (integers) {
+        ramp.integer.first = start->as.natural;
+        ramp.integer.step = step->as.natural;
+    } else {
+        ramp.real.first = wk_number_real(start);
+        ramp.real.step = wk_number_real(step);
+    }
+    wk_tensor *result =
+        wk_new_with(c, (wk_ints){&count, 1}, options, integers ? WK_INT64 : c->default_dtype);
+    return result && fill_ramp(c, result, &ramp) ? result : NULL;
+}
+
+static bool fill_evenly(wk_ctx *c, wk_tensor *target, double first, double last) {
+    if (!target) return false;
+    int64_t count = target->sizes[0];
+    double gaps = (double)(count - 1), step = count > 1 ? (last - first) / gaps : 0;
+    // The distance between two finite numbers may not be one. With two points no step is taken.
+    if (isinf(step) && isfinite(first) && isfinite(last))
+        step = count > 2 ? last / gaps - first / gaps : 0;
+    return fill_ramp(c, target,
+                     &(wk_ramp){.turn = count > 1 ? count / 2 : 1, .real = {first, step, last}});
+}
+
+static double imaginary_part(const wk_number *number) {
+    return number->kind == WK_KIND_COMPLEX ? number->as.parts[1] : 0;
+}
+
+wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *end, int64_t steps,
+                          const wk_options *options) {
+    if (steps < 0)
+        return wk_fail(c, WK_EVALUE, "the number of steps cannot be negative: %" PRId64, steps);
+    bool is_complex = start->kind == WK_KIND_COMPLEX || end->kind == WK_KIND_COMPLEX;
+    if (is_complex && options->dtype && !wk_dtype_is_complex(options->dtype))
+        return wk_fail(c, WK_EDTYPE, "complex bounds need a complex dtype, not %s",
+                       wk_dtype_name(options->dtype));
+    if (options->dtype == WK_BOOL) return wk_fail(c, WK_EUNSUPPORTED, "not implemented for bool");
+
+    wk_dtype usual = wk_number_default_dtype(c, is_complex ? WK_COMPLEX : WK_FLOATING);
+    wk_tensor *result = wk_new_with(c, (wk_ints){&steps, 1}, options, usual);
+    if (!result ||
+        !fill_evenly(c, wk_op_real(c, result), wk_number_real(start), wk_number_real(end)))
+        return NULL;
+    if (wk_dtype_is_complex(result->dtype) &&
+        !fill_evenly(c, wk_op_imag(c, result), imaginary_part(start), imaginary_part(end)))
+        return NULL;
+    return result;
+}

@@ -1,0 +1,22 @@
+/** The part of a pointwise operator's row that validation and the back ends read. */
+#pragma once
+
+#include <stdint.h>
+
+enum { WK_MAX_INPUTS = 4 };
+
+/** How the dtype of a computation follows from its inputs. */
+typedef enum {
+    WK_PROMOTE_COMMON,   // their common dtype
+    WK_PROMOTE_TO_FLOAT, // the same, but the default dtype in place of an integer or bool
+} wk_promotion;
+
+typedef struct {
+    uint16_t id;               // a WK_KERNEL_ constant of tensor/generated/kernel_ids.h
+    uint8_t tensors;           // inputs that broadcast and promote
+    uint8_t scalars;           // numbers after them, converted to the dtype of the computation
+    uint8_t promotion;         // a wk_promotion
+    uint8_t cost;              // time for an element, where float32 addition takes 1
+    uint32_t dtypes;           // bit d is set if there is a kernel for dtype d
+    const char *integer_fault; // what an integer kernel may report, or NULL
+} wk_pointwise;

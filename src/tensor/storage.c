@@ -1,0 +1,91 @@
+#include "tensor/storage.h"
+
+#include "base/allocator.h"
+#include "tensor/backend.h"
+
+// Keeps the whole block among those that malloc serves.
+enum { LARGEST_INLINE_DATA = WK_LARGEST_UNCACHED - 1024 };
+
+static void release_data(wk_storage *storage) {
+    if (storage->origin == WK_DATA_OWNED)
+        storage->backend->release(storage->data_allocator, storage->data, storage->size);
+    else if (storage->deleter)
+        storage->deleter(storage->deleter_state);
+}
+
+static void destroy(wk_object *object) {
+    wk_storage *storage = (wk_storage *)object;
+    release_data(storage);
+    wk_free(storage->allocator, storage, storage->block_size);
+}
+
+/** With `extra` bytes after it in the block, and no data yet. */
+WK_INLINE wk_storage *new_header(wk_ctx *c, const wk_backend *backend, size_t size, size_t extra) {
+    wk_storage *storage = wk_allocate(c, sizeof *storage + extra);
+    if (!storage) return NULL;
+    wk_object_init(&storage->object, destroy);
+    storage->backend = backend;
+    storage->allocator = storage->data_allocator = c->allocator;
+    storage->size = size;
+    storage->block_size = sizeof *storage + extra;
+    storage->deleter = NULL;
+    atomic_init(&storage->write_count, 0);
+    atomic_init(&storage->pins, 0);
+    storage->origin = WK_DATA_INLINE;
+    storage->read_only = false;
+    return storage;
+}
+
+wk_storage *wk_storage_new(wk_ctx *c, const wk_backend *backend, size_t size, size_t room) {
+    if (backend->has_host_memory && size <= LARGEST_INLINE_DATA) {
+        wk_storage *storage = new_header(c, backend, size, room + WK_CACHE_LINE + size);
+        if (!storage) return NULL;
+        char *free_space = (char *)(storage + 1) + room;
+        storage->data = free_space + -(uintptr_t)free_space % WK_CACHE_LINE;
+        return storage;
+    }
+
+    wk_storage *storage = new_header(c, backend, size, room);
+    if (!storage) return NULL;
+    storage->data = backend->allocate(c, size);
+    if (!storage->data) {
+        destroy(&storage->object);
+        return NULL;
+    }
+    storage->origin = WK_DATA_OWNED;
+    return storage;
+}
+
+wk_storage *wk_storage_borrow(wk_ctx *c, const wk_backend *backend, void *data, size_t size,
+                              size_t room) {
+    wk_storage *storage = new_header(c, backend, size, room);
+    if (!storage) return NULL;
+    storage->data = data ? data : (char *)storage; // no elements, but offsets need an address
+    storage->origin = WK_DATA_BORROWED;
+    return storage;
+}
+
+bool wk_storage_grow(wk_ctx *c, wk_storage *storage, size_t size) {
+    if (size <= storage->size) return true;
+    if (storage->origin == WK_DATA_BORROWED)
+        return wk_fail(c, WK_EVALUE, "cannot resize borrowed memory from %zu to %zu bytes",
+                       storage->size, size);
+    if (atomic_load_explicit(&storage->pins, memory_order_acquire))
+        return wk_fail(c, WK_EVALUE,
+                       "cannot resize memory from %zu to %zu bytes while another library or "
+                       "thread is using it",
+                       storage->size, size);
+
+    char *data = storage->backend->allocate(c, size);
+    if (!data) return false;
+    if (!storage->backend->copy_bytes(c, data, storage->data, storage->size)) {
+        storage->backend->release(c->allocator, data, size);
+        return false;
+    }
+    release_data(storage);
+    storage->data = data;
+    storage->size = size;
+    storage->data_allocator = c->allocator;
+    storage->origin = WK_DATA_OWNED;
+    return true;
+}

@@ -1,0 +1,156 @@
+"""The descriptors that dispatch binds by, and the prototypes of the functions that it runs."""
+
+import json
+
+from table import C_NOTICE, Op, Param, Row, Table, TableError
+
+SPELLING_FLAGS = {
+    "function": "WK_OP_FUNCTION",
+    "method": "WK_OP_METHOD",
+    "property": "WK_OP_PROPERTY",
+}
+OPTIONS_VALUE = "&(wk_options){dtype, device, requires_grad}"
+
+
+def is_by_pointer(param: Param) -> bool:
+    return param.optional and not param.type.absent
+
+
+def local(param: Param) -> str:
+    c_type = f"const {param.type.internal}*" if is_by_pointer(param) else param.type.internal
+    return c_type + param.name
+
+
+def unpacked(param: Param, index: int) -> str:
+    value = param.type.unpack.format(f"args[{index}]")
+    if not param.optional:
+        return value
+    present = f"&{value}" if is_by_pointer(param) else value
+    return f"args[{index}].kind == WK_KIND_NONE ? {param.type.absent or 'NULL'} : {present}"
+
+
+def function_params(row: Row) -> list[tuple[str, str]]:
+    """The declaration of each parameter of the row's function, and what is passed for it."""
+    params: list[tuple[str, str]] = []
+    for param in row.params:
+        options = ("const wk_options *options", OPTIONS_VALUE)
+        if not param.in_options:
+            params.append((local(param), param.name))
+        elif options not in params:
+            params.append(options)
+    if row.is_pointwise:
+        params.append(("wk_tensor *out", "out"))
+    further = enumerate(row.result_names[1:], 1)
+    return params + [(f"wk_tensor **{name}", f"&results[{i}].as.tensor") for i, name in further]
+
+
+def function_prototype(row: Row) -> str:
+    result = "wk_list" if row.returns == "Tensor[]" else "wk_tensor"
+    params = ", ".join(["wk_ctx *c", *(declaration for declaration, _ in function_params(row))])
+    return f"{result} *wk_op_{row.key}({params});\n"
+
+
+def invocation(row: Row) -> str:
+    if row.call:
+        return "wk_op_" + row.call.replace("(", "(c, ", 1).replace("options", OPTIONS_VALUE)
+    if row.has_function:
+        return f"wk_op_{row.key}({', '.join(['c', *(value for _, value in function_params(row))])})"
+    inputs = ", ".join(
+        f"wk_number_tensor(c, {param.name})" if param.type_name == "Scalar" else param.name
+        for param in row.inputs
+    )
+    return f"wk_apply(c, &wk_kernel_{row.key}, (wk_tensor *[]){{{inputs}}}, out)"
+
+
+def runner(op: Op) -> str:
+    # `layout` has one value, and dispatch itself copies to the `out` of a row that asks it to.
+    unused = {"layout", "out" if op.row.out else ""}
+    lines = [
+        f"{local(param)} = {unpacked(param, index)};"
+        for index, param in enumerate(op.params)
+        if param.name not in unused
+    ]
+    if op.is_in_place_form:
+        lines.append("wk_tensor *out = self;")
+    member = "list" if op.row.returns == "Tensor[]" else "tensor"
+    lines.append(f"results[0].as.{member} = {invocation(op.row)};")
+    body = "".join(f"    {line}\n" for line in lines)
+    return (
+        f"static void run_{op.key}(wk_ctx *c, const wk_arg *args, wk_arg *results) {{\n{body}}}\n"
+    )
+
+
+def default_value(param: Param) -> str:
+    text = param.default
+    if text is None or text == "None":
+        return "WK_KIND_NONE, {.integer = 0}"
+    if text in ("False", "True"):
+        return f"WK_KIND_BOOL, {{.integer = {text.lower()}}}"
+    if param.type_name == "memory_format":
+        return f"WK_KIND_MEMORY_FORMAT, {{.integer = WK_{text.upper()}}}"
+    if param.type_name in ("int", "Scalar") and text.lstrip("-").isdigit():
+        return f"WK_KIND_INT, {{.integer = {text}}}"
+    if param.type_name in ("float", "Scalar"):
+        return f"WK_KIND_FLOAT, {{.real = {float(text)!r}}}"
+    raise TableError(f"cannot write the default of {param}")
+
+
+def param_list(op: Op, keys: dict[str, int]) -> str:
+    entries = "".join(
+        f"    {{{p.type.tag}, {str(p.optional).lower()}, {{{keys[p.name]}, {default_value(p)}}}}},"
+        f" // {p.name}\n"
+        for p in op.params
+    )
+    text = f"static const wk_param params_{op.key}[] = {{\n{entries}}};\n"
+    if names := op.row.result_names:
+        quoted = ", ".join(map(json.dumps, names))
+        text += f"static const char *const results_{op.key}[] = {{{quoted}}};\n"
+    return text
+
+
+def descriptor(name: str, op: Op, is_last: bool) -> str:
+    row = op.row
+    flags = [SPELLING_FLAGS[spelling] for spelling in op.spellings if spelling != "c"]
+    flags += ["WK_OP_IN_PLACE"] * op.writes_self + ["WK_OP_POINTWISE"] * row.is_pointwise
+    fields = {
+        "name": json.dumps(name),
+        "signature": json.dumps(op.signature(name)),
+        "doc": json.dumps(op.doc),
+        "run": f"run_{op.key}",
+        "params": f"params_{op.key}",
+        "result_names": f"results_{op.key}" if row.result_names else "",
+        "flags": " | ".join(flags),
+        "param_count": len(op.params),
+        "required_count": len(op.required),
+        "positional_count": sum(not param.keyword_only for param in op.params),
+        "result_count": len(row.result_names) or 1,
+        "returns_list": "true" * (row.returns == "Tensor[]"),
+        "takes_loose_ints": "true" * op.takes_loose_ints,
+        "copies_to_out": "true" * row.out,
+        "has_overload": "true" * (not is_last),
+    }
+    return "    {" + ",\n     ".join(f".{k} = {v}" for k, v in fields.items() if v) + "},\n"
+
+
+def files(table: Table) -> dict[str, str]:
+    key_names = [keyword.name for keyword in table.keywords]
+    key_names += sorted({p.name for op in table.ops() for p in op.params} - set(key_names))
+    keys = {name: number for number, name in enumerate(key_names, 1)}
+    entries = [
+        descriptor(name, op, op is ops[-1]) for name, ops in table.by_name().items() for op in ops
+    ]
+    names = "".join(f"    {json.dumps(name)},\n" for name in key_names)
+    source = [
+        C_NOTICE,
+        '#include "dispatch/dispatch.h"\n#include "ops/ops.h"\n',
+        *(runner(op) + param_list(op, keys) for op in table.ops()),
+        f"const wk_op wk_ops[] = {{\n{''.join(entries)}}};",
+        "const size_t wk_op_count = WK_COUNT_OF(wk_ops);\n",
+        f"const char *const wk_key_names[] = {{\n    NULL,\n{names}}};",
+        "const wk_key wk_key_end = WK_COUNT_OF(wk_key_names);\n",
+    ]
+    prototypes = "".join(function_prototype(row) for row in table.rows if row.has_function)
+    return {
+        "src/dispatch/generated/descriptors.c": "\n".join(source),
+        "src/ops/generated/functions.h": f"{C_NOTICE}#pragma once\n\n{prototypes}",
+    }

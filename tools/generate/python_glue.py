@@ -1,0 +1,112 @@
+"""The Python extension's thunks and its type stubs."""
+
+import json
+
+from table import C_NOTICE, NOTICE, Op, Param, Table
+
+ARGUMENTS = "PyObject *const *args, Py_ssize_t count, PyObject *names"
+
+
+def spelled_as(table: Table, spelling: str) -> dict[str, list[Op]]:
+    found = {
+        name: [op for op in ops if spelling in op.spellings]
+        for name, ops in table.by_name().items()
+    }
+    return {name: ops for name, ops in found.items() if ops}
+
+
+def docstring(name: str, ops: list[Op]) -> str:
+    return json.dumps("\n\n".join(f"{op.signature(name)}\n{op.doc}" for op in ops))
+
+
+def thunk(spelling: str, name: str, index: int) -> str:
+    head = f"static PyObject *{spelling}_{name}(PyObject *self, "
+    if spelling == "property":
+        call = f"(void)closure;\n    return py_call(py_ops[{index}], self, NULL, 0, NULL);"
+        return f"{head}void *closure) {{\n    {call}\n}}\n"
+    first, receiver = ("(void)self;\n    ", "NULL") if spelling == "function" else ("", "self")
+    call = f"{first}return py_call(py_ops[{index}], {receiver}, args, count, names);"
+    return f"{head}{ARGUMENTS}) {{\n    {call}\n}}\n"
+
+
+def definition(spelling: str, name: str, ops: list[Op]) -> str:
+    function, doc = f"{spelling}_{name}", docstring(name, ops)
+    if spelling == "property":
+        return f'    {{"{name}", {function}, NULL, {doc}, NULL}},\n'
+    return f'    {{"{name}", PY_METHOD({function}), METH_FASTCALL | METH_KEYWORDS, {doc}}},\n'
+
+
+def thunks(table: Table) -> str:
+    indices = {name: index for index, name in enumerate(table.by_name())}
+    names = "".join(f'    "{name}",\n' for name in indices)
+    parts = [
+        C_NOTICE,
+        '#include "module.h"\n',
+        f"const char *const py_op_names[] = {{\n{names}    NULL,\n}};",
+        f"const wk_op *py_ops[{len(indices)}];\n",
+    ]
+    for spelling, array in (
+        ("function", "PyMethodDef py_op_functions"),
+        ("method", "PyMethodDef py_op_methods"),
+        ("property", "PyGetSetDef py_op_properties"),
+    ):
+        found = spelled_as(table, spelling)
+        parts += [thunk(spelling, name, indices[name]) for name in found]
+        entries = "".join(definition(spelling, name, ops) for name, ops in found.items())
+        parts.append(f"{array}[] = {{\n{entries}    {{0}},\n}};\n")
+    return "\n".join(parts)
+
+
+def annotated(param: Param) -> str:
+    default = param.default if param.type_name != "memory_format" else param.default and "..."
+    name = "input" if param.name == "self" else param.name
+    text = f"{name}: {param.type.python}{' | None' * param.optional}"
+    return text if default is None else f"{text} = {default}"
+
+
+def stub_params(op: Op, spelling: str, loose: bool) -> str:
+    receiver, params = ([], op.params) if spelling == "function" else (["self"], op.params[1:])
+    positional = [annotated(param) for param in params if not param.keyword_only]
+    keywords = [annotated(param) for param in params if param.keyword_only]
+    if loose:
+        name = positional.pop().split(":")[0]
+        return ", ".join([*receiver, *positional, f"*{name}: SupportsIndex", *keywords])
+    return ", ".join([*receiver, *positional, *["*"] * bool(keywords), *keywords])
+
+
+def stub_result(op: Op) -> str:
+    if op.row.result_names:
+        return f"_{op.row.key}_result"
+    return "tuple[Tensor, ...]" if op.row.returns == "Tensor[]" else "Tensor"
+
+
+def stubs(table: Table, spelling: str, indent: str) -> str:
+    lines: list[str] = []
+    for name, ops in spelled_as(table, spelling).items():
+        forms = [(op, loose) for op in ops for loose in [False, True][: 1 + op.takes_loose_ints]]
+        for op, loose in forms:
+            lines += ["@property"] * (spelling == "property") + ["@overload"] * (len(forms) > 1)
+            lines.append(f"def {name}({stub_params(op, spelling, loose)}) -> {stub_result(op)}:")
+            lines.append(f'    """{op.doc}"""')
+    return "".join(f"{indent}{line}\n" for line in lines)
+
+
+def result_classes(table: Table) -> str:
+    return "".join(
+        f"class _{row.key}_result(NamedTuple):\n"
+        + "".join(f"    {name}: Tensor\n" for name in row.result_names)
+        for row in table.rows
+        if row.result_names
+    )
+
+
+def files(table: Table, stub_template: str) -> dict[str, str]:
+    methods = stubs(table, "property", "    ") + stubs(table, "method", "    ")
+    functions = result_classes(table) + stubs(table, "function", "")
+    body = stub_template.split("\n\n", 1)[1]
+    body = body.replace("    # OPERATOR METHODS\n", methods)
+    body = body.replace("# OPERATOR FUNCTIONS\n", functions)
+    return {
+        "python/ext/generated/thunks.c": thunks(table),
+        "python/wick/_C.pyi": f"# {NOTICE}\n\n{body}",
+    }
