@@ -1,0 +1,122 @@
+/** Sharing memory with other libraries: DLPack capsules, and arrays by the buffer protocol. */
+#include "module.h"
+
+// A consumer renames the capsule, to say that the tensor is now its own to delete.
+static const char VERSIONED[] = "dltensor_versioned", USED_VERSIONED[] = "used_dltensor_versioned";
+static const char UNVERSIONED[] = "dltensor", USED_UNVERSIONED[] = "used_dltensor";
+
+enum { DLPACK_CPU = 1 };
+
+static void delete_if_unused(PyObject *capsule) {
+    if (PyCapsule_IsValid(capsule, VERSIONED))
+        wk_dlpack_delete(PyCapsule_GetPointer(capsule, VERSIONED));
+    if (PyCapsule_IsValid(capsule, UNVERSIONED))
+        wk_dlpack_delete_unversioned(PyCapsule_GetPointer(capsule, UNVERSIONED));
+}
+
+static PyObject *capsule_of(wk_ctx *c, wk_tensor *tensor, bool versioned) {
+    void *managed =
+        versioned ? (void *)wk_to_dlpack(c, tensor) : wk_to_dlpack_unversioned(c, tensor);
+    if (!managed) return NULL;
+    PyObject *capsule =
+        PyCapsule_New(managed, versioned ? VERSIONED : UNVERSIONED, delete_if_unused);
+    if (!capsule && versioned) wk_dlpack_delete(managed);
+    if (!capsule && !versioned) wk_dlpack_delete_unversioned(managed);
+    return capsule;
+}
+
+static PyObject *dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
+    PyObject *stream = Py_None, *max_version = Py_None, *device = Py_None, *copy = Py_None;
+    int major = 0, minor, device_type = DLPACK_CPU, device_id;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "|$OOOO:__dlpack__",
+                                     (char *[]){"stream", "max_version", "dl_device", "copy", NULL},
+                                     &stream, &max_version, &device, &copy) ||
+        (max_version != Py_None && !PyArg_Parse(max_version, "(ii)", &major, &minor)) ||
+        (device != Py_None && !PyArg_Parse(device, "(ii)", &device_type, &device_id)))
+        return NULL;
+    if (stream != Py_None || device_type != DLPACK_CPU) {
+        PyErr_SetString(PyExc_BufferError, "a CPU tensor is exported to the CPU, with no stream");
+        return NULL;
+    }
+    py_scope scope = py_enter();
+    wk_tensor *tensor =
+        copy == Py_True ? wk_clone(scope.c, py_tensor_of(self)) : py_tensor_of(self);
+    return py_leave(scope, capsule_of(scope.c, tensor, major >= 1));
+}
+
+static PyObject *dlpack_device(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
+    return Py_BuildValue("(ii)", DLPACK_CPU, 0);
+}
+
+static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
+    if (!versioned && !PyCapsule_IsValid(capsule, UNVERSIONED)) {
+        if (!PyCapsule_CheckExact(capsule))
+            return py_raise_about(PyExc_TypeError, "from_dlpack: a %U has no __dlpack__", capsule);
+        PyErr_SetString(PyExc_RuntimeError,
+                        "from_dlpack: the capsule is not DLPack's, or is used up");
+        return NULL;
+    }
+    void *managed = PyCapsule_GetPointer(capsule, versioned ? VERSIONED : UNVERSIONED);
+    py_scope scope = py_enter();
+    wk_tensor *tensor =
+        versioned ? wk_from_dlpack(scope.c, managed) : wk_from_dlpack_unversioned(scope.c, managed);
+    if (tensor) PyCapsule_SetName(capsule, versioned ? USED_VERSIONED : USED_UNVERSIONED);
+    return py_leave(scope, py_wrap(scope.c, tensor));
+}
+
+/** May be called on any thread, by whichever library holds the last view. */
+static void release_buffer(void *buffer) {
+    if (!Py_IsInitialized()) return;
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyBuffer_Release(buffer);
+    PyMem_Free(buffer);
+    PyGILState_Release(state);
+}
+
+static wk_tensor *borrow_buffer(wk_ctx *c, Py_buffer *buffer, wk_dtype dtype) {
+    int64_t sizes[PyBUF_MAX_NDIM], strides[PyBUF_MAX_NDIM], size = (int64_t)wk_dtype_size(dtype);
+    bool is_whole = buffer->itemsize == size;
+    for (int d = 0; d < buffer->ndim; d++) {
+        sizes[d] = buffer->shape[d];
+        strides[d] = buffer->strides[d] / size;
+        is_whole &= sizes[d] <= 1 || buffer->strides[d] % size == 0;
+    }
+    if (!is_whole)
+        wk_raise(c, WK_EARGUMENT, "the strides are not whole elements; pass a copy of the array");
+    return wk_from_blob(c, buffer->buf, dtype, sizes, (size_t)buffer->ndim, strides,
+                        buffer->readonly ? WK_READ_ONLY : 0, release_buffer, buffer);
+}
+
+static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *array;
+    const char *dtype_name;
+    if (!PyArg_ParseTuple(args, "Os", &array, &dtype_name)) return NULL;
+    wk_dtype dtype = wk_dtype_find(dtype_name);
+    if (!dtype) return PyErr_Format(PyExc_TypeError, "no tensor has NumPy's dtype %s", dtype_name);
+
+    Py_buffer *buffer = PyMem_Malloc(sizeof *buffer);
+    if (!buffer) return PyErr_NoMemory();
+    if (PyObject_GetBuffer(array, buffer, PyBUF_STRIDES) < 0) {
+        PyMem_Free(buffer);
+        return NULL;
+    }
+    py_scope scope = py_enter();
+    wk_tensor *tensor = borrow_buffer(scope.c, buffer, dtype);
+    if (!tensor) release_buffer(buffer);
+    return py_leave(scope, py_wrap(scope.c, tensor));
+}
+
+PyMethodDef py_exchange_methods[] = {
+    {"__dlpack__", PY_METHOD(dlpack), METH_VARARGS | METH_KEYWORDS,
+     "A DLPack capsule of the tensor."},
+    {"__dlpack_device__", dlpack_device, METH_NOARGS, "DLPack's type and number for the device."},
+    {0},
+};
+
+PyMethodDef py_exchange_functions[] = {
+    {"_from_capsule", from_capsule, METH_O, "Takes the tensor out of a DLPack capsule."},
+    {"_from_buffer", from_buffer, METH_VARARGS,
+     "A tensor on an array's memory, given its dtype's name."},
+    {0},
+};

@@ -1,0 +1,105 @@
+/** The extension module wick._C, a client of the public C API on Python's stable ABI.
+ *
+ *  A function that uses the library goes
+ *
+ *      py_scope scope = py_enter();
+ *      wk_tensor *result = wk_sin(scope.c, py_tensor_of(self));
+ *      return py_leave(scope, py_wrap(scope.c, result));
+ *
+ *  and py_leave turns a pending error into an exception. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wick/wick.h>
+
+#define PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+// context.c
+
+typedef struct {
+    wk_ctx *c; // this thread's; NULL if there was no memory for it, which every call reports
+    size_t mark;
+} py_scope;
+
+py_scope py_enter(void);
+
+/** Drops what the scope made, and returns `result`, whose reference it takes. If the library
+ *  failed, or a warning is an error, sets the exception and returns NULL instead. `result` may be
+ *  NULL if one of those is so, or if an exception is set already. */
+PyObject *py_leave(py_scope scope, PyObject *result);
+
+// tensor.c
+
+typedef struct {
+    PyObject_HEAD
+    wk_tensor *tensor;
+    PyObject *weak_references;
+} py_tensor;
+
+extern PyTypeObject *py_tensor_type;
+
+static inline bool py_is_tensor(PyObject *object) { return Py_TYPE(object) == py_tensor_type; }
+static inline wk_tensor *py_tensor_of(PyObject *object) { return ((py_tensor *)object)->tensor; }
+
+/** A new Tensor that claims a result. Passes NULL on, without an exception. */
+PyObject *py_wrap(wk_ctx *c, wk_tensor *tensor);
+
+// constants.c: dtypes, devices, memory formats and layouts
+
+/** The object of a value of kind DTYPE, DEVICE, MEMORY_FORMAT or LAYOUT, as a new reference. */
+PyObject *py_constant(wk_kind kind, int32_t value);
+
+/** Whether the object is one of those, and if so its kind and value. */
+bool py_as_constant(PyObject *object, wk_arg *arg);
+
+/** A wick.Size. */
+PyObject *py_size(const int64_t *sizes, size_t count);
+PyObject *py_int_tuple(const int64_t *items, size_t count);
+
+// numbers.c
+
+/** 1 if the object is a number, Python's or NumPy's; 0 if not; -1 on an exception. */
+int py_as_number(PyObject *object, wk_arg *arg);
+PyObject *py_from_number(const wk_arg *number);
+
+// lists.c
+
+/** Tensor.item */
+PyObject *py_item(PyObject *self, PyObject *none);
+
+// call.c
+
+/** Calls an operator with vectorcall arguments, after `self` unless that is NULL. */
+PyObject *py_call(const wk_op *op, PyObject *self, PyObject *const *args, Py_ssize_t count,
+                  PyObject *names);
+
+/** The name of an object's type, for a message: a new reference. */
+static inline PyObject *py_type_name(PyObject *object) { return PyType_GetName(Py_TYPE(object)); }
+
+/** Raises `type` with a message whose one %U is the name of the object's type. Returns NULL. */
+PyObject *py_raise_about(PyObject *type, const char *format, PyObject *object);
+
+// What each file adds to the module or to Tensor. The tables end with an entry of zeros.
+
+extern const char *const py_op_names[];
+extern const wk_op *py_ops[]; // of those names
+extern PyMethodDef py_op_functions[], py_op_methods[];
+extern PyGetSetDef py_op_properties[];
+
+extern PyMethodDef py_setting_functions[];
+extern PyMethodDef py_list_functions[], py_list_methods[];
+extern PyMethodDef py_exchange_functions[], py_exchange_methods[];
+extern PyMethodDef py_property_methods[];
+extern PyGetSetDef py_properties[];
+extern PyType_Slot py_operator_slots[], py_subscript_slots[];
+
+bool py_init_context(PyObject *module);
+bool py_init_constants(PyObject *module);
+bool py_init_call(void);
+bool py_init_operators(void);
+bool py_init_tensor(PyObject *module);

@@ -1,0 +1,21 @@
+"""PyTorch's tensor operators, on a small C library."""
+
+from wick import _C
+from wick._C import *  # noqa: F403
+from wick._convert import as_tensor as as_tensor
+from wick._convert import from_dlpack as from_dlpack
+from wick._convert import from_numpy as from_numpy
+from wick._convert import is_tensor as is_tensor
+from wick._convert import tensor as tensor
+
+__version__ = _C.__version__
+
+# PyTorch's other names for dtypes.
+short = _C.int16
+int = _C.int32
+long = _C.int64
+half = _C.float16
+float = _C.float32
+double = _C.float64
+cfloat = _C.complex64
+cdouble = _C.complex128

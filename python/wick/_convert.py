@@ -1,0 +1,118 @@
+"""Tensors from Python's data and other libraries' arrays, and back. NumPy is never required."""
+
+from __future__ import annotations
+
+import sys
+
+from wick import _C
+from wick._C import Tensor
+
+TYPE_CHECKING = False  # importing typing would take longer than all the rest
+if TYPE_CHECKING:
+    from typing import Any, TypeGuard
+
+    from numpy.typing import DTypeLike, NDArray
+
+
+def is_tensor(obj: object) -> TypeGuard[Tensor]:
+    """Whether the object is a Tensor."""
+    return isinstance(obj, Tensor)
+
+
+def _is_numpy(data: object, *class_names: str) -> bool:
+    numpy = sys.modules.get("numpy")  # if it was never imported, nothing is one of its arrays
+    return numpy is not None and isinstance(data, tuple(getattr(numpy, n) for n in class_names))
+
+
+def from_numpy(ndarray: NDArray[Any]) -> Tensor:
+    """A tensor on the array's own memory. It is read-only if the array is."""
+    if not _is_numpy(ndarray, "ndarray"):
+        raise TypeError(f"from_numpy: needs a NumPy array, not {type(ndarray).__name__}")
+    if not ndarray.dtype.isnative:
+        raise ValueError("from_numpy: the array's byte order is not this machine's; use tensor()")
+    return _C._from_buffer(ndarray, ndarray.dtype.name)
+
+
+def from_dlpack(
+    ext_tensor: Any, *, device: _C.device | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor on the memory of any object with __dlpack__, or of a DLPack capsule."""
+    capsule = ext_tensor
+    if hasattr(ext_tensor, "__dlpack__"):
+        try:
+            capsule = ext_tensor.__dlpack__(max_version=(1, 0))
+        except TypeError:  # a producer from before DLPack 1.0
+            capsule = ext_tensor.__dlpack__()
+    return _C._from_capsule(capsule).to(device, copy=bool(copy))
+
+
+def _shared(data: Any) -> Tensor | None:
+    """An array of any library as a tensor, on its own memory where the layout allows."""
+    if isinstance(data, Tensor):
+        return data
+    if _is_numpy(data, "ndarray", "generic"):
+        array = sys.modules["numpy"].asarray(data)
+        try:
+            return from_numpy(array)
+        except ValueError:
+            return from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+    return from_dlpack(data) if hasattr(data, "__dlpack__") else None
+
+
+def _from_lists(data: Any, dtype: _C.dtype | None) -> Tensor:
+    made = _C._from_nested(data, dtype)
+    if made is not None:
+        return made
+    if not isinstance(data, (list, tuple)):
+        raise TypeError(f"tensor: a {type(data).__name__} is no number, list or array")
+    return _C.stack([as_tensor(item, dtype) for item in data])
+
+
+def as_tensor(
+    data: Any, dtype: _C.dtype | None = None, device: _C.device | str | None = None
+) -> Tensor:
+    """Like `tensor`, but a tensor or an array is not copied unless it has to be."""
+    shared = _shared(data)
+    return (_from_lists(data, dtype) if shared is None else shared).to(device, dtype)
+
+
+def tensor(
+    data: Any,
+    *,
+    dtype: _C.dtype | None = None,
+    device: _C.device | str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A new tensor with a copy of a number, nested lists of numbers or arrays, or an array."""
+    if requires_grad:
+        raise NotImplementedError(
+            "tensor: requires_grad must be false: gradients are not implemented"
+        )
+    shared = _shared(data)
+    if shared is None:
+        return _from_lists(data, dtype).to(device)
+    return shared.to(device, dtype, copy=True)
+
+
+def numpy(self: Tensor) -> NDArray[Any]:
+    """A NumPy array on the tensor's own memory."""
+    import numpy
+
+    if self.dtype is _C.bfloat16:
+        raise TypeError("NumPy has no bfloat16; convert the tensor with .float() first")
+    return numpy.from_dlpack(self)
+
+
+def _as_array(
+    self: Tensor, dtype: DTypeLike | None = None, copy: bool | None = None
+) -> NDArray[Any]:
+    array = numpy(self)
+    converted = array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+    if copy is False and converted is not array:
+        raise ValueError(f"converting {array.dtype} to {converted.dtype} needs a copy")
+    return converted
+
+
+# The priority makes NumPy's scalars and arrays try a Tensor's reflected operators first.
+for _name, _value in (("numpy", numpy), ("__array__", _as_array), ("__array_priority__", 1000)):
+    setattr(Tensor, _name, _value)
