@@ -94,6 +94,7 @@ extern PyGetSetDef py_op_properties[];
 extern PyMethodDef py_setting_functions[];
 extern PyMethodDef py_list_functions[], py_list_methods[];
 extern PyMethodDef py_exchange_functions[], py_exchange_methods[];
+extern PyMethodDef py_file_functions[];
 extern PyMethodDef py_property_methods[];
 extern PyGetSetDef py_properties[];
 extern PyType_Slot py_operator_slots[], py_subscript_slots[];

@@ -7,6 +7,8 @@ from wick._convert import from_dlpack as from_dlpack
 from wick._convert import from_numpy as from_numpy
 from wick._convert import is_tensor as is_tensor
 from wick._convert import tensor as tensor
+from wick._files import load as load
+from wick._files import save as save
 
 __version__ = _C.__version__
 

@@ -1,0 +1,69 @@
+"""Tensors in .npy and .safetensors files."""
+
+from __future__ import annotations
+
+import os
+
+from wick import _C
+from wick._C import Tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any, TypeAlias
+
+    _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+def _as_open_raises_it(error: OSError, path: _Path) -> OSError:
+    return OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path))
+
+
+def load(path: _Path, *, mmap: bool = False) -> Any:
+    """The tensor in a .npy file, or a dict of those in a .safetensors file.
+
+    The file's content decides its format. With `mmap` the tensors are read-only and read from the
+    disk as they are used, and the file must not be rewritten in place while they live.
+    """
+    try:
+        return _C._load(os.fsencode(path), mmap)
+    except OSError as error:
+        raise _as_open_raises_it(error, path) from None
+
+
+def _pairs(mapping: Mapping[str, Any], kind: type, role: str) -> tuple[tuple[str, Any], ...]:
+    pairs = tuple((key, value) for key, value in mapping.items())
+    for key, value in pairs:
+        if not isinstance(key, str):
+            raise TypeError(f"save: the name {key!r} must be a str, not {type(key).__name__}")
+        if not isinstance(value, kind):
+            raise TypeError(
+                f"save: the {role} {key!r} must be a {kind.__name__}, not {type(value).__name__}"
+            )
+        if "\0" in key or (isinstance(value, str) and "\0" in value):
+            raise ValueError(f"save: the {role} {key!r} has a NUL character")
+    return pairs
+
+
+def save(
+    obj: Tensor | Mapping[str, Tensor], path: _Path, *, metadata: Mapping[str, str] | None = None
+) -> None:
+    """Saves a tensor as .npy, or a dict of tensors and any metadata as .safetensors.
+
+    The extension chooses the format. An old file is replaced only once the new one is whole.
+    """
+    if not isinstance(obj, Tensor) and not hasattr(obj, "items"):
+        raise TypeError(f"save: needs a Tensor or a dict of them, not {type(obj).__name__}")
+    if metadata is not None and not hasattr(metadata, "items"):
+        raise TypeError(f"save: metadata must be a dict, not {type(metadata).__name__}")
+    if metadata and isinstance(obj, Tensor):
+        raise ValueError("save: metadata needs a dict of tensors and a .safetensors file")
+
+    try:
+        if isinstance(obj, Tensor):
+            _C._save(os.fsencode(path), obj)
+        else:
+            tensors, notes = _pairs(obj, Tensor, "item"), _pairs(metadata or {}, str, "metadata")
+            _C._save_named(os.fsencode(path), tensors, notes)
+    except OSError as error:
+        raise _as_open_raises_it(error, path) from None
