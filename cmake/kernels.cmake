@@ -6,9 +6,10 @@ set(wick_unsigned uint8 uint16 uint32 uint64)
 set(wick_integers ${wick_unsigned} int8 int16 int32 int64)
 
 # A template, and the dtypes that it is compiled for.
-set(wick_templates arithmetic cast math move rounding)
+set(wick_templates arithmetic cast division math move rounding)
 set(wick_arithmetic_dtypes bool ${wick_integers} ${wick_floats})
 set(wick_cast_dtypes bool ${wick_integers} float32 float64)
+set(wick_division_dtypes ${wick_integers} ${wick_floats})
 set(wick_math_dtypes ${wick_floats})
 set(wick_move_dtypes ${wick_unsigned})
 set(wick_rounding_dtypes ${wick_integers} ${wick_floats})

@@ -7,6 +7,7 @@
 
 #include <wick/ops/arithmetic.h>
 #include <wick/ops/copies.h>
+#include <wick/ops/division.h>
 #include <wick/ops/factories.h>
 #include <wick/ops/math.h>
 #include <wick/ops/rounding.h>

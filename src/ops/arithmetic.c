@@ -1,8 +1,6 @@
 /** Functions for ops/arithmetic.toml. */
 #include "ops/ops.h"
 
-#include <string.h>
-
 static wk_tensor *apply_scaled(wk_ctx *c, const wk_pointwise *scaled, wk_tensor *self,
                                wk_tensor *other, const wk_number *alpha, wk_tensor *out) {
     wk_dtype dtype = wk_kernel_dtype(c, scaled, (wk_tensor *[]){self, other});
@@ -36,16 +34,4 @@ wk_tensor *wk_op_sub(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_numb
         return wk_fail(c, WK_EDTYPE, "cannot subtract with a bool; convert it to a number first");
     if (is_one(alpha)) return wk_apply(c, &wk_kernel_sub, (wk_tensor *[]){self, other}, out);
     return apply_scaled(c, &wk_kernel_sub_scaled, self, other, alpha, out);
-}
-
-wk_tensor *wk_op_div(wk_ctx *c, wk_tensor *self, wk_tensor *other, const char *rounding_mode,
-                     wk_tensor *out) {
-    const wk_pointwise *kernel = !rounding_mode                    ? &wk_kernel_div
-                                 : !strcmp(rounding_mode, "trunc") ? &wk_kernel_div_trunc
-                                 : !strcmp(rounding_mode, "floor") ? &wk_kernel_div_floor
-                                                                   : NULL;
-    if (!kernel)
-        return wk_fail(c, WK_EVALUE, "rounding_mode must be 'trunc', 'floor' or None, not %s",
-                       wk_quote(rounding_mode).chars);
-    return wk_apply(c, kernel, (wk_tensor *[]){self, other}, out);
 }

@@ -63,15 +63,4 @@ WK_API wk_tensor *(wk_mul)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const w
 WK_API wk_tensor *(wk_mul_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
 #define wk_mul_(...) WK_AFTER_3_(wk_mul_, __VA_ARGS__, WK_END)
 
-/** self / other. With a rounding_mode of "trunc" or "floor" the quotient is rounded toward zero
- *  or down, integers stay integers, and an integer divisor of zero is an error.
- *  Keywords: WK_ROUNDING_MODE, WK_OUT. */
-WK_API wk_tensor *(wk_div)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
-#define wk_div(...) WK_AFTER_3_(wk_div, __VA_ARGS__, WK_END)
-
-/** `div` in place.
- *  Keywords: WK_ROUNDING_MODE. */
-WK_API wk_tensor *(wk_div_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
-#define wk_div_(...) WK_AFTER_3_(wk_div_, __VA_ARGS__, WK_END)
-
 #endif

@@ -25,9 +25,6 @@ WK_INLINE vec add_scaled_kernel(vec self, vec other, vec alpha) {
 WK_INLINE vec sub_scaled_kernel(vec self, vec other, vec alpha) {
     return sub_kernel(self, mul_kernel(other, alpha));
 }
-
-WK_INLINE ints div_trunc_fault(vec other) { return (ints)(other == 0); }
-WK_INLINE ints div_floor_fault(vec other) { return (ints)(other == 0); }
 #endif
 
 #if WK_T_SIGNED
@@ -35,22 +32,8 @@ WK_INLINE ints div_floor_fault(vec other) { return (ints)(other == 0); }
 WK_INLINE vec negate_where(vec which, vec x) { return sub_kernel(x ^ which, which); }
 
 WK_INLINE vec abs_kernel(vec self) { return negate_where((vec)(self < 0), self); }
-
-WK_INLINE vec div_trunc_kernel(vec self, vec other) {
-    // The lowest integer over -1 would trap, so those lanes divide by 1 and then negate.
-    vec minus_one = (vec)(other == -1);
-    return negate_where(minus_one, self / negate_where(minus_one, other));
-}
-
-WK_INLINE vec div_floor_kernel(vec self, vec other) {
-    vec quotient = div_trunc_kernel(self, other);
-    vec rounded_up = (vec)(mul_kernel(quotient, other) != self) & (vec)((self ^ other) < 0);
-    return add_kernel(quotient, rounded_up);
-}
 #elif WK_T_INT
 WK_INLINE vec abs_kernel(vec self) { return self; }
-WK_INLINE vec div_trunc_kernel(vec self, vec other) { return self / other; }
-WK_INLINE vec div_floor_kernel(vec self, vec other) { return self / other; }
 #endif
 
 #if WK_T_FLOAT
@@ -60,23 +43,9 @@ WK_INLINE vec reciprocal_kernel(vec self) { return 1 / self; }
 WK_INLINE vec add_kernel(vec self, vec other) { return self + other; }
 WK_INLINE vec sub_kernel(vec self, vec other) { return self - other; }
 WK_INLINE vec mul_kernel(vec self, vec other) { return self * other; }
-WK_INLINE vec div_kernel(vec self, vec other) { return self / other; }
-WK_INLINE vec div_trunc_kernel(vec self, vec other) { return vtrunc(self / other); }
 WK_INLINE vec add_scaled_kernel(vec self, vec other, vec alpha) { return vfma(other, alpha, self); }
 WK_INLINE vec sub_scaled_kernel(vec self, vec other, vec alpha) {
     return vfma(other, -alpha, self);
-}
-
-WK_INLINE vec div_floor_kernel(vec self, vec other) {
-    vec quotient = vfloor(self / other), zero = splat(0);
-    // The division may have rounded up to a whole number; then the remainder has the wrong sign.
-    vec remainder = vselect(veq(quotient, zero), self, vfma(-quotient, other, self));
-    mask one_too_many = vlt(vxor(remainder, vsign_bit(other)), zero) &
-                        vle(vabs(quotient), splat((T)((unsigned_T)2 << FRACTION_BITS)));
-    quotient = vselect(one_too_many, quotient - 1, quotient);
-    // As in Python, an infinity has no whole quotient; over zero it stays an infinity.
-    vec unless_infinite = self - self;
-    return vselect(visnan(unless_infinite) & ~veq(other, zero), unless_infinite, quotient);
 }
 #endif
 

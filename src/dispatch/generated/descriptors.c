@@ -138,33 +138,6 @@ static const wk_param params_mul_[] = {
     {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
-static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
-    wk_tensor *self = args[0].as.tensor;
-    wk_tensor *other = args[1].as.tensor;
-    const char *rounding_mode = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.text;
-    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
-    results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
-}
-static const wk_param params_div[] = {
-    {WK_PARAM_OPERAND, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
-};
-
-static void run_div_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
-    wk_tensor *self = args[0].as.tensor;
-    wk_tensor *other = args[1].as.tensor;
-    const char *rounding_mode = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.text;
-    wk_tensor *out = self;
-    results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
-}
-static const wk_param params_div_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
-};
-
 static void run_clone(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
@@ -435,6 +408,33 @@ static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 static const wk_param params_to_complex128[] = {
     {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+};
+
+static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    const char *rounding_mode = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.text;
+    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
+}
+static const wk_param params_div[] = {
+    {WK_PARAM_OPERAND, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_div_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    const char *rounding_mode = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.text;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
+}
+static const wk_param params_div_[] = {
+    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
 };
 
 static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {

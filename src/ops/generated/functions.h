@@ -4,7 +4,6 @@
 
 wk_tensor *wk_op_add(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *alpha, wk_tensor *out);
 wk_tensor *wk_op_sub(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *alpha, wk_tensor *out);
-wk_tensor *wk_op_div(wk_ctx *c, wk_tensor *self, wk_tensor *other, const char *rounding_mode, wk_tensor *out);
 wk_tensor *wk_op_clone(wk_ctx *c, wk_tensor *self, wk_memory_format memory_format);
 wk_tensor *wk_op_contiguous(wk_ctx *c, wk_tensor *self, wk_memory_format memory_format);
 wk_tensor *wk_op_copy_(wk_ctx *c, wk_tensor *self, wk_tensor *src, bool non_blocking);
@@ -14,6 +13,7 @@ wk_tensor *wk_op_zero_(wk_ctx *c, wk_tensor *self);
 wk_tensor *wk_op_cat(wk_ctx *c, wk_tensors tensors, int64_t dim);
 wk_tensor *wk_op_stack(wk_ctx *c, wk_tensors tensors, int64_t dim);
 wk_tensor *wk_op_to(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype, bool non_blocking, bool copy, wk_memory_format memory_format);
+wk_tensor *wk_op_div(wk_ctx *c, wk_tensor *self, wk_tensor *other, const char *rounding_mode, wk_tensor *out);
 wk_tensor *wk_op_empty(wk_ctx *c, wk_ints size, const wk_options *options, wk_memory_format memory_format);
 wk_tensor *wk_op_empty_strided(wk_ctx *c, wk_ints size, wk_ints stride, const wk_options *options);
 wk_tensor *wk_op_zeros(wk_ctx *c, wk_ints size, const wk_options *options);

@@ -14,26 +14,11 @@ static bool sub_loop(char *const *operands, int64_t count, unsigned repeated) {
 static bool sub_scaled_loop(char *const *operands, int64_t count, unsigned repeated) {
     return map_3(sub_scaled_kernel, operands, count, repeated);
 }
-static bool div_trunc_loop(char *const *operands, int64_t count, unsigned repeated) {
-#if WK_T_INT
-    if (!is_sound(div_trunc_fault, operands, count, repeated)) return false;
-#endif
-    return map_2(div_trunc_kernel, operands, count, repeated);
-}
-static bool div_floor_loop(char *const *operands, int64_t count, unsigned repeated) {
-#if WK_T_INT
-    if (!is_sound(div_floor_fault, operands, count, repeated)) return false;
-#endif
-    return map_2(div_floor_kernel, operands, count, repeated);
-}
 #endif
 
 #if WK_T_FLOAT
 static bool reciprocal_loop(char *const *operands, int64_t count, unsigned repeated) {
     return map_1(reciprocal_kernel, operands, count, repeated);
-}
-static bool div_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(div_kernel, operands, count, repeated);
 }
 #endif
 
@@ -56,12 +41,9 @@ void WK_REGISTER(wk_cpu_kernels *kernels) {
     loops[WK_KERNEL_NEG] = neg_loop;
     loops[WK_KERNEL_SUB] = sub_loop;
     loops[WK_KERNEL_SUB_SCALED] = sub_scaled_loop;
-    loops[WK_KERNEL_DIV_TRUNC] = div_trunc_loop;
-    loops[WK_KERNEL_DIV_FLOOR] = div_floor_loop;
 #endif
 #if WK_T_FLOAT
     loops[WK_KERNEL_RECIPROCAL] = reciprocal_loop;
-    loops[WK_KERNEL_DIV] = div_loop;
 #endif
 #if WK_T_BOOL || WK_T_INT || WK_T_FLOAT
     loops[WK_KERNEL_ADD] = add_loop;
