@@ -48,7 +48,7 @@ bool wk_complain(wk_ctx *c, wk_code code, const char *format, ...) {
 }
 
 static bool asks_for_help(char **words) {
-    if (*words && strcmp(*words, "help") == 0) return true;
+    if (strcmp(*words, "help") == 0) return true;
     for (; *words && strcmp(*words, "--") != 0; words++)
         if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) return true;
     return false;

@@ -11,7 +11,7 @@
 
 // Printing
 
-/** With the fewest digits that read back as the same double, in the notation Python chooses. */
+/** Rounded to the fewest digits that read back the same, in the notation Python chooses. */
 static void print_real(double value, int fewest_decimals) {
     if (!isfinite(value)) {
         fputs(isnan(value) ? "nan" : value < 0 ? "-inf" : "inf", stdout);
@@ -136,10 +136,10 @@ static bool save_sequence(wk_ctx *c, const wk_value *sequence, const char *path)
     item_name *texts = calloc(count + 1, sizeof *texts);
     const char **names = calloc(count + 1, sizeof *names);
     wk_tensor **tensors = calloc(count + 1, sizeof *tensors);
-    if (!texts || !names || !tensors)
-        wk_raise(c, WK_ENOMEM, "out of memory for the results' names");
+    bool has_room = texts && names && tensors;
+    if (!has_room) wk_raise(c, WK_ENOMEM, "out of memory for the results' names");
 
-    for (size_t i = 0; i < count && !wk_status(c); i++) {
+    for (size_t i = 0; has_room && i < count; i++) {
         name_item(texts[i], sequence, i);
         names[i] = texts[i];
         tensors[i] = as_tensor(c, &sequence->items[i]);

@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
     const char *name;
     uint32_t form; // WK_OP_METHOD or WK_OP_PROPERTY
-    wk_value (*answer)(const wk_request *request);
     bool takes_dim;
+    wk_value (*answer)(const wk_request *request);
 } wk_builtin;
 
 /** Ends at a NULL name. */

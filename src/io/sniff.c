@@ -3,8 +3,6 @@
 #include "io/npy.h"
 #include "io/safetensors.h"
 
-#include <string.h>
-
 typedef struct {
     unsigned char bytes[512];
     size_t size;
@@ -28,8 +26,12 @@ static bool contains(const sample *start, const char *text) {
     return false;
 }
 
+static bool is_space(int byte) {
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
 static size_t skip_space(const sample *start, size_t offset) {
-    while (offset < start->size && memchr(" \t\r\n", start->bytes[offset], 4)) offset++;
+    while (offset < start->size && is_space(start->bytes[offset])) offset++;
     return offset;
 }
 
