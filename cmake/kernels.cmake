@@ -4,15 +4,20 @@
 set(wick_floats float16 bfloat16 float32 float64)
 set(wick_unsigned uint8 uint16 uint32 uint64)
 set(wick_integers ${wick_unsigned} int8 int16 int32 int64)
+set(wick_complex complex64 complex128)
 
 # A template, and the dtypes that it is compiled for.
-set(wick_templates arithmetic cast division math move rounding)
-set(wick_arithmetic_dtypes bool ${wick_integers} ${wick_floats})
-set(wick_cast_dtypes bool ${wick_integers} float32 float64)
-set(wick_division_dtypes ${wick_integers} ${wick_floats})
-set(wick_math_dtypes ${wick_floats})
-set(wick_move_dtypes ${wick_unsigned})
-set(wick_rounding_dtypes ${wick_integers} ${wick_floats})
+macro(wick_template name)
+  list(APPEND wick_templates ${name})
+  set(wick_${name}_dtypes ${ARGN})
+endmacro()
+
+wick_template(arithmetic bool ${wick_integers} ${wick_floats})
+wick_template(cast bool ${wick_integers} float32 float64)
+wick_template(division ${wick_integers} ${wick_floats})
+wick_template(math ${wick_floats})
+wick_template(move ${wick_unsigned})
+wick_template(rounding ${wick_integers} ${wick_floats})
 
 # An instruction set, and its flags. wk_processor_runs checks for the same features.
 set(wick_avx2_flags -mavx2 -mfma -mf16c)

@@ -79,13 +79,22 @@ static bool tag_ints(call *state, PyObject *tuple, size_t count, wk_arg *arg) {
     return items != NULL;
 }
 
+/** A 0-d tensor may also be the first of several sizes. */
+static bool is_of_tensors(PyObject *tuple, size_t count) {
+    PyObject *first = PyTuple_GetItem(tuple, 0);
+    if (!py_is_tensor(first)) return false;
+    for (size_t i = 1; i < count && !wk_ndim(py_tensor_of(first)); i++)
+        if (!py_is_tensor(PyTuple_GetItem(tuple, (Py_ssize_t)i))) return false;
+    return true;
+}
+
 static bool tag_sequence(call *state, PyObject *sequence, wk_arg *arg) {
     // A list is copied, since another thread may change it while this one does long work.
     PyObject *tuple = PyTuple_Check(sequence) ? sequence : hold(state, PySequence_Tuple(sequence));
     if (!tuple) return false;
     size_t count = (size_t)PyTuple_Size(tuple);
-    bool of_tensors = count && py_is_tensor(PyTuple_GetItem(tuple, 0));
-    return of_tensors ? tag_tensors(state, tuple, count, arg) : tag_ints(state, tuple, count, arg);
+    return count && is_of_tensors(tuple, count) ? tag_tensors(state, tuple, count, arg)
+                                                : tag_ints(state, tuple, count, arg);
 }
 
 static bool tag_text(const call *state, PyObject *string, wk_arg *arg) {

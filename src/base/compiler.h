@@ -6,6 +6,14 @@
 #define WK_COLD __attribute__((cold, noinline))
 #define WK_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
+// Before a loop whose count is a constant once it is inlined. Told to, clang would unroll it
+// before it knows the count; left alone, it does well.
+#if defined(__clang__)
+#define WK_UNROLL
+#else
+#define WK_UNROLL _Pragma("GCC unroll 32")
+#endif
+
 #define WK_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define WK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -7,24 +7,17 @@
 // With data in the L2 cache, on a recent core. It only sizes the shares of a job.
 #define NANOSECONDS_FOR_COST_1 0.06
 
-enum {
-    LONG_WORK_NANOSECONDS = 10000,
-    GRANULE = 64, // elements: whole vectors and whole cache lines of any dtype
-};
+enum { LONG_WORK_NANOSECONDS = 10000 };
 
-void wk_cpu_run(wk_ctx *c, const wk_plan *plan, double cost, wk_range_function function,
-                void *job) {
-    if (plan->count <= GRANULE) {
-        function(job, 0, plan->count);
-        return;
-    }
+void wk_cpu_run(wk_ctx *c, const wk_plan *plan, int64_t granule, double cost,
+                wk_range_function function, void *job) {
     double nanoseconds = (double)plan->count * cost * NANOSECONDS_FOR_COST_1;
     bool is_long = nanoseconds >= LONG_WORK_NANOSECONDS && c->before_long_work;
     if (is_long) {
         for (int i = 0; i < plan->operand_count; i++) wk_storage_pin(plan->operands[i].storage);
         wk_long_work_begin(c);
     }
-    wk_parallel_for(c->threads, plan->count, GRANULE, nanoseconds, function, job);
+    wk_parallel_for(c->threads, plan->count, granule, nanoseconds, function, job);
     if (is_long) {
         wk_long_work_end(c);
         for (int i = 0; i < plan->operand_count; i++) wk_storage_unpin(plan->operands[i].storage);

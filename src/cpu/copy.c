@@ -23,6 +23,14 @@ static void move_range(void *argument, int64_t begin, int64_t end) {
     } while (wk_cursor_advance(&at, tile));
 }
 
+static void stream_range(void *argument, int64_t begin, int64_t end) {
+    const wk_operand *operands = ((const copy_job *)argument)->plan->operands;
+    int64_t size = wk_item_size(operands[0].dtype);
+    wk_stream_bytes(operands[0].data + begin * size, operands[1].data + begin * size,
+                    (size_t)((end - begin) * size));
+    wk_end_streaming();
+}
+
 static void convert_range(void *argument, int64_t begin, int64_t end) {
     const copy_job *job = argument;
     const wk_operand *output = &job->plan->operands[0], *input = &job->plan->operands[1];
@@ -61,8 +69,21 @@ bool wk_cpu_copy(wk_ctx *c, const wk_plan *plan) {
     }
 
     bool converts = input->dtype != output->dtype && !job.fill;
-    double cost = (double)(wk_item_size(output->dtype) + wk_item_size(input->dtype)) / 12;
-    wk_cpu_run(c, plan, cost + wk_staging_cost(plan, output->dtype),
-               converts ? convert_range : move_range, &job);
+    wk_range_function function = converts ? convert_range : move_range;
+    if (plan->count <= WK_GRANULE) {
+        function(&job, 0, plan->count);
+        return true;
+    }
+
+    wk_plan banded;
+    bool in_bands = !converts && wk_arrange_bands(plan, &banded);
+    if (in_bands) job.plan = &banded;
+    if (!converts && plan->ndim == 1 && input->strides[0] == output->strides[0] &&
+        wk_should_stream(plan))
+        function = stream_range;
+    double cost = (double)(wk_item_size(output->dtype) + wk_item_size(input->dtype)) / 12 +
+                  wk_staging_cost(plan, output->dtype);
+    wk_cpu_run(c, plan, in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE, cost, function,
+               &job);
     return true;
 }

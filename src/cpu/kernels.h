@@ -6,7 +6,8 @@
 
 /** Applies a kernel to `count` dense elements, which make whole vectors. operands[0] is the
  *  output. If bit i of `repeated` is set, operands[i] is one value of the compute dtype; only
- *  kernels of several inputs allow that. False if the kernel met its row's fault. */
+ *  kernels of several inputs allow that, never for a condition, and always for a Scalar. False if
+ * the kernel met its row's fault. */
 typedef bool (*wk_loop)(char *const *operands, int64_t count, unsigned repeated);
 
 /** Converts `count` dense elements. */
@@ -17,6 +18,9 @@ typedef struct {
     char *data;
     int64_t column_stride, row_stride;
 } wk_grid;
+
+/** How many rows are taken together where an operand lies transposed. */
+enum { WK_BAND_ROWS = 16 };
 
 /** Copies elements of one size between two grids. */
 typedef void (*wk_move)(const wk_grid *target, const wk_grid *source, int64_t columns,

@@ -1,6 +1,7 @@
-/** The pointwise engine. A kernel sees only whole, dense vectors of one dtype: operands that are
- *  so already are passed as they lie, and the others go through small buffers. */
+/** The pointwise engine. A kernel sees only whole, dense vectors of its own dtypes: operands that
+ *  are so already are passed as they lie, and the others go through small buffers. */
 #include "cpu/tiles.h"
+#include "simd/streaming.h"
 
 #include <stdalign.h>
 
@@ -11,119 +12,179 @@ typedef struct {
     const wk_plan *plan;
     const wk_cpu_kernels *kernels;
     wk_loop loop;
-    wk_dtype dtype;
-    int64_t lanes;     // a power of two
-    int64_t block;     // the most elements in a tile that stages anything
-    unsigned repeated; // the inputs that have one value throughout a tile
+    wk_dtype dtypes[WK_MAX_OPERANDS]; // as the loop has them
+    int64_t lanes;                    // a power of two
+    int64_t block;                    // the most elements in a tile that stages anything
+    unsigned repeated;                // the inputs that have one value throughout a tile
+    unsigned unrounded;               // those of them that keep more than a 16-bit float holds
     bool row_by_row;
     bool stages_nothing; // but the ends of rows
+    bool streams;
     atomic_bool faulted;
 } pointwise_job;
 
 typedef struct {
     alignas(WK_CACHE_LINE) char bytes[WK_STAGE_BYTES];
+    const char *source; // of the tile that it holds, so that a broadcast input is read only once
+    wk_tile tile;
 } stage;
 
-static char *repeated_value(const pointwise_job *job, const wk_cursor *at, int operand,
-                            char *room) {
-    const wk_operand *input = &job->plan->operands[operand];
-    wk_dtype from = input->dtype, compute = wk_compute_dtype(job->dtype);
-    char *value = at->data[operand];
-    if (from != job->dtype && compute != job->dtype && !input->is_0d) {
-        // Rounded to 16 bits first, as it would be if it were not repeated.
-        wk_cpu_cast(job->kernels, job->dtype, room + WK_MAX_ITEM_SIZE, from, value, 1);
+static char *repeated_value(const pointwise_job *job, char *value, int operand, char *room) {
+    wk_dtype from = job->plan->operands[operand].dtype, own = job->dtypes[operand];
+    wk_dtype compute = wk_compute_dtype(own);
+    if (from != own && compute != own && !(job->unrounded >> operand & 1)) {
+        wk_cpu_cast(job->kernels, own, room + WK_MAX_ITEM_SIZE, from, value, 1);
         value = room + WK_MAX_ITEM_SIZE;
-        from = job->dtype;
+        from = own;
     }
     if (from == compute) return value;
     wk_cpu_cast(job->kernels, compute, room, from, value, 1);
     return room;
 }
 
-/** Fills the last vector with a real element, which brings no fault or slow case of its own. */
-static void pad(const pointwise_job *job, char *elements, int64_t count, int64_t padded) {
-    int64_t size = wk_item_size(job->dtype);
-    wk_grid padding = {elements + count * size, size, 0}, first = {elements, 0, 0};
-    job->kernels->moves[size](&padding, &first, padded - count, 1);
+static char *staged_input(const pointwise_job *job, const wk_cursor *at, int operand, wk_tile tile,
+                          int64_t padded, stage *room) {
+    if (room->source == at->data[operand] && room->tile.columns == tile.columns &&
+        room->tile.rows == tile.rows)
+        return room->bytes;
+    room->source = at->data[operand];
+    room->tile = tile;
+    wk_tile_read(job->kernels, at, operand, tile, job->dtypes[operand], room->bytes);
+
+    // The last vector is filled with a real element, which brings no fault or slow case of its own.
+    int64_t count = tile.columns * tile.rows, size = wk_item_size(job->dtypes[operand]);
+    wk_grid padding = {room->bytes + count * size, size, 0}, first = {room->bytes, 0, 0};
+    if (padded > count) job->kernels->moves[size](&padding, &first, padded - count, 1);
+    return room->bytes;
 }
 
-static bool run_tile(const pointwise_job *job, const wk_cursor *at, wk_tile tile, stage *stages) {
+WK_INLINE bool is_ready(const pointwise_job *job, int operand, wk_tile tile) {
+    const wk_operand *its = &job->plan->operands[operand];
+    return its->dtype == job->dtypes[operand] && wk_is_dense_in(its, tile);
+}
+
+static void run_tile(pointwise_job *job, const wk_cursor *at, wk_tile tile, stage *stages) {
     int64_t count = tile.columns * tile.rows, padded = (count + job->lanes - 1) & -job->lanes;
+    bool writes_directly = padded == count && is_ready(job, 0, tile) && !job->streams;
     char *operands[WK_MAX_OPERANDS];
-    for (int i = 0; i < job->plan->operand_count; i++) {
-        const wk_operand *operand = &job->plan->operands[i];
-        if (job->repeated >> i & 1) {
-            operands[i] = repeated_value(job, at, i, stages[i].bytes);
-        } else if (padded == count && operand->dtype == job->dtype &&
-                   wk_is_dense_in(operand, tile)) {
+    operands[0] = writes_directly ? at->data[0] : stages[0].bytes;
+    for (int i = 1; i < job->plan->operand_count; i++) {
+        if (job->repeated >> i & 1)
+            operands[i] = repeated_value(job, at->data[i], i, stages[i].bytes);
+        else if (padded == count && is_ready(job, i, tile))
             operands[i] = at->data[i];
-        } else {
-            operands[i] = stages[i].bytes;
-            if (i == 0) continue;
-            wk_tile_read(job->kernels, at, i, tile, job->dtype, operands[i]);
-            if (padded > count) pad(job, operands[i], count, padded);
-        }
+        else
+            operands[i] = staged_input(job, at, i, tile, padded, &stages[i]);
     }
-    bool sound = job->loop(operands, padded, job->repeated);
-    if (operands[0] != at->data[0]) wk_tile_write(job->kernels, at, tile, job->dtype, operands[0]);
-    return sound;
+
+    if (!job->loop(operands, padded, job->repeated))
+        atomic_store_explicit(&job->faulted, true, memory_order_relaxed);
+    else if (job->streams)
+        wk_stream_bytes(at->data[0], operands[0], (size_t)(count * wk_item_size(job->dtypes[0])));
+    else if (!writes_directly)
+        wk_tile_write(job->kernels, at, tile, job->dtypes[0], operands[0]);
 }
 
 /** The next tile, cut to whole vectors where it can be: what remains is padded on its own. */
-static wk_tile next_tile(const pointwise_job *job, const wk_cursor *at) {
+WK_INLINE wk_tile next_tile(const pointwise_job *job, const wk_cursor *at) {
     wk_tile tile = job->row_by_row ? wk_cursor_row(at, job->stages_nothing ? INT64_MAX : job->block)
                                    : wk_cursor_rows(at, job->block);
-    int64_t *side = tile.rows > 1 ? &tile.rows : &tile.columns;
-    if (*side > job->lanes) *side &= -job->lanes;
+    if (tile.rows > job->lanes) tile.rows &= -job->lanes;
+    if (tile.rows == 1 && tile.columns > job->lanes) tile.columns &= -job->lanes;
     return tile;
+}
+
+WK_INLINE void clear_stages(stage *stages) {
+    for (int i = 0; i < WK_MAX_OPERANDS; i++) stages[i].source = NULL;
 }
 
 static void run_range(void *argument, int64_t begin, int64_t end) {
     pointwise_job *job = argument;
     stage stages[WK_MAX_OPERANDS];
+    clear_stages(stages);
     wk_cursor at;
     wk_cursor_init(&at, job->plan, begin, end);
     wk_tile tile;
     do {
         tile = next_tile(job, &at);
-        if (!run_tile(job, &at, tile, stages))
-            atomic_store_explicit(&job->faulted, true, memory_order_relaxed);
+        run_tile(job, &at, tile, stages);
     } while (wk_cursor_advance(&at, tile));
+    if (job->streams) wk_end_streaming();
 }
 
-/** n / size for a power of two, without the divider: small calls feel its latency. */
+/** For a plan with a transposed input: across each band of rows, in tiles of its whole height. */
+static void run_bands(void *argument, int64_t begin, int64_t end) {
+    pointwise_job *job = argument;
+    stage stages[WK_MAX_OPERANDS];
+    clear_stages(stages);
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile band;
+    do {
+        band = wk_cursor_rows(&at, WK_BAND_ROWS * job->plan->sizes[0]);
+        wk_cursor corner = at;
+        for (int64_t left = band.columns, width; left > 0; left -= width) {
+            width = wk_lesser(left, job->block / WK_BAND_ROWS);
+            run_tile(job, &corner, (wk_tile){width, band.rows}, stages);
+            if (left > width) wk_cursor_step(&corner, 0, width);
+        }
+    } while (wk_cursor_advance(&at, band));
+}
+
+/** bytes / size for a power of two, without the divider: small calls feel its latency. */
 WK_INLINE int64_t how_many(int64_t bytes, int64_t size) { return bytes >> __builtin_ctzll(size); }
 
-static void choose_tiles(pointwise_job *job) {
+WK_INLINE void set_up(pointwise_job *job, const wk_pointwise *kernel, wk_dtype dtype,
+                      bool in_bands) {
     const wk_plan *plan = job->plan;
-    job->lanes = how_many(job->kernels->vector_bytes, wk_item_size(wk_compute_dtype(job->dtype)));
-    job->row_by_row = plan->ndim == 1 || plan->sizes[0] >= LONG_ROW;
+    job->loop = job->kernels->pointwise[dtype][kernel->id];
+    job->lanes =
+        how_many(job->kernels->vector_bytes, wk_item_size(wk_part_dtype(wk_compute_dtype(dtype))));
+    job->row_by_row = plan->ndim == 1 || (plan->sizes[0] >= LONG_ROW && !in_bands);
     job->stages_nothing = true;
-    job->repeated = 0;
+    job->repeated = job->unrounded = 0;
 
-    int64_t widest = wk_item_size(job->dtype);
+    int64_t widest = wk_item_size(dtype);
     for (int i = 0; i < plan->operand_count; i++) {
         const wk_operand *operand = &plan->operands[i];
-        if (i > 0 && plan->operand_count > 2 && !operand->strides[0] &&
+        bool is_condition = i == 1 && kernel->has_condition;
+        job->dtypes[i] = i == 0         ? wk_kernel_result_dtype(kernel, dtype)
+                         : is_condition ? WK_BOOL
+                                        : dtype;
+        if (i > 0 && !is_condition && plan->operand_count > 2 && !operand->strides[0] &&
             (job->row_by_row || !operand->strides[1])) {
             job->repeated |= 1U << i;
+            // x * 0.1 is rounded once, but x == 0.1 asks about the 0.1 that x can hold.
+            if (operand->is_0d && kernel->result != WK_RESULT_BOOL) job->unrounded |= 1U << i;
             continue;
         }
         int64_t size = wk_item_size(operand->dtype);
-        job->stages_nothing &= operand->dtype == job->dtype && operand->strides[0] == size;
+        job->stages_nothing &= operand->dtype == job->dtypes[i] && operand->strides[0] == size;
         if (size > widest) widest = size;
     }
     job->block = how_many(WK_STAGE_BYTES, widest);
+    job->streams =
+        job->row_by_row && plan->operands[0].dtype == job->dtypes[0] && wk_should_stream(plan);
+    job->stages_nothing &= !job->streams;
 }
 
 bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype) {
-    pointwise_job job = {.plan = plan, .kernels = wk_cpu_best_kernels(), .dtype = dtype};
-    job.loop = job.kernels->pointwise[dtype][kernel->id];
-    choose_tiles(&job);
+    wk_plan banded;
+    bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, &banded);
+    pointwise_job job;
+    job.plan = in_bands ? &banded : plan;
+    job.kernels = wk_cpu_best_kernels();
+    atomic_init(&job.faulted, false);
+    set_up(&job, kernel, dtype, in_bands);
 
-    double cost = (double)(kernel->cost * wk_item_size(wk_compute_dtype(dtype))) / 4;
-    wk_cpu_run(c, plan, job.stages_nothing ? cost : cost + wk_staging_cost(plan, dtype), run_range,
-               &job);
+    if (plan->count <= WK_GRANULE) {
+        run_range(&job, 0, plan->count);
+    } else {
+        double cost = (double)(kernel->cost * wk_item_size(wk_compute_dtype(dtype))) / 4;
+        if (!job.stages_nothing) cost += wk_staging_cost(plan, dtype);
+        wk_cpu_run(c, plan, in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE, cost,
+                   in_bands ? run_bands : run_range, &job);
+    }
     if (!atomic_load_explicit(&job.faulted, memory_order_relaxed)) return true;
     return wk_fail(c, WK_EVALUE, "%s", kernel->integer_fault);
 }

@@ -8,6 +8,9 @@
 /** Bytes in each buffer that elements are staged in; all of a call's fit in the L1 cache. */
 enum { WK_STAGE_BYTES = 4096 };
 
+/** Elements that make whole vectors and whole cache lines of any dtype. */
+enum { WK_GRANULE = 64 };
+
 bool wk_cpu_copy(wk_ctx *c, const wk_plan *plan);
 bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype);
 bool wk_cpu_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
@@ -16,6 +19,7 @@ bool wk_cpu_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
 void wk_cpu_cast(const wk_cpu_kernels *kernels, wk_dtype to, void *target, wk_dtype from,
                  const void *source, int64_t count);
 
-/** Calls `function` on ranges of the plan's elements, on as many threads as pay. `cost` is the
- *  time for an element, where a dense float32 addition takes 1. */
-void wk_cpu_run(wk_ctx *c, const wk_plan *plan, double cost, wk_range_function function, void *job);
+/** Calls `function` on ranges of the plan's elements that start at multiples of `granule`, on as
+ *  many threads as pay. `cost` is the time for an element, where a float32 addition takes 1. */
+void wk_cpu_run(wk_ctx *c, const wk_plan *plan, int64_t granule, double cost,
+                wk_range_function function, void *job);

@@ -47,6 +47,6 @@ static void fill_range(void *argument, int64_t begin, int64_t end) {
 
 bool wk_cpu_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
     ramp_job job = {plan, ramp};
-    wk_cpu_run(c, plan, 6, fill_range, &job);
+    wk_cpu_run(c, plan, WK_GRANULE, 6, fill_range, &job);
     return true;
 }

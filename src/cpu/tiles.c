@@ -34,3 +34,29 @@ void wk_tile_write(const wk_cpu_kernels *kernels, const wk_cursor *at, wk_tile t
     wk_grid ready = wk_dense_grid(source, output->dtype, tile);
     kernels->moves[wk_item_size(output->dtype)](&target, &ready, tile.columns, tile.rows);
 }
+
+/** The dimension along which a transposed input is dense; 0 if there is none. */
+static int transposed_dim(const wk_plan *plan) {
+    for (int i = 1; i < plan->operand_count; i++) {
+        const wk_operand *input = &plan->operands[i];
+        int64_t size = wk_item_size(input->dtype);
+        for (int d = 1; d < plan->ndim && input->strides[0] > size; d++)
+            if (input->strides[d] == size && plan->sizes[d] >= WK_BAND_ROWS) return d;
+    }
+    return 0;
+}
+
+static void swap(int64_t *values, int a, int b) {
+    int64_t first = values[a];
+    values[a] = values[b];
+    values[b] = first;
+}
+
+bool wk_arrange_bands(const wk_plan *plan, wk_plan *banded) {
+    int dim = plan->sizes[0] >= WK_BAND_ROWS ? transposed_dim(plan) : 0;
+    if (!dim) return false;
+    *banded = *plan;
+    swap(banded->sizes, 1, dim);
+    for (int i = 0; i < plan->operand_count; i++) swap(banded->operands[i].strides, 1, dim);
+    return true;
+}

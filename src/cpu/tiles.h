@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/primitives.h"
+#include "simd/streaming.h"
 
 typedef struct {
     int64_t columns, rows;
@@ -98,3 +99,19 @@ WK_INLINE double wk_staging_cost(const wk_plan *plan, wk_dtype dtype) {
     }
     return cost;
 }
+
+/** Whether the output is dense along rows, is not being read anyway, and is too large to be in a
+ *  cache still when it is next needed. */
+WK_INLINE bool wk_should_stream(const wk_plan *plan) {
+    const wk_operand *output = &plan->operands[0];
+    int64_t size = wk_item_size(output->dtype);
+    if (!WK_CAN_STREAM || plan->count * size < 16 << 20 || output->strides[0] != size) return false;
+    for (int i = 1; i < plan->operand_count; i++)
+        if (plan->operands[i].data == output->data) return false;
+    return true;
+}
+
+/** Whether an input lies transposed to the output, so that going along rows would use one element
+ *  of each of its cache lines. If so `banded` is the plan with that input's dense dimension second,
+ *  to be taken WK_BAND_ROWS rows at a time. */
+bool wk_arrange_bands(const wk_plan *plan, wk_plan *banded);

@@ -49,6 +49,18 @@ static bool gather_ints(wk_ctx *c, const wk_param *param, const wk_arg *loose, s
     return true;
 }
 
+/** For a list whose items are all tensors of one integer. */
+static bool read_ints(wk_ctx *c, const wk_param *param, wk_tensors tensors, wk_arg *list) {
+    int64_t *items = wk_scratch(c, tensors.count * sizeof *items);
+    for (size_t i = 0; items && i < tensors.count; i++) {
+        wk_arg item = wk_arg_tensor(0, tensors.items[i]);
+        if (!to_int(c, param, &item)) return false;
+        items[i] = item.as.integer;
+    }
+    *list = wk_arg_ints(0, items, tensors.count);
+    return items != NULL;
+}
+
 static bool to_tensors(wk_ctx *c, const wk_param *param, wk_arg *arg) {
     if (arg->kind == WK_KIND_INTS) *arg = wk_arg_tensors(0, NULL, 0);
     if (arg->kind == WK_KIND_LIST) *arg = wk_arg_tensors(0, WK_ITEMS(arg->as.list));
@@ -87,7 +99,8 @@ static bool convert(wk_ctx *c, const wk_param *param, wk_arg *arg) {
     case WK_PARAM_INT: return to_int(c, param, arg);
     case WK_PARAM_FLOAT: return to_float(c, arg);
     case WK_PARAM_TEXT:
-        if (arg->as.text) return true;
+        if (!arg->as.text) arg->kind = WK_KIND_NONE;
+        if (arg->as.text || param->takes_none) return true;
         return wk_fail(c, WK_ETYPE, "argument '%s' is NULL", wk_param_name(param));
     case WK_PARAM_INTS: return check_list(c, param, arg->as.ints.items, arg->as.ints.count);
     case WK_PARAM_TENSORS: return to_tensors(c, param, arg);
@@ -116,6 +129,8 @@ bool wk_convert_arguments(wk_ctx *c, const wk_op *op, const wk_match *match, wk_
             arg->as.tensor = given->as.tensor;
         } else if (!given || given->kind == WK_KIND_NONE || (is_tensor && !given->as.tensor)) {
             *arg = given ? (wk_arg){.kind = WK_KIND_NONE} : param->fallback;
+        } else if (param->type == WK_PARAM_INTS && given->kind == WK_KIND_TENSORS) {
+            if (!read_ints(c, param, given->as.tensors, arg)) return false;
         } else if (param->type == WK_PARAM_INTS && given->kind != WK_KIND_INTS) {
             // Only the last positional parameter takes more than one, so WK_MAX_PARAMS spare do.
             bool is_loose = match->loose_ints && i == op->positional_count - 1;

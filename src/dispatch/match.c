@@ -62,6 +62,12 @@ static bool is_one_integer(const wk_tensor *tensor) {
     return wk_tensor_numel(tensor) == 1 && wk_category_of(tensor->dtype) == WK_INTEGRAL;
 }
 
+static bool are_integers(wk_tensors tensors) {
+    for (size_t i = 0; i < tensors.count; i++)
+        if (!tensors.items || !tensors.items[i] || !is_one_integer(tensors.items[i])) return false;
+    return true;
+}
+
 /** The cases that the kind alone does not settle. */
 static bool accepts_by_value(const wk_param *param, const wk_arg *arg, bool is_keyword) {
     if (arg->kind == WK_KIND_NONE || (arg->kind == WK_KIND_TENSOR && !arg->as.tensor))
@@ -70,7 +76,9 @@ static bool accepts_by_value(const wk_param *param, const wk_arg *arg, bool is_k
     switch (param->type) {
     case WK_PARAM_SCALAR:
     case WK_PARAM_FLOAT: return is_tensor && arg->as.tensor->ndim == 0;
-    case WK_PARAM_INTS: return is_tensor && is_one_integer(arg->as.tensor);
+    case WK_PARAM_INTS:
+        return is_tensor ? is_one_integer(arg->as.tensor)
+                         : arg->kind == WK_KIND_TENSORS && are_integers(arg->as.tensors);
     case WK_PARAM_INT: // WK_DIM(1) is a list, since some operators take several
         return (is_tensor && is_one_integer(arg->as.tensor)) ||
                (is_keyword && is_ints && arg->as.ints.count == 1);

@@ -4,7 +4,9 @@
 #include "ops/ops.h"
 
 wk_dtype wk_kernel_dtype(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs) {
-    wk_dtype dtype = wk_common_dtype(c, inputs, kernel->tensors);
+    if (kernel->promotion == WK_PROMOTE_TO_BOOL) return WK_BOOL;
+    wk_dtype dtype =
+        wk_common_dtype(c, inputs + kernel->has_condition, kernel->tensors - kernel->has_condition);
     if (!dtype) return WK_NO_DTYPE;
     if (kernel->promotion == WK_PROMOTE_TO_FLOAT && wk_category_of(dtype) < WK_FLOATING)
         dtype = c->default_dtype;
@@ -23,8 +25,9 @@ WK_INLINE bool run_kernel(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
 WK_INLINE wk_tensor *apply_to_new(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
                                   const wk_shape *shape, wk_tensor *const *inputs) {
     int64_t strides[WK_MAX_DIMS];
-    wk_tensor *result = wk_tensor_new(c, wk_backend_of(inputs[0]), dtype, shape->ndim, shape->sizes,
-                                      wk_result_strides(shape, inputs, kernel->tensors, strides));
+    wk_tensor *result = wk_tensor_new(
+        c, wk_backend_of(inputs[0]), wk_kernel_result_dtype(kernel, dtype), shape->ndim,
+        shape->sizes, wk_result_strides(shape, inputs, kernel->tensors, strides));
     return result && run_kernel(c, kernel, dtype, result, inputs) ? result : NULL;
 }
 
@@ -37,7 +40,7 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
             return wk_fail(
                 c, WK_ESHAPE, "a result of shape %s cannot overwrite an input of shape %s",
                 wk_ints_text(shape->sizes, (size_t)shape->ndim).chars, wk_shape_text(out).chars);
-    if (!wk_check_out(c, out, dtype, shape)) return false;
+    if (!wk_check_out(c, out, wk_kernel_result_dtype(kernel, dtype), shape)) return false;
 
     if (kernel->integer_fault && wk_category_of(dtype) == WK_INTEGRAL) { // it may stop halfway
         wk_tensor *result = apply_to_new(c, kernel, dtype, shape, inputs);

@@ -44,6 +44,7 @@ wk_tensor *wk_op_to(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype
     (void)non_blocking; // the CPU has nothing to wait for
     const wk_backend *backend =
         device == WK_NO_DEVICE ? wk_backend_of(self) : wk_backend_for(device);
+    copy |= dtype && self->is_number; // the number itself would not promote as that dtype
     if (!dtype) dtype = self->dtype;
     if (!copy && dtype == self->dtype && backend == wk_backend_of(self) &&
         (memory_format == WK_PRESERVE_FORMAT || wk_is_contiguous(self, memory_format)))

@@ -10,20 +10,22 @@ static bool fill_ramp(wk_ctx *c, wk_tensor *target, const wk_ramp *ramp) {
 
 static bool is_int64(const wk_number *number) { return number->kind <= WK_KIND_INT; }
 
+static bool is_integer(const wk_number *number) { return number->kind <= WK_KIND_UINT; }
+
+static __int128 integer_of(const wk_number *number) {
+    return is_int64(number) ? (__int128)number->as.integer : (__int128)number->as.natural;
+}
+
 /** Exact, where doubles would lose the last elements beyond 2^53. The step points at the end. */
-static uint64_t count_integers(int64_t start, int64_t end, int64_t step) {
-    uint64_t distance =
-        step > 0 ? (uint64_t)end - (uint64_t)start : (uint64_t)start - (uint64_t)end;
-    uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
-    return distance / stride + (distance % stride != 0);
+static __int128 count_integers(__int128 distance, __int128 step) {
+    return distance / step + (distance % step != 0);
 }
 
 static bool count_range(wk_ctx *c, const wk_number *start, const wk_number *end,
                         const wk_number *step, bool integers, int64_t *count) {
     double from = wk_number_real(start), to = wk_number_real(end), by = wk_number_real(step);
-    int direction =
-        integers ? (end->as.integer > start->as.integer) - (end->as.integer < start->as.integer)
-                 : (to > from) - (to < from);
+    __int128 distance = integers ? integer_of(end) - integer_of(start) : 0;
+    int direction = integers ? (distance > 0) - (distance < 0) : (to > from) - (to < from);
     const char *fault = NULL;
     if (start->kind == WK_KIND_COMPLEX || end->kind == WK_KIND_COMPLEX ||
         step->kind == WK_KIND_COMPLEX)
@@ -36,9 +38,8 @@ static bool count_range(wk_ctx *c, const wk_number *start, const wk_number *end,
         fault = "the step leads away from the end";
 
     if (!fault) {
-        uint64_t exact =
-            integers ? count_integers(start->as.integer, end->as.integer, step->as.integer) : 0;
-        double rounded = ceil((to - from) / by);
+        __int128 exact = integers ? count_integers(distance, integer_of(step)) : 0;
+        double rounded = ceil(isinf(to - from) ? to / by - from / by : (to - from) / by);
         if (integers ? exact <= INT64_MAX : rounded < 0x1p63) {
             *count = integers ? (int64_t)exact : (int64_t)rounded;
             return true;
@@ -53,7 +54,9 @@ wk_tensor *wk_op_arange(wk_ctx *c, const wk_number *start, const wk_number *end,
                         const wk_number *step, const wk_options *options) {
     if (options->dtype == WK_BOOL || wk_dtype_is_complex(options->dtype))
         return wk_fail(c, WK_EUNSUPPORTED, "not implemented for %s", wk_dtype_name(options->dtype));
-    bool integers = is_int64(start) && is_int64(end) && is_int64(step);
+    bool integers = options->dtype == WK_UINT64
+                        ? is_integer(start) && is_integer(end) && is_integer(step)
+                        : is_int64(start) && is_int64(end) && is_int64(step);
     int64_t count = 0;
     if (!count_range(c, start, end, step, integers, &count)) return NULL;
 
@@ -64,6 +67,10 @@ wk_tensor *wk_op_arange(wk_ctx *c, const wk_number *start, const wk_number *end,
     } else {
         ramp.real.first = wk_number_real(start);
         ramp.real.step = wk_number_real(step);
+        if (count > 1 && isinf((double)(count - 1) * ramp.real.step)) { // come from both ends
+            ramp.turn = count / 2;
+            ramp.real.last = fma((double)(count - 1), ramp.real.step, ramp.real.first);
+        }
     }
     wk_tensor *result =
         wk_new_with(c, (wk_ints){&count, 1}, options, integers ? WK_INT64 : c->default_dtype);
@@ -85,6 +92,13 @@ static double imaginary_part(const wk_number *number) {
     return number->kind == WK_KIND_COMPLEX ? number->as.parts[1] : 0;
 }
 
+/** The ramp works in doubles, which lose large integers and make NaN of 0 times an infinite step.
+ */
+static bool set_end(wk_ctx *c, wk_tensor *target, int64_t index, const wk_number *value) {
+    wk_tensor *element = wk_op_select(c, target, 0, index), *number = wk_number_tensor(c, value);
+    return number && wk_run_copy(c, element, number);
+}
+
 wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *end, int64_t steps,
                           const wk_options *options) {
     if (steps < 0)
@@ -103,5 +117,6 @@ wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *en
     if (wk_dtype_is_complex(result->dtype) &&
         !fill_evenly(c, wk_op_imag(c, result), imaginary_part(start), imaginary_part(end)))
         return NULL;
-    return result;
+    if (steps > 0 && !set_end(c, result, 0, start)) return NULL;
+    return steps < 2 || set_end(c, result, -1, end) ? result : NULL;
 }

@@ -4,7 +4,9 @@
  *  T          an element as kernels compute on it: float for the 16-bit floats
  *  WK_T_BITS  the width of T
  *
- *  The classes WK_T_FLOAT, WK_T_INT and WK_T_SIGNED (a signed integer) are for use in #if. */
+ *  For a complex dtype they describe one part. The classes WK_T_INT, WK_T_SIGNED (a signed
+ *  integer), WK_T_FLOAT, WK_T_HALF, WK_T_COMPLEX and WK_T_INEXACT (float or complex) are for #if.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -12,10 +14,10 @@
 #if WK_T_FLOAT16 || WK_T_BFLOAT16
 typedef float T;
 #define WK_T_BITS 32
-#elif WK_T_FLOAT32
+#elif WK_T_FLOAT32 || WK_T_COMPLEX64
 typedef float T;
 #define WK_T_BITS 32
-#elif WK_T_FLOAT64
+#elif WK_T_FLOAT64 || WK_T_COMPLEX128
 typedef double T;
 #define WK_T_BITS 64
 #elif WK_T_INT8
@@ -55,8 +57,14 @@ typedef T stored;
 
 #if WK_T_HALF || WK_T_FLOAT32 || WK_T_FLOAT64
 #define WK_T_FLOAT 1
+#elif WK_T_COMPLEX64 || WK_T_COMPLEX128
+#define WK_T_COMPLEX 1
 #elif !WK_T_BOOL
 #define WK_T_INT 1
+#endif
+
+#if WK_T_FLOAT || WK_T_COMPLEX
+#define WK_T_INEXACT 1
 #endif
 
 #if WK_T_INT8 || WK_T_INT16 || WK_T_INT32 || WK_T_INT64

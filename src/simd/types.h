@@ -39,7 +39,7 @@ WK_INLINE vec vload(const T *source) {
 
 WK_INLINE void vstore(T *target, vec x) { memcpy(target, &x, sizeof x); }
 
-#if WK_T_FLOAT
+#if WK_T_INEXACT
 #if WK_T_BITS == 32
 enum { FRACTION_BITS = 23, EXPONENT_BIAS = 127 };
 #define ROUNDER 0x1.8p23f

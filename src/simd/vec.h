@@ -25,14 +25,17 @@
  *  vload_u16, vstore_u16       16-bit values to and from the low half of each lane
  *  vload_float16, vstore_float16
  *
+ *  Integers and bool have masks, comparisons and vselect too, from simd/lanewise.h.
+ *
  *  Comparisons are functions because AVX-512 keeps masks in registers of their own, which the
  *  result of `<` on vectors does not reach without a round trip. */
 #pragma once
 
 #include "simd/types.h"
 
-#if WK_T_FLOAT
-#if WK_ISA_AVX512
+#if !WK_T_INEXACT
+#include "simd/lanewise.h"
+#elif WK_ISA_AVX512
 #include "simd/avx512.h"
 #elif WK_ISA_AVX2
 #include "simd/avx2.h"
@@ -44,6 +47,11 @@
 
 WK_INLINE mask vgt(vec a, vec b) { return vlt(b, a); }
 WK_INLINE mask vge(vec a, vec b) { return vle(b, a); }
+
+#include "simd/masks.h"
+#include "simd/shuffles.h"
+
+#if WK_T_INEXACT
 WK_INLINE mask visnan(vec x) { return (mask)~veq(x, x); }
 WK_INLINE vec vclamp(vec x, vec low, vec high) { return vmin(high, vmax(low, x)); }
 
@@ -55,7 +63,7 @@ WK_INLINE vec vcopysign(vec x, vec sign) { return (vec)((bits)vabs(x) | vsign_bi
 #include "simd/exponents.h"
 #endif
 
-#if WK_T_FLOAT && WK_T_BITS == 32
+#if WK_T_INEXACT && WK_T_BITS == 32
 WK_INLINE vec vload_bfloat16(const uint16_t *source) { return (vec)(vload_u16(source) << 16); }
 
 WK_INLINE void vstore_bfloat16(uint16_t *target, vec x) {

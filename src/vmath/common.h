@@ -6,7 +6,7 @@
 /** coefficients[0] + coefficients[1] x + ..., by Horner's rule. `count` is a constant. */
 WK_INLINE vec horner(vec x, const T *coefficients, int count) {
     vec sum = splat(coefficients[count - 1]);
-#pragma GCC unroll 32
+    WK_UNROLL
     for (int i = count - 2; i >= 0; i--) sum = vfma(sum, x, splat(coefficients[i]));
     return sum;
 }
@@ -16,7 +16,7 @@ WK_INLINE vec horner_in_pairs(vec x, vec x_squared, const T *coefficients, int c
     vec chains[2];
     chains[(count - 1) % 2] = splat(coefficients[count - 1]);
     chains[count % 2] = splat(coefficients[count - 2]);
-#pragma GCC unroll 32
+    WK_UNROLL
     for (int i = count - 3; i >= 0; i--)
         chains[i % 2] = vfma(chains[i % 2], x_squared, splat(coefficients[i]));
     return vfma(chains[1], x, chains[0]);

@@ -15,7 +15,7 @@ WK_INLINE vec pieces_at(vec size, const T *table, T stretch) {
     vec t = size - vlookup(table, 8, piece);
 
     vec curve = vlookup(coefficients + 8 * 7, 8, piece);
-#pragma GCC unroll 8
+    WK_UNROLL
     for (int power = 6; power >= 2; power--)
         curve = vfma(curve, t, vlookup(coefficients + 8 * power, 8, piece));
 

@@ -8,14 +8,14 @@
 WK_INLINE vec piecewise(vec t, int terms, int pieces, const T table[terms][pieces], bits piece) {
     if (terms <= 8) {
         vec sum = vlookup(table[terms - 1], pieces, piece);
-#pragma GCC unroll 8
+        WK_UNROLL
         for (int i = terms - 2; i >= 0; i--) sum = vfma(sum, t, vlookup(table[i], pieces, piece));
         return sum;
     }
     vec square = t * t, chains[2];
     chains[(terms - 1) % 2] = vlookup(table[terms - 1], pieces, piece);
     chains[terms % 2] = vlookup(table[terms - 2], pieces, piece);
-#pragma GCC unroll 32
+    WK_UNROLL
     for (int i = terms - 3; i >= 1; i--)
         chains[i % 2] = vfma(chains[i % 2], square, vlookup(table[i], pieces, piece));
     // The largest term comes last, so that only one rounding is of the sum's own size.

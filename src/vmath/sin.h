@@ -25,7 +25,7 @@ WK_INLINE vec sin_of_reduced(reduced_angle angle) {
     mask odd = vhas_bit(angle.quadrant, 0);
     vec r = angle.rest, square = r * r;
     vec poly = vselect(odd, splat(COS_POLY[TERMS - 1]), splat(SIN_POLY[TERMS - 1]));
-#pragma GCC unroll 8
+    WK_UNROLL
     for (int i = TERMS - 2; i >= 0; i--)
         poly = vfma(poly, square, vselect(odd, splat(COS_POLY[i]), splat(SIN_POLY[i])));
 

@@ -16,3 +16,45 @@ foreach(source IN LISTS tests)
                                                    TIMEOUT 600)
   endforeach()
 endforeach()
+
+# ThreadSanitizer and qemu-user cannot start threads in the child of a process that has some.
+if(WICK_SANITIZE MATCHES thread OR CMAKE_CROSSCOMPILING)
+  target_compile_definitions(test_pool PRIVATE WK_TEST_CANNOT_FORK_THREADS)
+endif()
+
+# The SIMD layer's test is a template, compiled as the kernels are.
+foreach(isa IN LISTS wick_isas)
+  foreach(dtype float32 float64)
+    set(name test_simd_${dtype}_${isa})
+    string(TOUPPER "WK_ISA_${isa};WK_T_${dtype}" variant)
+    add_executable(${name} simd/primitives.c)
+    target_compile_definitions(${name} PRIVATE ${variant})
+    target_compile_options(${name} PRIVATE ${wick_${isa}_flags} -ffp-contract=off)
+    target_link_libraries(${name} PRIVATE wick-test-support)
+    add_test(NAME test_simd_${dtype}.${isa} COMMAND ${name})
+    set_tests_properties(test_simd_${dtype}.${isa} PROPERTIES ENVIRONMENT WICK_ISA=${isa}
+                                                              SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  set(check_syntax ${CMAKE_C_COMPILER} -std=c11 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
+                   ${CMAKE_CURRENT_SOURCE_DIR}/language/last_argument.c)
+  add_test(NAME a_keyword_compiles COMMAND ${check_syntax} -Wall -Wextra -Wpedantic -Werror
+                                           "-DARGUMENT=WK_OUT(x)")
+  add_test(NAME a_bare_number_does_not_compile COMMAND ${check_syntax} -DARGUMENT=0)
+  set_tests_properties(a_bare_number_does_not_compile PROPERTIES WILL_FAIL ON)
+endif()
+
+# The C++ compiler may be of another make than the C one, and lack its sanitizers' libraries.
+if(NOT CMAKE_CROSSCOMPILING AND NOT WICK_SANITIZE)
+  include(CheckLanguage)
+  check_language(CXX)
+  if(CMAKE_CXX_COMPILER)
+    enable_language(CXX)
+    add_executable(test_from_cxx language/from_cxx.cpp)
+    set_target_properties(test_from_cxx PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+    target_link_libraries(test_from_cxx PRIVATE wick::shared)
+    add_test(NAME test_from_cxx COMMAND test_from_cxx)
+  endif()
+endif()

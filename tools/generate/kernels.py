@@ -3,7 +3,7 @@
 import json
 
 from param_types import DTYPE_CLASSES
-from table import C_NOTICE, Row, Table
+from table import C_NOTICE, Param, Row, Table
 
 
 def kernel_id(row: Row) -> str:
@@ -18,6 +18,8 @@ def facts(row: Row) -> str:
         "tensors": len(row.inputs) - scalars,
         "scalars": scalars,
         "promotion": f"WK_PROMOTE_{row.promote.upper()}",
+        "result": f"WK_RESULT_{row.result.upper()}",
+        "has_condition": "true" * (row.inputs[0].name == "condition"),
         "cost": row.cost,
         "dtypes": " | ".join(f"1 << WK_{dtype.upper()}" for dtype in dtypes),
         "integer_fault": json.dumps(row.fault) if row.fault else "",
@@ -26,15 +28,37 @@ def facts(row: Row) -> str:
     return f"const wk_pointwise wk_kernel_{row.key} = {{\n{body}}};\n"
 
 
+def source(row: Row, param: Param, index: int) -> tuple[str, str]:
+    """How a loop declares one input, and how it reads a batch of it."""
+    name, pointer = param.name, f"operands[{index}]"
+    if param.type_name == "Scalar":
+        return f"batch {name} = splat_batch((const T *){pointer});", name
+    if name == "condition" or len(row.inputs) == 1:
+        read = "get_bool" if name == "condition" else "get"
+        return f"const void *{name} = {pointer};", f"{read}({name}, i)"
+    return f"stream {name} = stream_of(operands, {index}, repeated);", f"fetch({name}, i)"
+
+
 def loop(row: Row) -> str:
-    arguments = "operands, count, repeated"
-    check = (
-        f"#if WK_T_INT\n    if (!is_sound({row.key}_fault, {arguments})) return false;\n#endif\n"
-    )
+    if row.own_loop:
+        return ""
+    declarations, reads = zip(*(source(row, param, i) for i, param in enumerate(row.inputs, 1)))
+    put = "put" if row.result == "same" else f"put_{row.result}"
+    lines = [
+        "void *out = operands[0];",
+        *declarations,
+        "for (int64_t i = 0; i < count; i += LANES)",
+        f"    {put}(out, i, {row.key}_kernel({', '.join(reads)}));",
+        "return true;",
+    ]
+    if len(row.inputs) == 1:
+        lines.insert(0, "(void)repeated;")
+    check = f"if (!is_sound({row.key}_fault, operands, count, repeated)) return false;"
     return (
         f"static bool {row.key}_loop(char *const *operands, int64_t count, unsigned repeated) {{\n"
-        + (check if row.fault else "")
-        + f"    return map_{len(row.inputs)}({row.key}_kernel, {arguments});\n}}\n"
+        + (f"#if WK_T_INT\n    {check}\n#endif\n" if row.fault else "")
+        + "".join(f"    {line}\n" for line in lines)
+        + "}\n"
     )
 
 

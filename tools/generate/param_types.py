@@ -82,4 +82,5 @@ DTYPE_CLASSES = {
     "bool": ("WK_T_BOOL", ["bool"]),
     "int": ("WK_T_INT", [f"{u}int{bits}" for u in ("u", "") for bits in (8, 16, 32, 64)]),
     "float": ("WK_T_FLOAT", ["float16", "bfloat16", "float32", "float64"]),
+    "complex": ("WK_T_COMPLEX", ["complex64", "complex128"]),
 }

@@ -4,7 +4,7 @@ from c_api import prototype
 from table import NOTICE, Op, Row, Table
 
 SPELLINGS = {"function": "wick.{}()", "method": "x.{}()", "property": "x.{}"}
-DTYPE_WORDS = {"bool": "bool", "int": "integers", "float": "floats"}
+DTYPE_WORDS = {"bool": "bool", "int": "integers", "float": "floats", "complex": "complex"}
 
 
 def section(row: Row, ops: list[Op]) -> str:
@@ -22,7 +22,7 @@ def section(row: Row, ops: list[Op]) -> str:
     notes = [row.doc]
     if row.promote == "to_float":
         notes.append("Integers and bool promote to the default dtype.")
-    elif row.dtypes:
+    if row.dtypes and row.promote != "to_bool":
         notes.append(f"For {', '.join(DTYPE_WORDS[name] for name in row.dtypes)}.")
     if python:
         notes.append(f"In Python: {', '.join(python)}.")

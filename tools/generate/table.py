@@ -54,7 +54,9 @@ class Row:
     in_place: bool = True
     promote: str = ""
     dtypes: list[str] = field(default_factory=list)
+    result: str = "same"
     cost: int = 1
+    own_loop: bool = False
     fault: str = ""
 
     @property
@@ -184,8 +186,10 @@ def check_row(row: Row, keywords: list[Param]) -> None:
             raise TableError(f"add {param.name!r} to the end of ops/keywords.txt")
     if unknown := set(row.spellings) - {"c", "function", "method", "property"}:
         raise TableError(f"unknown spellings {sorted(unknown)}")
-    if row.promote not in ("", "common", "to_float"):
+    if row.promote not in ("", "common", "to_float", "to_bool"):
         raise TableError(f"unknown promotion {row.promote!r}")
+    if row.result not in ("same", "bool", "real"):
+        raise TableError(f"unknown result {row.result!r}")
     if set(row.dtypes) - set(DTYPE_CLASSES) or (row.dtypes and not row.promote):
         raise TableError(f"dtypes needs promote, and takes only {sorted(DTYPE_CLASSES)}")
 

@@ -1,7 +1,7 @@
-/** The loops that kernels are inlined into; see wk_loop for their contract.
+/** What loops read and write with; see wk_loop for their contract.
  *
  *  A template defines `<row>_kernel` for the rows of its family, and then includes the generated
- *  header that wraps each in one of these loops and registers it. */
+ *  header that wraps each in a loop and registers it. */
 #pragma once
 
 #include "cpu/kernels.h"
@@ -9,47 +9,60 @@
 
 void WK_REGISTER(wk_cpu_kernels *kernels); // the build names it for the template, ISA and dtype
 
-/** One input of a loop. */
+#if WK_T_COMPLEX
+#include "simd/complex.h"
+
+/** LANES elements, as a kernel takes them. */
+typedef cvec batch;
+
+WK_INLINE batch splat_batch(const T *value) { return zsplat(value[0], value[1]); }
+WK_INLINE batch get(const void *elements, int64_t at) {
+    return zload((const T *)elements + 2 * at);
+}
+WK_INLINE void put(void *elements, int64_t at, batch x) { zstore((T *)elements + 2 * at, x); }
+#else
+typedef vec batch;
+
+WK_INLINE batch splat_batch(const T *value) { return splat(*value); }
+WK_INLINE batch get(const void *elements, int64_t at) {
+    return vread((const stored *)elements + at);
+}
+WK_INLINE void put(void *elements, int64_t at, batch x) { vwrite((stored *)elements + at, x); }
+#endif
+
+WK_INLINE void put_real(void *elements, int64_t at, vec x) { vwrite((stored *)elements + at, x); }
+WK_INLINE void put_bool(void *elements, int64_t at, mask m) {
+    vstore_mask((uint8_t *)elements + at, m);
+}
+WK_INLINE mask get_bool(const void *elements, int64_t at) {
+    return vload_mask((const uint8_t *)elements + at);
+}
+
+/** An input that may be repeated. */
 typedef struct {
-    const stored *elements;
+    const void *elements;
     bool is_repeated;
-    vec value;
+    batch value;
 } stream;
 
 WK_INLINE stream stream_of(char *const *operands, int index, unsigned repeated) {
+    static const T zeros[2];
     bool is_repeated = repeated >> index & 1;
-    T value = is_repeated ? *(const T *)operands[index] : 0;
-    return (stream){(const stored *)operands[index], is_repeated, splat(value)};
+    return (stream){operands[index], is_repeated,
+                    splat_batch(is_repeated ? (const T *)operands[index] : zeros)};
 }
 
 // The compiler moves this branch out of the loop, making a version for each case.
-WK_INLINE vec fetch(stream input, int64_t at) {
-    return input.is_repeated ? input.value : vread(input.elements + at);
+WK_INLINE batch fetch(stream input, int64_t at) {
+    return input.is_repeated ? input.value : get(input.elements, at);
 }
 
-WK_INLINE bool map_1(vec (*kernel)(vec), char *const *operands, int64_t count, unsigned repeated) {
-    (void)repeated;
-    stored *out = (stored *)operands[0];
-    const stored *in = (const stored *)operands[1];
-    for (int64_t i = 0; i < count; i += LANES) vwrite(out + i, kernel(vread(in + i)));
-    return true;
-}
-
-WK_INLINE bool map_2(vec (*kernel)(vec, vec), char *const *operands, int64_t count,
+/** The usual loop of two inputs, for a row's own loop to fall back on. */
+WK_INLINE bool map_2(batch (*kernel)(batch, batch), char *const *operands, int64_t count,
                      unsigned repeated) {
-    stored *out = (stored *)operands[0];
+    void *out = operands[0];
     stream a = stream_of(operands, 1, repeated), b = stream_of(operands, 2, repeated);
-    for (int64_t i = 0; i < count; i += LANES) vwrite(out + i, kernel(fetch(a, i), fetch(b, i)));
-    return true;
-}
-
-WK_INLINE bool map_3(vec (*kernel)(vec, vec, vec), char *const *operands, int64_t count,
-                     unsigned repeated) {
-    stored *out = (stored *)operands[0];
-    stream a = stream_of(operands, 1, repeated), b = stream_of(operands, 2, repeated),
-           c = stream_of(operands, 3, repeated);
-    for (int64_t i = 0; i < count; i += LANES)
-        vwrite(out + i, kernel(fetch(a, i), fetch(b, i), fetch(c, i)));
+    for (int64_t i = 0; i < count; i += LANES) put(out, i, kernel(fetch(a, i), fetch(b, i)));
     return true;
 }
 

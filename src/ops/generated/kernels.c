@@ -7,6 +7,7 @@ const wk_pointwise wk_kernel_abs = {
     .id = WK_KERNEL_ABS,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -15,6 +16,7 @@ const wk_pointwise wk_kernel_neg = {
     .id = WK_KERNEL_NEG,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -23,6 +25,7 @@ const wk_pointwise wk_kernel_reciprocal = {
     .id = WK_KERNEL_RECIPROCAL,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 2,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -31,6 +34,7 @@ const wk_pointwise wk_kernel_add = {
     .id = WK_KERNEL_ADD,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_BOOL | 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -40,6 +44,7 @@ const wk_pointwise wk_kernel_add_scaled = {
     .tensors = 2,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_BOOL | 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -48,6 +53,7 @@ const wk_pointwise wk_kernel_sub = {
     .id = WK_KERNEL_SUB,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -57,6 +63,7 @@ const wk_pointwise wk_kernel_sub_scaled = {
     .tensors = 2,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -65,6 +72,7 @@ const wk_pointwise wk_kernel_mul = {
     .id = WK_KERNEL_MUL,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_BOOL | 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -73,6 +81,7 @@ const wk_pointwise wk_kernel_div = {
     .id = WK_KERNEL_DIV,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 2,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -81,6 +90,7 @@ const wk_pointwise wk_kernel_div_trunc = {
     .id = WK_KERNEL_DIV_TRUNC,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 10,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
     .integer_fault = "integer division by zero",
@@ -90,6 +100,7 @@ const wk_pointwise wk_kernel_div_floor = {
     .id = WK_KERNEL_DIV_FLOOR,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 10,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
     .integer_fault = "integer division by zero",
@@ -99,6 +110,7 @@ const wk_pointwise wk_kernel_sin = {
     .id = WK_KERNEL_SIN,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 5,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -107,6 +119,7 @@ const wk_pointwise wk_kernel_cos = {
     .id = WK_KERNEL_COS,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 5,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -115,6 +128,7 @@ const wk_pointwise wk_kernel_tan = {
     .id = WK_KERNEL_TAN,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 7,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -123,6 +137,7 @@ const wk_pointwise wk_kernel_asin = {
     .id = WK_KERNEL_ASIN,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -131,6 +146,7 @@ const wk_pointwise wk_kernel_acos = {
     .id = WK_KERNEL_ACOS,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -139,6 +155,7 @@ const wk_pointwise wk_kernel_atan = {
     .id = WK_KERNEL_ATAN,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -147,6 +164,7 @@ const wk_pointwise wk_kernel_sinh = {
     .id = WK_KERNEL_SINH,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -155,6 +173,7 @@ const wk_pointwise wk_kernel_cosh = {
     .id = WK_KERNEL_COSH,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -163,6 +182,7 @@ const wk_pointwise wk_kernel_tanh = {
     .id = WK_KERNEL_TANH,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -171,6 +191,7 @@ const wk_pointwise wk_kernel_asinh = {
     .id = WK_KERNEL_ASINH,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 9,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -179,6 +200,7 @@ const wk_pointwise wk_kernel_acosh = {
     .id = WK_KERNEL_ACOSH,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 9,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -187,6 +209,7 @@ const wk_pointwise wk_kernel_atanh = {
     .id = WK_KERNEL_ATANH,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 8,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -195,6 +218,7 @@ const wk_pointwise wk_kernel_exp = {
     .id = WK_KERNEL_EXP,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 3,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -203,6 +227,7 @@ const wk_pointwise wk_kernel_exp2 = {
     .id = WK_KERNEL_EXP2,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 3,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -211,6 +236,7 @@ const wk_pointwise wk_kernel_expm1 = {
     .id = WK_KERNEL_EXPM1,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 5,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -219,6 +245,7 @@ const wk_pointwise wk_kernel_log = {
     .id = WK_KERNEL_LOG,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 4,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -227,6 +254,7 @@ const wk_pointwise wk_kernel_log2 = {
     .id = WK_KERNEL_LOG2,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 4,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -235,6 +263,7 @@ const wk_pointwise wk_kernel_log10 = {
     .id = WK_KERNEL_LOG10,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 4,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -243,6 +272,7 @@ const wk_pointwise wk_kernel_log1p = {
     .id = WK_KERNEL_LOG1P,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 5,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -251,6 +281,7 @@ const wk_pointwise wk_kernel_sqrt = {
     .id = WK_KERNEL_SQRT,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 3,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -259,6 +290,7 @@ const wk_pointwise wk_kernel_rsqrt = {
     .id = WK_KERNEL_RSQRT,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 4,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -267,6 +299,7 @@ const wk_pointwise wk_kernel_sigmoid = {
     .id = WK_KERNEL_SIGMOID,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 5,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -275,6 +308,7 @@ const wk_pointwise wk_kernel_erf = {
     .id = WK_KERNEL_ERF,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 6,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -283,6 +317,7 @@ const wk_pointwise wk_kernel_erfc = {
     .id = WK_KERNEL_ERFC,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
     .cost = 12,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -291,6 +326,7 @@ const wk_pointwise wk_kernel_ceil = {
     .id = WK_KERNEL_CEIL,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -299,6 +335,7 @@ const wk_pointwise wk_kernel_floor = {
     .id = WK_KERNEL_FLOOR,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -307,6 +344,7 @@ const wk_pointwise wk_kernel_trunc = {
     .id = WK_KERNEL_TRUNC,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -315,6 +353,7 @@ const wk_pointwise wk_kernel_round = {
     .id = WK_KERNEL_ROUND,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_UINT8 | 1 << WK_UINT16 | 1 << WK_UINT32 | 1 << WK_UINT64 | 1 << WK_INT8 | 1 << WK_INT16 | 1 << WK_INT32 | 1 << WK_INT64 | 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -324,6 +363,7 @@ const wk_pointwise wk_kernel_round_right = {
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 2,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -333,6 +373,7 @@ const wk_pointwise wk_kernel_round_left = {
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 2,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -341,6 +382,7 @@ const wk_pointwise wk_kernel_frac = {
     .id = WK_KERNEL_FRAC,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -349,6 +391,7 @@ const wk_pointwise wk_kernel_frexp_mantissa = {
     .id = WK_KERNEL_FREXP_MANTISSA,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };
@@ -357,6 +400,7 @@ const wk_pointwise wk_kernel_frexp_exponent = {
     .id = WK_KERNEL_FREXP_EXPONENT,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
     .cost = 1,
     .dtypes = 1 << WK_FLOAT16 | 1 << WK_BFLOAT16 | 1 << WK_FLOAT32 | 1 << WK_FLOAT64,
 };

@@ -3,34 +3,76 @@
 
 #if WK_T_INT || WK_T_FLOAT
 static bool abs_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(abs_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, abs_kernel(get(self, i)));
+    return true;
 }
 static bool neg_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(neg_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, neg_kernel(get(self, i)));
+    return true;
 }
 static bool sub_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(sub_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sub_kernel(fetch(self, i), fetch(other, i)));
+    return true;
 }
 static bool sub_scaled_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_3(sub_scaled_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    batch alpha = splat_batch((const T *)operands[3]);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sub_scaled_kernel(fetch(self, i), fetch(other, i), alpha));
+    return true;
 }
 #endif
 
 #if WK_T_FLOAT
 static bool reciprocal_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(reciprocal_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, reciprocal_kernel(get(self, i)));
+    return true;
 }
 #endif
 
 #if WK_T_BOOL || WK_T_INT || WK_T_FLOAT
 static bool add_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(add_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, add_kernel(fetch(self, i), fetch(other, i)));
+    return true;
 }
 static bool add_scaled_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_3(add_scaled_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    batch alpha = splat_batch((const T *)operands[3]);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, add_scaled_kernel(fetch(self, i), fetch(other, i), alpha));
+    return true;
 }
 static bool mul_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(mul_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, mul_kernel(fetch(self, i), fetch(other, i)));
+    return true;
 }
 #endif
 

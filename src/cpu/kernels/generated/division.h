@@ -3,7 +3,12 @@
 
 #if WK_T_FLOAT
 static bool div_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(div_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, div_kernel(fetch(self, i), fetch(other, i)));
+    return true;
 }
 #endif
 
@@ -12,13 +17,23 @@ static bool div_trunc_loop(char *const *operands, int64_t count, unsigned repeat
 #if WK_T_INT
     if (!is_sound(div_trunc_fault, operands, count, repeated)) return false;
 #endif
-    return map_2(div_trunc_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, div_trunc_kernel(fetch(self, i), fetch(other, i)));
+    return true;
 }
 static bool div_floor_loop(char *const *operands, int64_t count, unsigned repeated) {
 #if WK_T_INT
     if (!is_sound(div_floor_fault, operands, count, repeated)) return false;
 #endif
-    return map_2(div_floor_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream other = stream_of(operands, 2, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, div_floor_kernel(fetch(self, i), fetch(other, i)));
+    return true;
 }
 #endif
 

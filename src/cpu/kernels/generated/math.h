@@ -3,76 +3,196 @@
 
 #if WK_T_FLOAT
 static bool sin_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(sin_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sin_kernel(get(self, i)));
+    return true;
 }
 static bool cos_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(cos_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, cos_kernel(get(self, i)));
+    return true;
 }
 static bool tan_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(tan_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, tan_kernel(get(self, i)));
+    return true;
 }
 static bool asin_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(asin_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, asin_kernel(get(self, i)));
+    return true;
 }
 static bool acos_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(acos_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, acos_kernel(get(self, i)));
+    return true;
 }
 static bool atan_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(atan_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, atan_kernel(get(self, i)));
+    return true;
 }
 static bool sinh_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(sinh_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sinh_kernel(get(self, i)));
+    return true;
 }
 static bool cosh_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(cosh_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, cosh_kernel(get(self, i)));
+    return true;
 }
 static bool tanh_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(tanh_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, tanh_kernel(get(self, i)));
+    return true;
 }
 static bool asinh_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(asinh_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, asinh_kernel(get(self, i)));
+    return true;
 }
 static bool acosh_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(acosh_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, acosh_kernel(get(self, i)));
+    return true;
 }
 static bool atanh_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(atanh_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, atanh_kernel(get(self, i)));
+    return true;
 }
 static bool exp_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(exp_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, exp_kernel(get(self, i)));
+    return true;
 }
 static bool exp2_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(exp2_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, exp2_kernel(get(self, i)));
+    return true;
 }
 static bool expm1_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(expm1_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, expm1_kernel(get(self, i)));
+    return true;
 }
 static bool log_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(log_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, log_kernel(get(self, i)));
+    return true;
 }
 static bool log2_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(log2_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, log2_kernel(get(self, i)));
+    return true;
 }
 static bool log10_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(log10_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, log10_kernel(get(self, i)));
+    return true;
 }
 static bool log1p_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(log1p_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, log1p_kernel(get(self, i)));
+    return true;
 }
 static bool sqrt_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(sqrt_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sqrt_kernel(get(self, i)));
+    return true;
 }
 static bool rsqrt_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(rsqrt_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, rsqrt_kernel(get(self, i)));
+    return true;
 }
 static bool sigmoid_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(sigmoid_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sigmoid_kernel(get(self, i)));
+    return true;
 }
 static bool erf_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(erf_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, erf_kernel(get(self, i)));
+    return true;
 }
 static bool erfc_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(erfc_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, erfc_kernel(get(self, i)));
+    return true;
 }
 #endif
 

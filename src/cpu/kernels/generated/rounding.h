@@ -3,34 +3,79 @@
 
 #if WK_T_INT || WK_T_FLOAT
 static bool ceil_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(ceil_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, ceil_kernel(get(self, i)));
+    return true;
 }
 static bool floor_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(floor_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, floor_kernel(get(self, i)));
+    return true;
 }
 static bool trunc_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(trunc_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, trunc_kernel(get(self, i)));
+    return true;
 }
 static bool round_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(round_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, round_kernel(get(self, i)));
+    return true;
 }
 #endif
 
 #if WK_T_FLOAT
 static bool round_right_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(round_right_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    batch scale = splat_batch((const T *)operands[2]);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, round_right_kernel(fetch(self, i), scale));
+    return true;
 }
 static bool round_left_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_2(round_left_kernel, operands, count, repeated);
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    batch scale = splat_batch((const T *)operands[2]);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, round_left_kernel(fetch(self, i), scale));
+    return true;
 }
 static bool frac_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(frac_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, frac_kernel(get(self, i)));
+    return true;
 }
 static bool frexp_mantissa_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(frexp_mantissa_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, frexp_mantissa_kernel(get(self, i)));
+    return true;
 }
 static bool frexp_exponent_loop(char *const *operands, int64_t count, unsigned repeated) {
-    return map_1(frexp_exponent_kernel, operands, count, repeated);
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, frexp_exponent_kernel(get(self, i)));
+    return true;
 }
 #endif
 

@@ -1,0 +1,73 @@
+# The everyday commands. CMake does the building; docs/contributing.md says more.
+
+BUILD := build/release
+ENV := build/env
+PYTHON := $(ENV)/bin/python
+JOBS := $(shell getconf _NPROCESSORS_ONLN)
+CONFIGURE := cmake -S . --log-level=WARNING
+
+# Lets the build folders, and other checkouts, share compiled objects.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+MAKEFLAGS += --no-print-directory
+
+.PHONY: run library install checked python test test-full bench lint format generate clean
+
+# Builds wick, and evaluates an expression on a file that it makes.
+run: library
+	@$(BUILD)/examples/wick-first-run $(BUILD)
+	@echo
+	$(BUILD)/wick inspect $(BUILD)/weights.safetensors
+	@echo
+	$(BUILD)/wick eval 'sinh(sin(w)) * 0.5' w=$(BUILD)/weights.safetensors:wte.weight
+
+library:
+	@tools/install-packages build
+	@$(CONFIGURE) -B $(BUILD)
+	@cmake --build $(BUILD) -j $(JOBS)
+
+install: library
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+# The library with its C tests, benchmarks and accuracy tool.
+checked:
+	@tools/install-packages build test
+	@$(CONFIGURE) -B $(BUILD) -DWICK_BUILD_TESTS=ON -DWICK_BUILD_TOOLS=ON -DWICK_WERROR=$(WERROR)
+	@cmake --build $(BUILD) -j $(JOBS)
+
+$(ENV)/ready: requirements-dev.txt tools/make-python-env
+	tools/make-python-env $(ENV)
+	@touch $@
+
+# Installs the package, as a user would, beside PyTorch.
+python: $(ENV)/ready
+	@tools/install-packages build
+	$(PYTHON) -m pip install --quiet --no-build-isolation -Cbuild-dir=build/wheel .
+
+test: checked python
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	PATH="$(CURDIR)/$(ENV)/bin:$$PATH" $(PYTHON) -m pytest -q -m "not slow"
+
+test-full: test
+	PATH="$(CURDIR)/$(ENV)/bin:$$PATH" $(PYTHON) -m pytest -q -m slow
+	$(BUILD)/tools/accuracy/wick-accuracy --full
+
+# Run nothing else meanwhile.
+bench: checked python
+	$(BUILD)/bench/wick-bench-math
+	$(BUILD)/bench/wick-bench-overhead
+	$(PYTHON) bench/speed.py
+
+lint: $(ENV)/ready
+	@tools/install-packages build test lint
+	tools/lint $(ENV)
+
+format: $(ENV)/ready
+	git ls-files '*.c' '*.h' '*.cpp' | xargs clang-format -i
+	$(ENV)/bin/ruff format
+
+generate:
+	python3 tools/generate
+
+clean:
+	rm -rf build

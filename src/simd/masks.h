@@ -1,0 +1,34 @@
+/** Masks to and from LANES bools in memory. Part of simd/vec.h. */
+#pragma once
+
+typedef uint8_t lane_bytes __attribute__((vector_size(WK_VECTOR_BYTES * 8 / WK_T_BITS)));
+
+#if WK_ISA_AVX2 && WK_T_BITS >= 32 // where gcc would move the bytes one by one
+
+typedef float lanes_32 __attribute__((vector_size(WK_VECTOR_BYTES)));
+typedef double lanes_64 __attribute__((vector_size(WK_VECTOR_BYTES)));
+
+WK_INLINE void vstore_mask(uint8_t *target, mask m) {
+    uint64_t lanes = (unsigned)(WK_T_BITS == 32 ? __builtin_ia32_movmskps256((lanes_32)m)
+                                                : __builtin_ia32_movmskpd256((lanes_64)m));
+    // Byte i keeps bit i of a copy, and a carry takes that to the byte's top.
+    uint64_t spread = lanes * 0x0101010101010101 & 0x8040201008040201;
+    uint64_t truths = (spread + 0x7f7f7f7f7f7f7f7f) >> 7 & 0x0101010101010101;
+    memcpy(target, &truths, LANES);
+}
+
+#else
+
+WK_INLINE void vstore_mask(uint8_t *target, mask m) {
+    bits ones = (bits)vselect(m, (vec)splat_bits(1), (vec)splat_bits(0));
+    lane_bytes truths = __builtin_convertvector(ones, lane_bytes);
+    memcpy(target, &truths, sizeof truths);
+}
+
+#endif
+
+WK_INLINE mask vload_mask(const uint8_t *source) {
+    bits truths;
+    for (int i = 0; i < LANES; i++) truths[i] = source[i];
+    return WK_T_BITS == 8 ? (mask)~veq((vec)truths, splat(0)) : vlt_ints((ints){0}, (ints)truths);
+}

@@ -1,0 +1,56 @@
+"""Fails if a file includes a header that its layer may not use. docs/architecture.md has the list."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# Each may include those before it. The layers of one group may not include one another.
+LAYERS = [
+    ["base"],
+    ["simd"],
+    ["vmath"],
+    ["tensor"],
+    ["iter"],
+    ["cpu"],
+    ["ops"],
+    ["dispatch"],
+    ["io"],
+]
+RANKS = {layer: rank for rank, group in enumerate(LAYERS) for layer in group}
+CLIENTS = ["include", "cli", "python", "examples", "bench", "tools"]
+INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
+INTRINSICS = re.compile(r"intrin\.h$|^arm_neon\.h$")
+
+
+def includes(folder: Path) -> Iterator[tuple[Path, str]]:
+    for path in sorted(folder.rglob("*.[ch]")):
+        for header in INCLUDE.findall(path.read_text()):
+            yield path.relative_to(ROOT), header
+
+
+def faults() -> Iterator[str]:
+    for path, header in includes(ROOT / "src"):
+        own, used = path.parts[1], header.split("/")[0]
+        if own not in RANKS:
+            yield f"{path} is in no known layer"
+        elif used == ".." or (used != own and RANKS.get(used, -1) >= RANKS[own]):
+            yield f"{path} includes {header}, but {own} comes before {used}"
+        elif INTRINSICS.search(header) and own != "simd":
+            yield f"{path} includes {header}, but intrinsics belong in src/simd"
+    for client in CLIENTS:
+        for path, header in includes(ROOT / client):
+            if header.split("/")[0] in RANKS or "src/" in header:
+                yield f"{path} includes {header}, but {client} may use the public API alone"
+
+
+def main() -> int:
+    found = list(faults())
+    print(*found or ["The layers are in order."], sep="\n")
+    return int(bool(found))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
