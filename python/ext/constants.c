@@ -24,6 +24,19 @@ PyObject *py_constant(wk_kind kind, int32_t value) {
     return Py_NewRef(objects[kind - WK_KIND_DTYPE][place_of(kind, value)]);
 }
 
+/** As in PyTorch, Python's own types of number name the dtypes that hold them. */
+static bool as_builtin_dtype(const PyTypeObject *type, wk_arg *arg) {
+    wk_dtype dtype = type == &PyBool_Type      ? WK_BOOL
+                     : type == &PyLong_Type    ? WK_INT64
+                     : type == &PyFloat_Type   ? WK_FLOAT64
+                     : type == &PyComplex_Type ? WK_COMPLEX128
+                                               : WK_NO_DTYPE;
+    if (!dtype) return false;
+    arg->kind = WK_KIND_DTYPE;
+    arg->as.integer = dtype;
+    return true;
+}
+
 bool py_as_constant(PyObject *object, wk_arg *arg) {
     for (int i = 0; i < TYPE_COUNT; i++) {
         if (Py_TYPE(object) != types[i]) continue;
@@ -31,7 +44,7 @@ bool py_as_constant(PyObject *object, wk_arg *arg) {
         arg->as.integer = ((constant *)object)->value;
         return true;
     }
-    return false;
+    return as_builtin_dtype((PyTypeObject *)object, arg);
 }
 
 static int32_t value_of(PyObject *self) { return ((constant *)self)->value; }

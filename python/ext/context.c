@@ -136,7 +136,7 @@ static PyObject *get_num_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
 
 static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *dtype) {
     wk_arg arg;
-    if (!py_as_constant(dtype, &arg) || arg.kind != WK_KIND_DTYPE)
+    if (PyType_Check(dtype) || !py_as_constant(dtype, &arg) || arg.kind != WK_KIND_DTYPE)
         return py_raise_about(PyExc_TypeError, "the default dtype must be a dtype, not %U", dtype);
     py_scope scope = py_enter();
     wk_set_default_dtype(scope.c, (wk_dtype)arg.as.integer);

@@ -22,7 +22,9 @@ static bool read_subscript(PyObject *item, wk_subscript *subscript) {
         return subscript->start != -1 || !PyErr_Occurred();
     } else {
         bool is_advanced = py_is_tensor(item) || PyList_Check(item) || PyBool_Check(item);
-        return py_raise_about(is_advanced ? PyExc_NotImplementedError : PyExc_IndexError,
+        return py_raise_about(is_advanced             ? PyExc_NotImplementedError
+                              : PyUnicode_Check(item) ? PyExc_TypeError
+                                                      : PyExc_IndexError,
                               "an index is made of integers, slices, None and ..., not %U", item);
     }
     return true;

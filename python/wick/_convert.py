@@ -65,7 +65,11 @@ def _from_lists(data: Any, dtype: _C.dtype | None) -> Tensor:
         return made
     if not isinstance(data, (list, tuple)):
         raise TypeError(f"tensor: a {type(data).__name__} is no number, list or array")
-    return _C.stack([as_tensor(item, dtype) for item in data])
+    parts = [as_tensor(item, dtype) for item in data]
+    joined = _C.stack(parts)
+    if all(part.dtype is joined.dtype for part in parts):
+        return joined
+    return _from_lists(data, joined.dtype)  # Python's floats may have been rounded too far
 
 
 def as_tensor(

@@ -170,8 +170,9 @@ static void put_elements(printer *p, int dim, int64_t place) {
 }
 
 static void put_suffix(printer *p, const char *name, const char *value) {
-    // The margin is the one that PyTorch leaves.
-    size_t end = p->length - p->line_start + strlen(name) + strlen(value) + 4;
+    // The margin is the one that PyTorch leaves, whose module has a name one letter longer.
+    size_t margin = strstr(name, "wick") ? 5 : 4;
+    size_t end = p->length - p->line_start + strlen(name) + strlen(value) + margin;
     put_break(p, end > LINE_WIDTH, (int)strlen(PREFIX));
     put(p, name);
     put(p, value);

@@ -106,7 +106,8 @@ wk_tensor *wk_op_t(wk_ctx *c, wk_tensor *self) {
 }
 
 wk_tensor *wk_op_mT(wk_ctx *c, wk_tensor *self) {
-    if (self->ndim != 1) return wk_op_transpose(c, self, self->ndim ? -2 : 0, -1);
+    if (self->ndim == 0) return wk_tensor_same(c, self);
+    if (self->ndim > 1) return wk_op_transpose(c, self, -2, -1);
     return wk_fail(c, WK_ESHAPE, "shape %s is no matrix or batch of them",
                    wk_shape_text(self).chars);
 }

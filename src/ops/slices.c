@@ -17,6 +17,7 @@ static wk_tensor *part_of(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start
 }
 
 wk_tensor *wk_op_narrow(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t length) {
+    if (length < 0) return wk_fail(c, WK_EVALUE, "the length is negative: %" PRId64, length);
     if (!wrap_real_dim(c, self, &dim, WK_ESHAPE)) return NULL;
     int64_t size = self->sizes[dim];
     if (start < -size || start > size)
@@ -24,7 +25,7 @@ wk_tensor *wk_op_narrow(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, 
                        "start %" PRId64 " is outside dimension %" PRId64 " of shape %s", start, dim,
                        wk_shape_text(self).chars);
     if (start < 0) start += size;
-    if (length < 0 || length > size - start) // start + length could overflow
+    if (length > size - start) // start + length could overflow
         return wk_fail(c, WK_EVALUE,
                        "cannot take %" PRId64 " elements from index %" PRId64
                        " in dimension %" PRId64 " of shape %s",
@@ -53,17 +54,19 @@ static wk_list *split_evenly(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t si
 static int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 
 wk_list *wk_op_split(wk_ctx *c, wk_tensor *self, int64_t split_size, int64_t dim) {
+    if (split_size < 0)
+        return wk_fail(c, WK_EVALUE, "split_size is negative: %" PRId64, split_size);
     if (!wrap_real_dim(c, self, &dim, WK_ESHAPE)) return NULL;
     int64_t size = self->sizes[dim];
-    if (split_size < 0 || (split_size == 0 && size > 0))
+    if (split_size == 0 && size > 0)
         return wk_fail(c, WK_EVALUE, "cannot split a size of %" PRId64 " into pieces of %" PRId64,
                        size, split_size);
     return split_evenly(c, self, dim, split_size, size ? divide_up(size, split_size) : 1);
 }
 
 wk_list *wk_op_chunk(wk_ctx *c, wk_tensor *self, int64_t chunks, int64_t dim) {
-    if (!wrap_real_dim(c, self, &dim, WK_ESHAPE)) return NULL;
     if (chunks <= 0) return wk_fail(c, WK_EVALUE, "chunks must be positive, not %" PRId64, chunks);
+    if (!wrap_real_dim(c, self, &dim, WK_ESHAPE)) return NULL;
     int64_t size = self->sizes[dim], each = divide_up(size, chunks);
     return split_evenly(c, self, dim, each, size ? divide_up(size, each) : chunks);
 }

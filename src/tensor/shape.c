@@ -139,7 +139,8 @@ static bool lies_in_order(const wk_tensor *self, const wk_order *order) {
 
 bool wk_is_contiguous(const wk_tensor *tensor, wk_memory_format format) {
     if (!tensor) return false;
-    if (format == WK_CONTIGUOUS_FORMAT) return wk_is_row_major(tensor);
+    if (format == WK_CONTIGUOUS_FORMAT || format == WK_PRESERVE_FORMAT)
+        return wk_is_row_major(tensor);
     wk_order order;
     return wk_order_of_format(format, tensor->ndim, &order) && lies_in_order(tensor, &order);
 }

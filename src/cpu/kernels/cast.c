@@ -12,7 +12,9 @@ WK_INLINE T value_of(T x) { return x; }
 WK_INLINE int32_t to_int32(T x) { return (int32_t)(x > -0x1p31f && x < 0x1p31f ? x : -0x1p31f); }
 WK_INLINE int64_t to_int64(T x) { return (int64_t)(x > -0x1p63f && x < 0x1p63f ? x : -0x1p63f); }
 
-WK_INLINE uint64_t to_uint64(T x) { return (uint64_t)to_int64(x >= 0x1p63f ? x - 0x1p64f : x); }
+WK_INLINE uint64_t to_uint64(T x) {
+    return (uint64_t)to_int64(x >= 0x1p63f && x < 0x1p64f ? x - 0x1p64f : x);
+}
 #else
 #if WK_T_BOOL
 WK_INLINE T value_of(T x) { return x != 0; }
