@@ -1,0 +1,24 @@
+/** The header's macros compile as C++ and mean the same. */
+#include <wick/wick.h>
+
+#include <cstdio>
+
+int main() {
+    wk_ctx *c = wk_ctx_new(nullptr);
+    size_t mark = wk_mark(c);
+    int rows = 2;
+    wk_tensor *x = wk_ones(c, WK_LIST(rows, 3), WK_DTYPE(WK_FLOAT64)), *exponent;
+    x = wk_add(c, x, wk_add(c, x, x, WK_ALPHA(0.5)), WK_ALPHA(2));
+    wk_add_(c, x, x, WK_ALPHA(wk_int(c, 2)));
+    wk_list *parts = wk_split(c, wk_cat(c, WK_TENSORS(x, x)), 2, WK_DIM(1));
+    wk_tensor *y =
+        wk_index(c, wk_cat(c, WK_ITEMS(parts), WK_DIM(-1)), WK_INDEX(WK_FROM(3), WK_AT(2)));
+    wk_frexp(c, y, &exponent, WK_OUTS(y, wk_empty(c, WK_LIST(0))));
+    wk_unwind(c, mark, WK_KEEP(y, exponent));
+
+    bool right =
+        wk_item_float(c, (wk_neg)(c, y, nullptr)) == -0.75 && wk_item_int(c, exponent) == 4;
+    std::puts(wk_message(c));
+    wk_ctx_free(c);
+    return !right;
+}

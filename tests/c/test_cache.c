@@ -1,0 +1,86 @@
+/** The built-in allocator's cache of freed blocks. */
+#include "samples.h"
+
+#include "base/allocator.h"
+
+enum { MIB = 1 << 20 };
+
+static void *allocate(size_t size) {
+    char *block = wk_caching_allocator.allocate(NULL, size, 64);
+    assert_true(block && (uintptr_t)block % 64 == 0);
+    block[0] = block[size - 1] = 1;
+    return block;
+}
+
+static void release(void *block, size_t size) {
+    wk_caching_allocator.release(NULL, block, size, 64);
+}
+
+static void start_with_limit(size_t bytes) {
+    wk_empty_cache();
+    assert_int_equal(wk_cached_bytes(), 0);
+    wk_set_cache_limit(bytes);
+}
+
+static void a_large_block_is_reused_for_a_similar_size(void **state) {
+    (void)state;
+    for (size_t size = 32 << 10; size <= 8 * MIB; size *= 2) {
+        start_with_limit(64 * MIB);
+        void *block = allocate(size - 100);
+        release(block, size - 100);
+        assert_int_equal(wk_cached_bytes(), size);
+        assert_ptr_equal(allocate(size), block);
+        assert_int_equal(wk_cached_bytes(), 0);
+        release(block, size);
+    }
+}
+
+static void a_small_block_is_not_kept(void **state) {
+    (void)state;
+    start_with_limit(MIB);
+    release(allocate(WK_LARGEST_UNCACHED), WK_LARGEST_UNCACHED);
+    assert_int_equal(wk_cached_bytes(), 0);
+}
+
+static void the_limit_always_holds(void **state) {
+    (void)state;
+    start_with_limit(3 * MIB);
+    uint64_t seed = 9;
+    for (int turn = 0; turn < 100; turn++) {
+        size_t size = 1 + next_random(&seed) % (4 * MIB);
+        release(allocate(size), size);
+        assert_in_range(wk_cached_bytes(), 0, 3 * MIB);
+    }
+    wk_set_cache_limit(0);
+    assert_int_equal(wk_cached_bytes(), 0);
+}
+
+static void the_number_of_blocks_is_bounded(void **state) {
+    (void)state;
+    enum { COUNT = 600, SIZE = 32 << 10 };
+    start_with_limit(SIZE_MAX);
+    void *blocks[COUNT];
+    for (int i = 0; i < COUNT; i++) blocks[i] = allocate(SIZE);
+    for (int i = 0; i < COUNT; i++) release(blocks[i], SIZE);
+    assert_in_range(wk_cached_bytes(), SIZE, (COUNT - 1) * SIZE);
+}
+
+static void it_is_emptied_before_a_refusal(void **state) {
+    (void)state;
+    start_with_limit(64 * MIB);
+    release(allocate(MIB), MIB);
+    assert_null(wk_caching_allocator.allocate(NULL, (size_t)1 << 60, 64));
+    assert_int_equal(wk_cached_bytes(), 0);
+    assert_null(wk_caching_allocator.allocate(NULL, SIZE_MAX, 64));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CONTEXT_TEST(a_large_block_is_reused_for_a_similar_size),
+        CONTEXT_TEST(a_small_block_is_not_kept),
+        CONTEXT_TEST(the_limit_always_holds),
+        CONTEXT_TEST(the_number_of_blocks_is_bounded),
+        CONTEXT_TEST(it_is_emptied_before_a_refusal),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

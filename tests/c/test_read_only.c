@@ -1,0 +1,44 @@
+/** No operator writes to read-only memory. The samples' lies in a constant, so a write would crash.
+ */
+#include "table_calls.h"
+
+static void every_writing_form_is_refused(void **state) {
+    wk_ctx *c = *state;
+    const wk_op *op;
+    for (size_t i = 0; (op = wk_op_at(i)); i++) {
+        if (!takes_out(op) && !(wk_op_flags(op) & WK_OP_IN_PLACE)) continue;
+        recipe r = find_recipe(c, op, takes_out(op));
+        r.read_only = true;
+        assert_int_equal(call_sample(c, &r), 0);
+        assert_error(c, WK_EVALUE, "read-only");
+    }
+}
+
+static void every_other_form_only_reads(void **state) {
+    wk_ctx *c = *state;
+    const wk_op *op;
+    for (size_t i = 0; (op = wk_op_at(i)); i++) {
+        if (wk_op_flags(op) & WK_OP_IN_PLACE) continue;
+        recipe r = find_recipe(c, op, false);
+        r.read_only = true;
+        call_sample(c, &r);
+        assert_ok(c);
+    }
+}
+
+static void views_are_read_only_and_clones_are_not(void **state) {
+    wk_ctx *c = *state;
+    wk_tensor *x = wk_float(c, 1);
+    assert_null(wk_mutable_data(c, wk_view_dtype(c, x, WK_INT64)));
+    assert_error(c, WK_EVALUE, "read-only");
+    assert_non_null(wk_mutable_data(c, wk_clone(c, x)));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CONTEXT_TEST(every_writing_form_is_refused),
+        CONTEXT_TEST(every_other_form_only_reads),
+        CONTEXT_TEST(views_are_read_only_and_clones_are_not),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
