@@ -1,0 +1,279 @@
+"""Misuse and heavy use must end in the right result or a clear exception.
+
+Each case runs a snippet in its own interpreter, with the module named by
+TENSOR_MODULE (default "wick") imported as T. A signal, a hang, a wrong value
+or runaway memory fails the case. Only names that PyTorch also has are used.
+
+The child has 2 GiB of address space, so a copy of 2**31 elements is refused
+before any page is touched, and it is stopped if it grows past 480 MB resident.
+STRESS_TIMEOUT sets the seconds allowed per case. Linux only.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+
+import pytest
+
+MODULE = os.environ.get("TENSOR_MODULE", "wick")
+TIMEOUT = int(os.environ.get("STRESS_TIMEOUT", "40"))
+ADDRESS_SPACE = 2 << 30
+RESIDENT_LIMIT = 480 * 10**6
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and /proc")
+
+PRELUDE = (
+    f"""
+import gc, importlib, os, resource, signal, sys, threading, time, warnings
+resource.setrlimit(resource.RLIMIT_AS, ({ADDRESS_SPACE}, {ADDRESS_SPACE}))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+signal.alarm({TIMEOUT + 5})
+warnings.simplefilter("ignore")
+T = importlib.import_module({MODULE!r})
+"""
+    + r'''
+# AttributeError, NotImplementedError and a stray TypeError mean that a feature
+# is missing, which must not be mistaken for a deliberate refusal.
+REFUSALS = (RuntimeError, ValueError, IndexError, ArithmeticError, MemoryError, BufferError)
+problems = []
+
+def attempt(source, also=()):
+    """Run one line of source; return (value, refusal)."""
+    print("step:", source, flush=True)
+    try:
+        return eval(source, globals()), None
+    except NotImplementedError:
+        raise
+    except REFUSALS + also as error:
+        if not str(error) and not isinstance(error, MemoryError):
+            problems.append(f"{source}: exception without a message")
+        return None, error
+
+def refused(*sources, also=()):
+    for source in sources:
+        if attempt(source, also)[1] is None:
+            problems.append(f"{source}: accepted")
+
+def right_or_refused(source, expected, also=()):
+    value, error = attempt(source, also)
+    if error is None and value != expected:
+        problems.append(f"{source}: gave {value!r:.80}, expected {expected!r:.80}")
+
+def right(source, expected):
+    value, error = attempt(source)
+    if error is not None or value != expected:
+        problems.append(f"{source}: gave {error or value!r:.120}, expected {expected!r:.80}")
+
+def work(n=1 << 20):
+    """Enough arithmetic to wake a thread pool."""
+    assert set((T.ones(n) * 2 + 1)[::1021].tolist()) == {3}
+
+def churn(n, dtype):
+    """Allocate and fill blocks so that freed memory of this size is reused."""
+    return [T.full((n,), -7, dtype=dtype) for _ in range(16)]
+
+def resident():
+    with open("/proc/self/statm") as f:
+        return int(f.read().split()[1]) * resource.getpagesize()
+
+def in_threads(function, count=4):
+    errors, gate = [], threading.Barrier(count)
+    def body(k):
+        gate.wait()
+        try:
+            function(k)
+        except BaseException as error:
+            errors.append(error)
+    threads = [threading.Thread(target=body, args=(k,)) for k in range(count)]
+    for t in threads: t.start()
+    for t in threads: t.join()
+    assert not errors, errors
+
+def in_fork(function):
+    pid = os.fork()
+    if pid == 0:
+        signal.alarm(8)
+        try:
+            function()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code != -signal.SIGALRM, "the forked child hung"
+    assert code == 0, f"the forked child ended with {code}"
+'''
+)
+
+EPILOGUE = """
+assert not problems, "; ".join(problems)
+print("step: ordinary work afterwards", flush=True)
+work()
+print("step: interpreter exit", flush=True)
+"""
+
+
+def resident_bytes(pid):
+    with open(f"/proc/{pid}/statm") as f:
+        return int(f.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run_snippet(snippet):
+        script, log = tmp_path / "case.py", tmp_path / "case.log"
+        script.write_text(PRELUDE + textwrap.dedent(snippet) + EPILOGUE)
+        # Per-thread malloc arenas and BLAS buffers would eat the address space.
+        env = dict(os.environ, MALLOC_ARENA_MAX="2", OPENBLAS_NUM_THREADS="1")
+        with log.open("w") as out:
+            child = subprocess.Popen(
+                [sys.executable, str(script)],
+                env=env,
+                stdout=out,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        deadline, verdict = time.monotonic() + TIMEOUT, None
+        try:
+            while verdict is None and child.poll() is None:
+                if time.monotonic() > deadline:
+                    verdict = f"still running after {TIMEOUT} s"
+                elif resident_bytes(child.pid) > RESIDENT_LIMIT:
+                    verdict = "used too much memory"
+                time.sleep(0.005)
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
+        lines = log.read_text(errors="replace").splitlines() or ["no output"]
+        steps = [line for line in lines if line.startswith("step: ")] or ["step: none"]
+        if verdict is None and child.returncode < 0:
+            verdict = f"killed by {signal.Signals(-child.returncode).name}"
+        if verdict:
+            verdict += f" ({steps[-1]})"
+        elif child.returncode or steps[-1] != "step: interpreter exit":
+            verdict = lines[-1]
+        if verdict:
+            pytest.fail("\n".join([verdict, "", *lines[-25:]]), pytrace=False)
+
+    return run_snippet
+
+
+# Sizes
+
+
+def test_size_product_overflow(run):
+    run("""
+        refused("T.empty(2**62, 4)", "T.empty(2**32, 2**32)", "T.zeros(2**31, 2**31, 4)",
+                "T.ones((2,) * 64, dtype=T.uint8)", "T.eye(2**32)",
+                "T.empty(2**61, dtype=T.float64)", "T.empty(2**63 - 1, dtype=T.uint8)")
+        refused("T.empty(2**64)", "T.empty(2**64 + 3)", also=(TypeError,))
+        right_or_refused("T.empty(0, 2**62, 2**62).numel()", 0)
+    """)
+
+
+def test_as_strided_outside_storage(run):
+    run("""
+        x = T.arange(10.)
+        right("x.as_strided((2,), (9,)).tolist()", [0, 9])
+        right("x[:1].as_strided((3,), (1,), 7).tolist()", [7, 8, 9])
+        refused("x.as_strided((11,), (1,))", "x.as_strided((2,), (10,))",
+                "x.as_strided((1,), (1,), 10)", "x.as_strided((), (), 10)",
+                "x.as_strided((2,), (1,), -1)", "x.as_strided((2,), (-1,))",
+                "x.as_strided((2, 2), (1,))", "x.as_strided((-1,), (1,))",
+                "x[5:].as_strided((6,), (1,))", "T.empty(0).as_strided((1,), (0,))")
+    """)
+
+
+# Threads and processes
+
+
+def test_fork_after_the_pool_was_used(run):
+    run("""
+        T.set_num_threads(4)
+        work()
+        for _ in range(2):
+            in_fork(work)
+            work()
+    """)
+
+
+def test_thread_count_changed_between_calls(run):
+    run("""
+        for n in (1, 7, 2, 16, 1, 3) * 5:
+            T.set_num_threads(n)
+            right("T.get_num_threads()", n)
+            work()
+        refused("T.set_num_threads(0)", "T.set_num_threads(-1)")
+        right("T.get_num_threads()", 3)
+    """)
+
+
+# Depth
+
+
+def test_deeply_nested_list(run):
+    run("""
+        def nested(depth):
+            item = 1.0
+            for _ in range(depth):
+                item = [item]
+            return item
+        for depth in (8, 65, 1000, 200_000):
+            right_or_refused(f"T.tensor(nested({depth}), dtype=T.float32).dim()", depth)
+            right_or_refused(f"T.tensor(nested({depth})).dim()", depth)
+        refused("T.tensor([1.0, nested(200_000)])", also=(TypeError,))
+    """)
+
+
+def test_ragged_list(run):
+    run("""
+        refused("T.tensor([[1, 2], [3]])", "T.tensor([[1], [2, 3]])", "T.tensor([[1], 2])",
+                "T.tensor([1, [2]])", "T.tensor([[1], []])", "T.tensor([[], [1]])",
+                "T.tensor([0, '1'])", "T.tensor([1, None])", "T.tensor([2**64])",
+                also=(TypeError,))
+    """)
+
+
+# Memory shared with other libraries
+
+
+def test_read_only_array_is_not_written(run):
+    run("""
+        import numpy as np
+        for way in ("from_numpy", "as_tensor", "from_dlpack"):
+            for write in ("add_(1)", "__setitem__(0, 1)", "view(2, 2)[1].fill_(1)"):
+                array = np.zeros(4)
+                array.flags.writeable = False
+                attempt(f"T.{way}(array).{write}")
+                if array.any():
+                    problems.append(f"{way} then {write} changed a read-only array")
+    """)
+
+
+# Leaks and resizing
+
+
+def test_resized_out_keeps_a_dlpack_export_valid(run):
+    run("""
+        import numpy as np
+        out, big = T.full((1000,), 5.0), T.ones(1 << 20)
+        exported = np.from_dlpack(out)
+        attempt("T.add(big, big, out=out)")
+        noise = churn(1000, T.float32)
+        right("set(exported.tolist()) in ({2}, {5})", True)
+    """)
+
+
+def test_failed_resize_leaves_out_unchanged(run):
+    run("""
+        import numpy as np
+        huge, out = T.ones(1).expand(2**40), T.ones(4)
+        refused("T.add(huge, huge, out=out)")
+        right("tuple(out.shape)", (4,))
+        borrowed = T.from_numpy(np.ones(4, dtype=np.float32))
+        error = attempt("T.add(huge[:1000], huge[:1000], out=borrowed)")[1]
+        right("tuple(borrowed.shape)", (4,) if error else (1000,))
+    """)
