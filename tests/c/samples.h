@@ -10,6 +10,12 @@
 
 /** A 1-d tensor of random bits. Every other float is of an ordinary size. */
 static inline wk_tensor *random_tensor(wk_ctx *c, wk_dtype dtype, int64_t count, uint64_t *seed) {
+    if (wk_dtype_is_complex(dtype)) {
+        wk_dtype part = dtype == WK_COMPLEX64 ? WK_FLOAT32 : WK_FLOAT64;
+        wk_tensor *parts = wk_view(c, random_tensor(c, part, 2 * count, seed), WK_LIST(2, count));
+        return wk_view_as_complex(
+            c, wk_clone(c, wk_t(c, parts), WK_MEMORY_FORMAT(WK_CONTIGUOUS_FORMAT)));
+    }
     wk_tensor *x = wk_empty(c, WK_LIST(count), WK_DTYPE(dtype));
     uint8_t *bytes = wk_mutable_data(c, x);
     for (size_t i = 0; i < (size_t)count * wk_dtype_size(dtype); i++)
@@ -34,6 +40,10 @@ static inline bool is_nan_at(wk_dtype dtype, const uint8_t *element) {
 /** The first element, in row-major order, at which two tensors of one dtype and count differ; -1
  *  if there is none. Any NaN matches any other. */
 static inline int64_t first_difference(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
+    if (wk_dtype_is_complex(wk_dtype_of(a))) {
+        int64_t part = first_difference(c, wk_view_as_real(c, a), wk_view_as_real(c, b));
+        return part < 0 ? part : part / 2;
+    }
     const uint8_t *left = wk_data(wk_contiguous(c, a)), *right = wk_data(wk_contiguous(c, b));
     assert_ok(c);
     wk_dtype dtype = wk_dtype_of(a);

@@ -8,36 +8,59 @@
 enum { MOST_ARGUMENTS = 16 };
 
 typedef struct {
+    char type[32], name[32];
+} parameter;
+
+/** The required parameters, and the optional tensors that follow them. Returns their count. */
+static inline int parameters_of(const wk_op *op, parameter *found) {
+    int count = 0;
+    for (const char *at = strchr(wk_op_signature(op), '('); *at != ')'; count++) {
+        parameter *next = &found[count];
+        char after;
+        if (sscanf(at + 1, " %31[^ *)] %31[^,)=]%c", next->type, next->name, &after) != 3) break;
+        next->type[strcspn(next->type, "?")] = 0;
+        if (after == '=' && strcmp(next->type, "Tensor") && strcmp(next->type, "Operand")) break;
+        at = strpbrk(at + 1, ",)");
+    }
+    return count;
+}
+
+static inline bool is_mask(const parameter *p) {
+    return !strcmp(p->name, "mask") || !strcmp(p->name, "condition");
+}
+
+typedef struct {
     const wk_op *op;
     wk_dtype dtype;
-    size_t ndim;   // of each tensor, whose sizes are all 2
-    bool with_out; // an empty one, where the signature has that
+    size_t ndim;        // of each tensor, whose sizes are all 2
+    wk_dtype out_dtype; // WK_NO_DTYPE for no out=
     bool read_only;
 } recipe;
 
 static inline wk_tensor *sample_tensor(wk_ctx *c, const recipe *r, wk_dtype dtype, size_t ndim) {
-    static const double zeros[8];
+    static const uint8_t nonzero[64] __attribute__((aligned(16))) = {[0 ... 63] = 1};
     static const int64_t sizes[] = {2, 2};
     if (r->read_only)
-        return wk_from_blob(c, (void *)zeros, dtype, sizes, ndim, NULL, WK_READ_ONLY, NULL, NULL);
+        return wk_from_blob(c, (void *)nonzero, dtype, sizes, ndim, NULL, WK_READ_ONLY, NULL, NULL);
     return wk_T(c, wk_ones(c, sizes, ndim, WK_DTYPE(dtype))); // a view makes some operators copy
 }
 
 /** Lists point into `room`. A parameter that needs some other value gets a line here. */
-static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const char *type, const char *name,
+static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter *p,
                                      wk_tensor **room) {
+    const char *type = p->type, *name = p->name;
     static const int64_t twos[] = {2, 2}, order[] = {1, 0}, ones[] = {1, 1};
     static const wk_subscript first = {.kind = WK_SUBSCRIPT_AT};
     const wk_key key = WK_KEY_POSITIONAL;
     if (!strcmp(name, "value") || !strcmp(type, "Scalar"))
         return wk_arg_int(key, strcmp(name, "start") ? 3 : 0);
     if (!strcmp(type, "Tensor") || !strcmp(type, "Operand"))
-        return wk_arg_tensor(key, sample_tensor(c, r, r->dtype, r->ndim));
+        return wk_arg_tensor(key, sample_tensor(c, r, is_mask(p) ? WK_BOOL : r->dtype, r->ndim));
     if (!strcmp(type, "Tensor[]")) {
         room[0] = room[1] = sample_tensor(c, r, r->dtype, r->ndim);
         return wk_arg_tensors(key, room, 2);
     }
-    if (!strcmp(name, "sizes")) return wk_arg_ints(key, twos, 1);
+    if (!strcmp(name, "sizes") || !strcmp(name, "shifts")) return wk_arg_ints(key, twos, 1);
     if (!strcmp(name, "size") || !strcmp(name, "shape"))
         if (!strcmp(type, "int[]")) return wk_arg_ints(key, twos, 2);
     if (!strcmp(type, "int[]"))
@@ -54,29 +77,25 @@ static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const char *typ
 static inline wk_arg sample_out(wk_ctx *c, const recipe *r, wk_tensor **room) {
     size_t count = 0;
     do
-        room[count++] = r->read_only ? sample_tensor(c, r, r->dtype, r->ndim)
-                                     : wk_empty(c, WK_LIST(0), WK_DTYPE(r->dtype));
+        room[count++] = r->read_only ? sample_tensor(c, r, r->out_dtype, r->ndim)
+                                     : wk_empty(c, WK_LIST(0), WK_DTYPE(r->out_dtype));
     while (wk_op_result_name(r->op, count));
     return count > 1 ? wk_arg_tensors(WK_KEY_OUT, room, count) : WK_OUT(room[0]);
 }
 
 static inline bool takes_out(const wk_op *op) { return strstr(wk_op_signature(op), " out=None"); }
 
-/** Calls the operator with its required arguments. Returns the count of its results. */
-static inline size_t call_sample(wk_ctx *c, const recipe *r) {
+/** Calls the operator on samples. Returns its first result, or NULL. */
+static inline void *call_sample(wk_ctx *c, const recipe *r) {
     wk_arg args[MOST_ARGUMENTS], results[WK_MAX_RESULTS];
     wk_tensor *room[MOST_ARGUMENTS][WK_MAX_RESULTS];
-    int count = 0, length;
-    char type[32], name[32], after = ',';
-    const char *rest = strchr(wk_op_signature(r->op), '(') + 1;
-    for (;
-         after == ',' &&
-         sscanf(rest, " %31[^ *)] %31[^,)=]%c%n", type, name, &after, &length) == 3 && after != '=';
-         rest += length, count++)
-        args[count] = sample_argument(c, r, type, name, room[count]);
-    args[count] = r->with_out ? sample_out(c, r, room[count]) : WK_END;
+    parameter parameters[MOST_ARGUMENTS];
+    int count = parameters_of(r->op, parameters);
+    for (int i = 0; i < count; i++) args[i] = sample_argument(c, r, &parameters[i], room[i]);
+    args[count] = r->out_dtype ? sample_out(c, r, room[count]) : WK_END;
     args[count + 1] = WK_END;
-    return wk_call(c, r->op, args, results);
+    if (!wk_call(c, r->op, args, results)) return NULL;
+    return results[0].kind == WK_KIND_LIST ? (void *)results[0].as.list : results[0].as.tensor;
 }
 
 /** Fails if no recipe works, so that a new operator cannot go untested. */
@@ -84,9 +103,12 @@ static inline recipe find_recipe(wk_ctx *c, const wk_op *op, bool with_out) {
     static const wk_dtype dtypes[] = {WK_FLOAT32, WK_INT64, WK_COMPLEX64, WK_BOOL};
     char why[300] = "";
     for (size_t i = 0; i < 3 * sizeof dtypes / sizeof *dtypes; i++) {
-        recipe r = {op, dtypes[i / 3], 2 - i % 3, with_out, false};
+        recipe r = {op, dtypes[i / 3], 2 - i % 3, with_out ? dtypes[i / 3] : WK_NO_DTYPE, false};
         if (call_sample(c, &r)) return r;
         if (i == 0) snprintf(why, sizeof why, "%.290s", wk_message(c));
+        wk_clear(c);
+        r.out_dtype = WK_COMPLEX128; // which takes any result
+        if (with_out && call_sample(c, &r)) return r;
         wk_clear(c);
     }
     fail_msg("no sample arguments suit %s: %s", wk_op_signature(op), why);

@@ -99,9 +99,7 @@ static void check_cast(wk_ctx *c, wk_tensor *x, wk_dtype to) {
         convert(from, source + i * wk_dtype_size(from), to, target + i * wk_dtype_size(to));
 
     wk_tensor *found = wk_copy_(c, wk_empty_like(c, expected), x);
-    int64_t at = wk_dtype_is_complex(to)
-                     ? first_difference(c, wk_view_as_real(c, found), wk_view_as_real(c, expected))
-                     : first_difference(c, found, expected);
+    int64_t at = first_difference(c, found, expected);
     if (at >= 0)
         fail_msg("%s to %s differs at %d", wk_dtype_name(from), wk_dtype_name(to), (int)at);
     wk_unwind(c, mark, WK_KEEP_NONE);

@@ -1,7 +1,5 @@
 /** An element's result depends on its inputs alone, for every pointwise row and dtype. */
-#include "samples.h"
-
-#include <stdio.h>
+#include "table_calls.h"
 
 enum { COUNT = 1200, MOST_INPUTS = 4 };
 
@@ -11,12 +9,14 @@ typedef struct {
     const wk_op *op;
     wk_arg keyword;
     int arity;
+    bool ends_in_value; // which is one number for all elements
     wk_tensor *inputs[MOST_INPUTS], *expected;
 } trial;
 
 static wk_tensor *apply(const trial *t, wk_tensor *const *inputs, wk_tensor *out) {
-    wk_arg args[MOST_INPUTS + 3], results[WK_MAX_RESULTS], *next = args;
+    wk_arg args[MOST_INPUTS + 4], results[WK_MAX_RESULTS], *next = args;
     for (int i = 0; i < t->arity; i++) *next++ = wk_arg_tensor(WK_KEY_POSITIONAL, inputs[i]);
+    if (t->ends_in_value) *next++ = wk_arg_int(WK_KEY_POSITIONAL, 3);
     if (out) *next++ = WK_OUT(out);
     *next++ = t->keyword;
     *next = WK_END;
@@ -30,22 +30,19 @@ static void expect(const trial *t, wk_tensor *found, wk_tensor *expected) {
                  wk_dtype_name(wk_dtype_of(t->inputs[0])), (int)at, (int)wk_numel(found));
 }
 
-static int count_inputs(const wk_op *op) {
-    int count = 0;
-    for (const char *p = strchr(wk_op_signature(op), '('); p; p = strchr(p + 1, ',')) {
-        const char *type = p + (*p == ',' ? 2 : 1);
-        count += !strncmp(type, "Tensor ", 7) || !strncmp(type, "Operand ", 8);
-    }
-    return count;
-}
-
 /** False if the row has no kernel for the dtype. */
 static bool prepare(trial *t, wk_dtype dtype, int64_t count, uint64_t *seed) {
-    for (int i = 0; i < t->arity; i++) {
-        t->inputs[i] = random_tensor(t->c, dtype, count, seed);
-        uint8_t *bytes = wk_mutable_data(t->c, t->inputs[i]);
-        for (int64_t j = 0; i == 1 && t->keyword.key == WK_KEY_ROUNDING_MODE && j < count; j++)
-            bytes[(size_t)j * wk_dtype_size(dtype)] |= 1; // no divisor is zero
+    parameter parameters[MOST_ARGUMENTS];
+    t->arity = parameters_of(t->op, parameters);
+    assert_in_range(t->arity, 1, MOST_INPUTS);
+    t->ends_in_value = !strcmp(parameters[t->arity - 1].name, "value");
+    t->arity -= t->ends_in_value;
+    for (int i = 0; i < t->arity; i++)
+        t->inputs[i] = random_tensor(t->c, is_mask(&parameters[i]) ? WK_BOOL : dtype, count, seed);
+    if (t->arity > 1 && dtype != WK_BOOL && !is_mask(&parameters[1])) {
+        uint8_t *bytes =
+            wk_mutable_data(t->c, t->inputs[1]); // it may be a divisor, so is never zero
+        for (int64_t j = 0; j < count; j++) bytes[(size_t)j * wk_dtype_size(dtype)] |= 1;
     }
     t->expected = apply(t, t->inputs, NULL);
     if (wk_status(t->c) == WK_EUNSUPPORTED || wk_status(t->c) == WK_EDTYPE) wk_clear(t->c);
@@ -82,11 +79,7 @@ static void for_each_row(wk_ctx *c, int64_t count, void (*check)(const trial *))
         if ((wk_op_flags(op) & (WK_OP_POINTWISE | WK_OP_IN_PLACE)) != WK_OP_POINTWISE) continue;
         for (size_t v = 0; v < sizeof variants / sizeof *variants; v++)
             if (strstr(wk_op_signature(op), variants[v].in_signature))
-                try_dtypes((trial){.c = c,
-                                   .op = op,
-                                   .keyword = variants[v].keyword,
-                                   .arity = count_inputs(op)},
-                           count, check);
+                try_dtypes((trial){.c = c, .op = op, .keyword = variants[v].keyword}, count, check);
     }
 }
 
@@ -140,10 +133,11 @@ static void check_broadcasting(const trial *t) {
 }
 
 static void check_out(const trial *t) {
+    if (!takes_out(t->op)) return;
     wk_ctx *c = t->c;
     expect(t, apply(t, t->inputs, wk_new_empty(c, t->expected, WK_LIST(0))), t->expected);
     wk_tensor *wide = wk_empty(c, WK_LIST(COUNT), WK_DTYPE(WK_COMPLEX128));
-    expect(t, wk_real(c, apply(t, t->inputs, wide)), wk_to_dtype(c, t->expected, WK_FLOAT64));
+    expect(t, apply(t, t->inputs, wide), wk_to_dtype(c, t->expected, WK_COMPLEX128));
 
     for (size_t k = 0; k < sizeof layouts / sizeof *layouts; k++) {
         wk_tensor *dense[MOST_INPUTS], *found = wk_ones_like(c, t->expected);
@@ -161,15 +155,12 @@ static void check_in_place(const trial *t) {
     snprintf(name, sizeof name, "%s_", wk_op_name(t->op));
     trial in_place = *t;
     in_place.op = wk_op_find(name);
-    assert_non_null(in_place.op);
-    if (wk_dtype_of(t->expected) != wk_dtype_of(t->inputs[0])) return;
+    if (!in_place.op || wk_dtype_of(t->expected) != wk_dtype_of(t->inputs[0])) return;
     assert_ptr_equal(apply(&in_place, t->inputs, NULL), t->inputs[0]);
     expect(t, t->inputs[0], t->expected);
 }
 
 static void check_threads(const trial *t) {
-    wk_dtype dtype = wk_dtype_of(t->inputs[0]);
-    if (t->arity == 1 && dtype != WK_FLOAT32) return; // the split does not depend on the kernel
     const layout shapes[] = {{{1, 29, 1199}, {1, 0, 1}, 1}, {{31, 230, 5}, {1, 5, 1}, 0}};
     for (int k = 0; k < 2; k++) {
         wk_tensor *views[MOST_INPUTS];

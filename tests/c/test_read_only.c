@@ -8,8 +8,12 @@ static void every_writing_form_is_refused(void **state) {
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if (!takes_out(op) && !(wk_op_flags(op) & WK_OP_IN_PLACE)) continue;
         recipe r = find_recipe(c, op, takes_out(op));
+        uint64_t untouched = wk_write_count(sample_tensor(c, &r, r.dtype, r.ndim));
+        bool only_reshapes = !takes_out(op) && !(wk_op_flags(op) & WK_OP_POINTWISE) &&
+                             wk_write_count(call_sample(c, &r)) == untouched;
+        if (only_reshapes) continue;
         r.read_only = true;
-        assert_int_equal(call_sample(c, &r), 0);
+        if (call_sample(c, &r)) fail_msg("%s accepts read-only memory", wk_op_signature(op));
         assert_error(c, WK_EVALUE, "read-only");
     }
 }

@@ -19,16 +19,23 @@ from beside_torch import (
     agree,
     assert_equal,
     broadcasting_to,
+    outcome,
     pointwise_names,
     samples,
     shapes,
 )
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 UNARY, BINARY = pointwise_names(1), pointwise_names(2)
 NUMBERS = [True, 3, -2, 0.5, -1.25]
 EDGES = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -3.0, math.inf, -math.inf, math.nan]
+
+
+def pytorch_takes(name, *operands):
+    return not isinstance(
+        outcome(torch, lambda m, *xs: getattr(m, name)(*xs), operands)[1], Exception
+    )
 
 
 def test_the_table_is_found():
@@ -43,7 +50,11 @@ def test_unary_in_every_dtype_and_form(name):
         agree(lambda m, x: getattr(x, name + "_")(), x, ulps=3)
 
 
-@pytest.mark.parametrize("name", UNARY + BINARY)
+ON_FLOATS = [name for name in UNARY if pytorch_takes(name, torch.ones(1))]
+ON_FLOATS += [name for name in BINARY if pytorch_takes(name, torch.ones(1), torch.ones(1))]
+
+
+@pytest.mark.parametrize("name", ON_FLOATS)
 def test_zeros_infinities_and_nan(name):
     columns = list(zip(*itertools.product(EDGES, repeat=1 if name in UNARY else 2)))
     for dtype in FLOATS:
@@ -72,6 +83,7 @@ def operand_pairs(draw, dtypes=REALS):
 @settings(max_examples=4 * settings().max_examples)
 @given(st.sampled_from(BINARY), operand_pairs(REALS[1:]))
 def test_binary_on_any_layouts(name, pair):
+    assume(isinstance(pair[1], Sample) or pytorch_takes(name, torch.ones(1, dtype=torch.int8), 1))
     agree(lambda m, a, b: getattr(m, name)(a, b), *pair, ulps=1)
 
 
