@@ -5,6 +5,7 @@ set(wick_floats float16 bfloat16 float32 float64)
 set(wick_unsigned uint8 uint16 uint32 uint64)
 set(wick_integers ${wick_unsigned} int8 int16 int32 int64)
 set(wick_complex complex64 complex128)
+set(wick_all bool ${wick_integers} ${wick_floats} ${wick_complex})
 
 # A template, and the dtypes that it is compiled for.
 macro(wick_template name)
@@ -12,12 +13,17 @@ macro(wick_template name)
   set(wick_${name}_dtypes ${ARGN})
 endmacro()
 
-wick_template(arithmetic bool ${wick_integers} ${wick_floats})
+wick_template(arithmetic ${wick_all})
 wick_template(cast bool ${wick_integers} float32 float64)
-wick_template(division ${wick_integers} ${wick_floats})
-wick_template(math ${wick_floats})
+wick_template(comparison ${wick_all})
+wick_template(complex ${wick_floats} ${wick_complex})
+wick_template(division ${wick_integers} ${wick_floats} ${wick_complex})
+wick_template(logic bool ${wick_integers})
+wick_template(math ${wick_floats} ${wick_complex})
 wick_template(move ${wick_unsigned})
 wick_template(rounding ${wick_integers} ${wick_floats})
+wick_template(selection ${wick_all})
+wick_template(special bool ${wick_integers} ${wick_floats})
 
 # An instruction set, and its flags. wk_processor_runs checks for the same features.
 set(wick_avx2_flags -mavx2 -mfma -mf16c)

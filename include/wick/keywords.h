@@ -27,6 +27,20 @@ enum {
     WK_KEY_END_DIM = 17,
     WK_KEY_OFFSET = 18,
     WK_KEY_STORAGE_OFFSET = 19,
+    WK_KEY_VALUE = 20,
+    WK_KEY_RTOL = 21,
+    WK_KEY_ATOL = 22,
+    WK_KEY_EQUAL_NAN = 23,
+    WK_KEY_MIN = 24,
+    WK_KEY_MAX = 25,
+    WK_KEY_NAN = 26,
+    WK_KEY_POSINF = 27,
+    WK_KEY_NEGINF = 28,
+    WK_KEY_DIMS = 29,
+    WK_KEY_DIAGONAL = 30,
+    WK_KEY_INDEXING = 31,
+    WK_KEY_BASE = 32,
+    WK_KEY_EPS = 33,
 };
 
 #define WK_OUT(value) wk_arg_tensor(WK_KEY_OUT, (value))
@@ -53,5 +67,21 @@ enum {
 #define WK_END_DIM(value) wk_arg_int(WK_KEY_END_DIM, (value))
 #define WK_OFFSET(value) wk_arg_int(WK_KEY_OFFSET, (value))
 #define WK_STORAGE_OFFSET(value) wk_arg_int(WK_KEY_STORAGE_OFFSET, (value))
+#define WK_VALUE(value) wk_arg_number(WK_KEY_VALUE, (value))
+#define WK_RTOL(value) wk_arg_float(WK_KEY_RTOL, (value))
+#define WK_ATOL(value) wk_arg_float(WK_KEY_ATOL, (value))
+#define WK_EQUAL_NAN wk_arg_bool(WK_KEY_EQUAL_NAN, true)
+#define WK_EQUAL_NAN_IF(value) wk_arg_bool(WK_KEY_EQUAL_NAN, (value))
+#define WK_MIN(value) wk_arg_number(WK_KEY_MIN, (value))
+#define WK_MAX(value) wk_arg_number(WK_KEY_MAX, (value))
+#define WK_NAN(value) wk_arg_float(WK_KEY_NAN, (value))
+#define WK_POSINF(value) wk_arg_float(WK_KEY_POSINF, (value))
+#define WK_NEGINF(value) wk_arg_float(WK_KEY_NEGINF, (value))
+#define WK_DIMS(...) wk_arg_ints(WK_KEY_DIMS, WK_LIST(__VA_ARGS__))
+#define WK_DIMS_LIST(items, count) wk_arg_ints(WK_KEY_DIMS, (items), (count))
+#define WK_DIAGONAL(value) wk_arg_int(WK_KEY_DIAGONAL, (value))
+#define WK_INDEXING(value) wk_arg_text(WK_KEY_INDEXING, (value))
+#define WK_BASE(value) wk_arg_float(WK_KEY_BASE, (value))
+#define WK_EPS(value) wk_arg_float(WK_KEY_EPS, (value))
 
 #endif

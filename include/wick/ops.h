@@ -6,11 +6,17 @@
 #define WICK_OPS_H
 
 #include <wick/ops/arithmetic.h>
+#include <wick/ops/comparison.h>
+#include <wick/ops/complex.h>
 #include <wick/ops/copies.h>
 #include <wick/ops/division.h>
 #include <wick/ops/factories.h>
+#include <wick/ops/logic.h>
 #include <wick/ops/math.h>
+#include <wick/ops/rearranging.h>
 #include <wick/ops/rounding.h>
+#include <wick/ops/selection.h>
+#include <wick/ops/special.h>
 #include <wick/ops/views.h>
 
 #endif

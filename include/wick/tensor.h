@@ -14,6 +14,9 @@ WK_API wk_tensor *wk_uint(wk_ctx *c, uint64_t value);
 WK_API wk_tensor *wk_float(wk_ctx *c, double value);
 WK_API wk_tensor *wk_complex(wk_ctx *c, double real, double imaginary);
 
+/** The dtype of a + b. WK_NO_DTYPE and an error if there is none. */
+WK_API wk_dtype wk_result_type(wk_ctx *c, wk_tensor *a, wk_tensor *b);
+
 // Data in
 
 /** A new CPU tensor with a copy of `data`, which holds its elements in row-major order.

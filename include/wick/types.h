@@ -61,6 +61,19 @@ WK_API bool wk_dtype_is_complex(wk_dtype dtype);
 /** Whether it holds negative numbers. */
 WK_API bool wk_dtype_is_signed(wk_dtype dtype);
 
+/** For a floating-point dtype, or the parts of a complex one: the greatest finite number, the least
+ *  positive one with full precision, and the distance from 1 to the next. 0 for any other dtype. */
+WK_API double wk_dtype_greatest(wk_dtype dtype);
+WK_API double wk_dtype_smallest_normal(wk_dtype dtype);
+WK_API double wk_dtype_epsilon(wk_dtype dtype);
+
+/** The dtype that tensors of two dtypes combine in. WK_NO_DTYPE if either is none, and for uint64
+ *  with a signed integer. */
+WK_API wk_dtype wk_promote_types(wk_dtype a, wk_dtype b);
+
+/** Whether a result of dtype `from` may be written to an output of dtype `to`. */
+WK_API bool wk_can_cast(wk_dtype from, wk_dtype to);
+
 /** Where a tensor's memory lies. Get values other than WK_CPU from wk_device_find. */
 typedef int32_t wk_device;
 enum { WK_NO_DEVICE = -1, WK_CPU = 0 };

@@ -47,6 +47,16 @@ bool py_as_constant(PyObject *object, wk_arg *arg) {
     return as_builtin_dtype((PyTypeObject *)object, arg);
 }
 
+int py_to_dtype(PyObject *object, void *dtype) {
+    wk_arg arg;
+    if (!py_as_constant(object, &arg) || arg.kind != WK_KIND_DTYPE) {
+        py_raise_about(PyExc_TypeError, "a wick.dtype is needed, not %U", object);
+        return 0;
+    }
+    *(wk_dtype *)dtype = (wk_dtype)arg.as.integer;
+    return 1;
+}
+
 static int32_t value_of(PyObject *self) { return ((constant *)self)->value; }
 static PyObject *name_of(PyObject *self) { return PyUnicode_FromString(((constant *)self)->name); }
 

@@ -134,12 +134,11 @@ static PyObject *get_num_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
     return py_leave(scope, PyLong_FromLong(wk_threads(scope.c)));
 }
 
-static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *dtype) {
-    wk_arg arg;
-    if (PyType_Check(dtype) || !py_as_constant(dtype, &arg) || arg.kind != WK_KIND_DTYPE)
-        return py_raise_about(PyExc_TypeError, "the default dtype must be a dtype, not %U", dtype);
+static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *object) {
+    wk_dtype dtype;
+    if (!py_to_dtype(object, &dtype)) return NULL;
     py_scope scope = py_enter();
-    wk_set_default_dtype(scope.c, (wk_dtype)arg.as.integer);
+    wk_set_default_dtype(scope.c, dtype);
     return publish_settings(scope);
 }
 

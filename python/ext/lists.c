@@ -58,8 +58,14 @@ static PyObject *tolist(PyObject *self, PyObject *Py_UNUSED(none)) {
     return py_leave(scope, copy ? build_list(&from, wk_sizes(copy), wk_ndim(copy)) : NULL);
 }
 
+PyObject *py_item_to_convert(PyObject *self) {
+    long long count = wk_numel(py_tensor_of(self));
+    if (count == 1) return py_item(self, NULL);
+    return PyErr_Format(PyExc_ValueError, "a tensor of %lld elements is not one number", count);
+}
+
 static PyObject *to_complex(PyObject *self, PyObject *Py_UNUSED(none)) {
-    return PyObject_CallFunction((PyObject *)&PyComplex_Type, "N", py_item(self, NULL));
+    return PyObject_CallFunction((PyObject *)&PyComplex_Type, "N", py_item_to_convert(self));
 }
 
 static PyObject *format(PyObject *self, PyObject *spec) {
@@ -196,11 +202,10 @@ static wk_dtype final_dtype(const wk_ctx *c, const reader *r, const wk_tensor *w
 
 static PyObject *from_nested(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *data, *dtype;
-    wk_arg wanted = wk_arg_of(0, WK_KIND_DTYPE, WK_NO_DTYPE);
-    if (!PyArg_ParseTuple(args, "OO", &data, &dtype)) return NULL;
-    if (dtype != Py_None && (!py_as_constant(dtype, &wanted) || wanted.kind != WK_KIND_DTYPE))
-        return py_raise_about(PyExc_TypeError, "tensor: dtype must be a wick.dtype, not %U", dtype);
-    reader r = {.wanted = (wk_dtype)wanted.as.integer};
+    reader r = {.wanted = WK_NO_DTYPE};
+    if (!PyArg_ParseTuple(args, "OO", &data, &dtype) ||
+        (dtype != Py_None && !py_to_dtype(dtype, &r.wanted)))
+        return NULL;
     r.into.kind = r.wanted ? kind_of_dtype(r.wanted) : WK_KIND_BOOL;
     if (!find_shape(&r, data)) return NULL;
 

@@ -57,6 +57,9 @@ PyObject *py_constant(wk_kind kind, int32_t value);
 /** Whether the object is one of those, and if so its kind and value. */
 bool py_as_constant(PyObject *object, wk_arg *arg);
 
+/** A converter for PyArg_Parse's "O&", to a wk_dtype. */
+int py_to_dtype(PyObject *object, void *dtype);
+
 /** A wick.Size. */
 PyObject *py_size(const int64_t *sizes, size_t count);
 PyObject *py_int_tuple(const int64_t *items, size_t count);
@@ -71,6 +74,8 @@ PyObject *py_from_number(const wk_arg *number);
 
 /** Tensor.item */
 PyObject *py_item(PyObject *self, PyObject *none);
+/** The same for int(), float() and complex(), whose failure is a ValueError. */
+PyObject *py_item_to_convert(PyObject *self);
 
 // call.c
 
@@ -86,21 +91,25 @@ PyObject *py_raise_about(PyObject *type, const char *format, PyObject *object);
 
 // What each file adds to the module or to Tensor. The tables end with an entry of zeros.
 
-extern const char *const py_op_names[];
+typedef struct {
+    const char *name;
+    uint32_t spelling; // a WK_OP_ flag
+} py_op_name;
+
+extern const py_op_name py_op_names[];
 extern const wk_op *py_ops[]; // of those names
 extern PyMethodDef py_op_functions[], py_op_methods[];
 extern PyGetSetDef py_op_properties[];
 
-extern PyMethodDef py_setting_functions[];
+extern PyMethodDef py_setting_functions[], py_promotion_functions[];
 extern PyMethodDef py_list_functions[], py_list_methods[];
 extern PyMethodDef py_exchange_functions[], py_exchange_methods[];
 extern PyMethodDef py_file_functions[];
 extern PyMethodDef py_property_methods[];
 extern PyGetSetDef py_properties[];
-extern PyType_Slot py_operator_slots[], py_subscript_slots[];
+extern PyType_Slot py_operator_slots[], py_subscript_slots[], py_buffer_slots[];
 
 bool py_init_context(PyObject *module);
 bool py_init_constants(PyObject *module);
 bool py_init_call(void);
-bool py_init_operators(void);
 bool py_init_tensor(PyObject *module);

@@ -77,8 +77,9 @@ bool py_init_tensor(PyObject *module) {
                                                 py_list_methods, py_exchange_methods));
     own[1].pfunc =
         joined(sizeof(PyGetSetDef), WK_COUNTED_(void *, py_op_properties, py_properties));
-    PyType_Slot *slots = joined(sizeof(PyType_Slot),
-                                WK_COUNTED_(void *, own, py_operator_slots, py_subscript_slots));
+    PyType_Slot *slots =
+        joined(sizeof(PyType_Slot),
+               WK_COUNTED_(void *, own, py_operator_slots, py_subscript_slots, py_buffer_slots));
     if (!own[0].pfunc || !own[1].pfunc || !slots) return false;
 
     PyType_Spec spec = {"wick.Tensor", sizeof(py_tensor), 0, Py_TPFLAGS_DEFAULT, slots};

@@ -135,19 +135,53 @@ class Tensor:
     def __float__(self) -> _float: ...
     def __complex__(self) -> _complex: ...
     def __neg__(self) -> Tensor: ...
+    def __pos__(self) -> Tensor: ...
     def __abs__(self) -> Tensor: ...
+    def __invert__(self) -> Tensor: ...
+    def __hash__(self) -> _int: ...
+    def __buffer__(self, flags: _int, /) -> memoryview: ...
+    def __eq__(self, other: _Operand, /) -> Tensor: ...  # type: ignore[override]
+    def __ne__(self, other: _Operand, /) -> Tensor: ...  # type: ignore[override]
+    def __lt__(self, other: _Operand, /) -> Tensor: ...
+    def __le__(self, other: _Operand, /) -> Tensor: ...
+    def __gt__(self, other: _Operand, /) -> Tensor: ...
+    def __ge__(self, other: _Operand, /) -> Tensor: ...
     def __add__(self, other: _Operand, /) -> Tensor: ...
     def __sub__(self, other: _Operand, /) -> Tensor: ...
     def __mul__(self, other: _Operand, /) -> Tensor: ...
     def __truediv__(self, other: _Operand, /) -> Tensor: ...
+    def __floordiv__(self, other: _Operand, /) -> Tensor: ...
+    def __mod__(self, other: _Operand, /) -> Tensor: ...
+    def __and__(self, other: _Operand, /) -> Tensor: ...
+    def __or__(self, other: _Operand, /) -> Tensor: ...
+    def __xor__(self, other: _Operand, /) -> Tensor: ...
+    def __lshift__(self, other: _Operand, /) -> Tensor: ...
+    def __rshift__(self, other: _Operand, /) -> Tensor: ...
+    def __pow__(self, other: _Operand, /) -> Tensor: ...
     def __radd__(self, other: _Operand, /) -> Tensor: ...
     def __rsub__(self, other: _Operand, /) -> Tensor: ...
     def __rmul__(self, other: _Operand, /) -> Tensor: ...
     def __rtruediv__(self, other: _Operand, /) -> Tensor: ...
+    def __rfloordiv__(self, other: _Operand, /) -> Tensor: ...
+    def __rmod__(self, other: _Operand, /) -> Tensor: ...
+    def __rand__(self, other: _Operand, /) -> Tensor: ...
+    def __ror__(self, other: _Operand, /) -> Tensor: ...
+    def __rxor__(self, other: _Operand, /) -> Tensor: ...
+    def __rlshift__(self, other: _Operand, /) -> Tensor: ...
+    def __rrshift__(self, other: _Operand, /) -> Tensor: ...
+    def __rpow__(self, other: _Operand, /) -> Tensor: ...
     def __iadd__(self, other: _Operand, /) -> Self: ...
     def __isub__(self, other: _Operand, /) -> Self: ...
     def __imul__(self, other: _Operand, /) -> Self: ...
     def __itruediv__(self, other: _Operand, /) -> Self: ...
+    def __ifloordiv__(self, other: _Operand, /) -> Self: ...
+    def __imod__(self, other: _Operand, /) -> Self: ...
+    def __iand__(self, other: _Operand, /) -> Self: ...
+    def __ior__(self, other: _Operand, /) -> Self: ...
+    def __ixor__(self, other: _Operand, /) -> Self: ...
+    def __ilshift__(self, other: _Operand, /) -> Self: ...
+    def __irshift__(self, other: _Operand, /) -> Self: ...
+    def __ipow__(self, other: _Operand, /) -> Self: ...
     @property
     def T(self) -> Tensor:
         """All dimensions reversed."""
@@ -169,61 +203,103 @@ class Tensor:
     def absolute_(self) -> Tensor:
         """`abs` in place."""
     def acos(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse cosine of each element; NaN outside [-1, 1]."""
+        """The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def acos_(self) -> Tensor:
         """`acos` in place."""
     def acosh(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse hyperbolic cosine of each element; NaN below 1."""
+        """The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."""
     def acosh_(self) -> Tensor:
         """`acosh` in place."""
     def add(self, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
         """self + alpha * other."""
     def add_(self, other: _Operand, *, alpha: _Operand = 1) -> Tensor:
         """`add` in place."""
+    def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: _Operand = 1, out: Tensor | None = None) -> Tensor:
+        """self + value * tensor1 / tensor2."""
+    def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: _Operand = 1) -> Tensor:
+        """`addcdiv` in place."""
+    def addcmul(self, tensor1: Tensor, tensor2: Tensor, *, value: _Operand = 1, out: Tensor | None = None) -> Tensor:
+        """self + value * tensor1 * tensor2."""
+    def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: _Operand = 1) -> Tensor:
+        """`addcmul` in place."""
+    def angle(self, *, out: Tensor | None = None) -> Tensor:
+        """The argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0."""
     def arccos(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse cosine of each element; NaN outside [-1, 1]."""
+        """The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def arccos_(self) -> Tensor:
         """`acos` in place."""
     def arccosh(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse hyperbolic cosine of each element; NaN below 1."""
+        """The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."""
     def arccosh_(self) -> Tensor:
         """`acosh` in place."""
     def arcsin(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse sine of each element; NaN outside [-1, 1]."""
+        """The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def arcsin_(self) -> Tensor:
         """`asin` in place."""
     def arcsinh(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse hyperbolic sine of each element."""
+        """The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
     def arcsinh_(self) -> Tensor:
         """`asinh` in place."""
     def arctan(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse tangent of each element."""
+        """The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
+    def arctan2(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The angle of the point (other, self), from -pi to pi."""
+    def arctan2_(self, other: Tensor) -> Tensor:
+        """`atan2` in place."""
     def arctan_(self) -> Tensor:
         """`atan` in place."""
     def arctanh(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse hyperbolic tangent of each element; NaN outside [-1, 1]."""
+        """The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def arctanh_(self) -> Tensor:
         """`atanh` in place."""
     def as_strided(self, size: _Ints, stride: _Ints, storage_offset: SupportsIndex | None = None) -> Tensor:
         """Any sizes and strides that stay within the memory. The offset counts from its start."""
     def asin(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse sine of each element; NaN outside [-1, 1]."""
+        """The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def asin_(self) -> Tensor:
         """`asin` in place."""
     def asinh(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse hyperbolic sine of each element."""
+        """The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
     def asinh_(self) -> Tensor:
         """`asinh` in place."""
     def atan(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse tangent of each element."""
+        """The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
+    def atan2(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The angle of the point (other, self), from -pi to pi."""
+    def atan2_(self, other: Tensor) -> Tensor:
+        """`atan2` in place."""
     def atan_(self) -> Tensor:
         """`atan` in place."""
     def atanh(self, *, out: Tensor | None = None) -> Tensor:
-        """The inverse hyperbolic tangent of each element; NaN outside [-1, 1]."""
+        """The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def atanh_(self) -> Tensor:
         """`atanh` in place."""
     def bfloat16(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as bfloat16."""
+    def bitwise_and(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self & other."""
+    def bitwise_and_(self, other: _Operand) -> Tensor:
+        """`bitwise_and` in place."""
+    def bitwise_left_shift(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self << other. A count that is negative, or the width or more, shifts every bit out."""
+    def bitwise_left_shift_(self, other: _Operand) -> Tensor:
+        """`bitwise_left_shift` in place."""
+    def bitwise_not(self, *, out: Tensor | None = None) -> Tensor:
+        """~self."""
+    def bitwise_not_(self) -> Tensor:
+        """`bitwise_not` in place."""
+    def bitwise_or(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self | other."""
+    def bitwise_or_(self, other: _Operand) -> Tensor:
+        """`bitwise_or` in place."""
+    def bitwise_right_shift(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."""
+    def bitwise_right_shift_(self, other: _Operand) -> Tensor:
+        """`bitwise_right_shift` in place."""
+    def bitwise_xor(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self ^ other."""
+    def bitwise_xor_(self, other: _Operand) -> Tensor:
+        """`bitwise_xor` in place."""
     def bool(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as bool."""
     @overload
@@ -246,12 +322,38 @@ class Tensor:
         """The tensor as int8."""
     def chunk(self, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
         """At most `chunks` pieces of one size along a dimension; the last may be smaller."""
+    def clamp(self, min: _Operand | None = None, max: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
+        """minimum(maximum(self, min), max). One of the bounds may be left out."""
+    def clamp_(self, min: _Operand | None = None, max: _Operand | None = None) -> Tensor:
+        """`clamp` in place."""
+    def clamp_max(self, max: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """`clamp` from above."""
+    def clamp_max_(self, max: _Operand) -> Tensor:
+        """`clamp_max` in place."""
+    def clamp_min(self, min: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """`clamp` from below."""
+    def clamp_min_(self, min: _Operand) -> Tensor:
+        """`clamp_min` in place."""
+    def clip(self, min: _Operand | None = None, max: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
+        """minimum(maximum(self, min), max). One of the bounds may be left out."""
+    def clip_(self, min: _Operand | None = None, max: _Operand | None = None) -> Tensor:
+        """`clamp` in place."""
     def clone(self, *, memory_format: _memory_format = ...) -> Tensor:
         """A copy in memory of its own."""
+    def conj(self) -> Tensor:
+        """The conjugate of a complex tensor, as a copy; any other tensor itself."""
+    def conj_physical(self, *, out: Tensor | None = None) -> Tensor:
+        """The complex conjugate of each element."""
+    def conj_physical_(self) -> Tensor:
+        """`conj_physical` in place."""
     def contiguous(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor itself if it lies in that memory format, else a copy that does."""
     def copy_(self, src: _Operand, non_blocking: _bool = False) -> Tensor:
         """Overwrites the tensor with src, broadcast and converted."""
+    def copysign(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """The magnitude of self with the sign of other."""
+    def copysign_(self, other: _Operand) -> Tensor:
+        """`copysign` in place."""
     def cos(self, *, out: Tensor | None = None) -> Tensor:
         """The cosine of each element, in radians."""
     def cos_(self) -> Tensor:
@@ -262,8 +364,18 @@ class Tensor:
         """`cosh` in place."""
     def cpu(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor on the CPU."""
+    def deg2rad(self, *, out: Tensor | None = None) -> Tensor:
+        """Degrees in radians."""
+    def deg2rad_(self) -> Tensor:
+        """`deg2rad` in place."""
+    def diag(self, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+        """A matrix with a vector on one diagonal, or a copy of a matrix's diagonal."""
     def diagonal(self, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
         """A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."""
+    def digamma(self, *, out: Tensor | None = None) -> Tensor:
+        """The derivative of lgamma."""
+    def digamma_(self) -> Tensor:
+        """`digamma` in place."""
     def div(self, other: _Operand, *, rounding_mode: str | None = None, out: Tensor | None = None) -> Tensor:
         """self / other. With a rounding_mode of "trunc" or "floor" the quotient is rounded toward zero or down, integers stay integers, and an integer divisor of zero is an error."""
     def div_(self, other: _Operand, *, rounding_mode: str | None = None) -> Tensor:
@@ -274,6 +386,10 @@ class Tensor:
         """`div` in place."""
     def double(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as float64."""
+    def eq(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self == other."""
+    def eq_(self, other: _Operand) -> Tensor:
+        """`eq` in place."""
     def erf(self, *, out: Tensor | None = None) -> Tensor:
         """The error function of each element."""
     def erf_(self) -> Tensor:
@@ -282,6 +398,10 @@ class Tensor:
         """1 - erf(x), accurate also where that is tiny."""
     def erfc_(self) -> Tensor:
         """`erfc` in place."""
+    def erfinv(self, *, out: Tensor | None = None) -> Tensor:
+        """The inverse of the error function."""
+    def erfinv_(self) -> Tensor:
+        """`erfinv` in place."""
     def exp(self, *, out: Tensor | None = None) -> Tensor:
         """e raised to each element."""
     def exp2(self, *, out: Tensor | None = None) -> Tensor:
@@ -310,40 +430,166 @@ class Tensor:
         """`trunc` in place."""
     def flatten(self, start_dim: SupportsIndex = 0, end_dim: SupportsIndex = -1) -> Tensor:
         """`reshape` that merges the dimensions from start_dim to end_dim."""
+    @overload
+    def flip(self, dims: _Ints) -> Tensor:
+        """The order of some dimensions reversed."""
+    @overload
+    def flip(self, *dims: SupportsIndex) -> Tensor:
+        """The order of some dimensions reversed."""
     def float(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as float32."""
+    def float_power(self, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self raised to exponent in float64, or in complex128 if either is complex."""
+    def float_power_(self, exponent: _Operand) -> Tensor:
+        """`float_power` in place."""
     def floor(self, *, out: Tensor | None = None) -> Tensor:
         """Each element rounded down to a whole number."""
     def floor_(self) -> Tensor:
         """`floor` in place."""
+    def floor_divide(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self / other, rounded down."""
+    def floor_divide_(self, other: _Operand) -> Tensor:
+        """`floor_divide` in place."""
+    def fmax(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The greater of the two; NaN only if both are."""
+    def fmin(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The lesser of the two; NaN only if both are."""
+    def fmod(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """What self / other leaves when rounded toward zero. It has the sign of self, and is exact."""
+    def fmod_(self, other: _Operand) -> Tensor:
+        """`fmod` in place."""
     def frac(self, *, out: Tensor | None = None) -> Tensor:
         """x - trunc(x)."""
     def frac_(self) -> Tensor:
         """`frac` in place."""
     def frexp(self, *, out: Sequence[Tensor] | None = None) -> _frexp_result:
         """Splits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0."""
+    def gcd(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The greatest common divisor of the magnitudes; 0 for two zeros."""
+    def gcd_(self, other: Tensor) -> Tensor:
+        """`gcd` in place."""
+    def ge(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self >= other."""
+    def ge_(self, other: _Operand) -> Tensor:
+        """`ge` in place."""
+    def greater(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self > other."""
+    def greater_(self, other: _Operand) -> Tensor:
+        """`gt` in place."""
+    def greater_equal(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self >= other."""
+    def greater_equal_(self, other: _Operand) -> Tensor:
+        """`ge` in place."""
+    def gt(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self > other."""
+    def gt_(self, other: _Operand) -> Tensor:
+        """`gt` in place."""
     def half(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as float16."""
+    def heaviside(self, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """0 below zero, 1 above it, and `values` at it."""
+    def heaviside_(self, values: Tensor) -> Tensor:
+        """`heaviside` in place."""
+    def hypot(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """sqrt(self^2 + other^2), without overflow or underflow on the way."""
+    def hypot_(self, other: Tensor) -> Tensor:
+        """`hypot` in place."""
     def int(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as int32."""
+    def isclose(self, other: Tensor, rtol: _float = 1e-05, atol: _float = 1e-08, equal_nan: _bool = False) -> Tensor:
+        """Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."""
+    def isfinite(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element is free of infinities and NaN."""
+    def isinf(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element, or either part of it, is infinite."""
+    def isnan(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element, or either part of it, is NaN."""
+    def isneginf(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element is negative infinity."""
+    def isposinf(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element is positive infinity."""
+    def isreal(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element has no imaginary part."""
+    def lcm(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."""
+    def lcm_(self, other: Tensor) -> Tensor:
+        """`lcm` in place."""
+    def le(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self <= other."""
+    def le_(self, other: _Operand) -> Tensor:
+        """`le` in place."""
+    def lerp(self, end: Tensor, weight: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self + weight * (end - self), exact at both ends."""
+    def lerp_(self, end: Tensor, weight: _Operand) -> Tensor:
+        """`lerp` in place."""
+    def less(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self < other."""
+    def less_(self, other: _Operand) -> Tensor:
+        """`lt` in place."""
+    def less_equal(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self <= other."""
+    def less_equal_(self, other: _Operand) -> Tensor:
+        """`le` in place."""
+    def lgamma(self, *, out: Tensor | None = None) -> Tensor:
+        """The logarithm of the magnitude of the gamma function."""
+    def lgamma_(self) -> Tensor:
+        """`lgamma` in place."""
     def log(self, *, out: Tensor | None = None) -> Tensor:
-        """The natural logarithm of each element."""
+        """The natural logarithm of each element. Complex branch cut: the negative real axis."""
     def log10(self, *, out: Tensor | None = None) -> Tensor:
-        """The logarithm of each element to base 10."""
+        """The logarithm of each element to base 10. Complex branch cut: the negative real axis."""
     def log10_(self) -> Tensor:
         """`log10` in place."""
     def log1p(self, *, out: Tensor | None = None) -> Tensor:
-        """log(1 + x), accurate also where x is near 0."""
+        """log(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1."""
     def log1p_(self) -> Tensor:
         """`log1p` in place."""
     def log2(self, *, out: Tensor | None = None) -> Tensor:
-        """The logarithm of each element to base 2."""
+        """The logarithm of each element to base 2. Complex branch cut: the negative real axis."""
     def log2_(self) -> Tensor:
         """`log2` in place."""
     def log_(self) -> Tensor:
         """`log` in place."""
+    def logaddexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """log(exp(self) + exp(other)), without overflow or underflow on the way."""
+    def logical_and(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """Whether both are true."""
+    def logical_and_(self, other: _Operand) -> Tensor:
+        """`logical_and` in place."""
+    def logical_not(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element is zero."""
+    def logical_not_(self) -> Tensor:
+        """`logical_not` in place."""
+    def logical_or(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """Whether either is true."""
+    def logical_or_(self, other: _Operand) -> Tensor:
+        """`logical_or` in place."""
+    def logical_xor(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """Whether exactly one is true."""
+    def logical_xor_(self, other: _Operand) -> Tensor:
+        """`logical_xor` in place."""
+    def logit(self, eps: _float | None = None, *, out: Tensor | None = None) -> Tensor:
+        """log(self / (1 - self)). With eps, self is first clamped to [eps, 1 - eps]."""
+    def logit_(self, eps: _float | None = None) -> Tensor:
+        """`logit` in place."""
     def long(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as int64."""
+    def lt(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self < other."""
+    def lt_(self, other: _Operand) -> Tensor:
+        """`lt` in place."""
+    def masked_fill(self, mask: Tensor, value: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."""
+    def masked_fill_(self, mask: Tensor, value: _Operand) -> Tensor:
+        """`masked_fill` in place."""
+    def max(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The greater of the two; NaN if either is."""
+    def maximum(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The greater of the two; NaN if either is."""
+    def min(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The lesser of the two; NaN if either is."""
+    def minimum(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The lesser of the two; NaN if either is."""
     def moveaxis(self, source: _Ints, destination: _Ints) -> Tensor:
         """Moves dimensions to other places; the rest keep their order."""
     def movedim(self, source: _Ints, destination: _Ints) -> Tensor:
@@ -356,8 +602,16 @@ class Tensor:
         """self * other."""
     def multiply_(self, other: _Operand) -> Tensor:
         """`mul` in place."""
+    def nan_to_num(self, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None, *, out: Tensor | None = None) -> Tensor:
+        """Replaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."""
+    def nan_to_num_(self, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None) -> Tensor:
+        """`nan_to_num` in place."""
     def narrow(self, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex) -> Tensor:
         """`length` positions of one dimension, from `start` on."""
+    def ne(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self != other."""
+    def ne_(self, other: _Operand) -> Tensor:
+        """`ne` in place."""
     def neg(self, *, out: Tensor | None = None) -> Tensor:
         """Each element with its sign changed."""
     def neg_(self) -> Tensor:
@@ -386,18 +640,46 @@ class Tensor:
     @overload
     def new_zeros(self, *size: SupportsIndex, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
         """Zeros with this tensor's dtype and device."""
+    def nextafter(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The number of the result's dtype that comes after self in the direction of other."""
+    def nextafter_(self, other: Tensor) -> Tensor:
+        """`nextafter` in place."""
+    def not_equal(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self != other."""
+    def not_equal_(self, other: _Operand) -> Tensor:
+        """`ne` in place."""
     @overload
     def permute(self, dims: _Ints) -> Tensor:
         """The dimensions in another order."""
     @overload
     def permute(self, *dims: SupportsIndex) -> Tensor:
         """The dimensions in another order."""
+    def positive(self) -> Tensor:
+        """The tensor itself, unless it is bool."""
+    def pow(self, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."""
+    def pow_(self, exponent: _Operand) -> Tensor:
+        """`pow` in place."""
+    def rad2deg(self, *, out: Tensor | None = None) -> Tensor:
+        """Radians in degrees."""
+    def rad2deg_(self) -> Tensor:
+        """`rad2deg` in place."""
     def ravel(self) -> Tensor:
         """The elements in one contiguous dimension, copied if they do not lie so."""
     def reciprocal(self, *, out: Tensor | None = None) -> Tensor:
         """1 over each element."""
     def reciprocal_(self) -> Tensor:
         """`reciprocal` in place."""
+    def remainder(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """What self / other leaves when rounded down. It has the sign of other, even if it is zero."""
+    def remainder_(self, other: _Operand) -> Tensor:
+        """`remainder` in place."""
+    @overload
+    def repeat(self, repeats: _Ints) -> Tensor:
+        """The whole tensor several times along each dimension, and along new leading ones."""
+    @overload
+    def repeat(self, *repeats: SupportsIndex) -> Tensor:
+        """The whole tensor several times along each dimension, and along new leading ones."""
     @overload
     def reshape(self, shape: _Ints) -> Tensor:
         """`view` where the strides allow it, and a copy otherwise."""
@@ -406,26 +688,42 @@ class Tensor:
         """`view` where the strides allow it, and a copy otherwise."""
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to another tensor's shape."""
+    def roll(self, shifts: _Ints, dims: _Ints | None = None) -> Tensor:
+        """Positions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."""
     def round(self, *, decimals: SupportsIndex = 0, out: Tensor | None = None) -> Tensor:
         """Each element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."""
     def round_(self, *, decimals: SupportsIndex = 0) -> Tensor:
         """`round` in place."""
     def rsqrt(self, *, out: Tensor | None = None) -> Tensor:
-        """1 / sqrt(x)."""
+        """1 / sqrt(x). Complex branch cut: the negative real axis."""
     def rsqrt_(self) -> Tensor:
         """`rsqrt` in place."""
     def select(self, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
         """One position of a dimension, which the result lacks."""
+    def sgn(self, *, out: Tensor | None = None) -> Tensor:
+        """`sign`, and for a complex number z / |z|, or 0 at 0."""
+    def sgn_(self) -> Tensor:
+        """`sgn` in place."""
     def short(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as int16."""
     def sigmoid(self, *, out: Tensor | None = None) -> Tensor:
         """1 / (1 + exp(-x))."""
     def sigmoid_(self) -> Tensor:
         """`sigmoid` in place."""
+    def sign(self, *, out: Tensor | None = None) -> Tensor:
+        """-1, 0 or 1, as each element is below, at or above zero; 0 for NaN."""
+    def sign_(self) -> Tensor:
+        """`sign` in place."""
+    def signbit(self, *, out: Tensor | None = None) -> Tensor:
+        """Whether each element's sign bit is set, as it is in -0.0."""
     def sin(self, *, out: Tensor | None = None) -> Tensor:
         """The sine of each element, in radians."""
     def sin_(self) -> Tensor:
         """`sin` in place."""
+    def sinc(self, *, out: Tensor | None = None) -> Tensor:
+        """sin(pi x) / (pi x), and 1 at 0."""
+    def sinc_(self) -> Tensor:
+        """`sinc` in place."""
     def sinh(self, *, out: Tensor | None = None) -> Tensor:
         """The hyperbolic sine of each element."""
     def sinh_(self) -> Tensor:
@@ -439,15 +737,25 @@ class Tensor:
     def split_with_sizes(self, split_sizes: _Ints, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
         """Pieces of the given sizes along a dimension."""
     def sqrt(self, *, out: Tensor | None = None) -> Tensor:
-        """The square root of each element."""
+        """The square root of each element. Complex branch cut: the negative real axis."""
     def sqrt_(self) -> Tensor:
         """`sqrt` in place."""
+    def square(self, *, out: Tensor | None = None) -> Tensor:
+        """self * self. bool gives int64."""
+    def square_(self) -> Tensor:
+        """`square` in place."""
     @overload
     def squeeze(self, dim: _Ints | None = None) -> Tensor:
         """Takes out the dimensions of size 1: all of them, or those among dim."""
     @overload
     def squeeze(self, *dim: SupportsIndex) -> Tensor:
         """Takes out the dimensions of size 1: all of them, or those among dim."""
+    @overload
+    def squeeze_(self, dim: _Ints | None = None) -> Tensor:
+        """`squeeze` in place: the tensor's own shape changes."""
+    @overload
+    def squeeze_(self, *dim: SupportsIndex) -> Tensor:
+        """`squeeze` in place: the tensor's own shape changes."""
     def sub(self, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
         """self - alpha * other."""
     def sub_(self, other: _Operand, *, alpha: _Operand = 1) -> Tensor:
@@ -460,6 +768,8 @@ class Tensor:
         """Swaps two dimensions."""
     def t(self) -> Tensor:
         """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
+    def t_(self) -> Tensor:
+        """`t` in place: the tensor's own shape changes."""
     def tan(self, *, out: Tensor | None = None) -> Tensor:
         """The tangent of each element, in radians."""
     def tan_(self) -> Tensor:
@@ -468,6 +778,12 @@ class Tensor:
         """The hyperbolic tangent of each element."""
     def tanh_(self) -> Tensor:
         """`tanh` in place."""
+    @overload
+    def tile(self, dims: _Ints) -> Tensor:
+        """`repeat`, with 1 for any leading dimensions that have no count."""
+    @overload
+    def tile(self, *dims: SupportsIndex) -> Tensor:
+        """`repeat`, with 1 for any leading dimensions that have no count."""
     @overload
     def to(self, device: _device | str | None = None, dtype: _dtype | None = None, non_blocking: _bool = False, copy: _bool = False, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation."""
@@ -479,6 +795,20 @@ class Tensor:
         """The tensor with another's device and dtype."""
     def transpose(self, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
         """Swaps two dimensions."""
+    def transpose_(self, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
+        """`transpose` in place: the tensor's own shape changes."""
+    def tril(self, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+        """Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one."""
+    def tril_(self, diagonal: SupportsIndex = 0) -> Tensor:
+        """`tril` in place."""
+    def triu(self, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+        """Each matrix with zeros below a diagonal. A positive `diagonal` is above the main one."""
+    def triu_(self, diagonal: SupportsIndex = 0) -> Tensor:
+        """`triu` in place."""
+    def true_divide(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self / other."""
+    def true_divide_(self, other: _Operand) -> Tensor:
+        """`true_divide` in place."""
     def trunc(self, *, out: Tensor | None = None) -> Tensor:
         """Each element rounded toward zero to a whole number."""
     def trunc_(self) -> Tensor:
@@ -493,6 +823,8 @@ class Tensor:
         """Windows of `size` positions, `step` apart. Each lies along a new last dimension."""
     def unsqueeze(self, dim: SupportsIndex) -> Tensor:
         """Adds a dimension of size 1."""
+    def unsqueeze_(self, dim: SupportsIndex) -> Tensor:
+        """`unsqueeze` in place: the tensor's own shape changes."""
     @overload
     def view(self, size: _Ints) -> Tensor:
         """The same elements in another shape, in which one size may be -1. The strides must allow it."""
@@ -504,6 +836,12 @@ class Tensor:
         """The same bytes as another dtype. If that has another width, the last dimension changes."""
     def view_as(self, other: Tensor) -> Tensor:
         """`view` with another tensor's shape."""
+    def where(self, condition: Tensor, other: _Operand) -> Tensor:
+        """The tensor where the bool condition holds, and other elsewhere."""
+    def xlogy(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """self * log(other), but 0 where self is 0 and other is not NaN."""
+    def xlogy_(self, other: _Operand) -> Tensor:
+        """`xlogy` in place."""
     def zero_(self) -> Tensor:
         """Sets every element to zero."""
 
@@ -511,6 +849,10 @@ def set_num_threads(count: _int, /) -> None: ...
 def get_num_threads() -> _int: ...
 def set_default_dtype(dtype: _dtype, /) -> None: ...
 def get_default_dtype() -> _dtype: ...
+def result_type(tensor1: _Operand, tensor2: _Operand) -> _dtype: ...
+def promote_types(type1: _dtype, type2: _dtype) -> _dtype: ...
+def can_cast(from_: _dtype, to: _dtype) -> _bool: ...
+def _float_limits(dtype: _dtype, /) -> tuple[_float, _float, _float]: ...
 def get_isa() -> str: ...
 def empty_cache() -> None: ...
 def _from_nested(data: object, dtype: _dtype | None, /) -> Tensor | None: ...
@@ -534,15 +876,21 @@ def absolute(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 def absolute_(input: Tensor) -> Tensor:
     """`abs` in place."""
 def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse cosine of each element; NaN outside [-1, 1]."""
+    """The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def acos_(input: Tensor) -> Tensor:
     """`acos` in place."""
 def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic cosine of each element; NaN below 1."""
+    """The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."""
 def acosh_(input: Tensor) -> Tensor:
     """`acosh` in place."""
 def add(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
     """self + alpha * other."""
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: _Operand = 1, out: Tensor | None = None) -> Tensor:
+    """self + value * tensor1 / tensor2."""
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: _Operand = 1, out: Tensor | None = None) -> Tensor:
+    """self + value * tensor1 * tensor2."""
+def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0."""
 @overload
 def arange(start: _Operand, end: _Operand, step: _Operand = 1, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, out: Tensor | None = None) -> Tensor:
     """start, start + step, and so on, stopping short of end. int64 if all three are integers."""
@@ -550,47 +898,71 @@ def arange(start: _Operand, end: _Operand, step: _Operand = 1, *, dtype: _dtype 
 def arange(end: _Operand, *, step: _Operand = 1, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, out: Tensor | None = None) -> Tensor:
     """0, 1, and so on, stopping short of end."""
 def arccos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse cosine of each element; NaN outside [-1, 1]."""
+    """The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def arccos_(input: Tensor) -> Tensor:
     """`acos` in place."""
 def arccosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic cosine of each element; NaN below 1."""
+    """The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."""
 def arccosh_(input: Tensor) -> Tensor:
     """`acosh` in place."""
 def arcsin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse sine of each element; NaN outside [-1, 1]."""
+    """The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def arcsin_(input: Tensor) -> Tensor:
     """`asin` in place."""
 def arcsinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic sine of each element."""
+    """The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
 def arcsinh_(input: Tensor) -> Tensor:
     """`asinh` in place."""
 def arctan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse tangent of each element."""
+    """The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
+def arctan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle of the point (other, self), from -pi to pi."""
 def arctan_(input: Tensor) -> Tensor:
     """`atan` in place."""
 def arctanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic tangent of each element; NaN outside [-1, 1]."""
+    """The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def arctanh_(input: Tensor) -> Tensor:
     """`atanh` in place."""
 def as_strided(input: Tensor, size: _Ints, stride: _Ints, storage_offset: SupportsIndex | None = None) -> Tensor:
     """Any sizes and strides that stay within the memory. The offset counts from its start."""
 def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse sine of each element; NaN outside [-1, 1]."""
+    """The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def asin_(input: Tensor) -> Tensor:
     """`asin` in place."""
 def asinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic sine of each element."""
+    """The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
 def asinh_(input: Tensor) -> Tensor:
     """`asinh` in place."""
 def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse tangent of each element."""
+    """The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."""
+def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle of the point (other, self), from -pi to pi."""
 def atan_(input: Tensor) -> Tensor:
     """`atan` in place."""
 def atanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse hyperbolic tangent of each element; NaN outside [-1, 1]."""
+    """The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def atanh_(input: Tensor) -> Tensor:
     """`atanh` in place."""
+def bitwise_and(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self & other."""
+def bitwise_left_shift(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self << other. A count that is negative, or the width or more, shifts every bit out."""
+def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """~self."""
+def bitwise_not_(input: Tensor) -> Tensor:
+    """`bitwise_not` in place."""
+def bitwise_or(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self | other."""
+def bitwise_right_shift(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."""
+def bitwise_xor(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self ^ other."""
+@overload
+def broadcast_tensors(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """Each tensor expanded to the shape that all broadcast to."""
+@overload
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Each tensor expanded to the shape that all broadcast to."""
 @overload
 def broadcast_to(input: Tensor, size: _Ints) -> Tensor:
     """The same as `expand`."""
@@ -605,12 +977,30 @@ def ceil_(input: Tensor) -> Tensor:
     """`ceil` in place."""
 def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """At most `chunks` pieces of one size along a dimension; the last may be smaller."""
+def clamp(input: Tensor, min: _Operand | None = None, max: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
+    """minimum(maximum(self, min), max). One of the bounds may be left out."""
+def clamp_max(input: Tensor, max: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """`clamp` from above."""
+def clamp_min(input: Tensor, min: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """`clamp` from below."""
+def clip(input: Tensor, min: _Operand | None = None, max: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
+    """minimum(maximum(self, min), max). One of the bounds may be left out."""
 def clone(input: Tensor, *, memory_format: _memory_format = ...) -> Tensor:
     """A copy in memory of its own."""
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their parts, which are both float32 or both float64."""
 def concat(tensors: Sequence[Tensor], dim: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along a dimension that they have. Their dtypes promote."""
 def concatenate(tensors: Sequence[Tensor], dim: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along a dimension that they have. Their dtypes promote."""
+def conj(input: Tensor) -> Tensor:
+    """The conjugate of a complex tensor, as a copy; any other tensor itself."""
+def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The complex conjugate of each element."""
+def conj_physical_(input: Tensor) -> Tensor:
+    """`conj_physical` in place."""
+def copysign(input: Tensor, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """The magnitude of self with the sign of other."""
 def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The cosine of each element, in radians."""
 def cos_(input: Tensor) -> Tensor:
@@ -619,8 +1009,18 @@ def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic cosine of each element."""
 def cosh_(input: Tensor) -> Tensor:
     """`cosh` in place."""
+def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Degrees in radians."""
+def deg2rad_(input: Tensor) -> Tensor:
+    """`deg2rad` in place."""
+def diag(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+    """A matrix with a vector on one diagonal, or a copy of a matrix's diagonal."""
 def diagonal(input: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
     """A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."""
+def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of lgamma."""
+def digamma_(input: Tensor) -> Tensor:
+    """`digamma` in place."""
 def div(input: _Operand, other: _Operand, *, rounding_mode: str | None = None, out: Tensor | None = None) -> Tensor:
     """self / other. With a rounding_mode of "trunc" or "floor" the quotient is rounded toward zero or down, integers stay integers, and an integer divisor of zero is an error."""
 def divide(input: _Operand, other: _Operand, *, rounding_mode: str | None = None, out: Tensor | None = None) -> Tensor:
@@ -635,6 +1035,8 @@ def empty_like(input: Tensor, *, dtype: _dtype | None = None, layout: _layout | 
     """A tensor of this one's shape, whose elements are not set."""
 def empty_strided(size: _Ints, stride: _Ints, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor with the given strides, whose elements are not set."""
+def eq(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self == other."""
 def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The error function of each element."""
 def erf_(input: Tensor) -> Tensor:
@@ -643,6 +1045,10 @@ def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 - erf(x), accurate also where that is tiny."""
 def erfc_(input: Tensor) -> Tensor:
     """`erfc` in place."""
+def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of the error function."""
+def erfinv_(input: Tensor) -> Tensor:
+    """`erfinv` in place."""
 def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """e raised to each element."""
 def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -671,10 +1077,26 @@ def fix_(input: Tensor) -> Tensor:
     """`trunc` in place."""
 def flatten(input: Tensor, start_dim: SupportsIndex = 0, end_dim: SupportsIndex = -1) -> Tensor:
     """`reshape` that merges the dimensions from start_dim to end_dim."""
+@overload
+def flip(input: Tensor, dims: _Ints) -> Tensor:
+    """The order of some dimensions reversed."""
+@overload
+def flip(input: Tensor, *dims: SupportsIndex) -> Tensor:
+    """The order of some dimensions reversed."""
+def float_power(input: _Operand, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self raised to exponent in float64, or in complex128 if either is complex."""
 def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded down to a whole number."""
 def floor_(input: Tensor) -> Tensor:
     """`floor` in place."""
+def floor_divide(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self / other, rounded down."""
+def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greater of the two; NaN only if both are."""
+def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The lesser of the two; NaN only if both are."""
+def fmod(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """What self / other leaves when rounded toward zero. It has the sign of self, and is exact."""
 def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """x - trunc(x)."""
 def frac_(input: Tensor) -> Tensor:
@@ -685,26 +1107,106 @@ def full(size: _Ints, fill_value: _Operand, *, dtype: _dtype | None = None, layo
     """A tensor of one value, whose kind chooses the dtype if none is given."""
 def full_like(input: Tensor, fill_value: _Operand, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, memory_format: _memory_format = ...) -> Tensor:
     """One value in this tensor's shape."""
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greatest common divisor of the magnitudes; 0 for two zeros."""
+def ge(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self >= other."""
+def greater(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self > other."""
+def greater_equal(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self >= other."""
+def gt(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self > other."""
+def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """0 below zero, 1 above it, and `values` at it."""
+def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors side by side: along dimension 1, or 0 for vectors."""
+def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """sqrt(self^2 + other^2), without overflow or underflow on the way."""
 def imag(input: Tensor) -> Tensor:
     """The imaginary parts of a complex tensor."""
+def isclose(input: Tensor, other: Tensor, rtol: _float = 1e-05, atol: _float = 1e-08, equal_nan: _bool = False) -> Tensor:
+    """Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."""
+def isfinite(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is free of infinities and NaN."""
+def isinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element, or either part of it, is infinite."""
+def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element, or either part of it, is NaN."""
+def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is negative infinity."""
+def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is positive infinity."""
+def isreal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element has no imaginary part."""
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."""
+def le(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self <= other."""
+def lerp(input: Tensor, end: Tensor, weight: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self + weight * (end - self), exact at both ends."""
+def less(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self < other."""
+def less_equal(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self <= other."""
+def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the magnitude of the gamma function."""
+def lgamma_(input: Tensor) -> Tensor:
+    """`lgamma` in place."""
 def linspace(start: _Operand, end: _Operand, steps: SupportsIndex, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, out: Tensor | None = None) -> Tensor:
     """Evenly spaced values from start to end, both included exactly."""
 def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The natural logarithm of each element."""
+    """The natural logarithm of each element. Complex branch cut: the negative real axis."""
 def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The logarithm of each element to base 10."""
+    """The logarithm of each element to base 10. Complex branch cut: the negative real axis."""
 def log10_(input: Tensor) -> Tensor:
     """`log10` in place."""
 def log1p(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """log(1 + x), accurate also where x is near 0."""
+    """log(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1."""
 def log1p_(input: Tensor) -> Tensor:
     """`log1p` in place."""
 def log2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The logarithm of each element to base 2."""
+    """The logarithm of each element to base 2. Complex branch cut: the negative real axis."""
 def log2_(input: Tensor) -> Tensor:
     """`log2` in place."""
 def log_(input: Tensor) -> Tensor:
     """`log` in place."""
+def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log(exp(self) + exp(other)), without overflow or underflow on the way."""
+def logical_and(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """Whether both are true."""
+def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is zero."""
+def logical_not_(input: Tensor) -> Tensor:
+    """`logical_not` in place."""
+def logical_or(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """Whether either is true."""
+def logical_xor(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """Whether exactly one is true."""
+def logit(input: Tensor, eps: _float | None = None, *, out: Tensor | None = None) -> Tensor:
+    """log(self / (1 - self)). With eps, self is first clamped to [eps, 1 - eps]."""
+def logit_(input: Tensor, eps: _float | None = None) -> Tensor:
+    """`logit` in place."""
+def logspace(start: _Operand, end: _Operand, steps: SupportsIndex, base: _float = 10.0, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, out: Tensor | None = None) -> Tensor:
+    """base raised to evenly spaced powers from start to end."""
+def lt(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self < other."""
+def masked_fill(input: Tensor, mask: Tensor, value: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."""
+def max(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greater of the two; NaN if either is."""
+def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greater of the two; NaN if either is."""
+@overload
+def meshgrid(tensors: Sequence[Tensor], *, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Each vector expanded to the grid that all of them span. An indexing of "xy" swaps the first two dimensions; "ij" does not."""
+@overload
+def meshgrid(*tensors: Tensor, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Each vector expanded to the grid that all of them span. An indexing of "xy" swaps the first two dimensions; "ij" does not."""
+def min(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The lesser of the two; NaN if either is."""
+def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The lesser of the two; NaN if either is."""
 def moveaxis(input: Tensor, source: _Ints, destination: _Ints) -> Tensor:
     """Moves dimensions to other places; the rest keep their order."""
 def movedim(input: Tensor, source: _Ints, destination: _Ints) -> Tensor:
@@ -713,8 +1215,14 @@ def mul(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tenso
     """self * other."""
 def multiply(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self * other."""
+def nan_to_num(input: Tensor, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Replaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."""
+def nan_to_num_(input: Tensor, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None) -> Tensor:
+    """`nan_to_num` in place."""
 def narrow(input: Tensor, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex) -> Tensor:
     """`length` positions of one dimension, from `start` on."""
+def ne(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self != other."""
 def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element with its sign changed."""
 def neg_(input: Tensor) -> Tensor:
@@ -723,6 +1231,10 @@ def negative(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element with its sign changed."""
 def negative_(input: Tensor) -> Tensor:
     """`neg` in place."""
+def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The number of the result's dtype that comes after self in the direction of other."""
+def not_equal(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self != other."""
 @overload
 def ones(size: _Ints, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, out: Tensor | None = None) -> Tensor:
     """A tensor of ones."""
@@ -737,6 +1249,16 @@ def permute(input: Tensor, dims: _Ints) -> Tensor:
 @overload
 def permute(input: Tensor, *dims: SupportsIndex) -> Tensor:
     """The dimensions in another order."""
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their magnitudes and arguments, which are both float32 or both float64."""
+def positive(input: Tensor) -> Tensor:
+    """The tensor itself, unless it is bool."""
+def pow(input: _Operand, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."""
+def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Radians in degrees."""
+def rad2deg_(input: Tensor) -> Tensor:
+    """`rad2deg` in place."""
 def ravel(input: Tensor) -> Tensor:
     """The elements in one contiguous dimension, copied if they do not lie so."""
 def real(input: Tensor) -> Tensor:
@@ -745,30 +1267,52 @@ def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 over each element."""
 def reciprocal_(input: Tensor) -> Tensor:
     """`reciprocal` in place."""
+def remainder(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """What self / other leaves when rounded down. It has the sign of other, even if it is zero."""
 @overload
 def reshape(input: Tensor, shape: _Ints) -> Tensor:
     """`view` where the strides allow it, and a copy otherwise."""
 @overload
 def reshape(input: Tensor, *shape: SupportsIndex) -> Tensor:
     """`view` where the strides allow it, and a copy otherwise."""
+def roll(input: Tensor, shifts: _Ints, dims: _Ints | None = None) -> Tensor:
+    """Positions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."""
 def round(input: Tensor, *, decimals: SupportsIndex = 0, out: Tensor | None = None) -> Tensor:
     """Each element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."""
 def round_(input: Tensor, *, decimals: SupportsIndex = 0) -> Tensor:
     """`round` in place."""
+def row_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors along dimension 0, taking a vector as a row."""
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """1 / sqrt(x)."""
+    """1 / sqrt(x). Complex branch cut: the negative real axis."""
 def rsqrt_(input: Tensor) -> Tensor:
     """`rsqrt` in place."""
+def rsub(input: Tensor, other: _Operand, *, alpha: _Operand = 1) -> Tensor:
+    """other - alpha * self."""
 def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     """One position of a dimension, which the result lacks."""
+def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`sign`, and for a complex number z / |z|, or 0 at 0."""
+def sgn_(input: Tensor) -> Tensor:
+    """`sgn` in place."""
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 / (1 + exp(-x))."""
 def sigmoid_(input: Tensor) -> Tensor:
     """`sigmoid` in place."""
+def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """-1, 0 or 1, as each element is below, at or above zero; 0 for NaN."""
+def sign_(input: Tensor) -> Tensor:
+    """`sign` in place."""
+def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element's sign bit is set, as it is in -0.0."""
 def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sine of each element, in radians."""
 def sin_(input: Tensor) -> Tensor:
     """`sin` in place."""
+def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """sin(pi x) / (pi x), and 1 at 0."""
+def sinc_(input: Tensor) -> Tensor:
+    """`sinc` in place."""
 def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine of each element."""
 def sinh_(input: Tensor) -> Tensor:
@@ -782,9 +1326,13 @@ def split(input: Tensor, split_sizes: _Ints, dim: SupportsIndex = 0) -> tuple[Te
 def split_with_sizes(input: Tensor, split_sizes: _Ints, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """Pieces of the given sizes along a dimension."""
 def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The square root of each element."""
+    """The square root of each element. Complex branch cut: the negative real axis."""
 def sqrt_(input: Tensor) -> Tensor:
     """`sqrt` in place."""
+def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """self * self. bool gives int64."""
+def square_(input: Tensor) -> Tensor:
+    """`square` in place."""
 @overload
 def squeeze(input: Tensor, dim: _Ints | None = None) -> Tensor:
     """Takes out the dimensions of size 1: all of them, or those among dim."""
@@ -809,8 +1357,20 @@ def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic tangent of each element."""
 def tanh_(input: Tensor) -> Tensor:
     """`tanh` in place."""
+@overload
+def tile(input: Tensor, dims: _Ints) -> Tensor:
+    """`repeat`, with 1 for any leading dimensions that have no count."""
+@overload
+def tile(input: Tensor, *dims: SupportsIndex) -> Tensor:
+    """`repeat`, with 1 for any leading dimensions that have no count."""
 def transpose(input: Tensor, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
     """Swaps two dimensions."""
+def tril(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+    """Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one."""
+def triu(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
+    """Each matrix with zeros below a diagonal. A positive `diagonal` is above the main one."""
+def true_divide(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self / other."""
 def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded toward zero to a whole number."""
 def trunc_(input: Tensor) -> Tensor:
@@ -825,6 +1385,12 @@ def view_as_complex(input: Tensor) -> Tensor:
     """Pairs of float32 or float64 along the last dimension, as complex numbers."""
 def view_as_real(input: Tensor) -> Tensor:
     """A complex tensor's parts, along a new last dimension of size 2."""
+def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors along dimension 0, taking a vector as a row."""
+def where(condition: Tensor, input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self where the bool condition holds, and other elsewhere."""
+def xlogy(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """self * log(other), but 0 where self is 0 and other is not NaN."""
 def zero_(input: Tensor) -> Tensor:
     """Sets every element to zero."""
 @overload

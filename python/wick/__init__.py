@@ -9,6 +9,8 @@ from wick._convert import is_tensor as is_tensor
 from wick._convert import tensor as tensor
 from wick._files import load as load
 from wick._files import save as save
+from wick._limits import finfo as finfo
+from wick._limits import iinfo as iinfo
 
 __version__ = _C.__version__
 

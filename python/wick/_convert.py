@@ -104,7 +104,7 @@ def numpy(self: Tensor) -> NDArray[Any]:
 
     if self.dtype is _C.bfloat16:
         raise TypeError("NumPy has no bfloat16; convert the tensor with .float() first")
-    return numpy.from_dlpack(self)
+    return numpy.asarray(memoryview(self))
 
 
 def _as_array(
@@ -117,6 +117,32 @@ def _as_array(
     return converted
 
 
-# The priority makes NumPy's scalars and arrays try a Tensor's reflected operators first.
-for _name, _value in (("numpy", numpy), ("__array__", _as_array), ("__array_priority__", 1000)):
+def _unpickle(data: Any, dtype: _C.dtype, shape: tuple[int, ...]) -> Tensor:
+    """Pickles name this function, so its name and arguments stay as they are."""
+    if 0 in shape:
+        return _C.empty(shape, dtype=dtype)
+    raw = _C._from_buffer(memoryview(data).cast("B"), "uint8")
+    if raw.is_read_only() or raw.data_ptr() % dtype.itemsize:
+        raw = raw.clone()
+    return raw.view(dtype).view(shape)
+
+
+def _reduce(self: Tensor, protocol: int) -> tuple[Any, ...]:
+    """The elements in row-major order. From protocol 5 on they can travel without a copy."""
+    import pickle
+
+    raw = self.reshape(-1).contiguous().view(_C.uint8)
+    data = pickle.PickleBuffer(raw) if protocol >= 5 else bytes(memoryview(raw))
+    return _unpickle, (data, self.dtype, tuple(self.shape))
+
+
+_METHODS = {
+    "numpy": numpy,
+    "__array__": _as_array,
+    "__array_priority__": 1000,  # so that NumPy tries a Tensor's reflected operators first
+    "__reduce_ex__": _reduce,
+    "__copy__": lambda self: self[...],
+    "__deepcopy__": lambda self, _memo: self.clone(),
+}
+for _name, _value in _METHODS.items():
     setattr(Tensor, _name, _value)

@@ -2,6 +2,7 @@
 #pragma once
 
 #define WK_INLINE static inline __attribute__((always_inline, unused))
+#define WK_UNUSED __attribute__((unused))
 #define WK_NOINLINE __attribute__((noinline))
 #define WK_COLD __attribute__((cold, noinline))
 #define WK_PRINTF(text, first) __attribute__((format(printf, text, first)))

@@ -1,5 +1,6 @@
 #include "base/dtype.h"
 
+#include <float.h>
 #include <string.h>
 
 const wk_dtype_facts wk_dtypes[WK_DTYPE_END] = {
@@ -30,6 +31,28 @@ bool wk_dtype_is_float(wk_dtype dtype) { return facts_of(dtype)->category == WK_
 bool wk_dtype_is_complex(wk_dtype dtype) { return facts_of(dtype)->category == WK_COMPLEX; }
 bool wk_dtype_is_signed(wk_dtype dtype) { return facts_of(dtype)->is_signed; }
 
+typedef struct {
+    double greatest, smallest_normal, epsilon;
+} float_limits;
+
+static float_limits limits_of(wk_dtype dtype) {
+    switch (wk_part_dtype(dtype)) {
+    case WK_FLOAT16: return (float_limits){0x1.ffcp15, 0x1p-14, 0x1p-10};
+    case WK_BFLOAT16: return (float_limits){0x1.fep127, FLT_MIN, 0x1p-7};
+    case WK_FLOAT32: return (float_limits){FLT_MAX, FLT_MIN, FLT_EPSILON};
+    case WK_FLOAT64: return (float_limits){DBL_MAX, DBL_MIN, DBL_EPSILON};
+    default: return (float_limits){0, 0, 0};
+    }
+}
+
+double wk_dtype_greatest(wk_dtype dtype) { return limits_of(dtype).greatest; }
+double wk_dtype_smallest_normal(wk_dtype dtype) { return limits_of(dtype).smallest_normal; }
+double wk_dtype_epsilon(wk_dtype dtype) { return limits_of(dtype).epsilon; }
+
+bool wk_can_cast(wk_dtype from, wk_dtype to) {
+    return wk_is_dtype(from) && wk_is_dtype(to) && wk_category_of(from) <= wk_category_of(to);
+}
+
 wk_dtype wk_dtype_find(const char *name) {
     for (wk_dtype dtype = WK_BOOL; name && dtype < WK_DTYPE_END; dtype++)
         if (!strcmp(name, wk_dtypes[dtype].name)) return dtype;
@@ -47,7 +70,8 @@ static wk_dtype promote_integers(wk_dtype wide, wk_dtype narrow) {
     }
 }
 
-wk_dtype wk_promote_pair(wk_dtype a, wk_dtype b) {
+wk_dtype wk_promote_types(wk_dtype a, wk_dtype b) {
+    if (!wk_is_dtype(a) || !wk_is_dtype(b)) return WK_NO_DTYPE;
     if (a == b) return a;
     if (wk_category_of(a) != wk_category_of(b)) {
         wk_dtype high = wk_category_of(a) > wk_category_of(b) ? a : b, low = high == a ? b : a;

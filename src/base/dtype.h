@@ -38,11 +38,3 @@ WK_INLINE wk_dtype wk_part_dtype(wk_dtype dtype) {
 WK_INLINE wk_dtype wk_complex_dtype(wk_dtype dtype) {
     return wk_part_dtype(dtype) == WK_FLOAT64 ? WK_COMPLEX128 : WK_COMPLEX64;
 }
-
-/** Whether a result may be written to an output of dtype `to`. */
-WK_INLINE bool wk_casts_to(wk_dtype from, wk_dtype to) {
-    return wk_category_of(from) <= wk_category_of(to);
-}
-
-/** The dtype that two tensors combine in; WK_NO_DTYPE for uint64 with a signed integer. */
-wk_dtype wk_promote_pair(wk_dtype a, wk_dtype b);

@@ -1,6 +1,7 @@
 /** Choosing an instruction set, once for the process. */
 #include "base/platform.h"
 #include "cpu/kernels.h"
+#include "tensor/generated/kernels.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -8,7 +9,8 @@
 #include <string.h>
 #include <wick/runtime.h>
 
-static wk_cpu_kernels kernels;
+static wk_loop loops[WK_KERNEL_COUNT][WK_DTYPE_END];
+static wk_cpu_kernels kernels = {.pointwise = loops};
 static atomic_bool chosen;
 
 static const wk_cpu_isa *usable_isa(size_t index) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/dtype.h"
-#include "tensor/generated/kernel_ids.h"
+#include "tensor/pointwise.h"
 
 /** Applies a kernel to `count` dense elements, which make whole vectors. operands[0] is the
  *  output. If bit i of `repeated` is set, operands[i] is one value of the compute dtype; only
@@ -29,7 +29,7 @@ typedef void (*wk_move)(const wk_grid *target, const wk_grid *source, int64_t co
 typedef struct {
     const char *isa;
     int vector_bytes;
-    wk_loop pointwise[WK_DTYPE_END][WK_KERNEL_COUNT];
+    wk_loop (*pointwise)[WK_DTYPE_END];        // [a row's id][dtype]
     wk_cast casts[WK_DTYPE_END][WK_DTYPE_END]; // [from][to]; cpu/cast.c chains those not here
     wk_cast to_odd_float[WK_DTYPE_END];        // the first step to a 16-bit float
     wk_move moves[WK_MAX_ITEM_SIZE + 1];       // by the size of an element

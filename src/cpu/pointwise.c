@@ -137,7 +137,7 @@ WK_INLINE int64_t how_many(int64_t bytes, int64_t size) { return bytes >> __buil
 WK_INLINE void set_up(pointwise_job *job, const wk_pointwise *kernel, wk_dtype dtype,
                       bool in_bands) {
     const wk_plan *plan = job->plan;
-    job->loop = job->kernels->pointwise[dtype][kernel->id];
+    job->loop = job->kernels->pointwise[kernel->id][dtype];
     job->lanes =
         how_many(job->kernels->vector_bytes, wk_item_size(wk_part_dtype(wk_compute_dtype(dtype))));
     job->row_by_row = plan->ndim == 1 || (plan->sizes[0] >= LONG_ROW && !in_bands);

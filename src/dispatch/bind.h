@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     const wk_arg *given[WK_MAX_PARAMS]; // by parameter; NULL for the default
-    size_t loose_ints;                  // how many stand for the last positional parameter
+    size_t loose_items;                 // how many stand for the last positional parameter
 } wk_match;
 
 /** Whether the arguments fit the signature. If not, and `c` is not NULL, an error says why. */

@@ -61,6 +61,13 @@ static bool read_ints(wk_ctx *c, const wk_param *param, wk_tensors tensors, wk_a
     return items != NULL;
 }
 
+static bool gather_tensors(wk_ctx *c, const wk_arg *loose, size_t count, wk_arg *list) {
+    wk_tensor **items = wk_scratch(c, count * sizeof(wk_tensor *));
+    for (size_t i = 0; items && i < count; i++) items[i] = loose[i].as.tensor;
+    *list = wk_arg_tensors(0, items, count);
+    return items != NULL;
+}
+
 static bool to_tensors(wk_ctx *c, const wk_param *param, wk_arg *arg) {
     if (arg->kind == WK_KIND_INTS) *arg = wk_arg_tensors(0, NULL, 0);
     if (arg->kind == WK_KIND_LIST) *arg = wk_arg_tensors(0, WK_ITEMS(arg->as.list));
@@ -133,10 +140,12 @@ bool wk_convert_arguments(wk_ctx *c, const wk_op *op, const wk_match *match, wk_
             if (!read_ints(c, param, given->as.tensors, arg)) return false;
         } else if (param->type == WK_PARAM_INTS && given->kind != WK_KIND_INTS) {
             // Only the last positional parameter takes more than one, so WK_MAX_PARAMS spare do.
-            bool is_loose = match->loose_ints && i == op->positional_count - 1;
-            size_t count = is_loose ? match->loose_ints : 1;
+            bool is_loose = match->loose_items && i == op->positional_count - 1;
+            size_t count = is_loose ? match->loose_items : 1;
             if (!gather_ints(c, param, given, count, bound->ints + ints_used, arg)) return false;
             if (count <= WK_MAX_DIMS) ints_used += count;
+        } else if (param->type == WK_PARAM_TENSORS && is_tensor) {
+            if (!gather_tensors(c, given, match->loose_items, arg)) return false;
         } else {
             *arg = *given;
             if (!convert(c, param, arg)) return false;

@@ -40,9 +40,9 @@ struct wk_op {
     uint32_t flags;
     uint8_t param_count, required_count, positional_count, result_count;
     bool returns_list;
-    bool takes_loose_ints; // for its last positional parameter, as in x.view(2, 3)
-    bool copies_to_out;    // its last parameter is `out`, which `run` knows nothing of
-    bool has_overload;     // the next descriptor
+    bool takes_loose_items; // for its last positional parameter, as in x.view(2, 3)
+    bool copies_to_out;     // its last parameter is `out`, which `run` knows nothing of
+    bool has_overload;      // the next descriptor
 };
 
 /** Sorted by name. */

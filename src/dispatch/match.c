@@ -96,17 +96,17 @@ WK_INLINE bool accepts(wk_ctx *c, const wk_param *param, const wk_arg *arg, bool
                    types[param->type].name, kind_name(arg));
 }
 
-static bool match_loose_ints(wk_ctx *c, const wk_op *op, const wk_arguments *arguments,
-                             wk_match *match) {
-    if (!op->takes_loose_ints)
+static bool match_loose_items(wk_ctx *c, const wk_op *op, const wk_arguments *arguments,
+                              wk_match *match) {
+    if (!op->takes_loose_items)
         return wk_fail(c, WK_ETYPE, "takes at most %d positional argument%s, not %zu",
                        op->positional_count, op->positional_count == 1 ? "" : "s",
                        arguments->positional_count);
     wk_param one = op->params[op->positional_count - 1];
-    one.type = WK_PARAM_INT;
+    one.type = one.type == WK_PARAM_INTS ? WK_PARAM_INT : WK_PARAM_TENSOR;
     one.takes_none = false;
     for (size_t i = op->positional_count - 1; i < arguments->positional_count;
-         i++, match->loose_ints++)
+         i++, match->loose_items++)
         if (!accepts(c, &one, &arguments->positional[i], false)) return false;
     return true;
 }
@@ -132,11 +132,15 @@ bool wk_match_signature(wk_ctx *c, const wk_op *op, const wk_arguments *argument
                         wk_match *match) {
     *match = (wk_match){{NULL}, 0};
     size_t count = arguments->positional_count;
-    if (count > op->positional_count) {
-        if (!match_loose_ints(c, op, arguments, match)) return false;
+    bool is_loose =
+        count > op->positional_count || (op->takes_loose_items && count == op->positional_count &&
+                                         arguments->positional[count - 1].kind == WK_KIND_TENSOR);
+    if (is_loose) {
+        if (!match_loose_items(c, op, arguments, match)) return false;
         count = op->positional_count;
+        match->given[count - 1] = &arguments->positional[count - 1];
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count - is_loose; i++) {
         match->given[i] = &arguments->positional[i];
         if (!accepts(c, &op->params[i], match->given[i], false)) return false;
     }

@@ -20,7 +20,7 @@ wk_dtype wk_common_dtype(wk_ctx *c, wk_tensor *const *tensors, size_t count) {
                                                       : WITHOUT_DIMS];
         wk_dtype dtype =
             next->is_number ? wk_number_default_dtype(c, wk_category_of(next->dtype)) : next->dtype;
-        wk_dtype combined = *so_far && *so_far != dtype ? wk_promote_pair(*so_far, dtype) : dtype;
+        wk_dtype combined = *so_far && *so_far != dtype ? wk_promote_types(*so_far, dtype) : dtype;
         if (!combined) {
             wk_report(c, WK_EDTYPE, "no dtype holds both %s and %s; convert one of them",
                       wk_dtype_name(*so_far), wk_dtype_name(dtype));
@@ -29,4 +29,9 @@ wk_dtype wk_common_dtype(wk_ctx *c, wk_tensor *const *tensors, size_t count) {
         *so_far = combined;
     }
     return outranking(by_rank[WITH_DIMS], outranking(by_rank[WITHOUT_DIMS], by_rank[NUMBERS]));
+}
+
+wk_dtype wk_result_type(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
+    if (!wk_check_tensor(c, a, __func__) || !wk_check_tensor(c, b, __func__)) return WK_NO_DTYPE;
+    return wk_common_dtype(c, (wk_tensor *[]){a, b}, 2);
 }

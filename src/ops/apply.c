@@ -68,6 +68,10 @@ wk_tensor *wk_apply(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inp
     wk_shape shape;
     wk_dtype dtype = wk_kernel_dtype(c, kernel, inputs);
     if (!dtype || !wk_broadcast_shape(c, inputs, kernel->tensors, &shape)) return NULL;
+    for (int i = kernel->tensors; i < kernel->tensors + kernel->scalars; i++) {
+        wk_number scalar = wk_number_of(inputs[i]);
+        if (!wk_check_number_fits(c, &scalar, wk_compute_dtype(dtype))) return NULL;
+    }
     if (!out) return apply_to_new(c, kernel, dtype, &shape, inputs);
     return apply_to_out(c, kernel, dtype, &shape, inputs, out) ? out : NULL;
 }

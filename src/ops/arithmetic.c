@@ -14,7 +14,6 @@ static wk_tensor *apply_scaled(wk_ctx *c, const wk_pointwise *scaled, wk_tensor 
                        : of_alpha == WK_FLOATING ? "floating-point"
                                                  : "complex",
                        wk_dtype_name(dtype));
-    if (!wk_check_number_fits(c, alpha, wk_compute_dtype(dtype))) return NULL;
     return wk_apply(c, scaled, (wk_tensor *[]){self, other, wk_number_tensor(c, alpha)}, out);
 }
 
@@ -31,7 +30,20 @@ wk_tensor *wk_op_add(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_numb
 wk_tensor *wk_op_sub(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *alpha,
                      wk_tensor *out) {
     if (self->dtype == WK_BOOL || other->dtype == WK_BOOL)
-        return wk_fail(c, WK_EDTYPE, "cannot subtract with a bool; convert it to a number first");
+        return wk_fail(c, WK_EUNSUPPORTED,
+                       "cannot subtract with a bool; convert it to a number first");
     if (is_one(alpha)) return wk_apply(c, &wk_kernel_sub, (wk_tensor *[]){self, other}, out);
     return apply_scaled(c, &wk_kernel_sub_scaled, self, other, alpha, out);
+}
+
+wk_tensor *wk_op_positive(wk_ctx *c, wk_tensor *self) {
+    if (self->dtype != WK_BOOL) return wk_tensor_same(c, self);
+    return wk_fail(c, WK_EDTYPE, "a bool has no sign; convert it to a number first");
+}
+
+wk_tensor *wk_op_square(wk_ctx *c, wk_tensor *self, wk_tensor *out) {
+    wk_tensor *other = self;
+    if (self->dtype == WK_BOOL)
+        other = wk_op_to(c, self, WK_NO_DEVICE, WK_INT64, false, false, WK_PRESERVE_FORMAT);
+    return wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }

@@ -83,7 +83,7 @@ wk_tensor *wk_op_fill_(wk_ctx *c, wk_tensor *self, wk_tensor *value) {
         return wk_fail(c, WK_ESHAPE, "the value must be a number or a 0-d tensor, not of shape %s",
                        wk_shape_text(value).chars);
     if (value->is_number) {
-        wk_number number = wk_number_load(value->dtype, wk_tensor_data(value));
+        wk_number number = wk_number_of(value);
         if (!wk_check_number_fits(c, &number, self->dtype)) return NULL;
     }
     // An expanded tensor can be filled, since it matters not which write comes last.

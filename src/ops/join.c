@@ -1,4 +1,4 @@
-/** cat and stack. */
+/** cat, and the ways of stacking. */
 #include "iter/promote.h"
 #include "ops/ops.h"
 
@@ -82,3 +82,19 @@ wk_tensor *wk_op_stack(wk_ctx *c, wk_tensors tensors, int64_t dim) {
         if (!(parts[i] = wk_op_unsqueeze(c, tensors.items[i], dim))) return NULL;
     return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim) : NULL;
 }
+
+/** cat, after giving each tensor leading dimensions of size 1 until it has `least_ndim`. */
+static wk_tensor *cat_padded(wk_ctx *c, wk_tensors tensors, int least_ndim, int64_t dim) {
+    if (!tensors.count) return wk_fail(c, WK_EVALUE, "the list of tensors is empty");
+    wk_tensor **parts = wk_scratch(c, tensors.count * sizeof(wk_tensor *));
+    for (size_t i = 0; parts && i < tensors.count; i++)
+        for (parts[i] = tensors.items[i]; parts[i]->ndim < least_ndim;)
+            if (!(parts[i] = wk_op_unsqueeze(c, parts[i], 0))) return NULL;
+    return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim) : NULL;
+}
+
+wk_tensor *wk_op_hstack(wk_ctx *c, wk_tensors tensors) {
+    return cat_padded(c, tensors, 1, tensors.count && tensors.items[0]->ndim > 1);
+}
+
+wk_tensor *wk_op_vstack(wk_ctx *c, wk_tensors tensors) { return cat_padded(c, tensors, 2, 0); }

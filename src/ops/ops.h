@@ -5,7 +5,7 @@
 #pragma once
 
 #include "iter/plan.h"
-#include "tensor/generated/kernel_ids.h"
+#include "tensor/generated/kernels.h"
 #include "tensor/number.h"
 
 /** What a signature calls `Options options`. WK_NO_DTYPE and WK_NO_DEVICE where none is given. */
@@ -16,7 +16,15 @@ typedef struct {
 } wk_options;
 
 #include "ops/generated/functions.h"
-#include "ops/generated/kernels.h"
+
+// What rows reach through their `call`.
+
+wk_tensor *wk_op_compare(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *self, wk_tensor *other,
+                         wk_tensor *out);
+wk_tensor *wk_op_triangle(wk_ctx *c, wk_tensor *self, int64_t diagonal, bool upper, wk_tensor *out);
+
+/** Gives `self` the shape and strides of a view of it. Passes a NULL view on. */
+wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view);
 
 extern const wk_number wk_zero, wk_one;
 
@@ -29,6 +37,11 @@ const wk_backend *wk_backend_for(wk_device device);
 
 /** What wk_int and its kin make. */
 wk_tensor *wk_number_tensor(wk_ctx *c, const wk_number *number);
+
+/** The value of one of those. */
+WK_INLINE wk_number wk_number_of(const wk_tensor *number) {
+    return wk_number_load(number->dtype, wk_tensor_data(number));
+}
 
 /** New tensors, not yet filled: as a factory's options ask, with `usual_dtype` if they name none;
  *  in a memory format; and of another's shape, for which the format may be WK_PRESERVE_FORMAT. */

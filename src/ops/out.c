@@ -3,7 +3,7 @@
 #include "ops/ops.h"
 
 bool wk_check_out(wk_ctx *c, const wk_tensor *out, wk_dtype dtype, const wk_shape *shape) {
-    if (!wk_casts_to(dtype, out->dtype))
+    if (!wk_can_cast(dtype, out->dtype))
         return wk_fail(c, WK_EDTYPE, "the result, of dtype %s, can't be cast to the output's %s",
                        wk_dtype_name(dtype), wk_dtype_name(out->dtype));
     // Resizing lays it out anew, so then its present strides do not matter.

@@ -1,7 +1,8 @@
-/** arange and linspace. */
+/** arange, linspace and logspace. */
 #include "ops/ops.h"
 
 #include <math.h>
+#include <wick/ops.h>
 
 static bool fill_ramp(wk_ctx *c, wk_tensor *target, const wk_ramp *ramp) {
     wk_plan plan;
@@ -99,17 +100,24 @@ static bool set_end(wk_ctx *c, wk_tensor *target, int64_t index, const wk_number
     return number && wk_run_copy(c, element, number);
 }
 
+/** The dtype of a result between these bounds; WK_NO_DTYPE and an error if there is none. */
+static wk_dtype spaced_dtype(wk_ctx *c, const wk_number *start, const wk_number *end,
+                             wk_dtype asked) {
+    bool is_complex = start->kind == WK_KIND_COMPLEX || end->kind == WK_KIND_COMPLEX;
+    if (is_complex && asked && !wk_dtype_is_complex(asked))
+        wk_report(c, WK_EDTYPE, "complex bounds need a complex dtype, not %s",
+                  wk_dtype_name(asked));
+    if (asked == WK_BOOL) wk_report(c, WK_EUNSUPPORTED, "not implemented for bool");
+    if (!wk_ready(c)) return WK_NO_DTYPE;
+    return asked ? asked : wk_number_default_dtype(c, is_complex ? WK_COMPLEX : WK_FLOATING);
+}
+
 wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *end, int64_t steps,
                           const wk_options *options) {
     if (steps < 0)
         return wk_fail(c, WK_EVALUE, "the number of steps cannot be negative: %" PRId64, steps);
-    bool is_complex = start->kind == WK_KIND_COMPLEX || end->kind == WK_KIND_COMPLEX;
-    if (is_complex && options->dtype && !wk_dtype_is_complex(options->dtype))
-        return wk_fail(c, WK_EDTYPE, "complex bounds need a complex dtype, not %s",
-                       wk_dtype_name(options->dtype));
-    if (options->dtype == WK_BOOL) return wk_fail(c, WK_EUNSUPPORTED, "not implemented for bool");
-
-    wk_dtype usual = wk_number_default_dtype(c, is_complex ? WK_COMPLEX : WK_FLOATING);
+    wk_dtype usual = spaced_dtype(c, start, end, options->dtype);
+    if (!usual) return NULL;
     wk_tensor *result = wk_new_with(c, (wk_ints){&steps, 1}, options, usual);
     if (!result ||
         !fill_evenly(c, wk_op_real(c, result), wk_number_real(start), wk_number_real(end)))
@@ -119,4 +127,14 @@ wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *en
         return NULL;
     if (steps > 0 && !set_end(c, result, 0, start)) return NULL;
     return steps < 2 || set_end(c, result, -1, end) ? result : NULL;
+}
+
+wk_tensor *wk_op_logspace(wk_ctx *c, const wk_number *start, const wk_number *end, int64_t steps,
+                          double base, const wk_options *options) {
+    wk_dtype dtype = spaced_dtype(c, start, end, options->dtype);
+    if (!dtype) return NULL;
+    wk_options wide = *options; // an error in the exponent is magnified in the power
+    wide.dtype = wk_dtype_is_complex(dtype) ? WK_COMPLEX128 : WK_FLOAT64;
+    wk_tensor *powers = wk_op_linspace(c, start, end, steps, &wide);
+    return wk_to_dtype(c, wk_pow(c, wk_float(c, base), powers, WK_OUT(powers)), dtype);
 }

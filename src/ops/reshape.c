@@ -102,10 +102,10 @@ wk_tensor *wk_op_flatten(wk_ctx *c, wk_tensor *self, int64_t start_dim, int64_t 
 
 wk_tensor *wk_op_unflatten(wk_ctx *c, wk_tensor *self, int64_t dim, wk_ints sizes) {
     if (!sizes.count) return wk_fail(c, WK_ESHAPE, "the list of sizes is empty");
-    int64_t size = wk_size(c, self, dim);
+    if (!wk_wrap_dim(c, self->ndim, &dim)) return NULL;
+    if (!self->ndim) return wk_fail(c, WK_ESHAPE, "a 0-d tensor has no dimension to split");
     wk_shape parts;
-    if (!wk_ready(c) || !wk_wrap_dim(c, self->ndim, &dim) || !infer_shape(c, sizes, size, &parts))
-        return NULL;
+    if (!infer_shape(c, sizes, self->sizes[dim], &parts)) return NULL;
 
     int64_t all[2 * WK_MAX_DIMS];
     size_t count = 0;
@@ -136,4 +136,12 @@ wk_tensor *wk_op_unsqueeze(wk_ctx *c, wk_tensor *self, int64_t dim) {
     wk_tensor *view = wk_tensor_alias(c, self);
     if (view) wk_insert_dim(view, (int)dim, 1, wk_stride_before(self, (int)dim));
     return view;
+}
+
+wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view) {
+    if (!view) return NULL;
+    if (self->is_number) return wk_fail(c, WK_EVALUE, "a number's shape cannot change");
+    wk_shape shape = wk_shape_of(view);
+    wk_tensor_set_shape(self, &shape, view->strides);
+    return self;
 }

@@ -56,6 +56,8 @@ WK_INLINE mask visnan(vec x) { return (mask)~veq(x, x); }
 WK_INLINE vec vclamp(vec x, vec low, vec high) { return vmin(high, vmax(low, x)); }
 
 WK_INLINE vec vabs(vec x) { return (vec)((bits)x & ~SIGN_BIT); }
+WK_INLINE mask visinf(vec x) { return veq(vabs(x), splat(__builtin_inff())); }
+WK_INLINE mask visfinite(vec x) { return vlt(vabs(x), splat(__builtin_inff())); }
 WK_INLINE bits vsign_bit(vec x) { return (bits)x & SIGN_BIT; }
 WK_INLINE vec vxor(vec x, bits flips) { return (vec)((bits)x ^ flips); }
 WK_INLINE vec vcopysign(vec x, vec sign) { return (vec)((bits)vabs(x) | vsign_bit(sign)); }
@@ -81,6 +83,9 @@ WK_INLINE void vwrite(stored *target, vec x) { vstore_float16(target, x); }
 #elif WK_T_BFLOAT16
 WK_INLINE vec vread(const stored *source) { return vload_bfloat16(source); }
 WK_INLINE void vwrite(stored *target, vec x) { vstore_bfloat16(target, x); }
+#elif WK_T_BOOL // imported memory may hold any byte for true
+WK_INLINE vec vread(const stored *source) { return (vec)(vload(source) != 0) & 1; }
+WK_INLINE void vwrite(stored *target, vec x) { vstore(target, x); }
 #else
 WK_INLINE vec vread(const stored *source) { return vload(source); }
 WK_INLINE void vwrite(stored *target, vec x) { vstore(target, x); }

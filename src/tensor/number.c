@@ -54,16 +54,25 @@ wk_number wk_number_load(wk_dtype dtype, const void *element) {
     }
 }
 
+static int value_bits(wk_dtype dtype) {
+    return 8 * (int)wk_item_size(dtype) - wk_dtypes[dtype].is_signed;
+}
+static uint64_t highest_integer(wk_dtype dtype) { return UINT64_MAX >> (64 - value_bits(dtype)); }
+
+int wk_side_of_range(const wk_number *integer, wk_dtype dtype) {
+    if (integer->kind == WK_KIND_UINT || integer->as.integer >= 0)
+        return integer->as.natural > highest_integer(dtype);
+    return wk_dtypes[dtype].is_signed && ~integer->as.natural <= highest_integer(dtype) ? 0 : -1;
+}
+
 static bool fits_integer(const wk_number *number, wk_dtype dtype) {
-    int value_bits = 8 * (int)wk_item_size(dtype) - wk_dtypes[dtype].is_signed;
-    uint64_t highest = UINT64_MAX >> (64 - value_bits);
+    bool is_signed = wk_dtypes[dtype].is_signed;
     if (number->kind == WK_KIND_FLOAT || number->kind == WK_KIND_COMPLEX) {
-        double limit = ldexp(1, value_bits), whole = trunc(number->as.real);
-        return whole < limit && whole >= (wk_dtypes[dtype].is_signed ? -limit : 0);
+        double limit = ldexp(1, value_bits(dtype)), whole = trunc(number->as.real);
+        return whole < limit && whole >= (is_signed ? -limit : 0);
     }
-    if (number->kind == WK_KIND_UINT || number->as.integer >= 0)
-        return number->as.natural <= highest;
-    return -number->as.natural <= highest + wk_dtypes[dtype].is_signed;
+    int side = wk_side_of_range(number, dtype);
+    return side == 0 || (side < 0 && !is_signed && -number->as.natural <= highest_integer(dtype));
 }
 
 /** Whether it rounds to a finite number of that dtype, if it is one itself. */

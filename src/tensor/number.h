@@ -29,6 +29,9 @@ double wk_number_real(const wk_number *number);
 /** The element of that dtype at an address in host memory. */
 wk_number wk_number_load(wk_dtype dtype, const void *element);
 
+/** For an integer and an integer dtype: -1 if it is below the dtype's range, 1 if above, else 0. */
+int wk_side_of_range(const wk_number *integer, wk_dtype dtype);
+
 /** Fails if converting it would overflow or lose an imaginary part. As in PyTorch, a negative
  *  integer may wrap into an unsigned dtype, and a fraction is no fault. */
 bool wk_check_number_fits(wk_ctx *c, const wk_number *number, wk_dtype dtype);

@@ -16,7 +16,7 @@ typedef enum {
 typedef enum { WK_RESULT_SAME, WK_RESULT_BOOL, WK_RESULT_REAL } wk_result;
 
 typedef struct {
-    uint16_t id;               // a WK_KERNEL_ constant of tensor/generated/kernel_ids.h
+    uint16_t id;               // from 0 to WK_KERNEL_COUNT - 1
     uint8_t tensors;           // inputs that broadcast and promote
     uint8_t scalars;           // numbers after them, converted to the dtype of the computation
     bool has_condition;        // the first input is bool, and stays so

@@ -125,7 +125,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "positional_count": sum(not param.keyword_only for param in op.params),
         "result_count": len(row.result_names) or 1,
         "returns_list": "true" * (row.returns == "Tensor[]"),
-        "takes_loose_ints": "true" * op.takes_loose_ints,
+        "takes_loose_items": "true" * op.takes_loose_items,
         "copies_to_out": "true" * row.out,
         "has_overload": "true" * (not is_last),
     }

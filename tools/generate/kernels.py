@@ -6,22 +6,22 @@ from param_types import DTYPE_CLASSES
 from table import C_NOTICE, Param, Row, Table
 
 
-def kernel_id(row: Row) -> str:
-    return f"WK_KERNEL_{row.key.upper()}"
+def declaration(row: Row) -> str:
+    return f"extern const wk_pointwise wk_kernel_{row.key};\n"
 
 
-def facts(row: Row) -> str:
+def facts(row: Row, number: int) -> str:
     dtypes = [dtype for name in row.dtypes for dtype in DTYPE_CLASSES[name][1]]
     scalars = sum(param.type_name == "Scalar" for param in row.inputs)
     fields = {
-        "id": kernel_id(row),
+        "id": str(number),
         "tensors": len(row.inputs) - scalars,
         "scalars": scalars,
         "promotion": f"WK_PROMOTE_{row.promote.upper()}",
         "result": f"WK_RESULT_{row.result.upper()}",
         "has_condition": "true" * (row.inputs[0].name == "condition"),
         "cost": row.cost,
-        "dtypes": " | ".join(f"1 << WK_{dtype.upper()}" for dtype in dtypes),
+        "dtypes": " | ".join(f"1U << WK_{dtype.upper()}" for dtype in dtypes),
         "integer_fault": json.dumps(row.fault) if row.fault else "",
     }
     body = "".join(f"    .{name} = {value},\n" for name, value in fields.items() if value)
@@ -71,25 +71,29 @@ def loops(rows: list[Row]) -> str:
     definitions = registrations = ""
     for condition, group in by_condition.items():
         definitions += f"#if {condition}\n{''.join(map(loop, group))}#endif\n\n"
-        lines = "".join(f"    loops[{kernel_id(row)}] = {row.key}_loop;\n" for row in group)
+        lines = "".join(
+            f"    kernels->pointwise[wk_kernel_{row.key}.id][WK_T_DTYPE] = {row.key}_loop;\n"
+            for row in group
+        )
         registrations += f"#if {condition}\n{lines}#endif\n"
     return (
-        f"{C_NOTICE}\n{definitions}void WK_REGISTER(wk_cpu_kernels *kernels) {{\n"
-        f"    wk_loop *loops = kernels->pointwise[WK_T_DTYPE];\n{registrations}}}\n"
+        f"{C_NOTICE}\n{''.join(map(declaration, rows))}\n{definitions}"
+        f"void WK_REGISTER(wk_cpu_kernels *kernels) {{\n{registrations}}}\n"
     )
 
 
 def files(table: Table) -> dict[str, str]:
+    # Templates find a row's number at run time, so that a new row recompiles only its own family.
     rows = [row for row in table.rows if row.dtypes]
-    ids = "".join(f"    {kernel_id(row)},\n" for row in rows)
-    declarations = "".join(f"extern const wk_pointwise wk_kernel_{row.key};\n" for row in rows)
+    count = f"enum {{ WK_KERNEL_COUNT = {len(rows)} }};\n"
     made = {
-        "src/tensor/generated/kernel_ids.h": (
-            f"{C_NOTICE}#pragma once\n\nenum {{\n{ids}    WK_KERNEL_COUNT\n}};\n"
+        "src/tensor/generated/kernels.h": "\n".join(
+            [f"{C_NOTICE}#pragma once\n", '#include "tensor/pointwise.h"\n', count]
+            + ["".join(map(declaration, rows))]
         ),
-        "src/ops/generated/kernels.h": f"{C_NOTICE}#pragma once\n\n{declarations}",
-        "src/ops/generated/kernels.c": "\n".join(
-            [C_NOTICE, '#include "ops/ops.h"\n', *map(facts, rows)]
+        "src/tensor/generated/kernels.c": "\n".join(
+            [C_NOTICE, '#include "tensor/generated/kernels.h"\n']
+            + [facts(row, number) for number, row in enumerate(rows)]
         ),
     }
     for family in table.families:

@@ -5,6 +5,11 @@ import json
 from table import C_NOTICE, NOTICE, Op, Param, Table
 
 ARGUMENTS = "PyObject *const *args, Py_ssize_t count, PyObject *names"
+SPELLINGS = {
+    "function": "PyMethodDef py_op_functions",
+    "method": "PyMethodDef py_op_methods",
+    "property": "PyGetSetDef py_op_properties",
+}
 
 
 def spelled_as(table: Table, spelling: str) -> dict[str, list[Op]]:
@@ -37,21 +42,18 @@ def definition(spelling: str, name: str, ops: list[Op]) -> str:
 
 
 def thunks(table: Table) -> str:
-    indices = {name: index for index, name in enumerate(table.by_name())}
-    names = "".join(f'    "{name}",\n' for name in indices)
+    spelled = [(spelling, name) for spelling in SPELLINGS for name in spelled_as(table, spelling)]
+    indices = {pair: index for index, pair in enumerate(spelled)}
+    names = "".join(f'    {{"{name}", WK_OP_{spelling.upper()}}},\n' for spelling, name in spelled)
     parts = [
         C_NOTICE,
         '#include "module.h"\n',
-        f"const char *const py_op_names[] = {{\n{names}    NULL,\n}};",
+        f"const py_op_name py_op_names[] = {{\n{names}    {{0}},\n}};",
         f"const wk_op *py_ops[{len(indices)}];\n",
     ]
-    for spelling, array in (
-        ("function", "PyMethodDef py_op_functions"),
-        ("method", "PyMethodDef py_op_methods"),
-        ("property", "PyGetSetDef py_op_properties"),
-    ):
+    for spelling, array in SPELLINGS.items():
         found = spelled_as(table, spelling)
-        parts += [thunk(spelling, name, indices[name]) for name in found]
+        parts += [thunk(spelling, name, indices[spelling, name]) for name in found]
         entries = "".join(definition(spelling, name, ops) for name, ops in found.items())
         parts.append(f"{array}[] = {{\n{entries}    {{0}},\n}};\n")
     return "\n".join(parts)
@@ -70,7 +72,8 @@ def stub_params(op: Op, spelling: str, loose: bool) -> str:
     keywords = [annotated(param) for param in params if param.keyword_only]
     if loose:
         name = positional.pop().split(":")[0]
-        return ", ".join([*receiver, *positional, f"*{name}: SupportsIndex", *keywords])
+        item = "Tensor" if op.row.variadic else "SupportsIndex"
+        return ", ".join([*receiver, *positional, f"*{name}: {item}", *keywords])
     return ", ".join([*receiver, *positional, *["*"] * bool(keywords), *keywords])
 
 
@@ -83,7 +86,7 @@ def stub_result(op: Op) -> str:
 def stubs(table: Table, spelling: str, indent: str) -> str:
     lines: list[str] = []
     for name, ops in spelled_as(table, spelling).items():
-        forms = [(op, loose) for op in ops for loose in [False, True][: 1 + op.takes_loose_ints]]
+        forms = [(op, loose) for op in ops for loose in [False, True][: 1 + op.takes_loose_items]]
         for op, loose in forms:
             lines += ["@property"] * (spelling == "property") + ["@overload"] * (len(forms) > 1)
             lines.append(f"def {name}({stub_params(op, spelling, loose)}) -> {stub_result(op)}:")

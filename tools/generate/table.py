@@ -49,6 +49,7 @@ class Row:
     spellings: list[str] = field(default_factory=lambda: ["c", "function", "method"])
     returns: str = "Tensor"
     out: bool = False
+    variadic: bool = False
     call: str = ""
     function: bool = False
     in_place: bool = True
@@ -126,10 +127,10 @@ class Op:
         return [param for param in self.params if param.default is None]
 
     @property
-    def takes_loose_ints(self) -> bool:
+    def takes_loose_items(self) -> bool:
         """Whether x.view(2, 3) may stand for x.view((2, 3))."""
         positional = [p for p in self.params if not p.keyword_only and p.name != "self"]
-        return [param.type_name for param in positional] == ["int[]"]
+        return self.row.variadic or [param.type_name for param in positional] == ["int[]"]
 
     def signature(self, name: str) -> str:
         parts = [str(param) for param in self.params if not param.keyword_only]

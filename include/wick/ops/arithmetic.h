@@ -63,4 +63,87 @@ WK_API wk_tensor *(wk_mul)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const w
 WK_API wk_tensor *(wk_mul_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
 #define wk_mul_(...) WK_AFTER_3_(wk_mul_, __VA_ARGS__, WK_END)
 
+/** The tensor itself, unless it is bool. */
+WK_API wk_tensor *(wk_positive)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_positive(...) WK_AFTER_2_(wk_positive, __VA_ARGS__, WK_END)
+
+/** -1, 0 or 1, as each element is below, at or above zero; 0 for NaN.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_sign)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_sign(...) WK_AFTER_2_(wk_sign, __VA_ARGS__, WK_END)
+
+/** `sign` in place. */
+WK_API wk_tensor *(wk_sign_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_sign_(...) WK_AFTER_2_(wk_sign_, __VA_ARGS__, WK_END)
+
+/** `sign`, and for a complex number z / |z|, or 0 at 0.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_sgn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_sgn(...) WK_AFTER_2_(wk_sgn, __VA_ARGS__, WK_END)
+
+/** `sgn` in place. */
+WK_API wk_tensor *(wk_sgn_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_sgn_(...) WK_AFTER_2_(wk_sgn_, __VA_ARGS__, WK_END)
+
+/** self * self. bool gives int64.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_square)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_square(...) WK_AFTER_2_(wk_square, __VA_ARGS__, WK_END)
+
+/** `square` in place. */
+WK_API wk_tensor *(wk_square_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_square_(...) WK_AFTER_2_(wk_square_, __VA_ARGS__, WK_END)
+
+/** Degrees in radians.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_deg2rad)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_deg2rad(...) WK_AFTER_2_(wk_deg2rad, __VA_ARGS__, WK_END)
+
+/** `deg2rad` in place. */
+WK_API wk_tensor *(wk_deg2rad_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_deg2rad_(...) WK_AFTER_2_(wk_deg2rad_, __VA_ARGS__, WK_END)
+
+/** Radians in degrees.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_rad2deg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_rad2deg(...) WK_AFTER_2_(wk_rad2deg, __VA_ARGS__, WK_END)
+
+/** `rad2deg` in place. */
+WK_API wk_tensor *(wk_rad2deg_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_rad2deg_(...) WK_AFTER_2_(wk_rad2deg_, __VA_ARGS__, WK_END)
+
+/** other - alpha * self.
+ *  Keywords: WK_ALPHA (1). */
+WK_API wk_tensor *(wk_rsub)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
+#define wk_rsub(...) WK_AFTER_3_(wk_rsub, __VA_ARGS__, WK_END)
+
+/** self + value * tensor1 * tensor2.
+ *  Keywords: WK_VALUE (1), WK_OUT. */
+WK_API wk_tensor *(wk_addcmul)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords);
+#define wk_addcmul(...) WK_AFTER_4_(wk_addcmul, __VA_ARGS__, WK_END)
+
+/** `addcmul` in place.
+ *  Keywords: WK_VALUE (1). */
+WK_API wk_tensor *(wk_addcmul_)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords);
+#define wk_addcmul_(...) WK_AFTER_4_(wk_addcmul_, __VA_ARGS__, WK_END)
+
+/** self + value * tensor1 / tensor2.
+ *  Keywords: WK_VALUE (1), WK_OUT. */
+WK_API wk_tensor *(wk_addcdiv)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords);
+#define wk_addcdiv(...) WK_AFTER_4_(wk_addcdiv, __VA_ARGS__, WK_END)
+
+/** `addcdiv` in place.
+ *  Keywords: WK_VALUE (1). */
+WK_API wk_tensor *(wk_addcdiv_)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords);
+#define wk_addcdiv_(...) WK_AFTER_4_(wk_addcdiv_, __VA_ARGS__, WK_END)
+
+/** self + weight * (end - self), exact at both ends.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_lerp)(wk_ctx *c, wk_tensor *self, wk_tensor *end, wk_tensor *weight, const wk_arg *keywords);
+#define wk_lerp(...) WK_AFTER_4_(wk_lerp, __VA_ARGS__, WK_END)
+
+/** `lerp` in place. */
+WK_API wk_tensor *(wk_lerp_)(wk_ctx *c, wk_tensor *self, wk_tensor *end, wk_tensor *weight, const wk_arg *keywords);
+#define wk_lerp_(...) WK_AFTER_4_(wk_lerp_, __VA_ARGS__, WK_END)
+
 #endif

@@ -44,6 +44,16 @@ WK_API wk_tensor *(wk_cat)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_
 WK_API wk_tensor *(wk_stack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
 #define wk_stack(...) WK_AFTER_3_(wk_stack, __VA_ARGS__, WK_END)
 
+/** Joins tensors side by side: along dimension 1, or 0 for vectors.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_hstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
+#define wk_hstack(...) WK_AFTER_3_(wk_hstack, __VA_ARGS__, WK_END)
+
+/** Joins tensors along dimension 0, taking a vector as a row.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_vstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
+#define wk_vstack(...) WK_AFTER_3_(wk_vstack, __VA_ARGS__, WK_END)
+
 /** The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float
  *  becomes an integer by truncation.
  *  Keywords: WK_DEVICE, WK_DTYPE, WK_NON_BLOCKING, WK_COPY, WK_MEMORY_FORMAT (preserve_format). */

@@ -92,4 +92,9 @@ WK_API wk_tensor *(wk_arange)(wk_ctx *c, wk_tensor *start, wk_tensor *end, const
 WK_API wk_tensor *(wk_linspace)(wk_ctx *c, wk_tensor *start, wk_tensor *end, int64_t steps, const wk_arg *keywords);
 #define wk_linspace(...) WK_AFTER_4_(wk_linspace, __VA_ARGS__, WK_END)
 
+/** base raised to evenly spaced powers from start to end.
+ *  Keywords: WK_BASE (10.0), WK_DTYPE, WK_LAYOUT, WK_DEVICE, WK_REQUIRES_GRAD, WK_OUT. */
+WK_API wk_tensor *(wk_logspace)(wk_ctx *c, wk_tensor *start, wk_tensor *end, int64_t steps, const wk_arg *keywords);
+#define wk_logspace(...) WK_AFTER_4_(wk_logspace, __VA_ARGS__, WK_END)
+
 #endif

@@ -152,4 +152,31 @@ WK_API wk_list *(wk_chunk)(wk_ctx *c, wk_tensor *self, int64_t chunks, const wk_
 WK_API wk_list *(wk_unbind)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_unbind(...) WK_AFTER_2_(wk_unbind, __VA_ARGS__, WK_END)
 
+/** Each tensor expanded to the shape that all broadcast to. */
+WK_API wk_list *(wk_broadcast_tensors)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
+#define wk_broadcast_tensors(...) WK_AFTER_3_(wk_broadcast_tensors, __VA_ARGS__, WK_END)
+
+/** Each vector expanded to the grid that all of them span. An indexing of "xy" swaps the first
+ *  two dimensions; "ij" does not.
+ *  Keywords: WK_INDEXING. */
+WK_API wk_list *(wk_meshgrid)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
+#define wk_meshgrid(...) WK_AFTER_3_(wk_meshgrid, __VA_ARGS__, WK_END)
+
+/** `squeeze` in place: the tensor's own shape changes.
+ *  Keywords: WK_DIM. */
+WK_API wk_tensor *(wk_squeeze_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_squeeze_(...) WK_AFTER_2_(wk_squeeze_, __VA_ARGS__, WK_END)
+
+/** `unsqueeze` in place: the tensor's own shape changes. */
+WK_API wk_tensor *(wk_unsqueeze_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords);
+#define wk_unsqueeze_(...) WK_AFTER_3_(wk_unsqueeze_, __VA_ARGS__, WK_END)
+
+/** `transpose` in place: the tensor's own shape changes. */
+WK_API wk_tensor *(wk_transpose_)(wk_ctx *c, wk_tensor *self, int64_t dim0, int64_t dim1, const wk_arg *keywords);
+#define wk_transpose_(...) WK_AFTER_4_(wk_transpose_, __VA_ARGS__, WK_END)
+
+/** `t` in place: the tensor's own shape changes. */
+WK_API wk_tensor *(wk_t_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_t_(...) WK_AFTER_2_(wk_t_, __VA_ARGS__, WK_END)
+
 #endif

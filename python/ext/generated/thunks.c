@@ -3,275 +3,657 @@
 
 #include "module.h"
 
-const char *const py_op_names[] = {
-    "T",
-    "__getitem__",
-    "__setitem__",
-    "abs",
-    "abs_",
-    "absolute",
-    "absolute_",
-    "acos",
-    "acos_",
-    "acosh",
-    "acosh_",
-    "add",
-    "add_",
-    "arange",
-    "arccos",
-    "arccos_",
-    "arccosh",
-    "arccosh_",
-    "arcsin",
-    "arcsin_",
-    "arcsinh",
-    "arcsinh_",
-    "arctan",
-    "arctan_",
-    "arctanh",
-    "arctanh_",
-    "as_strided",
-    "asin",
-    "asin_",
-    "asinh",
-    "asinh_",
-    "atan",
-    "atan_",
-    "atanh",
-    "atanh_",
-    "bfloat16",
-    "bool",
-    "broadcast_to",
-    "byte",
-    "cat",
-    "cdouble",
-    "ceil",
-    "ceil_",
-    "cfloat",
-    "char",
-    "chunk",
-    "clone",
-    "concat",
-    "concatenate",
-    "contiguous",
-    "copy_",
-    "cos",
-    "cos_",
-    "cosh",
-    "cosh_",
-    "cpu",
-    "diagonal",
-    "div",
-    "div_",
-    "divide",
-    "divide_",
-    "double",
-    "empty",
-    "empty_like",
-    "empty_strided",
-    "erf",
-    "erf_",
-    "erfc",
-    "erfc_",
-    "exp",
-    "exp2",
-    "exp2_",
-    "exp_",
-    "expand",
-    "expand_as",
-    "expm1",
-    "expm1_",
-    "eye",
-    "fill",
-    "fill_",
-    "fix",
-    "fix_",
-    "flatten",
-    "float",
-    "floor",
-    "floor_",
-    "frac",
-    "frac_",
-    "frexp",
-    "full",
-    "full_like",
-    "half",
-    "imag",
-    "int",
-    "linspace",
-    "log",
-    "log10",
-    "log10_",
-    "log1p",
-    "log1p_",
-    "log2",
-    "log2_",
-    "log_",
-    "long",
-    "mT",
-    "moveaxis",
-    "movedim",
-    "mul",
-    "mul_",
-    "multiply",
-    "multiply_",
-    "narrow",
-    "neg",
-    "neg_",
-    "negative",
-    "negative_",
-    "new_empty",
-    "new_full",
-    "new_ones",
-    "new_zeros",
-    "ones",
-    "ones_like",
-    "permute",
-    "ravel",
-    "real",
-    "reciprocal",
-    "reciprocal_",
-    "reshape",
-    "reshape_as",
-    "round",
-    "round_",
-    "rsqrt",
-    "rsqrt_",
-    "select",
-    "short",
-    "sigmoid",
-    "sigmoid_",
-    "sin",
-    "sin_",
-    "sinh",
-    "sinh_",
-    "split",
-    "split_with_sizes",
-    "sqrt",
-    "sqrt_",
-    "squeeze",
-    "stack",
-    "sub",
-    "sub_",
-    "subtract",
-    "subtract_",
-    "swapdims",
-    "t",
-    "tan",
-    "tan_",
-    "tanh",
-    "tanh_",
-    "to",
-    "transpose",
-    "trunc",
-    "trunc_",
-    "type_as",
-    "unbind",
-    "unflatten",
-    "unfold",
-    "unsqueeze",
-    "view",
-    "view_as",
-    "view_as_complex",
-    "view_as_real",
-    "zero_",
-    "zeros",
-    "zeros_like",
-    NULL,
+const py_op_name py_op_names[] = {
+    {"abs", WK_OP_FUNCTION},
+    {"abs_", WK_OP_FUNCTION},
+    {"absolute", WK_OP_FUNCTION},
+    {"absolute_", WK_OP_FUNCTION},
+    {"acos", WK_OP_FUNCTION},
+    {"acos_", WK_OP_FUNCTION},
+    {"acosh", WK_OP_FUNCTION},
+    {"acosh_", WK_OP_FUNCTION},
+    {"add", WK_OP_FUNCTION},
+    {"addcdiv", WK_OP_FUNCTION},
+    {"addcmul", WK_OP_FUNCTION},
+    {"angle", WK_OP_FUNCTION},
+    {"arange", WK_OP_FUNCTION},
+    {"arccos", WK_OP_FUNCTION},
+    {"arccos_", WK_OP_FUNCTION},
+    {"arccosh", WK_OP_FUNCTION},
+    {"arccosh_", WK_OP_FUNCTION},
+    {"arcsin", WK_OP_FUNCTION},
+    {"arcsin_", WK_OP_FUNCTION},
+    {"arcsinh", WK_OP_FUNCTION},
+    {"arcsinh_", WK_OP_FUNCTION},
+    {"arctan", WK_OP_FUNCTION},
+    {"arctan2", WK_OP_FUNCTION},
+    {"arctan_", WK_OP_FUNCTION},
+    {"arctanh", WK_OP_FUNCTION},
+    {"arctanh_", WK_OP_FUNCTION},
+    {"as_strided", WK_OP_FUNCTION},
+    {"asin", WK_OP_FUNCTION},
+    {"asin_", WK_OP_FUNCTION},
+    {"asinh", WK_OP_FUNCTION},
+    {"asinh_", WK_OP_FUNCTION},
+    {"atan", WK_OP_FUNCTION},
+    {"atan2", WK_OP_FUNCTION},
+    {"atan_", WK_OP_FUNCTION},
+    {"atanh", WK_OP_FUNCTION},
+    {"atanh_", WK_OP_FUNCTION},
+    {"bitwise_and", WK_OP_FUNCTION},
+    {"bitwise_left_shift", WK_OP_FUNCTION},
+    {"bitwise_not", WK_OP_FUNCTION},
+    {"bitwise_not_", WK_OP_FUNCTION},
+    {"bitwise_or", WK_OP_FUNCTION},
+    {"bitwise_right_shift", WK_OP_FUNCTION},
+    {"bitwise_xor", WK_OP_FUNCTION},
+    {"broadcast_tensors", WK_OP_FUNCTION},
+    {"broadcast_to", WK_OP_FUNCTION},
+    {"cat", WK_OP_FUNCTION},
+    {"ceil", WK_OP_FUNCTION},
+    {"ceil_", WK_OP_FUNCTION},
+    {"chunk", WK_OP_FUNCTION},
+    {"clamp", WK_OP_FUNCTION},
+    {"clamp_max", WK_OP_FUNCTION},
+    {"clamp_min", WK_OP_FUNCTION},
+    {"clip", WK_OP_FUNCTION},
+    {"clone", WK_OP_FUNCTION},
+    {"complex", WK_OP_FUNCTION},
+    {"concat", WK_OP_FUNCTION},
+    {"concatenate", WK_OP_FUNCTION},
+    {"conj", WK_OP_FUNCTION},
+    {"conj_physical", WK_OP_FUNCTION},
+    {"conj_physical_", WK_OP_FUNCTION},
+    {"copysign", WK_OP_FUNCTION},
+    {"cos", WK_OP_FUNCTION},
+    {"cos_", WK_OP_FUNCTION},
+    {"cosh", WK_OP_FUNCTION},
+    {"cosh_", WK_OP_FUNCTION},
+    {"deg2rad", WK_OP_FUNCTION},
+    {"deg2rad_", WK_OP_FUNCTION},
+    {"diag", WK_OP_FUNCTION},
+    {"diagonal", WK_OP_FUNCTION},
+    {"digamma", WK_OP_FUNCTION},
+    {"digamma_", WK_OP_FUNCTION},
+    {"div", WK_OP_FUNCTION},
+    {"divide", WK_OP_FUNCTION},
+    {"empty", WK_OP_FUNCTION},
+    {"empty_like", WK_OP_FUNCTION},
+    {"empty_strided", WK_OP_FUNCTION},
+    {"eq", WK_OP_FUNCTION},
+    {"erf", WK_OP_FUNCTION},
+    {"erf_", WK_OP_FUNCTION},
+    {"erfc", WK_OP_FUNCTION},
+    {"erfc_", WK_OP_FUNCTION},
+    {"erfinv", WK_OP_FUNCTION},
+    {"erfinv_", WK_OP_FUNCTION},
+    {"exp", WK_OP_FUNCTION},
+    {"exp2", WK_OP_FUNCTION},
+    {"exp2_", WK_OP_FUNCTION},
+    {"exp_", WK_OP_FUNCTION},
+    {"expm1", WK_OP_FUNCTION},
+    {"expm1_", WK_OP_FUNCTION},
+    {"eye", WK_OP_FUNCTION},
+    {"fill", WK_OP_FUNCTION},
+    {"fill_", WK_OP_FUNCTION},
+    {"fix", WK_OP_FUNCTION},
+    {"fix_", WK_OP_FUNCTION},
+    {"flatten", WK_OP_FUNCTION},
+    {"flip", WK_OP_FUNCTION},
+    {"float_power", WK_OP_FUNCTION},
+    {"floor", WK_OP_FUNCTION},
+    {"floor_", WK_OP_FUNCTION},
+    {"floor_divide", WK_OP_FUNCTION},
+    {"fmax", WK_OP_FUNCTION},
+    {"fmin", WK_OP_FUNCTION},
+    {"fmod", WK_OP_FUNCTION},
+    {"frac", WK_OP_FUNCTION},
+    {"frac_", WK_OP_FUNCTION},
+    {"frexp", WK_OP_FUNCTION},
+    {"full", WK_OP_FUNCTION},
+    {"full_like", WK_OP_FUNCTION},
+    {"gcd", WK_OP_FUNCTION},
+    {"ge", WK_OP_FUNCTION},
+    {"greater", WK_OP_FUNCTION},
+    {"greater_equal", WK_OP_FUNCTION},
+    {"gt", WK_OP_FUNCTION},
+    {"heaviside", WK_OP_FUNCTION},
+    {"hstack", WK_OP_FUNCTION},
+    {"hypot", WK_OP_FUNCTION},
+    {"imag", WK_OP_FUNCTION},
+    {"isclose", WK_OP_FUNCTION},
+    {"isfinite", WK_OP_FUNCTION},
+    {"isinf", WK_OP_FUNCTION},
+    {"isnan", WK_OP_FUNCTION},
+    {"isneginf", WK_OP_FUNCTION},
+    {"isposinf", WK_OP_FUNCTION},
+    {"isreal", WK_OP_FUNCTION},
+    {"lcm", WK_OP_FUNCTION},
+    {"le", WK_OP_FUNCTION},
+    {"lerp", WK_OP_FUNCTION},
+    {"less", WK_OP_FUNCTION},
+    {"less_equal", WK_OP_FUNCTION},
+    {"lgamma", WK_OP_FUNCTION},
+    {"lgamma_", WK_OP_FUNCTION},
+    {"linspace", WK_OP_FUNCTION},
+    {"log", WK_OP_FUNCTION},
+    {"log10", WK_OP_FUNCTION},
+    {"log10_", WK_OP_FUNCTION},
+    {"log1p", WK_OP_FUNCTION},
+    {"log1p_", WK_OP_FUNCTION},
+    {"log2", WK_OP_FUNCTION},
+    {"log2_", WK_OP_FUNCTION},
+    {"log_", WK_OP_FUNCTION},
+    {"logaddexp", WK_OP_FUNCTION},
+    {"logical_and", WK_OP_FUNCTION},
+    {"logical_not", WK_OP_FUNCTION},
+    {"logical_not_", WK_OP_FUNCTION},
+    {"logical_or", WK_OP_FUNCTION},
+    {"logical_xor", WK_OP_FUNCTION},
+    {"logit", WK_OP_FUNCTION},
+    {"logit_", WK_OP_FUNCTION},
+    {"logspace", WK_OP_FUNCTION},
+    {"lt", WK_OP_FUNCTION},
+    {"masked_fill", WK_OP_FUNCTION},
+    {"max", WK_OP_FUNCTION},
+    {"maximum", WK_OP_FUNCTION},
+    {"meshgrid", WK_OP_FUNCTION},
+    {"min", WK_OP_FUNCTION},
+    {"minimum", WK_OP_FUNCTION},
+    {"moveaxis", WK_OP_FUNCTION},
+    {"movedim", WK_OP_FUNCTION},
+    {"mul", WK_OP_FUNCTION},
+    {"multiply", WK_OP_FUNCTION},
+    {"nan_to_num", WK_OP_FUNCTION},
+    {"nan_to_num_", WK_OP_FUNCTION},
+    {"narrow", WK_OP_FUNCTION},
+    {"ne", WK_OP_FUNCTION},
+    {"neg", WK_OP_FUNCTION},
+    {"neg_", WK_OP_FUNCTION},
+    {"negative", WK_OP_FUNCTION},
+    {"negative_", WK_OP_FUNCTION},
+    {"nextafter", WK_OP_FUNCTION},
+    {"not_equal", WK_OP_FUNCTION},
+    {"ones", WK_OP_FUNCTION},
+    {"ones_like", WK_OP_FUNCTION},
+    {"permute", WK_OP_FUNCTION},
+    {"polar", WK_OP_FUNCTION},
+    {"positive", WK_OP_FUNCTION},
+    {"pow", WK_OP_FUNCTION},
+    {"rad2deg", WK_OP_FUNCTION},
+    {"rad2deg_", WK_OP_FUNCTION},
+    {"ravel", WK_OP_FUNCTION},
+    {"real", WK_OP_FUNCTION},
+    {"reciprocal", WK_OP_FUNCTION},
+    {"reciprocal_", WK_OP_FUNCTION},
+    {"remainder", WK_OP_FUNCTION},
+    {"reshape", WK_OP_FUNCTION},
+    {"roll", WK_OP_FUNCTION},
+    {"round", WK_OP_FUNCTION},
+    {"round_", WK_OP_FUNCTION},
+    {"row_stack", WK_OP_FUNCTION},
+    {"rsqrt", WK_OP_FUNCTION},
+    {"rsqrt_", WK_OP_FUNCTION},
+    {"rsub", WK_OP_FUNCTION},
+    {"select", WK_OP_FUNCTION},
+    {"sgn", WK_OP_FUNCTION},
+    {"sgn_", WK_OP_FUNCTION},
+    {"sigmoid", WK_OP_FUNCTION},
+    {"sigmoid_", WK_OP_FUNCTION},
+    {"sign", WK_OP_FUNCTION},
+    {"sign_", WK_OP_FUNCTION},
+    {"signbit", WK_OP_FUNCTION},
+    {"sin", WK_OP_FUNCTION},
+    {"sin_", WK_OP_FUNCTION},
+    {"sinc", WK_OP_FUNCTION},
+    {"sinc_", WK_OP_FUNCTION},
+    {"sinh", WK_OP_FUNCTION},
+    {"sinh_", WK_OP_FUNCTION},
+    {"split", WK_OP_FUNCTION},
+    {"split_with_sizes", WK_OP_FUNCTION},
+    {"sqrt", WK_OP_FUNCTION},
+    {"sqrt_", WK_OP_FUNCTION},
+    {"square", WK_OP_FUNCTION},
+    {"square_", WK_OP_FUNCTION},
+    {"squeeze", WK_OP_FUNCTION},
+    {"stack", WK_OP_FUNCTION},
+    {"sub", WK_OP_FUNCTION},
+    {"subtract", WK_OP_FUNCTION},
+    {"swapdims", WK_OP_FUNCTION},
+    {"t", WK_OP_FUNCTION},
+    {"tan", WK_OP_FUNCTION},
+    {"tan_", WK_OP_FUNCTION},
+    {"tanh", WK_OP_FUNCTION},
+    {"tanh_", WK_OP_FUNCTION},
+    {"tile", WK_OP_FUNCTION},
+    {"transpose", WK_OP_FUNCTION},
+    {"tril", WK_OP_FUNCTION},
+    {"triu", WK_OP_FUNCTION},
+    {"true_divide", WK_OP_FUNCTION},
+    {"trunc", WK_OP_FUNCTION},
+    {"trunc_", WK_OP_FUNCTION},
+    {"unbind", WK_OP_FUNCTION},
+    {"unflatten", WK_OP_FUNCTION},
+    {"unsqueeze", WK_OP_FUNCTION},
+    {"view_as_complex", WK_OP_FUNCTION},
+    {"view_as_real", WK_OP_FUNCTION},
+    {"vstack", WK_OP_FUNCTION},
+    {"where", WK_OP_FUNCTION},
+    {"xlogy", WK_OP_FUNCTION},
+    {"zero_", WK_OP_FUNCTION},
+    {"zeros", WK_OP_FUNCTION},
+    {"zeros_like", WK_OP_FUNCTION},
+    {"abs", WK_OP_METHOD},
+    {"abs_", WK_OP_METHOD},
+    {"absolute", WK_OP_METHOD},
+    {"absolute_", WK_OP_METHOD},
+    {"acos", WK_OP_METHOD},
+    {"acos_", WK_OP_METHOD},
+    {"acosh", WK_OP_METHOD},
+    {"acosh_", WK_OP_METHOD},
+    {"add", WK_OP_METHOD},
+    {"add_", WK_OP_METHOD},
+    {"addcdiv", WK_OP_METHOD},
+    {"addcdiv_", WK_OP_METHOD},
+    {"addcmul", WK_OP_METHOD},
+    {"addcmul_", WK_OP_METHOD},
+    {"angle", WK_OP_METHOD},
+    {"arccos", WK_OP_METHOD},
+    {"arccos_", WK_OP_METHOD},
+    {"arccosh", WK_OP_METHOD},
+    {"arccosh_", WK_OP_METHOD},
+    {"arcsin", WK_OP_METHOD},
+    {"arcsin_", WK_OP_METHOD},
+    {"arcsinh", WK_OP_METHOD},
+    {"arcsinh_", WK_OP_METHOD},
+    {"arctan", WK_OP_METHOD},
+    {"arctan2", WK_OP_METHOD},
+    {"arctan2_", WK_OP_METHOD},
+    {"arctan_", WK_OP_METHOD},
+    {"arctanh", WK_OP_METHOD},
+    {"arctanh_", WK_OP_METHOD},
+    {"as_strided", WK_OP_METHOD},
+    {"asin", WK_OP_METHOD},
+    {"asin_", WK_OP_METHOD},
+    {"asinh", WK_OP_METHOD},
+    {"asinh_", WK_OP_METHOD},
+    {"atan", WK_OP_METHOD},
+    {"atan2", WK_OP_METHOD},
+    {"atan2_", WK_OP_METHOD},
+    {"atan_", WK_OP_METHOD},
+    {"atanh", WK_OP_METHOD},
+    {"atanh_", WK_OP_METHOD},
+    {"bfloat16", WK_OP_METHOD},
+    {"bitwise_and", WK_OP_METHOD},
+    {"bitwise_and_", WK_OP_METHOD},
+    {"bitwise_left_shift", WK_OP_METHOD},
+    {"bitwise_left_shift_", WK_OP_METHOD},
+    {"bitwise_not", WK_OP_METHOD},
+    {"bitwise_not_", WK_OP_METHOD},
+    {"bitwise_or", WK_OP_METHOD},
+    {"bitwise_or_", WK_OP_METHOD},
+    {"bitwise_right_shift", WK_OP_METHOD},
+    {"bitwise_right_shift_", WK_OP_METHOD},
+    {"bitwise_xor", WK_OP_METHOD},
+    {"bitwise_xor_", WK_OP_METHOD},
+    {"bool", WK_OP_METHOD},
+    {"broadcast_to", WK_OP_METHOD},
+    {"byte", WK_OP_METHOD},
+    {"cdouble", WK_OP_METHOD},
+    {"ceil", WK_OP_METHOD},
+    {"ceil_", WK_OP_METHOD},
+    {"cfloat", WK_OP_METHOD},
+    {"char", WK_OP_METHOD},
+    {"chunk", WK_OP_METHOD},
+    {"clamp", WK_OP_METHOD},
+    {"clamp_", WK_OP_METHOD},
+    {"clamp_max", WK_OP_METHOD},
+    {"clamp_max_", WK_OP_METHOD},
+    {"clamp_min", WK_OP_METHOD},
+    {"clamp_min_", WK_OP_METHOD},
+    {"clip", WK_OP_METHOD},
+    {"clip_", WK_OP_METHOD},
+    {"clone", WK_OP_METHOD},
+    {"conj", WK_OP_METHOD},
+    {"conj_physical", WK_OP_METHOD},
+    {"conj_physical_", WK_OP_METHOD},
+    {"contiguous", WK_OP_METHOD},
+    {"copy_", WK_OP_METHOD},
+    {"copysign", WK_OP_METHOD},
+    {"copysign_", WK_OP_METHOD},
+    {"cos", WK_OP_METHOD},
+    {"cos_", WK_OP_METHOD},
+    {"cosh", WK_OP_METHOD},
+    {"cosh_", WK_OP_METHOD},
+    {"cpu", WK_OP_METHOD},
+    {"deg2rad", WK_OP_METHOD},
+    {"deg2rad_", WK_OP_METHOD},
+    {"diag", WK_OP_METHOD},
+    {"diagonal", WK_OP_METHOD},
+    {"digamma", WK_OP_METHOD},
+    {"digamma_", WK_OP_METHOD},
+    {"div", WK_OP_METHOD},
+    {"div_", WK_OP_METHOD},
+    {"divide", WK_OP_METHOD},
+    {"divide_", WK_OP_METHOD},
+    {"double", WK_OP_METHOD},
+    {"eq", WK_OP_METHOD},
+    {"eq_", WK_OP_METHOD},
+    {"erf", WK_OP_METHOD},
+    {"erf_", WK_OP_METHOD},
+    {"erfc", WK_OP_METHOD},
+    {"erfc_", WK_OP_METHOD},
+    {"erfinv", WK_OP_METHOD},
+    {"erfinv_", WK_OP_METHOD},
+    {"exp", WK_OP_METHOD},
+    {"exp2", WK_OP_METHOD},
+    {"exp2_", WK_OP_METHOD},
+    {"exp_", WK_OP_METHOD},
+    {"expand", WK_OP_METHOD},
+    {"expand_as", WK_OP_METHOD},
+    {"expm1", WK_OP_METHOD},
+    {"expm1_", WK_OP_METHOD},
+    {"fill_", WK_OP_METHOD},
+    {"fix", WK_OP_METHOD},
+    {"fix_", WK_OP_METHOD},
+    {"flatten", WK_OP_METHOD},
+    {"flip", WK_OP_METHOD},
+    {"float", WK_OP_METHOD},
+    {"float_power", WK_OP_METHOD},
+    {"float_power_", WK_OP_METHOD},
+    {"floor", WK_OP_METHOD},
+    {"floor_", WK_OP_METHOD},
+    {"floor_divide", WK_OP_METHOD},
+    {"floor_divide_", WK_OP_METHOD},
+    {"fmax", WK_OP_METHOD},
+    {"fmin", WK_OP_METHOD},
+    {"fmod", WK_OP_METHOD},
+    {"fmod_", WK_OP_METHOD},
+    {"frac", WK_OP_METHOD},
+    {"frac_", WK_OP_METHOD},
+    {"frexp", WK_OP_METHOD},
+    {"gcd", WK_OP_METHOD},
+    {"gcd_", WK_OP_METHOD},
+    {"ge", WK_OP_METHOD},
+    {"ge_", WK_OP_METHOD},
+    {"greater", WK_OP_METHOD},
+    {"greater_", WK_OP_METHOD},
+    {"greater_equal", WK_OP_METHOD},
+    {"greater_equal_", WK_OP_METHOD},
+    {"gt", WK_OP_METHOD},
+    {"gt_", WK_OP_METHOD},
+    {"half", WK_OP_METHOD},
+    {"heaviside", WK_OP_METHOD},
+    {"heaviside_", WK_OP_METHOD},
+    {"hypot", WK_OP_METHOD},
+    {"hypot_", WK_OP_METHOD},
+    {"int", WK_OP_METHOD},
+    {"isclose", WK_OP_METHOD},
+    {"isfinite", WK_OP_METHOD},
+    {"isinf", WK_OP_METHOD},
+    {"isnan", WK_OP_METHOD},
+    {"isneginf", WK_OP_METHOD},
+    {"isposinf", WK_OP_METHOD},
+    {"isreal", WK_OP_METHOD},
+    {"lcm", WK_OP_METHOD},
+    {"lcm_", WK_OP_METHOD},
+    {"le", WK_OP_METHOD},
+    {"le_", WK_OP_METHOD},
+    {"lerp", WK_OP_METHOD},
+    {"lerp_", WK_OP_METHOD},
+    {"less", WK_OP_METHOD},
+    {"less_", WK_OP_METHOD},
+    {"less_equal", WK_OP_METHOD},
+    {"less_equal_", WK_OP_METHOD},
+    {"lgamma", WK_OP_METHOD},
+    {"lgamma_", WK_OP_METHOD},
+    {"log", WK_OP_METHOD},
+    {"log10", WK_OP_METHOD},
+    {"log10_", WK_OP_METHOD},
+    {"log1p", WK_OP_METHOD},
+    {"log1p_", WK_OP_METHOD},
+    {"log2", WK_OP_METHOD},
+    {"log2_", WK_OP_METHOD},
+    {"log_", WK_OP_METHOD},
+    {"logaddexp", WK_OP_METHOD},
+    {"logical_and", WK_OP_METHOD},
+    {"logical_and_", WK_OP_METHOD},
+    {"logical_not", WK_OP_METHOD},
+    {"logical_not_", WK_OP_METHOD},
+    {"logical_or", WK_OP_METHOD},
+    {"logical_or_", WK_OP_METHOD},
+    {"logical_xor", WK_OP_METHOD},
+    {"logical_xor_", WK_OP_METHOD},
+    {"logit", WK_OP_METHOD},
+    {"logit_", WK_OP_METHOD},
+    {"long", WK_OP_METHOD},
+    {"lt", WK_OP_METHOD},
+    {"lt_", WK_OP_METHOD},
+    {"masked_fill", WK_OP_METHOD},
+    {"masked_fill_", WK_OP_METHOD},
+    {"max", WK_OP_METHOD},
+    {"maximum", WK_OP_METHOD},
+    {"min", WK_OP_METHOD},
+    {"minimum", WK_OP_METHOD},
+    {"moveaxis", WK_OP_METHOD},
+    {"movedim", WK_OP_METHOD},
+    {"mul", WK_OP_METHOD},
+    {"mul_", WK_OP_METHOD},
+    {"multiply", WK_OP_METHOD},
+    {"multiply_", WK_OP_METHOD},
+    {"nan_to_num", WK_OP_METHOD},
+    {"nan_to_num_", WK_OP_METHOD},
+    {"narrow", WK_OP_METHOD},
+    {"ne", WK_OP_METHOD},
+    {"ne_", WK_OP_METHOD},
+    {"neg", WK_OP_METHOD},
+    {"neg_", WK_OP_METHOD},
+    {"negative", WK_OP_METHOD},
+    {"negative_", WK_OP_METHOD},
+    {"new_empty", WK_OP_METHOD},
+    {"new_full", WK_OP_METHOD},
+    {"new_ones", WK_OP_METHOD},
+    {"new_zeros", WK_OP_METHOD},
+    {"nextafter", WK_OP_METHOD},
+    {"nextafter_", WK_OP_METHOD},
+    {"not_equal", WK_OP_METHOD},
+    {"not_equal_", WK_OP_METHOD},
+    {"permute", WK_OP_METHOD},
+    {"positive", WK_OP_METHOD},
+    {"pow", WK_OP_METHOD},
+    {"pow_", WK_OP_METHOD},
+    {"rad2deg", WK_OP_METHOD},
+    {"rad2deg_", WK_OP_METHOD},
+    {"ravel", WK_OP_METHOD},
+    {"reciprocal", WK_OP_METHOD},
+    {"reciprocal_", WK_OP_METHOD},
+    {"remainder", WK_OP_METHOD},
+    {"remainder_", WK_OP_METHOD},
+    {"repeat", WK_OP_METHOD},
+    {"reshape", WK_OP_METHOD},
+    {"reshape_as", WK_OP_METHOD},
+    {"roll", WK_OP_METHOD},
+    {"round", WK_OP_METHOD},
+    {"round_", WK_OP_METHOD},
+    {"rsqrt", WK_OP_METHOD},
+    {"rsqrt_", WK_OP_METHOD},
+    {"select", WK_OP_METHOD},
+    {"sgn", WK_OP_METHOD},
+    {"sgn_", WK_OP_METHOD},
+    {"short", WK_OP_METHOD},
+    {"sigmoid", WK_OP_METHOD},
+    {"sigmoid_", WK_OP_METHOD},
+    {"sign", WK_OP_METHOD},
+    {"sign_", WK_OP_METHOD},
+    {"signbit", WK_OP_METHOD},
+    {"sin", WK_OP_METHOD},
+    {"sin_", WK_OP_METHOD},
+    {"sinc", WK_OP_METHOD},
+    {"sinc_", WK_OP_METHOD},
+    {"sinh", WK_OP_METHOD},
+    {"sinh_", WK_OP_METHOD},
+    {"split", WK_OP_METHOD},
+    {"split_with_sizes", WK_OP_METHOD},
+    {"sqrt", WK_OP_METHOD},
+    {"sqrt_", WK_OP_METHOD},
+    {"square", WK_OP_METHOD},
+    {"square_", WK_OP_METHOD},
+    {"squeeze", WK_OP_METHOD},
+    {"squeeze_", WK_OP_METHOD},
+    {"sub", WK_OP_METHOD},
+    {"sub_", WK_OP_METHOD},
+    {"subtract", WK_OP_METHOD},
+    {"subtract_", WK_OP_METHOD},
+    {"swapdims", WK_OP_METHOD},
+    {"t", WK_OP_METHOD},
+    {"t_", WK_OP_METHOD},
+    {"tan", WK_OP_METHOD},
+    {"tan_", WK_OP_METHOD},
+    {"tanh", WK_OP_METHOD},
+    {"tanh_", WK_OP_METHOD},
+    {"tile", WK_OP_METHOD},
+    {"to", WK_OP_METHOD},
+    {"transpose", WK_OP_METHOD},
+    {"transpose_", WK_OP_METHOD},
+    {"tril", WK_OP_METHOD},
+    {"tril_", WK_OP_METHOD},
+    {"triu", WK_OP_METHOD},
+    {"triu_", WK_OP_METHOD},
+    {"true_divide", WK_OP_METHOD},
+    {"true_divide_", WK_OP_METHOD},
+    {"trunc", WK_OP_METHOD},
+    {"trunc_", WK_OP_METHOD},
+    {"type_as", WK_OP_METHOD},
+    {"unbind", WK_OP_METHOD},
+    {"unflatten", WK_OP_METHOD},
+    {"unfold", WK_OP_METHOD},
+    {"unsqueeze", WK_OP_METHOD},
+    {"unsqueeze_", WK_OP_METHOD},
+    {"view", WK_OP_METHOD},
+    {"view_as", WK_OP_METHOD},
+    {"where", WK_OP_METHOD},
+    {"xlogy", WK_OP_METHOD},
+    {"xlogy_", WK_OP_METHOD},
+    {"zero_", WK_OP_METHOD},
+    {"T", WK_OP_PROPERTY},
+    {"imag", WK_OP_PROPERTY},
+    {"mT", WK_OP_PROPERTY},
+    {"real", WK_OP_PROPERTY},
+    {0},
 };
-const wk_op *py_ops[173];
+const wk_op *py_ops[535];
 
 static PyObject *function_abs(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[3], NULL, args, count, names);
+    return py_call(py_ops[0], NULL, args, count, names);
 }
 
 static PyObject *function_abs_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[4], NULL, args, count, names);
+    return py_call(py_ops[1], NULL, args, count, names);
 }
 
 static PyObject *function_absolute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[5], NULL, args, count, names);
+    return py_call(py_ops[2], NULL, args, count, names);
 }
 
 static PyObject *function_absolute_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[6], NULL, args, count, names);
+    return py_call(py_ops[3], NULL, args, count, names);
 }
 
 static PyObject *function_acos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[7], NULL, args, count, names);
+    return py_call(py_ops[4], NULL, args, count, names);
 }
 
 static PyObject *function_acos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[8], NULL, args, count, names);
+    return py_call(py_ops[5], NULL, args, count, names);
 }
 
 static PyObject *function_acosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[9], NULL, args, count, names);
+    return py_call(py_ops[6], NULL, args, count, names);
 }
 
 static PyObject *function_acosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[10], NULL, args, count, names);
+    return py_call(py_ops[7], NULL, args, count, names);
 }
 
 static PyObject *function_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[8], NULL, args, count, names);
+}
+
+static PyObject *function_addcdiv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[9], NULL, args, count, names);
+}
+
+static PyObject *function_addcmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[10], NULL, args, count, names);
+}
+
+static PyObject *function_angle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[11], NULL, args, count, names);
 }
 
 static PyObject *function_arange(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[13], NULL, args, count, names);
+    return py_call(py_ops[12], NULL, args, count, names);
 }
 
 static PyObject *function_arccos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[14], NULL, args, count, names);
+    return py_call(py_ops[13], NULL, args, count, names);
 }
 
 static PyObject *function_arccos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[15], NULL, args, count, names);
+    return py_call(py_ops[14], NULL, args, count, names);
 }
 
 static PyObject *function_arccosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[16], NULL, args, count, names);
+    return py_call(py_ops[15], NULL, args, count, names);
 }
 
 static PyObject *function_arccosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[17], NULL, args, count, names);
+    return py_call(py_ops[16], NULL, args, count, names);
 }
 
 static PyObject *function_arcsin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[18], NULL, args, count, names);
+    return py_call(py_ops[17], NULL, args, count, names);
 }
 
 static PyObject *function_arcsin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[19], NULL, args, count, names);
+    return py_call(py_ops[18], NULL, args, count, names);
 }
 
 static PyObject *function_arcsinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[20], NULL, args, count, names);
+    return py_call(py_ops[19], NULL, args, count, names);
 }
 
 static PyObject *function_arcsinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[21], NULL, args, count, names);
+    return py_call(py_ops[20], NULL, args, count, names);
 }
 
 static PyObject *function_arctan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[21], NULL, args, count, names);
+}
+
+static PyObject *function_arctan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[22], NULL, args, count, names);
 }
@@ -321,539 +703,1039 @@ static PyObject *function_atan(PyObject *self, PyObject *const *args, Py_ssize_t
     return py_call(py_ops[31], NULL, args, count, names);
 }
 
-static PyObject *function_atan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_atan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[32], NULL, args, count, names);
 }
 
-static PyObject *function_atanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_atan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[33], NULL, args, count, names);
 }
 
-static PyObject *function_atanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_atanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[34], NULL, args, count, names);
 }
 
-static PyObject *function_broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_atanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[35], NULL, args, count, names);
+}
+
+static PyObject *function_bitwise_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[36], NULL, args, count, names);
+}
+
+static PyObject *function_bitwise_left_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[37], NULL, args, count, names);
 }
 
-static PyObject *function_cat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_bitwise_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[38], NULL, args, count, names);
+}
+
+static PyObject *function_bitwise_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[39], NULL, args, count, names);
 }
 
-static PyObject *function_ceil(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_bitwise_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[40], NULL, args, count, names);
+}
+
+static PyObject *function_bitwise_right_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[41], NULL, args, count, names);
 }
 
-static PyObject *function_ceil_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_bitwise_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[42], NULL, args, count, names);
 }
 
-static PyObject *function_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_broadcast_tensors(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[43], NULL, args, count, names);
+}
+
+static PyObject *function_broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[44], NULL, args, count, names);
+}
+
+static PyObject *function_cat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[45], NULL, args, count, names);
 }
 
-static PyObject *function_clone(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_ceil(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[46], NULL, args, count, names);
 }
 
-static PyObject *function_concat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_ceil_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[47], NULL, args, count, names);
 }
 
-static PyObject *function_concatenate(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[48], NULL, args, count, names);
 }
 
-static PyObject *function_cos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_clamp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[49], NULL, args, count, names);
+}
+
+static PyObject *function_clamp_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[50], NULL, args, count, names);
+}
+
+static PyObject *function_clamp_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[51], NULL, args, count, names);
 }
 
-static PyObject *function_cos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_clip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[52], NULL, args, count, names);
 }
 
-static PyObject *function_cosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_clone(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[53], NULL, args, count, names);
 }
 
-static PyObject *function_cosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_complex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[54], NULL, args, count, names);
 }
 
-static PyObject *function_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_concat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[55], NULL, args, count, names);
+}
+
+static PyObject *function_concatenate(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[56], NULL, args, count, names);
 }
 
-static PyObject *function_div(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_conj(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[57], NULL, args, count, names);
 }
 
-static PyObject *function_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_conj_physical(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[58], NULL, args, count, names);
+}
+
+static PyObject *function_conj_physical_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[59], NULL, args, count, names);
 }
 
-static PyObject *function_empty(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_copysign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[60], NULL, args, count, names);
+}
+
+static PyObject *function_cos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[61], NULL, args, count, names);
+}
+
+static PyObject *function_cos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[62], NULL, args, count, names);
 }
 
-static PyObject *function_empty_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_cosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[63], NULL, args, count, names);
 }
 
-static PyObject *function_empty_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_cosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[64], NULL, args, count, names);
 }
 
-static PyObject *function_erf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_deg2rad(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[65], NULL, args, count, names);
 }
 
-static PyObject *function_erf_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_deg2rad_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[66], NULL, args, count, names);
 }
 
-static PyObject *function_erfc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_diag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[67], NULL, args, count, names);
 }
 
-static PyObject *function_erfc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[68], NULL, args, count, names);
 }
 
-static PyObject *function_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_digamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[69], NULL, args, count, names);
 }
 
-static PyObject *function_exp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_digamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[70], NULL, args, count, names);
 }
 
-static PyObject *function_exp2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_div(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[71], NULL, args, count, names);
 }
 
-static PyObject *function_exp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[72], NULL, args, count, names);
 }
 
-static PyObject *function_expm1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_empty(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[73], NULL, args, count, names);
+}
+
+static PyObject *function_empty_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[74], NULL, args, count, names);
+}
+
+static PyObject *function_empty_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[75], NULL, args, count, names);
 }
 
-static PyObject *function_expm1_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_eq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[76], NULL, args, count, names);
 }
 
-static PyObject *function_eye(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_erf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[77], NULL, args, count, names);
 }
 
-static PyObject *function_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_erf_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[78], NULL, args, count, names);
 }
 
-static PyObject *function_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_erfc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[79], NULL, args, count, names);
 }
 
-static PyObject *function_fix(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_erfc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[80], NULL, args, count, names);
 }
 
-static PyObject *function_fix_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_erfinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[81], NULL, args, count, names);
 }
 
-static PyObject *function_flatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_erfinv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[82], NULL, args, count, names);
 }
 
-static PyObject *function_floor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[83], NULL, args, count, names);
+}
+
+static PyObject *function_exp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[84], NULL, args, count, names);
 }
 
-static PyObject *function_floor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_exp2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[85], NULL, args, count, names);
 }
 
-static PyObject *function_frac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_exp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[86], NULL, args, count, names);
 }
 
-static PyObject *function_frac_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_expm1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[87], NULL, args, count, names);
 }
 
-static PyObject *function_frexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_expm1_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[88], NULL, args, count, names);
 }
 
-static PyObject *function_full(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_eye(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[89], NULL, args, count, names);
 }
 
-static PyObject *function_full_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[90], NULL, args, count, names);
 }
 
-static PyObject *function_imag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[91], NULL, args, count, names);
+}
+
+static PyObject *function_fix(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[92], NULL, args, count, names);
 }
 
-static PyObject *function_linspace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_fix_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[93], NULL, args, count, names);
+}
+
+static PyObject *function_flatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[94], NULL, args, count, names);
 }
 
-static PyObject *function_log(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_flip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[95], NULL, args, count, names);
 }
 
-static PyObject *function_log10(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_float_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[96], NULL, args, count, names);
 }
 
-static PyObject *function_log10_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_floor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[97], NULL, args, count, names);
 }
 
-static PyObject *function_log1p(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_floor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[98], NULL, args, count, names);
 }
 
-static PyObject *function_log1p_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_floor_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[99], NULL, args, count, names);
 }
 
-static PyObject *function_log2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_fmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[100], NULL, args, count, names);
 }
 
-static PyObject *function_log2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_fmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[101], NULL, args, count, names);
 }
 
-static PyObject *function_log_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_fmod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[102], NULL, args, count, names);
 }
 
-static PyObject *function_moveaxis(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_frac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[103], NULL, args, count, names);
+}
+
+static PyObject *function_frac_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[104], NULL, args, count, names);
+}
+
+static PyObject *function_frexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[105], NULL, args, count, names);
 }
 
-static PyObject *function_movedim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_full(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[106], NULL, args, count, names);
 }
 
-static PyObject *function_mul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_full_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[107], NULL, args, count, names);
 }
 
-static PyObject *function_multiply(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_gcd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[108], NULL, args, count, names);
+}
+
+static PyObject *function_ge(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[109], NULL, args, count, names);
 }
 
-static PyObject *function_narrow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_greater(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[110], NULL, args, count, names);
+}
+
+static PyObject *function_greater_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[111], NULL, args, count, names);
 }
 
-static PyObject *function_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_gt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[112], NULL, args, count, names);
 }
 
-static PyObject *function_neg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_heaviside(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[113], NULL, args, count, names);
 }
 
-static PyObject *function_negative(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_hstack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[114], NULL, args, count, names);
 }
 
-static PyObject *function_negative_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_hypot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[115], NULL, args, count, names);
 }
 
-static PyObject *function_ones(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_imag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[116], NULL, args, count, names);
+}
+
+static PyObject *function_isclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[117], NULL, args, count, names);
+}
+
+static PyObject *function_isfinite(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[118], NULL, args, count, names);
+}
+
+static PyObject *function_isinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[119], NULL, args, count, names);
+}
+
+static PyObject *function_isnan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[120], NULL, args, count, names);
 }
 
-static PyObject *function_ones_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_isneginf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[121], NULL, args, count, names);
 }
 
-static PyObject *function_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_isposinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[122], NULL, args, count, names);
 }
 
-static PyObject *function_ravel(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_isreal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[123], NULL, args, count, names);
 }
 
-static PyObject *function_real(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_lcm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[124], NULL, args, count, names);
 }
 
-static PyObject *function_reciprocal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_le(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[125], NULL, args, count, names);
 }
 
-static PyObject *function_reciprocal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_lerp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[126], NULL, args, count, names);
 }
 
-static PyObject *function_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_less(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[127], NULL, args, count, names);
 }
 
-static PyObject *function_round(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_less_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[128], NULL, args, count, names);
+}
+
+static PyObject *function_lgamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[129], NULL, args, count, names);
 }
 
-static PyObject *function_round_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_lgamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[130], NULL, args, count, names);
 }
 
-static PyObject *function_rsqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_linspace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[131], NULL, args, count, names);
 }
 
-static PyObject *function_rsqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[132], NULL, args, count, names);
 }
 
-static PyObject *function_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log10(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[133], NULL, args, count, names);
 }
 
-static PyObject *function_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log10_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[134], NULL, args, count, names);
+}
+
+static PyObject *function_log1p(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[135], NULL, args, count, names);
 }
 
-static PyObject *function_sigmoid_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log1p_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[136], NULL, args, count, names);
 }
 
-static PyObject *function_sin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[137], NULL, args, count, names);
 }
 
-static PyObject *function_sin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[138], NULL, args, count, names);
 }
 
-static PyObject *function_sinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_log_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[139], NULL, args, count, names);
 }
 
-static PyObject *function_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logaddexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[140], NULL, args, count, names);
 }
 
-static PyObject *function_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logical_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[141], NULL, args, count, names);
 }
 
-static PyObject *function_split_with_sizes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logical_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[142], NULL, args, count, names);
 }
 
-static PyObject *function_sqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logical_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[143], NULL, args, count, names);
 }
 
-static PyObject *function_sqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logical_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[144], NULL, args, count, names);
 }
 
-static PyObject *function_squeeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logical_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[145], NULL, args, count, names);
 }
 
-static PyObject *function_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[146], NULL, args, count, names);
 }
 
-static PyObject *function_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logit_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[147], NULL, args, count, names);
 }
 
-static PyObject *function_subtract(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_logspace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[148], NULL, args, count, names);
+}
+
+static PyObject *function_lt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[149], NULL, args, count, names);
 }
 
-static PyObject *function_swapdims(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_masked_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[150], NULL, args, count, names);
+}
+
+static PyObject *function_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[151], NULL, args, count, names);
 }
 
-static PyObject *function_t(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_maximum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[152], NULL, args, count, names);
 }
 
-static PyObject *function_tan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_meshgrid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[153], NULL, args, count, names);
 }
 
-static PyObject *function_tan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[154], NULL, args, count, names);
 }
 
-static PyObject *function_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_minimum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[155], NULL, args, count, names);
 }
 
-static PyObject *function_tanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_moveaxis(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[156], NULL, args, count, names);
 }
 
-static PyObject *function_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_movedim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[157], NULL, args, count, names);
+}
+
+static PyObject *function_mul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[158], NULL, args, count, names);
 }
 
-static PyObject *function_trunc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_multiply(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[159], NULL, args, count, names);
 }
 
-static PyObject *function_trunc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_nan_to_num(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[160], NULL, args, count, names);
 }
 
-static PyObject *function_unbind(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_nan_to_num_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[161], NULL, args, count, names);
+}
+
+static PyObject *function_narrow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[162], NULL, args, count, names);
 }
 
-static PyObject *function_unflatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_ne(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[163], NULL, args, count, names);
 }
 
-static PyObject *function_unsqueeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[164], NULL, args, count, names);
+}
+
+static PyObject *function_neg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[165], NULL, args, count, names);
 }
 
-static PyObject *function_view_as_complex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_negative(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[166], NULL, args, count, names);
+}
+
+static PyObject *function_negative_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[167], NULL, args, count, names);
+}
+
+static PyObject *function_nextafter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[168], NULL, args, count, names);
 }
 
-static PyObject *function_view_as_real(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_not_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[169], NULL, args, count, names);
 }
 
-static PyObject *function_zero_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_ones(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[170], NULL, args, count, names);
 }
 
-static PyObject *function_zeros(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_ones_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[171], NULL, args, count, names);
 }
 
-static PyObject *function_zeros_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *function_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[172], NULL, args, count, names);
+}
+
+static PyObject *function_polar(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[173], NULL, args, count, names);
+}
+
+static PyObject *function_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[174], NULL, args, count, names);
+}
+
+static PyObject *function_pow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[175], NULL, args, count, names);
+}
+
+static PyObject *function_rad2deg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[176], NULL, args, count, names);
+}
+
+static PyObject *function_rad2deg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[177], NULL, args, count, names);
+}
+
+static PyObject *function_ravel(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[178], NULL, args, count, names);
+}
+
+static PyObject *function_real(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[179], NULL, args, count, names);
+}
+
+static PyObject *function_reciprocal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[180], NULL, args, count, names);
+}
+
+static PyObject *function_reciprocal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[181], NULL, args, count, names);
+}
+
+static PyObject *function_remainder(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[182], NULL, args, count, names);
+}
+
+static PyObject *function_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[183], NULL, args, count, names);
+}
+
+static PyObject *function_roll(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[184], NULL, args, count, names);
+}
+
+static PyObject *function_round(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[185], NULL, args, count, names);
+}
+
+static PyObject *function_round_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[186], NULL, args, count, names);
+}
+
+static PyObject *function_row_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[187], NULL, args, count, names);
+}
+
+static PyObject *function_rsqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[188], NULL, args, count, names);
+}
+
+static PyObject *function_rsqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[189], NULL, args, count, names);
+}
+
+static PyObject *function_rsub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[190], NULL, args, count, names);
+}
+
+static PyObject *function_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[191], NULL, args, count, names);
+}
+
+static PyObject *function_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[192], NULL, args, count, names);
+}
+
+static PyObject *function_sgn_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[193], NULL, args, count, names);
+}
+
+static PyObject *function_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[194], NULL, args, count, names);
+}
+
+static PyObject *function_sigmoid_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[195], NULL, args, count, names);
+}
+
+static PyObject *function_sign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[196], NULL, args, count, names);
+}
+
+static PyObject *function_sign_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[197], NULL, args, count, names);
+}
+
+static PyObject *function_signbit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[198], NULL, args, count, names);
+}
+
+static PyObject *function_sin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[199], NULL, args, count, names);
+}
+
+static PyObject *function_sin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[200], NULL, args, count, names);
+}
+
+static PyObject *function_sinc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[201], NULL, args, count, names);
+}
+
+static PyObject *function_sinc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[202], NULL, args, count, names);
+}
+
+static PyObject *function_sinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[203], NULL, args, count, names);
+}
+
+static PyObject *function_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[204], NULL, args, count, names);
+}
+
+static PyObject *function_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[205], NULL, args, count, names);
+}
+
+static PyObject *function_split_with_sizes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[206], NULL, args, count, names);
+}
+
+static PyObject *function_sqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[207], NULL, args, count, names);
+}
+
+static PyObject *function_sqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[208], NULL, args, count, names);
+}
+
+static PyObject *function_square(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[209], NULL, args, count, names);
+}
+
+static PyObject *function_square_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[210], NULL, args, count, names);
+}
+
+static PyObject *function_squeeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[211], NULL, args, count, names);
+}
+
+static PyObject *function_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[212], NULL, args, count, names);
+}
+
+static PyObject *function_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[213], NULL, args, count, names);
+}
+
+static PyObject *function_subtract(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[214], NULL, args, count, names);
+}
+
+static PyObject *function_swapdims(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[215], NULL, args, count, names);
+}
+
+static PyObject *function_t(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[216], NULL, args, count, names);
+}
+
+static PyObject *function_tan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[217], NULL, args, count, names);
+}
+
+static PyObject *function_tan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[218], NULL, args, count, names);
+}
+
+static PyObject *function_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[219], NULL, args, count, names);
+}
+
+static PyObject *function_tanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[220], NULL, args, count, names);
+}
+
+static PyObject *function_tile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[221], NULL, args, count, names);
+}
+
+static PyObject *function_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[222], NULL, args, count, names);
+}
+
+static PyObject *function_tril(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[223], NULL, args, count, names);
+}
+
+static PyObject *function_triu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[224], NULL, args, count, names);
+}
+
+static PyObject *function_true_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[225], NULL, args, count, names);
+}
+
+static PyObject *function_trunc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[226], NULL, args, count, names);
+}
+
+static PyObject *function_trunc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[227], NULL, args, count, names);
+}
+
+static PyObject *function_unbind(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[228], NULL, args, count, names);
+}
+
+static PyObject *function_unflatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[229], NULL, args, count, names);
+}
+
+static PyObject *function_unsqueeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[230], NULL, args, count, names);
+}
+
+static PyObject *function_view_as_complex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[231], NULL, args, count, names);
+}
+
+static PyObject *function_view_as_real(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[232], NULL, args, count, names);
+}
+
+static PyObject *function_vstack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[233], NULL, args, count, names);
+}
+
+static PyObject *function_where(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[234], NULL, args, count, names);
+}
+
+static PyObject *function_xlogy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[235], NULL, args, count, names);
+}
+
+static PyObject *function_zero_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[236], NULL, args, count, names);
+}
+
+static PyObject *function_zeros(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[237], NULL, args, count, names);
+}
+
+static PyObject *function_zeros_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[238], NULL, args, count, names);
 }
 
 PyMethodDef py_op_functions[] = {
@@ -861,55 +1743,85 @@ PyMethodDef py_op_functions[] = {
     {"abs_", PY_METHOD(function_abs_), METH_FASTCALL | METH_KEYWORDS, "abs_(Tensor self) -> Tensor\n`abs` in place."},
     {"absolute", PY_METHOD(function_absolute), METH_FASTCALL | METH_KEYWORDS, "absolute(Tensor self, *, Tensor? out=None) -> Tensor\nThe absolute value of each element."},
     {"absolute_", PY_METHOD(function_absolute_), METH_FASTCALL | METH_KEYWORDS, "absolute_(Tensor self) -> Tensor\n`abs` in place."},
-    {"acos", PY_METHOD(function_acos), METH_FASTCALL | METH_KEYWORDS, "acos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN outside [-1, 1]."},
+    {"acos", PY_METHOD(function_acos), METH_FASTCALL | METH_KEYWORDS, "acos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"acos_", PY_METHOD(function_acos_), METH_FASTCALL | METH_KEYWORDS, "acos_(Tensor self) -> Tensor\n`acos` in place."},
-    {"acosh", PY_METHOD(function_acosh), METH_FASTCALL | METH_KEYWORDS, "acosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN below 1."},
+    {"acosh", PY_METHOD(function_acosh), METH_FASTCALL | METH_KEYWORDS, "acosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."},
     {"acosh_", PY_METHOD(function_acosh_), METH_FASTCALL | METH_KEYWORDS, "acosh_(Tensor self) -> Tensor\n`acosh` in place."},
     {"add", PY_METHOD(function_add), METH_FASTCALL | METH_KEYWORDS, "add(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself + alpha * other."},
+    {"addcdiv", PY_METHOD(function_addcdiv), METH_FASTCALL | METH_KEYWORDS, "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor\nself + value * tensor1 / tensor2."},
+    {"addcmul", PY_METHOD(function_addcmul), METH_FASTCALL | METH_KEYWORDS, "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor\nself + value * tensor1 * tensor2."},
+    {"angle", PY_METHOD(function_angle), METH_FASTCALL | METH_KEYWORDS, "angle(Tensor self, *, Tensor? out=None) -> Tensor\nThe argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0."},
     {"arange", PY_METHOD(function_arange), METH_FASTCALL | METH_KEYWORDS, "arange(Scalar start, Scalar end, Scalar step=1, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nstart, start + step, and so on, stopping short of end. int64 if all three are integers.\n\narange(Scalar end, *, Scalar step=1, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\n0, 1, and so on, stopping short of end."},
-    {"arccos", PY_METHOD(function_arccos), METH_FASTCALL | METH_KEYWORDS, "arccos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN outside [-1, 1]."},
+    {"arccos", PY_METHOD(function_arccos), METH_FASTCALL | METH_KEYWORDS, "arccos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"arccos_", PY_METHOD(function_arccos_), METH_FASTCALL | METH_KEYWORDS, "arccos_(Tensor self) -> Tensor\n`acos` in place."},
-    {"arccosh", PY_METHOD(function_arccosh), METH_FASTCALL | METH_KEYWORDS, "arccosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN below 1."},
+    {"arccosh", PY_METHOD(function_arccosh), METH_FASTCALL | METH_KEYWORDS, "arccosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."},
     {"arccosh_", PY_METHOD(function_arccosh_), METH_FASTCALL | METH_KEYWORDS, "arccosh_(Tensor self) -> Tensor\n`acosh` in place."},
-    {"arcsin", PY_METHOD(function_arcsin), METH_FASTCALL | METH_KEYWORDS, "arcsin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN outside [-1, 1]."},
+    {"arcsin", PY_METHOD(function_arcsin), METH_FASTCALL | METH_KEYWORDS, "arcsin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"arcsin_", PY_METHOD(function_arcsin_), METH_FASTCALL | METH_KEYWORDS, "arcsin_(Tensor self) -> Tensor\n`asin` in place."},
-    {"arcsinh", PY_METHOD(function_arcsinh), METH_FASTCALL | METH_KEYWORDS, "arcsinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element."},
+    {"arcsinh", PY_METHOD(function_arcsinh), METH_FASTCALL | METH_KEYWORDS, "arcsinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
     {"arcsinh_", PY_METHOD(function_arcsinh_), METH_FASTCALL | METH_KEYWORDS, "arcsinh_(Tensor self) -> Tensor\n`asinh` in place."},
-    {"arctan", PY_METHOD(function_arctan), METH_FASTCALL | METH_KEYWORDS, "arctan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element."},
+    {"arctan", PY_METHOD(function_arctan), METH_FASTCALL | METH_KEYWORDS, "arctan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
+    {"arctan2", PY_METHOD(function_arctan2), METH_FASTCALL | METH_KEYWORDS, "arctan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe angle of the point (other, self), from -pi to pi."},
     {"arctan_", PY_METHOD(function_arctan_), METH_FASTCALL | METH_KEYWORDS, "arctan_(Tensor self) -> Tensor\n`atan` in place."},
-    {"arctanh", PY_METHOD(function_arctanh), METH_FASTCALL | METH_KEYWORDS, "arctanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN outside [-1, 1]."},
+    {"arctanh", PY_METHOD(function_arctanh), METH_FASTCALL | METH_KEYWORDS, "arctanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"arctanh_", PY_METHOD(function_arctanh_), METH_FASTCALL | METH_KEYWORDS, "arctanh_(Tensor self) -> Tensor\n`atanh` in place."},
     {"as_strided", PY_METHOD(function_as_strided), METH_FASTCALL | METH_KEYWORDS, "as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor\nAny sizes and strides that stay within the memory. The offset counts from its start."},
-    {"asin", PY_METHOD(function_asin), METH_FASTCALL | METH_KEYWORDS, "asin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN outside [-1, 1]."},
+    {"asin", PY_METHOD(function_asin), METH_FASTCALL | METH_KEYWORDS, "asin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"asin_", PY_METHOD(function_asin_), METH_FASTCALL | METH_KEYWORDS, "asin_(Tensor self) -> Tensor\n`asin` in place."},
-    {"asinh", PY_METHOD(function_asinh), METH_FASTCALL | METH_KEYWORDS, "asinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element."},
+    {"asinh", PY_METHOD(function_asinh), METH_FASTCALL | METH_KEYWORDS, "asinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
     {"asinh_", PY_METHOD(function_asinh_), METH_FASTCALL | METH_KEYWORDS, "asinh_(Tensor self) -> Tensor\n`asinh` in place."},
-    {"atan", PY_METHOD(function_atan), METH_FASTCALL | METH_KEYWORDS, "atan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element."},
+    {"atan", PY_METHOD(function_atan), METH_FASTCALL | METH_KEYWORDS, "atan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
+    {"atan2", PY_METHOD(function_atan2), METH_FASTCALL | METH_KEYWORDS, "atan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe angle of the point (other, self), from -pi to pi."},
     {"atan_", PY_METHOD(function_atan_), METH_FASTCALL | METH_KEYWORDS, "atan_(Tensor self) -> Tensor\n`atan` in place."},
-    {"atanh", PY_METHOD(function_atanh), METH_FASTCALL | METH_KEYWORDS, "atanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN outside [-1, 1]."},
+    {"atanh", PY_METHOD(function_atanh), METH_FASTCALL | METH_KEYWORDS, "atanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"atanh_", PY_METHOD(function_atanh_), METH_FASTCALL | METH_KEYWORDS, "atanh_(Tensor self) -> Tensor\n`atanh` in place."},
+    {"bitwise_and", PY_METHOD(function_bitwise_and), METH_FASTCALL | METH_KEYWORDS, "bitwise_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself & other."},
+    {"bitwise_left_shift", PY_METHOD(function_bitwise_left_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_left_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself << other. A count that is negative, or the width or more, shifts every bit out."},
+    {"bitwise_not", PY_METHOD(function_bitwise_not), METH_FASTCALL | METH_KEYWORDS, "bitwise_not(Tensor self, *, Tensor? out=None) -> Tensor\n~self."},
+    {"bitwise_not_", PY_METHOD(function_bitwise_not_), METH_FASTCALL | METH_KEYWORDS, "bitwise_not_(Tensor self) -> Tensor\n`bitwise_not` in place."},
+    {"bitwise_or", PY_METHOD(function_bitwise_or), METH_FASTCALL | METH_KEYWORDS, "bitwise_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself | other."},
+    {"bitwise_right_shift", PY_METHOD(function_bitwise_right_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_right_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."},
+    {"bitwise_xor", PY_METHOD(function_bitwise_xor), METH_FASTCALL | METH_KEYWORDS, "bitwise_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself ^ other."},
+    {"broadcast_tensors", PY_METHOD(function_broadcast_tensors), METH_FASTCALL | METH_KEYWORDS, "broadcast_tensors(Tensor[] tensors) -> Tensor[]\nEach tensor expanded to the shape that all broadcast to."},
     {"broadcast_to", PY_METHOD(function_broadcast_to), METH_FASTCALL | METH_KEYWORDS, "broadcast_to(Tensor self, int[] size) -> Tensor\nThe same as `expand`."},
     {"cat", PY_METHOD(function_cat), METH_FASTCALL | METH_KEYWORDS, "cat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors along a dimension that they have. Their dtypes promote."},
     {"ceil", PY_METHOD(function_ceil), METH_FASTCALL | METH_KEYWORDS, "ceil(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded up to a whole number."},
     {"ceil_", PY_METHOD(function_ceil_), METH_FASTCALL | METH_KEYWORDS, "ceil_(Tensor self) -> Tensor\n`ceil` in place."},
     {"chunk", PY_METHOD(function_chunk), METH_FASTCALL | METH_KEYWORDS, "chunk(Tensor self, int chunks, int dim=0) -> Tensor[]\nAt most `chunks` pieces of one size along a dimension; the last may be smaller."},
+    {"clamp", PY_METHOD(function_clamp), METH_FASTCALL | METH_KEYWORDS, "clamp(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
+    {"clamp_max", PY_METHOD(function_clamp_max), METH_FASTCALL | METH_KEYWORDS, "clamp_max(Tensor self, Operand max, *, Tensor? out=None) -> Tensor\n`clamp` from above."},
+    {"clamp_min", PY_METHOD(function_clamp_min), METH_FASTCALL | METH_KEYWORDS, "clamp_min(Tensor self, Operand min, *, Tensor? out=None) -> Tensor\n`clamp` from below."},
+    {"clip", PY_METHOD(function_clip), METH_FASTCALL | METH_KEYWORDS, "clip(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
     {"clone", PY_METHOD(function_clone), METH_FASTCALL | METH_KEYWORDS, "clone(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nA copy in memory of its own."},
+    {"complex", PY_METHOD(function_complex), METH_FASTCALL | METH_KEYWORDS, "complex(Tensor real, Tensor imag, *, Tensor? out=None) -> Tensor\nComplex numbers from their parts, which are both float32 or both float64."},
     {"concat", PY_METHOD(function_concat), METH_FASTCALL | METH_KEYWORDS, "concat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors along a dimension that they have. Their dtypes promote."},
     {"concatenate", PY_METHOD(function_concatenate), METH_FASTCALL | METH_KEYWORDS, "concatenate(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors along a dimension that they have. Their dtypes promote."},
+    {"conj", PY_METHOD(function_conj), METH_FASTCALL | METH_KEYWORDS, "conj(Tensor self) -> Tensor\nThe conjugate of a complex tensor, as a copy; any other tensor itself."},
+    {"conj_physical", PY_METHOD(function_conj_physical), METH_FASTCALL | METH_KEYWORDS, "conj_physical(Tensor self, *, Tensor? out=None) -> Tensor\nThe complex conjugate of each element."},
+    {"conj_physical_", PY_METHOD(function_conj_physical_), METH_FASTCALL | METH_KEYWORDS, "conj_physical_(Tensor self) -> Tensor\n`conj_physical` in place."},
+    {"copysign", PY_METHOD(function_copysign), METH_FASTCALL | METH_KEYWORDS, "copysign(Tensor self, Operand other, *, Tensor? out=None) -> Tensor\nThe magnitude of self with the sign of other."},
     {"cos", PY_METHOD(function_cos), METH_FASTCALL | METH_KEYWORDS, "cos(Tensor self, *, Tensor? out=None) -> Tensor\nThe cosine of each element, in radians."},
     {"cos_", PY_METHOD(function_cos_), METH_FASTCALL | METH_KEYWORDS, "cos_(Tensor self) -> Tensor\n`cos` in place."},
     {"cosh", PY_METHOD(function_cosh), METH_FASTCALL | METH_KEYWORDS, "cosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic cosine of each element."},
     {"cosh_", PY_METHOD(function_cosh_), METH_FASTCALL | METH_KEYWORDS, "cosh_(Tensor self) -> Tensor\n`cosh` in place."},
+    {"deg2rad", PY_METHOD(function_deg2rad), METH_FASTCALL | METH_KEYWORDS, "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor\nDegrees in radians."},
+    {"deg2rad_", PY_METHOD(function_deg2rad_), METH_FASTCALL | METH_KEYWORDS, "deg2rad_(Tensor self) -> Tensor\n`deg2rad` in place."},
+    {"diag", PY_METHOD(function_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diagonal", PY_METHOD(function_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."},
+    {"digamma", PY_METHOD(function_digamma), METH_FASTCALL | METH_KEYWORDS, "digamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe derivative of lgamma."},
+    {"digamma_", PY_METHOD(function_digamma_), METH_FASTCALL | METH_KEYWORDS, "digamma_(Tensor self) -> Tensor\n`digamma` in place."},
     {"div", PY_METHOD(function_div), METH_FASTCALL | METH_KEYWORDS, "div(Operand self, Operand other, *, str? rounding_mode=None, Tensor? out=None) -> Tensor\nself / other. With a rounding_mode of \"trunc\" or \"floor\" the quotient is rounded toward zero or down, integers stay integers, and an integer divisor of zero is an error."},
     {"divide", PY_METHOD(function_divide), METH_FASTCALL | METH_KEYWORDS, "divide(Operand self, Operand other, *, str? rounding_mode=None, Tensor? out=None) -> Tensor\nself / other. With a rounding_mode of \"trunc\" or \"floor\" the quotient is rounded toward zero or down, integers stay integers, and an integer divisor of zero is an error."},
     {"empty", PY_METHOD(function_empty), METH_FASTCALL | METH_KEYWORDS, "empty(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=contiguous_format, Tensor? out=None) -> Tensor\nA tensor whose elements are not set."},
     {"empty_like", PY_METHOD(function_empty_like), METH_FASTCALL | METH_KEYWORDS, "empty_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor\nA tensor of this one's shape, whose elements are not set."},
     {"empty_strided", PY_METHOD(function_empty_strided), METH_FASTCALL | METH_KEYWORDS, "empty_strided(int[] size, int[] stride, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nA tensor with the given strides, whose elements are not set."},
+    {"eq", PY_METHOD(function_eq), METH_FASTCALL | METH_KEYWORDS, "eq(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself == other."},
     {"erf", PY_METHOD(function_erf), METH_FASTCALL | METH_KEYWORDS, "erf(Tensor self, *, Tensor? out=None) -> Tensor\nThe error function of each element."},
     {"erf_", PY_METHOD(function_erf_), METH_FASTCALL | METH_KEYWORDS, "erf_(Tensor self) -> Tensor\n`erf` in place."},
     {"erfc", PY_METHOD(function_erfc), METH_FASTCALL | METH_KEYWORDS, "erfc(Tensor self, *, Tensor? out=None) -> Tensor\n1 - erf(x), accurate also where that is tiny."},
     {"erfc_", PY_METHOD(function_erfc_), METH_FASTCALL | METH_KEYWORDS, "erfc_(Tensor self) -> Tensor\n`erfc` in place."},
+    {"erfinv", PY_METHOD(function_erfinv), METH_FASTCALL | METH_KEYWORDS, "erfinv(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse of the error function."},
+    {"erfinv_", PY_METHOD(function_erfinv_), METH_FASTCALL | METH_KEYWORDS, "erfinv_(Tensor self) -> Tensor\n`erfinv` in place."},
     {"exp", PY_METHOD(function_exp), METH_FASTCALL | METH_KEYWORDS, "exp(Tensor self, *, Tensor? out=None) -> Tensor\ne raised to each element."},
     {"exp2", PY_METHOD(function_exp2), METH_FASTCALL | METH_KEYWORDS, "exp2(Tensor self, *, Tensor? out=None) -> Tensor\n2 raised to each element."},
     {"exp2_", PY_METHOD(function_exp2_), METH_FASTCALL | METH_KEYWORDS, "exp2_(Tensor self) -> Tensor\n`exp2` in place."},
@@ -922,55 +1834,122 @@ PyMethodDef py_op_functions[] = {
     {"fix", PY_METHOD(function_fix), METH_FASTCALL | METH_KEYWORDS, "fix(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded toward zero to a whole number."},
     {"fix_", PY_METHOD(function_fix_), METH_FASTCALL | METH_KEYWORDS, "fix_(Tensor self) -> Tensor\n`trunc` in place."},
     {"flatten", PY_METHOD(function_flatten), METH_FASTCALL | METH_KEYWORDS, "flatten(Tensor self, int start_dim=0, int end_dim=-1) -> Tensor\n`reshape` that merges the dimensions from start_dim to end_dim."},
+    {"flip", PY_METHOD(function_flip), METH_FASTCALL | METH_KEYWORDS, "flip(Tensor self, int[] dims) -> Tensor\nThe order of some dimensions reversed."},
+    {"float_power", PY_METHOD(function_float_power), METH_FASTCALL | METH_KEYWORDS, "float_power(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent in float64, or in complex128 if either is complex."},
     {"floor", PY_METHOD(function_floor), METH_FASTCALL | METH_KEYWORDS, "floor(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded down to a whole number."},
     {"floor_", PY_METHOD(function_floor_), METH_FASTCALL | METH_KEYWORDS, "floor_(Tensor self) -> Tensor\n`floor` in place."},
+    {"floor_divide", PY_METHOD(function_floor_divide), METH_FASTCALL | METH_KEYWORDS, "floor_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself / other, rounded down."},
+    {"fmax", PY_METHOD(function_fmax), METH_FASTCALL | METH_KEYWORDS, "fmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN only if both are."},
+    {"fmin", PY_METHOD(function_fmin), METH_FASTCALL | METH_KEYWORDS, "fmin(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe lesser of the two; NaN only if both are."},
+    {"fmod", PY_METHOD(function_fmod), METH_FASTCALL | METH_KEYWORDS, "fmod(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded toward zero. It has the sign of self, and is exact."},
     {"frac", PY_METHOD(function_frac), METH_FASTCALL | METH_KEYWORDS, "frac(Tensor self, *, Tensor? out=None) -> Tensor\nx - trunc(x)."},
     {"frac_", PY_METHOD(function_frac_), METH_FASTCALL | METH_KEYWORDS, "frac_(Tensor self) -> Tensor\n`frac` in place."},
     {"frexp", PY_METHOD(function_frexp), METH_FASTCALL | METH_KEYWORDS, "frexp(Tensor self, *, Tensor[]? out=None) -> (Tensor mantissa, Tensor exponent)\nSplits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0."},
     {"full", PY_METHOD(function_full), METH_FASTCALL | METH_KEYWORDS, "full(int[] size, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nA tensor of one value, whose kind chooses the dtype if none is given."},
     {"full_like", PY_METHOD(function_full_like), METH_FASTCALL | METH_KEYWORDS, "full_like(Tensor self, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor\nOne value in this tensor's shape."},
+    {"gcd", PY_METHOD(function_gcd), METH_FASTCALL | METH_KEYWORDS, "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greatest common divisor of the magnitudes; 0 for two zeros."},
+    {"ge", PY_METHOD(function_ge), METH_FASTCALL | METH_KEYWORDS, "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
+    {"greater", PY_METHOD(function_greater), METH_FASTCALL | METH_KEYWORDS, "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
+    {"greater_equal", PY_METHOD(function_greater_equal), METH_FASTCALL | METH_KEYWORDS, "greater_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
+    {"gt", PY_METHOD(function_gt), METH_FASTCALL | METH_KEYWORDS, "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
+    {"heaviside", PY_METHOD(function_heaviside), METH_FASTCALL | METH_KEYWORDS, "heaviside(Tensor self, Tensor values, *, Tensor? out=None) -> Tensor\n0 below zero, 1 above it, and `values` at it."},
+    {"hstack", PY_METHOD(function_hstack), METH_FASTCALL | METH_KEYWORDS, "hstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors side by side: along dimension 1, or 0 for vectors."},
+    {"hypot", PY_METHOD(function_hypot), METH_FASTCALL | METH_KEYWORDS, "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nsqrt(self^2 + other^2), without overflow or underflow on the way."},
     {"imag", PY_METHOD(function_imag), METH_FASTCALL | METH_KEYWORDS, "imag(Tensor self) -> Tensor\nThe imaginary parts of a complex tensor."},
+    {"isclose", PY_METHOD(function_isclose), METH_FASTCALL | METH_KEYWORDS, "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor\nWhether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."},
+    {"isfinite", PY_METHOD(function_isfinite), METH_FASTCALL | METH_KEYWORDS, "isfinite(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is free of infinities and NaN."},
+    {"isinf", PY_METHOD(function_isinf), METH_FASTCALL | METH_KEYWORDS, "isinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element, or either part of it, is infinite."},
+    {"isnan", PY_METHOD(function_isnan), METH_FASTCALL | METH_KEYWORDS, "isnan(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element, or either part of it, is NaN."},
+    {"isneginf", PY_METHOD(function_isneginf), METH_FASTCALL | METH_KEYWORDS, "isneginf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is negative infinity."},
+    {"isposinf", PY_METHOD(function_isposinf), METH_FASTCALL | METH_KEYWORDS, "isposinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is positive infinity."},
+    {"isreal", PY_METHOD(function_isreal), METH_FASTCALL | METH_KEYWORDS, "isreal(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element has no imaginary part."},
+    {"lcm", PY_METHOD(function_lcm), METH_FASTCALL | METH_KEYWORDS, "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."},
+    {"le", PY_METHOD(function_le), METH_FASTCALL | METH_KEYWORDS, "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself <= other."},
+    {"lerp", PY_METHOD(function_lerp), METH_FASTCALL | METH_KEYWORDS, "lerp(Tensor self, Tensor end, Operand weight, *, Tensor? out=None) -> Tensor\nself + weight * (end - self), exact at both ends."},
+    {"less", PY_METHOD(function_less), METH_FASTCALL | METH_KEYWORDS, "less(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
+    {"less_equal", PY_METHOD(function_less_equal), METH_FASTCALL | METH_KEYWORDS, "less_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself <= other."},
+    {"lgamma", PY_METHOD(function_lgamma), METH_FASTCALL | METH_KEYWORDS, "lgamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of the magnitude of the gamma function."},
+    {"lgamma_", PY_METHOD(function_lgamma_), METH_FASTCALL | METH_KEYWORDS, "lgamma_(Tensor self) -> Tensor\n`lgamma` in place."},
     {"linspace", PY_METHOD(function_linspace), METH_FASTCALL | METH_KEYWORDS, "linspace(Scalar start, Scalar end, int steps, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nEvenly spaced values from start to end, both included exactly."},
-    {"log", PY_METHOD(function_log), METH_FASTCALL | METH_KEYWORDS, "log(Tensor self, *, Tensor? out=None) -> Tensor\nThe natural logarithm of each element."},
-    {"log10", PY_METHOD(function_log10), METH_FASTCALL | METH_KEYWORDS, "log10(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 10."},
+    {"log", PY_METHOD(function_log), METH_FASTCALL | METH_KEYWORDS, "log(Tensor self, *, Tensor? out=None) -> Tensor\nThe natural logarithm of each element. Complex branch cut: the negative real axis."},
+    {"log10", PY_METHOD(function_log10), METH_FASTCALL | METH_KEYWORDS, "log10(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 10. Complex branch cut: the negative real axis."},
     {"log10_", PY_METHOD(function_log10_), METH_FASTCALL | METH_KEYWORDS, "log10_(Tensor self) -> Tensor\n`log10` in place."},
-    {"log1p", PY_METHOD(function_log1p), METH_FASTCALL | METH_KEYWORDS, "log1p(Tensor self, *, Tensor? out=None) -> Tensor\nlog(1 + x), accurate also where x is near 0."},
+    {"log1p", PY_METHOD(function_log1p), METH_FASTCALL | METH_KEYWORDS, "log1p(Tensor self, *, Tensor? out=None) -> Tensor\nlog(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1."},
     {"log1p_", PY_METHOD(function_log1p_), METH_FASTCALL | METH_KEYWORDS, "log1p_(Tensor self) -> Tensor\n`log1p` in place."},
-    {"log2", PY_METHOD(function_log2), METH_FASTCALL | METH_KEYWORDS, "log2(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 2."},
+    {"log2", PY_METHOD(function_log2), METH_FASTCALL | METH_KEYWORDS, "log2(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 2. Complex branch cut: the negative real axis."},
     {"log2_", PY_METHOD(function_log2_), METH_FASTCALL | METH_KEYWORDS, "log2_(Tensor self) -> Tensor\n`log2` in place."},
     {"log_", PY_METHOD(function_log_), METH_FASTCALL | METH_KEYWORDS, "log_(Tensor self) -> Tensor\n`log` in place."},
+    {"logaddexp", PY_METHOD(function_logaddexp), METH_FASTCALL | METH_KEYWORDS, "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog(exp(self) + exp(other)), without overflow or underflow on the way."},
+    {"logical_and", PY_METHOD(function_logical_and), METH_FASTCALL | METH_KEYWORDS, "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether both are true."},
+    {"logical_not", PY_METHOD(function_logical_not), METH_FASTCALL | METH_KEYWORDS, "logical_not(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is zero."},
+    {"logical_not_", PY_METHOD(function_logical_not_), METH_FASTCALL | METH_KEYWORDS, "logical_not_(Tensor self) -> Tensor\n`logical_not` in place."},
+    {"logical_or", PY_METHOD(function_logical_or), METH_FASTCALL | METH_KEYWORDS, "logical_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether either is true."},
+    {"logical_xor", PY_METHOD(function_logical_xor), METH_FASTCALL | METH_KEYWORDS, "logical_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether exactly one is true."},
+    {"logit", PY_METHOD(function_logit), METH_FASTCALL | METH_KEYWORDS, "logit(Tensor self, float? eps=None, *, Tensor? out=None) -> Tensor\nlog(self / (1 - self)). With eps, self is first clamped to [eps, 1 - eps]."},
+    {"logit_", PY_METHOD(function_logit_), METH_FASTCALL | METH_KEYWORDS, "logit_(Tensor self, float? eps=None) -> Tensor\n`logit` in place."},
+    {"logspace", PY_METHOD(function_logspace), METH_FASTCALL | METH_KEYWORDS, "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nbase raised to evenly spaced powers from start to end."},
+    {"lt", PY_METHOD(function_lt), METH_FASTCALL | METH_KEYWORDS, "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
+    {"masked_fill", PY_METHOD(function_masked_fill), METH_FASTCALL | METH_KEYWORDS, "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor\nThe tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."},
+    {"max", PY_METHOD(function_max), METH_FASTCALL | METH_KEYWORDS, "max(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN if either is."},
+    {"maximum", PY_METHOD(function_maximum), METH_FASTCALL | METH_KEYWORDS, "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN if either is."},
+    {"meshgrid", PY_METHOD(function_meshgrid), METH_FASTCALL | METH_KEYWORDS, "meshgrid(Tensor[] tensors, *, str? indexing=None) -> Tensor[]\nEach vector expanded to the grid that all of them span. An indexing of \"xy\" swaps the first two dimensions; \"ij\" does not."},
+    {"min", PY_METHOD(function_min), METH_FASTCALL | METH_KEYWORDS, "min(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe lesser of the two; NaN if either is."},
+    {"minimum", PY_METHOD(function_minimum), METH_FASTCALL | METH_KEYWORDS, "minimum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe lesser of the two; NaN if either is."},
     {"moveaxis", PY_METHOD(function_moveaxis), METH_FASTCALL | METH_KEYWORDS, "moveaxis(Tensor self, int[] source, int[] destination) -> Tensor\nMoves dimensions to other places; the rest keep their order."},
     {"movedim", PY_METHOD(function_movedim), METH_FASTCALL | METH_KEYWORDS, "movedim(Tensor self, int[] source, int[] destination) -> Tensor\nMoves dimensions to other places; the rest keep their order."},
     {"mul", PY_METHOD(function_mul), METH_FASTCALL | METH_KEYWORDS, "mul(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * other."},
     {"multiply", PY_METHOD(function_multiply), METH_FASTCALL | METH_KEYWORDS, "multiply(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * other."},
+    {"nan_to_num", PY_METHOD(function_nan_to_num), METH_FASTCALL | METH_KEYWORDS, "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor\nReplaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."},
+    {"nan_to_num_", PY_METHOD(function_nan_to_num_), METH_FASTCALL | METH_KEYWORDS, "nan_to_num_(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor\n`nan_to_num` in place."},
     {"narrow", PY_METHOD(function_narrow), METH_FASTCALL | METH_KEYWORDS, "narrow(Tensor self, int dim, int start, int length) -> Tensor\n`length` positions of one dimension, from `start` on."},
+    {"ne", PY_METHOD(function_ne), METH_FASTCALL | METH_KEYWORDS, "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"neg", PY_METHOD(function_neg), METH_FASTCALL | METH_KEYWORDS, "neg(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
     {"neg_", PY_METHOD(function_neg_), METH_FASTCALL | METH_KEYWORDS, "neg_(Tensor self) -> Tensor\n`neg` in place."},
     {"negative", PY_METHOD(function_negative), METH_FASTCALL | METH_KEYWORDS, "negative(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
     {"negative_", PY_METHOD(function_negative_), METH_FASTCALL | METH_KEYWORDS, "negative_(Tensor self) -> Tensor\n`neg` in place."},
+    {"nextafter", PY_METHOD(function_nextafter), METH_FASTCALL | METH_KEYWORDS, "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe number of the result's dtype that comes after self in the direction of other."},
+    {"not_equal", PY_METHOD(function_not_equal), METH_FASTCALL | METH_KEYWORDS, "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"ones", PY_METHOD(function_ones), METH_FASTCALL | METH_KEYWORDS, "ones(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nA tensor of ones."},
     {"ones_like", PY_METHOD(function_ones_like), METH_FASTCALL | METH_KEYWORDS, "ones_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor\nOnes in this tensor's shape."},
     {"permute", PY_METHOD(function_permute), METH_FASTCALL | METH_KEYWORDS, "permute(Tensor self, int[] dims) -> Tensor\nThe dimensions in another order."},
+    {"polar", PY_METHOD(function_polar), METH_FASTCALL | METH_KEYWORDS, "polar(Tensor abs, Tensor angle, *, Tensor? out=None) -> Tensor\nComplex numbers from their magnitudes and arguments, which are both float32 or both float64."},
+    {"positive", PY_METHOD(function_positive), METH_FASTCALL | METH_KEYWORDS, "positive(Tensor self) -> Tensor\nThe tensor itself, unless it is bool."},
+    {"pow", PY_METHOD(function_pow), METH_FASTCALL | METH_KEYWORDS, "pow(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."},
+    {"rad2deg", PY_METHOD(function_rad2deg), METH_FASTCALL | METH_KEYWORDS, "rad2deg(Tensor self, *, Tensor? out=None) -> Tensor\nRadians in degrees."},
+    {"rad2deg_", PY_METHOD(function_rad2deg_), METH_FASTCALL | METH_KEYWORDS, "rad2deg_(Tensor self) -> Tensor\n`rad2deg` in place."},
     {"ravel", PY_METHOD(function_ravel), METH_FASTCALL | METH_KEYWORDS, "ravel(Tensor self) -> Tensor\nThe elements in one contiguous dimension, copied if they do not lie so."},
     {"real", PY_METHOD(function_real), METH_FASTCALL | METH_KEYWORDS, "real(Tensor self) -> Tensor\nThe real parts of a complex tensor; any other tensor itself."},
     {"reciprocal", PY_METHOD(function_reciprocal), METH_FASTCALL | METH_KEYWORDS, "reciprocal(Tensor self, *, Tensor? out=None) -> Tensor\n1 over each element."},
     {"reciprocal_", PY_METHOD(function_reciprocal_), METH_FASTCALL | METH_KEYWORDS, "reciprocal_(Tensor self) -> Tensor\n`reciprocal` in place."},
+    {"remainder", PY_METHOD(function_remainder), METH_FASTCALL | METH_KEYWORDS, "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded down. It has the sign of other, even if it is zero."},
     {"reshape", PY_METHOD(function_reshape), METH_FASTCALL | METH_KEYWORDS, "reshape(Tensor self, int[] shape) -> Tensor\n`view` where the strides allow it, and a copy otherwise."},
+    {"roll", PY_METHOD(function_roll), METH_FASTCALL | METH_KEYWORDS, "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor\nPositions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."},
     {"round", PY_METHOD(function_round), METH_FASTCALL | METH_KEYWORDS, "round(Tensor self, *, int decimals=0, Tensor? out=None) -> Tensor\nEach element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."},
     {"round_", PY_METHOD(function_round_), METH_FASTCALL | METH_KEYWORDS, "round_(Tensor self, *, int decimals=0) -> Tensor\n`round` in place."},
-    {"rsqrt", PY_METHOD(function_rsqrt), METH_FASTCALL | METH_KEYWORDS, "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor\n1 / sqrt(x)."},
+    {"row_stack", PY_METHOD(function_row_stack), METH_FASTCALL | METH_KEYWORDS, "row_stack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors along dimension 0, taking a vector as a row."},
+    {"rsqrt", PY_METHOD(function_rsqrt), METH_FASTCALL | METH_KEYWORDS, "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor\n1 / sqrt(x). Complex branch cut: the negative real axis."},
     {"rsqrt_", PY_METHOD(function_rsqrt_), METH_FASTCALL | METH_KEYWORDS, "rsqrt_(Tensor self) -> Tensor\n`rsqrt` in place."},
+    {"rsub", PY_METHOD(function_rsub), METH_FASTCALL | METH_KEYWORDS, "rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\nother - alpha * self."},
     {"select", PY_METHOD(function_select), METH_FASTCALL | METH_KEYWORDS, "select(Tensor self, int dim, int index) -> Tensor\nOne position of a dimension, which the result lacks."},
+    {"sgn", PY_METHOD(function_sgn), METH_FASTCALL | METH_KEYWORDS, "sgn(Tensor self, *, Tensor? out=None) -> Tensor\n`sign`, and for a complex number z / |z|, or 0 at 0."},
+    {"sgn_", PY_METHOD(function_sgn_), METH_FASTCALL | METH_KEYWORDS, "sgn_(Tensor self) -> Tensor\n`sgn` in place."},
     {"sigmoid", PY_METHOD(function_sigmoid), METH_FASTCALL | METH_KEYWORDS, "sigmoid(Tensor self, *, Tensor? out=None) -> Tensor\n1 / (1 + exp(-x))."},
     {"sigmoid_", PY_METHOD(function_sigmoid_), METH_FASTCALL | METH_KEYWORDS, "sigmoid_(Tensor self) -> Tensor\n`sigmoid` in place."},
+    {"sign", PY_METHOD(function_sign), METH_FASTCALL | METH_KEYWORDS, "sign(Tensor self, *, Tensor? out=None) -> Tensor\n-1, 0 or 1, as each element is below, at or above zero; 0 for NaN."},
+    {"sign_", PY_METHOD(function_sign_), METH_FASTCALL | METH_KEYWORDS, "sign_(Tensor self) -> Tensor\n`sign` in place."},
+    {"signbit", PY_METHOD(function_signbit), METH_FASTCALL | METH_KEYWORDS, "signbit(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element's sign bit is set, as it is in -0.0."},
     {"sin", PY_METHOD(function_sin), METH_FASTCALL | METH_KEYWORDS, "sin(Tensor self, *, Tensor? out=None) -> Tensor\nThe sine of each element, in radians."},
     {"sin_", PY_METHOD(function_sin_), METH_FASTCALL | METH_KEYWORDS, "sin_(Tensor self) -> Tensor\n`sin` in place."},
+    {"sinc", PY_METHOD(function_sinc), METH_FASTCALL | METH_KEYWORDS, "sinc(Tensor self, *, Tensor? out=None) -> Tensor\nsin(pi x) / (pi x), and 1 at 0."},
+    {"sinc_", PY_METHOD(function_sinc_), METH_FASTCALL | METH_KEYWORDS, "sinc_(Tensor self) -> Tensor\n`sinc` in place."},
     {"sinh", PY_METHOD(function_sinh), METH_FASTCALL | METH_KEYWORDS, "sinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic sine of each element."},
     {"sinh_", PY_METHOD(function_sinh_), METH_FASTCALL | METH_KEYWORDS, "sinh_(Tensor self) -> Tensor\n`sinh` in place."},
     {"split", PY_METHOD(function_split), METH_FASTCALL | METH_KEYWORDS, "split(Tensor self, int split_size, int dim=0) -> Tensor[]\nPieces of one size along a dimension; the last may be smaller.\n\nsplit(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
     {"split_with_sizes", PY_METHOD(function_split_with_sizes), METH_FASTCALL | METH_KEYWORDS, "split_with_sizes(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
-    {"sqrt", PY_METHOD(function_sqrt), METH_FASTCALL | METH_KEYWORDS, "sqrt(Tensor self, *, Tensor? out=None) -> Tensor\nThe square root of each element."},
+    {"sqrt", PY_METHOD(function_sqrt), METH_FASTCALL | METH_KEYWORDS, "sqrt(Tensor self, *, Tensor? out=None) -> Tensor\nThe square root of each element. Complex branch cut: the negative real axis."},
     {"sqrt_", PY_METHOD(function_sqrt_), METH_FASTCALL | METH_KEYWORDS, "sqrt_(Tensor self) -> Tensor\n`sqrt` in place."},
+    {"square", PY_METHOD(function_square), METH_FASTCALL | METH_KEYWORDS, "square(Tensor self, *, Tensor? out=None) -> Tensor\nself * self. bool gives int64."},
+    {"square_", PY_METHOD(function_square_), METH_FASTCALL | METH_KEYWORDS, "square_(Tensor self) -> Tensor\n`square` in place."},
     {"squeeze", PY_METHOD(function_squeeze), METH_FASTCALL | METH_KEYWORDS, "squeeze(Tensor self, int[]? dim=None) -> Tensor\nTakes out the dimensions of size 1: all of them, or those among dim."},
     {"stack", PY_METHOD(function_stack), METH_FASTCALL | METH_KEYWORDS, "stack(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors of one shape along a new dimension."},
     {"sub", PY_METHOD(function_sub), METH_FASTCALL | METH_KEYWORDS, "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
@@ -981,7 +1960,11 @@ PyMethodDef py_op_functions[] = {
     {"tan_", PY_METHOD(function_tan_), METH_FASTCALL | METH_KEYWORDS, "tan_(Tensor self) -> Tensor\n`tan` in place."},
     {"tanh", PY_METHOD(function_tanh), METH_FASTCALL | METH_KEYWORDS, "tanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic tangent of each element."},
     {"tanh_", PY_METHOD(function_tanh_), METH_FASTCALL | METH_KEYWORDS, "tanh_(Tensor self) -> Tensor\n`tanh` in place."},
+    {"tile", PY_METHOD(function_tile), METH_FASTCALL | METH_KEYWORDS, "tile(Tensor self, int[] dims) -> Tensor\n`repeat`, with 1 for any leading dimensions that have no count."},
     {"transpose", PY_METHOD(function_transpose), METH_FASTCALL | METH_KEYWORDS, "transpose(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
+    {"tril", PY_METHOD(function_tril), METH_FASTCALL | METH_KEYWORDS, "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros above a diagonal. A positive `diagonal` is above the main one."},
+    {"triu", PY_METHOD(function_triu), METH_FASTCALL | METH_KEYWORDS, "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros below a diagonal. A positive `diagonal` is above the main one."},
+    {"true_divide", PY_METHOD(function_true_divide), METH_FASTCALL | METH_KEYWORDS, "true_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself / other."},
     {"trunc", PY_METHOD(function_trunc), METH_FASTCALL | METH_KEYWORDS, "trunc(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded toward zero to a whole number."},
     {"trunc_", PY_METHOD(function_trunc_), METH_FASTCALL | METH_KEYWORDS, "trunc_(Tensor self) -> Tensor\n`trunc` in place."},
     {"unbind", PY_METHOD(function_unbind), METH_FASTCALL | METH_KEYWORDS, "unbind(Tensor self, int dim=0) -> Tensor[]\nEach position of a dimension, which the results lack."},
@@ -989,6 +1972,9 @@ PyMethodDef py_op_functions[] = {
     {"unsqueeze", PY_METHOD(function_unsqueeze), METH_FASTCALL | METH_KEYWORDS, "unsqueeze(Tensor self, int dim) -> Tensor\nAdds a dimension of size 1."},
     {"view_as_complex", PY_METHOD(function_view_as_complex), METH_FASTCALL | METH_KEYWORDS, "view_as_complex(Tensor self) -> Tensor\nPairs of float32 or float64 along the last dimension, as complex numbers."},
     {"view_as_real", PY_METHOD(function_view_as_real), METH_FASTCALL | METH_KEYWORDS, "view_as_real(Tensor self) -> Tensor\nA complex tensor's parts, along a new last dimension of size 2."},
+    {"vstack", PY_METHOD(function_vstack), METH_FASTCALL | METH_KEYWORDS, "vstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors along dimension 0, taking a vector as a row."},
+    {"where", PY_METHOD(function_where), METH_FASTCALL | METH_KEYWORDS, "where(Tensor condition, Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself where the bool condition holds, and other elsewhere."},
+    {"xlogy", PY_METHOD(function_xlogy), METH_FASTCALL | METH_KEYWORDS, "xlogy(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * log(other), but 0 where self is 0 and other is not NaN."},
     {"zero_", PY_METHOD(function_zero_), METH_FASTCALL | METH_KEYWORDS, "zero_(Tensor self) -> Tensor\nSets every element to zero."},
     {"zeros", PY_METHOD(function_zeros), METH_FASTCALL | METH_KEYWORDS, "zeros(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nA tensor of zeros."},
     {"zeros_like", PY_METHOD(function_zeros_like), METH_FASTCALL | METH_KEYWORDS, "zeros_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor\nZeros in this tensor's shape."},
@@ -996,595 +1982,1171 @@ PyMethodDef py_op_functions[] = {
 };
 
 static PyObject *method_abs(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[3], self, args, count, names);
+    return py_call(py_ops[239], self, args, count, names);
 }
 
 static PyObject *method_abs_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[4], self, args, count, names);
+    return py_call(py_ops[240], self, args, count, names);
 }
 
 static PyObject *method_absolute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[5], self, args, count, names);
+    return py_call(py_ops[241], self, args, count, names);
 }
 
 static PyObject *method_absolute_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[6], self, args, count, names);
+    return py_call(py_ops[242], self, args, count, names);
 }
 
 static PyObject *method_acos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[7], self, args, count, names);
+    return py_call(py_ops[243], self, args, count, names);
 }
 
 static PyObject *method_acos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[8], self, args, count, names);
+    return py_call(py_ops[244], self, args, count, names);
 }
 
 static PyObject *method_acosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[9], self, args, count, names);
+    return py_call(py_ops[245], self, args, count, names);
 }
 
 static PyObject *method_acosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[10], self, args, count, names);
+    return py_call(py_ops[246], self, args, count, names);
 }
 
 static PyObject *method_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[11], self, args, count, names);
+    return py_call(py_ops[247], self, args, count, names);
 }
 
 static PyObject *method_add_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[12], self, args, count, names);
+    return py_call(py_ops[248], self, args, count, names);
+}
+
+static PyObject *method_addcdiv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[249], self, args, count, names);
+}
+
+static PyObject *method_addcdiv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[250], self, args, count, names);
+}
+
+static PyObject *method_addcmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[251], self, args, count, names);
+}
+
+static PyObject *method_addcmul_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[252], self, args, count, names);
+}
+
+static PyObject *method_angle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[253], self, args, count, names);
 }
 
 static PyObject *method_arccos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[14], self, args, count, names);
+    return py_call(py_ops[254], self, args, count, names);
 }
 
 static PyObject *method_arccos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[15], self, args, count, names);
+    return py_call(py_ops[255], self, args, count, names);
 }
 
 static PyObject *method_arccosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[16], self, args, count, names);
+    return py_call(py_ops[256], self, args, count, names);
 }
 
 static PyObject *method_arccosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[17], self, args, count, names);
+    return py_call(py_ops[257], self, args, count, names);
 }
 
 static PyObject *method_arcsin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[18], self, args, count, names);
+    return py_call(py_ops[258], self, args, count, names);
 }
 
 static PyObject *method_arcsin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[19], self, args, count, names);
+    return py_call(py_ops[259], self, args, count, names);
 }
 
 static PyObject *method_arcsinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[20], self, args, count, names);
+    return py_call(py_ops[260], self, args, count, names);
 }
 
 static PyObject *method_arcsinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[21], self, args, count, names);
+    return py_call(py_ops[261], self, args, count, names);
 }
 
 static PyObject *method_arctan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[22], self, args, count, names);
+    return py_call(py_ops[262], self, args, count, names);
+}
+
+static PyObject *method_arctan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[263], self, args, count, names);
+}
+
+static PyObject *method_arctan2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[264], self, args, count, names);
 }
 
 static PyObject *method_arctan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[23], self, args, count, names);
+    return py_call(py_ops[265], self, args, count, names);
 }
 
 static PyObject *method_arctanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[24], self, args, count, names);
+    return py_call(py_ops[266], self, args, count, names);
 }
 
 static PyObject *method_arctanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[25], self, args, count, names);
+    return py_call(py_ops[267], self, args, count, names);
 }
 
 static PyObject *method_as_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[26], self, args, count, names);
+    return py_call(py_ops[268], self, args, count, names);
 }
 
 static PyObject *method_asin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[27], self, args, count, names);
+    return py_call(py_ops[269], self, args, count, names);
 }
 
 static PyObject *method_asin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[28], self, args, count, names);
+    return py_call(py_ops[270], self, args, count, names);
 }
 
 static PyObject *method_asinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[29], self, args, count, names);
+    return py_call(py_ops[271], self, args, count, names);
 }
 
 static PyObject *method_asinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[30], self, args, count, names);
+    return py_call(py_ops[272], self, args, count, names);
 }
 
 static PyObject *method_atan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[31], self, args, count, names);
+    return py_call(py_ops[273], self, args, count, names);
+}
+
+static PyObject *method_atan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[274], self, args, count, names);
+}
+
+static PyObject *method_atan2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[275], self, args, count, names);
 }
 
 static PyObject *method_atan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[32], self, args, count, names);
+    return py_call(py_ops[276], self, args, count, names);
 }
 
 static PyObject *method_atanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[33], self, args, count, names);
+    return py_call(py_ops[277], self, args, count, names);
 }
 
 static PyObject *method_atanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[34], self, args, count, names);
+    return py_call(py_ops[278], self, args, count, names);
 }
 
 static PyObject *method_bfloat16(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[35], self, args, count, names);
+    return py_call(py_ops[279], self, args, count, names);
+}
+
+static PyObject *method_bitwise_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[280], self, args, count, names);
+}
+
+static PyObject *method_bitwise_and_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[281], self, args, count, names);
+}
+
+static PyObject *method_bitwise_left_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[282], self, args, count, names);
+}
+
+static PyObject *method_bitwise_left_shift_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[283], self, args, count, names);
+}
+
+static PyObject *method_bitwise_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[284], self, args, count, names);
+}
+
+static PyObject *method_bitwise_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[285], self, args, count, names);
+}
+
+static PyObject *method_bitwise_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[286], self, args, count, names);
+}
+
+static PyObject *method_bitwise_or_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[287], self, args, count, names);
+}
+
+static PyObject *method_bitwise_right_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[288], self, args, count, names);
+}
+
+static PyObject *method_bitwise_right_shift_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[289], self, args, count, names);
+}
+
+static PyObject *method_bitwise_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[290], self, args, count, names);
+}
+
+static PyObject *method_bitwise_xor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[291], self, args, count, names);
 }
 
 static PyObject *method_bool(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[36], self, args, count, names);
+    return py_call(py_ops[292], self, args, count, names);
 }
 
 static PyObject *method_broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[37], self, args, count, names);
+    return py_call(py_ops[293], self, args, count, names);
 }
 
 static PyObject *method_byte(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[38], self, args, count, names);
+    return py_call(py_ops[294], self, args, count, names);
 }
 
 static PyObject *method_cdouble(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[40], self, args, count, names);
+    return py_call(py_ops[295], self, args, count, names);
 }
 
 static PyObject *method_ceil(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[41], self, args, count, names);
+    return py_call(py_ops[296], self, args, count, names);
 }
 
 static PyObject *method_ceil_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[42], self, args, count, names);
+    return py_call(py_ops[297], self, args, count, names);
 }
 
 static PyObject *method_cfloat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[43], self, args, count, names);
+    return py_call(py_ops[298], self, args, count, names);
 }
 
 static PyObject *method_char(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[44], self, args, count, names);
+    return py_call(py_ops[299], self, args, count, names);
 }
 
 static PyObject *method_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[45], self, args, count, names);
+    return py_call(py_ops[300], self, args, count, names);
+}
+
+static PyObject *method_clamp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[301], self, args, count, names);
+}
+
+static PyObject *method_clamp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[302], self, args, count, names);
+}
+
+static PyObject *method_clamp_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[303], self, args, count, names);
+}
+
+static PyObject *method_clamp_max_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[304], self, args, count, names);
+}
+
+static PyObject *method_clamp_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[305], self, args, count, names);
+}
+
+static PyObject *method_clamp_min_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[306], self, args, count, names);
+}
+
+static PyObject *method_clip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[307], self, args, count, names);
+}
+
+static PyObject *method_clip_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[308], self, args, count, names);
 }
 
 static PyObject *method_clone(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[46], self, args, count, names);
+    return py_call(py_ops[309], self, args, count, names);
+}
+
+static PyObject *method_conj(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[310], self, args, count, names);
+}
+
+static PyObject *method_conj_physical(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[311], self, args, count, names);
+}
+
+static PyObject *method_conj_physical_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[312], self, args, count, names);
 }
 
 static PyObject *method_contiguous(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[49], self, args, count, names);
+    return py_call(py_ops[313], self, args, count, names);
 }
 
 static PyObject *method_copy_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[50], self, args, count, names);
+    return py_call(py_ops[314], self, args, count, names);
+}
+
+static PyObject *method_copysign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[315], self, args, count, names);
+}
+
+static PyObject *method_copysign_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[316], self, args, count, names);
 }
 
 static PyObject *method_cos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[51], self, args, count, names);
+    return py_call(py_ops[317], self, args, count, names);
 }
 
 static PyObject *method_cos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[52], self, args, count, names);
+    return py_call(py_ops[318], self, args, count, names);
 }
 
 static PyObject *method_cosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[53], self, args, count, names);
+    return py_call(py_ops[319], self, args, count, names);
 }
 
 static PyObject *method_cosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[54], self, args, count, names);
+    return py_call(py_ops[320], self, args, count, names);
 }
 
 static PyObject *method_cpu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[55], self, args, count, names);
+    return py_call(py_ops[321], self, args, count, names);
+}
+
+static PyObject *method_deg2rad(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[322], self, args, count, names);
+}
+
+static PyObject *method_deg2rad_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[323], self, args, count, names);
+}
+
+static PyObject *method_diag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[324], self, args, count, names);
 }
 
 static PyObject *method_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[56], self, args, count, names);
+    return py_call(py_ops[325], self, args, count, names);
+}
+
+static PyObject *method_digamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[326], self, args, count, names);
+}
+
+static PyObject *method_digamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[327], self, args, count, names);
 }
 
 static PyObject *method_div(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[57], self, args, count, names);
+    return py_call(py_ops[328], self, args, count, names);
 }
 
 static PyObject *method_div_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[58], self, args, count, names);
+    return py_call(py_ops[329], self, args, count, names);
 }
 
 static PyObject *method_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[59], self, args, count, names);
+    return py_call(py_ops[330], self, args, count, names);
 }
 
 static PyObject *method_divide_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[60], self, args, count, names);
+    return py_call(py_ops[331], self, args, count, names);
 }
 
 static PyObject *method_double(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[61], self, args, count, names);
+    return py_call(py_ops[332], self, args, count, names);
+}
+
+static PyObject *method_eq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[333], self, args, count, names);
+}
+
+static PyObject *method_eq_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[334], self, args, count, names);
 }
 
 static PyObject *method_erf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[65], self, args, count, names);
+    return py_call(py_ops[335], self, args, count, names);
 }
 
 static PyObject *method_erf_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[66], self, args, count, names);
+    return py_call(py_ops[336], self, args, count, names);
 }
 
 static PyObject *method_erfc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[67], self, args, count, names);
+    return py_call(py_ops[337], self, args, count, names);
 }
 
 static PyObject *method_erfc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[68], self, args, count, names);
+    return py_call(py_ops[338], self, args, count, names);
+}
+
+static PyObject *method_erfinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[339], self, args, count, names);
+}
+
+static PyObject *method_erfinv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[340], self, args, count, names);
 }
 
 static PyObject *method_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[69], self, args, count, names);
+    return py_call(py_ops[341], self, args, count, names);
 }
 
 static PyObject *method_exp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[70], self, args, count, names);
+    return py_call(py_ops[342], self, args, count, names);
 }
 
 static PyObject *method_exp2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[71], self, args, count, names);
+    return py_call(py_ops[343], self, args, count, names);
 }
 
 static PyObject *method_exp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[72], self, args, count, names);
+    return py_call(py_ops[344], self, args, count, names);
 }
 
 static PyObject *method_expand(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[73], self, args, count, names);
+    return py_call(py_ops[345], self, args, count, names);
 }
 
 static PyObject *method_expand_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[74], self, args, count, names);
+    return py_call(py_ops[346], self, args, count, names);
 }
 
 static PyObject *method_expm1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[75], self, args, count, names);
+    return py_call(py_ops[347], self, args, count, names);
 }
 
 static PyObject *method_expm1_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[76], self, args, count, names);
+    return py_call(py_ops[348], self, args, count, names);
 }
 
 static PyObject *method_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[79], self, args, count, names);
+    return py_call(py_ops[349], self, args, count, names);
 }
 
 static PyObject *method_fix(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[80], self, args, count, names);
+    return py_call(py_ops[350], self, args, count, names);
 }
 
 static PyObject *method_fix_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[81], self, args, count, names);
+    return py_call(py_ops[351], self, args, count, names);
 }
 
 static PyObject *method_flatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[82], self, args, count, names);
+    return py_call(py_ops[352], self, args, count, names);
+}
+
+static PyObject *method_flip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[353], self, args, count, names);
 }
 
 static PyObject *method_float(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[83], self, args, count, names);
+    return py_call(py_ops[354], self, args, count, names);
+}
+
+static PyObject *method_float_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[355], self, args, count, names);
+}
+
+static PyObject *method_float_power_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[356], self, args, count, names);
 }
 
 static PyObject *method_floor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[84], self, args, count, names);
+    return py_call(py_ops[357], self, args, count, names);
 }
 
 static PyObject *method_floor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[85], self, args, count, names);
+    return py_call(py_ops[358], self, args, count, names);
+}
+
+static PyObject *method_floor_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[359], self, args, count, names);
+}
+
+static PyObject *method_floor_divide_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[360], self, args, count, names);
+}
+
+static PyObject *method_fmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[361], self, args, count, names);
+}
+
+static PyObject *method_fmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[362], self, args, count, names);
+}
+
+static PyObject *method_fmod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[363], self, args, count, names);
+}
+
+static PyObject *method_fmod_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[364], self, args, count, names);
 }
 
 static PyObject *method_frac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[86], self, args, count, names);
+    return py_call(py_ops[365], self, args, count, names);
 }
 
 static PyObject *method_frac_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[87], self, args, count, names);
+    return py_call(py_ops[366], self, args, count, names);
 }
 
 static PyObject *method_frexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[88], self, args, count, names);
+    return py_call(py_ops[367], self, args, count, names);
+}
+
+static PyObject *method_gcd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[368], self, args, count, names);
+}
+
+static PyObject *method_gcd_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[369], self, args, count, names);
+}
+
+static PyObject *method_ge(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[370], self, args, count, names);
+}
+
+static PyObject *method_ge_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[371], self, args, count, names);
+}
+
+static PyObject *method_greater(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[372], self, args, count, names);
+}
+
+static PyObject *method_greater_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[373], self, args, count, names);
+}
+
+static PyObject *method_greater_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[374], self, args, count, names);
+}
+
+static PyObject *method_greater_equal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[375], self, args, count, names);
+}
+
+static PyObject *method_gt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[376], self, args, count, names);
+}
+
+static PyObject *method_gt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[377], self, args, count, names);
 }
 
 static PyObject *method_half(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[91], self, args, count, names);
+    return py_call(py_ops[378], self, args, count, names);
+}
+
+static PyObject *method_heaviside(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[379], self, args, count, names);
+}
+
+static PyObject *method_heaviside_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[380], self, args, count, names);
+}
+
+static PyObject *method_hypot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[381], self, args, count, names);
+}
+
+static PyObject *method_hypot_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[382], self, args, count, names);
 }
 
 static PyObject *method_int(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[93], self, args, count, names);
+    return py_call(py_ops[383], self, args, count, names);
+}
+
+static PyObject *method_isclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[384], self, args, count, names);
+}
+
+static PyObject *method_isfinite(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[385], self, args, count, names);
+}
+
+static PyObject *method_isinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[386], self, args, count, names);
+}
+
+static PyObject *method_isnan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[387], self, args, count, names);
+}
+
+static PyObject *method_isneginf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[388], self, args, count, names);
+}
+
+static PyObject *method_isposinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[389], self, args, count, names);
+}
+
+static PyObject *method_isreal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[390], self, args, count, names);
+}
+
+static PyObject *method_lcm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[391], self, args, count, names);
+}
+
+static PyObject *method_lcm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[392], self, args, count, names);
+}
+
+static PyObject *method_le(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[393], self, args, count, names);
+}
+
+static PyObject *method_le_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[394], self, args, count, names);
+}
+
+static PyObject *method_lerp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[395], self, args, count, names);
+}
+
+static PyObject *method_lerp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[396], self, args, count, names);
+}
+
+static PyObject *method_less(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[397], self, args, count, names);
+}
+
+static PyObject *method_less_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[398], self, args, count, names);
+}
+
+static PyObject *method_less_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[399], self, args, count, names);
+}
+
+static PyObject *method_less_equal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[400], self, args, count, names);
+}
+
+static PyObject *method_lgamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[401], self, args, count, names);
+}
+
+static PyObject *method_lgamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[402], self, args, count, names);
 }
 
 static PyObject *method_log(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[95], self, args, count, names);
+    return py_call(py_ops[403], self, args, count, names);
 }
 
 static PyObject *method_log10(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[96], self, args, count, names);
+    return py_call(py_ops[404], self, args, count, names);
 }
 
 static PyObject *method_log10_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[97], self, args, count, names);
+    return py_call(py_ops[405], self, args, count, names);
 }
 
 static PyObject *method_log1p(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[98], self, args, count, names);
+    return py_call(py_ops[406], self, args, count, names);
 }
 
 static PyObject *method_log1p_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[99], self, args, count, names);
+    return py_call(py_ops[407], self, args, count, names);
 }
 
 static PyObject *method_log2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[100], self, args, count, names);
+    return py_call(py_ops[408], self, args, count, names);
 }
 
 static PyObject *method_log2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[101], self, args, count, names);
+    return py_call(py_ops[409], self, args, count, names);
 }
 
 static PyObject *method_log_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[102], self, args, count, names);
+    return py_call(py_ops[410], self, args, count, names);
+}
+
+static PyObject *method_logaddexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[411], self, args, count, names);
+}
+
+static PyObject *method_logical_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[412], self, args, count, names);
+}
+
+static PyObject *method_logical_and_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[413], self, args, count, names);
+}
+
+static PyObject *method_logical_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[414], self, args, count, names);
+}
+
+static PyObject *method_logical_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[415], self, args, count, names);
+}
+
+static PyObject *method_logical_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[416], self, args, count, names);
+}
+
+static PyObject *method_logical_or_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[417], self, args, count, names);
+}
+
+static PyObject *method_logical_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[418], self, args, count, names);
+}
+
+static PyObject *method_logical_xor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[419], self, args, count, names);
+}
+
+static PyObject *method_logit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[420], self, args, count, names);
+}
+
+static PyObject *method_logit_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[421], self, args, count, names);
 }
 
 static PyObject *method_long(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[103], self, args, count, names);
+    return py_call(py_ops[422], self, args, count, names);
+}
+
+static PyObject *method_lt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[423], self, args, count, names);
+}
+
+static PyObject *method_lt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[424], self, args, count, names);
+}
+
+static PyObject *method_masked_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[425], self, args, count, names);
+}
+
+static PyObject *method_masked_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[426], self, args, count, names);
+}
+
+static PyObject *method_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[427], self, args, count, names);
+}
+
+static PyObject *method_maximum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[428], self, args, count, names);
+}
+
+static PyObject *method_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[429], self, args, count, names);
+}
+
+static PyObject *method_minimum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[430], self, args, count, names);
 }
 
 static PyObject *method_moveaxis(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[105], self, args, count, names);
+    return py_call(py_ops[431], self, args, count, names);
 }
 
 static PyObject *method_movedim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[106], self, args, count, names);
+    return py_call(py_ops[432], self, args, count, names);
 }
 
 static PyObject *method_mul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[107], self, args, count, names);
+    return py_call(py_ops[433], self, args, count, names);
 }
 
 static PyObject *method_mul_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[108], self, args, count, names);
+    return py_call(py_ops[434], self, args, count, names);
 }
 
 static PyObject *method_multiply(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[109], self, args, count, names);
+    return py_call(py_ops[435], self, args, count, names);
 }
 
 static PyObject *method_multiply_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[110], self, args, count, names);
+    return py_call(py_ops[436], self, args, count, names);
+}
+
+static PyObject *method_nan_to_num(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[437], self, args, count, names);
+}
+
+static PyObject *method_nan_to_num_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[438], self, args, count, names);
 }
 
 static PyObject *method_narrow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[111], self, args, count, names);
+    return py_call(py_ops[439], self, args, count, names);
+}
+
+static PyObject *method_ne(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[440], self, args, count, names);
+}
+
+static PyObject *method_ne_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[441], self, args, count, names);
 }
 
 static PyObject *method_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[112], self, args, count, names);
+    return py_call(py_ops[442], self, args, count, names);
 }
 
 static PyObject *method_neg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[113], self, args, count, names);
+    return py_call(py_ops[443], self, args, count, names);
 }
 
 static PyObject *method_negative(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[114], self, args, count, names);
+    return py_call(py_ops[444], self, args, count, names);
 }
 
 static PyObject *method_negative_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[115], self, args, count, names);
+    return py_call(py_ops[445], self, args, count, names);
 }
 
 static PyObject *method_new_empty(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[116], self, args, count, names);
+    return py_call(py_ops[446], self, args, count, names);
 }
 
 static PyObject *method_new_full(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[117], self, args, count, names);
+    return py_call(py_ops[447], self, args, count, names);
 }
 
 static PyObject *method_new_ones(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[118], self, args, count, names);
+    return py_call(py_ops[448], self, args, count, names);
 }
 
 static PyObject *method_new_zeros(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[119], self, args, count, names);
+    return py_call(py_ops[449], self, args, count, names);
+}
+
+static PyObject *method_nextafter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[450], self, args, count, names);
+}
+
+static PyObject *method_nextafter_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[451], self, args, count, names);
+}
+
+static PyObject *method_not_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[452], self, args, count, names);
+}
+
+static PyObject *method_not_equal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[453], self, args, count, names);
 }
 
 static PyObject *method_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[122], self, args, count, names);
+    return py_call(py_ops[454], self, args, count, names);
+}
+
+static PyObject *method_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[455], self, args, count, names);
+}
+
+static PyObject *method_pow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[456], self, args, count, names);
+}
+
+static PyObject *method_pow_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[457], self, args, count, names);
+}
+
+static PyObject *method_rad2deg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[458], self, args, count, names);
+}
+
+static PyObject *method_rad2deg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[459], self, args, count, names);
 }
 
 static PyObject *method_ravel(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[123], self, args, count, names);
+    return py_call(py_ops[460], self, args, count, names);
 }
 
 static PyObject *method_reciprocal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[125], self, args, count, names);
+    return py_call(py_ops[461], self, args, count, names);
 }
 
 static PyObject *method_reciprocal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[126], self, args, count, names);
+    return py_call(py_ops[462], self, args, count, names);
+}
+
+static PyObject *method_remainder(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[463], self, args, count, names);
+}
+
+static PyObject *method_remainder_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[464], self, args, count, names);
+}
+
+static PyObject *method_repeat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[465], self, args, count, names);
 }
 
 static PyObject *method_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[127], self, args, count, names);
+    return py_call(py_ops[466], self, args, count, names);
 }
 
 static PyObject *method_reshape_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[128], self, args, count, names);
+    return py_call(py_ops[467], self, args, count, names);
+}
+
+static PyObject *method_roll(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[468], self, args, count, names);
 }
 
 static PyObject *method_round(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[129], self, args, count, names);
+    return py_call(py_ops[469], self, args, count, names);
 }
 
 static PyObject *method_round_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[130], self, args, count, names);
+    return py_call(py_ops[470], self, args, count, names);
 }
 
 static PyObject *method_rsqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[131], self, args, count, names);
+    return py_call(py_ops[471], self, args, count, names);
 }
 
 static PyObject *method_rsqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[132], self, args, count, names);
+    return py_call(py_ops[472], self, args, count, names);
 }
 
 static PyObject *method_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[133], self, args, count, names);
+    return py_call(py_ops[473], self, args, count, names);
+}
+
+static PyObject *method_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[474], self, args, count, names);
+}
+
+static PyObject *method_sgn_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[475], self, args, count, names);
 }
 
 static PyObject *method_short(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[134], self, args, count, names);
+    return py_call(py_ops[476], self, args, count, names);
 }
 
 static PyObject *method_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[135], self, args, count, names);
+    return py_call(py_ops[477], self, args, count, names);
 }
 
 static PyObject *method_sigmoid_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[136], self, args, count, names);
+    return py_call(py_ops[478], self, args, count, names);
+}
+
+static PyObject *method_sign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[479], self, args, count, names);
+}
+
+static PyObject *method_sign_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[480], self, args, count, names);
+}
+
+static PyObject *method_signbit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[481], self, args, count, names);
 }
 
 static PyObject *method_sin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[137], self, args, count, names);
+    return py_call(py_ops[482], self, args, count, names);
 }
 
 static PyObject *method_sin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[138], self, args, count, names);
+    return py_call(py_ops[483], self, args, count, names);
+}
+
+static PyObject *method_sinc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[484], self, args, count, names);
+}
+
+static PyObject *method_sinc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[485], self, args, count, names);
 }
 
 static PyObject *method_sinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[139], self, args, count, names);
+    return py_call(py_ops[486], self, args, count, names);
 }
 
 static PyObject *method_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[140], self, args, count, names);
+    return py_call(py_ops[487], self, args, count, names);
 }
 
 static PyObject *method_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[141], self, args, count, names);
+    return py_call(py_ops[488], self, args, count, names);
 }
 
 static PyObject *method_split_with_sizes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[142], self, args, count, names);
+    return py_call(py_ops[489], self, args, count, names);
 }
 
 static PyObject *method_sqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[143], self, args, count, names);
+    return py_call(py_ops[490], self, args, count, names);
 }
 
 static PyObject *method_sqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[144], self, args, count, names);
+    return py_call(py_ops[491], self, args, count, names);
+}
+
+static PyObject *method_square(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[492], self, args, count, names);
+}
+
+static PyObject *method_square_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[493], self, args, count, names);
 }
 
 static PyObject *method_squeeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[145], self, args, count, names);
+    return py_call(py_ops[494], self, args, count, names);
+}
+
+static PyObject *method_squeeze_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[495], self, args, count, names);
 }
 
 static PyObject *method_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[147], self, args, count, names);
+    return py_call(py_ops[496], self, args, count, names);
 }
 
 static PyObject *method_sub_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[148], self, args, count, names);
+    return py_call(py_ops[497], self, args, count, names);
 }
 
 static PyObject *method_subtract(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[149], self, args, count, names);
+    return py_call(py_ops[498], self, args, count, names);
 }
 
 static PyObject *method_subtract_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[150], self, args, count, names);
+    return py_call(py_ops[499], self, args, count, names);
 }
 
 static PyObject *method_swapdims(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[151], self, args, count, names);
+    return py_call(py_ops[500], self, args, count, names);
 }
 
 static PyObject *method_t(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[152], self, args, count, names);
+    return py_call(py_ops[501], self, args, count, names);
+}
+
+static PyObject *method_t_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[502], self, args, count, names);
 }
 
 static PyObject *method_tan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[153], self, args, count, names);
+    return py_call(py_ops[503], self, args, count, names);
 }
 
 static PyObject *method_tan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[154], self, args, count, names);
+    return py_call(py_ops[504], self, args, count, names);
 }
 
 static PyObject *method_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[155], self, args, count, names);
+    return py_call(py_ops[505], self, args, count, names);
 }
 
 static PyObject *method_tanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[156], self, args, count, names);
+    return py_call(py_ops[506], self, args, count, names);
+}
+
+static PyObject *method_tile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[507], self, args, count, names);
 }
 
 static PyObject *method_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[157], self, args, count, names);
+    return py_call(py_ops[508], self, args, count, names);
 }
 
 static PyObject *method_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[158], self, args, count, names);
+    return py_call(py_ops[509], self, args, count, names);
+}
+
+static PyObject *method_transpose_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[510], self, args, count, names);
+}
+
+static PyObject *method_tril(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[511], self, args, count, names);
+}
+
+static PyObject *method_tril_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[512], self, args, count, names);
+}
+
+static PyObject *method_triu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[513], self, args, count, names);
+}
+
+static PyObject *method_triu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[514], self, args, count, names);
+}
+
+static PyObject *method_true_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[515], self, args, count, names);
+}
+
+static PyObject *method_true_divide_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[516], self, args, count, names);
 }
 
 static PyObject *method_trunc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[159], self, args, count, names);
+    return py_call(py_ops[517], self, args, count, names);
 }
 
 static PyObject *method_trunc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[160], self, args, count, names);
+    return py_call(py_ops[518], self, args, count, names);
 }
 
 static PyObject *method_type_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[161], self, args, count, names);
+    return py_call(py_ops[519], self, args, count, names);
 }
 
 static PyObject *method_unbind(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[162], self, args, count, names);
+    return py_call(py_ops[520], self, args, count, names);
 }
 
 static PyObject *method_unflatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[163], self, args, count, names);
+    return py_call(py_ops[521], self, args, count, names);
 }
 
 static PyObject *method_unfold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[164], self, args, count, names);
+    return py_call(py_ops[522], self, args, count, names);
 }
 
 static PyObject *method_unsqueeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[165], self, args, count, names);
+    return py_call(py_ops[523], self, args, count, names);
+}
+
+static PyObject *method_unsqueeze_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[524], self, args, count, names);
 }
 
 static PyObject *method_view(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[166], self, args, count, names);
+    return py_call(py_ops[525], self, args, count, names);
 }
 
 static PyObject *method_view_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[167], self, args, count, names);
+    return py_call(py_ops[526], self, args, count, names);
+}
+
+static PyObject *method_where(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[527], self, args, count, names);
+}
+
+static PyObject *method_xlogy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[528], self, args, count, names);
+}
+
+static PyObject *method_xlogy_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[529], self, args, count, names);
 }
 
 static PyObject *method_zero_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[170], self, args, count, names);
+    return py_call(py_ops[530], self, args, count, names);
 }
 
 PyMethodDef py_op_methods[] = {
@@ -1592,34 +3154,55 @@ PyMethodDef py_op_methods[] = {
     {"abs_", PY_METHOD(method_abs_), METH_FASTCALL | METH_KEYWORDS, "abs_(Tensor self) -> Tensor\n`abs` in place."},
     {"absolute", PY_METHOD(method_absolute), METH_FASTCALL | METH_KEYWORDS, "absolute(Tensor self, *, Tensor? out=None) -> Tensor\nThe absolute value of each element."},
     {"absolute_", PY_METHOD(method_absolute_), METH_FASTCALL | METH_KEYWORDS, "absolute_(Tensor self) -> Tensor\n`abs` in place."},
-    {"acos", PY_METHOD(method_acos), METH_FASTCALL | METH_KEYWORDS, "acos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN outside [-1, 1]."},
+    {"acos", PY_METHOD(method_acos), METH_FASTCALL | METH_KEYWORDS, "acos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"acos_", PY_METHOD(method_acos_), METH_FASTCALL | METH_KEYWORDS, "acos_(Tensor self) -> Tensor\n`acos` in place."},
-    {"acosh", PY_METHOD(method_acosh), METH_FASTCALL | METH_KEYWORDS, "acosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN below 1."},
+    {"acosh", PY_METHOD(method_acosh), METH_FASTCALL | METH_KEYWORDS, "acosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."},
     {"acosh_", PY_METHOD(method_acosh_), METH_FASTCALL | METH_KEYWORDS, "acosh_(Tensor self) -> Tensor\n`acosh` in place."},
     {"add", PY_METHOD(method_add), METH_FASTCALL | METH_KEYWORDS, "add(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself + alpha * other."},
     {"add_", PY_METHOD(method_add_), METH_FASTCALL | METH_KEYWORDS, "add_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\n`add` in place."},
-    {"arccos", PY_METHOD(method_arccos), METH_FASTCALL | METH_KEYWORDS, "arccos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN outside [-1, 1]."},
+    {"addcdiv", PY_METHOD(method_addcdiv), METH_FASTCALL | METH_KEYWORDS, "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor\nself + value * tensor1 / tensor2."},
+    {"addcdiv_", PY_METHOD(method_addcdiv_), METH_FASTCALL | METH_KEYWORDS, "addcdiv_(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor\n`addcdiv` in place."},
+    {"addcmul", PY_METHOD(method_addcmul), METH_FASTCALL | METH_KEYWORDS, "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor\nself + value * tensor1 * tensor2."},
+    {"addcmul_", PY_METHOD(method_addcmul_), METH_FASTCALL | METH_KEYWORDS, "addcmul_(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor\n`addcmul` in place."},
+    {"angle", PY_METHOD(method_angle), METH_FASTCALL | METH_KEYWORDS, "angle(Tensor self, *, Tensor? out=None) -> Tensor\nThe argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0."},
+    {"arccos", PY_METHOD(method_arccos), METH_FASTCALL | METH_KEYWORDS, "arccos(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"arccos_", PY_METHOD(method_arccos_), METH_FASTCALL | METH_KEYWORDS, "arccos_(Tensor self) -> Tensor\n`acos` in place."},
-    {"arccosh", PY_METHOD(method_arccosh), METH_FASTCALL | METH_KEYWORDS, "arccosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN below 1."},
+    {"arccosh", PY_METHOD(method_arccosh), METH_FASTCALL | METH_KEYWORDS, "arccosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."},
     {"arccosh_", PY_METHOD(method_arccosh_), METH_FASTCALL | METH_KEYWORDS, "arccosh_(Tensor self) -> Tensor\n`acosh` in place."},
-    {"arcsin", PY_METHOD(method_arcsin), METH_FASTCALL | METH_KEYWORDS, "arcsin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN outside [-1, 1]."},
+    {"arcsin", PY_METHOD(method_arcsin), METH_FASTCALL | METH_KEYWORDS, "arcsin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"arcsin_", PY_METHOD(method_arcsin_), METH_FASTCALL | METH_KEYWORDS, "arcsin_(Tensor self) -> Tensor\n`asin` in place."},
-    {"arcsinh", PY_METHOD(method_arcsinh), METH_FASTCALL | METH_KEYWORDS, "arcsinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element."},
+    {"arcsinh", PY_METHOD(method_arcsinh), METH_FASTCALL | METH_KEYWORDS, "arcsinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
     {"arcsinh_", PY_METHOD(method_arcsinh_), METH_FASTCALL | METH_KEYWORDS, "arcsinh_(Tensor self) -> Tensor\n`asinh` in place."},
-    {"arctan", PY_METHOD(method_arctan), METH_FASTCALL | METH_KEYWORDS, "arctan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element."},
+    {"arctan", PY_METHOD(method_arctan), METH_FASTCALL | METH_KEYWORDS, "arctan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
+    {"arctan2", PY_METHOD(method_arctan2), METH_FASTCALL | METH_KEYWORDS, "arctan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe angle of the point (other, self), from -pi to pi."},
+    {"arctan2_", PY_METHOD(method_arctan2_), METH_FASTCALL | METH_KEYWORDS, "arctan2_(Tensor self, Tensor other) -> Tensor\n`atan2` in place."},
     {"arctan_", PY_METHOD(method_arctan_), METH_FASTCALL | METH_KEYWORDS, "arctan_(Tensor self) -> Tensor\n`atan` in place."},
-    {"arctanh", PY_METHOD(method_arctanh), METH_FASTCALL | METH_KEYWORDS, "arctanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN outside [-1, 1]."},
+    {"arctanh", PY_METHOD(method_arctanh), METH_FASTCALL | METH_KEYWORDS, "arctanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"arctanh_", PY_METHOD(method_arctanh_), METH_FASTCALL | METH_KEYWORDS, "arctanh_(Tensor self) -> Tensor\n`atanh` in place."},
     {"as_strided", PY_METHOD(method_as_strided), METH_FASTCALL | METH_KEYWORDS, "as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor\nAny sizes and strides that stay within the memory. The offset counts from its start."},
-    {"asin", PY_METHOD(method_asin), METH_FASTCALL | METH_KEYWORDS, "asin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN outside [-1, 1]."},
+    {"asin", PY_METHOD(method_asin), METH_FASTCALL | METH_KEYWORDS, "asin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"asin_", PY_METHOD(method_asin_), METH_FASTCALL | METH_KEYWORDS, "asin_(Tensor self) -> Tensor\n`asin` in place."},
-    {"asinh", PY_METHOD(method_asinh), METH_FASTCALL | METH_KEYWORDS, "asinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element."},
+    {"asinh", PY_METHOD(method_asinh), METH_FASTCALL | METH_KEYWORDS, "asinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
     {"asinh_", PY_METHOD(method_asinh_), METH_FASTCALL | METH_KEYWORDS, "asinh_(Tensor self) -> Tensor\n`asinh` in place."},
-    {"atan", PY_METHOD(method_atan), METH_FASTCALL | METH_KEYWORDS, "atan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element."},
+    {"atan", PY_METHOD(method_atan), METH_FASTCALL | METH_KEYWORDS, "atan(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
+    {"atan2", PY_METHOD(method_atan2), METH_FASTCALL | METH_KEYWORDS, "atan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe angle of the point (other, self), from -pi to pi."},
+    {"atan2_", PY_METHOD(method_atan2_), METH_FASTCALL | METH_KEYWORDS, "atan2_(Tensor self, Tensor other) -> Tensor\n`atan2` in place."},
     {"atan_", PY_METHOD(method_atan_), METH_FASTCALL | METH_KEYWORDS, "atan_(Tensor self) -> Tensor\n`atan` in place."},
-    {"atanh", PY_METHOD(method_atanh), METH_FASTCALL | METH_KEYWORDS, "atanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN outside [-1, 1]."},
+    {"atanh", PY_METHOD(method_atanh), METH_FASTCALL | METH_KEYWORDS, "atanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"atanh_", PY_METHOD(method_atanh_), METH_FASTCALL | METH_KEYWORDS, "atanh_(Tensor self) -> Tensor\n`atanh` in place."},
     {"bfloat16", PY_METHOD(method_bfloat16), METH_FASTCALL | METH_KEYWORDS, "bfloat16(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as bfloat16."},
+    {"bitwise_and", PY_METHOD(method_bitwise_and), METH_FASTCALL | METH_KEYWORDS, "bitwise_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself & other."},
+    {"bitwise_and_", PY_METHOD(method_bitwise_and_), METH_FASTCALL | METH_KEYWORDS, "bitwise_and_(Tensor self, Operand other) -> Tensor\n`bitwise_and` in place."},
+    {"bitwise_left_shift", PY_METHOD(method_bitwise_left_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_left_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself << other. A count that is negative, or the width or more, shifts every bit out."},
+    {"bitwise_left_shift_", PY_METHOD(method_bitwise_left_shift_), METH_FASTCALL | METH_KEYWORDS, "bitwise_left_shift_(Tensor self, Operand other) -> Tensor\n`bitwise_left_shift` in place."},
+    {"bitwise_not", PY_METHOD(method_bitwise_not), METH_FASTCALL | METH_KEYWORDS, "bitwise_not(Tensor self, *, Tensor? out=None) -> Tensor\n~self."},
+    {"bitwise_not_", PY_METHOD(method_bitwise_not_), METH_FASTCALL | METH_KEYWORDS, "bitwise_not_(Tensor self) -> Tensor\n`bitwise_not` in place."},
+    {"bitwise_or", PY_METHOD(method_bitwise_or), METH_FASTCALL | METH_KEYWORDS, "bitwise_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself | other."},
+    {"bitwise_or_", PY_METHOD(method_bitwise_or_), METH_FASTCALL | METH_KEYWORDS, "bitwise_or_(Tensor self, Operand other) -> Tensor\n`bitwise_or` in place."},
+    {"bitwise_right_shift", PY_METHOD(method_bitwise_right_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_right_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."},
+    {"bitwise_right_shift_", PY_METHOD(method_bitwise_right_shift_), METH_FASTCALL | METH_KEYWORDS, "bitwise_right_shift_(Tensor self, Operand other) -> Tensor\n`bitwise_right_shift` in place."},
+    {"bitwise_xor", PY_METHOD(method_bitwise_xor), METH_FASTCALL | METH_KEYWORDS, "bitwise_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself ^ other."},
+    {"bitwise_xor_", PY_METHOD(method_bitwise_xor_), METH_FASTCALL | METH_KEYWORDS, "bitwise_xor_(Tensor self, Operand other) -> Tensor\n`bitwise_xor` in place."},
     {"bool", PY_METHOD(method_bool), METH_FASTCALL | METH_KEYWORDS, "bool(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as bool."},
     {"broadcast_to", PY_METHOD(method_broadcast_to), METH_FASTCALL | METH_KEYWORDS, "broadcast_to(Tensor self, int[] size) -> Tensor\nThe same as `expand`."},
     {"byte", PY_METHOD(method_byte), METH_FASTCALL | METH_KEYWORDS, "byte(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as uint8."},
@@ -1629,24 +3212,46 @@ PyMethodDef py_op_methods[] = {
     {"cfloat", PY_METHOD(method_cfloat), METH_FASTCALL | METH_KEYWORDS, "cfloat(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as complex64."},
     {"char", PY_METHOD(method_char), METH_FASTCALL | METH_KEYWORDS, "char(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int8."},
     {"chunk", PY_METHOD(method_chunk), METH_FASTCALL | METH_KEYWORDS, "chunk(Tensor self, int chunks, int dim=0) -> Tensor[]\nAt most `chunks` pieces of one size along a dimension; the last may be smaller."},
+    {"clamp", PY_METHOD(method_clamp), METH_FASTCALL | METH_KEYWORDS, "clamp(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
+    {"clamp_", PY_METHOD(method_clamp_), METH_FASTCALL | METH_KEYWORDS, "clamp_(Tensor self, Operand? min=None, Operand? max=None) -> Tensor\n`clamp` in place."},
+    {"clamp_max", PY_METHOD(method_clamp_max), METH_FASTCALL | METH_KEYWORDS, "clamp_max(Tensor self, Operand max, *, Tensor? out=None) -> Tensor\n`clamp` from above."},
+    {"clamp_max_", PY_METHOD(method_clamp_max_), METH_FASTCALL | METH_KEYWORDS, "clamp_max_(Tensor self, Operand max) -> Tensor\n`clamp_max` in place."},
+    {"clamp_min", PY_METHOD(method_clamp_min), METH_FASTCALL | METH_KEYWORDS, "clamp_min(Tensor self, Operand min, *, Tensor? out=None) -> Tensor\n`clamp` from below."},
+    {"clamp_min_", PY_METHOD(method_clamp_min_), METH_FASTCALL | METH_KEYWORDS, "clamp_min_(Tensor self, Operand min) -> Tensor\n`clamp_min` in place."},
+    {"clip", PY_METHOD(method_clip), METH_FASTCALL | METH_KEYWORDS, "clip(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
+    {"clip_", PY_METHOD(method_clip_), METH_FASTCALL | METH_KEYWORDS, "clip_(Tensor self, Operand? min=None, Operand? max=None) -> Tensor\n`clamp` in place."},
     {"clone", PY_METHOD(method_clone), METH_FASTCALL | METH_KEYWORDS, "clone(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nA copy in memory of its own."},
+    {"conj", PY_METHOD(method_conj), METH_FASTCALL | METH_KEYWORDS, "conj(Tensor self) -> Tensor\nThe conjugate of a complex tensor, as a copy; any other tensor itself."},
+    {"conj_physical", PY_METHOD(method_conj_physical), METH_FASTCALL | METH_KEYWORDS, "conj_physical(Tensor self, *, Tensor? out=None) -> Tensor\nThe complex conjugate of each element."},
+    {"conj_physical_", PY_METHOD(method_conj_physical_), METH_FASTCALL | METH_KEYWORDS, "conj_physical_(Tensor self) -> Tensor\n`conj_physical` in place."},
     {"contiguous", PY_METHOD(method_contiguous), METH_FASTCALL | METH_KEYWORDS, "contiguous(Tensor self, *, memory_format memory_format=contiguous_format) -> Tensor\nThe tensor itself if it lies in that memory format, else a copy that does."},
     {"copy_", PY_METHOD(method_copy_), METH_FASTCALL | METH_KEYWORDS, "copy_(Tensor self, Operand src, bool non_blocking=False) -> Tensor\nOverwrites the tensor with src, broadcast and converted."},
+    {"copysign", PY_METHOD(method_copysign), METH_FASTCALL | METH_KEYWORDS, "copysign(Tensor self, Operand other, *, Tensor? out=None) -> Tensor\nThe magnitude of self with the sign of other."},
+    {"copysign_", PY_METHOD(method_copysign_), METH_FASTCALL | METH_KEYWORDS, "copysign_(Tensor self, Operand other) -> Tensor\n`copysign` in place."},
     {"cos", PY_METHOD(method_cos), METH_FASTCALL | METH_KEYWORDS, "cos(Tensor self, *, Tensor? out=None) -> Tensor\nThe cosine of each element, in radians."},
     {"cos_", PY_METHOD(method_cos_), METH_FASTCALL | METH_KEYWORDS, "cos_(Tensor self) -> Tensor\n`cos` in place."},
     {"cosh", PY_METHOD(method_cosh), METH_FASTCALL | METH_KEYWORDS, "cosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic cosine of each element."},
     {"cosh_", PY_METHOD(method_cosh_), METH_FASTCALL | METH_KEYWORDS, "cosh_(Tensor self) -> Tensor\n`cosh` in place."},
     {"cpu", PY_METHOD(method_cpu), METH_FASTCALL | METH_KEYWORDS, "cpu(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor on the CPU."},
+    {"deg2rad", PY_METHOD(method_deg2rad), METH_FASTCALL | METH_KEYWORDS, "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor\nDegrees in radians."},
+    {"deg2rad_", PY_METHOD(method_deg2rad_), METH_FASTCALL | METH_KEYWORDS, "deg2rad_(Tensor self) -> Tensor\n`deg2rad` in place."},
+    {"diag", PY_METHOD(method_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diagonal", PY_METHOD(method_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."},
+    {"digamma", PY_METHOD(method_digamma), METH_FASTCALL | METH_KEYWORDS, "digamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe derivative of lgamma."},
+    {"digamma_", PY_METHOD(method_digamma_), METH_FASTCALL | METH_KEYWORDS, "digamma_(Tensor self) -> Tensor\n`digamma` in place."},
     {"div", PY_METHOD(method_div), METH_FASTCALL | METH_KEYWORDS, "div(Operand self, Operand other, *, str? rounding_mode=None, Tensor? out=None) -> Tensor\nself / other. With a rounding_mode of \"trunc\" or \"floor\" the quotient is rounded toward zero or down, integers stay integers, and an integer divisor of zero is an error."},
     {"div_", PY_METHOD(method_div_), METH_FASTCALL | METH_KEYWORDS, "div_(Tensor self, Operand other, *, str? rounding_mode=None) -> Tensor\n`div` in place."},
     {"divide", PY_METHOD(method_divide), METH_FASTCALL | METH_KEYWORDS, "divide(Operand self, Operand other, *, str? rounding_mode=None, Tensor? out=None) -> Tensor\nself / other. With a rounding_mode of \"trunc\" or \"floor\" the quotient is rounded toward zero or down, integers stay integers, and an integer divisor of zero is an error."},
     {"divide_", PY_METHOD(method_divide_), METH_FASTCALL | METH_KEYWORDS, "divide_(Tensor self, Operand other, *, str? rounding_mode=None) -> Tensor\n`div` in place."},
     {"double", PY_METHOD(method_double), METH_FASTCALL | METH_KEYWORDS, "double(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as float64."},
+    {"eq", PY_METHOD(method_eq), METH_FASTCALL | METH_KEYWORDS, "eq(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself == other."},
+    {"eq_", PY_METHOD(method_eq_), METH_FASTCALL | METH_KEYWORDS, "eq_(Tensor self, Operand other) -> Tensor\n`eq` in place."},
     {"erf", PY_METHOD(method_erf), METH_FASTCALL | METH_KEYWORDS, "erf(Tensor self, *, Tensor? out=None) -> Tensor\nThe error function of each element."},
     {"erf_", PY_METHOD(method_erf_), METH_FASTCALL | METH_KEYWORDS, "erf_(Tensor self) -> Tensor\n`erf` in place."},
     {"erfc", PY_METHOD(method_erfc), METH_FASTCALL | METH_KEYWORDS, "erfc(Tensor self, *, Tensor? out=None) -> Tensor\n1 - erf(x), accurate also where that is tiny."},
     {"erfc_", PY_METHOD(method_erfc_), METH_FASTCALL | METH_KEYWORDS, "erfc_(Tensor self) -> Tensor\n`erfc` in place."},
+    {"erfinv", PY_METHOD(method_erfinv), METH_FASTCALL | METH_KEYWORDS, "erfinv(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse of the error function."},
+    {"erfinv_", PY_METHOD(method_erfinv_), METH_FASTCALL | METH_KEYWORDS, "erfinv_(Tensor self) -> Tensor\n`erfinv` in place."},
     {"exp", PY_METHOD(method_exp), METH_FASTCALL | METH_KEYWORDS, "exp(Tensor self, *, Tensor? out=None) -> Tensor\ne raised to each element."},
     {"exp2", PY_METHOD(method_exp2), METH_FASTCALL | METH_KEYWORDS, "exp2(Tensor self, *, Tensor? out=None) -> Tensor\n2 raised to each element."},
     {"exp2_", PY_METHOD(method_exp2_), METH_FASTCALL | METH_KEYWORDS, "exp2_(Tensor self) -> Tensor\n`exp2` in place."},
@@ -1659,30 +3264,95 @@ PyMethodDef py_op_methods[] = {
     {"fix", PY_METHOD(method_fix), METH_FASTCALL | METH_KEYWORDS, "fix(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded toward zero to a whole number."},
     {"fix_", PY_METHOD(method_fix_), METH_FASTCALL | METH_KEYWORDS, "fix_(Tensor self) -> Tensor\n`trunc` in place."},
     {"flatten", PY_METHOD(method_flatten), METH_FASTCALL | METH_KEYWORDS, "flatten(Tensor self, int start_dim=0, int end_dim=-1) -> Tensor\n`reshape` that merges the dimensions from start_dim to end_dim."},
+    {"flip", PY_METHOD(method_flip), METH_FASTCALL | METH_KEYWORDS, "flip(Tensor self, int[] dims) -> Tensor\nThe order of some dimensions reversed."},
     {"float", PY_METHOD(method_float), METH_FASTCALL | METH_KEYWORDS, "float(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as float32."},
+    {"float_power", PY_METHOD(method_float_power), METH_FASTCALL | METH_KEYWORDS, "float_power(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent in float64, or in complex128 if either is complex."},
+    {"float_power_", PY_METHOD(method_float_power_), METH_FASTCALL | METH_KEYWORDS, "float_power_(Tensor self, Operand exponent) -> Tensor\n`float_power` in place."},
     {"floor", PY_METHOD(method_floor), METH_FASTCALL | METH_KEYWORDS, "floor(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded down to a whole number."},
     {"floor_", PY_METHOD(method_floor_), METH_FASTCALL | METH_KEYWORDS, "floor_(Tensor self) -> Tensor\n`floor` in place."},
+    {"floor_divide", PY_METHOD(method_floor_divide), METH_FASTCALL | METH_KEYWORDS, "floor_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself / other, rounded down."},
+    {"floor_divide_", PY_METHOD(method_floor_divide_), METH_FASTCALL | METH_KEYWORDS, "floor_divide_(Tensor self, Operand other) -> Tensor\n`floor_divide` in place."},
+    {"fmax", PY_METHOD(method_fmax), METH_FASTCALL | METH_KEYWORDS, "fmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN only if both are."},
+    {"fmin", PY_METHOD(method_fmin), METH_FASTCALL | METH_KEYWORDS, "fmin(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe lesser of the two; NaN only if both are."},
+    {"fmod", PY_METHOD(method_fmod), METH_FASTCALL | METH_KEYWORDS, "fmod(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded toward zero. It has the sign of self, and is exact."},
+    {"fmod_", PY_METHOD(method_fmod_), METH_FASTCALL | METH_KEYWORDS, "fmod_(Tensor self, Operand other) -> Tensor\n`fmod` in place."},
     {"frac", PY_METHOD(method_frac), METH_FASTCALL | METH_KEYWORDS, "frac(Tensor self, *, Tensor? out=None) -> Tensor\nx - trunc(x)."},
     {"frac_", PY_METHOD(method_frac_), METH_FASTCALL | METH_KEYWORDS, "frac_(Tensor self) -> Tensor\n`frac` in place."},
     {"frexp", PY_METHOD(method_frexp), METH_FASTCALL | METH_KEYWORDS, "frexp(Tensor self, *, Tensor[]? out=None) -> (Tensor mantissa, Tensor exponent)\nSplits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0."},
+    {"gcd", PY_METHOD(method_gcd), METH_FASTCALL | METH_KEYWORDS, "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greatest common divisor of the magnitudes; 0 for two zeros."},
+    {"gcd_", PY_METHOD(method_gcd_), METH_FASTCALL | METH_KEYWORDS, "gcd_(Tensor self, Tensor other) -> Tensor\n`gcd` in place."},
+    {"ge", PY_METHOD(method_ge), METH_FASTCALL | METH_KEYWORDS, "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
+    {"ge_", PY_METHOD(method_ge_), METH_FASTCALL | METH_KEYWORDS, "ge_(Tensor self, Operand other) -> Tensor\n`ge` in place."},
+    {"greater", PY_METHOD(method_greater), METH_FASTCALL | METH_KEYWORDS, "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
+    {"greater_", PY_METHOD(method_greater_), METH_FASTCALL | METH_KEYWORDS, "greater_(Tensor self, Operand other) -> Tensor\n`gt` in place."},
+    {"greater_equal", PY_METHOD(method_greater_equal), METH_FASTCALL | METH_KEYWORDS, "greater_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
+    {"greater_equal_", PY_METHOD(method_greater_equal_), METH_FASTCALL | METH_KEYWORDS, "greater_equal_(Tensor self, Operand other) -> Tensor\n`ge` in place."},
+    {"gt", PY_METHOD(method_gt), METH_FASTCALL | METH_KEYWORDS, "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
+    {"gt_", PY_METHOD(method_gt_), METH_FASTCALL | METH_KEYWORDS, "gt_(Tensor self, Operand other) -> Tensor\n`gt` in place."},
     {"half", PY_METHOD(method_half), METH_FASTCALL | METH_KEYWORDS, "half(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as float16."},
+    {"heaviside", PY_METHOD(method_heaviside), METH_FASTCALL | METH_KEYWORDS, "heaviside(Tensor self, Tensor values, *, Tensor? out=None) -> Tensor\n0 below zero, 1 above it, and `values` at it."},
+    {"heaviside_", PY_METHOD(method_heaviside_), METH_FASTCALL | METH_KEYWORDS, "heaviside_(Tensor self, Tensor values) -> Tensor\n`heaviside` in place."},
+    {"hypot", PY_METHOD(method_hypot), METH_FASTCALL | METH_KEYWORDS, "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nsqrt(self^2 + other^2), without overflow or underflow on the way."},
+    {"hypot_", PY_METHOD(method_hypot_), METH_FASTCALL | METH_KEYWORDS, "hypot_(Tensor self, Tensor other) -> Tensor\n`hypot` in place."},
     {"int", PY_METHOD(method_int), METH_FASTCALL | METH_KEYWORDS, "int(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int32."},
-    {"log", PY_METHOD(method_log), METH_FASTCALL | METH_KEYWORDS, "log(Tensor self, *, Tensor? out=None) -> Tensor\nThe natural logarithm of each element."},
-    {"log10", PY_METHOD(method_log10), METH_FASTCALL | METH_KEYWORDS, "log10(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 10."},
+    {"isclose", PY_METHOD(method_isclose), METH_FASTCALL | METH_KEYWORDS, "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor\nWhether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."},
+    {"isfinite", PY_METHOD(method_isfinite), METH_FASTCALL | METH_KEYWORDS, "isfinite(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is free of infinities and NaN."},
+    {"isinf", PY_METHOD(method_isinf), METH_FASTCALL | METH_KEYWORDS, "isinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element, or either part of it, is infinite."},
+    {"isnan", PY_METHOD(method_isnan), METH_FASTCALL | METH_KEYWORDS, "isnan(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element, or either part of it, is NaN."},
+    {"isneginf", PY_METHOD(method_isneginf), METH_FASTCALL | METH_KEYWORDS, "isneginf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is negative infinity."},
+    {"isposinf", PY_METHOD(method_isposinf), METH_FASTCALL | METH_KEYWORDS, "isposinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is positive infinity."},
+    {"isreal", PY_METHOD(method_isreal), METH_FASTCALL | METH_KEYWORDS, "isreal(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element has no imaginary part."},
+    {"lcm", PY_METHOD(method_lcm), METH_FASTCALL | METH_KEYWORDS, "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."},
+    {"lcm_", PY_METHOD(method_lcm_), METH_FASTCALL | METH_KEYWORDS, "lcm_(Tensor self, Tensor other) -> Tensor\n`lcm` in place."},
+    {"le", PY_METHOD(method_le), METH_FASTCALL | METH_KEYWORDS, "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself <= other."},
+    {"le_", PY_METHOD(method_le_), METH_FASTCALL | METH_KEYWORDS, "le_(Tensor self, Operand other) -> Tensor\n`le` in place."},
+    {"lerp", PY_METHOD(method_lerp), METH_FASTCALL | METH_KEYWORDS, "lerp(Tensor self, Tensor end, Operand weight, *, Tensor? out=None) -> Tensor\nself + weight * (end - self), exact at both ends."},
+    {"lerp_", PY_METHOD(method_lerp_), METH_FASTCALL | METH_KEYWORDS, "lerp_(Tensor self, Tensor end, Operand weight) -> Tensor\n`lerp` in place."},
+    {"less", PY_METHOD(method_less), METH_FASTCALL | METH_KEYWORDS, "less(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
+    {"less_", PY_METHOD(method_less_), METH_FASTCALL | METH_KEYWORDS, "less_(Tensor self, Operand other) -> Tensor\n`lt` in place."},
+    {"less_equal", PY_METHOD(method_less_equal), METH_FASTCALL | METH_KEYWORDS, "less_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself <= other."},
+    {"less_equal_", PY_METHOD(method_less_equal_), METH_FASTCALL | METH_KEYWORDS, "less_equal_(Tensor self, Operand other) -> Tensor\n`le` in place."},
+    {"lgamma", PY_METHOD(method_lgamma), METH_FASTCALL | METH_KEYWORDS, "lgamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of the magnitude of the gamma function."},
+    {"lgamma_", PY_METHOD(method_lgamma_), METH_FASTCALL | METH_KEYWORDS, "lgamma_(Tensor self) -> Tensor\n`lgamma` in place."},
+    {"log", PY_METHOD(method_log), METH_FASTCALL | METH_KEYWORDS, "log(Tensor self, *, Tensor? out=None) -> Tensor\nThe natural logarithm of each element. Complex branch cut: the negative real axis."},
+    {"log10", PY_METHOD(method_log10), METH_FASTCALL | METH_KEYWORDS, "log10(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 10. Complex branch cut: the negative real axis."},
     {"log10_", PY_METHOD(method_log10_), METH_FASTCALL | METH_KEYWORDS, "log10_(Tensor self) -> Tensor\n`log10` in place."},
-    {"log1p", PY_METHOD(method_log1p), METH_FASTCALL | METH_KEYWORDS, "log1p(Tensor self, *, Tensor? out=None) -> Tensor\nlog(1 + x), accurate also where x is near 0."},
+    {"log1p", PY_METHOD(method_log1p), METH_FASTCALL | METH_KEYWORDS, "log1p(Tensor self, *, Tensor? out=None) -> Tensor\nlog(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1."},
     {"log1p_", PY_METHOD(method_log1p_), METH_FASTCALL | METH_KEYWORDS, "log1p_(Tensor self) -> Tensor\n`log1p` in place."},
-    {"log2", PY_METHOD(method_log2), METH_FASTCALL | METH_KEYWORDS, "log2(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 2."},
+    {"log2", PY_METHOD(method_log2), METH_FASTCALL | METH_KEYWORDS, "log2(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of each element to base 2. Complex branch cut: the negative real axis."},
     {"log2_", PY_METHOD(method_log2_), METH_FASTCALL | METH_KEYWORDS, "log2_(Tensor self) -> Tensor\n`log2` in place."},
     {"log_", PY_METHOD(method_log_), METH_FASTCALL | METH_KEYWORDS, "log_(Tensor self) -> Tensor\n`log` in place."},
+    {"logaddexp", PY_METHOD(method_logaddexp), METH_FASTCALL | METH_KEYWORDS, "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog(exp(self) + exp(other)), without overflow or underflow on the way."},
+    {"logical_and", PY_METHOD(method_logical_and), METH_FASTCALL | METH_KEYWORDS, "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether both are true."},
+    {"logical_and_", PY_METHOD(method_logical_and_), METH_FASTCALL | METH_KEYWORDS, "logical_and_(Tensor self, Operand other) -> Tensor\n`logical_and` in place."},
+    {"logical_not", PY_METHOD(method_logical_not), METH_FASTCALL | METH_KEYWORDS, "logical_not(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is zero."},
+    {"logical_not_", PY_METHOD(method_logical_not_), METH_FASTCALL | METH_KEYWORDS, "logical_not_(Tensor self) -> Tensor\n`logical_not` in place."},
+    {"logical_or", PY_METHOD(method_logical_or), METH_FASTCALL | METH_KEYWORDS, "logical_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether either is true."},
+    {"logical_or_", PY_METHOD(method_logical_or_), METH_FASTCALL | METH_KEYWORDS, "logical_or_(Tensor self, Operand other) -> Tensor\n`logical_or` in place."},
+    {"logical_xor", PY_METHOD(method_logical_xor), METH_FASTCALL | METH_KEYWORDS, "logical_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether exactly one is true."},
+    {"logical_xor_", PY_METHOD(method_logical_xor_), METH_FASTCALL | METH_KEYWORDS, "logical_xor_(Tensor self, Operand other) -> Tensor\n`logical_xor` in place."},
+    {"logit", PY_METHOD(method_logit), METH_FASTCALL | METH_KEYWORDS, "logit(Tensor self, float? eps=None, *, Tensor? out=None) -> Tensor\nlog(self / (1 - self)). With eps, self is first clamped to [eps, 1 - eps]."},
+    {"logit_", PY_METHOD(method_logit_), METH_FASTCALL | METH_KEYWORDS, "logit_(Tensor self, float? eps=None) -> Tensor\n`logit` in place."},
     {"long", PY_METHOD(method_long), METH_FASTCALL | METH_KEYWORDS, "long(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int64."},
+    {"lt", PY_METHOD(method_lt), METH_FASTCALL | METH_KEYWORDS, "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
+    {"lt_", PY_METHOD(method_lt_), METH_FASTCALL | METH_KEYWORDS, "lt_(Tensor self, Operand other) -> Tensor\n`lt` in place."},
+    {"masked_fill", PY_METHOD(method_masked_fill), METH_FASTCALL | METH_KEYWORDS, "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor\nThe tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."},
+    {"masked_fill_", PY_METHOD(method_masked_fill_), METH_FASTCALL | METH_KEYWORDS, "masked_fill_(Tensor self, Tensor mask, Operand value) -> Tensor\n`masked_fill` in place."},
+    {"max", PY_METHOD(method_max), METH_FASTCALL | METH_KEYWORDS, "max(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN if either is."},
+    {"maximum", PY_METHOD(method_maximum), METH_FASTCALL | METH_KEYWORDS, "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN if either is."},
+    {"min", PY_METHOD(method_min), METH_FASTCALL | METH_KEYWORDS, "min(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe lesser of the two; NaN if either is."},
+    {"minimum", PY_METHOD(method_minimum), METH_FASTCALL | METH_KEYWORDS, "minimum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe lesser of the two; NaN if either is."},
     {"moveaxis", PY_METHOD(method_moveaxis), METH_FASTCALL | METH_KEYWORDS, "moveaxis(Tensor self, int[] source, int[] destination) -> Tensor\nMoves dimensions to other places; the rest keep their order."},
     {"movedim", PY_METHOD(method_movedim), METH_FASTCALL | METH_KEYWORDS, "movedim(Tensor self, int[] source, int[] destination) -> Tensor\nMoves dimensions to other places; the rest keep their order."},
     {"mul", PY_METHOD(method_mul), METH_FASTCALL | METH_KEYWORDS, "mul(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * other."},
     {"mul_", PY_METHOD(method_mul_), METH_FASTCALL | METH_KEYWORDS, "mul_(Tensor self, Operand other) -> Tensor\n`mul` in place."},
     {"multiply", PY_METHOD(method_multiply), METH_FASTCALL | METH_KEYWORDS, "multiply(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * other."},
     {"multiply_", PY_METHOD(method_multiply_), METH_FASTCALL | METH_KEYWORDS, "multiply_(Tensor self, Operand other) -> Tensor\n`mul` in place."},
+    {"nan_to_num", PY_METHOD(method_nan_to_num), METH_FASTCALL | METH_KEYWORDS, "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor\nReplaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."},
+    {"nan_to_num_", PY_METHOD(method_nan_to_num_), METH_FASTCALL | METH_KEYWORDS, "nan_to_num_(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor\n`nan_to_num` in place."},
     {"narrow", PY_METHOD(method_narrow), METH_FASTCALL | METH_KEYWORDS, "narrow(Tensor self, int dim, int start, int length) -> Tensor\n`length` positions of one dimension, from `start` on."},
+    {"ne", PY_METHOD(method_ne), METH_FASTCALL | METH_KEYWORDS, "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
+    {"ne_", PY_METHOD(method_ne_), METH_FASTCALL | METH_KEYWORDS, "ne_(Tensor self, Operand other) -> Tensor\n`ne` in place."},
     {"neg", PY_METHOD(method_neg), METH_FASTCALL | METH_KEYWORDS, "neg(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
     {"neg_", PY_METHOD(method_neg_), METH_FASTCALL | METH_KEYWORDS, "neg_(Tensor self) -> Tensor\n`neg` in place."},
     {"negative", PY_METHOD(method_negative), METH_FASTCALL | METH_KEYWORDS, "negative(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
@@ -1691,41 +3361,73 @@ PyMethodDef py_op_methods[] = {
     {"new_full", PY_METHOD(method_new_full), METH_FASTCALL | METH_KEYWORDS, "new_full(Tensor self, int[] size, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nOne value with this tensor's dtype and device."},
     {"new_ones", PY_METHOD(method_new_ones), METH_FASTCALL | METH_KEYWORDS, "new_ones(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nOnes with this tensor's dtype and device."},
     {"new_zeros", PY_METHOD(method_new_zeros), METH_FASTCALL | METH_KEYWORDS, "new_zeros(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nZeros with this tensor's dtype and device."},
+    {"nextafter", PY_METHOD(method_nextafter), METH_FASTCALL | METH_KEYWORDS, "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe number of the result's dtype that comes after self in the direction of other."},
+    {"nextafter_", PY_METHOD(method_nextafter_), METH_FASTCALL | METH_KEYWORDS, "nextafter_(Tensor self, Tensor other) -> Tensor\n`nextafter` in place."},
+    {"not_equal", PY_METHOD(method_not_equal), METH_FASTCALL | METH_KEYWORDS, "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
+    {"not_equal_", PY_METHOD(method_not_equal_), METH_FASTCALL | METH_KEYWORDS, "not_equal_(Tensor self, Operand other) -> Tensor\n`ne` in place."},
     {"permute", PY_METHOD(method_permute), METH_FASTCALL | METH_KEYWORDS, "permute(Tensor self, int[] dims) -> Tensor\nThe dimensions in another order."},
+    {"positive", PY_METHOD(method_positive), METH_FASTCALL | METH_KEYWORDS, "positive(Tensor self) -> Tensor\nThe tensor itself, unless it is bool."},
+    {"pow", PY_METHOD(method_pow), METH_FASTCALL | METH_KEYWORDS, "pow(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."},
+    {"pow_", PY_METHOD(method_pow_), METH_FASTCALL | METH_KEYWORDS, "pow_(Tensor self, Operand exponent) -> Tensor\n`pow` in place."},
+    {"rad2deg", PY_METHOD(method_rad2deg), METH_FASTCALL | METH_KEYWORDS, "rad2deg(Tensor self, *, Tensor? out=None) -> Tensor\nRadians in degrees."},
+    {"rad2deg_", PY_METHOD(method_rad2deg_), METH_FASTCALL | METH_KEYWORDS, "rad2deg_(Tensor self) -> Tensor\n`rad2deg` in place."},
     {"ravel", PY_METHOD(method_ravel), METH_FASTCALL | METH_KEYWORDS, "ravel(Tensor self) -> Tensor\nThe elements in one contiguous dimension, copied if they do not lie so."},
     {"reciprocal", PY_METHOD(method_reciprocal), METH_FASTCALL | METH_KEYWORDS, "reciprocal(Tensor self, *, Tensor? out=None) -> Tensor\n1 over each element."},
     {"reciprocal_", PY_METHOD(method_reciprocal_), METH_FASTCALL | METH_KEYWORDS, "reciprocal_(Tensor self) -> Tensor\n`reciprocal` in place."},
+    {"remainder", PY_METHOD(method_remainder), METH_FASTCALL | METH_KEYWORDS, "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded down. It has the sign of other, even if it is zero."},
+    {"remainder_", PY_METHOD(method_remainder_), METH_FASTCALL | METH_KEYWORDS, "remainder_(Tensor self, Operand other) -> Tensor\n`remainder` in place."},
+    {"repeat", PY_METHOD(method_repeat), METH_FASTCALL | METH_KEYWORDS, "repeat(Tensor self, int[] repeats) -> Tensor\nThe whole tensor several times along each dimension, and along new leading ones."},
     {"reshape", PY_METHOD(method_reshape), METH_FASTCALL | METH_KEYWORDS, "reshape(Tensor self, int[] shape) -> Tensor\n`view` where the strides allow it, and a copy otherwise."},
     {"reshape_as", PY_METHOD(method_reshape_as), METH_FASTCALL | METH_KEYWORDS, "reshape_as(Tensor self, Tensor other) -> Tensor\n`reshape` to another tensor's shape."},
+    {"roll", PY_METHOD(method_roll), METH_FASTCALL | METH_KEYWORDS, "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor\nPositions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."},
     {"round", PY_METHOD(method_round), METH_FASTCALL | METH_KEYWORDS, "round(Tensor self, *, int decimals=0, Tensor? out=None) -> Tensor\nEach element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."},
     {"round_", PY_METHOD(method_round_), METH_FASTCALL | METH_KEYWORDS, "round_(Tensor self, *, int decimals=0) -> Tensor\n`round` in place."},
-    {"rsqrt", PY_METHOD(method_rsqrt), METH_FASTCALL | METH_KEYWORDS, "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor\n1 / sqrt(x)."},
+    {"rsqrt", PY_METHOD(method_rsqrt), METH_FASTCALL | METH_KEYWORDS, "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor\n1 / sqrt(x). Complex branch cut: the negative real axis."},
     {"rsqrt_", PY_METHOD(method_rsqrt_), METH_FASTCALL | METH_KEYWORDS, "rsqrt_(Tensor self) -> Tensor\n`rsqrt` in place."},
     {"select", PY_METHOD(method_select), METH_FASTCALL | METH_KEYWORDS, "select(Tensor self, int dim, int index) -> Tensor\nOne position of a dimension, which the result lacks."},
+    {"sgn", PY_METHOD(method_sgn), METH_FASTCALL | METH_KEYWORDS, "sgn(Tensor self, *, Tensor? out=None) -> Tensor\n`sign`, and for a complex number z / |z|, or 0 at 0."},
+    {"sgn_", PY_METHOD(method_sgn_), METH_FASTCALL | METH_KEYWORDS, "sgn_(Tensor self) -> Tensor\n`sgn` in place."},
     {"short", PY_METHOD(method_short), METH_FASTCALL | METH_KEYWORDS, "short(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int16."},
     {"sigmoid", PY_METHOD(method_sigmoid), METH_FASTCALL | METH_KEYWORDS, "sigmoid(Tensor self, *, Tensor? out=None) -> Tensor\n1 / (1 + exp(-x))."},
     {"sigmoid_", PY_METHOD(method_sigmoid_), METH_FASTCALL | METH_KEYWORDS, "sigmoid_(Tensor self) -> Tensor\n`sigmoid` in place."},
+    {"sign", PY_METHOD(method_sign), METH_FASTCALL | METH_KEYWORDS, "sign(Tensor self, *, Tensor? out=None) -> Tensor\n-1, 0 or 1, as each element is below, at or above zero; 0 for NaN."},
+    {"sign_", PY_METHOD(method_sign_), METH_FASTCALL | METH_KEYWORDS, "sign_(Tensor self) -> Tensor\n`sign` in place."},
+    {"signbit", PY_METHOD(method_signbit), METH_FASTCALL | METH_KEYWORDS, "signbit(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element's sign bit is set, as it is in -0.0."},
     {"sin", PY_METHOD(method_sin), METH_FASTCALL | METH_KEYWORDS, "sin(Tensor self, *, Tensor? out=None) -> Tensor\nThe sine of each element, in radians."},
     {"sin_", PY_METHOD(method_sin_), METH_FASTCALL | METH_KEYWORDS, "sin_(Tensor self) -> Tensor\n`sin` in place."},
+    {"sinc", PY_METHOD(method_sinc), METH_FASTCALL | METH_KEYWORDS, "sinc(Tensor self, *, Tensor? out=None) -> Tensor\nsin(pi x) / (pi x), and 1 at 0."},
+    {"sinc_", PY_METHOD(method_sinc_), METH_FASTCALL | METH_KEYWORDS, "sinc_(Tensor self) -> Tensor\n`sinc` in place."},
     {"sinh", PY_METHOD(method_sinh), METH_FASTCALL | METH_KEYWORDS, "sinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic sine of each element."},
     {"sinh_", PY_METHOD(method_sinh_), METH_FASTCALL | METH_KEYWORDS, "sinh_(Tensor self) -> Tensor\n`sinh` in place."},
     {"split", PY_METHOD(method_split), METH_FASTCALL | METH_KEYWORDS, "split(Tensor self, int split_size, int dim=0) -> Tensor[]\nPieces of one size along a dimension; the last may be smaller.\n\nsplit(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
     {"split_with_sizes", PY_METHOD(method_split_with_sizes), METH_FASTCALL | METH_KEYWORDS, "split_with_sizes(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
-    {"sqrt", PY_METHOD(method_sqrt), METH_FASTCALL | METH_KEYWORDS, "sqrt(Tensor self, *, Tensor? out=None) -> Tensor\nThe square root of each element."},
+    {"sqrt", PY_METHOD(method_sqrt), METH_FASTCALL | METH_KEYWORDS, "sqrt(Tensor self, *, Tensor? out=None) -> Tensor\nThe square root of each element. Complex branch cut: the negative real axis."},
     {"sqrt_", PY_METHOD(method_sqrt_), METH_FASTCALL | METH_KEYWORDS, "sqrt_(Tensor self) -> Tensor\n`sqrt` in place."},
+    {"square", PY_METHOD(method_square), METH_FASTCALL | METH_KEYWORDS, "square(Tensor self, *, Tensor? out=None) -> Tensor\nself * self. bool gives int64."},
+    {"square_", PY_METHOD(method_square_), METH_FASTCALL | METH_KEYWORDS, "square_(Tensor self) -> Tensor\n`square` in place."},
     {"squeeze", PY_METHOD(method_squeeze), METH_FASTCALL | METH_KEYWORDS, "squeeze(Tensor self, int[]? dim=None) -> Tensor\nTakes out the dimensions of size 1: all of them, or those among dim."},
+    {"squeeze_", PY_METHOD(method_squeeze_), METH_FASTCALL | METH_KEYWORDS, "squeeze_(Tensor self, int[]? dim=None) -> Tensor\n`squeeze` in place: the tensor's own shape changes."},
     {"sub", PY_METHOD(method_sub), METH_FASTCALL | METH_KEYWORDS, "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"sub_", PY_METHOD(method_sub_), METH_FASTCALL | METH_KEYWORDS, "sub_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\n`sub` in place."},
     {"subtract", PY_METHOD(method_subtract), METH_FASTCALL | METH_KEYWORDS, "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"subtract_", PY_METHOD(method_subtract_), METH_FASTCALL | METH_KEYWORDS, "subtract_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\n`sub` in place."},
     {"swapdims", PY_METHOD(method_swapdims), METH_FASTCALL | METH_KEYWORDS, "swapdims(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
     {"t", PY_METHOD(method_t), METH_FASTCALL | METH_KEYWORDS, "t(Tensor self) -> Tensor\nThe transpose of a matrix. A vector or a 0-d tensor stays as it is."},
+    {"t_", PY_METHOD(method_t_), METH_FASTCALL | METH_KEYWORDS, "t_(Tensor self) -> Tensor\n`t` in place: the tensor's own shape changes."},
     {"tan", PY_METHOD(method_tan), METH_FASTCALL | METH_KEYWORDS, "tan(Tensor self, *, Tensor? out=None) -> Tensor\nThe tangent of each element, in radians."},
     {"tan_", PY_METHOD(method_tan_), METH_FASTCALL | METH_KEYWORDS, "tan_(Tensor self) -> Tensor\n`tan` in place."},
     {"tanh", PY_METHOD(method_tanh), METH_FASTCALL | METH_KEYWORDS, "tanh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic tangent of each element."},
     {"tanh_", PY_METHOD(method_tanh_), METH_FASTCALL | METH_KEYWORDS, "tanh_(Tensor self) -> Tensor\n`tanh` in place."},
+    {"tile", PY_METHOD(method_tile), METH_FASTCALL | METH_KEYWORDS, "tile(Tensor self, int[] dims) -> Tensor\n`repeat`, with 1 for any leading dimensions that have no count."},
     {"to", PY_METHOD(method_to), METH_FASTCALL | METH_KEYWORDS, "to(Tensor self, device? device=None, dtype? dtype=None, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation.\n\nto(Tensor self, dtype dtype, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor in a dtype: itself if it is so already, unless copy is set.\n\nto(Tensor self, Tensor other, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor with another's device and dtype."},
     {"transpose", PY_METHOD(method_transpose), METH_FASTCALL | METH_KEYWORDS, "transpose(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
+    {"transpose_", PY_METHOD(method_transpose_), METH_FASTCALL | METH_KEYWORDS, "transpose_(Tensor self, int dim0, int dim1) -> Tensor\n`transpose` in place: the tensor's own shape changes."},
+    {"tril", PY_METHOD(method_tril), METH_FASTCALL | METH_KEYWORDS, "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros above a diagonal. A positive `diagonal` is above the main one."},
+    {"tril_", PY_METHOD(method_tril_), METH_FASTCALL | METH_KEYWORDS, "tril_(Tensor self, int diagonal=0) -> Tensor\n`tril` in place."},
+    {"triu", PY_METHOD(method_triu), METH_FASTCALL | METH_KEYWORDS, "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros below a diagonal. A positive `diagonal` is above the main one."},
+    {"triu_", PY_METHOD(method_triu_), METH_FASTCALL | METH_KEYWORDS, "triu_(Tensor self, int diagonal=0) -> Tensor\n`triu` in place."},
+    {"true_divide", PY_METHOD(method_true_divide), METH_FASTCALL | METH_KEYWORDS, "true_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself / other."},
+    {"true_divide_", PY_METHOD(method_true_divide_), METH_FASTCALL | METH_KEYWORDS, "true_divide_(Tensor self, Operand other) -> Tensor\n`true_divide` in place."},
     {"trunc", PY_METHOD(method_trunc), METH_FASTCALL | METH_KEYWORDS, "trunc(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded toward zero to a whole number."},
     {"trunc_", PY_METHOD(method_trunc_), METH_FASTCALL | METH_KEYWORDS, "trunc_(Tensor self) -> Tensor\n`trunc` in place."},
     {"type_as", PY_METHOD(method_type_as), METH_FASTCALL | METH_KEYWORDS, "type_as(Tensor self, Tensor other) -> Tensor\nThe tensor with another's device and dtype."},
@@ -1733,30 +3435,34 @@ PyMethodDef py_op_methods[] = {
     {"unflatten", PY_METHOD(method_unflatten), METH_FASTCALL | METH_KEYWORDS, "unflatten(Tensor self, int dim, int[] sizes) -> Tensor\nSplits one dimension into several, of which one size may be -1."},
     {"unfold", PY_METHOD(method_unfold), METH_FASTCALL | METH_KEYWORDS, "unfold(Tensor self, int dimension, int size, int step) -> Tensor\nWindows of `size` positions, `step` apart. Each lies along a new last dimension."},
     {"unsqueeze", PY_METHOD(method_unsqueeze), METH_FASTCALL | METH_KEYWORDS, "unsqueeze(Tensor self, int dim) -> Tensor\nAdds a dimension of size 1."},
+    {"unsqueeze_", PY_METHOD(method_unsqueeze_), METH_FASTCALL | METH_KEYWORDS, "unsqueeze_(Tensor self, int dim) -> Tensor\n`unsqueeze` in place: the tensor's own shape changes."},
     {"view", PY_METHOD(method_view), METH_FASTCALL | METH_KEYWORDS, "view(Tensor self, int[] size) -> Tensor\nThe same elements in another shape, in which one size may be -1. The strides must allow it.\n\nview(Tensor self, dtype dtype) -> Tensor\nThe same bytes as another dtype. If that has another width, the last dimension changes."},
     {"view_as", PY_METHOD(method_view_as), METH_FASTCALL | METH_KEYWORDS, "view_as(Tensor self, Tensor other) -> Tensor\n`view` with another tensor's shape."},
+    {"where", PY_METHOD(method_where), METH_FASTCALL | METH_KEYWORDS, "where(Tensor self, Tensor condition, Operand other) -> Tensor\nThe tensor where the bool condition holds, and other elsewhere."},
+    {"xlogy", PY_METHOD(method_xlogy), METH_FASTCALL | METH_KEYWORDS, "xlogy(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * log(other), but 0 where self is 0 and other is not NaN."},
+    {"xlogy_", PY_METHOD(method_xlogy_), METH_FASTCALL | METH_KEYWORDS, "xlogy_(Tensor self, Operand other) -> Tensor\n`xlogy` in place."},
     {"zero_", PY_METHOD(method_zero_), METH_FASTCALL | METH_KEYWORDS, "zero_(Tensor self) -> Tensor\nSets every element to zero."},
     {0},
 };
 
 static PyObject *property_T(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[0], self, NULL, 0, NULL);
+    return py_call(py_ops[531], self, NULL, 0, NULL);
 }
 
 static PyObject *property_imag(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[92], self, NULL, 0, NULL);
+    return py_call(py_ops[532], self, NULL, 0, NULL);
 }
 
 static PyObject *property_mT(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[104], self, NULL, 0, NULL);
+    return py_call(py_ops[533], self, NULL, 0, NULL);
 }
 
 static PyObject *property_real(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[124], self, NULL, 0, NULL);
+    return py_call(py_ops[534], self, NULL, 0, NULL);
 }
 
 PyGetSetDef py_op_properties[] = {

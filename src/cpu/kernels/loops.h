@@ -23,7 +23,9 @@ WK_INLINE void put(void *elements, int64_t at, batch x) { zstore((T *)elements +
 #else
 typedef vec batch;
 
-WK_INLINE batch splat_batch(const T *value) { return splat(*value); }
+WK_INLINE batch splat_batch(const T *value) {
+    return splat(WK_T_DTYPE == WK_BOOL ? (T)(*value != 0) : *value);
+}
 WK_INLINE batch get(const void *elements, int64_t at) {
     return vread((const stored *)elements + at);
 }

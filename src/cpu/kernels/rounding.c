@@ -27,7 +27,7 @@ WK_INLINE vec round_left_kernel(vec self, vec scale) {
     return vselect(veq(count, splat(0)), count, vselect(visnan(count), self, count * scale));
 }
 
-WK_INLINE mask is_finite_and_not_zero(vec x) { return veq(x - x, splat(0)) & ~veq(x, splat(0)); }
+WK_INLINE mask is_finite_and_not_zero(vec x) { return visfinite(x) & ~veq(x, splat(0)); }
 
 WK_INLINE vec frexp_mantissa_kernel(vec self) {
     return vselect(is_finite_and_not_zero(self), vcopysign(vmantissa(vabs(self)) / 2, self), self);

@@ -10,7 +10,7 @@ static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_abs[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -20,7 +20,7 @@ static void run_abs_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_abs_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -29,7 +29,7 @@ static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_neg[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -39,7 +39,7 @@ static void run_neg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_neg_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -48,7 +48,7 @@ static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_reciprocal[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -58,7 +58,7 @@ static void run_reciprocal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_reciprocal_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -69,8 +69,8 @@ static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_add(c, self, other, alpha, out);
 }
 static const wk_param params_add[] = {
-    {WK_PARAM_OPERAND, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -83,8 +83,8 @@ static void run_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_add(c, self, other, alpha, out);
 }
 static const wk_param params_add_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
 
@@ -96,8 +96,8 @@ static void run_sub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
 static const wk_param params_sub[] = {
-    {WK_PARAM_OPERAND, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -110,8 +110,8 @@ static void run_sub_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
 static const wk_param params_sub_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
 
@@ -122,8 +122,8 @@ static void run_mul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_mul[] = {
-    {WK_PARAM_OPERAND, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -134,8 +134,495 @@ static void run_mul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_mul_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_positive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_positive(c, self);
+}
+static const wk_param params_positive[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_sign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_sign[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_sign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_sign_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_sgn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_sgn[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_sgn_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_sgn_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_square(c, self, out);
+}
+static const wk_param params_square[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_square_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_square(c, self, out);
+}
+static const wk_param params_square_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_deg2rad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_deg2rad[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_deg2rad_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_deg2rad_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_rad2deg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_rad2deg[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_rad2deg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_rad2deg_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    const wk_number *alpha = &args[2];
+    results[0].as.tensor = wk_op_sub(c, other, self, alpha, NULL);
+}
+static const wk_param params_rsub[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+};
+
+static void run_addcmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tensor1 = args[1].as.tensor;
+    wk_tensor *tensor2 = args[2].as.tensor;
+    const wk_number *value = &args[3];
+    wk_tensor *out = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_addcmul, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
+}
+static const wk_param params_addcmul[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {66, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {67, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_addcmul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tensor1 = args[1].as.tensor;
+    wk_tensor *tensor2 = args[2].as.tensor;
+    const wk_number *value = &args[3];
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_addcmul, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
+}
+static const wk_param params_addcmul_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {66, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {67, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
+};
+
+static void run_addcdiv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tensor1 = args[1].as.tensor;
+    wk_tensor *tensor2 = args[2].as.tensor;
+    const wk_number *value = &args[3];
+    wk_tensor *out = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
+}
+static const wk_param params_addcdiv[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {66, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {67, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_addcdiv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tensor1 = args[1].as.tensor;
+    wk_tensor *tensor2 = args[2].as.tensor;
+    const wk_number *value = &args[3];
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
+}
+static const wk_param params_addcdiv_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {66, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {67, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
+};
+
+static void run_lerp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *end = args[1].as.tensor;
+    wk_tensor *weight = args[2].as.tensor;
+    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_lerp, (wk_tensor *[]){self, end, weight}, out);
+}
+static const wk_param params_lerp[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {41, WK_KIND_NONE, {.integer = 0}}}, // end
+    {WK_PARAM_OPERAND, false, {70, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_lerp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *end = args[1].as.tensor;
+    wk_tensor *weight = args[2].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_lerp, (wk_tensor *[]){self, end, weight}, out);
+}
+static const wk_param params_lerp_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {41, WK_KIND_NONE, {.integer = 0}}}, // end
+    {WK_PARAM_OPERAND, false, {70, WK_KIND_NONE, {.integer = 0}}}, // weight
+};
+
+static void run_eq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
+}
+static const wk_param params_eq[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_eq_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
+}
+static const wk_param params_eq_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
+}
+static const wk_param params_ne[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_ne_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
+}
+static const wk_param params_ne_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
+}
+static const wk_param params_lt[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_lt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
+}
+static const wk_param params_lt_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
+}
+static const wk_param params_le[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_le_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
+}
+static const wk_param params_le_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
+}
+static const wk_param params_gt[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_gt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
+}
+static const wk_param params_gt_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
+}
+static const wk_param params_ge[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_ge_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
+}
+static const wk_param params_ge_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_isnan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_isnan, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_isnan[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_isinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_isinf, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_isinf[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_isfinite(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_isfinite, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_isfinite[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_isposinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_isposinf, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_isposinf[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_isneginf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_isneginf, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_isneginf[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_isreal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_isreal, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_isreal[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_signbit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_signbit, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_signbit[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_isclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    double rtol = args[2].as.real;
+    double atol = args[3].as.real;
+    bool equal_nan = args[4].as.integer;
+    results[0].as.tensor = wk_op_isclose(c, self, other, rtol, atol, equal_nan);
+}
+static const wk_param params_isclose[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_FLOAT, false, {21, WK_KIND_FLOAT, {.real = 1e-05}}}, // rtol
+    {WK_PARAM_FLOAT, false, {22, WK_KIND_FLOAT, {.real = 1e-08}}}, // atol
+    {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
+};
+
+static void run_angle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_angle, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_angle[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_conj_physical(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_conj_physical(c, self, out);
+}
+static const wk_param params_conj_physical[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_conj_physical_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_conj_physical(c, self, out);
+}
+static const wk_param params_conj_physical_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_conj(c, self);
+}
+static const wk_param params_conj[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *real = args[0].as.tensor;
+    wk_tensor *imag = args[1].as.tensor;
+    results[0].as.tensor = wk_op_make_complex(c, real, imag);
+}
+static const wk_param params_make_complex[] = {
+    {WK_PARAM_TENSOR, false, {51, WK_KIND_NONE, {.integer = 0}}}, // real
+    {WK_PARAM_TENSOR, false, {44, WK_KIND_NONE, {.integer = 0}}}, // imag
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_polar(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *abs = args[0].as.tensor;
+    wk_tensor *angle = args[1].as.tensor;
+    results[0].as.tensor = wk_op_polar(c, abs, angle);
+}
+static const wk_param params_polar[] = {
+    {WK_PARAM_TENSOR, false, {34, WK_KIND_NONE, {.integer = 0}}}, // abs
+    {WK_PARAM_TENSOR, false, {35, WK_KIND_NONE, {.integer = 0}}}, // angle
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
 static void run_clone(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -144,7 +631,7 @@ static void run_clone(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clone(c, self, memory_format);
 }
 static const wk_param params_clone[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -154,7 +641,7 @@ static void run_contiguous(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_contiguous(c, self, memory_format);
 }
 static const wk_param params_contiguous[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}}, // memory_format
 };
 
@@ -165,8 +652,8 @@ static void run_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_copy_(c, self, src, non_blocking);
 }
 static const wk_param params_copy_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {39, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {61, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
 };
 
@@ -176,8 +663,8 @@ static void run_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill_(c, self, value);
 }
 static const wk_param params_fill_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {45, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
 static void run_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -186,8 +673,8 @@ static void run_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill(c, self, value);
 }
 static const wk_param params_fill[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {45, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
 static void run_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -195,7 +682,7 @@ static void run_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_zero_(c, self);
 }
 static const wk_param params_zero_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -204,7 +691,7 @@ static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cat(c, tensors, dim);
 }
 static const wk_param params_cat[] = {
-    {WK_PARAM_TENSORS, false, {44, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {68, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -215,8 +702,26 @@ static void run_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_stack(c, tensors, dim);
 }
 static const wk_param params_stack[] = {
-    {WK_PARAM_TENSORS, false, {44, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {68, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_hstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    results[0].as.tensor = wk_op_hstack(c, tensors);
+}
+static const wk_param params_hstack[] = {
+    {WK_PARAM_TENSORS, false, {68, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_vstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    results[0].as.tensor = wk_op_vstack(c, tensors);
+}
+static const wk_param params_vstack[] = {
+    {WK_PARAM_TENSORS, false, {68, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -230,7 +735,7 @@ static void run_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, device, dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
@@ -247,7 +752,7 @@ static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to_dtype[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
     {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
@@ -263,8 +768,8 @@ static void run_to_other(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, wk_device_of(other), other->dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to_other[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
     {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
@@ -276,8 +781,8 @@ static void run_type_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, wk_device_of(other), other->dtype, false, false, WK_PRESERVE_FORMAT);
 }
 static const wk_param params_type_as[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -286,7 +791,7 @@ static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_CPU, WK_NO_DTYPE, false, false, memory_format);
 }
 static const wk_param params_cpu[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -296,7 +801,7 @@ static void run_to_bool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BOOL, false, false, memory_format);
 }
 static const wk_param params_to_bool[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -306,7 +811,7 @@ static void run_to_uint8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_UINT8, false, false, memory_format);
 }
 static const wk_param params_to_uint8[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -316,7 +821,7 @@ static void run_to_int8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT8, false, false, memory_format);
 }
 static const wk_param params_to_int8[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -326,7 +831,7 @@ static void run_to_int16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT16, false, false, memory_format);
 }
 static const wk_param params_to_int16[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -336,7 +841,7 @@ static void run_to_int32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT32, false, false, memory_format);
 }
 static const wk_param params_to_int32[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -346,7 +851,7 @@ static void run_to_int64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT64, false, false, memory_format);
 }
 static const wk_param params_to_int64[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -356,7 +861,7 @@ static void run_to_float16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT16, false, false, memory_format);
 }
 static const wk_param params_to_float16[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -366,7 +871,7 @@ static void run_to_bfloat16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BFLOAT16, false, false, memory_format);
 }
 static const wk_param params_to_bfloat16[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -376,7 +881,7 @@ static void run_to_float32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT32, false, false, memory_format);
 }
 static const wk_param params_to_float32[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -386,7 +891,7 @@ static void run_to_float64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT64, false, false, memory_format);
 }
 static const wk_param params_to_float64[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -396,7 +901,7 @@ static void run_to_complex64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX64, false, false, memory_format);
 }
 static const wk_param params_to_complex64[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -406,7 +911,7 @@ static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX128, false, false, memory_format);
 }
 static const wk_param params_to_complex128[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -418,8 +923,8 @@ static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
 }
 static const wk_param params_div[] = {
-    {WK_PARAM_OPERAND, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -432,9 +937,147 @@ static void run_div_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
 }
 static const wk_param params_div_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
+};
+
+static void run_true_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
+}
+static const wk_param params_true_divide[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_true_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
+}
+static const wk_param params_true_divide_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_floor_divide[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_floor_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_floor_divide_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_fmod[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_fmod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_fmod_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_remainder[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_remainder_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_remainder_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_gcd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_gcd[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_gcd_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_gcd_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_lcm[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_lcm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_lcm_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -446,7 +1089,7 @@ static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty(c, size, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_empty[] = {
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -464,8 +1107,8 @@ static void run_empty_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty_strided(c, size, stride, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_empty_strided[] = {
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_INTS, false, {42, WK_KIND_NONE, {.integer = 0}}}, // stride
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_INTS, false, {64, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -480,7 +1123,7 @@ static void run_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_zeros(c, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_zeros[] = {
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -496,7 +1139,7 @@ static void run_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_ones(c, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_ones[] = {
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -513,8 +1156,8 @@ static void run_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full(c, size, fill_value, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_full[] = {
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_SCALAR, false, {26, WK_KIND_NONE, {.integer = 0}}}, // fill_value
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_SCALAR, false, {43, WK_KIND_NONE, {.integer = 0}}}, // fill_value
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -531,7 +1174,7 @@ static void run_empty_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty_like(c, self, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_empty_like[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -548,7 +1191,7 @@ static void run_zeros_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, &wk_zero, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_zeros_like[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -565,7 +1208,7 @@ static void run_ones_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, &wk_one, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_ones_like[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -583,8 +1226,8 @@ static void run_full_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, fill_value, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_full_like[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {26, WK_KIND_NONE, {.integer = 0}}}, // fill_value
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_SCALAR, false, {43, WK_KIND_NONE, {.integer = 0}}}, // fill_value
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -601,8 +1244,8 @@ static void run_new_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_empty(c, self, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_empty[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -618,8 +1261,8 @@ static void run_new_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_zero, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_zeros[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -635,8 +1278,8 @@ static void run_new_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_one, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_ones[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -653,9 +1296,9 @@ static void run_new_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, fill_value, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_full[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_SCALAR, false, {26, WK_KIND_NONE, {.integer = 0}}}, // fill_value
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_SCALAR, false, {43, WK_KIND_NONE, {.integer = 0}}}, // fill_value
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -671,8 +1314,8 @@ static void run_eye(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_eye(c, n, m, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_eye[] = {
-    {WK_PARAM_INT, false, {30, WK_KIND_NONE, {.integer = 0}}}, // n
-    {WK_PARAM_INT, false, {29, WK_KIND_NONE, {.integer = 0}}}, // m
+    {WK_PARAM_INT, false, {49, WK_KIND_NONE, {.integer = 0}}}, // n
+    {WK_PARAM_INT, false, {47, WK_KIND_NONE, {.integer = 0}}}, // m
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -688,7 +1331,7 @@ static void run_eye_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_eye(c, n, n, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_eye_square[] = {
-    {WK_PARAM_INT, false, {30, WK_KIND_NONE, {.integer = 0}}}, // n
+    {WK_PARAM_INT, false, {49, WK_KIND_NONE, {.integer = 0}}}, // n
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -706,8 +1349,8 @@ static void run_arange(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_arange(c, start, end, step, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_arange[] = {
-    {WK_PARAM_SCALAR, false, {40, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_SCALAR, false, {25, WK_KIND_NONE, {.integer = 0}}}, // end
+    {WK_PARAM_SCALAR, false, {62, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_SCALAR, false, {41, WK_KIND_NONE, {.integer = 0}}}, // end
     {WK_PARAM_SCALAR, false, {12, WK_KIND_INT, {.integer = 1}}}, // step
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -725,7 +1368,7 @@ static void run_arange_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_arange(c, &wk_zero, end, step, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_arange_from_zero[] = {
-    {WK_PARAM_SCALAR, false, {25, WK_KIND_NONE, {.integer = 0}}}, // end
+    {WK_PARAM_SCALAR, false, {41, WK_KIND_NONE, {.integer = 0}}}, // end
     {WK_PARAM_SCALAR, false, {12, WK_KIND_INT, {.integer = 1}}}, // step
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -744,14 +1387,258 @@ static void run_linspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linspace(c, start, end, steps, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_linspace[] = {
-    {WK_PARAM_SCALAR, false, {40, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_SCALAR, false, {25, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_INT, false, {41, WK_KIND_NONE, {.integer = 0}}}, // steps
+    {WK_PARAM_SCALAR, false, {62, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_SCALAR, false, {41, WK_KIND_NONE, {.integer = 0}}}, // end
+    {WK_PARAM_INT, false, {63, WK_KIND_NONE, {.integer = 0}}}, // steps
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
     {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    const wk_number *start = &args[0];
+    const wk_number *end = &args[1];
+    int64_t steps = args[2].as.integer;
+    double base = args[3].as.real;
+    wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
+    wk_device device = args[6].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[6].as.integer;
+    bool requires_grad = args[7].as.integer;
+    results[0].as.tensor = wk_op_logspace(c, start, end, steps, base, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_logspace[] = {
+    {WK_PARAM_SCALAR, false, {62, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_SCALAR, false, {41, WK_KIND_NONE, {.integer = 0}}}, // end
+    {WK_PARAM_INT, false, {63, WK_KIND_NONE, {.integer = 0}}}, // steps
+    {WK_PARAM_FLOAT, false, {32, WK_KIND_FLOAT, {.real = 10.0}}}, // base
+    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
+    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
+    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_logical_not[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logical_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_logical_not_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logical_and[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logical_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logical_and_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logical_or[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logical_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logical_or_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logical_xor[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logical_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logical_xor_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_bitwise_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_bitwise_not[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_bitwise_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_bitwise_not_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_and[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_bitwise_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_and_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_or[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_bitwise_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_or_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_xor[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_bitwise_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_xor_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_left_shift[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_bitwise_left_shift_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_left_shift_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_right_shift[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_bitwise_right_shift_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_bitwise_right_shift_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -760,7 +1647,7 @@ static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sin[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -770,7 +1657,7 @@ static void run_sin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sin_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -779,7 +1666,7 @@ static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cos[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -789,7 +1676,7 @@ static void run_cos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cos_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -798,7 +1685,7 @@ static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tan[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -808,7 +1695,7 @@ static void run_tan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tan_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -817,7 +1704,7 @@ static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asin[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -827,7 +1714,7 @@ static void run_asin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asin_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -836,7 +1723,7 @@ static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acos[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -846,7 +1733,7 @@ static void run_acos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acos_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -855,7 +1742,7 @@ static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atan[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -865,7 +1752,7 @@ static void run_atan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atan_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -874,7 +1761,7 @@ static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinh[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -884,7 +1771,7 @@ static void run_sinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinh_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -893,7 +1780,7 @@ static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cosh[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -903,7 +1790,7 @@ static void run_cosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cosh_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -912,7 +1799,7 @@ static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -922,7 +1809,7 @@ static void run_tanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -931,7 +1818,7 @@ static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asinh[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -941,7 +1828,7 @@ static void run_asinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asinh_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -950,7 +1837,7 @@ static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acosh[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -960,7 +1847,7 @@ static void run_acosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acosh_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -969,7 +1856,7 @@ static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atanh[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -979,7 +1866,7 @@ static void run_atanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atanh_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -988,7 +1875,7 @@ static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -998,7 +1885,7 @@ static void run_exp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1007,7 +1894,7 @@ static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp2[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1017,7 +1904,7 @@ static void run_exp2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp2_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1026,7 +1913,7 @@ static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_expm1[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1036,7 +1923,7 @@ static void run_expm1_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_expm1_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1045,7 +1932,7 @@ static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1055,7 +1942,7 @@ static void run_log_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1064,7 +1951,7 @@ static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log2[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1074,7 +1961,7 @@ static void run_log2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log2_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1083,7 +1970,7 @@ static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log10[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1093,7 +1980,7 @@ static void run_log10_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log10_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1102,7 +1989,7 @@ static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log1p[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1112,7 +1999,7 @@ static void run_log1p_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log1p_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1121,7 +2008,7 @@ static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sqrt[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1131,7 +2018,7 @@ static void run_sqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sqrt_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1140,7 +2027,7 @@ static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rsqrt[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1150,7 +2037,7 @@ static void run_rsqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rsqrt_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1159,7 +2046,7 @@ static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1169,7 +2056,7 @@ static void run_sigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1178,7 +2065,7 @@ static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erf[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1188,7 +2075,7 @@ static void run_erf_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erf_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1197,7 +2084,7 @@ static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfc[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1207,7 +2094,102 @@ static void run_erfc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfc_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_repeat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints repeats = args[1].as.ints;
+    results[0].as.tensor = wk_op_repeat(c, self, repeats);
+}
+static const wk_param params_repeat[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {52, WK_KIND_NONE, {.integer = 0}}}, // repeats
+};
+
+static void run_tile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dims = args[1].as.ints;
+    results[0].as.tensor = wk_op_tile(c, self, dims);
+}
+static const wk_param params_tile[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+};
+
+static void run_flip(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dims = args[1].as.ints;
+    results[0].as.tensor = wk_op_flip(c, self, dims);
+}
+static const wk_param params_flip[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+};
+
+static void run_roll(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints shifts = args[1].as.ints;
+    const wk_ints *dims = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    results[0].as.tensor = wk_op_roll(c, self, shifts, dims);
+}
+static const wk_param params_roll[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {55, WK_KIND_NONE, {.integer = 0}}}, // shifts
+    {WK_PARAM_INTS, true, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+};
+
+static void run_tril(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t diagonal = args[1].as.integer;
+    results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, NULL);
+}
+static const wk_param params_tril[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_tril_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t diagonal = args[1].as.integer;
+    results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, self);
+}
+static const wk_param params_tril_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+};
+
+static void run_triu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t diagonal = args[1].as.integer;
+    results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, NULL);
+}
+static const wk_param params_triu[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_triu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t diagonal = args[1].as.integer;
+    results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, self);
+}
+static const wk_param params_triu_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+};
+
+static void run_diag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t diagonal = args[1].as.integer;
+    results[0].as.tensor = wk_op_diag(c, self, diagonal);
+}
+static const wk_param params_diag[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
 static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1216,7 +2198,7 @@ static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_ceil[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1226,7 +2208,7 @@ static void run_ceil_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_ceil_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1235,7 +2217,7 @@ static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_floor[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1245,7 +2227,7 @@ static void run_floor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_floor_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1254,7 +2236,7 @@ static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_trunc[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1264,7 +2246,7 @@ static void run_trunc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_trunc_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1274,7 +2256,7 @@ static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_round(c, self, decimals, out);
 }
 static const wk_param params_round[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {11, WK_KIND_INT, {.integer = 0}}}, // decimals
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -1286,7 +2268,7 @@ static void run_round_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_round(c, self, decimals, out);
 }
 static const wk_param params_round_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {11, WK_KIND_INT, {.integer = 0}}}, // decimals
 };
 
@@ -1296,7 +2278,7 @@ static void run_frac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_frac[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1306,7 +2288,7 @@ static void run_frac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_frac_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1314,10 +2296,510 @@ static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_frexp(c, self, &results[1].as.tensor);
 }
 static const wk_param params_frexp[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 static const char *const results_frexp[] = {"mantissa", "exponent"};
+
+static void run_maximum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_maximum, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_maximum[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_minimum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_minimum, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_minimum[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_fmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_fmax, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_fmax[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_fmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_fmin, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_fmin[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_clamp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *min = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_tensor *max = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_clamp(c, self, min, max, out);
+}
+static const wk_param params_clamp[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, true, {24, WK_KIND_NONE, {.integer = 0}}}, // min
+    {WK_PARAM_OPERAND, true, {25, WK_KIND_NONE, {.integer = 0}}}, // max
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_clamp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *min = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_tensor *max = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_clamp(c, self, min, max, out);
+}
+static const wk_param params_clamp_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, true, {24, WK_KIND_NONE, {.integer = 0}}}, // min
+    {WK_PARAM_OPERAND, true, {25, WK_KIND_NONE, {.integer = 0}}}, // max
+};
+
+static void run_clamp_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *min = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_clamp(c, self, min, NULL, out);
+}
+static const wk_param params_clamp_min[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {24, WK_KIND_NONE, {.integer = 0}}}, // min
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_clamp_min_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *min = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_clamp(c, self, min, NULL, out);
+}
+static const wk_param params_clamp_min_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {24, WK_KIND_NONE, {.integer = 0}}}, // min
+};
+
+static void run_clamp_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *max = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_clamp(c, self, NULL, max, out);
+}
+static const wk_param params_clamp_max[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {25, WK_KIND_NONE, {.integer = 0}}}, // max
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_clamp_max_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *max = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_clamp(c, self, NULL, max, out);
+}
+static const wk_param params_clamp_max_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {25, WK_KIND_NONE, {.integer = 0}}}, // max
+};
+
+static void run_where(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *condition = args[0].as.tensor;
+    wk_tensor *self = args[1].as.tensor;
+    wk_tensor *other = args[2].as.tensor;
+    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_where(c, condition, self, other, out);
+}
+static const wk_param params_where[] = {
+    {WK_PARAM_TENSOR, false, {37, WK_KIND_NONE, {.integer = 0}}}, // condition
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_where_method(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *condition = args[1].as.tensor;
+    wk_tensor *other = args[2].as.tensor;
+    results[0].as.tensor = wk_op_where(c, condition, self, other, NULL);
+}
+static const wk_param params_where_method[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {37, WK_KIND_NONE, {.integer = 0}}}, // condition
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_masked_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *mask = args[1].as.tensor;
+    wk_tensor *value = args[2].as.tensor;
+    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_masked_fill(c, self, mask, value, out);
+}
+static const wk_param params_masked_fill[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {48, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_masked_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *mask = args[1].as.tensor;
+    wk_tensor *value = args[2].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_masked_fill(c, self, mask, value, out);
+}
+static const wk_param params_masked_fill_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {48, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+};
+
+static void run_heaviside(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *values = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_heaviside, (wk_tensor *[]){self, values}, out);
+}
+static const wk_param params_heaviside[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {69, WK_KIND_NONE, {.integer = 0}}}, // values
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_heaviside_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *values = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_heaviside, (wk_tensor *[]){self, values}, out);
+}
+static const wk_param params_heaviside_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {69, WK_KIND_NONE, {.integer = 0}}}, // values
+};
+
+static void run_nan_to_num(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const double *nan = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.real;
+    const double *posinf = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.real;
+    const double *neginf = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.real;
+    wk_tensor *out = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_nan_to_num(c, self, nan, posinf, neginf, out);
+}
+static const wk_param params_nan_to_num[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_FLOAT, true, {26, WK_KIND_NONE, {.integer = 0}}}, // nan
+    {WK_PARAM_FLOAT, true, {27, WK_KIND_NONE, {.integer = 0}}}, // posinf
+    {WK_PARAM_FLOAT, true, {28, WK_KIND_NONE, {.integer = 0}}}, // neginf
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_nan_to_num_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const double *nan = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.real;
+    const double *posinf = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.real;
+    const double *neginf = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.real;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_nan_to_num(c, self, nan, posinf, neginf, out);
+}
+static const wk_param params_nan_to_num_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_FLOAT, true, {26, WK_KIND_NONE, {.integer = 0}}}, // nan
+    {WK_PARAM_FLOAT, true, {27, WK_KIND_NONE, {.integer = 0}}}, // posinf
+    {WK_PARAM_FLOAT, true, {28, WK_KIND_NONE, {.integer = 0}}}, // neginf
+};
+
+static void run_pow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *exponent = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_pow(c, self, exponent, out);
+}
+static const wk_param params_pow[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {42, WK_KIND_NONE, {.integer = 0}}}, // exponent
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_pow_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *exponent = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_pow(c, self, exponent, out);
+}
+static const wk_param params_pow_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {42, WK_KIND_NONE, {.integer = 0}}}, // exponent
+};
+
+static void run_float_power(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *exponent = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
+}
+static const wk_param params_float_power[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {42, WK_KIND_NONE, {.integer = 0}}}, // exponent
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_float_power_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *exponent = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
+}
+static const wk_param params_float_power_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {42, WK_KIND_NONE, {.integer = 0}}}, // exponent
+};
+
+static void run_atan2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_atan2[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_atan2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_atan2_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_hypot[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_hypot_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_hypot_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_logaddexp, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_logaddexp[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_xlogy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_xlogy[] = {
+    {WK_PARAM_OPERAND, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_xlogy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_xlogy_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_logit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const double *eps = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.real;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_logit(c, self, eps, out);
+}
+static const wk_param params_logit[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_logit_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const double *eps = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.real;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_logit(c, self, eps, out);
+}
+static const wk_param params_logit_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
+};
+
+static void run_sinc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_sinc[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_sinc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_sinc_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_erfinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_erfinv[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_erfinv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_erfinv_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_lgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_lgamma[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_lgamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_lgamma_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_digamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_digamma[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_digamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_digamma_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_nextafter[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_nextafter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_nextafter_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
+static void run_copysign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_copysign[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+};
+
+static void run_copysign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_copysign_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
+};
 
 static void run_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1325,8 +2807,8 @@ static void run_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index(c, self, subscripts);
 }
 static const wk_param params_index[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SUBSCRIPTS, false, {43, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_SUBSCRIPTS, false, {65, WK_KIND_NONE, {.integer = 0}}}, // subscripts
 };
 
 static void run_assign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1336,9 +2818,9 @@ static void run_assign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_assign_(c, self, subscripts, value);
 }
 static const wk_param params_assign_[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SUBSCRIPTS, false, {43, WK_KIND_NONE, {.integer = 0}}}, // subscripts
-    {WK_PARAM_OPERAND, false, {45, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_SUBSCRIPTS, false, {65, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
 static void run_as_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1349,9 +2831,9 @@ static void run_as_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_as_strided(c, self, size, stride, storage_offset);
 }
 static const wk_param params_as_strided[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_INTS, false, {42, WK_KIND_NONE, {.integer = 0}}}, // stride
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_INTS, false, {64, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_INT, true, {19, WK_KIND_NONE, {.integer = 0}}}, // storage_offset
 };
 
@@ -1361,8 +2843,8 @@ static void run_view(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view(c, self, size);
 }
 static const wk_param params_view[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
 };
 
 static void run_view_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1371,7 +2853,7 @@ static void run_view_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view_dtype(c, self, dtype);
 }
 static const wk_param params_view_dtype[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
 };
 
@@ -1381,8 +2863,8 @@ static void run_view_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view(c, self, wk_sizes_of(other));
 }
 static const wk_param params_view_as[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1391,8 +2873,8 @@ static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_reshape(c, self, shape);
 }
 static const wk_param params_reshape[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {33, WK_KIND_NONE, {.integer = 0}}}, // shape
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {54, WK_KIND_NONE, {.integer = 0}}}, // shape
 };
 
 static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1401,8 +2883,8 @@ static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_reshape(c, self, wk_sizes_of(other));
 }
 static const wk_param params_reshape_as[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1412,7 +2894,7 @@ static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flatten(c, self, start_dim, end_dim);
 }
 static const wk_param params_flatten[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {16, WK_KIND_INT, {.integer = 0}}}, // start_dim
     {WK_PARAM_INT, false, {17, WK_KIND_INT, {.integer = -1}}}, // end_dim
 };
@@ -1424,9 +2906,9 @@ static void run_unflatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unflatten(c, self, dim, sizes);
 }
 static const wk_param params_unflatten[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INTS, false, {35, WK_KIND_NONE, {.integer = 0}}}, // sizes
+    {WK_PARAM_INTS, false, {57, WK_KIND_NONE, {.integer = 0}}}, // sizes
 };
 
 static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1434,7 +2916,7 @@ static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_ravel(c, self);
 }
 static const wk_param params_ravel[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1443,7 +2925,7 @@ static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_squeeze(c, self, dim);
 }
 static const wk_param params_squeeze[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -1453,7 +2935,7 @@ static void run_unsqueeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unsqueeze(c, self, dim);
 }
 static const wk_param params_unsqueeze[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -1463,8 +2945,8 @@ static void run_expand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
 static const wk_param params_expand[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
 };
 
 static void run_expand_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1473,8 +2955,8 @@ static void run_expand_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, wk_sizes_of(other));
 }
 static const wk_param params_expand_as[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {31, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {50, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1483,8 +2965,8 @@ static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
 static const wk_param params_broadcast_to[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
 };
 
 static void run_permute(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1493,8 +2975,8 @@ static void run_permute(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_permute(c, self, dims);
 }
 static const wk_param params_permute[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {24, WK_KIND_NONE, {.integer = 0}}}, // dims
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
 };
 
 static void run_movedim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1504,9 +2986,9 @@ static void run_movedim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_movedim(c, self, source, destination);
 }
 static const wk_param params_movedim[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {36, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_INTS, false, {21, WK_KIND_NONE, {.integer = 0}}}, // destination
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {58, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_INTS, false, {38, WK_KIND_NONE, {.integer = 0}}}, // destination
 };
 
 static void run_transpose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1516,8 +2998,8 @@ static void run_transpose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_transpose(c, self, dim0, dim1);
 }
 static const wk_param params_transpose[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {22, WK_KIND_NONE, {.integer = 0}}}, // dim0
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {39, WK_KIND_NONE, {.integer = 0}}}, // dim0
     {WK_PARAM_INT, false, {14, WK_KIND_NONE, {.integer = 0}}}, // dim1
 };
 
@@ -1526,7 +3008,7 @@ static void run_t(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_t(c, self);
 }
 static const wk_param params_t[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1534,7 +3016,7 @@ static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_T(c, self);
 }
 static const wk_param params_T[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1542,7 +3024,7 @@ static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mT(c, self);
 }
 static const wk_param params_mT[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1553,10 +3035,10 @@ static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_narrow(c, self, dim, start, length);
 }
 static const wk_param params_narrow[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {40, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_INT, false, {28, WK_KIND_NONE, {.integer = 0}}}, // length
+    {WK_PARAM_INT, false, {62, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_INT, false, {46, WK_KIND_NONE, {.integer = 0}}}, // length
 };
 
 static void run_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1566,9 +3048,9 @@ static void run_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_select(c, self, dim, index);
 }
 static const wk_param params_select[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {27, WK_KIND_NONE, {.integer = 0}}}, // index
+    {WK_PARAM_INT, false, {45, WK_KIND_NONE, {.integer = 0}}}, // index
 };
 
 static void run_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1579,7 +3061,7 @@ static void run_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diagonal(c, self, offset, dim1, dim2);
 }
 static const wk_param params_diagonal[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
     {WK_PARAM_INT, false, {14, WK_KIND_INT, {.integer = 0}}}, // dim1
     {WK_PARAM_INT, false, {15, WK_KIND_INT, {.integer = 1}}}, // dim2
@@ -1593,9 +3075,9 @@ static void run_unfold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unfold(c, self, dimension, size, step);
 }
 static const wk_param params_unfold[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {23, WK_KIND_NONE, {.integer = 0}}}, // dimension
-    {WK_PARAM_INT, false, {34, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {40, WK_KIND_NONE, {.integer = 0}}}, // dimension
+    {WK_PARAM_INT, false, {56, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_INT, false, {12, WK_KIND_NONE, {.integer = 0}}}, // step
 };
 
@@ -1604,7 +3086,7 @@ static void run_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_real(c, self);
 }
 static const wk_param params_real[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1612,7 +3094,7 @@ static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_imag(c, self);
 }
 static const wk_param params_imag[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1620,7 +3102,7 @@ static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view_as_real(c, self);
 }
 static const wk_param params_view_as_real[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1628,7 +3110,7 @@ static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_view_as_complex(c, self);
 }
 static const wk_param params_view_as_complex[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1638,8 +3120,8 @@ static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split(c, self, split_size, dim);
 }
 static const wk_param params_split[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {37, WK_KIND_NONE, {.integer = 0}}}, // split_size
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {59, WK_KIND_NONE, {.integer = 0}}}, // split_size
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -1650,8 +3132,8 @@ static void run_split_with_sizes(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.list = wk_op_split_with_sizes(c, self, split_sizes, dim);
 }
 static const wk_param params_split_with_sizes[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {38, WK_KIND_NONE, {.integer = 0}}}, // split_sizes
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {60, WK_KIND_NONE, {.integer = 0}}}, // split_sizes
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -1662,8 +3144,8 @@ static void run_chunk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_chunk(c, self, chunks, dim);
 }
 static const wk_param params_chunk[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {20, WK_KIND_NONE, {.integer = 0}}}, // chunks
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {36, WK_KIND_NONE, {.integer = 0}}}, // chunks
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -1673,8 +3155,66 @@ static void run_unbind(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_unbind(c, self, dim);
 }
 static const wk_param params_unbind[] = {
-    {WK_PARAM_TENSOR, false, {32, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+};
+
+static void run_broadcast_tensors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    results[0].as.list = wk_op_broadcast_tensors(c, tensors);
+}
+static const wk_param params_broadcast_tensors[] = {
+    {WK_PARAM_TENSORS, false, {68, WK_KIND_NONE, {.integer = 0}}}, // tensors
+};
+
+static void run_meshgrid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    const char *indexing = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.text;
+    results[0].as.list = wk_op_meshgrid(c, tensors, indexing);
+}
+static const wk_param params_meshgrid[] = {
+    {WK_PARAM_TENSORS, false, {68, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TEXT, true, {31, WK_KIND_NONE, {.integer = 0}}}, // indexing
+};
+
+static void run_squeeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    results[0].as.tensor = wk_op_become(c, self, wk_op_squeeze(c, self, dim));
+}
+static const wk_param params_squeeze_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+};
+
+static void run_unsqueeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    results[0].as.tensor = wk_op_become(c, self, wk_op_unsqueeze(c, self, dim));
+}
+static const wk_param params_unsqueeze_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+};
+
+static void run_transpose_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim0 = args[1].as.integer;
+    int64_t dim1 = args[2].as.integer;
+    results[0].as.tensor = wk_op_become(c, self, wk_op_transpose(c, self, dim0, dim1));
+}
+static const wk_param params_transpose_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {39, WK_KIND_NONE, {.integer = 0}}}, // dim0
+    {WK_PARAM_INT, false, {14, WK_KIND_NONE, {.integer = 0}}}, // dim1
+};
+
+static void run_t_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_become(c, self, wk_op_t(c, self));
+}
+static const wk_param params_t_[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 const wk_op wk_ops[] = {
@@ -1749,7 +3289,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "acos",
      .signature = "acos(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse cosine of each element; NaN outside [-1, 1].",
+     .doc = "The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_acos,
      .params = params_acos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1769,7 +3309,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "acosh",
      .signature = "acosh(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse hyperbolic cosine of each element; NaN below 1.",
+     .doc = "The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1.",
      .run = run_acosh,
      .params = params_acosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1807,6 +3347,56 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1},
+    {.name = "addcdiv",
+     .signature = "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor",
+     .doc = "self + value * tensor1 / tensor2.",
+     .run = run_addcdiv,
+     .params = params_addcdiv,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 5,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "addcdiv_",
+     .signature = "addcdiv_(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
+     .doc = "`addcdiv` in place.",
+     .run = run_addcdiv_,
+     .params = params_addcdiv_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "addcmul",
+     .signature = "addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor",
+     .doc = "self + value * tensor1 * tensor2.",
+     .run = run_addcmul,
+     .params = params_addcmul,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 5,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "addcmul_",
+     .signature = "addcmul_(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
+     .doc = "`addcmul` in place.",
+     .run = run_addcmul_,
+     .params = params_addcmul_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "angle",
+     .signature = "angle(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0.",
+     .run = run_angle,
+     .params = params_angle,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "arange",
      .signature = "arange(Scalar start, Scalar end, Scalar step=1, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "start, start + step, and so on, stopping short of end. int64 if all three are integers.",
@@ -1832,7 +3422,7 @@ const wk_op wk_ops[] = {
      .copies_to_out = true},
     {.name = "arccos",
      .signature = "arccos(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse cosine of each element; NaN outside [-1, 1].",
+     .doc = "The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_acos,
      .params = params_acos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1852,7 +3442,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "arccosh",
      .signature = "arccosh(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse hyperbolic cosine of each element; NaN below 1.",
+     .doc = "The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1.",
      .run = run_acosh,
      .params = params_acosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1872,7 +3462,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "arcsin",
      .signature = "arcsin(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse sine of each element; NaN outside [-1, 1].",
+     .doc = "The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_asin,
      .params = params_asin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1892,7 +3482,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "arcsinh",
      .signature = "arcsinh(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse hyperbolic sine of each element.",
+     .doc = "The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_asinh,
      .params = params_asinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1912,13 +3502,33 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "arctan",
      .signature = "arctan(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse tangent of each element.",
+     .doc = "The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_atan,
      .params = params_atan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1},
+    {.name = "arctan2",
+     .signature = "arctan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The angle of the point (other, self), from -pi to pi.",
+     .run = run_atan2,
+     .params = params_atan2,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "arctan2_",
+     .signature = "arctan2_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`atan2` in place.",
+     .run = run_atan2_,
+     .params = params_atan2_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "arctan_",
      .signature = "arctan_(Tensor self) -> Tensor",
@@ -1932,7 +3542,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "arctanh",
      .signature = "arctanh(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse hyperbolic tangent of each element; NaN outside [-1, 1].",
+     .doc = "The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_atanh,
      .params = params_atanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1962,7 +3572,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "asin",
      .signature = "asin(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse sine of each element; NaN outside [-1, 1].",
+     .doc = "The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_asin,
      .params = params_asin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -1982,7 +3592,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "asinh",
      .signature = "asinh(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse hyperbolic sine of each element.",
+     .doc = "The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_asinh,
      .params = params_asinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -2002,13 +3612,33 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "atan",
      .signature = "atan(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse tangent of each element.",
+     .doc = "The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_atan,
      .params = params_atan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1},
+    {.name = "atan2",
+     .signature = "atan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The angle of the point (other, self), from -pi to pi.",
+     .run = run_atan2,
+     .params = params_atan2,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "atan2_",
+     .signature = "atan2_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`atan2` in place.",
+     .run = run_atan2_,
+     .params = params_atan2_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "atan_",
      .signature = "atan_(Tensor self) -> Tensor",
@@ -2022,7 +3652,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "atanh",
      .signature = "atanh(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The inverse hyperbolic tangent of each element; NaN outside [-1, 1].",
+     .doc = "The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_atanh,
      .params = params_atanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -2050,6 +3680,126 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "bitwise_and",
+     .signature = "bitwise_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self & other.",
+     .run = run_bitwise_and,
+     .params = params_bitwise_and,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_and_",
+     .signature = "bitwise_and_(Tensor self, Operand other) -> Tensor",
+     .doc = "`bitwise_and` in place.",
+     .run = run_bitwise_and_,
+     .params = params_bitwise_and_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_left_shift",
+     .signature = "bitwise_left_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self << other. A count that is negative, or the width or more, shifts every bit out.",
+     .run = run_bitwise_left_shift,
+     .params = params_bitwise_left_shift,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_left_shift_",
+     .signature = "bitwise_left_shift_(Tensor self, Operand other) -> Tensor",
+     .doc = "`bitwise_left_shift` in place.",
+     .run = run_bitwise_left_shift_,
+     .params = params_bitwise_left_shift_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_not",
+     .signature = "bitwise_not(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "~self.",
+     .run = run_bitwise_not,
+     .params = params_bitwise_not,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "bitwise_not_",
+     .signature = "bitwise_not_(Tensor self) -> Tensor",
+     .doc = "`bitwise_not` in place.",
+     .run = run_bitwise_not_,
+     .params = params_bitwise_not_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "bitwise_or",
+     .signature = "bitwise_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self | other.",
+     .run = run_bitwise_or,
+     .params = params_bitwise_or,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_or_",
+     .signature = "bitwise_or_(Tensor self, Operand other) -> Tensor",
+     .doc = "`bitwise_or` in place.",
+     .run = run_bitwise_or_,
+     .params = params_bitwise_or_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_right_shift",
+     .signature = "bitwise_right_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out.",
+     .run = run_bitwise_right_shift,
+     .params = params_bitwise_right_shift,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_right_shift_",
+     .signature = "bitwise_right_shift_(Tensor self, Operand other) -> Tensor",
+     .doc = "`bitwise_right_shift` in place.",
+     .run = run_bitwise_right_shift_,
+     .params = params_bitwise_right_shift_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_xor",
+     .signature = "bitwise_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self ^ other.",
+     .run = run_bitwise_xor,
+     .params = params_bitwise_xor,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "bitwise_xor_",
+     .signature = "bitwise_xor_(Tensor self, Operand other) -> Tensor",
+     .doc = "`bitwise_xor` in place.",
+     .run = run_bitwise_xor_,
+     .params = params_bitwise_xor_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "bool",
      .signature = "bool(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as bool.",
@@ -2060,6 +3810,18 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "broadcast_tensors",
+     .signature = "broadcast_tensors(Tensor[] tensors) -> Tensor[]",
+     .doc = "Each tensor expanded to the shape that all broadcast to.",
+     .run = run_broadcast_tensors,
+     .params = params_broadcast_tensors,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .returns_list = true,
+     .takes_loose_items = true},
     {.name = "broadcast_to",
      .signature = "broadcast_to(Tensor self, int[] size) -> Tensor",
      .doc = "The same as `expand`.",
@@ -2070,7 +3832,7 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
     {.name = "byte",
      .signature = "byte(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as uint8.",
@@ -2153,6 +3915,86 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .returns_list = true},
+    {.name = "clamp",
+     .signature = "clamp(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor",
+     .doc = "minimum(maximum(self, min), max). One of the bounds may be left out.",
+     .run = run_clamp,
+     .params = params_clamp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "clamp_",
+     .signature = "clamp_(Tensor self, Operand? min=None, Operand? max=None) -> Tensor",
+     .doc = "`clamp` in place.",
+     .run = run_clamp_,
+     .params = params_clamp_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "clamp_max",
+     .signature = "clamp_max(Tensor self, Operand max, *, Tensor? out=None) -> Tensor",
+     .doc = "`clamp` from above.",
+     .run = run_clamp_max,
+     .params = params_clamp_max,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "clamp_max_",
+     .signature = "clamp_max_(Tensor self, Operand max) -> Tensor",
+     .doc = "`clamp_max` in place.",
+     .run = run_clamp_max_,
+     .params = params_clamp_max_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "clamp_min",
+     .signature = "clamp_min(Tensor self, Operand min, *, Tensor? out=None) -> Tensor",
+     .doc = "`clamp` from below.",
+     .run = run_clamp_min,
+     .params = params_clamp_min,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "clamp_min_",
+     .signature = "clamp_min_(Tensor self, Operand min) -> Tensor",
+     .doc = "`clamp_min` in place.",
+     .run = run_clamp_min_,
+     .params = params_clamp_min_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "clip",
+     .signature = "clip(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor",
+     .doc = "minimum(maximum(self, min), max). One of the bounds may be left out.",
+     .run = run_clamp,
+     .params = params_clamp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "clip_",
+     .signature = "clip_(Tensor self, Operand? min=None, Operand? max=None) -> Tensor",
+     .doc = "`clamp` in place.",
+     .run = run_clamp_,
+     .params = params_clamp_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1},
     {.name = "clone",
      .signature = "clone(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "A copy in memory of its own.",
@@ -2163,6 +4005,17 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "complex",
+     .signature = "complex(Tensor real, Tensor imag, *, Tensor? out=None) -> Tensor",
+     .doc = "Complex numbers from their parts, which are both float32 or both float64.",
+     .run = run_make_complex,
+     .params = params_make_complex,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .copies_to_out = true},
     {.name = "concat",
      .signature = "concat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors along a dimension that they have. Their dtypes promote.",
@@ -2185,6 +4038,36 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .copies_to_out = true},
+    {.name = "conj",
+     .signature = "conj(Tensor self) -> Tensor",
+     .doc = "The conjugate of a complex tensor, as a copy; any other tensor itself.",
+     .run = run_conj,
+     .params = params_conj,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "conj_physical",
+     .signature = "conj_physical(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The complex conjugate of each element.",
+     .run = run_conj_physical,
+     .params = params_conj_physical,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "conj_physical_",
+     .signature = "conj_physical_(Tensor self) -> Tensor",
+     .doc = "`conj_physical` in place.",
+     .run = run_conj_physical_,
+     .params = params_conj_physical_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "contiguous",
      .signature = "contiguous(Tensor self, *, memory_format memory_format=contiguous_format) -> Tensor",
      .doc = "The tensor itself if it lies in that memory format, else a copy that does.",
@@ -2204,6 +4087,26 @@ const wk_op wk_ops[] = {
      .param_count = 3,
      .required_count = 2,
      .positional_count = 3,
+     .result_count = 1},
+    {.name = "copysign",
+     .signature = "copysign(Tensor self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "The magnitude of self with the sign of other.",
+     .run = run_copysign,
+     .params = params_copysign,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "copysign_",
+     .signature = "copysign_(Tensor self, Operand other) -> Tensor",
+     .doc = "`copysign` in place.",
+     .run = run_copysign_,
+     .params = params_copysign_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "cos",
      .signature = "cos(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -2255,6 +4158,37 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "deg2rad",
+     .signature = "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Degrees in radians.",
+     .run = run_deg2rad,
+     .params = params_deg2rad,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "deg2rad_",
+     .signature = "deg2rad_(Tensor self) -> Tensor",
+     .doc = "`deg2rad` in place.",
+     .run = run_deg2rad_,
+     .params = params_deg2rad_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "diag",
+     .signature = "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
+     .doc = "A matrix with a vector on one diagonal, or a copy of a matrix's diagonal.",
+     .run = run_diag,
+     .params = params_diag,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .copies_to_out = true},
     {.name = "diagonal",
      .signature = "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
      .doc = "A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal.",
@@ -2264,6 +4198,26 @@ const wk_op wk_ops[] = {
      .param_count = 4,
      .required_count = 1,
      .positional_count = 4,
+     .result_count = 1},
+    {.name = "digamma",
+     .signature = "digamma(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The derivative of lgamma.",
+     .run = run_digamma,
+     .params = params_digamma,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "digamma_",
+     .signature = "digamma_(Tensor self) -> Tensor",
+     .doc = "`digamma` in place.",
+     .run = run_digamma_,
+     .params = params_digamma_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
      .result_count = 1},
     {.name = "div",
      .signature = "div(Operand self, Operand other, *, str? rounding_mode=None, Tensor? out=None) -> Tensor",
@@ -2325,7 +4279,7 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
-     .takes_loose_ints = true,
+     .takes_loose_items = true,
      .copies_to_out = true},
     {.name = "empty_like",
      .signature = "empty_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor",
@@ -2344,6 +4298,26 @@ const wk_op wk_ops[] = {
      .params = params_empty_strided,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "eq",
+     .signature = "eq(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self == other.",
+     .run = run_eq,
+     .params = params_eq,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "eq_",
+     .signature = "eq_(Tensor self, Operand other) -> Tensor",
+     .doc = "`eq` in place.",
+     .run = run_eq_,
+     .params = params_eq_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1},
@@ -2382,6 +4356,26 @@ const wk_op wk_ops[] = {
      .doc = "`erfc` in place.",
      .run = run_erfc_,
      .params = params_erfc_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "erfinv",
+     .signature = "erfinv(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of the error function.",
+     .run = run_erfinv,
+     .params = params_erfinv,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "erfinv_",
+     .signature = "erfinv_(Tensor self) -> Tensor",
+     .doc = "`erfinv` in place.",
+     .run = run_erfinv_,
+     .params = params_erfinv_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
      .required_count = 1,
@@ -2437,7 +4431,7 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
     {.name = "expand_as",
      .signature = "expand_as(Tensor self, Tensor other) -> Tensor",
      .doc = "`expand` to another tensor's shape.",
@@ -2541,6 +4535,17 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 3,
      .result_count = 1},
+    {.name = "flip",
+     .signature = "flip(Tensor self, int[] dims) -> Tensor",
+     .doc = "The order of some dimensions reversed.",
+     .run = run_flip,
+     .params = params_flip,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .takes_loose_items = true},
     {.name = "float",
      .signature = "float(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as float32.",
@@ -2550,6 +4555,26 @@ const wk_op wk_ops[] = {
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1},
+    {.name = "float_power",
+     .signature = "float_power(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor",
+     .doc = "self raised to exponent in float64, or in complex128 if either is complex.",
+     .run = run_float_power,
+     .params = params_float_power,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "float_power_",
+     .signature = "float_power_(Tensor self, Operand exponent) -> Tensor",
+     .doc = "`float_power` in place.",
+     .run = run_float_power_,
+     .params = params_float_power_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "floor",
      .signature = "floor(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -2570,6 +4595,66 @@ const wk_op wk_ops[] = {
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1},
+    {.name = "floor_divide",
+     .signature = "floor_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self / other, rounded down.",
+     .run = run_floor_divide,
+     .params = params_floor_divide,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "floor_divide_",
+     .signature = "floor_divide_(Tensor self, Operand other) -> Tensor",
+     .doc = "`floor_divide` in place.",
+     .run = run_floor_divide_,
+     .params = params_floor_divide_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "fmax",
+     .signature = "fmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The greater of the two; NaN only if both are.",
+     .run = run_fmax,
+     .params = params_fmax,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "fmin",
+     .signature = "fmin(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The lesser of the two; NaN only if both are.",
+     .run = run_fmin,
+     .params = params_fmin,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "fmod",
+     .signature = "fmod(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "What self / other leaves when rounded toward zero. It has the sign of self, and is exact.",
+     .run = run_fmod,
+     .params = params_fmod,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "fmod_",
+     .signature = "fmod_(Tensor self, Operand other) -> Tensor",
+     .doc = "`fmod` in place.",
+     .run = run_fmod_,
+     .params = params_fmod_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "frac",
      .signature = "frac(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -2624,6 +4709,106 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1},
+    {.name = "gcd",
+     .signature = "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The greatest common divisor of the magnitudes; 0 for two zeros.",
+     .run = run_gcd,
+     .params = params_gcd,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "gcd_",
+     .signature = "gcd_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`gcd` in place.",
+     .run = run_gcd_,
+     .params = params_gcd_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "ge",
+     .signature = "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self >= other.",
+     .run = run_ge,
+     .params = params_ge,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "ge_",
+     .signature = "ge_(Tensor self, Operand other) -> Tensor",
+     .doc = "`ge` in place.",
+     .run = run_ge_,
+     .params = params_ge_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "greater",
+     .signature = "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self > other.",
+     .run = run_gt,
+     .params = params_gt,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "greater_",
+     .signature = "greater_(Tensor self, Operand other) -> Tensor",
+     .doc = "`gt` in place.",
+     .run = run_gt_,
+     .params = params_gt_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "greater_equal",
+     .signature = "greater_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self >= other.",
+     .run = run_ge,
+     .params = params_ge,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "greater_equal_",
+     .signature = "greater_equal_(Tensor self, Operand other) -> Tensor",
+     .doc = "`ge` in place.",
+     .run = run_ge_,
+     .params = params_ge_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "gt",
+     .signature = "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self > other.",
+     .run = run_gt,
+     .params = params_gt,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "gt_",
+     .signature = "gt_(Tensor self, Operand other) -> Tensor",
+     .doc = "`gt` in place.",
+     .run = run_gt_,
+     .params = params_gt_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "half",
      .signature = "half(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as float16.",
@@ -2633,6 +4818,57 @@ const wk_op wk_ops[] = {
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1},
+    {.name = "heaviside",
+     .signature = "heaviside(Tensor self, Tensor values, *, Tensor? out=None) -> Tensor",
+     .doc = "0 below zero, 1 above it, and `values` at it.",
+     .run = run_heaviside,
+     .params = params_heaviside,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "heaviside_",
+     .signature = "heaviside_(Tensor self, Tensor values) -> Tensor",
+     .doc = "`heaviside` in place.",
+     .run = run_heaviside_,
+     .params = params_heaviside_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "hstack",
+     .signature = "hstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
+     .doc = "Joins tensors side by side: along dimension 1, or 0 for vectors.",
+     .run = run_hstack,
+     .params = params_hstack,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .copies_to_out = true},
+    {.name = "hypot",
+     .signature = "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "sqrt(self^2 + other^2), without overflow or underflow on the way.",
+     .run = run_hypot,
+     .params = params_hypot,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "hypot_",
+     .signature = "hypot_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`hypot` in place.",
+     .run = run_hypot_,
+     .params = params_hypot_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "imag",
      .signature = "imag(Tensor self) -> Tensor",
@@ -2654,6 +4890,196 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "isclose",
+     .signature = "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
+     .doc = "Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact.",
+     .run = run_isclose,
+     .params = params_isclose,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1},
+    {.name = "isfinite",
+     .signature = "isfinite(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element is free of infinities and NaN.",
+     .run = run_isfinite,
+     .params = params_isfinite,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "isinf",
+     .signature = "isinf(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element, or either part of it, is infinite.",
+     .run = run_isinf,
+     .params = params_isinf,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "isnan",
+     .signature = "isnan(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element, or either part of it, is NaN.",
+     .run = run_isnan,
+     .params = params_isnan,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "isneginf",
+     .signature = "isneginf(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element is negative infinity.",
+     .run = run_isneginf,
+     .params = params_isneginf,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "isposinf",
+     .signature = "isposinf(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element is positive infinity.",
+     .run = run_isposinf,
+     .params = params_isposinf,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "isreal",
+     .signature = "isreal(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element has no imaginary part.",
+     .run = run_isreal,
+     .params = params_isreal,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "lcm",
+     .signature = "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero.",
+     .run = run_lcm,
+     .params = params_lcm,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "lcm_",
+     .signature = "lcm_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`lcm` in place.",
+     .run = run_lcm_,
+     .params = params_lcm_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "le",
+     .signature = "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self <= other.",
+     .run = run_le,
+     .params = params_le,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "le_",
+     .signature = "le_(Tensor self, Operand other) -> Tensor",
+     .doc = "`le` in place.",
+     .run = run_le_,
+     .params = params_le_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "lerp",
+     .signature = "lerp(Tensor self, Tensor end, Operand weight, *, Tensor? out=None) -> Tensor",
+     .doc = "self + weight * (end - self), exact at both ends.",
+     .run = run_lerp,
+     .params = params_lerp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "lerp_",
+     .signature = "lerp_(Tensor self, Tensor end, Operand weight) -> Tensor",
+     .doc = "`lerp` in place.",
+     .run = run_lerp_,
+     .params = params_lerp_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "less",
+     .signature = "less(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self < other.",
+     .run = run_lt,
+     .params = params_lt,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "less_",
+     .signature = "less_(Tensor self, Operand other) -> Tensor",
+     .doc = "`lt` in place.",
+     .run = run_lt_,
+     .params = params_lt_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "less_equal",
+     .signature = "less_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self <= other.",
+     .run = run_le,
+     .params = params_le,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "less_equal_",
+     .signature = "less_equal_(Tensor self, Operand other) -> Tensor",
+     .doc = "`le` in place.",
+     .run = run_le_,
+     .params = params_le_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "lgamma",
+     .signature = "lgamma(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The logarithm of the magnitude of the gamma function.",
+     .run = run_lgamma,
+     .params = params_lgamma,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "lgamma_",
+     .signature = "lgamma_(Tensor self) -> Tensor",
+     .doc = "`lgamma` in place.",
+     .run = run_lgamma_,
+     .params = params_lgamma_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "linspace",
      .signature = "linspace(Scalar start, Scalar end, int steps, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "Evenly spaced values from start to end, both included exactly.",
@@ -2667,7 +5093,7 @@ const wk_op wk_ops[] = {
      .copies_to_out = true},
     {.name = "log",
      .signature = "log(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The natural logarithm of each element.",
+     .doc = "The natural logarithm of each element. Complex branch cut: the negative real axis.",
      .run = run_log,
      .params = params_log,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -2677,7 +5103,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "log10",
      .signature = "log10(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The logarithm of each element to base 10.",
+     .doc = "The logarithm of each element to base 10. Complex branch cut: the negative real axis.",
      .run = run_log10,
      .params = params_log10,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -2697,7 +5123,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "log1p",
      .signature = "log1p(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "log(1 + x), accurate also where x is near 0.",
+     .doc = "log(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1.",
      .run = run_log1p,
      .params = params_log1p,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -2717,7 +5143,7 @@ const wk_op wk_ops[] = {
      .result_count = 1},
     {.name = "log2",
      .signature = "log2(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The logarithm of each element to base 2.",
+     .doc = "The logarithm of each element to base 2. Complex branch cut: the negative real axis.",
      .run = run_log2,
      .params = params_log2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -2745,6 +5171,127 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "logaddexp",
+     .signature = "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "log(exp(self) + exp(other)), without overflow or underflow on the way.",
+     .run = run_logaddexp,
+     .params = params_logaddexp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logical_and",
+     .signature = "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether both are true.",
+     .run = run_logical_and,
+     .params = params_logical_and,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logical_and_",
+     .signature = "logical_and_(Tensor self, Operand other) -> Tensor",
+     .doc = "`logical_and` in place.",
+     .run = run_logical_and_,
+     .params = params_logical_and_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logical_not",
+     .signature = "logical_not(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element is zero.",
+     .run = run_logical_not,
+     .params = params_logical_not,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "logical_not_",
+     .signature = "logical_not_(Tensor self) -> Tensor",
+     .doc = "`logical_not` in place.",
+     .run = run_logical_not_,
+     .params = params_logical_not_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "logical_or",
+     .signature = "logical_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether either is true.",
+     .run = run_logical_or,
+     .params = params_logical_or,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logical_or_",
+     .signature = "logical_or_(Tensor self, Operand other) -> Tensor",
+     .doc = "`logical_or` in place.",
+     .run = run_logical_or_,
+     .params = params_logical_or_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logical_xor",
+     .signature = "logical_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether exactly one is true.",
+     .run = run_logical_xor,
+     .params = params_logical_xor,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logical_xor_",
+     .signature = "logical_xor_(Tensor self, Operand other) -> Tensor",
+     .doc = "`logical_xor` in place.",
+     .run = run_logical_xor_,
+     .params = params_logical_xor_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logit",
+     .signature = "logit(Tensor self, float? eps=None, *, Tensor? out=None) -> Tensor",
+     .doc = "log(self / (1 - self)). With eps, self is first clamped to [eps, 1 - eps].",
+     .run = run_logit,
+     .params = params_logit,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logit_",
+     .signature = "logit_(Tensor self, float? eps=None) -> Tensor",
+     .doc = "`logit` in place.",
+     .run = run_logit_,
+     .params = params_logit_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "logspace",
+     .signature = "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
+     .doc = "base raised to evenly spaced powers from start to end.",
+     .run = run_logspace,
+     .params = params_logspace,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .copies_to_out = true},
     {.name = "long",
      .signature = "long(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int64.",
@@ -2755,6 +5302,26 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "lt",
+     .signature = "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self < other.",
+     .run = run_lt,
+     .params = params_lt,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "lt_",
+     .signature = "lt_(Tensor self, Operand other) -> Tensor",
+     .doc = "`lt` in place.",
+     .run = run_lt_,
+     .params = params_lt_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "mT",
      .signature = "mT(Tensor self) -> Tensor",
      .doc = "The last two dimensions swapped.",
@@ -2764,6 +5331,78 @@ const wk_op wk_ops[] = {
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1},
+    {.name = "masked_fill",
+     .signature = "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor",
+     .doc = "The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds.",
+     .run = run_masked_fill,
+     .params = params_masked_fill,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "masked_fill_",
+     .signature = "masked_fill_(Tensor self, Tensor mask, Operand value) -> Tensor",
+     .doc = "`masked_fill` in place.",
+     .run = run_masked_fill_,
+     .params = params_masked_fill_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "max",
+     .signature = "max(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The greater of the two; NaN if either is.",
+     .run = run_maximum,
+     .params = params_maximum,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "maximum",
+     .signature = "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The greater of the two; NaN if either is.",
+     .run = run_maximum,
+     .params = params_maximum,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "meshgrid",
+     .signature = "meshgrid(Tensor[] tensors, *, str? indexing=None) -> Tensor[]",
+     .doc = "Each vector expanded to the grid that all of them span. An indexing of \"xy\" swaps the first two dimensions; \"ij\" does not.",
+     .run = run_meshgrid,
+     .params = params_meshgrid,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .returns_list = true,
+     .takes_loose_items = true},
+    {.name = "min",
+     .signature = "min(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The lesser of the two; NaN if either is.",
+     .run = run_minimum,
+     .params = params_minimum,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "minimum",
+     .signature = "minimum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The lesser of the two; NaN if either is.",
+     .run = run_minimum,
+     .params = params_minimum,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "moveaxis",
      .signature = "moveaxis(Tensor self, int[] source, int[] destination) -> Tensor",
@@ -2825,6 +5464,26 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1},
+    {.name = "nan_to_num",
+     .signature = "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor",
+     .doc = "Replaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers.",
+     .run = run_nan_to_num,
+     .params = params_nan_to_num,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1},
+    {.name = "nan_to_num_",
+     .signature = "nan_to_num_(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor",
+     .doc = "`nan_to_num` in place.",
+     .run = run_nan_to_num_,
+     .params = params_nan_to_num_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1},
     {.name = "narrow",
      .signature = "narrow(Tensor self, int dim, int start, int length) -> Tensor",
      .doc = "`length` positions of one dimension, from `start` on.",
@@ -2834,6 +5493,26 @@ const wk_op wk_ops[] = {
      .param_count = 4,
      .required_count = 4,
      .positional_count = 4,
+     .result_count = 1},
+    {.name = "ne",
+     .signature = "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self != other.",
+     .run = run_ne,
+     .params = params_ne,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "ne_",
+     .signature = "ne_(Tensor self, Operand other) -> Tensor",
+     .doc = "`ne` in place.",
+     .run = run_ne_,
+     .params = params_ne_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "neg",
      .signature = "neg(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -2885,7 +5564,7 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
     {.name = "new_full",
      .signature = "new_full(Tensor self, int[] size, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "One value with this tensor's dtype and device.",
@@ -2906,7 +5585,7 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
     {.name = "new_zeros",
      .signature = "new_zeros(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "Zeros with this tensor's dtype and device.",
@@ -2917,7 +5596,47 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
+    {.name = "nextafter",
+     .signature = "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The number of the result's dtype that comes after self in the direction of other.",
+     .run = run_nextafter,
+     .params = params_nextafter,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "nextafter_",
+     .signature = "nextafter_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`nextafter` in place.",
+     .run = run_nextafter_,
+     .params = params_nextafter_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "not_equal",
+     .signature = "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self != other.",
+     .run = run_ne,
+     .params = params_ne,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "not_equal_",
+     .signature = "not_equal_(Tensor self, Operand other) -> Tensor",
+     .doc = "`ne` in place.",
+     .run = run_ne_,
+     .params = params_ne_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "ones",
      .signature = "ones(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "A tensor of ones.",
@@ -2928,7 +5647,7 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
-     .takes_loose_ints = true,
+     .takes_loose_items = true,
      .copies_to_out = true},
     {.name = "ones_like",
      .signature = "ones_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor",
@@ -2950,7 +5669,68 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
+    {.name = "polar",
+     .signature = "polar(Tensor abs, Tensor angle, *, Tensor? out=None) -> Tensor",
+     .doc = "Complex numbers from their magnitudes and arguments, which are both float32 or both float64.",
+     .run = run_polar,
+     .params = params_polar,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .copies_to_out = true},
+    {.name = "positive",
+     .signature = "positive(Tensor self) -> Tensor",
+     .doc = "The tensor itself, unless it is bool.",
+     .run = run_positive,
+     .params = params_positive,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "pow",
+     .signature = "pow(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor",
+     .doc = "self raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power.",
+     .run = run_pow,
+     .params = params_pow,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "pow_",
+     .signature = "pow_(Tensor self, Operand exponent) -> Tensor",
+     .doc = "`pow` in place.",
+     .run = run_pow_,
+     .params = params_pow_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "rad2deg",
+     .signature = "rad2deg(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Radians in degrees.",
+     .run = run_rad2deg,
+     .params = params_rad2deg,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "rad2deg_",
+     .signature = "rad2deg_(Tensor self) -> Tensor",
+     .doc = "`rad2deg` in place.",
+     .run = run_rad2deg_,
+     .params = params_rad2deg_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "ravel",
      .signature = "ravel(Tensor self) -> Tensor",
      .doc = "The elements in one contiguous dimension, copied if they do not lie so.",
@@ -2991,6 +5771,37 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "remainder",
+     .signature = "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "What self / other leaves when rounded down. It has the sign of other, even if it is zero.",
+     .run = run_remainder,
+     .params = params_remainder,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "remainder_",
+     .signature = "remainder_(Tensor self, Operand other) -> Tensor",
+     .doc = "`remainder` in place.",
+     .run = run_remainder_,
+     .params = params_remainder_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "repeat",
+     .signature = "repeat(Tensor self, int[] repeats) -> Tensor",
+     .doc = "The whole tensor several times along each dimension, and along new leading ones.",
+     .run = run_repeat,
+     .params = params_repeat,
+     .flags = WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .takes_loose_items = true},
     {.name = "reshape",
      .signature = "reshape(Tensor self, int[] shape) -> Tensor",
      .doc = "`view` where the strides allow it, and a copy otherwise.",
@@ -3001,7 +5812,7 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
     {.name = "reshape_as",
      .signature = "reshape_as(Tensor self, Tensor other) -> Tensor",
      .doc = "`reshape` to another tensor's shape.",
@@ -3011,6 +5822,16 @@ const wk_op wk_ops[] = {
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
+     .result_count = 1},
+    {.name = "roll",
+     .signature = "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor",
+     .doc = "Positions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat.",
+     .run = run_roll,
+     .params = params_roll,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
      .result_count = 1},
     {.name = "round",
      .signature = "round(Tensor self, *, int decimals=0, Tensor? out=None) -> Tensor",
@@ -3032,9 +5853,20 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "row_stack",
+     .signature = "row_stack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
+     .doc = "Joins tensors along dimension 0, taking a vector as a row.",
+     .run = run_vstack,
+     .params = params_vstack,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .copies_to_out = true},
     {.name = "rsqrt",
      .signature = "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "1 / sqrt(x).",
+     .doc = "1 / sqrt(x). Complex branch cut: the negative real axis.",
      .run = run_rsqrt,
      .params = params_rsqrt,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -3052,6 +5884,16 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "rsub",
+     .signature = "rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor",
+     .doc = "other - alpha * self.",
+     .run = run_rsub,
+     .params = params_rsub,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "select",
      .signature = "select(Tensor self, int dim, int index) -> Tensor",
      .doc = "One position of a dimension, which the result lacks.",
@@ -3061,6 +5903,26 @@ const wk_op wk_ops[] = {
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
+     .result_count = 1},
+    {.name = "sgn",
+     .signature = "sgn(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "`sign`, and for a complex number z / |z|, or 0 at 0.",
+     .run = run_sgn,
+     .params = params_sgn,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "sgn_",
+     .signature = "sgn_(Tensor self) -> Tensor",
+     .doc = "`sgn` in place.",
+     .run = run_sgn_,
+     .params = params_sgn_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
      .result_count = 1},
     {.name = "short",
      .signature = "short(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
@@ -3092,6 +5954,36 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "sign",
+     .signature = "sign(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "-1, 0 or 1, as each element is below, at or above zero; 0 for NaN.",
+     .run = run_sign,
+     .params = params_sign,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "sign_",
+     .signature = "sign_(Tensor self) -> Tensor",
+     .doc = "`sign` in place.",
+     .run = run_sign_,
+     .params = params_sign_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "signbit",
+     .signature = "signbit(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "Whether each element's sign bit is set, as it is in -0.0.",
+     .run = run_signbit,
+     .params = params_signbit,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "sin",
      .signature = "sin(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The sine of each element, in radians.",
@@ -3107,6 +5999,26 @@ const wk_op wk_ops[] = {
      .doc = "`sin` in place.",
      .run = run_sin_,
      .params = params_sin_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "sinc",
+     .signature = "sinc(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "sin(pi x) / (pi x), and 1 at 0.",
+     .run = run_sinc,
+     .params = params_sinc,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "sinc_",
+     .signature = "sinc_(Tensor self) -> Tensor",
+     .doc = "`sinc` in place.",
+     .run = run_sinc_,
+     .params = params_sinc_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
      .required_count = 1,
@@ -3168,7 +6080,7 @@ const wk_op wk_ops[] = {
      .returns_list = true},
     {.name = "sqrt",
      .signature = "sqrt(Tensor self, *, Tensor? out=None) -> Tensor",
-     .doc = "The square root of each element.",
+     .doc = "The square root of each element. Complex branch cut: the negative real axis.",
      .run = run_sqrt,
      .params = params_sqrt,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
@@ -3186,6 +6098,26 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "square",
+     .signature = "square(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "self * self. bool gives int64.",
+     .run = run_square,
+     .params = params_square,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
+    {.name = "square_",
+     .signature = "square_(Tensor self) -> Tensor",
+     .doc = "`square` in place.",
+     .run = run_square_,
+     .params = params_square_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "squeeze",
      .signature = "squeeze(Tensor self, int[]? dim=None) -> Tensor",
      .doc = "Takes out the dimensions of size 1: all of them, or those among dim.",
@@ -3196,7 +6128,18 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true},
+     .takes_loose_items = true},
+    {.name = "squeeze_",
+     .signature = "squeeze_(Tensor self, int[]? dim=None) -> Tensor",
+     .doc = "`squeeze` in place: the tensor's own shape changes.",
+     .run = run_squeeze_,
+     .params = params_squeeze_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .takes_loose_items = true},
     {.name = "stack",
      .signature = "stack(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors of one shape along a new dimension.",
@@ -3268,6 +6211,16 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "t_",
+     .signature = "t_(Tensor self) -> Tensor",
+     .doc = "`t` in place: the tensor's own shape changes.",
+     .run = run_t_,
+     .params = params_t_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1},
     {.name = "tan",
      .signature = "tan(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The tangent of each element, in radians.",
@@ -3308,6 +6261,17 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "tile",
+     .signature = "tile(Tensor self, int[] dims) -> Tensor",
+     .doc = "`repeat`, with 1 for any leading dimensions that have no count.",
+     .run = run_tile,
+     .params = params_tile,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .takes_loose_items = true},
     {.name = "to",
      .signature = "to(Tensor self, device? device=None, dtype? dtype=None, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation.",
@@ -3349,6 +6313,78 @@ const wk_op wk_ops[] = {
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
+     .result_count = 1},
+    {.name = "transpose_",
+     .signature = "transpose_(Tensor self, int dim0, int dim1) -> Tensor",
+     .doc = "`transpose` in place: the tensor's own shape changes.",
+     .run = run_transpose_,
+     .params = params_transpose_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "tril",
+     .signature = "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
+     .doc = "Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one.",
+     .run = run_tril,
+     .params = params_tril,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .copies_to_out = true},
+    {.name = "tril_",
+     .signature = "tril_(Tensor self, int diagonal=0) -> Tensor",
+     .doc = "`tril` in place.",
+     .run = run_tril_,
+     .params = params_tril_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "triu",
+     .signature = "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
+     .doc = "Each matrix with zeros below a diagonal. A positive `diagonal` is above the main one.",
+     .run = run_triu,
+     .params = params_triu,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .copies_to_out = true},
+    {.name = "triu_",
+     .signature = "triu_(Tensor self, int diagonal=0) -> Tensor",
+     .doc = "`triu` in place.",
+     .run = run_triu_,
+     .params = params_triu_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "true_divide",
+     .signature = "true_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self / other.",
+     .run = run_true_divide,
+     .params = params_true_divide,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "true_divide_",
+     .signature = "true_divide_(Tensor self, Operand other) -> Tensor",
+     .doc = "`true_divide` in place.",
+     .run = run_true_divide_,
+     .params = params_true_divide_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1},
     {.name = "trunc",
      .signature = "trunc(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -3421,6 +6457,16 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1},
+    {.name = "unsqueeze_",
+     .signature = "unsqueeze_(Tensor self, int dim) -> Tensor",
+     .doc = "`unsqueeze` in place: the tensor's own shape changes.",
+     .run = run_unsqueeze_,
+     .params = params_unsqueeze_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "view",
      .signature = "view(Tensor self, int[] size) -> Tensor",
      .doc = "The same elements in another shape, in which one size may be -1. The strides must allow it.",
@@ -3431,7 +6477,7 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .takes_loose_ints = true,
+     .takes_loose_items = true,
      .has_overload = true},
     {.name = "view",
      .signature = "view(Tensor self, dtype dtype) -> Tensor",
@@ -3473,6 +6519,58 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1},
+    {.name = "vstack",
+     .signature = "vstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
+     .doc = "Joins tensors along dimension 0, taking a vector as a row.",
+     .run = run_vstack,
+     .params = params_vstack,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .copies_to_out = true},
+    {.name = "where",
+     .signature = "where(Tensor condition, Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self where the bool condition holds, and other elsewhere.",
+     .run = run_where,
+     .params = params_where,
+     .flags = WK_OP_FUNCTION | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .has_overload = true},
+    {.name = "where",
+     .signature = "where(Tensor self, Tensor condition, Operand other) -> Tensor",
+     .doc = "The tensor where the bool condition holds, and other elsewhere.",
+     .run = run_where_method,
+     .params = params_where_method,
+     .flags = WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1},
+    {.name = "xlogy",
+     .signature = "xlogy(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self * log(other), but 0 where self is 0 and other is not NaN.",
+     .run = run_xlogy,
+     .params = params_xlogy,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
+    {.name = "xlogy_",
+     .signature = "xlogy_(Tensor self, Operand other) -> Tensor",
+     .doc = "`xlogy` in place.",
+     .run = run_xlogy_,
+     .params = params_xlogy_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1},
     {.name = "zero_",
      .signature = "zero_(Tensor self) -> Tensor",
      .doc = "Sets every element to zero.",
@@ -3493,7 +6591,7 @@ const wk_op wk_ops[] = {
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
-     .takes_loose_ints = true,
+     .takes_loose_items = true,
      .copies_to_out = true},
     {.name = "zeros_like",
      .signature = "zeros_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor",
@@ -3529,20 +6627,42 @@ const char *const wk_key_names[] = {
     "end_dim",
     "offset",
     "storage_offset",
+    "value",
+    "rtol",
+    "atol",
+    "equal_nan",
+    "min",
+    "max",
+    "nan",
+    "posinf",
+    "neginf",
+    "dims",
+    "diagonal",
+    "indexing",
+    "base",
+    "eps",
+    "abs",
+    "angle",
     "chunks",
+    "condition",
     "destination",
     "dim0",
     "dimension",
-    "dims",
     "end",
+    "exponent",
     "fill_value",
+    "imag",
     "index",
     "length",
     "m",
+    "mask",
     "n",
     "other",
+    "real",
+    "repeats",
     "self",
     "shape",
+    "shifts",
     "size",
     "sizes",
     "source",
@@ -3553,7 +6673,10 @@ const char *const wk_key_names[] = {
     "steps",
     "stride",
     "subscripts",
+    "tensor1",
+    "tensor2",
     "tensors",
-    "value",
+    "values",
+    "weight",
 };
 const wk_key wk_key_end = WK_COUNT_OF(wk_key_names);

@@ -1,0 +1,85 @@
+/** A Tensor's memory through the buffer protocol, for memoryview, NumPy and file objects. */
+#include "module.h"
+
+typedef struct {
+    struct DLManagedTensorVersioned *loan; // keeps the memory from being moved
+    Py_ssize_t shape[WK_MAX_DIMS], strides[WK_MAX_DIMS];
+} lent_buffer;
+
+// As the struct module spells them. `long` has 64 bits on every system that wick runs on.
+static const char *const formats[] = {
+    [WK_BOOL] = "?",    [WK_UINT8] = "B",      [WK_UINT16] = "H",      [WK_UINT32] = "I",
+    [WK_UINT64] = "L",  [WK_INT8] = "b",       [WK_INT16] = "h",       [WK_INT32] = "i",
+    [WK_INT64] = "l",   [WK_FLOAT16] = "e",    [WK_BFLOAT16] = NULL,   [WK_FLOAT32] = "f",
+    [WK_FLOAT64] = "d", [WK_COMPLEX64] = "Zf", [WK_COMPLEX128] = "Zd",
+};
+
+static bool asks_for(int flags, int feature) { return (flags & feature) == feature; }
+
+/** Why the consumer cannot have the buffer as it asks for it, or NULL. */
+static const char *objection(const Py_buffer *view, int flags) {
+    if (!view->format)
+        return "bfloat16 has no buffer format; convert the tensor, or view it as int16";
+    if (view->len < 0) return "the tensor's size in bytes overflows";
+    if (asks_for(flags, PyBUF_WRITABLE) && view->readonly) return "the tensor is read-only";
+    char order = asks_for(flags, PyBUF_C_CONTIGUOUS) || !asks_for(flags, PyBUF_STRIDES) ? 'C'
+                 : asks_for(flags, PyBUF_F_CONTIGUOUS)                                  ? 'F'
+                 : asks_for(flags, PyBUF_ANY_CONTIGUOUS)                                ? 'A'
+                                                                                        : 0;
+    return order && !PyBuffer_IsContiguous(view, order) ? "the tensor is not contiguous" : NULL;
+}
+
+static void describe(const wk_tensor *tensor, lent_buffer *lent, Py_buffer *view) {
+    Py_ssize_t size = (Py_ssize_t)wk_dtype_size(wk_dtype_of(tensor));
+    *view = (Py_buffer){.buf = (void *)wk_data(tensor),
+                        .itemsize = size,
+                        .readonly = wk_is_read_only(tensor),
+                        .ndim = (int)wk_ndim(tensor),
+                        .format = (char *)formats[wk_dtype_of(tensor)],
+                        .shape = wk_ndim(tensor) ? lent->shape : NULL,
+                        .strides = wk_ndim(tensor) ? lent->strides : NULL,
+                        .internal = lent};
+    if (__builtin_mul_overflow(wk_numel(tensor), size, &view->len)) view->len = -1;
+    for (int d = 0; d < view->ndim; d++) {
+        lent->shape[d] = wk_sizes(tensor)[d];
+        // Only a stride that reaches no element can overflow.
+        if (__builtin_mul_overflow(wk_strides(tensor)[d], size, &lent->strides[d]))
+            lent->strides[d] = 0;
+    }
+}
+
+static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
+    view->obj = NULL;
+    lent_buffer *lent = PyMem_Malloc(sizeof *lent);
+    if (!lent) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    describe(py_tensor_of(self), lent, view);
+    const char *refusal = objection(view, flags);
+    py_scope scope = py_enter();
+    if (refusal) wk_raise(scope.c, WK_EEXCHANGE, refusal);
+    lent->loan = wk_to_dlpack(scope.c, py_tensor_of(self));
+    view->obj = py_leave(scope, Py_NewRef(self));
+    if (!view->obj) {
+        PyMem_Free(lent);
+        return -1;
+    }
+
+    if (!asks_for(flags, PyBUF_FORMAT)) view->format = NULL;
+    if (!asks_for(flags, PyBUF_STRIDES)) view->strides = NULL;
+    if (!asks_for(flags, PyBUF_ND)) {
+        view->ndim = 1;
+        view->shape = NULL;
+    }
+    return 0;
+}
+
+static void release_buffer(PyObject *Py_UNUSED(self), Py_buffer *view) {
+    lent_buffer *lent = view->internal;
+    wk_dlpack_delete(lent->loan);
+    PyMem_Free(lent);
+}
+
+PyType_Slot py_buffer_slots[] = {
+    {Py_bf_getbuffer, get_buffer}, {Py_bf_releasebuffer, release_buffer}, {0}};

@@ -1,0 +1,55 @@
+/** Functions for ops/comparison.toml. */
+#include "ops/ops.h"
+
+#include <math.h>
+#include <wick/ops.h>
+
+/** An integer that the other tensor's dtype cannot hold would wrap. It is past every element, and
+ *  so compares as an infinity does. */
+static wk_tensor *comparable(wk_ctx *c, wk_tensor *operand, const wk_tensor *other) {
+    if (!operand->is_number || wk_category_of(operand->dtype) != WK_INTEGRAL ||
+        wk_category_of(other->dtype) != WK_INTEGRAL || other->is_number)
+        return operand;
+    wk_number number = wk_number_of(operand);
+    int side = wk_side_of_range(&number, other->dtype);
+    if (!side) return operand;
+    wk_tensor *infinity = wk_float(c, side < 0 ? -INFINITY : INFINITY);
+    if (infinity) infinity->is_number = false; // so float64, whatever the default dtype is
+    return infinity;
+}
+
+wk_tensor *wk_op_compare(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *self, wk_tensor *other,
+                         wk_tensor *out) {
+    return wk_apply(c, kernel,
+                    (wk_tensor *[]){comparable(c, self, other), comparable(c, other, self)}, out);
+}
+
+/** |a - b| in float64, from a difference that cannot overflow. */
+static wk_tensor *integer_distance(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
+    wk_dtype wide = a->dtype == WK_UINT64 ? WK_UINT64 : WK_INT64;
+    wk_tensor *wrapped = wk_sub(c, wk_to_dtype(c, wk_maximum(c, a, b), wide),
+                                wk_to_dtype(c, wk_minimum(c, a, b), wide));
+    return wk_to_dtype(c, wk_view_dtype(c, wrapped, WK_UINT64), WK_FLOAT64);
+}
+
+wk_tensor *wk_op_isclose(wk_ctx *c, wk_tensor *self, wk_tensor *other, double rtol, double atol,
+                         bool equal_nan) {
+    if (self->dtype != other->dtype)
+        return wk_fail(c, WK_EDTYPE, "the dtypes must match, but are %s and %s",
+                       wk_dtype_name(self->dtype), wk_dtype_name(other->dtype));
+    if (!(rtol >= 0 && atol >= 0))
+        return wk_fail(c, WK_EVALUE, "rtol and atol must be 0 or more, not %g and %g", rtol, atol);
+
+    bool is_exact = wk_category_of(self->dtype) <= WK_INTEGRAL;
+    wk_dtype wide = is_exact ? WK_FLOAT64 : wk_compute_dtype(self->dtype);
+    wk_tensor *expected = wk_to_dtype(c, other, wide);
+    wk_tensor *distance = is_exact ? integer_distance(c, self, other)
+                                   : wk_abs(c, wk_sub(c, wk_to_dtype(c, self, wide), expected));
+    wk_tensor *allowed =
+        wk_add_(c, wk_mul_(c, wk_abs(c, expected), wk_float(c, rtol)), wk_float(c, atol));
+    wk_tensor *close = wk_logical_and_(c, wk_le(c, distance, allowed), wk_isfinite(c, distance));
+    wk_logical_or_(c, close, wk_eq(c, self, other));
+    if (equal_nan)
+        wk_logical_or_(c, close, wk_logical_and(c, wk_isnan(c, self), wk_isnan(c, other)));
+    return close;
+}

@@ -1,0 +1,139 @@
+/** Functions for ops/rearranging.toml. */
+#include "ops/ops.h"
+
+#include <wick/ops.h>
+
+static bool repeated_shape(wk_ctx *c, const wk_tensor *self, wk_ints repeats, wk_shape *shape) {
+    if (!wk_check_ndim(c, repeats.count)) return false;
+    int added = (int)repeats.count - self->ndim;
+    bool valid = added >= 0;
+    int64_t sizes[WK_MAX_DIMS];
+    for (int d = 0; valid && d < (int)repeats.count; d++)
+        valid = repeats.items[d] >= 0 &&
+                !__builtin_mul_overflow(repeats.items[d], d < added ? 1 : self->sizes[d - added],
+                                        &sizes[d]);
+    if (valid) return wk_shape_from(c, shape, sizes, repeats.count);
+    return wk_fail(c, WK_ESHAPE, "shape %s cannot be repeated %s times", wk_shape_text(self).chars,
+                   wk_ints_text(repeats.items, repeats.count).chars);
+}
+
+/** One dimension of a copy. A repeat takes two for each of the result's: which copy, and where in
+ * it. */
+typedef struct {
+    int64_t size, target_stride, source_stride;
+} axis;
+
+/** Axes past those that a tensor can have are looped over here. */
+static bool copy_along(wk_ctx *c, wk_tensor *target, wk_tensor *source, const axis *axes,
+                       int count) {
+    if (count > WK_MAX_DIMS) {
+        int64_t target_start = target->offset, source_start = source->offset;
+        for (int64_t i = 0; i < axes->size; i++) {
+            target->offset = target_start + i * axes->target_stride;
+            source->offset = source_start + i * axes->source_stride;
+            if (!copy_along(c, target, source, axes + 1, count - 1)) return false;
+        }
+        return true;
+    }
+    target->ndim = source->ndim = 0;
+    for (int d = 0; d < count; d++) {
+        wk_insert_dim(target, d, axes[d].size, axes[d].target_stride);
+        wk_insert_dim(source, d, axes[d].size, axes[d].source_stride);
+    }
+    return wk_run_copy(c, target, source);
+}
+
+wk_tensor *wk_op_repeat(wk_ctx *c, wk_tensor *self, wk_ints repeats) {
+    wk_shape shape;
+    if (!repeated_shape(c, self, repeats, &shape)) return NULL;
+    wk_tensor *result =
+        wk_tensor_new(c, wk_backend_of(self), self->dtype, shape.ndim, shape.sizes, NULL);
+    if (!result || !wk_tensor_numel(result)) return result;
+
+    axis axes[2 * WK_MAX_DIMS];
+    int count = 0;
+    for (int d = 0, own = self->ndim - shape.ndim; d < shape.ndim; d++, own++) {
+        int64_t size = own < 0 ? 1 : self->sizes[own], stride = result->strides[d];
+        if (repeats.items[d] > 1) axes[count++] = (axis){repeats.items[d], size * stride, 0};
+        if (size > 1) axes[count++] = (axis){size, stride, self->strides[own]};
+    }
+    wk_tensor *target = wk_tensor_alias(c, result),
+              *source = target ? wk_tensor_alias(c, self) : NULL;
+    return source && copy_along(c, target, source, axes, count) ? result : NULL;
+}
+
+wk_tensor *wk_op_tile(wk_ctx *c, wk_tensor *self, wk_ints dims) {
+    if (dims.count >= (size_t)self->ndim) return wk_op_repeat(c, self, dims);
+    int64_t repeats[WK_MAX_DIMS];
+    int missing = self->ndim - (int)dims.count;
+    for (int d = 0; d < self->ndim; d++) repeats[d] = d < missing ? 1 : dims.items[d - missing];
+    return wk_op_repeat(c, self, (wk_ints){repeats, (size_t)self->ndim});
+}
+
+wk_tensor *wk_op_flip(wk_ctx *c, wk_tensor *self, wk_ints dims) {
+    uint32_t flipped;
+    if (!wk_wrap_dims(c, self->ndim, dims, NULL, &flipped)) return NULL;
+    wk_tensor *result = wk_new_like(c, self, wk_backend_of(self), self->dtype, WK_PRESERVE_FORMAT);
+    // A copy can read with negative strides, though no tensor that a caller sees has them.
+    wk_tensor *backwards = result ? wk_tensor_alias(c, self) : NULL;
+    for (int d = 0; backwards && d < self->ndim; d++) {
+        if (!(flipped >> d & 1) || self->sizes[d] < 2) continue;
+        wk_advance(backwards, self->strides[d], self->sizes[d] - 1);
+        backwards->strides[d] = -self->strides[d];
+    }
+    return backwards && wk_run_copy(c, result, backwards) ? result : NULL;
+}
+
+static wk_tensor *roll_along(wk_ctx *c, wk_tensor *self, int64_t shift, int64_t dim) {
+    int64_t size = wk_size(c, self, dim), wrapped = size ? shift % size : 0;
+    if (wrapped < 0) wrapped += size;
+    wk_tensor *tail = wk_narrow(c, self, dim, size - wrapped, wrapped);
+    return wk_cat(c, WK_TENSORS(tail, wk_narrow(c, self, dim, 0, size - wrapped)), WK_DIM(dim));
+}
+
+wk_tensor *wk_op_roll(wk_ctx *c, wk_tensor *self, wk_ints shifts, const wk_ints *dims) {
+    size_t dim_count = dims ? dims->count : 0;
+    if (shifts.count != (dim_count ? dim_count : 1))
+        return wk_fail(c, WK_EVALUE, "there are %zu shifts for %zu dims", shifts.count, dim_count);
+    if (!dim_count)
+        return wk_view_as(
+            c,
+            roll_along(c, wk_reshape(c, self, WK_LIST(wk_tensor_numel(self))), shifts.items[0], 0),
+            self);
+
+    size_t mark = c->scope_count;
+    for (size_t i = 0; i < dim_count; i++)
+        self = wk_scope_drop_but(c, mark, roll_along(c, self, shifts.items[i], dims->items[i]));
+    return self;
+}
+
+wk_tensor *wk_op_triangle(wk_ctx *c, wk_tensor *self, int64_t diagonal, bool upper,
+                          wk_tensor *out) {
+    if (self->ndim < 2)
+        return wk_fail(c, WK_ESHAPE, "shape %s is no matrix or batch of them",
+                       wk_shape_text(self).chars);
+    if (!wk_tensor_numel(self)) return out ? out : wk_clone(c, self);
+    int64_t rows = self->sizes[self->ndim - 2], columns = self->sizes[self->ndim - 1];
+    diagonal = diagonal < -rows ? -rows : diagonal > columns ? columns : diagonal;
+
+    wk_arg device = WK_DEVICE(wk_device_of(self));
+    wk_tensor *column = wk_arange(c, wk_int(c, 0), wk_int(c, columns), device);
+    wk_tensor *edge =
+        wk_unsqueeze(c, wk_arange(c, wk_int(c, diagonal), wk_int(c, diagonal + rows), device), 1);
+    wk_tensor *outside = upper ? wk_lt(c, column, edge) : wk_gt(c, column, edge);
+    return wk_masked_fill(c, self, outside, wk_int(c, 0), WK_OUT(out));
+}
+
+wk_tensor *wk_op_diag(wk_ctx *c, wk_tensor *self, int64_t diagonal) {
+    if (self->ndim == 2) return wk_clone(c, wk_diagonal(c, self, WK_OFFSET(diagonal)));
+    if (self->ndim != 1)
+        return wk_fail(c, WK_ESHAPE, "shape %s is neither a vector nor a matrix",
+                       wk_shape_text(self).chars);
+    int64_t side;
+    if (diagonal < 0 ? __builtin_sub_overflow(self->sizes[0], diagonal, &side)
+                     : __builtin_add_overflow(self->sizes[0], diagonal, &side))
+        return wk_fail(c, WK_ESHAPE, "the size for diagonal %" PRId64 " overflows", diagonal);
+    wk_tensor *result = wk_new_zeros(c, self, WK_LIST(side, side));
+    wk_copy_(c, wk_diagonal(c, result, WK_OFFSET(diagonal)), self);
+    return result;
+}
