@@ -20,28 +20,12 @@ extern const wk_pointwise wk_kernel_copysign;
 #endif
 
 #if WK_T_FLOAT
-static bool atan2_loop(char *const *operands, int64_t count, unsigned repeated) {
-    void *out = operands[0];
-    stream self = stream_of(operands, 1, repeated);
-    stream other = stream_of(operands, 2, repeated);
-    for (int64_t i = 0; i < count; i += LANES)
-        put(out, i, atan2_kernel(fetch(self, i), fetch(other, i)));
-    return true;
-}
 static bool hypot_loop(char *const *operands, int64_t count, unsigned repeated) {
     void *out = operands[0];
     stream self = stream_of(operands, 1, repeated);
     stream other = stream_of(operands, 2, repeated);
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, hypot_kernel(fetch(self, i), fetch(other, i)));
-    return true;
-}
-static bool logaddexp_loop(char *const *operands, int64_t count, unsigned repeated) {
-    void *out = operands[0];
-    stream self = stream_of(operands, 1, repeated);
-    stream other = stream_of(operands, 2, repeated);
-    for (int64_t i = 0; i < count; i += LANES)
-        put(out, i, logaddexp_kernel(fetch(self, i), fetch(other, i)));
     return true;
 }
 static bool xlogy_loop(char *const *operands, int64_t count, unsigned repeated) {
@@ -74,14 +58,6 @@ static bool sinc_loop(char *const *operands, int64_t count, unsigned repeated) {
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, sinc_kernel(get(self, i)));
-    return true;
-}
-static bool erfinv_loop(char *const *operands, int64_t count, unsigned repeated) {
-    (void)repeated;
-    void *out = operands[0];
-    const void *self = operands[1];
-    for (int64_t i = 0; i < count; i += LANES)
-        put(out, i, erfinv_kernel(get(self, i)));
     return true;
 }
 static bool lgamma_loop(char *const *operands, int64_t count, unsigned repeated) {
