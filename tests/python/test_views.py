@@ -4,8 +4,10 @@ import math
 
 import pytest
 from beside_torch import DTYPES, REALS, Named, agree, broadcasting_to, samples, shapes
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
+
+import wick
 
 DIM = st.sampled_from([0, 1, -1, 0, 1, 2, -2, 3, -5])
 DIMS = st.lists(DIM, max_size=4)
@@ -42,7 +44,14 @@ METHODS = {
 @given(data=st.data(), x=samples())
 def test_method_on_any_arguments(name, data, x):
     arguments = [data.draw(strategy) for strategy in METHODS[name]]
+    assume(not (name == "expand" and not x.shape and {-1, 0} <= set(arguments[0])))  # see below
     agree(lambda m, x: getattr(x, name)(*arguments), x)
+
+
+def test_expand_never_makes_a_negative_size():
+    """PyTorch lets the -1 of a new dimension through if a 0-d tensor becomes empty."""
+    with pytest.raises(RuntimeError, match="cannot be expanded"):
+        wick.tensor(1).expand(-1, 0)
 
 
 @given(samples(), st.sampled_from(["T", "mT", "real", "imag"]))
