@@ -3,11 +3,10 @@
 import math
 
 import pytest
+import wick
 from beside_torch import DTYPES, REALS, Named, agree, broadcasting_to, samples, shapes
 from hypothesis import assume, given
 from hypothesis import strategies as st
-
-import wick
 
 DIM = st.sampled_from([0, 1, -1, 0, 1, 2, -2, 3, -5])
 DIMS = st.lists(DIM, max_size=4)
