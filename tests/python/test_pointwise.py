@@ -83,6 +83,10 @@ def operand_pairs(draw, dtypes=REALS):
 @settings(max_examples=4 * settings().max_examples)
 @given(st.sampled_from(BINARY), operand_pairs(REALS[1:]))
 def test_binary_on_any_layouts(name, pair):
+    assume(
+        "not yet implemented"
+        not in str(outcome(torch, lambda m, *xs: getattr(m, name)(*xs), pair)[1])
+    )
     assume(isinstance(pair[1], Sample) or pytorch_takes(name, torch.ones(1, dtype=torch.int8), 1))
     agree(lambda m, a, b: getattr(m, name)(a, b), *pair, ulps=1)
 
@@ -210,3 +214,10 @@ def test_a_number_is_not_rounded_to_16_bits_first():
     x = wick.tensor([2.0**-10, -2048.0], dtype=wick.float16)
     assert (x * 2.0**20)[0].item() == 1024
     assert (x + 2049)[1].item() == 1
+
+
+def test_result_strides_do_not_depend_on_dtypes():
+    other = wick.ones(2, 2, 2, dtype=wick.int16).permute(1, 2, 0)
+    for dtype in (wick.int16, wick.int8):
+        expanded = wick.ones(4, dtype=dtype).as_strided((2, 2, 2), (1, 0, 2))
+        assert (expanded + other).stride() == (2, 1, 4)
