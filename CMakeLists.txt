@@ -75,11 +75,9 @@ if(NOT SKBUILD)
 endif()
 
 if(WICK_BUILD_COMMAND OR WICK_BUILD_TESTS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt) #TEMP
   add_subdirectory(cli)
-  endif() #TEMP
 endif()
-if(WICK_BUILD_EXAMPLES AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+if(WICK_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
 if(WICK_BUILD_PYTHON)
@@ -90,9 +88,6 @@ if(WICK_BUILD_TESTS)
   add_subdirectory(tests/c)
 endif()
 if(WICK_BUILD_TOOLS)
-  foreach(folder bench tools/accuracy)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt) #TEMP
-    add_subdirectory(${folder})
-    endif() #TEMP
-  endforeach()
+  add_subdirectory(bench)
+  add_subdirectory(tools/accuracy)
 endif()

@@ -23,7 +23,7 @@ wick_template(math ${wick_floats} ${wick_complex})
 wick_template(move ${wick_unsigned})
 wick_template(rounding ${wick_integers} ${wick_floats})
 wick_template(selection ${wick_all})
-wick_template(special bool ${wick_integers} ${wick_floats})
+wick_template(special ${wick_all})
 
 # An instruction set, and its flags. wk_processor_runs checks for the same features.
 set(wick_avx2_flags -mavx2 -mfma -mf16c)

@@ -785,11 +785,11 @@ class Tensor:
     def tile(self, *dims: SupportsIndex) -> Tensor:
         """`repeat`, with 1 for any leading dimensions that have no count."""
     @overload
-    def to(self, device: _device | str | None = None, dtype: _dtype | None = None, non_blocking: _bool = False, copy: _bool = False, *, memory_format: _memory_format = ...) -> Tensor:
-        """The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation."""
-    @overload
     def to(self, dtype: _dtype, non_blocking: _bool = False, copy: _bool = False, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor in a dtype: itself if it is so already, unless copy is set."""
+    @overload
+    def to(self, device: _device | str | None = None, dtype: _dtype | None = None, non_blocking: _bool = False, copy: _bool = False, *, memory_format: _memory_format = ...) -> Tensor:
+        """The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation."""
     @overload
     def to(self, other: Tensor, non_blocking: _bool = False, copy: _bool = False, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor with another's device and dtype."""

@@ -6,6 +6,7 @@
 #include "base/pool.h"
 
 #include <stdalign.h>
+#include <stdlib.h>
 #include <wick/runtime.h>
 
 const char *wk_version(void) { return WK_VERSION; }
@@ -42,12 +43,24 @@ static void release(const wk_allocator *allocator, void *block, size_t size, siz
     if (block) allocator->release(allocator->state, block, size ? size : 1, alignment);
 }
 
-void *wk_allocate(wk_ctx *c, size_t size) { return allocate(c, size, alignof(max_align_t)); }
-void *wk_allocate_aligned(wk_ctx *c, size_t size) { return allocate(c, size, WK_CACHE_LINE); }
+/** Whether the allocator would only pass it on to malloc, as it does a small result's one block. */
+WK_INLINE bool is_for_malloc(const wk_allocator *allocator, size_t size) {
+    return allocator == &wk_caching_allocator && size <= WK_LARGEST_UNCACHED;
+}
+
+void *wk_allocate(wk_ctx *c, size_t size) {
+    void *block = is_for_malloc(c->allocator, size) ? malloc(size) : NULL;
+    return block ? block : allocate(c, size, alignof(max_align_t));
+}
 
 void wk_free(const wk_allocator *allocator, void *block, size_t size) {
-    release(allocator, block, size, alignof(max_align_t));
+    if (is_for_malloc(allocator, size))
+        free(block);
+    else
+        release(allocator, block, size, alignof(max_align_t));
 }
+
+void *wk_allocate_aligned(wk_ctx *c, size_t size) { return allocate(c, size, WK_CACHE_LINE); }
 
 void wk_free_aligned(const wk_allocator *allocator, void *block, size_t size) {
     release(allocator, block, size, WK_CACHE_LINE);

@@ -26,6 +26,26 @@ int64_t wk_now(void);
 /** Makes what was written to a file descriptor survive a power cut. False and errno on failure. */
 bool wk_flush_to_disk(int descriptor);
 
+/** This thread's rounding mode and treatment of subnormals, to hand to another thread. */
+WK_INLINE uint64_t wk_float_mode(void) {
+    uint64_t mode = 0;
+#if defined(__x86_64__)
+    enum { EXCEPTION_FLAGS = 0x3f };
+    mode = __builtin_ia32_stmxcsr() & ~(unsigned)EXCEPTION_FLAGS;
+#elif defined(__aarch64__)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+    return mode;
+}
+
+WK_INLINE void wk_set_float_mode(WK_UNUSED uint64_t mode) {
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr((unsigned)mode);
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+#endif
+}
+
 /** Tells the processor that this is a spin loop. */
 WK_INLINE void wk_spin_pause(void) {
 #if defined(__x86_64__)

@@ -47,6 +47,7 @@ static struct {
     wk_range_function function;
     void *job;
     int64_t chunk;
+    uint64_t float_mode; // the caller's, or results would depend on who did which chunk
     int threads;
 
     // The rest belongs to the caller that holds `busy`.
@@ -148,9 +149,11 @@ static uint64_t enter_next_job(int worker, uint64_t done_serial) {
 
 static void *run_worker(void *own_bed) {
     int worker = (int)((bed *)own_bed - pool.beds);
+    uint64_t float_mode = wk_float_mode();
     for (uint64_t serial = UINT64_MAX;;) {
         serial = enter_next_job(worker, serial);
         wake_next_of(worker, pool.threads);
+        if (pool.float_mode != float_mode) wk_set_float_mode(float_mode = pool.float_mode);
         do_shares(worker);
         atomic_fetch_sub_explicit(&pool.gate, 1, memory_order_release);
     }
@@ -224,6 +227,7 @@ static bool run_on_pool(int threads, int64_t count, int64_t granule, double nano
     divide(threads, count, granule, nanoseconds);
     pool.function = function;
     pool.job = job;
+    pool.float_mode = wk_float_mode();
     atomic_store(&pool.gate, ++pool.serial << SERIAL_SHIFT | (uint64_t)threads << OPEN_TO_SHIFT);
     wake_next_of(0, threads);
     do_shares(0);

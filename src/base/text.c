@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/utf8.h"
+
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -9,28 +11,19 @@
 enum { QUOTED_END_CHARS = 160 };
 
 /** The length of the printable UTF-8 character at the start of `bytes`, or 0 if there is none. */
-static size_t printable_length(const unsigned char *bytes, size_t available) {
-    unsigned lead = bytes[0];
-    if (lead < 0x80) return lead >= 0x20 && lead != 0x7f;
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc2 || lead > 0xf4 || length > available) return 0;
-
-    uint32_t code = lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80) return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000}; // past C1 controls
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+static size_t printable_length(const char *bytes, size_t available) {
+    uint32_t code;
+    size_t length = wk_utf8_decode(bytes, available, &code);
+    bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
     bool reorders_text = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return code < lowest[length] || code > 0x10ffff || surrogate || reorders_text ? 0 : length;
+    return is_control || reorders_text ? 0 : length;
 }
 
 /** Appends escaped bytes from *next on, while they fit in `room` characters. */
 static size_t append_escaped(char *text, size_t room, const char **next, const char *end) {
     size_t used = 0;
     while (*next < end) {
-        size_t length = printable_length((const unsigned char *)*next, (size_t)(end - *next));
+        size_t length = printable_length(*next, (size_t)(end - *next));
         if (used + (length ? length : 4) > room) break;
         if (length) memcpy(text + used, *next, length);
         used +=

@@ -62,6 +62,14 @@ static bool is_one_value(const wk_plan *plan, const wk_operand *input) {
 bool wk_cpu_copy(wk_ctx *c, const wk_plan *plan) {
     const wk_operand *output = &plan->operands[0], *input = &plan->operands[1];
     copy_job job = {plan, wk_cpu_best_kernels(), NULL};
+    wk_tile whole = {plan->count, 1};
+    if (plan->count <= WK_GRANULE && plan->ndim == 1 && input->dtype != output->dtype &&
+        wk_is_dense_in(output, whole) && wk_is_dense_in(input, whole)) {
+        wk_cpu_cast(job.kernels, output->dtype, output->data, input->dtype, input->data,
+                    plan->count);
+        return true;
+    }
+
     alignas(WK_MAX_ITEM_SIZE) char fill[WK_MAX_ITEM_SIZE];
     if (input->dtype != output->dtype && is_one_value(plan, input)) {
         wk_cpu_cast(job.kernels, output->dtype, fill, input->dtype, input->data, 1);

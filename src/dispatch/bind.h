@@ -1,6 +1,7 @@
 /** Matching a call's arguments to a signature, and converting them. */
 #pragma once
 
+#include "base/dtype.h"
 #include "dispatch/dispatch.h"
 
 typedef struct {
@@ -26,6 +27,37 @@ typedef struct {
 } wk_bound;
 
 bool wk_convert_arguments(wk_ctx *c, const wk_op *op, const wk_match *match, wk_bound *bound);
+
+/** Whether an argument is of its parameter's own kind, and sound. */
+WK_INLINE bool wk_is_as_is(const wk_param *param, const wk_arg *arg) {
+    switch (arg->kind) {
+    case WK_KIND_TENSOR: return param->type <= WK_PARAM_OPERAND && arg->as.tensor;
+    case WK_KIND_INT: return param->type == WK_PARAM_INT || param->type == WK_PARAM_SCALAR;
+    case WK_KIND_INTS: return param->type == WK_PARAM_INTS && arg->as.ints.items;
+    case WK_KIND_SUBSCRIPTS: return param->type == WK_PARAM_SUBSCRIPTS && arg->as.subscripts.items;
+    case WK_KIND_DTYPE: return param->type == WK_PARAM_DTYPE && wk_is_dtype(arg->as.integer);
+    default: return false;
+    }
+}
+
+/** The short way for most calls, which have no keywords and nothing to convert. False if the call
+ *  needs matching and converting, which is no error. */
+WK_INLINE bool wk_bind_as_is(const wk_op *op, const wk_arguments *arguments, wk_bound *bound) {
+    size_t count = arguments->positional_count;
+    if (count < op->required_count || count > op->positional_count ||
+        (arguments->keywords && arguments->keywords->key))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const wk_arg *given = &arguments->positional[i];
+        if (!wk_is_as_is(&op->params[i], given)) return false;
+        // In the pieces that the caller has just written: one wide load would wait for them all.
+        bound->args[i].kind = given->kind;
+        bound->args[i].as.ints.items = given->as.ints.items;
+        if (given->kind >= WK_KIND_INTS) bound->args[i].as.ints.count = given->as.ints.count;
+    }
+    for (size_t i = count; i < op->param_count; i++) bound->args[i] = op->params[i].fallback;
+    return true;
+}
 
 /** The name of a parameter, for messages. */
 WK_INLINE const char *wk_param_name(const wk_param *param) {

@@ -35,50 +35,58 @@ static void run_and_copy_to_out(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg
     if (wk_ready(c)) wk_deliver(c, made, outs.items, outs.count);
 }
 
-WK_INLINE void run(wk_ctx *c, const wk_op *op, const wk_match *match, wk_arg *results) {
+/** The first signature from `op` on that fits, or only `op` itself; NULL and an error if none. */
+static WK_NOINLINE const wk_op *match_and_convert(wk_ctx *c, const wk_op *op, bool tries_overloads,
+                                                  const wk_arguments *arguments, wk_bound *bound) {
+    wk_match match;
+    const wk_op *fitting = op;
+    if (tries_overloads && op->has_overload) {
+        while (fitting && !wk_match_signature(NULL, fitting, arguments, &match))
+            fitting = wk_op_overload(fitting);
+        if (!fitting) wk_report_no_overload(c, op, arguments);
+    } else if (!wk_match_signature(c, op, arguments, &match)) {
+        return NULL;
+    }
+    return fitting && wk_convert_arguments(c, fitting, &match, bound) ? fitting : NULL;
+}
+
+static WK_NOINLINE void drop_temporaries(wk_ctx *c, size_t mark, const wk_arg *results,
+                                         size_t count) {
+    void *kept[WK_MAX_RESULTS];
+    for (size_t i = 0; i < count; i++) kept[i] = results[i].as.tensor;
+    wk_scope_keep(c, mark, kept, count);
+}
+
+/** The number of results; 0 on an error. */
+WK_INLINE size_t call(wk_ctx *c, const wk_op *op, bool tries_overloads,
+                      const wk_arguments *arguments, wk_arg *results) {
+    const char *outer_name = c->operator_name;
+    if (!outer_name) c->operator_name = op->name;
     size_t mark = c->scope_count;
+
     wk_bound bound;
-    if (wk_convert_arguments(c, op, match, &bound)) {
+    if (!wk_bind_as_is(op, arguments, &bound))
+        op = match_and_convert(c, op, tries_overloads, arguments, &bound);
+    if (op) {
+        clear_results(op, results);
         if (op->copies_to_out && bound.args[op->param_count - 1].kind != WK_KIND_NONE)
             run_and_copy_to_out(c, op, bound.args, results);
         else
             op->run(c, bound.args, results);
     }
 
-    if (!wk_ready(c)) {
-        clear_results(op, results);
-        wk_scope_drop(c, mark);
-        return;
-    }
-    bool left_its_result_alone =
-        c->scope_count == mark + 1 && c->scope[mark] == (void *)results[0].as.tensor;
-    if (left_its_result_alone || c->scope_count == mark) return;
-    void *kept[WK_MAX_RESULTS];
-    for (int i = 0; i < op->result_count; i++) kept[i] = results[i].as.tensor;
-    wk_scope_keep(c, mark, kept, op->result_count);
+    size_t count = op && wk_ready(c) ? op->result_count : 0;
+    bool made_only_its_result =
+        count && c->scope_count == mark + 1 && c->scope[mark] == (void *)results[0].as.tensor;
+    if (!made_only_its_result && c->scope_count != mark) drop_temporaries(c, mark, results, count);
+    c->operator_name = outer_name;
+    return count;
 }
 
 void wk_dispatch(wk_ctx *c, const wk_op *op, const wk_arg *required, const wk_arg *keywords,
                  wk_arg *results) {
-    clear_results(op, results);
-    if (!wk_ready(c)) return;
-    const char *outer_name = c->operator_name;
-    if (!outer_name) c->operator_name = op->name;
-
-    wk_match match;
-    if (wk_match_signature(c, op, &(wk_arguments){required, op->required_count, keywords}, &match))
-        run(c, op, &match, results);
-    c->operator_name = outer_name;
-}
-
-/** The first signature from `op` on that fits; NULL and an error if none does. */
-static const wk_op *choose_overload(wk_ctx *c, const wk_op *op, const wk_arguments *arguments,
-                                    wk_match *match) {
-    if (!op->has_overload) return wk_match_signature(c, op, arguments, match) ? op : NULL;
-    for (const wk_op *tried = op; tried; tried = wk_op_overload(tried))
-        if (wk_match_signature(NULL, tried, arguments, match)) return tried;
-    wk_report_no_overload(c, op, arguments);
-    return NULL;
+    wk_arguments arguments = {required, op->required_count, keywords};
+    if (!wk_ready(c) || !call(c, op, false, &arguments, results)) clear_results(op, results);
 }
 
 size_t wk_call(wk_ctx *c, const wk_op *op, const wk_arg *args, wk_arg *results) {
@@ -90,15 +98,5 @@ size_t wk_call(wk_ctx *c, const wk_op *op, const wk_arg *args, wk_arg *results) 
     wk_arguments arguments = {args, 0, args};
     for (; arguments.keywords->key == WK_KEY_POSITIONAL; arguments.keywords++)
         arguments.positional_count++;
-
-    const char *outer_name = c->operator_name;
-    if (!outer_name) c->operator_name = op->name;
-    wk_match match;
-    op = choose_overload(c, op, &arguments, &match);
-    if (op) {
-        clear_results(op, results);
-        run(c, op, &match, results);
-    }
-    c->operator_name = outer_name;
-    return op && wk_ready(c) ? op->result_count : 0;
+    return call(c, op, true, &arguments, results);
 }

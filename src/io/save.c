@@ -1,7 +1,7 @@
 /** Saving: choosing the format, and checking everything before a file is touched. */
+#include "base/utf8.h"
 #include "io/codec.h"
 #include "io/elements.h"
-#include "io/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -60,12 +60,7 @@ const int64_t *wk_result_strides(const wk_shape *shape, wk_tensor *const *inputs
  *  element or has `count` in row-major order. */
 WK_INLINE bool init_flat(wk_operand *operand, const wk_tensor *tensor, int64_t count) {
     int64_t own_count = wk_tensor_numel(tensor);
-    operand->storage = tensor->storage;
-    operand->data = wk_tensor_data(tensor);
-    operand->dtype = tensor->dtype;
-    operand->is_0d = tensor->ndim == 0;
-    operand->strides[0] = own_count == 1 ? 0 : wk_item_size(tensor->dtype);
-    operand->strides[1] = 0;
+    wk_operand_init(operand, tensor, own_count);
     return own_count == 1 || (own_count == count && wk_is_row_major(tensor));
 }
 

@@ -37,5 +37,26 @@ const int64_t *wk_result_strides(const wk_shape *shape, wk_tensor *const *inputs
  *  False if there are no elements, and so nothing to do. */
 bool wk_plan_init(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs, int count);
 
+/** Sets an operand up for a plan of one dimension, as `count` elements in a row. */
+WK_INLINE void wk_operand_init(wk_operand *operand, const wk_tensor *tensor, int64_t count) {
+    operand->storage = tensor->storage;
+    operand->data = wk_tensor_data(tensor);
+    operand->dtype = tensor->dtype;
+    operand->is_0d = tensor->ndim == 0;
+    operand->strides[0] = count == 1 ? 0 : wk_item_size(tensor->dtype);
+    operand->strides[1] = 0;
+}
+
+/** wk_plan_init for tensors that are all row-major and of one shape. */
+WK_INLINE bool wk_plan_init_alike(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs,
+                                  int count) {
+    plan->ndim = 1;
+    plan->operand_count = 1 + count;
+    plan->count = plan->sizes[0] = wk_tensor_numel(output);
+    wk_operand_init(&plan->operands[0], output, plan->count);
+    for (int i = 0; i < count; i++) wk_operand_init(&plan->operands[1 + i], inputs[i], plan->count);
+    return plan->count != 0;
+}
+
 /** Copies and converts, under the same conditions. */
 bool wk_run_copy(wk_ctx *c, wk_tensor *target, wk_tensor *source);

@@ -62,9 +62,34 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
     return run_kernel(c, kernel, dtype, out, safe);
 }
 
+/** Whether there is nothing to promote, broadcast or reorder, as in most small calls. */
+WK_INLINE bool are_alike(const wk_pointwise *kernel, wk_tensor *const *inputs) {
+    const wk_tensor *first = inputs[0];
+    if (kernel->scalars || kernel->has_condition || !(kernel->dtypes >> first->dtype & 1))
+        return false;
+    for (int i = 0; i < kernel->tensors; i++)
+        if (inputs[i]->dtype != first->dtype || inputs[i]->is_number ||
+            !wk_has_sizes(inputs[i], first->ndim, first->sizes) || !wk_is_row_major(inputs[i]))
+            return false;
+    return true;
+}
+
+WK_INLINE wk_tensor *apply_to_alike(wk_ctx *c, const wk_pointwise *kernel,
+                                    wk_tensor *const *inputs) {
+    const wk_tensor *first = inputs[0];
+    wk_tensor *result =
+        wk_tensor_new(c, wk_backend_of(first), wk_kernel_result_dtype(kernel, first->dtype),
+                      first->ndim, first->sizes, NULL);
+    wk_plan plan;
+    if (!result || !wk_plan_init_alike(&plan, result, inputs, kernel->tensors)) return result;
+    return wk_backend_of(first)->pointwise(c, &plan, kernel, first->dtype) ? result : NULL;
+}
+
 wk_tensor *wk_apply(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs,
                     wk_tensor *out) {
     if (!wk_ready(c)) return NULL;
+    if (!out && are_alike(kernel, inputs)) return apply_to_alike(c, kernel, inputs);
+
     wk_shape shape;
     wk_dtype dtype = wk_kernel_dtype(c, kernel, inputs);
     if (!dtype || !wk_broadcast_shape(c, inputs, kernel->tensors, &shape)) return NULL;

@@ -6,8 +6,9 @@
 wk_tensor *wk_op_conj_physical(wk_ctx *c, wk_tensor *self, wk_tensor *out) {
     if (wk_category_of(self->dtype) == WK_COMPLEX)
         return wk_apply(c, &wk_kernel_conj_physical, &self, out);
+    if (!out) return wk_tensor_same(c, self);
     wk_tensor *copy = wk_clone(c, self);
-    return copy && out && wk_deliver(c, &copy, &out, 1) ? out : copy;
+    return copy && wk_deliver(c, &copy, &out, 1) ? out : NULL;
 }
 
 wk_tensor *wk_op_conj(wk_ctx *c, wk_tensor *self) {

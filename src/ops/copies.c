@@ -22,10 +22,10 @@ wk_tensor *wk_new_in_format(wk_ctx *c, const wk_shape *shape, const wk_backend *
 
 wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backend, wk_dtype dtype,
                        wk_memory_format format) {
+    if (format == WK_PRESERVE_FORMAT && wk_is_dense(self))
+        return wk_tensor_new(c, backend, dtype, self->ndim, self->sizes, self->strides);
     wk_shape shape = wk_shape_of(self);
     if (format != WK_PRESERVE_FORMAT) return wk_new_in_format(c, &shape, backend, dtype, format);
-    if (wk_is_dense(self))
-        return wk_tensor_new(c, backend, dtype, self->ndim, self->sizes, self->strides);
 
     int64_t strides[WK_MAX_DIMS];
     wk_order order = wk_order_of_strides(&shape, &self->strides, 1);

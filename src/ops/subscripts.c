@@ -32,8 +32,15 @@ static int64_t clamp_bound(int64_t bound, int64_t size) {
     return bound < 0 ? 0 : bound > size ? size : bound;
 }
 
+static int64_t count_steps(int64_t distance, int64_t step) {
+    if (distance <= 0) return 0;
+    return step == 1 ? distance
+                     : (distance - 1) / step + 1; // dividing is the slowest part of a call
+}
+
 static void append_dim(wk_tensor *view, int64_t size, int64_t stride) {
-    wk_insert_dim(view, view->ndim, size, stride);
+    view->sizes[view->ndim] = size;
+    view->strides[view->ndim++] = stride;
 }
 
 wk_tensor *wk_op_index(wk_ctx *c, wk_tensor *self, wk_subscripts subscripts) {
@@ -52,7 +59,7 @@ wk_tensor *wk_op_index(wk_ctx *c, wk_tensor *self, wk_subscripts subscripts) {
             int64_t size = self->sizes[dim], stride = self->strides[dim++];
             int64_t start = clamp_bound(next.start, size), stop = clamp_bound(next.stop, size);
             wk_advance(view, stride, start);
-            append_dim(view, stop > start ? (stop - start - 1) / next.step + 1 : 0,
+            append_dim(view, count_steps(stop - start, next.step),
                        wk_scale_stride(stride, next.step));
         } else if (next.kind == WK_SUBSCRIPT_NEW_AXIS) {
             append_dim(view, 1, wk_stride_before(self, dim));

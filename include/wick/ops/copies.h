@@ -54,16 +54,16 @@ WK_API wk_tensor *(wk_hstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tenso
 WK_API wk_tensor *(wk_vstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
 #define wk_vstack(...) WK_AFTER_3_(wk_vstack, __VA_ARGS__, WK_END)
 
+/** The tensor in a dtype: itself if it is so already, unless copy is set.
+ *  Keywords: WK_NON_BLOCKING, WK_COPY, WK_MEMORY_FORMAT (preserve_format). */
+WK_API wk_tensor *(wk_to_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords);
+#define wk_to_dtype(...) WK_AFTER_3_(wk_to_dtype, __VA_ARGS__, WK_END)
+
 /** The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float
  *  becomes an integer by truncation.
  *  Keywords: WK_DEVICE, WK_DTYPE, WK_NON_BLOCKING, WK_COPY, WK_MEMORY_FORMAT (preserve_format). */
 WK_API wk_tensor *(wk_to)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_to(...) WK_AFTER_2_(wk_to, __VA_ARGS__, WK_END)
-
-/** The tensor in a dtype: itself if it is so already, unless copy is set.
- *  Keywords: WK_NON_BLOCKING, WK_COPY, WK_MEMORY_FORMAT (preserve_format). */
-WK_API wk_tensor *(wk_to_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords);
-#define wk_to_dtype(...) WK_AFTER_3_(wk_to_dtype, __VA_ARGS__, WK_END)
 
 /** The tensor with another's device and dtype. */
 WK_API wk_tensor *(wk_type_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);

@@ -725,6 +725,22 @@ static const wk_param params_vstack[] = {
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
+static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_dtype dtype = (wk_dtype)args[1].as.integer;
+    bool non_blocking = args[2].as.integer;
+    bool copy = args[3].as.integer;
+    wk_memory_format memory_format = (wk_memory_format)args[4].as.integer;
+    results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, dtype, non_blocking, copy, memory_format);
+}
+static const wk_param params_to_dtype[] = {
+    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
+    {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
+    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+};
+
 static void run_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_device device = args[1].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[1].as.integer;
@@ -738,22 +754,6 @@ static const wk_param params_to[] = {
     {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
-    {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
-};
-
-static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
-    wk_tensor *self = args[0].as.tensor;
-    wk_dtype dtype = (wk_dtype)args[1].as.integer;
-    bool non_blocking = args[2].as.integer;
-    bool copy = args[3].as.integer;
-    wk_memory_format memory_format = (wk_memory_format)args[4].as.integer;
-    results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, dtype, non_blocking, copy, memory_format);
-}
-static const wk_param params_to_dtype[] = {
-    {WK_PARAM_TENSOR, false, {53, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
     {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
@@ -6273,17 +6273,6 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .takes_loose_items = true},
     {.name = "to",
-     .signature = "to(Tensor self, device? device=None, dtype? dtype=None, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor",
-     .doc = "The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation.",
-     .run = run_to,
-     .params = params_to,
-     .flags = WK_OP_METHOD,
-     .param_count = 6,
-     .required_count = 1,
-     .positional_count = 5,
-     .result_count = 1,
-     .has_overload = true},
-    {.name = "to",
      .signature = "to(Tensor self, dtype dtype, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor in a dtype: itself if it is so already, unless copy is set.",
      .run = run_to_dtype,
@@ -6292,6 +6281,17 @@ const wk_op wk_ops[] = {
      .param_count = 5,
      .required_count = 2,
      .positional_count = 4,
+     .result_count = 1,
+     .has_overload = true},
+    {.name = "to",
+     .signature = "to(Tensor self, device? device=None, dtype? dtype=None, bool non_blocking=False, bool copy=False, *, memory_format memory_format=preserve_format) -> Tensor",
+     .doc = "The tensor on a device and in a dtype: itself if it is so already, unless copy is set. A float becomes an integer by truncation.",
+     .run = run_to,
+     .params = params_to,
+     .flags = WK_OP_METHOD,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 5,
      .result_count = 1,
      .has_overload = true},
     {.name = "to",

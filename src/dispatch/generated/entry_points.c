@@ -1686,15 +1686,15 @@ wk_tensor *(wk_tile)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dim
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_to)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_to_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_of(WK_KEY_POSITIONAL, WK_KIND_DTYPE, dtype)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[301], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_to_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_of(WK_KEY_POSITIONAL, WK_KIND_DTYPE, dtype)};
+wk_tensor *(wk_to)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[302], required, keywords, results);
     return results[0].as.tensor;

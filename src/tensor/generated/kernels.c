@@ -813,7 +813,7 @@ const wk_pointwise wk_kernel_pow = {
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
     .cost = 10,
-    .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+    .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
 const wk_pointwise wk_kernel_pow_number = {
@@ -822,7 +822,7 @@ const wk_pointwise wk_kernel_pow_number = {
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
     .cost = 3,
-    .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+    .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
 const wk_pointwise wk_kernel_atan2 = {
@@ -849,7 +849,7 @@ const wk_pointwise wk_kernel_logaddexp = {
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
     .cost = 10,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
 const wk_pointwise wk_kernel_xlogy = {
@@ -886,7 +886,7 @@ const wk_pointwise wk_kernel_sinc = {
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
     .cost = 3,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
 const wk_pointwise wk_kernel_erfinv = {

@@ -16,7 +16,7 @@ extern const wk_pointwise wk_kernel_digamma;
 extern const wk_pointwise wk_kernel_nextafter;
 extern const wk_pointwise wk_kernel_copysign;
 
-#if WK_T_BOOL || WK_T_INT || WK_T_FLOAT
+#if WK_T_BOOL || WK_T_INT || WK_T_FLOAT || WK_T_COMPLEX
 #endif
 
 #if WK_T_FLOAT
@@ -50,14 +50,6 @@ static bool logit_clamped_loop(char *const *operands, int64_t count, unsigned re
     batch eps = splat_batch((const T *)operands[2]);
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, logit_clamped_kernel(fetch(self, i), eps));
-    return true;
-}
-static bool sinc_loop(char *const *operands, int64_t count, unsigned repeated) {
-    (void)repeated;
-    void *out = operands[0];
-    const void *self = operands[1];
-    for (int64_t i = 0; i < count; i += LANES)
-        put(out, i, sinc_kernel(get(self, i)));
     return true;
 }
 static bool lgamma_loop(char *const *operands, int64_t count, unsigned repeated) {
@@ -94,23 +86,36 @@ static bool copysign_loop(char *const *operands, int64_t count, unsigned repeate
 }
 #endif
 
+#if WK_T_FLOAT || WK_T_COMPLEX
+static bool sinc_loop(char *const *operands, int64_t count, unsigned repeated) {
+    (void)repeated;
+    void *out = operands[0];
+    const void *self = operands[1];
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, sinc_kernel(get(self, i)));
+    return true;
+}
+#endif
+
 void WK_REGISTER(wk_cpu_kernels *kernels) {
-#if WK_T_BOOL || WK_T_INT || WK_T_FLOAT
+#if WK_T_BOOL || WK_T_INT || WK_T_FLOAT || WK_T_COMPLEX
     kernels->pointwise[wk_kernel_pow.id][WK_T_DTYPE] = pow_loop;
     kernels->pointwise[wk_kernel_pow_number.id][WK_T_DTYPE] = pow_number_loop;
 #endif
 #if WK_T_FLOAT
     kernels->pointwise[wk_kernel_atan2.id][WK_T_DTYPE] = atan2_loop;
     kernels->pointwise[wk_kernel_hypot.id][WK_T_DTYPE] = hypot_loop;
-    kernels->pointwise[wk_kernel_logaddexp.id][WK_T_DTYPE] = logaddexp_loop;
     kernels->pointwise[wk_kernel_xlogy.id][WK_T_DTYPE] = xlogy_loop;
     kernels->pointwise[wk_kernel_logit.id][WK_T_DTYPE] = logit_loop;
     kernels->pointwise[wk_kernel_logit_clamped.id][WK_T_DTYPE] = logit_clamped_loop;
-    kernels->pointwise[wk_kernel_sinc.id][WK_T_DTYPE] = sinc_loop;
     kernels->pointwise[wk_kernel_erfinv.id][WK_T_DTYPE] = erfinv_loop;
     kernels->pointwise[wk_kernel_lgamma.id][WK_T_DTYPE] = lgamma_loop;
     kernels->pointwise[wk_kernel_digamma.id][WK_T_DTYPE] = digamma_loop;
     kernels->pointwise[wk_kernel_nextafter.id][WK_T_DTYPE] = nextafter_loop;
     kernels->pointwise[wk_kernel_copysign.id][WK_T_DTYPE] = copysign_loop;
+#endif
+#if WK_T_FLOAT || WK_T_COMPLEX
+    kernels->pointwise[wk_kernel_logaddexp.id][WK_T_DTYPE] = logaddexp_loop;
+    kernels->pointwise[wk_kernel_sinc.id][WK_T_DTYPE] = sinc_loop;
 #endif
 }
