@@ -1,6 +1,7 @@
 /** Kernels for ops/math.toml. */
 #include "cpu/kernels/loops.h"
 
+#if WK_T_FLOAT
 #include "vmath/acosh.h"
 #include "vmath/asin.h"
 #include "vmath/asinh.h"
@@ -43,5 +44,39 @@ WK_INLINE vec rsqrt_kernel(vec self) { return vrsqrt(self); }
 WK_INLINE vec sigmoid_kernel(vec self) { return vsigmoid(self); }
 WK_INLINE vec erf_kernel(vec self) { return verf(self); }
 WK_INLINE vec erfc_kernel(vec self) { return verfc(self); }
+#endif
+
+#if WK_T_COMPLEX
+#include "vmath/complex/asin.h"
+#include "vmath/complex/atanh.h"
+#include "vmath/complex/exp.h"
+#include "vmath/complex/log.h"
+#include "vmath/complex/sinh.h"
+#include "vmath/complex/sqrt.h"
+#include "vmath/complex/tanh.h"
+
+WK_INLINE cvec sin_kernel(cvec self) { return zsin(self); }
+WK_INLINE cvec cos_kernel(cvec self) { return zcos(self); }
+WK_INLINE cvec tan_kernel(cvec self) { return ztan(self); }
+WK_INLINE cvec asin_kernel(cvec self) { return zasin(self); }
+WK_INLINE cvec acos_kernel(cvec self) { return zacos(self); }
+WK_INLINE cvec atan_kernel(cvec self) { return zatan(self); }
+WK_INLINE cvec sinh_kernel(cvec self) { return zsinh(self); }
+WK_INLINE cvec cosh_kernel(cvec self) { return zcosh(self); }
+WK_INLINE cvec tanh_kernel(cvec self) { return ztanh(self); }
+WK_INLINE cvec asinh_kernel(cvec self) { return zasinh(self); }
+WK_INLINE cvec acosh_kernel(cvec self) { return zacosh(self); }
+WK_INLINE cvec atanh_kernel(cvec self) { return zatanh(self); }
+WK_INLINE cvec exp_kernel(cvec self) { return zexp(self); }
+WK_INLINE cvec exp2_kernel(cvec self) { return zexp2(self); }
+WK_INLINE cvec expm1_kernel(cvec self) { return zexpm1(self); }
+WK_INLINE cvec log_kernel(cvec self) { return zlog(self); }
+WK_INLINE cvec log2_kernel(cvec self) { return zlog2(self); }
+WK_INLINE cvec log10_kernel(cvec self) { return zlog10(self); }
+WK_INLINE cvec log1p_kernel(cvec self) { return zlog1p(self); }
+WK_INLINE cvec sqrt_kernel(cvec self) { return zsqrt(self); }
+WK_INLINE cvec rsqrt_kernel(cvec self) { return zrsqrt(self); }
+WK_INLINE cvec sigmoid_kernel(cvec self) { return zsigmoid(self); }
+#endif
 
 #include "cpu/kernels/generated/math.h"
