@@ -56,6 +56,7 @@ test-full: test
 bench: checked python
 	$(BUILD)/bench/wick-bench-math
 	$(BUILD)/bench/wick-bench-overhead
+	$(BUILD)/bench/wick-bench-bandwidth
 	$(PYTHON) bench/speed.py
 
 lint: $(ENV)/ready

@@ -8,6 +8,9 @@ add_library(wick-bench-harness OBJECT harness.c)
 add_executable(wick-bench-overhead overhead.c)
 target_link_libraries(wick-bench-overhead PRIVATE wick-bench-harness wick::shared)
 
+add_executable(wick-bench-bandwidth bandwidth.c)
+target_link_libraries(wick-bench-bandwidth PRIVATE wick-bench-harness wick::shared)
+
 add_executable(wick-bench-math math.c)
 target_link_libraries(wick-bench-math PRIVATE wick-bench-harness wick::shared PkgConfig::SLEEF)
 

@@ -1,4 +1,4 @@
-"""Fails if a file includes a header that its layer may not use. docs/architecture.md has the list."""
+"""Fails if a file includes a header that its layer may not use. See docs/architecture.md."""
 
 import re
 import sys

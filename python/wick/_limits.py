@@ -22,7 +22,7 @@ class _Limits:
 
 
 class finfo(_Limits):
-    """The limits of a floating-point dtype, or of a complex one's parts; by default, the default."""
+    """The limits of a floating-point dtype, or a complex one's parts, or the default dtype."""
 
     def __init__(self, type: _C.dtype | None = None) -> None:
         dtype = _C.get_default_dtype() if type is None else type

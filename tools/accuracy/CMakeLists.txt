@@ -10,3 +10,9 @@ target_compile_options(wick-accuracy PRIVATE -ffp-contract=off -fno-math-errno -
 if(WICK_X86_64 AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(wick-accuracy PRIVATE -march=native -mprefer-vector-width=512)
 endif()
+
+if(WICK_BUILD_TESTS)
+  add_test(NAME accuracy COMMAND wick-accuracy)
+  add_test(NAME accuracy.same_bits_on_every_isa
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/same-bits $<TARGET_FILE:wick-accuracy> ${wick_isas})
+endif()

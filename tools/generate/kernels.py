@@ -87,9 +87,9 @@ def files(table: Table) -> dict[str, str]:
     rows = [row for row in table.rows if row.dtypes]
     count = f"enum {{ WK_KERNEL_COUNT = {len(rows)} }};\n"
     made = {
-        "src/tensor/generated/kernels.h": "\n".join(
-            [f"{C_NOTICE}#pragma once\n", '#include "tensor/pointwise.h"\n', count]
-            + ["".join(map(declaration, rows))]
+        "src/tensor/generated/kernels.h": (
+            f'{C_NOTICE}#pragma once\n\n#include "tensor/pointwise.h"\n\n{count}\n'
+            + "".join(map(declaration, rows))
         ),
         "src/tensor/generated/kernels.c": "\n".join(
             [C_NOTICE, '#include "tensor/generated/kernels.h"\n']
