@@ -51,10 +51,12 @@ def edge_pairs(dtype):
 
 
 def ulp_errors(got, exact, dtype, low=0, least_size=0):
-    """How far `got` is from exact + low, in the ulps of that or of `least_size` if that is more."""
+    """In the ulps of `exact`, or of `least_size` if that is more. `low` is what `exact` lacks, in
+    its own float64 ulps."""
     bits, lowest, highest = FORMATS[dtype]
     size = np.clip(np.abs(exact), np.maximum(least_size, 2.0**lowest), 2.0**highest)
-    errors = np.abs((got - exact) - low) / np.ldexp(1.0, np.frexp(size)[1] - bits)
+    ulp = np.ldexp(1.0, np.frexp(size)[1] - bits)
+    errors = np.abs((got - exact) / ulp - low * np.minimum(1, np.spacing(abs(exact)) / ulp))
     alike = (np.isnan(got) & np.isnan(exact)) | (np.isinf(got) & (got == rounded(exact, dtype)))
     return np.where(alike, 0, np.where(np.isnan(errors), np.inf, errors))
 

@@ -81,9 +81,9 @@ def test_division_by_an_invariant_integer_is_exact(dtype):
     for b in sorted(divisors - {0}):
         # Multiples of the divisor and their neighbours, the narrow ones in a block of their own.
         reach = min(limits.max, 2**49 - 1)
-        tops = [reach * k // 64 for k in range(1, 65)] + [limits.max, -reach, limits.min, 0]
+        tops = [reach * k // 128 for k in range(1, 129)] + [limits.max, -reach, limits.min, 0]
         near = [top - top % abs(b) + step for top in tops for step in (-1, 0)]
-        a = [max(value, 0) for value in near[:128]] + wrapped(near[128:] + tops[-4:], dtype)
+        a = [max(value, 0) for value in near[:256]] + wrapped(near[256:] + tops[-4:], dtype)
         for name, (ours, exact) in DIVISIONS.items():
             got = ours(tensor_of(a, dtype), tensor_of(b, dtype)).tolist()
             assert got == wrapped((exact(value, b) for value in a), dtype), (name, b)

@@ -57,7 +57,7 @@ FUNCTIONS = {
     "xlogy": (scipy.special.xlogy, lambda x, y: x * mpmath.log(y), 1, 1),
     "logit": (logit, lambda x: mpmath.log(x / (1 - x)), 2, 2),
     "sinc": (sinc, mpmath.sincpi, 3, 3),
-    "erfinv": (scipy.special.erfinv, mpmath.erfinv, 0.7, 0.7),
+    "erfinv": (scipy.special.erfinv, mpmath.erfinv, 0.6, 0.6),
     "lgamma": (lgamma, lambda x: mpmath.loggamma(x).real, 1, 1),
     "digamma": (digamma, mpmath.digamma, 3, 3),
 }
@@ -94,7 +94,7 @@ def samples(name, dtype, count, seed=0):
 
 
 def reference(name, dtype, inputs):
-    """The exact results as a float64 and what that lacks."""
+    """The exact results as a float64 and what that lacks, in its ulps."""
     quick, precise, *_ = FUNCTIONS[name]
     high = quick(*inputs)
     low = np.zeros_like(high)
@@ -103,7 +103,7 @@ def reference(name, dtype, inputs):
             for i in np.flatnonzero(np.isfinite([high, *inputs]).all(0) & np.all(inputs, 0)):
                 exact = precise(*(mpmath.mpf(x[i]) for x in inputs))
                 high[i] = float(exact)
-                low[i] = float(exact - high[i]) if abs(high[i]) > 2.0**-1000 else 0
+                low[i] = float((exact - high[i]) / math.ulp(high[i]))
     return high, low
 
 

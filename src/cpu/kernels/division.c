@@ -29,14 +29,21 @@ WK_INLINE void divide_span(division result, division_method method, span part,
 
 #if WK_T_BITS == 64
 // Most 64-bit integers are narrow enough for doubles. A block shares the cost of finding out.
-enum { BLOCK = 128 };
+enum { BLOCK = 256 };
 
-WK_INLINE bool is_narrow(span part) {
+/** Bits that all lie below NARROW_BITS if the block's part of that input is narrow. */
+WK_INLINE bits breadth(stream input, span block) {
     const uint64_t half_range = (T)-1 > 0 ? 0 : 1ULL << (NARROW_BITS - 1);
+    if (input.is_repeated) return (bits)input.value + half_range;
     bits all = {0};
-    for (int64_t i = part.begin; i < part.end; i += LANES)
-        all |= ((bits)fetch(part.self, i) + half_range) | ((bits)fetch(part.other, i) + half_range);
-    return !(union_of_lanes(all) >> NARROW_BITS);
+    for (int64_t i = block.begin; i < block.end; i += LANES)
+        all |= (bits)fetch(input, i) + half_range;
+    return all;
+}
+
+WK_INLINE bool is_narrow(span block) {
+    return !(union_of_lanes(breadth(block.self, block) | breadth(block.other, block)) >>
+             NARROW_BITS);
 }
 
 WK_INLINE void divide_all(division result, span all, const divisor *invariant) {
@@ -64,7 +71,12 @@ WK_INLINE bool division_loop(division result, char *const *operands, int64_t cou
                 count};
     if (!all.self.is_repeated && all.other.is_repeated && magnitude_of(all.other.value)[0] > 1) {
         divisor invariant = invariant_divisor_of(all.other.value);
-        divide_all(result, all, &invariant);
+        if (invariant.signs[0]) {
+            divide_all(result, all, &invariant);
+        } else {
+            invariant.signs = splat_bits(0); // as a constant, it drops out of the loop
+            divide_all(result, all, &invariant);
+        }
     } else {
         divide_all(result, all, NULL);
     }

@@ -1,6 +1,15 @@
 /** Kernels for ops/special.toml. */
 #include "cpu/kernels/loops.h"
 
+/** The loop of pow_number, for an exponent that has a function of its own. */
+WK_INLINE bool map_base(batch (*power)(batch), char *const *operands, int64_t count,
+                        unsigned repeated) {
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    for (int64_t i = 0; i < count; i += LANES) put(out, i, power(fetch(self, i)));
+    return true;
+}
+
 #if WK_T_BOOL
 WK_INLINE vec pow_kernel(vec self, vec exponent) {
     return (vec)((self != 0) | (exponent == 0)) & 1;
@@ -118,14 +127,6 @@ static bool pow_loop(char *const *operands, int64_t count, unsigned repeated) {
     return true;
 }
 
-WK_INLINE bool map_base(vec (*power)(vec), char *const *operands, int64_t count,
-                        unsigned repeated) {
-    void *out = operands[0];
-    stream self = stream_of(operands, 1, repeated);
-    for (int64_t i = 0; i < count; i += LANES) put(out, i, power(fetch(self, i)));
-    return true;
-}
-
 static bool pow_number_loop(char *const *operands, int64_t count, unsigned repeated) {
     T exponent = *(const T *)operands[2];
     if (exponent == 2) return map_base(power_2, operands, count, repeated);
@@ -136,6 +137,29 @@ static bool pow_number_loop(char *const *operands, int64_t count, unsigned repea
     if (exponent == -0.5) return map_base(power_minus_half, operands, count, repeated);
     if (exponent == -1) return map_base(power_minus_1, operands, count, repeated);
     if (exponent == -2) return map_base(power_minus_2, operands, count, repeated);
+    return pow_loop(operands, count, repeated);
+}
+#endif
+
+#if WK_T_COMPLEX
+#include "vmath/complex/logaddexp.h"
+#include "vmath/complex/pow.h"
+#include "vmath/complex/sinc.h"
+#include "vmath/complex/sqrt.h"
+
+WK_INLINE cvec sinc_kernel(cvec self) { return zsinc(self); }
+
+static bool logaddexp_loop(char *const *operands, int64_t count, unsigned repeated) {
+    return map_2(zlogaddexp, operands, count, repeated);
+}
+
+static bool pow_loop(char *const *operands, int64_t count, unsigned repeated) {
+    return map_2(zpow, operands, count, repeated);
+}
+
+static bool pow_number_loop(char *const *operands, int64_t count, unsigned repeated) {
+    const T *exponent = (const T *)operands[2];
+    if (exponent[0] == 0.5 && exponent[1] == 0) return map_base(zsqrt, operands, count, repeated);
     return pow_loop(operands, count, repeated);
 }
 #endif

@@ -301,7 +301,7 @@ const wk_pointwise wk_kernel_floor_divide = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 3,
+    .cost = 4,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
     .integer_fault = "integer division by zero",
 };
@@ -311,7 +311,7 @@ const wk_pointwise wk_kernel_fmod = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 3,
+    .cost = 4,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
     .integer_fault = "integer division by zero",
 };
@@ -321,7 +321,7 @@ const wk_pointwise wk_kernel_remainder = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 3,
+    .cost = 4,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
     .integer_fault = "integer division by zero",
 };
@@ -331,7 +331,7 @@ const wk_pointwise wk_kernel_gcd = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 100,
+    .cost = 250,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64,
 };
 
@@ -340,7 +340,7 @@ const wk_pointwise wk_kernel_lcm = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 100,
+    .cost = 250,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64,
 };
 
@@ -812,7 +812,7 @@ const wk_pointwise wk_kernel_pow = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 10,
+    .cost = 11,
     .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
@@ -821,7 +821,7 @@ const wk_pointwise wk_kernel_pow_number = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 3,
+    .cost = 4,
     .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
@@ -848,7 +848,7 @@ const wk_pointwise wk_kernel_logaddexp = {
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 10,
+    .cost = 12,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
@@ -857,7 +857,7 @@ const wk_pointwise wk_kernel_xlogy = {
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 4,
+    .cost = 9,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
@@ -866,7 +866,7 @@ const wk_pointwise wk_kernel_logit = {
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 6,
+    .cost = 8,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
@@ -876,7 +876,7 @@ const wk_pointwise wk_kernel_logit_clamped = {
     .scalars = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 7,
+    .cost = 9,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
@@ -885,7 +885,7 @@ const wk_pointwise wk_kernel_sinc = {
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 3,
+    .cost = 4,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
@@ -894,7 +894,7 @@ const wk_pointwise wk_kernel_erfinv = {
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 8,
+    .cost = 11,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
@@ -912,7 +912,7 @@ const wk_pointwise wk_kernel_digamma = {
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 10,
+    .cost = 9,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
@@ -921,7 +921,7 @@ const wk_pointwise wk_kernel_nextafter = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 2,
+    .cost = 3,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
