@@ -68,7 +68,7 @@ static void run_tile(pointwise_job *job, const wk_cursor *at, wk_tile tile, stag
     bool writes_directly = padded == count && is_ready(job, 0, tile) && !job->streams;
     char *operands[WK_MAX_OPERANDS];
     operands[0] = writes_directly ? at->data[0] : stages[0].bytes;
-    for (int i = 1; i < job->plan->operand_count; i++) {
+    for (int i = 1; i < at->operand_count; i++) {
         if (job->repeated >> i & 1)
             operands[i] = repeated_value(job, at->data[i], i, stages[i].bytes);
         else if (padded == count && is_ready(job, i, tile))

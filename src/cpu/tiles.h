@@ -2,6 +2,7 @@
  *  the plan's innermost dimension. */
 #pragma once
 
+#include "base/assume.h"
 #include "cpu/primitives.h"
 #include "simd/streaming.h"
 
@@ -11,6 +12,7 @@ typedef struct {
 
 typedef struct {
     const wk_plan *plan;
+    int ndim, operand_count; // the plan's
     int64_t left; // elements in the range from here on
     int64_t index[WK_MAX_DIMS];
     char *data[WK_MAX_OPERANDS];
@@ -19,13 +21,17 @@ typedef struct {
 WK_INLINE int64_t wk_lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
 WK_INLINE void wk_cursor_step(wk_cursor *at, int dim, int64_t steps) {
+    wk_assume(dim < at->ndim);
     at->index[dim] += steps;
-    for (int i = 0; i < at->plan->operand_count; i++)
+    for (int i = 0; i < at->operand_count; i++)
         at->data[i] += steps * at->plan->operands[i].strides[dim];
 }
 
 WK_INLINE void wk_cursor_init(wk_cursor *at, const wk_plan *plan, int64_t begin, int64_t end) {
+    wk_assume(plan->ndim > 0 && plan->operand_count > 0);
     at->plan = plan;
+    at->ndim = plan->ndim;
+    at->operand_count = plan->operand_count;
     at->left = end - begin;
     for (int i = 0; i < plan->operand_count; i++) at->data[i] = plan->operands[i].data;
     for (int d = 0; d < plan->ndim; d++) {
@@ -45,7 +51,7 @@ WK_INLINE wk_tile wk_cursor_row(const wk_cursor *at, int64_t most) {
 WK_INLINE wk_tile wk_cursor_rows(const wk_cursor *at, int64_t most) {
     const wk_plan *plan = at->plan;
     wk_tile tile = wk_cursor_row(at, most);
-    if (plan->ndim > 1 && tile.columns == plan->sizes[0])
+    if (at->ndim > 1 && tile.columns == plan->sizes[0])
         tile.rows =
             wk_lesser(wk_lesser(at->left, most) / tile.columns, plan->sizes[1] - at->index[1]);
     return tile;
@@ -58,7 +64,7 @@ WK_INLINE bool wk_cursor_advance(wk_cursor *at, wk_tile tile) {
 
     int dim = tile.rows > 1;
     int64_t steps = dim ? tile.rows : tile.columns;
-    for (; at->index[dim] + steps == at->plan->sizes[dim]; dim++, steps = 1)
+    for (; dim < at->ndim - 1 && at->index[dim] + steps == at->plan->sizes[dim]; dim++, steps = 1)
         wk_cursor_step(at, dim, -at->index[dim]);
     wk_cursor_step(at, dim, steps);
     return true;

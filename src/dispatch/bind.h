@@ -1,6 +1,7 @@
 /** Matching a call's arguments to a signature, and converting them. */
 #pragma once
 
+#include "base/assume.h"
 #include "base/dtype.h"
 #include "dispatch/dispatch.h"
 
@@ -43,6 +44,7 @@ WK_INLINE bool wk_is_as_is(const wk_param *param, const wk_arg *arg) {
 /** The short way for most calls, which have no keywords and nothing to convert. False if the call
  *  needs matching and converting, which is no error. */
 WK_INLINE bool wk_bind_as_is(const wk_op *op, const wk_arguments *arguments, wk_bound *bound) {
+    wk_assume(op->param_count > 0 && op->positional_count <= op->param_count);
     size_t count = arguments->positional_count;
     if (count < op->required_count || count > op->positional_count ||
         (arguments->keywords && arguments->keywords->key))

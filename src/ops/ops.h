@@ -4,6 +4,7 @@
  *  its arguments for NULL and kind, names the operator in any message, and drops temporaries. */
 #pragma once
 
+#include "base/assume.h"
 #include "iter/plan.h"
 #include "tensor/generated/kernels.h"
 #include "tensor/number.h"

@@ -50,6 +50,7 @@ wk_tensor *wk_op_repeat(wk_ctx *c, wk_tensor *self, wk_ints repeats) {
         wk_tensor_new(c, wk_backend_of(self), self->dtype, shape.ndim, shape.sizes, NULL);
     if (!result || !wk_tensor_numel(result)) return result;
 
+    wk_assume((size_t)shape.ndim == repeats.count);
     axis axes[2 * WK_MAX_DIMS];
     int count = 0;
     for (int d = 0, own = self->ndim - shape.ndim; d < shape.ndim; d++, own++) {
@@ -85,7 +86,8 @@ wk_tensor *wk_op_flip(wk_ctx *c, wk_tensor *self, wk_ints dims) {
 }
 
 static wk_tensor *roll_along(wk_ctx *c, wk_tensor *self, int64_t shift, int64_t dim) {
-    int64_t size = wk_size(c, self, dim), wrapped = size ? shift % size : 0;
+    if (!wk_numel(self)) return wk_clone(c, self);
+    int64_t size = wk_size(c, self, dim), wrapped = size > 0 ? shift % size : 0;
     if (wrapped < 0) wrapped += size;
     wk_tensor *tail = wk_narrow(c, self, dim, size - wrapped, wrapped);
     return wk_cat(c, WK_TENSORS(tail, wk_narrow(c, self, dim, 0, size - wrapped)), WK_DIM(dim));

@@ -51,7 +51,10 @@ static wk_list *split_evenly(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t si
     return pieces;
 }
 
-static int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+static int64_t divide_up(int64_t a, int64_t b) {
+    wk_assume(b > 0);
+    return a / b + (a % b != 0);
+}
 
 wk_list *wk_op_split(wk_ctx *c, wk_tensor *self, int64_t split_size, int64_t dim) {
     if (split_size < 0)
