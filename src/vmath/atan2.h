@@ -68,5 +68,6 @@ WK_INLINE vec atan2_finish(atan2_argument argument) {
     return vcopysign(high + (low + rest), argument.y);
 }
 
-/** Its error is bounded in tests/python/test_special.py. */
+/** float32: 0.81 ulp is the worst found, at -0x1.8a213ap-125 and 0x1.650c1ap-1.
+ *  float64: 0.76 ulp is the worst found, at 0x1.df26f52de382bp-20 and 0x1.996ad4766a569p+1001. */
 WK_INLINE vec vatan2(vec y, vec x) { return atan2_finish(atan2_reduce(y, x)); }

@@ -109,7 +109,10 @@ WK_INLINE vec digamma_cotangent(vec x) {
 }
 
 /** digamma(1 + s) = digamma s + 1 / s, and digamma(-s) = digamma(1 + s) + pi cot(pi s).
- *  Its error is bounded in tests/python/test_special.py. */
+ *  float32: for x > 0, 1.51 ulp is the worst found, at 0x1.fe9676p-2.
+ *  float64: for x > 0, 1.20 ulp is the worst found, at 0x1.fddd43362172cp-2.
+ *  For x < 0 the two terms cancel at the zeros, and the worst found is 2.90 ulp (2.26 in float64)
+ *  of the largest of them, the result and 1. */
 WK_INLINE vec vdigamma(vec x) {
     vec size = vabs(x), inverse = 1 / x;
     gamma_argument at = gamma_argument_of(size);

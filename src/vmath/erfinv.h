@@ -125,5 +125,6 @@ WK_INLINE vec erfinv_finish(erfinv_argument argument) {
     return vcopysign(vselect(vlt(size, splat(1)), result, beyond), x);
 }
 
-/** Its error is bounded in tests/python/test_special.py. */
+/** float32: 0.53 ulp is the worst found, at 0x1.ff1dfcp-2.
+ *  float64: 0.53 ulp is the worst found, at 0x1.07096beb0adb0p-3. */
 WK_INLINE vec verfinv(vec x) { return erfinv_finish(erfinv_reduce(x)); }

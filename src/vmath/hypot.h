@@ -14,7 +14,8 @@ WK_INLINE vec sum_of_squares(vec a, vec b) {
     return vfma(a, vmax(a, b + b), lesser * lesser);
 }
 
-/** Its error is bounded in tests/python/test_special.py. */
+/** float32: 0.90 ulp is the worst found, at 0x1.767008p-128 and 0x1.6d93d4p-127.
+ *  float64: 0.88 ulp is the worst found, at -0x1.252395886498cp+1 and -0x1.53d1434a2efa7p+2. */
 WK_INLINE vec vhypot(vec x, vec y) {
     vec a = vmax(vabs(y), vabs(x)), b = vmin(vabs(x), vabs(y)); // a NaN is kept in one of them
     vec sum = sum_of_squares(a, b);

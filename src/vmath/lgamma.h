@@ -127,7 +127,10 @@ WK_INLINE vec lgamma_reflected(vec size, twofold log_size, twofold of_size) {
     return vselect(vgt(r, splat(0)), all.high + rest, splat(INFINITY));
 }
 
-/** Its error is bounded in tests/python/test_special.py. */
+/** For x < 0 terms cancel, and errors are in the ulps of the largest of the result, 1 and
+ *  lgamma(1 - x) up to 32: beside the first zeros, below 1e-7 in float32 and 2e-16 in float64.
+ *  float32: 0.75 ulp is the worst found, at 0x1.0253d8p+2.
+ *  float64: 0.66 ulp is the worst found, at 0x1.069776f7644e8p+2. */
 WK_INLINE vec vlgamma(vec x) {
     vec size = vabs(x);
     twofold log_size = log_unjoined(log_split_any(size));

@@ -13,7 +13,8 @@ WK_INLINE vec log_of_odds(vec p, vec q) {
     return vcopysign(size, p - q);
 }
 
-/** Its error is bounded in tests/python/test_special.py. */
+/** float32: 1.49 ulp is the worst found, at 0x1.e17e5ap-2.
+ *  float64: 1.27 ulp is the worst found, at 0x1.0f2b0b9e3ade6p-1. */
 WK_INLINE vec vlogit(vec p) { return log_of_odds(p, 1 - p); }
 
 /** The same after clamping p to [eps, 1 - eps]. The upper bound is never rounded, so 1 gives the

@@ -95,5 +95,6 @@ WK_INLINE vec pow_from_log(vec x, vec y, twofold log_x) {
     return pow_at_edges(power, x, y, y * log_x.high);
 }
 
-/** Its error is bounded in tests/python/test_special.py. */
+/** float32: 0.91 ulp is the worst found, at 0x1.f6003ep-1 and 0x1.14dd04p+12.
+ *  float64: 0.77 ulp is the worst found, at 0x1.ffffffff22b2cp-1 and 0x1.99cd506c65c3bp+42. */
 WK_INLINE vec vpow(vec x, vec y) { return pow_from_log(x, y, pow_log(x)); }

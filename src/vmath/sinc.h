@@ -14,8 +14,9 @@ static const T SINC_POLY[] = {-0x1.a51a6625307d3p0,   0x1.9f9cb402bc428p-1,  -0x
 #endif
 
 /** With x = k + r for a whole k, sinc x = (-1)^k (r / x) sinc r. The reduction is exact, so every
- *  other integer than 0 gives zero, and the error is relative even beside those zeros.
- *  Its error is bounded in tests/python/test_special.py. */
+ *  integer but 0 gives zero, and the error is relative even beside those zeros.
+ *  float32: 1.94 ulp is the worst found, at 0x1.4b0c1ap+7.
+ *  float64: 1.59 ulp is the worst found, at 0x1.760cd50b976a9p+0. */
 WK_INLINE vec vsinc(vec x) {
     vec size = vabs(x), r = size - vround(size), square = r * r;
     bits parity = (bits)(size + (T)((unsigned_T)1 << FRACTION_BITS)) << (WK_T_BITS - 1);
