@@ -1,7 +1,9 @@
 /** asin, acos, asinh and acosh. If z = sin(u + i v), then sinh v + i cos u is, up to signs, the
  *  square root of |z|^2 - 1 + 2 i y. That gives v, and u is atan2(x, hypot(y, cos u)). Nothing
  *  cancels on the way, not even beside the branch points 1 and -1.
- *  2.8 ulp is the worst found in a part. */
+ *
+ *  The worst errors found in a part, in ulp of complex64 and complex128:
+ *  asin and asinh 2.6, 2.5; acos and acosh 2.8, 2.5. */
 #pragma once
 
 #include "vmath/asinh.h"

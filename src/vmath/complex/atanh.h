@@ -1,6 +1,7 @@
 /** atanh z = log1p(4 x / |1 - z|^2) / 4 + i atan2(2 y, 1 - |z|^2) / 2 for x >= 0, and through it
  *  atan.
- *  2.5 ulp is the worst found in a part. */
+ *
+ *  The worst error found in a part is 2.7 ulp for complex64 and 2.4 for complex128. */
 #pragma once
 
 #include "vmath/complex/div.h"

@@ -36,7 +36,7 @@ WK_INLINE vec cosine_tail(reduced_angle angle) {
     return vfma(angle.rest * square, horner(square, COS_POLY, WK_COUNT_OF(COS_POLY)), angle.excess);
 }
 
-/** cos + i sin, with the bits of vcos and vsin. */
+/** cos + i sin, by the formulas of vcos and vsin. */
 WK_INLINE cvec zcis(reduced_angle angle) {
     vec sine = angle.rest - sine_shortfall(angle);
     vec cosine = vfma(-angle.rest, vfma(angle.rest, splat(0.5), -cosine_tail(angle)), splat(1));

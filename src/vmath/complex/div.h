@@ -1,6 +1,6 @@
 /** Complex division, as a conj(b) / |b|^2. Each part is accurate even where its terms cancel, and
  *  nothing overflows or underflows before the result does. Zeros and infinities follow C's Annex G.
- *  complex64: 0.5 ulp is the worst found in a part. complex128: 3.5 ulp. */
+ *  complex64: 0.5 ulp is the worst found in a part. complex128: 3.3 ulp. */
 #pragma once
 
 #include "vmath/complex/arithmetic.h"

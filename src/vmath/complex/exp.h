@@ -1,5 +1,8 @@
 /** e^z = e^x (cos y + i sin y), 2^z and e^z - 1.
- *  exp: 2.2 ulp is the worst found in a part. */
+ *
+ *  The worst errors found in a part, in ulp of complex64 and complex128:
+ *  exp 2.4, 2.1; exp2 2.3, 2.0; expm1 2.4, 2.1. For exp2 and the real part of expm1, which pass
+ *  through zero, that is times the part's condition number where it exceeds 1. */
 #pragma once
 
 #include "vmath/complex/cis.h"

@@ -1,6 +1,8 @@
 /** Logarithms: log z = log(|z|^2) / 2 + i angle(z). The cut is the negative real axis. The real
  *  part is accurate also beside the unit circle, where it is tiny.
- *  2.7 ulp is the worst found in a part. */
+ *
+ *  The worst errors found in a part, in ulp of complex64 and complex128:
+ *  log 2.0, 1.5; log2 2.5, 2.2; log10 2.9, 2.7; log1p 1.7, 1.5. */
 #pragma once
 
 #include "vmath/complex/abs.h"
@@ -62,18 +64,22 @@ WK_INLINE cvec zlog(cvec z) {
     return (cvec){result.re.high, result.im};
 }
 
-/** log z times slope + slope_low. Whole powers of the base give whole numbers. */
-WK_INLINE cvec log_in_base(cvec z, T slope, T slope_low) {
+/** log z / log_of_base, whose inverse is slope + slope_low. Whole powers give whole numbers. */
+WK_INLINE cvec log_in_base(cvec z, T log_of_base, T slope, T slope_low) {
     precise_log natural = precise_log_of(z.re, z.im);
-    vec re = natural.re.high;
-    vec low = vfma(vclamp(re, splat(-1000), splat(1000)), splat(slope_low), natural.re.low * slope);
-    vec im = vfma(natural.im, splat(slope), natural.im * slope_low);
-    return (cvec){vfma(re, splat(slope), low), vcopysign(im, natural.im)};
+    vec finite = vclamp(natural.re.high, splat(-1000), splat(1000));
+    vec low = vfma(finite, splat(slope_low), natural.re.low * slope);
+    return (cvec){vfma(natural.re.high, splat(slope), low), natural.im / log_of_base};
 }
 
 // The first coefficient of each polynomial is what its slope leaves out.
-WK_INLINE cvec zlog2(cvec z) { return log_in_base(z, LOG2_SLOPE[0], LOG2_POLY[0]); }
-WK_INLINE cvec zlog10(cvec z) { return log_in_base(z, LOG10_SLOPE[0], LOG10_POLY[0]); }
+WK_INLINE cvec zlog2(cvec z) {
+    return log_in_base(z, (T)0x1.62e42fefa39efp-1, LOG2_SLOPE[0], LOG2_POLY[0]);
+}
+
+WK_INLINE cvec zlog10(cvec z) {
+    return log_in_base(z, (T)0x1.26bb1bbb55516p1, LOG10_SLOPE[0], LOG10_POLY[0]);
+}
 
 /** |1 + z|^2 - 1 = 2 x + |z|^2, in which each sum that cancels is exact. */
 WK_INLINE vec shifted_norm_less_one(cvec z) {

@@ -1,6 +1,8 @@
 /** Complex powers: e^(exponent log base), or repeated products for small whole exponents, which
  *  are exact wherever the products are. Anything to the power 0 is 1.
- *  1.8 ulp of the modulus is the worst found, times the condition number. */
+ *
+ *  The worst error found is 2.0 ulp of the modulus for complex64 and 1.6 for complex128, times the
+ *  condition number where that exceeds 1. */
 #pragma once
 
 #include "vmath/complex/div.h"

@@ -1,5 +1,6 @@
 /** The normalised sinc, sin(pi z) / (pi z), which is 1 at 0 and 0 at every other whole number.
- *  3.8 ulp of the modulus is the worst found. */
+ *
+ *  The worst error found is 3.5 ulp of the modulus for complex64 and 3.8 for complex128. */
 #pragma once
 
 #include "vmath/complex/div.h"

@@ -1,6 +1,7 @@
 /** sinh z = sinh x cos y + i cosh x sin y, cosh z = cosh x cos y + i sinh x sin y, and through
  *  them sin and cos.
- *  2.5 ulp is the worst found in a part. */
+ *
+ *  2.5 ulp is the worst error found in a part, for complex64 and complex128 alike. */
 #pragma once
 
 #include "vmath/complex/exp.h"

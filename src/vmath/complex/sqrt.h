@@ -1,6 +1,8 @@
 /** The square root and its reciprocal. The root's larger part is sqrt((|z| + |x|) / 2), and the
  *  other follows by a division, so nothing cancels. The cut is the negative real axis.
- *  sqrt: 2.3 ulp is the worst found in a part. rsqrt: 3.3 ulp. */
+ *
+ *  The worst errors found in a part, in ulp of complex64 and complex128:
+ *  sqrt 2.4, 2.3; rsqrt 3.3, 2.9. */
 #pragma once
 
 #include "vmath/complex/norm.h"

@@ -3,7 +3,10 @@
  *      |e^w + 1|^2 = (e^u - 1)^2 + 2 e^u (1 + cos v)
  *
  *  has no terms that cancel, not even beside a pole.
- *  3.2 ulp is the worst found in a part. */
+ *
+ *  The worst errors found in a part, in ulp of complex64 and complex128:
+ *  tanh and tan 3.2, 3.1; sigmoid 2.6, 2.5. For the sigmoid's real part, which passes through zero,
+ *  that is times its condition number where it exceeds 1. */
 #pragma once
 
 #include "vmath/complex/exp.h"
