@@ -35,22 +35,25 @@ static const T POW_LOG_POLY[] = {
     -0x1.5567e7fc23b17p-4, 0x1.3eaec4c42a45cp-4, -0x1.2019443f404f3p-4};
 #endif
 
+/** a b + c with its rounding error, where c less the sum is exact. */
+WK_INLINE twofold pow_multiply_add(vec a, vec b, vec c) {
+    vec high = vfma(a, b, c);
+    return (twofold){high, vfma(a, b, c - high)};
+}
+
 #if WK_T_BITS == 32
 /** (log(1 + z) - z) / z^2 */
-WK_INLINE twofold pow_log_curve(vec z, vec square) {
-    vec third = vfma(z, estrin(z, square, POW_LOG_POLY + 1, WK_COUNT_OF(POW_LOG_POLY) - 1),
-                     splat(POW_LOG_POLY[0]));
-    vec high = vfma(z, third, splat(-0.5));
-    return (twofold){high, vfma(z, third, -0.5f - high)};
+WK_INLINE twofold pow_log_curve(vec z) {
+    vec rest = estrin(z, z * z, POW_LOG_POLY + 1, WK_COUNT_OF(POW_LOG_POLY) - 1);
+    return pow_multiply_add(z, vfma(z, rest, splat(POW_LOG_POLY[0])), splat(-0.5));
 }
 #else
-WK_INLINE twofold pow_log_curve(vec z, vec square) {
-    vec rest = vfma(z, estrin(z, square, POW_LOG_POLY + 1, WK_COUNT_OF(POW_LOG_POLY) - 1),
+WK_INLINE twofold pow_log_curve(vec z) {
+    vec rest = vfma(z, estrin(z, z * z, POW_LOG_POLY + 1, WK_COUNT_OF(POW_LOG_POLY) - 1),
                     splat(POW_LOG_POLY[0]));
-    vec third = vfma(z, rest, splat(POW_LOG_THIRD[0]));
-    vec third_low = vfma(z, rest, POW_LOG_THIRD[0] - third) + POW_LOG_THIRD[1];
-    vec high = vfma(z, third, splat(-0.5));
-    return (twofold){high, vfma(z, third_low, vfma(z, third, -0.5 - high))};
+    twofold third = pow_multiply_add(z, rest, splat(POW_LOG_THIRD[0]));
+    twofold curve = pow_multiply_add(z, third.high, splat(-0.5));
+    return (twofold){curve.high, vfma(z, third.low + POW_LOG_THIRD[1], curve.low)};
 }
 #endif
 
@@ -58,14 +61,13 @@ WK_INLINE twofold pow_log_curve(vec z, vec square) {
 WK_INLINE twofold pow_log(vec x) {
     log_parts parts = log_split_any(vabs(x));
     vec z = parts.z;
-    twofold square = exact_product(z, z), curve = pow_log_curve(z, square.high);
-    vec near_one = vfma(square.high, curve.high, z);
+    vec high = vfma(parts.e, splat(LOG_OF_2[0]), vlookup(LOG_HIGHS, 8, parts.piece));
     vec low = vfma(parts.e, splat(LOG_OF_2[1]), vlookup(POW_LOG_LOWS, 8, parts.piece));
-    vec lost = vfma(square.high, curve.high, z - near_one);
-    lost = vfma(square.low, curve.high, vfma(square.high, curve.low, lost));
-    twofold sum = exact_sum_ordered(
-        vfma(parts.e, splat(LOG_OF_2[0]), vlookup(LOG_HIGHS, 8, parts.piece)), near_one);
-    return (twofold){sum.high, low + (lost + sum.low)};
+
+    twofold curve = pow_log_curve(z);
+    twofold slope = pow_multiply_add(z, curve.high, splat(1));
+    twofold sum = pow_multiply_add(z, slope.high, high);
+    return (twofold){sum.high, sum.low + vfma(z, vfma(z, curve.low, slope.low), low)};
 }
 
 /** `power`, put right for a negative x, a result out of range, and C's special cases. */
@@ -95,6 +97,6 @@ WK_INLINE vec pow_from_log(vec x, vec y, twofold log_x) {
     return pow_at_edges(power, x, y, y * log_x.high);
 }
 
-/** float32: 0.91 ulp is the worst found, at 0x1.f6003ep-1 and 0x1.14dd04p+12.
+/** float32: 0.93 ulp is the worst found, at 0x1.e5b0dap-1 and 0x1.9e2912p+10.
  *  float64: 0.77 ulp is the worst found, at 0x1.ffffffff22b2cp-1 and 0x1.99cd506c65c3bp+42. */
 WK_INLINE vec vpow(vec x, vec y) { return pow_from_log(x, y, pow_log(x)); }

@@ -311,7 +311,7 @@ const wk_pointwise wk_kernel_fmod = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 4,
+    .cost = 3,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
     .integer_fault = "integer division by zero",
 };
@@ -321,7 +321,7 @@ const wk_pointwise wk_kernel_remainder = {
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 4,
+    .cost = 3,
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
     .integer_fault = "integer division by zero",
 };
@@ -857,7 +857,7 @@ const wk_pointwise wk_kernel_xlogy = {
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 9,
+    .cost = 6,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
