@@ -36,7 +36,9 @@ WK_INLINE vec addcdiv_kernel(vec self, vec tensor1, vec tensor2, vec value) {
 
 WK_INLINE vec lerp_kernel(vec self, vec end, vec weight) {
     mask from_start = vlt(vabs(weight), splat(0.5F));
-    return vfma(vselect(from_start, weight, weight - 1), end - self,
+    vec part = vselect(from_start, weight, weight - 1), span = end - self;
+    mask overflows = visinf(span); // half of it does not
+    return vfma(vselect(overflows, part * 2, part), vselect(overflows, end / 2 - self / 2, span),
                 vselect(from_start, self, end));
 }
 #endif
@@ -45,6 +47,7 @@ WK_INLINE vec lerp_kernel(vec self, vec end, vec weight) {
 #include "vmath/complex/abs.h"
 #include "vmath/complex/arithmetic.h"
 #include "vmath/complex/div.h"
+#include "vmath/complex/mul.h"
 
 WK_INLINE vec abs_kernel(cvec self) { return zabs(self); }
 WK_INLINE cvec neg_kernel(cvec self) { return zneg(self); }
@@ -52,16 +55,18 @@ WK_INLINE cvec sgn_kernel(cvec self) { return zsgn(self); }
 WK_INLINE cvec reciprocal_kernel(cvec self) { return zreciprocal(self); }
 WK_INLINE cvec add_kernel(cvec self, cvec other) { return zadd(self, other); }
 WK_INLINE cvec sub_kernel(cvec self, cvec other) { return zsub(self, other); }
-WK_INLINE cvec mul_kernel(cvec self, cvec other) { return zmul(self, other); }
+WK_INLINE cvec mul_kernel(cvec self, cvec other) { return zproduct(self, other); }
 
 WK_INLINE cvec addcdiv_kernel(cvec self, cvec tensor1, cvec tensor2, cvec value) {
-    return zadd(self, zmul(zdiv(tensor1, tensor2), value));
+    return zadd(self, zproduct(zdiv(tensor1, tensor2), value));
 }
 
 WK_INLINE cvec lerp_kernel(cvec self, cvec end, cvec weight) {
     mask from_start = vlt(weight.re * weight.re + weight.im * weight.im, splat(0.25F));
     weight.re = vselect(from_start, weight.re, weight.re - 1);
-    return zadd(zselect(from_start, self, end), zmul(weight, zsub(end, self)));
+    vec scale = vselect(zis_infinite(zsub(end, self)), splat(0.5F), splat(1)); // keeps it finite
+    cvec span = zsub(zscale(end, scale), zscale(self, scale));
+    return zadd(zselect(from_start, self, end), zproduct(zscale(weight, 1 / scale), span));
 }
 #else
 WK_INLINE vec sign_kernel(vec self) {
