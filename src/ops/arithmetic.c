@@ -38,7 +38,7 @@ wk_tensor *wk_op_sub(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_numb
 
 wk_tensor *wk_op_positive(wk_ctx *c, wk_tensor *self) {
     if (self->dtype != WK_BOOL) return wk_tensor_same(c, self);
-    return wk_fail(c, WK_EDTYPE, "a bool has no sign; convert it to a number first");
+    return wk_fail(c, WK_EUNSUPPORTED, "a bool has no sign; convert it to a number first");
 }
 
 wk_tensor *wk_op_square(wk_ctx *c, wk_tensor *self, wk_tensor *out) {

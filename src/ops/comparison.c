@@ -8,10 +8,10 @@
  *  so compares as an infinity does. */
 static wk_tensor *comparable(wk_ctx *c, wk_tensor *operand, const wk_tensor *other) {
     if (!operand->is_number || wk_category_of(operand->dtype) != WK_INTEGRAL ||
-        wk_category_of(other->dtype) != WK_INTEGRAL || other->is_number)
+        wk_category_of(other->dtype) > WK_INTEGRAL || other->is_number)
         return operand;
     wk_number number = wk_number_of(operand);
-    int side = wk_side_of_range(&number, other->dtype);
+    int side = wk_side_of_range(&number, other->dtype == WK_BOOL ? WK_INT64 : other->dtype);
     if (!side) return operand;
     wk_tensor *infinity = wk_float(c, side < 0 ? -INFINITY : INFINITY);
     if (infinity) infinity->is_number = false; // so float64, whatever the default dtype is
