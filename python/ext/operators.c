@@ -12,13 +12,27 @@ static PyObject *apply(named_op *op, PyObject *self, PyObject *other) {
     return py_call(op->found, self, &other, other != NULL, NULL);
 }
 
+/** NumPy leaves the operation to a Tensor, so if this declined too, == would just be False. */
+static PyObject *apply_with_array(named_op *op, PyObject *left, PyObject *right) {
+    PyObject *array = py_is_tensor(left) ? right : left;
+    if (!PyObject_HasAttrString(array, "__array_finalize__")) Py_RETURN_NOTIMPLEMENTED;
+    PyObject *module = PyImport_ImportModule("wick");
+    PyObject *tensor = module ? PyObject_CallMethod(module, "as_tensor", "(O)", array) : NULL;
+    PyObject *result = !tensor         ? NULL
+                       : array == left ? apply(op, tensor, right)
+                                       : apply(op, left, tensor);
+    Py_XDECREF(tensor);
+    Py_XDECREF(module);
+    return result;
+}
+
 static PyObject *binary(named_op *op, PyObject *left, PyObject *right) {
     PyObject *other = py_is_tensor(left) ? right : left;
     if (!py_is_tensor(other) && !PyFloat_CheckExact(other) && !PyLong_CheckExact(other)) {
         wk_arg number;
         int is_number = py_as_number(other, &number);
         if (is_number < 0) return NULL;
-        if (!is_number) Py_RETURN_NOTIMPLEMENTED;
+        if (!is_number) return apply_with_array(op, left, right);
     }
     return apply(op, left, right);
 }
@@ -80,7 +94,17 @@ static named_op neg_op = {"neg", NULL}, positive_op = {"positive", NULL}, abs_op
 static PyObject *nb_negative(PyObject *self) { return apply(&neg_op, self, NULL); }
 static PyObject *nb_positive(PyObject *self) { return apply(&positive_op, self, NULL); }
 static PyObject *nb_absolute(PyObject *self) { return apply(&abs_op, self, NULL); }
-static PyObject *nb_invert(PyObject *self) { return apply(&not_op, self, NULL); }
+
+static bool is_integer_or_bool(PyObject *self) {
+    wk_dtype dtype = wk_dtype_of(py_tensor_of(self));
+    return !wk_dtype_is_float(dtype) && !wk_dtype_is_complex(dtype);
+}
+
+static PyObject *nb_invert(PyObject *self) {
+    if (is_integer_or_bool(self)) return apply(&not_op, self, NULL);
+    PyErr_SetString(PyExc_TypeError, "~ needs an integer or bool tensor");
+    return NULL;
+}
 
 static PyObject *converted_item(PyObject *self, PyObject *(*convert)(PyObject *)) {
     PyObject *item = py_item_to_convert(self);
@@ -93,10 +117,7 @@ static PyObject *to_int(PyObject *self) { return converted_item(self, PyNumber_L
 static PyObject *to_float(PyObject *self) { return converted_item(self, PyNumber_Float); }
 
 static PyObject *to_index(PyObject *self) {
-    wk_dtype dtype = wk_dtype_of(py_tensor_of(self));
-    if (wk_numel(py_tensor_of(self)) == 1 && !wk_dtype_is_float(dtype) &&
-        !wk_dtype_is_complex(dtype))
-        return to_int(self);
+    if (wk_numel(py_tensor_of(self)) == 1 && is_integer_or_bool(self)) return to_int(self);
     PyErr_SetString(PyExc_TypeError, "only an integer tensor of one element can be an index");
     return NULL;
 }

@@ -9,6 +9,10 @@ def _name(dtype: _C.dtype) -> str:
     return str(dtype).removeprefix("wick.")
 
 
+def _as_dtype(kind: _C.dtype) -> _C.dtype:
+    return _C.promote_types(kind, kind)  # which takes Python's float and int too
+
+
 class _Limits:
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -25,7 +29,7 @@ class finfo(_Limits):
     """The limits of a floating-point dtype, or a complex one's parts, or the default dtype."""
 
     def __init__(self, type: _C.dtype | None = None) -> None:
-        dtype = _C.get_default_dtype() if type is None else type
+        dtype = _C.get_default_dtype() if type is None else _as_dtype(type)
         greatest, smallest_normal, epsilon = _C._float_limits(dtype)
         if not greatest:
             raise TypeError(f"finfo needs a floating-point or complex dtype; use iinfo for {dtype}")
@@ -40,6 +44,7 @@ class iinfo(_Limits):
     """The limits of an integer dtype."""
 
     def __init__(self, type: _C.dtype) -> None:
+        type = _as_dtype(type)
         if _C._float_limits(type)[0] or type is _C.bool:
             raise TypeError(f"iinfo needs an integer dtype, not {type}")
         self.bits = 8 * type.itemsize
