@@ -41,7 +41,8 @@ static inline bool is_nan_at(wk_dtype dtype, const uint8_t *element) {
  *  if there is none. Any NaN matches any other. */
 static inline int64_t first_difference(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
     if (wk_dtype_is_complex(wk_dtype_of(a))) {
-        int64_t part = first_difference(c, wk_view_as_real(c, a), wk_view_as_real(c, b));
+        int64_t part = first_difference(c, wk_view_as_real(c, wk_flatten(c, a)),
+                                        wk_view_as_real(c, wk_flatten(c, b)));
         return part < 0 ? part : part / 2;
     }
     const uint8_t *left = wk_data(wk_contiguous(c, a)), *right = wk_data(wk_contiguous(c, b));

@@ -100,7 +100,7 @@ static inline void *call_sample(wk_ctx *c, const recipe *r) {
 
 /** Fails if no recipe works, so that a new operator cannot go untested. */
 static inline recipe find_recipe(wk_ctx *c, const wk_op *op, bool with_out) {
-    static const wk_dtype dtypes[] = {WK_FLOAT32, WK_INT64, WK_COMPLEX64, WK_BOOL};
+    static const wk_dtype dtypes[] = {WK_FLOAT32, WK_INT64, WK_COMPLEX64, WK_BOOL, WK_FLOAT64};
     char why[300] = "";
     for (size_t i = 0; i < 3 * sizeof dtypes / sizeof *dtypes; i++) {
         recipe r = {op, dtypes[i / 3], 2 - i % 3, with_out ? dtypes[i / 3] : WK_NO_DTYPE, false};

@@ -137,7 +137,11 @@ static void check_out(const trial *t) {
     wk_ctx *c = t->c;
     expect(t, apply(t, t->inputs, wk_new_empty(c, t->expected, WK_LIST(0))), t->expected);
     wk_tensor *wide = wk_empty(c, WK_LIST(COUNT), WK_DTYPE(WK_COMPLEX128));
-    expect(t, apply(t, t->inputs, wide), wk_to_dtype(c, t->expected, WK_COMPLEX128));
+    wk_tensor *widened = apply(t, t->inputs, wide);
+    if (!strcmp(wk_op_name(t->op), "float_power") && wk_dtype_of(t->expected) == WK_FLOAT64)
+        assert_error(c, WK_EDTYPE, "so must the output"); // as in PyTorch
+    else
+        expect(t, widened, wk_to_dtype(c, t->expected, WK_COMPLEX128));
 
     for (size_t k = 0; k < sizeof layouts / sizeof *layouts; k++) {
         wk_tensor *dense[MOST_INPUTS], *found = wk_ones_like(c, t->expected);
