@@ -186,6 +186,7 @@ def test_powers_are_as_accurate_as_their_condition_allows(dtype):
 def test_small_whole_powers_are_exact(dtype):
     cases = [(2 + 3j, 5, 122 - 597j), (1j, 63, -1j), (1 + 1j, -4, -0.25), (-3, 3, -27), (0, 2, 0)]
     cases += [(0, 0, 1), (0, 2.5, 0), (math.inf, 0, 1), (math.inf, 1, math.inf)]
+    cases += [(0, complex(math.inf, math.inf), 0)]
     base, exponent, want = (np.array(column, dtype) for column in zip(*cases))
     assert run("pow", base, exponent).tolist() == want.tolist()
 

@@ -37,6 +37,12 @@ WK_INLINE twofold twofold_sum_of_products(vec a, vec b, vec c, vec d, vec low) {
                      vselect(counts & is_finite(total.low), total.low, splat(0))};
 }
 
+/** A factor as Annex G takes it, once a product with an infinity has come out as NaN. */
+WK_INLINE cvec recovered_factor(cvec z) {
+    cvec known = {vselect(visnan(z.re), splat(0), z.re), vselect(visnan(z.im), splat(0), z.im)};
+    return zselect(zis_infinite(z), direction_of_infinity(z), known);
+}
+
 WK_SHARED cvec general_power(cvec base, cvec exponent) {
     precise_log l = precise_log_of(base.re, base.im);
     // A real exponent must not turn the infinite logarithm of 0 or infinity into a NaN angle.
@@ -54,8 +60,14 @@ WK_SHARED cvec general_power(cvec base, cvec exponent) {
     cvec result = zscale(point, vexp(re.high));
     mask extreme = (mask) ~(vle(re.high, splat(EXP_FINITE)) & is_finite(im.high));
     if (WK_LIKELY(!vany(extreme))) return result;
-    cvec other = scale_unbounded(point, unbounded_exp(re.high));
-    return zselect(extreme, exp_at_edges(other, (cvec){re.high, im.high}), result);
+
+    cvec logarithm = {l.re.high, l.im};
+    cvec recovered = zmul(recovered_factor(exponent), recovered_factor(logarithm));
+    mask lost =
+        visnan(re.high) & visnan(im.high) & (zis_infinite(exponent) | zis_infinite(logarithm));
+    cvec product = zselect(lost, zscale(recovered, splat(INFINITY)), (cvec){re.high, im.high});
+    cvec other = scale_unbounded(point, unbounded_exp(product.re));
+    return zselect(extreme, exp_at_edges(other, product), result);
 }
 
 WK_INLINE cvec zpow(cvec base, cvec exponent) {
