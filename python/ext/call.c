@@ -18,7 +18,7 @@ bool py_init_call(void) {
     for (size_t i = 0; py_op_names[i].name; i++) {
         // A method may order its arguments otherwise than the function does, as `where` does.
         py_ops[i] = wk_op_find(py_op_names[i].name);
-        while (!(wk_op_flags(py_ops[i]) & py_op_names[i].spelling))
+        while (py_ops[i] && !(wk_op_flags(py_ops[i]) & py_op_names[i].spelling))
             py_ops[i] = wk_op_overload(py_ops[i]);
     }
     keys_by_name = PyDict_New();

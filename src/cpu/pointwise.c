@@ -181,6 +181,8 @@ bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel
         run_range(&job, 0, plan->count);
     } else {
         double cost = (double)(kernel->cost * wk_item_size(wk_compute_dtype(dtype))) / 4;
+        if (wk_category_of(dtype) == WK_COMPLEX && kernel->cost > 2)
+            cost *= 2; // several real functions
         if (!job.stages_nothing) cost += wk_staging_cost(plan, dtype);
         wk_cpu_run(c, plan, in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE, cost,
                    in_bands ? run_bands : run_range, &job);
