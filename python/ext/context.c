@@ -136,6 +136,11 @@ static PyObject *get_num_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
 
 static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *object) {
     wk_dtype dtype;
+    if (PyType_Check(object)) { // elsewhere float means float64, but PyTorch refuses it here
+        PyErr_SetString(PyExc_TypeError,
+                        "set_default_dtype: needs a wick.dtype, not a Python type");
+        return NULL;
+    }
     if (!py_to_dtype(object, &dtype)) return NULL;
     py_scope scope = py_enter();
     wk_set_default_dtype(scope.c, dtype);
