@@ -114,7 +114,8 @@ def assert_equal(got, want, ulps=0, strides=True):
         for pair in zip(got, want):
             assert_equal(*pair, ulps, strides)
     elif isinstance(want, torch.Tensor):
-        tolerance = ulps * torch.finfo(want.dtype).eps if want.is_floating_point() else 0
+        is_rounded = want.is_floating_point() or want.is_complex()
+        tolerance = ulps * torch.finfo(want.dtype).eps if is_rounded else 0
         torch.testing.assert_close(
             torch.from_dlpack(got), want, rtol=tolerance, atol=0, equal_nan=True
         )

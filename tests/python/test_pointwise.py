@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -30,6 +31,10 @@ from hypothesis import strategies as st
 UNARY, BINARY = pointwise_names(1), pointwise_names(2)
 NUMBERS = [True, 3, -2, 0.5, -1.25]
 EDGES = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -3.0, math.inf, -math.inf, math.nan]
+# PyTorch's are many ulps out near their zeros. test_special.py holds them to exact values.
+UNARY = [name for name in UNARY if name not in ("digamma", "sinc")]
+
+WICK_TAKES_MORE = 'not yet implemented|"(hypot|logaddexp|nextafter)_cpu" not implemented'
 
 
 def pytorch_takes(name, *operands):
@@ -63,7 +68,13 @@ def test_zeros_infinities_and_nan(name):
             for m in (wick, torch)
         )
         assert_equal(got, want, ulps=3)
-        assert torch.from_dlpack(got)[want == 0].signbit().equal(want[want == 0].signbit())
+        zeros = want == 0
+        if name in ("clamp_min", "clamp_max"):  # between equal zeros PyTorch goes by position
+            first, second = (torch.tensor(x, dtype=want.dtype) for x in columns)
+            want = torch.where(first == second, first, want)
+        elif name == "remainder":  # a zero has the divisor's sign, as in Python
+            want = want.copysign(torch.tensor(columns[1], dtype=want.dtype))
+        assert torch.from_dlpack(got)[zeros].signbit().equal(want[zeros].signbit())
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul", "div"])
@@ -83,10 +94,8 @@ def operand_pairs(draw, dtypes=REALS):
 @settings(max_examples=4 * settings().max_examples)
 @given(st.sampled_from(BINARY), operand_pairs(REALS[1:]))
 def test_binary_on_any_layouts(name, pair):
-    assume(
-        "not yet implemented"
-        not in str(outcome(torch, lambda m, *xs: getattr(m, name)(*xs), pair)[1])
-    )
+    refusal = str(outcome(torch, lambda m, *xs: getattr(m, name)(*xs), pair)[1])
+    assume(not re.search(WICK_TAKES_MORE, refusal))
     assume(isinstance(pair[1], Sample) or pytorch_takes(name, torch.ones(1, dtype=torch.int8), 1))
     agree(lambda m, a, b: getattr(m, name)(a, b), *pair, ulps=1)
 
