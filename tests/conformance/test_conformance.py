@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).with_name("conformance.py")
-INTEGERS = ["bool", "uint8", "int8", "int16", "int32", "int64"]
-REAL_DTYPES = [*INTEGERS, "float16", "bfloat16", "float32", "float64"]
 
 
 def replay(*arguments):
@@ -29,5 +27,5 @@ def test_every_operator_in_float32():
 @pytest.mark.parametrize(
     "group", re.findall(r"^\[(\w+)\]", SCRIPT.with_name("operators.txt").read_text(), re.M)
 )
-def test_every_real_dtype(group):
-    replay(group, "--dtypes", *REAL_DTYPES)
+def test_every_dtype(group):
+    replay(group)

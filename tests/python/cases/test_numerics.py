@@ -1,5 +1,6 @@
 """Numerical corner cases. Expected values come from exact or 300-bit arithmetic."""
 
+import cmath
 import itertools
 import math
 import os
@@ -11,7 +12,7 @@ import pytest
 mp = mpmath.mp.clone()
 mp.prec = 300
 
-INF = math.inf
+INF, NAN = math.inf, math.nan
 N = 67  # covers whole SIMD blocks of any width and leaves a ragged end
 
 # dtype name: (significand bits, exponent of the smallest normal, of the largest)
@@ -21,6 +22,7 @@ FORMATS = {
     "float32": (24, -126, 127),
     "float64": (53, -1022, 1023),
 }
+PARTS = {"complex64": "float32", "complex128": "float64"}
 
 
 def real(x):
@@ -73,6 +75,24 @@ def check_unary(T, op, name, inputs, ulps=2):
         check(getattr(T, op)(x).tolist(), want, name, ulps, f"{op}({value})")
 
 
+def check_complex(got, want, name, ulps=4, note=""):
+    want = mp.mpc(want)
+    check([z.real for z in flat(got)], want.real, PARTS[name], ulps, f"{note} real")
+    check([z.imag for z in flat(got)], want.imag, PARTS[name], ulps, f"{note} imag")
+
+
+def spelled(values):
+    """Text form, so that comparison tells -0.0 from 0.0 and matches NaN with NaN."""
+    return [repr(v) for v in flat(values)]
+
+
+def check_complex_unary(T, op, name, inputs):
+    for value in inputs:
+        z = run_of(T, value, name)
+        want = getattr(mp, op)(mp.mpc(z[0].item()))
+        check_complex(getattr(T, op)(z).tolist(), want, name, note=f"{op}({value})")
+
+
 # Position in the tensor
 
 
@@ -114,7 +134,90 @@ def test_expm1_and_exp_at_both_ends(T):
         check_unary(T, op, "float32", [-300.0, -100.0, -88.5, 1e-9, 88.72, 88.73, 300.0])
 
 
+def test_signbit_sees_negative_zero(T):
+    """The sign bit of a zero is reported, flipped by negation and cleared by abs."""
+    for name in FORMATS:
+        x = T.tensor([-0.0, 0.0] * N, dtype=getattr(T, name))
+        assert T.signbit(x).tolist() == [True, False] * N
+        assert T.signbit(-x).tolist() == [False, True] * N
+        assert T.signbit(x.abs()).tolist() == [False, False] * N
+
+
+# Complex numbers
+
+
+def test_complex_division_across_the_whole_range(T):
+    """A representable quotient is returned for operands that are tiny or near the maximum."""
+    for name, scale in (
+        ("complex64", 2.0**-120),
+        ("complex128", 2.0**-1000),
+        ("complex64", 2.0**126),
+        ("complex128", 2.0**1022),
+    ):
+        a = run_of(T, complex(3 * scale, scale), name)
+        b = run_of(T, complex(2 * scale, 2 * scale), name)
+        check_complex((a / b).tolist(), 1 - 0.5j, name, note=f"scale {scale}")
+
+
+def test_complex_branch_cut_follows_the_sign_of_zero(T):
+    """On the negative real axis the sign of the zero picks the side for sqrt and log."""
+    for name, zero in itertools.product(PARTS, (0.0, -0.0)):
+        value = complex(-9.0, zero)
+        z = run_of(T, value, name)
+        check_complex(T.sqrt(z).tolist(), cmath.sqrt(value), name)
+        check_complex(T.log(z).tolist(), cmath.log(value), name)
+
+
+def test_complex_sqrt_of_large_values(T):
+    """Both parts of a square root are accurate, even when one dwarfs the other."""
+    check_complex_unary(T, "sqrt", "complex64", [-4e25j, 3e38 + 3e38j, -1e18 + 7j])
+    check_complex_unary(T, "sqrt", "complex128", [-3e22 - 5e5j, 1.5e308 - 1.5e308j])
+
+
+def test_complex_asin_and_acos_far_from_the_origin(T):
+    """Inverse sine and cosine of a large complex number are finite and accurate."""
+    for op, name in itertools.product(("asin", "acos"), PARTS):
+        check_complex_unary(T, op, name, [-3e4 + 1j, 2 - 5e19j, 7e17 + 1j])
+
+
 # Division, remainders and powers
+
+
+def test_fmod_is_exact_when_the_quotient_overflows(T):
+    """fmod and remainder are exact even if dividend over divisor is out of range."""
+    for name, a, b in (
+        ("float32", 2.0**127, 3 * 2.0**-10),
+        ("float64", 2.0**1023, 0.375),
+        ("bfloat16", 2.0**127, 3 * 2.0**-10),
+    ):
+        want = Fraction(a) % Fraction(b)
+        for op in (T.fmod, T.remainder):
+            check(op(run_of(T, a, name), run_of(T, b, name)).tolist(), want, name, 0)
+
+
+def test_zero_remainder_has_the_sign_of_the_divisor(T):
+    """An exact multiple leaves a zero signed like the divisor, as in Python."""
+    for a, b in itertools.product((6.0, -6.0), (3.0, -3.0)):
+        got = T.remainder(run_of(T, a, "float32"), run_of(T, b, "float32")).tolist()
+        assert set(spelled(got)) == {repr(a % b)}, (a, b)
+
+
+def test_half_floor_divide_is_the_true_floor(T):
+    """Floor division in 16-bit floats gives the exact floor whenever it is representable."""
+    for name, dividends in (("bfloat16", range(512, 764, 4)), ("float16", range(2048, 2400, 2))):
+        a = T.tensor(list(dividends), dtype=getattr(T, name))
+        b = T.full((len(dividends),), 3, dtype=getattr(T, name))
+        got = T.floor_divide(a, b).tolist()
+        assert [(name, v, q, v // 3) for v, q in zip(dividends, got) if q != v // 3] == []
+
+
+def test_integer_remainders_are_exact(T):
+    """Integer fmod, remainder and floor division agree with Python for big and negative values."""
+    for a, b in itertools.product((2**62 + 5, -(2**62) - 5, 2**24 + 1, -7), (2, 7, -7)):
+        x, y = run_of(T, a, "int64"), run_of(T, b, "int64")
+        assert T.fmod(x, y).tolist() == [a - b * int(Fraction(a, b))] * N
+        assert T.remainder(x, y).tolist() == [a % b] * N
+        assert T.floor_divide(x, y).tolist() == [a // b] * N
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -133,6 +236,25 @@ def test_most_negative_integer_divided_by_minus_one_does_not_crash(T):
             finally:
                 os._exit(code)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0, (mode, bits)
+
+
+def test_pow_one_half_follows_the_rules_of_pow(T):
+    """Raising -0.0 or -inf to the power 0.5 gives +0.0 or +inf, unlike sqrt."""
+    for name in ("float32", "float64"):
+        x = T.tensor([-0.0, -INF], dtype=getattr(T, name))
+        want = spelled([math.pow(-0.0, 0.5), math.pow(-INF, 0.5)])
+        assert spelled(T.pow(x, T.full_like(x, 0.5)).tolist()) == want
+        assert spelled(T.pow(x, 0.5).tolist()) == want
+
+
+# NaN in comparisons and orderings
+
+
+def test_minimum_and_maximum_propagate_nan_from_either_side(T):
+    """A NaN operand wins whichever argument it is."""
+    for name, op in itertools.product(FORMATS, (T.min, T.max, T.minimum, T.maximum)):
+        a, b = run_of(T, 2.0, name), run_of(T, NAN, name)
+        assert set(spelled([op(a, b).tolist(), op(b, a).tolist()])) == {"nan"}
 
 
 # Ranges
@@ -177,3 +299,13 @@ def test_writing_to_an_expanded_tensor_raises(T):
         with pytest.raises(RuntimeError):
             write(base.expand(4))
     assert base.tolist() == [0.5]
+
+
+# Closeness
+
+
+def test_isclose_tells_large_integers_apart(T):
+    """With zero tolerance, different integers are not close, however large."""
+    for value in (2**24, 2**40, 2**62):
+        a, b = T.tensor([value, value]), T.tensor([value, value + 1])
+        assert T.isclose(a, b, rtol=0, atol=0).tolist() == [True, False], value

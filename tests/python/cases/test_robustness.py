@@ -187,6 +187,40 @@ def test_as_strided_outside_storage(run):
     """)
 
 
+# Integer arithmetic
+
+
+def test_integer_division_by_zero(run):
+    run("""
+        for dtype in (T.uint8, T.int8, T.int16, T.int32, T.int64):
+            for n in (1, 300_000):
+                a, b = T.ones(n, dtype=dtype), T.ones(n, dtype=dtype)
+                b[-1] = 0
+                refused("a // b", "a % b", "T.fmod(a, b)", "a // 0", "a % 0",
+                        "T.div(a, b, rounding_mode='trunc')")
+                right("(a / b)[-1].item()", float("inf"))
+    """)
+
+
+@pytest.mark.parametrize(
+    "expression, expected",
+    [
+        pytest.param("a // b", "low", id="floor"),
+        pytest.param("T.div(a, b, rounding_mode='trunc')", "low", id="trunc"),
+        pytest.param("a % b", "0", id="remainder"),
+        pytest.param("T.fmod(a, b)", "0", id="fmod"),
+    ],
+)
+def test_most_negative_integer_over_minus_one(run, expression, expected):
+    run(f"""
+        for bits in (8, 16, 32, 64):
+            low, dtype = -2**(bits - 1), getattr(T, f"int{{bits}}")
+            a = T.full((67,), low, dtype=dtype)
+            for b in (T.full((67,), -1, dtype=dtype), -1):
+                right_or_refused("({expression}).tolist()", [{expected}] * 67)
+    """)
+
+
 # Threads and processes
 
 
