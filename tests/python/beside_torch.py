@@ -137,6 +137,13 @@ def converts_an_expanded_operand(arguments, result):
     )
 
 
+def is_new_from_row_major(arguments, result):
+    """wick's result is then row-major. PyTorch's order may follow the strides of sizes of 1."""
+    given = [x for x in arguments if isinstance(x, torch.Tensor)]
+    is_new = isinstance(result, torch.Tensor) and result._base is None
+    return is_new and len({x.shape for x in given}) > 1 and all(x.is_contiguous() for x in given)
+
+
 def agree(function, *arguments, ulps=0, strides=True):
     """function(module, *arguments) gives the same results, writes the same to its arguments and
     shares the same memory with them in both libraries, or else raises the same class."""
@@ -147,6 +154,8 @@ def agree(function, *arguments, ulps=0, strides=True):
         return
     if isinstance(got, Exception):
         raise got
+    if is_new_from_row_major(theirs, want):
+        want = want.contiguous()
     strides = strides and not converts_an_expanded_operand(arguments, want)
     assert_equal([got, ours], [want, theirs], ulps, strides)
     assert [got is x for x in ours] == [want is x for x in theirs]

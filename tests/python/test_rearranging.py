@@ -14,7 +14,7 @@ from beside_torch import (
     samples,
     shapes,
 )
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 DIM = st.sampled_from([0, 1, -1, 0, 1, 2, -2, 3, -5])
@@ -45,7 +45,13 @@ METHODS = {
 def test_method_on_any_arguments(name, data):
     x = data.draw(samples(repeats=name not in ("tril_", "triu_")))
     arguments = [data.draw(strategy) for strategy in METHODS[name]]
+    assume(not (name in ("repeat", "tile") and 0 in x.shape and -1 in arguments[0]))  # see below
     agree(lambda m, x: getattr(x, name)(*arguments), x)
+
+
+def test_a_negative_count_is_refused_even_for_an_empty_dimension():
+    with pytest.raises(RuntimeError, match="cannot be repeated"):
+        wick.ones(0).repeat(-1)
 
 
 @given(

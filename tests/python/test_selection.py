@@ -61,7 +61,7 @@ BINARY = {
 
 
 def makes_complex32(*tensors):
-    return any(x.dtype == "float16" for x in tensors) and any(x.dtype in COMPLEX for x in tensors)
+    return any(x.dtype in FLOATS[:2] for x in tensors) and any(x.dtype in COMPLEX for x in tensors)
 
 
 @pytest.mark.parametrize("name", BINARY)
@@ -300,7 +300,7 @@ def test_lerp(data, dtype, weight):
     tensors = data.draw(operands([dtype], [dtype], [dtype]))
     if all(math.prod(x.shape) for x in tensors):
         agree(call("lerp"), *tensors)
-        agree(call("lerp"), *tensors[:2], weight)
+        agree(call("lerp"), *tensors[:2], int(weight) if dtype == "int32" else weight)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64"])
