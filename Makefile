@@ -42,7 +42,7 @@ $(ENV)/ready: requirements-dev.txt tools/make-python-env
 # Installs the package, as a user would, beside PyTorch.
 python: $(ENV)/ready
 	@tools/install-packages build
-	$(PYTHON) -m pip install --quiet --no-build-isolation -Cbuild-dir=build/wheel .
+	$(PYTHON) -m pip install --quiet --root-user-action=ignore --no-build-isolation -Cbuild-dir=build/wheel .
 
 test: checked python
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure

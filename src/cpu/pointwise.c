@@ -6,7 +6,7 @@
 #include <stdalign.h>
 
 // Shorter rows are taken several at a time, so that their ends do not each cost a tile.
-enum { LONG_ROW = 192 };
+enum { LONG_ROW = 128 };
 
 typedef struct {
     const wk_plan *plan;
@@ -112,6 +112,40 @@ static void run_range(void *argument, int64_t begin, int64_t end) {
     if (job->streams) wk_end_streaming();
 }
 
+/** One row, of a vector or more, of operands that need no staging. Its ragged end is a last vector
+ *  that overlaps the one before, which repeats some work and costs far less than padding. */
+WK_INLINE void run_dense_row(pointwise_job *job, const wk_cursor *at, int64_t count,
+                             stage *stages) {
+    char *operands[WK_MAX_OPERANDS];
+    for (int i = 0; i < at->operand_count; i++)
+        operands[i] = job->repeated >> i & 1 ? repeated_value(job, at->data[i], i, stages[i].bytes)
+                                             : at->data[i];
+    bool sound = job->loop(operands, count & -job->lanes, job->repeated);
+    if (count & (job->lanes - 1)) {
+        for (int i = 0; i < at->operand_count; i++)
+            operands[i] += (count - job->lanes) * job->plan->operands[i].strides[0];
+        sound &= job->loop(operands, job->lanes, job->repeated);
+    }
+    if (!sound) atomic_store_explicit(&job->faulted, true, memory_order_relaxed);
+}
+
+/** For a plan that stages nothing, and whose output is no input. */
+static void run_dense_rows(void *argument, int64_t begin, int64_t end) {
+    pointwise_job *job = argument;
+    stage stages[WK_MAX_OPERANDS];
+    clear_stages(stages);
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile row;
+    do {
+        row = wk_cursor_row(&at, INT64_MAX);
+        if (row.columns >= job->lanes)
+            run_dense_row(job, &at, row.columns, stages);
+        else
+            run_tile(job, &at, row, stages);
+    } while (wk_cursor_advance(&at, row));
+}
+
 /** For a plan with a transposed input: across each band of rows, in tiles of its whole height. */
 static void run_bands(void *argument, int64_t begin, int64_t end) {
     pointwise_job *job = argument;
@@ -184,8 +218,12 @@ bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel
         if (wk_category_of(dtype) == WK_COMPLEX && kernel->cost > 2)
             cost *= 2; // several real functions
         if (!job.stages_nothing) cost += wk_staging_cost(plan, dtype);
+        bool is_dense = job.row_by_row && job.stages_nothing && !wk_is_in_place(plan);
         wk_cpu_run(c, plan, in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE, cost,
-                   in_bands ? run_bands : run_range, &job);
+                   in_bands   ? run_bands
+                   : is_dense ? run_dense_rows
+                              : run_range,
+                   &job);
     }
     if (!atomic_load_explicit(&job.faulted, memory_order_relaxed)) return true;
     return wk_fail(c, WK_EVALUE, "%s", kernel->integer_fault);

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     const wk_plan *plan;
     int ndim, operand_count; // the plan's
-    int64_t left; // elements in the range from here on
+    int64_t left;            // elements in the range from here on
     int64_t index[WK_MAX_DIMS];
     char *data[WK_MAX_OPERANDS];
 } wk_cursor;
@@ -106,15 +106,19 @@ WK_INLINE double wk_staging_cost(const wk_plan *plan, wk_dtype dtype) {
     return cost;
 }
 
+WK_INLINE bool wk_is_in_place(const wk_plan *plan) {
+    for (int i = 1; i < plan->operand_count; i++)
+        if (plan->operands[i].data == plan->operands[0].data) return true;
+    return false;
+}
+
 /** Whether the output is dense along rows, is not being read anyway, and is too large to be in a
  *  cache still when it is next needed. */
 WK_INLINE bool wk_should_stream(const wk_plan *plan) {
     const wk_operand *output = &plan->operands[0];
     int64_t size = wk_item_size(output->dtype);
-    if (!WK_CAN_STREAM || plan->count * size < 16 << 20 || output->strides[0] != size) return false;
-    for (int i = 1; i < plan->operand_count; i++)
-        if (plan->operands[i].data == output->data) return false;
-    return true;
+    return WK_CAN_STREAM && plan->count >= (16 << 20) >> __builtin_ctzll(size) &&
+           output->strides[0] == size && !wk_is_in_place(plan);
 }
 
 /** Whether an input lies transposed to the output, so that going along rows would use one element

@@ -3,7 +3,22 @@
 
 typedef uint8_t lane_bytes __attribute__((vector_size(WK_VECTOR_BYTES * 8 / WK_T_BITS)));
 
-#if WK_ISA_AVX2 && WK_T_BITS >= 32 // where gcc would move the bytes one by one
+// Narrowing lanes by more than half is something that gcc would do byte by byte.
+#if WK_ISA_AVX512 && WK_T_BITS >= 32
+#include <immintrin.h>
+
+WK_INLINE void vstore_mask(uint8_t *target, mask m) {
+#if WK_T_INEXACT
+    __mmask16 lanes = m;
+#else
+    __mmask16 lanes =
+        WK_T_BITS == 32 ? _mm512_movepi32_mask((__m512i)m) : _mm512_movepi64_mask((__m512i)m);
+#endif
+    __m128i truths = _mm_maskz_set1_epi8(lanes, 1);
+    memcpy(target, &truths, LANES);
+}
+
+#elif WK_ISA_AVX2 && WK_T_BITS >= 32
 
 typedef float lanes_32 __attribute__((vector_size(WK_VECTOR_BYTES)));
 typedef double lanes_64 __attribute__((vector_size(WK_VECTOR_BYTES)));

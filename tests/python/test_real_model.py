@@ -2,7 +2,6 @@
 
 import subprocess
 
-import huggingface_hub
 import numpy as np
 import pytest
 import safetensors.torch
@@ -11,6 +10,8 @@ import torch
 
 @pytest.mark.slow
 def test_eval_on_gpt2_agrees_with_pytorch(tmp_path):
+    import huggingface_hub  # slow to import, and the other tests can do without it
+
     path = huggingface_hub.hf_hub_download("openai-community/gpt2", "model.safetensors")
     out = tmp_path / "out.npy"
     command = ["wick", "eval", "sinh(sin(w)) * 0.5", f"w={path}:wte.weight", "-o", out]

@@ -7,6 +7,7 @@ typedef T item __attribute__((aligned(1)));
 enum {
     SHORT_ROW_BYTES = 64, // below this, calling memmove takes longer than the copy
     ROWS_IN_CACHE = 256,  // of such short ones
+    PREFETCHED_ROW_BYTES = 8192,
 };
 
 /** With a constant step, the compiler does this with shuffles. */
@@ -52,11 +53,20 @@ static void move_by_columns(wk_grid to, wk_grid from, int64_t columns, int64_t r
     }
 }
 
+/** The processor loses track of rows that follow one another but are each read backwards. */
+static void prefetch_reversed_row(const char *last, int64_t bytes) {
+    if (bytes > PREFETCHED_ROW_BYTES) return;
+    for (int64_t back = bytes - 1; back >= 0; back -= WK_CACHE_LINE)
+        __builtin_prefetch(last + sizeof(T) - 1 - back);
+}
+
 static void move_by_rows(wk_grid to, wk_grid from, int64_t columns, int64_t rows) {
     const int64_t size = sizeof(T);
     for (int64_t row = 0; row < rows; row++) {
         char *out = place(to, 0, row);
         const char *in = place(from, 0, row);
+        if (from.column_stride == -size && row + 1 < rows)
+            prefetch_reversed_row(in + from.row_stride, columns * size);
         if (to.column_stride == size)
             move_to_dense_row((item *)out, (const item *)in, from.column_stride / size, columns);
         else
