@@ -39,24 +39,35 @@ if(WICK_SANITIZE)
   endif()
 endif()
 
+# Inlining across files shortens small calls. Only for a wheel: an installed static library must
+# link with any compiler.
+if(SKBUILD)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(cmake/kernels.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/*/generated/*.c)
 wick_kernel_sources(kernel_sources)
-add_library(wick-objects OBJECT ${sources} ${kernel_sources})
-target_include_directories(wick-objects PRIVATE include src)
-target_compile_options(wick-objects PRIVATE
-  -Wmissing-prototypes
-  -ffp-contract=off    # the only fused operations are those spelled vfma
-  -fno-math-errno -fno-trapping-math # lets loops vectorise, and changes no value
-  -fno-strict-aliasing # a view may give memory another dtype
-  $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
+add_library(wick-core OBJECT ${sources})
+add_library(wick-kernels OBJECT ${kernel_sources})
+foreach(part wick-core wick-kernels)
+  target_include_directories(${part} PRIVATE include src)
+  target_compile_options(${part} PRIVATE
+    -Wmissing-prototypes
+    -ffp-contract=off    # the only fused operations are those spelled vfma
+    -fno-math-errno -fno-trapping-math # lets loops vectorise, and changes no value
+    -fno-strict-aliasing # a view may give memory another dtype
+    $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
+endforeach()
+set_target_properties(wick-kernels PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 
 function(wick_add_library kind)
   string(TOUPPER ${kind} KIND)
-  add_library(wick-${kind} ${KIND} $<TARGET_OBJECTS:wick-objects>)
+  add_library(wick-${kind} ${KIND} $<TARGET_OBJECTS:wick-core> $<TARGET_OBJECTS:wick-kernels>)
   add_library(wick::${kind} ALIAS wick-${kind})
   set_target_properties(wick-${kind} PROPERTIES OUTPUT_NAME wick EXPORT_NAME ${kind})
   target_include_directories(wick-${kind} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -3,6 +3,7 @@
 BUILD := build/release
 ENV := build/env
 PYTHON := $(ENV)/bin/python
+WERROR := OFF
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 CONFIGURE := cmake -S . --log-level=WARNING
 
@@ -42,7 +43,8 @@ $(ENV)/ready: requirements-dev.txt tools/make-python-env
 # Installs the package, as a user would, beside PyTorch.
 python: $(ENV)/ready
 	@tools/install-packages build
-	$(PYTHON) -m pip install --quiet --root-user-action=ignore --no-build-isolation -Cbuild-dir=build/wheel .
+	$(PYTHON) -m pip install --quiet --root-user-action=ignore --no-build-isolation -Cbuild-dir=build/wheel \
+		-Ccmake.define.WICK_WERROR=$(WERROR) .
 
 test: checked python
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure

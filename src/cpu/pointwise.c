@@ -29,7 +29,7 @@ typedef struct {
     wk_tile tile;
 } stage;
 
-static char *repeated_value(const pointwise_job *job, char *value, int operand, char *room) {
+WK_INLINE char *repeated_value(const pointwise_job *job, char *value, int operand, char *room) {
     wk_dtype from = job->plan->operands[operand].dtype, own = job->dtypes[operand];
     wk_dtype compute = wk_compute_dtype(own);
     if (from != own && compute != own && !(job->unrounded >> operand & 1)) {
@@ -112,19 +112,22 @@ static void run_range(void *argument, int64_t begin, int64_t end) {
     if (job->streams) wk_end_streaming();
 }
 
-/** One row, of a vector or more, of operands that need no staging. Its ragged end is a last vector
- *  that overlaps the one before, which repeats some work and costs far less than padding. */
-WK_INLINE void run_dense_row(pointwise_job *job, const wk_cursor *at, int64_t count,
-                             stage *stages) {
-    char *operands[WK_MAX_OPERANDS];
-    for (int i = 0; i < at->operand_count; i++)
-        operands[i] = job->repeated >> i & 1 ? repeated_value(job, at->data[i], i, stages[i].bytes)
-                                             : at->data[i];
-    bool sound = job->loop(operands, count & -job->lanes, job->repeated);
-    if (count & (job->lanes - 1)) {
-        for (int i = 0; i < at->operand_count; i++)
-            operands[i] += (count - job->lanes) * job->plan->operands[i].strides[0];
-        sound &= job->loop(operands, job->lanes, job->repeated);
+/** Rows, of a vector or more, of operands that need no staging. A ragged end is a last vector that
+ *  overlaps the one before, which repeats some work and costs far less than padding. */
+WK_INLINE void run_dense_tile(pointwise_job *job, const wk_cursor *at, wk_tile tile,
+                              stage *stages) {
+    int64_t whole = tile.columns & -job->lanes, last = tile.columns - job->lanes;
+    bool sound = true;
+    for (int64_t row = 0; row < tile.rows; row++) {
+        char *starts[WK_MAX_OPERANDS], *ends[WK_MAX_OPERANDS];
+        for (int i = 0; i < at->operand_count; i++) {
+            const int64_t *strides = job->plan->operands[i].strides;
+            starts[i] = at->data[i] + row * strides[1];
+            if (!strides[0]) starts[i] = repeated_value(job, starts[i], i, stages[i].bytes);
+            ends[i] = starts[i] + last * strides[0];
+        }
+        sound &= job->loop(starts, whole, job->repeated);
+        if (whole < tile.columns) sound &= job->loop(ends, job->lanes, job->repeated);
     }
     if (!sound) atomic_store_explicit(&job->faulted, true, memory_order_relaxed);
 }
@@ -136,14 +139,14 @@ static void run_dense_rows(void *argument, int64_t begin, int64_t end) {
     clear_stages(stages);
     wk_cursor at;
     wk_cursor_init(&at, job->plan, begin, end);
-    wk_tile row;
+    wk_tile tile;
     do {
-        row = wk_cursor_row(&at, INT64_MAX);
-        if (row.columns >= job->lanes)
-            run_dense_row(job, &at, row.columns, stages);
+        tile = wk_cursor_rows(&at, INT64_MAX);
+        if (tile.columns >= job->lanes)
+            run_dense_tile(job, &at, tile, stages);
         else
-            run_tile(job, &at, row, stages);
-    } while (wk_cursor_advance(&at, row));
+            run_tile(job, &at, tile, stages); // part of one row, since a whole one is longer
+    } while (wk_cursor_advance(&at, tile));
 }
 
 /** For a plan with a transposed input: across each band of rows, in tiles of its whole height. */
