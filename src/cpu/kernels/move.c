@@ -53,11 +53,18 @@ static void move_by_columns(wk_grid to, wk_grid from, int64_t columns, int64_t r
     }
 }
 
-/** The processor loses track of rows that follow one another but are each read backwards. */
-static void prefetch_reversed_row(const char *last, int64_t bytes) {
-    if (bytes > PREFETCHED_ROW_BYTES) return;
-    for (int64_t back = bytes - 1; back >= 0; back -= WK_CACHE_LINE)
-        __builtin_prefetch(last + sizeof(T) - 1 - back);
+/** The processor loses track of rows that follow one another but are each read backwards, so this
+ *  fetches the next one, from its lowest address up, while it reverses this one. */
+static void reverse_row(item *target, const item *source, const item *next, int64_t count) {
+    int64_t done = 0;
+    for (; done + LANES <= count; done += LANES) {
+        __builtin_prefetch(next - (count - 1) + done);
+        vec forwards, backwards;
+        memcpy(&forwards, source - done - (LANES - 1), sizeof forwards);
+        for (int i = 0; i < LANES; i++) backwards[i] = forwards[LANES - 1 - i];
+        memcpy(target + done, &backwards, sizeof backwards);
+    }
+    for (; done < count; done++) target[done] = source[-done];
 }
 
 static void move_by_rows(wk_grid to, wk_grid from, int64_t columns, int64_t rows) {
@@ -65,9 +72,11 @@ static void move_by_rows(wk_grid to, wk_grid from, int64_t columns, int64_t rows
     for (int64_t row = 0; row < rows; row++) {
         char *out = place(to, 0, row);
         const char *in = place(from, 0, row);
-        if (from.column_stride == -size && row + 1 < rows)
-            prefetch_reversed_row(in + from.row_stride, columns * size);
-        if (to.column_stride == size)
+        if (to.column_stride == size && from.column_stride == -size && row + 1 < rows &&
+            columns * size <= PREFETCHED_ROW_BYTES)
+            reverse_row((item *)out, (const item *)in, (const item *)(in + from.row_stride),
+                        columns);
+        else if (to.column_stride == size)
             move_to_dense_row((item *)out, (const item *)in, from.column_stride / size, columns);
         else
             move_any_row(out, to.column_stride, in, from.column_stride, columns);
