@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FOR_EACH_DTYPE(dtype) for (wk_dtype dtype = WK_BOOL; wk_dtype_name(dtype); dtype++)
+#define FOR_EACH_DTYPE(dtype) for (wk_dtype dtype = WK_BOOL; wk_dtype_name(dtype); (dtype)++)
 
 /** A 1-d tensor of random bits. Every other float is of an ordinary size. */
 static inline wk_tensor *random_tensor(wk_ctx *c, wk_dtype dtype, int64_t count, uint64_t *seed) {

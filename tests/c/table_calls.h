@@ -19,7 +19,8 @@ static inline int parameters_of(const wk_op *op, parameter *found) {
         char after;
         if (sscanf(at + 1, " %31[^ *)] %31[^,)=]%c", next->type, next->name, &after) != 3) break;
         next->type[strcspn(next->type, "?")] = 0;
-        if (after == '=' && strcmp(next->type, "Tensor") && strcmp(next->type, "Operand")) break;
+        if (after == '=' && strcmp(next->type, "Tensor") != 0 && strcmp(next->type, "Operand") != 0)
+            break;
         at = strpbrk(at + 1, ",)");
     }
     return count;

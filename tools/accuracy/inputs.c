@@ -78,7 +78,7 @@ static double landmark(const format *f, int index) {
 
 /** Element i of the hard blocks. */
 static double hard_case(const format *f, int index, int i) {
-    if (index == 0) return i - BLOCK / 2;
+    if (index == 0) return i - BLOCK / 2.0;
     if (index == 1) {
         if (i >= BLOCK - 23) { // the powers of ten that float64 holds
             double power = 1;

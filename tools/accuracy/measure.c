@@ -85,6 +85,7 @@ static void *work(void *state) {
 finding measure(const task *t, int threads) {
     _Atomic int64_t next_block = 0;
     worker workers[WK_MAX_THREADS];
+    if (threads < 1) threads = 1;
     for (int i = 0; i < threads; i++) workers[i] = (worker){t, &next_block, .found.error = -1};
 
     // The calling thread is worker 0, and does the share of any that cannot be started.

@@ -114,8 +114,7 @@ WK_INLINE vec floor_divide_kernel(vec self, vec other) {
         vlt(vxor(rest, vsign_bit(other)), zero) & vle(vabs(quotient), splat(FMOD_QUOTIENT_LIMIT));
     quotient = vselect(one_too_many, quotient - 1, quotient);
     // As in Python, an infinity has no whole quotient; over zero it stays an infinity.
-    vec unless_infinite = self - self;
-    return vselect(visnan(unless_infinite) & ~veq(other, zero), unless_infinite, quotient);
+    return vselect(visinf(self) & ~veq(other, zero), splat(__builtin_nanf("")), quotient);
 }
 
 static bool div_trunc_loop(char *const *operands, int64_t count, unsigned repeated) {

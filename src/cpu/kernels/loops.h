@@ -23,9 +23,12 @@ WK_INLINE void put(void *elements, int64_t at, batch x) { zstore((T *)elements +
 #else
 typedef vec batch;
 
-WK_INLINE batch splat_batch(const T *value) {
-    return splat(WK_T_DTYPE == WK_BOOL ? (T)(*value != 0) : *value);
-}
+#if WK_T_BOOL
+WK_INLINE batch splat_batch(const T *value) { return splat(*value != 0); }
+#else
+WK_INLINE batch splat_batch(const T *value) { return splat(*value); }
+#endif
+
 WK_INLINE batch get(const void *elements, int64_t at) {
     return vread((const stored *)elements + at);
 }
@@ -77,6 +80,8 @@ WK_INLINE bool is_sound(ints (*at_fault)(vec), char *const *operands, int64_t co
     ints faults = {0};
     for (int64_t i = 0; i < (input.is_repeated ? LANES : count); i += LANES)
         faults |= at_fault(fetch(input, i));
-    return !memcmp(&faults, &(ints){0}, sizeof faults);
+    signed_T any = 0;
+    for (int i = 0; i < LANES; i++) any |= faults[i];
+    return !any;
 }
 #endif

@@ -12,7 +12,7 @@
 #include "vmath/complex/exp.h"
 
 /** From this u on the 1 no longer counts, and up to it e^2u is finite. */
-#define TANH_FAR (WK_T_BITS == 32 ? 40 : 300)
+#define TANH_FAR ((T)(WK_T_BITS == 32 ? 40 : 300))
 
 /** e^u - 1 for u from 0 to TANH_FAR, on the reduction of expm1_moderate. */
 WK_INLINE twofold twofold_expm1(vec u) {

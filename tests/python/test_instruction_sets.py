@@ -1,0 +1,67 @@
+"""Every pointwise function gives the same bits on each instruction set.
+
+The set is chosen once for a process, so this file runs itself as a script for each.
+"""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+
+import wick
+
+DTYPES = "bool uint8 int16 int32 int64 uint64 float16 bfloat16 float32 float64 complex64 complex128"
+COUNT = 1003
+
+
+def sample(rng, dtype):
+    """Ordinary numbers in the first half, and any bits in the second."""
+    raw = rng.integers(0, 2 if dtype is wick.bool else 256, COUNT * dtype.itemsize, np.uint8)
+    x = wick.tensor(raw).view(dtype)
+    ordinary = rng.standard_normal((2, COUNT // 2)) * 5
+    values = ordinary[0] + 1j * ordinary[1] if dtype.is_complex else ordinary[0]
+    x[: COUNT // 2] = wick.tensor(values).to(dtype)
+    if not dtype.is_floating_point and not dtype.is_complex:
+        x.masked_fill_(x == 0, 1)  # a divisor
+    return x
+
+
+def digest(result):
+    parts = wick.view_as_real(result) if result.is_complex() else result
+    without_nan = parts.masked_fill(parts.isnan(), 1)  # its sign and payload may differ
+    return hashlib.sha256(without_nan.view(wick.uint8)).hexdigest()
+
+
+def digests():
+    found = {}
+    for dtype in (getattr(wick, name) for name in DTYPES.split()):
+        rng = np.random.default_rng(0)
+        inputs = [sample(rng, dtype) for _ in range(3)]
+        for name, function in vars(wick._C).items():
+            signature = rf"{name}\(((?:(?:Tensor|Operand) \w+, )+).*Tensor\? out=None"
+            if match := re.match(signature, function.__doc__ or ""):
+                try:
+                    found[f"{name} {dtype}"] = digest(function(*inputs[: match[1].count(",")]))
+                except RuntimeError as error:
+                    found[f"{name} {dtype}"] = str(error)
+    return found
+
+
+def digests_on(isa):
+    output = subprocess.check_output([sys.executable, __file__], env=os.environ | {"WICK_ISA": isa})
+    return json.loads(output)
+
+
+def test_every_instruction_set_gives_the_same_bits():
+    expected = digests_on("portable")
+    assert sum(len(value) == 64 for value in expected.values()) > 800
+    for isa in ("avx512", "avx2", "neon"):  # one that is missing gives way to the best there is
+        assert digests_on(isa) == expected, isa
+
+
+if __name__ == "__main__":
+    print(json.dumps(digests()))
