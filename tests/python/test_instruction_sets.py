@@ -11,7 +11,6 @@ import subprocess
 import sys
 
 import numpy as np
-
 import wick
 
 DTYPES = "bool uint8 int16 int32 int64 uint64 float16 bfloat16 float32 float64 complex64 complex128"
