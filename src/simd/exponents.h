@@ -10,9 +10,6 @@
  *  vmantissa(x)          x / 2^vexponent(x), in [1, 2), for the same x */
 #pragma once
 
-/** 2^n, for n in the range of normal exponents. */
-WK_INLINE vec vpow2(ints n) { return (vec)(((bits)n + EXPONENT_BIAS) << FRACTION_BITS); }
-
 #if !WK_ISA_AVX512 // which has an instruction for each
 
 WK_INLINE vec vscale(vec x, vec k) {

@@ -8,10 +8,6 @@
 
 typedef wk_arg wk_number;
 
-WK_INLINE bool wk_is_number_kind(wk_kind kind) {
-    return kind >= WK_KIND_BOOL && kind <= WK_KIND_COMPLEX;
-}
-
 /** The dtype that holds it exactly: bool, int64, uint64, float64 or complex128. */
 wk_dtype wk_number_dtype(const wk_number *number);
 

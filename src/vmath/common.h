@@ -54,12 +54,3 @@ WK_INLINE twofold exact_product(vec a, vec b) {
     vec product = a * b;
     return (twofold){product, vfma(a, b, -product)};
 }
-
-/** `result`, with the lanes named in `lanes` (from vlanes) replaced by scalar(x). No other lane
- *  changes, so an element's result never depends on its neighbours. */
-static WK_COLD __attribute__((unused)) vec patch_lanes(vec result, vec x, unsigned lanes,
-                                                       T (*scalar)(T)) {
-    for (int i = 0; i < LANES; i++)
-        if (lanes >> i & 1) result[i] = scalar(x[i]);
-    return result;
-}

@@ -16,7 +16,6 @@
 WK_INLINE mask is_zero(vec x) { return veq(x, splat(0)); }
 WK_INLINE mask is_infinite(vec x) { return veq(vabs(x), splat(INFINITY)); }
 WK_INLINE mask is_finite(vec x) { return vlt(vabs(x), splat(INFINITY)); }
-WK_INLINE mask has_sign_bit(vec x) { return vhas_bit((bits)x, WK_T_BITS - 1); }
 
 /** Whether |x| exceeds `limit` or is NaN. */
 WK_INLINE mask is_beyond(vec x, T limit) { return vlt_ints((ints)splat(limit), (ints)vabs(x)); }
