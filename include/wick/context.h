@@ -22,7 +22,7 @@ WK_API wk_ctx *wk_ctx_new(const wk_allocator *allocator);
 /** Drops every result that the context still holds, and frees it. */
 WK_API void wk_ctx_free(wk_ctx *c);
 
-// Errors. The first one sticks: until wk_clear, calls do nothing and return NULL, false or 0.
+// Errors. The first sticks: until wk_clear only calls that free work. Others give NULL, false or 0.
 
 typedef int32_t wk_code;
 enum {
@@ -66,7 +66,7 @@ WK_API void wk_raise(wk_ctx *c, wk_code code, const char *message);
 WK_API size_t wk_mark(wk_ctx *c);
 
 /** Drops the results made since `mark`, except the handles in `keep`, which last until the next
- *  unwinding to that mark. Drops nothing while an error is pending.
+ *  unwinding to that mark. Works while an error is pending too.
  *
  *      wk_unwind(c, mark, WK_KEEP(x, y));
  *      wk_unwind(c, mark, WK_KEEP_NONE); */

@@ -91,16 +91,21 @@ void wk_set_default_dtype(wk_ctx *c, wk_dtype dtype) {
 
 wk_dtype wk_default_dtype(const wk_ctx *c) { return c ? c->default_dtype : WK_NO_DTYPE; }
 
+/** Taking a callback away works under an error too, since its state may be about to be freed. */
+static bool may_set(const wk_ctx *c, bool has_callback) {
+    return has_callback ? wk_ready(c) : c != NULL;
+}
+
 void wk_set_warning_handler(wk_ctx *c, void (*handler)(void *state, const char *message),
                             void *state) {
-    if (!wk_ready(c)) return;
+    if (!may_set(c, handler != NULL)) return;
     c->warn = handler;
     c->warn_state = state;
 }
 
 void wk_set_long_work_hooks(wk_ctx *c, void (*before)(void *state), void (*after)(void *state),
                             void *state) {
-    if (!wk_ready(c)) return;
+    if (!may_set(c, before || after)) return;
     if (!before != !after) {
         wk_report(c, WK_ETYPE, "long work needs both hooks or neither");
         return;

@@ -61,7 +61,7 @@ size_t wk_mark(wk_ctx *c) {
 }
 
 void wk_unwind(wk_ctx *c, size_t mark, void *const *keep, size_t keep_count) {
-    if (!wk_ready(c) || mark > c->scope_count) return;
+    if (!c || mark > c->scope_count) return;
     if (keep_count && !keep) {
         wk_report(c, WK_ETYPE, "wk_unwind: the list of %zu handles to keep is NULL", keep_count);
         return;

@@ -47,16 +47,51 @@ static void a_chain_of_views_holds_only_its_first(void **state) {
     assert_ptr_equal(wk_base(x), first);
 }
 
-static void nothing_is_dropped_while_an_error_is_pending(void **state) {
+static void unwinding_drops_and_keeps_while_an_error_is_pending(void **state) {
     wk_ctx *c = *state;
-    int freed = 0;
-    watched(c, &freed);
+    int dropped = 0, kept = 0;
+    watched(c, &dropped);
+    wk_list *items = wk_unbind(c, watched(c, &kept));
+    void *many[100]; // more than the scope has room for
+    for (int i = 0; i < 100; i++) many[i] = wk_list_at(c, items, 1);
     wk_raise(c, WK_EVALUE, "pending");
-    wk_unwind(c, 0, WK_KEEP_NONE);
-    assert_int_equal(freed, 0);
+    wk_unwind(c, 0, many, 100);
+    assert_true(dropped == 1 && !kept);
+    assert_error(c, WK_EVALUE, "pending");
+    assert_values(c, many[0], 2);
+}
+
+static void a_server_keeps_nothing_of_its_failed_requests(void **state) {
+    wk_ctx *c = *state;
+    wk_tensor *weights = counting(c, 3);
+    size_t blocks = live_blocks();
+    for (int request = 0; request < 100; request++) {
+        size_t mark = wk_mark(c);
+        wk_add(c, weights, wk_sin(c, counting(c, 5000)));
+        wk_unwind(c, mark, WK_KEEP_NONE);
+        assert_int_equal(wk_status(c), WK_ESHAPE);
+        wk_clear(c);
+        assert_int_equal(live_blocks(), blocks);
+    }
+}
+
+static void count_warning(void *count, const char *message) {
+    (void)message;
+    ++*(int *)count;
+}
+
+static void callbacks_can_be_taken_away_while_an_error_is_pending(void **state) {
+    wk_ctx *c = *state;
+    int calls = 0;
+    wk_tensor *large = wk_ones(c, WK_LIST(1 << 20)), *out = counting(c, 2);
+    wk_set_warning_handler(c, count_warning, &calls);
+    wk_set_long_work_hooks(c, count_call, count_call, &calls);
+    wk_raise(c, WK_EVALUE, "pending");
+    wk_set_warning_handler(c, NULL, NULL);
+    wk_set_long_work_hooks(c, NULL, NULL, NULL);
     wk_clear(c);
-    wk_unwind(c, 0, WK_KEEP_NONE);
-    assert_int_equal(freed, 1);
+    assert_non_null(wk_sin(c, large, WK_OUT(out))); // long work, and a warning that `out` grows
+    assert_int_equal(calls, 0);
 }
 
 static void claimed_and_retained_handles_outlive_their_context(void **state) {
@@ -135,7 +170,9 @@ int main(void) {
         CONTEXT_TEST(unwinding_drops_what_is_newer_and_not_kept),
         CONTEXT_TEST(a_loop_runs_in_constant_memory),
         CONTEXT_TEST(a_chain_of_views_holds_only_its_first),
-        CONTEXT_TEST(nothing_is_dropped_while_an_error_is_pending),
+        CONTEXT_TEST(unwinding_drops_and_keeps_while_an_error_is_pending),
+        CONTEXT_TEST(a_server_keeps_nothing_of_its_failed_requests),
+        CONTEXT_TEST(callbacks_can_be_taken_away_while_an_error_is_pending),
         CONTEXT_TEST(claimed_and_retained_handles_outlive_their_context),
         CONTEXT_TEST(claiming_every_result_needs_no_unwinding),
         CONTEXT_TEST(claiming_an_older_result_leaves_marks_valid),
