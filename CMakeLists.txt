@@ -24,6 +24,16 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
+# The build type of an enclosing project is not wick's to set. Where that project chose neither a
+# type nor an -O option, wick's own sources get the flags of a release: unoptimised kernels are
+# dozens of times slower.
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set(wick_release_flags "${CMAKE_C_FLAGS_RELEASE}")
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+  set(wick_release_flags "${CMAKE_C_FLAGS_RELEASE}")
+  string(APPEND CMAKE_C_FLAGS " ${wick_release_flags}")
+endif()
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)

@@ -49,8 +49,7 @@ endif()
 list(APPEND wick_isas portable)
 list(REMOVE_DUPLICATES wick_isas)
 # Behind a faster tier the portable one is a last resort, and not worth the size that -O3 gives it.
-if(NOT wick_isas STREQUAL portable AND CMAKE_BUILD_TYPE STREQUAL Release
-   AND CMAKE_C_FLAGS_RELEASE MATCHES -O3)
+if(NOT wick_isas STREQUAL portable AND wick_release_flags MATCHES -O3)
   set(wick_portable_flags -O2)
 endif()
 
