@@ -207,7 +207,7 @@ static inline wk_arg wk_arg_subscripts(wk_key key, const wk_subscript *items, si
 /** A number of the kind that its type suggests, or a tensor of one element. C11's `true` and
  *  `false` are integers. */
 #ifdef __cplusplus
-#include <type_traits>
+extern "C++" {
 template <class Number> inline wk_arg wk_arg_number(wk_key key, Number value) {
     if (std::is_same<Number, bool>::value) return wk_arg_bool(key, value != 0);
     if (std::is_floating_point<Number>::value) return wk_arg_float(key, static_cast<double>(value));
@@ -215,6 +215,7 @@ template <class Number> inline wk_arg wk_arg_number(wk_key key, Number value) {
     return wk_arg_int(key, static_cast<int64_t>(value));
 }
 inline wk_arg wk_arg_number(wk_key key, wk_tensor *value) { return wk_arg_tensor(key, value); }
+}
 #else
 // clang-format off
 #define wk_arg_number(key, value)                                                     \
@@ -225,17 +226,25 @@ inline wk_arg wk_arg_number(wk_key key, wk_tensor *value) { return wk_arg_tensor
 // clang-format on
 #endif
 
+// Define WK_EXPLICIT_KEYWORDS before the first include, and each call takes the list itself, as its
+// prototype does: wk_sin(c, x, NULL). That is for tools that write calls from prototypes, as cgo
+// does.
+#ifdef WK_EXPLICIT_KEYWORDS
+#define WK_KEYWORDS_(list, end) list
+#else
+#define WK_KEYWORDS_(...) WK_ARRAY_(wk_arg, __VA_ARGS__)
+#endif
+
 // Calls `function` with its first N arguments as they are, and the rest as a keyword list.
-#define WK_AFTER_1_(function, a, ...) (function)(a, WK_ARRAY_(wk_arg, __VA_ARGS__))
-#define WK_AFTER_2_(function, a, b, ...) (function)(a, b, WK_ARRAY_(wk_arg, __VA_ARGS__))
-#define WK_AFTER_3_(function, a, b, c, ...) (function)(a, b, c, WK_ARRAY_(wk_arg, __VA_ARGS__))
-#define WK_AFTER_4_(function, a, b, c, d, ...) \
-    (function)(a, b, c, d, WK_ARRAY_(wk_arg, __VA_ARGS__))
+#define WK_AFTER_1_(function, a, ...) (function)(a, WK_KEYWORDS_(__VA_ARGS__))
+#define WK_AFTER_2_(function, a, b, ...) (function)(a, b, WK_KEYWORDS_(__VA_ARGS__))
+#define WK_AFTER_3_(function, a, b, c, ...) (function)(a, b, c, WK_KEYWORDS_(__VA_ARGS__))
+#define WK_AFTER_4_(function, a, b, c, d, ...) (function)(a, b, c, d, WK_KEYWORDS_(__VA_ARGS__))
 #define WK_AFTER_5_(function, a, b, c, d, e, ...) \
-    (function)(a, b, c, d, e, WK_ARRAY_(wk_arg, __VA_ARGS__))
+    (function)(a, b, c, d, e, WK_KEYWORDS_(__VA_ARGS__))
 #define WK_AFTER_6_(function, a, b, c, d, e, f, ...) \
-    (function)(a, b, c, d, e, f, WK_ARRAY_(wk_arg, __VA_ARGS__))
+    (function)(a, b, c, d, e, f, WK_KEYWORDS_(__VA_ARGS__))
 #define WK_AFTER_7_(function, a, b, c, d, e, f, g, ...) \
-    (function)(a, b, c, d, e, f, g, WK_ARRAY_(wk_arg, __VA_ARGS__))
+    (function)(a, b, c, d, e, f, g, WK_KEYWORDS_(__VA_ARGS__))
 
 #endif

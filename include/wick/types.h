@@ -93,19 +93,37 @@ enum { WK_STRIDED = 1 };
 
 // An array that lasts to the end of the full expression at least, and the count of its items.
 #ifdef __cplusplus
+extern "C++" { // in case the header is included within extern "C"
 #include <initializer_list>
+#include <type_traits>
 template <class... Items> char (&wk_one_byte_each_(Items...))[sizeof...(Items)];
+
+// Converts as C does, where a braced list would refuse a size_t for an int64_t.
+template <class Item, size_t count> struct wk_numbers_ {
+    template <class... Given> wk_numbers_(Given... given) : items{static_cast<Item>(given)...} {
+        static_assert(!std::is_floating_point<std::common_type_t<Item, Given...>>::value ||
+                          std::is_floating_point<Item>::value,
+                      "this list takes integers");
+    }
+    const Item *begin() const { return items; }
+    Item items[count];
+};
+}
 #define WK_ARRAY_(Item, ...) (std::initializer_list<Item>{__VA_ARGS__}.begin())
 #define WK_LENGTH_(Item, ...) (sizeof(wk_one_byte_each_(__VA_ARGS__)))
+#define WK_NUMBERS_(Item, ...)                                               \
+    (wk_numbers_<Item, WK_LENGTH_(Item, __VA_ARGS__)>{__VA_ARGS__}.begin()), \
+        WK_LENGTH_(Item, __VA_ARGS__)
 #else
+#define WK_NUMBERS_ WK_COUNTED_
 #define WK_ARRAY_(Item, ...) ((Item const[]){__VA_ARGS__})
 #define WK_LENGTH_(Item, ...) (sizeof((Item const[]){__VA_ARGS__}) / sizeof(Item))
 #endif
 #define WK_COUNTED_(Item, ...) WK_ARRAY_(Item, __VA_ARGS__), WK_LENGTH_(Item, __VA_ARGS__)
 
 /** A list is two arguments, a pointer and a count. These write both: WK_LIST(2, 3). */
-#define WK_LIST(...) WK_COUNTED_(int64_t, __VA_ARGS__)
-#define WK_FLOATS(...) WK_COUNTED_(double, __VA_ARGS__)
+#define WK_LIST(...) WK_NUMBERS_(int64_t, __VA_ARGS__)
+#define WK_FLOATS(...) WK_NUMBERS_(double, __VA_ARGS__)
 #define WK_TENSORS(...) WK_COUNTED_(wk_tensor *, __VA_ARGS__)
 #define WK_EMPTY_LIST NULL, 0
 

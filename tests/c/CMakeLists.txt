@@ -56,5 +56,10 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT WICK_SANITIZE)
     set_target_properties(test_from_cxx PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
     target_link_libraries(test_from_cxx PRIVATE wick::shared)
     add_test(NAME test_from_cxx COMMAND test_from_cxx)
+    add_test(NAME a_fraction_is_no_dimension COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only
+             -I${PROJECT_SOURCE_DIR}/include "-DARGUMENT=WK_DIM(0.5)" -x c++
+             ${CMAKE_CURRENT_SOURCE_DIR}/language/last_argument.c)
+    set_tests_properties(a_fraction_is_no_dimension PROPERTIES
+                         PASS_REGULAR_EXPRESSION "this list takes integers")
   endif()
 endif()

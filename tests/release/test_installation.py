@@ -1,5 +1,6 @@
 """Each way of getting wick does the main job, outside the checkout."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -45,13 +46,27 @@ def prefix(run, build, tmp_path):
     return (tmp_path / "first").rename(tmp_path / "prefix")
 
 
-def build_project(run, folder, getting, *options):
+def configure_project(run, folder, getting, *options):
     lines = ["cmake_minimum_required(VERSION 3.21)", "project(user C)", getting]
     for kind in ("shared", "static"):
         lines += [f"add_executable({kind} main.c)", f"target_link_libraries({kind} wick::{kind})"]
     (folder / "CMakeLists.txt").write_text("\n".join(lines))
     run("cmake", "-S", ".", "-B", "b", *options)
+
+
+def build_project(run, folder, getting, *options):
+    configure_project(run, folder, getting, *options)
     run("cmake", "--build", "b", "-j2")
+
+
+@pytest.mark.parametrize(("flags", "levels"), [("", {"-O2", "-O3"}), ("-O1", {"-O1"})])
+def test_a_subproject_is_optimised_unless_its_user_chose(run, tmp_path, flags, levels):
+    (tmp_path / "main.c").write_text(PROGRAM)
+    options = ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", f"-DCMAKE_C_FLAGS={flags}"]
+    configure_project(run, tmp_path, f"add_subdirectory({ROOT} wick)", *options)
+    for entry in json.loads((tmp_path / "b/compile_commands.json").read_text()):
+        level = ["", *re.findall(r" (-O\w*)", entry["command"])][-1]
+        assert level in ({flags} if entry["file"] == str(tmp_path / "main.c") else levels), entry
 
 
 def test_find_package(run, prefix, tmp_path, does_the_job):
@@ -113,9 +128,20 @@ def test_the_stripped_library_is_under_8_mb(run, build, tmp_path):
     assert (tmp_path / "stripped").stat().st_size < 8e6
 
 
-def test_rust_calls_the_c_abi(run, build):
-    run("rustc", "--edition=2021", "-Dwarnings", ROOT / "examples/rust/main.rs", "-L", build)
-    variances, failure = run("./main", LD_LIBRARY_PATH=build).splitlines()
+def check_variances_and_failure(output):
+    variances, failure = output.splitlines()
     expected = np.sin(np.arange(1, 7).reshape(2, 3)).var(1, ddof=1)
     np.testing.assert_allclose(np.float32(re.findall(r"[\d.]+", variances)), expected, 1e-6)
-    assert re.match(r'Err\("var: .*dimension 7', failure)
+    assert re.search(r"var: .*dimension 7", failure)
+
+
+def test_rust_calls_the_c_abi(run, build):
+    run("rustc", "--edition=2021", "-Dwarnings", ROOT / "examples/rust/main.rs", "-L", build)
+    check_variances_and_failure(run("./main", LD_LIBRARY_PATH=build))
+
+
+def test_go_calls_the_headers(run, prefix, tmp_path):
+    folder, source = next(prefix.rglob("wick.pc")).parent, ROOT / "examples/go/main.go"
+    assert run("gofmt", "-d", source) == ""
+    run("go", "build", source, PKG_CONFIG_PATH=folder, GOCACHE=tmp_path / "cache")
+    check_variances_and_failure(run("./main", LD_LIBRARY_PATH=folder.parent))
