@@ -45,7 +45,8 @@ static VkResult create_batch(const wk_vk_device *device, wk_vk_batch *batch) {
                                             .commandPool = batch->pool,
                                             .commandBufferCount = 1};
     VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    if (!result) result = wk_vk.AllocateCommandBuffers(device->handle, &commands, &batch->commands);
+    if (!result)
+        result = wk_vk.AllocateCommandBuffers(device->handle, &commands, &batch->recording);
     if (!result) result = wk_vk.CreateFence(device->handle, &fence, NULL, &batch->fence);
     if (!result)
         result =
@@ -81,21 +82,74 @@ static wk_vk_batch *current(const wk_vk_job *job) {
 
 static void barrier(const wk_vk_batch *batch, VkPipelineStageFlags before, VkAccessFlags access) {
     VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, WRITES, access};
-    wk_vk.CmdPipelineBarrier(batch->commands, STAGES, before, 0, 1, &memory, 0, NULL, 0, NULL);
+    wk_vk.CmdPipelineBarrier(batch->recording, STAGES, before, 0, 1, &memory, 0, NULL, 0, NULL);
+}
+
+static void record_command(const wk_vk_batch *batch, int index, VkPipelineLayout layout) {
+    const wk_vk_command *command = &batch->commands[index];
+    VkCommandBuffer to = batch->recording;
+    switch (command->kind) {
+    case WK_VK_DISPATCH:
+        wk_vk.CmdBindPipeline(to, VK_PIPELINE_BIND_POINT_COMPUTE, command->dispatch.pipeline);
+        wk_vk.CmdBindDescriptorSets(to, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1,
+                                    &batch->sets[index], 0, NULL);
+        wk_vk.CmdPushConstants(to, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                               command->dispatch.argument_bytes, command->dispatch.arguments);
+        wk_vk.CmdDispatch(to, command->dispatch.groups[0], command->dispatch.groups[1], 1);
+        break;
+    case WK_VK_COPY:
+        wk_vk.CmdCopyBuffer(to, command->buffers[1], command->buffers[0], 1, &command->region);
+        break;
+    case WK_VK_FILL: wk_vk.CmdFillBuffer(to, command->buffers[0], 0, VK_WHOLE_SIZE, command->word);
+    }
+}
+
+static VkResult record(const wk_vk_device *device, const wk_vk_batch *batch) {
+    VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                     .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    VkResult result = wk_vk.ResetCommandPool(device->handle, batch->pool, 0);
+    if (!result) result = wk_vk.BeginCommandBuffer(batch->recording, &info);
+    if (result) return result;
+    for (int i = 0; i < batch->count; i++) {
+        barrier(batch, STAGES, READS | WRITES);
+        record_command(batch, i, device->pipelines.layout);
+    }
+    barrier(batch, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
+    return wk_vk.EndCommandBuffer(batch->recording);
+}
+
+/** The specification has a submission that runs out of memory change nothing. */
+static VkResult try_to_submit(wk_vk_job *job) {
+    wk_vk_device *device = job->device;
+    wk_vk_batch *batch = current(job);
+    VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                         .commandBufferCount = 1,
+                         .pCommandBuffers = &batch->recording};
+    VkResult result = record(device, batch);
+    if (!result) result = wk_vk.ResetFences(device->handle, 1, &batch->fence);
+    if (!result) result = wk_vk.QueueSubmit(device->queue, 1, &info, batch->fence);
+    if (result) return result;
+    batch->state = WK_VK_SUBMITTED;
+    device->batches.current = (device->batches.current + 1) % WK_VK_BATCHES;
+    return VK_SUCCESS;
+}
+
+static bool wait_for_submitted(wk_vk_job *job) {
+    wk_vk_batches *batches = &job->device->batches;
+    for (int i = 0; wk_vk_is_going(job) && i < WK_VK_BATCHES; i++)
+        wk_vk_wait_for(job, &batches->ring[(batches->current + i) % WK_VK_BATCHES]);
+    return wk_vk_is_going(job);
 }
 
 void wk_vk_submit(wk_vk_job *job) {
-    if (!wk_vk_is_going(job) || current(job)->state != WK_VK_RECORDING) return;
-    wk_vk_batch *batch = current(job);
-    barrier(batch, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
-    VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                         .commandBufferCount = 1,
-                         .pCommandBuffers = &batch->commands};
-    VkResult result = wk_vk.EndCommandBuffer(batch->commands);
-    if (!result) result = wk_vk.QueueSubmit(job->device->queue, 1, &info, batch->fence);
-    if (!wk_vk_survives(job, result)) return;
-    batch->state = WK_VK_SUBMITTED;
-    job->device->batches.current = (job->device->batches.current + 1) % WK_VK_BATCHES;
+    if (!wk_vk_is_going(job) || current(job)->state != WK_VK_FILLING) return;
+    VkResult result = try_to_submit(job);
+    if (wk_vk_is_out_of_memory(result)) {
+        if (!wait_for_submitted(job)) return;
+        wk_vk_destroy_idle_blocks(job->device);
+        result = try_to_submit(job);
+    }
+    wk_vk_check(job, result, "submitting work");
 }
 
 bool wk_vk_wait_for(wk_vk_job *job, wk_vk_batch *batch) {
@@ -106,18 +160,13 @@ bool wk_vk_wait_for(wk_vk_job *job, wk_vk_batch *batch) {
         wk_vk_will_block(job);
         result = wk_vk.WaitForFences(device, 1, &batch->fence, VK_TRUE, UINT64_MAX);
     }
-    if (!result) result = wk_vk.ResetFences(device, 1, &batch->fence);
-    if (!result) result = wk_vk.ResetCommandPool(device, batch->pool, 0);
-    batch->state = WK_VK_IDLE;
-    return wk_vk_survives(job, result);
+    if (!result) batch->state = WK_VK_IDLE;
+    return wk_vk_check(job, result, "waiting for work");
 }
 
 bool wk_vk_wait(wk_vk_job *job) {
     wk_vk_submit(job);
-    wk_vk_batches *batches = &job->device->batches;
-    for (int i = 0; wk_vk_is_going(job) && i < WK_VK_BATCHES; i++)
-        wk_vk_wait_for(job, &batches->ring[(batches->current + i) % WK_VK_BATCHES]);
-    return wk_vk_is_going(job);
+    return wait_for_submitted(job);
 }
 
 bool wk_vk_is_idle(const wk_vk_device *device) {
@@ -126,27 +175,40 @@ bool wk_vk_is_idle(const wk_vk_device *device) {
     return true;
 }
 
+bool wk_vk_is_awaited(const wk_vk_device *device, VkBuffer buffer) {
+    const wk_vk_batch *batch = &device->batches.ring[device->batches.current];
+    for (int i = 0; batch->state == WK_VK_FILLING && i < batch->count; i++)
+        for (int slot = 0; slot < WK_VK_SLOTS; slot++)
+            if (batch->commands[i].buffers[slot] == buffer) return true;
+    return false;
+}
+
+static bool is_full(const wk_vk_batch *batch) {
+    return batch->count == WK_VK_BATCH_COMMANDS || batch->work >= WORTH_SUBMITTING;
+}
+
 wk_vk_batch *wk_vk_start_command(wk_vk_job *job, size_t staged) {
     if (!wk_vk_is_going(job)) return NULL;
-    if (current(job)->staged + staged > WK_VK_STAGING_BYTES) wk_vk_submit(job);
+    if (is_full(current(job)) || current(job)->staged + staged > WK_VK_STAGING_BYTES)
+        wk_vk_submit(job);
     wk_vk_batch *batch = current(job);
     if (!wk_vk_wait_for(job, batch)) return NULL;
     if (batch->state == WK_VK_IDLE) {
-        VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                         .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-        if (!wk_vk_survives(job, wk_vk.BeginCommandBuffer(batch->commands, &info))) return NULL;
-        batch->state = WK_VK_RECORDING;
+        batch->state = WK_VK_FILLING;
         batch->count = 0;
         batch->staged = 0;
         batch->work = 0;
     }
-    barrier(batch, STAGES, READS | WRITES);
     return batch;
 }
 
-void wk_vk_finish_command(wk_vk_job *job, int64_t work) {
+void wk_vk_finish_command(wk_vk_job *job, const wk_vk_command *command, int64_t work) {
     wk_vk_batch *batch = current(job);
+    batch->commands[batch->count++] = *command;
     batch->work += work;
-    if (++batch->count == WK_VK_BATCH_COMMANDS || batch->work >= WORTH_SUBMITTING)
-        wk_vk_submit(job);
+    if (!is_full(batch)) return;
+    // The command will run in any case, so its call must not fail for want of memory. The next
+    // call tries again, before it adds anything.
+    VkResult result = try_to_submit(job);
+    if (!wk_vk_is_out_of_memory(result)) wk_vk_check(job, result, "submitting work");
 }

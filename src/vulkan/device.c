@@ -91,13 +91,9 @@ VkResult wk_vk_open_device(wk_vk_device *device, const wk_vk_adapter *adapter) {
 
 bool wk_vk_refuse(wk_ctx *c, const wk_vk_device *device, VkResult result, const char *doing) {
     const char *name = wk_device_name(device->backend.device);
-    switch (result) {
-    case VK_ERROR_OUT_OF_HOST_MEMORY:
-    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
-    case VK_ERROR_TOO_MANY_OBJECTS:
+    if (wk_vk_is_out_of_memory(result))
         return wk_fail(c, WK_ENOMEM, "%s ran out of memory while %s", name, doing);
-    case VK_ERROR_DEVICE_LOST: return wk_fail(c, WK_EDEVICE, "%s was lost while %s", name, doing);
-    default:
-        return wk_fail(c, WK_EDEVICE, "%s failed with VkResult %d while %s", name, result, doing);
-    }
+    if (result == VK_ERROR_DEVICE_LOST)
+        return wk_fail(c, WK_EDEVICE, "%s was lost while %s", name, doing);
+    return wk_fail(c, WK_EDEVICE, "%s failed with VkResult %d while %s", name, result, doing);
 }

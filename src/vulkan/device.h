@@ -30,6 +30,11 @@ WK_INLINE bool wk_vk_is_discrete(const wk_vk_device *device) {
     return device->adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
 
+WK_INLINE bool wk_vk_is_out_of_memory(VkResult result) {
+    return result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
+           result == VK_ERROR_TOO_MANY_OBJECTS;
+}
+
 /** Sets up a device that is all zeros but for its back end. On failure it is left unusable. */
 VkResult wk_vk_open_device(wk_vk_device *device, const wk_vk_adapter *adapter);
 

@@ -12,7 +12,8 @@ static void read_records(wk_vk_job *job) {
     if (!wk_vk_is_going(job) || !faults->count) return;
     wk_vk_read_buffer(job, faults->words, &faults->records, 0,
                       (size_t)faults->count * WK_VK_FAULT_BYTES);
-    for (int i = 0; wk_vk_is_going(job) && !faults->has_met && i < faults->count; i++) {
+    if (!wk_vk_is_going(job)) return; // they are still there for the next try
+    for (int i = 0; !faults->has_met && i < faults->count; i++) {
         if (faults->words[i][0] == UINT32_MAX) continue;
         uint64_t index = 0;
         for (int byte = 0; byte < FAULT_WORDS; byte++)
@@ -27,11 +28,9 @@ static void read_records(wk_vk_job *job) {
 uint64_t wk_vk_expect_fault(wk_vk_job *job, const wk_vk_fault *fault) {
     wk_vk_faults *faults = &job->device->faults;
     if (faults->count == WK_VK_FAULT_RECORDS) read_records(job);
-    wk_vk_batch *batch = faults->count ? NULL : wk_vk_start_command(job, 0);
-    if (batch) {
-        wk_vk.CmdFillBuffer(batch->commands, faults->records.handle, 0, VK_WHOLE_SIZE, UINT32_MAX);
-        wk_vk_finish_command(job, 0);
-    }
+    if (!faults->count && wk_vk_start_command(job, 0))
+        wk_vk_finish_command(
+            job, &(wk_vk_command){WK_VK_FILL, {faults->records.handle}, .word = UINT32_MAX}, 0);
     if (!wk_vk_is_going(job)) return 0;
     faults->possible[faults->count] = *fault;
     faults->possible[faults->count].operator_name = job->c->operator_name;

@@ -110,16 +110,20 @@ static void destroy_block(const wk_vk_device *device, wk_vk_block *block) {
     free(block);
 }
 
-void wk_vk_trim(wk_vk_job *job) {
-    if (!wk_vk_wait(job)) return;
-    wk_vk_heap *heap = &job->device->heap;
+void wk_vk_destroy_idle_blocks(wk_vk_device *device) {
+    wk_vk_heap *heap = &device->heap;
     for (int i = 0; i < heap->block_end; i++) {
         pthread_mutex_lock(&heap->lock);
-        wk_vk_block *idle = heap->blocks[i] && !heap->blocks[i]->users ? heap->blocks[i] : NULL;
-        if (idle) heap->blocks[i] = NULL;
+        wk_vk_block *block = heap->blocks[i];
+        bool is_idle = block && !block->users && !wk_vk_is_awaited(device, block->buffer.handle);
+        if (is_idle) heap->blocks[i] = NULL;
         pthread_mutex_unlock(&heap->lock);
-        if (idle) destroy_block(job->device, idle);
+        if (is_idle) destroy_block(device, block);
     }
+}
+
+void wk_vk_trim(wk_vk_job *job) {
+    if (wk_vk_wait(job)) wk_vk_destroy_idle_blocks(job->device);
 }
 
 static uint64_t bytes_in_blocks(wk_vk_heap *heap, bool only_idle) {

@@ -40,7 +40,10 @@ wk_vk_address wk_vk_reuse(wk_vk_device *device, uint64_t size);
 wk_vk_address wk_vk_allocate(wk_vk_job *job, uint64_t size);
 void wk_vk_release(wk_vk_device *device, wk_vk_address address, uint64_t size);
 
-/** Gives the blocks that nothing uses back to the driver. */
+/** Gives the blocks that no tensor or command uses back to the driver. No batch may be running. */
+void wk_vk_destroy_idle_blocks(wk_vk_device *device);
+
+/** Waits for all work, and then does that. */
 void wk_vk_trim(wk_vk_job *job);
 
 const wk_vk_block *wk_vk_block_at(const wk_vk_device *device, wk_vk_address address);

@@ -36,8 +36,9 @@ void wk_vk_will_block(wk_vk_job *job) {
     job->is_long = true;
 }
 
-bool wk_vk_survives(wk_vk_job *job, VkResult result) {
+bool wk_vk_check(wk_vk_job *job, VkResult result, const char *doing) {
     if (result == VK_SUCCESS) return true;
+    if (wk_vk_is_out_of_memory(result)) return wk_vk_refuse(job->c, job->device, result, doing);
     job->device->loss = result;
     refuse_lost(job);
     return false;

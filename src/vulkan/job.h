@@ -37,8 +37,9 @@ WK_INLINE bool wk_vk_is_going(const wk_vk_job *job) { return job->c->status == W
 
 void wk_vk_will_block(wk_vk_job *job);
 
-/** Whether a result is success. Any other means that work is lost, and the device with it. */
-bool wk_vk_survives(wk_vk_job *job, VkResult result);
+/** Whether the queue's call for `doing` something succeeded; otherwise sets the error. Running out
+ *  of memory leaves the device as it was. After any other failure it is lost. */
+bool wk_vk_check(wk_vk_job *job, VkResult result, const char *doing);
 
 /** Device memory that lasts until it is dropped, or the job ends. */
 wk_vk_address wk_vk_scratch(wk_vk_job *job, int64_t size);

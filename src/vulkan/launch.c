@@ -61,7 +61,7 @@ static VkDescriptorBufferInfo binding_of(VkBuffer buffer, uint64_t offset, uint6
 
 /** A slot that is not used gets a fault's record too: every binding must be valid. */
 static void bind(const wk_vk_device *device, VkDescriptorSet set, const wk_vk_box *box,
-                 uint64_t record, uint32_t *offsets) {
+                 uint64_t record, uint32_t *offsets, VkBuffer *buffers) {
     VkDescriptorBufferInfo bindings[WK_VK_SLOTS];
     VkWriteDescriptorSet writes[WK_VK_SLOTS];
     for (uint32_t slot = 0; slot < WK_VK_SLOTS; slot++) {
@@ -78,6 +78,7 @@ static void bind(const wk_vk_device *device, VkDescriptorSet set, const wk_vk_bo
             bindings[slot] = binding_of(device->faults.records.handle, record, WK_VK_FAULT_BYTES,
                                         sizeof device->faults.words, &offsets[slot]);
         }
+        buffers[slot] = bindings[slot].buffer;
         writes[slot] = (VkWriteDescriptorSet){.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                               .dstSet = set,
                                               .dstBinding = slot,
@@ -100,21 +101,21 @@ void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *b
     wk_vk_batch *batch = wk_vk_start_command(job, 0);
     if (!batch) return;
 
+    int64_t rows = wk_divide_up(groups, MOST_GROUPS_ACROSS);
+    wk_vk_command command = {
+        .kind = WK_VK_DISPATCH,
+        .dispatch = {.pipeline = pipeline,
+                     .groups = {(uint32_t)wk_divide_up(groups, rows), (uint32_t)rows},
+                     .argument_bytes = kernel->argument_bytes},
+    };
+    memcpy(command.dispatch.arguments, kernel->arguments, kernel->argument_bytes);
+
     uniforms told;
     describe(&told, box);
-    bind(job->device, batch->sets[batch->count], box, record, told.offsets);
+    bind(job->device, batch->sets[batch->count], box, record, told.offsets, command.buffers);
     memcpy(batch->uniforms.mapped + batch->count * WK_VK_UNIFORM_BYTES, &told,
            offsetof(uniforms, dims) + told.rank * sizeof(dimension));
-
-    VkPipelineLayout layout = job->device->pipelines.layout;
-    wk_vk.CmdBindPipeline(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
-    wk_vk.CmdBindDescriptorSets(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1,
-                                &batch->sets[batch->count], 0, NULL);
-    wk_vk.CmdPushConstants(batch->commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                           kernel->argument_bytes, kernel->arguments);
-    int64_t rows = wk_divide_up(groups, MOST_GROUPS_ACROSS);
-    wk_vk.CmdDispatch(batch->commands, (uint32_t)wk_divide_up(groups, rows), (uint32_t)rows, 1);
-    wk_vk_finish_command(job, count * wk_greater(kernel->cost, 1));
+    wk_vk_finish_command(job, &command, count * wk_greater(kernel->cost, 1));
 }
 
 static void run_piece(wk_vk_job *job, const wk_vk_box *piece, void *state) {

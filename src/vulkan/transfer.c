@@ -21,10 +21,10 @@ static size_t take_staging(wk_vk_batch *batch, size_t size) {
     return start;
 }
 
-static void record_copy(wk_vk_job *job, const wk_vk_batch *batch, const wk_vk_buffer *target,
-                        const wk_vk_buffer *source, VkBufferCopy region) {
-    wk_vk.CmdCopyBuffer(batch->commands, source->handle, target->handle, 1, &region);
-    wk_vk_finish_command(job, (int64_t)region.size / 4);
+static void add_copy(wk_vk_job *job, const wk_vk_buffer *target, const wk_vk_buffer *source,
+                     VkBufferCopy region) {
+    wk_vk_command copy = {WK_VK_COPY, {target->handle, source->handle}, .region = region};
+    wk_vk_finish_command(job, &copy, (int64_t)region.size / 4);
 }
 
 void wk_vk_upload(wk_vk_job *job, wk_vk_address target, const void *source, size_t size) {
@@ -42,8 +42,7 @@ void wk_vk_upload(wk_vk_job *job, wk_vk_address target, const void *source, size
         if (!batch) return;
         size_t start = take_staging(batch, part);
         copy_on_host(job, batch->staging.mapped + start, (const char *)source + done, part);
-        record_copy(job, batch, buffer, &batch->staging,
-                    (VkBufferCopy){start, offset + done, part});
+        add_copy(job, buffer, &batch->staging, (VkBufferCopy){start, offset + done, part});
     }
 }
 
@@ -70,8 +69,8 @@ void wk_vk_read_buffer(wk_vk_job *job, void *target, const wk_vk_buffer *source,
         part.batch = wk_vk_start_command(job, part.size);
         if (!part.batch) return;
         part.start = take_staging(part.batch, part.size);
-        record_copy(job, part.batch, &part.batch->staging, source,
-                    (VkBufferCopy){offset + done, part.start, part.size});
+        add_copy(job, &part.batch->staging, source,
+                 (VkBufferCopy){offset + done, part.start, part.size});
         wk_vk_submit(job);
         collect(job, &earlier);
         earlier = part;
@@ -86,9 +85,8 @@ void wk_vk_download(wk_vk_job *job, void *target, wk_vk_address source, size_t s
 }
 
 void wk_vk_copy_bytes(wk_vk_job *job, wk_vk_address target, wk_vk_address source, size_t size) {
-    wk_vk_batch *batch = wk_vk_start_command(job, 0);
-    if (batch)
-        record_copy(job, batch, &wk_vk_block_at(job->device, target)->buffer,
-                    &wk_vk_block_at(job->device, source)->buffer,
-                    (VkBufferCopy){wk_vk_offset_of(source), wk_vk_offset_of(target), size});
+    if (wk_vk_start_command(job, 0))
+        add_copy(job, &wk_vk_block_at(job->device, target)->buffer,
+                 &wk_vk_block_at(job->device, source)->buffer,
+                 (VkBufferCopy){wk_vk_offset_of(source), wk_vk_offset_of(target), size});
 }

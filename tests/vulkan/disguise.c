@@ -5,6 +5,7 @@
  *  DISGUISE_BINDING   the bytes that a storage binding may span, in place of 128 MiB
  *  DISGUISE_MEMORY    the bytes that may be allocated in all
  *  DISGUISE_FAIL      a function, such as vkQueueSubmit, that returns DISGUISE_RESULT
+ *  DISGUISE_SUBMIT    the most bytes that may be allocated, for a submission to succeed
  *  DISGUISE_DRIVER    the library to stand in front of, in place of libvulkan_lvp.so */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -24,7 +25,8 @@ enum { MOST_ALLOCATIONS = 4096, CACHE_BYTES = 256 };
     X(CreatePipelineCache) X(EnumerateDeviceExtensionProperties) X(FreeMemory)                  \
     X(GetDeviceProcAddr) X(GetPhysicalDeviceFeatures) X(GetPhysicalDeviceFeatures2)             \
     X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2) X(GetPipelineCacheData)      \
-    X(QueueSubmit) X(WaitForFences)
+    X(QueueSubmit) X(WaitForFences) X(BeginCommandBuffer) X(EndCommandBuffer) X(ResetFences)    \
+    X(ResetCommandPool)
 // clang-format on
 
 #define MEMBER(name) PFN_vk##name name;
@@ -109,17 +111,18 @@ static VkResult CreateFence(VkDevice device, const VkFenceCreateInfo *info,
     return result ? result : real.CreateFence(device, info, allocator, out);
 }
 
+static bool exceeds(const char *limit, VkDeviceSize more) {
+    for (int i = 0; i < MOST_ALLOCATIONS; i++) more += allocations[i].size;
+    return more > (VkDeviceSize)setting(limit, INT64_MAX);
+}
+
 static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                                const VkAllocationCallbacks *allocator, VkDeviceMemory *out) {
-    VkDeviceSize total = info->allocationSize;
     int vacant = -1;
-    for (int i = 0; i < MOST_ALLOCATIONS; i++) {
-        total += allocations[i].size;
+    for (int i = 0; i < MOST_ALLOCATIONS; i++)
         if (!allocations[i].size) vacant = i;
-    }
     if (vacant < 0) return VK_ERROR_TOO_MANY_OBJECTS;
-    if (total > (VkDeviceSize)setting("DISGUISE_MEMORY", INT64_MAX))
-        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (exceeds("DISGUISE_MEMORY", info->allocationSize)) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     VkResult result = real.AllocateMemory(device, info, allocator, out);
     if (result) return result;
     allocations[vacant].memory = *out;
@@ -158,8 +161,30 @@ static VkResult GetPipelineCacheData(VkDevice device, VkPipelineCache cache, siz
     return result;
 }
 
+static VkResult BeginCommandBuffer(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
+    VkResult result = failure_of("vkBeginCommandBuffer");
+    return result ? result : real.BeginCommandBuffer(commands, info);
+}
+
+static VkResult EndCommandBuffer(VkCommandBuffer commands) {
+    VkResult result = failure_of("vkEndCommandBuffer");
+    return result ? result : real.EndCommandBuffer(commands);
+}
+
+static VkResult ResetCommandPool(VkDevice device, VkCommandPool pool,
+                                 VkCommandPoolResetFlags flags) {
+    VkResult result = failure_of("vkResetCommandPool");
+    return result ? result : real.ResetCommandPool(device, pool, flags);
+}
+
+static VkResult ResetFences(VkDevice device, uint32_t count, const VkFence *fences) {
+    VkResult result = failure_of("vkResetFences");
+    return result ? result : real.ResetFences(device, count, fences);
+}
+
 static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
                             VkFence fence) {
+    if (exceeds("DISGUISE_SUBMIT", 0)) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     VkResult result = failure_of("vkQueueSubmit");
     return result ? result : real.QueueSubmit(queue, count, infos, fence);
 }

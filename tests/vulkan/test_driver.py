@@ -116,6 +116,41 @@ def test_a_lost_device_stays_an_error(function):
         assert wick.ones(2).sum().item() == 2""")
 
 
+def test_a_queue_that_runs_out_of_memory_loses_no_work_and_repeats_none():
+    script = """
+        table, x = ones(4), wick.zeros(3, dtype=wick.int32, device="vulkan")
+        bad = wick.tensor([9], device="vulkan")
+        for function in (
+            "vkResetCommandPool", "vkBeginCommandBuffer", "vkEndCommandBuffer", "vkResetFences",
+            "vkQueueSubmit", "vkWaitForFences",
+        ):
+            x.zero_().add_(1).cpu()
+            table.index_select(0, bad)
+            os.environ["DISGUISE_FAIL"] = function
+            added = 1
+            def add_until_refused():
+                global added
+                for _ in range(1000):
+                    x.add_(1)
+                    added += 1
+            for refused in (add_until_refused, x.cpu, wick.vulkan.synchronize):
+                raises("MemoryError: .*vulkan:0 ran out of memory while", refused)
+            del os.environ["DISGUISE_FAIL"]
+            raises("index 9 is outside", wick.vulkan.synchronize)
+            assert added > 1 and x.tolist() == [added] * 3, function"""
+    run(script, DISGUISE_RESULT=str(OUT_OF_HOST_MEMORY))
+
+
+def test_idle_blocks_are_given_up_before_a_submission_is_refused():
+    run("""
+        idle, awaited = ones(60 << 20), ones(9 << 20)
+        wick.vulkan.synchronize()
+        first = awaited[:2].clone()
+        del idle, awaited
+        os.environ["DISGUISE_SUBMIT"] = str(60 << 20)
+        assert first.tolist() == [1, 1]""")
+
+
 @pytest.mark.parametrize(
     ("function", "result", "message"),
     [
