@@ -24,8 +24,10 @@ run: library
 	@echo
 	$(BUILD)/wick eval 'sinh(sin(w)) * 0.5' w=$(BUILD)/weights.safetensors:wte.weight
 
+# Where glslc cannot be installed, CMake warns and leaves Vulkan out.
 library:
 	@tools/install-packages build
+	@tools/install-packages vulkan || true
 	@$(CONFIGURE) -B $(BUILD)
 	@cmake --build $(BUILD) -j $(JOBS)
 
@@ -68,7 +70,8 @@ test-full: test
 
 # Installs nothing, so that it works on a machine with no network.
 gpu-check:
-	@$(if $(wildcard $(PYTHON)),$(PYTHON),python3) tests/gpu_check.py $(DEVICES)
+	@$(if $(wildcard $(PYTHON)),$(PYTHON),python3) tests/gpu_check.py $(DEVICES) \
+		$(if $(LOGS),--logs "$(LOGS)")
 
 # Run nothing else meanwhile.
 bench: checked python
@@ -84,7 +87,7 @@ bench: checked python
 	$(PYTHON) bench/variance.py vulkan
 
 lint: $(ENV)/ready
-	@tools/install-packages build test examples lint vulkan
+	@tools/install-packages build test examples lint vulkan lavapipe
 	tools/lint $(ENV)
 
 format: $(ENV)/ready

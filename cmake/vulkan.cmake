@@ -1,40 +1,42 @@
 # What the Vulkan back end adds to wick-core. This file is also the script that builds one shader.
 
 if(CMAKE_SCRIPT_MODE_FILE)
-  # Not optimised: that would inline every function, and src/vulkan/spirv.c needs them apart.
-  execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${glslc} --target-env=vulkan1.1 -O0 -Werror
-                  -I ${root}/src ${macros} ${source} -o ${output}.spv)
+  execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${compiler} -I ${root}/src ${macros} ${source}
+                  -o ${output}.spv)
   set(ENV{SOURCE_DATE_EPOCH} 0) # leaves the time out of the header
   file(ARCHIVE_CREATE OUTPUT ${output} PATHS ${output}.spv FORMAT raw COMPRESSION GZip
        COMPRESSION_LEVEL 9)
   return()
 endif()
 
-option(WICK_VULKAN "Build the Vulkan back end, if glslc and the Vulkan headers are there" ON)
-# The headers are the same for every target, so a cross build takes the host's.
+option(WICK_VULKAN "Build the Vulkan back end, which needs a shader compiler" ON)
 find_program(WICK_GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)
-find_path(WICK_VULKAN_HEADERS vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include
-          PATHS /usr/include /usr/local/include /opt/homebrew/include CMAKE_FIND_ROOT_PATH_BOTH)
+set(wick_shader_compiler "")
+if(WICK_VULKAN AND WICK_GLSLC)
+  # Not optimised: that would inline every function, and src/vulkan/spirv.c needs them apart.
+  set(wick_shader_compiler ${WICK_GLSLC} --target-env=vulkan1.1 -O0 -Werror)
+elseif(WICK_VULKAN)
+  set(advice "Vulkan needs the shader compiler glslc (Debian: glslc; Homebrew, conda-forge: shaderc).")
+  if(SKBUILD) # tools/wheel/backend.py has had pip fetch another, if this system can use it
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.metadata as m; m.version('slangpy')"
+                    RESULT_VARIABLE is_missing ERROR_QUIET)
+    if(is_missing) # pip would hide a warning
+      message(FATAL_ERROR "${advice} Install it, or give pip -Ccmake.define.WICK_VULKAN=OFF.")
+    endif()
+    set(wick_shader_compiler ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/wheel/compile_shader.py)
+  else()
+    message(WARNING "This build leaves Vulkan out. ${advice} -DWICK_VULKAN=OFF silences this.")
+  endif()
+endif()
 
 file(GLOB vulkan_sources ${PROJECT_SOURCE_DIR}/src/vulkan/*.c)
 set(vulkan_absent ${PROJECT_SOURCE_DIR}/src/vulkan/absent.c)
-if(NOT WICK_VULKAN OR NOT WICK_GLSLC OR NOT WICK_VULKAN_HEADERS)
-  if(WICK_VULKAN)
-    message(WARNING "This build leaves Vulkan out: that needs glslc and the Vulkan headers.")
-  endif()
+if(NOT wick_shader_compiler)
   list(REMOVE_ITEM vulkan_sources ${vulkan_absent})
   set_source_files_properties(${vulkan_sources} PROPERTIES HEADER_FILE_ONLY ON)
   return()
 endif()
 set_source_files_properties(${vulkan_absent} PROPERTIES HEADER_FILE_ONLY ON)
-
-# Links, so that no other header of the host's is seen.
-set(wick_vulkan_include ${PROJECT_BINARY_DIR}/vulkan/include)
-file(MAKE_DIRECTORY ${wick_vulkan_include})
-foreach(folder vulkan vk_video)
-  file(CREATE_LINK ${WICK_VULKAN_HEADERS}/${folder} ${wick_vulkan_include}/${folder} SYMBOLIC)
-endforeach()
-target_include_directories(wick-core SYSTEM PRIVATE ${wick_vulkan_include})
 
 set(shader_folder ${PROJECT_BINARY_DIR}/vulkan/shaders)
 file(MAKE_DIRECTORY ${shader_folder})
@@ -49,8 +51,8 @@ function(wick_shader name source)
   list(TRANSFORM ARGN PREPEND -D OUTPUT_VARIABLE macros)
   add_custom_command(OUTPUT ${shader_folder}/${name} VERBATIM
     DEPENDS ${source} ${shader_headers} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
-    COMMAND ${CMAKE_COMMAND} -Dglslc=${WICK_GLSLC} -Droot=${PROJECT_SOURCE_DIR} -Dsource=${source}
-            "-Dmacros=${macros}" -Doutput=${shader_folder}/${name}
+    COMMAND ${CMAKE_COMMAND} "-Dcompiler=${wick_shader_compiler}" -Droot=${PROJECT_SOURCE_DIR}
+            -Dsource=${source} "-Dmacros=${macros}" -Doutput=${shader_folder}/${name}
             -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
   set(shaders ${shaders} ${shader_folder}/${name} PARENT_SCOPE)
 endfunction()

@@ -1,8 +1,8 @@
-/** Stands for everything else in this folder, in a build without glslc or the Vulkan headers. */
+/** Stands for everything else in this folder, in a build without a shader compiler. */
 #include "vulkan/backend.h"
 
 static int count(const char **why_none) {
-    *why_none = "this build leaves Vulkan out (it needs glslc and the Vulkan headers)";
+    *why_none = "this build leaves Vulkan out (install glslc, and build again)";
     return 0;
 }
 

@@ -1,10 +1,8 @@
 /** The Vulkan loader, which is opened at run time, and the devices that it finds. */
 #pragma once
 
-#define VK_NO_PROTOTYPES
 #include "tensor/backend.h"
-
-#include <vulkan/vulkan_core.h>
+#include "vulkan/api.h"
 
 // clang-format off
 #define WK_VK_FUNCTIONS(X)                                                                     \

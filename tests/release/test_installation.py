@@ -1,6 +1,7 @@
 """Each way of getting wick does the main job, outside the checkout."""
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -89,8 +90,9 @@ def test_pkg_config(run, prefix, does_the_job):
 
 @pytest.mark.slow
 def test_fetch_content(run, tmp_path, does_the_job):
+    commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     getting = f"""include(FetchContent)
-        FetchContent_Declare(wick GIT_REPOSITORY file://{ROOT} GIT_TAG main)
+        FetchContent_Declare(wick GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})
         FetchContent_MakeAvailable(wick)"""
     build_project(run, tmp_path, getting, *QUICK_BUILD)
     does_the_job("b/shared")
@@ -109,6 +111,31 @@ def test_pip(run, tmp_path, does_the_job, source):
     run("env/bin/pip", "install", package, **options)
     does_the_job("env/bin/python", "-c", SCRIPT, **options)
     does_the_job("env/bin/wick", *COMMAND)
+
+
+@pytest.fixture
+def without_glslc(tmp_path):
+    """The variables of a quick build on a system that has no shader compiler."""
+    folders = [Path(name) for name in os.get_exec_path() if Path(name).is_dir()]
+    (tmp_path / "bin").mkdir()
+    for name, program in {p.name: p for f in reversed(folders) for p in f.iterdir()}.items():
+        if name != "glslc":
+            (tmp_path / "bin" / name).symlink_to(program)
+    options = " ".join([*QUICK_BUILD, "-DWICK_GLSLC="])  # or CMake would look beyond the PATH
+    return {"PATH": tmp_path / "bin", "CMAKE_ARGS": options, "PYTHONPATH": ""}
+
+
+@pytest.mark.slow
+def test_pip_brings_its_own_shader_compiler(run, without_glslc):
+    run(sys.executable, "-m", "venv", "env")
+    run("env/bin/pip", "install", ROOT, **without_glslc)
+    total = run("env/bin/wick", "eval", "sin(arange(3)).sum()", "--device", "vulkan")
+    assert "1.7508" in total
+
+
+def test_pip_stops_where_it_has_no_shader_compiler(run, without_glslc):
+    with pytest.raises(AssertionError, match="Vulkan needs the shader compiler glslc"):
+        run(sys.executable, "-m", "pip", "wheel", "--no-build-isolation", ROOT, **without_glslc)
 
 
 @pytest.mark.parametrize(
