@@ -11,6 +11,14 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the tests that take a device run")
 
 
+def pytest_configure(config):
+    """Or the tests that need a device which is missing would be skipped, and the run would pass."""
+    try:
+        wick.empty(0, device=config.getoption("device"))
+    except RuntimeError as error:
+        raise pytest.UsageError(error) from error
+
+
 def pytest_ignore_collect(collection_path, config):
     return (NEED_A_GPU in collection_path.parents and config.getoption("device") == "cpu") or None
 

@@ -12,6 +12,7 @@ import pytest
 BUILD = Path(os.environ.get("BUILD", "build/release")).resolve()
 DISGUISE = BUILD / "tests/vulkan/disguise.json"
 OUT_OF_HOST_MEMORY, INITIALIZATION_FAILED = -1, -3
+UNVALIDATED = {"VK_INSTANCE_LAYERS": ""}  # the layer takes a refused submission for a running one
 
 PRELUDE = """
 import os, re, wick
@@ -33,7 +34,9 @@ def works():
 
 
 def run(script, **variables):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("VK_", "DISGUISE_B"))}
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("VK_DRIVER", "DISGUISE_B"))
+    }
     done = subprocess.run(
         [sys.executable, "-c", PRELUDE + textwrap.dedent(script)],
         env=inherited | {"VK_ICD_FILENAMES": str(DISGUISE)} | variables,
@@ -43,6 +46,7 @@ def run(script, **variables):
         check=False,
     )
     assert done.returncode == 0, done.stderr
+    assert "Validation" not in done.stdout, done.stdout
     return done.stdout
 
 
@@ -138,17 +142,18 @@ def test_a_queue_that_runs_out_of_memory_loses_no_work_and_repeats_none():
             del os.environ["DISGUISE_FAIL"]
             raises("index 9 is outside", wick.vulkan.synchronize)
             assert added > 1 and x.tolist() == [added] * 3, function"""
-    run(script, DISGUISE_RESULT=str(OUT_OF_HOST_MEMORY))
+    run(script, DISGUISE_RESULT=str(OUT_OF_HOST_MEMORY), **UNVALIDATED)
 
 
 def test_idle_blocks_are_given_up_before_a_submission_is_refused():
-    run("""
+    script = """
         idle, awaited = ones(60 << 20), ones(9 << 20)
         wick.vulkan.synchronize()
         first = awaited[:2].clone()
         del idle, awaited
         os.environ["DISGUISE_SUBMIT"] = str(60 << 20)
-        assert first.tolist() == [1, 1]""")
+        assert first.tolist() == [1, 1]"""
+    run(script, **UNVALIDATED)
 
 
 @pytest.mark.parametrize(

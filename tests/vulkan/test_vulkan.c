@@ -39,7 +39,6 @@ static wk_tensor *work_on(wk_ctx *c, wk_device device) {
 }
 
 static void primitives_agree_with_the_cpu(void **state) {
-    if (!wk_device_count(WK_VULKAN)) skip();
     wk_ctx *c = *state;
     double want = wk_item_float(c, work_on(c, WK_CPU)),
            got = wk_item_float(c, work_on(c, WK_VULKAN));
@@ -62,9 +61,10 @@ static wk_tensor *draw_on(wk_ctx *c, wk_device device) {
 }
 
 static void a_source_of_bits_serves_the_device(void **state) {
-    if (!wk_device_count(WK_VULKAN)) skip();
     wk_ctx *c = *state;
-    assert_true(wk_equal(c, draw_on(c, WK_CPU), draw_on(c, WK_VULKAN)));
+    bool is_equal = wk_equal(c, draw_on(c, WK_CPU), draw_on(c, WK_VULKAN));
+    assert_ok(c);
+    assert_true(is_equal);
 }
 
 int main(void) {
