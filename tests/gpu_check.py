@@ -1,124 +1,225 @@
-"""Checks each GPU back end that has a device here, times it, and prints a report.
+"""Checks and times GPUs, and writes a report as it goes.
 
-    python tests/gpu_check.py [DEVICE]...
-
-It builds wick for this Python, which needs PyTorch, pytest, SciPy and mpmath, and uses no network.
-Each step is stopped when its share of ten minutes is over, and then counts as a failure. The logs
-are in build/gpu/logs.
+It builds wick for this Python, which needs PyTorch, pytest, Hypothesis, SciPy and mpmath, and uses
+no network. A check fails if it is stopped at its share of the time, or if it could not run.
 """
 
+import argparse
+import contextlib
 import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TextIO
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build/gpu"
-CORES = os.cpu_count() or 1
-SECONDS = float(os.environ.get("GPU_CHECK_SECONDS", "590"))
+BUILD = ROOT / os.environ.get("BUILD", "build/gpu")
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+MAX_SHARDS = 12  # each takes a context's worth of the device's memory
+BENCHMARK_SHARE = 0.3  # of a device's time
 DTYPES = {"cuda": "float32 float16 int64", "vulkan": "float32 float16 int32 bool"}
-TESTS = [
+SHARED_TESTS = [
     "tests/python/devices",
     "tests/python/cases/test_numerics.py",
     "tests/python/cases/test_behaviours.py",
     "tests/python/test_random_statistics.py",
 ]
+OWN_TESTS = {
+    "cuda": ["tests/cuda/test_methods.py", "tests/cuda/test_exchange_with_torch.py"],
+    "vulkan": [f"tests/vulkan/test_{name}.py" for name in ("math", "edges", "large", "variance")],
+}
 ENVIRONMENT = os.environ | {
-    "PYTHONPATH": f"{BUILD}/python{os.pathsep}{os.environ.get('PYTHONPATH', '')}",
+    "PYTHONPATH": os.pathsep.join(filter(None, [f"{BUILD}/python", os.environ.get("PYTHONPATH")])),
     "PATH": f"{BUILD}{os.pathsep}{os.environ['PATH']}",
     "PYTHONUNBUFFERED": "1",
 }
+# The package also finds NVIDIA's libraries in this Python's wheels, which the command cannot.
+PROBE = """import sys, wick
+try:
+    device = wick.device(sys.argv[1])
+    print(getattr(wick, device.type).get_device_name(device))
+except Exception as error:
+    sys.exit(str(error))"""
+
+Command = Sequence[str]
+running: set[int] = set()  # process groups
 
 
-def build():
-    options = ["-DWICK_BUILD_PYTHON=ON", "-DWICK_BUILD_EXAMPLES=OFF", "--log-level=WARNING"]
-    python = f"-DPython_EXECUTABLE={sys.executable}"
-    subprocess.run(["cmake", "-S", ROOT, "-B", BUILD, python, *options], check=True)
-    subprocess.run(["cmake", "--build", BUILD, f"-j{CORES}"], check=True, stdout=subprocess.DEVNULL)
-    (BUILD / "logs").mkdir(exist_ok=True)
+def stop(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
 
 
-def run(name, words, deadline):
-    """Whether a Python command passed, and what it printed."""
-    log = BUILD / f"logs/{re.sub(r'[^a-z0-9]+', '-', name)}.txt"
-    with log.open("w") as output:
-        try:
-            status = subprocess.run(
-                [sys.executable, *words],
-                cwd=ROOT,
-                env=ENVIRONMENT,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                timeout=max(deadline - time.monotonic(), 0.1),
-                check=False,
-            ).returncode
-        except subprocess.TimeoutExpired:
-            status = output.write("\nstopped: out of time\n")
-    return status == 0, log.read_text(errors="replace").strip()
+def stop_all(signal_number: int, _frame: object) -> None:
+    for group in list(running):
+        stop(group)
+    os._exit(128 + signal_number)
 
 
-def checks_of(device):
+def run(name: str, words: Command, log: TextIO, deadline: float) -> tuple[bool, list[str]]:
+    """Whether a command passed, and its lines. Each goes to the log at once, under the name."""
+    lines: list[str] = []
+
+    def note(line: str) -> None:
+        lines.append(line.rstrip())
+        log.write(f"[{name}] {lines[-1]}\n")
+
+    if time.monotonic() >= deadline:
+        note("not started: out of time")
+        return False, lines
+    try:
+        process = subprocess.Popen(
+            words,
+            cwd=ROOT,
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            process_group=0,  # so that its children can be stopped with it
+        )
+    except FileNotFoundError:
+        note(f"not started: {words[0]} is not installed")
+        return False, lines
+    running.add(process.pid)
+    timer = threading.Timer(deadline - time.monotonic(), stop, [process.pid])
+    timer.start()
+    with process:
+        for line in process.stdout:
+            note(line)
+    timer.cancel()
+    running.discard(process.pid)
+    if process.returncode and time.monotonic() >= deadline:
+        note("stopped: out of time")
+    elif process.returncode < 0:
+        note(f"ended by {signal.Signals(-process.returncode).name}")
+    elif not process.returncode and "pytest" in words and not re.search(r"\d passed", str(lines)):
+        note("every test was skipped")
+        return False, lines
+    return process.returncode == 0, lines
+
+
+def checks_of(device: str) -> dict[str, Command]:
     """Commands that may run side by side, by name."""
     kind = device.partition(":")[0]
+    pytest = [sys.executable, "-m", "pytest", "-v", "--tb=short", "-p", "no:cacheprovider"]
+    pytest += ["--device", device]
+    checks = {Path(path).stem: [*pytest, path] for path in OWN_TESTS[kind] + SHARED_TESTS}
+    if kind == "cuda":
+        folder = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+        sanitizer = shutil.which("compute-sanitizer", path=folder) or "compute-sanitizer"
+        memcheck = ["env", "WICK_CUDA_DEBUG=memory", sanitizer, "--error-exitcode", "1"]
+        checks["compute-sanitizer"] = [*memcheck, *checks["test_methods"], "-m", "not slow"]
+
     listing = (ROOT / "tests/conformance/operators.txt").read_text()
     operators = re.sub(r"^[#[].*", "", listing, flags=re.M).split()
-    replay = ["--device", device, "--dtypes", *DTYPES[kind].split()]
-    pytest = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "--device", device]
-    checks = {Path(path).stem: [*pytest, path] for path in TESTS}
-    if kind == "cuda":
-        checks["exchange with PyTorch"] = [*pytest, "tests/cuda/test_exchange_with_torch.py"]
-    parts = min(CORES, 12)  # each takes a context's worth of the device's memory
-    for part in range(parts):
-        names = operators[part::parts]
-        checks[f"conformance {part + 1}"] = ["tests/conformance/conformance.py", *names, *replay]
-    return checks
+    replay = [sys.executable, "tests/conformance/conformance.py"]
+    options = ["--progress", "--device", device, "--dtypes", *DTYPES[kind].split()]
+    shards = min(CORES, MAX_SHARDS)
+    return {
+        f"conformance {shard + 1}": [*replay, *operators[shard::shards], *options]
+        for shard in range(shards)
+    } | checks
 
 
-def check(device, deadline):
-    halfway = deadline - 0.3 * (deadline - time.monotonic())
-    checks = checks_of(device)
-    with ThreadPoolExecutor(CORES) as pool:
-        outcomes = list(
-            pool.map(lambda name: run(f"{device} {name}", checks[name], halfway), checks)
-        )
-    for name, (passed, text) in zip(checks, outcomes):
-        shown = text.splitlines()[-1 if passed else -15 :]
-        print(f"{'pass' if passed else 'FAIL'}  {name}:", "\n      ".join(shown), flush=True)
-
+def benchmarks_of(device: str) -> dict[str, Command]:
     workloads = ["--workloads", "bench/gpu_workloads.txt", "--device", device]
-    benchmarks = {
-        "bandwidth": ["bench/gpu_bandwidth.py", device],
-        "speed": ["bench/speed.py", *workloads],
+    return {
+        "bandwidth": [sys.executable, "bench/gpu_bandwidth.py", device],
+        "speed": [sys.executable, "bench/speed.py", *workloads],
     }
-    for name, words in benchmarks.items():
-        outcomes.append(run(f"{device} {name}", words, deadline))
-        print(f"\n{outcomes[-1][1]}", flush=True)
-    return all(passed for passed, _ in outcomes)
 
 
-def main():
-    end = time.monotonic() + SECONDS
-    build()
-    info = subprocess.run(
-        [BUILD / "wick", "info"], capture_output=True, text=True, check=True
-    ).stdout
-    print(info)
-    devices = sys.argv[1:] or re.findall(r"(\w+:0) is ", info)
-    if not devices:
-        sys.exit("There is no GPU to check.")
-    verdicts = {}
-    for done, device in enumerate(devices):
-        print(f"\n== {device}\n", flush=True)
-        now = time.monotonic()
-        verdicts[device] = check(device, now + (end - now) / (len(devices) - done))
-    print(
-        "", *(f"{name} {'passed' if ok else 'FAILED'}" for name, ok in verdicts.items()), sep="\n"
+def share(deadline: float, fraction: float) -> float:
+    """When that fraction of the time that is left will have passed."""
+    now = time.monotonic()
+    return now + fraction * (deadline - now)
+
+
+class Report:
+    """A folder with report.txt, and a log for the build and for each device."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.lock = folder, threading.Lock()
+        self.file = self.open("report.txt")
+
+    def open(self, name: str) -> TextIO:
+        return (self.folder / name.replace(":", "-")).open("w", buffering=1)
+
+    def say(self, text: str) -> None:
+        with self.lock:
+            print(text, flush=True)
+            print(text, file=self.file)
+
+    def step(self, name: str, words: Command, log: TextIO, deadline: float, shown: int = 1) -> bool:
+        """Runs a command, and reports that many of its last lines, or more if it fails."""
+        start = time.monotonic()
+        passed, lines = run(name, words, log, deadline)
+        heading = f"{'pass' if passed else 'FAIL'}  {name}, {time.monotonic() - start:.0f} s"
+        self.say("\n      ".join([heading, *lines[-(shown if passed else max(shown, 15)) :]]))
+        return passed
+
+
+def build(report: Report, deadline: float) -> bool:
+    options = ["-DWICK_BUILD_PYTHON=ON", "-DWICK_BUILD_EXAMPLES=OFF", "--log-level=WARNING"]
+    configure = ["cmake", "-S", ".", "-B", str(BUILD), f"-DPython_EXECUTABLE={sys.executable}"]
+    make = ["cmake", "--build", str(BUILD), f"-j{CORES}", "--target", "wick-python", "wick-cli"]
+    with report.open("build.log") as log:
+        is_configured = report.step("configure", configure + options, log, deadline, shown=10)
+        return is_configured and report.step("build", make, log, deadline)
+
+
+def is_present(report: Report, device: str) -> bool:
+    words = [sys.executable, "-c", PROBE, device]
+    done = subprocess.run(words, env=ENVIRONMENT, capture_output=True, text=True, check=False)
+    report.say(f"{device}: {done.stderr.strip() if done.returncode else done.stdout.strip()}")
+    return done.returncode == 0
+
+
+def check(report: Report, device: str, deadline: float) -> bool:
+    report.say(f"\n== {device}")
+    checks, benchmarks = checks_of(device), benchmarks_of(device)
+    end = share(deadline, 1 - BENCHMARK_SHARE)
+    with report.open(f"{device}.log") as log:
+        with ThreadPoolExecutor(CORES) as pool:
+            passes = list(pool.map(lambda name: report.step(name, checks[name], log, end), checks))
+        for done, (name, words) in enumerate(benchmarks.items()):
+            end = share(deadline, 1 / (len(benchmarks) - done))
+            passes.append(report.step(name, words, log, end, shown=200))
+    return all(passes)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "devices", nargs="*", help="each must be there; default: the first of each kind that is"
     )
-    sys.exit(not all(verdicts.values()))
+    parser.add_argument("--logs", type=Path, default=BUILD / "logs", metavar="FOLDER")
+    options = parser.parse_args()
+    deadline = time.monotonic() + float(os.environ.get("GPU_CHECK_SECONDS", "570"))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop_all)
+
+    report = Report(options.logs)
+    if not build(report, deadline):
+        return 1
+    devices = [device for device in options.devices or DTYPES if is_present(report, device)]
+    verdicts = {device: "is MISSING" for device in options.devices if device not in devices}
+    for done, device in enumerate(devices):
+        passed = check(report, device, share(deadline, 1 / (len(devices) - done)))
+        verdicts[device] = "passed" if passed else "FAILED"
+    summary = [f"{device} {verdict}" for device, verdict in verdicts.items()]
+    report.say("\n" + ("\n".join(summary) or "There is no GPU to check."))
+    return int(set(verdicts.values()) != {"passed"})
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
