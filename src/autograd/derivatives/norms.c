@@ -13,8 +13,7 @@ wk_tensor *wk_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, in
 wk_tensor *wk_log_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim) {
     wk_tensor *total =
         wk_sum(c, grad, WK_DIM(dim), WK_KEEPDIM, WK_DTYPE(wk_compute_dtype(grad->dtype)));
-    wk_tensor *shares = wk_exp(c, wk_widened(c, result));
-    return wk_addcmul(c, grad, shares, total, WK_VALUE(-1), wk_reusing(c, shares));
+    return wk_log_softmax_gradient(c, grad, result, total);
 }
 
 static wk_over last_dims(wk_tensor *self, size_t count) {

@@ -2727,49 +2727,64 @@ static void apply_scale_survivors(wk_ctx *c, const wk_step *s) {
     }
 }
 
-static void apply_squared_error(wk_ctx *c, const wk_step *s) {
+static void apply_weighted(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
-        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_mul)(c, grad, (wk_sub)(c, self, target, NULL), NULL), wk_int(c, 2), NULL));
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_weighted)(c, grad, weight));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_weighted)(c, self, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+
+static void apply_squared_error(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_weighted)(c, (wk_sub)(c, self, target, NULL), grad), wk_int(c, 2), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
         wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, (wk_mul)(c, grad, (wk_sub)(c, target, self, NULL), NULL), wk_int(c, 2), NULL));
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, (wk_weighted)(c, (wk_sub)(c, target, self, NULL), grad), wk_int(c, 2), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
 
 static uint32_t saves_logistic_loss(const wk_arg *args, uint32_t wanted) {
     (void)args;
-    return (wanted & 1 ? 1U << 1 | 1U << 0 | 1U << 2 : 0) | (wanted & 2 ? 1U << 0 | 1U << 2 : 0) | (wanted & 4 ? 1U << 1 | 1U << 0 : 0);
+    return (wanted & 1 ? 1U << 1 | 1U << 0 | 1U << 2 : 0) | (wanted & 2 ? 1U << 0 | 1U << 2 : 0) | (wanted & 4 ? 1U << 0 | 1U << 1 : 0);
 }
 
 static void apply_logistic_loss(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
         wk_tensor *pos_weight = wk_promoted(c, s, s->args[2].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_sub)(c, (wk_mul)(c, (wk_sub)(c, wk_int(c, 1), target, NULL), (wk_sigmoid)(c, self, NULL), NULL), (wk_mul)(c, (wk_mul)(c, target, pos_weight, NULL), (wk_sigmoid)(c, (wk_neg)(c, self, NULL), NULL), NULL), NULL), NULL));
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_weighted)(c, (wk_sub)(c, (wk_mul)(c, (wk_sub)(c, wk_int(c, 1), target, NULL), (wk_sigmoid)(c, self, NULL), NULL), (wk_mul)(c, (wk_mul)(c, target, pos_weight, NULL), (wk_sigmoid)(c, (wk_neg)(c, self, NULL), NULL), NULL), NULL), grad));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
-        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
         wk_tensor *pos_weight = wk_promoted(c, s, s->args[2].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, grad, (wk_sub)(c, (wk_logsigmoid)(c, (wk_neg)(c, self, NULL), NULL), (wk_mul)(c, pos_weight, (wk_logsigmoid)(c, self, NULL), NULL), NULL), NULL));
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_weighted)(c, (wk_sub)(c, (wk_logsigmoid)(c, (wk_neg)(c, self, NULL), NULL), (wk_weighted)(c, (wk_logsigmoid)(c, self, NULL), pos_weight), NULL), grad));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
-        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
-        wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[2], (wk_mul)(c, (wk_mul)(c, (wk_neg)(c, grad, NULL), target, NULL), (wk_logsigmoid)(c, self, NULL), NULL));
+        wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[2], (wk_neg)(c, (wk_weighted)(c, (wk_weighted)(c, (wk_logsigmoid)(c, self, NULL), target), grad), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -2783,20 +2798,43 @@ static void apply_probability_loss(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
-        wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_logit)(c, self, NULL), NULL));
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_neg)(c, (wk_weighted)(c, (wk_logit)(c, self, NULL), grad), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
 
 static void apply_huber_terms(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         double delta = s->args[1].as.real;
         double divisor = s->args[2].as.real;
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_div)(c, (wk_clamp)(c, self, (wk_arg[]){wk_arg_tensor(WK_KEY_MIN, wk_float(c, (0 - delta))), wk_arg_tensor(WK_KEY_MAX, wk_float(c, delta)), WK_END}), wk_float(c, divisor), NULL), NULL));
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_weighted)(c, (wk_div)(c, (wk_clamp)(c, self, (wk_arg[]){wk_arg_tensor(WK_KEY_MIN, wk_float(c, (0 - delta))), wk_arg_tensor(WK_KEY_MAX, wk_float(c, delta)), WK_END}), wk_float(c, divisor), NULL), grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+
+static uint32_t saves_divergence_terms(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
+}
+
+static void apply_divergence_terms(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *target = s->args[1].as.tensor;
+        bool log_target = s->args[2].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_neg)(c, (wk_weighted)(c, grad, (log_target ? (wk_exp)(c, target, NULL) : target)), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *target = s->args[1].as.tensor;
+        wk_tensor *self = s->args[0].as.tensor;
+        bool log_target = s->args[2].as.integer;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_weighted)(c, (log_target ? (wk_weighted)(c, (wk_add)(c, (wk_sub)(c, target, self, NULL), wk_int(c, 1), NULL), (wk_exp)(c, target, NULL)) : (wk_where)(c, (wk_eq)(c, target, wk_int(c, 0), NULL), wk_int(c, 0), (wk_add)(c, (wk_sub)(c, (wk_log)(c, (wk_where)(c, (wk_eq)(c, target, wk_int(c, 0), NULL), wk_int(c, 1), target, NULL), NULL), self, NULL), wk_int(c, 1), NULL), NULL)), grad));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -2910,6 +2948,32 @@ static void apply_gelu_tanh_slope(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, wk_gelu_tanh_curvature(c, wk_moderated(c, self)), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+
+static uint32_t saves_log_softmax_gradient(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 1 | 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+
+static void apply_log_softmax_gradient(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *logs = wk_promoted(c, s, s->args[1].as.tensor);
+        wk_tensor *total = wk_promoted(c, s, s->args[2].as.tensor);
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_neg)(c, (wk_weighted)(c, (wk_weighted)(c, (wk_exp)(c, logs, NULL), total), grad), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *logs = wk_promoted(c, s, s->args[1].as.tensor);
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[2], (wk_neg)(c, (wk_weighted)(c, (wk_exp)(c, logs, NULL), grad), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -3234,10 +3298,12 @@ const wk_derivative wk_derivative_t_ = {"TBackward0", 1, true, false, NULL, appl
 const wk_derivative wk_derivative_scale_negatives = {"ScaleNegativesBackward0", 3, false, false, saves_scale_negatives, apply_scale_negatives};
 const wk_derivative wk_derivative_seeded_attention = {"SeededAttentionBackward0", 15, false, false, saves_seeded_attention, apply_seeded_attention};
 const wk_derivative wk_derivative_scale_survivors = {"ScaleSurvivorsBackward0", 2, false, false, saves_embedding, apply_scale_survivors};
+const wk_derivative wk_derivative_weighted = {"WeightedBackward0", 3, false, false, saves_mul, apply_weighted};
 const wk_derivative wk_derivative_squared_error = {"SquaredErrorBackward0", 3, false, false, saves_maximum, apply_squared_error};
 const wk_derivative wk_derivative_logistic_loss = {"LogisticLossBackward0", 7, false, false, saves_logistic_loss, apply_logistic_loss};
 const wk_derivative wk_derivative_probability_loss = {"ProbabilityLossBackward0", 3, false, false, saves_scale_negatives, apply_probability_loss};
 const wk_derivative wk_derivative_huber_terms = {"HuberTermsBackward0", 1, false, false, saves_hardtanh, apply_huber_terms};
+const wk_derivative wk_derivative_divergence_terms = {"DivergenceTermsBackward0", 3, false, false, saves_divergence_terms, apply_divergence_terms};
 const wk_derivative wk_derivative_standardize_channels = {"StandardizeChannelsBackward0", 25, false, false, saves_standardize_channels, apply_standardize_channels};
 const wk_derivative wk_derivative_row_distances = {"RowDistancesBackward0", 3, false, false, saves_row_distances, apply_row_distances};
 const wk_derivative wk_derivative_relu_backward = {"ReluBackwardBackward0", 3, false, false, saves_masked_select, apply_relu_backward};
@@ -3246,4 +3312,5 @@ const wk_derivative wk_derivative_tanh_slope = {"TanhSlopeBackward0", 1, false, 
 const wk_derivative wk_derivative_silu_slope = {"SiluSlopeBackward0", 1, false, false, saves_hardtanh, apply_silu_slope};
 const wk_derivative wk_derivative_gelu_slope = {"GeluSlopeBackward0", 1, false, false, saves_hardtanh, apply_gelu_slope};
 const wk_derivative wk_derivative_gelu_tanh_slope = {"GeluTanhSlopeBackward0", 1, false, false, saves_hardtanh, apply_gelu_tanh_slope};
+const wk_derivative wk_derivative_log_softmax_gradient = {"LogSoftmaxGradientBackward0", 7, false, false, saves_log_softmax_gradient, apply_log_softmax_gradient};
 const wk_derivative wk_derivative_index_backward = {"IndexBackwardBackward0", 1, false, false, saves_index_select, apply_index_backward};

@@ -2,6 +2,10 @@
 #include "cpu/kernels/loops.h"
 #include "vmath/softplus.h"
 
+WK_INLINE vec weighted_kernel(vec self, vec weight) {
+    return vselect(veq(weight, splat(0)), splat(0), self * weight);
+}
+
 WK_INLINE vec squared_error_kernel(vec self, vec target) {
     return (self - target) * (self - target);
 }
@@ -11,8 +15,7 @@ WK_INLINE vec squared_error_kernel(vec self, vec target) {
 WK_INLINE vec logistic_loss_kernel(vec self, vec target, vec pos_weight) {
     vec hit = target * pos_weight, miss = 1 - target;
     vec slope = vselect(vlt(self, splat(0)), hit, miss);
-    vec ramp = vselect(veq(slope, splat(0)), splat(0), slope * vabs(self));
-    return vfma(hit + miss, softplus_excess(self), ramp);
+    return vfma(hit + miss, softplus_excess(self), weighted_kernel(vabs(self), slope));
 }
 
 #include "cpu/kernels/generated/losses.h"

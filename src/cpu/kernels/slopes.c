@@ -39,4 +39,8 @@ WK_INLINE vec gelu_tanh_slope_kernel(vec self) {
     return gate_slope(u, x * vfma(square, splat(3 * b), splat(a)));
 }
 
+WK_INLINE vec log_softmax_gradient_kernel(vec self, vec logs, vec total) {
+    return vselect(veq(total, splat(0)), self, vfma(vexp(logs), -total, self));
+}
+
 #include "cpu/kernels/generated/slopes.h"

@@ -10,7 +10,7 @@ static void run_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_relu(c, self, out);
 }
 static const wk_param params_relu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -21,7 +21,7 @@ static void run_relu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_relu(c, self, out);
 }
 static const wk_param params_relu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
 
@@ -31,7 +31,7 @@ static void run_relu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_relu(c, self, out);
 }
 static const wk_param params_relu_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_hardtanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -42,7 +42,7 @@ static void run_hardtanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, min_val, max_val, out);
 }
 static const wk_param params_hardtanh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {91, WK_KIND_FLOAT, {.real = -1.0}}}, // min_val
     {WK_PARAM_SCALAR, false, {92, WK_KIND_FLOAT, {.real = 1.0}}}, // max_val
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -57,7 +57,7 @@ static void run_hardtanh_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_hardtanh(c, self, min_val, max_val, out);
 }
 static const wk_param params_hardtanh_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {91, WK_KIND_FLOAT, {.real = -1.0}}}, // min_val
     {WK_PARAM_SCALAR, false, {92, WK_KIND_FLOAT, {.real = 1.0}}}, // max_val
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
@@ -71,7 +71,7 @@ static void run_hardtanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, min_val, max_val, out);
 }
 static const wk_param params_hardtanh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {91, WK_KIND_FLOAT, {.real = -1.0}}}, // min_val
     {WK_PARAM_SCALAR, false, {92, WK_KIND_FLOAT, {.real = 1.0}}}, // max_val
 };
@@ -82,7 +82,7 @@ static void run_relu6(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
 static const wk_param params_relu6[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -93,7 +93,7 @@ static void run_relu6_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
 static const wk_param params_relu6_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
 
@@ -103,7 +103,7 @@ static void run_relu6_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
 static const wk_param params_relu6_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_leaky_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -113,7 +113,7 @@ static void run_leaky_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_leaky_relu, (wk_tensor *[]){self, wk_number_tensor(c, negative_slope)}, out);
 }
 static const wk_param params_leaky_relu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {89, WK_KIND_FLOAT, {.real = 0.01}}}, // negative_slope
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -126,7 +126,7 @@ static void run_leaky_relu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_apply(c, &wk_kernel_leaky_relu, (wk_tensor *[]){self, wk_number_tensor(c, negative_slope)}, out);
 }
 static const wk_param params_leaky_relu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {89, WK_KIND_FLOAT, {.real = 0.01}}}, // negative_slope
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
@@ -138,7 +138,7 @@ static void run_leaky_relu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_leaky_relu, (wk_tensor *[]){self, wk_number_tensor(c, negative_slope)}, out);
 }
 static const wk_param params_leaky_relu_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {89, WK_KIND_FLOAT, {.real = 0.01}}}, // negative_slope
 };
 
@@ -149,7 +149,7 @@ static void run_elu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_elu, (wk_tensor *[]){self, wk_number_tensor(c, alpha)}, out);
 }
 static const wk_param params_elu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {9, WK_KIND_FLOAT, {.real = 1.0}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -162,7 +162,7 @@ static void run_elu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_elu, (wk_tensor *[]){self, wk_number_tensor(c, alpha)}, out);
 }
 static const wk_param params_elu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {9, WK_KIND_FLOAT, {.real = 1.0}}}, // alpha
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
@@ -174,7 +174,7 @@ static void run_elu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_elu, (wk_tensor *[]){self, wk_number_tensor(c, alpha)}, out);
 }
 static const wk_param params_elu_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {9, WK_KIND_FLOAT, {.real = 1.0}}}, // alpha
 };
 
@@ -184,7 +184,7 @@ static void run_hardsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardsigmoid[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -195,7 +195,7 @@ static void run_hardsigmoid_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardsigmoid_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
 
@@ -205,7 +205,7 @@ static void run_hardsigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardsigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_hardswish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -214,7 +214,7 @@ static void run_hardswish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardswish[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -225,7 +225,7 @@ static void run_hardswish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardswish_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
 
@@ -235,7 +235,7 @@ static void run_hardswish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardswish_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_gelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -245,7 +245,7 @@ static void run_gelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_gelu(c, self, approximate, out);
 }
 static const wk_param params_gelu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TEXT, false, {93, WK_KIND_TEXT, {.text = "none"}}}, // approximate
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -257,7 +257,7 @@ static void run_gelu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_gelu(c, self, approximate, out);
 }
 static const wk_param params_gelu_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TEXT, false, {93, WK_KIND_TEXT, {.text = "none"}}}, // approximate
 };
 
@@ -267,7 +267,7 @@ static void run_silu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
 static const wk_param params_silu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -278,7 +278,7 @@ static void run_silu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
 static const wk_param params_silu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
 
@@ -288,7 +288,7 @@ static void run_silu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
 static const wk_param params_silu_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_mish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -297,7 +297,7 @@ static void run_mish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_mish[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -308,7 +308,7 @@ static void run_mish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_mish_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
 };
 
@@ -318,7 +318,7 @@ static void run_mish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_mish_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_softplus(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -329,7 +329,7 @@ static void run_softplus(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_softplus, (wk_tensor *[]){self, wk_number_tensor(c, beta), wk_number_tensor(c, threshold)}, out);
 }
 static const wk_param params_softplus[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {74, WK_KIND_FLOAT, {.real = 1.0}}}, // beta
     {WK_PARAM_SCALAR, false, {90, WK_KIND_FLOAT, {.real = 20.0}}}, // threshold
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -341,7 +341,7 @@ static void run_logsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_logsigmoid[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -350,7 +350,7 @@ static void run_softsign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_softsign(c, self);
 }
 static const wk_param params_softsign[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_prelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -359,7 +359,7 @@ static void run_prelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_prelu(c, self, weight);
 }
 static const wk_param params_prelu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
 };
 
@@ -369,7 +369,7 @@ static void run_glu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_glu(c, self, dim);
 }
 static const wk_param params_glu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
 };
 
@@ -380,7 +380,7 @@ static void run_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_softmax(c, self, dim, dtype);
 }
 static const wk_param params_softmax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -393,7 +393,7 @@ static void run_log_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_log_softmax(c, self, dim, dtype);
 }
 static const wk_param params_log_softmax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -407,7 +407,7 @@ static void run_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_op_softmax_functional(c, self, dim, _stacklevel, dtype);
 }
 static const wk_param params_softmax_functional[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_INT, false, {130, WK_KIND_INT, {.integer = 3}}}, // _stacklevel
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -421,7 +421,7 @@ static void run_log_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_log_softmax_functional(c, self, dim, _stacklevel, dtype);
 }
 static const wk_param params_log_softmax_functional[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_INT, false, {130, WK_KIND_INT, {.integer = 3}}}, // _stacklevel
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -432,7 +432,7 @@ static void run_sigmoid_functional(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_op_sigmoid_functional(c, self);
 }
 static const wk_param params_sigmoid_functional[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_tanh_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -440,7 +440,7 @@ static void run_tanh_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_tanh_functional(c, self);
 }
 static const wk_param params_tanh_functional[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -449,7 +449,7 @@ static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_abs[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -459,7 +459,7 @@ static void run_abs_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_abs_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -468,7 +468,7 @@ static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_neg[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -478,7 +478,7 @@ static void run_neg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_neg_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -487,7 +487,7 @@ static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_reciprocal[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -497,7 +497,7 @@ static void run_reciprocal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_reciprocal_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -508,8 +508,8 @@ static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_add(c, self, other, alpha, out);
 }
 static const wk_param params_add[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -522,8 +522,8 @@ static void run_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_add(c, self, other, alpha, out);
 }
 static const wk_param params_add_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
 
@@ -535,8 +535,8 @@ static void run_sub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
 static const wk_param params_sub[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -549,8 +549,8 @@ static void run_sub_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
 static const wk_param params_sub_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
 
@@ -561,8 +561,8 @@ static void run_mul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_mul[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -573,8 +573,8 @@ static void run_mul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_mul_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_positive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -582,7 +582,7 @@ static void run_positive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_positive(c, self);
 }
 static const wk_param params_positive[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -591,7 +591,7 @@ static void run_sign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sign[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -601,7 +601,7 @@ static void run_sign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sign_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sgn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -610,7 +610,7 @@ static void run_sgn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sgn[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -620,7 +620,7 @@ static void run_sgn_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sgn_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -629,7 +629,7 @@ static void run_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_square(c, self, out);
 }
 static const wk_param params_square[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -639,7 +639,7 @@ static void run_square_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_square(c, self, out);
 }
 static const wk_param params_square_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_deg2rad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -648,7 +648,7 @@ static void run_deg2rad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_deg2rad[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -658,7 +658,7 @@ static void run_deg2rad_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_deg2rad_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_rad2deg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -667,7 +667,7 @@ static void run_rad2deg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rad2deg[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -677,7 +677,7 @@ static void run_rad2deg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rad2deg_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -687,8 +687,8 @@ static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, other, self, alpha, NULL);
 }
 static const wk_param params_rsub[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
 
@@ -701,9 +701,9 @@ static void run_addcmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcmul, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcmul[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
     {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -717,9 +717,9 @@ static void run_addcmul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcmul, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcmul_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
     {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
 };
 
@@ -732,9 +732,9 @@ static void run_addcdiv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcdiv[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
     {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -748,9 +748,9 @@ static void run_addcdiv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcdiv_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
+    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
     {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
 };
 
@@ -762,7 +762,7 @@ static void run_lerp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lerp, (wk_tensor *[]){self, end, weight}, out);
 }
 static const wk_param params_lerp[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
     {WK_PARAM_OPERAND, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -776,7 +776,7 @@ static void run_lerp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lerp, (wk_tensor *[]){self, end, weight}, out);
 }
 static const wk_param params_lerp_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
     {WK_PARAM_OPERAND, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
 };
@@ -793,7 +793,7 @@ static void run_scaled_dot_product_attention(wk_ctx *c, const wk_arg *args, wk_a
     results[0].as.tensor = wk_op_scaled_dot_product_attention(c, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa);
 }
 static const wk_param params_scaled_dot_product_attention[] = {
-    {WK_PARAM_TENSOR, false, {183, WK_KIND_NONE, {.integer = 0}}}, // query
+    {WK_PARAM_TENSOR, false, {184, WK_KIND_NONE, {.integer = 0}}}, // query
     {WK_PARAM_TENSOR, false, {168, WK_KIND_NONE, {.integer = 0}}}, // key
     {WK_PARAM_TENSOR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
     {WK_PARAM_TENSOR, true, {84, WK_KIND_NONE, {.integer = 0}}}, // attn_mask
@@ -810,8 +810,8 @@ static void run_eq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
 }
 static const wk_param params_eq[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -822,8 +822,8 @@ static void run_eq_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
 }
 static const wk_param params_eq_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -833,8 +833,8 @@ static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
 }
 static const wk_param params_ne[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -845,8 +845,8 @@ static void run_ne_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
 }
 static const wk_param params_ne_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -856,8 +856,8 @@ static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
 }
 static const wk_param params_lt[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -868,8 +868,8 @@ static void run_lt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
 }
 static const wk_param params_lt_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -879,8 +879,8 @@ static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
 }
 static const wk_param params_le[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -891,8 +891,8 @@ static void run_le_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
 }
 static const wk_param params_le_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -902,8 +902,8 @@ static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
 }
 static const wk_param params_gt[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -914,8 +914,8 @@ static void run_gt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
 }
 static const wk_param params_gt_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -925,8 +925,8 @@ static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
 }
 static const wk_param params_ge[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -937,8 +937,8 @@ static void run_ge_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
 }
 static const wk_param params_ge_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_isnan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -947,7 +947,7 @@ static void run_isnan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isnan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isnan[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -957,7 +957,7 @@ static void run_isinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isinf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isinf[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -967,7 +967,7 @@ static void run_isfinite(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isfinite, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isfinite[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -977,7 +977,7 @@ static void run_isposinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isposinf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isposinf[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -987,7 +987,7 @@ static void run_isneginf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isneginf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isneginf[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -997,7 +997,7 @@ static void run_isreal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isreal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isreal[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1007,7 +1007,7 @@ static void run_signbit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_signbit, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_signbit[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1020,8 +1020,8 @@ static void run_isclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_isclose(c, self, other, rtol, atol, equal_nan);
 }
 static const wk_param params_isclose[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_FLOAT, false, {21, WK_KIND_FLOAT, {.real = 1e-05}}}, // rtol
     {WK_PARAM_FLOAT, false, {22, WK_KIND_FLOAT, {.real = 1e-08}}}, // atol
     {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
@@ -1033,7 +1033,7 @@ static void run_angle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_angle, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_angle[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1043,7 +1043,7 @@ static void run_conj_physical(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conj_physical(c, self, out);
 }
 static const wk_param params_conj_physical[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1053,7 +1053,7 @@ static void run_conj_physical_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conj_physical(c, self, out);
 }
 static const wk_param params_conj_physical_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1061,7 +1061,7 @@ static void run_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conj(c, self);
 }
 static const wk_param params_conj[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1070,7 +1070,7 @@ static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_make_complex(c, real, imag);
 }
 static const wk_param params_make_complex[] = {
-    {WK_PARAM_TENSOR, false, {184, WK_KIND_NONE, {.integer = 0}}}, // real
+    {WK_PARAM_TENSOR, false, {185, WK_KIND_NONE, {.integer = 0}}}, // real
     {WK_PARAM_TENSOR, false, {161, WK_KIND_NONE, {.integer = 0}}}, // imag
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -1219,7 +1219,7 @@ static void run_im2col(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_im2col(c, self, kernel_size, dilation, padding, stride);
 }
 static const wk_param params_im2col[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
     {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
@@ -1232,7 +1232,7 @@ static void run_clone(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clone(c, self, memory_format);
 }
 static const wk_param params_clone[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1242,7 +1242,7 @@ static void run_contiguous(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_contiguous(c, self, memory_format);
 }
 static const wk_param params_contiguous[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}}, // memory_format
 };
 
@@ -1253,8 +1253,8 @@ static void run_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_copy_(c, self, src, non_blocking);
 }
 static const wk_param params_copy_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
 };
 
@@ -1264,7 +1264,7 @@ static void run_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill_(c, self, value);
 }
 static const wk_param params_fill_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
@@ -1274,7 +1274,7 @@ static void run_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill(c, self, value);
 }
 static const wk_param params_fill[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
@@ -1283,7 +1283,7 @@ static void run_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_zero_(c, self);
 }
 static const wk_param params_zero_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1292,7 +1292,7 @@ static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cat(c, tensors, dim);
 }
 static const wk_param params_cat[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -1303,7 +1303,7 @@ static void run_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_stack(c, tensors, dim);
 }
 static const wk_param params_stack[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -1313,7 +1313,7 @@ static void run_hstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hstack(c, tensors);
 }
 static const wk_param params_hstack[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1322,7 +1322,7 @@ static void run_vstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_vstack(c, tensors);
 }
 static const wk_param params_vstack[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1331,7 +1331,7 @@ static void run_dstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dstack(c, tensors);
 }
 static const wk_param params_dstack[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1340,7 +1340,7 @@ static void run_column_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_column_stack(c, tensors);
 }
 static const wk_param params_column_stack[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1353,7 +1353,7 @@ static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to_dtype[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
     {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
@@ -1370,7 +1370,7 @@ static void run_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, device, dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
@@ -1387,8 +1387,8 @@ static void run_to_other(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, wk_device_of(other), other->dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to_other[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
     {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
@@ -1400,8 +1400,8 @@ static void run_type_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, wk_device_of(other), other->dtype, false, false, WK_PRESERVE_FORMAT);
 }
 static const wk_param params_type_as[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1410,7 +1410,7 @@ static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_CPU, WK_NO_DTYPE, false, false, memory_format);
 }
 static const wk_param params_cpu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1420,7 +1420,7 @@ static void run_to_bool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BOOL, false, false, memory_format);
 }
 static const wk_param params_to_bool[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1430,7 +1430,7 @@ static void run_to_uint8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_UINT8, false, false, memory_format);
 }
 static const wk_param params_to_uint8[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1440,7 +1440,7 @@ static void run_to_int8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT8, false, false, memory_format);
 }
 static const wk_param params_to_int8[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1450,7 +1450,7 @@ static void run_to_int16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT16, false, false, memory_format);
 }
 static const wk_param params_to_int16[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1460,7 +1460,7 @@ static void run_to_int32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT32, false, false, memory_format);
 }
 static const wk_param params_to_int32[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1470,7 +1470,7 @@ static void run_to_int64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT64, false, false, memory_format);
 }
 static const wk_param params_to_int64[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1480,7 +1480,7 @@ static void run_to_float16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT16, false, false, memory_format);
 }
 static const wk_param params_to_float16[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1490,7 +1490,7 @@ static void run_to_bfloat16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BFLOAT16, false, false, memory_format);
 }
 static const wk_param params_to_bfloat16[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1500,7 +1500,7 @@ static void run_to_float32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT32, false, false, memory_format);
 }
 static const wk_param params_to_float32[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1510,7 +1510,7 @@ static void run_to_float64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT64, false, false, memory_format);
 }
 static const wk_param params_to_float64[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1520,7 +1520,7 @@ static void run_to_complex64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX64, false, false, memory_format);
 }
 static const wk_param params_to_complex64[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1530,7 +1530,7 @@ static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX128, false, false, memory_format);
 }
 static const wk_param params_to_complex128[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
 };
 
@@ -1542,8 +1542,8 @@ static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
 }
 static const wk_param params_div[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -1556,8 +1556,8 @@ static void run_div_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
 }
 static const wk_param params_div_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
 };
 
@@ -1568,8 +1568,8 @@ static void run_true_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
 }
 static const wk_param params_true_divide[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1580,8 +1580,8 @@ static void run_true_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
 }
 static const wk_param params_true_divide_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1591,8 +1591,8 @@ static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_floor_divide[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1603,8 +1603,8 @@ static void run_floor_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_floor_divide_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1614,8 +1614,8 @@ static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmod[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1626,8 +1626,8 @@ static void run_fmod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmod_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1637,8 +1637,8 @@ static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_remainder[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1649,8 +1649,8 @@ static void run_remainder_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_remainder_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_gcd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1660,8 +1660,8 @@ static void run_gcd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_gcd[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1672,8 +1672,8 @@ static void run_gcd_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_gcd_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1683,8 +1683,8 @@ static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_lcm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -1695,8 +1695,8 @@ static void run_lcm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_lcm_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1793,7 +1793,7 @@ static void run_empty_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty_like(c, self, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_empty_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -1810,7 +1810,7 @@ static void run_zeros_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, &wk_zero, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_zeros_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -1827,7 +1827,7 @@ static void run_ones_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, &wk_one, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_ones_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -1845,7 +1845,7 @@ static void run_full_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, fill_value, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_full_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -1863,7 +1863,7 @@ static void run_new_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_empty(c, self, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_empty[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -1880,7 +1880,7 @@ static void run_new_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_zero, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_zeros[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -1897,7 +1897,7 @@ static void run_new_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_one, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_ones[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -1915,7 +1915,7 @@ static void run_new_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, fill_value, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_full[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -1934,7 +1934,7 @@ static void run_eye(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 }
 static const wk_param params_eye[] = {
     {WK_PARAM_INT, false, {39, WK_KIND_NONE, {.integer = 0}}}, // n
-    {WK_PARAM_INT, false, {171, WK_KIND_NONE, {.integer = 0}}}, // m
+    {WK_PARAM_INT, false, {172, WK_KIND_NONE, {.integer = 0}}}, // m
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -1968,7 +1968,7 @@ static void run_arange(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_arange(c, start, end, step, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_arange[] = {
-    {WK_PARAM_SCALAR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_SCALAR, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
     {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
     {WK_PARAM_SCALAR, false, {12, WK_KIND_INT, {.integer = 1}}}, // step
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -2006,9 +2006,9 @@ static void run_linspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linspace(c, start, end, steps, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_linspace[] = {
-    {WK_PARAM_SCALAR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_SCALAR, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
     {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_INT, false, {204, WK_KIND_NONE, {.integer = 0}}}, // steps
+    {WK_PARAM_INT, false, {205, WK_KIND_NONE, {.integer = 0}}}, // steps
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
     {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
@@ -2027,9 +2027,9 @@ static void run_logspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logspace(c, start, end, steps, base, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_logspace[] = {
-    {WK_PARAM_SCALAR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_SCALAR, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
     {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_INT, false, {204, WK_KIND_NONE, {.integer = 0}}}, // steps
+    {WK_PARAM_INT, false, {205, WK_KIND_NONE, {.integer = 0}}}, // steps
     {WK_PARAM_FLOAT, false, {32, WK_KIND_FLOAT, {.real = 10.0}}}, // base
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -2048,7 +2048,7 @@ static void run_tril_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle_indices(c, row, col, offset, false, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_tril_indices[] = {
-    {WK_PARAM_INT, false, {189, WK_KIND_NONE, {.integer = 0}}}, // row
+    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // row
     {WK_PARAM_INT, false, {145, WK_KIND_NONE, {.integer = 0}}}, // col
     {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -2067,7 +2067,7 @@ static void run_triu_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle_indices(c, row, col, offset, true, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_triu_indices[] = {
-    {WK_PARAM_INT, false, {189, WK_KIND_NONE, {.integer = 0}}}, // row
+    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // row
     {WK_PARAM_INT, false, {145, WK_KIND_NONE, {.integer = 0}}}, // col
     {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -2082,8 +2082,8 @@ static void run_masked_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_select(c, self, mask);
 }
 static const wk_param params_masked_select[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {172, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2094,9 +2094,9 @@ static void run_masked_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_scatter(c, self, mask, source);
 }
 static const wk_param params_masked_scatter[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {172, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
 };
 
 static void run_masked_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2106,9 +2106,9 @@ static void run_masked_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_masked_scatter_(c, self, mask, source);
 }
 static const wk_param params_masked_scatter_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {172, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
 };
 
 static void run_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2116,7 +2116,7 @@ static void run_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nonzero(c, self);
 }
 static const wk_param params_nonzero[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2127,7 +2127,7 @@ static void run_nonzero_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0] = wk_op_nonzero_in_either_form(c, self, as_tuple, out);
 }
 static const wk_param params_nonzero_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {136, WK_KIND_BOOL, {.integer = false}}}, // as_tuple
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -2137,7 +2137,7 @@ static void run_argwhere(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nonzero(c, self);
 }
 static const wk_param params_argwhere[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_index_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2147,7 +2147,7 @@ static void run_index_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_select(c, self, dim, index);
 }
 static const wk_param params_index_select[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -2161,10 +2161,10 @@ static void run_index_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_copy(c, self, dim, index, source);
 }
 static const wk_param params_index_copy[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2176,10 +2176,10 @@ static void run_index_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_copy_(c, self, dim, index, source);
 }
 static const wk_param params_index_copy_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
 };
 
 static void run_index_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2191,10 +2191,10 @@ static void run_index_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_add(c, self, dim, index, source, alpha);
 }
 static const wk_param params_index_add[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -2208,10 +2208,10 @@ static void run_index_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_add_(c, self, dim, index, source, alpha);
 }
 static const wk_param params_index_add_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
 
@@ -2223,7 +2223,7 @@ static void run_index_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_fill(c, self, dim, index, value);
 }
 static const wk_param params_index_fill[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
@@ -2237,7 +2237,7 @@ static void run_index_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_fill_(c, self, dim, index, value);
 }
 static const wk_param params_index_fill_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
@@ -2251,9 +2251,9 @@ static void run_index_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_put(c, self, indices, values, accumulate);
 }
 static const wk_param params_index_put[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSORS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
-    {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // values
+    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
     {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
 };
 
@@ -2265,9 +2265,9 @@ static void run_index_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_put_(c, self, indices, values, accumulate);
 }
 static const wk_param params_index_put_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSORS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
-    {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // values
+    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
     {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
 };
 
@@ -2279,7 +2279,7 @@ static void run_gather(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_gather(c, self, dim, index, sparse_grad);
 }
 static const wk_param params_gather[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_BOOL, false, {57, WK_KIND_BOOL, {.integer = false}}}, // sparse_grad
@@ -2295,10 +2295,10 @@ static void run_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, reduce);
 }
 static const wk_param params_scatter[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_TEXT, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -2312,10 +2312,10 @@ static void run_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_(c, self, dim, index, src, reduce);
 }
 static const wk_param params_scatter_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_TEXT, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
 };
 
@@ -2328,7 +2328,7 @@ static void run_scatter_value(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_value(c, self, dim, index, value, reduce);
 }
 static const wk_param params_scatter_value[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_SCALAR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
@@ -2345,7 +2345,7 @@ static void run_scatter_value_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_value_(c, self, dim, index, value, reduce);
 }
 static const wk_param params_scatter_value_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_SCALAR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
@@ -2360,10 +2360,10 @@ static void run_scatter_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, "add");
 }
 static const wk_param params_scatter_add[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2375,10 +2375,10 @@ static void run_scatter_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_(c, self, dim, index, src, "add");
 }
 static const wk_param params_scatter_add_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
 };
 
 static void run_scatter_reduce(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2391,10 +2391,10 @@ static void run_scatter_reduce(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_reduce(c, self, dim, index, src, reduce, include_self);
 }
 static const wk_param params_scatter_reduce[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_TEXT, false, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_BOOL, false, {59, WK_KIND_BOOL, {.integer = true}}}, // include_self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -2410,10 +2410,10 @@ static void run_scatter_reduce_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_scatter_reduce_(c, self, dim, index, src, reduce, include_self);
 }
 static const wk_param params_scatter_reduce_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {202, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
     {WK_PARAM_TEXT, false, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_BOOL, false, {59, WK_KIND_BOOL, {.integer = true}}}, // include_self
 };
@@ -2424,7 +2424,7 @@ static void run_take(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_take(c, self, index);
 }
 static const wk_param params_take[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -2437,9 +2437,9 @@ static void run_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_put(c, self, index, source, accumulate);
 }
 static const wk_param params_put[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
     {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
 };
 
@@ -2451,9 +2451,9 @@ static void run_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_put_(c, self, index, source, accumulate);
 }
 static const wk_param params_put_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
     {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
 };
 
@@ -2464,7 +2464,7 @@ static void run_take_along_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_take_along_dim(c, self, indices, dim);
 }
 static const wk_param params_take_along_dim[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -2478,8 +2478,8 @@ static void run_repeat_interleave(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_repeat_interleave(c, self, repeats, dim, output_size);
 }
 static const wk_param params_repeat_interleave[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {185, WK_KIND_NONE, {.integer = 0}}}, // repeats
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_INT, true, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
 };
@@ -2492,8 +2492,8 @@ static void run_repeat_interleave_evenly(wk_ctx *c, const wk_arg *args, wk_arg *
     results[0].as.tensor = wk_op_repeat_interleave_evenly(c, self, repeats, dim, output_size);
 }
 static const wk_param params_repeat_interleave_evenly[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {185, WK_KIND_NONE, {.integer = 0}}}, // repeats
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_INT, true, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
 };
@@ -2504,7 +2504,7 @@ static void run_repeat_interleave_positions(wk_ctx *c, const wk_arg *args, wk_ar
     results[0].as.tensor = wk_op_repeat_interleave_positions(c, repeats, output_size);
 }
 static const wk_param params_repeat_interleave_positions[] = {
-    {WK_PARAM_TENSOR, false, {185, WK_KIND_NONE, {.integer = 0}}}, // repeats
+    {WK_PARAM_TENSOR, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
     {WK_PARAM_INT, true, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
 };
 
@@ -2519,7 +2519,7 @@ static void run_embedding(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_embedding(c, self, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse);
 }
 static const wk_param params_embedding[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_INT, true, {98, WK_KIND_NONE, {.integer = 0}}}, // padding_idx
     {WK_PARAM_FLOAT, true, {99, WK_KIND_NONE, {.integer = 0}}}, // max_norm
@@ -2534,7 +2534,7 @@ static void run_one_hot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_one_hot(c, tensor, num_classes);
 }
 static const wk_param params_one_hot[] = {
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // tensor
+    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor
     {WK_PARAM_INT, false, {103, WK_KIND_INT, {.integer = -1}}}, // num_classes
 };
 
@@ -2546,7 +2546,7 @@ static void run_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dropout(c, self, p, training, generator);
 }
 static const wk_param params_dropout[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
     {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = true}}}, // training
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -2560,7 +2560,7 @@ static void run_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dropout_(c, self, p, training, generator);
 }
 static const wk_param params_dropout_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
     {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = true}}}, // training
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -2575,7 +2575,7 @@ static void run_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_dropout_by_flag(c, self, p, training, inplace, generator);
 }
 static const wk_param params_dropout_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
     {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = true}}}, // training
     {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
@@ -2590,8 +2590,8 @@ static void run_pad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pad(c, self, pad, mode, value);
 }
 static const wk_param params_pad[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {181, WK_KIND_NONE, {.integer = 0}}}, // pad
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {182, WK_KIND_NONE, {.integer = 0}}}, // pad
     {WK_PARAM_TEXT, false, {97, WK_KIND_TEXT, {.text = "constant"}}}, // mode
     {WK_PARAM_SCALAR, true, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
@@ -2607,7 +2607,7 @@ static void run_interpolate(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_interpolate(c, self, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias);
 }
 static const wk_param params_interpolate[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_FLOATS, true, {114, WK_KIND_NONE, {.integer = 0}}}, // scale_factor
     {WK_PARAM_TEXT, false, {97, WK_KIND_TEXT, {.text = "nearest"}}}, // mode
@@ -2622,8 +2622,8 @@ static void run_pixel_shuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pixel_shuffle(c, self, upscale_factor);
 }
 static const wk_param params_pixel_shuffle[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {213, WK_KIND_NONE, {.integer = 0}}}, // upscale_factor
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {215, WK_KIND_NONE, {.integer = 0}}}, // upscale_factor
 };
 
 static void run_pixel_unshuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2632,7 +2632,7 @@ static void run_pixel_unshuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_pixel_unshuffle(c, self, downscale_factor);
 }
 static const wk_param params_pixel_unshuffle[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {153, WK_KIND_NONE, {.integer = 0}}}, // downscale_factor
 };
 
@@ -2642,7 +2642,7 @@ static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_logical_not[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2652,7 +2652,7 @@ static void run_logical_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_logical_not_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2662,8 +2662,8 @@ static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_and[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2674,8 +2674,8 @@ static void run_logical_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_and_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2685,8 +2685,8 @@ static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_or[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2697,8 +2697,8 @@ static void run_logical_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_or_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2708,8 +2708,8 @@ static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_xor[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2720,8 +2720,8 @@ static void run_logical_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_xor_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_bitwise_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2730,7 +2730,7 @@ static void run_bitwise_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_bitwise_not[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2740,7 +2740,7 @@ static void run_bitwise_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_bitwise_not_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2750,8 +2750,8 @@ static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_and[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2762,8 +2762,8 @@ static void run_bitwise_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_and_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2773,8 +2773,8 @@ static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_or[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2785,8 +2785,8 @@ static void run_bitwise_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_or_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2796,8 +2796,8 @@ static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_xor[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2808,8 +2808,8 @@ static void run_bitwise_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_xor_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2819,8 +2819,8 @@ static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_left_shift[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2831,8 +2831,8 @@ static void run_bitwise_left_shift_(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_left_shift_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2842,8 +2842,8 @@ static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_right_shift[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -2854,8 +2854,8 @@ static void run_bitwise_right_shift_(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_right_shift_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2867,8 +2867,8 @@ static void run_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nll_loss(c, self, target, weight, ignore_index, reduction);
 }
 static const wk_param params_nll_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
@@ -2885,10 +2885,10 @@ static void run_nll_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_nll_loss_by_flags(c, self, target, weight, size_average, ignore_index, reduce, reduction);
 }
 static const wk_param params_nll_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
@@ -2904,8 +2904,8 @@ static void run_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cross_entropy(c, self, target, weight, ignore_index, reduction, label_smoothing);
 }
 static const wk_param params_cross_entropy[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
@@ -2924,10 +2924,10 @@ static void run_cross_entropy_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_cross_entropy_by_flags(c, self, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing);
 }
 static const wk_param params_cross_entropy_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
@@ -2942,8 +2942,8 @@ static void run_mse_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mse_loss(c, self, target, reduction, weight);
 }
 static const wk_param params_mse_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
 };
@@ -2958,9 +2958,9 @@ static void run_mse_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_mse_loss_by_flags(c, self, target, size_average, reduce, reduction, weight);
 }
 static const wk_param params_mse_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
@@ -2974,8 +2974,8 @@ static void run_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_l1_loss(c, self, target, reduction, weight);
 }
 static const wk_param params_l1_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
 };
@@ -2990,9 +2990,9 @@ static void run_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_l1_loss_by_flags(c, self, target, size_average, reduce, reduction, weight);
 }
 static const wk_param params_l1_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
@@ -3007,8 +3007,8 @@ static void run_binary_cross_entropy_with_logits(wk_ctx *c, const wk_arg *args, 
     results[0].as.tensor = wk_op_binary_cross_entropy_with_logits(c, self, target, weight, reduction, pos_weight);
 }
 static const wk_param params_binary_cross_entropy_with_logits[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_TENSOR, true, {107, WK_KIND_NONE, {.integer = 0}}}, // pos_weight
@@ -3025,10 +3025,10 @@ static void run_binary_cross_entropy_with_logits_by_flags(wk_ctx *c, const wk_ar
     results[0].as.tensor = wk_op_binary_cross_entropy_with_logits_by_flags(c, self, target, weight, size_average, reduce, reduction, pos_weight);
 }
 static const wk_param params_binary_cross_entropy_with_logits_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_TENSOR, true, {107, WK_KIND_NONE, {.integer = 0}}}, // pos_weight
@@ -3042,8 +3042,8 @@ static void run_binary_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_op_binary_cross_entropy(c, self, target, weight, reduction);
 }
 static const wk_param params_binary_cross_entropy[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
 };
@@ -3058,10 +3058,10 @@ static void run_binary_cross_entropy_by_flags(wk_ctx *c, const wk_arg *args, wk_
     results[0].as.tensor = wk_op_binary_cross_entropy_by_flags(c, self, target, weight, size_average, reduce, reduction);
 }
 static const wk_param params_binary_cross_entropy_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
 };
@@ -3074,8 +3074,8 @@ static void run_kl_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_kl_div(c, self, target, reduction, log_target);
 }
 static const wk_param params_kl_div[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_BOOL, false, {121, WK_KIND_BOOL, {.integer = false}}}, // log_target
 };
@@ -3090,9 +3090,9 @@ static void run_kl_div_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_kl_div_by_flags(c, self, target, size_average, reduce, reduction, log_target);
 }
 static const wk_param params_kl_div_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_BOOL, false, {121, WK_KIND_BOOL, {.integer = false}}}, // log_target
@@ -3106,8 +3106,8 @@ static void run_smooth_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_smooth_l1_loss(c, self, target, reduction, beta);
 }
 static const wk_param params_smooth_l1_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_FLOAT, false, {74, WK_KIND_FLOAT, {.real = 1.0}}}, // beta
 };
@@ -3122,9 +3122,9 @@ static void run_smooth_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *r
     results[0].as.tensor = wk_op_smooth_l1_loss_by_flags(c, self, target, size_average, reduce, reduction, beta);
 }
 static const wk_param params_smooth_l1_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {195, WK_KIND_NONE, {.integer = 0}}}, // size_average
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
     {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_FLOAT, false, {74, WK_KIND_FLOAT, {.real = 1.0}}}, // beta
@@ -3139,8 +3139,8 @@ static void run_huber_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_huber_loss(c, self, target, reduction, delta, weight);
 }
 static const wk_param params_huber_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
     {WK_PARAM_FLOAT, false, {122, WK_KIND_FLOAT, {.real = 1.0}}}, // delta
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
@@ -3152,7 +3152,7 @@ static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sin[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3162,7 +3162,7 @@ static void run_sin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sin_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3171,7 +3171,7 @@ static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cos[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3181,7 +3181,7 @@ static void run_cos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cos_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3190,7 +3190,7 @@ static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tan[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3200,7 +3200,7 @@ static void run_tan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tan_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3209,7 +3209,7 @@ static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asin[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3219,7 +3219,7 @@ static void run_asin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asin_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3228,7 +3228,7 @@ static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acos[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3238,7 +3238,7 @@ static void run_acos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acos_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3247,7 +3247,7 @@ static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atan[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3257,7 +3257,7 @@ static void run_atan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atan_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3266,7 +3266,7 @@ static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3276,7 +3276,7 @@ static void run_sinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3285,7 +3285,7 @@ static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cosh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3295,7 +3295,7 @@ static void run_cosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cosh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3304,7 +3304,7 @@ static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3314,7 +3314,7 @@ static void run_tanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3323,7 +3323,7 @@ static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asinh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3333,7 +3333,7 @@ static void run_asinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asinh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3342,7 +3342,7 @@ static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acosh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3352,7 +3352,7 @@ static void run_acosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acosh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3361,7 +3361,7 @@ static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atanh[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3371,7 +3371,7 @@ static void run_atanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atanh_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3380,7 +3380,7 @@ static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3390,7 +3390,7 @@ static void run_exp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3399,7 +3399,7 @@ static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp2[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3409,7 +3409,7 @@ static void run_exp2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp2_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3418,7 +3418,7 @@ static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_expm1[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3428,7 +3428,7 @@ static void run_expm1_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_expm1_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3437,7 +3437,7 @@ static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3447,7 +3447,7 @@ static void run_log_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3456,7 +3456,7 @@ static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log2[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3466,7 +3466,7 @@ static void run_log2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log2_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3475,7 +3475,7 @@ static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log10[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3485,7 +3485,7 @@ static void run_log10_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log10_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3494,7 +3494,7 @@ static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log1p[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3504,7 +3504,7 @@ static void run_log1p_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log1p_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3513,7 +3513,7 @@ static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sqrt[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3523,7 +3523,7 @@ static void run_sqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sqrt_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3532,7 +3532,7 @@ static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rsqrt[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3542,7 +3542,7 @@ static void run_rsqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rsqrt_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3551,7 +3551,7 @@ static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3561,7 +3561,7 @@ static void run_sigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3570,7 +3570,7 @@ static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erf[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3580,7 +3580,7 @@ static void run_erf_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erf_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3589,7 +3589,7 @@ static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfc[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3599,7 +3599,7 @@ static void run_erfc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfc_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3609,8 +3609,8 @@ static void run_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_matmul(c, self, other, out_dtype);
 }
 static const wk_param params_matmul[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -3622,8 +3622,8 @@ static void run_mm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mm(c, self, mat2, out_dtype);
 }
 static const wk_param params_mm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
     {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -3635,8 +3635,8 @@ static void run_bmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bmm(c, self, mat2, out_dtype);
 }
 static const wk_param params_bmm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
     {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -3648,8 +3648,8 @@ static void run_mv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mv(c, self, vec, out_dtype);
 }
 static const wk_param params_mv[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {215, WK_KIND_NONE, {.integer = 0}}}, // vec
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec
     {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -3660,8 +3660,8 @@ static void run_dot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dot(c, self, tensor);
 }
 static const wk_param params_dot[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // tensor
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3671,8 +3671,8 @@ static void run_vdot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_vdot(c, self, other);
 }
 static const wk_param params_vdot[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3682,8 +3682,8 @@ static void run_outer(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_outer(c, self, vec2);
 }
 static const wk_param params_outer[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // vec2
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3693,8 +3693,8 @@ static void run_kron(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_kron(c, self, other);
 }
 static const wk_param params_kron[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3705,8 +3705,8 @@ static void run_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cross(c, self, other, dim);
 }
 static const wk_param params_cross[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -3718,8 +3718,8 @@ static void run_linalg_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linalg_cross(c, self, other, dim);
 }
 static const wk_param params_linalg_cross[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -3748,9 +3748,9 @@ static void run_addmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmm(c, self, mat1, mat2, out_dtype, beta, alpha);
 }
 static const wk_param params_addmm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {174, WK_KIND_NONE, {.integer = 0}}}, // mat1
-    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat1
+    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
     {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
@@ -3766,9 +3766,9 @@ static void run_addmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmm_(c, self, mat1, mat2, beta, alpha);
 }
 static const wk_param params_addmm_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {174, WK_KIND_NONE, {.integer = 0}}}, // mat1
-    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat1
+    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
@@ -3783,7 +3783,7 @@ static void run_baddbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_baddbmm(c, self, batch1, batch2, out_dtype, beta, alpha);
 }
 static const wk_param params_baddbmm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
     {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
     {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
@@ -3801,7 +3801,7 @@ static void run_baddbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_baddbmm_(c, self, batch1, batch2, beta, alpha);
 }
 static const wk_param params_baddbmm_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
     {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
@@ -3817,7 +3817,7 @@ static void run_addbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addbmm(c, self, batch1, batch2, beta, alpha);
 }
 static const wk_param params_addbmm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
     {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
@@ -3834,7 +3834,7 @@ static void run_addbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addbmm_(c, self, batch1, batch2, beta, alpha);
 }
 static const wk_param params_addbmm_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
     {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
@@ -3850,9 +3850,9 @@ static void run_addmv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmv(c, self, mat, vec, beta, alpha);
 }
 static const wk_param params_addmv[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mat
-    {WK_PARAM_TENSOR, false, {215, WK_KIND_NONE, {.integer = 0}}}, // vec
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {174, WK_KIND_NONE, {.integer = 0}}}, // mat
+    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -3867,9 +3867,9 @@ static void run_addmv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmv_(c, self, mat, vec, beta, alpha);
 }
 static const wk_param params_addmv_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mat
-    {WK_PARAM_TENSOR, false, {215, WK_KIND_NONE, {.integer = 0}}}, // vec
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {174, WK_KIND_NONE, {.integer = 0}}}, // mat
+    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
@@ -3883,9 +3883,9 @@ static void run_addr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addr(c, self, vec1, vec2, beta, alpha);
 }
 static const wk_param params_addr[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // vec1
-    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {218, WK_KIND_NONE, {.integer = 0}}}, // vec1
+    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // vec2
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -3900,9 +3900,9 @@ static void run_addr_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addr_(c, self, vec1, vec2, beta, alpha);
 }
 static const wk_param params_addr_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // vec1
-    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec2
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {218, WK_KIND_NONE, {.integer = 0}}}, // vec1
+    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // vec2
     {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
     {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
 };
@@ -3913,8 +3913,8 @@ static void run_inner(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_inner(c, self, other);
 }
 static const wk_param params_inner[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -3926,8 +3926,8 @@ static void run_tensordot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_tensordot(c, self, other, dims_self, dims_other);
 }
 static const wk_param params_tensordot[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_INTS, false, {151, WK_KIND_NONE, {.integer = 0}}}, // dims_self
     {WK_PARAM_INTS, false, {150, WK_KIND_NONE, {.integer = 0}}}, // dims_other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -3940,7 +3940,7 @@ static void run_einsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 }
 static const wk_param params_einsum[] = {
     {WK_PARAM_TEXT, false, {156, WK_KIND_NONE, {.integer = 0}}}, // equation
-    {WK_PARAM_TENSORS, false, {179, WK_KIND_NONE, {.integer = 0}}}, // operands
+    {WK_PARAM_TENSORS, false, {180, WK_KIND_NONE, {.integer = 0}}}, // operands
 };
 
 static void run_layer_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3952,8 +3952,8 @@ static void run_layer_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_layer_norm(c, self, normalized_shape, weight, bias, eps);
 }
 static const wk_param params_layer_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {176, WK_KIND_NONE, {.integer = 0}}}, // normalized_shape
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {177, WK_KIND_NONE, {.integer = 0}}}, // normalized_shape
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
     {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-05}}}, // eps
@@ -3967,8 +3967,8 @@ static void run_rms_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rms_norm(c, self, normalized_shape, weight, eps);
 }
 static const wk_param params_rms_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {176, WK_KIND_NONE, {.integer = 0}}}, // normalized_shape
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {177, WK_KIND_NONE, {.integer = 0}}}, // normalized_shape
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
 };
@@ -3985,7 +3985,7 @@ static void run_batch_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_batch_norm(c, self, running_mean, running_var, weight, bias, training, momentum, eps);
 }
 static const wk_param params_batch_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {123, WK_KIND_NONE, {.integer = 0}}}, // running_mean
     {WK_PARAM_TENSOR, true, {124, WK_KIND_NONE, {.integer = 0}}}, // running_var
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
@@ -4004,8 +4004,8 @@ static void run_group_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_group_norm(c, self, num_groups, weight, bias, eps);
 }
 static const wk_param params_group_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {177, WK_KIND_NONE, {.integer = 0}}}, // num_groups
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {178, WK_KIND_NONE, {.integer = 0}}}, // num_groups
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
     {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
     {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-05}}}, // eps
@@ -4023,7 +4023,7 @@ static void run_instance_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_instance_norm(c, self, running_mean, running_var, weight, bias, use_input_stats, momentum, eps);
 }
 static const wk_param params_instance_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {123, WK_KIND_NONE, {.integer = 0}}}, // running_mean
     {WK_PARAM_TENSOR, true, {124, WK_KIND_NONE, {.integer = 0}}}, // running_var
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
@@ -4041,7 +4041,7 @@ static void run_normalize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normalize(c, self, p, dim, eps);
 }
 static const wk_param params_normalize[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 2.0}}}, // p
     {WK_PARAM_INTS, false, {13, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dim
     {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-12}}}, // eps
@@ -4056,8 +4056,8 @@ static void run_cosine_similarity(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_cosine_similarity(c, x1, x2, dim, eps);
 }
 static const wk_param params_cosine_similarity[] = {
-    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // x1
-    {WK_PARAM_TENSOR, false, {220, WK_KIND_NONE, {.integer = 0}}}, // x2
+    {WK_PARAM_TENSOR, false, {221, WK_KIND_NONE, {.integer = 0}}}, // x1
+    {WK_PARAM_TENSOR, false, {222, WK_KIND_NONE, {.integer = 0}}}, // x2
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 1}}}, // dim
     {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-08}}}, // eps
 };
@@ -4072,7 +4072,7 @@ static void run_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_pool1d(c, self, kernel_size, stride, padding, dilation, ceil_mode);
 }
 static const wk_param params_max_pool1d[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
     {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
@@ -4090,7 +4090,7 @@ static void run_max_pool1d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     results[0].as.tensor = wk_op_max_pool1d_with_indices(c, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
 static const wk_param params_max_pool1d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
     {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
@@ -4116,7 +4116,7 @@ static const wk_param params_max_pool1d_in_either_form[] = {
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
     {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
     {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
-    {WK_PARAM_BOOL, false, {187, WK_KIND_BOOL, {.integer = false}}}, // return_indices
+    {WK_PARAM_BOOL, false, {188, WK_KIND_BOOL, {.integer = false}}}, // return_indices
 };
 
 static void run_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4129,7 +4129,7 @@ static void run_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_pool2d(c, self, kernel_size, stride, padding, dilation, ceil_mode);
 }
 static const wk_param params_max_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
     {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
@@ -4147,7 +4147,7 @@ static void run_max_pool2d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     results[0].as.tensor = wk_op_max_pool2d_with_indices(c, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
 static const wk_param params_max_pool2d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
     {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
@@ -4173,7 +4173,7 @@ static const wk_param params_max_pool2d_in_either_form[] = {
     {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
     {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
     {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
-    {WK_PARAM_BOOL, false, {187, WK_KIND_BOOL, {.integer = false}}}, // return_indices
+    {WK_PARAM_BOOL, false, {188, WK_KIND_BOOL, {.integer = false}}}, // return_indices
 };
 
 static void run_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4263,7 +4263,7 @@ static void run_rand_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rand_like(c, self, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_rand_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -4280,7 +4280,7 @@ static void run_uniform_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_uniform_(c, self, from, to, generator);
 }
 static const wk_param params_uniform_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {61, WK_KIND_FLOAT, {.real = 0.0}}}, // from
     {WK_PARAM_FLOAT, false, {62, WK_KIND_FLOAT, {.real = 1.0}}}, // to
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -4315,7 +4315,7 @@ static void run_randn_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randn_like(c, self, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_randn_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
@@ -4332,7 +4332,7 @@ static void run_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normal_(c, self, mean, std, generator);
 }
 static const wk_param params_normal_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {63, WK_KIND_FLOAT, {.real = 0.0}}}, // mean
     {WK_PARAM_FLOAT, false, {64, WK_KIND_FLOAT, {.real = 1.0}}}, // std
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -4395,7 +4395,7 @@ static void run_log_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_log_normal_(c, self, mean, std, generator);
 }
 static const wk_param params_log_normal_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {63, WK_KIND_FLOAT, {.real = 1.0}}}, // mean
     {WK_PARAM_FLOAT, false, {64, WK_KIND_FLOAT, {.real = 2.0}}}, // std
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -4408,7 +4408,7 @@ static void run_exponential_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_exponential_(c, self, lambd, generator);
 }
 static const wk_param params_exponential_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {67, WK_KIND_FLOAT, {.real = 1.0}}}, // lambd
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
 };
@@ -4421,7 +4421,7 @@ static void run_cauchy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cauchy_(c, self, median, sigma, generator);
 }
 static const wk_param params_cauchy_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {65, WK_KIND_FLOAT, {.real = 0.0}}}, // median
     {WK_PARAM_FLOAT, false, {66, WK_KIND_FLOAT, {.real = 1.0}}}, // sigma
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -4434,7 +4434,7 @@ static void run_geometric_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_geometric_(c, self, p, generator);
 }
 static const wk_param params_geometric_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
 };
@@ -4446,7 +4446,7 @@ static void run_bernoulli(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bernoulli(c, self, generator, out);
 }
 static const wk_param params_bernoulli[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -4458,7 +4458,7 @@ static void run_bernoulli_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bernoulli_like(c, self, p, generator);
 }
 static const wk_param params_bernoulli_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
 };
@@ -4470,7 +4470,7 @@ static void run_bernoulli_each_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_bernoulli_each_(c, self, p, generator);
 }
 static const wk_param params_bernoulli_each_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
 };
@@ -4482,7 +4482,7 @@ static void run_bernoulli_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bernoulli_(c, self, p, generator);
 }
 static const wk_param params_bernoulli_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
 };
@@ -4499,7 +4499,7 @@ static void run_randint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randint(c, low, high, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_randint[] = {
-    {WK_PARAM_INT, false, {170, WK_KIND_NONE, {.integer = 0}}}, // low
+    {WK_PARAM_INT, false, {171, WK_KIND_NONE, {.integer = 0}}}, // low
     {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -4543,8 +4543,8 @@ static void run_randint_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randint_like(c, self, low, high, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_randint_like[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {170, WK_KIND_NONE, {.integer = 0}}}, // low
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {171, WK_KIND_NONE, {.integer = 0}}}, // low
     {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4565,7 +4565,7 @@ static void run_randint_like_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_randint_like(c, self, 0, high, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_randint_like_from_zero[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4582,7 +4582,7 @@ static void run_random_from_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_random_(c, self, &wk_zero, to, generator);
 }
 static const wk_param params_random_from_zero_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {62, WK_KIND_NONE, {.integer = 0}}}, // to
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
 };
@@ -4595,7 +4595,7 @@ static void run_random_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_random_(c, self, from, to, generator);
 }
 static const wk_param params_random_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {61, WK_KIND_INT, {.integer = 0}}}, // from
     {WK_PARAM_SCALAR, true, {62, WK_KIND_NONE, {.integer = 0}}}, // to
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
@@ -4629,8 +4629,8 @@ static void run_multinomial(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_multinomial(c, self, num_samples, replacement, generator, out);
 }
 static const wk_param params_multinomial[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {178, WK_KIND_NONE, {.integer = 0}}}, // num_samples
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {179, WK_KIND_NONE, {.integer = 0}}}, // num_samples
     {WK_PARAM_BOOL, false, {68, WK_KIND_BOOL, {.integer = false}}}, // replacement
     {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -4642,8 +4642,8 @@ static void run_repeat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_repeat(c, self, repeats);
 }
 static const wk_param params_repeat[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {185, WK_KIND_NONE, {.integer = 0}}}, // repeats
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
 };
 
 static void run_tile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4652,7 +4652,7 @@ static void run_tile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_tile(c, self, dims);
 }
 static const wk_param params_tile[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
 };
 
@@ -4662,7 +4662,7 @@ static void run_flip(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flip(c, self, dims);
 }
 static const wk_param params_flip[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
 };
 
@@ -4671,7 +4671,7 @@ static void run_fliplr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fliplr(c, self);
 }
 static const wk_param params_fliplr[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_flipud(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4679,7 +4679,7 @@ static void run_flipud(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flipud(c, self);
 }
 static const wk_param params_flipud[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_rot90(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4689,7 +4689,7 @@ static void run_rot90(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rot90(c, self, k, dims);
 }
 static const wk_param params_rot90[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {119, WK_KIND_INT, {.integer = 1}}}, // k
     {WK_PARAM_INTS, false, {29, WK_KIND_INTS, {.ints = {(const int64_t[]){0,1}, 2}}}}, // dims
 };
@@ -4701,8 +4701,8 @@ static void run_roll(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_roll(c, self, shifts, dims);
 }
 static const wk_param params_roll[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {194, WK_KIND_NONE, {.integer = 0}}}, // shifts
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {195, WK_KIND_NONE, {.integer = 0}}}, // shifts
     {WK_PARAM_INTS, true, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
 };
 
@@ -4712,7 +4712,7 @@ static void run_tril(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, NULL);
 }
 static const wk_param params_tril[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -4723,7 +4723,7 @@ static void run_tril_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, self);
 }
 static const wk_param params_tril_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
 };
 
@@ -4733,7 +4733,7 @@ static void run_triu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, NULL);
 }
 static const wk_param params_triu[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -4744,7 +4744,7 @@ static void run_triu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, self);
 }
 static const wk_param params_triu_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
 };
 
@@ -4754,7 +4754,7 @@ static void run_diag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diag(c, self, diagonal);
 }
 static const wk_param params_diag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -4767,7 +4767,7 @@ static void run_diag_embed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diag_embed(c, self, offset, dim1, dim2);
 }
 static const wk_param params_diag_embed[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
     {WK_PARAM_INT, false, {14, WK_KIND_INT, {.integer = -2}}}, // dim1
     {WK_PARAM_INT, false, {15, WK_KIND_INT, {.integer = -1}}}, // dim2
@@ -4780,7 +4780,7 @@ static void run_fill_diagonal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill_diagonal_(c, self, fill_value, wrap);
 }
 static const wk_param params_fill_diagonal_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
     {WK_PARAM_BOOL, false, {118, WK_KIND_BOOL, {.integer = false}}}, // wrap
 };
@@ -4793,7 +4793,7 @@ static void run_sum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sum(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_sum[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4808,7 +4808,7 @@ static void run_nansum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nansum(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_nansum[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4823,7 +4823,7 @@ static void run_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_prod(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_prod[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4838,7 +4838,7 @@ static void run_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mean(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_mean[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4853,7 +4853,7 @@ static void run_nanmean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanmean(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_nanmean[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
@@ -4866,7 +4866,7 @@ static void run_count_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_count_nonzero(c, self, dim);
 }
 static const wk_param params_count_nonzero[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -4877,7 +4877,7 @@ static void run_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_all(c, self, dim, keepdim);
 }
 static const wk_param params_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -4890,7 +4890,7 @@ static void run_any(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_any(c, self, dim, keepdim);
 }
 static const wk_param params_any[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -4903,7 +4903,7 @@ static void run_logsumexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logsumexp(c, self, dim, keepdim);
 }
 static const wk_param params_logsumexp[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -4914,7 +4914,7 @@ static void run_trace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_trace(c, self);
 }
 static const wk_param params_trace[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_var(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4926,7 +4926,7 @@ static void run_var(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_var(c, self, dim, unbiased, keepdim, correction);
 }
 static const wk_param params_var[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -4940,7 +4940,7 @@ static void run_var_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_var(c, self, NULL, unbiased, false, NULL);
 }
 static const wk_param params_var_of_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
 };
 
@@ -4953,7 +4953,7 @@ static void run_std(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_std(c, self, dim, unbiased, keepdim, correction);
 }
 static const wk_param params_std[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -4967,7 +4967,7 @@ static void run_std_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_std(c, self, NULL, unbiased, false, NULL);
 }
 static const wk_param params_std_of_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
 };
 
@@ -4980,7 +4980,7 @@ static void run_var_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_var_mean(c, self, dim, unbiased, keepdim, correction, &results[1].as.tensor);
 }
 static const wk_param params_var_mean[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -4994,7 +4994,7 @@ static void run_var_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_var_mean(c, self, NULL, unbiased, false, NULL, &results[1].as.tensor);
 }
 static const wk_param params_var_mean_of_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
 };
 static const char *const results_var_mean_of_all[] = {"var", "mean"};
@@ -5008,7 +5008,7 @@ static void run_std_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_std_mean(c, self, dim, unbiased, keepdim, correction, &results[1].as.tensor);
 }
 static const wk_param params_std_mean[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5022,7 +5022,7 @@ static void run_std_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_std_mean(c, self, NULL, unbiased, false, NULL, &results[1].as.tensor);
 }
 static const wk_param params_std_mean_of_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
 };
 static const char *const results_std_mean_of_all[] = {"std", "mean"};
@@ -5032,7 +5032,7 @@ static void run_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amin(c, self, NULL, false);
 }
 static const wk_param params_min[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5042,8 +5042,8 @@ static void run_min_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_min_of_two(c, self, other);
 }
 static const wk_param params_min_of_two[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5054,7 +5054,7 @@ static void run_min_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_min_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_min_dim[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5068,7 +5068,7 @@ static void run_amin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amin(c, self, dim, keepdim);
 }
 static const wk_param params_amin[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5081,7 +5081,7 @@ static void run_argmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_argmin(c, self, dim, keepdim);
 }
 static const wk_param params_argmin[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5092,7 +5092,7 @@ static void run_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amax(c, self, NULL, false);
 }
 static const wk_param params_max[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5102,8 +5102,8 @@ static void run_max_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_of_two(c, self, other);
 }
 static const wk_param params_max_of_two[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5114,7 +5114,7 @@ static void run_max_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_max_dim[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5128,7 +5128,7 @@ static void run_amax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amax(c, self, dim, keepdim);
 }
 static const wk_param params_amax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5141,7 +5141,7 @@ static void run_argmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_argmax(c, self, dim, keepdim);
 }
 static const wk_param params_argmax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5154,7 +5154,7 @@ static void run_aminmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_aminmax(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_aminmax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5170,7 +5170,7 @@ static void run_vector_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_vector_norm(c, self, ord, dim, keepdim, dtype);
 }
 static const wk_param params_vector_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {37, WK_KIND_INT, {.integer = 2}}}, // ord
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5187,7 +5187,7 @@ static void run_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_norm(c, self, p, dim, keepdim, dtype);
 }
 static const wk_param params_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, true, {38, WK_KIND_NONE, {.integer = 0}}}, // p
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5204,7 +5204,7 @@ static void run_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_norm_by_name(c, self, p, dim, keepdim, dtype);
 }
 static const wk_param params_norm_by_name[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TEXT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5221,7 +5221,7 @@ static void run_linalg_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linalg_norm(c, self, ord, dim, keepdim, dtype);
 }
 static const wk_param params_linalg_norm[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, true, {37, WK_KIND_NONE, {.integer = 0}}}, // ord
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5238,7 +5238,7 @@ static void run_linalg_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_op_linalg_norm_by_name(c, self, ord, dim, keepdim, dtype);
 }
 static const wk_param params_linalg_norm_by_name[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TEXT, false, {37, WK_KIND_NONE, {.integer = 0}}}, // ord
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5253,8 +5253,8 @@ static void run_dist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dist(c, self, other, p);
 }
 static const wk_param params_dist[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_SCALAR, false, {38, WK_KIND_INT, {.integer = 2}}}, // p
 };
 
@@ -5266,8 +5266,8 @@ static void run_cdist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cdist(c, x1, x2, p, compute_mode);
 }
 static const wk_param params_cdist[] = {
-    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // x1
-    {WK_PARAM_TENSOR, false, {220, WK_KIND_NONE, {.integer = 0}}}, // x2
+    {WK_PARAM_TENSOR, false, {221, WK_KIND_NONE, {.integer = 0}}}, // x1
+    {WK_PARAM_TENSOR, false, {222, WK_KIND_NONE, {.integer = 0}}}, // x2
     {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 2.0}}}, // p
     {WK_PARAM_TEXT, false, {120, WK_KIND_TEXT, {.text = "use_mm_for_euclid_dist_if_necessary"}}}, // compute_mode
 };
@@ -5280,7 +5280,7 @@ static void run_cov(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cov(c, self, correction, fweights, aweights);
 }
 static const wk_param params_cov[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {35, WK_KIND_INT, {.integer = 1}}}, // correction
     {WK_PARAM_TENSOR, true, {127, WK_KIND_NONE, {.integer = 0}}}, // fweights
     {WK_PARAM_TENSOR, true, {128, WK_KIND_NONE, {.integer = 0}}}, // aweights
@@ -5291,7 +5291,7 @@ static void run_corrcoef(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_corrcoef(c, self);
 }
 static const wk_param params_corrcoef[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_equal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5300,8 +5300,8 @@ static void run_equal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.integer = wk_op_equal(c, self, other);
 }
 static const wk_param params_equal[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_allclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5313,8 +5313,8 @@ static void run_allclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.integer = wk_op_allclose(c, self, other, rtol, atol, equal_nan);
 }
 static const wk_param params_allclose[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_FLOAT, false, {21, WK_KIND_FLOAT, {.real = 1e-05}}}, // rtol
     {WK_PARAM_FLOAT, false, {22, WK_KIND_FLOAT, {.real = 1e-08}}}, // atol
     {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
@@ -5326,7 +5326,7 @@ static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_ceil[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5336,7 +5336,7 @@ static void run_ceil_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_ceil_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5345,7 +5345,7 @@ static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_floor[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5355,7 +5355,7 @@ static void run_floor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_floor_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5364,7 +5364,7 @@ static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_trunc[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5374,7 +5374,7 @@ static void run_trunc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_trunc_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5384,7 +5384,7 @@ static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_round(c, self, decimals, out);
 }
 static const wk_param params_round[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {11, WK_KIND_INT, {.integer = 0}}}, // decimals
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -5396,7 +5396,7 @@ static void run_round_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_round(c, self, decimals, out);
 }
 static const wk_param params_round_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {11, WK_KIND_INT, {.integer = 0}}}, // decimals
 };
 
@@ -5406,7 +5406,7 @@ static void run_frac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_frac[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5416,7 +5416,7 @@ static void run_frac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_frac_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5424,7 +5424,7 @@ static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_frexp(c, self, &results[1].as.tensor);
 }
 static const wk_param params_frexp[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 static const char *const results_frexp[] = {"mantissa", "exponent"};
@@ -5436,7 +5436,7 @@ static void run_cumsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumsum(c, self, dim, dtype);
 }
 static const wk_param params_cumsum[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5449,7 +5449,7 @@ static void run_cumsum_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumsum_(c, self, dim, dtype);
 }
 static const wk_param params_cumsum_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
 };
@@ -5461,7 +5461,7 @@ static void run_cumprod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumprod(c, self, dim, dtype);
 }
 static const wk_param params_cumprod[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5474,7 +5474,7 @@ static void run_cumprod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumprod_(c, self, dim, dtype);
 }
 static const wk_param params_cumprod_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
 };
@@ -5485,7 +5485,7 @@ static void run_cummin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cummin(c, self, dim, &results[1].as.tensor);
 }
 static const wk_param params_cummin[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -5497,7 +5497,7 @@ static void run_cummax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cummax(c, self, dim, &results[1].as.tensor);
 }
 static const wk_param params_cummax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -5512,7 +5512,7 @@ static void run_diff(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diff(c, self, n, dim, prepend, append);
 }
 static const wk_param params_diff[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {39, WK_KIND_INT, {.integer = 1}}}, // n
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_TENSOR, true, {40, WK_KIND_NONE, {.integer = 0}}}, // prepend
@@ -5527,8 +5527,8 @@ static void run_maximum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_maximum, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_maximum[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5539,8 +5539,8 @@ static void run_minimum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_minimum, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_minimum[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5551,8 +5551,8 @@ static void run_fmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmax, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmax[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5563,8 +5563,8 @@ static void run_fmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmin, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmin[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5576,7 +5576,7 @@ static void run_clamp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, max, out);
 }
 static const wk_param params_clamp[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, true, {24, WK_KIND_NONE, {.integer = 0}}}, // min
     {WK_PARAM_OPERAND, true, {25, WK_KIND_NONE, {.integer = 0}}}, // max
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5590,7 +5590,7 @@ static void run_clamp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, max, out);
 }
 static const wk_param params_clamp_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, true, {24, WK_KIND_NONE, {.integer = 0}}}, // min
     {WK_PARAM_OPERAND, true, {25, WK_KIND_NONE, {.integer = 0}}}, // max
 };
@@ -5602,7 +5602,7 @@ static void run_clamp_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, NULL, out);
 }
 static const wk_param params_clamp_min[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {24, WK_KIND_NONE, {.integer = 0}}}, // min
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -5614,7 +5614,7 @@ static void run_clamp_min_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, NULL, out);
 }
 static const wk_param params_clamp_min_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {24, WK_KIND_NONE, {.integer = 0}}}, // min
 };
 
@@ -5625,7 +5625,7 @@ static void run_clamp_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, NULL, max, out);
 }
 static const wk_param params_clamp_max[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {25, WK_KIND_NONE, {.integer = 0}}}, // max
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -5637,7 +5637,7 @@ static void run_clamp_max_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, NULL, max, out);
 }
 static const wk_param params_clamp_max_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {25, WK_KIND_NONE, {.integer = 0}}}, // max
 };
 
@@ -5650,8 +5650,8 @@ static void run_where(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 }
 static const wk_param params_where[] = {
     {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5662,9 +5662,9 @@ static void run_where_method(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_where(c, condition, self, other, NULL);
 }
 static const wk_param params_where_method[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_nonzero_tuple(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5683,8 +5683,8 @@ static void run_masked_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_fill(c, self, mask, value, out);
 }
 static const wk_param params_masked_fill[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {172, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -5697,8 +5697,8 @@ static void run_masked_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_fill(c, self, mask, value, out);
 }
 static const wk_param params_masked_fill_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {172, WK_KIND_NONE, {.integer = 0}}}, // mask
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
@@ -5709,8 +5709,8 @@ static void run_heaviside(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_heaviside, (wk_tensor *[]){self, values}, out);
 }
 static const wk_param params_heaviside[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // values
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5721,8 +5721,8 @@ static void run_heaviside_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_heaviside, (wk_tensor *[]){self, values}, out);
 }
 static const wk_param params_heaviside_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // values
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
 };
 
 static void run_nan_to_num(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5734,7 +5734,7 @@ static void run_nan_to_num(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nan_to_num(c, self, nan, posinf, neginf, out);
 }
 static const wk_param params_nan_to_num[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, true, {26, WK_KIND_NONE, {.integer = 0}}}, // nan
     {WK_PARAM_FLOAT, true, {27, WK_KIND_NONE, {.integer = 0}}}, // posinf
     {WK_PARAM_FLOAT, true, {28, WK_KIND_NONE, {.integer = 0}}}, // neginf
@@ -5750,7 +5750,7 @@ static void run_nan_to_num_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nan_to_num(c, self, nan, posinf, neginf, out);
 }
 static const wk_param params_nan_to_num_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, true, {26, WK_KIND_NONE, {.integer = 0}}}, // nan
     {WK_PARAM_FLOAT, true, {27, WK_KIND_NONE, {.integer = 0}}}, // posinf
     {WK_PARAM_FLOAT, true, {28, WK_KIND_NONE, {.integer = 0}}}, // neginf
@@ -5764,7 +5764,7 @@ static void run_sort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sort(c, self, dim, descending, stable, &results[1].as.tensor);
 }
 static const wk_param params_sort[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_BOOL, false, {42, WK_KIND_BOOL, {.integer = false}}}, // descending
     {WK_PARAM_BOOL, true, {43, WK_KIND_NONE, {.integer = 0}}}, // stable
@@ -5780,7 +5780,7 @@ static void run_argsort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_argsort(c, self, dim, descending, stable);
 }
 static const wk_param params_argsort[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_BOOL, false, {42, WK_KIND_BOOL, {.integer = false}}}, // descending
     {WK_PARAM_BOOL, false, {43, WK_KIND_BOOL, {.integer = false}}}, // stable
@@ -5792,7 +5792,7 @@ static void run_msort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_msort(c, self);
 }
 static const wk_param params_msort[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -5805,7 +5805,7 @@ static void run_topk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_topk(c, self, k, dim, largest, sorted, &results[1].as.tensor);
 }
 static const wk_param params_topk[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {119, WK_KIND_NONE, {.integer = 0}}}, // k
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_BOOL, false, {44, WK_KIND_BOOL, {.integer = true}}}, // largest
@@ -5822,7 +5822,7 @@ static void run_kthvalue(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_kthvalue(c, self, k, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_kthvalue[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {119, WK_KIND_NONE, {.integer = 0}}}, // k
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
@@ -5835,7 +5835,7 @@ static void run_median(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_median(c, self);
 }
 static const wk_param params_median[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5845,7 +5845,7 @@ static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_median_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_median_dim[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5857,7 +5857,7 @@ static void run_nanmedian(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanmedian(c, self);
 }
 static const wk_param params_nanmedian[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5867,7 +5867,7 @@ static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanmedian_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_nanmedian_dim[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5883,8 +5883,8 @@ static void run_quantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_quantile(c, self, q, dim, keepdim, interpolation);
 }
 static const wk_param params_quantile[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {182, WK_KIND_NONE, {.integer = 0}}}, // q
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {183, WK_KIND_NONE, {.integer = 0}}}, // q
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TEXT, false, {46, WK_KIND_TEXT, {.text = "linear"}}}, // interpolation
@@ -5900,8 +5900,8 @@ static void run_nanquantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanquantile(c, self, q, dim, keepdim, interpolation);
 }
 static const wk_param params_nanquantile[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {182, WK_KIND_NONE, {.integer = 0}}}, // q
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {183, WK_KIND_NONE, {.integer = 0}}}, // q
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TEXT, false, {46, WK_KIND_TEXT, {.text = "linear"}}}, // interpolation
@@ -5915,7 +5915,7 @@ static void run_mode(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mode(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_mode[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
     {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
     {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5932,8 +5932,8 @@ static void run_searchsorted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_searchsorted(c, sorted_sequence, self, out_int32, right, side, sorter);
 }
 static const wk_param params_searchsorted[] = {
-    {WK_PARAM_TENSOR, false, {197, WK_KIND_NONE, {.integer = 0}}}, // sorted_sequence
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // sorted_sequence
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {49, WK_KIND_BOOL, {.integer = false}}}, // out_int32
     {WK_PARAM_BOOL, false, {47, WK_KIND_BOOL, {.integer = false}}}, // right
     {WK_PARAM_TEXT, true, {48, WK_KIND_NONE, {.integer = 0}}}, // side
@@ -5949,7 +5949,7 @@ static void run_bucketize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bucketize(c, self, boundaries, out_int32, right);
 }
 static const wk_param params_bucketize[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {142, WK_KIND_NONE, {.integer = 0}}}, // boundaries
     {WK_PARAM_BOOL, false, {49, WK_KIND_BOOL, {.integer = false}}}, // out_int32
     {WK_PARAM_BOOL, false, {47, WK_KIND_BOOL, {.integer = false}}}, // right
@@ -5965,7 +5965,7 @@ static void run_isin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 }
 static const wk_param params_isin[] = {
     {WK_PARAM_OPERAND, false, {154, WK_KIND_NONE, {.integer = 0}}}, // elements
-    {WK_PARAM_OPERAND, false, {212, WK_KIND_NONE, {.integer = 0}}}, // test_elements
+    {WK_PARAM_OPERAND, false, {213, WK_KIND_NONE, {.integer = 0}}}, // test_elements
     {WK_PARAM_BOOL, false, {53, WK_KIND_BOOL, {.integer = false}}}, // assume_unique
     {WK_PARAM_BOOL, false, {54, WK_KIND_BOOL, {.integer = false}}}, // invert
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
@@ -5978,7 +5978,7 @@ static void run_bincount(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bincount(c, self, weights, minlength);
 }
 static const wk_param params_bincount[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {51, WK_KIND_NONE, {.integer = 0}}}, // weights
     {WK_PARAM_INT, false, {52, WK_KIND_INT, {.integer = 0}}}, // minlength
 };
@@ -5991,7 +5991,7 @@ static void run_histc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_histc(c, self, bins, min, max);
 }
 static const wk_param params_histc[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {129, WK_KIND_INT, {.integer = 100}}}, // bins
     {WK_PARAM_SCALAR, false, {24, WK_KIND_INT, {.integer = 0}}}, // min
     {WK_PARAM_SCALAR, false, {25, WK_KIND_INT, {.integer = 0}}}, // max
@@ -6007,10 +6007,10 @@ static void run_unique_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0] = wk_op_unique_by_flags(c, self, sorted, return_inverse, return_counts, dim);
 }
 static const wk_param params_unique_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_BOOL, false, {45, WK_KIND_BOOL, {.integer = true}}}, // sorted
-    {WK_PARAM_BOOL, false, {188, WK_KIND_BOOL, {.integer = false}}}, // return_inverse
-    {WK_PARAM_BOOL, false, {186, WK_KIND_BOOL, {.integer = false}}}, // return_counts
+    {WK_PARAM_BOOL, false, {189, WK_KIND_BOOL, {.integer = false}}}, // return_inverse
+    {WK_PARAM_BOOL, false, {187, WK_KIND_BOOL, {.integer = false}}}, // return_counts
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6020,7 +6020,7 @@ static void run_unique(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unique(c, self, dim);
 }
 static const wk_param params_unique[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6030,7 +6030,7 @@ static void run_unique_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unique_all(c, self, dim, &results[1].as.tensor, &results[2].as.tensor);
 }
 static const wk_param params_unique_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 static const char *const results_unique_all[] = {"values", "inverse_indices", "counts"};
@@ -6043,9 +6043,9 @@ static void run_unique_consecutive_by_flags(wk_ctx *c, const wk_arg *args, wk_ar
     results[0] = wk_op_unique_consecutive_by_flags(c, self, return_inverse, return_counts, dim);
 }
 static const wk_param params_unique_consecutive_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {188, WK_KIND_BOOL, {.integer = false}}}, // return_inverse
-    {WK_PARAM_BOOL, false, {186, WK_KIND_BOOL, {.integer = false}}}, // return_counts
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_BOOL, false, {189, WK_KIND_BOOL, {.integer = false}}}, // return_inverse
+    {WK_PARAM_BOOL, false, {187, WK_KIND_BOOL, {.integer = false}}}, // return_counts
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6055,7 +6055,7 @@ static void run_unique_consecutive(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_op_unique_consecutive(c, self, dim);
 }
 static const wk_param params_unique_consecutive[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6065,7 +6065,7 @@ static void run_unique_consecutive_all(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_unique_consecutive_all(c, self, dim, &results[1].as.tensor, &results[2].as.tensor);
 }
 static const wk_param params_unique_consecutive_all[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 static const char *const results_unique_consecutive_all[] = {"values", "inverse_indices", "counts"};
@@ -6077,7 +6077,7 @@ static void run_pow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pow(c, self, exponent, out);
 }
 static const wk_param params_pow[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -6089,7 +6089,7 @@ static void run_pow_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pow(c, self, exponent, out);
 }
 static const wk_param params_pow_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
 };
 
@@ -6100,7 +6100,7 @@ static void run_float_power(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
 }
 static const wk_param params_float_power[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -6112,7 +6112,7 @@ static void run_float_power_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
 }
 static const wk_param params_float_power_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
 };
 
@@ -6123,8 +6123,8 @@ static void run_atan2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_atan2[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6135,8 +6135,8 @@ static void run_atan2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_atan2_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6146,8 +6146,8 @@ static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_hypot[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6158,8 +6158,8 @@ static void run_hypot_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_hypot_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6169,8 +6169,8 @@ static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logaddexp, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logaddexp[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6181,8 +6181,8 @@ static void run_xlogy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_xlogy[] = {
-    {WK_PARAM_OPERAND, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6193,8 +6193,8 @@ static void run_xlogy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_xlogy_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_logit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6204,7 +6204,7 @@ static void run_logit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logit(c, self, eps, out);
 }
 static const wk_param params_logit[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
@@ -6216,7 +6216,7 @@ static void run_logit_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logit(c, self, eps, out);
 }
 static const wk_param params_logit_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
 };
 
@@ -6226,7 +6226,7 @@ static void run_sinc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinc[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6236,7 +6236,7 @@ static void run_sinc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinc_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_erfinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6245,7 +6245,7 @@ static void run_erfinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfinv[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6255,7 +6255,7 @@ static void run_erfinv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfinv_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_lgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6264,7 +6264,7 @@ static void run_lgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_lgamma[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6274,7 +6274,7 @@ static void run_lgamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_lgamma_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_digamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6283,7 +6283,7 @@ static void run_digamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_digamma[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6293,7 +6293,7 @@ static void run_digamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_digamma_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6303,8 +6303,8 @@ static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_nextafter[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6315,8 +6315,8 @@ static void run_nextafter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_nextafter_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_copysign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6326,8 +6326,8 @@ static void run_copysign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_copysign[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
     {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
 };
 
@@ -6338,8 +6338,8 @@ static void run_copysign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_copysign_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_assert_close(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6400,8 +6400,8 @@ static void run_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index(c, self, subscripts);
 }
 static const wk_param params_index[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SUBSCRIPTS, false, {205, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_SUBSCRIPTS, false, {206, WK_KIND_NONE, {.integer = 0}}}, // subscripts
 };
 
 static void run_assign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6411,8 +6411,8 @@ static void run_assign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_assign_(c, self, subscripts, value);
 }
 static const wk_param params_assign_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SUBSCRIPTS, false, {205, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_SUBSCRIPTS, false, {206, WK_KIND_NONE, {.integer = 0}}}, // subscripts
     {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
 };
 
@@ -6424,7 +6424,7 @@ static void run_as_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_as_strided(c, self, size, stride, storage_offset);
 }
 static const wk_param params_as_strided[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_INTS, false, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
     {WK_PARAM_INT, true, {19, WK_KIND_NONE, {.integer = 0}}}, // storage_offset
@@ -6436,7 +6436,7 @@ static void run_view(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view(c, self, size);
 }
 static const wk_param params_view[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
 };
 
@@ -6446,7 +6446,7 @@ static void run_view_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view_dtype(c, self, dtype);
 }
 static const wk_param params_view_dtype[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
 };
 
@@ -6456,8 +6456,8 @@ static void run_view_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view(c, self, wk_sizes_of(other));
 }
 static const wk_param params_view_as[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6466,8 +6466,8 @@ static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_reshape(c, self, shape);
 }
 static const wk_param params_reshape[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {193, WK_KIND_NONE, {.integer = 0}}}, // shape
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {194, WK_KIND_NONE, {.integer = 0}}}, // shape
 };
 
 static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6476,8 +6476,8 @@ static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_reshape(c, self, wk_sizes_of(other));
 }
 static const wk_param params_reshape_as[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6487,7 +6487,7 @@ static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flatten(c, self, start_dim, end_dim);
 }
 static const wk_param params_flatten[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {16, WK_KIND_INT, {.integer = 0}}}, // start_dim
     {WK_PARAM_INT, false, {17, WK_KIND_INT, {.integer = -1}}}, // end_dim
 };
@@ -6499,9 +6499,9 @@ static void run_unflatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unflatten(c, self, dim, sizes);
 }
 static const wk_param params_unflatten[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INTS, false, {196, WK_KIND_NONE, {.integer = 0}}}, // sizes
+    {WK_PARAM_INTS, false, {197, WK_KIND_NONE, {.integer = 0}}}, // sizes
 };
 
 static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6509,7 +6509,7 @@ static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_ravel(c, self);
 }
 static const wk_param params_ravel[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6518,7 +6518,7 @@ static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_squeeze(c, self, dim);
 }
 static const wk_param params_squeeze[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6528,7 +6528,7 @@ static void run_unsqueeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unsqueeze(c, self, dim);
 }
 static const wk_param params_unsqueeze[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6537,7 +6537,7 @@ static void run_atleast_1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_at_least(c, self, 1);
 }
 static const wk_param params_atleast_1d[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atleast_1d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6545,7 +6545,7 @@ static void run_atleast_1d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_each_at_least(c, tensors, 1);
 }
 static const wk_param params_atleast_1d_each[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
 };
 
 static void run_atleast_2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6553,7 +6553,7 @@ static void run_atleast_2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_at_least(c, self, 2);
 }
 static const wk_param params_atleast_2d[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atleast_2d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6561,7 +6561,7 @@ static void run_atleast_2d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_each_at_least(c, tensors, 2);
 }
 static const wk_param params_atleast_2d_each[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
 };
 
 static void run_atleast_3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6569,7 +6569,7 @@ static void run_atleast_3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_at_least(c, self, 3);
 }
 static const wk_param params_atleast_3d[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_atleast_3d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6577,7 +6577,7 @@ static void run_atleast_3d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_each_at_least(c, tensors, 3);
 }
 static const wk_param params_atleast_3d_each[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
 };
 
 static void run_expand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6586,7 +6586,7 @@ static void run_expand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
 static const wk_param params_expand[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
 };
 
@@ -6596,8 +6596,8 @@ static void run_expand_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, wk_sizes_of(other));
 }
 static const wk_param params_expand_as[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {180, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
 };
 
 static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6606,7 +6606,7 @@ static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
 static const wk_param params_broadcast_to[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
 };
 
@@ -6616,7 +6616,7 @@ static void run_permute(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_permute(c, self, dims);
 }
 static const wk_param params_permute[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
 };
 
@@ -6627,8 +6627,8 @@ static void run_movedim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_movedim(c, self, source, destination);
 }
 static const wk_param params_movedim[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {198, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
     {WK_PARAM_INTS, false, {147, WK_KIND_NONE, {.integer = 0}}}, // destination
 };
 
@@ -6639,7 +6639,7 @@ static void run_transpose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_transpose(c, self, dim0, dim1);
 }
 static const wk_param params_transpose[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {148, WK_KIND_NONE, {.integer = 0}}}, // dim0
     {WK_PARAM_INT, false, {14, WK_KIND_NONE, {.integer = 0}}}, // dim1
 };
@@ -6651,7 +6651,7 @@ static void run_swapaxes(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_transpose(c, self, axis0, axis1);
 }
 static const wk_param params_swapaxes[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {138, WK_KIND_NONE, {.integer = 0}}}, // axis0
     {WK_PARAM_INT, false, {139, WK_KIND_NONE, {.integer = 0}}}, // axis1
 };
@@ -6661,7 +6661,7 @@ static void run_t(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_t(c, self);
 }
 static const wk_param params_t[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6669,7 +6669,7 @@ static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_T(c, self);
 }
 static const wk_param params_T[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6677,7 +6677,7 @@ static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mT(c, self);
 }
 static const wk_param params_mT[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_adjoint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6685,7 +6685,7 @@ static void run_adjoint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_adjoint(c, self);
 }
 static const wk_param params_adjoint[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_mH(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6693,7 +6693,7 @@ static void run_mH(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_adjoint(c, self);
 }
 static const wk_param params_mH[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_H(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6701,7 +6701,7 @@ static void run_H(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_H(c, self);
 }
 static const wk_param params_H[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6712,9 +6712,9 @@ static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_narrow(c, self, dim, start, length);
 }
 static const wk_param params_narrow[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {203, WK_KIND_NONE, {.integer = 0}}}, // start
+    {WK_PARAM_INT, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
     {WK_PARAM_INT, false, {169, WK_KIND_NONE, {.integer = 0}}}, // length
 };
 
@@ -6725,7 +6725,7 @@ static void run_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_select(c, self, dim, index);
 }
 static const wk_param params_select[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
     {WK_PARAM_INT, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
 };
@@ -6738,7 +6738,7 @@ static void run_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diagonal(c, self, offset, dim1, dim2);
 }
 static const wk_param params_diagonal[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
     {WK_PARAM_INT, false, {14, WK_KIND_INT, {.integer = 0}}}, // dim1
     {WK_PARAM_INT, false, {15, WK_KIND_INT, {.integer = 1}}}, // dim2
@@ -6752,7 +6752,7 @@ static void run_unfold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unfold(c, self, dimension, size, step);
 }
 static const wk_param params_unfold[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {149, WK_KIND_NONE, {.integer = 0}}}, // dimension
     {WK_PARAM_INT, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
     {WK_PARAM_INT, false, {12, WK_KIND_NONE, {.integer = 0}}}, // step
@@ -6763,7 +6763,7 @@ static void run_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_real(c, self);
 }
 static const wk_param params_real[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6771,7 +6771,7 @@ static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_imag(c, self);
 }
 static const wk_param params_imag[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6779,7 +6779,7 @@ static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view_as_real(c, self);
 }
 static const wk_param params_view_as_real[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6787,7 +6787,7 @@ static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_view_as_complex(c, self);
 }
 static const wk_param params_view_as_complex[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6797,8 +6797,8 @@ static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split(c, self, split_size, dim);
 }
 static const wk_param params_split[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {199, WK_KIND_NONE, {.integer = 0}}}, // split_size
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {200, WK_KIND_NONE, {.integer = 0}}}, // split_size
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -6809,8 +6809,8 @@ static void run_split_with_sizes(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.list = wk_op_split_with_sizes(c, self, split_sizes, dim);
 }
 static const wk_param params_split_with_sizes[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {201, WK_KIND_NONE, {.integer = 0}}}, // split_sizes
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INTS, false, {202, WK_KIND_NONE, {.integer = 0}}}, // split_sizes
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -6821,7 +6821,7 @@ static void run_chunk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_chunk(c, self, chunks, dim);
 }
 static const wk_param params_chunk[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {144, WK_KIND_NONE, {.integer = 0}}}, // chunks
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
@@ -6833,8 +6833,8 @@ static void run_tensor_split_by_tensor(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.list = wk_op_tensor_split_by_tensor(c, self, tensor_indices_or_sections, dim);
 }
 static const wk_param params_tensor_split_by_tensor[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor_indices_or_sections
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensor_indices_or_sections
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -6845,8 +6845,8 @@ static void run_tensor_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_tensor_split(c, self, sections, dim);
 }
 static const wk_param params_tensor_split[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -6857,7 +6857,7 @@ static void run_tensor_split_at(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_tensor_split_at(c, self, indices, dim);
 }
 static const wk_param params_tensor_split_at[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
@@ -6868,8 +6868,8 @@ static void run_hsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis(c, self, WK_HORIZONTAL, sections);
 }
 static const wk_param params_hsplit[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
 };
 
 static void run_hsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6878,7 +6878,7 @@ static void run_hsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis_at(c, self, WK_HORIZONTAL, indices);
 }
 static const wk_param params_hsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
 };
 
@@ -6888,8 +6888,8 @@ static void run_vsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis(c, self, WK_VERTICAL, sections);
 }
 static const wk_param params_vsplit[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
 };
 
 static void run_vsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6898,7 +6898,7 @@ static void run_vsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis_at(c, self, WK_VERTICAL, indices);
 }
 static const wk_param params_vsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
 };
 
@@ -6908,8 +6908,8 @@ static void run_dsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis(c, self, WK_DEPTH, sections);
 }
 static const wk_param params_dsplit[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
 };
 
 static void run_dsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6918,7 +6918,7 @@ static void run_dsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis_at(c, self, WK_DEPTH, indices);
 }
 static const wk_param params_dsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
 };
 
@@ -6928,7 +6928,7 @@ static void run_unbind(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_unbind(c, self, dim);
 }
 static const wk_param params_unbind[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
 };
 
@@ -6937,7 +6937,7 @@ static void run_broadcast_tensors(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.list = wk_op_broadcast_tensors(c, tensors);
 }
 static const wk_param params_broadcast_tensors[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
 };
 
 static void run_meshgrid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6946,7 +6946,7 @@ static void run_meshgrid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_meshgrid(c, tensors, indexing);
 }
 static const wk_param params_meshgrid[] = {
-    {WK_PARAM_TENSORS, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
     {WK_PARAM_TEXT, true, {31, WK_KIND_NONE, {.integer = 0}}}, // indexing
 };
 
@@ -6956,7 +6956,7 @@ static void run_squeeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_squeeze(c, self, dim));
 }
 static const wk_param params_squeeze_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6966,7 +6966,7 @@ static void run_unsqueeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_unsqueeze(c, self, dim));
 }
 static const wk_param params_unsqueeze_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
 };
 
@@ -6977,7 +6977,7 @@ static void run_transpose_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_transpose(c, self, dim0, dim1));
 }
 static const wk_param params_transpose_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INT, false, {148, WK_KIND_NONE, {.integer = 0}}}, // dim0
     {WK_PARAM_INT, false, {14, WK_KIND_NONE, {.integer = 0}}}, // dim1
 };
@@ -6987,7 +6987,7 @@ static void run_t_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_t(c, self));
 }
 static const wk_param params_t_[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_detach(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6995,7 +6995,7 @@ static void run_detach(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_detach(c, self);
 }
 static const wk_param params_detach[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7005,7 +7005,7 @@ static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_apply(c, &wk_kernel_scale_negatives, (wk_tensor *[]){self, weight}, out);
 }
 static const wk_param params_scale_negatives[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
 };
 
@@ -7022,7 +7022,7 @@ static void run_seeded_attention(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, seed);
 }
 static const wk_param params_seeded_attention[] = {
-    {WK_PARAM_TENSOR, false, {183, WK_KIND_NONE, {.integer = 0}}}, // query
+    {WK_PARAM_TENSOR, false, {184, WK_KIND_NONE, {.integer = 0}}}, // query
     {WK_PARAM_TENSOR, false, {168, WK_KIND_NONE, {.integer = 0}}}, // key
     {WK_PARAM_TENSOR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
     {WK_PARAM_TENSOR, true, {84, WK_KIND_NONE, {.integer = 0}}}, // attn_mask
@@ -7030,7 +7030,7 @@ static const wk_param params_seeded_attention[] = {
     {WK_PARAM_BOOL, false, {86, WK_KIND_NONE, {.integer = 0}}}, // is_causal
     {WK_PARAM_FLOAT, false, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
     {WK_PARAM_BOOL, false, {88, WK_KIND_NONE, {.integer = 0}}}, // enable_gqa
-    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // seed
+    {WK_PARAM_INT, false, {192, WK_KIND_NONE, {.integer = 0}}}, // seed
 };
 
 static void run_scale_survivors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7042,8 +7042,19 @@ static void run_scale_survivors(wk_ctx *c, const wk_arg *args, wk_arg *results) 
 }
 static const wk_param params_scale_survivors[] = {
     {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_SCALAR, false, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
+};
+
+static void run_weighted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *weight = args[1].as.tensor;
+    wk_tensor *out = NULL;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_weighted, (wk_tensor *[]){self, weight}, out);
+}
+static const wk_param params_weighted[] = {
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
 };
 
 static void run_squared_error(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7053,8 +7064,8 @@ static void run_squared_error(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_squared_error, (wk_tensor *[]){self, target}, out);
 }
 static const wk_param params_squared_error[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
 };
 
 static void run_logistic_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7065,8 +7076,8 @@ static void run_logistic_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logistic_loss, (wk_tensor *[]){self, target, pos_weight}, out);
 }
 static const wk_param params_logistic_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
     {WK_PARAM_TENSOR, false, {107, WK_KIND_NONE, {.integer = 0}}}, // pos_weight
 };
 
@@ -7076,8 +7087,8 @@ static void run_probability_loss(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_probability_loss(c, self, target);
 }
 static const wk_param params_probability_loss[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {206, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
 };
 
 static void run_huber_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7087,9 +7098,21 @@ static void run_huber_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_huber_terms(c, self, delta, divisor);
 }
 static const wk_param params_huber_terms[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_FLOAT, false, {122, WK_KIND_NONE, {.integer = 0}}}, // delta
     {WK_PARAM_FLOAT, false, {152, WK_KIND_NONE, {.integer = 0}}}, // divisor
+};
+
+static void run_divergence_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    bool log_target = args[2].as.integer;
+    results[0].as.tensor = wk_op_divergence_terms(c, self, target, log_target);
+}
+static const wk_param params_divergence_terms[] = {
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_BOOL, false, {121, WK_KIND_NONE, {.integer = 0}}}, // log_target
 };
 
 static void run_standardize_channels(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7103,7 +7126,7 @@ static void run_standardize_channels(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_op_standardize_channels(c, self, mean, scale, weight, bias, groups, eps);
 }
 static const wk_param params_standardize_channels[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {63, WK_KIND_NONE, {.integer = 0}}}, // mean
     {WK_PARAM_TENSOR, false, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
     {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
@@ -7120,8 +7143,8 @@ static void run_row_distances(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_row_distances(c, x1, x2, p, by_product);
 }
 static const wk_param params_row_distances[] = {
-    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // x1
-    {WK_PARAM_TENSOR, false, {220, WK_KIND_NONE, {.integer = 0}}}, // x2
+    {WK_PARAM_TENSOR, false, {221, WK_KIND_NONE, {.integer = 0}}}, // x1
+    {WK_PARAM_TENSOR, false, {222, WK_KIND_NONE, {.integer = 0}}}, // x2
     {WK_PARAM_FLOAT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
     {WK_PARAM_BOOL, false, {143, WK_KIND_NONE, {.integer = 0}}}, // by_product
 };
@@ -7133,7 +7156,7 @@ static void run_relu_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_relu_backward, (wk_tensor *[]){self, activation}, out);
 }
 static const wk_param params_relu_backward[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_TENSOR, false, {133, WK_KIND_NONE, {.integer = 0}}}, // activation
 };
 
@@ -7143,7 +7166,7 @@ static void run_sigmoid_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid_slope[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7152,7 +7175,7 @@ static void run_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh_slope[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_silu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7161,7 +7184,7 @@ static void run_silu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_silu_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_silu_slope[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_gelu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7170,7 +7193,7 @@ static void run_gelu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_gelu_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_gelu_slope[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
 };
 
 static void run_gelu_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7179,7 +7202,20 @@ static void run_gelu_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_apply(c, &wk_kernel_gelu_tanh_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_gelu_tanh_slope[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+};
+
+static void run_log_softmax_gradient(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *logs = args[1].as.tensor;
+    wk_tensor *total = args[2].as.tensor;
+    wk_tensor *out = NULL;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_log_softmax_gradient, (wk_tensor *[]){self, logs, total}, out);
+}
+static const wk_param params_log_softmax_gradient[] = {
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {170, WK_KIND_NONE, {.integer = 0}}}, // logs
+    {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // total
 };
 
 static void run_index_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7189,9 +7225,9 @@ static void run_index_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_backward(c, self, size, subscripts);
 }
 static const wk_param params_index_backward[] = {
-    {WK_PARAM_TENSOR, false, {192, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
     {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_SUBSCRIPTS, false, {205, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_SUBSCRIPTS, false, {206, WK_KIND_NONE, {.integer = 0}}}, // subscripts
 };
 
 const wk_op wk_internal_ops[] = {
@@ -7228,6 +7264,18 @@ const wk_op wk_internal_ops[] = {
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "weighted",
+     .signature = "weighted(Tensor self, Tensor weight) -> Tensor",
+     .doc = "self * weight, but 0 for a weight of 0 even if self is NaN or infinite.",
+     .run = run_weighted,
+     .params = params_weighted,
+     .derivative = &wk_derivative_weighted,
+     .flags = WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "squared_error",
@@ -7271,6 +7319,17 @@ const wk_op wk_internal_ops[] = {
      .run = run_huber_terms,
      .params = params_huber_terms,
      .derivative = &wk_derivative_huber_terms,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "divergence_terms",
+     .signature = "divergence_terms(Tensor self, Tensor target, bool log_target) -> Tensor",
+     .doc = "The terms of kl_div. One whose probability is 0 is 0, and gives no gradient.",
+     .run = run_divergence_terms,
+     .params = params_divergence_terms,
+     .derivative = &wk_derivative_divergence_terms,
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
@@ -7368,6 +7427,18 @@ const wk_op wk_internal_ops[] = {
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "log_softmax_gradient",
+     .signature = "log_softmax_gradient(Tensor self, Tensor logs, Tensor total) -> Tensor",
+     .doc = "self - exp(logs) * total, where `total` is the sum of self along a line. A line that the loss ignores gets zeros, even if its logarithms are NaN.",
+     .run = run_log_softmax_gradient,
+     .params = params_log_softmax_gradient,
+     .derivative = &wk_derivative_log_softmax_gradient,
+     .flags = WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "index_backward",
@@ -15223,6 +15294,7 @@ const char *const wk_key_names[] = {
     "kernel_size",
     "key",
     "length",
+    "logs",
     "low",
     "m",
     "mask",
@@ -15266,6 +15338,7 @@ const char *const wk_key_names[] = {
     "tensor_indices_or_sections",
     "tensors",
     "test_elements",
+    "total",
     "upscale_factor",
     "values",
     "vec",
@@ -15278,19 +15351,19 @@ const char *const wk_key_names[] = {
 const wk_key wk_key_end = WK_COUNT_OF(wk_key_names);
 
 const wk_synonym wk_synonyms[] = {
-    {165, 192},
-    {207, 192},
-    {131, 192},
-    {218, 192},
-    {219, 192},
+    {165, 193},
+    {208, 193},
+    {131, 193},
+    {220, 193},
+    {221, 193},
     {131, 165},
-    {218, 165},
-    {219, 165},
-    {220, 180},
+    {220, 165},
+    {221, 165},
+    {222, 181},
     {137, 13},
     {166, 34},
-    {200, 199},
-    {200, 201},
-    {199, 201},
+    {201, 200},
+    {201, 202},
+    {200, 202},
     {0, 0},
 };

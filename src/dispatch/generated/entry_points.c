@@ -3533,93 +3533,114 @@ wk_tensor *(wk_scale_survivors)(wk_ctx *c, wk_tensor *condition, wk_tensor *self
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[3], required, NULL, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_squared_error)(wk_ctx *c, wk_tensor *self, wk_tensor *target) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[3], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[4], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_logistic_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk_tensor *pos_weight) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target), wk_arg_tensor(WK_KEY_POSITIONAL, pos_weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[4], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[5], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_probability_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[5], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[6], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_huber_terms)(wk_ctx *c, wk_tensor *self, double delta, double divisor) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_float(WK_KEY_POSITIONAL, delta), wk_arg_float(WK_KEY_POSITIONAL, divisor)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[6], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[7], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_divergence_terms)(wk_ctx *c, wk_tensor *self, wk_tensor *target, bool log_target) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target), wk_arg_bool(WK_KEY_POSITIONAL, log_target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[8], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_standardize_channels)(wk_ctx *c, wk_tensor *self, wk_tensor *mean, wk_tensor *scale, wk_tensor *weight, wk_tensor *bias, int64_t groups, double eps) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mean), wk_arg_tensor(WK_KEY_POSITIONAL, scale), wk_arg_tensor(WK_KEY_POSITIONAL, weight), wk_arg_tensor(WK_KEY_POSITIONAL, bias), wk_arg_int(WK_KEY_POSITIONAL, groups), wk_arg_float(WK_KEY_POSITIONAL, eps)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[7], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[9], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_row_distances)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p, bool by_product) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2), wk_arg_float(WK_KEY_POSITIONAL, p), wk_arg_bool(WK_KEY_POSITIONAL, by_product)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[8], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[10], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_relu_backward)(wk_ctx *c, wk_tensor *self, wk_tensor *activation) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, activation)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[9], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[11], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_sigmoid_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[10], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[12], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_tanh_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[11], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[13], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_silu_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[12], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[14], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_gelu_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[13], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[15], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_gelu_tanh_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[14], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[16], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log_softmax_gradient)(wk_ctx *c, wk_tensor *self, wk_tensor *logs, wk_tensor *total) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, logs), wk_arg_tensor(WK_KEY_POSITIONAL, total)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[17], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_subscript *subscripts, size_t subscripts_count) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[15], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[18], required, NULL, results);
     return results[0].as.tensor;
 }

@@ -140,6 +140,7 @@ FUNCTION T floor_divide_kernel(T self, T other) { return floored_quotient(self, 
 FUNCTION T fmod_kernel(T self, T other) { return fmod_of(self, other); }
 FUNCTION T remainder_kernel(T self, T other) { return floored_remainder(self, other); }
 FUNCTION T scale_survivors_kernel(bool condition, T self, T scale) { return self * (condition ? scale : ZERO); }
+FUNCTION T weighted_kernel(T self, T weight) { return weight == ZERO ? ZERO : self * weight; }
 FUNCTION T squared_error_kernel(T self, T target) { return (self - target) * (self - target); }
 FUNCTION T logistic_loss_kernel(T self, T target, T pos_weight) { return logistic_loss_of(self, target * pos_weight, ONE - target); }
 FUNCTION T sin_kernel(T self) { return sin_of(self); }
@@ -190,6 +191,7 @@ FUNCTION T tanh_slope_kernel(T self) { return REAL(4.0) * sigmoid_of(TWO * self)
 FUNCTION T silu_slope_kernel(T self) { return sigmoid_of(self) + gated(self, sigmoid_of(self) * sigmoid_of(negated(self))); }
 FUNCTION T gelu_slope_kernel(T self) { return HALF * erfc_of(self * -REAL(0.70710678118654752440)) + gated(self, REAL(0.39894228040143267794) * exp_of(-HALF * self * self)); }
 FUNCTION T gelu_tanh_slope_kernel(T self) { return sigmoid_of(self * (REAL(1.5957691216057307118) + REAL(0.071354816272600248776) * self * self)) + gated(self * (REAL(1.5957691216057307118) + REAL(0.21406444881780074633) * self * self), sigmoid_slope_kernel(self * (REAL(1.5957691216057307118) + REAL(0.071354816272600248776) * self * self))); }
+FUNCTION T log_softmax_gradient_kernel(T self, T logs, T total) { return total == ZERO ? self : self - exp_of(logs) * total; }
 FUNCTION T pow_kernel(T self, T exponent) { return pow_of(self, exponent); }
 FUNCTION T pow_number_kernel(T self, T exponent) { return power_by_number(self, exponent); }
 FUNCTION T atan2_kernel(T self, T other) { return atan2_of(self, other); }

@@ -116,6 +116,7 @@ wk_tensor *wk_op_smooth_l1_loss_by_flags(wk_ctx *c, wk_tensor *self, wk_tensor *
 wk_tensor *wk_op_huber_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target, const char *reduction, double delta, wk_tensor *weight);
 wk_tensor *wk_op_probability_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target);
 wk_tensor *wk_op_huber_terms(wk_ctx *c, wk_tensor *self, double delta, double divisor);
+wk_tensor *wk_op_divergence_terms(wk_ctx *c, wk_tensor *self, wk_tensor *target, bool log_target);
 wk_tensor *wk_op_matmul(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_dtype out_dtype);
 wk_tensor *wk_op_mm(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, wk_dtype out_dtype);
 wk_tensor *wk_op_bmm(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, wk_dtype out_dtype);

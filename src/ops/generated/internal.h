@@ -14,6 +14,9 @@ wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk
 /** self * scale where the condition holds, and self * 0 elsewhere. */
 wk_tensor *(wk_scale_survivors)(wk_ctx *c, wk_tensor *condition, wk_tensor *self, wk_tensor *scale);
 
+/** self * weight, but 0 for a weight of 0 even if self is NaN or infinite. */
+wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
+
 /** The terms of mse_loss. */
 wk_tensor *(wk_squared_error)(wk_ctx *c, wk_tensor *self, wk_tensor *target);
 
@@ -25,6 +28,9 @@ wk_tensor *(wk_probability_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target);
 
 /** The terms of huber_loss, from the differences, over a divisor. */
 wk_tensor *(wk_huber_terms)(wk_ctx *c, wk_tensor *self, double delta, double divisor);
+
+/** The terms of kl_div. One whose probability is 0 is 0, and gives no gradient. */
+wk_tensor *(wk_divergence_terms)(wk_ctx *c, wk_tensor *self, wk_tensor *target, bool log_target);
 
 /** (self - mean) * scale * weight + bias for a tensor [batch, channels, ...], whose statistics
  *  broadcast to it. They are given where `groups` is -1, the batch's own where it is 0, and
@@ -51,6 +57,10 @@ wk_tensor *(wk_gelu_slope)(wk_ctx *c, wk_tensor *self);
 
 /** The derivative of x * sigmoid(u), where u = x (a + b x^2). */
 wk_tensor *(wk_gelu_tanh_slope)(wk_ctx *c, wk_tensor *self);
+
+/** self - exp(logs) * total, where `total` is the sum of self along a line. A line that the loss
+ *  ignores gets zeros, even if its logarithms are NaN. */
+wk_tensor *(wk_log_softmax_gradient)(wk_ctx *c, wk_tensor *self, wk_tensor *logs, wk_tensor *total);
 
 /** Zeros of a shape, with the tensor added where the subscripts read. */
 wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_subscript *subscripts, size_t subscripts_count);

@@ -38,7 +38,7 @@ static wk_tensor *weighted_sum(wk_ctx *c, wk_tensor *terms, wk_tensor *weight) {
     if (!terms) return NULL;
     int dim = class_dim(terms);
     for (int d = dim + 1; weight && d < terms->ndim; d++) weight = wk_unsqueeze(c, weight, -1);
-    return wk_sum(c, weight ? wk_mul(c, terms, weight) : terms, WK_DIM(dim));
+    return wk_sum(c, weight ? wk_weighted(c, terms, weight) : terms, WK_DIM(dim));
 }
 
 /** The loss for targets that are classes. Passes NULL log-probabilities on. */
@@ -58,11 +58,11 @@ static wk_tensor *loss_of_classes(wk_ctx *c, wk_tensor *logs, wk_tensor *target,
     wk_tensor *shares = counts;
     if (weight) {
         shares = wk_where(c, counts, wk_widened(c, wk_take(c, weight, target)), zero);
-        wk_mul_(c, losses, shares);
+        losses = wk_weighted(c, losses, shares);
     }
     if (smoothing > 0 && classes)
-        wk_sub_(c, wk_mul_(c, losses, wk_float(c, 1 - smoothing)), weighted_sum(c, logs, weight),
-                WK_ALPHA(smoothing / (double)classes));
+        losses = wk_sub_(c, wk_weighted(c, losses, wk_float(c, 1 - smoothing)),
+                         weighted_sum(c, logs, weight), WK_ALPHA(smoothing / (double)classes));
     return wk_reduce_losses(c, wk_where(c, counts, losses, zero), shares, reduction, dtype);
 }
 
@@ -96,7 +96,7 @@ wk_tensor *wk_op_cross_entropy(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk
     if (label_smoothing > 0 && classes)
         target = wk_add_(c, wk_mul(c, target, wk_float(c, 1 - label_smoothing)),
                          wk_float(c, label_smoothing / (double)classes));
-    wk_tensor *terms = wk_mul(c, wk_log_softmax(c, wk_widened(c, self), dim), target);
+    wk_tensor *terms = wk_weighted(c, wk_log_softmax(c, wk_widened(c, self), dim), target);
     return wk_reduce_losses(c, wk_neg_(c, weighted_sum(c, terms, weight)), NULL, reduction, dtype);
 }
 

@@ -47,6 +47,15 @@ static void warn_if_broadcast(wk_ctx *c, const wk_tensor *self, const wk_tensor 
             wk_shape_text(target).chars, wk_shape_text(self).chars);
 }
 
+/** A weight of 0 leaves its element out, whatever that is. Passes NULL losses on. */
+static wk_tensor *weigh(wk_ctx *c, wk_tensor *losses, wk_tensor *weight) {
+    if (!losses || !weight) return losses;
+    if (!wk_broadcasts_to(weight, losses->ndim, losses->sizes))
+        return wk_fail(c, WK_ESHAPE, "the weight, of shape %s, does not broadcast to shape %s",
+                       wk_shape_text(weight).chars, wk_shape_text(losses).chars);
+    return wk_weighted(c, losses, weight);
+}
+
 static wk_tensor *distance(wk_ctx *c, wk_tensor *self, wk_tensor *target, const char *reduction,
                            wk_tensor *weight, bool squares) {
     if (!wk_check_reduction(c, reduction) || !check_input_shape(c, self, weight, "the weight"))
@@ -60,7 +69,7 @@ static wk_tensor *distance(wk_ctx *c, wk_tensor *self, wk_tensor *target, const 
     wk_tensor *losses =
         squares ? wk_squared_error(c, self, target) : wk_abs(c, wk_sub(c, self, target));
     weight = wk_widened(c, weight);
-    if (weight) wk_mul_(c, losses, weight);
+    losses = weigh(c, losses, weight);
     return wk_reduce_losses(c, losses, weight, reduction, wk_part_dtype(dtype));
 }
 
@@ -90,7 +99,7 @@ static wk_tensor *huber(wk_ctx *c, wk_tensor *self, wk_tensor *target, const cha
     self = wk_to_dtype(c, self, wide);
     target = wk_to_dtype(c, target, wide);
     wk_tensor *losses = wk_huber_terms(c, wk_sub(c, self, target), delta, divisor);
-    if (weight) wk_mul_(c, losses, weight);
+    losses = weigh(c, losses, weight);
     return wk_reduce_losses(c, losses, NULL, reduction, dtype);
 }
 
@@ -112,6 +121,11 @@ wk_tensor *wk_op_smooth_l1_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target,
     return huber(c, self, target, reduction, beta, beta, NULL, dtype);
 }
 
+wk_tensor *wk_op_divergence_terms(wk_ctx *c, wk_tensor *self, wk_tensor *target, bool log_target) {
+    return wk_weighted(c, wk_sub(c, log_target ? target : wk_log(c, target), self),
+                       log_target ? wk_exp(c, target) : target);
+}
+
 wk_tensor *wk_op_kl_div(wk_ctx *c, wk_tensor *self, wk_tensor *target, const char *reduction,
                         bool log_target) {
     const bool by_batch = !strcmp(reduction, "batchmean");
@@ -127,9 +141,7 @@ wk_tensor *wk_op_kl_div(wk_ctx *c, wk_tensor *self, wk_tensor *target, const cha
     const int64_t batch = self->ndim ? self->sizes[0] : 1;
     self = wk_to_dtype(c, self, wk_compute_dtype(dtype));
     target = wk_to_dtype(c, target, wk_compute_dtype(dtype));
-    wk_tensor *losses = log_target
-                            ? wk_mul(c, wk_exp(c, target), wk_sub(c, target, self))
-                            : wk_sub(c, wk_xlogy(c, target, target), wk_mul(c, target, self));
+    wk_tensor *losses = wk_divergence_terms(c, self, target, log_target);
     if (!by_batch) return wk_reduce_losses(c, losses, NULL, reduction, dtype);
     return wk_to_dtype(c, wk_div(c, wk_sum(c, losses), wk_int(c, batch)), dtype);
 }
@@ -159,7 +171,7 @@ wk_tensor *wk_op_binary_cross_entropy(wk_ctx *c, wk_tensor *self, wk_tensor *tar
         !check_probabilities(c, self, "the input") || !check_probabilities(c, target, "the target"))
         return NULL;
     wk_tensor *losses = wk_probability_loss(c, wk_widened(c, self), wk_widened(c, target));
-    if (weight) wk_mul_(c, losses, weight);
+    losses = weigh(c, losses, weight);
     return wk_reduce_losses(c, losses, NULL, reduction, self->dtype);
 }
 
@@ -179,7 +191,7 @@ wk_tensor *wk_op_binary_cross_entropy_with_logits(wk_ctx *c, wk_tensor *self, wk
 
     wk_tensor *losses =
         wk_logistic_loss(c, wk_widened(c, self), target, pos_weight ? pos_weight : wk_int(c, 1));
-    if (weight) wk_mul_(c, losses, weight);
+    losses = weigh(c, losses, weight);
     return wk_reduce_losses(c, losses, NULL, reduction, dtype);
 }
 

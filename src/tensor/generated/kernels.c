@@ -556,7 +556,7 @@ const wk_pointwise wk_kernel_bitwise_right_shift = {
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64,
 };
 
-const wk_pointwise wk_kernel_squared_error = {
+const wk_pointwise wk_kernel_weighted = {
     .id = 60,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
@@ -565,8 +565,17 @@ const wk_pointwise wk_kernel_squared_error = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_logistic_loss = {
+const wk_pointwise wk_kernel_squared_error = {
     .id = 61,
+    .tensors = 2,
+    .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
+    .cost = 1,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_logistic_loss = {
+    .id = 62,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -575,15 +584,6 @@ const wk_pointwise wk_kernel_logistic_loss = {
 };
 
 const wk_pointwise wk_kernel_sin = {
-    .id = 62,
-    .tensors = 1,
-    .promotion = WK_PROMOTE_TO_FLOAT,
-    .result = WK_RESULT_SAME,
-    .cost = 5,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
-};
-
-const wk_pointwise wk_kernel_cos = {
     .id = 63,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -592,8 +592,17 @@ const wk_pointwise wk_kernel_cos = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_tan = {
+const wk_pointwise wk_kernel_cos = {
     .id = 64,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 5,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
+};
+
+const wk_pointwise wk_kernel_tan = {
+    .id = 65,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -602,15 +611,6 @@ const wk_pointwise wk_kernel_tan = {
 };
 
 const wk_pointwise wk_kernel_asin = {
-    .id = 65,
-    .tensors = 1,
-    .promotion = WK_PROMOTE_TO_FLOAT,
-    .result = WK_RESULT_SAME,
-    .cost = 6,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
-};
-
-const wk_pointwise wk_kernel_acos = {
     .id = 66,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -619,7 +619,7 @@ const wk_pointwise wk_kernel_acos = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_atan = {
+const wk_pointwise wk_kernel_acos = {
     .id = 67,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -628,7 +628,7 @@ const wk_pointwise wk_kernel_atan = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_sinh = {
+const wk_pointwise wk_kernel_atan = {
     .id = 68,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -637,7 +637,7 @@ const wk_pointwise wk_kernel_sinh = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_cosh = {
+const wk_pointwise wk_kernel_sinh = {
     .id = 69,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -646,7 +646,7 @@ const wk_pointwise wk_kernel_cosh = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_tanh = {
+const wk_pointwise wk_kernel_cosh = {
     .id = 70,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -655,16 +655,16 @@ const wk_pointwise wk_kernel_tanh = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_asinh = {
+const wk_pointwise wk_kernel_tanh = {
     .id = 71,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 9,
+    .cost = 6,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_acosh = {
+const wk_pointwise wk_kernel_asinh = {
     .id = 72,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -673,8 +673,17 @@ const wk_pointwise wk_kernel_acosh = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_atanh = {
+const wk_pointwise wk_kernel_acosh = {
     .id = 73,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 9,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
+};
+
+const wk_pointwise wk_kernel_atanh = {
+    .id = 74,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -683,15 +692,6 @@ const wk_pointwise wk_kernel_atanh = {
 };
 
 const wk_pointwise wk_kernel_exp = {
-    .id = 74,
-    .tensors = 1,
-    .promotion = WK_PROMOTE_TO_FLOAT,
-    .result = WK_RESULT_SAME,
-    .cost = 3,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
-};
-
-const wk_pointwise wk_kernel_exp2 = {
     .id = 75,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -700,8 +700,17 @@ const wk_pointwise wk_kernel_exp2 = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_expm1 = {
+const wk_pointwise wk_kernel_exp2 = {
     .id = 76,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 3,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
+};
+
+const wk_pointwise wk_kernel_expm1 = {
+    .id = 77,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -710,15 +719,6 @@ const wk_pointwise wk_kernel_expm1 = {
 };
 
 const wk_pointwise wk_kernel_log = {
-    .id = 77,
-    .tensors = 1,
-    .promotion = WK_PROMOTE_TO_FLOAT,
-    .result = WK_RESULT_SAME,
-    .cost = 4,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
-};
-
-const wk_pointwise wk_kernel_log2 = {
     .id = 78,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -727,7 +727,7 @@ const wk_pointwise wk_kernel_log2 = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_log10 = {
+const wk_pointwise wk_kernel_log2 = {
     .id = 79,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -736,8 +736,17 @@ const wk_pointwise wk_kernel_log10 = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
-const wk_pointwise wk_kernel_log1p = {
+const wk_pointwise wk_kernel_log10 = {
     .id = 80,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 4,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
+};
+
+const wk_pointwise wk_kernel_log1p = {
+    .id = 81,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -746,7 +755,7 @@ const wk_pointwise wk_kernel_log1p = {
 };
 
 const wk_pointwise wk_kernel_sqrt = {
-    .id = 81,
+    .id = 82,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -755,7 +764,7 @@ const wk_pointwise wk_kernel_sqrt = {
 };
 
 const wk_pointwise wk_kernel_rsqrt = {
-    .id = 82,
+    .id = 83,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -764,7 +773,7 @@ const wk_pointwise wk_kernel_rsqrt = {
 };
 
 const wk_pointwise wk_kernel_sigmoid = {
-    .id = 83,
+    .id = 84,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -773,7 +782,7 @@ const wk_pointwise wk_kernel_sigmoid = {
 };
 
 const wk_pointwise wk_kernel_erf = {
-    .id = 84,
+    .id = 85,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -782,7 +791,7 @@ const wk_pointwise wk_kernel_erf = {
 };
 
 const wk_pointwise wk_kernel_erfc = {
-    .id = 85,
+    .id = 86,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -791,7 +800,7 @@ const wk_pointwise wk_kernel_erfc = {
 };
 
 const wk_pointwise wk_kernel_standardize = {
-    .id = 86,
+    .id = 87,
     .tensors = 4,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -800,15 +809,6 @@ const wk_pointwise wk_kernel_standardize = {
 };
 
 const wk_pointwise wk_kernel_ceil = {
-    .id = 87,
-    .tensors = 1,
-    .promotion = WK_PROMOTE_COMMON,
-    .result = WK_RESULT_SAME,
-    .cost = 1,
-    .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
-};
-
-const wk_pointwise wk_kernel_floor = {
     .id = 88,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -817,7 +817,7 @@ const wk_pointwise wk_kernel_floor = {
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_trunc = {
+const wk_pointwise wk_kernel_floor = {
     .id = 89,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -826,7 +826,7 @@ const wk_pointwise wk_kernel_trunc = {
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_round = {
+const wk_pointwise wk_kernel_trunc = {
     .id = 90,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -835,17 +835,16 @@ const wk_pointwise wk_kernel_round = {
     .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_round_right = {
+const wk_pointwise wk_kernel_round = {
     .id = 91,
     .tensors = 1,
-    .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 2,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+    .cost = 1,
+    .dtypes = 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_round_left = {
+const wk_pointwise wk_kernel_round_right = {
     .id = 92,
     .tensors = 1,
     .scalars = 1,
@@ -855,16 +854,17 @@ const wk_pointwise wk_kernel_round_left = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_frac = {
+const wk_pointwise wk_kernel_round_left = {
     .id = 93,
     .tensors = 1,
+    .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
-    .cost = 1,
+    .cost = 2,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_frexp_mantissa = {
+const wk_pointwise wk_kernel_frac = {
     .id = 94,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -873,7 +873,7 @@ const wk_pointwise wk_kernel_frexp_mantissa = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_frexp_exponent = {
+const wk_pointwise wk_kernel_frexp_mantissa = {
     .id = 95,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -882,16 +882,16 @@ const wk_pointwise wk_kernel_frexp_exponent = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_maximum = {
+const wk_pointwise wk_kernel_frexp_exponent = {
     .id = 96,
-    .tensors = 2,
+    .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
     .cost = 1,
-    .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_minimum = {
+const wk_pointwise wk_kernel_maximum = {
     .id = 97,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
@@ -900,7 +900,7 @@ const wk_pointwise wk_kernel_minimum = {
     .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_fmax = {
+const wk_pointwise wk_kernel_minimum = {
     .id = 98,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
@@ -909,7 +909,7 @@ const wk_pointwise wk_kernel_fmax = {
     .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_fmin = {
+const wk_pointwise wk_kernel_fmax = {
     .id = 99,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
@@ -918,8 +918,17 @@ const wk_pointwise wk_kernel_fmin = {
     .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_clamp = {
+const wk_pointwise wk_kernel_fmin = {
     .id = 100,
+    .tensors = 2,
+    .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
+    .cost = 1,
+    .dtypes = 1U << WK_BOOL | 1U << WK_UINT8 | 1U << WK_UINT16 | 1U << WK_UINT32 | 1U << WK_UINT64 | 1U << WK_INT8 | 1U << WK_INT16 | 1U << WK_INT32 | 1U << WK_INT64 | 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_clamp = {
+    .id = 101,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -928,7 +937,7 @@ const wk_pointwise wk_kernel_clamp = {
 };
 
 const wk_pointwise wk_kernel_where = {
-    .id = 101,
+    .id = 102,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -938,7 +947,7 @@ const wk_pointwise wk_kernel_where = {
 };
 
 const wk_pointwise wk_kernel_heaviside = {
-    .id = 102,
+    .id = 103,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -947,7 +956,7 @@ const wk_pointwise wk_kernel_heaviside = {
 };
 
 const wk_pointwise wk_kernel_replace_non_finite = {
-    .id = 103,
+    .id = 104,
     .tensors = 1,
     .scalars = 3,
     .promotion = WK_PROMOTE_COMMON,
@@ -957,7 +966,7 @@ const wk_pointwise wk_kernel_replace_non_finite = {
 };
 
 const wk_pointwise wk_kernel_relu_backward = {
-    .id = 104,
+    .id = 105,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -966,15 +975,6 @@ const wk_pointwise wk_kernel_relu_backward = {
 };
 
 const wk_pointwise wk_kernel_sigmoid_slope = {
-    .id = 105,
-    .tensors = 1,
-    .promotion = WK_PROMOTE_TO_FLOAT,
-    .result = WK_RESULT_SAME,
-    .cost = 5,
-    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
-};
-
-const wk_pointwise wk_kernel_tanh_slope = {
     .id = 106,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -983,8 +983,17 @@ const wk_pointwise wk_kernel_tanh_slope = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
-const wk_pointwise wk_kernel_silu_slope = {
+const wk_pointwise wk_kernel_tanh_slope = {
     .id = 107,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 5,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_silu_slope = {
+    .id = 108,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -993,7 +1002,7 @@ const wk_pointwise wk_kernel_silu_slope = {
 };
 
 const wk_pointwise wk_kernel_gelu_slope = {
-    .id = 108,
+    .id = 109,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1002,7 +1011,7 @@ const wk_pointwise wk_kernel_gelu_slope = {
 };
 
 const wk_pointwise wk_kernel_gelu_tanh_slope = {
-    .id = 109,
+    .id = 110,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1010,8 +1019,17 @@ const wk_pointwise wk_kernel_gelu_tanh_slope = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 
+const wk_pointwise wk_kernel_log_softmax_gradient = {
+    .id = 111,
+    .tensors = 3,
+    .promotion = WK_PROMOTE_COMMON,
+    .result = WK_RESULT_SAME,
+    .cost = 4,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
 const wk_pointwise wk_kernel_pow = {
-    .id = 110,
+    .id = 112,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1020,7 +1038,7 @@ const wk_pointwise wk_kernel_pow = {
 };
 
 const wk_pointwise wk_kernel_pow_number = {
-    .id = 111,
+    .id = 113,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1029,7 +1047,7 @@ const wk_pointwise wk_kernel_pow_number = {
 };
 
 const wk_pointwise wk_kernel_atan2 = {
-    .id = 112,
+    .id = 114,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1038,7 +1056,7 @@ const wk_pointwise wk_kernel_atan2 = {
 };
 
 const wk_pointwise wk_kernel_hypot = {
-    .id = 113,
+    .id = 115,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1047,7 +1065,7 @@ const wk_pointwise wk_kernel_hypot = {
 };
 
 const wk_pointwise wk_kernel_logaddexp = {
-    .id = 114,
+    .id = 116,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1056,7 +1074,7 @@ const wk_pointwise wk_kernel_logaddexp = {
 };
 
 const wk_pointwise wk_kernel_xlogy = {
-    .id = 115,
+    .id = 117,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1065,7 +1083,7 @@ const wk_pointwise wk_kernel_xlogy = {
 };
 
 const wk_pointwise wk_kernel_logit = {
-    .id = 116,
+    .id = 118,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1074,7 +1092,7 @@ const wk_pointwise wk_kernel_logit = {
 };
 
 const wk_pointwise wk_kernel_logit_clamped = {
-    .id = 117,
+    .id = 119,
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -1084,7 +1102,7 @@ const wk_pointwise wk_kernel_logit_clamped = {
 };
 
 const wk_pointwise wk_kernel_sinc = {
-    .id = 118,
+    .id = 120,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1093,7 +1111,7 @@ const wk_pointwise wk_kernel_sinc = {
 };
 
 const wk_pointwise wk_kernel_erfinv = {
-    .id = 119,
+    .id = 121,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1102,7 +1120,7 @@ const wk_pointwise wk_kernel_erfinv = {
 };
 
 const wk_pointwise wk_kernel_lgamma = {
-    .id = 120,
+    .id = 122,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1111,7 +1129,7 @@ const wk_pointwise wk_kernel_lgamma = {
 };
 
 const wk_pointwise wk_kernel_digamma = {
-    .id = 121,
+    .id = 123,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1120,7 +1138,7 @@ const wk_pointwise wk_kernel_digamma = {
 };
 
 const wk_pointwise wk_kernel_nextafter = {
-    .id = 122,
+    .id = 124,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1129,7 +1147,7 @@ const wk_pointwise wk_kernel_nextafter = {
 };
 
 const wk_pointwise wk_kernel_copysign = {
-    .id = 123,
+    .id = 125,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,

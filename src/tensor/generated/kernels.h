@@ -4,7 +4,7 @@
 
 #include "tensor/pointwise.h"
 
-enum { WK_KERNEL_COUNT = 124 };
+enum { WK_KERNEL_COUNT = 126 };
 
 extern const wk_pointwise wk_kernel_relu;
 extern const wk_pointwise wk_kernel_leaky_relu;
@@ -66,6 +66,7 @@ extern const wk_pointwise wk_kernel_bitwise_or;
 extern const wk_pointwise wk_kernel_bitwise_xor;
 extern const wk_pointwise wk_kernel_bitwise_left_shift;
 extern const wk_pointwise wk_kernel_bitwise_right_shift;
+extern const wk_pointwise wk_kernel_weighted;
 extern const wk_pointwise wk_kernel_squared_error;
 extern const wk_pointwise wk_kernel_logistic_loss;
 extern const wk_pointwise wk_kernel_sin;
@@ -116,6 +117,7 @@ extern const wk_pointwise wk_kernel_tanh_slope;
 extern const wk_pointwise wk_kernel_silu_slope;
 extern const wk_pointwise wk_kernel_gelu_slope;
 extern const wk_pointwise wk_kernel_gelu_tanh_slope;
+extern const wk_pointwise wk_kernel_log_softmax_gradient;
 extern const wk_pointwise wk_kernel_pow;
 extern const wk_pointwise wk_kernel_pow_number;
 extern const wk_pointwise wk_kernel_atan2;

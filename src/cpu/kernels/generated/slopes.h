@@ -7,6 +7,7 @@ extern const wk_pointwise wk_kernel_tanh_slope;
 extern const wk_pointwise wk_kernel_silu_slope;
 extern const wk_pointwise wk_kernel_gelu_slope;
 extern const wk_pointwise wk_kernel_gelu_tanh_slope;
+extern const wk_pointwise wk_kernel_log_softmax_gradient;
 
 #if WK_T_FLOAT
 static bool relu_backward_loop(char *const *operands, int64_t count, unsigned repeated) {
@@ -57,6 +58,15 @@ static bool gelu_tanh_slope_loop(char *const *operands, int64_t count, unsigned 
         put(out, i, gelu_tanh_slope_kernel(get(self, i)));
     return true;
 }
+static bool log_softmax_gradient_loop(char *const *operands, int64_t count, unsigned repeated) {
+    void *out = operands[0];
+    stream self = stream_of(operands, 1, repeated);
+    stream logs = stream_of(operands, 2, repeated);
+    stream total = stream_of(operands, 3, repeated);
+    for (int64_t i = 0; i < count; i += LANES)
+        put(out, i, log_softmax_gradient_kernel(fetch(self, i), fetch(logs, i), fetch(total, i)));
+    return true;
+}
 #endif
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {
@@ -67,5 +77,6 @@ void WK_REGISTER(wk_cpu_kernels *kernels) {
     kernels->pointwise[wk_kernel_silu_slope.id][WK_T_DTYPE] = silu_slope_loop;
     kernels->pointwise[wk_kernel_gelu_slope.id][WK_T_DTYPE] = gelu_slope_loop;
     kernels->pointwise[wk_kernel_gelu_tanh_slope.id][WK_T_DTYPE] = gelu_tanh_slope_loop;
+    kernels->pointwise[wk_kernel_log_softmax_gradient.id][WK_T_DTYPE] = log_softmax_gradient_loop;
 #endif
 }
