@@ -180,6 +180,8 @@ static void slide_in_every_way(wk_ctx *c) {
     wk_avg_pool2d(c, x, WK_LIST(2), WK_CEIL_MODE);
     wk_adaptive_avg_pool2d(c, x, WK_LIST(2, 4));
     wk_max_pool2d_with_indices(c, x, WK_LIST(2), &indices);
+    x = wk_full(c, WK_LIST(1, 1, 3), wk_float(c, NAN), WK_REQUIRES_GRAD);
+    wk_backward(c, wk_sum(c, wk_square(c, wk_conv1d(c, x, x, WK_PADDING(1)))));
     x = wk_ones(c, WK_LIST(2, 5), WK_DTYPE(WK_INT32));
     wk_max_pool1d_with_indices(c, x, WK_LIST(2), &indices);
     wk_conv1d(c, x, wk_new_ones(c, x, WK_LIST(3, 2, 2)));

@@ -6,6 +6,7 @@ enum {
     MOST_GATHERED = 1 << 18,  // elements of the windows that are copied for one product
     LEAST_PIXELS = 256,       // but a product this deep is worth its result's traffic
     LEAST_INNER_CHANNELS = 8, // with fewer, rows of pixels make the longer runs to copy
+    PRODUCTS_TO_CARRY = 64,   // after which their sum moves to the total, lest it drift
 };
 
 static wk_window window_of(const int64_t *weight_sizes, int dims, wk_ints stride, wk_ints padding,
@@ -80,42 +81,66 @@ static wk_tensor *windows_of(wk_ctx *c, wk_tensor *images, const wk_tensor *grad
     return wk_mT(c, wk_reshape(c, view, WK_LIST(groups, depth, -1)));
 }
 
-/** A matrix product of the gradient and the input's windows, which are gathered a few at a time. */
-wk_tensor *wk_convolution_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *input,
-                                          wk_ints shape, wk_ints stride, wk_ints padding,
-                                          wk_ints dilation, int64_t groups) {
-    if (!wk_tensor_numel(grad) || !wk_tensor_numel(input)) return wk_zeros_for(c, grad);
-    const int dims = (int)shape.count - 2;
-    const wk_window window = window_of(shape.items, dims, stride, padding, dilation);
-    const int64_t outputs = shape.items[0], depth = wk_count_in(shape) / outputs;
-    const bool channels_last = shape.items[1] >= LEAST_INNER_CHANNELS;
-    grad = wk_as_images(c, grad, dims);
-    input = wk_as_images(c, input, dims);
-    if (!wk_ready(c)) return NULL;
-
+/** A matrix product of the gradient and the input's windows, which are gathered a few at a time.
+ *  `sizes` are those of a weight for images. */
+static wk_tensor *correlate(wk_ctx *c, wk_tensor *grad, wk_tensor *input, const int64_t *sizes,
+                            const wk_window *window, int64_t groups) {
+    const int64_t outputs = sizes[0], depth = wk_product(sizes + 1, 3);
+    const bool channels_last = sizes[1] >= LEAST_INNER_CHANNELS;
     const int64_t batch = grad->sizes[0], height = grad->sizes[2];
     const int64_t pixels = wk_greater(MOST_GATHERED / depth / groups, LEAST_PIXELS);
     const int64_t rows = wk_greater(pixels / grad->sizes[3], 1),
                   samples = wk_greater(rows / height, 1);
     wk_tensor *sums = wk_new_zeros(c, grad, WK_LIST(groups, outputs / groups, depth),
                                    WK_DTYPE(wk_compute_dtype(grad->dtype)));
-    for (int64_t n = 0; n < batch && wk_ready(c); n += samples) {
+    const bool carries =
+        wk_divide_up(batch, samples) * wk_divide_up(height, rows) > PRODUCTS_TO_CARRY;
+    wk_tensor *totals = carries ? wk_zeros_like(c, sums) : NULL;
+    for (int64_t n = 0, done = 0; n < batch && wk_ready(c); n += samples) {
         const size_t mark = c->scope_count;
         const wk_subscript some = WK_RANGE(n, n + samples);
-        wk_tensor *images = padded(c, wk_index(c, input, &some, 1), &window, channels_last);
+        wk_tensor *images = padded(c, wk_index(c, input, &some, 1), window, channels_last);
         for (int64_t row = 0; row < height && wk_ready(c); row += rows) {
             wk_tensor *part = wk_index(c, grad, WK_INDEX(some, WK_ALL, WK_RANGE(row, row + rows)));
             if (!part) break;
-            wk_tensor *windows = windows_of(c, images, part, row, &window, groups, channels_last);
+            wk_tensor *windows = windows_of(c, images, part, row, window, groups, channels_last);
             part =
                 wk_reshape(c, wk_transpose(c, part, 0, 1), WK_LIST(groups, outputs / groups, -1));
             wk_baddbmm_(c, sums, wk_widened(c, part), windows);
+            if (carries && ++done % PRODUCTS_TO_CARRY == 0) wk_carry(c, totals, sums);
             wk_scope_drop_but(c, mark, images);
         }
         wk_scope_drop(c, mark);
     }
-    if (channels_last) sums = wk_mT(c, wk_view(c, sums, WK_LIST(outputs, -1, shape.items[1])));
-    return wk_reshape(c, sums, shape.items, shape.count);
+    if (carries) wk_add_(c, sums, totals);
+    if (channels_last) sums = wk_mT(c, wk_view(c, sums, WK_LIST(outputs, -1, sizes[1])));
+    return wk_reshape(c, sums, sizes, 4);
+}
+
+/** Gathered windows hold zeros for the padding, and a gradient that is not finite makes NaN of
+ *  those. The sums that were spoilt are then taken tap by tap, which leaves the padding out. */
+static wk_tensor *without_padding(wk_ctx *c, wk_tensor *sums, wk_tensor *grad, wk_tensor *input,
+                                  const wk_window *window) {
+    if (!(window->down.padding || window->across.padding) || !wk_may_hold_nan(c, sums)) return sums;
+    wk_tensor *exact = wk_empty_like(c, sums);
+    grad = wk_widened(c, grad);
+    input = wk_conjugated(c, wk_widened(c, input));
+    if (!wk_ready(c) || !wk_correlate_by_taps(c, grad, input, exact, window)) return NULL;
+    return c->records ? exact : wk_where(c, wk_isnan(c, sums), exact, sums);
+}
+
+wk_tensor *wk_convolution_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *input,
+                                          wk_ints shape, wk_ints stride, wk_ints padding,
+                                          wk_ints dilation, int64_t groups) {
+    if (!wk_tensor_numel(grad) || !wk_tensor_numel(input)) return wk_zeros_for(c, grad);
+    const int dims = (int)shape.count - 2;
+    const wk_window window = window_of(shape.items, dims, stride, padding, dilation);
+    const int64_t sizes[] = {shape.items[0], shape.items[1], window.down.taps, window.across.taps};
+    grad = wk_as_images(c, grad, dims);
+    input = wk_as_images(c, input, dims);
+    if (!wk_ready(c)) return NULL;
+    wk_tensor *sums = correlate(c, grad, input, sizes, &window, groups);
+    return wk_reshape(c, without_padding(c, sums, grad, input, &window), shape.items, shape.count);
 }
 
 wk_tensor *wk_convolution_bias_backward(wk_ctx *c, wk_tensor *grad, int weight_ndim) {

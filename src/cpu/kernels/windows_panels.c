@@ -3,6 +3,9 @@
  *  at a time, which is gathered straight from the image. */
 #include "cpu/kernels/block_product.h"
 #include "cpu/windows/kernels.h"
+#include "simd/carry.h"
+
+#include <math.h>
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
@@ -11,14 +14,19 @@ enum {
     PITCH = PIXELS + LINE, // so that any piece of a row may end in a whole vector
     MOST_DEPTH = 192,
     MOST_CHANNELS = 44 * TILE_ROWS,
+    ODD_PITCH = (MOST_CHANNELS + LINE - 1) / LINE * LINE,
     ENOUGH_TASKS = 8,
+    STEPS_TO_CARRY = 32,         // of depth, after which sums move to the totals lest they drift
     MOST_ODD_PIXELS = LANES / 4, // past the last whole vector, that cost less as dot products
 };
+
+enum { ODD_TOTALS = MOST_CHANNELS * PITCH, TOTALS = ODD_TOTALS + LANES * ODD_PITCH };
 
 typedef struct {
     T panel[MOST_DEPTH * PITCH];
     T sums[(MOST_CHANNELS + LANES) * PITCH];
-    T odd_pixels[LANES * MOST_DEPTH], odd_sums[LANES * MOST_CHANNELS]; // both transposed
+    T odd_pixels[LANES * MOST_DEPTH], odd_sums[LANES * ODD_PITCH]; // both transposed
+    T totals[]; // of `sums` and then of `odd_sums`, if there are that many steps
 } workspace;
 
 typedef struct {
@@ -36,6 +44,10 @@ static division divide(const wk_window_job *job) {
     d.channel_block = even_block(d.channels, most, TILE_ROWS);
     d.channel_blocks = wk_divide_up(d.channels, d.channel_block);
     return d;
+}
+
+WK_INLINE bool carries(const division *d) {
+    return d->depth > (int64_t)STEPS_TO_CARRY * MOST_DEPTH;
 }
 
 /** Channels-last pixels are transposed as they are gathered, by squares. Where a group has too few
@@ -206,10 +218,128 @@ static void multiply_odd_pixels(const wk_window_job *job, workspace *w, int64_t 
         for (int64_t k = 0; k < rest->depth; k++)
             w->odd_pixels[i * MOST_DEPTH + k] = w->panel[k * PITCH + first + i];
     const wk_block_product odd = block_product(
-        matrix_of(w->odd_sums, MOST_CHANNELS, 1), rest->addend.data != NULL,
+        matrix_of(w->odd_sums, ODD_PITCH, 1), rest->addend.data != NULL,
         matrix_of(w->odd_pixels, MOST_DEPTH, 1),
         matrix_of(rest->left.data, 1, rest->left.row_stride), count, rest->rows, rest->depth);
     job->products->dots(&odd);
+}
+
+static void carry(T *totals, T *sums, int64_t rows, int64_t columns, int64_t pitch, bool is_first) {
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t at = i * pitch; at < i * pitch + columns; at += LANES) {
+            vec total = is_first ? splat(0) : vload(totals + at), part = vload(sums + at);
+            vcarry(&total, &part);
+            vstore(totals + at, total);
+            vstore(sums + at, part);
+        }
+}
+
+/** Fills the sums of some channels, which start at `first_channel`, for a panel of pixels. */
+static void sum_block(const wk_window_job *job, const division *d, workspace *w,
+                      int64_t first_channel, int64_t channels, int64_t first_pixel,
+                      int64_t pixels) {
+    const T *weights = (const T *)job->weight + first_channel * d->depth;
+    const int64_t first_row = first_channel / d->channels * d->depth;
+    run runs[PIXELS];
+    const int64_t run_count = find_runs(runs, &job->out, first_pixel, pixels);
+    const int64_t depth_block = even_block(d->depth, MOST_DEPTH, LANES);
+    const int64_t odd =
+        pixels % LANES <= MOST_ODD_PIXELS && depth_block > MOST_DEPTH / 2 ? pixels % LANES : 0;
+    for (int64_t k = 0, step = 1; k < d->depth; k += depth_block, step++) {
+        const int64_t depth = wk_lesser(depth_block, d->depth - k);
+        const bool is_last = k + depth == d->depth;
+        // Lanes past the last pixel are multiplied too, and stale ones might be slow subnormals.
+        if (pixels % LANES > odd) clear_columns(w->panel + pixels, PITCH, depth, 1);
+        gather_panel(job, w->panel, first_row + k, depth, runs, run_count);
+        const wk_block_product product =
+            block_product(matrix_of(w->sums, PITCH, 1), k > 0, matrix_of(weights + k, d->depth, 1),
+                          matrix_of(w->panel, PITCH, 1), channels, pixels - odd, depth);
+        multiply_block(job->products, product,
+                       is_last ? outputs_ahead(job, first_channel, channels, first_pixel, pixels)
+                               : (wk_runs){0});
+        if (odd) multiply_odd_pixels(job, w, pixels - odd, odd, &product);
+        if (carries(d) && (step % STEPS_TO_CARRY == 0 || is_last)) {
+            const bool is_first = step == STEPS_TO_CARRY;
+            carry(w->totals, w->sums, channels, pixels - odd, PITCH, is_first);
+            carry(w->totals + ODD_TOTALS, w->odd_sums, odd, channels, ODD_PITCH, is_first);
+        }
+    }
+    const T *odd_sums = carries(d) ? w->totals + ODD_TOTALS : w->odd_sums;
+    if (carries(d)) memcpy(w->sums, w->totals, (size_t)(channels * PITCH) * sizeof(T));
+    for (int64_t i = 0; i < odd; i++)
+        for (int64_t j = 0; j < channels; j++)
+            w->sums[j * PITCH + pixels - odd + i] = odd_sums[i * ODD_PITCH + j];
+}
+
+WK_INLINE T *result_at(const wk_images *out, int64_t channel, int64_t pixel) {
+    const int64_t plane = out->height * out->width;
+    return (T *)out->data + pixel / plane * out->image_stride + channel * out->channel_stride +
+           pixel % plane * out->column_stride;
+}
+
+/** One sum, without the taps that lie in the padding. */
+static T sum_inside(const wk_window_job *job, const T *weights, int64_t group, int64_t pixel) {
+    const wk_images *in = &job->in, *out = &job->out;
+    const wk_sweep *down = &job->window.down, *across = &job->window.across;
+    const int64_t inputs = in->channels / job->groups;
+    const int64_t y = pixel / out->width % out->height, x = pixel % out->width;
+    const wk_span rows = wk_taps_inside(down, y, in->height);
+    const wk_span columns = wk_taps_inside(across, x, in->width);
+    const T *image = (const T *)in->data + pixel / out->width / out->height * in->image_stride;
+    double sum = 0;
+    for (int64_t i = 0; i < inputs && !isnan(sum); i++)
+        for (int64_t row = rows.begin; row < rows.end; row++)
+            for (int64_t column = columns.begin; column < columns.end; column++)
+                sum += (double)weights[(i * down->taps + row) * across->taps + column] *
+                       image[(group * inputs + i) * in->channel_stride +
+                             wk_position_of(down, y, row) * in->row_stride +
+                             wk_position_of(across, x, column) * in->column_stride];
+    return (T)sum;
+}
+
+static bool are_finite(const T *elements, int64_t count) {
+    vec zeros = splat(0);
+    for (int64_t i = 0; i < count; i += LANES)
+        zeros += vload_first(elements + i, wk_lesser(LANES, count - i)) * 0;
+    return !vany(visnan(zeros));
+}
+
+/** A panel holds zeros for the padding, and a weight that is not finite makes NaN of those. Such a
+ *  weight leaves none of its channel's sums finite, so the first sum tells. */
+static void exclude_padding(const wk_window_job *job, const division *d, T *sums,
+                            int64_t first_channel, int64_t channels, int64_t first_pixel,
+                            int64_t pixels) {
+    for (int64_t i = 0; i < channels; i++) {
+        const T *weights = (const T *)job->weight + (first_channel + i) * d->depth;
+        if (isfinite(sums[i * PITCH]) || are_finite(weights, d->depth)) continue;
+        for (int64_t j = 0; j < pixels; j++)
+            if (isnan(sums[i * PITCH + j]))
+                sums[i * PITCH + j] =
+                    sum_inside(job, weights, first_channel / d->channels, first_pixel + j);
+    }
+}
+
+/** From the first of these channels that has a NaN in the panel, to the last. */
+static wk_span channels_to_repair(const wk_images *out, wk_span all, int64_t first_pixel,
+                                  int64_t pixels) {
+    wk_span found = {all.end, all.begin};
+    for (int64_t j = 0; j < pixels; j++) {
+        const T *results = result_at(out, 0, first_pixel + j);
+        for (int64_t i = all.begin; i < all.end; i++)
+            if (isnan(results[i * out->channel_stride]))
+                found = (wk_span){wk_lesser(found.begin, i), wk_greater(found.end, i + 1)};
+    }
+    return found.begin < found.end ? found : (wk_span){0, 0};
+}
+
+static void store_repairs(const wk_images *out, const T *sums, const T *bias, int64_t first_channel,
+                          int64_t channels, int64_t first_pixel, int64_t pixels) {
+    for (int64_t j = 0; j < pixels; j++) {
+        T *result = result_at(out, first_channel, first_pixel + j);
+        for (int64_t i = 0; i < channels; i++)
+            if (isnan(result[i * out->channel_stride]))
+                result[i * out->channel_stride] = sums[i * PITCH + j] + (bias ? bias[i] : 0);
+    }
 }
 
 static void convolve_block(void *context, int64_t task, void *scratch) {
@@ -217,39 +347,24 @@ static void convolve_block(void *context, int64_t task, void *scratch) {
     workspace *w = scratch;
     const division d = divide(job);
     const int64_t first_pixel = task % d.panels * PIXELS, block = task / d.panels;
-    const int64_t group = block / d.channel_blocks;
-    const int64_t within_group = block % d.channel_blocks * d.channel_block;
-    const int64_t first_channel = group * d.channels + within_group;
-    const int64_t channels = wk_lesser(d.channel_block, d.channels - within_group);
     const int64_t pixels = wk_lesser(PIXELS, d.pixels - first_pixel);
+    const int64_t group_start = block / d.channel_blocks * d.channels;
+    wk_span span = {group_start + block % d.channel_blocks * d.channel_block, 0};
+    span.end = wk_lesser(span.begin + d.channel_block, group_start + d.channels);
+    const bool repairs = atomic_load_explicit(&job->needs_repair, memory_order_relaxed);
+    if (repairs) span = channels_to_repair(&job->out, span, first_pixel, pixels);
+    const int64_t first_channel = span.begin, channels = span.end - span.begin;
+    if (!channels) return;
 
-    const T *weights = (const T *)job->weight + first_channel * d.depth;
-
-    run runs[PIXELS];
-    const int64_t run_count = find_runs(runs, &job->out, first_pixel, pixels);
-    const int64_t depth_block = even_block(d.depth, MOST_DEPTH, LANES);
-    const int64_t odd =
-        pixels % LANES <= MOST_ODD_PIXELS && depth_block > MOST_DEPTH / 2 ? pixels % LANES : 0;
-    for (int64_t k = 0; k < d.depth; k += depth_block) {
-        int64_t depth = wk_lesser(depth_block, d.depth - k);
-        // Lanes past the last pixel are multiplied too, and stale ones might be slow subnormals.
-        if (pixels % LANES > odd) clear_columns(w->panel + pixels, PITCH, depth, 1);
-        gather_panel(job, w->panel, group * d.depth + k, depth, runs, run_count);
-        const wk_block_product product =
-            block_product(matrix_of(w->sums, PITCH, 1), k > 0, matrix_of(weights + k, d.depth, 1),
-                          matrix_of(w->panel, PITCH, 1), channels, pixels - odd, depth);
-        multiply_block(job->products, product,
-                       k + depth < d.depth
-                           ? (wk_runs){0}
-                           : outputs_ahead(job, first_channel, channels, first_pixel, pixels));
-        if (odd) multiply_odd_pixels(job, w, pixels - odd, odd, &product);
-    }
-    for (int64_t i = 0; i < odd; i++)
-        for (int64_t j = 0; j < channels; j++)
-            w->sums[j * PITCH + pixels - odd + i] = w->odd_sums[i * MOST_CHANNELS + j];
+    sum_block(job, &d, w, first_channel, channels, first_pixel, pixels);
+    exclude_padding(job, &d, w->sums, first_channel, channels, first_pixel, pixels);
     const T *bias = job->bias ? (const T *)job->bias + first_channel : NULL;
-    (job->is_channels_last ? store_pixels : store_planes)(&job->out, w->sums, bias, first_channel,
-                                                          channels, first_pixel, pixels);
+    if (repairs)
+        store_repairs(&job->out, w->sums, bias, first_channel, channels, first_pixel, pixels);
+    else if (job->is_channels_last)
+        store_pixels(&job->out, w->sums, bias, first_channel, channels, first_pixel, pixels);
+    else
+        store_planes(&job->out, w->sums, bias, first_channel, channels, first_pixel, pixels);
 }
 
 static wk_window_plan plan(const wk_window_job *job) {
@@ -260,7 +375,7 @@ static wk_window_plan plan(const wk_window_job *job) {
     return (wk_window_plan){
         {{planar ? job->batch * job->in.height : 0, (double)planar / 4, 0, make_row_planar},
          {job->groups * d.channel_blocks * d.panels, products * NANOSECONDS_FOR_A_PRODUCT,
-          sizeof(workspace), convolve_block}},
+          sizeof(workspace) + (carries(&d) ? TOTALS * sizeof(T) : 0), convolve_block}},
         planar};
 }
 

@@ -3,19 +3,18 @@
  *
  *  Patches of 4 x 4 pixels and the filters are each transformed to 16 terms; there is one matrix
  *  product for each term; and the sums are transformed back. The transforms only add, subtract and
- *  halve, so the error stays that of the direct method. Larger tiles would save more, and lose a
- *  digit. Vectors run along the channels throughout.
+ *  halve. Larger tiles would save more, and lose a digit. Vectors run along the channels.
  *
- *  Differences of infinities would give NaN where the direct method has none, so a result that is
- *  not finite fails the job. */
+ *  A result that winograd_guard.h cannot vouch for becomes a NaN, for the direct method to replace.
+ */
 #include "cpu/kernels/block_product.h"
+#include "cpu/kernels/winograd_guard.h"
 #include "cpu/windows/kernels.h"
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
 enum {
     TERMS = 16,
-    TAPS = 9,
     OUTPUTS = BLOCK_COLUMNS, // channels of the output in a task
     INPUTS = 64,             // and of the input in each of its steps
     MOST_TILES = 11 * TILE_ROWS,
@@ -25,16 +24,22 @@ enum {
     FILTER_TERM = INPUTS * OUTPUTS + LINE,
     PATCH_TERM = MOST_TILES * INPUTS + LINE,
     SUM_TERM = MOST_TILES * OUTPUTS + LINE,
+
+    // A block of transformed filters ends with their leak, for each output channel.
+    FILTER_LEAKS = TERMS * FILTER_TERM,
+    FILTER_BLOCK = FILTER_LEAKS + OUTPUTS,
 };
 
 typedef struct {
-    T patches[TERMS * PATCH_TERM], sums[TERMS * SUM_TERM], filters[TERMS * FILTER_TERM];
+    T patches[TERMS * PATCH_TERM], sums[TERMS * SUM_TERM], filters[FILTER_BLOCK];
+    T leaks[OUTPUTS]; // of all the blocks of filters so far
 } workspace;
 
-/** Shared memory holds the input, padded and channels-last, and then any shared filters. */
+/** Shared memory holds the input, padded and channels-last, and then any shared filters. Each row
+ *  of the input is followed by the peaks of its pixels. */
 typedef struct {
     int64_t tiles_down, tiles_across, tiles;
-    int64_t pixel_pitch, row_pitch, rows, padded_elements;
+    int64_t pixel_pitch, peaks_offset, row_pitch, rows, padded_elements;
     int64_t input_blocks, output_blocks, tile_block, tile_blocks;
     bool shares_filters; // or else each task transforms its own, and keeps them in the cache
 } division;
@@ -46,7 +51,9 @@ static division divide(const wk_window_job *job) {
                   .input_blocks = wk_divide_up(job->in.channels, INPUTS),
                   .output_blocks = wk_divide_up(job->out.channels, OUTPUTS)};
     d.tiles = job->batch * d.tiles_down * d.tiles_across;
-    d.row_pitch = (2 * d.tiles_across + 2) * d.pixel_pitch;
+    const int64_t columns = 2 * d.tiles_across + 2;
+    d.peaks_offset = columns * d.pixel_pitch;
+    d.row_pitch = d.peaks_offset + wk_divide_up(columns + LANES, LINE) * LINE; // read by vectors
     d.rows = 2 * d.tiles_down + 2;
     d.padded_elements = job->batch * d.rows * d.row_pitch;
     d.shares_filters = d.tiles > INT64_C(3) * MOST_TILES;
@@ -72,6 +79,10 @@ static void pad_row(void *context, int64_t task, WK_UNUSED void *scratch) {
     }
     memset(row, 0, (size_t)begin * sizeof(T));
     memset(row + end, 0, (size_t)(d.row_pitch - end) * sizeof(T));
+    T *peaks = row + d.peaks_offset + job->window.across.padding;
+    for (int64_t x = 0; begin < end && x < in->width; x += LANES)
+        vstore(peaks + x, peaks_of(row + begin + x * d.pixel_pitch, wk_lesser(LANES, in->width - x),
+                                   d.pixel_pitch, in->channels));
 }
 
 // The three transforms along one axis, between elements that are `step` apart.
@@ -97,13 +108,14 @@ WK_INLINE void join_terms(vec *x, int64_t step) {
     x[step] = x[step] - x[2 * step] - x[3 * step];
 }
 
-/** Fills a matrix [inputs, outputs] for each term. */
+/** Fills a matrix [inputs, outputs] for each term, and the leaks. */
 static void transform_filters(const wk_window_job *job, T *target, int64_t first_input,
                               int64_t first_output) {
     const int64_t inputs = wk_lesser(INPUTS, job->in.channels - first_input);
     const int64_t outputs = wk_lesser(OUTPUTS, job->out.channels - first_output);
     const int64_t pitch = job->in.channels * TAPS;
-    for (int64_t j = 0; j < outputs; j += LANES)
+    for (int64_t j = 0; j < outputs; j += LANES) {
+        vec leak = splat(0);
         for (int64_t first = 0; first < inputs; first += LANES) {
             const int64_t count = wk_lesser(LANES, inputs - first);
             const T *from =
@@ -121,12 +133,15 @@ static void transform_filters(const wk_window_job *job, T *target, int64_t first
                 WK_UNROLL
                 for (int64_t t = 0; t < TERMS; t++)
                     vstore(target + t * FILTER_TERM + (first + i) * OUTPUTS + j, terms[t]);
+                leak += leak_of(taps + i * TAPS);
             }
         }
+        vstore(target + FILTER_LEAKS + j, leak);
+    }
 }
 
 WK_INLINE T *shared_filters(const wk_window_job *job, const division *d, int64_t block) {
-    return (T *)job->shared + d->padded_elements + block * TERMS * FILTER_TERM;
+    return (T *)job->shared + d->padded_elements + block * FILTER_BLOCK;
 }
 
 static void share_filters(void *context, int64_t task, WK_UNUSED void *scratch) {
@@ -165,11 +180,16 @@ static int64_t find_runs(run *runs, const division *d, int64_t first, int64_t ti
     return count;
 }
 
+/** The first pixel that a run reads. */
+WK_INLINE const T *corner_of(const T *padded, const division *d, const run *r) {
+    return padded + (r->image * d->rows + 2 * r->y) * d->row_pitch + 2 * r->x * d->pixel_pitch;
+}
+
 /** Fills the run's rows of a matrix [tiles, inputs] for each term. */
 static void transform_patches(T *target, const T *padded, const division *d, const run *r,
                               int64_t inputs) {
     const int64_t row_pitch = d->row_pitch, pixel_pitch = d->pixel_pitch, length = r->length;
-    const T *corner = padded + (r->image * d->rows + 2 * r->y) * row_pitch + 2 * r->x * pixel_pitch;
+    const T *corner = corner_of(padded, d, r);
     for (int64_t i = 0; i < length; i++)
         for (int64_t j = 0; j < inputs; j += LANES) {
             vec x[TERMS];
@@ -204,13 +224,26 @@ static void store_row(const wk_window_job *job, T *target, const vec *row, int64
         if (i < channels) vstore_first(target + i * plane, lines[i], pixels);
 }
 
-/** For up to a vector of channels. False if an output is not finite. */
-static bool finish_run(const wk_window_job *job, const T *sums, const run *r, int64_t channel,
-                       int64_t channels) {
-    const wk_images *out = &job->out;
-    const vec bias = job->bias ? vload_first((const T *)job->bias + channel, channels) : splat(0);
-    vec rows[2][LANES], total = splat(0);
-    for (int64_t i = 0; i < r->length; i++) {
+/** One pixel's results for the `doubted` lanes of a vector of channels: the guard's second test. */
+static WK_NOINLINE vec reviewed(wk_window_job *job, const division *d, const T *window,
+                                int64_t channel, vec results, vec least_sums, uint64_t doubted) {
+    const int64_t filters = job->in.channels;
+    for (; doubted; doubted &= doubted - 1) {
+        const int i = __builtin_ctzll(doubted);
+        const T *weights = (const T *)job->weight + (channel + i) * filters * TAPS;
+        if (isfinite(results[i]) && isfinite(least_sums[i]) &&
+            terms_reach(least_sums[i], weights, window, filters, d->row_pitch, d->pixel_pitch))
+            continue;
+        results[i] = (T)NAN;
+        if (!atomic_load_explicit(&job->needs_repair, memory_order_relaxed))
+            atomic_store_explicit(&job->needs_repair, true, memory_order_relaxed);
+    }
+    return results;
+}
+
+/** Transforms the sums of a run's tiles back, for a vector of channels. */
+WK_INLINE void join_tiles(vec rows[2][LANES], const T *sums, int64_t tiles, vec bias) {
+    for (int64_t i = 0; i < tiles; i++) {
         vec x[TERMS];
         WK_UNROLL
         for (int64_t t = 0; t < TERMS; t++) x[t] = vload(sums + t * SUM_TERM + i * OUTPUTS);
@@ -222,14 +255,41 @@ static bool finish_run(const wk_window_job *job, const T *sums, const run *r, in
             rows[y][2 * i] = x[4 * y] + bias;
             rows[y][2 * i + 1] = x[4 * y + 1] + bias;
         }
-        total += (x[0] + x[1]) + (x[4] + x[5]);
     }
-    T *target = (T *)out->data + r->image * out->image_stride + channel * out->channel_stride +
-                2 * r->x * out->column_stride;
-    for (int64_t y = 2 * r->y; y < wk_lesser(2 * r->y + 2, out->height); y++)
-        store_row(job, target + y * out->row_stride, rows[y % 2],
-                  wk_lesser(2 * r->length, out->width - 2 * r->x), channels);
-    return !vany(vfirst_lanes(channels) & (mask)~visfinite(total));
+}
+
+static void finish_run(wk_window_job *job, const division *d, const run *r, const T *sums,
+                       const T *leaks, int64_t first_channel, int64_t outputs) {
+    const wk_images *out = &job->out;
+    const int64_t height = wk_lesser(2, out->height - 2 * r->y);
+    const int64_t width = wk_lesser(2 * r->length, out->width - 2 * r->x);
+    const T *corner = corner_of(job->shared, d, r);
+    const T *pixel_peaks = corner - 2 * r->x * d->pixel_pitch + d->peaks_offset + 2 * r->x;
+    T peaks[2][LANES];
+    for (int64_t y = 0; y < 2; y++)
+        vstore(peaks[y], window_peaks(pixel_peaks + y * d->row_pitch, d->row_pitch));
+
+    for (int64_t j = 0; j < outputs; j += LANES) {
+        const int64_t channel = first_channel + j, channels = wk_lesser(LANES, outputs - j);
+        const uint64_t lanes = vlanes(vfirst_lanes(channels));
+        const vec leak = vload(leaks + j) * ((T)1 / TAP_RATIO);
+        vec rows[2][LANES];
+        join_tiles(rows, sums + j, r->length,
+                   job->bias ? vload_first((const T *)job->bias + channel, channels) : splat(0));
+        T *target = (T *)out->data + r->image * out->image_stride + channel * out->channel_stride +
+                    2 * r->y * out->row_stride + 2 * r->x * out->column_stride;
+        for (int64_t y = 0; y < height; y++) {
+            for (int64_t x = 0; x < width; x++) {
+                const vec least_sums = leak * peaks[y][x];
+                const uint64_t doubted =
+                    lanes & ~(uint64_t)vlanes(is_plainly_accurate(rows[y][x], least_sums));
+                if (WK_UNLIKELY(doubted))
+                    rows[y][x] = reviewed(job, d, corner + y * d->row_pitch + x * d->pixel_pitch,
+                                          channel, rows[y][x], least_sums, doubted);
+            }
+            store_row(job, target + y * out->row_stride, rows[y], width, channels);
+        }
+    }
 }
 
 static void convolve_block(void *context, int64_t task, void *scratch) {
@@ -242,6 +302,7 @@ static void convolve_block(void *context, int64_t task, void *scratch) {
     run runs[MOST_TILES];
     const run *end = runs + find_runs(runs, &d, first_tile, tiles);
 
+    memset(w->leaks, 0, sizeof w->leaks);
     for (int64_t step = 0; step < d.input_blocks; step++) {
         const int64_t inputs = wk_lesser(INPUTS, job->in.channels - step * INPUTS);
         T *filters = w->filters, *patches = w->patches;
@@ -249,6 +310,8 @@ static void convolve_block(void *context, int64_t task, void *scratch) {
             filters = shared_filters(job, &d, block * d.input_blocks + step);
         else
             transform_filters(job, filters, step * INPUTS, block * OUTPUTS);
+        for (int64_t j = 0; j < outputs; j += LANES)
+            vstore(w->leaks + j, vload(w->leaks + j) + vload(filters + FILTER_LEAKS + j));
         for (const run *r = runs; r < end; patches += r->length * INPUTS, r++)
             transform_patches(patches, (const T *)job->shared + step * INPUTS, &d, r, inputs);
         for (int64_t t = 0; t < TERMS; t++)
@@ -261,15 +324,13 @@ static void convolve_block(void *context, int64_t task, void *scratch) {
     }
     const T *sums = w->sums;
     for (const run *r = runs; r < end; sums += r->length * OUTPUTS, r++)
-        for (int64_t j = 0; j < outputs; j += LANES)
-            if (!finish_run(job, sums + j, r, block * OUTPUTS + j, wk_lesser(LANES, outputs - j)))
-                atomic_store_explicit(&job->has_failed, true, memory_order_relaxed);
+        finish_run(job, &d, r, sums, w->leaks, block * OUTPUTS, outputs);
 }
 
 static wk_window_plan plan(const wk_window_job *job) {
     const division d = divide(job);
     const int64_t filter_blocks = d.shares_filters ? d.output_blocks * d.input_blocks : 0;
-    const int64_t filter_elements = filter_blocks * TERMS * FILTER_TERM;
+    const int64_t filter_elements = filter_blocks * FILTER_BLOCK;
     const double products =
         (double)d.tiles * TERMS * (double)job->in.channels * (double)job->out.channels;
     const double nanoseconds_for_an_element = 0.2;
@@ -281,4 +342,14 @@ static wk_window_plan plan(const wk_window_job *job) {
         d.padded_elements + filter_elements};
 }
 
-void WK_REGISTER(wk_cpu_kernels *kernels) { kernels->windows->winograd[WK_T_DTYPE] = plan; }
+static bool is_masked(const wk_window_job *job) {
+    const int64_t filters = job->in.channels;
+    for (int64_t i = 0; i < job->out.channels; i++)
+        if (!has_masked_filter((const T *)job->weight + i * filters * TAPS, filters)) return false;
+    return true;
+}
+
+void WK_REGISTER(wk_cpu_kernels *kernels) {
+    kernels->windows->winograd[WK_T_DTYPE] = plan;
+    kernels->windows->is_masked[WK_T_DTYPE] = is_masked;
+}

@@ -27,8 +27,10 @@ typedef struct {
     const void *weight, *bias;
     int64_t *indices; // laid out as `out`
 
-    void *shared;           // the memory that the plan asked for
-    atomic_bool has_failed; // a method that suits finite numbers alone has met others
+    void *shared; // the memory that the plan asked for
+
+    // Winograd's method has left NaN for some results. `panels` then writes only to those.
+    atomic_bool needs_repair;
 } wk_window_job;
 
 enum { WK_WINDOW_STAGES = 3 };
@@ -49,8 +51,11 @@ struct wk_windows_kernels {
     /** Any convolution. */
     wk_window_method panels[WK_DTYPE_END];
 
-    /** Convolution by 3 x 3 adjacent taps, at every position, in one group. It may fail. */
+    /** Convolution by 3 x 3 adjacent taps, at every position, in one group. */
     wk_window_method winograd[WK_DTYPE_END];
+
+    /** Whether zeros among such taps would make it leave every result for repair. */
+    bool (*is_masked[WK_DTYPE_END])(const wk_window_job *job);
 };
 
 WK_INLINE int64_t wk_tap_count(const wk_window *window) {

@@ -89,9 +89,9 @@ static bool convolve(wk_ctx *c, wk_tensor *out, const wk_tensor *input, const wk
     int64_t most_outputs = job->is_channels_last ? 1 : MOST_OUTPUTS_BY_CHANNEL;
     if (job->groups == job->in.channels && job->out.channels / job->groups <= most_outputs)
         return run(c, &k, kernels->by_channel);
-    if (suits_winograd(job)) {
+    if (suits_winograd(job) && !kernels->is_masked[k.dtype](job)) {
         if (!run(c, &k, kernels->winograd)) return false;
-        if (!job->has_failed) return true;
+        if (!job->needs_repair) return true;
     }
     return run(c, &k, kernels->panels);
 }

@@ -7,6 +7,13 @@ wk_tensor *wk_widened(wk_ctx *c, wk_tensor *self) {
     return self && wk_is_half(self->dtype) ? wk_to_dtype(c, self, WK_FLOAT32) : self;
 }
 
+bool wk_may_hold_nan(wk_ctx *c, wk_tensor *self) {
+    const size_t mark = c->scope_count;
+    const bool found = wk_item_int(c, wk_isnan(c, wk_sum(c, wk_detach(c, self))));
+    wk_scope_drop(c, mark);
+    return found;
+}
+
 wk_memory_format wk_format_to_keep(const wk_tensor *self) {
     wk_memory_format format = self->ndim == 4 ? WK_CHANNELS_LAST : WK_CHANNELS_LAST_3D;
     wk_order order;

@@ -9,6 +9,10 @@
 /** The tensor in the dtype that arithmetic on it is done in. Passes NULL on. */
 wk_tensor *wk_widened(wk_ctx *c, wk_tensor *self);
 
+/** False if no element is NaN, or on an error. It waits for the device, and may also be true of
+ *  infinities and of elements whose sum overflows. */
+bool wk_may_hold_nan(wk_ctx *c, wk_tensor *self);
+
 /** Channels-last for a tensor of 4 or 5 dimensions that lies in that order, else row-major. */
 wk_memory_format wk_format_to_keep(const wk_tensor *self);
 

@@ -90,19 +90,24 @@ static wk_tensor *slide(wk_ctx *c, const wk_sliding *sliding, wk_tensor *images,
     return is_done ? out : NULL;
 }
 
-/** A padding with a name is recorded as one of numbers, after any odd element has been added. */
+/** A padding with a name is recorded as one of numbers. Where "same" needs one more element at the
+ *  end than at the start, both get it, and the first output is left out. */
 static wk_tensor *convolve_by_numbers(wk_ctx *c, const wk_sliding *sliding, wk_tensor *input,
                                       wk_tensor *weight, wk_tensor *bias, bool is_same,
                                       int64_t groups) {
     const wk_sweep *y = &sliding->window.down, *x = &sliding->window.across;
-    const int64_t odd[] = {0, (x->taps - 1) * x->dilation % 2, 0, (y->taps - 1) * y->dilation % 2};
-    if (is_same && (odd[1] || odd[3])) input = wk_pad(c, input, odd, 2 * (size_t)sliding->dims);
-    if (sliding->dims == 1)
-        return wk_conv1d(c, input, weight, WK_BIAS(bias), WK_STRIDE(x->stride),
-                         WK_PADDING(x->padding), WK_DILATION(x->dilation), WK_GROUPS(groups));
-    return wk_conv2d(c, input, weight, WK_BIAS(bias), WK_STRIDE(y->stride, x->stride),
-                     WK_PADDING(y->padding, x->padding), WK_DILATION(y->dilation, x->dilation),
-                     WK_GROUPS(groups));
+    const int64_t top = is_same && (y->taps - 1) * y->dilation % 2;
+    const int64_t left = is_same && (x->taps - 1) * x->dilation % 2;
+    wk_tensor *result =
+        sliding->dims == 1
+            ? wk_conv1d(c, input, weight, WK_BIAS(bias), WK_STRIDE(x->stride),
+                        WK_PADDING(x->padding + left), WK_DILATION(x->dilation), WK_GROUPS(groups))
+            : wk_conv2d(c, input, weight, WK_BIAS(bias), WK_STRIDE(y->stride, x->stride),
+                        WK_PADDING(y->padding + top, x->padding + left),
+                        WK_DILATION(y->dilation, x->dilation), WK_GROUPS(groups));
+    if (top) result = wk_narrow(c, result, -2, 1, sliding->out.sizes[2]);
+    if (left) result = wk_narrow(c, result, -1, 1, sliding->out.sizes[3]);
+    return top || left ? wk_clone(c, result) : result;
 }
 
 /** A padding named "valid" adds none to that of the options. */

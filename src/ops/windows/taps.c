@@ -5,6 +5,8 @@
 #include <math.h>
 #include <wick/ops.h>
 
+enum { TAPS_TO_CARRY = 64 }; // after which sums move to their totals, lest they drift
+
 typedef struct {
     const wk_window *window;
     int64_t y, x;          // which tap
@@ -24,13 +26,25 @@ static wk_span useful_taps(const wk_sweep *sweep, int64_t outputs, int64_t lengt
                      wk_taps_inside(sweep, 0, length).end};
 }
 
-/** The operands start with the output and the input. */
+void wk_carry(wk_ctx *c, wk_tensor *total, wk_tensor *part) {
+    wk_tensor *sum = wk_add(c, total, part);
+    wk_tensor *lost = wk_sub(c, part, wk_sub(c, sum, total));
+    wk_copy_(c, part, wk_where(c, wk_isfinite(c, sum), lost, wk_int(c, 0)));
+    wk_copy_(c, total, sum);
+}
+
+/** The operands start with the output and the input. `sums` is the one that the function adds to,
+ *  or NULL. */
 static bool for_each_tap(wk_ctx *c, const wk_window *window, tap_function function,
-                         wk_tensor *const *operands) {
+                         wk_tensor *const *operands, wk_tensor *sums) {
     const int64_t *out = operands[0]->sizes, *in = operands[1]->sizes;
     const wk_span down = useful_taps(&window->down, out[2], in[2]);
     const wk_span across = useful_taps(&window->across, out[3], in[3]);
+    const bool carries = sums && wk_category_of(sums->dtype) >= WK_FLOATING &&
+                         (down.end - down.begin) * (across.end - across.begin) > TAPS_TO_CARRY;
+    wk_tensor *totals = carries ? wk_zeros_like(c, sums) : NULL;
     const size_t mark = c->scope_count;
+    int64_t done = 0;
     for (int64_t y = down.begin; y < down.end; y++)
         for (int64_t x = across.begin; x < across.end; x++) {
             if (!wk_ready(c)) return false;
@@ -38,8 +52,10 @@ static bool for_each_tap(wk_ctx *c, const wk_window *window, tap_function functi
                      reached_by(&window->across, x, out[3], in[3])};
             if (t.rows.begin < t.rows.end && t.columns.begin < t.columns.end)
                 function(c, &t, operands);
+            if (carries && ++done % TAPS_TO_CARRY == 0) wk_carry(c, totals, sums);
             wk_scope_drop(c, mark);
         }
+    if (carries) wk_add_(c, sums, totals);
     return wk_ready(c);
 }
 
@@ -75,7 +91,29 @@ bool wk_convolve_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, wk_tensor 
         wk_copy_(c, out, wk_reshape(c, bias, WK_LIST(-1, 1, 1)));
     else
         wk_zero_(c, out);
-    return for_each_tap(c, window, add_products, (wk_tensor *[]){out, input, weight});
+    return for_each_tap(c, window, add_products, (wk_tensor *[]){out, input, weight}, out);
+}
+
+/** [groups, channels of one, pixels of all images]. Passes NULL on. */
+static wk_tensor *by_group(wk_ctx *c, wk_tensor *images, int64_t groups) {
+    if (!images) return NULL;
+    return wk_reshape(c, wk_transpose(c, images, 0, 1),
+                      WK_LIST(groups, images->sizes[1] / groups, -1));
+}
+
+static void set_correlations(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
+    wk_tensor *weight = operands[2];
+    const int64_t groups = operands[1]->sizes[1] / weight->sizes[1];
+    wk_tensor *sums = wk_matmul(c, by_group(c, outputs_of(c, t, operands[0]), groups),
+                                wk_mT(c, by_group(c, inputs_of(c, t, operands[1]), groups)));
+    wk_assign_(c, weight, WK_INDEX(WK_ELLIPSIS, WK_AT(t->y), WK_AT(t->x)),
+               wk_flatten(c, sums, WK_END_DIM(1)));
+}
+
+bool wk_correlate_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, wk_tensor *weight,
+                          const wk_window *window) {
+    return wk_zero_(c, weight) &&
+           for_each_tap(c, window, set_correlations, (wk_tensor *[]){out, input, weight}, NULL);
 }
 
 static void keep_greater(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
@@ -106,7 +144,8 @@ bool wk_greatest_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *indices, wk_tenso
                            WK_DEVICE(wk_backend_of(input)->device));
         places = wk_view(c, places, input->sizes + 2, 2);
     }
-    return for_each_tap(c, window, keep_greater, (wk_tensor *[]){out, input, indices, places});
+    return for_each_tap(c, window, keep_greater, (wk_tensor *[]){out, input, indices, places},
+                        NULL);
 }
 
 static void add_inputs(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
@@ -115,7 +154,7 @@ static void add_inputs(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
 
 bool wk_sum_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, const wk_window *window) {
     wk_zero_(c, out);
-    return for_each_tap(c, window, add_inputs, (wk_tensor *[]){out, input});
+    return for_each_tap(c, window, add_inputs, (wk_tensor *[]){out, input}, out);
 }
 
 static void add_outputs(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
@@ -123,5 +162,5 @@ static void add_outputs(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
 }
 
 bool wk_spread_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, const wk_window *window) {
-    return for_each_tap(c, window, add_outputs, (wk_tensor *[]){out, input});
+    return for_each_tap(c, window, add_outputs, (wk_tensor *[]){out, input}, input);
 }

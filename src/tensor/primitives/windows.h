@@ -18,7 +18,8 @@ typedef struct {
 
 struct wk_windows_primitives {
     /** The weight is row-major, [out channels, channels / groups, taps down, taps across]. The bias
-     *  is dense, or NULL. */
+     *  is dense, or NULL. Taps in the padding are left out, even if their weights are not finite.
+     */
     bool (*convolve)(wk_ctx *c, wk_tensor *out, const wk_tensor *input, const wk_tensor *weight,
                      const wk_tensor *bias, const wk_window *window);
 
