@@ -101,6 +101,10 @@ static void attend_in_every_way(wk_ctx *c) {
     wk_scaled_dot_product_attention(c, x, x, x,
                                     WK_ATTN_MASK(wk_ones(c, WK_LIST(20), WK_DTYPE(WK_BOOL))));
     wk_scaled_dot_product_attention(c, x, x, x, WK_IS_CAUSAL, WK_DROPOUT_P(0.5));
+
+    x = wk_full(c, WK_LIST(2, 3, 4), wk_float(c, NAN), WK_REQUIRES_GRAD);
+    wk_tensor *shared = wk_narrow(c, x, 0, 0, 1);
+    wk_backward(c, wk_sum(c, wk_scaled_dot_product_attention(c, x, shared, shared, WK_IS_CAUSAL)));
 }
 
 static void any_allocation_may_fail(void **state) {

@@ -1,111 +1,167 @@
-/** The derivative of attention. The weights are computed again, for a slice of the queries at a
- *  time, so memory grows with the sequence and not with its square. */
+/** The derivative of attention. The weights are computed again a slice at a time, so memory grows
+ *  with the sequence and not with its square.
+ *
+ *  A hidden key has a weight of 0, and a result that the loss ignores has a gradient of 0. A matrix
+ *  product would make NaN of either where it meets an element that is not finite. So a pass that
+ *  gives NaN is done again *guarded*, with such terms left out. */
 #include "ops/attention/attention.h"
 
 #include "autograd/derivatives/derivatives.h"
 
-enum { MOST_CAUSAL_QUERIES = 96 }; // in a slice, which needs no key after its last query
+#include <math.h>
 
-/** With the heads of the output. NULL where one is not wanted. */
+enum { QUERY, KEY, VALUE, MASK, INPUTS };
+enum { CACHED_SCORES = 1 << 19 }; // of a slice on the CPU
+
 typedef struct {
-    wk_tensor *query, *key, *value, *mask;
-} sums;
+    wk_attention_slices all;
+    wk_tensor *grad, *sums[INPUTS]; // by head; a sum is NULL if it is not wanted
+    bool is_guarded;
+} pass;
 
-/** Softmax, but zeros for a row in which a mask has left every score at minus infinity. */
-static wk_tensor *weights_of(wk_ctx *c, wk_tensor *scores, bool is_masked) {
-    if (!is_masked) return wk_softmax(c, scores, -1);
-    wk_tensor *zero = wk_int(c, 0);
-    wk_tensor *is_blind = wk_isneginf(c, wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM));
-    if (c->records) scores = wk_where(c, is_blind, zero, scores); // or the next derivative is NaN
-    wk_tensor *weights = wk_softmax(c, scores, -1);
-    return wk_where(c, is_blind, zero, weights, wk_reusing(c, weights));
+/** `product`, the value of a b, with a history that holds no factor that is not finite. */
+static wk_tensor *with_finite_history(wk_ctx *c, wk_tensor *product, wk_tensor *a, wk_tensor *b) {
+    if (!c->records) return product;
+    return wk_where(c, wk_isfinite(c, product),
+                    wk_matmul(c, wk_finite_part(c, a), wk_finite_part(c, b)),
+                    wk_detach(c, product));
 }
 
-static void add_to_mask(wk_ctx *c, wk_tensor *sum, wk_tensor *scores_grad, int64_t first) {
-    if (sum->ndim > 1 && sum->sizes[sum->ndim - 2] > 1)
-        sum = wk_narrow(c, sum, -2, first, wk_size(c, scores_grad, -2));
-    if (!wk_ready(c)) return;
-    const wk_form form = wk_form_of(sum);
-    wk_add_(c, sum, wk_fitted(c, scores_grad, &form));
+/** a b. Guarded, a zero of `a` gives a term of zero whatever it meets. */
+static wk_tensor *multiply(wk_ctx *c, const pass *p, wk_tensor *a, wk_tensor *b) {
+    if (!p->is_guarded || !wk_ready(c)) return wk_matmul(c, a, b);
+    // Count the other terms that are not finite. If all are infinite and of one sign, so is the
+    // sum.
+    wk_tensor *zero = wk_int(c, 0), *signs = wk_sign(c, a);
+    wk_tensor *is_odd = wk_to_dtype(c, wk_logical_not(c, wk_isfinite(c, b)), b->dtype);
+    wk_tensor *count = wk_matmul(c, wk_abs(c, signs), is_odd);
+    wk_tensor *balance = wk_matmul(c, signs, wk_where(c, wk_isinf(c, b), wk_sign(c, b), zero));
+    wk_tensor *rest = wk_where(c, wk_eq(c, wk_abs(c, balance), count),
+                               wk_mul(c, balance, wk_float(c, INFINITY)), wk_float(c, NAN));
+    wk_tensor *sums = wk_matmul(c, a, wk_finite_part(c, b));
+    return with_finite_history(c, wk_where(c, wk_eq(c, count, zero), sums, wk_add(c, sums, rest)),
+                               a, b);
 }
 
-/** Dropout must draw for the same shapes as it did before. */
-static bool skips_later_keys(const wk_attention_slices *all) {
-    return all->is_causal && !all->generator;
+static wk_tensor *weights_of(wk_ctx *c, const pass *p, const wk_attention_slice *slice,
+                             wk_tensor *query, wk_tensor *key, wk_tensor *grad) {
+    key = wk_mT(c, key);
+    wk_tensor *scores = wk_matmul(c, query, key);
+    if (p->is_guarded) scores = with_finite_history(c, scores, query, key);
+    scores = wk_mask_scores(c, &p->all, slice, scores);
+    if (!p->is_guarded)
+        return p->all.mask ? wk_attention_weights(c, scores) : wk_softmax(c, scores, -1);
+
+    wk_tensor *peaks = wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM);
+    wk_tensor *counts =
+        wk_logical_or(c, wk_isfinite(c, peaks), wk_any(c, grad, WK_DIM(-1), WK_KEEPDIM));
+    scores = wk_where(c, counts, scores, wk_float(c, -INFINITY));
+    return wk_where(c, wk_isneginf(c, scores), wk_int(c, 0), wk_attention_weights(c, scores));
 }
 
-static void add_slice(wk_ctx *c, const wk_attention_slices *all, const sums *to, wk_tensor *grad,
-                      int64_t first, int64_t count) {
-    const int64_t keys = skips_later_keys(all) ? wk_lesser(first + count, all->keys) : all->keys;
-    grad = wk_narrow(c, grad, -2, first, count);
-    const size_t mark = c->scope_count;
-    wk_tensor *weights = weights_of(c, wk_scores_of(c, all, first, count, keys), all->mask != NULL);
-    wk_scope_drop_but(c, mark, weights);
-    wk_tensor *factors = all->generator ? wk_dropout_factors(c, all, weights) : NULL;
-    if (to->value)
-        wk_add_(c, wk_narrow(c, to->value, -2, 0, keys),
-                wk_matmul(c, wk_mT(c, factors ? wk_mul(c, weights, factors) : weights), grad));
-    if (!to->query && !to->key && !to->mask) return;
-
-    wk_tensor *terms = wk_matmul(c, grad, wk_mT(c, wk_narrow(c, all->value, -2, 0, keys)));
-    if (factors) terms = wk_mul(c, terms, factors, wk_reusing(c, terms));
+/** The gradient of the scores, from `terms`, that of the weights, which it may overwrite. */
+static wk_tensor *through_softmax(wk_ctx *c, const pass *p, wk_tensor *terms, wk_tensor *weights) {
+    wk_tensor *zero = wk_int(c, 0), *is_hidden = p->is_guarded ? wk_eq(c, weights, zero) : NULL;
+    if (is_hidden) terms = wk_where(c, is_hidden, zero, terms);
     terms = wk_mul(c, terms, weights, wk_reusing(c, terms));
     wk_tensor *total = wk_sum(c, terms, WK_DIM(-1), WK_KEEPDIM);
     terms = wk_addcmul(c, terms, weights, total, WK_VALUE(-1), wk_reusing(c, terms));
-    if (to->mask) add_to_mask(c, to->mask, terms, first);
-    if (to->query)
-        wk_copy_(c, wk_narrow(c, to->query, -2, first, count),
-                 wk_matmul(c, terms, wk_narrow(c, all->key, -2, 0, keys)));
-    if (to->key)
-        wk_add_(c, wk_narrow(c, to->key, -2, 0, keys),
-                wk_matmul(c, wk_mT(c, terms), wk_narrow(c, all->query, -2, first, count)));
+    return is_hidden ? wk_where(c, is_hidden, zero, terms) : terms;
 }
 
-static wk_tensor *zeros_by_head(wk_ctx *c, wk_tensor *grad, const wk_input *input) {
-    if (!wk_wants(input)) return NULL;
-    wk_shape shape = wk_shape_of(grad);
-    for (int d = 1; d <= 2; d++)
-        shape.sizes[shape.ndim - d] = input->form->sizes[input->form->ndim - d];
-    return wk_new_zeros(c, grad, shape.sizes, (size_t)shape.ndim);
+/** Heads that share an input add up. */
+static void add_to(wk_ctx *c, wk_tensor *sum, wk_tensor *terms) {
+    if (!wk_ready(c)) return;
+    const wk_form form = wk_form_of(sum);
+    wk_add_(c, sum, wk_fitted(c, terms, &form));
 }
 
-/** Heads that shared one add up. */
-static void give_by_head(wk_ctx *c, wk_input *input, wk_tensor *sum) {
-    if (!sum || !wk_ready(c)) return;
-    const wk_form *form = input->form;
-    const int64_t heads = form->ndim > 2 ? form->sizes[form->ndim - 3] : 1;
-    if (heads > 1 && heads != sum->sizes[sum->ndim - 3])
-        sum = wk_sum(c, wk_unflatten(c, sum, -3, WK_LIST(heads, -1)), WK_DIM(-3));
-    wk_give(c, input, sum);
+static void add_slice(wk_ctx *c, const pass *p, const wk_attention_slice *slice) {
+    const wk_attention_slices *all = &p->all;
+    wk_tensor *const *sums = p->sums;
+    wk_tensor *query = wk_query_rows(c, slice, all->query), *key = wk_key_rows(c, slice, all->key);
+    wk_tensor *grad = wk_query_rows(c, slice, p->grad);
+    const size_t mark = c->scope_count;
+    wk_tensor *weights = wk_scope_drop_but(c, mark, weights_of(c, p, slice, query, key, grad));
+    wk_tensor *factors = all->generator ? wk_dropout_factors(c, all, weights) : NULL;
+    if (sums[VALUE])
+        add_to(c, wk_key_rows(c, slice, sums[VALUE]),
+               multiply(c, p, wk_mT(c, factors ? wk_mul(c, weights, factors) : weights), grad));
+    if (!sums[QUERY] && !sums[KEY] && !sums[MASK]) return;
+
+    wk_tensor *terms = multiply(c, p, grad, wk_mT(c, wk_key_rows(c, slice, all->value)));
+    if (factors) terms = wk_weighted(c, terms, factors);
+    terms = through_softmax(c, p, terms, weights);
+    if (sums[MASK]) add_to(c, wk_query_rows(c, slice, sums[MASK]), terms);
+    if (sums[QUERY]) add_to(c, wk_query_rows(c, slice, sums[QUERY]), multiply(c, p, terms, key));
+    if (sums[KEY])
+        add_to(c, wk_key_rows(c, slice, sums[KEY]), multiply(c, p, wk_mT(c, terms), query));
+}
+
+/** From the layout of wk_by_head to the input's own. */
+static wk_tensor *as_input(wk_ctx *c, wk_tensor *sum, const wk_form *form) {
+    if (!wk_ready(c)) return NULL;
+    const wk_ints shape = wk_sizes_in(form);
+    const int64_t repeats = wk_count_in(shape) ? wk_tensor_numel(sum) / wk_count_in(shape) : 1;
+    if (repeats > 1)
+        sum = wk_sum(
+            c,
+            wk_reshape(c, sum, WK_LIST(-1, repeats, wk_product(shape.items + shape.count - 2, 2))),
+            WK_DIM(1));
+    return wk_reshape(c, sum, shape.items, shape.count);
+}
+
+/** Dropout must draw for the slices that it had before. A recorded pass keeps every score anyway,
+ *  and each of its slices would cost the next derivative a whole input. */
+static int64_t most_scores(wk_ctx *c, const wk_tensor *grad, double dropout_p) {
+    if (dropout_p > 0) return WK_MOST_SCORES;
+    if (c->records) return INT64_MAX;
+    return wk_is_on_host(grad) ? CACHED_SCORES : WK_MOST_SCORES;
+}
+
+/** Returns whether a gradient may hold NaN. */
+static bool differentiate(wk_ctx *c, wk_tensor *grad, const wk_attention *a,
+                          const wk_attention_dropout *dropout, bool is_guarded,
+                          wk_input *const *inputs, wk_tensor **gradients) {
+    pass p = {.all = wk_slice_attention(c, grad, a, dropout, most_scores(c, grad, dropout->p)),
+              .is_guarded = is_guarded};
+    p.grad = wk_by_head(c, &p.all, grad);
+    for (int i = 0; i < INPUTS; i++)
+        if (wk_wants(inputs[i]))
+            p.sums[i] = wk_by_head(c, &p.all, wk_blank(c, inputs[i]->form, grad));
+    const size_t mark = c->scope_count;
+    for (int64_t i = 0; i < p.all.count && wk_ready(c); i++) {
+        const wk_attention_slice slice = wk_slice_at(&p.all, i);
+        add_slice(c, &p, &slice);
+        wk_scope_drop(c, mark);
+    }
+    if (p.sums[QUERY]) wk_mul_(c, p.sums[QUERY], wk_float(c, a->scale));
+    bool has_nan = false;
+    for (int i = 0; i < INPUTS; i++) {
+        gradients[i] = p.sums[i] ? as_input(c, p.sums[i], inputs[i]->form) : NULL;
+        has_nan = has_nan || (!is_guarded && gradients[i] && wk_may_hold_nan(c, gradients[i]));
+    }
+    return has_nan;
 }
 
 void wk_attention_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *query, wk_tensor *key,
                            wk_tensor *value, wk_tensor *mask, double dropout_p, bool is_causal,
                            double scale, int64_t seed, wk_input *to_query, wk_input *to_key,
                            wk_input *to_value, wk_input *to_mask) {
+    wk_input *const inputs[] = {to_query, to_key, to_value, to_mask};
     if (!wk_tensor_numel(grad) || !key->sizes[key->ndim - 2]) {
-        wk_input *inputs[] = {to_query, to_key, to_value, to_mask};
-        for (size_t i = 0; i < WK_COUNT_OF(inputs); i++)
-            wk_give(c, inputs[i], wk_zeros_for(c, grad));
+        for (int i = 0; i < INPUTS; i++) wk_give(c, inputs[i], wk_zeros_for(c, grad));
         return;
     }
     grad = wk_widened(c, grad);
     if (!grad) return;
     const wk_attention a = {query, key, value, mask, scale, is_causal};
-    const wk_attention_slices all =
-        wk_slice_attention(c, grad, &a, &(wk_attention_dropout){dropout_p, seed}, WK_MOST_SCORES);
-    const sums to = {zeros_by_head(c, grad, to_query), zeros_by_head(c, grad, to_key),
-                     zeros_by_head(c, grad, to_value),
-                     wk_wants(to_mask) ? wk_blank(c, to_mask->form, grad) : NULL};
-    const int64_t slice =
-        skips_later_keys(&all) ? wk_lesser(all.slice, MOST_CAUSAL_QUERIES) : all.slice;
+    const wk_attention_dropout dropout = {dropout_p, seed};
+    wk_tensor *gradients[INPUTS];
     const size_t mark = c->scope_count;
-    for (int64_t first = 0; first < all.queries && wk_ready(c); first += slice) {
-        add_slice(c, &all, &to, grad, first, wk_lesser(slice, all.queries - first));
+    if (differentiate(c, grad, &a, &dropout, false, inputs, gradients)) {
         wk_scope_drop(c, mark);
+        differentiate(c, grad, &a, &dropout, true, inputs, gradients);
     }
-    if (to.query) give_by_head(c, to_query, wk_mul_(c, to.query, wk_float(c, scale)));
-    give_by_head(c, to_key, to.key);
-    give_by_head(c, to_value, to.value);
-    if (to.mask) wk_give(c, to_mask, to.mask);
+    for (int i = 0; i < INPUTS; i++) wk_give(c, inputs[i], gradients[i]);
 }

@@ -24,7 +24,9 @@ typedef struct {
 
     /** Completes the job for heads with these strides. Returns the bytes of scratch memory. */
     size_t (*prepare)(wk_attention_job *job, const wk_head *head);
-    void (*attend)(const wk_attention_job *job, const wk_head *head, int64_t first_query,
+
+    /** Returns whether a result may be NaN. */
+    bool (*attend)(const wk_attention_job *job, const wk_head *head, int64_t first_query,
                    void *scratch);
 } wk_attention_method;
 

@@ -5,6 +5,8 @@
 #include "cpu/tasks.h"
 #include "tensor/primitives/attention.h"
 
+#include <stdatomic.h>
+
 enum { QUERY, KEY, VALUE, OUT, MASK, OPERANDS };
 
 // More than any memory holds, and little enough that sizes of scratch memory cannot overflow.
@@ -22,6 +24,7 @@ typedef struct {
     int ndim; // of the heads
     int64_t sizes[WK_MAX_DIMS], blocks;
     operand operands[OPERANDS];
+    atomic_bool has_nan;
 } call;
 
 static operand operand_of(const wk_tensor *tensor, const wk_tensor *out) {
@@ -70,14 +73,15 @@ static wk_head head_at(const call *k, int64_t number) {
 }
 
 static void attend_block(void *context, int64_t task, void *scratch) {
-    const call *k = context;
+    call *k = context;
     const wk_head head = head_at(k, task / k->blocks);
     // Causal blocks grow longer, and the threads finish more evenly on short ones.
     const int64_t block = k->blocks - 1 - task % k->blocks;
-    k->method->attend(&k->job, &head, block * k->method->queries, scratch);
+    if (k->method->attend(&k->job, &head, block * k->method->queries, scratch))
+        atomic_store_explicit(&k->has_nan, true, memory_order_relaxed);
 }
 
-static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a) {
+static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool *has_nan) {
     const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
     const wk_tensor *tensors[] = {a->query, a->key, a->value, out, a->mask};
     call k = {.job = {.products = &kernels->matmul->of[out->dtype],
@@ -110,7 +114,9 @@ static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a) {
                             (double)(job->features + job->value_features + 16);
     const wk_tasks tasks = {heads * k.blocks, products * WK_NANOSECONDS_FOR_COST_1 / 3,
                             k.method->prepare(job, &first), attend_block};
-    return wk_cpu_run_tasks(c, &tasks, 1, &k, storages, a->mask ? OPERANDS : MASK);
+    if (!wk_cpu_run_tasks(c, &tasks, 1, &k, storages, a->mask ? OPERANDS : MASK)) return false;
+    if (k.has_nan) *has_nan = true;
+    return true;
 }
 
 const struct wk_attention_primitives wk_cpu_attention = {attend};

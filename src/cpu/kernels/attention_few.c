@@ -69,7 +69,7 @@ typedef struct {
 static vec weigh(tally *t, T *scores, const T *addends, int64_t seen, int64_t keys) {
     vec peak = t->peak;
     for (int64_t j = 0; j < keys; j += LANES) {
-        vec score = vload(scores + j) + (addends ? vload(addends + j) : splat(0));
+        vec score = addends ? masked(vload(scores + j), vload(addends + j)) : vload(scores + j);
         score =
             vselect(vfirst_lanes(wk_greater(wk_lesser(seen - j, LANES), 0)), score, splat(UNSEEN));
         vstore(scores + j, score);
@@ -89,14 +89,20 @@ static vec weigh(tally *t, T *scores, const T *addends, int64_t seen, int64_t ke
     return decay;
 }
 
-static void store_result(T *out, const T *sums, vec total, int64_t features) {
+/** Returns whether one is NaN. */
+static bool store_result(T *out, const T *sums, vec total, int64_t features) {
     for (int lanes = LANES; lanes > 1; lanes /= 2)
         total = vevens(total, total) + vodds(total, total);
-    for (int64_t j = 0; j < features; j += LANES)
-        vstore_first(out + j, divided_by(vload(sums + j), total), wk_lesser(LANES, features - j));
+    bool has_nan = false;
+    for (int64_t j = 0; j < features; j += LANES) {
+        const vec results = divided_by(vload(sums + j), total);
+        vstore_first(out + j, results, wk_lesser(LANES, features - j));
+        has_nan |= vany(visnan(results));
+    }
+    return has_nan;
 }
 
-static void attend(const wk_attention_job *job, const wk_head *head, WK_UNUSED int64_t first_query,
+static bool attend(const wk_attention_job *job, const wk_head *head, WK_UNUSED int64_t first_query,
                    void *scratch) {
     workspace *w = scratch;
     const int64_t count = job->queries;
@@ -126,9 +132,11 @@ static void attend(const wk_attention_job *job, const wk_head *head, WK_UNUSED i
         product = weighting(job, wk_matrix_from(head->value, first, 0), keys, w->scores, sums);
         wk_run_gemm(&job->weighting, &product, room);
     }
+    bool has_nan = false;
     for (int64_t i = 0; i < count; i++)
-        store_result((T *)head->out.data + i * head->out.row_stride, sums + i * sum_pitch,
-                     tallies[i].total, job->value_features);
+        has_nan |= store_result((T *)head->out.data + i * head->out.row_stride,
+                                sums + i * sum_pitch, tallies[i].total, job->value_features);
+    return has_nan;
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {

@@ -52,8 +52,8 @@ static void add_mask(const wk_attention_job *job, workspace *w, wk_matrix all, c
         const T first = ((const T *)part.data)[k * part.row_stride];
         if (is_same_for_all && first == 0) continue;
         for (int64_t at = k * QUERIES; at < k * QUERIES + b->end; at += LANES)
-            vstore(w->scores + at,
-                   vload(w->scores + at) + (is_same_for_all ? splat(first) : vload(w->mask + at)));
+            vstore(w->scores + at, masked(vload(w->scores + at),
+                                          is_same_for_all ? splat(first) : vload(w->mask + at)));
     }
 }
 
@@ -94,8 +94,10 @@ static void weigh(workspace *w, int64_t column, const block *b, T *sums, int64_t
         vstore(at, vload(at) * decay);
 }
 
-static void store_results(wk_matrix out, const T *sums, const T *totals, int64_t queries,
+/** Returns whether one may be NaN. */
+static bool store_results(wk_matrix out, const T *sums, const T *totals, int64_t queries,
                           int64_t features) {
+    vec checksum = splat(0);
     for (int64_t j = 0; j < queries; j += LANES)
         for (int64_t f = 0; f < features; f += LANES) {
             const int64_t count = wk_lesser(LANES, features - f);
@@ -104,15 +106,20 @@ static void store_results(wk_matrix out, const T *sums, const T *totals, int64_t
             WK_UNROLL
             for (int i = 0; i < LANES; i++)
                 lines[i] = vload(sums + (f + wk_lesser(i, count - 1)) * QUERIES + j) * share;
+            vec sum = lines[0];
+            WK_UNROLL
+            for (int i = 1; i < LANES; i++) sum += lines[i];
+            checksum += sum;
             vtranspose_square(lines);
             WK_UNROLL
             for (int i = 0; i < LANES; i++)
                 if (j + i < queries)
                     vstore_first((T *)out.data + (j + i) * out.row_stride + f, lines[i], count);
         }
+    return vany(visnan(checksum));
 }
 
-static void attend(const wk_attention_job *job, const wk_head *head, int64_t first_query,
+static bool attend(const wk_attention_job *job, const wk_head *head, int64_t first_query,
                    void *scratch) {
     workspace *w = scratch;
     const int64_t features = job->features, value_features = job->value_features;
@@ -154,8 +161,8 @@ static void attend(const wk_attention_job *job, const wk_head *head, int64_t fir
                                      b.keys),
                        (wk_runs){0});
     }
-    store_results(wk_matrix_from(head->out, first_query, 0), sums, w->totals, b.end,
-                  value_features);
+    return store_results(wk_matrix_from(head->out, first_query, 0), sums, w->totals, b.end,
+                         value_features);
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {

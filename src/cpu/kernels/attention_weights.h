@@ -17,6 +17,11 @@
 
 #define UNSEEN (-(T)__builtin_inf())
 
+/** A mask of minus infinity hides a key even if its score is NaN or infinite. */
+WK_INLINE vec masked(vec score, vec addend) {
+    return vselect(veq(addend, splat(UNSEEN)), addend, score + addend);
+}
+
 /** exp(score - peak) for a score that is no higher, with the error of vexp. Beside the peak's own
  *  weight of 1 a subnormal one is nothing, and many processors are slow on it, so that is zero. */
 WK_INLINE vec weight_of(vec score, vec peak) {

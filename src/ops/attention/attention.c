@@ -2,7 +2,7 @@
 #include "ops/attention/attention.h"
 
 #include "iter/overlap.h"
-#include "ops/gradients.h"
+#include "ops/nn/nn.h"
 
 #include <math.h>
 #include <wick/ops.h>
@@ -102,31 +102,78 @@ static int64_t rows_to_convert(const wk_tensor *mask, const wk_tensor *out) {
     return wk_greater(count, 1) * QUERY_BLOCK;
 }
 
-static bool attend_by_kernel(wk_ctx *c, wk_tensor *out, const wk_attention *a) {
+/** What to add to the scores of some queries. Repeated elements take no memory. */
+static wk_tensor *additive_mask(wk_ctx *c, wk_tensor *mask, int64_t first, int64_t count,
+                                wk_dtype dtype) {
+    if (mask->ndim > 1 && last_size(mask, 2) > 1) mask = wk_narrow(c, mask, -2, first, count);
+    if (!mask || mask->dtype == dtype) return mask;
+    wk_tensor *distinct = wk_without_repeats(c, mask);
+    if (mask->dtype != WK_BOOL) return wk_to_dtype(c, distinct, dtype);
+    wk_tensor *zero = wk_new_zeros(c, mask, NULL, 0, WK_DTYPE(dtype));
+    return wk_where(c, distinct, zero, wk_float(c, -INFINITY));
+}
+
+static bool attend_by_kernel(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool *has_nan) {
     const struct wk_attention_primitives *kernels = wk_backend_of(out)->attention;
-    if (!a->mask) return kernels->attend(c, out, a);
+    if (!a->mask) return kernels->attend(c, out, a, has_nan);
     const int64_t queries = last_size(out, 2), slice = rows_to_convert(a->mask, out);
     const size_t mark = c->scope_count;
     for (int64_t first = 0; first < queries && wk_ready(c); first += slice) {
         const int64_t count = wk_lesser(slice, queries - first);
         wk_attention part = *a;
         part.query = wk_narrow(c, a->query, -2, first, count);
-        part.mask = wk_additive_mask(c, a->mask, first, count, out->dtype);
+        part.mask = additive_mask(c, a->mask, first, count, out->dtype);
         wk_tensor *rows = wk_narrow(c, out, -2, first, count);
-        if (rows) kernels->attend(c, rows, &part);
+        if (rows) kernels->attend(c, rows, &part, has_nan);
         wk_scope_drop(c, mark);
     }
     return wk_ready(c);
+}
+
+static bool hides_keys(const wk_attention *a) { return a->mask || a->is_causal; }
+
+/** A hidden value is multiplied by its weight of 0. Sets *has_nan if that may have given NaN. */
+static bool weigh_values(wk_ctx *c, wk_tensor *out, const wk_attention *a,
+                         const wk_attention_dropout *dropout, bool *has_nan) {
+    const struct wk_attention_primitives *kernels = wk_backend_of(out)->attention;
+    if (kernels && kernels->attend && dropout->p == 0 && last_size(a->query, 1))
+        return attend_by_kernel(c, out, a, has_nan);
+    if (!wk_attend_by_slices(c, out, a, dropout, WK_MOST_SCORES)) return false;
+    *has_nan = hides_keys(a) && wk_may_hold_nan(c, out);
+    return wk_ready(c);
+}
+
+/** The same attention on other values of that shape. Passes NULL on. */
+static wk_tensor *with_values(wk_ctx *c, wk_tensor *like, wk_attention a,
+                              const wk_attention_dropout *dropout, wk_tensor *values) {
+    bool has_nan = false;
+    a.value = wk_to_dtype(c, values, a.value->dtype);
+    wk_tensor *out = wk_empty_like(c, like);
+    return wk_ready(c) && weigh_values(c, out, &a, dropout, &has_nan) ? out : NULL;
+}
+
+/** Replaces the results that a hidden value has spoilt. The finite values are weighed alone, and
+ *  then each infinity is added where it has a weight above 0. NaN counts as both infinities. */
+static bool exclude_hidden_values(wk_ctx *c, wk_tensor *out, const wk_attention *a,
+                                  const wk_attention_dropout *dropout) {
+    wk_tensor *sums = with_values(c, out, *a, dropout, wk_finite_part(c, a->value));
+    wk_tensor *zero = wk_int(c, 0), *is_nan = wk_isnan(c, a->value);
+    for (int sign = -1; sign <= 1; sign += 2) {
+        wk_tensor *infinity = wk_float(c, sign * (double)INFINITY);
+        wk_tensor *marks = wk_logical_or_(c, wk_eq(c, a->value, infinity), is_nan);
+        wk_tensor *is_seen = wk_gt(c, with_values(c, out, *a, dropout, marks), zero);
+        sums = wk_where(c, is_seen, wk_add(c, sums, infinity), sums);
+    }
+    return wk_where(c, wk_isnan(c, out), sums, out, WK_OUT(out));
 }
 
 static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a,
                    const wk_attention_dropout *dropout) {
     if (!wk_tensor_numel(out)) return true;
     if (!last_size(a->key, 2)) return wk_fill_with(c, out, &wk_zero);
-    const struct wk_attention_primitives *kernels = wk_backend_of(out)->attention;
-    if (kernels && kernels->attend && dropout->p == 0 && last_size(a->query, 1))
-        return attend_by_kernel(c, out, a);
-    return wk_attend_by_slices(c, out, a, dropout, WK_MOST_SCORES);
+    bool has_nan = false;
+    if (!weigh_values(c, out, a, dropout, &has_nan)) return false;
+    return !has_nan || !hides_keys(a) || exclude_hidden_values(c, out, a, dropout);
 }
 
 wk_tensor *wk_op_seeded_attention(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value,

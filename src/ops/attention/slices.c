@@ -1,68 +1,142 @@
 #include "ops/attention/attention.h"
 
-#include "iter/overlap.h"
-
 #include <math.h>
 #include <wick/generator.h>
 #include <wick/ops.h>
 
-/** In the output's dtype, with heads that broadcast to its own. */
-static wk_tensor *for_each_head(wk_ctx *c, wk_tensor *self, const wk_tensor *out) {
-    const int64_t heads = self->ndim > 2 ? self->sizes[self->ndim - 3] : 1;
-    self = wk_to_dtype(c, self, out->dtype);
-    if (heads == 1 || heads == out->sizes[out->ndim - 3]) return self;
-    return wk_repeat_interleave_evenly(c, self, out->sizes[out->ndim - 3] / heads, WK_DIM(-3));
+enum { MOST_CAUSAL_QUERIES = 96 }; // in a slice, which needs no key after its last query
+
+static int64_t heads_of(const wk_tensor *self) {
+    return self->ndim > 2 ? self->sizes[self->ndim - 3] : 1;
 }
 
-/** Softmax, but zeros for a row in which every score is minus infinity. */
-static wk_tensor *weights_of(wk_ctx *c, wk_tensor *scores) {
-    wk_tensor *peaks = wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM);
-    wk_masked_fill_(c, peaks, wk_isneginf(c, peaks), wk_int(c, 0));
-    wk_exp_(c, wk_sub_(c, scores, peaks));
-    wk_tensor *totals = wk_sum(c, scores, WK_DIM(-1), WK_KEEPDIM); // any other row has a term of 1
-    return wk_div_(c, scores, wk_clamp_min_(c, totals, wk_int(c, 1)));
+/** The fewest groups of consecutive heads in which all have the same keys and values, not counting
+ *  an operand that has a head for each. */
+static int64_t count_groups(const wk_tensor *out, const wk_attention *a) {
+    const int64_t heads = heads_of(out);
+    const int64_t key = heads_of(a->key) == heads ? 1 : heads_of(a->key);
+    const int64_t value = heads_of(a->value) == heads ? 1 : heads_of(a->value);
+    int64_t groups = key;
+    while (groups % value) groups += key;
+    return groups > 1 && out->ndim == WK_MAX_DIMS ? heads : groups;
+}
+
+static bool splits_heads(const wk_attention_slices *all) {
+    return all->groups > 1 && all->groups < all->heads;
+}
+
+wk_tensor *wk_by_head(wk_ctx *c, const wk_attention_slices *all, wk_tensor *self) {
+    while (self && self->ndim < all->output_ndim) self = wk_unsqueeze(c, self, 0);
+    if (!self) return NULL;
+    const int64_t heads = heads_of(self);
+    if (heads > 1 && heads < all->groups)
+        self = wk_repeat_interleave_evenly(c, self, all->groups / heads, WK_DIM(-3));
+    if (!splits_heads(all)) return self;
+    if (heads < all->heads) return wk_unsqueeze(c, self, -3);
+    return wk_unflatten(c, self, -3, WK_LIST(all->groups, all->heads / all->groups));
+}
+
+/** Dropout must draw for every key, in the forward pass and the backward one alike. */
+static bool skips_later_keys(const wk_attention_slices *all) {
+    return all->is_causal && !all->generator;
+}
+
+/** Queries come before heads: a head's keys and values are read once for each of its slices. */
+static void choose_steps(wk_attention_slices *all, int64_t features, int64_t most_scores) {
+    const int last = all->rows.ndim - 1;
+    const int64_t most_rows = wk_greater(most_scores / all->keys, features);
+    int64_t queries = wk_lesser(all->rows.sizes[last], most_rows);
+    wk_assume(last >= 0 && queries > 0);
+    if (skips_later_keys(all) && most_scores < INT64_MAX)
+        queries = wk_lesser(queries, MOST_CAUSAL_QUERIES);
+    all->steps[last] = queries;
+    all->count = wk_divide_up(all->rows.sizes[last], queries);
+    // The gradient of a head's keys has a row of features where its scores have one of queries.
+    int64_t heads = most_rows / wk_greater(queries, features);
+    for (int d = last - 1; d >= 0; d--) {
+        all->steps[d] = wk_lesser(all->rows.sizes[d], heads);
+        all->count *= wk_divide_up(all->rows.sizes[d], all->steps[d]);
+        heads = wk_greater(heads / all->rows.sizes[d], 1);
+    }
 }
 
 wk_attention_slices wk_slice_attention(wk_ctx *c, const wk_tensor *out, const wk_attention *a,
                                        const wk_attention_dropout *dropout, int64_t most_scores) {
-    wk_attention_slices all = {.key = for_each_head(c, a->key, out),
-                               .value = for_each_head(c, a->value, out),
-                               .mask = a->mask,
-                               .queries = out->sizes[out->ndim - 2],
+    wk_attention_slices all = {.output_ndim = out->ndim,
+                               .heads = heads_of(out),
+                               .groups = count_groups(out, a),
                                .keys = a->key->sizes[a->key->ndim - 2],
                                .is_causal = a->is_causal,
                                .dropout_p = dropout ? dropout->p : 0};
-    all.slice = wk_greater(most_scores / wk_product(out->sizes, out->ndim - 2) / all.keys, 1);
     if (dropout && dropout->p > 0) all.generator = wk_generator_new(c, (uint64_t)dropout->seed);
     wk_shape shape = wk_shape_of(out);
-    shape.sizes[shape.ndim - 1] = -1;
-    all.query = wk_expand(c, wk_mul(c, for_each_head(c, a->query, out), wk_float(c, a->scale)),
-                          shape.sizes, (size_t)shape.ndim);
+    shape.sizes[shape.ndim - 1] = a->query->sizes[a->query->ndim - 1];
+    wk_tensor *query = wk_mul(c, wk_to_dtype(c, a->query, out->dtype), wk_float(c, a->scale));
+    all.query = wk_by_head(c, &all, wk_expand(c, query, shape.sizes, (size_t)shape.ndim));
+    all.key = wk_by_head(c, &all, wk_to_dtype(c, a->key, out->dtype));
+    all.value = wk_by_head(c, &all, wk_to_dtype(c, a->value, out->dtype));
+    all.mask = wk_by_head(c, &all, a->mask);
+    if (!wk_ready(c)) return all;
+    all.rows = wk_shape_of(all.query);
+    all.rows.ndim--;
+    choose_steps(&all, wk_greater(shape.sizes[shape.ndim - 1], out->sizes[out->ndim - 1]),
+                 most_scores);
     return all;
 }
 
-wk_tensor *wk_additive_mask(wk_ctx *c, wk_tensor *mask, int64_t first, int64_t count,
-                            wk_dtype dtype) {
-    if (mask->ndim > 1 && mask->sizes[mask->ndim - 2] > 1)
-        mask = wk_narrow(c, mask, -2, first, count);
-    if (!mask || mask->dtype == dtype) return mask;
-    wk_tensor *distinct = wk_is_recorded(c, mask) ? mask : wk_without_repeats(c, mask);
-    if (mask->dtype != WK_BOOL) return wk_to_dtype(c, distinct, dtype);
-    wk_tensor *zero = wk_new_zeros(c, mask, NULL, 0, WK_DTYPE(dtype));
-    return wk_where(c, distinct, zero, wk_float(c, -INFINITY));
+wk_attention_slice wk_slice_at(const wk_attention_slices *all, int64_t index) {
+    wk_attention_slice slice = {.ndim = all->rows.ndim, .keys = all->keys};
+    for (int d = slice.ndim - 1; d >= 0; d--) {
+        const int64_t size = all->rows.sizes[d], steps = wk_divide_up(size, all->steps[d]);
+        const int64_t begin = index % steps * all->steps[d];
+        slice.rows[d] = (wk_span){begin, wk_lesser(begin + all->steps[d], size)};
+        index /= steps;
+    }
+    if (skips_later_keys(all)) slice.keys = wk_lesser(slice.rows[slice.ndim - 1].end, all->keys);
+    return slice;
 }
 
-wk_tensor *wk_scores_of(wk_ctx *c, const wk_attention_slices *all, int64_t first, int64_t count,
-                        int64_t keys) {
-    wk_tensor *scores = wk_matmul(c, wk_narrow(c, all->query, -2, first, count),
-                                  wk_mT(c, wk_narrow(c, all->key, -2, 0, keys)));
-    if (scores && all->mask)
-        wk_add_(c, scores, wk_additive_mask(c, all->mask, first, count, scores->dtype));
-    if (!all->is_causal || keys <= first) return scores;
-    wk_tensor *later = wk_new_ones(c, scores, WK_LIST(count, keys - first), WK_DTYPE(WK_BOOL));
-    wk_masked_fill_(c, wk_narrow(c, scores, -1, first, keys - first),
-                    wk_triu_(c, later, WK_DIAGONAL(1)), wk_float(c, -INFINITY));
+static wk_tensor *part_of(wk_ctx *c, const wk_attention_slice *slice, wk_tensor *self,
+                          wk_span rows) {
+    if (!self) return NULL;
+    wk_subscript ranges[WK_MAX_DIMS];
+    for (int d = 0; d < slice->ndim; d++) {
+        const wk_span span = d + 1 < slice->ndim ? slice->rows[d] : rows;
+        ranges[d] = self->sizes[d] == 1 ? WK_ALL : WK_RANGE(span.begin, span.end);
+    }
+    return wk_index(c, self, ranges, (size_t)slice->ndim);
+}
+
+wk_tensor *wk_query_rows(wk_ctx *c, const wk_attention_slice *slice, wk_tensor *self) {
+    return part_of(c, slice, self, slice->rows[slice->ndim - 1]);
+}
+
+wk_tensor *wk_key_rows(wk_ctx *c, const wk_attention_slice *slice, wk_tensor *self) {
+    return part_of(c, slice, self, (wk_span){0, slice->keys});
+}
+
+wk_tensor *wk_mask_scores(wk_ctx *c, const wk_attention_slices *all,
+                          const wk_attention_slice *slice, wk_tensor *scores) {
+    wk_tensor *mask = wk_query_rows(c, slice, all->mask), *unseen = wk_float(c, -INFINITY);
+    if (mask && mask->dtype == WK_BOOL)
+        return wk_masked_fill_(c, scores, wk_logical_not(c, mask), unseen);
+    if (mask) return wk_masked_fill_(c, wk_add_(c, scores, mask), wk_isneginf(c, mask), unseen);
+    const wk_span queries = slice->rows[slice->ndim - 1];
+    const int64_t diagonal = slice->keys - queries.begin; // keys that not all of the queries see
+    if (!all->is_causal || diagonal <= 0) return scores;
+    wk_tensor *later =
+        wk_new_ones(c, scores, WK_LIST(queries.end - queries.begin, diagonal), WK_DTYPE(WK_BOOL));
+    wk_masked_fill_(c, wk_narrow(c, scores, -1, queries.begin, diagonal),
+                    wk_triu_(c, later, WK_DIAGONAL(1)), unseen);
     return scores;
+}
+
+wk_tensor *wk_attention_weights(wk_ctx *c, wk_tensor *scores) {
+    wk_tensor *zero = wk_int(c, 0);
+    wk_tensor *sees_nothing = wk_isneginf(c, wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM));
+    if (!c->records) return wk_masked_fill_(c, wk_softmax(c, scores, -1), sees_nothing, zero);
+    scores = wk_where(c, sees_nothing, zero, scores); // or the next derivative is NaN
+    return wk_where(c, sees_nothing, zero, wk_softmax(c, scores, -1));
 }
 
 wk_tensor *wk_dropout_factors(wk_ctx *c, const wk_attention_slices *all, wk_tensor *weights) {
@@ -72,15 +146,23 @@ wk_tensor *wk_dropout_factors(wk_ctx *c, const wk_attention_slices *all, wk_tens
     return p < 1 ? wk_div_(c, factors, wk_float(c, 1 - p)) : factors;
 }
 
+wk_tensor *wk_finite_part(wk_ctx *c, wk_tensor *self) {
+    return wk_where(c, wk_isfinite(c, self), self, wk_int(c, 0));
+}
+
 bool wk_attend_by_slices(wk_ctx *c, wk_tensor *out, const wk_attention *a,
                          const wk_attention_dropout *dropout, int64_t most_scores) {
     const wk_attention_slices all = wk_slice_attention(c, out, a, dropout, most_scores);
+    out = wk_by_head(c, &all, out);
     const size_t mark = c->scope_count;
-    for (int64_t first = 0; first < all.queries && wk_ready(c); first += all.slice) {
-        const int64_t count = wk_lesser(all.slice, all.queries - first);
-        wk_tensor *weights = weights_of(c, wk_scores_of(c, &all, first, count, all.keys));
+    for (int64_t i = 0; i < all.count && wk_ready(c); i++) {
+        const wk_attention_slice slice = wk_slice_at(&all, i);
+        wk_tensor *scores = wk_matmul(c, wk_query_rows(c, &slice, all.query),
+                                      wk_mT(c, wk_key_rows(c, &slice, all.key)));
+        wk_tensor *weights = wk_attention_weights(c, wk_mask_scores(c, &all, &slice, scores));
         if (all.generator) wk_mul_(c, weights, wk_dropout_factors(c, &all, weights));
-        wk_copy_(c, wk_narrow(c, out, -2, first, count), wk_matmul(c, weights, all.value));
+        wk_copy_(c, wk_query_rows(c, &slice, out),
+                 wk_matmul(c, weights, wk_key_rows(c, &slice, all.value)));
         wk_scope_drop(c, mark);
     }
     return wk_ready(c);

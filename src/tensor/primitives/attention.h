@@ -8,12 +8,14 @@
  *  consecutive heads of that then share one. */
 typedef struct {
     wk_tensor *query, *key, *value; // of one floating-point dtype
-    wk_tensor *mask;                // or NULL; of the output's dtype, and added to the scores
+    wk_tensor *mask; // or NULL; of the output's dtype, added to scores; -inf hides a key
     double scale;
     bool is_causal;
 } wk_attention;
 
 struct wk_attention_primitives {
-    /** `out` has dense rows, and is float64 if the query is and otherwise float32. */
-    bool (*attend)(wk_ctx *c, wk_tensor *out, const wk_attention *attention);
+    /** `out` has dense rows, and is float64 if the query is and otherwise float32. A hidden
+     *  key's score counts for nothing, whatever it is, but its value may be multiplied by 0. So
+     * this sets *has_nan if a result is NaN, and otherwise leaves it. */
+    bool (*attend)(wk_ctx *c, wk_tensor *out, const wk_attention *attention, bool *has_nan);
 };
