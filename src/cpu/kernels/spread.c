@@ -39,6 +39,11 @@ WK_INLINE pair square(vec x, ints position, frame against) {
     return (pair){.second = part * part};
 }
 
+WK_INLINE pair unless_finite(vec x, ints position, frame against) {
+    (void)position, (void)against;
+    return (pair){.first = vselect(visfinite(x), splat(0), x)};
+}
+
 static WK_NOINLINE void measure(const wk_partials *so_far, const wk_reduce_tile *tile, bool is_norm,
                                 worksheet *sheet) {
     spreads s = spreads_of(so_far);
@@ -94,6 +99,19 @@ static WK_NOINLINE bool rescale(wk_partials *so_far, const wk_reduce_tile *tile,
     return changed;
 }
 
+/** Distances from an infinity are NaN, and tell nothing of the mean. Where a result has met one,
+ * the tile's center becomes the sum of its elements that are not finite. */
+static WK_NOINLINE void center_on_infinities(const wk_reduce_tile *tile, worksheet *sheet) {
+    const numbers deviations = sheet->firsts, squares = sheet->seconds;
+    fold_tile(sum_of(unless_finite, false, false), tile, sheet);
+    for (int64_t i = 0; i < tile->outputs; i++) {
+        const bool is_finite = isfinite(squares.at[i]);
+        if (!is_finite) sheet->centers.at[i] = sheet->firsts.at[i];
+        sheet->firsts.at[i] = is_finite ? deviations.at[i] : 0;
+        sheet->seconds.at[i] = is_finite ? squares.at[i] : (T)NAN;
+    }
+}
+
 /** How the counts of two parts weigh in their merging. */
 typedef struct {
     double first_share, product_over_sum;
@@ -108,8 +126,9 @@ WK_INLINE void add_part(spreads s, int64_t i, double squares, double center, dou
                         weights w) {
     double gap = (center - s.centers[i]) + (offset - s.offsets[i]);
     add_to(s.squares, s.errors, i, squares + gap * w.product_over_sum * gap);
-    s.centers[i] = center;
-    s.offsets[i] = offset - gap * w.first_share;
+    const bool is_finite = fabs(gap) < INFINITY;
+    s.centers[i] = is_finite ? center : center + s.centers[i];
+    s.offsets[i] = is_finite ? offset - gap * w.first_share : 0;
 }
 
 static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
@@ -134,6 +153,9 @@ static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduc
         for (int64_t i = 0; i < count; i++) add_to(s.squares, s.errors, i, squares[i]);
         return;
     }
+    int64_t finite = safe < count ? 0 : count;
+    for (int64_t i = 0; safe < count && i < count; i++) finite += isfinite(squares[i]) != 0;
+    if (finite < count) center_on_infinities(tile, &sheet);
     weights w = weigh(into->seen, tile->count);
     double length = (double)tile->count;
     for (int64_t i = 0; i < count; i++) {

@@ -39,7 +39,7 @@ template <class T, bool CENTERS> struct Spread {
         Complex<T> sums = {CENTERS ? batch.template sum<T>(gap) : 0, batch.template sum<T>(square)};
         sums = pool.pooled(sums, Add());
         T rest = sums.x / T(total);
-        own.mean = double(pivot) + double(rest);
+        own.mean = isfinite(pivot) ? double(pivot) + double(rest) : double(pivot);
         own.squares = double(sums.y - sums.x * rest);
         return own;
     }
@@ -65,7 +65,7 @@ template <class T, bool CENTERS> struct Spread {
         if constexpr (CENTERS) {
             double gap = later.mean - mean, step = gap * double(T(later.count) / T(total));
             squares = fma(gap * count, step, squares);
-            mean += step;
+            mean += isfinite(gap) ? step : later.mean; // an infinite mean stays so
         }
         count = total;
     }

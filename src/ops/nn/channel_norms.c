@@ -88,14 +88,6 @@ static wk_tensor *measure(wk_ctx *c, wk_tensor *self, wk_reduced over, wk_tensor
     return wk_reduce(c, self, over, (wk_reduce_request){WK_REDUCE_STD, {dtype, dtype}, 0}, mean);
 }
 
-/** Distances from an infinite mean are NaN, and that spreads to the mean that came with them. */
-static wk_tensor *sound_mean(wk_ctx *c, wk_tensor *self, wk_reduced over, wk_tensor *mean) {
-    if (!mean || (wk_is_on_host(self) && !wk_item_int(c, wk_any(c, wk_isnan(c, mean)))))
-        return mean;
-    return wk_where(c, wk_isnan(c, mean), wk_reduce_to(c, self, over, WK_REDUCE_MEAN, mean->dtype),
-                    mean);
-}
-
 /** Moves both running statistics towards the batch's, or neither. */
 static bool update(wk_ctx *c, wk_tensor *const *running, wk_tensor *const *batch, double momentum) {
     wk_tensor *moved[2];
@@ -144,8 +136,7 @@ wk_tensor *wk_op_batch_norm(wk_ctx *c, wk_tensor *self, wk_tensor *running_mean,
                                     BATCH_STATISTICS, eps);
     if (!running_mean || !result) return result;
     double correction = (double)over.count / (double)(over.count - 1);
-    wk_tensor *batch[] = {sound_mean(c, plain, over, mean),
-                          wk_mul_(c, wk_square(c, spread), wk_float(c, correction))};
+    wk_tensor *batch[] = {mean, wk_mul_(c, wk_square(c, spread), wk_float(c, correction))};
     return update(c, (wk_tensor *[]){running_mean, running_var}, batch, momentum) ? result : NULL;
 }
 
@@ -205,7 +196,7 @@ wk_tensor *wk_op_instance_norm(wk_ctx *c, wk_tensor *self, wk_tensor *running_me
     if (!plain) return NULL;
     wk_tensor *variances = wk_square_(c, measure(c, plain, over, &means));
     const double correction = (double)over.count / (double)(over.count - 1);
-    wk_tensor *batch[] = {wk_mean(c, sound_mean(c, plain, over, means), WK_DIM(0)),
+    wk_tensor *batch[] = {wk_mean(c, means, WK_DIM(0)),
                           wk_mul_(c, wk_mean(c, variances, WK_DIM(0)), wk_float(c, correction))};
     return update(c, (wk_tensor *[]){running_mean, running_var}, batch, momentum) ? result : NULL;
 }

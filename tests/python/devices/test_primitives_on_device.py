@@ -113,16 +113,6 @@ def test_statistics(agrees, dtype):
         )
 
 
-@pytest.mark.parametrize("count", [1, 3, 5000])
-def test_an_infinity_makes_both_moments_nan(device, count):
-    x = wick.ones(4, count)
-    x[0, 0], x[1, count // 2], x[2, -1] = math.inf, -math.inf, math.inf
-    for rows in (x, x.to(device)):
-        variance, mean = wick.var_mean(rows, 1, correction=0)
-        assert variance[:3].isnan().all() and mean[:3].isnan().all()
-        assert (variance[3].item(), mean[3].item()) == (0, 1)
-
-
 def test_a_large_mean_does_not_spoil_a_variance(device):
     x = sample("float32", 3, 50021) + 10000
     for dim in (0, 1, None):

@@ -171,8 +171,7 @@ uvec4 results_of(state s, twofold divisor) {
         real spread = total_of(s.reals.zw);
         if (has(FOLD_DIVIDES)) spread = divide(spread, divisor.x);
         spread = has(FOLD_TAKES_ROOT) ? scale_by(sqrt_of(spread), n) : scale_by(spread, 2 * n);
-        real mean = is_finite(s.reals.x) ? scale_by(total_of(s.reals.xy), n) : NOT_A_NUMBER;
-        return encoded(pair(spread, mean));
+        return encoded(pair(spread, scale_by(total_of(s.reals.xy), n)));
     case FOLD_EXPONENTIALS:
         if (is_nan(s.reals.x)) return encoded(NOT_A_NUMBER);
         return encoded(is_finite(s.reals.z) ? s.reals.z + log_of_sum(s) : s.reals.z);
