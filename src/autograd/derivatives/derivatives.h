@@ -99,12 +99,15 @@ wk_tensor *wk_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tens
                             const wk_number *order, const wk_over *over);
 wk_tensor *wk_logsumexp_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *result,
                                  const wk_over *over);
-wk_tensor *wk_prod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, const wk_over *over);
-wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int64_t dim);
 
 /** For the rows of x1. */
 wk_tensor *wk_distances_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *x1, wk_tensor *x2,
                                  wk_tensor *result, double p, bool by_product);
+
+// running_products.c
+
+wk_tensor *wk_prod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, const wk_over *over);
+wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int64_t dim);
 
 // quantile.c
 

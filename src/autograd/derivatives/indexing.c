@@ -132,13 +132,17 @@ wk_tensor *wk_scatter_reduce_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *sel
                                       wk_tensor *index, wk_tensor *src, const char *reduce,
                                       bool include_self, bool is_for_src) {
     if (!wk_tensor_numel(index)) return is_for_src ? wk_zeros_for(c, grad) : grad;
-    wk_tensor *all = wk_ones_like(c, self, WK_DTYPE(WK_BOOL)), *sources = wk_widened(c, src);
+    // The product of all the terms may be out of range where that of the others is not.
+    wk_dtype wide = wk_compute_dtype(self->dtype);
+    if (wk_is_text(reduce, "prod"))
+        wide = wk_promote_types(wide, wk_widest_float(wk_backend_of(self)));
+    wk_tensor *all = wk_ones_like(c, self, WK_DTYPE(WK_BOOL)), *sources = wk_to_dtype(c, src, wide);
     for (int d = 0; d < src->ndim; d++)
         sources = wk_narrow(c, sources, d, 0, index->ndim ? index->sizes[d] : 1);
     const combination k = {dim,
                            index,
                            include_self ? all : wk_scatter_value(c, all, dim, index, wk_int(c, 0)),
-                           wk_widened(c, self),
+                           wk_to_dtype(c, self, wide),
                            wk_reshape_as(c, sources, index),
                            is_for_src};
     grad = wk_widened(c, grad);

@@ -1,4 +1,4 @@
-/** The derivatives of reductions and scans. */
+/** The derivatives of reductions. */
 #include "autograd/derivatives/derivatives.h"
 #include "ops/reductions/distances.h"
 
@@ -104,50 +104,4 @@ wk_tensor *wk_logsumexp_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk
     wk_tensor *total = wk_total(c, shares, over);
     total = wk_where(c, wk_isfinite(c, total), total, wk_int(c, 1));
     return wk_mul(c, shares, wk_div(c, wk_kept(c, grad, over), total));
-}
-
-/** For each element, the product of those before it. There is at least one. */
-static wk_tensor *products_before(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t length) {
-    wk_tensor *ones = wk_ones_like(c, wk_narrow(c, self, dim, 0, 1));
-    wk_tensor *rest = wk_cumprod(c, wk_narrow(c, self, dim, 0, length - 1), dim);
-    return wk_cat(c, WK_TENSORS(ones, rest), WK_DIM(dim));
-}
-
-static wk_tensor *as_factors(wk_ctx *c, wk_tensor *self, const wk_tensor *grad) {
-    return wk_conjugated(c, wk_to_dtype(c, self, wk_compute_dtype(grad->dtype)));
-}
-
-/** The product of all the others, with no division, so that zeros need no case of their own. */
-wk_tensor *wk_prod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, const wk_over *over) {
-    if (over->count == 1 || !wk_tensor_numel(self)) return wk_kept(c, grad, over);
-    int64_t last[WK_MAX_DIMS];
-    const size_t count = over->dim_count;
-    for (size_t i = 0; i < count; i++) last[i] = (int64_t)i - (int64_t)count;
-    wk_tensor *moved = wk_movedim(c, as_factors(c, self, grad), over->dims, count, last, count);
-    wk_tensor *rows = wk_reshape(c, moved, WK_LIST(-1, over->count));
-    wk_tensor *after = products_before(c, wk_flip(c, rows, WK_LIST(1)), 1, over->count);
-    wk_tensor *others =
-        wk_mul(c, products_before(c, rows, 1, over->count), wk_flip(c, after, WK_LIST(1)));
-    others = wk_movedim(c, wk_reshape_as(c, others, moved), last, count, over->dims, count);
-    return wk_mul(c, others, wk_kept(c, grad, over));
-}
-
-/** The products before each element, times s[k] = grad[k] + x[k + 1] s[k + 1]. That recurrence is
- *  solved by doubling its reach, again with no division. */
-wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int64_t dim) {
-    const int64_t length = self->ndim ? self->sizes[wk_wrapped(dim, (size_t)self->ndim)] : 1;
-    if (length == 1 || !wk_tensor_numel(self)) return grad;
-    self = as_factors(c, self, grad);
-    const size_t mark = c->scope_count;
-    wk_tensor *sums = wk_widened(c, grad), *links = wk_narrow(c, self, dim, 1, length - 1);
-    for (int64_t reach = 1; reach < length && wk_ready(c); reach *= 2) {
-        const int64_t linked = length - reach, next = wk_greater(linked - reach, 0);
-        wk_tensor *head = wk_addcmul(c, wk_narrow(c, sums, dim, 0, linked), links,
-                                     wk_narrow(c, sums, dim, reach, linked));
-        sums = wk_cat(c, WK_TENSORS(head, wk_narrow(c, sums, dim, linked, reach)), WK_DIM(dim));
-        links = wk_mul(c, wk_narrow(c, links, dim, 0, next),
-                       wk_narrow(c, links, dim, linked - next, next));
-        wk_scope_keep(c, mark, WK_KEEP(sums, links));
-    }
-    return wk_mul(c, sums, products_before(c, self, dim, length));
 }
