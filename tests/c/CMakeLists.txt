@@ -17,6 +17,13 @@ foreach(source IN LISTS tests)
   endforeach()
 endforeach()
 
+# What a call allocates is the same on every tier, and takes large inputs to measure.
+foreach(isa IN LISTS wick_isas)
+  if(WICK_SANITIZE OR CMAKE_CROSSCOMPILING OR (isa STREQUAL portable AND NOT wick_isas STREQUAL portable))
+    set_tests_properties(test_growth.${isa} PROPERTIES DISABLED ON)
+  endif()
+endforeach()
+
 # ThreadSanitizer and qemu-user cannot start threads in the child of a process that has some.
 if(WICK_SANITIZE MATCHES thread OR CMAKE_CROSSCOMPILING)
   target_compile_definitions(test_pool PRIVATE WK_TEST_CANNOT_FORK_THREADS)

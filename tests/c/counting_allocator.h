@@ -1,4 +1,4 @@
-/** An allocator for tests of peak memory. */
+/** An allocator for tests of memory use. */
 #pragma once
 
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 
 typedef struct {
     size_t bytes, most_bytes;
+    size_t total_bytes; // ever allocated, which for a composite is a measure of its work
 } memory_use;
 
 static inline void *allocate_and_count(void *state, size_t size, size_t alignment) {
@@ -13,6 +14,7 @@ static inline void *allocate_and_count(void *state, size_t size, size_t alignmen
     void *block;
     if (posix_memalign(&block, alignment, size) != 0) return NULL;
     use->bytes += size;
+    use->total_bytes += size;
     if (use->bytes > use->most_bytes) use->most_bytes = use->bytes;
     return block;
 }

@@ -9,6 +9,11 @@ enum {
     SHORT_ROW = 16,  // fewer elements are slow to gather
     BAND = 64,       // of transposed rows, which then end with a whole vector
     LEAST_REUSE = 8, // of a weight that is worth repeating along its row
+
+    // A wide filter's taps are taken in so many groups at most. Added one by one they would drift,
+    // and each step of a recorded sum costs the backward pass a whole input.
+    MOST_STEPS = 64,
+    MOST_RECORDED_STEPS = 8,
 };
 
 typedef struct {
@@ -16,16 +21,36 @@ typedef struct {
     int shift;    // of the whole weights for bytes
 } filter;
 
+/** The weighted sum of a range of the taps, for a range of the results. */
+static wk_tensor *sum_group(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subscript taps,
+                            wk_subscript range, wk_tensor *out) {
+    wk_tensor *positions = wk_index(c, f->taps.positions, WK_INDEX(taps, range));
+    if (!positions) return NULL;
+    wk_tensor *read = wk_index_select(c, rows, 1, wk_flatten(c, positions));
+    wk_tensor *terms = wk_mul(c, wk_unflatten(c, read, 1, positions->sizes, 2),
+                              wk_index(c, f->taps.weights, WK_INDEX(taps, range)));
+    return wk_sum(c, terms, WK_DIM(1), WK_DTYPE(f->taps.weights->dtype), WK_OUT(out));
+}
+
 /** For a range of the results. They are written to `out` unless that is NULL. */
 static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subscript range,
                            wk_tensor *out) {
+    if (!rows) return NULL;
+    const int64_t count = f->taps.positions->sizes[0];
+    const int64_t group =
+        wk_divide_up(count, wk_is_recorded(c, rows) ? MOST_RECORDED_STEPS : MOST_STEPS);
     wk_tensor *sums = NULL;
     const size_t mark = c->scope_count;
-    for (int64_t k = 0; k < f->taps.positions->sizes[0] && wk_ready(c); k++) {
-        wk_tensor *read =
-            wk_index_select(c, rows, 1, wk_index(c, f->taps.positions, WK_INDEX(WK_AT(k), range)));
-        wk_tensor *weights = wk_index(c, f->taps.weights, WK_INDEX(WK_AT(k), range));
-        sums = k ? wk_addcmul_(c, sums, read, weights) : wk_mul(c, read, weights, WK_OUT(out));
+    for (int64_t k = 0; k < count && wk_ready(c); k += group) {
+        if (group > 1) {
+            wk_tensor *part = sum_group(c, rows, f, WK_RANGE(k, k + group), range, k ? NULL : out);
+            sums = k ? wk_add_(c, sums, part) : part;
+        } else {
+            wk_tensor *positions = wk_index(c, f->taps.positions, WK_INDEX(WK_AT(k), range));
+            wk_tensor *read = wk_index_select(c, rows, 1, positions);
+            wk_tensor *weights = wk_index(c, f->taps.weights, WK_INDEX(WK_AT(k), range));
+            sums = k ? wk_addcmul_(c, sums, read, weights) : wk_mul(c, read, weights, WK_OUT(out));
+        }
         wk_scope_drop_but(c, mark, sums);
     }
     if (!wk_ready(c) || rows->dtype != WK_UINT8) return sums;
