@@ -285,9 +285,8 @@ OTHERS = {
     "scatter_value_": lambda x: x.own(3, 3).scatter_(0, grid(x), 2),
     "scatter_add": lambda x: x(3, 3).scatter_add(1, grid(x), x(3, 4)),
     "scatter_add_": lambda x: x.own(3, 3).scatter_add_(1, grid(x), x(2, 3)),
-    "scatter_reduce": lambda x: [
-        y for r in ("sum", "prod", "mean", "amax", "amin") for y in scatters(x, r)
-    ],
+    "scatter_reduce": lambda x: [y for r in ("sum", "prod", "mean") for y in scatters(x, r)],
+    "scatter_reduce+": lambda x: [*scatters(x, "amax"), *scatters(x, "amin")],
     "scatter_reduce_": lambda x: x.own(3, 3, zeros=True).scatter_reduce_(
         1, grid(x), x(2, 3, zeros=True), "prod"
     ),

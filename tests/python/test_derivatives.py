@@ -1,6 +1,7 @@
 """The derivative of every operator: against differences, and in the tails against exact values."""
 
 import math
+import re
 import subprocess
 import sys
 
@@ -13,17 +14,38 @@ from table import TableError, read_table
 from wick.autograd import gradcheck, gradgradcheck
 from wick.nn import functional as F
 
+REAL_ONLY = """
+    relu hardtanh relu6 leaky_relu elu hardsigmoid hardswish gelu mish softplus logsigmoid prelu glu
+    sign deg2rad rad2deg floor_divide fmod remainder ceil floor trunc round frac frexp nextafter
+    erf erfc erfinv lgamma digamma atan2 hypot xlogy logit copysign heaviside div+
+    maximum minimum fmax fmin clamp clamp_min clamp_max make_complex polar view_as_complex
+    min min_of_two min_dim amin max max_of_two max_dim amax aminmax cummin cummax scatter_reduce+
+    sort msort topk kthvalue median median_dim nanmedian nanmedian_dim mode quantile nanquantile
+    softmax log_softmax softmax_functional log_softmax_functional scaled_dot_product_attention
+    layer_norm batch_norm group_norm instance_norm dropout interpolate cdist cosine_similarity
+    max_pool1d max_pool2d avg_pool1d avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d
+    nll_loss cross_entropy mse_loss binary_cross_entropy binary_cross_entropy_with_logits kl_div
+    smooth_l1_loss huber_loss
+"""
+
+
+def is_real_only(key):
+    stem = re.sub(r"(_by_flags?|_in_either_form|_|\+)$", "", key)
+    return not {key, stem}.isdisjoint(REAL_ONLY.split())
+
 
 def prepared(key):
     """The sample as a function, with its inputs: real, and complex if the operator takes those."""
-    for dtype in (wick.float64, wick.complex128):
+    for dtype in (wick.float64, wick.complex128)[: 1 if is_real_only(key) else 2]:
         x = Inputs(dtype)
-        try:
-            x.run(SAMPLES[key])
-        except RuntimeError:
-            assert dtype.is_complex
-        else:
-            yield (lambda *inputs, x=x: x.run(SAMPLES[key], *inputs)), list(x.tensors)
+        x.run(SAMPLES[key])
+        yield (lambda *inputs, x=x: x.run(SAMPLES[key], *inputs)), list(x.tensors)
+
+
+@pytest.mark.parametrize("key", list(filter(is_real_only, SAMPLES)))
+def test_what_has_no_complex_sample_refuses_that_dtype(key):
+    with pytest.raises(RuntimeError, match="complex128"):
+        Inputs(wick.complex128).run(SAMPLES[key])
 
 
 def test_every_operator_with_a_derivative_has_a_sample():
@@ -233,6 +255,25 @@ def test_attention_in_pieces(is_causal, queries, keys, heads):
         return y + plain * bias[0, 0]
 
     beside_torch(attend, (1, heads, queries, 5), (1, 2, keys, 5), (1, 2, keys, 3), (queries, keys))
+
+
+@pytest.mark.parametrize(
+    "query, key, value",
+    [
+        ((2, 12, 3), (2, 4, 900), (2, 6, 900)),  # keys and values are shared in two ways
+        ((2, 12, 70), (1, 12, 900), (2, 3, 900)),
+        ((1, 6, 200), (3, 1, 3000), (1, 2, 3000)),
+        ((5, 4, 1), (5, 2, 70000), (5, 2, 70000)),
+    ],
+)
+def test_attention_with_shared_heads(query, key, value):
+    def attend(F, q, k, v):
+        if F is torch.nn.functional:
+            k, v = (x.repeat_interleave(query[1] // x.shape[1], 1) for x in (k, v))
+            return (q @ k.mT / 2).softmax(-1) @ v
+        return F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+
+    beside_torch(attend, (*query, 4), (*key, 4), (*value, 3))
 
 
 ATTENTION_MEMORY = """
