@@ -62,7 +62,7 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_FIND_ROOT_PATH OR CMAKE_SYSROOT) # or it wo
   find_package(ZLIB 1.2.9 QUIET)
 endif()
 if(NOT ZLIB_FOUND)
-  message(NOTICE "wick: without zlib, this build neither writes .npz nor reads a compressed one")
+  message(NOTICE "wick: without zlib, this build reads no compressed .npz")
 endif()
 include(GNUInstallDirs)
 include(cmake/kernels.cmake)

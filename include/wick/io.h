@@ -27,7 +27,7 @@ WK_API wk_file *wk_open(wk_ctx *c, const char *path, const wk_arg *keywords);
  *
  *  It lies in the mapping where it can, and may outlive the handle. While it lives the file must
  *  not be rewritten in place: that changes the tensor, or kills the process. Deleting the file or
- *  replacing it, as wk_save does, is safe.
+ *  replacing it, as wk_save does, is safe. A member of a .npz is read once here, for its checksum.
  *
  *  Two kinds of entry are listed and yet are errors here: one whose elements no tensor can hold,
  *  such as strings (WK_EFORMAT), and a quantised matrix (WK_EDTYPE), which wk_get_quantized reads.
@@ -35,8 +35,12 @@ WK_API wk_file *wk_open(wk_ctx *c, const char *path, const wk_arg *keywords);
 WK_API wk_tensor *wk_get(wk_ctx *c, const wk_file *file, const char *name);
 
 /** The same as a writable tensor with memory of its own. It is read without the mapping, so a
- *  file that has been cut short meanwhile is an error and no worse. */
+ *  file that is cut short or rewritten meanwhile is an error and no worse. */
 WK_API wk_tensor *wk_get_copy(wk_ctx *c, const wk_file *file, const char *name);
+
+/** Whether the file, or a shard, was cut short or rewritten in place since it was opened. If not,
+ *  what was computed from its mapped tensors can be trusted. Safe in a signal handler. */
+WK_API bool wk_file_has_changed(const wk_file *file);
 
 // What a file holds. None of these reads tensor data. For a NULL file or an index past the last
 // they give 0, false, NULL or WK_NO_DTYPE. Pointers are valid while the handle lives.
@@ -92,6 +96,11 @@ WK_API bool wk_save(wk_ctx *c, const char *path, wk_tensor *tensor, const wk_arg
 WK_API bool wk_save_named(wk_ctx *c, const char *path, const char *const *names,
                           wk_tensor *const *tensors, size_t count, const wk_arg *keywords);
 #define wk_save_named(...) WK_AFTER_5_(wk_save_named, __VA_ARGS__, WK_END)
+
+/** For the handler of a signal that ends the program: removes the temporary files of the saves in
+ *  progress, which then fail. Where a temporary file needs no name, as on most of Linux's local
+ *  file systems, nothing is ever left and this does nothing. */
+WK_API void wk_abandon_saves(void);
 
 /** The keys of files start far above those of operators. */
 enum { WK_KEY_METADATA_KEY = 0x10000, WK_KEY_METADATA_TEXT = 0x10001 };

@@ -1,9 +1,8 @@
 #define _GNU_SOURCE      // sched_getaffinity, MADV_HUGEPAGE
-#define _DARWIN_C_SOURCE // F_FULLFSYNC, MAP_ANONYMOUS
+#define _DARWIN_C_SOURCE // MAP_ANONYMOUS
 
 #include "base/platform.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -82,20 +81,11 @@ int wk_usable_processors(void) {
     return count < 1 ? 1 : (int)(quota < count ? quota : count);
 }
 
-bool wk_flush_to_disk(int descriptor) { return fsync(descriptor) == 0; }
-
 #else
 
 int wk_usable_processors(void) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
     return count < 1 ? 1 : (int)count;
-}
-
-bool wk_flush_to_disk(int descriptor) {
-#if defined(F_FULLFSYNC) // fsync on macOS stops at the drive's cache
-    if (fcntl(descriptor, F_FULLFSYNC) == 0) return true;
-#endif
-    return fsync(descriptor) == 0;
 }
 
 #endif
@@ -107,8 +97,9 @@ static bool has_all(unsigned features, unsigned wanted) { return (features & wan
 bool wk_processor_runs(const char *isa) {
     if (!strcmp(isa, "portable")) return true;
     unsigned a, b, c, d, saved;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
-        return false;
+    if (!__get_cpuid(1, &a, &b, &c, &d)) return false;
+    if (!strcmp(isa, "pclmul")) return has_all(c, bit_PCLMUL);
+    if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return false;
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); // the registers that the system preserves
     enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2)) return false;

@@ -1,4 +1,5 @@
-/** Every call that differs between Linux and macOS, or between processors. */
+/** Every call that differs between Linux and macOS, or between processors. Those on files are in
+ *  platform_files.h. */
 #pragma once
 
 #include "base/compiler.h"
@@ -22,9 +23,6 @@ void wk_unmap_pages(void *pages, size_t size);
 
 /** Nanoseconds on a clock that never goes back. */
 int64_t wk_now(void);
-
-/** Makes what was written to a file descriptor survive a power cut. False and errno on failure. */
-bool wk_flush_to_disk(int descriptor);
 
 /** This thread's rounding mode and treatment of subnormals, to hand to another thread. */
 WK_INLINE uint64_t wk_float_mode(void) {

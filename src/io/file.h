@@ -6,6 +6,7 @@
 #include "io/member.h"
 #include "tensor/tensor.h"
 
+#include <stdatomic.h>
 #include <wick/io.h>
 
 typedef struct wk_codec wk_codec;
@@ -22,7 +23,8 @@ typedef struct {
     bool column_major;
     const wk_input *input; // a shard's, or the file's own
     wk_member member;
-    uint64_t offset, size; // in the member's bytes
+    uint64_t offset, size;   // in the member's bytes
+    atomic_bool is_verified; // its mapped bytes have matched the member's checksum
 } wk_entry;
 
 /** One item of metadata. */

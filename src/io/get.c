@@ -56,12 +56,14 @@ static wk_tensor *copied(wk_ctx *c, const wk_entry *entry) {
     int64_t strides[WK_MAX_DIMS];
     wk_tensor *tensor = wk_tensor_new(c, &wk_cpu_backend, entry->type.dtype, entry->shape.ndim,
                                       entry->shape.sizes, strides_of(entry, strides));
-    if (!tensor || entry->size == 0) return tensor;
+    if (!tensor) return NULL;
 
-    void *data = wk_tensor_data(tensor);
+    // An empty tensor is checked too: damage to its header may be what made it empty.
+    void *data = entry->size ? wk_tensor_data(tensor) : NULL;
     wk_input input =
         entry->member.has_checksum ? wk_input_for_part(entry->input, entry->name) : *entry->input;
-    if (!wk_member_read_checked(c, &input, &entry->member, entry->offset, data, entry->size))
+    if (!wk_member_read_checked(c, &input, &entry->member, entry->offset, data, entry->size) ||
+        !wk_input_check_unchanged(c, entry->input))
         return wk_scope_drop_but(c, mark, NULL);
 
     size_t count = (size_t)wk_tensor_numel(tensor);
@@ -81,7 +83,18 @@ static bool can_map(const wk_entry *entry) {
            start_in_file(entry) % alignment == 0;
 }
 
+/** Goes through the bytes only the first time that an entry is asked for. */
+static bool verify_mapped(wk_ctx *c, const wk_entry *entry) {
+    atomic_bool *is_verified = (atomic_bool *)&entry->is_verified;
+    if (!entry->member.has_checksum || atomic_load(is_verified)) return true;
+    wk_input named = wk_input_for_part(entry->input, entry->name);
+    if (!wk_member_check_mapped(c, &named, &entry->member)) return false;
+    atomic_store(is_verified, true);
+    return true;
+}
+
 static wk_tensor *mapped(wk_ctx *c, const wk_entry *entry) {
+    if (!wk_input_check_unchanged(c, entry->input) || !verify_mapped(c, entry)) return NULL;
     wk_mapping *mapping = entry->input->mapping;
     int64_t strides[WK_MAX_DIMS];
     wk_tensor *tensor = wk_from_blob(c, mapping->pages + start_in_file(entry), entry->type.dtype,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,7 +54,8 @@ bool wk_input_open(wk_ctx *c, wk_input *input, const char *path) {
     // Without O_NONBLOCK, opening a FIFO would wait for a writer.
     input->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     struct stat facts;
-    if (input->descriptor < 0 || fstat(input->descriptor, &facts) != 0)
+    if (input->descriptor < 0 || !wk_stamp_file(input->descriptor, &input->stamp) ||
+        fstat(input->descriptor, &facts) != 0)
         return system_failure(c, input, errno);
     if (S_ISDIR(facts.st_mode)) return system_failure(c, input, EISDIR);
     if (!S_ISREG(facts.st_mode))
@@ -90,6 +92,16 @@ bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *targ
 
     if (error == ENDED_EARLY) return wk_refuse(c, input, "it was truncated after it was opened");
     return error == 0 || system_failure(c, input, error);
+}
+
+bool wk_input_has_changed(const wk_input *input) {
+    wk_file_stamp now;
+    return wk_stamp_file(input->descriptor, &now) && memcmp(&now, &input->stamp, sizeof now) != 0;
+}
+
+bool wk_input_check_unchanged(wk_ctx *c, const wk_input *input) {
+    return !wk_input_has_changed(input) ||
+           wk_refuse(c, input, "it was truncated or rewritten after it was opened");
 }
 
 wk_input wk_input_for_part(const wk_input *input, const char *name) {

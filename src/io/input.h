@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/context.h"
+#include "base/platform_files.h"
 
 /** Counted apart from its file, so that tensors keep the pages and not the descriptor. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
     int descriptor;
     uint64_t size;       // when it was opened
+    wk_file_stamp stamp; // the same
     wk_mapping *mapping; // NULL where the system would not map it
     wk_text quoted_path;
 } wk_input;
@@ -25,6 +27,12 @@ void wk_input_close(wk_input *input);
 /** Reads exactly `size` bytes, through the descriptor: a mapping would fault where the file has
  *  been cut short. No other thread may know of `target`. */
 bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *target, size_t size);
+
+/** Whether the file was written to since it was opened. Safe in a signal handler. */
+bool wk_input_has_changed(const wk_input *input);
+
+/** Refuses the file if so, since its header may no longer describe its data. */
+bool wk_input_check_unchanged(wk_ctx *c, const wk_input *input);
 
 /** Sets WK_EFORMAT with "cannot read 'path': " before the reason, and returns false. */
 WK_COLD WK_PRINTF(3, 4) bool wk_refuse(wk_ctx *c, const wk_input *input, const char *reason, ...);

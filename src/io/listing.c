@@ -53,6 +53,13 @@ const char *wk_file_shard_name(const wk_file *file, size_t index) {
     return file && index < wk_shard_count(file) ? wk_shards(file)[index].name : NULL;
 }
 
+bool wk_file_has_changed(const wk_file *file) {
+    if (!file) return false;
+    for (size_t i = 0; i < wk_shard_count(file); i++)
+        if (wk_input_has_changed(&wk_shards(file)[i].file->input)) return true;
+    return wk_shard_count(file) == 0 && wk_input_has_changed(&file->input);
+}
+
 int64_t wk_file_find(const wk_file *file, const char *name) {
     if (wk_file_count(file) == 0 || !name) return -1;
     const wk_entry *wanted = &(wk_entry){.name = name};

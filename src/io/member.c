@@ -1,15 +1,12 @@
 #include "io/member.h"
 
+#include "io/crc32.h"
+
 #if WK_HAS_ZLIB
 #include <zlib.h>
+#endif
 
 enum { PIECE_BYTES = 256 << 10, SPARE_BYTES = 4096 };
-
-const bool wk_has_zlib = true;
-
-uint32_t wk_crc32(uint32_t checksum, const void *bytes, size_t size) {
-    return size ? (uint32_t)crc32_z(checksum, bytes, size) : checksum;
-}
 
 /** A member that is being read from its start. */
 typedef struct {
@@ -18,7 +15,9 @@ typedef struct {
     const wk_member *member;
     uint64_t fetched; // of its bytes in the file
     uint32_t checksum;
+#if WK_HAS_ZLIB
     z_stream inflater;
+#endif
     unsigned char *packed;
     size_t packed_room;
     unsigned char spare[SPARE_BYTES]; // for what is passed over
@@ -27,6 +26,20 @@ typedef struct {
 static bool fetch(cursor *at, void *target, size_t size) {
     at->fetched += size;
     return wk_input_read(at->c, at->input, at->member->start + at->fetched - size, target, size);
+}
+
+#if WK_HAS_ZLIB
+
+static void start_inflating(cursor *at) {
+    if ((at->packed = wk_allocate(at->c, at->packed_room)) &&
+        inflateInit2(&at->inflater, -MAX_WBITS) != Z_OK)
+        wk_report(at->c, WK_ENOMEM, "out of memory for inflating");
+}
+
+static void stop_inflating(cursor *at) {
+    if (!at->packed) return;
+    inflateEnd(&at->inflater);
+    wk_free(at->c->allocator, at->packed, at->packed_room);
 }
 
 static bool inflate_piece(cursor *at, unsigned char *target, size_t size) {
@@ -51,6 +64,20 @@ static bool inflate_piece(cursor *at, unsigned char *target, size_t size) {
     return true;
 }
 
+#else
+
+static void start_inflating(cursor *at) {
+    wk_refuse(at->c, at->input, "it is compressed, and this build of wick has no zlib");
+}
+
+static void stop_inflating(WK_UNUSED cursor *at) {}
+
+static bool inflate_piece(WK_UNUSED cursor *at, WK_UNUSED void *target, WK_UNUSED size_t size) {
+    return false;
+}
+
+#endif
+
 /** Passes over the next bytes if `target` is NULL. */
 static bool advance(cursor *at, unsigned char *target, uint64_t size) {
     const size_t most = target ? PIECE_BYTES : sizeof at->spare;
@@ -64,40 +91,22 @@ static bool advance(cursor *at, unsigned char *target, uint64_t size) {
     return true;
 }
 
+static bool check_sum(wk_ctx *c, const wk_input *input, const wk_member *member, uint32_t found) {
+    return found == member->checksum ||
+           (wk_input_check_unchanged(c, input) &&
+            wk_refuse(c, input, "it is damaged: its checksum is wrong"));
+}
+
 static bool read_from_start(wk_ctx *c, const wk_input *input, const wk_member *member,
                             uint64_t offset, void *target, size_t size, bool checks) {
     cursor at = {c, input, member, .packed_room = size < SPARE_BYTES ? SPARE_BYTES : PIECE_BYTES};
-    if (member->is_deflated) {
-        if (!(at.packed = wk_allocate(c, at.packed_room))) return false;
-        if (inflateInit2(&at.inflater, -MAX_WBITS) != Z_OK)
-            wk_report(c, WK_ENOMEM, "out of memory for inflating");
-    }
+    if (member->is_deflated) start_inflating(&at);
     if (wk_ready(c) && advance(&at, NULL, offset) && advance(&at, target, size) && checks &&
-        advance(&at, NULL, member->size - offset - size) && at.checksum != member->checksum)
-        wk_refuse(c, input, "it is damaged: its checksum is wrong");
-    if (member->is_deflated) {
-        inflateEnd(&at.inflater);
-        wk_free(c->allocator, at.packed, at.packed_room);
-    }
+        advance(&at, NULL, member->size - offset - size))
+        check_sum(c, input, member, at.checksum);
+    stop_inflating(&at);
     return wk_ready(c);
 }
-
-#else
-
-const bool wk_has_zlib = false;
-
-uint32_t wk_crc32(uint32_t checksum, WK_UNUSED const void *bytes, WK_UNUSED size_t size) {
-    return checksum;
-}
-
-static bool read_from_start(wk_ctx *c, const wk_input *input, const wk_member *member,
-                            uint64_t offset, void *target, size_t size, WK_UNUSED bool checks) {
-    if (member->is_deflated)
-        return wk_refuse(c, input, "it is compressed, and this build of wick has no zlib");
-    return wk_input_read(c, input, member->start + offset, target, size);
-}
-
-#endif
 
 bool wk_member_read(wk_ctx *c, const wk_input *input, const wk_member *member, uint64_t offset,
                     void *target, size_t size) {
@@ -109,4 +118,14 @@ bool wk_member_read_checked(wk_ctx *c, const wk_input *input, const wk_member *m
                             uint64_t offset, void *target, size_t size) {
     if (!member->has_checksum) return wk_member_read(c, input, member, offset, target, size);
     return read_from_start(c, input, member, offset, target, size, true);
+}
+
+bool wk_member_check_mapped(wk_ctx *c, const wk_input *input, const wk_member *member) {
+    bool is_long = member->size >= PIECE_BYTES;
+    int threads = c->threads;
+    if (is_long) wk_long_work_begin(c);
+    uint32_t found =
+        wk_crc32_parallel(threads, input->mapping->pages + member->start, member->size);
+    if (is_long) wk_long_work_end(c);
+    return check_sum(c, input, member, found);
 }

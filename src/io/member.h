@@ -1,5 +1,5 @@
 /** Reading a part of a file that may be compressed and may have a checksum: a zip archive's member.
- *  Only this uses zlib. A build without it reads no deflated member and checks no sum. */
+ *  A build without zlib reads no deflated member. */
 #pragma once
 
 #include "io/input.h"
@@ -12,11 +12,6 @@ typedef struct {
     bool has_checksum, is_deflated;
 } wk_member;
 
-extern const bool wk_has_zlib;
-
-/** Carries a CRC-32 on over more bytes. Start from 0. */
-uint32_t wk_crc32(uint32_t checksum, const void *bytes, size_t size);
-
 /** Reads `size` bytes of the contents, which has them, from `offset` on. */
 bool wk_member_read(wk_ctx *c, const wk_input *input, const wk_member *member, uint64_t offset,
                     void *target, size_t size);
@@ -24,3 +19,6 @@ bool wk_member_read(wk_ctx *c, const wk_input *input, const wk_member *member, u
 /** The same, but it goes through all the contents, and fails unless their checksum is right. */
 bool wk_member_read_checked(wk_ctx *c, const wk_input *input, const wk_member *member,
                             uint64_t offset, void *target, size_t size);
+
+/** Fails unless a stored member's checksum is right. The file must be mapped. */
+bool wk_member_check_mapped(wk_ctx *c, const wk_input *input, const wk_member *member);

@@ -52,12 +52,45 @@ static const char *describe_foreign_type(char kind) {
     }
 }
 
-static wk_dtype find_dtype(const char *code) {
-    if (strcmp(code, "?") == 0) return WK_BOOL;
-    if (strcmp(code, "f") == 0) return WK_FLOAT32;
-    if (strcmp(code, "d") == 0) return WK_FLOAT64;
+/** What numpy.dtype takes on a 64-bit Linux or macOS, besides codes such as "f4" and names such as
+ *  "float32". Each word has a space on either side. */
+static const char *const OTHER_SPELLINGS[WK_DTYPE_END] = {
+    [WK_BOOL] = " ? bool_ bool8 ",
+    [WK_INT8] = " b byte ",
+    [WK_INT16] = " h short ",
+    [WK_INT32] = " i intc ",
+    [WK_INT64] = " l q n p int int_ int0 intp long longlong ",
+    [WK_UINT8] = " B ubyte ",
+    [WK_UINT16] = " H ushort ",
+    [WK_UINT32] = " I uintc ",
+    [WK_UINT64] = " L Q N P uint uint0 uintp ulong ulonglong ",
+    [WK_FLOAT16] = " e half ",
+    [WK_FLOAT32] = " f single ",
+    [WK_FLOAT64] = " d double float float_ ",
+    [WK_COMPLEX64] = " F csingle singlecomplex ",
+    [WK_COMPLEX128] = " D cdouble cfloat complex complex_ ",
+};
+
+static bool is_word_of(const char *words, const char *word) {
+    size_t length = strlen(word);
+    if (length == 0 || strchr(word, ' ')) return false;
+    for (const char *at = words; (at = strstr(at, word)); at++)
+        if (at[-1] == ' ' && at[length] == ' ') return true;
+    return false;
+}
+
+/** A letter for the kind, and a size that may have zeros before it. */
+static bool is_code(const char *code, const char *text) {
+    return text[0] == code[0] && strcmp(text + 1 + strspn(text + 1, "0"), code + 1) == 0;
+}
+
+static wk_dtype find_dtype(const char *text) {
     for (wk_dtype dtype = WK_BOOL; dtype < WK_DTYPE_END; dtype++)
-        if (wk_npy_code(dtype) && strcmp(code, wk_npy_code(dtype)) == 0) return dtype;
+        if (wk_npy_code(dtype) && is_code(wk_npy_code(dtype), text)) return dtype;
+    for (wk_dtype dtype = WK_BOOL; dtype < WK_DTYPE_END; dtype++)
+        if (wk_npy_code(dtype) &&
+            (strcmp(text, wk_dtype_name(dtype)) == 0 || is_word_of(OTHER_SPELLINGS[dtype], text)))
+            return dtype;
     return WK_NO_DTYPE;
 }
 

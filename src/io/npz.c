@@ -98,11 +98,29 @@ static void add_end(wk_ctx *c, wk_buffer *directory, uint64_t start, uint64_t co
     add_number(c, directory, 0, 2); // no comment
 }
 
+static bool is_separator(char byte) { return byte == '/' || byte == '\\'; }
+
+/** Whether unpacking it, here or on Windows, could write outside the folder. The suffix makes its
+ *  last part harmless. */
+static bool leaves_folder(const char *name) {
+    if (is_separator(name[0]) || (name[0] && name[1] == ':' && is_separator(name[2]))) return true;
+    for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
+        if ((dots == name || is_separator(dots[-1])) && is_separator(dots[2])) return true;
+    return false;
+}
+
+static bool check_name(wk_ctx *c, const wk_contents *contents, const char *name) {
+    const char *fault = leaves_folder(name)          ? "must not be absolute or go through '..'"
+                        : wk_zip_is_macos_fork(name) ? "would be passed over as one of macOS's own"
+                                                     : NULL;
+    return !fault || wk_refuse_to_save(c, contents, WK_EARGUMENT,
+                                       "the name %s is a path in a zip archive, and %s; change "
+                                       "it, or use .safetensors",
+                                       wk_quote(name).chars, fault);
+}
+
 /** Each member has a header of its own, so this only checks. */
 static bool make_header(wk_ctx *c, wk_contents *contents, WK_UNUSED wk_buffer *header) {
-    if (!wk_has_zlib)
-        return wk_refuse_to_save(c, contents, WK_EUNSUPPORTED,
-                                 ".npz needs zlib, which this build of wick lacks");
     if (contents->note_count)
         return wk_refuse_to_save(
             c, contents, WK_EARGUMENT,
@@ -115,7 +133,9 @@ static bool make_header(wk_ctx *c, wk_contents *contents, WK_UNUSED wk_buffer *h
             return wk_refuse_to_save(c, contents, WK_EVALUE,
                                      "a name may take %d bytes, and the directory of all %d",
                                      LONGEST_NAME, WK_ZIP_DIRECTORY_LIMIT);
-        if (!wk_npy_check_dtype(c, contents, contents->tensors[i].tensor)) return false;
+        if (!check_name(c, contents, contents->tensors[i].name) ||
+            !wk_npy_check_dtype(c, contents, contents->tensors[i].tensor))
+            return false;
     }
     return true;
 }

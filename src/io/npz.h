@@ -24,4 +24,7 @@ enum {
     WK_ZIP_DIRECTORY_LIMIT = 100 * 1000 * 1000,
 };
 
+/** Whether a member is what macOS adds to an archive for each file. */
+bool wk_zip_is_macos_fork(const char *name);
+
 bool wk_npz_read_header(wk_ctx *c, wk_file *file);

@@ -15,6 +15,7 @@ enum {
 
 typedef struct {
     uint64_t start, size;
+    uint16_t count; // of its records; some writers keep only these bits
 } span;
 
 static bool is_marked(const unsigned char *bytes, const char *signature) {
@@ -32,7 +33,8 @@ static bool read_end_64(wk_ctx *c, const wk_input *input, const unsigned char *l
     if (!wk_input_holds(c, input, "zip directory", start, sizeof end) ||
         !wk_input_read(c, input, start, end, sizeof end))
         return false;
-    *directory = (span){wk_little_endian(end + 48, 8), wk_little_endian(end + 40, 8)};
+    *directory = (span){wk_little_endian(end + 48, 8), wk_little_endian(end + 40, 8),
+                        (uint16_t)wk_little_endian(end + 32, 2)};
     return is_marked(end, WK_ZIP_END_64) || refuse_directory(c, input);
 }
 
@@ -48,7 +50,8 @@ static bool find_directory(wk_ctx *c, const wk_input *input, const unsigned char
             return read_end_64(c, input, end - WK_ZIP_LOCATOR_64_SIZE, directory);
         if (wk_little_endian(end + 4, 4))
             return wk_refuse(c, input, "it is one part of a zip archive that was split");
-        *directory = (span){wk_little_endian(end + 16, 4), wk_little_endian(end + 12, 4)};
+        *directory = (span){wk_little_endian(end + 16, 4), wk_little_endian(end + 12, 4),
+                            (uint16_t)wk_little_endian(end + 10, 2)};
         return true;
     }
     return wk_refuse(c, input,
@@ -112,10 +115,8 @@ static const char *base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-/** A folder, or what macOS adds for each file. */
-static bool is_clutter(const char *name) {
-    return !*base_name(name) ||
-           (!strncmp(name, "__MACOSX/", 9) && !strncmp(base_name(name), "._", 2));
+bool wk_zip_is_macos_fork(const char *name) {
+    return !strncmp(name, "__MACOSX/", 9) && !strncmp(base_name(name), "._", 2);
 }
 
 /** No checksum covers a name, but a member's own header repeats it. */
@@ -162,8 +163,16 @@ static bool is_named_npy(char *name) {
     return true;
 }
 
-/** Passes over a member that is neither named nor made like a .npy file. */
+/** Its header is all that says how much of a member is the array. If that is not all of it, damage
+ *  is the likely cause, and a listing of the file would show a wrong shape. */
+static bool check_leftover(wk_ctx *c, const wk_input *named, const wk_entry *entry) {
+    return entry->offset + entry->size == entry->member.size ||
+           wk_member_read_checked(c, named, &entry->member, 0, NULL, 0);
+}
+
+/** Passes over folders, and members that are neither named nor made like a .npy file. */
 static bool add_member(wk_ctx *c, wk_file *file, record *r) {
+    if (wk_zip_is_macos_fork(r->name) || (!*base_name(r->name) && !r->member.size)) return true;
     if (!strcmp(base_name(r->name), "data.pkl"))
         return wk_refuse(c, &file->input, "%s", wk_is_torch_checkpoint);
     wk_input named = wk_input_for_part(&file->input, r->name);
@@ -173,12 +182,17 @@ static bool add_member(wk_ctx *c, wk_file *file, record *r) {
          !wk_member_read(c, &named, &r->member, 0, magic, sizeof magic)))
         return false;
     bool is_promised = is_named_npy(r->name);
-    if (memcmp(magic, WK_NPY_MAGIC, sizeof magic) != 0)
-        return !is_promised || wk_refuse(c, &named, "it is not a .npy file");
+    if (memcmp(magic, WK_NPY_MAGIC, sizeof magic) != 0) {
+        if (is_promised) return wk_refuse(c, &named, "it is not a .npy file");
+        // With no extension at all, it may be an array whose start is damaged.
+        return strchr(base_name(r->name), '.') ||
+               wk_member_read_checked(c, &named, &r->member, 0, NULL, 0);
+    }
     if (!wk_is_utf8(r->name)) return wk_refuse(c, &named, "its name is not UTF-8");
 
     wk_entry entry = {.name = r->name, .member = r->member};
     return wk_npy_read_entry(c, &named, r->member.size, &entry) &&
+           check_leftover(c, &named, &entry) &&
            wk_buffer_add(c, &file->entries, &entry, sizeof entry);
 }
 
@@ -190,13 +204,17 @@ bool wk_npz_read_header(wk_ctx *c, wk_file *file) {
     if (!records) return false;
 
     uint64_t unclaimed = file->input.size; // or members could overlap, and a small file be vast
-    for (size_t at = 0, size; at < directory.size; at += size) {
+    uint16_t count = 0;
+    for (size_t at = 0, size; at < directory.size; at += size, count++) {
         record r;
         size = read_record((unsigned char *)records + at, directory.size - at, &r);
         if (!size || __builtin_sub_overflow(unclaimed, r.member.packed_size, &unclaimed))
             return refuse_directory(c, &file->input);
-        if (!is_clutter(r.name) && !add_member(c, file, &r)) return false;
+        if (!add_member(c, file, &r)) return false;
     }
+    // A damaged length can hide the records after it. All ones stands for too many to count.
+    if (count != directory.count && directory.count != UINT16_MAX)
+        return refuse_directory(c, &file->input);
     return wk_entry_count(file) || !directory.size ||
            wk_refuse(c, &file->input, "it is a zip archive with no .npy file in it");
 }

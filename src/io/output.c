@@ -1,26 +1,17 @@
 #include "io/output.h"
 
-#include "base/platform.h"
-#include "io/member.h"
+#include "io/crc32.h"
+#include "io/temporary.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    LONGEST_WRITE = 1 << 30, // macOS refuses 2 GiB in one call
-    MOST_LINKS = 40,
-    MOST_NAME_ATTEMPTS = 100,
-};
+enum { LONGEST_WRITE = 1 << 30 }; // macOS refuses 2 GiB in one call
 
 struct wk_output {
-    int descriptor;
+    wk_temporary file;
     wk_text quoted_path;
-    char target[PATH_MAX], temporary[PATH_MAX];
     uint64_t size; // with what is waiting
     uint32_t *checksum;
     size_t waiting;
@@ -34,69 +25,6 @@ static bool succeeded(wk_ctx *c, const wk_output *output, int error) {
     return error == 0;
 }
 
-/** Up to and including the last slash. */
-static size_t folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash + 1 - path) : 0;
-}
-
-/** Writes the path of `name` in the folder of `neighbour`, which may be `path` itself. */
-static int path_beside(char path[PATH_MAX], const char *neighbour, const char *name) {
-    size_t folder = name[0] == '/' ? 0 : folder_length(neighbour);
-    if (folder + strlen(name) >= PATH_MAX) return ENAMETOOLONG;
-    memmove(path, neighbour, folder);
-    strcpy(path + folder, name);
-    return 0;
-}
-
-/** Renaming onto a symbolic link would replace the link. realpath is no help, since the file
- *  that a link names need not exist yet. */
-static int follow_links(char target[PATH_MAX], const char *path) {
-    int error = path_beside(target, "", path);
-    for (int links = 0; !error; links++) {
-        char destination[PATH_MAX];
-        ssize_t length = readlink(target, destination, sizeof destination - 1);
-        if (length < 0) return errno == EINVAL || errno == ENOENT ? 0 : errno;
-        destination[length] = '\0';
-        error = links < MOST_LINKS ? path_beside(target, target, destination) : ELOOP;
-    }
-    return error;
-}
-
-/** Unlike mkstemp, this leaves a new file's permissions to the umask. */
-static int create_temporary(wk_output *output, mode_t mode) {
-    for (int attempt = 0; attempt < MOST_NAME_ATTEMPTS; attempt++) {
-        char name[64];
-        snprintf(name, sizeof name, ".wick-%ld-%" PRIx64 ".tmp", (long)getpid(),
-                 (uint64_t)wk_now() + (uint64_t)attempt);
-        int error = path_beside(output->temporary, output->target, name);
-        if (error) return error;
-        output->descriptor = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (output->descriptor >= 0) return 0;
-        if (errno != EEXIST) break;
-    }
-    return errno;
-}
-
-/** As far as the process and the file system allow; failing that, the file stays private. */
-static void copy_permissions(int descriptor, const struct stat *old) {
-    bool has_same_group = fchown(descriptor, old->st_uid, old->st_gid) == 0 ||
-                          fchown(descriptor, (uid_t)-1, old->st_gid) == 0;
-    mode_t mode = old->st_mode & 0777;
-    if (!has_same_group) mode &= 0707 | (mode & 07) << 3; // another group gets no more than others
-    fchmod(descriptor, mode);
-}
-
-/** `old` is NULL if there is no file to replace. */
-static int create_replacement(wk_output *output, const char *path, const struct stat *old) {
-    // Renaming needs no permission on the old file, but a read-only one is meant to stay.
-    if (old && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0) return errno;
-    int error = follow_links(output->target, path);
-    if (!error) error = create_temporary(output, old ? 0600 : 0666);
-    if (!error && old) copy_permissions(output->descriptor, old);
-    return error;
-}
-
 wk_output *wk_output_start(wk_ctx *c, const char *path) {
     wk_output *output = wk_scratch(c, sizeof *output);
     if (!output) return NULL;
@@ -107,9 +35,9 @@ wk_output *wk_output_start(wk_ctx *c, const char *path) {
     struct stat old;
     int error;
     if (stat(path, &old) != 0)
-        error = errno == ENOENT ? create_replacement(output, path, NULL) : errno;
+        error = errno == ENOENT ? wk_temporary_create(c, &output->file, path, NULL) : errno;
     else if (S_ISREG(old.st_mode))
-        error = create_replacement(output, path, &old);
+        error = wk_temporary_create(c, &output->file, path, &old);
     else if (S_ISDIR(old.st_mode))
         error = EISDIR;
     else
@@ -133,7 +61,7 @@ static int write_fully(int descriptor, const char *bytes, size_t size) {
 static int empty_queue(wk_output *output) {
     size_t size = output->waiting;
     output->waiting = 0;
-    return write_fully(output->descriptor, output->queue, size);
+    return write_fully(output->file.descriptor, output->queue, size);
 }
 
 uint64_t wk_output_size(const wk_output *output) { return output->size; }
@@ -150,7 +78,7 @@ bool wk_output_amend(wk_ctx *c, wk_output *output, uint64_t offset, const void *
         memcpy(output->queue + (offset - queue_start), bytes, size);
         return true;
     }
-    ssize_t written = pwrite(output->descriptor, bytes, size, (off_t)offset);
+    ssize_t written = pwrite(output->file.descriptor, bytes, size, (off_t)offset);
     return succeeded(c, output, written == (ssize_t)size ? 0 : written < 0 ? errno : ENOSPC);
 }
 
@@ -160,7 +88,7 @@ bool wk_output_write(wk_ctx *c, wk_output *output, const void *bytes, size_t siz
         bool bypasses_queue = size >= sizeof output->queue;
         wk_long_work_begin(c);
         int error = empty_queue(output);
-        if (!error && bypasses_queue) error = write_fully(output->descriptor, bytes, size);
+        if (!error && bypasses_queue) error = write_fully(output->file.descriptor, bytes, size);
         if (!error && bypasses_queue) add_to_checksum(output, bytes, size);
         wk_long_work_end(c);
         if (error || bypasses_queue) return succeeded(c, output, error);
@@ -171,36 +99,17 @@ bool wk_output_write(wk_ctx *c, wk_output *output, const void *bytes, size_t siz
     return true;
 }
 
-/** Makes the renaming itself survive a power cut. The old file is gone by now, so a failure here
- *  is not a failure to save. */
-static void flush_folder(const char *file) {
-    char folder[PATH_MAX];
-    if (path_beside(folder, file, ".") != 0) return;
-    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0) return;
-    wk_flush_to_disk(descriptor);
-    close(descriptor);
-}
-
-static int put_in_place(wk_output *output) {
-    int error = empty_queue(output);
-    if (!error && !wk_flush_to_disk(output->descriptor)) error = errno;
-    if (close(output->descriptor) != 0 && !error && errno != EINTR) error = errno;
-    if (error) return error;
-    if (rename(output->temporary, output->target) != 0) return errno;
-    flush_folder(output->target);
-    return 0;
-}
-
 bool wk_output_finish(wk_ctx *c, wk_output *output) {
-    if (wk_ready(c)) {
-        wk_long_work_begin(c);
-        int error = put_in_place(output);
-        wk_long_work_end(c);
-        if (succeeded(c, output, error)) return true;
-    } else {
-        close(output->descriptor);
+    if (!wk_ready(c)) {
+        wk_temporary_discard(&output->file);
+        return false;
     }
-    unlink(output->temporary);
-    return false;
+    wk_long_work_begin(c);
+    int error = empty_queue(output);
+    if (error)
+        wk_temporary_discard(&output->file);
+    else
+        error = wk_temporary_commit(&output->file);
+    wk_long_work_end(c);
+    return succeeded(c, output, error);
 }

@@ -79,7 +79,13 @@ static bool merge_notes(wk_ctx *c, wk_file *index) {
         bool is_agreed = true;
         for (next = first + 1; next < count && !strcmp(notes[next].key, notes[first].key); next++)
             is_agreed &= !strcmp(notes[next].text, notes[first].text);
-        if (is_agreed) notes[kept++] = notes[first];
+        if (is_agreed)
+            notes[kept++] = notes[first];
+        else if (!strncmp(notes[first].key, WK_QUANTIZED_KEY_PREFIX,
+                          strlen(WK_QUANTIZED_KEY_PREFIX)))
+            // Without its description, the matrix's packed codes would pass for the matrix.
+            return wk_refuse(c, &index->input, "its shards differ on the metadata %s",
+                             wk_quote(notes[first].key).chars);
     }
     index->notes.size = kept * sizeof *notes;
     return true;

@@ -1,6 +1,8 @@
 /** Opening sound files, and getting their tensors. */
 #include "io_support.h"
 
+#include <fcntl.h>
+
 #include <errno.h>
 #include <math.h>
 
@@ -93,6 +95,24 @@ static void test_a_copy_is_private_and_notices_truncation(void **state) {
     assert_holds(c, copy, GRID, sizeof GRID);
     assert_null(wk_get_copy(c, file, "w"));
     assert_error(c, WK_EFORMAT, "truncated after it was opened");
+}
+
+static void test_a_file_that_is_rewritten_is_noticed(void **state) {
+    wk_ctx *c = *state;
+    const struct timespec long_ago[2] = {{0}};
+    assert_int_equal(utimensat(AT_FDCWD, write_grid(0), long_ago, 0), 0);
+    wk_file *file = wk_open(c, "grid");
+    assert_int_equal(chmod("grid", 0600) || rename("grid", "moved"), 0);
+    assert_false(wk_file_has_changed(file) || wk_file_has_changed(NULL));
+
+    int descriptor = open("moved", O_WRONLY);
+    assert_int_equal(write(descriptor, "x", 1), 1);
+    close(descriptor);
+    assert_true(wk_file_has_changed(file));
+    assert_null(wk_get(c, file, "w"));
+    assert_error(c, WK_EFORMAT, "rewritten after it was opened");
+    assert_null(wk_get_copy(c, file, "w"));
+    assert_error(c, WK_EFORMAT, "rewritten after it was opened");
 }
 
 static void test_fortran_order_becomes_strides(void **state) {
@@ -210,6 +230,7 @@ int main(void) {
         CONTEXT_TEST(test_only_aligned_data_is_shared_and_all_is_read_only),
         CONTEXT_TEST(test_a_tensor_outlives_its_file_and_context),
         CONTEXT_TEST(test_a_copy_is_private_and_notices_truncation),
+        CONTEXT_TEST(test_a_file_that_is_rewritten_is_noticed),
         CONTEXT_TEST(test_fortran_order_becomes_strides),
         CONTEXT_TEST(test_big_endian_parts_are_swapped_one_by_one),
         CONTEXT_TEST(test_any_byte_is_a_bool),

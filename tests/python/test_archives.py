@@ -1,6 +1,8 @@
 """.npz archives as NumPy and other writers of zip make them, and as wick does."""
 
+import contextlib
 import io
+import itertools
 import struct
 import zipfile
 
@@ -114,9 +116,48 @@ def test_the_cause_of_a_refusal(load, refuses, content, cause):
 
 
 @METHODS
-def test_a_copy_is_checked_against_its_sum(tmp_path, refuses, method):
-    (tmp_path / "a.npz").write_bytes(with_field(zipped(MEMBERS, method), 16, "<I", 5))
-    refuses("'weight' in .*checksum", wick.load, tmp_path / "a.npz")
+def test_a_member_is_checked_against_its_sum(load, refuses, method):
+    content = with_field(zipped({"a.npy": npy(GRID.view("u1"))}, method), 16, "<I", 5)
+    refuses("'a' in .*checksum", load, "a.npz", content)
+
+
+@METHODS
+def test_no_damaged_bit_changes_what_is_loaded(load, method):
+    arrays = {"a": np.arange(10, dtype="u1"), "n": np.ones(1, "u1"), "bare": np.ones(2, "i1")}
+    entries = {"a.npy": npy(arrays["a"]), "n.npy": npy(arrays["n"]), "bare": npy(arrays["bare"])}
+    content = zipped(entries, method)
+    for place, bit in itertools.product(range(len(content)), (1, 2, 64)):
+        damaged = bytearray(content)
+        damaged[place] ^= bit
+        with contextlib.suppress(ValueError):
+            check(load("a.npz", damaged), arrays)
+
+
+@pytest.mark.parametrize("sizes", [range(0, 1400, 7), [(5 << 20) + 77]], ids=["small", "threaded"])
+def test_checksums_agree_with_zlibs(load, tmp_path, sizes):
+    rng = np.random.default_rng(0)
+    arrays = {str(size): rng.integers(0, 256, size, "u1") for size in sizes}
+    wick.save(load("a.npz", npz(arrays)), tmp_path / "b.npz")
+    np.testing.assert_equal(read_back(tmp_path / "b.npz"), arrays)
+
+
+@pytest.mark.parametrize(
+    "name", ["/etc/a", "../a", "a/../../b", "\\a", "..\\a", "a/..\\b", "C:/a", "__MACOSX/._a"]
+)
+def test_a_name_that_is_unsafe_as_a_path_is_not_written(tmp_path, name):
+    with pytest.raises(ValueError, match="is a path in a zip archive"):
+        wick.save({"fine": wick.ones(1), name: wick.ones(1)}, tmp_path / "a.npz")
+    assert not any(tmp_path.iterdir())
+
+
+def test_names_that_only_look_unsafe_are_written(tmp_path):
+    names = ["..", "a/..", "a../b", "..a/b", ".../a", "x:0", "a/b/", ""]
+    wick.save(dict.fromkeys(names, wick.from_numpy(GRID)), tmp_path / "a.npz")
+    check(wick.load(tmp_path / "a.npz"), dict.fromkeys(names, GRID))
+
+
+def test_unsafe_names_are_still_read(load):
+    check(load("a.npz", zipped({"../a.npy": npy(GRID)})), {"../a": GRID})
 
 
 def test_what_is_saved_can_be_mapped_and_is_the_same_each_time(tmp_path):

@@ -47,6 +47,22 @@ def test_npy_dtype(load, dtype):
     check(load("a.npy", npy(sample(dtype))), sample(dtype))
 
 
+def test_npy_type_in_every_spelling_that_numpy_reads(load):
+    codes = [*np.typecodes["All"], "f4", "i08", "b1", "c016"]
+    spellings = [order + code for order in ("", "<", ">", "=", "|") for code in codes]
+    spellings += [name for name in np.sctypeDict if isinstance(name, str)] + ["int", "float"]
+    for descr in spellings:
+        content = npy_by_hand(f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (6,)}}", b"")
+        if descr != "a" and np.dtype(descr).name in DTYPES and descr[-1] not in "gG":
+            check(load("a.npy", content + sample(descr, 6).tobytes()), sample(descr, (6,)))
+
+
+@pytest.mark.parametrize("descr", ["", "<", "f3", "f40", "float3", "loat", "i l", "g", "f16", "c"])
+def test_npy_type_that_only_resembles_one(load, refuses, descr):
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (1,)}}"
+    refuses("does not read", load, "a.npy", npy_by_hand(header, bytes(32)))
+
+
 @pytest.mark.parametrize("code", ["i2", "u4", "i8", "f2", "f4", "f8", "c8", "c16"])
 def test_npy_big_endian(load, code):
     check(load("a.npy", npy(sample(">" + code))), sample(code))

@@ -112,3 +112,10 @@ def test_an_index_names_only_files_in_its_own_folder(load, refuses, shard):
 )
 def test_the_cause_of_a_refusal(load, refuses, text, cause):
     refuses(cause, load, "index.json", text.encode())
+
+
+def test_shards_must_agree_on_a_quantised_matrix(tmp_path, load, refuses):
+    for bits, name in enumerate(MAP.values(), 3):
+        wick.save({"w": wick.quant.quantize(wick.ones(8, 32), bits)}, tmp_path / name)
+    index = {"weight_map": dict(zip(["w", "w:scales"], MAP.values(), strict=True))}
+    refuses("differ on .*quantized:w", load, "index.json", json.dumps(index).encode())
