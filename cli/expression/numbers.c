@@ -4,20 +4,17 @@
 #include <math.h>
 #include <string.h>
 
-__extension__ typedef __int128 wide;
-
 static const char TOO_LARGE[] = "the result needs over 64 bits; make an operand a float";
 static const char BY_ZERO[] = "division by zero";
 static const char NEEDS_INTEGERS[] = "the operands must be integers";
 
-static bool is_integer(wk_arg number) { return number.kind < WK_KIND_FLOAT; }
-
-static wide integer_value(wk_arg number) {
-    return number.kind == WK_KIND_UINT ? (wide)number.as.natural : (wide)number.as.integer;
+wk_int128 wk_integer_value(wk_arg number) {
+    return number.kind == WK_KIND_UINT ? (wk_int128)number.as.natural
+                                       : (wk_int128)number.as.integer;
 }
 
 double wk_real_value(wk_arg number) {
-    return is_integer(number) ? (double)integer_value(number) : number.as.real;
+    return wk_is_integer(number) ? (double)wk_integer_value(number) : number.as.real;
 }
 
 /** Not x + y * I, which mangles infinities and the sign of zero. */
@@ -30,7 +27,7 @@ static double complex complex_value(wk_arg number) {
 
 // Each of these three returns NULL or the reason for a failure, as do their callers.
 
-static const char *give_integer(wide value, wk_arg *result) {
+const char *wk_give_integer(wk_int128 value, wk_arg *result) {
     if (value < INT64_MIN || value > UINT64_MAX) return TOO_LARGE;
     *result = value < 0 ? wk_arg_int(WK_KEY_POSITIONAL, (int64_t)value)
                         : wk_arg_uint(WK_KEY_POSITIONAL, (uint64_t)value);
@@ -117,55 +114,58 @@ static const char *on_reals(wk_symbol_id id, double a, double b, wk_arg *result)
 
 // Integers
 
-static wide magnitude(wide value) { return value < 0 ? -value : value; }
-
 /** Rounds once, where converting operands of over 53 bits first would round three times. */
-static double true_quotient(wide a, wide b) {
+static double true_quotient(wk_int128 a, wk_int128 b) {
     if (a == 0) return 0 / (double)b;
-    int shift = 63 + __builtin_clzll((uint64_t)magnitude(a));
-    wide scaled = magnitude(a) << shift, divisor = magnitude(b);
+    int shift = 63 + __builtin_clzll((uint64_t)wk_magnitude(a));
+    wk_int128 scaled = wk_magnitude(a) << shift, divisor = wk_magnitude(b);
     double size = ldexp((double)(scaled / divisor | (scaled % divisor != 0)), -shift);
     return (a < 0) != (b < 0) ? -size : size;
 }
 
-static wide floor_quotient(wide a, wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
-
-/** Any value out of range stands for an overflow. */
-static wide product(wide a, wide b) {
-    uint64_t size;
-    bool overflows = magnitude(a) > UINT64_MAX || magnitude(b) > UINT64_MAX ||
-                     __builtin_mul_overflow((uint64_t)magnitude(a), (uint64_t)magnitude(b), &size);
-    return overflows && a && b ? (wide)UINT64_MAX + 1 : a * b;
+static wk_int128 floor_quotient(wk_int128 a, wk_int128 b) {
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-static wide integer_power(wide base, wide exponent) {
-    wide power = 1;
-    for (; exponent; exponent >>= 1, base = product(base, base))
-        if (exponent & 1) power = product(power, base);
+wk_int128 wk_saturated_product(wk_int128 a, wk_int128 b) {
+    enum { SATURATED_BITS = 100 };
+    bool saturates = fabs((double)a * (double)b) > ldexp(1, SATURATED_BITS);
+    return saturates ? (wk_int128)1 << SATURATED_BITS : a * b;
+}
+
+static wk_int128 integer_power(wk_int128 base, wk_int128 exponent) {
+    wk_int128 power = 1;
+    for (; exponent; exponent >>= 1, base = wk_saturated_product(base, base))
+        if (exponent & 1) power = wk_saturated_product(power, base);
     return power;
 }
 
-static const char *on_integers(wk_symbol_id id, wide a, wide b, wk_arg *result) {
-    if (b == 0 && (id == WK_DIVIDE || id == WK_FLOOR_DIVIDE || id == WK_REMAINDER)) return BY_ZERO;
+const char *wk_calculate_integers(wk_symbol_id id, wk_int128 a, wk_int128 b, wk_arg *result) {
+    bool divides = id == WK_DIVIDE || id == WK_FLOOR_DIVIDE || id == WK_REMAINDER ||
+                   id == WK_TRUNCATED_DIVIDE || id == WK_TRUNCATED_REMAINDER;
+    if (divides && b == 0) return BY_ZERO;
     if (b < 0 && (id == WK_SHIFT_LEFT || id == WK_SHIFT_RIGHT)) return "the shift is negative";
     switch (id) {
-    case WK_POSITIVE: return give_integer(a, result);
-    case WK_NEGATIVE: return give_integer(-a, result);
-    case WK_BIT_NOT: return give_integer(~a, result);
-    case WK_PLUS: return give_integer(a + b, result);
-    case WK_MINUS: return give_integer(a - b, result);
-    case WK_TIMES: return give_integer(product(a, b), result);
+    case WK_POSITIVE: return wk_give_integer(a, result);
+    case WK_NEGATIVE: return wk_give_integer(-a, result);
+    case WK_BIT_NOT: return wk_give_integer(~a, result);
+    case WK_PLUS: return wk_give_integer(a + b, result);
+    case WK_MINUS: return wk_give_integer(a - b, result);
+    case WK_TIMES: return wk_give_integer(wk_saturated_product(a, b), result);
     case WK_DIVIDE: return give_real(true_quotient(a, b), result);
-    case WK_FLOOR_DIVIDE: return give_integer(floor_quotient(a, b), result);
-    case WK_REMAINDER: return give_integer(a - b * floor_quotient(a, b), result);
-    case WK_OR: return give_integer(a | b, result);
-    case WK_XOR: return give_integer(a ^ b, result);
-    case WK_AND: return give_integer(a & b, result);
-    case WK_SHIFT_LEFT: return give_integer(product(a, integer_power(2, b)), result);
-    case WK_SHIFT_RIGHT: return give_integer(a >> (b < 64 ? b : 64), result);
+    case WK_FLOOR_DIVIDE: return wk_give_integer(floor_quotient(a, b), result);
+    case WK_REMAINDER: return wk_give_integer(a - b * floor_quotient(a, b), result);
+    case WK_TRUNCATED_DIVIDE: return wk_give_integer(a / b, result);
+    case WK_TRUNCATED_REMAINDER: return wk_give_integer(a % b, result);
+    case WK_OR: return wk_give_integer(a | b, result);
+    case WK_XOR: return wk_give_integer(a ^ b, result);
+    case WK_AND: return wk_give_integer(a & b, result);
+    case WK_SHIFT_LEFT:
+        return wk_give_integer(wk_saturated_product(a, integer_power(2, b)), result);
+    case WK_SHIFT_RIGHT: return wk_give_integer(a >> (b < 64 ? b : 64), result);
     default:
         if (b < 0) return real_power((double)a, (double)b, result);
-        return give_integer(integer_power(a, b), result);
+        return wk_give_integer(integer_power(a, b), result);
     }
 }
 
@@ -180,9 +180,9 @@ static wk_arg real_part(wk_arg number) {
 static double order_of(wk_arg left, wk_arg right) {
     double a = wk_real_value(left), b = wk_real_value(right);
     if (a != b) return a < b ? -1 : a > b ? 1 : NAN;
-    if (!is_integer(left) && !is_integer(right)) return 0;
-    wide exact_a = is_integer(left) ? integer_value(left) : (wide)a;
-    wide exact_b = is_integer(right) ? integer_value(right) : (wide)b;
+    if (!wk_is_integer(left) && !wk_is_integer(right)) return 0;
+    wk_int128 exact_a = wk_is_integer(left) ? wk_integer_value(left) : (wk_int128)a;
+    wk_int128 exact_b = wk_is_integer(right) ? wk_integer_value(right) : (wk_int128)b;
     return (exact_a > exact_b) - (exact_a < exact_b);
 }
 
@@ -215,7 +215,8 @@ const char *wk_calculate(const wk_symbol *symbol, wk_arg left, wk_arg right, wk_
     if (widest == WK_KIND_FLOAT)
         return on_reals(id, wk_real_value(left), wk_real_value(right), result);
 
-    const char *failure = on_integers(id, integer_value(left), integer_value(right), result);
+    const char *failure =
+        wk_calculate_integers(id, wk_integer_value(left), wk_integer_value(right), result);
     if (widest == WK_KIND_BOOL && (id == WK_OR || id == WK_XOR || id == WK_AND))
         result->kind = WK_KIND_BOOL;
     return failure;

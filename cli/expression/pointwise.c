@@ -1,11 +1,10 @@
 /** Pointwise functions of plain numbers, which go through tensors of no dimensions. */
 #include "expression/apply.h"
+#include "expression/integers.h"
 #include "expression/numbers.h"
 
-#include <math.h>
 #include <string.h>
 
-static bool is_integer(wk_arg arg) { return arg.kind >= WK_KIND_BOOL && arg.kind < WK_KIND_FLOAT; }
 static bool is_inexact(wk_arg arg) {
     return arg.kind == WK_KIND_FLOAT || arg.kind == WK_KIND_COMPLEX;
 }
@@ -43,7 +42,7 @@ static bool call_widened(wk_pass *pass, const wk_node *node, const wk_arg *numbe
         *next = as_tensor(pass->c, *next, least);
         if (wk_apply_operator(pass, node->offset, node->op, args, result)) break;
         next++;
-        if (wk_status(pass->c) != WK_ETYPE || !(is_integer(*next) || is_inexact(*next)))
+        if (wk_status(pass->c) != WK_ETYPE || !(wk_is_integer(*next) || is_inexact(*next)))
             return false;
         wk_clear(pass->c);
     }
@@ -60,25 +59,17 @@ static bool may_widen(wk_pass *pass, const wk_node *node) {
     return true;
 }
 
-/** A result that wrapped around is 2^64 or more from the one in float64, if there is one. */
-static bool check_fits(wk_pass *pass, const wk_node *node, const wk_arg *args, wk_arg exact) {
-    wk_value rounded;
-    if (!call_widened(pass, node, args, TO_FLOAT, &rounded)) return may_widen(pass, node);
-    if (rounded.arg.kind != WK_KIND_FLOAT ||
-        !(fabs(rounded.arg.as.real - wk_real_value(exact)) > 0x1p63))
-        return true;
-    return wk_fail_at(pass, node->offset, WK_EVALUE,
-                      "%s: the result does not fit %s; make an operand a float", node->name,
-                      exact.kind == WK_KIND_UINT ? "uint64" : "int64");
-}
-
 bool wk_apply_to_numbers(wk_pass *pass, const wk_node *node, const wk_arg *args, wk_value *result) {
+    const char *failure;
+    if (wk_calculate_function(node->op, args, &result->arg, &failure))
+        return !failure || wk_fail_at(pass, node->offset, WK_EVALUE, "%s: %s", node->name, failure);
+
     widening least = args[0].kind == WK_KIND_BOOL ? AS_IT_IS : TO_INTEGER;
     for (size_t i = 0; i < node->count; i++)
         if (is_inexact(args[i])) least = TO_FLOAT;
     for (; least < TO_FLOAT; least++) {
-        if (call_widened(pass, node, args, least, result) && is_integer(result->arg))
-            return check_fits(pass, node, args, result->arg);
+        if (call_widened(pass, node, args, least, result) && wk_is_integer(result->arg))
+            return true;
         if (!may_widen(pass, node)) return false;
     }
     return call_widened(pass, node, args, TO_FLOAT, result);

@@ -26,6 +26,10 @@ typedef enum {
     WK_NEGATIVE,
     WK_BIT_NOT,
     WK_POWER,
+
+    // No symbol spells these two, which round towards zero.
+    WK_TRUNCATED_DIVIDE,
+    WK_TRUNCATED_REMAINDER,
 } wk_symbol_id;
 
 /** From the loosest to the tightest. */

@@ -1,6 +1,7 @@
 /** The language of `wick eval`. */
 #include "counting_allocator.h"
 #include "expression/expression.h"
+#include "expression/numbers.h"
 #include "support.h"
 
 #include <math.h>
@@ -135,6 +136,48 @@ static void test_functions_keep_integers(void **state) {
     assert_gives(c, "counts[:abs(-1)]", WK_INT32, VALUES(1));
 }
 
+static wk_arg call_on(wk_ctx *c, const char *name, size_t count, const char *const *numbers,
+                      const char *suffix) {
+    char text[256];
+    int length = snprintf(text, sizeof text, "%s(", name);
+    for (size_t i = 0; i < count; i++)
+        length +=
+            snprintf(text + length, sizeof text - (size_t)length, "%s%s,", numbers[i], suffix);
+    snprintf(text + length, sizeof text - (size_t)length, ")");
+    wk_arg result;
+    size_t offset, mark = wk_mark(c);
+    if (!evaluate(c, text, &result, &offset)) result = WK_END;
+    wk_clear(c);
+    wk_unwind(c, mark, WK_KEEP_NONE);
+    return result;
+}
+
+/** Over the whole table, so that a new operator that overflows is noticed. Floats hold each of
+ * these numbers, and do not wrap. */
+static void test_no_function_wraps_an_integer(void **state) {
+    wk_ctx *c = *state;
+    static const char *const EDGES[] = {"-9223372036854775808", "-4", "4611686018427387904",
+                                        "9223372036854775808"};
+    size_t compared = 0;
+    for (size_t index = 0; wk_op_at(index); index++) {
+        const char *name = wk_op_name(wk_op_at(index));
+        if (!(wk_op_flags(wk_op_at(index)) & WK_OP_POINTWISE)) continue;
+        for (size_t count = 1, choices = 4; count <= 3; count++, choices *= 4)
+            for (size_t i = 0; i < choices; i++) {
+                const char *numbers[] = {EDGES[i % 4], EDGES[i / 4 % 4], EDGES[i / 16]};
+                wk_arg exact = call_on(c, name, count, numbers, "");
+                if (exact.kind != WK_KIND_INT && exact.kind != WK_KIND_UINT) continue;
+                wk_arg rounded = call_on(c, name, count, numbers, ".0");
+                if (rounded.kind != WK_KIND_FLOAT) continue;
+                compared++;
+                if (fabs(wk_real_value(exact) - rounded.as.real) > 0x1p-50 * fabs(rounded.as.real))
+                    fail_msg("%s of %zu from %s, %s, %s", name, count, numbers[0], numbers[1],
+                             numbers[2]);
+            }
+    }
+    assert_true(compared > 300);
+}
+
 static void test_calls_as_python_spells_them(void **state) {
     wk_ctx *c = *state;
     assert_gives(c, "F.relu(1 - counts) + torch.nn.functional.relu(counts)", WK_INT32,
@@ -223,8 +266,10 @@ static void test_errors_give_cause_and_place(void **state) {
         {"0 $** -1", "division by zero"},
         {"2 $** 64", "64 bits"},
         {"18446744073709551615 $* 18446744073709551615", "64 bits"},
-        {"$pow(2, 64)", "does not fit int64"},
-        {"$abs(-9223372036854775808)", "does not fit int64"},
+        {"$pow(2, 64)", "64 bits"},
+        {"$lcm(2**62, 5)", "64 bits"},
+        {"$bitwise_left_shift(1, 64)", "64 bits"},
+        {"$bitwise_right_shift(1, -1)", "negative"},
         {"$floor_divide(1, 0)", "ero"},
         {"$assert_close(x, x + 1)", "6 / 6"},
         {"$tensordot(x, x, dims=-1)", "dims must be"},
@@ -366,6 +411,7 @@ int main(void) {
         CONTEXT_TEST(test_arithmetic_is_pythons),
         CONTEXT_TEST(test_numbers_stay_numbers),
         CONTEXT_TEST(test_functions_keep_integers),
+        CONTEXT_TEST(test_no_function_wraps_an_integer),
         CONTEXT_TEST(test_calls_as_python_spells_them),
         CONTEXT_TEST(test_calls),
         CONTEXT_TEST(test_subscripts),
