@@ -220,7 +220,7 @@ void load_model(wk_ctx *c, model *self, const char *folder, const char *weights)
     file_path index = path_in(c, folder, "model.safetensors.index.json");
     if (access(usual.chars, F_OK) != 0 && access(index.chars, F_OK) == 0) usual = index;
     reader from = {.c = c, .file = wk_open(c, weights ? weights : usual.chars)};
-    if (!from.file) return;
+    if (!(self->file = from.file)) return;
     (self->is_llama ? read_llama : read_gpt2)(from, self);
     self->vocabulary = rows_of(c, self->embedding);
     bool is_tied = !self->needs_own_head && wk_file_find(from.file, "lm_head.weight") < 0;

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +33,22 @@ static void put_safely(char byte, FILE *stream) {
 }
 
 static void put(char byte) { put_safely(byte, stdout); }
+
+#define CHANGED "the weights' file was truncated or rewritten while it was in use"
+
+/** The weights are mapped, so reading past the end of a file that was cut short raises SIGBUS,
+ * maybe in several threads at once. */
+static void end_by_bus_error(int number) {
+    static const char MESSAGE[] = "wick-generate: " CHANGED "\n";
+    static atomic_flag is_ending = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_ending)) pause();
+    _exit(write(STDERR_FILENO, MESSAGE, strlen(MESSAGE)) < 0 ? 128 + number : 1);
+}
+
+/** Whether all that the model has computed so far can be trusted. */
+static bool is_sound(wk_ctx *c, const model *network) {
+    return !wk_status(c) && (!wk_file_has_changed(network->file) || fail(c, CHANGED));
+}
 
 static int64_t choose_token(wk_ctx *c, wk_tensor *logits, const options *asked) {
     if (asked->temperature == 0) return wk_item_int(c, wk_argmax(c, logits));
@@ -66,7 +84,7 @@ static void generate(wk_ctx *c, model *network, const tokenizer *words, tokens p
                                  : read_tokens(c, network, prompt.ids, length, 0);
         id = choose_token(c, logits_of(c, network, wk_select(c, states, 0, -1)), asked);
         wk_unwind(c, mark, WK_KEEP_NONE);
-        if (wk_status(c)) return;
+        if (!is_sound(c, network)) return;
         if (!made) first_ready = seconds();
         if (!is_end(network, id)) decode(words, id, put);
         if (fflush(stdout) != 0) return;
@@ -101,7 +119,7 @@ static void measure_perplexity(wk_ctx *c, model *network, tokens text) {
             wk_unwind(c, mark, WK_KEEP(states));
         }
     }
-    if (wk_status(c)) return;
+    if (!is_sound(c, network)) return;
     printf("perplexity %.4f\n", exp(loss / (double)targets));
     fprintf(stderr, "read %" PRId64 " tokens at %.1f a second\n", targets,
             (double)targets / (seconds() - start));
@@ -162,6 +180,7 @@ static void run(wk_ctx *c, const options *asked) {
 }
 
 int main(int count, char **words) {
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = end_by_bus_error}, NULL);
     wk_ctx *c = wk_ctx_new(NULL);
     options asked;
     bool is_understood = read_options(c, count, words, &asked);

@@ -26,6 +26,7 @@ typedef struct {
     int64_t end_tokens[MOST_END_TOKENS];
     size_t end_token_count;
 
+    const wk_file *file; // in which the matrices lie
     module embedding, places, last_norm, head;
     wk_tensor *frequencies, *cosines, *sines; // of Llama's rotations
     layer layers[MOST_LAYERS];

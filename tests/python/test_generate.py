@@ -1,5 +1,6 @@
 """examples/generate beside the tokenizers and transformers packages."""
 
+import fcntl
 import json
 import os
 import re
@@ -165,6 +166,28 @@ def test_a_square_matrix_that_is_the_wrong_way_round_is_named(folder, tmp_path):
     mistake = "--no-transpose=*attn.c_proj*" if is_gpt2 else "--transpose=*q_proj*"
     message = run(folder, "a", quantized(folder, tmp_path, 4, mistake), status=1)
     assert "_proj.weight was quantised the wrong way round" in message
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/wchan"), reason="needs /proc")
+@pytest.mark.parametrize("size", [0, None], ids=["truncated", "rewritten"])
+def test_weights_that_change_are_a_failure(folder, tmp_path, size):
+    """Its output is a full pipe, so it waits after its first token."""
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(content := (folder / "model.safetensors").read_bytes())
+    os.utime(weights, (0, 0))
+    ours, its = os.pipe()
+    os.write(its, bytes(fcntl.fcntl(its, fcntl.F_GETPIPE_SZ)))
+    words = ["wick-generate", folder, "a", f"--weights={weights}", "--temperature=0"]
+    with subprocess.Popen(words, stdout=its, stderr=subprocess.PIPE, text=True) as child:
+        os.close(its)
+        while "pipe" not in Path(f"/proc/{child.pid}/wchan").read_text():
+            assert child.poll() is None
+        with weights.open("r+b") as file:
+            file.write(content[:8])
+            file.truncate(len(content) if size is None else size)
+        with open(ours, "rb") as output:
+            output.read()
+        assert "truncated or rewritten" in child.stderr.read() and child.wait() == 1
 
 
 def test_sampling_follows_its_options(folder):
