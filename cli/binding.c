@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "expression/spelling.h"
+#include "inputs.h"
 #include "result.h"
 
 #include <string.h>
@@ -66,17 +67,10 @@ wk_tensor *wk_get_named(wk_ctx *c, const wk_file *file, const char *path, const 
     if (!name) name = only_name(c, file, path);
     if (name && wk_file_has_names(file) && wk_file_find(file, name) < 0)
         explain_absence(c, file, path, name);
-    if (!wk_file_is_quantized(file, name)) return wk_get(c, file, name);
+    if (!wk_file_is_quantized(file, name))
+        return wk_is_watched(file) ? wk_get(c, file, name) : wk_get_copy(c, file, name);
 
     wk_quantized *weight = wk_get_quantized(c, file, name);
     wk_tensor *matrix = wk_dequantize(c, weight);
     return wk_quantized_is_transposed(weight) ? wk_contiguous(c, wk_t(c, matrix)) : matrix;
-}
-
-wk_tensor *wk_load_source(wk_ctx *c, char *source) {
-    const char *name = wk_split_source(source);
-    size_t mark = wk_mark(c);
-    wk_tensor *tensor = wk_get_named(c, wk_open(c, source), source, name);
-    wk_unwind(c, mark, WK_KEEP(tensor)); // closes the descriptor
-    return tensor;
 }

@@ -15,6 +15,3 @@ size_t wk_count_shown(const wk_file *file);
 /** wk_get, with errors that say what to write instead. A quantised matrix is dequantised, and lies
  *  as the tensor did that it was made from. */
 wk_tensor *wk_get_named(wk_ctx *c, const wk_file *file, const char *path, const char *name);
-
-/** Both of those, on a file that it opens and closes. */
-wk_tensor *wk_load_source(wk_ctx *c, char *source);

@@ -2,6 +2,7 @@
  */
 #include "binding.h"
 #include "commands.h"
+#include "inputs.h"
 #include "options.h"
 #include "terminal.h"
 
@@ -104,7 +105,7 @@ wk_exit wk_run_compare(wk_command *command, char **words) {
     bool by_name = true;
     for (int side = ACTUAL; side <= EXPECTED; side++) {
         names[side] = wk_split_source(job.sources[side]);
-        files[side] = wk_open(c, job.sources[side]);
+        files[side] = wk_open_input(c, job.sources[side]);
         by_name &= !names[side] && wk_file_has_names(files[side]);
     }
     if (by_name) {
@@ -117,7 +118,7 @@ wk_exit wk_run_compare(wk_command *command, char **words) {
         compare_tensors(c, &job, NULL, actual,
                         wk_get_named(c, files[EXPECTED], job.sources[EXPECTED], names[EXPECTED]));
     }
-    if (wk_status(c)) return WK_EXIT_TROUBLE;
+    if (wk_status(c) || !wk_check_inputs(c)) return WK_EXIT_TROUBLE;
 
     printf("%zu of %zu tensor%s close\n", job.compared - job.differing, job.compared,
            job.compared == 1 ? " is" : "s are");

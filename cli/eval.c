@@ -1,6 +1,7 @@
 /** wick eval EXPRESSION [NAME=FILE[:TENSOR]]... [-o FILE] [OPTION]... */
 #include "binding.h"
 #include "commands.h"
+#include "inputs.h"
 #include "options.h"
 #include "result.h"
 
@@ -16,7 +17,8 @@ typedef struct {
     bool is_timed;
     size_t count; // of bindings, in each of these arrays
     const char **variables;
-    char **sources;
+    char **sources;     // FILE[:TENSOR], and later only the file
+    const char **names; // of the tensors in those files, or NULL
     wk_tensor **tensors;
 } request;
 
@@ -102,11 +104,47 @@ static double milliseconds(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+/** Whether the binding at `index` is the first of its tensor in the output. */
+static bool is_first_from_output(const request *r, size_t index) {
+    if (!wk_is_same_file(r->sources[index], r->output)) return false;
+    for (size_t i = 0; i < index && r->names[index]; i++)
+        if (r->names[i] && strcmp(r->names[i], r->names[index]) == 0 &&
+            wk_is_same_file(r->sources[i], r->output))
+            return false;
+    return true;
+}
+
+/** The output may replace an input, but not with the loss of tensors that were never read. */
+static bool check_output(wk_ctx *c, const request *r, const wk_file *file, const char *path) {
+    if (!r->output) return true;
+    bool loses_tensors = wk_is_shard_of(file, path, r->output);
+    if (wk_is_same_file(path, r->output)) {
+        size_t bound = 0;
+        for (size_t i = 0; i < r->count; i++) bound += is_first_from_output(r, i);
+        loses_tensors = bound < wk_count_shown(file);
+    }
+    return !loses_tensors ||
+           wk_complain(c, WK_EVALUE,
+                       "the output '%.300s' is an input, whose other tensors would be lost",
+                       r->output);
+}
+
+static wk_tensor *load(wk_ctx *c, const request *r, size_t index) {
+    size_t mark = wk_mark(c);
+    const char *path = r->sources[index];
+    wk_file *file = wk_open_input(c, path);
+    wk_tensor *tensor = wk_get_named(c, file, path, r->names[index]);
+    if (tensor) check_output(c, r, file, path);
+    wk_unwind(c, mark, WK_KEEP(tensor)); // closes a file that is not watched
+    return tensor;
+}
+
 static bool evaluate(wk_command *command, const request *r, wk_expression *expression) {
     wk_ctx *c = command->c;
     wk_device device = wk_default_device(c);
+    for (size_t i = 0; i < r->count; i++) r->names[i] = wk_split_source(r->sources[i]);
     for (size_t i = 0; i < r->count; i++)
-        r->tensors[i] = wk_to(c, wk_load_source(c, r->sources[i]), WK_DEVICE(device));
+        r->tensors[i] = wk_to(c, load(c, r, i), WK_DEVICE(device));
     if (!wk_synchronize(c, device)) return false;
 
     wk_value value;
@@ -115,7 +153,7 @@ static bool evaluate(wk_command *command, const request *r, wk_expression *expre
         command->expression = r->text;
         return false;
     }
-    if (!wk_synchronize(c, device)) return false;
+    if (!wk_synchronize(c, device) || !wk_check_inputs(c)) return false;
     if (r->is_timed) fprintf(stderr, "evaluated in %.3f ms\n", milliseconds() - start);
     return r->output ? wk_save_result(c, &value, r->output) : wk_print_result(c, &value);
 }
@@ -139,15 +177,17 @@ wk_exit wk_run_eval(wk_command *command, char **words) {
     while (words[room - 1]) room++;
     request r = {.variables = calloc(room, sizeof *r.variables),
                  .sources = calloc(room, sizeof *r.sources),
+                 .names = calloc(room, sizeof *r.names),
                  .tensors = calloc(room, sizeof *r.tensors)};
 
     wk_exit status = WK_EXIT_FAILURE;
-    if (r.variables && r.sources && r.tensors)
+    if (r.variables && r.sources && r.names && r.tensors)
         status = serve(command, &r, words);
     else
         wk_raise(command->c, WK_ENOMEM, "out of memory for the arguments");
     free(r.variables);
     free(r.sources);
+    free(r.names);
     free(r.tensors);
     return status;
 }

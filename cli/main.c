@@ -1,10 +1,11 @@
 /** The wick command: choosing a subcommand, and reporting how it ended. */
 #include "commands.h"
 #include "expression/spelling.h"
+#include "inputs.h"
+#include "signals.h"
 #include "terminal.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -38,6 +39,8 @@ static const char HELP[] =
     "\n"
     "Options of quantize:\n"
     "  --table-bits N     The bits of embeddings and the output layer (8; 16 with --bits 8)\n"
+    "  --tensor-bits PATTERN=N\n"
+    "                     The bits of the matrices of these names: 2 to 8, or 16; may be repeated\n"
     "  --group-size N     How many weights share a scale (32)\n"
     "  --rule RULE        search (the default), symmetric or asymmetric\n"
     "  --keep PATTERN     Leave the tensors of these names as they are; may be repeated\n"
@@ -131,15 +134,19 @@ int main(int count, char **words) {
         fputs(HELP, stderr);
         return WK_EXIT_USAGE;
     }
-    // Past a limit on file sizes, fail and clean up rather than die beside a temporary file.
-    signal(SIGXFSZ, SIG_IGN);
+    wk_exit failure = strcmp(words[1], "compare") == 0 ? WK_EXIT_TROUBLE : WK_EXIT_FAILURE;
+    wk_handle_signals((int)failure);
 
     wk_command command = {.c = wk_ctx_new(NULL)};
     wk_set_warning_handler(command.c, tell_warning, NULL);
-    wk_exit failure = strcmp(words[1], "compare") == 0 ? WK_EXIT_TROUBLE : WK_EXIT_FAILURE;
     wk_exit status = command.c ? run(&command, words + 1) : failure;
+    if (!wk_check_inputs(command.c)) { // while the result was printed or saved, or before an error
+        status = failure;
+        command.expression = NULL;
+    }
     if (!wk_status(command.c) && !finish_output(command.c)) status = failure;
     if (wk_status(command.c)) tell_error(&command, status);
+    wk_close_inputs();
     wk_ctx_free(command.c);
     return (int)status;
 }

@@ -1,7 +1,10 @@
 """The wick command that is on PATH, as a shell would run it."""
 
 import itertools
+import math
+import operator
 import os
+import random
 import resource
 import subprocess
 
@@ -203,6 +206,57 @@ def test_numbers_behave_and_print_as_in_python(symbol):
     assert dict(zip(cases, printed, strict=True)) == cases
 
 
+def truncated_quotient(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+INTEGER_FUNCTIONS = {
+    "abs({})": abs,
+    "negative({})": operator.neg,
+    "square({})": lambda a: a * a,
+    "bitwise_not({})": operator.invert,
+    "add({}, {})": operator.add,
+    "subtract({}, other={}, alpha={})": lambda a, b, alpha: a - b * alpha,
+    "addcmul({}, {}, {}, value=-2)": lambda a, b, c: a - 2 * b * c,
+    "mul({}, {})": operator.mul,
+    "pow({}, abs({}) % 70)": lambda a, b: a ** (abs(b) % 70),
+    "floor_divide({}, {})": operator.floordiv,
+    "div({}, {}, rounding_mode='floor')": operator.floordiv,
+    "div({}, {}, rounding_mode='trunc')": truncated_quotient,
+    "remainder({}, {})": operator.mod,
+    "fmod({}, {})": lambda a, b: a - b * truncated_quotient(a, b),
+    "gcd({}, {})": math.gcd,
+    "lcm({}, {})": math.lcm,
+    "maximum({}, {})": max,
+    "fmin({}, {})": min,
+    "heaviside({}, {})": lambda a, b: int(a > 0) if a else b,
+    "bitwise_and({}, {})": operator.and_,
+    "bitwise_or({}, {})": operator.or_,
+    "bitwise_xor({}, {})": operator.xor,
+    "bitwise_left_shift({}, {})": lambda a, b: a << min(b, 200),
+    "bitwise_right_shift({}, {})": operator.rshift,
+}
+
+
+@pytest.mark.parametrize("call", INTEGER_FUNCTIONS)
+def test_a_function_of_integers_is_exact_or_an_error(call):
+    edges = [0, 1, -1, 3, -7, 63, 64, 2**53 + 1, 2**62, 2**63 - 1, -(2**63), 2**63, 2**64 - 1]
+    exact, refused = {}, []
+    for numbers in itertools.product(edges, repeat=call.count("{}")):
+        try:
+            value = INTEGER_FUNCTIONS[call](*numbers)
+        except (ZeroDivisionError, ValueError):
+            value = math.inf
+        if -(2**63) <= value < 2**64:
+            exact[call.format(*numbers)] = str(value)
+        else:
+            refused.append(call.format(*numbers))
+    printed = output("eval", ", ".join(exact)).strip("()\n").split(", ")
+    assert dict(zip(exact, printed, strict=True)) == exact
+    for text in random.Random(0).sample(refused, min(len(refused), 4)):
+        assert call.split("(")[0] in complaint(1, "eval", text)
+
+
 @pytest.mark.parametrize(
     "expression",
     ["1e16, 1e15, 1e-5, -0.0, 5e-324, 1e999", "2j, 1 - 2j, 1j ** 2, -(1.5j)", "(1,), (), None"],
@@ -226,6 +280,27 @@ def test_results_get_names_in_safetensors():
 def test_output_may_be_an_input():
     output("eval", "x.T", "x=x.npy", "-o", "x.npy")
     np.testing.assert_array_equal(np.load("x.npy"), GRID.T)
+
+
+def test_output_does_not_replace_tensors_that_were_not_read(tmp_path):
+    (tmp_path / "index.json").write_text('{"weight_map": {"weight": "pair.safetensors"}}')
+    weight, step = "w=pair.safetensors:weight", "s=./pair.safetensors:step"
+    for bindings in [weight], [weight, "v=pair.safetensors:weight"], ["w=index.json"]:
+        assert "would be lost" in complaint(1, "eval", "w", *bindings, "-o", "pair.safetensors")
+    np.testing.assert_equal(safetensors.numpy.load_file("pair.safetensors"), PAIR)
+    output("eval", "w * s[0]", weight, step, "-o", "pair.safetensors")
+    np.testing.assert_equal(safetensors.numpy.load_file("pair.safetensors"), {"result": GRID * 7})
+
+
+def test_more_inputs_than_descriptors():
+    def limit_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
+
+    for i in range(100):
+        np.save(f"{i}.npy", i)
+    total = "+".join(f"x{i}" for i in range(100))
+    done = run("eval", total, *(f"x{i}={i}.npy" for i in range(100)), preexec_fn=limit_descriptors)
+    assert done.stdout == "tensor(4950)\n"
 
 
 def test_a_bound_name_hides_a_module():
@@ -290,6 +365,58 @@ def test_a_name_on_one_side_picks_from_both():
         assert output("compare", *pair) == "1 of 1 tensor is close\n"
     assert output("compare", named, "one.npz") == "1 of 1 tensor is close\n"
     assert "choose one" in complaint(2, "compare", "x.npy", "pair.safetensors")
+
+
+# Input that is damaged, or changes
+
+
+@pytest.mark.parametrize("writer", [np.savez, np.savez_compressed, "aligned"])
+def test_a_damaged_member_is_refused(tmp_path, writer):
+    values = np.random.default_rng(0).integers(0, 256, (64, 64), "u1")
+    if writer == "aligned":
+        output("eval", "ones(64, 64)", "-o", "w.npz")
+    else:
+        writer("w.npz", result=values)
+    content = bytearray((tmp_path / "w.npz").read_bytes())
+    content[len(content) // 2] ^= 1
+    (tmp_path / "w.npz").write_bytes(content)
+    assert "checksum" in complaint(1, "eval", "w.sum()", "w=w.npz")
+    assert "checksum" in complaint(2, "compare", "w.npz", "w.npz")
+    assert "checksum" in complaint(1, "quantize", "w.npz", "q.safetensors", "--bits=4")
+
+
+def truncate(path):
+    os.truncate(path, 100)
+
+
+def rewrite(path):
+    with open(path, "r+b") as file:
+        file.seek(-4, os.SEEK_END)
+        file.write(b"1234")
+
+
+@pytest.mark.parametrize("change", [truncate, rewrite])
+@pytest.mark.parametrize(
+    "words, status",
+    [
+        (["eval", "(" + "arange(1000), " * 400 + "w[-1])", "w=a.safetensors:w"], 1),
+        (["compare", "a.safetensors", "b.safetensors"], 2),
+    ],
+    ids=["eval", "compare"],
+)
+def test_an_input_that_changes_is_a_failure(change, words, status):
+    """Each command first prints more than a pipe holds, and so waits before it reads w."""
+    first = {f"{i:01000}": np.ones(1, "f4") for i in range(2000)}
+    safetensors.numpy.save_file(first | {"w": np.ones(1 << 16, "f4")}, "a.safetensors")
+    safetensors.numpy.save_file({"w": np.ones(1 << 16, "f4")}, "b.safetensors")
+    os.utime("a.safetensors", (0, 0))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(["wick", *words], text=True, **pipes) as child:
+        os.read(child.stdout.fileno(), 1)
+        change("a.safetensors")
+        message = child.communicate(timeout=60)[1]
+    cause = "cannot read 'a.safetensors': it was truncated or rewritten after it was opened"
+    assert (child.returncode, message) == (status, f"wick: {cause}\n")
 
 
 # Output that cannot be written

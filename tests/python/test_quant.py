@@ -396,6 +396,100 @@ def test_a_layout_is_not_guessed(model, others, name):
     assert transposed_layers(f"--keep={name}.*") == known
 
 
+@pytest.mark.parametrize("inputs_first", [False, True])
+@pytest.mark.parametrize("present", [slice(None), slice(2), slice(2, None), slice(3, None)])
+def test_gpt2s_names_need_no_biases(model, inputs_first, present):
+    """nanoGPT has the same names for nn.Linear."""
+    sizes = {"attn.c_attn": (32, 96), "attn.c_proj": (32, 32)}
+    sizes |= {"mlp.c_fc": (32, 128), "mlp.c_proj": (128, 32)}
+    order = 1 if inputs_first else -1
+    layers = {f"h.0.{name}": (*sizes[name][::order], 0) for name in list(sizes)[present]}
+    save_layers(layers)
+    assert transposed_layers() == (set(layers) if inputs_first else set())
+
+
+def test_a_name_of_gpt2s_alone_is_not_enough(model):
+    save_layers({"attn.c_proj": (32, 32, 0)})
+    assert "cannot tell which way round" in quantize_file("--bits=8").stderr
+
+
+def test_a_kernel_has_its_inputs_first(model):
+    shapes = {"dense/kernel:0": (32, 64), "mlp.Dense_0.kernel": (32, 32), "embedding": (64, 32)}
+    wick.save({name: gaussian(*shape) for name, shape in shapes.items()}, "in.safetensors")
+    assert quantize_file("--bits=4").returncode == 0
+    assert [q.transposed for q in wick.load("out.safetensors").values()] == [True, True, False]
+
+
+def reasons(report):
+    """Each name that the report lists under a heading, and that heading."""
+    blocks = [block.splitlines() for block in report.split("\n\n")[1:]]
+    return {name.strip(): lines[0] for lines in blocks for name in lines[1:]}
+
+
+def bits_written():
+    loaded = wick.load("out.safetensors")
+    return {name: getattr(value, "bits", None) or value.dtype for name, value in loaded.items()}
+
+
+NAMED, UNCHANGED = "tables (named as an embedding", wick.float32
+ROLES = {
+    "shared.weight": ((100, 32), 6, NAMED),
+    "block.0.attention.relative_attention_bias.weight": ((32, 32), 6, NAMED),
+    "embeddings.0.weight": ((40, 32), 6, NAMED),
+    "params/Embed_0/embedding": ((40, 32), 6, NAMED),
+    "pos_emb.weight": ((40, 32), 6, NAMED),
+    "output.weight": ((100, 32), 6, "tables (shaped as the token embedding"),
+    "w.weight": ((4096, 32), 6, "tables (enough rows for a vocabulary"),
+    "block.0.rotary.cos_cached": ((64, 32), 6, "tables (not named as a layer's weight"),
+    "block.0.up.weight_scale_inv": ((32, 32), UNCHANGED, "alone (named as the scales"),
+    "head.weight": ((10, 32), UNCHANGED, "alone (a side is under 32"),
+    "conv.weight": ((32, 32, 3), UNCHANGED, "alone (over two dimensions"),
+    "norm.weight": ((32,), UNCHANGED, None),
+    "block.0.up.weight": ((4096, 32), 3, None),
+    "block.0.attn.in_proj_weight": ((100, 32), 3, None),
+    "block.0.shared_expert.up.weight": ((64, 32), 3, None),
+    "embedding_model.0.dense.weight": ((32, 32), 3, None),
+    "member.weight": ((32, 32), 3, None),
+}
+
+
+def test_each_tensor_gets_the_bits_of_its_role_and_the_report_says_why(model):
+    wick.save({name: gaussian(*shape) for name, (shape, _, _) in ROLES.items()}, "in.safetensors")
+    report = quantize_file("--bits=3", "--table-bits=6").stdout
+    assert bits_written() == {name: bits for name, (_, bits, _) in ROLES.items()}
+    found = reasons(report)
+    assert found.keys() == {name for name, (_, _, reason) in ROLES.items() if reason}
+    assert all(ROLES[name][2] in heading for name, heading in found.items())
+    assert "left alone (under two dimensions): 1 tensor, 128 bytes" in report
+
+
+def test_matrices_with_plain_names_are_layers(model):
+    wick.save({"w1": gaussian(4096, 32), "w2": gaussian(32, 32)}, "in.safetensors")
+    assert "taken for tables: none" in quantize_file("--bits=3").stdout
+    assert bits_written() == {"w1": 3, "w2": 3}
+
+
+def test_bits_by_pattern(model):
+    def bits(*words):
+        assert quantize_file("--bits=3", *words).stderr == ""
+        found = bits_written()
+        return [found[f"{name}.weight"] for name in ("wte", "fc", "c_proj")]
+
+    assert bits("--tensor-bits", "fc.*=5") == [8, 5, 3]
+    assert bits("--tensor-bits=*=2", "--tensor-bits=c_*=16") == [2, 2, wick.float16]
+    assert bits("--keep=*", "--tensor-bits=fc*=4") == [wick.float16, 4, wick.float32]
+    assert bits("--tensor-bits=*=4", "--keep=fc*") == [4, wick.float32, 4]
+    assert "--keep" in reasons(quantize_file("--bits=3", "--keep=fc*").stdout)["fc.weight"]
+    for value, status, cause in [
+        ("fc*", 2, "PATTERN=N"),
+        ("fc*=9", 2, "PATTERN=N"),
+        ("cf*=4", 1, "matches no tensor"),
+        ("*.bias=4", 1, "matches no floating-point matrix"),
+    ]:
+        done = quantize_file("--bits=3", "--tensor-bits", value)
+        assert done.returncode == status and cause in done.stderr
+
+
 def test_a_table_of_16_bits_lies_as_it_did(model):
     save_layers({"lm_head": CONV1D})
     assert quantize_file("--bits=8").returncode == 0

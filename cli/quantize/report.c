@@ -1,0 +1,75 @@
+#include "quantize/report.h"
+
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_NAME_COLUMNS = 80 };
+
+static size_t name_columns(const wk_tensor_plan *plans, size_t count) {
+    size_t width = strlen("name");
+    for (size_t i = 0; i < count; i++) {
+        size_t needed = wk_show(NULL, plans[i].name, SIZE_MAX);
+        if (plans[i].bits && needed > width && needed <= MAX_NAME_COLUMNS) width = needed;
+    }
+    return width;
+}
+
+static void print_matrices(const wk_file *file, const wk_tensor_plan *plans) {
+    size_t width = name_columns(plans, wk_file_count(file));
+    printf("%-*s  %16s  %4s  %12s  %12s  %6s\n", (int)width, "name", "shape", "bits",
+           "bytes before", "bytes after", "error");
+    for (size_t i = 0; i < wk_file_count(file); i++) {
+        const wk_tensor_plan *plan = &plans[i];
+        if (!plan->bits) continue;
+        char shape[48];
+        const int64_t *sizes = wk_file_sizes(file, i);
+        snprintf(shape, sizeof shape, "[%" PRId64 ", %" PRId64 "]", sizes[plan->is_transposed],
+                 sizes[!plan->is_transposed]);
+        size_t used = wk_show(stdout, plan->name, SIZE_MAX);
+        printf("%*s  %16s  %4" PRId64 "  %12" PRIu64 "  %12" PRIu64 "  %6.4f%s\n",
+               used < width ? (int)(width - used) : 0, "", shape, plan->bits,
+               wk_file_stored_bytes(file, i), plan->bytes, plan->error,
+               plan->is_transposed ? "  transposed" : "");
+    }
+}
+
+/** Returns how many have the role. Biases and norms are too many and too plain to list. */
+static size_t print_role(const wk_tensor_plan *plans, size_t count, wk_role role) {
+    size_t found = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        found += plans[i].role == role;
+        bytes += plans[i].role == role ? plans[i].bytes : 0;
+    }
+    if (!found) return 0;
+
+    printf("\n%s (%s): %zu tensor%s, %" PRIu64 " bytes\n",
+           wk_is_table(role) ? "taken for tables" : "left alone", wk_explain_role(role), found,
+           found == 1 ? "" : "s", bytes);
+    for (size_t i = 0; i < count && role != WK_VECTOR; i++) {
+        if (plans[i].role != role) continue;
+        fputs("  ", stdout);
+        wk_show(stdout, plans[i].name, SIZE_MAX);
+        fputc('\n', stdout);
+    }
+    return found;
+}
+
+void wk_print_quantize_report(const wk_file *file, const wk_tensor_plan *plans) {
+    size_t count = wk_file_count(file), tables = 0, left_alone = 0;
+    print_matrices(file, plans);
+    wk_role role = WK_LAYER + 1;
+    for (; wk_is_table(role); role++) tables += print_role(plans, count, role);
+    if (!tables) puts("\ntaken for tables: none");
+    for (; role < WK_ROLE_COUNT; role++) left_alone += print_role(plans, count, role);
+
+    uint64_t before = 0, after = 0;
+    for (size_t i = 0; i < count; i++) {
+        before += wk_file_stored_bytes(file, i);
+        after += plans[i].bytes;
+    }
+    printf("\nquantised %zu of %zu tensors: %" PRIu64 " bytes became %" PRIu64 "\n",
+           count - left_alone, count, before, after);
+}

@@ -1,0 +1,6 @@
+/** What wick quantize prints when it is done. */
+#pragma once
+
+#include "quantize/plan.h"
+
+void wk_print_quantize_report(const wk_file *file, const wk_tensor_plan *plans);
