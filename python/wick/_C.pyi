@@ -1587,7 +1587,7 @@ def bucketize(input: _Operand, boundaries: Tensor, *, out_int32: _bool = False, 
 def cat(tensors: Sequence[Tensor], dim: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along a dimension that they have. Their dtypes promote."""
 def cdist(x1: Tensor, x2: Tensor, p: _float = 2.0, compute_mode: str = 'use_mm_for_euclid_dist_if_necessary') -> Tensor:
-    """The p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, which is faster but loses the digits of small distances. A compute_mode of 'use_mm_for_euclid_dist' does so for any number, and 'donot_use_mm_for_euclid_dist' never."""
+    """The p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, and subtracts only the pairs that lie close together. A compute_mode of 'use_mm_for_euclid_dist' does so for any number of rows, and 'donot_use_mm_for_euclid_dist' never."""
 def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded up to a whole number."""
 def ceil_(input: Tensor) -> Tensor:

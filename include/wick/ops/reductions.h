@@ -155,9 +155,9 @@ WK_API wk_tensor *(wk_dist)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const 
 #define wk_dist(...) WK_AFTER_3_(wk_dist, __VA_ARGS__, WK_END)
 
 /** The p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in
- *  shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, which is
- *  faster but loses the digits of small distances. A compute_mode of 'use_mm_for_euclid_dist'
- *  does so for any number, and 'donot_use_mm_for_euclid_dist' never.
+ *  shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, and subtracts
+ *  only the pairs that lie close together. A compute_mode of 'use_mm_for_euclid_dist' does so for
+ *  any number of rows, and 'donot_use_mm_for_euclid_dist' never.
  *  Keywords: WK_P (2.0), WK_COMPUTE_MODE ('use_mm_for_euclid_dist_if_necessary'). */
 WK_API wk_tensor *(wk_cdist)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords);
 #define wk_cdist(...) WK_AFTER_3_(wk_cdist, __VA_ARGS__, WK_END)

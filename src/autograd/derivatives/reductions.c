@@ -68,15 +68,37 @@ wk_tensor *wk_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tens
     return wk_mul(c, wk_mul(c, wk_sgn(c, units), wk_pow(c, sizes, wk_float(c, p - 1))), grad);
 }
 
+/** The sum of grad (a - b) / distance, by a matrix product but for the pairs that lie close. */
+static wk_tensor *euclidean_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *x1, wk_tensor *x2,
+                                     wk_tensor *result) {
+    wk_tensor *zero = wk_int(c, 0);
+    wk_tensor *norms = wk_vector_norm(c, wk_detach(c, x1), WK_DIM(-1), WK_KEEPDIM);
+    wk_tensor *is_close = wk_le(c, result, wk_mul_(c, norms, wk_float(c, sqrt(WK_CLOSE_SQUARE))));
+    // The divisor is replaced too, or the quotient's own derivative would be NaN at 0.
+    wk_tensor *shares =
+        wk_div(c, grad, c->records ? wk_where(c, is_close, wk_int(c, 1), result) : result);
+    shares = wk_where(c, is_close, zero, shares, wk_reusing(c, shares));
+    wk_tensor *sums = wk_sub(c, wk_mul(c, x1, wk_sum(c, shares, WK_DIM(-1), WK_KEEPDIM)),
+                             wk_matmul(c, shares, x2));
+
+    const wk_pairs close = wk_pairs_where(c, is_close, x1, x2);
+    sums = wk_reshape_as(c, sums, close.x1);
+    const size_t mark = c->scope_count;
+    for (int64_t first = 0; first < close.count && wk_ready(c); first += close.step) {
+        wk_tensor *places, *rows, *terms = wk_pair_differences(c, &close, first, &places, &rows);
+        terms = wk_divided(c, terms, wk_unsqueeze(c, wk_take(c, result, places), 1));
+        wk_index_add_(c, sums, 0, rows,
+                      wk_mul(c, terms, wk_unsqueeze(c, wk_take(c, grad, places), 1)));
+        wk_scope_drop(c, mark);
+    }
+    return wk_reshape_as(c, sums, x1);
+}
+
 wk_tensor *wk_distances_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *x1, wk_tensor *x2,
                                  wk_tensor *result, double p, bool by_product) {
     if (!wk_ready(c)) return NULL;
     if (p == 0 || !wk_tensor_numel(grad) || !wk_tensor_numel(x1)) return wk_zeros_for(c, grad);
-    if (by_product) {
-        wk_tensor *shares = wk_divided(c, grad, result);
-        return wk_sub(c, wk_mul(c, x1, wk_sum(c, shares, WK_DIM(-1), WK_KEEPDIM)),
-                      wk_matmul(c, shares, x2));
-    }
+    if (by_product) return euclidean_backward(c, grad, x1, x2, result);
     const wk_number order = wk_arg_float(0, p);
     wk_tensor *sums = wk_new_empty(c, x1, x1->sizes, (size_t)x1->ndim);
     const int64_t rows = x1->sizes[x1->ndim - 2], step = wk_rows_at_a_time(x2);

@@ -8834,7 +8834,7 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR},
     {.name = "cdist",
      .signature = "cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode='use_mm_for_euclid_dist_if_necessary') -> Tensor",
-     .doc = "The p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, which is faster but loses the digits of small distances. A compute_mode of 'use_mm_for_euclid_dist' does so for any number, and 'donot_use_mm_for_euclid_dist' never.",
+     .doc = "The p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, and subtracts only the pairs that lie close together. A compute_mode of 'use_mm_for_euclid_dist' does so for any number of rows, and 'donot_use_mm_for_euclid_dist' never.",
      .run = run_cdist,
      .params = params_cdist,
      .flags = WK_OP_FUNCTION,

@@ -4,6 +4,7 @@
 #include "iter/promote.h"
 #include "ops/nn/nn.h"
 
+#include <math.h>
 #include <string.h>
 #include <wick/ops.h>
 
@@ -22,16 +23,62 @@ wk_tensor *wk_row_differences(wk_ctx *c, wk_tensor *x1, wk_tensor *x2) {
     return wk_sub(c, wk_unsqueeze(c, x1, -2), wk_unsqueeze(c, x2, -3));
 }
 
-/** |a - b|^2 is |a|^2 + |b|^2 - 2 a.b. */
+wk_pairs wk_pairs_where(wk_ctx *c, wk_tensor *is_chosen, wk_tensor *x1, wk_tensor *x2) {
+    const int64_t k = x1->sizes[x1->ndim - 1];
+    wk_pairs pairs = {.places = wk_flatten(c, wk_nonzero(c, wk_flatten(c, is_chosen))),
+                      .m = x1->sizes[x1->ndim - 2],
+                      .n = x2->sizes[x2->ndim - 2],
+                      .step = wk_divide_up(WK_CACHED_DIFFERENCES, k)};
+    pairs.x1 = wk_reshape(c, x1, WK_LIST(-1, k));
+    pairs.x2 = wk_reshape(c, x2, WK_LIST(-1, k));
+    if (wk_ready(c)) pairs.count = wk_tensor_numel(pairs.places);
+    return pairs;
+}
+
+wk_tensor *wk_pair_differences(wk_ctx *c, const wk_pairs *pairs, int64_t first, wk_tensor **places,
+                               wk_tensor **rows) {
+    *places = wk_index(c, pairs->places, WK_INDEX(WK_RANGE(first, first + pairs->step)));
+    *rows = wk_floor_divide(c, *places, wk_int(c, pairs->n));
+    wk_tensor *others = wk_add_(c, wk_sub(c, *places, *rows, WK_ALPHA(pairs->n)),
+                                wk_floor_divide(c, *rows, wk_int(c, pairs->m)), WK_ALPHA(pairs->n));
+    return wk_sub(c, wk_index_select(c, pairs->x1, 0, *rows),
+                  wk_index_select(c, pairs->x2, 0, others));
+}
+
+/** The squared norm of each row, or NaN where sums of a few of those might overflow. */
+static wk_tensor *squared_norms(wk_ctx *c, wk_tensor *rows) {
+    wk_tensor *squares = wk_sum(c, wk_square(c, rows), WK_DIM(-1), WK_KEEPDIM);
+    wk_tensor *limit = wk_float(c, 0.5 / wk_dtype_smallest_normal(rows->dtype));
+    return wk_masked_fill_(c, squares, wk_gt(c, squares, limit), wk_float(c, NAN));
+}
+
+/** |a - b|^2 is (-2 a, |a|^2, 1).(b, 1, |b|^2). Pairs for which that cancels, underflows or is NaN
+ *  are then subtracted. */
 static wk_tensor *euclidean_by_product(wk_ctx *c, wk_tensor *x1, wk_tensor *x2) {
-    wk_tensor *squares = wk_matmul(c, wk_mul(c, x1, wk_int(c, -2)), wk_mT(c, x2));
-    wk_add_(c, squares, wk_sum(c, wk_square(c, x1), WK_DIM(-1), WK_KEEPDIM));
-    wk_add_(c, squares, wk_mT(c, wk_sum(c, wk_square(c, x2), WK_DIM(-1), WK_KEEPDIM)));
-    return wk_sqrt_(c, wk_clamp_min_(c, squares, wk_int(c, 0)));
+    wk_tensor *norms[] = {squared_norms(c, x1), squared_norms(c, x2)};
+    wk_tensor *left =
+        wk_cat(c, WK_TENSORS(wk_mul(c, x1, wk_int(c, -2)), norms[0], wk_ones_like(c, norms[0])),
+               WK_DIM(-1));
+    wk_tensor *right = wk_cat(c, WK_TENSORS(x2, wk_ones_like(c, norms[1]), norms[1]), WK_DIM(-1));
+    wk_tensor *squares = wk_matmul(c, left, wk_mT(c, right));
+
+    const double least = wk_dtype_smallest_normal(x1->dtype) / wk_dtype_epsilon(x1->dtype);
+    wk_tensor *enough =
+        wk_clamp_min_(c, wk_mul(c, norms[0], wk_float(c, WK_CLOSE_SQUARE)), wk_float(c, least));
+    const wk_pairs close = wk_pairs_where(c, wk_logical_not_(c, wk_ge(c, squares, enough)), x1, x2);
+    wk_tensor *distances = wk_sqrt_(c, squares), *places, *rows;
+    const size_t mark = c->scope_count;
+    for (int64_t first = 0; first < close.count && wk_ready(c); first += close.step) {
+        wk_tensor *differences = wk_pair_differences(c, &close, first, &places, &rows);
+        wk_put_(c, distances, places, wk_vector_norm(c, differences, WK_DIM(-1)));
+        wk_scope_drop(c, mark);
+    }
+    return distances;
 }
 
 wk_tensor *wk_op_row_distances(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p, bool by_product) {
-    if (by_product) return euclidean_by_product(c, x1, x2);
+    if (by_product && wk_tensor_numel(x1) && wk_tensor_numel(x2))
+        return euclidean_by_product(c, x1, x2);
     wk_shape shape = wk_shape_of(x1);
     shape.sizes[shape.ndim - 1] = x2->sizes[shape.ndim - 2];
     wk_tensor *result = wk_new_zeros(c, x1, shape.sizes, (size_t)shape.ndim);

@@ -230,6 +230,22 @@ def test_the_mean_beside_a_variance_is_the_mean(T, count):
     assert T.var_mean(x[0], correction=0)[1].item() == INF
 
 
+@pytest.mark.parametrize("scale, offset", [(1, 0), (1, 1000), (1e-25, 0), (1e25, 0)])
+def test_distances_by_a_product_keep_their_digits(T, scale, offset):
+    a, b = (np.float32(scale) * noise(2, n, 5, seed=n) + np.float32(offset) for n in (30, 40))
+    b[:, :10] = a[:, :10] * np.float32(1.0001)
+    b[:, 10] = a[:, 10]
+    differences = a[:, :, None].astype("float64") - b[:, None]
+    want, seed = np.linalg.norm(differences, axis=-1), noise(2, 30, 40)
+    x1, x2 = T.tensor(a, requires_grad=True), T.tensor(b, requires_grad=True)
+    distances = T.cdist(x1, x2)
+    close(distances, want, 1e-5, 0)
+    distances.backward(T.tensor(seed))
+    terms = differences * (seed / np.where(want == 0, 1, want))[..., None]
+    close(x1.grad, terms.sum(2), 1e-4, 1e-4)
+    close(x2.grad, -terms.sum(1), 1e-4, 1e-4)
+
+
 # Attention
 
 
