@@ -188,7 +188,7 @@ static PyObject *get_isa(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 
 static PyObject *empty_cache(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     wk_empty_cache();
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 PyMethodDef py_setting_functions[] = {

@@ -17,6 +17,16 @@
 #include <string.h>
 #include <wick/wick.h>
 
+// From 3.12 on these take no reference, whatever Py_LIMITED_API says, so a build there would free
+// None on 3.11. Return Py_NewRef(Py_None), and so on.
+#undef Py_RETURN_NONE
+#undef Py_RETURN_NOTIMPLEMENTED
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_RICHCOMPARE
+#pragma GCC poison Py_RETURN_NONE Py_RETURN_NOTIMPLEMENTED Py_RETURN_TRUE Py_RETURN_FALSE
+#pragma GCC poison Py_RETURN_RICHCOMPARE
+
 #define PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 // context.c

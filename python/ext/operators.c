@@ -15,7 +15,7 @@ static PyObject *apply(named_op *op, PyObject *self, PyObject *other) {
 /** NumPy leaves the operation to a Tensor, so if this declined too, == would just be False. */
 static PyObject *apply_with_array(named_op *op, PyObject *left, PyObject *right) {
     PyObject *array = py_is_tensor(left) ? right : left;
-    if (!PyObject_HasAttrString(array, "__array_finalize__")) Py_RETURN_NOTIMPLEMENTED;
+    if (!PyObject_HasAttrString(array, "__array_finalize__")) return Py_NewRef(Py_NotImplemented);
     PyObject *module = PyImport_ImportModule("wick");
     const char *device = // or else the default one
         wk_device_of(py_tensor_of(array == left ? right : left)) == WK_CPU ? "cpu" : NULL;

@@ -48,7 +48,7 @@ static PyObject *size_subscript(PyObject *self, PyObject *index) {
 }
 
 static PyObject *size_add(PyObject *left, PyObject *right) {
-    if (!PyTuple_Check(left) || !PyTuple_Check(right)) Py_RETURN_NOTIMPLEMENTED;
+    if (!PyTuple_Check(left) || !PyTuple_Check(right)) return Py_NewRef(Py_NotImplemented);
     return from_indices(((binaryfunc)tuple_slot(Py_sq_concat))(left, right));
 }
 
