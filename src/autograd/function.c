@@ -10,8 +10,6 @@
 typedef struct {
     wk_derivative derivative;
     void (*run)(wk_ctx *c, void *state, const wk_function_call *call);
-    void (*deleter)(void *state);
-    void *state;
     size_t saved_count;
     size_t saved[]; // the operand that each is
 } function_record;
@@ -46,18 +44,13 @@ static void apply(wk_ctx *c, const wk_step *s) {
     wk_mark(c); // so that nothing it claims moves what is here
     const bool was_enabled = c->is_grad_enabled;
     record->run(
-        c, record->state,
+        c, s->node->state,
         &(wk_function_call){
             {saved, record->saved_count}, {s->grads, s->node->result_count}, count, wanted, grads});
     wk_set_grad_enabled(c, was_enabled);
     for (size_t i = 0; i < count && wk_ready(c); i++)
         if (grads[i] && wanted[i] && check_gradient(c, s, i, grads[i]))
             wk_give(c, &s->inputs[i], grads[i]->is_number ? wk_op_detach(c, grads[i]) : grads[i]);
-}
-
-static void finish(wk_node *node) {
-    const function_record *record = node->extra;
-    if (record->deleter) record->deleter(record->state);
 }
 
 /** The count if it is not there. */
@@ -102,11 +95,10 @@ static wk_node *node_for(wk_ctx *c, const wk_function *f) {
     const char *name = memcpy(record->saved + f->saved.count, f->name, name_size);
     record->derivative = (wk_derivative){.name = name, .apply = apply};
     record->run = f->derivative;
-    record->deleter = f->deleter;
-    record->state = f->state;
     record->saved_count = f->saved.count;
     node->derivative = &record->derivative;
     node->operator_name = name;
+    node->state = f->state;
     for (size_t i = 0; i < f->saved.count; i++) {
         wk_tensor *tensor = f->saved.items[i];
         const bool is_result =
@@ -154,7 +146,7 @@ static wk_list *record(wk_ctx *c, const wk_function *f) {
     }
     for (size_t i = 0; i < count; i++) wk_end_rewrite(&rewrites[i]);
     if (node)
-        node->finish = finish;
+        node->deleter = f->deleter;
     else if (f->deleter)
         f->deleter(f->state);
     return list;

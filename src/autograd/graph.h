@@ -70,14 +70,21 @@ struct wk_node {
     const wk_derivative *derivative; // NULL for a leaf
     wk_arg *args;                    // the tensors in them are gone: those are the inputs, in order
     int arg_count;
-    void *extra; // the room that its maker asked for
-    void (*finish)(wk_node *node);
+    void *extra;                  // the room that its maker asked for
+    void (*deleter)(void *state); // of a custom function
+    void *state;
+    bool is_view;    // its results are elements of its first input, and no other input has an edge
+    wk_node *splice; // of a write to a view: the one node that leads here, so not retained
 
     size_t input_count, result_count;
     wk_member operands[]; // the inputs, and then the results
 };
 
 WK_INLINE bool wk_is_inexact(wk_dtype dtype) { return wk_category_of(dtype) >= WK_FLOATING; }
+
+WK_INLINE size_t wk_hash_address(const void *address) {
+    return (size_t)((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 28);
+}
 
 WK_INLINE wk_member *wk_result_at(wk_edge edge) {
     return &edge.node->operands[edge.node->input_count + edge.result];
@@ -111,6 +118,15 @@ void wk_node_forget(wk_node *node);
 
 /** Sets the slot of an edge, if it has a node. Returns the former one, with its reference. */
 wk_slot *wk_exchange_slot(wk_edge edge, wk_slot *slot);
+
+/** Whether the elements fill a block of memory, once each, in some order. */
+bool wk_is_dense_form(const wk_form *form);
+
+/** Whether two forms have one shape, dtype and device. */
+bool wk_are_alike(const wk_form *a, const wk_form *b);
+
+/** Whether these are the form's strides, in each dimension of more than one element. */
+bool wk_has_strides(const wk_form *form, const int64_t *strides);
 
 /** Whether the tensor has that shape, dtype and device. */
 bool wk_is_like(const wk_tensor *tensor, const wk_form *form);

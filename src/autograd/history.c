@@ -56,9 +56,10 @@ static wk_edge install(wk_tensor *self, wk_edge edge, bool if_behind) {
     }
     history->edge = edge;
     history->generation = wk_history_of(root)->generation + (root == self);
-    wk_object_retain(&edge.node->object);
+    if (edge.node) wk_object_retain(&edge.node->object);
     wk_slot *moved = history->slot ? wk_exchange_slot(former, NULL) : NULL;
-    if (!edge.node->derivative || history->retains_grad) wk_exchange_slot(edge, history->slot);
+    if (edge.node && (!edge.node->derivative || history->retains_grad))
+        wk_exchange_slot(edge, history->slot);
     wk_unlock(&history->lock);
     wk_release(moved);
     wk_release(former.node);
@@ -86,7 +87,10 @@ const wk_node *wk_present_node(const wk_tensor *self) {
 static wk_node *new_leaf_node(wk_ctx *c, wk_tensor *self) {
     wk_node *node = wk_node_new(c, NULL, (wk_tensors){0}, (wk_tensors){&self, 1}, 0);
     const wk_edge former = wk_history_of(self)->edge;
-    if (node && former.node) node->operands[0].hooks = wk_retain(wk_result_at(former)->hooks);
+    if (!node || !former.node) return node;
+    wk_lock(&former.node->lock);
+    node->operands[0].hooks = wk_retain(wk_result_at(former)->hooks);
+    wk_unlock(&former.node->lock);
     return node;
 }
 
@@ -173,6 +177,12 @@ bool wk_begin_rewrite(wk_ctx *c, wk_rewrite *rewrite, wk_tensor *target, wk_edge
 }
 
 void wk_end_rewrite(const wk_rewrite *rewrite) {
-    if (rewrite->splice) wk_set_edge(rewrite->target->base, (wk_edge){rewrite->splice, 0});
-    wk_set_edge(rewrite->target, rewrite->edge);
+    wk_node *write = rewrite->edge.node;
+    if (!rewrite->splice) {
+        wk_set_edge(rewrite->target, rewrite->edge);
+        return;
+    }
+    if (write->result_count == 1) write->splice = rewrite->splice;
+    wk_set_edge(rewrite->target->base, (wk_edge){rewrite->splice, 0});
+    install(rewrite->target, (wk_edge){0}, false);
 }

@@ -1,7 +1,8 @@
 /** What ties a tensor to the graph.
  *
- *  A write to a view changes the history of its base, and so that of every other view of it. Those
- *  catch up when they are next used: each then becomes a strided part of the base as it now is. */
+ *  A write to a view changes the history of its base, and so that of every view of it, the written
+ *  one too. Each catches up when it is next used: it becomes a strided part of the base as that now
+ *  is, so that no later use bypasses the base. */
 #pragma once
 
 #include "autograd/graph.h"

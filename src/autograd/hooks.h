@@ -1,5 +1,5 @@
-/** The hooks on a node's result. A list never changes, so a pass can run one while it is replaced.
- */
+/** The hooks on a node's result. A list that a pass is running is shared, and is copied before it
+ * is changed. Adding or removing a hook takes constant time on average. */
 #pragma once
 
 #include "autograd/graph.h"
@@ -12,11 +12,18 @@ typedef struct {
     void *state;
 } wk_hook;
 
+/** The links of a hash table by state lie beside the hooks: 1 more than an index, or 0. */
+typedef struct {
+    wk_hook *hook; // retained; NULL once it is removed
+    size_t next;   // in this hook's bucket
+    size_t first;  // in the bucket that has this entry's index
+} wk_hook_entry;
+
 struct wk_hooks {
     wk_object object;
     const wk_allocator *allocator;
-    size_t size, count;
-    wk_hook *items[]; // retained, in the order in which they were added
+    size_t capacity, count, removed;
+    wk_hook_entry items[]; // in the order in which they were added
 };
 
 bool wk_hooks_add(wk_ctx *c, wk_edge edge, wk_grad_hook run, void (*deleter)(void *state),

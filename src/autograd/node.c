@@ -15,7 +15,7 @@ static void destroy(wk_object *object) {
         wk_node *node = pending;
         pending = node->next_to_free;
         // First, while the edges still hold any node that the state of a function leads to.
-        if (node->finish) node->finish(node);
+        if (node->deleter) node->deleter(node->state);
         for (size_t i = 0; i < node->input_count + node->result_count; i++) {
             const wk_member *operand = &node->operands[i];
             wk_release(operand->storage);
@@ -103,6 +103,25 @@ void wk_node_forget(wk_node *node) {
         wk_unlock(&node->lock);
         wk_release(storage);
     }
+}
+
+bool wk_is_dense_form(const wk_form *form) {
+    wk_tensor layout;
+    layout.ndim = form->ndim;
+    memcpy(layout.sizes, form->sizes, (size_t)form->ndim * sizeof *form->sizes);
+    memcpy(layout.strides, form->strides, (size_t)form->ndim * sizeof *form->strides);
+    return wk_is_dense(&layout);
+}
+
+bool wk_are_alike(const wk_form *a, const wk_form *b) {
+    return a->dtype == b->dtype && a->backend == b->backend && a->ndim == b->ndim &&
+           !memcmp(a->sizes, b->sizes, (size_t)a->ndim * sizeof *a->sizes);
+}
+
+bool wk_has_strides(const wk_form *form, const int64_t *strides) {
+    for (int d = 0; d < form->ndim; d++)
+        if (form->sizes[d] != 1 && form->strides[d] != strides[d]) return false;
+    return true;
 }
 
 bool wk_is_like(const wk_tensor *tensor, const wk_form *form) {

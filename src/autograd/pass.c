@@ -1,8 +1,9 @@
 #include "autograd/pass.h"
 
 #include "autograd/hooks.h"
+#include "autograd/parts.h"
 #include "autograd/slot.h"
-#include "autograd/step.h"
+#include "autograd/strided.h"
 #include "autograd/walk.h"
 
 #include <string.h>
@@ -29,9 +30,13 @@ static void replace(wk_tensor **place, wk_tensor *tensor) {
     *place = tensor;
 }
 
+static size_t number_of(const progress *p, wk_edge edge) {
+    return wk_visit_of(&p->walk, edge.node)->first_result + edge.result;
+}
+
 /** Takes over a reference to `grad`. */
 static void pass_on(wk_ctx *c, progress *p, wk_edge edge, wk_tensor *grad) {
-    wk_tensor **total = &p->grads[wk_visit_of(&p->walk, edge.node)->first_result + edge.result];
+    wk_tensor **total = &p->grads[number_of(p, edge)];
     if (!wk_is_like(grad, &wk_result_at(edge)->form))
         wk_report(c, WK_EVALUE,
                   "backward: a result of %s was given another shape, dtype or device without that "
@@ -73,14 +78,17 @@ static void find_needed(progress *p) {
 
 static void run_hooks(wk_ctx *c, const wk_hooks *hooks, const wk_form *form, wk_tensor **grad) {
     for (size_t i = 0; i < hooks->count && wk_ready(c); i++) {
-        wk_mark(c); // so that nothing it claims moves what is here
-        wk_tensor *given = hooks->items[i]->run(c, hooks->items[i]->state, *grad);
+        const wk_hook *hook = hooks->items[i].hook;
+        if (!hook) continue;
+        const size_t mark = wk_mark(c); // so that nothing it claims moves what is here
+        wk_tensor *given = hook->run(c, hook->state, *grad);
         if (given && !wk_is_like(given, form))
             wk_report(c, WK_EVALUE,
                       "backward: a hook changed the shape, dtype or device of a gradient of shape "
                       "%s in %s",
                       wk_shape_text(*grad).chars, wk_dtype_name(form->dtype));
         replace(grad, given);
+        wk_scope_drop(c, mark);
     }
 }
 
@@ -95,13 +103,69 @@ static void deliver(wk_ctx *c, const progress *p, wk_edge edge, size_t number) {
     const size_t mark = c->scope_count;
     wk_tensor **grad = &p->grads[number];
     if (hooks) run_hooks(c, hooks, &result->form, grad);
-    wk_scope_drop(c, mark);
     if (slot && wk_ready(c) && !p->pass->found && (!p->pass->target_count || p->is_target[number]))
         wk_slot_add(c, slot, &result->form, *grad,
                     !edge.node->derivative && !c->records && wk_is_unshared(*grad));
     wk_scope_drop(c, mark);
     wk_release(hooks);
     wk_release(slot);
+}
+
+/** Makes a gradient so far, or zeros in place of none, a tensor that the pass may write to. It then
+ *  lies as the form does, if that is dense. */
+static wk_tensor *writable(wk_ctx *c, wk_tensor **total, const wk_form *form) {
+    const int64_t *strides = wk_is_dense_form(form) ? form->strides : NULL;
+    if (*total && wk_may_overwrite(c, *total) &&
+        (!strides || wk_has_strides(form, (*total)->strides)))
+        return *total;
+    wk_tensor *made =
+        wk_tensor_new(c, form->backend, form->dtype, form->ndim, form->sizes, strides);
+    replace(total, *total ? wk_copy_(c, made, *total) : wk_zero_(c, made));
+    return wk_ready(c) ? *total : NULL;
+}
+
+/** Whether an input is a view whose own gradient nobody asks for, so that it need not be made. */
+static bool can_skip(const progress *p, const wk_member *input) {
+    wk_node *node = input->edge.node;
+    if (!wk_is_view_node(node) || p->is_target[number_of(p, input->edge)]) return false;
+    const wk_member *view = wk_result_at(input->edge);
+    wk_lock(&node->lock);
+    const bool is_watched = view->hooks || view->slot;
+    wk_unlock(&node->lock);
+    // `x.data = y`, or a change of shape that was not recorded, may have moved the view since.
+    return !is_watched && wk_are_alike(&input->form, &view->form) &&
+           wk_has_strides(&input->form, view->form.strides) &&
+           input->form.offset == view->form.offset && !wk_may_overlap(input->form);
+}
+
+/** Where the gradient of a part of an input is added: for x.t()[i], straight to that of x. NULL if
+ *  there is nothing to add to yet, since the formula then does no needless work. */
+static wk_tensor *total_for(wk_ctx *c, progress *p, const wk_member *input) {
+    enum { MAX_SKIPPED_VIEWS = 8 }; // so that a long chain is not climbed again from each link
+    const wk_member *whole = input, *next = input;
+    for (int i = 0; i < MAX_SKIPPED_VIEWS && can_skip(p, next); i++) {
+        next = &next->edge.node->operands[0];
+        if (wk_is_dense_form(&next->form)) whole = next;
+    }
+    wk_tensor **place = &p->grads[number_of(p, whole->edge)];
+    if ((whole == input && !*place) ||
+        !wk_are_alike(&whole->form, &wk_result_at(whole->edge)->form))
+        return NULL;
+    wk_tensor *total = writable(c, place, &whole->form);
+    return total && whole != input ? wk_part_of(c, total, &whole->form, &input->form) : total;
+}
+
+static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *s) {
+    const wk_part_step *part = wk_part_step_for(s);
+    wk_tensor *whole = NULL;
+    if (part && !part->writes)
+        whole = total_for(c, p, &s->node->operands[part->input]);
+    else if (part && !p->is_target[visit->first_result])
+        whole = writable(c, &p->grads[visit->first_result], s->results->form);
+    if (whole)
+        part->apply(c, s, whole);
+    else if (wk_ready(c))
+        s->node->derivative->apply(c, s);
 }
 
 static void take_turn(wk_ctx *c, progress *p, const wk_visit *visit) {
@@ -118,9 +182,10 @@ static void take_turn(wk_ctx *c, progress *p, const wk_visit *visit) {
         for (size_t i = 0; i < node->input_count; i++)
             p->operands[i].is_wanted = is_needed(p, node->operands[i].edge);
         const size_t mark = c->scope_count;
-        const bool is_done = wk_run_step(c, node, p->operands, grads);
+        wk_step step;
+        if (wk_begin_step(c, &step, node, p->operands, grads)) apply(c, p, visit, &step);
         wk_scope_drop(c, mark);
-        if (is_done && !p->pass->retains_graph) wk_node_forget(node);
+        if (wk_ready(c) && !p->pass->retains_graph) wk_node_forget(node);
     }
     // Before the new gradients are sent on, so that one which is a view of these is unshared.
     for (size_t i = 0; i < node->result_count; i++) {

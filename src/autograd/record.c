@@ -1,6 +1,7 @@
 #include "autograd/record.h"
 
 #include "autograd/arguments.h"
+#include "autograd/generated/derivatives.h"
 #include "tensor/list.h"
 
 #include <wick/schema.h>
@@ -76,13 +77,23 @@ static bool shares_memory(const wk_tensor *result, wk_tensors inputs) {
     return false;
 }
 
+/** as_strided is left out, since it may reach memory that is no element of its input. */
+static bool is_view(const wk_recorded_call *call, uint32_t wanted, wk_tensors inputs,
+                    wk_tensors results) {
+    const wk_tensor *self = inputs.items[0], *result = results.items[0];
+    return result->storage == self->storage && result->dtype == self->dtype && wanted == 1 &&
+           call->args[0].kind == WK_KIND_TENSOR && call->derivative != &wk_derivative_as_strided;
+}
+
 static void record_results(wk_ctx *c, const wk_recorded_call *call, uint32_t wanted,
                            wk_tensors inputs, wk_tensors results) {
     if (!results.count || !wk_is_inexact(results.items[0]->dtype)) return;
     if (results.items[0] == inputs.items[0]) return; // there was nothing to do
     const uint32_t saves = what_to_save(call, wanted);
     wk_node *node = node_for(c, call, wanted, saves, inputs, results);
-    for (size_t i = 0; node && i < results.count; i++) {
+    if (!node) return;
+    node->is_view = is_view(call, wanted, inputs, results);
+    for (size_t i = 0; i < results.count; i++) {
         wk_tensor *result = results.items[i];
         const wk_edge edge = {node, i};
         if (i < (size_t)call->result_count && saves & WK_SAVES_RESULT << i)

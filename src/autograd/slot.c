@@ -1,5 +1,7 @@
 #include "autograd/slot.h"
 
+#include "autograd/history.h"
+
 #include <pthread.h>
 #include <wick/ops.h>
 
@@ -55,19 +57,27 @@ static void replace(wk_slot *slot, wk_tensor *grad, bool only_if_open) {
 
 void wk_slot_set(wk_slot *slot, wk_tensor *grad) { replace(slot, grad, false); }
 
-static size_t references_to(const wk_object *object) {
-    return atomic_load_explicit(&object->references, memory_order_acquire);
+static bool fills_own_memory(const wk_tensor *self) {
+    const wk_storage *storage = self->storage;
+    return wk_references_to(&self->object) == 1 &&
+           wk_references_to(&storage->object) == (self->base ? 2 : 1) && !storage->read_only &&
+           storage->origin != WK_DATA_BORROWED && wk_is_dense(self) &&
+           storage->size == (size_t)(wk_tensor_numel(self) * wk_item_size(self->dtype));
 }
 
 bool wk_is_unshared(const wk_tensor *self) {
-    const wk_storage *storage = self->storage;
     const wk_tensor *base = self->base;
-    if (references_to(&self->object) > 1 || self->requires_grad ||
-        (base && (references_to(&base->object) > 1 || base->base || base->requires_grad)))
+    if (base && (wk_references_to(&base->object) > 1 || base->base || base->requires_grad))
         return false;
-    return references_to(&storage->object) == (base ? 2 : 1) && !storage->read_only &&
-           storage->origin != WK_DATA_BORROWED && wk_is_dense(self) &&
-           storage->size == (size_t)(wk_tensor_numel(self) * wk_item_size(self->dtype));
+    return !self->requires_grad && fills_own_memory(self);
+}
+
+bool wk_may_overwrite(const wk_ctx *c, const wk_tensor *self) {
+    if (!c->records) return wk_is_unshared(self);
+    const wk_history *history = wk_history_of(self);
+    if (self->base || (history && (wk_references_to(&history->object) > 1 || wk_is_leaf(self))))
+        return false;
+    return fills_own_memory(self);
 }
 
 /** As in PyTorch, a gradient lies as its tensor does, if that is dense, so that steps are fast. */

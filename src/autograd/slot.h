@@ -18,3 +18,6 @@ bool wk_slot_add(wk_ctx *c, wk_slot *slot, const wk_form *form, wk_tensor *grad,
 
 /** Whether the caller's one reference is the only way to a tensor's memory, which it fills. */
 bool wk_is_unshared(const wk_tensor *self);
+
+/** The same, but a recorded pass may also write to a tensor that it has computed. */
+bool wk_may_overwrite(const wk_ctx *c, const wk_tensor *self);

@@ -44,6 +44,33 @@ static WK_COLD void report_overwritten(wk_ctx *c, const wk_node *node, size_t in
               wk_ints_text(form->sizes, (size_t)form->ndim).chars);
 }
 
+static wk_tensor *tensor_of_form(wk_ctx *c, wk_storage *storage, const wk_form *form) {
+    wk_tensor *tensor = wk_tensor_on(c, storage, form->dtype);
+    if (!tensor) return NULL;
+    tensor->is_number = form->is_number;
+    tensor->ndim = form->ndim;
+    tensor->offset = form->offset;
+    memcpy(tensor->sizes, form->sizes, (size_t)form->ndim * sizeof *form->sizes);
+    memcpy(tensor->strides, form->strides, (size_t)form->ndim * sizeof *form->strides);
+    return tensor;
+}
+
+static wk_tensor *with_edge(wk_ctx *c, wk_tensor *tensor, wk_edge edge) {
+    wk_history *history = tensor ? wk_ensure_history(c, tensor) : NULL;
+    if (!history) return NULL;
+    history->edge = (wk_edge){wk_retain(edge.node), edge.result};
+    tensor->requires_grad = true;
+    return tensor;
+}
+
+/** What a write left in a view is a part of the base, as any later use of that view is. */
+static wk_tensor *as_part_of(wk_ctx *c, wk_tensor *view, wk_edge whole) {
+    const wk_form *form = &wk_result_at(whole)->form;
+    view->base = wk_retain(with_edge(c, tensor_of_form(c, view->storage, form), whole));
+    view->follows_base = view->base != NULL;
+    return view->base ? view : NULL;
+}
+
 /** A saved tensor, with its history if this pass is itself recorded. */
 static wk_tensor *restored(wk_ctx *c, wk_node *node, size_t index, bool is_needed) {
     const wk_member *operand = &node->operands[index];
@@ -55,28 +82,18 @@ static wk_tensor *restored(wk_ctx *c, wk_node *node, size_t index, bool is_neede
                        "backward: trying to go through the graph a second time, but the first pass "
                        "has freed what %s saved; give that one retain_graph",
                        node->operator_name);
-    const wk_form *form = &operand->form;
-    wk_tensor *tensor = wk_tensor_on(c, storage, form->dtype);
+    wk_tensor *tensor = tensor_of_form(c, storage, &operand->form);
     wk_release(storage);
     if (!tensor) return NULL;
     if (wk_write_count(tensor) != operand->write_count) {
         if (is_needed) report_overwritten(c, node, index);
         return NULL;
     }
-    tensor->is_number = form->is_number;
-    tensor->ndim = form->ndim;
-    tensor->offset = form->offset;
-    memcpy(tensor->sizes, form->sizes, (size_t)form->ndim * sizeof *form->sizes);
-    memcpy(tensor->strides, form->strides, (size_t)form->ndim * sizeof *form->strides);
-
-    const wk_edge edge =
-        index < node->input_count ? operand->edge : (wk_edge){node, index - node->input_count};
-    if (!c->records || !edge.node || !wk_is_inexact(form->dtype)) return tensor;
-    wk_history *history = wk_ensure_history(c, tensor);
-    if (!history) return NULL;
-    history->edge = (wk_edge){wk_retain(edge.node), edge.result};
-    tensor->requires_grad = true;
-    return tensor;
+    if (!c->records || !wk_is_inexact(tensor->dtype)) return tensor;
+    if (index < node->input_count)
+        return operand->edge.node ? with_edge(c, tensor, operand->edge) : tensor;
+    return node->splice ? as_part_of(c, tensor, (wk_edge){node->splice, 0})
+                        : with_edge(c, tensor, (wk_edge){node, index - node->input_count});
 }
 
 static wk_tensor **with_zeros(wk_ctx *c, const wk_node *node, wk_tensor *const *given) {
@@ -92,21 +109,18 @@ static wk_tensor **with_zeros(wk_ctx *c, const wk_node *node, wk_tensor *const *
     return grads;
 }
 
-bool wk_run_step(wk_ctx *c, wk_node *node, wk_input *operands, wk_tensor *const *grads) {
-    wk_step s;
-    s.node = node;
-    s.inputs = operands;
-    s.results = operands + node->input_count;
-    s.grads =
-        node->args && node->result_count > 1 ? with_zeros(c, node, grads) : (wk_tensor **)grads;
+bool wk_begin_step(wk_ctx *c, wk_step *s, wk_node *node, wk_input *operands, wk_tensor **grads) {
+    s->node = node;
+    s->inputs = operands;
+    s->results = operands + node->input_count;
+    s->grads = node->args && node->result_count > 1 ? with_zeros(c, node, grads) : grads;
     for (size_t i = 0; i < node->input_count + node->result_count && wk_ready(c); i++) {
         operands[i].form = &node->operands[i].form;
         if (!node->operands[i].is_saved) continue;
         const bool is_needed = !node->derivative->has_fallback || (i > 0 && !operands[0].value);
         operands[i].value = restored(c, node, i, is_needed);
     }
-    if (!wk_ready(c) || !wk_restore_arguments(c, &s)) return false;
-    s.mark = c->scope_count;
-    node->derivative->apply(c, &s);
-    return wk_ready(c);
+    if (!wk_ready(c) || !wk_restore_arguments(c, s)) return false;
+    s->mark = c->scope_count;
+    return true;
 }

@@ -28,9 +28,10 @@ struct wk_step {
     size_t mark;                     // what a formula makes after it is a temporary
 };
 
-/** Runs the node's derivative. The caller has cleared `operands`, but for `is_wanted`, and owes a
- *  release of each `grad` there afterwards, on failure too. Leaves temporaries in the scope. */
-bool wk_run_step(wk_ctx *c, wk_node *node, wk_input *operands, wk_tensor *const *grads);
+/** Makes ready to run the node's derivative. The caller has cleared `operands`, but for
+ * `is_wanted`, and owes a release of each `grad` there after the step, on failure too. Leaves
+ * temporaries. */
+bool wk_begin_step(wk_ctx *c, wk_step *s, wk_node *node, wk_input *operands, wk_tensor **grads);
 
 WK_INLINE bool wk_wants(const wk_input *input) { return input && input->is_wanted; }
 

@@ -8,7 +8,7 @@ enum { FIRST_CAPACITY = 32 };
 /** Where the node is in the table, or would go. */
 static size_t *place_of(const wk_walk *walk, const wk_node *node) {
     const size_t mask = 2 * walk->capacity - 1;
-    size_t at = (size_t)((uintptr_t)node * UINT64_C(0x9e3779b97f4a7c15) >> 28) & mask;
+    size_t at = wk_hash_address(node) & mask;
     while (walk->table[at] && walk->visits[walk->table[at] - 1].node != node) at = (at + 1) & mask;
     return &walk->table[at];
 }

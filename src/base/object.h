@@ -18,6 +18,10 @@ WK_INLINE void wk_object_init(wk_object *object, void (*destroy)(wk_object *)) {
     object->destroy = destroy;
 }
 
+WK_INLINE size_t wk_references_to(const wk_object *object) {
+    return atomic_load_explicit(&object->references, memory_order_acquire);
+}
+
 WK_INLINE void wk_object_retain(wk_object *object) {
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
 }

@@ -278,6 +278,147 @@ def test_writes_through_views_in_any_order(seed):
     gradgradcheck(program, inputs, fast_mode=True)
 
 
+@pytest.mark.parametrize("seed", range(150))
+def test_gradients_of_intermediate_tensors_after_writes_through_views(seed):
+    def gradients(T):
+        choose = random.Random(seed)
+
+        def weighted(t):
+            weights = [choose.uniform(-1, 1) for _ in range(t.numel())]
+            return (t * T.tensor(weights, dtype=T.float64).view(t.shape)).sum().real
+
+        x = T.linspace(-1, 1, 12, dtype=T.float64).view(3, 4) * (1 - 0.5j if seed % 2 else 1)
+        x, w = x.requires_grad_(), leaf(T, 0.7)
+        live, loss, hook, seen = [x.t().clone() if seed % 3 else x * 1], 0, None, []
+        for _ in range(16):
+            t, action = choose.choice(live), choose.random()
+            if action < 0.3:
+                view = choose.choice(VIEWS)(t)
+                live += [view] * (view.numel() > 0 and view is not t)
+            elif action < 0.6:
+                choose.choice(WRITES)(t, w[0].to(t.dtype))
+            elif action < 0.8:
+                loss = loss + weighted(t)
+            elif action < 0.9:
+                t.retain_grad()
+            elif not hook:  # PyTorch skips a written view's hooks, and can crash on a second one
+                hook = live[0].register_hook(lambda g: seen.append(g.clone()) or g * 2)
+        loss = loss + sum(map(weighted, live))
+        loss.backward(retain_graph=True)
+        kept = [t.grad.clone() for t in live if t.retains_grad]
+        if hook:  # whether PyTorch's `grad` returns what a hook made depends on the other inputs
+            hook.remove()
+        found = T.autograd.grad(loss, [x, w, *live], materialize_grads=True)
+        return [*kept, *found, *seen]
+
+    want = [wick.from_dlpack(g.resolve_conj().resolve_neg()) for g in gradients(torch)]
+    wick.testing.assert_close(gradients(wick), want)
+
+
+@BOTH
+def test_uses_of_a_written_view_reach_its_base(T):
+    y = leaf(T, 1, 1, 1) * 1
+    u = y[:2]
+    u += 1
+    assert grad_of(T, y.sum() + 10 * u.sum(), y) == [11, 11, 1]
+    y.retain_grad()
+    y.view(3, 1).relu_().sum().backward()
+    assert y.grad.tolist() == [1, 1, 1]
+
+
+def test_a_second_derivative_reaches_the_base_of_a_saved_view():
+    x = leaf(wick, 0, 0)
+    y = x * 3
+    (slope,) = grad(y[1:].exp_().sum(), x, create_graph=True)  # 3 times the result, y[1]
+    assert grad_of(wick, slope.sum(), y) == [0, 3]
+
+
+PARTS = [
+    lambda T, t, i: t[i],
+    lambda T, t, i: t[:, i],
+    lambda T, t, i: t[T.tensor(i), 1:],
+    lambda T, t, i: t[i:, None, ::2],
+    lambda T, t, i: t.select(-1, i),
+    lambda T, t, i: t.narrow(0, i, 2),
+    lambda T, t, i: t.diagonal(i),
+    lambda T, t, i: t[T.tensor([i, -1, i])],
+    lambda T, t, i: t[T.tensor([i, i]), T.tensor(0)],
+    lambda T, t, i: t[:, T.tensor([i, i])],
+    lambda T, t, i: t[T.arange(len(t)) > i],
+    lambda T, t, i: t.index_select(1, T.tensor([i, 0, i])),
+    lambda T, t, i: t.gather(0, T.tensor([[i, 0], [i, 1]])),
+    lambda T, t, i: t.take(T.tensor([i, -1, i])),
+    lambda T, t, i: T.nn.functional.embedding(T.tensor([[i, 0, i]]), t, padding_idx=-len(t)),
+    lambda T, t, i: T.nn.functional.embedding(T.tensor(i), t),
+    lambda T, t, i: t.as_strided((2,), (3,), i) if t.is_contiguous() else t,  # or PyTorch gives NaN
+    lambda T, t, i: t,
+]
+MATRICES = [
+    lambda t: t,
+    lambda t: t.t(),
+    lambda t: t[1:],
+    lambda t: t[None].transpose(0, 2)[..., 0],
+    lambda t: t.reshape(t.shape[::-1]),
+    lambda t: t[0].expand(6, -1),
+    lambda t: t[None].unbind()[0],
+    lambda t: t * 1,
+]
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_gradients_of_many_parts_of_a_tensor(seed):
+    """A pass adds these up in place, and skips the views between a part and the whole."""
+
+    def gradients(T):
+        choose = random.Random(seed)
+        x = T.linspace(-1, 1, 56 * 2, dtype=T.float64).view(7, 16)
+        x = (x[:, ::2] if seed % 3 == 0 else x[:, :8].clone()).detach().requires_grad_()
+        live = [x.t() if seed % 2 else x]
+        for _ in range(3):
+            live.append(choose.choice(MATRICES)(choose.choice(live)))
+        loss, buffer = 0, T.zeros(3, dtype=T.float64)
+        for _ in range(12):
+            part = choose.choice(PARTS)(T, choose.choice(live), choose.randrange(3))
+            ramp = T.arange(part.numel(), dtype=T.float64).view(part.shape)
+            term, i = (part + ramp).sin().sum(), choose.randrange(3)
+            if choose.random() < 0.7:
+                buffer[i] += term
+            else:
+                buffer[T.tensor([i])] = term
+            loss = loss + term
+        loss, chosen = loss + buffer.square().sum(), [x, choose.choice(live)]
+        plain = T.autograd.grad(loss, chosen, retain_graph=True, materialize_grads=True)
+        (slope,) = T.autograd.grad(loss, x, create_graph=True)
+        slope.square().sum().backward()
+        return [*plain, slope.detach(), x.grad]
+
+    wick.testing.assert_close(gradients(wick), [wick.from_dlpack(g) for g in gradients(torch)])
+
+
+@BOTH
+def test_a_view_that_is_watched_gets_the_gradients_of_its_parts(T):
+    x, seen = T.ones(2, 2, requires_grad=True), []
+    hooked, kept = x.t(), x.view(4)
+    hooked.register_hook(lambda g: seen.append(g.tolist()) or g * 10)
+    kept.retain_grad()
+    (hooked[0].sum() + hooked[0, 1] + kept[3] + kept[:2].sum() + x[1, 1]).backward()
+    assert seen == [[[1, 2], [0, 0]]] and kept.grad.tolist() == [1, 1, 0, 1]
+    assert x.grad.tolist() == [[11, 1], [20, 2]]
+
+
+@BOTH
+def test_a_gradient_that_others_hold_is_not_overwritten(T):
+    x, seen = leaf(T, 1, 2), []
+    y, seed = x * 1, T.ones(2, dtype=T.float64)
+    y[0] = x[1]
+    found = T.autograd.grad((y * 3).sum(), [y, x], retain_graph=True)
+    assert [g.tolist() for g in found] == [[3, 3], [0, 6]]
+    y.backward(seed, retain_graph=True)
+    y.register_hook(seen.append)
+    (y * 2).sum().backward()
+    assert seed.tolist() == [1, 1] and seen[0].tolist() == [2, 2] and x.grad.tolist() == [0, 6]
+
+
 def test_an_input_that_a_write_overlaps_is_saved_as_it_was():
     gradcheck(lambda x: (y := x.clone()).mul_(y.t()), wick.randn(3, 3).double().requires_grad_())
 
@@ -503,3 +644,15 @@ def test_a_hook_may_remove_itself(T):
     for _ in range(2):
         x.sum().backward()
     assert x.grad.tolist() == [13, 13]
+
+
+def test_hooks_keep_their_order_as_many_come_and_go():
+    x, choose, handles, seen = leaf(wick, 1), random.Random(0), {}, []
+    for number in range(600):
+        handles[number] = x.register_hook(lambda _, number=number: seen.append(number))
+        while handles and choose.random() < (0.3 if number < 300 else 0.7):
+            handles.pop(choose.choice(list(handles))).remove()
+        if number % 20 == 0:
+            seen.clear()
+            x.sum().backward()
+            assert seen == list(handles)

@@ -1,0 +1,139 @@
+#include "autograd/parts.h"
+
+#include "autograd/generated/derivatives.h"
+#include "autograd/strided.h"
+
+#include <wick/ops.h>
+
+/** Whether `part` has elements, and they are distinct ones of a dense `whole`. */
+static bool lies_within(const wk_form *part, const wk_form *whole) {
+    const int64_t extent = wk_extent(part->ndim, part->sizes, part->strides);
+    const int64_t start = part->offset - whole->offset;
+    return part->dtype == whole->dtype && extent > 0 && start >= 0 &&
+           start + extent <= wk_product(whole->sizes, whole->ndim) && wk_is_dense_form(whole) &&
+           !wk_may_overlap(*part);
+}
+
+bool wk_is_view_node(const wk_node *node) {
+    if (node->derivative != &wk_part_derivative && node->derivative != &wk_derivative_as_strided)
+        return node->is_view;
+    return lies_within(&node->operands[1].form, &node->operands[0].form);
+}
+
+wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part) {
+    const size_t ndim = (size_t)part->ndim;
+    return wk_as_strided(c, tensor, part->sizes, ndim, part->strides, ndim,
+                         WK_STORAGE_OFFSET(tensor->offset + part->offset - whole->offset));
+}
+
+static int64_t integer(const wk_step *s, int parameter) { return s->args[parameter].as.integer; }
+static wk_tensor *tensor(const wk_step *s, int parameter) { return s->args[parameter].as.tensor; }
+
+// Reads
+
+static void add_select(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_add_(c, wk_select(c, whole, integer(s, 1), integer(s, 2)), s->grads[0]);
+}
+
+static void add_narrow(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_add_(c, wk_narrow(c, whole, integer(s, 1), integer(s, 2), integer(s, 3)), s->grads[0]);
+}
+
+static bool reads_within(const wk_step *s) {
+    return lies_within(s->results->form, s->inputs->form);
+}
+
+static void add_strided(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_add_(c, wk_part_of(c, whole, s->inputs->form, s->results->form), s->grads[0]);
+}
+
+/** The inputs after the first are the tensors among the subscripts. */
+static bool is_view_or_by_tensors(const wk_step *s) {
+    const size_t count = s->args[1].as.subscripts.count;
+    return s->node->is_view || (s->node->input_count == 1 + count && count <= WK_MAX_DIMS);
+}
+
+static void add_index(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    const wk_subscripts subscripts = s->args[1].as.subscripts;
+    if (s->node->is_view) {
+        wk_add_(c, wk_index(c, whole, subscripts.items, subscripts.count), s->grads[0]);
+        return;
+    }
+    wk_tensor *indices[WK_MAX_DIMS];
+    for (size_t i = 0; i < subscripts.count; i++) indices[i] = subscripts.items[i].tensor;
+    wk_index_put_(c, whole, indices, subscripts.count, s->grads[0], WK_ACCUMULATE);
+}
+
+static void add_index_select(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_index_add_(c, whole, integer(s, 1), tensor(s, 2), s->grads[0]);
+}
+
+static void add_gather(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_scatter_add_(c, whole, integer(s, 1), tensor(s, 2), s->grads[0]);
+}
+
+static void add_take(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_put_(c, whole, tensor(s, 1), s->grads[0], WK_ACCUMULATE);
+}
+
+enum { PADDING_IDX = 2, SCALE_GRAD_BY_FREQ = 5 }; // among embedding's parameters
+
+static bool is_unscaled(const wk_step *s) { return !integer(s, SCALE_GRAD_BY_FREQ); }
+
+static void add_embedding(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    const int64_t count = wk_tensor_numel(tensor(s, 0)), height = whole->sizes[0];
+    wk_tensor *indices = wk_flatten(c, tensor(s, 0));
+    wk_tensor *rows = wk_reshape(c, s->grads[0], WK_LIST(count, whole->sizes[1]));
+    if (s->args[PADDING_IDX].kind != WK_KIND_NONE) {
+        wk_tensor *padding = wk_int(c, (integer(s, PADDING_IDX) + height) % height);
+        rows = wk_where(c, wk_unsqueeze(c, wk_eq(c, indices, padding), 1), wk_int(c, 0), rows);
+    }
+    wk_index_add_(c, whole, 0, indices, rows);
+}
+
+// Writes
+
+static bool writes_within(const wk_step *s) {
+    return lies_within(s->inputs[1].form, s->inputs[0].form);
+}
+
+static void undo_splice(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    wk_tensor *written = wk_part_of(c, whole, s->inputs[0].form, s->inputs[1].form);
+    wk_give(c, &s->inputs[1], wk_clone(c, written));
+    wk_zero_(c, written);
+    wk_give(c, &s->inputs[0], whole);
+}
+
+static void undo_assign(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
+    const wk_subscripts subscripts = s->args[1].as.subscripts;
+    if (wk_wants(s->of[2])) {
+        wk_tensor *part = wk_index(c, whole, subscripts.items, subscripts.count);
+        wk_give(c, s->of[2], part && part->storage == whole->storage ? wk_clone(c, part) : part);
+    }
+    wk_give(c, s->of[0], wk_assign_(c, whole, subscripts.items, subscripts.count, wk_int(c, 0)));
+}
+
+static const wk_part_step steps[] = {
+    {&wk_derivative_index, .suits = is_view_or_by_tensors, .apply = add_index},
+    {&wk_derivative_select, .apply = add_select},
+    {&wk_derivative_narrow, .apply = add_narrow},
+    {&wk_derivative_diagonal, .suits = reads_within, .apply = add_strided},
+    {&wk_derivative_as_strided, .suits = reads_within, .apply = add_strided},
+    {&wk_part_derivative, .suits = reads_within, .apply = add_strided},
+    {&wk_derivative_index_select, .apply = add_index_select},
+    {&wk_derivative_gather, .apply = add_gather},
+    {&wk_derivative_take, .apply = add_take},
+    {&wk_derivative_embedding, .input = 1, .suits = is_unscaled, .apply = add_embedding},
+    {&wk_splice_derivative, .writes = true, .suits = writes_within, .apply = undo_splice},
+    {&wk_derivative_assign_, .writes = true, .apply = undo_assign},
+};
+
+const wk_part_step *wk_part_step_for(const wk_step *s) {
+    for (const wk_part_step *step = steps; step < steps + WK_COUNT_OF(steps); step++) {
+        if (step->derivative != s->node->derivative) continue;
+        const wk_input *input = &s->inputs[step->input];
+        const bool has_work = input->is_wanted && wk_tensor_numel(s->grads[0]);
+        return has_work && (!step->suits || step->suits(s)) ? step : NULL;
+    }
+    return NULL;
+}
