@@ -112,4 +112,19 @@ typedef struct wk_function {
 WK_API wk_list *wk_record(wk_ctx *c, const wk_function *function, const wk_arg *keywords);
 #define wk_record(...) WK_AFTER_2_(wk_record, __VA_ARGS__, WK_END)
 
+// For a binding's garbage collector, since the state of a hook may lead back to its tensor
+
+typedef struct wk_visitor {
+    void (*handle)(void *context, void *handle);
+    void (*state)(void *context, void (*deleter)(void *state), void *state);
+    void *context;
+} wk_visitor;
+
+/** Visits each reference that a tensor, or a handle that was visited, holds on the way to the state
+ *  of a hook or a function. It does not recurse. No thread may use that graph meanwhile. */
+WK_API void wk_traverse(void *handle, const wk_visitor *visitor);
+
+/** If this is more than the visits that a handle has had, something else keeps it alive. */
+WK_API size_t wk_reference_count(const void *handle);
+
 #endif

@@ -180,7 +180,7 @@ static PyObject *wrap_tensor(wk_ctx *c, wk_tensor *tensor, given in) {
     return py_wrap(c, tensor);
 }
 
-/** The same, for tensors that were passed in a tuple or a list as out=. */
+/** The same, for tensors that were passed in a tuple or a list. */
 static PyObject *wrap_one_of_several(wk_ctx *c, wk_tensor *tensor, given in) {
     for (Py_ssize_t i = 0; i < in.count; i++) {
         PyObject *outs = in.args[i];
@@ -193,10 +193,12 @@ static PyObject *wrap_one_of_several(wk_ctx *c, wk_tensor *tensor, given in) {
     return wrap_tensor(c, tensor, in);
 }
 
-static PyObject *wrap_list(wk_ctx *c, const wk_list *list) {
+static PyObject *wrap_list(wk_ctx *c, const wk_list *list, given in) {
     PyObject *tuple = PyTuple_New((Py_ssize_t)wk_list_count(list));
     for (size_t i = 0; tuple && i < wk_list_count(list); i++) {
-        PyObject *item = py_wrap(c, wk_list_items(list)[i]);
+        wk_tensor *tensor = wk_list_items(list)[i];
+        const bool is_new = wk_reference_count(tensor) == 1;
+        PyObject *item = is_new ? py_wrap(c, tensor) : wrap_one_of_several(c, tensor, in);
         if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0) Py_CLEAR(tuple);
     }
     return tuple;
@@ -224,7 +226,7 @@ static PyObject *result_type(const wk_op *op) {
 static PyObject *wrap_results(wk_ctx *c, const wk_op *op, const wk_arg *results, size_t count,
                               given in) {
     if (count == 0) return NULL;
-    if (results[0].kind == WK_KIND_LIST) return wrap_list(c, results[0].as.list);
+    if (results[0].kind == WK_KIND_LIST) return wrap_list(c, results[0].as.list, in);
     if (results[0].kind == WK_KIND_BOOL) return py_from_number(&results[0]);
     if (count == 1) return wrap_tensor(c, results[0].as.tensor, in);
 

@@ -8,16 +8,9 @@ static void stop_pass(wk_ctx *c) {
     wk_raise(c, WK_EVALUE, "a Python function raised an exception");
 }
 
-/** The last reference to a graph may go on any thread. */
-static void release_callable(void *callable) {
-    if (!Py_IsInitialized()) return;
-    PyGILState_STATE state = PyGILState_Ensure();
-    Py_DECREF((PyObject *)callable);
-    PyGILState_Release(state);
-}
-
 /** Gives the context a reference to each, which outlasts Python's. */
 static void hand_over(wk_ctx *c, wk_tensors tensors) {
+    py_graph_version++;
     wk_unwind(c, wk_mark(c), (void *const *)tensors.items, tensors.count);
 }
 
@@ -36,10 +29,12 @@ static wk_tensor *run_hook(wk_ctx *c, void *callable, wk_tensor *grad) {
 
 static PyObject *add_hook(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *tensor, *callable;
-    if (!PyArg_ParseTuple(args, "O!O", py_tensor_type, &tensor, &callable)) return NULL;
+    if (!PyArg_ParseTuple(args, "O!O", py_tensor_type, &tensor, &callable) ||
+        !py_retain_callback(callable))
+        return NULL;
     py_scope scope = py_enter();
-    if (wk_add_grad_hook(scope.c, py_tensor_of(tensor), run_hook, release_callable, callable))
-        Py_INCREF(callable);
+    if (!wk_add_grad_hook(scope.c, py_tensor_of(tensor), run_hook, py_release_callback, callable))
+        py_release_callback(callable);
     return py_leave(scope, Py_NewRef(Py_None));
 }
 
@@ -72,7 +67,7 @@ static void run_derivative(wk_ctx *c, void *callable, const wk_function_call *ca
 
 /** _record(name, derivative, inputs, results, saved, changed) */
 static PyObject *record(PyObject *Py_UNUSED(module), PyObject *args) {
-    wk_function f = {.derivative = run_derivative, .deleter = release_callable};
+    wk_function f = {.derivative = run_derivative, .deleter = py_release_callback};
     PyObject *callable, *tuples[4], *result = NULL;
     if (!PyArg_ParseTuple(args, "sOO!O!O!O!", &f.name, &callable, &PyTuple_Type, &tuples[0],
                           &PyTuple_Type, &tuples[1], &PyTuple_Type, &tuples[2], &PyTuple_Type,
@@ -81,12 +76,12 @@ static PyObject *record(PyObject *Py_UNUSED(module), PyObject *args) {
     wk_tensors *lists[] = {&f.inputs, &f.results, &f.saved, &f.changed};
     bool is_read = true;
     for (int i = 0; i < 4 && is_read; i++) is_read = py_read_tensors(tuples[i], false, lists[i]);
-    if (is_read) {
-        f.state = Py_NewRef(callable);
+    f.state = is_read ? py_retain_callback(callable) : NULL;
+    if (f.state) {
         py_scope scope = py_enter();
         const wk_list *results = wk_record(scope.c, &f);
         result = py_leave(scope, results ? py_tuple_of((wk_tensors){WK_ITEMS(results)}) : NULL);
-        if (!results) Py_DECREF(callable);
+        if (!results) py_release_callback(callable);
     }
     for (int i = 0; i < 4; i++) py_free_tensors(*lists[i]);
     return result;

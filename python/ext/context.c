@@ -123,6 +123,7 @@ static bool show_warning(bool wanted) {
 
 PyObject *py_leave(py_scope scope, PyObject *result) {
     bool failed = wk_status(scope.c) != WK_OK;
+    py_graph_version++;
     if (failed) raise_and_clear(scope.c);
     wk_unwind(scope.c, scope.mark, WK_KEEP_NONE);
     if (warnings_held && !show_warning(result && !failed)) failed = true;

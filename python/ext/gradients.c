@@ -52,9 +52,25 @@ void py_remember_grad(PyObject *self, PyObject *grad) {
     PyObject *former = ((py_tensor *)self)->grad;
     if (former && ((py_tensor *)former)->grad_owner == self)
         ((py_tensor *)former)->grad_owner = NULL;
-    if (grad) ((py_tensor *)grad)->grad_owner = self;
+    if (grad) {
+        ((py_tensor *)grad)->grad_owner = self;
+        py_track((py_tensor *)self);
+    }
     ((py_tensor *)self)->grad = grad;
     Py_XDECREF(former);
+}
+
+void py_forget_grad(PyObject *self) {
+    wk_tensor *tensor = py_tensor_of(self);
+    if (wk_reference_count(tensor) > 1) {
+        // In a cycle, the gradient or a base of it has a gradient too.
+        py_scope scope = py_enter();
+        wk_tensor *link = wk_grad_of(scope.c, tensor);
+        while (link && !wk_grad_of(scope.c, link)) link = wk_base(link);
+        if (link) wk_set_grad(scope.c, tensor, NULL);
+        wk_unwind(scope.c, scope.mark, WK_KEEP_NONE); // py_leave could raise a caller's error
+    }
+    py_remember_grad(self, NULL);
 }
 
 static PyObject *get_grad(PyObject *self, void *Py_UNUSED(none)) {

@@ -48,9 +48,12 @@ void py_retire(PyObject *object);
 
 // tensor.c
 
-typedef struct {
+typedef struct py_tensor {
     PyObject_HEAD
     wk_tensor *tensor;
+    struct py_tensor *previous, *next; // in the ring of all of them
+    PyObject *mirror;                  // see cycles.c; NULL outside a collection
+    bool is_tracked;                   // by the collector, once it has a mirror or a `grad`
     PyObject *weak_references;
     PyObject *grad;       // what `.grad` last gave or took, so that it stays one object; or NULL
     PyObject *grad_owner; // the last Tensor to have this as its `grad`, borrowed; or NULL
@@ -59,7 +62,13 @@ typedef struct {
 /** Sets the `grad` above. Takes a new reference, or NULL. */
 void py_remember_grad(PyObject *self, PyObject *grad);
 
+/** Before a Tensor dies: `a.grad = b; b.grad = a` makes a cycle inside the library too. */
+void py_forget_grad(PyObject *self);
+
+void py_track(py_tensor *self);
+
 extern PyTypeObject *py_tensor_type;
+extern py_tensor py_all_tensors; // the head of the ring, and no object itself
 
 static inline bool py_is_tensor(PyObject *object) { return Py_TYPE(object) == py_tensor_type; }
 static inline wk_tensor *py_tensor_of(PyObject *object) { return ((py_tensor *)object)->tensor; }
@@ -67,6 +76,17 @@ static inline wk_tensor *py_tensor_of(PyObject *object) { return ((py_tensor *)o
 /** A new Tensor that claims a result, or with no context retains any tensor. Passes NULL on,
  *  without an exception. */
 PyObject *py_wrap(wk_ctx *c, wk_tensor *tensor);
+
+// cycles.c
+
+/** Counts what may have added a reference to a graph, or freed a callback. */
+extern size_t py_graph_version;
+
+/** A new reference to a callable, for a graph to hold. NULL on an exception. */
+PyObject *py_retain_callback(PyObject *callable);
+
+/** Drops that reference, on any thread. */
+void py_release_callback(void *callable);
 
 // constants.c: dtypes, devices, memory formats and layouts
 

@@ -5,19 +5,57 @@
 
 PyTypeObject *py_tensor_type;
 
+py_tensor py_all_tensors = {.previous = &py_all_tensors, .next = &py_all_tensors};
+
+// Dead objects are kept for reuse, since the collector's allocator is slow beside a small call.
+static py_tensor *spares[64];
+static size_t spare_count;
+
 PyObject *py_wrap(wk_ctx *c, wk_tensor *tensor) {
-    py_tensor *self = tensor ? PyObject_New(py_tensor, py_tensor_type) : NULL;
+    if (!tensor) return NULL;
+    py_tensor *self =
+        spare_count ? (py_tensor *)PyObject_Init((PyObject *)spares[--spare_count], py_tensor_type)
+                    : PyObject_GC_New(py_tensor, py_tensor_type);
     if (!self) return NULL;
     self->tensor = wk_claim(c, tensor);
-    self->weak_references = self->grad = self->grad_owner = NULL;
+    self->weak_references = self->grad = self->grad_owner = self->mirror = NULL;
+    self->is_tracked = false;
+    self->previous = &py_all_tensors;
+    self->next = py_all_tensors.next;
+    py_all_tensors.next = self->next->previous = self;
     return (PyObject *)self;
 }
 
-static void dealloc(PyObject *self) {
-    if (((py_tensor *)self)->weak_references) PyObject_ClearWeakRefs(self);
-    if (((py_tensor *)self)->grad) py_remember_grad(self, NULL);
-    wk_release(py_tensor_of(self));
-    PyObject_Free(self);
+void py_track(py_tensor *self) {
+    if (!self->is_tracked) PyObject_GC_Track(self);
+    self->is_tracked = true;
+}
+
+static int traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((py_tensor *)self)->grad);
+    Py_VISIT(((py_tensor *)self)->mirror);
+    return 0;
+}
+
+static int clear(PyObject *self) {
+    Py_CLEAR(((py_tensor *)self)->mirror);
+    if (((py_tensor *)self)->grad) py_forget_grad(self);
+    return 0;
+}
+
+static void dealloc(PyObject *object) {
+    py_tensor *self = (py_tensor *)object;
+    self->previous->next = self->next;
+    self->next->previous = self->previous;
+    if (self->is_tracked) PyObject_GC_UnTrack(self);
+    if (self->weak_references) PyObject_ClearWeakRefs(object);
+    if (self->is_tracked) clear(object);
+    wk_release(self->tensor);
+    if (spare_count < sizeof spares / sizeof spares[0])
+        spares[spare_count++] = self;
+    else
+        PyObject_GC_Del(self);
     Py_DECREF((PyObject *)py_tensor_type);
 }
 
@@ -69,6 +107,8 @@ bool py_init_tensor(PyObject *module) {
         {Py_tp_doc, "A strided view of memory, of one dtype, on one device."},
         {Py_tp_new, refuse_construction},
         {Py_tp_dealloc, dealloc},
+        {Py_tp_traverse, traverse},
+        {Py_tp_clear, clear},
         {Py_tp_repr, repr},
         {Py_tp_members, members},
         {0},
@@ -83,7 +123,8 @@ bool py_init_tensor(PyObject *module) {
                WK_COUNTED_(void *, own, py_operator_slots, py_subscript_slots, py_buffer_slots));
     if (!own[0].pfunc || !own[1].pfunc || !slots) return false;
 
-    PyType_Spec spec = {"wick.Tensor", sizeof(py_tensor), 0, Py_TPFLAGS_DEFAULT, slots};
+    PyType_Spec spec = {"wick.Tensor", sizeof(py_tensor), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots};
     py_tensor_type = (PyTypeObject *)PyType_FromSpec(&spec);
     PyMem_Free(slots);
     return py_tensor_type && PyModule_AddType(module, py_tensor_type) == 0;

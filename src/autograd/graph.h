@@ -104,6 +104,8 @@ WK_INLINE wk_form wk_form_of(wk_tensor *self) {
 wk_node *wk_node_new(wk_ctx *c, const wk_derivative *derivative, wk_tensors inputs,
                      wk_tensors results, size_t extra);
 
+void wk_destroy_node(wk_object *object);
+
 /** Sets an input's edge, before any other thread can see the node. */
 void wk_node_connect(wk_node *node, size_t input, wk_edge edge);
 

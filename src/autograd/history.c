@@ -6,7 +6,7 @@
 atomic_bool wk_uses_gradients;
 
 /** A gradient that was itself recorded leads back to its slot, so it must go with its tensor. */
-static void destroy(wk_object *object) {
+void wk_destroy_history(wk_object *object) {
     wk_history *history = (wk_history *)object;
     if (history->slot) {
         wk_slot_open(history->slot, false);
@@ -23,7 +23,7 @@ wk_history *wk_ensure_history(wk_ctx *c, wk_tensor *self) {
     history = wk_allocate(c, sizeof *history);
     if (!history) return NULL;
     *history = (wk_history){.allocator = c->allocator};
-    wk_object_init(&history->object, destroy);
+    wk_object_init(&history->object, wk_destroy_history);
     wk_object *first = NULL; // threads that only read a view may get here at once
     if (atomic_compare_exchange_strong(&self->history, &first, &history->object)) return history;
     wk_release(history);

@@ -17,6 +17,8 @@ typedef struct {
     uint64_t generation; // counts the changes of `edge`; for a view, its base's when it was set
 } wk_history;
 
+void wk_destroy_history(wk_object *object);
+
 /** Set before any tensor requires a gradient. Until then no call needs recording. */
 extern atomic_bool wk_uses_gradients;
 

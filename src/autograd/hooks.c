@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static void destroy_hook(wk_object *object) {
+void wk_destroy_hook(wk_object *object) {
     wk_hook *hook = (wk_hook *)object;
     if (hook->deleter) hook->deleter(hook->state);
     wk_free(hook->allocator, hook, sizeof *hook);
@@ -12,7 +12,7 @@ static size_t size_of_list(size_t capacity) {
     return sizeof(wk_hooks) + capacity * sizeof(wk_hook_entry);
 }
 
-static void destroy_list(wk_object *object) {
+void wk_destroy_hooks(wk_object *object) {
     wk_hooks *list = (wk_hooks *)object;
     for (size_t i = 0; i < list->count; i++) wk_release(list->items[i].hook);
     wk_free(list->allocator, list, size_of_list(list->capacity));
@@ -50,7 +50,7 @@ static wk_hooks *copy_of(wk_ctx *c, const wk_hooks *former) {
     wk_hooks *list = wk_allocate(c, size_of_list(capacity));
     if (!list) return NULL;
     memset(list, 0, size_of_list(capacity));
-    wk_object_init(&list->object, destroy_list);
+    wk_object_init(&list->object, wk_destroy_hooks);
     list->allocator = c->allocator;
     list->capacity = capacity;
     for (size_t i = 0; former && i < former->count; i++)
@@ -89,7 +89,7 @@ bool wk_hooks_add(wk_ctx *c, wk_edge edge, wk_grad_hook run, void (*deleter)(voi
     wk_hook *added = wk_allocate(c, sizeof *added);
     if (!added) return false;
     *added = (wk_hook){.allocator = c->allocator, .run = run, .state = state};
-    wk_object_init(&added->object, destroy_hook);
+    wk_object_init(&added->object, wk_destroy_hook);
     wk_hooks *list = lock_list(c, edge);
     if (!list) {
         wk_release(added);

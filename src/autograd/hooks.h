@@ -26,6 +26,9 @@ struct wk_hooks {
     wk_hook_entry items[]; // in the order in which they were added
 };
 
+void wk_destroy_hook(wk_object *object);
+void wk_destroy_hooks(wk_object *object);
+
 bool wk_hooks_add(wk_ctx *c, wk_edge edge, wk_grad_hook run, void (*deleter)(void *state),
                   void *state);
 bool wk_hooks_remove(wk_ctx *c, wk_edge edge, wk_grad_hook run, void *state);

@@ -9,7 +9,7 @@ static uint64_t next_sequence(void) {
 }
 
 /** A chain may have any length, so nodes that lose their last reference go on a list. */
-static void destroy(wk_object *object) {
+void wk_destroy_node(wk_object *object) {
     wk_node *pending = (wk_node *)object;
     while (pending) {
         wk_node *node = pending;
@@ -58,7 +58,7 @@ wk_node *wk_node_new(wk_ctx *c, const wk_derivative *derivative, wk_tensors inpu
     if (!node) return NULL;
 
     memset(node, 0, head);
-    wk_object_init(&node->object, destroy);
+    wk_object_init(&node->object, wk_destroy_node);
     node->allocator = c->allocator;
     node->size = size;
     node->sequence = next_sequence();

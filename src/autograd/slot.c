@@ -44,6 +44,8 @@ wk_tensor *wk_slot_get(wk_ctx *c, wk_slot *slot) {
     return grad;
 }
 
+wk_tensor *wk_slot_peek(const wk_slot *slot) { return slot->grad; }
+
 static void replace(wk_slot *slot, wk_tensor *grad, bool only_if_open) {
     wk_tensor *former = NULL;
     wk_lock(&slot->lock);

@@ -13,6 +13,9 @@ void wk_slot_open(wk_slot *slot, bool is_open);
 wk_tensor *wk_slot_get(wk_ctx *c, wk_slot *slot);
 void wk_slot_set(wk_slot *slot, wk_tensor *grad);
 
+/** The same, borrowed, for a caller that knows that no other thread uses the slot. */
+wk_tensor *wk_slot_peek(const wk_slot *slot);
+
 /** Adds a gradient of this form. If `may_take`, the caller has no more use for its memory. */
 bool wk_slot_add(wk_ctx *c, wk_slot *slot, const wk_form *form, wk_tensor *grad, bool may_take);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /** A base may have a base of its own, to any depth. */
-static void destroy(wk_object *object) {
+void wk_destroy_tensor(wk_object *object) {
     for (wk_tensor *self = (wk_tensor *)object, *base; self; self = base) {
         wk_storage *storage = self->storage;
         wk_object *history = atomic_load_explicit(&self->history, memory_order_relaxed);
@@ -20,7 +20,7 @@ static void destroy(wk_object *object) {
 }
 
 WK_INLINE void start(wk_ctx *c, wk_tensor *self, wk_storage *storage, wk_dtype dtype) {
-    wk_object_init(&self->object, destroy);
+    wk_object_init(&self->object, wk_destroy_tensor);
     atomic_init(&self->history, NULL);
     self->storage = storage;
     self->base = NULL;

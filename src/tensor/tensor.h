@@ -29,6 +29,8 @@ struct wk_tensor {
     int64_t strides[WK_MAX_DIMS];
 };
 
+void wk_destroy_tensor(wk_object *object);
+
 /** An uninitialised tensor of a valid shape. `strides` has no gaps; NULL means row-major. */
 wk_tensor *wk_tensor_new(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, int ndim,
                          const int64_t *sizes, const int64_t *strides);

@@ -1,4 +1,5 @@
 /** Gradients from C: the calls, their mistakes, depth, threads, and allocations that fail. */
+#include "counting_allocator.h"
 #include "table_calls.h"
 
 #include <pthread.h>
@@ -187,6 +188,115 @@ static void threads_share_a_graph_and_a_leaf(void **state) {
     wk_ctx_free(c);
 }
 
+static size_t bytes_requested;
+
+static void *allocate_and_tally(void *state, size_t size, size_t alignment) {
+    bytes_requested += size;
+    return allocate_and_count(state, size, alignment);
+}
+
+/** The bytes that are ever allocated stand for the work. */
+static size_t cost_of(void (*work)(wk_ctx *c, int64_t count), int64_t count) {
+    memory_use use = {0};
+    const wk_allocator allocator = {allocate_and_tally, release_and_count, &use};
+    wk_ctx *c = wk_ctx_new(&allocator);
+    bytes_requested = 0;
+    work(c, count);
+    assert_ok(c);
+    wk_ctx_free(c);
+    return bytes_requested;
+}
+
+static bool grows_linearly(void (*work)(wk_ctx *c, int64_t count)) {
+    return cost_of(work, 400) < 6 * cost_of(work, 100);
+}
+
+enum { WIDTH = 256, WAYS_TO_A_ROW = 13 };
+static int way_to_a_row, derivative_order;
+
+static wk_tensor *row_of(wk_ctx *c, wk_tensor *x, wk_tensor *repeated, int64_t i) {
+    wk_tensor *index = wk_full(c, WK_LIST(1), wk_int(c, i));
+    switch (way_to_a_row) {
+    case 0: return wk_index(c, x, WK_INDEX(WK_AT(i)));
+    case 1: return wk_select(c, x, 0, i);
+    case 2: return wk_narrow(c, x, 0, i, 1);
+    case 3: return wk_select(c, wk_t(c, x), 1, i);
+    case 4: return wk_narrow(c, wk_flatten(c, x), 0, i * WIDTH, WIDTH);
+    case 5: return wk_select(c, repeated, 0, i);
+    case 6: return wk_index(c, x, WK_INDEX(WK_BY(index)));
+    case 7: return wk_index_select(c, x, 0, index);
+    case 8: return wk_gather(c, x, 0, wk_view(c, index, WK_LIST(1, 1)));
+    case 9: return wk_take(c, x, index);
+    case 10: return wk_embedding(c, index, x);
+    case 11: return wk_sin_(c, wk_select(c, x, 0, i));
+    default: {
+        wk_tensor *row = wk_add(c, wk_select(c, x, 0, i ? i - 1 : 0), wk_int(c, 1));
+        return wk_assign_(c, x, WK_INDEX(WK_AT(i)), row) ? row : NULL;
+    }
+    }
+}
+
+static void differentiate_row_by_row(wk_ctx *c, int64_t count) {
+    wk_tensor *leaf = wk_ones(c, WK_LIST(count, WIDTH), WK_REQUIRES_GRAD), *x = wk_clone(c, leaf);
+    wk_tensor *repeated = wk_expand_as(c, wk_select(c, leaf, 0, 0), x), *y = wk_int(c, 0);
+    for (int64_t i = 0; i < count; i++)
+        y = wk_add(c, y, wk_sum(c, wk_exp(c, wk_neg(c, row_of(c, x, repeated, i)))));
+    if (derivative_order == 2) {
+        wk_gradients(c, WK_TENSORS(y), &leaf, 1, &x, WK_CREATE_GRAPH);
+        y = wk_sum(c, x);
+    }
+    wk_backward(c, y);
+}
+
+static void a_pass_through_each_row_of_a_tensor_is_linear(void **state) {
+    (void)state;
+    for (derivative_order = 1; derivative_order <= 2; derivative_order++)
+        for (way_to_a_row = 0; way_to_a_row < WAYS_TO_A_ROW; way_to_a_row++)
+            if (!grows_linearly(differentiate_row_by_row))
+                fail_msg("way %d, derivative %d", way_to_a_row, derivative_order);
+}
+
+static void add_and_remove_hooks(wk_ctx *c, int64_t count) {
+    static char states[1000];
+    wk_tensor *x = leaf_of(c, 1, 2);
+    for (int64_t i = 0; i < count; i++) wk_add_grad_hook(c, x, doubling_hook, NULL, &states[i]);
+    for (int64_t i = 1; i < count; i++) wk_remove_grad_hook(c, x, doubling_hook, &states[i]);
+    wk_backward(c, wk_sum(c, x));
+    assert_values(c, wk_grad_of(c, x), 2, 2);
+}
+
+static void many_hooks_take_linear_work(void **state) {
+    (void)state;
+    assert_true(grows_linearly(add_and_remove_hooks));
+}
+
+static void count_state(void *count, void (*deleter)(void *), void *state) {
+    *(int *)count += deleter == count_deletion && state == &deletions;
+}
+
+static void follow_if_unshared(void *count, void *handle) {
+    if (wk_reference_count(handle) == 1)
+        wk_traverse(handle, &(wk_visitor){follow_if_unshared, count_state, count});
+}
+
+static int states_owned_by(wk_tensor *tensor) {
+    int count = 0;
+    follow_if_unshared(&count, tensor);
+    return count;
+}
+
+static void a_collector_finds_the_states_that_a_tensor_holds(void **state) {
+    wk_ctx *c = *state;
+    wk_tensor *x = leaf_of(c, 1, 2), *y = wk_sin(c, cube(c, x));
+    wk_add_grad_hook(c, x, doubling_hook, count_deletion, &deletions);
+    wk_unwind(c, 0, WK_KEEP(x, y));
+    assert_int_equal(states_owned_by(y), 1);
+    wk_unwind(c, 0, WK_KEEP(y));
+    assert_int_equal(states_owned_by(y), 2);
+    wk_traverse(NULL, NULL);
+    assert_int_equal(wk_reference_count(NULL), 0);
+}
+
 static recipe current;
 static bool creates_graph, gave_a_list;
 
@@ -227,7 +337,8 @@ static void use_the_whole_graph(wk_ctx *c) {
     wk_retain_grad(c, y);
     wk_add_grad_hook(c, y, doubling_hook, NULL, NULL);
     wk_remove_grad_hook(c, y, doubling_hook, c);
-    wk_sin_(c, wk_select(c, y, 0, 1));
+    wk_exp_(c, wk_select(c, y, 0, 1));
+    stale = wk_add(c, stale, wk_sum(c, wk_select(c, wk_permute(c, y, WK_LIST(1, 0, 2, 3)), 0, 1)));
     y = wk_conv2d(c, y, x, WK_STRIDE(2), WK_PADDING(2));
     y = wk_scaled_dot_product_attention(c, y, y, y, WK_IS_CAUSAL, WK_DROPOUT_P(0.5));
     y = wk_batch_norm(c, y, NULL, NULL, WK_TRAINING);
@@ -255,6 +366,9 @@ int main(void) {
         CONTEXT_TEST(functions_and_hooks_of_your_own),
         CONTEXT_TEST(graphs_of_any_depth_need_little_stack),
         CONTEXT_TEST(threads_share_a_graph_and_a_leaf),
+        CONTEXT_TEST(a_pass_through_each_row_of_a_tensor_is_linear),
+        CONTEXT_TEST(many_hooks_take_linear_work),
+        CONTEXT_TEST(a_collector_finds_the_states_that_a_tensor_holds),
         CONTEXT_TEST(any_allocation_may_fail_in_any_operator),
         CONTEXT_TEST(any_allocation_may_fail_around_the_operators),
     };
