@@ -36,7 +36,8 @@ WK_API bool wk_synchronize(wk_ctx *c, wk_device device);
 WK_API bool wk_empty_device_cache(wk_ctx *c, wk_device device);
 
 /** Freed blocks of over 16 KiB are kept for reuse, up to a limit that starts at 512 MiB. They
- *  are given back before any allocation is refused. */
+ *  are given back before any allocation is refused. Under RLIMIT_AS, RLIMIT_DATA or a control
+ *  group's limit, they also take at most a sixteenth of the memory that is left. */
 WK_API void wk_set_cache_limit(size_t bytes);
 WK_API size_t wk_cached_bytes(void);
 WK_API void wk_empty_cache(void);

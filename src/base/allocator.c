@@ -17,6 +17,14 @@
 
 enum { MOST_BLOCKS = 256 };
 
+// Another library cannot empty the cache when its allocation fails. So under a limit on the
+// process's memory, the cache takes only this share of what is left.
+enum { HEADROOM_SHARE = 16 };
+
+// The limits are read again when this much has been freed, and the use of memory at most this
+// often.
+enum { BYTES_BETWEEN_CHECKS = 16 << 20, NANOSECONDS_BETWEEN_READINGS = 10000000 };
+
 typedef struct {
     void *start;
     size_t size;
@@ -27,7 +35,12 @@ static struct {
     block blocks[MOST_BLOCKS]; // oldest first
     int count;
     size_t bytes, limit;
-} cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = (size_t)512 << 20};
+
+    size_t allowance; // what the process's limits leave for the cache
+    size_t freed_since_check;
+    wk_memory_sizes process_limits;
+    int64_t read_at;
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = (size_t)512 << 20, .allowance = SIZE_MAX};
 
 static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
 static void unlock_cache(void) { pthread_mutex_unlock(&cache.lock); }
@@ -103,6 +116,33 @@ static void *allocate(void *state, size_t size, size_t alignment) {
     return start;
 }
 
+static size_t least_of(size_t a, size_t b) { return a < b ? a : b; }
+
+/** What would be left under a limit if the cache were empty. */
+static size_t headroom(size_t limit, size_t used) {
+    used -= least_of(used, cache.bytes);
+    return limit - least_of(limit, used);
+}
+
+static void check_process_limits(void) {
+    cache.freed_since_check = 0;
+    const wk_memory_sizes limits = wk_memory_limits();
+    const bool has_changed = memcmp(&limits, &cache.process_limits, sizeof limits) != 0;
+    cache.process_limits = limits;
+    if (least_of(limits.address_space, least_of(limits.data, limits.resident)) == SIZE_MAX) {
+        cache.allowance = SIZE_MAX;
+        return;
+    }
+    const int64_t now = wk_now();
+    if (!has_changed && now - cache.read_at < NANOSECONDS_BETWEEN_READINGS) return;
+    cache.read_at = now;
+    const wk_memory_sizes used = wk_memory_in_use();
+    const size_t left = least_of(
+        headroom(limits.address_space, used.address_space),
+        least_of(headroom(limits.data, used.data), headroom(limits.resident, used.resident)));
+    cache.allowance = left / HEADROOM_SHARE;
+}
+
 static void release(void *state, void *start, size_t size, size_t alignment) {
     (void)state, (void)alignment;
     if (size <= WK_LARGEST_UNCACHED) {
@@ -113,9 +153,12 @@ static void release(void *state, void *start, size_t size, size_t alignment) {
     ASAN_POISON_MEMORY_REGION(freed.start, freed.size);
 
     lock_cache();
-    bool kept = freed.size <= cache.limit;
+    cache.freed_since_check += freed.size;
+    if (cache.freed_since_check >= BYTES_BETWEEN_CHECKS) check_process_limits();
+    const size_t limit = least_of(cache.limit, cache.allowance);
+    const bool kept = freed.size <= limit;
+    shrink_cache(kept ? limit - freed.size : limit, MOST_BLOCKS - kept);
     if (kept) {
-        shrink_cache(cache.limit - freed.size, MOST_BLOCKS - 1);
         cache.blocks[cache.count++] = freed;
         cache.bytes += freed.size;
     }

@@ -5,10 +5,12 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,66 +24,122 @@
 
 enum { LINE_BYTES = 1024 };
 
-/** The two numbers at the start of a file; 0 for each that is not there, or is "max". */
-static void read_numbers(const char *folder, const char *name, long numbers[2]) {
-    char path[2 * LINE_BYTES], line[64] = "", *rest;
+/** The numbers at the start of a file; 0 for each that is not there, or is "max". */
+static void read_numbers(const char *folder, const char *name, long *numbers, int count) {
+    char path[3 * LINE_BYTES], line[256] = "", *rest = line;
     snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
     if (file && !fgets(line, sizeof line, file)) line[0] = 0;
     if (file) fclose(file);
-    numbers[0] = strtol(line, &rest, 10);
-    numbers[1] = strtol(rest, NULL, 10);
+    for (int i = 0; i < count; i++) numbers[i] = strtol(rest, &rest, 10);
 }
 
-/** The CPU quota of one control group in processors, rounded up; INT_MAX if it has none. */
-static long quota_of(const char *folder) {
-    long quota[2], period[2];
-    read_numbers(folder, "cpu.max", quota);
+/** Reads one limit of the control group in a folder; LONG_MAX if it has none. */
+typedef long (*limit_reader)(const char *folder);
+
+/** In processors, rounded up. */
+static long cpu_quota_of(const char *folder) {
+    long quota[2];
+    read_numbers(folder, "cpu.max", quota, 2);
     if (quota[0] <= 0) { // version 1 keeps them in two files
-        read_numbers(folder, "cpu.cfs_quota_us", quota);
-        read_numbers(folder, "cpu.cfs_period_us", period);
-        quota[1] = period[0];
+        read_numbers(folder, "cpu.cfs_quota_us", &quota[0], 1);
+        read_numbers(folder, "cpu.cfs_period_us", &quota[1], 1);
     }
-    return quota[0] > 0 && quota[1] > 0 ? (quota[0] - 1) / quota[1] + 1 : INT_MAX;
+    return quota[0] > 0 && quota[1] > 0 ? (quota[0] - 1) / quota[1] + 1 : LONG_MAX;
 }
 
-/** The least quota of a group and its ancestors. */
-static long quota_along(const char *mount, const char *group) {
-    char folder[LINE_BYTES + 32];
-    snprintf(folder, sizeof folder, "%s%s", mount, group);
-    long least = quota_of(folder);
-    for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
-        *slash = 0;
-        long quota = quota_of(folder);
-        if (quota < least) least = quota;
+static long memory_limit_of(const char *folder) {
+    static const char *const names[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
+    long least = LONG_MAX, limit;
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
+        read_numbers(folder, names[i], &limit, 1);
+        if (limit > 0 && limit < least) least = limit;
     }
     return least;
 }
 
-static long cpu_quota(void) {
-    long least = INT_MAX;
-    FILE *groups = fopen("/proc/self/cgroup", "re");
+/** The least limit of a group and its ancestors. */
+static long limit_along(const char *mount, const char *group, limit_reader limit_of) {
+    char folder[2 * LINE_BYTES];
+    snprintf(folder, sizeof folder, "%s%s", mount, group);
+    long least = limit_of(folder);
+    for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
+        *slash = 0;
+        long limit = limit_of(folder);
+        if (limit < least) least = limit;
+    }
+    return least;
+}
+
+/** Whether a line such as "4:cpu,cpuacct:/group" starts its list with the controller. */
+static bool is_for(const char *line, const char *controller) {
+    const char *list = strchr(line, ':');
+    const size_t length = strlen(controller);
+    return list && !strncmp(list + 1, controller, length) &&
+           (list[1 + length] == ',' || list[1 + length] == ':');
+}
+
+static long group_limit(const char *root, const char *controller, limit_reader limit_of) {
+    long least = LONG_MAX;
+    char path[LINE_BYTES];
+    snprintf(path, sizeof path, "%s/proc/self/cgroup", root);
+    FILE *groups = fopen(path, "re");
     for (char line[LINE_BYTES]; groups && fgets(line, sizeof line, groups);) {
         line[strcspn(line, "\n")] = 0;
         const char *group = strchr(line, '/');
         bool unified = !strncmp(line, "0::", 3);
-        if (!group || !(unified || strstr(line, ":cpu,") || strstr(line, ":cpu:"))) continue;
-        long quota = quota_along(unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu", group);
-        if (quota < least) least = quota;
+        if (!group || !(unified || is_for(line, controller))) continue;
+        snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s", root, unified ? "." : controller);
+        long limit = limit_along(path, group, limit_of);
+        if (limit < least) least = limit;
     }
     if (groups) fclose(groups);
     return least;
+}
+
+size_t wk_group_memory_limit(const char *root) {
+    const long limit = group_limit(root, "memory", memory_limit_of);
+    return limit > LONG_MAX / 2 ? SIZE_MAX : (size_t)limit; // version 1 gives a huge one for none
+}
+
+static size_t soft_limit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX
+                                                                          : limit.rlim_cur;
+}
+
+wk_memory_sizes wk_memory_limits(void) {
+    static atomic_size_t of_group; // read once, since it takes many files
+    if (!of_group) of_group = wk_group_memory_limit("");
+    return (wk_memory_sizes){soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA), of_group};
+}
+
+wk_memory_sizes wk_memory_in_use(void) {
+    enum { SIZE, RESIDENT, SHARED, TEXT, LIBRARIES, DATA, FIELDS };
+    long pages[FIELDS];
+    read_numbers("/proc/self", "statm", pages, FIELDS);
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    return (wk_memory_sizes){(size_t)pages[SIZE] * page, (size_t)pages[DATA] * page,
+                             (size_t)(pages[RESIDENT] - pages[SHARED]) * page};
 }
 
 int wk_usable_processors(void) {
     cpu_set_t allowed;
     long count = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN)
                                                                 : CPU_COUNT(&allowed);
-    long quota = cpu_quota();
+    long quota = group_limit("", "cpu", cpu_quota_of);
     return count < 1 ? 1 : (int)(quota < count ? quota : count);
 }
 
 #else
+
+size_t wk_group_memory_limit(const char *root) {
+    (void)root;
+    return SIZE_MAX;
+}
+
+wk_memory_sizes wk_memory_limits(void) { return (wk_memory_sizes){SIZE_MAX, SIZE_MAX, SIZE_MAX}; }
+wk_memory_sizes wk_memory_in_use(void) { return (wk_memory_sizes){0}; }
 
 int wk_usable_processors(void) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);

@@ -14,6 +14,20 @@ int wk_usable_processors(void);
 /** Whether the processor, and the system, can run the named instruction set. */
 bool wk_processor_runs(const char *isa);
 
+/** In bytes. `resident` leaves out the pages of files, which the system can drop. */
+typedef struct {
+    size_t address_space, data, resident;
+} wk_memory_sizes;
+
+/** RLIMIT_AS, RLIMIT_DATA and the control group's limit; SIZE_MAX for each that is not enforced. */
+wk_memory_sizes wk_memory_limits(void);
+
+/** What counts against those. It reads a file, so it is much slower. */
+wk_memory_sizes wk_memory_in_use(void);
+
+/** The last of the limits, from the /proc and /sys of a folder; "" for the system's. */
+size_t wk_group_memory_limit(const char *root);
+
 enum { WK_HUGE_PAGE = 2 << 20 };
 
 /** Fresh memory that starts on a huge page, and lies on such pages where the system allows.

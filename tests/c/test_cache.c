@@ -1,7 +1,9 @@
 /** The built-in allocator's cache of freed blocks. */
+#include "io_support.h"
 #include "samples.h"
 
 #include "base/allocator.h"
+#include "base/platform.h"
 
 enum { MIB = 1 << 20 };
 
@@ -74,6 +76,42 @@ static void it_is_emptied_before_a_refusal(void **state) {
     assert_null(wk_caching_allocator.allocate(NULL, SIZE_MAX, 64));
 }
 
+#if defined(__linux__)
+static void write_text(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void a_control_groups_limit_is_the_least_of_its_own_and_its_ancestors(void **state) {
+    (void)state;
+    const char *const folders[] = {"proc",
+                                   "proc/self",
+                                   "sys",
+                                   "sys/fs",
+                                   "sys/fs/cgroup",
+                                   "sys/fs/cgroup/job",
+                                   "sys/fs/cgroup/memory"};
+    const struct {
+        const char *path, *text;
+        size_t limit;
+    } files[] = {
+        {"proc/self/cgroup", "4:memory:/outside\n3:cpu,cpuacct:/\n0::/job\n", SIZE_MAX},
+        {"sys/fs/cgroup/job/memory.max", "max\n", SIZE_MAX},
+        {"sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n", SIZE_MAX},
+        {"sys/fs/cgroup/memory.max", "8589934592\n", (size_t)8 << 30},
+        {"sys/fs/cgroup/job/memory.high", "4096\n", 4096},
+        {"sys/fs/cgroup/memory/memory.limit_in_bytes", "1024\n", 1024},
+    };
+    for (size_t i = 0; i < WK_COUNT_OF(folders); i++) assert_int_equal(mkdir(folders[i], 0700), 0);
+    for (size_t i = 0; i < WK_COUNT_OF(files); i++) {
+        write_text(files[i].path, files[i].text);
+        assert_int_equal(wk_group_memory_limit("."), files[i].limit);
+    }
+    for (size_t i = 0; i < WK_COUNT_OF(files); i++) remove(files[i].path);
+    for (size_t i = WK_COUNT_OF(folders); i--;) remove(folders[i]);
+}
+#endif
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(a_large_block_is_reused_for_a_similar_size),
@@ -81,6 +119,9 @@ int main(void) {
         CONTEXT_TEST(the_limit_always_holds),
         CONTEXT_TEST(the_number_of_blocks_is_bounded),
         CONTEXT_TEST(it_is_emptied_before_a_refusal),
+#if defined(__linux__)
+        CONTEXT_TEST(a_control_groups_limit_is_the_least_of_its_own_and_its_ancestors),
+#endif
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, enter_test_folder, leave_test_folder);
 }

@@ -141,6 +141,28 @@ def test_no_tensor_leaks():
     assert int(run(source)) < 2**20
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these limits")
+@pytest.mark.parametrize("limit, use", [("RLIMIT_AS", "VmSize"), ("RLIMIT_DATA", "VmData")])
+def test_freed_tensors_leave_room_for_numpy(limit, use):
+    run(f"""if True:
+        import numpy, re, resource, wick
+        wick.empty(25 << 20)  # so that the limit comes after the cache has first looked for one
+        wick.empty_cache()
+        used = int(re.search(r"{use}:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+        resource.setrlimit(resource.{limit}, (used + (700 << 20),) * 2)
+        for size in (25 << 20, 1 << 20):
+            tensors = [wick.empty(size) for _ in range((100 << 20) // size)]
+            del tensors
+            numpy.empty(600 << 20, "uint8")
+    """)
+
+
+def test_lists_of_results_hold_the_arguments_themselves():
+    x, y = wick.ones(1), wick.ones(())
+    first, second = wick.atleast_1d(x, y)
+    assert first is x and second is not y and wick.atleast_1d([y, x])[1] is x
+
+
 def test_constants_and_functions_survive_pickling():
     for thing in (wick.sin, wick.tensor, wick.float16, wick.channels_last, wick.device("cpu")):
         assert pickle.loads(pickle.dumps(thing)) is copy.deepcopy(thing) is thing
