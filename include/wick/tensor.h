@@ -83,6 +83,9 @@ WK_API int64_t wk_stride(wk_ctx *c, const wk_tensor *tensor, int64_t dim);
 /** Elements between the start of the memory and the tensor's first element. */
 WK_API int64_t wk_storage_offset(const wk_tensor *tensor);
 
+/** The size of the memory that the tensor and its views share. */
+WK_API size_t wk_storage_bytes(const wk_tensor *tensor);
+
 /** Whether the elements lie without gaps in that order, such as WK_CONTIGUOUS_FORMAT. */
 WK_API bool wk_is_contiguous(const wk_tensor *tensor, wk_memory_format format);
 WK_API bool wk_is_read_only(const wk_tensor *tensor);

@@ -50,6 +50,10 @@ static PyObject *get_storage_offset(PyObject *self, void *Py_UNUSED(none)) {
     return PyLong_FromLongLong(wk_storage_offset(py_tensor_of(self)));
 }
 
+static PyObject *get_storage_bytes(PyObject *self, void *Py_UNUSED(none)) {
+    return PyLong_FromSize_t(wk_storage_bytes(py_tensor_of(self)));
+}
+
 static PyObject *get_data_ptr(PyObject *self, void *Py_UNUSED(none)) {
     return PyLong_FromSize_t((uintptr_t)wk_data(py_tensor_of(self)));
 }
@@ -120,6 +124,7 @@ PyGetSetDef py_properties[] = {
     {"ndim", get_ndim, NULL, "The number of dimensions.", NULL},
     {"itemsize", get_itemsize, NULL, "Bytes in one element.", NULL},
     {"nbytes", get_nbytes, NULL, "numel() times itemsize.", NULL},
+    {"_storage_bytes", get_storage_bytes, NULL, NULL, NULL},
     {"_version", get_version, NULL, "Counts the writes to the tensor's memory.", NULL},
     {0},
 };

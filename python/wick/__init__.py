@@ -2,6 +2,7 @@
 
 from wick import _C
 from wick import _backward as _backward
+from wick import _copies as _copies
 from wick import _numpy as _numpy
 from wick import cuda as cuda
 from wick import linalg as linalg

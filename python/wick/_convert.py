@@ -198,26 +198,9 @@ def _reduce(self: Tensor, protocol: int) -> tuple[Any, ...]:
     return _unpickle, (data, self.dtype, tuple(self.shape))
 
 
-def _copy(self: Tensor) -> Tensor:
-    return self.detach().requires_grad_(self.requires_grad)
-
-
-def _deepcopy(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    import copy
-
-    if not self.is_leaf:
-        raise RuntimeError("only a leaf tensor can be deep-copied; detach or clone this one")
-    made = self.detach().clone().requires_grad_(self.requires_grad)
-    if self.grad is not None:
-        made.grad = copy.deepcopy(self.grad, memo)
-    return made
-
-
 _METHODS = {
     "new_tensor": _new_tensor,
     "__reduce_ex__": _reduce,
-    "__copy__": _copy,
-    "__deepcopy__": _deepcopy,
 }
 for _name, _value in _METHODS.items():
     setattr(Tensor, _name, _value)

@@ -8,6 +8,7 @@ int64_t wk_numel(const wk_tensor *tensor) { return tensor ? wk_tensor_numel(tens
 const int64_t *wk_sizes(const wk_tensor *tensor) { return tensor ? tensor->sizes : NULL; }
 const int64_t *wk_strides(const wk_tensor *tensor) { return tensor ? tensor->strides : NULL; }
 int64_t wk_storage_offset(const wk_tensor *tensor) { return tensor ? tensor->offset : 0; }
+size_t wk_storage_bytes(const wk_tensor *tensor) { return tensor ? tensor->storage->size : 0; }
 bool wk_is_read_only(const wk_tensor *tensor) { return tensor && tensor->storage->read_only; }
 wk_tensor *wk_base(const wk_tensor *tensor) { return tensor ? tensor->base : NULL; }
 const void *wk_data(const wk_tensor *tensor) { return tensor ? wk_tensor_data(tensor) : NULL; }
