@@ -18,6 +18,10 @@ WK_API struct DLManagedTensorVersioned *wk_to_dlpack(wk_ctx *c, wk_tensor *tenso
 /** The same; a read-only tensor is refused. */
 WK_API struct DLManagedTensor *wk_to_dlpack_unversioned(wk_ctx *c, wk_tensor *tensor);
 
+/** DLPack's IS_COPIED flag. Set it on the export of a copy that nothing else will use. */
+WK_API void wk_dlpack_mark_copied(struct DLManagedTensorVersioned *managed);
+WK_API bool wk_dlpack_is_copied(const struct DLManagedTensorVersioned *managed);
+
 /** Before an export to a consumer that works on another CUDA stream: makes that cudaStream_t wait
  *  for all that wick has given the tensor's device. The host does not wait. From then on the
  *  deleters of that device's exports wait for every stream, so that no memory is reused too soon.

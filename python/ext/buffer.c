@@ -1,6 +1,33 @@
 /** A Tensor's memory through the buffer protocol, for memoryview, NumPy and file objects. */
 #include "module.h"
 
+#if __has_include(<execinfo.h>)
+#include <dlfcn.h>
+#include <execinfo.h>
+
+/** torch.asarray takes any buffer for a row of float32, and tries no other protocol first. It asks
+ *  just as a file's `readinto` does, so only the code that is calling tells them apart. */
+static bool is_asked_by_pytorch(void) {
+    enum {
+        MAX_FRAMES = 6,
+        CALLERS = 2
+    }; // PyObject_GetBuffer, unless it jumps here, and its caller
+    if (!PyDict_GetItemString(PyImport_GetModuleDict(), "torch")) return false;
+    void *frames[MAX_FRAMES];
+    const int count = backtrace(frames, MAX_FRAMES);
+    Dl_info own, found;
+    if (!dladdr(py_buffer_slots, &own)) return false;
+    for (int i = 0, callers = 0; i < count && callers < CALLERS; i++) {
+        if (!dladdr(frames[i], &found)) return false;
+        if (strstr(found.dli_fname, "libtorch_python")) return true;
+        callers += found.dli_fbase != own.dli_fbase;
+    }
+    return false;
+}
+#else
+static bool is_asked_by_pytorch(void) { return false; }
+#endif
+
 typedef struct {
     struct DLManagedTensorVersioned *loan; // keeps the memory from being moved
     Py_ssize_t shape[WK_MAX_DIMS], strides[WK_MAX_DIMS];
@@ -22,6 +49,8 @@ static const char *objection(const Py_buffer *view, int flags) {
         return "bfloat16 has no buffer format; convert the tensor, or view it as int16";
     if (view->len < 0) return "the tensor's size in bytes overflows";
     if (asks_for(flags, PyBUF_WRITABLE) && view->readonly) return "the tensor is read-only";
+    if (!asks_for(flags, PyBUF_ND) && is_asked_by_pytorch())
+        return "PyTorch would lose the tensor's dtype and shape; use torch.from_dlpack";
     char order = asks_for(flags, PyBUF_C_CONTIGUOUS) || !asks_for(flags, PyBUF_STRIDES) ? 'C'
                  : asks_for(flags, PyBUF_F_CONTIGUOUS)                                  ? 'F'
                  : asks_for(flags, PyBUF_ANY_CONTIGUOUS)                                ? 'A'

@@ -15,10 +15,11 @@ static void delete_if_unused(PyObject *capsule) {
         wk_dlpack_delete_unversioned(PyCapsule_GetPointer(capsule, UNVERSIONED));
 }
 
-static PyObject *capsule_of(wk_ctx *c, wk_tensor *tensor, bool versioned) {
+static PyObject *capsule_of(wk_ctx *c, wk_tensor *tensor, bool versioned, bool is_copy) {
     void *managed =
         versioned ? (void *)wk_to_dlpack(c, tensor) : wk_to_dlpack_unversioned(c, tensor);
     if (!managed) return NULL;
+    if (versioned && is_copy) wk_dlpack_mark_copied(managed);
     PyObject *capsule =
         PyCapsule_New(managed, versioned ? VERSIONED : UNVERSIONED, delete_if_unused);
     if (!capsule && versioned) wk_dlpack_delete(managed);
@@ -56,6 +57,15 @@ static bool read_stream(PyObject *object, dlpack_place place, void **stream) {
     return true;
 }
 
+/** Why the tensor cannot be exported to that place, or NULL. */
+static const char *objection(PyObject *self, dlpack_place wanted, bool moves, bool may_copy) {
+    if (wk_requires_grad(py_tensor_of(self)))
+        return "the tensor requires grad; export tensor.detach() instead";
+    if (moves && wanted.type != DLPACK_CPU)
+        return "a tensor is exported on its own device, or as a copy on the CPU";
+    return moves && !may_copy ? "an export to the CPU needs a copy, but copy is False" : NULL;
+}
+
 static PyObject *dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *number = Py_None, *max_version = Py_None, *device = Py_None, *copy = Py_None;
     const dlpack_place own = place_of(self);
@@ -69,28 +79,29 @@ static PyObject *dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
         (device != Py_None && !PyArg_Parse(device, "(ii)", &wanted.type, &wanted.id)) ||
         !read_stream(number, wanted, &stream))
         return NULL;
-    bool stays = wanted.type == own.type && (wanted.id == own.id || own.type == DLPACK_CPU);
-    if (!stays && (own.type != DLPACK_CUDA || wanted.type != DLPACK_CPU || copy == Py_False)) {
-        PyErr_SetString(
-            PyExc_BufferError,
-            "a tensor is exported on its own device, or from CUDA as a copy on the CPU");
-        return NULL;
-    }
+    const int must_copy = PyObject_IsTrue(copy);
+    if (must_copy < 0) return NULL;
+    const bool moves = wanted.type != own.type || (wanted.id != own.id && own.type != DLPACK_CPU);
+    const char *refusal = objection(self, wanted, moves, must_copy || copy == Py_None);
     py_scope scope = py_enter();
-    if (wk_requires_grad(py_tensor_of(self)))
-        wk_raise(scope.c, WK_EEXCHANGE, "the tensor requires grad; export tensor.detach() instead");
+    if (refusal) wk_raise(scope.c, WK_EEXCHANGE, refusal);
     wk_tensor *tensor = py_tensor_of(self);
-    if (!stays)
+    if (moves)
         tensor = wk_to(scope.c, tensor, WK_DEVICE(WK_CPU));
-    else if (copy == Py_True)
+    else if (must_copy)
         tensor = wk_clone(scope.c, tensor);
     if (stream) wk_make_stream_wait(scope.c, tensor, stream);
-    return py_leave(scope, capsule_of(scope.c, tensor, major >= 1));
+    return py_leave(scope, capsule_of(scope.c, tensor, major >= 1, moves || must_copy));
 }
 
 static PyObject *dlpack_device(PyObject *self, PyObject *Py_UNUSED(none)) {
     dlpack_place place = place_of(self);
     return Py_BuildValue("(ii)", place.type, place.id);
+}
+
+static PyObject *holds_copy(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return PyBool_FromLong(PyCapsule_IsValid(capsule, VERSIONED) &&
+                           wk_dlpack_is_copied(PyCapsule_GetPointer(capsule, VERSIONED)));
 }
 
 static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
@@ -161,6 +172,7 @@ PyMethodDef py_exchange_methods[] = {
 
 PyMethodDef py_exchange_functions[] = {
     {"_from_capsule", from_capsule, METH_O, "Takes the tensor out of a DLPack capsule."},
+    {"_holds_copy", holds_copy, METH_O, "Whether a DLPack capsule has the IS_COPIED flag."},
     {"_from_buffer", from_buffer, METH_VARARGS,
      "A tensor on an array's memory, given its dtype's name."},
     {0},

@@ -13,12 +13,12 @@ from wick import vulkan as vulkan
 from wick._C import *  # noqa: F403
 from wick._convert import as_tensor as as_tensor
 from wick._convert import asarray as asarray
-from wick._convert import from_dlpack as from_dlpack
 from wick._convert import from_numpy as from_numpy
 from wick._convert import frombuffer as frombuffer
 from wick._convert import is_tensor as is_tensor
 from wick._convert import tensor as tensor
 from wick._devices import set_default_device as set_default_device
+from wick._dlpack import from_dlpack as from_dlpack
 from wick._files import load as load
 from wick._files import load_metadata as load_metadata
 from wick._files import save as save

@@ -6,13 +6,22 @@ import sys
 
 from wick import _C
 from wick._C import Tensor
-from wick._dlpack import capsule_of
+from wick._dlpack import from_dlpack
 
 TYPE_CHECKING = False  # importing typing would take longer than all the rest
 if TYPE_CHECKING:
     from typing import Any, TypeGuard
 
     from numpy.typing import NDArray
+
+
+_BUFFER_CODES = {  # as the struct module spells them
+    "bool": ("?",),
+    "int": tuple("bhilqn"),
+    "uint": tuple("BHILQN"),
+    "float": tuple("efd"),
+    "complex": ("Zf", "Zd"),
+}
 
 
 def is_tensor(obj: object) -> TypeGuard[Tensor]:
@@ -34,25 +43,22 @@ def from_numpy(ndarray: NDArray[Any]) -> Tensor:
     return _C._from_buffer(ndarray, ndarray.dtype.name)
 
 
-def from_dlpack(
-    ext_tensor: Any, *, device: _C.device | str | None = None, copy: bool | None = None
-) -> Tensor:
-    """A tensor on the memory of any object with __dlpack__, or of a DLPack capsule."""
-    capsule = capsule_of(ext_tensor) if hasattr(ext_tensor, "__dlpack__") else ext_tensor
-    return _C._from_capsule(capsule).to(device, copy=bool(copy))
-
-
 def _shared(data: Any) -> Tensor | None:
     """An array of any library as a tensor, on its own memory where the layout allows."""
     if isinstance(data, Tensor):
         return data
-    if _is_numpy(data, "ndarray", "generic"):
-        array = sys.modules["numpy"].asarray(data)
-        try:
-            return from_numpy(array)
-        except ValueError:
-            return from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
-    return from_dlpack(data) if hasattr(data, "__dlpack__") else None
+    if not _is_numpy(data, "ndarray", "generic"):
+        if hasattr(data, "__dlpack__"):
+            return from_dlpack(data)
+        if not hasattr(data, "__array__"):
+            return None
+    import numpy
+
+    array = numpy.asarray(data)
+    try:
+        return from_numpy(array)
+    except ValueError:
+        return from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
 def _item_of_list(item: Any, dtype: _C.dtype | None) -> Tensor:
@@ -69,6 +75,8 @@ def _from_lists(data: Any, dtype: _C.dtype | None) -> Tensor:
     made = _C._from_nested(data, dtype)
     if made is not None:
         return made
+    if isinstance(data, memoryview):  # which cannot be iterated over if it has several dimensions
+        return _from_lists(data.tolist(), dtype).reshape(data.shape or ())
     if not isinstance(data, (list, tuple)):
         from collections.abc import Sequence
 
@@ -115,6 +123,16 @@ def tensor(
     return made.requires_grad_() if requires_grad else made
 
 
+def _on_buffer(view: memoryview, dtype: _C.dtype | None) -> Tensor:
+    if dtype is not None or (view.ndim == 1 and view.format in ("B", "c")):
+        return frombuffer(view, dtype=dtype or _C.get_default_dtype())
+    code = view.format.lstrip("@=<")
+    for kind, codes in _BUFFER_CODES.items():
+        if code in codes:
+            return _C._from_buffer(view, kind if kind == "bool" else f"{kind}{8 * view.itemsize}")
+    raise ValueError(f"asarray: no dtype has the buffer format {view.format!r}; give a dtype")
+
+
 def asarray(
     obj: Any,
     *,
@@ -124,11 +142,12 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """`as_tensor`, which `copy` may force to copy or forbid to. Any other object with the buffer
-    protocol is read as by `frombuffer`."""
+    protocol is read as by `frombuffer`. With no `dtype`, one that holds numbers other than plain
+    bytes keeps its own dtype and shape."""
     shared = _shared(obj)
     if shared is None and not isinstance(obj, (list, tuple, int, float, complex)):
         try:
-            shared = frombuffer(memoryview(obj), dtype=dtype or _C.get_default_dtype())
+            shared = _on_buffer(memoryview(obj), dtype)
         except TypeError:
             shared = None
     source = _from_lists(obj, dtype) if shared is None else shared

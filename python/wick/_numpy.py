@@ -8,6 +8,7 @@ from wick._convert import as_tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from numpy.typing import DTypeLike, NDArray
@@ -34,6 +35,14 @@ _REFLECTED = {
     "greater": "__lt__",
     "greater_equal": "__le__",
 }
+
+# NumPy's functions that call a member of their own name which means the same here. They then keep
+# the graph and the device. The members `max`, `nonzero` and `size`, say, mean something else.
+_SERVED_BY_MEMBERS = {
+    *("all", "any", "argmax", "argmin", "mean", "prod", "sum"),
+    *("around", "clip", "real", "round", "squeeze", "swapaxes"),
+}
+_OF_SHAPE_ALONE = ("ndim", "shape", "size")
 
 
 def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
@@ -65,10 +74,30 @@ def _as_array(
     return converted
 
 
-def _unwrapped(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(map(_unwrapped, value))
-    return numpy(value) if isinstance(value, Tensor) else value
+def _to_numpy(self: Tensor) -> NDArray[Any]:
+    """`numpy(force=True)`. matplotlib asks for this, and would otherwise take rows for columns."""
+    return numpy(self, force=True)
+
+
+def _read_only(tensor: Tensor) -> NDArray[Any]:
+    array = numpy(tensor)
+    array.flags.writeable = False
+    return array
+
+
+def _blank(tensor: Tensor) -> NDArray[Any]:
+    import numpy
+
+    return numpy.broadcast_to(0, tensor.shape)
+
+
+def _unwrapped(value: Any, convert: Callable[[Tensor], NDArray[Any]] = numpy) -> Any:
+    """With an array in place of each tensor."""
+    if type(value) in (tuple, list):
+        return type(value)(_unwrapped(item, convert) for item in value)
+    if type(value) is dict:
+        return {name: _unwrapped(item, convert) for name, item in value.items()}
+    return convert(value) if isinstance(value, Tensor) else value
 
 
 def _wrapped(result: Any) -> Any:
@@ -91,17 +120,58 @@ def _apply_ufunc(self: Tensor, ufunc: Any, method: str, *inputs: Any, **keywords
     if any(isinstance(target, Tensor) for target in (inputs[:1] if method == "at" else outs)):
         # Gradients would not notice the write, and ufunc.at writes even to read-only memory.
         raise TypeError(f"numpy.{ufunc.__name__} cannot write to a Tensor; use its .numpy()")
-    options = {name: _unwrapped(value) for name, value in keywords.items()}
-    result = getattr(ufunc, method)(*_unwrapped(inputs), **options)
+    result = getattr(ufunc, method)(*_unwrapped(inputs), **_unwrapped(keywords))
     results = result if isinstance(result, tuple) else (result,)
     outs = outs or (None,) * len(results)
     results = tuple(_wrapped(made) if out is None else out for made, out in zip(results, outs))
     return results if isinstance(result, tuple) else results[0]
 
 
+def _apply_function(
+    _self: Tensor, function: Any, types: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """NumPy's other functions see each tensor as an array, and write to none."""
+    import numpy
+
+    name = function.__name__ if function.__module__ == "numpy" else None
+    if {*types} <= {Tensor, numpy.ndarray}:  # otherwise another library must have its turn
+        function = getattr(function, "__wrapped__", function)
+
+    def call(convert: Callable[[Tensor], NDArray[Any]]) -> Any:
+        return function(*_unwrapped(args, convert), **_unwrapped(keywords, convert))
+
+    if name in _OF_SHAPE_ALONE:
+        return call(_blank)
+    if name in _SERVED_BY_MEMBERS and not hasattr(function, "__wrapped__"):
+        # No axes means all of them to wick, and none to NumPy.
+        if not any(type(arg) is tuple and not arg for arg in (*args, *keywords.values())):
+            try:
+                return function(*args, **keywords)
+            except (TypeError, RuntimeError):  # an option or a dtype that only NumPy has
+                pass
+        return _wrapped(call(_read_only))
+    result = call(_read_only)
+    parts = result if isinstance(result, (tuple, list)) else (result,)
+    if any(type(part) is numpy.ndarray and not part.flags.writeable for part in parts):
+        return call(Tensor.numpy)  # it only makes views, and those are writable if the tensor is
+    return result
+
+
+class _OnTypeAlone:
+    """NumPy looks for __array_function__ on the type. xarray and Dask look on the object, and would
+    then use a Tensor as if it had NumPy's methods and dtypes."""
+
+    def __get__(self, instance: Tensor | None, _owner: type) -> Callable[..., Any]:
+        if instance is not None:
+            raise AttributeError("__array_function__")
+        return _apply_function
+
+
 for _name, _value in {
     "numpy": numpy,
+    "to_numpy": _to_numpy,
     "__array__": _as_array,
+    "__array_function__": _OnTypeAlone(),
     "__array_ufunc__": _apply_ufunc,
 }.items():
     setattr(Tensor, _name, _value)

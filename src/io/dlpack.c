@@ -14,7 +14,7 @@ enum {
     CODE_COMPLEX = 5,
     CODE_BOOL = 6
 };
-enum { FLAG_READ_ONLY = 1 };
+enum { FLAG_READ_ONLY = 1, FLAG_IS_COPIED = 2 };
 
 typedef struct {
     void *data;
@@ -123,6 +123,10 @@ unversioned *wk_to_dlpack_unversioned(wk_ctx *c, wk_tensor *tensor) {
     return &shared->without_version;
 }
 
+void wk_dlpack_mark_copied(versioned *managed) {
+    if (managed) managed->flags |= FLAG_IS_COPIED;
+}
+
 bool wk_make_stream_wait(wk_ctx *c, wk_tensor *tensor, void *stream) {
     if (!wk_check_tensor(c, tensor, __func__)) return false;
     if (!is_cuda(wk_backend_of(tensor)))
@@ -132,6 +136,10 @@ bool wk_make_stream_wait(wk_ctx *c, wk_tensor *tensor, void *stream) {
 }
 
 // Import
+
+bool wk_dlpack_is_copied(const versioned *managed) {
+    return managed && managed->major == MAJOR_VERSION && managed->flags & FLAG_IS_COPIED;
+}
 
 void wk_dlpack_delete(versioned *managed) {
     if (managed && managed->deleter) managed->deleter(managed);

@@ -1,5 +1,6 @@
 """Data to and from Python's lists, NumPy and DLPack."""
 
+import ctypes
 import weakref
 
 import numpy as np
@@ -136,3 +137,74 @@ def test_a_tensor_that_requires_grad_is_not_exported():
     for export in (wick.Tensor.__dlpack__, memoryview):
         with pytest.raises(BufferError, match="detach"):
             export(x)
+
+
+def test_tensor_of_a_foreign_array_and_of_a_memoryview():
+    class Series:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([1.5, 2.5])
+
+    assert wick.tensor(Series()).tolist() == [1.5, 2.5]
+    assert wick.tensor(memoryview(np.eye(2))).tolist() == [[1, 0], [0, 1]]
+    assert wick.tensor(memoryview(np.ones((0, 2)))).shape == (0, 2)
+
+
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+def test_asarray_reads_a_typed_buffer_as_what_it_holds(dtype):
+    array = np.arange(12).astype(dtype).reshape(3, 4).T
+    np.testing.assert_array_equal(wick.asarray(memoryview(array)).numpy(), array, strict=True)
+
+
+class Producer:
+    """Notes what it is asked, and may claim another device or answer as it likes."""
+
+    def __init__(self, array, place=(1, 0), **answer):
+        self.array, self.place, self.answer, self.asked = array, place, answer, []
+
+    def __dlpack_device__(self):
+        return self.place
+
+    def __dlpack__(self, **options):
+        self.asked.append(options)
+        return self.array.__dlpack__(**options | self.answer)
+
+
+def flags_of(capsule):
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )(capsule, b"dltensor_versioned")
+    return ctypes.c_uint64.from_address(pointer + 24).value  # after the version and two pointers
+
+
+@pytest.mark.parametrize("copy", [None, False, True, np.True_, np.False_])
+def test_an_exported_copy_says_that_it_is_one(copy):
+    x = wick.zeros(2)
+    capsule = x.__dlpack__(max_version=(1, 0), copy=copy)
+    assert flags_of(capsule) == (2 if copy else 0)
+    assert (wick.from_dlpack(capsule).data_ptr() != x.data_ptr()) == bool(copy)
+
+
+def test_the_producer_makes_the_copy_or_else_wick_does():
+    array = np.ones(2)
+    willing, unwilling = Producer(array), Producer(array, copy=None)
+    copies = [wick.from_dlpack(p, copy=True) for p in (willing, unwilling, array.__dlpack__())]
+    array[:] = 0
+    assert willing.asked == [{"max_version": (1, 0), "copy": True}]
+    assert [x.tolist() for x in copies] == [[1, 1]] * 3
+    with pytest.raises(RuntimeError, match="borrowed"):  # so it was not copied twice
+        wick.zeros(9, out=copies[0][:0])
+
+
+def test_a_layout_that_no_tensor_has_is_copied_unless_that_is_forbidden():
+    array = np.arange(4.0)[::-1]
+    for copy in (None, True):
+        assert wick.from_dlpack(array, copy=copy).tolist() == [3, 2, 1, 0]
+    for source in (array, Producer(np.ones(2), copy=True)):
+        with pytest.raises(BufferError, match="copy is False"):
+            wick.from_dlpack(source, copy=False)
+
+
+def test_an_array_on_a_device_that_wick_lacks_is_asked_for_on_the_cpu():
+    producer = Producer(np.ones(2), place=(8, 0))
+    assert wick.from_dlpack(producer, device="cpu").tolist() == [1, 1]
+    assert producer.asked == [{"max_version": (1, 0), "dl_device": (1, 0)}]

@@ -92,6 +92,30 @@ def test_pickles_keep_the_device_and_files_the_values(x, tmp_path):
         assert_close(x, x.cpu())
 
 
+def test_deep_copies_stay_tied(x):
+    whole, column = copy.deepcopy([x, x[:, 1]])
+    whole.add_(1)
+    assert column.tolist() == [2, 5] and x[0, 0].item() == 0
+
+
+def test_dlpack_copies_between_devices_unless_that_is_forbidden(x, device):
+    assert np.from_dlpack(x, device="cpu").tolist() == x.tolist()
+    assert_close(wick.from_dlpack(x, device="cpu"), x.cpu())
+    assert_close(wick.from_dlpack(x.cpu().numpy(), device=device), x)
+    assert wick.from_dlpack(x, device=device, copy=False).data_ptr() == x.data_ptr()
+    assert wick.from_dlpack(x, copy=True).data_ptr() != x.data_ptr()
+    for source, target in [(x, "cpu"), (np.ones(2, "float32"), device)]:
+        with pytest.raises(BufferError, match="copy is False"):
+            wick.from_dlpack(source, device=target, copy=False)
+
+
+def test_the_gradients_of_rows_add_up(x):
+    y = x.requires_grad_() * 1
+    y[0] += y.t()[1, 1]
+    sum(row.square().sum() for row in y).backward()
+    assert x.grad.tolist() == [[8, 10, 12], [6, 38, 10]]
+
+
 def test_the_default_device(default_device, device):
     host = wick.ones(2, device="cpu")
     made = wick.rand(2), wick.tensor([[1], [2]]), wick.as_tensor(np.ones(2)), wick.eye(2)
