@@ -36,6 +36,15 @@ static void antialiasing_is_linear_in_the_width(void **state) {
     assert_linear(shrink, 500);
 }
 
+static wk_tensor *pool_widely(wk_ctx *c, int64_t taps) {
+    return wk_avg_pool1d(c, wk_ones(c, WK_LIST(1, 8, 5 * taps), WK_REQUIRES_GRAD), WK_LIST(taps));
+}
+
+static void pooling_is_linear_in_the_window(void **state) {
+    (void)state;
+    assert_linear(pool_widely, 500);
+}
+
 static wk_tensor *attend_in_a_batch(wk_ctx *c, int64_t batch) {
     wk_tensor *query = wk_ones(c, WK_LIST(batch, 32, 16, 8), WK_REQUIRES_GRAD);
     wk_tensor *key = wk_ones(c, WK_LIST(batch, 32, 2048, 8), WK_REQUIRES_GRAD);
@@ -62,6 +71,7 @@ static void shared_keys_are_not_copied_for_each_head(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(antialiasing_is_linear_in_the_width),
+        cmocka_unit_test(pooling_is_linear_in_the_window),
         cmocka_unit_test(attention_is_linear_in_the_batch),
         cmocka_unit_test(shared_keys_are_not_copied_for_each_head),
     };

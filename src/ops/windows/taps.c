@@ -5,7 +5,10 @@
 #include <math.h>
 #include <wick/ops.h>
 
-enum { TAPS_TO_CARRY = 64 }; // after which sums move to their totals, lest they drift
+enum {
+    TAPS_TO_CARRY = 64,   // after which sums move to their totals, lest they drift
+    PASSES_TO_CARRY = 16, // but not before taps have added so many terms to the average sum
+};
 
 typedef struct {
     const wk_window *window;
@@ -40,8 +43,11 @@ static bool for_each_tap(wk_ctx *c, const wk_window *window, tap_function functi
     const int64_t *out = operands[0]->sizes, *in = operands[1]->sizes;
     const wk_span down = useful_taps(&window->down, out[2], in[2]);
     const wk_span across = useful_taps(&window->across, out[3], in[3]);
+    const int64_t taps_to_a_pass =
+        sums ? wk_tensor_numel(sums) / wk_greater(wk_tensor_numel(operands[0]), 1) : 0;
+    const int64_t period = wk_greater(TAPS_TO_CARRY, PASSES_TO_CARRY * taps_to_a_pass);
     const bool carries = sums && wk_category_of(sums->dtype) >= WK_FLOATING &&
-                         (down.end - down.begin) * (across.end - across.begin) > TAPS_TO_CARRY;
+                         (down.end - down.begin) * (across.end - across.begin) > period;
     wk_tensor *totals = carries ? wk_zeros_like(c, sums) : NULL;
     const size_t mark = c->scope_count;
     int64_t done = 0;
@@ -52,7 +58,7 @@ static bool for_each_tap(wk_ctx *c, const wk_window *window, tap_function functi
                      reached_by(&window->across, x, out[3], in[3])};
             if (t.rows.begin < t.rows.end && t.columns.begin < t.columns.end)
                 function(c, &t, operands);
-            if (carries && ++done % TAPS_TO_CARRY == 0) wk_carry(c, totals, sums);
+            if (carries && ++done % period == 0) wk_carry(c, totals, sums);
             wk_scope_drop(c, mark);
         }
     if (carries) wk_add_(c, sums, totals);
