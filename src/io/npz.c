@@ -103,7 +103,9 @@ static bool is_separator(char byte) { return byte == '/' || byte == '\\'; }
 /** Whether unpacking it, here or on Windows, could write outside the folder. The suffix makes its
  *  last part harmless. */
 static bool leaves_folder(const char *name) {
-    if (is_separator(name[0]) || (name[0] && name[1] == ':' && is_separator(name[2]))) return true;
+    if (is_separator(name[0])) return true;
+    if (name[0] && name[1] == ':') name += 2; // a drive
+    if (is_separator(name[0])) return true;
     for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
         if ((dots == name || is_separator(dots[-1])) && is_separator(dots[2])) return true;
     return false;

@@ -142,7 +142,8 @@ def test_checksums_agree_with_zlibs(load, tmp_path, sizes):
 
 
 @pytest.mark.parametrize(
-    "name", ["/etc/a", "../a", "a/../../b", "\\a", "..\\a", "a/..\\b", "C:/a", "__MACOSX/._a"]
+    "name",
+    ["/etc/a", "../a", "a/../../b", "\\a", "..\\a", "a/..\\b", "C:/a", "C:../a", "__MACOSX/._a"],
 )
 def test_a_name_that_is_unsafe_as_a_path_is_not_written(tmp_path, name):
     with pytest.raises(ValueError, match="is a path in a zip archive"):
