@@ -45,7 +45,9 @@ wk_tensor *wk_spread_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_te
     wk_tensor *deviations =
         wk_sub(c, self, wk_mean(c, self, WK_DIM_LIST(over->dims, over->dim_count), WK_KEEPDIM));
     if (std) deviations = wk_divided(c, deviations, wk_kept(c, std, over));
-    return wk_mul(c, deviations, grad);
+    if (!wk_ready(c)) return NULL;
+    return wk_dtype_is_complex(self->dtype) ? wk_mul(c, deviations, grad)
+                                            : wk_weighted(c, deviations, grad);
 }
 
 wk_tensor *wk_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *result,

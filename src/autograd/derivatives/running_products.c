@@ -147,6 +147,14 @@ static wk_tensor *scaled_cumprod_gradient(wk_ctx *c, wk_tensor *grad, wk_tensor 
                   wk_sub(c, units, x.exponents));
 }
 
+/** Factors after the last result that has a gradient become 1 if they are not finite. */
+static wk_tensor *without_unused(wk_ctx *c, wk_tensor *self, wk_tensor *grad, int64_t dim) {
+    wk_tensor *zero = wk_int(c, 0);
+    wk_tensor *uses = wk_cumsum(c, wk_flip(c, wk_ne(c, grad, zero), WK_LIST(dim)), dim);
+    wk_tensor *is_used = wk_flip(c, wk_gt(c, uses, zero), WK_LIST(dim));
+    return wk_where(c, wk_logical_or_(c, is_used, wk_isfinite(c, self)), self, wk_int(c, 1));
+}
+
 /** The products before each element, times s[k] = grad[k] + self[k + 1] s[k + 1]. */
 wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int64_t dim) {
     const int64_t length = self->ndim ? self->sizes[wk_wrapped(dim, (size_t)self->ndim)] : 1;
@@ -156,8 +164,10 @@ wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int6
     wk_tensor *before = products_before(c, self, dim, length), *gradient = NULL;
     if (!is_moderate(c, before) || !is_moderate(c, wk_narrow(c, self, dim, -1, 1)) ||
         !is_moderate(c, wk_where(c, wk_eq(c, grad, wk_int(c, 0)), wk_int(c, 1), grad))) {
+        self = without_unused(c, self, grad, dim);
         gradient = scaled_cumprod_gradient(c, wk_detach(c, grad), wk_detach(c, self), dim, length);
         if (!c->records) return gradient;
+        before = products_before(c, self, dim, length);
     }
     wk_tensor *plain = wk_mul(
         c, linked_sums(c, grad, wk_narrow(c, self, dim, 1, length - 1), dim, length), before);

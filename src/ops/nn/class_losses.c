@@ -96,7 +96,11 @@ wk_tensor *wk_op_cross_entropy(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk
     if (label_smoothing > 0 && classes)
         target = wk_add_(c, wk_mul(c, target, wk_float(c, 1 - label_smoothing)),
                          wk_float(c, label_smoothing / (double)classes));
-    wk_tensor *terms = wk_weighted(c, wk_log_softmax(c, wk_widened(c, self), dim), target);
+    wk_tensor *logs = wk_log_softmax(c, wk_widened(c, self), dim), *zero = wk_int(c, 0);
+    if (wk_is_recorded(c, target)) // or an impossible class gives it an infinite gradient
+        logs = wk_where(c, wk_logical_or_(c, wk_isfinite(c, logs), wk_ne(c, target, zero)), logs,
+                        zero);
+    wk_tensor *terms = wk_weighted(c, logs, target);
     return wk_reduce_losses(c, wk_neg_(c, weighted_sum(c, terms, weight)), NULL, reduction, dtype);
 }
 

@@ -1,4 +1,5 @@
 /** Convolution in one and two dimensions. */
+#include "ops/nn/nn.h"
 #include "ops/windows/windows.h"
 
 #include <string.h>
@@ -90,8 +91,30 @@ static wk_tensor *slide(wk_ctx *c, const wk_sliding *sliding, wk_tensor *images,
     return is_done ? out : NULL;
 }
 
+/** Waits for the device. May also be false of elements whose sum overflows. */
+static bool is_finite(wk_ctx *c, wk_tensor *self) {
+    wk_tensor *sum = wk_sum(c, wk_detach(c, self), WK_DTYPE(wk_compute_dtype(self->dtype)));
+    return wk_item_int(c, wk_isfinite(c, sum));
+}
+
+/** A copy of a convolution's result, with a history that takes one tap at a time. */
+static wk_tensor *recorded_by_taps(wk_ctx *c, const wk_sliding *sliding, wk_tensor *result,
+                                   wk_tensor *input, wk_tensor *weight, wk_tensor *bias) {
+    wk_tensor *sums = wk_new_images(c, sliding, input, wk_compute_dtype(input->dtype));
+    input = wk_as_images(c, wk_widened(c, input), sliding->dims);
+    weight = wk_as_images(c, wk_widened(c, weight), sliding->dims);
+    if (!wk_ready(c) || !wk_convolve_by_taps(c, sums, input, weight, bias, &sliding->window))
+        return NULL;
+    // Empty sums tie both to the result even if every tap lies over the padding.
+    wk_add_(c, sums, wk_sum(c, wk_narrow(c, input, 0, 0, 0)));
+    wk_add_(c, sums, wk_sum(c, wk_narrow(c, weight, 0, 0, 0)));
+    wk_tensor *copy = wk_copy_(c, wk_empty_like(c, result), wk_reshape_as(c, sums, result));
+    return wk_copy_(c, wk_detach(c, copy), wk_detach(c, result)) ? copy : NULL;
+}
+
 /** A padding with a name is recorded as one of numbers. Where "same" needs one more element at the
- *  end than at the start, both get it, and the first output is left out. */
+ *  end than at the start, both get it, and the first output is left out. Its gradient of 0 would
+ *  make NaN of an element that is not finite, so such a convolution is recorded by taps. */
 static wk_tensor *convolve_by_numbers(wk_ctx *c, const wk_sliding *sliding, wk_tensor *input,
                                       wk_tensor *weight, wk_tensor *bias, bool is_same,
                                       int64_t groups) {
@@ -107,7 +130,10 @@ static wk_tensor *convolve_by_numbers(wk_ctx *c, const wk_sliding *sliding, wk_t
                         WK_DILATION(y->dilation, x->dilation), WK_GROUPS(groups));
     if (top) result = wk_narrow(c, result, -2, 1, sliding->out.sizes[2]);
     if (left) result = wk_narrow(c, result, -1, 1, sliding->out.sizes[3]);
-    return top || left ? wk_clone(c, result) : result;
+    if (!result || !(top || left)) return result;
+    if (!wk_tensor_numel(result) || (is_finite(c, input) && is_finite(c, weight)))
+        return wk_clone(c, result);
+    return recorded_by_taps(c, sliding, result, input, weight, bias);
 }
 
 /** A padding named "valid" adds none to that of the options. */

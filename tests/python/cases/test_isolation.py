@@ -133,6 +133,27 @@ def test_an_odd_padding_is_left_out_when_it_is_recorded(T, F):
     assert F.conv1d(T.ones(1, 1, 3), w, padding="same").tolist() == [[[INF, INF, 1]]]
 
 
+@pytest.mark.parametrize("garbage", [NAN, INF])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("shape", [(1, 3), (1, 1, 3), (1, 1, 1, 3), (1, 1, 3, 1)])
+def test_an_odd_padding_adds_no_term_to_a_gradient(T, F, garbage, dtype, shape):
+    def check(x, w, want):
+        x, w, bias = (T.tensor(v, dtype=getattr(T, dtype), requires_grad=True) for v in (x, w, [1]))
+        taps = w.view(1, 1, *[min(n, 2) for n in shape[2:] or shape[1:]])
+        y = (F.conv2d if len(shape) == 4 else F.conv1d)(x.view(shape), taps, bias, padding="same")
+        assert y.shape == shape and y.dtype == x.dtype
+        close(T.cat([y.flatten(), *T.autograd.grad(y.sum(), (x, w, bias))]), want)
+
+    check([garbage, 2, 3], [1, 10], [garbage, 33, 4, 1, 11, 11, garbage, 5, 3])
+    check([1, 2, 3], [1, garbage], [garbage, garbage, 4, 1, garbage, garbage, 6, 5, 3])
+
+
+def test_an_input_that_no_tap_reaches_has_a_gradient_of_zero(T, F):
+    x, w = T.full((1, 1), NAN, requires_grad=True), T.ones(1, 1, 2, requires_grad=True)
+    F.conv1d(x, w, padding="same", dilation=3).backward()
+    assert not x.grad.any() and not w.grad.any()
+
+
 @pytest.mark.parametrize("channels, stride", [(1, 1), (1, 2), (16, 1), (16, 2)])
 def test_transposed_convolution_spreads_an_infinite_weight_alone(T, F, channels, stride):
     w = np.ones((channels, channels, 3, 3), "float32")
@@ -228,6 +249,13 @@ def test_the_mean_beside_a_variance_is_the_mean(T, count):
             close(mean, [INF, -INF, INF, NAN, NAN, 1], 0, 0)
             close(spread, [NAN] * 5 + [0], 0, 0)
     assert T.var_mean(x[0], correction=0)[1].item() == INF
+
+
+@pytest.mark.parametrize("name", ["var_mean", "std_mean"])
+def test_an_unused_variance_leaves_the_gradient_of_the_mean(T, name):
+    x = T.tensor([1, INF, 2, 3], requires_grad=True)
+    getattr(T, name)(x)[1].backward()
+    assert x.grad.tolist() == [0.25] * 4
 
 
 @pytest.mark.parametrize("scale, offset", [(1, 0), (1, 1000), (1e-25, 0), (1e25, 0)])
@@ -352,6 +380,14 @@ def test_a_class_of_probability_or_weight_zero_may_be_impossible(T, F):
     loss = F.cross_entropy(x.expand(2, 3), T.tensor([0, 2]), T.tensor([1.0, 1, 0]))
     close(loss, math.log(2))
     close(T.autograd.grad(loss, x)[0], [[-0.5, 0.5, 0]])
+
+
+def test_a_teacher_that_learns_may_rule_a_class_out(T, F):
+    def gradients(*rest):
+        x, y = (T.tensor([*v, *rest], requires_grad=True) for v in ([1.0, 2], [2.0, 1]))
+        return T.stack(T.autograd.grad(F.cross_entropy(x, y.softmax(0)), (x, y)))
+
+    close(gradients(-INF), got(F.pad(gradients(), (0, 1))))
 
 
 @pytest.mark.parametrize("garbage", GARBAGE[:3])

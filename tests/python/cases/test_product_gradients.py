@@ -59,6 +59,15 @@ def test_a_long_product_that_leaves_the_range_and_returns(T):
         assert (grad * x).tolist() == pytest.approx([total] * 4000, rel=1e-4)
 
 
+@pytest.mark.parametrize("garbage", [math.nan, math.inf])
+def test_later_factors_reach_no_gradient(T, garbage):
+    x = T.tensor([2, 3, garbage, 4], requires_grad=True)
+    for again in (False, True):
+        (grad,) = T.autograd.grad(x.cumprod(0)[:2].sum(), x, create_graph=again)
+        assert grad.tolist() == [4, 2, 0, 0]
+    assert T.autograd.grad(grad.sum(), x)[0].tolist() == [1, 1, 0, 0]
+
+
 def test_complex_factors_of_any_size(T):
     x = T.tensor([1e30j, 1e30, 1e-30j, 1e-30], dtype=T.complex64, requires_grad=True)
     for y in (x.prod(), x.cumprod(0)[-1]):
