@@ -84,7 +84,7 @@ bench: checked python
 	$(PYTHON) bench/chart.py build/speed.txt docs/speed.svg
 	$(PYTHON) bench/models.py
 	$(PYTHON) bench/train.py
-	$(PYTHON) bench/variance.py vulkan
+	WICK_VULKAN_SOFTWARE=1 $(PYTHON) bench/variance.py vulkan
 
 lint: $(ENV)/ready
 	@tools/install-packages build test examples lint vulkan lavapipe

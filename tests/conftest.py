@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 import wick
 
 NEED_A_GPU = Path(__file__).parent / "python/devices"
+os.environ.setdefault("WICK_VULKAN_SOFTWARE", "1")  # it is listed after any GPU
 
 
 def pytest_addoption(parser):

@@ -120,6 +120,11 @@ static int preference(const wk_vk_adapter *adapter) {
     }
 }
 
+static bool allows_software(void) {
+    const char *setting = getenv("WICK_VULKAN_SOFTWARE");
+    return setting && strcmp(setting, "1") == 0;
+}
+
 static void consider(VkPhysicalDevice handle) {
     wk_vk_adapter adapter = {.handle = handle};
     wk_vk.GetPhysicalDeviceProperties(handle, &adapter.properties);
@@ -130,6 +135,12 @@ static void consider(VkPhysicalDevice handle) {
            !(families[adapter.queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
         adapter.queue_family++;
     if (adapter.queue_family == count || adapter.properties.apiVersion < VK_API_VERSION_1_1) return;
+    // It is far slower than wick's own CPU code, so a program that asks for a GPU must not get it.
+    if (adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU && !allows_software()) {
+        why_no_adapter = "no driver offers a GPU with Vulkan 1.1; there is only a software driver, "
+                         "which WICK_VULKAN_SOFTWARE=1 allows";
+        return;
+    }
 
     int at = adapter_count++;
     for (; at > 0 && preference(&adapters[at - 1]) < preference(&adapter); at--)

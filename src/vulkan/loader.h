@@ -35,7 +35,7 @@ typedef struct {
 /** Loads Vulkan if need be. As wk_driver's count. */
 int wk_vk_count_adapters(const char **why_none);
 
-/** Discrete GPUs come first, and processors last. */
+/** Discrete GPUs come first, and software drivers, if they were asked for, last. */
 const wk_vk_adapter *wk_vk_adapter_at(int index);
 
 bool wk_vk_has_extension(const wk_vk_adapter *adapter, const char *name);

@@ -61,11 +61,27 @@ def test_what_is_missing_is_named(variable, cause, tmp_path):
     run(script, **{variable: str(tmp_path / "absent")})
 
 
-def test_a_discrete_gpu_comes_first_and_tensors_cross_to_another(tmp_path):
+@pytest.fixture
+def plain(tmp_path):
+    """The manifest of lavapipe with no disguise."""
     library = os.environ.get("DISGUISE_DRIVER", "libvulkan_lvp.so")
-    plain = tmp_path / "plain.json"
+    manifest = tmp_path / "plain.json"
     driver = {"library_path": library, "api_version": "1.1.0"}
-    plain.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
+    manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
+    return manifest
+
+
+def test_a_software_driver_is_no_device_unless_it_is_asked_for(plain):
+    script = """
+        del os.environ["WICK_VULKAN_SOFTWARE"]
+        assert not wick.vulkan.is_available()
+        raises("only a software driver, which WICK_VULKAN_SOFTWARE=1 allows", ones, 1)"""
+    run(script, VK_ICD_FILENAMES=str(plain))
+    both = f"{plain}{os.pathsep}{DISGUISE}"
+    run("assert wick.vulkan.device_count() == 1", VK_ICD_FILENAMES=both, WICK_VULKAN_SOFTWARE="0")
+
+
+def test_a_discrete_gpu_comes_first_and_tensors_cross_to_another(plain):
     script = """
         assert wick.vulkan.device_count() == 2
         assert wick.vulkan.get_device_name(0) == "the least GPU"
