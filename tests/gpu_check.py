@@ -25,8 +25,16 @@ CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_coun
 MAX_SHARDS = 12  # each takes a context's worth of the device's memory
 BENCHMARK_SHARE = 0.3  # of a device's time
 DTYPES = {"cuda": "float32 float16 int64", "vulkan": "float32 float16 int32 bool"}
+# These operators have no sample in those dtypes. A Vulkan device need not have float64.
+OTHER_OPERATORS = (
+    "float_power complex polar bfloat16 double cfloat cdouble to imag view_as_real view_as_complex"
+)
+OTHER_DTYPES = {
+    "cuda": "float32 bfloat16 float64 complex64 complex128",
+    "vulkan": "float32 bfloat16 complex64",
+}
 SHARED_TESTS = [
-    "tests/python/devices",
+    *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/python/devices/test_*.py")),
     "tests/python/cases/test_numerics.py",
     "tests/python/cases/test_behaviours.py",
     "tests/python/test_random_statistics.py",
@@ -116,15 +124,27 @@ def checks_of(device: str) -> dict[str, Command]:
         folder = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
         sanitizer = shutil.which("compute-sanitizer", path=folder) or "compute-sanitizer"
         memcheck = ["env", "WICK_CUDA_DEBUG=memory", sanitizer, "--error-exitcode", "1"]
-        checks["compute-sanitizer"] = [*memcheck, *checks["test_methods"], "-m", "not slow"]
+        memcheck += [*checks["test_methods"], "-m", "not slow"]
+        checks = {"compute-sanitizer": memcheck} | checks  # first, since it is slow
 
     listing = (ROOT / "tests/conformance/operators.txt").read_text()
     operators = re.sub(r"^[#[].*", "", listing, flags=re.M).split()
     replay = [sys.executable, "tests/conformance/conformance.py"]
-    options = ["--progress", "--device", device, "--dtypes", *DTYPES[kind].split()]
+    options = ["--progress", "--device", device, "--dtypes"]
+    checks["conformance in other dtypes"] = [
+        *replay,
+        *OTHER_OPERATORS.split(),
+        *options,
+        *OTHER_DTYPES[kind].split(),
+    ]
     shards = min(CORES, MAX_SHARDS)
     return {
-        f"conformance {shard + 1}": [*replay, *operators[shard::shards], *options]
+        f"conformance {shard + 1}": [
+            *replay,
+            *operators[shard::shards],
+            *options,
+            *DTYPES[kind].split(),
+        ]
         for shard in range(shards)
     } | checks
 
@@ -197,6 +217,22 @@ def check(report: Report, device: str, deadline: float) -> bool:
     return all(passes)
 
 
+def check_all(wanted: list[str], folder: Path) -> int:
+    """The exit status."""
+    deadline = time.monotonic() + float(os.environ.get("GPU_CHECK_SECONDS", "570"))
+    report = Report(folder)
+    if not build(report, deadline):
+        return 1
+    devices = [device for device in wanted or DTYPES if is_present(report, device)]
+    verdicts = {device: "is MISSING" for device in wanted if device not in devices}
+    for done, device in enumerate(devices):
+        passed = check(report, device, share(deadline, 1 / (len(devices) - done)))
+        verdicts[device] = "passed" if passed else "FAILED"
+    summary = [f"{device} {verdict}" for device, verdict in verdicts.items()]
+    report.say("\n" + ("\n".join(summary) or "There is no GPU to check."))
+    return int(set(verdicts.values()) != {"passed"})
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -204,21 +240,9 @@ def main() -> int:
     )
     parser.add_argument("--logs", type=Path, default=BUILD / "logs", metavar="FOLDER")
     options = parser.parse_args()
-    deadline = time.monotonic() + float(os.environ.get("GPU_CHECK_SECONDS", "570"))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop_all)
-
-    report = Report(options.logs)
-    if not build(report, deadline):
-        return 1
-    devices = [device for device in options.devices or DTYPES if is_present(report, device)]
-    verdicts = {device: "is MISSING" for device in options.devices if device not in devices}
-    for done, device in enumerate(devices):
-        passed = check(report, device, share(deadline, 1 / (len(devices) - done)))
-        verdicts[device] = "passed" if passed else "FAILED"
-    summary = [f"{device} {verdict}" for device, verdict in verdicts.items()]
-    report.say("\n" + ("\n".join(summary) or "There is no GPU to check."))
-    return int(set(verdicts.values()) != {"passed"})
+    return check_all(options.devices, options.logs)
 
 
 if __name__ == "__main__":
