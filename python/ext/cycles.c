@@ -22,12 +22,16 @@ typedef struct {
 } claim;
 
 static PyTypeObject *claim_type;
+static bool was_outdated, is_retrying;
 
 /** Finalisers and other threads may run before the collector has decided. If they have called the
  *  library, the mirror may be wrong, so the callback is left unclaimed and survives this time. */
 static int traverse_claim(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
-    if (((claim *)self)->version == py_graph_version) Py_VISIT(((claim *)self)->callback);
+    if (((claim *)self)->version == py_graph_version)
+        Py_VISIT(((claim *)self)->callback);
+    else
+        was_outdated = true;
     return 0;
 }
 
@@ -157,6 +161,14 @@ static void mirror_if_due(bool is_full) {
     collections = 0;
 }
 
+/** Finalisers run only once, so a second collection frees what they made the first one keep. */
+static int collect_again(void *Py_UNUSED(none)) {
+    is_retrying = true;
+    PyGC_Collect();
+    is_retrying = false;
+    return 0;
+}
+
 /** One of gc.callbacks. */
 static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *args) {
     enum { OLDEST_GENERATION = 2 };
@@ -165,8 +177,11 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!PyArg_ParseTuple(args, "sO!", &phase, &PyDict_Type, &facts)) return NULL;
     drop_mirror();
     PyObject *generation = PyDict_GetItemString(facts, "generation");
-    if (callback_count && generation && !strcmp(phase, "start"))
-        mirror_if_due(PyLong_AsLong(generation) == OLDEST_GENERATION);
+    const bool is_full = generation && PyLong_AsLong(generation) == OLDEST_GENERATION;
+    const bool starts = !strcmp(phase, "start");
+    if (starts && callback_count) mirror_if_due(is_full);
+    if (!starts && is_full && was_outdated && !is_retrying) Py_AddPendingCall(collect_again, NULL);
+    was_outdated = false;
     return Py_NewRef(Py_None);
 }
 

@@ -146,6 +146,17 @@ def test_a_finaliser_may_keep_the_graph():
     assert len(seen) == 1
 
 
+def test_finalisers_that_call_wick_do_not_keep_cycles_for_good():
+    class Noisy(Model):
+        def __del__(self):
+            self.weight.sum()
+
+    for _ in range(5):
+        hooked_weight(Noisy())
+        gc.collect()
+    assert not [item for item in gc.get_objects() if type(item) is Noisy]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_exactly_the_unreachable_owners_in_a_random_graph_are_freed(seed):
     choose, count = random.Random(seed), 12
