@@ -5,25 +5,10 @@
 
 #include <wick/ops.h>
 
-/** Whether `part` has elements, and they are distinct ones of a dense `whole`. */
-static bool lies_within(const wk_form *part, const wk_form *whole) {
-    const int64_t extent = wk_extent(part->ndim, part->sizes, part->strides);
-    const int64_t start = part->offset - whole->offset;
-    return part->dtype == whole->dtype && extent > 0 && start >= 0 &&
-           start + extent <= wk_product(whole->sizes, whole->ndim) && wk_is_dense_form(whole) &&
-           !wk_may_overlap(*part);
-}
-
 bool wk_is_view_node(const wk_node *node) {
     if (node->derivative != &wk_part_derivative && node->derivative != &wk_derivative_as_strided)
         return node->is_view;
-    return lies_within(&node->operands[1].form, &node->operands[0].form);
-}
-
-wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part) {
-    const size_t ndim = (size_t)part->ndim;
-    return wk_as_strided(c, tensor, part->sizes, ndim, part->strides, ndim,
-                         WK_STORAGE_OFFSET(tensor->offset + part->offset - whole->offset));
+    return wk_lies_within(&node->operands[1].form, &node->operands[0].form);
 }
 
 static int64_t integer(const wk_step *s, int parameter) { return s->args[parameter].as.integer; }
@@ -40,7 +25,7 @@ static void add_narrow(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
 }
 
 static bool reads_within(const wk_step *s) {
-    return lies_within(s->results->form, s->inputs->form);
+    return wk_lies_within(s->results->form, s->inputs->form);
 }
 
 static void add_strided(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
@@ -94,11 +79,15 @@ static void add_embedding(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
 // Writes
 
 static bool writes_within(const wk_step *s) {
-    return lies_within(s->inputs[1].form, s->inputs[0].form);
+    return wk_lies_within(s->inputs[1].form, s->inputs[0].form);
 }
 
 static void undo_splice(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
     wk_tensor *written = wk_part_of(c, whole, s->inputs[0].form, s->inputs[1].form);
+    if (wk_covers(s->inputs[1].form, s->inputs[0].form) && s->node->operands[1].edge.node->args) {
+        wk_give(c, &s->inputs[1], written); // the operator gives the former value its gradient
+        return;
+    }
     wk_give(c, &s->inputs[1], wk_clone(c, written));
     wk_zero_(c, written);
     wk_give(c, &s->inputs[0], whole);

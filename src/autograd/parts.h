@@ -25,7 +25,3 @@ const wk_part_step *wk_part_step_for(const wk_step *s);
 
 /** Whether a node's results are elements of its first input, the only one with a gradient. */
 bool wk_is_view_node(const wk_node *node);
-
-/** The view of `tensor` that `part` is of `whole`. That is dense, and the tensor has its strides.
- */
-wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part);

@@ -14,6 +14,25 @@ bool wk_may_overlap(wk_form form) {
     return false;
 }
 
+static int64_t numel_of(const wk_form *form) { return wk_product(form->sizes, form->ndim); }
+
+bool wk_lies_within(const wk_form *part, const wk_form *whole) {
+    const int64_t extent = wk_extent(part->ndim, part->sizes, part->strides);
+    const int64_t start = part->offset - whole->offset;
+    return part->dtype == whole->dtype && extent > 0 && start >= 0 &&
+           start + extent <= numel_of(whole) && wk_is_dense_form(whole) && !wk_may_overlap(*part);
+}
+
+bool wk_covers(const wk_form *part, const wk_form *whole) {
+    return numel_of(part) == numel_of(whole) && wk_lies_within(part, whole);
+}
+
+wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part) {
+    const size_t ndim = (size_t)part->ndim;
+    return wk_as_strided(c, tensor, part->sizes, ndim, part->strides, ndim,
+                         WK_STORAGE_OFFSET(tensor->offset + part->offset - whole->offset));
+}
+
 /** A view with each dimension of stride 0 cut to one position, and the gradient summed to match. */
 static wk_tensor *without_repeats(wk_ctx *c, wk_tensor *view, wk_tensor **grad) {
     for (int d = 0; view && d < view->ndim; d++) {
@@ -84,11 +103,13 @@ static wk_tensor *shared_evenly(wk_ctx *c, wk_tensor *grad, const wk_form *form)
     return wk_div(c, grad, counts);
 }
 
-static bool is_empty(const wk_form *form) { return !wk_product(form->sizes, form->ndim); }
+static bool is_empty(const wk_form *form) { return !numel_of(form); }
 
 wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_form *whole,
                                const wk_form *part) {
     if (is_empty(whole) || is_empty(part)) return wk_new_zeros(c, grad, WK_EMPTY_LIST);
+    if (wk_covers(part, whole) && wk_is_like(grad, part) && wk_has_strides(part, grad->strides))
+        return wk_part_of(c, grad, part, whole);
     const stretch s = stretch_over(c, whole, part);
     wk_tensor *memory = memory_as(c, s, part);
     add_through(c, memory, window_on(c, s, part), grad);

@@ -19,3 +19,13 @@ wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_form *whole,
 
 /** Adds `grad` to a view of new, row-major zeros, and returns those. Passes NULL on. */
 wk_tensor *wk_filled(wk_ctx *c, wk_tensor *blank, wk_tensor *view, wk_tensor *grad);
+
+/** Whether `part` has elements, and they are distinct ones of a dense `whole`. */
+bool wk_lies_within(const wk_form *part, const wk_form *whole);
+
+/** Whether they are all of its elements, too. */
+bool wk_covers(const wk_form *part, const wk_form *whole);
+
+/** The view of `tensor` that `part` is of `whole`. That is dense, and the tensor has its strides.
+ */
+wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part);

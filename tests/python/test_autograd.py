@@ -245,6 +245,7 @@ VIEWS = [
     lambda t: t.movedim(0, -1),
     lambda t: t[None],
     lambda t: t.narrow(-1, 0, 1),
+    lambda t: t.view(-1) if t.is_contiguous() else t,
     lambda t: t.imag if t.is_complex() else t.flip(0),
 ]
 WRITES = [
