@@ -14,6 +14,11 @@ size_t py_graph_version;
 static size_t callback_count;
 static PyObject *rooted; // the lists of handles that are held from elsewhere; NULL with no mirror
 
+static struct {
+    size_t work, version, collections_since;
+    bool has_freed;
+} last; // of the last mirror
+
 /** Stands in the mirror for a graph's reference to a callback. */
 typedef struct {
     PyObject_HEAD
@@ -136,8 +141,8 @@ static void drop_mirror(void) {
     Py_CLEAR(rooted);
 }
 
-/** Returns how much work it was. Without the memory for a mirror, every callback survives. */
-static size_t make_mirror(void) {
+/** Without the memory for a mirror, every callback survives. */
+static void make_mirror(void) {
     mirroring m = {.shared = PyDict_New()};
     rooted = m.shared ? PyList_New(0) : NULL;
     if (!rooted || !mirror_all(&m)) {
@@ -146,19 +151,20 @@ static size_t make_mirror(void) {
     }
     Py_XDECREF(m.shared);
     PyMem_Free(m.tasks);
-    return m.work;
+    last.work = m.work;
+    last.version = py_graph_version;
+    last.collections_since = 0;
+    last.has_freed = false;
 }
 
 /** A collection of young objects is short. So that a large graph does not slow each of them, they
- *  and the calls between them must first have made up for the work of the last mirror. */
-static void mirror_if_due(bool is_full) {
-    enum { WORK_PER_COLLECTION = 500, WORK_PER_CALL = 4 };
-    static size_t work, version, collections;
-    const size_t calls = py_graph_version - version;
-    if (!is_full && ++collections * WORK_PER_COLLECTION + calls * WORK_PER_CALL < work) return;
-    work = make_mirror();
-    version = py_graph_version;
-    collections = 0;
+ *  and the calls between them must first have made up for the work of the last mirror, and many
+ *  times over if its collection freed no callback. */
+static bool is_due(void) {
+    enum { WORK_PER_COLLECTION = 500, WORK_PER_CALL = 4, FRUITLESS_FACTOR = 16 };
+    const size_t calls = py_graph_version - last.version;
+    return ++last.collections_since * WORK_PER_COLLECTION + calls * WORK_PER_CALL >=
+           last.work * (last.has_freed ? 1 : FRUITLESS_FACTOR);
 }
 
 /** Finalisers run only once, so a second collection frees what they made the first one keep. */
@@ -179,7 +185,7 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *args) {
     PyObject *generation = PyDict_GetItemString(facts, "generation");
     const bool is_full = generation && PyLong_AsLong(generation) == OLDEST_GENERATION;
     const bool starts = !strcmp(phase, "start");
-    if (starts && callback_count) mirror_if_due(is_full);
+    if (starts && callback_count && (is_full || is_due())) make_mirror();
     if (!starts && is_full && was_outdated && !is_retrying) Py_AddPendingCall(collect_again, NULL);
     was_outdated = false;
     return Py_NewRef(Py_None);
@@ -215,6 +221,7 @@ void py_release_callback(void *callable) {
     if (!Py_IsInitialized()) return;
     PyGILState_STATE state = PyGILState_Ensure();
     callback_count--;
+    last.has_freed |= rooted != NULL;
     py_graph_version++;
     Py_DECREF((PyObject *)callable);
     PyGILState_Release(state);
