@@ -32,10 +32,12 @@ def counts_after(rounds):
     for _ in range(rounds):
         exercise()
     gc.collect()
+    sys._clear_type_cache()  # each of its empty entries holds None
     return [sys.getrefcount(item) for item in (None, NotImplemented, True, False, (), 0, 1, "")]
 
 before, after = counts_after(50), counts_after(500)
-assert all(abs(a - b) < 100 for a, b in zip(before, after)), (before, after)
+if sys.version_info < (3, 12):  # an immortal object's count means nothing, and may drift
+    assert all(abs(a - b) < 100 for a, b in zip(before, after)), (before, after)
 """
 
 
