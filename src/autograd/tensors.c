@@ -3,6 +3,7 @@
 #include "autograd/hooks.h"
 #include "autograd/slot.h"
 #include "autograd/strided.h"
+#include "base/cleanup.h"
 
 bool wk_set_grad_enabled(wk_ctx *c, bool is_enabled) {
     const bool former = wk_is_grad_enabled(c);
@@ -112,7 +113,10 @@ bool wk_add_grad_hook(wk_ctx *c, wk_tensor *tensor, wk_grad_hook hook, void (*de
 }
 
 bool wk_remove_grad_hook(wk_ctx *c, wk_tensor *tensor, wk_grad_hook hook, void *state) {
-    if (!wk_check_tensor(c, tensor, __func__)) return false;
-    const wk_edge edge = wk_edge_of(c, tensor);
-    return edge.node ? wk_hooks_remove(c, edge, hook, state) : wk_ready(c);
+    wk_saved_error saved;
+    wk_begin_cleanup(c, &saved);
+    const wk_edge edge =
+        wk_check_tensor(c, tensor, __func__) ? wk_edge_of(c, tensor) : (wk_edge){0};
+    if (edge.node) wk_hooks_remove(c, edge, hook, state);
+    return wk_end_cleanup(c, &saved);
 }

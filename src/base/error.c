@@ -1,5 +1,5 @@
 /** The sticky error, and warnings. */
-#include "base/context.h"
+#include "base/cleanup.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -58,4 +58,20 @@ void wk_clear(wk_ctx *c) {
     c->status = WK_OK;
     c->system_error = 0;
     c->message[0] = 0;
+}
+
+void wk_begin_cleanup(wk_ctx *c, wk_saved_error *saved) {
+    saved->status = c ? c->status : WK_OK;
+    if (saved->status == WK_OK) return;
+    saved->system_error = c->system_error;
+    memcpy(saved->message, c->message, sizeof saved->message);
+    wk_clear(c);
+}
+
+bool wk_end_cleanup(wk_ctx *c, const wk_saved_error *saved) {
+    if (saved->status == WK_OK) return wk_ready(c);
+    c->status = saved->status;
+    c->system_error = saved->system_error;
+    memcpy(c->message, saved->message, sizeof c->message);
+    return false;
 }

@@ -1,4 +1,5 @@
 /** The back end of each device. */
+#include "base/cleanup.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "ops/ops.h"
@@ -52,8 +53,11 @@ bool wk_synchronize(wk_ctx *c, wk_device device) {
 }
 
 bool wk_empty_device_cache(wk_ctx *c, wk_device device) {
+    wk_saved_error saved;
+    wk_begin_cleanup(c, &saved);
     const wk_backend *backend = named_backend(c, device);
-    return backend && backend->empty_cache(c, backend);
+    if (backend) backend->empty_cache(c, backend);
+    return wk_end_cleanup(c, &saved);
 }
 
 void wk_set_default_device(wk_ctx *c, wk_device device) {

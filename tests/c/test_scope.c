@@ -94,6 +94,23 @@ static void callbacks_can_be_taken_away_while_an_error_is_pending(void **state) 
     assert_int_equal(calls, 0);
 }
 
+static wk_tensor *leave_gradient(wk_ctx *c, void *state, wk_tensor *grad) {
+    (void)c, (void)state, (void)grad;
+    return NULL;
+}
+
+static void a_hook_can_be_removed_while_an_error_is_pending(void **state) {
+    wk_ctx *c = *state;
+    int freed = 0;
+    wk_tensor *x = wk_ones(c, WK_LIST(2), WK_REQUIRES_GRAD);
+    wk_add_grad_hook(c, x, leave_gradient, count_call, &freed);
+    wk_raise(c, WK_EVALUE, "pending");
+    wk_remove_grad_hook(c, x, leave_gradient, &freed);
+    wk_remove_grad_hook(c, NULL, leave_gradient, &freed); // the first error still sticks
+    assert_int_equal(freed, 1);
+    assert_error(c, WK_EVALUE, "pending");
+}
+
 static void claimed_and_retained_handles_outlive_their_context(void **state) {
     int freed = 0;
     wk_ctx *brief = wk_ctx_new(NULL);
@@ -173,6 +190,7 @@ int main(void) {
         CONTEXT_TEST(unwinding_drops_and_keeps_while_an_error_is_pending),
         CONTEXT_TEST(a_server_keeps_nothing_of_its_failed_requests),
         CONTEXT_TEST(callbacks_can_be_taken_away_while_an_error_is_pending),
+        CONTEXT_TEST(a_hook_can_be_removed_while_an_error_is_pending),
         CONTEXT_TEST(claimed_and_retained_handles_outlive_their_context),
         CONTEXT_TEST(claiming_every_result_needs_no_unwinding),
         CONTEXT_TEST(claiming_an_older_result_leaves_marks_valid),

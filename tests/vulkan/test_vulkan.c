@@ -1,6 +1,8 @@
 /** Each family of primitives from C, so that the sanitizers see the back end's host code. */
 #include "support.h"
 
+#include "ops/ops.h"
+#include "vulkan/device.h"
 #include "vulkan/gzip.h"
 
 #include <stdlib.h>
@@ -48,6 +50,19 @@ static void primitives_agree_with_the_cpu(void **state) {
     assert_true(want > 1 && got > want * (1 - 1e-5) && got < want * (1 + 1e-5));
 }
 
+static void the_cache_can_be_emptied_while_an_error_is_pending(void **state) {
+    wk_ctx *c = *state;
+    const wk_vk_device *device = (const wk_vk_device *)wk_backend_for(c, WK_VULKAN);
+    wk_vk_address address = (uintptr_t)wk_data(wk_ones(c, WK_LIST(5), WK_DEVICE(WK_VULKAN)));
+    assert_ok(c);
+    wk_raise(c, WK_EVALUE, "pending");
+    wk_unwind(c, 0, WK_KEEP_NONE);
+    assert_non_null(wk_vk_block_at(device, address));
+    wk_empty_device_cache(c, WK_VULKAN);
+    assert_null(wk_vk_block_at(device, address));
+    assert_error(c, WK_EVALUE, "pending");
+}
+
 static bool from_sequence(void *state, uint32_t *words, size_t count) {
     for (size_t i = 0; i < count; i++) words[i] = (uint32_t)next_random(state);
     return true;
@@ -71,6 +86,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stored_and_fixed_blocks_unpack),
         CONTEXT_TEST(primitives_agree_with_the_cpu),
+        CONTEXT_TEST(the_cache_can_be_emptied_while_an_error_is_pending),
         CONTEXT_TEST(a_source_of_bits_serves_the_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
