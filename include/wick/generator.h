@@ -17,6 +17,10 @@
 /** A generator at the start of a seed's stream. */
 WK_API wk_generator *wk_generator_new(wk_ctx *c, uint64_t seed);
 
+/** A generator with a seed from the operating system. Until its state is set, it takes another in
+ *  the child of a fork, as a context's own default generator does. */
+WK_API wk_generator *wk_generator_unseeded(wk_ctx *c);
+
 /** A seed from the operating system. */
 WK_API uint64_t wk_system_seed(wk_ctx *c);
 

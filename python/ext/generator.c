@@ -51,7 +51,7 @@ static PyObject *construct(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObje
     Py_DECREF(cpu);
     if (!device) return NULL;
     py_scope scope = py_enter();
-    PyObject *self = wrap(scope.c, wk_generator_new(scope.c, wk_system_seed(scope.c)), device);
+    PyObject *self = wrap(scope.c, wk_generator_unseeded(scope.c), device);
     Py_DECREF(device);
     return py_leave(scope, self);
 }

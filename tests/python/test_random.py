@@ -382,3 +382,17 @@ def test_make_tensor_refuses_what_it_cannot_make():
     ):
         with pytest.raises(ValueError, match="make_tensor"):
             make_tensor(2, dtype=wick.int8, **options)
+
+
+def test_forked_children_share_a_stream_only_if_it_was_seeded():
+    code = """if True:
+        import os, wick
+        generators = None, wick.Generator(), wick.Generator().manual_seed(1)
+        for is_parent in (False, False, True):
+            if is_parent or not os.fork():
+                draws = (wick.randint(2**62, (), generator=g).item() for g in generators)
+                print(*draws, flush=True)
+                os._exit(0)
+            os.wait()"""
+    lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert [len(set(column)) for column in zip(*map(str.split, lines))] == [3, 3, 1]

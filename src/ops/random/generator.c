@@ -11,11 +11,18 @@ struct wk_generator {
     const wk_allocator *allocator;
     pthread_mutex_t lock; // of the seed and offset, or of the source's state
     uint64_t seed, offset;
+    bool is_unseeded;    // its seed is the system's, so the child of a fork takes another
+    unsigned generation; // of the process that took that seed
 
     wk_bit_source source; // NULL for Philox
     void (*deleter)(void *state);
     void *state;
 };
+
+static unsigned generation; // forks since wick first took a seed from the system
+
+static void count_fork(void) { generation++; }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
 
 static void destroy(wk_object *object) {
     wk_generator *self = (wk_generator *)object;
@@ -59,9 +66,37 @@ uint64_t wk_system_seed(wk_ctx *c) {
     return 0;
 }
 
+static wk_generator *mark_unseeded(wk_generator *self) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!self) return NULL;
+    pthread_once(&once, watch_forks);
+    self->is_unseeded = true;
+    self->generation = generation;
+    return self;
+}
+
+wk_generator *wk_generator_unseeded(wk_ctx *c) {
+    return mark_unseeded(wk_generator_new(c, wk_system_seed(c)));
+}
+
+/** Locks the seed and offset. Forked workers that nobody seeded must not all draw the same. */
+static bool lock_seed(wk_ctx *c, wk_generator *self) {
+    pthread_mutex_lock(&self->lock);
+    if (!self->is_unseeded || self->generation == generation) return true;
+    uint64_t seed = wk_system_seed(c);
+    if (!wk_ready(c)) {
+        pthread_mutex_unlock(&self->lock);
+        return false;
+    }
+    self->seed = seed;
+    self->offset = 0;
+    self->generation = generation;
+    return true;
+}
+
 wk_generator *wk_default_generator(wk_ctx *c) {
     if (!wk_ready(c)) return NULL;
-    if (!c->default_generator) c->default_generator = make(c, wk_system_seed(c));
+    if (!c->default_generator) c->default_generator = mark_unseeded(make(c, wk_system_seed(c)));
     return c->default_generator;
 }
 
@@ -78,8 +113,7 @@ static wk_generator *lock_state(wk_ctx *c, wk_generator *given) {
     if (!self) return NULL;
     if (self->source)
         return wk_fail(c, WK_EVALUE, "a generator with a source of its own has no seed or offset");
-    pthread_mutex_lock(&self->lock);
-    return self;
+    return lock_seed(c, self) ? self : NULL;
 }
 
 bool wk_generator_get_state(wk_ctx *c, wk_generator *generator, uint64_t *seed, uint64_t *offset) {
@@ -96,6 +130,7 @@ void wk_generator_set_state(wk_ctx *c, wk_generator *generator, uint64_t seed, u
     if (!self) return;
     self->seed = seed;
     self->offset = offset;
+    self->is_unseeded = false;
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -151,7 +186,7 @@ bool wk_next_stream(wk_ctx *c, wk_generator *generator, const wk_law *law, int64
             stream->words = words_from_source(c, self, law, wk_words_needed(law, count), backend);
         return wk_ready(c);
     }
-    pthread_mutex_lock(&self->lock);
+    if (!lock_seed(c, self)) return false;
     stream->seed = self->seed;
     stream->offset = self->offset++;
     pthread_mutex_unlock(&self->lock);
