@@ -122,7 +122,12 @@ static int preference(const wk_vk_adapter *adapter) {
 
 static bool allows_software(void) {
     const char *setting = getenv("WICK_VULKAN_SOFTWARE");
-    return setting && strcmp(setting, "1") == 0;
+    if (setting) return strcmp(setting, "1") == 0;
+    // Naming one driver's manifest to the loader asks for that driver, whatever it is.
+    const char *named = getenv("VK_DRIVER_FILES");
+    if (!named) named = getenv("VK_ICD_FILENAMES");
+    const size_t length = named ? strcspn(named, ":") : 0;
+    return length > strlen(".json") && !strcmp(named + length - strlen(".json"), ".json");
 }
 
 static void consider(VkPhysicalDevice handle) {

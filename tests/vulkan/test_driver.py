@@ -76,7 +76,8 @@ def test_a_software_driver_is_no_device_unless_it_is_asked_for(plain):
         del os.environ["WICK_VULKAN_SOFTWARE"]
         assert not wick.vulkan.is_available()
         raises("only a software driver, which WICK_VULKAN_SOFTWARE=1 allows", ones, 1)"""
-    run(script, VK_ICD_FILENAMES=str(plain))
+    run(script, VK_ICD_FILENAMES=str(plain.parent))
+    run('del os.environ["WICK_VULKAN_SOFTWARE"]; works()', VK_ICD_FILENAMES=str(plain))
     both = f"{plain}{os.pathsep}{DISGUISE}"
     run("assert wick.vulkan.device_count() == 1", VK_ICD_FILENAMES=both, WICK_VULKAN_SOFTWARE="0")
 
