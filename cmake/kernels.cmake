@@ -50,7 +50,7 @@ list(APPEND wick_isas portable)
 list(REMOVE_DUPLICATES wick_isas)
 # Behind a faster tier the portable one is a last resort, and not worth the size that -O3 gives it.
 if(NOT wick_isas STREQUAL portable AND wick_release_flags MATCHES -O3)
-  set(wick_portable_flags -O2)
+  set(wick_portable_flags -Os)
 endif()
 
 # Sets `result` to the sources. Each names a variant in a few macros and includes its template.
