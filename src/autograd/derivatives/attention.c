@@ -11,7 +11,7 @@
 #include <math.h>
 
 enum { QUERY, KEY, VALUE, MASK, INPUTS };
-enum { CACHED_SCORES = 1 << 19 }; // of a slice on the CPU
+enum { CACHED_SCORES = 1 << 18 }; // of a slice on the CPU
 
 typedef struct {
     wk_attention_slices all;
