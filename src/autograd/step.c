@@ -96,15 +96,35 @@ static wk_tensor *restored(wk_ctx *c, wk_node *node, size_t index, bool is_neede
                         : with_edge(c, tensor, (wk_edge){node, index - node->input_count});
 }
 
+static wk_tensor *zeros_of_form(wk_ctx *c, const wk_form *form) {
+    wk_tensor *zero =
+        wk_zeros(c, WK_EMPTY_LIST, WK_DTYPE(form->dtype), WK_DEVICE(form->backend->device));
+    return wk_fitted(c, zero, form);
+}
+
+void wk_connect_gradients(wk_ctx *c, const wk_step *s) {
+    const size_t count = s->node->input_count;
+    for (const wk_member *input = s->node->operands; input < s->node->operands + count; input++) {
+        if (!input->edge.node) continue;
+        wk_tensor *stand_in =
+            with_edge(c, wk_detach(c, zeros_of_form(c, &input->form)), input->edge);
+        for (size_t i = 0; i < count; i++) {
+            wk_tensor *grad = s->inputs[i].grad;
+            if (!grad) continue;
+            s->inputs[i].grad = wk_retain(wk_with_zero_slope(c, grad, stand_in));
+            wk_release(grad);
+        }
+    }
+    wk_scope_drop(c, s->mark);
+}
+
 static wk_tensor **with_zeros(wk_ctx *c, const wk_node *node, wk_tensor *const *given) {
     wk_tensor **grads = wk_scratch(c, node->result_count * sizeof(wk_tensor *));
     for (size_t i = 0; grads && i < node->result_count; i++) {
         const wk_form *form = &node->operands[node->input_count + i].form;
         grads[i] = given[i];
         if (grads[i] || !wk_is_inexact(form->dtype)) continue;
-        wk_tensor *zero =
-            wk_zeros(c, WK_EMPTY_LIST, WK_DTYPE(form->dtype), WK_DEVICE(form->backend->device));
-        grads[i] = wk_fitted(c, zero, form);
+        grads[i] = zeros_of_form(c, form);
     }
     return grads;
 }

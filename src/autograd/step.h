@@ -41,3 +41,7 @@ void wk_give(wk_ctx *c, wk_input *input, wk_tensor *grad);
 
 /** Those conversions alone. */
 wk_tensor *wk_fitted(wk_ctx *c, wk_tensor *grad, const wk_form *form);
+
+/** Makes the gradients that have been given depend on every input, with a derivative of 0. Without
+ *  that, a piecewise-linear operator's second derivative would be an error, and not zeros. */
+void wk_connect_gradients(wk_ctx *c, const wk_step *s);

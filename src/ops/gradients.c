@@ -43,3 +43,7 @@ wk_tensor *wk_op_index_backward(wk_ctx *c, wk_tensor *self, wk_ints size,
     if (choice.count) return add_to_choice(c, &choice, self) ? result : NULL;
     return wk_copy_(c, choice.view, self) ? result : NULL;
 }
+
+wk_tensor *wk_op_with_zero_slope(wk_ctx *c, wk_tensor *self, WK_UNUSED wk_tensor *other) {
+    return wk_op_clone(c, self, WK_PRESERVE_FORMAT);
+}

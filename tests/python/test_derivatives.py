@@ -136,6 +136,26 @@ def test_kinks_and_ties_go_as_in_pytorch(function):
     assert found[0] == pytest.approx(found[1], rel=1e-6)
 
 
+@pytest.mark.parametrize("key", [op.key for op in OPS if op.row.piecewise_linear])
+def test_a_piecewise_linear_operator_has_a_second_derivative(key):
+    function, inputs = next(prepared(key))
+    slopes = wick.autograd.grad([y.sum() for y in function(*inputs)], inputs, create_graph=True)
+    for x, slope in zip(inputs, slopes):
+        (curvature,) = wick.autograd.grad(slope.sum(), x, retain_graph=True)
+        assert curvature.shape == x.shape and not curvature.any()
+
+
+@pytest.mark.parametrize(
+    "layer", [F.leaky_relu, F.relu6, F.hardtanh, lambda x: F.max_pool1d(x, 2).relu_()]
+)
+def test_a_gradient_penalty_reaches_every_parameter(layer):
+    x = wick.tensor([[0.25, 0.5]], requires_grad=True)
+    bias = wick.zeros(2, requires_grad=True)
+    (slope,) = wick.autograd.grad(layer(x + bias).sum(), x, create_graph=True)
+    slope.square().sum().backward()
+    assert bias.grad.tolist() == [0, 0]
+
+
 def sigmoid(x):
     return 1 / (1 + mpmath.exp(-x))
 

@@ -103,6 +103,8 @@ def definition(op: Op, ops: dict[str, Op], functions: Functions) -> str:
         indices = [formula.params[name] for name in names.split(", ")]
         formulas.append((formula, sum(1 << index for index in indices)))
         body += block(formula, indices)
+    if row.piecewise_linear:
+        body += "    if (c->records) wk_connect_gradients(c, s);\n"
     fields = [
         json.dumps(display_name(row)),
         str(sum(mask for _, mask in formulas)),

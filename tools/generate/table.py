@@ -70,6 +70,7 @@ class Row:
     fault: str = ""
     gpu: str | dict[str, str] = ""
     grad: str | dict[str, str] = ""
+    piecewise_linear: bool = False
 
     def gpu_expression(self, dtype_class: str) -> str:
         if isinstance(self.gpu, str):

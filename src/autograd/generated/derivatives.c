@@ -32,6 +32,7 @@ static void apply_hardtanh(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_logical_and)(c, (wk_gt)(c, self, wk_number_tensor(c, min_val), NULL), (wk_lt)(c, self, wk_number_tensor(c, max_val), NULL), NULL), grad, wk_int(c, 0), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_relu6(wk_ctx *c, const wk_step *s) {
@@ -41,6 +42,7 @@ static void apply_relu6(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_logical_and)(c, (wk_gt)(c, self, wk_int(c, 0), NULL), (wk_lt)(c, self, wk_int(c, 6), NULL), NULL), grad, wk_int(c, 0), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_leaky_relu(wk_ctx *c, const wk_step *s) {
@@ -51,6 +53,7 @@ static void apply_leaky_relu(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_gt)(c, self, wk_int(c, 0), NULL), grad, (wk_mul)(c, grad, wk_number_tensor(c, negative_slope), NULL), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_elu(wk_ctx *c, const wk_step *s) {
@@ -70,6 +73,7 @@ static void apply_hardsigmoid(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_lt)(c, (wk_abs)(c, self, NULL), wk_int(c, 3), NULL), (wk_div)(c, grad, wk_int(c, 6), NULL), wk_int(c, 0), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_hardswish(wk_ctx *c, const wk_step *s) {
@@ -927,6 +931,7 @@ static void apply_pad(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_pad_backward(c, grad, wk_sizes_in(s->of[0]->form), pad, mode));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_pixel_shuffle(wk_ctx *c, const wk_step *s) {
@@ -1539,6 +1544,7 @@ static void apply_max_pool1d_with_indices(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), indices, 1, dilation));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_max_pool2d_with_indices(wk_ctx *c, const wk_step *s) {
@@ -1549,6 +1555,7 @@ static void apply_max_pool2d_with_indices(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), indices, 2, dilation));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_avg_pool1d(wk_ctx *c, const wk_step *s) {
@@ -1562,6 +1569,7 @@ static void apply_avg_pool1d(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 1, kernel_size, stride, padding, ceil_mode, count_include_pad, NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
@@ -1576,6 +1584,7 @@ static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 2, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
@@ -1584,6 +1593,7 @@ static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 1));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
@@ -1592,6 +1602,7 @@ static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 2));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_repeat(wk_ctx *c, const wk_step *s) {
@@ -2010,6 +2021,7 @@ static void apply_maximum(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], wk_share_of_greater(c, grad, other, self));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static uint32_t saves_minimum(const wk_arg *args, uint32_t wanted) {
@@ -2032,6 +2044,7 @@ static void apply_minimum(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], wk_share_of_greater(c, grad, self, other));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_fmax(wk_ctx *c, const wk_step *s) {
@@ -2049,6 +2062,7 @@ static void apply_fmax(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], (wk_where)(c, (wk_isnan)(c, other, NULL), wk_int(c, 0), wk_share_of_greater(c, grad, other, self), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_fmin(wk_ctx *c, const wk_step *s) {
@@ -2066,6 +2080,7 @@ static void apply_fmin(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], (wk_where)(c, (wk_isnan)(c, other, NULL), wk_int(c, 0), wk_share_of_greater(c, grad, self, other), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static uint32_t saves_clamp(const wk_arg *args, uint32_t wanted) {
@@ -2098,6 +2113,7 @@ static void apply_clamp(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[2], (!s->of[1] ? wk_share_of_greater(c, grad, self, max) : (wk_where)(c, (wk_logical_or)(c, (wk_gt)(c, self, max, NULL), (wk_lt)(c, max, min, NULL), NULL), grad, (wk_where)(c, (wk_logical_and)(c, (wk_eq)(c, self, max, NULL), (wk_lt)(c, min, max, NULL), NULL), (wk_div)(c, grad, wk_int(c, 2), NULL), wk_int(c, 0), NULL), NULL)));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static void apply_clamp_min(wk_ctx *c, const wk_step *s) {
@@ -2115,6 +2131,7 @@ static void apply_clamp_min(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], wk_share_of_greater(c, grad, min, self));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static uint32_t saves_clamp_max(const wk_arg *args, uint32_t wanted) {
@@ -2137,6 +2154,7 @@ static void apply_clamp_max(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], wk_share_of_greater(c, grad, self, max));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static uint32_t saves_where(const wk_arg *args, uint32_t wanted) {
@@ -2694,6 +2712,7 @@ static void apply_scale_negatives(wk_ctx *c, const wk_step *s) {
         if (wk_ready(c)) wk_give(c, s->of[1], (wk_where)(c, (wk_gt)(c, self, wk_int(c, 0), NULL), wk_zeros_for(c, grad), (wk_mul)(c, grad, self, NULL), NULL));
         wk_scope_drop(c, s->mark);
     }
+    if (c->records) wk_connect_gradients(c, s);
 }
 
 static uint32_t saves_seeded_attention(const wk_arg *args, uint32_t wanted) {
@@ -2974,6 +2993,19 @@ static void apply_log_softmax_gradient(wk_ctx *c, const wk_step *s) {
         wk_tensor *logs = wk_promoted(c, s, s->args[1].as.tensor);
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         if (wk_ready(c)) wk_give(c, s->of[2], (wk_neg)(c, (wk_weighted)(c, (wk_exp)(c, logs, NULL), grad), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+
+static void apply_with_zero_slope(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_zeros_for(c, grad));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -3313,4 +3345,5 @@ const wk_derivative wk_derivative_silu_slope = {"SiluSlopeBackward0", 1, false, 
 const wk_derivative wk_derivative_gelu_slope = {"GeluSlopeBackward0", 1, false, false, saves_hardtanh, apply_gelu_slope};
 const wk_derivative wk_derivative_gelu_tanh_slope = {"GeluTanhSlopeBackward0", 1, false, false, saves_hardtanh, apply_gelu_tanh_slope};
 const wk_derivative wk_derivative_log_softmax_gradient = {"LogSoftmaxGradientBackward0", 7, false, false, saves_log_softmax_gradient, apply_log_softmax_gradient};
+const wk_derivative wk_derivative_with_zero_slope = {"WithZeroSlopeBackward0", 3, false, false, NULL, apply_with_zero_slope};
 const wk_derivative wk_derivative_index_backward = {"IndexBackwardBackward0", 1, false, false, saves_index_select, apply_index_backward};

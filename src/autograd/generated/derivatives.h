@@ -330,4 +330,5 @@ extern const wk_derivative wk_derivative_silu_slope;
 extern const wk_derivative wk_derivative_gelu_slope;
 extern const wk_derivative wk_derivative_gelu_tanh_slope;
 extern const wk_derivative wk_derivative_log_softmax_gradient;
+extern const wk_derivative wk_derivative_with_zero_slope;
 extern const wk_derivative wk_derivative_index_backward;

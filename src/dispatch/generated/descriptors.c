@@ -7218,6 +7218,16 @@ static const wk_param params_log_softmax_gradient[] = {
     {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // total
 };
 
+static void run_with_zero_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    results[0].as.tensor = wk_op_with_zero_slope(c, self, other);
+}
+static const wk_param params_with_zero_slope[] = {
+    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+};
+
 static void run_index_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints size = args[1].as.ints;
@@ -7441,6 +7451,18 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "with_zero_slope",
+     .signature = "with_zero_slope(Tensor self, Tensor other) -> Tensor",
+     .doc = "A copy of self that depends on other, with a derivative of 0.",
+     .run = run_with_zero_slope,
+     .params = params_with_zero_slope,
+     .derivative = &wk_derivative_with_zero_slope,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true},
     {.name = "index_backward",
      .signature = "index_backward(Tensor self, int[] size, Subscript[] subscripts) -> Tensor",
      .doc = "Zeros of a shape, with the tensor added where the subscripts read.",

@@ -3638,9 +3638,16 @@ wk_tensor *(wk_log_softmax_gradient)(wk_ctx *c, wk_tensor *self, wk_tensor *logs
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_with_zero_slope)(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[18], required, NULL, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_subscript *subscripts, size_t subscripts_count) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[18], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[19], required, NULL, results);
     return results[0].as.tensor;
 }

@@ -238,6 +238,7 @@ wk_tensor *wk_op_where(wk_ctx *c, wk_tensor *condition, wk_tensor *self, wk_tens
 wk_list *wk_op_nonzero_tuple(wk_ctx *c, wk_tensor *condition);
 wk_tensor *wk_op_masked_fill(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *value, wk_tensor *out);
 wk_tensor *wk_op_nan_to_num(wk_ctx *c, wk_tensor *self, const double *nan, const double *posinf, const double *neginf, wk_tensor *out);
+wk_tensor *wk_op_with_zero_slope(wk_ctx *c, wk_tensor *self, wk_tensor *other);
 wk_tensor *wk_op_sort(wk_ctx *c, wk_tensor *self, int64_t dim, bool descending, const bool *stable, wk_tensor **indices);
 wk_tensor *wk_op_argsort(wk_ctx *c, wk_tensor *self, int64_t dim, bool descending, bool stable);
 wk_tensor *wk_op_msort(wk_ctx *c, wk_tensor *self);

@@ -62,5 +62,8 @@ wk_tensor *(wk_gelu_tanh_slope)(wk_ctx *c, wk_tensor *self);
  *  ignores gets zeros, even if its logarithms are NaN. */
 wk_tensor *(wk_log_softmax_gradient)(wk_ctx *c, wk_tensor *self, wk_tensor *logs, wk_tensor *total);
 
+/** A copy of self that depends on other, with a derivative of 0. */
+wk_tensor *(wk_with_zero_slope)(wk_ctx *c, wk_tensor *self, wk_tensor *other);
+
 /** Zeros of a shape, with the tensor added where the subscripts read. */
 wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_subscript *subscripts, size_t subscripts_count);
