@@ -37,6 +37,8 @@ SHARED_TESTS = [
     *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/python/devices/test_*.py")),
     "tests/python/cases/test_numerics.py",
     "tests/python/cases/test_behaviours.py",
+    "tests/python/cases/test_isolation.py",
+    "tests/python/cases/test_product_gradients.py",
     "tests/python/test_random_statistics.py",
 ]
 OWN_TESTS = {
