@@ -60,7 +60,7 @@ def build_project(run, folder, getting, *options):
     run("cmake", "--build", "b", "-j2")
 
 
-@pytest.mark.parametrize(("flags", "levels"), [("", {"-O2", "-O3"}), ("-O1", {"-O1"})])
+@pytest.mark.parametrize(("flags", "levels"), [("", {"-Os", "-O3"}), ("-O1", {"-O1"})])
 def test_a_subproject_is_optimised_unless_its_user_chose(run, tmp_path, flags, levels):
     (tmp_path / "main.c").write_text(PROGRAM)
     options = ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", f"-DCMAKE_C_FLAGS={flags}"]
