@@ -66,7 +66,7 @@ test-full: test
 	tests/vulkan/check full
 	$(CONFIGURE) -B build/tsan -DWICK_BUILD_TESTS=ON $(TSAN)
 	cmake --build build/tsan -j $(JOBS) --target test_shared_weights
-	WICK_TEST_SECONDS=60 build/tsan/tests/c/test_shared_weights
+	WICK_TEST_SECONDS=60 build/tsan/tests/test_shared_weights
 
 # Installs nothing, so that it works on a machine with no network.
 gpu-check:

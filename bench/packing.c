@@ -6,12 +6,12 @@
 #include <string.h>
 #include <wick/wick.h>
 
-enum { BITS = 3, MOST_VALUES = 256 << 10 };
+enum { BITS = 3, MAX_VALUES = 256 << 10 };
 
 // The gap keeps the two from competing for the same sets of the cache.
 static struct {
-    alignas(4096) uint8_t source[MOST_VALUES];
-    uint8_t gap[2048], target[MOST_VALUES];
+    alignas(4096) uint8_t source[MAX_VALUES];
+    uint8_t gap[2048], target[MAX_VALUES];
 } memory;
 
 typedef struct {
@@ -40,13 +40,13 @@ int main(int argc, char **argv) {
         fputs("Usage: wick-bench-packing [--limit COPIES], for blocks of 64 and 128\n", stderr);
         return 2;
     }
-    for (size_t i = 0; i < MOST_VALUES; i++) memory.source[i] = (uint8_t)(i * i >> 4 & 7);
+    for (size_t i = 0; i < MAX_VALUES; i++) memory.source[i] = (uint8_t)(i * i >> 4 & 7);
 
     printf("%s; nanoseconds for 128 values, and in brackets the time in copies\n\n", wk_isa());
     puts("| Values | Block | Copy | Pack | Unpack |\n|--:|--:|--:|--:|--:|");
     static const int32_t blocks[] = {8, 64, 128};
     bool is_within_limit = true;
-    for (size_t count = 8 << 10; count <= MOST_VALUES; count *= 32)
+    for (size_t count = 8 << 10; count <= MAX_VALUES; count *= 32)
         for (size_t i = 0; i < COUNT_OF(blocks); i++) {
             job its = {count, blocks[i]};
             contender all[] = {{.run = copy, .state = &its},

@@ -1,4 +1,4 @@
-# Compiles each template of src/cpu/kernels once for every instruction set and dtype, and writes
+# Compiles each template of src/cpu/*/kernels once for every instruction set and dtype, and writes
 # the C file that lists the results.
 
 set(wick_floats float16 bfloat16 float32 float64)
@@ -7,25 +7,15 @@ set(wick_integers ${wick_unsigned} int8 int16 int32 int64)
 set(wick_complex complex64 complex128)
 set(wick_all bool ${wick_integers} ${wick_floats} ${wick_complex})
 
-# A template, and the dtypes that it is compiled for. wick_<name>_flags may hold options for it.
+# A template in the `kernels` folder beside the caller, and the dtypes that it is compiled for.
+# wick_<family>_<name>_flags may hold options for it.
 macro(wick_template name)
-  list(APPEND wick_templates ${name})
-  set(wick_${name}_dtypes ${ARGN})
+  cmake_path(GET CMAKE_CURRENT_LIST_DIR FILENAME family)
+  list(APPEND wick_templates ${family}_${name})
+  set(wick_${family}_${name}_source cpu/${family}/kernels/${name}.c)
+  set(wick_${family}_${name}_dtypes ${ARGN})
 endmacro()
 
-wick_template(arithmetic ${wick_all})
-wick_template(cast bool ${wick_integers} float32 float64)
-wick_template(comparison ${wick_all})
-wick_template(complex ${wick_floats} ${wick_complex})
-wick_template(division ${wick_integers} ${wick_floats} ${wick_complex})
-wick_template(logic bool ${wick_integers})
-wick_template(math ${wick_floats} ${wick_complex})
-wick_template(move ${wick_unsigned})
-wick_template(rounding ${wick_integers} ${wick_floats})
-wick_template(selection ${wick_all})
-wick_template(special ${wick_all})
-
-# A family of primitives lists its own.
 file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*/templates.cmake)
 foreach(list IN LISTS lists)
   include(${list})
@@ -69,7 +59,7 @@ function(wick_kernel_sources result)
 #define WK_T_${DTYPE} 1
 #define WK_T_DTYPE WK_${DTYPE}
 #define WK_REGISTER wk_register_${variant}
-#include "cpu/kernels/${template}.c"
+#include "${wick_${template}_source}"
 ]])
         set_source_files_properties(${folder}/${variant}.c PROPERTIES
                                     COMPILE_OPTIONS "${wick_${isa}_flags};${wick_${template}_flags}")

@@ -4,9 +4,22 @@ from pathlib import Path
 
 import pytest
 import wick
+from hypothesis import HealthCheck, settings
 
-NEED_A_GPU = Path(__file__).parent / "python/devices"
+NEED_A_GPU = Path(__file__).parent / "devices"
 os.environ.setdefault("WICK_VULKAN_SOFTWARE", "1")  # it is listed after any GPU
+
+pytest.register_assert_rewrite("beside_torch", "file_samples")
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("repeatable"), max_examples=3000)
+settings.load_profile("repeatable")  # pytest --hypothesis-profile=thorough tries many more
 
 
 def pytest_addoption(parser):
@@ -54,3 +67,24 @@ def pytest_runtest_call(item):
         if re.search("float64|complex128", str(error)) and lacks_float64(item.config.option.device):
             pytest.skip(str(error))
         raise
+
+
+@pytest.fixture(params=[False, True], ids=["copied", "mapped"])
+def load(tmp_path, request):
+    def write_and_load(name, content):
+        (tmp_path / name).write_bytes(content)
+        return wick.load(str(tmp_path / name), mmap=request.param)
+
+    return write_and_load
+
+
+@pytest.fixture
+def refuses(tmp_path):
+    def call_must_raise(pattern, function, *args):
+        with pytest.raises((ValueError, TypeError, RuntimeError)) as caught:
+            function(*args)
+        # The directory is named after the test, so it could match by accident.
+        message = str(caught.value).replace(str(tmp_path), "")
+        assert re.search(pattern, message, re.I | re.S), f"cause not named: {message}"
+
+    return call_must_raise

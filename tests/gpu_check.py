@@ -34,12 +34,12 @@ OTHER_DTYPES = {
     "vulkan": "float32 bfloat16 complex64",
 }
 SHARED_TESTS = [
-    *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/python/devices/test_*.py")),
-    "tests/python/cases/test_numerics.py",
-    "tests/python/cases/test_behaviours.py",
-    "tests/python/cases/test_isolation.py",
-    "tests/python/cases/test_product_gradients.py",
-    "tests/python/test_random_statistics.py",
+    *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/devices/test_*.py")),
+    "tests/cases/test_numerics.py",
+    "tests/cases/test_behaviours.py",
+    "tests/cases/test_isolation.py",
+    "tests/cases/test_product_gradients.py",
+    "tests/ops/test_random_statistics.py",
 ]
 OWN_TESTS = {
     "cuda": ["tests/cuda/test_methods.py", "tests/cuda/test_exchange_with_torch.py"],

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_MEBIBYTES = 256 };
+enum { MAX_MEBIBYTES = 256 };
 
 bool fail(wk_ctx *c, const char *format, ...) {
     char message[1024];
@@ -29,10 +29,10 @@ char *read_file(wk_ctx *c, const char *path, size_t *length) {
     char *text = NULL;
     *length = 0;
     for (size_t room = 1 << 16; file && !ferror(file) && !feof(file); room *= 2) {
-        char *larger = room >> 20 <= MOST_MEBIBYTES ? realloc(text, room + 1) : NULL;
+        char *larger = room >> 20 <= MAX_MEBIBYTES ? realloc(text, room + 1) : NULL;
         if (!larger) {
             fail(c, "cannot read %s: it has %d MiB or more, or memory ran out", path,
-                 MOST_MEBIBYTES);
+                 MAX_MEBIBYTES);
             break;
         }
         text = larger;

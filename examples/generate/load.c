@@ -8,7 +8,7 @@
 
 #define TWO_PI 6.283185307179586
 
-enum { REQUIRED = -1, MOST_SIZE = 1 << 24, MOST_HEAD_SIZE = 4096 };
+enum { REQUIRED = -1, MAX_SIZE = 1 << 24, MAX_HEAD_SIZE = 4096 };
 
 static double number_in(wk_ctx *c, const json_t *config, const char *key, double usual) {
     const json_t *value = json_object_get(config, key);
@@ -20,8 +20,8 @@ static double number_in(wk_ctx *c, const json_t *config, const char *key, double
 
 static int64_t size_in(wk_ctx *c, const json_t *config, const char *key, int64_t usual) {
     double size = number_in(c, config, key, (double)usual);
-    if (size <= MOST_SIZE && size == (double)(int64_t)size) return (int64_t)size;
-    fail(c, "config.json: %s must be a whole number up to %d", key, MOST_SIZE);
+    if (size <= MAX_SIZE && size == (double)(int64_t)size) return (int64_t)size;
+    fail(c, "config.json: %s must be a whole number up to %d", key, MAX_SIZE);
     return 1;
 }
 
@@ -144,9 +144,9 @@ static void configure_llama(wk_ctx *c, model *self, const json_t *config) {
     self->key_heads = size_in(c, config, "num_key_value_heads", self->heads);
     self->width = size_in(c, config, "hidden_size", REQUIRED);
     self->head_size = size_in(c, config, "head_dim", self->width / self->heads);
-    if (self->head_size % 2 || self->head_size > MOST_HEAD_SIZE)
+    if (self->head_size % 2 || self->head_size > MAX_HEAD_SIZE)
         fail(c, "config.json: a head's size must be even and at most %d, not %" PRId64,
-             MOST_HEAD_SIZE, self->head_size);
+             MAX_HEAD_SIZE, self->head_size);
     if (self->heads % self->key_heads)
         fail(c, "config.json: num_key_value_heads must divide num_attention_heads");
     self->context = size_in(c, config, "max_position_embeddings", 2048);
@@ -193,8 +193,8 @@ static void configure(wk_ctx *c, model *self, const json_t *config) {
     if (!self->is_llama && !says(config, "model_type", "gpt2"))
         fail(c, "config.json: model_type must be gpt2 or llama");
     (self->is_llama ? configure_llama : configure_gpt2)(c, self, config);
-    if (self->layer_count > MOST_LAYERS) {
-        fail(c, "config.json: there may be at most %d layers", MOST_LAYERS);
+    if (self->layer_count > MAX_LAYERS) {
+        fail(c, "config.json: there may be at most %d layers", MAX_LAYERS);
         self->layer_count = 0;
     }
 
@@ -204,11 +204,11 @@ static void configure(wk_ctx *c, model *self, const json_t *config) {
     for (size_t i = 0; i < count; i++) {
         const json_t *id = json_is_array(ends) ? json_array_get(ends, i) : ends;
         double number = json_is_number(id) ? json_number_value(id) : (double)NAN;
-        if (i < MOST_END_TOKENS && fabs(number) <= MOST_SIZE && number == (double)(int64_t)number)
+        if (i < MAX_END_TOKENS && fabs(number) <= MAX_SIZE && number == (double)(int64_t)number)
             self->end_tokens[self->end_token_count++] = (int64_t)number;
         else
             fail(c, "config.json: eos_token_id must be a whole number, or a list of up to %d",
-                 MOST_END_TOKENS);
+                 MAX_END_TOKENS);
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include "input.h"
 
-enum { MOST_LAYERS = 256, MOST_END_TOKENS = 8 };
+enum { MAX_LAYERS = 256, MAX_END_TOKENS = 8 };
 
 /** A matrix of [outputs, inputs] in one of two forms, and perhaps a bias; or a norm's vectors. */
 typedef struct {
@@ -23,13 +23,13 @@ typedef struct {
     int64_t layer_count, width, heads, key_heads, head_size, context, vocabulary;
     double epsilon;
     bool needs_own_head;
-    int64_t end_tokens[MOST_END_TOKENS];
+    int64_t end_tokens[MAX_END_TOKENS];
     size_t end_token_count;
 
     const wk_file *file; // in which the matrices lie
     module embedding, places, last_norm, head;
     wk_tensor *frequencies, *cosines, *sines; // of Llama's rotations
-    layer layers[MOST_LAYERS];
+    layer layers[MAX_LAYERS];
 } model;
 
 /** `weights` is a file to read in place of the folder's model.safetensors, or NULL. */

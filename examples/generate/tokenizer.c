@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PATTERNS = 8, MOST_IDS = 1 << 24 };
+enum { MAX_PATTERNS = 8, MAX_IDS = 1 << 24 };
 
 #define GPT2_WORDS \
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
@@ -22,7 +22,7 @@ typedef struct {
 struct tokenizer {
     json_t *root;
     bpe codec;
-    pcre2_code *patterns[MOST_PATTERNS]; // each cuts up what those before it left
+    pcre2_code *patterns[MAX_PATTERNS]; // each cuts up what those before it left
     pcre2_match_data *match;
     int pattern_count;
     bool is_byte_level;
@@ -56,8 +56,8 @@ static char *spell_spaces(wk_ctx *c, const char *pattern) {
 static bool add_pattern(wk_ctx *c, tokenizer *self, const char *pattern) {
     int code;
     PCRE2_SIZE offset;
-    if (self->pattern_count == MOST_PATTERNS)
-        return fail(c, "tokenizer.json: more than %d patterns", MOST_PATTERNS);
+    if (self->pattern_count == MAX_PATTERNS)
+        return fail(c, "tokenizer.json: more than %d patterns", MAX_PATTERNS);
     char *spelled = spell_spaces(c, pattern);
     if (!spelled) return false;
     pcre2_code *compiled =
@@ -114,8 +114,8 @@ static bool load_spellings(wk_ctx *c, tokenizer *self) {
     json_t *ids = json_object_get(json_object_get(self->root, "model"), "vocab"), *value;
     json_object_foreach(ids, spelling, value) {
         json_int_t id = json_is_integer(value) ? json_integer_value(value) : -1;
-        if (id < 0 || id >= MOST_IDS)
-            return fail(c, "tokenizer.json: ids must be whole numbers from 0 to %d", MOST_IDS - 1);
+        if (id < 0 || id >= MAX_IDS)
+            return fail(c, "tokenizer.json: ids must be whole numbers from 0 to %d", MAX_IDS - 1);
         if ((size_t)id >= self->id_count) self->id_count = (size_t)id + 1;
     }
     if (!(self->spellings = allocate(c, self->id_count, sizeof(char *)))) return false;

@@ -8,10 +8,10 @@ typedef struct {
     const char *name;
 } constant;
 
-enum { TYPE_COUNT = WK_KIND_LAYOUT - WK_KIND_DTYPE + 1, DEVICES_OF_A_KIND = 16, MOST_VALUES = 64 };
+enum { TYPE_COUNT = WK_KIND_LAYOUT - WK_KIND_DTYPE + 1, DEVICES_OF_A_KIND = 16, MAX_VALUES = 64 };
 
 static PyTypeObject *types[TYPE_COUNT];
-static PyObject *objects[TYPE_COUNT][MOST_VALUES]; // a device is made when it is first needed
+static PyObject *objects[TYPE_COUNT][MAX_VALUES]; // a device is made when it is first needed
 
 static PyObject *new_constant(wk_kind kind, int32_t value, const char *name) {
     constant *made = PyObject_New(constant, types[kind - WK_KIND_DTYPE]);

@@ -2,11 +2,11 @@
 #include "module.h"
 
 // Each subscript uses up a dimension or makes one, but for one ellipsis.
-enum { MOST_SUBSCRIPTS = 2 * WK_MAX_DIMS + 1 };
+enum { MAX_SUBSCRIPTS = 2 * WK_MAX_DIMS + 1 };
 
 typedef struct {
     size_t count;
-    wk_subscript items[MOST_SUBSCRIPTS];
+    wk_subscript items[MAX_SUBSCRIPTS];
     PyObject *kept; // NULL, or a list of the objects that were made on the way
 } index_parts;
 
@@ -88,9 +88,9 @@ static bool read_subscript(index_parts *parts, PyObject *item) {
 
 /** PyTorch's old rule: a short list with more than numbers in it is read as a tuple. */
 static bool stands_for_tuple(PyObject *list) {
-    enum { LEAST_LONG_LIST = 32 };
+    enum { MIN_LONG_LIST = 32 };
     Py_ssize_t count = PyList_Size(list);
-    for (Py_ssize_t i = 0; i < count && count < LEAST_LONG_LIST; i++) {
+    for (Py_ssize_t i = 0; i < count && count < MIN_LONG_LIST; i++) {
         PyObject *item = PyList_GetItem(list, i);
         if (PySequence_Check(item) || PySlice_Check(item) || item == Py_None || item == Py_Ellipsis)
             return true;
@@ -113,7 +113,7 @@ static bool read_index(index_parts *parts, PyObject *index) {
             return false;
     }
     Py_ssize_t count = PyTuple_Size(index);
-    if (count > MOST_SUBSCRIPTS) {
+    if (count > MAX_SUBSCRIPTS) {
         PyErr_Format(PyExc_IndexError, "too many indices: %zd, for at most %d dimensions", count,
                      WK_MAX_DIMS);
         return false;

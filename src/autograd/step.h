@@ -3,7 +3,7 @@
 
 #include "autograd/graph.h"
 
-enum { WK_MOST_ARGUMENTS = 12 };
+enum { WK_MAX_ARGUMENTS = 12 };
 
 /** An operand, for the length of a step. */
 typedef struct {
@@ -23,9 +23,9 @@ struct wk_step {
     wk_input *inputs, *results;
     wk_tensor **grads; // of the results; for an operator, zeros stand in for any that has none
 
-    wk_arg args[WK_MOST_ARGUMENTS];  // as in the call, with NULL for tensors that were not saved
-    wk_input *of[WK_MOST_ARGUMENTS]; // the first input of each parameter; NULL if it has none
-    size_t mark;                     // what a formula makes after it is a temporary
+    wk_arg args[WK_MAX_ARGUMENTS];  // as in the call, with NULL for tensors that were not saved
+    wk_input *of[WK_MAX_ARGUMENTS]; // the first input of each parameter; NULL if it has none
+    size_t mark;                    // what a formula makes after it is a temporary
 };
 
 /** Makes ready to run the node's derivative. The caller has cleared `operands`, but for

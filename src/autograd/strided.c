@@ -74,8 +74,8 @@ static stretch stretch_over(wk_ctx *c, const wk_form *a, const wk_form *b) {
     for (int i = 0; i < 2; i++) {
         const wk_form *form = forms[i];
         const int64_t extent = wk_extent(form->ndim, form->sizes, form->strides);
-        first = wk_lesser(first, form->offset * width_of(form) / width * width);
-        end = wk_greater(end, (form->offset + extent) * width_of(form));
+        first = wk_imin(first, form->offset * width_of(form) / width * width);
+        end = wk_imax(end, (form->offset + extent) * width_of(form));
     }
     return (stretch){wk_zeros(c, WK_LIST(wk_divide_up(end - first, width)), WK_DTYPE(wider->dtype),
                               WK_DEVICE(a->backend->device)),

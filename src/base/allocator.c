@@ -15,7 +15,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #endif
 
-enum { MOST_BLOCKS = 256 };
+enum { MAX_BLOCKS = 256 };
 
 // Another library cannot empty the cache when its allocation fails. So under a limit on the
 // process's memory, the cache takes only this share of what is left.
@@ -32,7 +32,7 @@ typedef struct {
 
 static struct {
     pthread_mutex_t lock;
-    block blocks[MOST_BLOCKS]; // oldest first
+    block blocks[MAX_BLOCKS]; // oldest first
     int count;
     size_t bytes, limit;
 
@@ -157,7 +157,7 @@ static void release(void *state, void *start, size_t size, size_t alignment) {
     if (cache.freed_since_check >= BYTES_BETWEEN_CHECKS) check_process_limits();
     const size_t limit = least_of(cache.limit, cache.allowance);
     const bool kept = freed.size <= limit;
-    shrink_cache(kept ? limit - freed.size : limit, MOST_BLOCKS - kept);
+    shrink_cache(kept ? limit - freed.size : limit, MAX_BLOCKS - kept);
     if (kept) {
         cache.blocks[cache.count++] = freed;
         cache.bytes += freed.size;
@@ -171,7 +171,7 @@ const wk_allocator wk_caching_allocator = {allocate, release, NULL};
 void wk_set_cache_limit(size_t bytes) {
     lock_cache();
     cache.limit = bytes;
-    shrink_cache(bytes, MOST_BLOCKS);
+    shrink_cache(bytes, MAX_BLOCKS);
     unlock_cache();
 }
 

@@ -24,8 +24,8 @@
 
 enum { WK_CACHE_LINE = 64 };
 
-WK_INLINE int64_t wk_lesser(int64_t a, int64_t b) { return a < b ? a : b; }
-WK_INLINE int64_t wk_greater(int64_t a, int64_t b) { return a > b ? a : b; }
+WK_INLINE int64_t wk_imin(int64_t a, int64_t b) { return a < b ? a : b; }
+WK_INLINE int64_t wk_imax(int64_t a, int64_t b) { return a > b ? a : b; }
 
 /** For a count of at least 0. */
 WK_INLINE int64_t wk_divide_up(int64_t count, int64_t size) {

@@ -15,11 +15,11 @@
 
 // All in nanoseconds.
 enum {
-    LEAST_SHARE = 700,            // handing over less work than this costs more than it saves
-    LEAST_CROWDED_SHARE = 200000, // the same for threads that have to take turns on a processor
-    CHUNK_TIME = 8000,            // how much work is claimed at once
-    WORTH_WAKING = 20000,         // a shorter job is over before a sleeping worker is up
-    SPIN_TIME = 100000,           // how long a worker looks for the next job before it sleeps
+    MIN_SHARE = 700,            // handing over less work than this costs more than it saves
+    MIN_CROWDED_SHARE = 200000, // the same for threads that have to take turns on a processor
+    CHUNK_TIME = 8000,          // how much work is claimed at once
+    WORTH_WAKING = 20000,       // a shorter job is over before a sleeping worker is up
+    SPIN_TIME = 100000,         // how long a worker looks for the next job before it sleeps
     YIELD_AFTER = 20000, // how long the caller spins for workers before it offers its processor
 };
 
@@ -238,9 +238,9 @@ static bool run_on_pool(int threads, int64_t count, int64_t granule, double nano
 
 void wk_parallel_for(int threads, int64_t count, int64_t granule, double nanoseconds,
                      wk_range_function function, void *job) {
-    if (nanoseconds < (double)threads * LEAST_SHARE) threads = (int)(nanoseconds / LEAST_SHARE);
-    if (threads > processors && nanoseconds < (double)threads * LEAST_CROWDED_SHARE)
-        threads = (int)wk_greater(processors, (int64_t)(nanoseconds / LEAST_CROWDED_SHARE));
+    if (nanoseconds < (double)threads * MIN_SHARE) threads = (int)(nanoseconds / MIN_SHARE);
+    if (threads > processors && nanoseconds < (double)threads * MIN_CROWDED_SHARE)
+        threads = (int)wk_imax(processors, (int64_t)(nanoseconds / MIN_CROWDED_SHARE));
     if (threads > 1 && count / granule < threads) threads = (int)(count / granule);
 
     bool done = false;

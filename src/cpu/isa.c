@@ -1,6 +1,7 @@
 /** Choosing an instruction set, once for the process. */
 #include "base/platform.h"
 #include "cpu/attention/kernels.h"
+#include "cpu/conv/kernels.h"
 #include "cpu/indexing/kernels.h"
 #include "cpu/kernels.h"
 #include "cpu/lowbit/kernels.h"
@@ -9,7 +10,6 @@
 #include "cpu/random/kernels.h"
 #include "cpu/reduction/kernels.h"
 #include "cpu/sorting/kernels.h"
-#include "cpu/windows/kernels.h"
 #include "tensor/generated/kernels.h"
 
 #include <pthread.h>

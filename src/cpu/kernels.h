@@ -1,4 +1,4 @@
-/** The loops of one instruction set. The templates in cpu/kernels/ fill this table. */
+/** The loops of one instruction set. The templates in cpu/<family>/kernels/ fill this table. */
 #pragma once
 
 #include "base/dtype.h"
@@ -30,7 +30,7 @@ typedef struct {
     const char *isa;
     int vector_bytes;
     wk_loop (*pointwise)[WK_DTYPE_END];        // [a row's id][dtype]
-    wk_cast casts[WK_DTYPE_END][WK_DTYPE_END]; // [from][to]; cpu/cast.c chains those not here
+    wk_cast casts[WK_DTYPE_END][WK_DTYPE_END]; // [from][to]; cpu/copy/cast.c chains those not here
     wk_cast to_odd_float[WK_DTYPE_END];        // the first step to a 16-bit float
     wk_move moves[WK_MAX_ITEM_SIZE + 1];       // by the size of an element
 

@@ -5,7 +5,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-enum { LEAST_NANOSECONDS_FOR_A_THREAD = 2000 };
+enum { MIN_NANOSECONDS_FOR_A_THREAD = 2000 };
 
 /** There is one for each thread. A thread that finds the others taken gets its own one back, and
  *  with it what its cache holds. */
@@ -42,12 +42,12 @@ bool wk_cpu_run_tasks(wk_ctx *c, const wk_tasks *stages, int stage_count, void *
     int64_t most_tasks = 1, most_bytes = 0;
     for (int i = 0; i < stage_count; i++) {
         nanoseconds += stages[i].nanoseconds;
-        most_tasks = wk_greater(most_tasks, stages[i].count);
-        most_bytes = wk_greater(most_bytes, (int64_t)stages[i].scratch_bytes);
+        most_tasks = wk_imax(most_tasks, stages[i].count);
+        most_bytes = wk_imax(most_bytes, (int64_t)stages[i].scratch_bytes);
     }
-    stage s = {.job = job, .threads = (int)wk_lesser(c->threads, most_tasks)};
-    if (nanoseconds < (double)s.threads * LEAST_NANOSECONDS_FOR_A_THREAD)
-        s.threads = (int)wk_greater((int64_t)nanoseconds / LEAST_NANOSECONDS_FOR_A_THREAD, 1);
+    stage s = {.job = job, .threads = (int)wk_imin(c->threads, most_tasks)};
+    if (nanoseconds < (double)s.threads * MIN_NANOSECONDS_FOR_A_THREAD)
+        s.threads = (int)wk_imax((int64_t)nanoseconds / MIN_NANOSECONDS_FOR_A_THREAD, 1);
     s.workspace_bytes =
         sizeof(workspace) + (size_t)wk_divide_up(most_bytes, WK_CACHE_LINE) * WK_CACHE_LINE;
     size_t bytes;

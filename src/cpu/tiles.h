@@ -42,7 +42,7 @@ WK_INLINE void wk_cursor_init(wk_cursor *at, const wk_plan *plan, int64_t begin,
 
 /** The rest of the current row, up to `most` elements. */
 WK_INLINE wk_tile wk_cursor_row(const wk_cursor *at, int64_t most) {
-    return (wk_tile){wk_lesser(at->plan->sizes[0] - at->index[0], wk_lesser(at->left, most)), 1};
+    return (wk_tile){wk_imin(at->plan->sizes[0] - at->index[0], wk_imin(at->left, most)), 1};
 }
 
 /** The same, or several whole rows where they fit. */
@@ -50,8 +50,7 @@ WK_INLINE wk_tile wk_cursor_rows(const wk_cursor *at, int64_t most) {
     const wk_plan *plan = at->plan;
     wk_tile tile = wk_cursor_row(at, most);
     if (at->ndim > 1 && tile.columns == plan->sizes[0])
-        tile.rows =
-            wk_lesser(wk_lesser(at->left, most) / tile.columns, plan->sizes[1] - at->index[1]);
+        tile.rows = wk_imin(wk_imin(at->left, most) / tile.columns, plan->sizes[1] - at->index[1]);
     return tile;
 }
 

@@ -12,7 +12,7 @@
 _Static_assert((int)WK_CUDA_DIMS == WK_MAX_DIMS && (int)WK_CUDA_OPERANDS == WK_MAX_OPERANDS,
                "kernels take what a plan holds");
 
-wk_cuda_device wk_cuda_devices[WK_MOST_DEVICES];
+wk_cuda_device wk_cuda_devices[WK_MAX_DEVICES];
 int wk_cuda_version;
 bool wk_cuda_is_forked;
 
@@ -82,10 +82,10 @@ static void find_devices(void) {
                  "NVIDIA's driver is for CUDA %d, and wick needs %d (release 525) or later",
                  version / 1000, WK_OLDEST_CUDA);
     } else {
-        int newest = (int)wk_lesser(version / 1000, WK_NEWEST_CUDA);
+        int newest = (int)wk_imin(version / 1000, WK_NEWEST_CUDA);
         for (int major = newest; major >= WK_OLDEST_CUDA && !wk_cuda_version; major--)
             if (wk_load_nvrtc(major)) wk_cuda_version = major;
-        if (wk_cuda_version) device_count = (int)wk_lesser(count, WK_MOST_DEVICES);
+        if (wk_cuda_version) device_count = (int)wk_imin(count, WK_MAX_DEVICES);
         snprintf(
             why, room,
             "NVRTC (libnvrtc.so.%d) was not found; install the CUDA toolkit or the wheel %s, or "
@@ -122,7 +122,7 @@ static wk_cu_result describe(wk_cuda_device *device, wk_cu_device handle) {
     device->processors = attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     int threads = attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     device->resident_blocks =
-        (int)wk_lesser(device->processors * (threads / WK_CUDA_THREADS), WK_CUDA_TICKETS);
+        (int)wk_imin(device->processors * (threads / WK_CUDA_THREADS), WK_CUDA_TICKETS);
     wk_cu_result result = wk_cu.cuDeviceGetName(device->model, sizeof device->model, handle);
     return result ? result : wk_cu.cuDeviceTotalMem_v2(&device->total_bytes, handle);
 }
@@ -185,7 +185,7 @@ static wk_cu_result start(wk_cuda_device *device, int index) {
 
 static const wk_backend *open_device(wk_ctx *c, int index) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static atomic_bool is_open[WK_MOST_DEVICES];
+    static atomic_bool is_open[WK_MAX_DEVICES];
     wk_cuda_device *device = &wk_cuda_devices[index];
     if (atomic_load_explicit(&is_open[index], memory_order_acquire)) return &device->backend;
 

@@ -3,8 +3,8 @@
 #include "cuda/primitives.h"
 
 enum {
-    LARGEST_BATCH = 65535,    // for one call, which every release takes
-    LEAST_FOR_CALL = 1 << 20, // multiplications, when a batch takes many calls
+    LARGEST_BATCH = 65535,  // for one call, which every release takes
+    MIN_FOR_CALL = 1 << 20, // multiplications, when a batch takes many calls
     FEW_CALLS = 4,
 };
 
@@ -190,7 +190,7 @@ static wk_cublas_outcome run_batch(wk_cuda_job *job, const wk_matrix_product *p,
     bool has_pushed = wk_cuda_enter(device);
     pthread_mutex_lock(&device->cublas_lock);
     while (!status && done < batch.count) {
-        int count = (int)wk_lesser(LARGEST_BATCH, (int64_t)(run - done % run));
+        int count = (int)wk_imin(LARGEST_BATCH, (int64_t)(run - done % run));
         status = call(device->cublas, p, left, right, &batch, done, count);
         if (!status) done += (uint64_t)count;
     }
@@ -206,8 +206,8 @@ static bool suits_cublas(const wk_matrix_product *p) {
     walk_batch(&batch, p, &p->left, &p->right);
     double work =
         (double)p->rows * (double)p->columns * (double)p->depth * (double)batch.dims[0].size;
-    return wk_greater(wk_greater(p->rows, p->columns), p->depth) <= INT32_MAX &&
-           (batch.count / batch.dims[0].size <= FEW_CALLS || work >= LEAST_FOR_CALL);
+    return wk_imax(wk_imax(p->rows, p->columns), p->depth) <= INT32_MAX &&
+           (batch.count / batch.dims[0].size <= FEW_CALLS || work >= MIN_FOR_CALL);
 }
 
 wk_cublas_outcome wk_cuda_multiply_by_cublas(wk_cuda_job *job, const wk_matrix_product *product) {

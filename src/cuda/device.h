@@ -46,7 +46,7 @@ typedef struct {
     wk_cublas_handle cublas;
 } wk_cuda_device;
 
-extern wk_cuda_device wk_cuda_devices[WK_MOST_DEVICES];
+extern wk_cuda_device wk_cuda_devices[WK_MAX_DEVICES];
 
 WK_INLINE wk_cuda_device *wk_cuda_device_of(const wk_backend *backend) {
     return (wk_cuda_device *)backend;

@@ -1,7 +1,7 @@
 /** Checking indices, gathering, and compacting. */
 #include "cuda/primitives.h"
 
-enum { LEAST_TO_PACK = 1024 }; // elements; fewer are not worth another kernel
+enum { MIN_TO_PACK = 1024 }; // elements; fewer are not worth another kernel
 
 static wk_cuda_reporter reporter_of(wk_cuda_device *device, const wk_axis *axis) {
     return wk_cuda_reporter_for(device, (wk_cuda_fault){.size = axis->size,
@@ -32,7 +32,7 @@ int wk_cuda_lookup_width(const wk_plan *plan, const wk_cuda_lookup *lookup) {
     for (int d = 1; d < plan->ndim; d++) bits |= (uint64_t)(list->strides[d] | table->strides[d]);
     bool are_rows = list->strides[0] == size && table->strides[0] == size &&
                     !plan->operands[WK_INDEX_OPERAND].strides[0];
-    return are_rows && plan->count >= LEAST_TO_PACK && bits % WK_CUDA_PACK_BYTES == 0
+    return are_rows && plan->count >= MIN_TO_PACK && bits % WK_CUDA_PACK_BYTES == 0
                ? (int)(WK_CUDA_PACK_BYTES / size)
                : 0;
 }

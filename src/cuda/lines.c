@@ -2,10 +2,10 @@
 #include "cuda/primitives.h"
 
 enum {
-    LEAST_TO_PACK = 1024, // elements; fewer are not worth another kernel
-    LOG_COALESCED = 3,    // threads whose packs make a whole line of the cache
-    FEWEST_TO_CUT = 2,    // tiles; fewer are quicker than a second launch
-    MOST_TO_MERGE = 8,    // chunks, for one thread
+    MIN_TO_PACK = 1024, // elements; fewer are not worth another kernel
+    LOG_COALESCED = 3,  // threads whose packs make a whole line of the cache
+    FEWEST_TO_CUT = 2,  // tiles; fewer are quicker than a second launch
+    MAX_TO_MERGE = 8,   // chunks, for one thread
 };
 
 static wk_cuda_lines lines_of(const void *input, void *result, int64_t outer, int64_t length,
@@ -18,7 +18,7 @@ static void choose_packs(wk_cuda_variant *variant, const wk_cuda_lines *a, bool 
     const int width = WK_CUDA_PACK_BYTES / (int)wk_item_size(variant->dtype);
     const uintptr_t addresses = (uintptr_t)a->input | (uintptr_t)a->result |
                                 (uintptr_t)a->positions | (uintptr_t)a->weight | (uintptr_t)a->bias;
-    variant->packed = a->inner == 1 && a->count * a->length >= LEAST_TO_PACK &&
+    variant->packed = a->inner == 1 && a->count * a->length >= MIN_TO_PACK &&
                       addresses % WK_CUDA_PACK_BYTES == 0 &&
                       (a->length % width == 0 || (in_runs && a->count == 1));
     variant->width = (uint8_t)(variant->packed ? width : 1);
@@ -28,20 +28,20 @@ static bool run_lines(wk_cuda_job *job, wk_cuda_variant *variant, wk_cuda_lines 
     const int items =
         in_runs ? WK_CUDA_SCAN_ITEMS : WK_CUDA_LINE_ITEMS(wk_item_size(variant->dtype));
     choose_packs(variant, a, in_runs);
-    int log_spacing = (int)wk_lesser(wk_log2_up(a->inner), WK_CUDA_LOG_WARP);
+    int log_spacing = (int)wk_imin(wk_log2_up(a->inner), WK_CUDA_LOG_WARP);
     int64_t log_size = wk_log2_up(wk_divide_up(a->length, items));
     if (!in_runs && a->inner == 1)
         log_size =
-            wk_greater(log_size, wk_lesser(LOG_COALESCED, wk_log2_up(a->length / variant->width)));
+            wk_imax(log_size, wk_imin(LOG_COALESCED, wk_log2_up(a->length / variant->width)));
     a->team =
-        (wk_cuda_team){log_spacing, (int)wk_lesser(log_size, WK_CUDA_LOG_THREADS - log_spacing)};
+        (wk_cuda_team){log_spacing, (int)wk_imin(log_size, WK_CUDA_LOG_THREADS - log_spacing)};
 
     const int64_t members = 1 << a->team.log_size,
                   blocks = wk_divide_up(a->count, WK_CUDA_THREADS / members);
     const int64_t tiles = wk_divide_up(a->length, members * items);
     bool cuts = tiles > FEWEST_TO_CUT && blocks < 2 * job->device->processors;
-    int64_t chunks = cuts ? wk_lesser(wk_divide_up(job->device->resident_blocks, blocks),
-                                      members * MOST_TO_MERGE * (1 + log_spacing))
+    int64_t chunks = cuts ? wk_imin(wk_divide_up(job->device->resident_blocks, blocks),
+                                    members * MAX_TO_MERGE * (1 + log_spacing))
                           : 1;
     a->chunk_length = wk_divide_up(tiles, chunks) * members * items;
     chunks = wk_divide_up(a->length, a->chunk_length);

@@ -43,7 +43,7 @@ static bool by_sums(wk_cuda_job *job, const wk_matrix_product *p) {
 
     // Results that read the same line of the input are neighbours, unless lines must be.
     const wk_cuda_strides many = reads_left ? down : across, few = reads_left ? across : down;
-    const int64_t lines = wk_greater(p->rows, p->columns), readers = wk_lesser(p->rows, p->columns);
+    const int64_t lines = wk_imax(p->rows, p->columns), readers = wk_imin(p->rows, p->columns);
     const bool lines_are_dense = many.of[WK_CUDA_INPUT] < deeper.of[WK_CUDA_INPUT];
     wk_cuda_walk_start(&a.kept);
     wk_cuda_walk_add(&a.kept, lines_are_dense ? lines : readers, lines_are_dense ? many : few);
@@ -97,9 +97,9 @@ static bool by_tiles(wk_cuda_job *job, const wk_matrix_product *p) {
 }
 
 static bool multiply(wk_cuda_job *job, const wk_matrix_product *p) {
-    const int64_t fewer = wk_lesser(p->rows, p->columns), more = wk_greater(p->rows, p->columns);
+    const int64_t fewer = wk_imin(p->rows, p->columns), more = wk_imax(p->rows, p->columns);
     const bool is_float = wk_category_of(p->out.dtype) == WK_FLOATING;
-    if (fewer == 1 || wk_greater(more, p->depth) <= TINY ||
+    if (fewer == 1 || wk_imax(more, p->depth) <= TINY ||
         (fewer <= FEW && p->left.dtype != p->right.dtype))
         return by_sums(job, p);
     wk_cublas_outcome outcome = is_float ? wk_cuda_multiply_by_cublas(job, p) : WK_CUBLAS_DECLINED;

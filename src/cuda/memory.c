@@ -2,7 +2,7 @@
  *  here as spares, since even the pool's calls would take much of a small operator's time. */
 #include "cuda/primitives.h"
 
-enum { SMALLEST_BLOCK = 512, LARGEST_SPARE = 16 << 20, MOST_SPARE_BYTES = 256 << 20 };
+enum { SMALLEST_BLOCK = 512, LARGEST_SPARE = 16 << 20, MAX_SPARE_BYTES = 256 << 20 };
 
 /** There are four sizes for each power of two. Rounds *size up to its own, or returns -1. */
 static int bin_of(const wk_cuda_device *device, size_t *size) {
@@ -27,7 +27,7 @@ static void *take_spare(wk_cuda_spares *spares, int bin, size_t size) {
 static bool keep_spare(wk_cuda_spares *spares, int bin, size_t size, void *block) {
     pthread_mutex_lock(&spares->lock);
     bool fits =
-        spares->counts[bin] < WK_CUDA_BLOCKS_IN_BIN && spares->bytes + size <= MOST_SPARE_BYTES;
+        spares->counts[bin] < WK_CUDA_BLOCKS_IN_BIN && spares->bytes + size <= MAX_SPARE_BYTES;
     if (fits) {
         spares->blocks[bin][spares->counts[bin]++] = block;
         spares->bytes += size;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LEAST_TO_PACK = 1024, LEAST_TO_TRANSPOSE = 4096 }; // less is not worth another kernel
+enum { MIN_TO_PACK = 1024, MIN_TO_TRANSPOSE = 4096 }; // less is not worth another kernel
 
 static wk_cuda_job begin(wk_ctx *c, const wk_plan *plan) {
     wk_cuda_job job = wk_cuda_begin(c, plan->operands[0].storage);
@@ -27,11 +27,10 @@ static bool choose_packs(const wk_plan *plan, wk_cuda_variant *variant) {
         if (variant->by_value >> i & 1 || (i && !operand->strides[0] && plan->count > 1)) continue;
         if (operand->strides[0] != size && plan->count > 1) return false;
         packed |= 1U << i;
-        widest = wk_greater(widest, size);
+        widest = wk_imax(widest, size);
     }
     int width = WK_CUDA_PACK_BYTES >> wk_log2_up(widest);
-    if (plan->ndim > 1 && (plan->sizes[0] & (width - 1) || plan->count < LEAST_TO_PACK))
-        return false;
+    if (plan->ndim > 1 && (plan->sizes[0] & (width - 1) || plan->count < MIN_TO_PACK)) return false;
     for (int i = 0; i < plan->operand_count; i++) {
         const wk_operand *operand = &plan->operands[i];
         uintptr_t bits = (uintptr_t)operand->data;
@@ -70,7 +69,7 @@ static bool run_map(wk_cuda_job *job, const wk_plan *plan, wk_cuda_variant *vari
     }
 
     // A small call ends soonest with a thread for each unit.
-    int64_t blocks = wk_greater(wk_cuda_blocks_for((int64_t)map->units), 1);
+    int64_t blocks = wk_imax(wk_cuda_blocks_for((int64_t)map->units), 1);
     map->rounds = 1;
     if (blocks > job->device->resident_blocks) {
         map->rounds = has_packs ? WK_CUDA_PACKED_ROUNDS : WK_CUDA_SINGLE_ROUNDS;
@@ -105,7 +104,7 @@ bool wk_cuda_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kerne
 static int crossing_dim(const wk_plan *plan) {
     const wk_operand *target = &plan->operands[0], *source = &plan->operands[1];
     const int64_t size = wk_item_size(source->dtype), least = WK_CUDA_SQUARE / 2;
-    if (plan->count < LEAST_TO_TRANSPOSE || plan->sizes[0] < least ||
+    if (plan->count < MIN_TO_TRANSPOSE || plan->sizes[0] < least ||
         target->strides[0] != wk_item_size(target->dtype) || source->strides[0] <= size)
         return 0;
     for (int d = 1; d < plan->ndim; d++)

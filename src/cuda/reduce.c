@@ -2,10 +2,10 @@
 #include "cuda/primitives.h"
 
 enum {
-    LEAST_TO_PACK = 4096,    // elements; fewer are not worth another kernel
-    MOST_PACKED_RESULTS = 4, // each takes a thread's registers
-    FEWEST_TO_SHARE = 4,     // rounds of loads; fewer are quicker than a meeting of blocks
-    MOST_TO_MERGE = 16,      // partial results, for one thread of the last block
+    MIN_TO_PACK = 4096,     // elements; fewer are not worth another kernel
+    MAX_PACKED_RESULTS = 4, // each takes a thread's registers
+    FEWEST_TO_SHARE = 4,    // rounds of loads; fewer are quicker than a meeting of blocks
+    MAX_TO_MERGE = 16,      // partial results, for one thread of the last block
 };
 
 /** Whether neighbouring results, and not one result's elements, are neighbours in memory. */
@@ -25,10 +25,10 @@ static void choose_packs(wk_cuda_variant *v, wk_cuda_reduction *a, bool across) 
     wk_cuda_walk *inner = across ? &a->kept : &a->reduced, *other = across ? &a->reduced : &a->kept;
     const wk_dtype input = v->operands[WK_CUDA_INPUT];
     int width = WK_CUDA_PACK_BYTES / (int)wk_item_size(input);
-    if (across) width = (int)wk_lesser(width, MOST_PACKED_RESULTS);
+    if (across) width = (int)wk_imin(width, MAX_PACKED_RESULTS);
     const uint64_t size = inner->dims[0].size;
     const bool may_have_tail = !across && inner->ndim == 1 && size > (uint64_t)width;
-    if (width == 1 || (double)inner->count * (double)other->count < LEAST_TO_PACK ||
+    if (width == 1 || (double)inner->count * (double)other->count < MIN_TO_PACK ||
         (size % (uint64_t)width && !may_have_tail) ||
         !has_packs(inner, other, WK_CUDA_INPUT, a->input, input, width))
         return;
@@ -51,10 +51,10 @@ static wk_cuda_team choose_team(const wk_cuda_device *device, const wk_cuda_redu
     const int useful = wk_log2_up(wk_divide_up(elements, loads));
     const int filling =
         wk_log2_up(wk_divide_up(2 * (int64_t)device->resident_blocks * WK_CUDA_THREADS, results));
-    int log_spacing = across ? (int)wk_lesser(wk_log2_up(results), WK_CUDA_LOG_WARP) : 0;
-    int wanted = across ? filling : (int)wk_greater(filling, WK_CUDA_LOG_WARP); // a warp coalesces
-    return (wk_cuda_team){
-        log_spacing, (int)wk_lesser(wk_lesser(useful, wanted), WK_CUDA_LOG_THREADS - log_spacing)};
+    int log_spacing = across ? (int)wk_imin(wk_log2_up(results), WK_CUDA_LOG_WARP) : 0;
+    int wanted = across ? filling : (int)wk_imax(filling, WK_CUDA_LOG_WARP); // a warp coalesces
+    return (wk_cuda_team){log_spacing,
+                          (int)wk_imin(wk_imin(useful, wanted), WK_CUDA_LOG_THREADS - log_spacing)};
 }
 
 bool wk_cuda_run_reduction(wk_cuda_job *job, wk_cuda_variant *variant,
@@ -74,7 +74,7 @@ bool wk_cuda_run_reduction(wk_cuda_job *job, wk_cuda_variant *variant,
     const int64_t blocks = wk_divide_up((int64_t)a->kept.count, WK_CUDA_THREADS / members);
     const int64_t rounds = wk_divide_up((int64_t)a->reduced.count, members * loads);
     int64_t rows = rounds <= FEWEST_TO_SHARE ? 1 : wk_divide_up(device->resident_blocks, blocks);
-    rows = wk_lesser(rows, wk_lesser(rounds, members * MOST_TO_MERGE * (across ? 2 : 1)));
+    rows = wk_imin(rows, wk_imin(rounds, members * MAX_TO_MERGE * (across ? 2 : 1)));
     if (rows > 1) {
         int64_t results = (int64_t)a->kept.count * (across ? variant->width : 1);
         a->partials = wk_cuda_scratch(job, rows * results, WK_CUDA_STATE_BYTES);

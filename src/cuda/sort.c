@@ -2,13 +2,13 @@
 #include "cuda/primitives.h"
 
 enum {
-    LEAST_IN_BLOCK = 2 * WK_CUDA_THREADS, // elements of short rows, so that each thread has a pair
-    SELECTED_BY_ONE_BLOCK = 32768,        // elements, in about the time of a radix sort's launches
+    MIN_IN_BLOCK = 2 * WK_CUDA_THREADS, // elements of short rows, so that each thread has a pair
+    SELECTED_BY_ONE_BLOCK = 32768,      // elements, in about the time of a radix sort's launches
 };
 
 static bool sort_short_rows(wk_cuda_job *job, wk_cuda_sorting *a, wk_dtype dtype) {
     a->log_padded = (uint32_t)wk_log2_up(a->length);
-    a->block_rows = (uint32_t)wk_greater(LEAST_IN_BLOCK >> a->log_padded, 1);
+    a->block_rows = (uint32_t)wk_imax(MIN_IN_BLOCK >> a->log_padded, 1);
     wk_cuda_variant variant = {"sort_short", "sort_rows", .dtype = (uint8_t)dtype};
     return wk_cuda_launch(job, &variant, wk_divide_up(a->rows, a->block_rows), 1, a);
 }
@@ -50,7 +50,7 @@ bool wk_cuda_sort_rows(wk_cuda_job *job, wk_cuda_sorting *task, wk_dtype dtype) 
     // Selection has one block to a row, so a few long rows would leave the device idle.
     bool is_busy =
         task->rows >= job->device->processors / 2 || task->length <= SELECTED_BY_ONE_BLOCK;
-    if (task->count > WK_CUDA_MOST_SELECTED || !is_busy ||
+    if (task->count > WK_CUDA_MAX_SELECTED || !is_busy ||
         wk_cuda_is_wide(job->device, task->length))
         return sort_by_digits(job, task, dtype);
     wk_cuda_variant variant = {"sort_short", "select_ranks", .dtype = (uint8_t)dtype};

@@ -11,19 +11,19 @@
 
 extern const wk_embedded_file wk_cuda_sources[];
 
-enum { MOST_SOURCES = 128, MOST_ARCHITECTURES = 64, OLDEST_ARCHITECTURE = 70 };
+enum { MAX_SOURCES = 128, MAX_ARCHITECTURES = 64, OLDEST_ARCHITECTURE = 70 };
 
 /** The shared kernels and the random transformations are defined without contraction. */
 static const char *const OPTIONS[] = {"--std=c++17", "--fmad=false"};
 
 static struct {
     int count;
-    const char *names[MOST_SOURCES], *texts[MOST_SOURCES];
+    const char *names[MAX_SOURCES], *texts[MAX_SOURCES];
     uint64_t hash; // of those and the options
 } sources;
 
 static void list_sources(void) {
-    for (const wk_embedded_file *file = wk_cuda_sources; file->name && sources.count < MOST_SOURCES;
+    for (const wk_embedded_file *file = wk_cuda_sources; file->name && sources.count < MAX_SOURCES;
          file++) {
         sources.names[sources.count] = file->name;
         sources.texts[sources.count++] = file->bytes;
@@ -53,9 +53,9 @@ typedef struct {
 /** A cubin for the very device if NVRTC knows it; else PTX for an older one, which the driver
  *  translates. */
 static bool choose_target(program *p, int architecture) {
-    int count = 0, known[MOST_ARCHITECTURES], best = 0;
+    int count = 0, known[MAX_ARCHITECTURES], best = 0;
     if (wk_nvrtc.nvrtcVersion(&p->major, &p->minor) || wk_nvrtc.nvrtcGetNumSupportedArchs(&count) ||
-        count > MOST_ARCHITECTURES || wk_nvrtc.nvrtcGetSupportedArchs(known))
+        count > MAX_ARCHITECTURES || wk_nvrtc.nvrtcGetSupportedArchs(known))
         return false;
     for (int i = 0; i < count; i++)
         if (known[i] <= architecture && known[i] > best) best = known[i];

@@ -61,7 +61,7 @@ bool wk_cuda_walk_finish(const wk_cuda_device *device, wk_cuda_walk *walk) {
     for (int d = 0; d < walk->ndim; d++) {
         wk_cuda_dim *dim = &walk->dims[d];
         uint64_t size =
-            (uint64_t)wk_lesser((int64_t)dim->size, INT64_C(1) << 31); // the same quotients
+            (uint64_t)wk_imin((int64_t)dim->size, INT64_C(1) << 31); // the same quotients
         dim->shift = (uint32_t)wk_log2_up((int64_t)size);
         dim->multiplier = (uint32_t)((((UINT64_C(1) << dim->shift) - size) << 32) / size + 1);
         for (int i = 0; i < WK_CUDA_OPERANDS; i++) {

@@ -32,7 +32,7 @@ uint32_t wk_cuda_walk_by_packs(wk_cuda_walk *walk, int width);
 bool wk_cuda_walk_finish(const wk_cuda_device *device, wk_cuda_walk *walk);
 
 WK_INLINE int64_t wk_cuda_pack_alignment(wk_dtype dtype, int width) {
-    return wk_lesser(wk_item_size(dtype) * width, WK_CUDA_PACK_BYTES);
+    return wk_imin(wk_item_size(dtype) * width, WK_CUDA_PACK_BYTES);
 }
 
 WK_INLINE bool wk_cuda_is_aligned(const void *data, int64_t power_of_2) {

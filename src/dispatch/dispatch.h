@@ -5,7 +5,7 @@
 
 #include <wick/schema.h>
 
-enum { WK_MAX_PARAMS = WK_MOST_ARGUMENTS };
+enum { WK_MAX_PARAMS = WK_MAX_ARGUMENTS };
 
 typedef enum {
     WK_PARAM_TENSOR,

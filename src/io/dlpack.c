@@ -50,7 +50,7 @@ static uint8_t code_of(wk_dtype dtype) {
 }
 
 static bool is_cuda(const wk_backend *backend) {
-    return backend->device >= WK_CUDA && backend->device < WK_CUDA + WK_MOST_DEVICES;
+    return backend->device >= WK_CUDA && backend->device < WK_CUDA + WK_MAX_DEVICES;
 }
 
 // Export
@@ -175,10 +175,10 @@ static const wk_backend *backend_of(wk_ctx *c, const description *tensor) {
         return wk_fail(c, WK_EEXCHANGE,
                        "the DLPack tensor is on a device of type %d, not the CPU or CUDA",
                        tensor->device_type);
-    if (tensor->device_id < 0 || tensor->device_id >= WK_MOST_DEVICES)
+    if (tensor->device_id < 0 || tensor->device_id >= WK_MAX_DEVICES)
         return wk_fail(c, WK_EEXCHANGE,
                        "the DLPack tensor is on CUDA device %d, and wick uses 0 to %d",
-                       tensor->device_id, WK_MOST_DEVICES - 1);
+                       tensor->device_id, WK_MAX_DEVICES - 1);
     return wk_backend_for(c, WK_CUDA + tensor->device_id);
 }
 

@@ -11,7 +11,7 @@ enum {
     LINE_WIDTH = 80,
     SHOWN_WHOLE = 1000, // elements; a larger tensor shows only the ends of each dimension
     ITEMS_AT_EACH_END = 3,
-    MOST_SHOWN = 1 << 16, // beyond it, only one item at each end
+    MAX_SHOWN = 1 << 16, // beyond it, only one item at each end
     NUMBER_CHARS = 48,
 };
 
@@ -191,7 +191,7 @@ static int64_t choose_end_items(const wk_tensor *tensor) {
     int64_t shown = 1, both_ends = 2 * (int64_t)ITEMS_AT_EACH_END;
     for (int d = 0; d < tensor->ndim; d++)
         shown *= tensor->sizes[d] < both_ends ? tensor->sizes[d] : both_ends;
-    return shown <= MOST_SHOWN ? ITEMS_AT_EACH_END : 1;
+    return shown <= MAX_SHOWN ? ITEMS_AT_EACH_END : 1;
 }
 
 /** The printer's own tensor may be a copy of `given` on the host. */

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { MOST_SHARDS = 4096 };
+enum { MAX_SHARDS = 4096 };
 
 /** An index comes from strangers, and must not reach the user's other files. */
 static bool is_in_own_folder(const char *name) {
@@ -38,8 +38,8 @@ static const wk_file *shard_named(wk_ctx *c, wk_file *index, const char *name) {
         wk_refuse(c, &index->input,
                   "it names %s, but a shard must be a file in the index's own folder",
                   wk_quote(name).chars);
-    else if (wk_shard_count(index) == MOST_SHARDS)
-        wk_refuse(c, &index->input, "it names over %d shards", MOST_SHARDS);
+    else if (wk_shard_count(index) == MAX_SHARDS)
+        wk_refuse(c, &index->input, "it names over %d shards", MAX_SHARDS);
 
     wk_shard shard = {name, open_beside(c, index, name)};
     if (!shard.file) return NULL;

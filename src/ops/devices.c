@@ -15,7 +15,7 @@ const wk_backend *wk_backend_for(wk_ctx *c, wk_device device) {
     if (device == WK_CPU || device == WK_NO_DEVICE) return &wk_cpu_backend;
     const char *name = wk_device_name(device), *why_none = NULL;
     if (!name) return wk_fail(c, WK_ETYPE, "%d is no device", device);
-    int index = device % WK_MOST_DEVICES, count = driver_of(device)->count(&why_none);
+    int index = device % WK_MAX_DEVICES, count = driver_of(device)->count(&why_none);
     if (!count) return wk_fail(c, WK_EDEVICE, "cannot use %s: %s", name, why_none);
     if (index >= count)
         return wk_fail(c, WK_EDEVICE, "cannot use %s: the last of its kind here is %s", name,

@@ -49,11 +49,11 @@ void wk_quant_run(wk_ctx *c, const wk_tensor *read, int64_t count, double nanose
 }
 
 bool wk_check_form(wk_ctx *c, int64_t bits, int64_t group_size, wk_dtype dtype) {
-    if (bits < 2 || bits > WK_MOST_BITS)
+    if (bits < 2 || bits > WK_MAX_BITS)
         return wk_fail(c, WK_EARGUMENT, "bits must be from 2 to 8, not %" PRId64, bits);
-    if (group_size < WK_LEAST_GROUP_SIZE)
+    if (group_size < WK_MIN_GROUP_SIZE)
         return wk_fail(c, WK_EARGUMENT, "group_size must be at least %d, not %" PRId64,
-                       WK_LEAST_GROUP_SIZE, group_size);
+                       WK_MIN_GROUP_SIZE, group_size);
     if (wk_dtype_is_float(dtype)) return true;
     return wk_fail(c, WK_EDTYPE, "weights must be of a floating-point dtype, not %s",
                    wk_is_dtype(dtype) ? wk_dtype_name(dtype) : "an unknown one");

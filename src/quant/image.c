@@ -52,7 +52,7 @@ static bool read_header(wk_ctx *c, const wk_tensor *image, header *start) {
                        (unsigned char)start->magic[sizeof MAGIC - 1]);
     int64_t count;
     if (start->rows < 0 || start->columns < 0 || start->panel_rows < 1 ||
-        start->panel_rows > WK_MOST_PANEL_ROWS ||
+        start->panel_rows > WK_MAX_PANEL_ROWS ||
         __builtin_mul_overflow(start->rows, start->columns, &count) || count / 4 > image->sizes[0])
         return wk_fail(c, WK_EFORMAT, "the image is damaged or truncated");
     return wk_check_form(c, start->bits, start->group_size, start->dtype);

@@ -31,7 +31,7 @@ typedef struct {
 } linear_job;
 
 static int64_t rows_of_tile(const linear_job *job, int64_t first_row) {
-    return wk_lesser(TILE_ROWS, job->rows - first_row);
+    return wk_imin(TILE_ROWS, job->rows - first_row);
 }
 
 static int64_t count_above(const wk_activations *rounded, int64_t strips, int64_t pitch,
@@ -101,7 +101,7 @@ static void add_leftovers(const linear_job *job, int64_t number, int64_t row, fl
 static void multiply_panels(void *argument, int64_t begin, int64_t end) {
     const linear_job *job = argument;
     const wk_quantized *weight = job->weight;
-    alignas(WK_CACHE_LINE) float sums[TILE_ROWS * WK_MOST_PANEL_ROWS];
+    alignas(WK_CACHE_LINE) float sums[TILE_ROWS * WK_MAX_PANEL_ROWS];
     int64_t lanes = weight->panel_rows, outputs = weight->form.rows;
     for (int64_t task = begin; task < end; task++) {
         int64_t first_row = task / weight->panels * TILE_ROWS, number = task % weight->panels;
@@ -109,7 +109,7 @@ static void multiply_panels(void *argument, int64_t begin, int64_t end) {
         wk_panel panel = wk_panel_at(weight, number, 0);
         memset(sums, 0, (size_t)(rows * lanes) * sizeof *sums);
         wk_lowbit()->multiply(sums, &panel, job->rounded + first_row * job->strips, rows);
-        for (int64_t row = 0, count = wk_lesser(lanes, outputs - first); row < rows; row++) {
+        for (int64_t row = 0, count = wk_imin(lanes, outputs - first); row < rows; row++) {
             float *its = sums + row * lanes,
                   *output = job->output + (first_row + row) * outputs + first;
             add_leftovers(job, number, first_row + row, its);

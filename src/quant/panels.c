@@ -26,7 +26,7 @@ static void move_column(const transfer *job, char *in_panel, int64_t panel_pitch
 static void transfer_strip(const transfer *job, char *strip, int64_t first_row, int64_t rows,
                            wk_columns columns) {
     const wk_quantized_form *form = &job->self->form;
-    uint8_t codes[WK_MOST_PANEL_ROWS * WK_STRIP] = {0};
+    uint8_t codes[WK_MAX_PANEL_ROWS * WK_STRIP] = {0};
     if (!job->fills_panels) wk_lowbit()->unpack_strip(codes, strip, form->bits);
     move_column(job, (char *)codes, WK_STRIP,
                 job->codes + first_row * form->columns + columns.first, form->columns, rows,
@@ -40,7 +40,7 @@ static void transfer_panels(void *argument, int64_t begin, int64_t end) {
     int64_t groups = self->first.groups, size = wk_scale_size(self);
     for (int64_t number = begin; number < end; number++) {
         int64_t first_row = number * self->panel_rows;
-        int64_t rows = wk_lesser(self->panel_rows, self->form.rows - first_row);
+        int64_t rows = wk_imin(self->panel_rows, self->form.rows - first_row);
         for (int64_t group = 0, at = first_row * groups; group < groups; group++, at++) {
             wk_panel panel = wk_panel_at(self, number, group);
             if (job->fills_panels && rows < self->panel_rows) {
@@ -92,7 +92,7 @@ wk_quantized *wk_quantized_new(wk_ctx *c, const wk_quantized_form *form, wk_pane
         .first = {.bits = form->bits,
                   .groups = wk_group_count(form),
                   .strips_per_group =
-                      wk_divide_up(wk_lesser(form->group_size, form->columns), WK_STRIP),
+                      wk_divide_up(wk_imin(form->group_size, form->columns), WK_STRIP),
                   .has_wide_scales = panels.has_wide_scales},
     };
     wk_object_init(&self->object, destroy);

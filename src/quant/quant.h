@@ -10,7 +10,7 @@
 #include <wick/ops.h>
 #include <wick/quant.h>
 
-enum { WK_USUAL_GROUP_SIZE = 32, WK_LEAST_GROUP_SIZE = 8, WK_FILE_BLOCK = 128 };
+enum { WK_USUAL_GROUP_SIZE = 32, WK_MIN_GROUP_SIZE = 8, WK_FILE_BLOCK = 128 };
 enum { WK_IMAGE_HEADER_SIZE = 64 };
 
 typedef struct {
@@ -72,9 +72,9 @@ typedef struct {
 
 WK_INLINE wk_columns wk_strip_columns(const wk_quantized *self, int64_t group, int64_t strip) {
     int64_t start = group * self->form.group_size, skipped = strip * WK_STRIP;
-    int64_t length = wk_lesser(self->form.group_size, self->form.columns - start);
+    int64_t length = wk_imin(self->form.group_size, self->form.columns - start);
     if (skipped >= length) return (wk_columns){0, 0};
-    return (wk_columns){start + skipped, wk_lesser(WK_STRIP, length - skipped)};
+    return (wk_columns){start + skipped, wk_imin(WK_STRIP, length - skipped)};
 }
 
 /** The bytes of a file's codes. */

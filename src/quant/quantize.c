@@ -44,7 +44,7 @@ static void quantize_rows(void *argument, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row++)
         for (int64_t group = 0, at = row * groups; group < groups; group++, at++) {
             int64_t column = group * form.group_size, start = row * form.columns + column;
-            int64_t count = wk_lesser(form.group_size, form.columns - column);
+            int64_t count = wk_imin(form.group_size, form.columns - column);
             const float *weights = job->weights + start;
             grid chosen = {0, (float)(1 << (form.bits - 1))};
             if (job->rule == SEARCH) {

@@ -20,7 +20,7 @@ static void decode(const wk_quantized *weight, const wk_panel *panel, int64_t la
 
     // torchao's rules put the outer codes past the greatest weight, and so perhaps out of range.
     float greatest = weight->greatest;
-    if (fabsf(scale) * (1 << WK_MOST_BITS) <= greatest) return;
+    if (fabsf(scale) * (1 << WK_MAX_BITS) <= greatest) return;
     for (int64_t i = 0; i < count; i++) values[i] = fminf(fmaxf(values[i], -greatest), greatest);
 }
 
@@ -30,7 +30,7 @@ static void decode_rows(const wk_quantized *weight, int64_t first, int64_t count
     for (int64_t group = 0; group < weight->first.groups; group++) {
         wk_panel panel = wk_panel_at(weight, number, group);
         for (int64_t strip = 0; strip < panel.strips_per_group; strip++) {
-            uint8_t codes[WK_MOST_PANEL_ROWS][WK_STRIP];
+            uint8_t codes[WK_MAX_PANEL_ROWS][WK_STRIP];
             wk_lowbit()->unpack_strip(codes[0], panel.codes + strip * weight->strip_bytes,
                                       panel.bits);
             wk_columns columns = wk_strip_columns(weight, group, strip);
@@ -50,8 +50,7 @@ static void decode_range(void *argument, int64_t begin, int64_t end) {
         if (job->indices)
             decode_rows(weight, job->indices[i], 1, target);
         else
-            decode_rows(weight, row, wk_lesser(weight->panel_rows, weight->form.rows - row),
-                        target);
+            decode_rows(weight, row, wk_imin(weight->panel_rows, weight->form.rows - row), target);
     }
 }
 

@@ -76,11 +76,11 @@ struct wk_backend {
     const struct wk_attention_primitives *attention;
 };
 
-enum { WK_MOST_DEVICES = 16 }; // of one kind
+enum { WK_MAX_DEVICES = 16 }; // of one kind
 
 /** The devices of one kind. Nothing is loaded until one of these is called. */
 typedef struct {
-    /** At most WK_MOST_DEVICES. Where it is 0, *why_none says what is missing, in lasting text. */
+    /** At most WK_MAX_DEVICES. Where it is 0, *why_none says what is missing, in lasting text. */
     int (*count)(const char **why_none);
 
     /** The back end of an index below the count, which is the same each time; or an error. */

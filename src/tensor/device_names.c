@@ -13,12 +13,12 @@
 static const struct {
     wk_device first;
     const char *name;
-    char names[WK_MOST_DEVICES][sizeof "vulkan:15"];
+    char names[WK_MAX_DEVICES][sizeof "vulkan:15"];
 } kinds[] = {{WK_CUDA, "cuda", NAMES("cuda")}, {WK_VULKAN, "vulkan", NAMES("vulkan")}};
 
 const char *wk_device_name(wk_device device) {
     for (size_t i = 0; i < WK_COUNT_OF(kinds); i++)
-        if (device >= kinds[i].first && device < kinds[i].first + WK_MOST_DEVICES)
+        if (device >= kinds[i].first && device < kinds[i].first + WK_MAX_DEVICES)
             return kinds[i].names[device - kinds[i].first];
     return device == WK_CPU ? "cpu" : NULL;
 }
@@ -28,12 +28,12 @@ wk_device wk_device_find(wk_ctx *c, const char *name) {
     if (name && (!strcmp(name, "cpu") || !strcmp(name, "cpu:0"))) return WK_CPU;
     for (size_t i = 0; name && i < WK_COUNT_OF(kinds); i++) {
         if (!strcmp(name, kinds[i].name)) return kinds[i].first;
-        for (int index = 0; index < WK_MOST_DEVICES; index++)
+        for (int index = 0; index < WK_MAX_DEVICES; index++)
             if (!strcmp(name, kinds[i].names[index])) return kinds[i].first + index;
     }
     wk_report(c, WK_EVALUE,
               "there is no device %s; the names are 'cpu', 'cuda' and 'vulkan', and for a GPU an "
               "index up to %d may follow, as in 'cuda:1'",
-              wk_quote(name).chars, WK_MOST_DEVICES - 1);
+              wk_quote(name).chars, WK_MAX_DEVICES - 1);
     return WK_NO_DEVICE;
 }

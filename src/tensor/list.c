@@ -1,7 +1,7 @@
 #include "tensor/list.h"
 
 // A view of a few bytes can ask for billions of tensors, whose headers alone would fill memory.
-enum { MOST_ITEMS = 1 << 24 };
+enum { MAX_ITEMS = 1 << 24 };
 
 static size_t list_bytes(size_t capacity) {
     return sizeof(wk_list) + capacity * sizeof(wk_tensor *);
@@ -14,8 +14,8 @@ static void destroy(wk_object *object) {
 }
 
 wk_list *wk_list_new(wk_ctx *c, int64_t capacity) {
-    if (capacity > MOST_ITEMS)
-        return wk_fail(c, WK_EVALUE, "a list holds at most %d tensors, not %" PRId64, MOST_ITEMS,
+    if (capacity > MAX_ITEMS)
+        return wk_fail(c, WK_EVALUE, "a list holds at most %d tensors, not %" PRId64, MAX_ITEMS,
                        capacity);
     wk_list *list = wk_scope_reserve(c, 1) ? wk_allocate(c, list_bytes((size_t)capacity)) : NULL;
     if (!list) return NULL;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-static wk_vk_device *_Atomic devices[WK_MOST_DEVICES];
+static wk_vk_device *_Atomic devices[WK_MAX_DEVICES];
 
 static void *allocate(wk_ctx *c, const wk_backend *backend, size_t size) {
     wk_vk_address address = wk_vk_reuse((wk_vk_device *)backend, size);
@@ -72,7 +72,7 @@ static const wk_backend table = {
 
 /** A driver's threads may crash if its libraries are torn down while they have work. */
 static void finish_work(void) {
-    for (int i = 0; !wk_vk_is_forked() && i < WK_MOST_DEVICES; i++) {
+    for (int i = 0; !wk_vk_is_forked() && i < WK_MAX_DEVICES; i++) {
         wk_vk_device *device = devices[i];
         if (!device || pthread_mutex_trylock(&device->lock) != 0) continue;
         wk_vk.QueueWaitIdle(device->queue);

@@ -22,7 +22,7 @@ static void write_row(wk_vk_job *job, uint32_t step, wk_vk_box *box, const wk_vk
     int64_t size = wk_item_size(row->dtype), part = job->device->window / size;
     for (int64_t first = 0; first < row->length; first += part) {
         arguments.first = (uint64_t)first;
-        arguments.bound = (uint32_t)wk_lesser(part, row->length - first);
+        arguments.bound = (uint32_t)wk_imin(part, row->length - first);
         wk_vk_bind(box, 0, row->address + (uint64_t)(first * size), arguments.bound * size);
         run_step(job, step, row->dtype, box, arguments);
     }

@@ -80,7 +80,7 @@ wk_vk_operand wk_vk_interleave(wk_vk_job *job, const wk_vk_box *box, const wk_vk
 bool wk_vk_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
     struct {
         uint64_t first, step, last, turn, last_index;
-    } arguments = {.turn = (uint64_t)wk_greater(ramp->turn, 0),
+    } arguments = {.turn = (uint64_t)wk_imax(ramp->turn, 0),
                    .last_index = (uint64_t)plan->count - 1};
     if (ramp->is_integer) {
         arguments.first = ramp->integer.first;

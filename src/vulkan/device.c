@@ -35,8 +35,8 @@ static void read_properties(wk_vk_device *device, bool has_float_controls) {
     wk_vk.GetPhysicalDeviceMemoryProperties(device->adapter->handle, &device->memory);
 
     device->largest_allocation = limits.maxMemoryAllocationSize;
-    device->window = wk_lesser(all.properties.limits.maxStorageBufferRange, WIDEST_BINDING) -
-                     2 * WK_VK_ALIGNMENT;
+    device->window =
+        wk_imin(all.properties.limits.maxStorageBufferRange, WIDEST_BINDING) - 2 * WK_VK_ALIGNMENT;
     choose_float_modes(device->float_modes, &floats);
 }
 

@@ -6,7 +6,7 @@
 enum {
     SHARED_BLOCK_BYTES = 32 << 20,
     LARGEST_SHARER = 8 << 20,
-    MOST_IDLE_BYTES = 256 << 20, // beside a new block
+    MAX_IDLE_BYTES = 256 << 20, // beside a new block
     BLOCK_BITS = 12,
 };
 
@@ -52,7 +52,7 @@ static wk_vk_address take_from(wk_vk_device *device, int index, uint64_t room) {
     block->gaps[at].start += room;
     if (block->gaps[at].start == block->gaps[at].end) remove_gap(block, at);
     block->users++;
-    uint64_t owner = (uint64_t)(device->backend.device - WK_VULKAN) + WK_MOST_DEVICES;
+    uint64_t owner = (uint64_t)(device->backend.device - WK_VULKAN) + WK_MAX_DEVICES;
     return (owner << BLOCK_BITS | (uint64_t)index) << WK_VK_OFFSET_BITS | start;
 }
 
@@ -141,7 +141,7 @@ static wk_vk_address from_new_block(wk_vk_device *device, uint64_t size, uint64_
     wk_vk_heap *heap = &device->heap;
     int index = 0;
     while (index < heap->block_end && heap->blocks[index]) index++;
-    wk_vk_block *block = index < WK_VK_MOST_BLOCKS ? calloc(1, sizeof *block) : NULL;
+    wk_vk_block *block = index < WK_VK_MAX_BLOCKS ? calloc(1, sizeof *block) : NULL;
     if (!block) return 0;
     if (!reserve_gaps(block) ||
         wk_vk_create_buffer(device, &block->buffer, size, WK_VK_FOR_TENSORS) != VK_SUCCESS) {
@@ -183,7 +183,7 @@ wk_vk_address wk_vk_allocate(wk_vk_job *job, uint64_t size) {
 
     wk_vk_will_block(job);
     uint64_t room = room_for(size);
-    if (bytes_in_blocks(&device->heap, true) > MOST_IDLE_BYTES) wk_vk_trim(job);
+    if (bytes_in_blocks(&device->heap, true) > MAX_IDLE_BYTES) wk_vk_trim(job);
     if (wk_vk_is_going(job)) address = from_new_block(device, generous_size(device, room), room);
     if (!address) wk_vk_trim(job);
     if (!address && wk_vk_is_going(job)) address = from_new_block(device, room, room);

@@ -9,8 +9,8 @@
 #include <pthread.h>
 
 enum {
-    WK_VK_ALIGNMENT = 256,    // the most that a device may ask of a binding's offset
-    WK_VK_MOST_BLOCKS = 4000, // of the 4096 allocations that every device allows
+    WK_VK_ALIGNMENT = 256,   // the most that a device may ask of a binding's offset
+    WK_VK_MAX_BLOCKS = 4000, // of the 4096 allocations that every device allows
     WK_VK_OFFSET_BITS = 44,
 };
 
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     pthread_mutex_t lock; // never held while waiting, so `release` does not block
     int block_end;        // past the last that has ever been used
-    wk_vk_block *blocks[WK_VK_MOST_BLOCKS];
+    wk_vk_block *blocks[WK_VK_MAX_BLOCKS];
 } wk_vk_heap;
 
 /** From the blocks that there are; otherwise 0, and no error. */

@@ -8,7 +8,7 @@ static void refuse_lost(wk_vk_job *job) {
 
 void wk_vk_begin(wk_vk_job *job, const wk_backend *backend) {
     job->device = (wk_vk_device *)backend;
-    for (int i = 0; i < WK_VK_MOST_STORAGES; i++)
+    for (int i = 0; i < WK_VK_MAX_STORAGES; i++)
         if (job->storages[i]) wk_storage_pin(job->storages[i]);
     if (wk_vk_is_forked()) {
         wk_report(job->c, WK_EDEVICE, WK_VK_FORKED);
@@ -26,7 +26,7 @@ bool wk_vk_end(wk_vk_job *job) {
     wk_vk_drop_scratch(job, 0);
     if (job->is_locked) pthread_mutex_unlock(&job->device->lock);
     if (job->is_long) wk_long_work_end(job->c);
-    for (int i = 0; i < WK_VK_MOST_STORAGES; i++)
+    for (int i = 0; i < WK_VK_MAX_STORAGES; i++)
         if (job->storages[i]) wk_storage_unpin(job->storages[i]);
     return wk_vk_is_going(job);
 }
@@ -45,7 +45,7 @@ bool wk_vk_check(wk_vk_job *job, VkResult result, const char *doing) {
 }
 
 wk_vk_address wk_vk_scratch(wk_vk_job *job, int64_t size) {
-    if (job->scratch_count == WK_VK_MOST_SCRATCH)
+    if (job->scratch_count == WK_VK_MAX_SCRATCH)
         wk_report(job->c, WK_ENOMEM, "needs too many temporary buffers");
     wk_vk_address address = wk_vk_allocate(job, (uint64_t)size);
     if (!address) return 0;

@@ -13,18 +13,18 @@ typedef struct wk_vk_device wk_vk_device;
 /** See heap.h. 0 is none. */
 typedef uint64_t wk_vk_address;
 
-enum { WK_VK_MOST_STORAGES = 5, WK_VK_MOST_SCRATCH = 24 };
+enum { WK_VK_MAX_STORAGES = 5, WK_VK_MAX_SCRATCH = 24 };
 
 typedef struct {
     wk_ctx *c;
     wk_vk_device *device;
     bool is_locked, is_long;
-    wk_storage *storages[WK_VK_MOST_STORAGES]; // pinned; any may be NULL
+    wk_storage *storages[WK_VK_MAX_STORAGES]; // pinned; any may be NULL
     int scratch_count;
     struct {
         wk_vk_address address;
         int64_t size;
-    } scratch[WK_VK_MOST_SCRATCH];
+    } scratch[WK_VK_MAX_SCRATCH];
 } wk_vk_job;
 
 /** For a job that has its context and storages, and is otherwise zeros. */

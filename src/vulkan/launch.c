@@ -5,8 +5,8 @@
 #include <string.h>
 
 enum {
-    MOST_GROUPS_ACROSS = 1 << 15,
-    MOST_ELEMENTS = 1 << 23,    // of wk_vk_run's launches; a fault's record can number twice that
+    MAX_GROUPS_ACROSS = 1 << 15,
+    MAX_ELEMENTS = 1 << 23,     // of wk_vk_run's launches; a fault's record can number twice that
     WORTH_A_PIPELINE = 1 << 16, // elements
     HIGHEST_KNOWN_RANK = 3,
 };
@@ -101,7 +101,7 @@ void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *b
     wk_vk_batch *batch = wk_vk_start_command(job, 0);
     if (!batch) return;
 
-    int64_t rows = wk_divide_up(groups, MOST_GROUPS_ACROSS);
+    int64_t rows = wk_divide_up(groups, MAX_GROUPS_ACROSS);
     wk_vk_command command = {
         .kind = WK_VK_DISPATCH,
         .dispatch = {.pipeline = pipeline,
@@ -115,19 +115,18 @@ void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *b
     bind(job->device, batch->sets[batch->count], box, record, told.offsets, command.buffers);
     memcpy(batch->uniforms.mapped + batch->count * WK_VK_UNIFORM_BYTES, &told,
            offsetof(uniforms, dims) + told.rank * sizeof(dimension));
-    wk_vk_finish_command(job, &command, count * wk_greater(kernel->cost, 1));
+    wk_vk_finish_command(job, &command, count * wk_imax(kernel->cost, 1));
 }
 
 static void run_piece(wk_vk_job *job, const wk_vk_box *piece, void *state) {
     const wk_vk_kernel *kernel = state;
     int64_t count = wk_vk_count(piece, wk_vk_all_dims(piece));
-    wk_vk_launch(job, kernel, piece,
-                 wk_divide_up(count, GROUP_SIZE * wk_greater(kernel->share, 1)));
+    wk_vk_launch(job, kernel, piece, wk_divide_up(count, GROUP_SIZE * wk_imax(kernel->share, 1)));
 }
 
 void wk_vk_run(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *box) {
     wk_vk_limits limits = {
-        .dims = wk_vk_all_dims(box), .count = MOST_ELEMENTS, .span = job->device->window};
+        .dims = wk_vk_all_dims(box), .count = MAX_ELEMENTS, .span = job->device->window};
     wk_vk_cut(job, box, &limits, run_piece, (void *)kernel);
 }
 

@@ -33,7 +33,7 @@ bool wk_vk_is_wide(wk_vk_job *job, wk_dtype dtype);
 uint64_t wk_vk_real_bits(double value, bool is_wide);
 
 WK_INLINE int wk_vk_elements_to_a_word(wk_dtype dtype) {
-    return (int)wk_greater(4 / wk_item_size(dtype), 1);
+    return (int)wk_imax(4 / wk_item_size(dtype), 1);
 }
 
 /** The dtype to move elements as, so that those of one size share a pipeline. */

@@ -8,7 +8,7 @@
 
 struct wk_vk_functions wk_vk;
 
-static wk_vk_adapter adapters[WK_MOST_DEVICES];
+static wk_vk_adapter adapters[WK_MAX_DEVICES];
 static int adapter_count;
 static const char *why_no_adapter;
 static bool is_forked;
@@ -165,8 +165,8 @@ static void load(void) {
     VkInstance instance = create_instance(find);
     if (!instance || !find_functions(find, instance)) return;
 
-    VkPhysicalDevice handles[WK_MOST_DEVICES];
-    uint32_t count = WK_MOST_DEVICES;
+    VkPhysicalDevice handles[WK_MAX_DEVICES];
+    uint32_t count = WK_MAX_DEVICES;
     if (wk_vk.EnumeratePhysicalDevices(instance, &count, handles) < 0) return;
     for (uint32_t i = 0; i < count; i++) consider(handles[i]);
 }

@@ -7,8 +7,8 @@
 enum {
     SHORT_LINE = 32,
     ENOUGH_LINES = 1 << 13,
-    MOST_TURNS = 49152, // of an invocation's loops
-    MOST_ELEMENTS = 1 << 22,
+    MAX_TURNS = 49152, // of an invocation's loops
+    MAX_ELEMENTS = 1 << 22,
 };
 
 typedef struct {
@@ -42,7 +42,7 @@ static int64_t bind_part(const wk_vk_job *job, lookup *task, const wk_axis *axis
                          const wk_vk_operand *table, wk_vk_operand *part) {
     int64_t stride = axis->size > 1 ? axis->stride * table->extent : 0;
     int64_t room = wk_vk_half_window(job) * 3 / 4; // the rest is for the other dimensions
-    int64_t count = wk_lesser(stride ? room / stride + 1 : INT32_MAX, axis->size - first);
+    int64_t count = wk_imin(stride ? room / stride + 1 : INT32_MAX, axis->size - first);
     *part = *table;
     part->address += (uint64_t)(first * stride);
     part->extent += (count - 1) * stride;
@@ -136,7 +136,7 @@ static void scatter_piece(wk_vk_job *job, const wk_vk_box *piece, void *state) {
 
 static void scatter_stretch(wk_vk_job *job, const wk_vk_box *stretch, void *state) {
     int64_t length = wk_vk_count(stretch, wk_vk_inner_dims(stretch));
-    int64_t elements = wk_lesser(MOST_ELEMENTS, job->device->window / 8);
+    int64_t elements = wk_imin(MAX_ELEMENTS, job->device->window / 8);
     wk_vk_limits limits = {wk_vk_outer_dims(stretch), elements / length, wk_vk_half_window(job), 0};
     wk_vk_cut(job, stretch, &limits, scatter_piece, state);
 }
@@ -168,7 +168,7 @@ bool wk_vk_scatter(wk_ctx *c, const wk_plan *plan, const wk_axis *axis, wk_combi
     check(&job, &box, axis);
     int64_t half = wk_vk_half_window(&job);
     wk_vk_limits limits = {.dims = wk_vk_inner_dims(&lines),
-                           .count = wk_lesser(MOST_TURNS / (lines.inner_rank + 2), half / 8),
+                           .count = wk_imin(MAX_TURNS / (lines.inner_rank + 2), half / 8),
                            .span = half,
                            .ordered = wk_vk_inner_dims(&lines)};
     for (int64_t first = 0; wk_vk_is_going(&job) && first < axis->size;) {

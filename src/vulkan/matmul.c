@@ -7,8 +7,8 @@
 enum {
     DEEPEST_SLAB = 4096,
     THINNEST_TILE = 8,
-    LEAST_TILE_AREA = 256,
-    MOST_RESULTS = 1 << 24,
+    MIN_TILE_AREA = 256,
+    MAX_RESULTS = 1 << 24,
 };
 
 /** Every box here has the columns, the rows and then the batch. Slots 0 to 3 are the output, the
@@ -23,8 +23,8 @@ typedef struct {
 
 static bool uses_tiles(const product *p, const wk_vk_box *box) {
     int64_t columns = box->sizes[COLUMNS], rows = box->sizes[ROWS];
-    return wk_category_of(p->dtypes[1]) == WK_FLOATING &&
-           wk_lesser(columns, rows) >= THINNEST_TILE && columns * rows >= LEAST_TILE_AREA;
+    return wk_category_of(p->dtypes[1]) == WK_FLOATING && wk_imin(columns, rows) >= THINNEST_TILE &&
+           columns * rows >= MIN_TILE_AREA;
 }
 
 /** A team reads along the depth if the factor that neighbouring results do not share lies so. */
@@ -77,14 +77,14 @@ static void multiply(wk_vk_job *job, const product *p, const wk_vk_box *results)
     wk_vk_box box = *results;
     for (int i = 0; i < 2; i++) box.operands[1 + i].extent += (p->depth - 1) * p->strides[i];
     wk_vk_limits limits = {wk_vk_all_dims(&box),
-                           wk_lesser(MOST_RESULTS, most_products(job) / p->depth),
-                           job->device->window, 0};
+                           wk_imin(MAX_RESULTS, most_products(job) / p->depth), job->device->window,
+                           0};
     wk_vk_cut(job, &box, &limits, launch, (void *)p);
 }
 
 static int64_t slab_depth(const wk_vk_job *job, const product *p) {
-    int64_t stride = wk_greater(wk_greater(p->strides[0], p->strides[1]), 1);
-    return wk_lesser(DEEPEST_SLAB, wk_vk_half_window(job) / stride + 1);
+    int64_t stride = wk_imax(wk_imax(p->strides[0], p->strides[1]), 1);
+    return wk_imin(DEEPEST_SLAB, wk_vk_half_window(job) / stride + 1);
 }
 
 static void sum_slabs(wk_vk_job *job, const product *p, const wk_vk_box *slabs,
@@ -154,7 +154,7 @@ bool wk_vk_multiply(wk_ctx *c, const wk_matrix_product *task) {
     }
     wk_vk_begin(&job, task->out.storage->backend);
     int64_t slabs = wk_divide_up(p.depth, slab_depth(&job, &p));
-    wk_vk_limits limits = {wk_vk_all_dims(&box), MOST_RESULTS / slabs, INT64_MAX, 0};
+    wk_vk_limits limits = {wk_vk_all_dims(&box), MAX_RESULTS / slabs, INT64_MAX, 0};
     if (slabs == 1)
         multiply(&job, &p, &box);
     else

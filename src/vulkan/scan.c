@@ -3,7 +3,7 @@
 #include "vulkan/fold.h"
 #include "vulkan/primitives.h"
 
-enum { CHUNK = 32, MOST_STEPS = 1024, ENOUGH_LINES = 1 << 14 };
+enum { CHUNK = 32, MAX_STEPS = 1024, ENOUGH_LINES = 1 << 14 };
 
 /** The dimensions of every box here. */
 enum { ACROSS, ALONG, OUTER };
@@ -20,7 +20,7 @@ static wk_vk_box in_chunks(const wk_vk_box *lines, int64_t chunk) {
     box.sizes[ALONG] = wk_divide_up(lines->sizes[ALONG], chunk);
     for (int i = 0; i < WK_VK_OPERANDS; i++) {
         wk_vk_operand *operand = &box.operands[i];
-        operand->extent += (wk_lesser(chunk, lines->sizes[ALONG]) - 1) * operand->strides[ALONG];
+        operand->extent += (wk_imin(chunk, lines->sizes[ALONG]) - 1) * operand->strides[ALONG];
         operand->strides[ALONG] *= chunk;
     }
     return box;
@@ -54,7 +54,7 @@ static void walk(wk_vk_job *job, line_scan scan, const wk_vk_box *lines, int64_t
 static void scan_whole(wk_vk_job *job, line_scan scan, const wk_vk_box *lines) {
     if (!wk_vk_is_going(job)) return;
     bool are_many = lines->sizes[ACROSS] > 1 && wk_vk_count(lines, LINE_DIMS) >= ENOUGH_LINES;
-    if (lines->sizes[ALONG] <= (are_many ? MOST_STEPS : CHUNK)) {
+    if (lines->sizes[ALONG] <= (are_many ? MAX_STEPS : CHUNK)) {
         walk(job, scan, lines, lines->sizes[ALONG], &lines->operands[3], true);
         return;
     }

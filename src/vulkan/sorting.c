@@ -76,7 +76,7 @@ static void exchange(wk_vk_job *job, const wk_vk_rows *row, wk_vk_address record
                      int64_t upper) {
     int mark = job->scratch_count;
     int64_t block = block_length(job, row->dtype), size = record_bytes(row->dtype);
-    int64_t lengths[] = {block, wk_lesser(block, row->length - upper * block)};
+    int64_t lengths[] = {block, wk_imin(block, row->length - upper * block)};
     wk_vk_address blocks[] = {past(records, lower * block, size),
                               past(records, upper * block, size)};
     wk_vk_address halves[2];
@@ -103,7 +103,7 @@ static void sort_long_row(wk_vk_job *job, const wk_vk_rows *row, wk_vk_address r
     int64_t block = block_length(job, row->dtype), blocks = wk_divide_up(row->length, block);
     for (int64_t first = 0; first < row->length; first += block) {
         wk_vk_rows part = {past(row->address, first, wk_item_size(row->dtype)), row->dtype, 1,
-                           wk_lesser(block, row->length - first)};
+                           wk_imin(block, row->length - first)};
         sort_short_rows(job, &part, past(records, first, record_bytes(row->dtype)), first,
                         is_descending);
     }
@@ -140,7 +140,7 @@ static void emit(wk_vk_job *job, const wk_vk_rows *rows, wk_vk_address positions
     box.operands[0] = (wk_vk_operand){positions, 8, {8, 8 * wanted}};
     if (firsts) bind_rows(&box, 2, firsts, 8);
     for (int64_t skip = 0; skip < rows->length; skip += block) {
-        int64_t length = wk_lesser(block, rows->length - skip);
+        int64_t length = wk_imin(block, rows->length - skip);
         if (!firsts && (skip + length <= ranks->first || skip >= ranks->first + wanted)) continue;
         box.operands[1] =
             (wk_vk_operand){past(records, skip, size), length * size, {0, rows->length * size}};
@@ -174,10 +174,10 @@ bool wk_vk_sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_ten
 
     wk_vk_job job = {.c = c, .storages = {source->storage, wk_vk_storage_of(ranks->firsts)}};
     wk_vk_begin(&job, wk_backend_of(source));
-    int64_t at_once = wk_greater(block_length(&job, all.dtype) / all.length, 1);
+    int64_t at_once = wk_imax(block_length(&job, all.dtype) / all.length, 1);
     for (int64_t row = 0; wk_vk_is_going(&job) && row < all.rows; row += at_once) {
         wk_vk_rows some = {past(all.address, row * all.length, size), all.dtype,
-                           wk_lesser(at_once, all.rows - row), all.length};
+                           wk_imin(at_once, all.rows - row), all.length};
         emit(&job, &some, past(places, row * wanted, 8), wanted, ranks,
              firsts ? past(firsts, row, 8) : 0);
     }
@@ -193,7 +193,7 @@ void wk_vk_search_rows(wk_vk_job *job, wk_vk_address counts, const wk_vk_rows *s
     box.operands[0] = (wk_vk_operand){counts, 8, {8, 8 * share}};
     box.operands[2] = (wk_vk_operand){values, size, {size, size * share}};
     for (int64_t first = 0; first < sorted->length; first += block) {
-        int64_t length = wk_lesser(block, sorted->length - first);
+        int64_t length = wk_imin(block, sorted->length - first);
         box.operands[1] = (wk_vk_operand){
             past(sorted->address, first, size), length * size, {0, sorted->length * size}};
         run_step(job, SORT_SEARCH, sorted->dtype, &box,

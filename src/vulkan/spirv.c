@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_WORDS = 5, ID_BOUND_AT = 3, MOST_ADDED_WORDS = 64 };
+enum { HEADER_WORDS = 5, ID_BOUND_AT = 3, MAX_ADDED_WORDS = 64 };
 
 enum {
     OP_NOP = 0,
@@ -163,7 +163,7 @@ static uint32_t *emit_program(uint32_t *out, const program *p, const wk_vk_float
 uint32_t *wk_vk_specialise(const uint32_t *module, size_t *count, const uint32_t *constants,
                            const wk_vk_float_modes *modes) {
     // A decoration is shorter than the instruction that it is for.
-    uint32_t *out = malloc(4 * (2 * *count + MOST_ADDED_WORDS)), *copy = malloc(4 * *count);
+    uint32_t *out = malloc(4 * (2 * *count + MAX_ADDED_WORDS)), *copy = malloc(4 * *count);
     id_facts *ids = calloc(module[ID_BOUND_AT], sizeof *ids);
     if (out && copy && ids) {
         memcpy(copy, module, 4 * *count);

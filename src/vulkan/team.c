@@ -3,7 +3,7 @@
 enum {
     ENOUGH_INVOCATIONS = 1 << 15, // to keep a large GPU busy
     ADJACENT_READS = 32,          // that a GPU serves at once
-    LEAST_SHARE = 16,             // elements to a lane, to be worth merging
+    MIN_SHARE = 16,               // elements to a lane, to be worth merging
     SHORT_SHARE = 64,
     LONG_SHARE = 256,
 };
@@ -12,10 +12,9 @@ wk_vk_team wk_vk_team_for(int64_t lines, int64_t length, bool is_dense_along) {
     int64_t most_lanes = GROUP_SIZE;
     if (is_dense_along && lines >= ENOUGH_INVOCATIONS / ADJACENT_READS) most_lanes = ADJACENT_READS;
     if (!is_dense_along)
-        most_lanes =
-            lines >= ENOUGH_INVOCATIONS ? 1 : GROUP_SIZE / wk_lesser(lines, ADJACENT_READS);
+        most_lanes = lines >= ENOUGH_INVOCATIONS ? 1 : GROUP_SIZE / wk_imin(lines, ADJACENT_READS);
     uint32_t lane_bits = 0;
-    while (2 << lane_bits <= wk_lesser(most_lanes, length / LEAST_SHARE)) lane_bits++;
+    while (2 << lane_bits <= wk_imin(most_lanes, length / MIN_SHARE)) lane_bits++;
 
     bool is_large = lines * length >= (int64_t)ENOUGH_INVOCATIONS * SHORT_SHARE;
     uint32_t chunk_length = (uint32_t)(is_large ? LONG_SHARE : SHORT_SHARE) << lane_bits;

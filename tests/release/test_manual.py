@@ -44,7 +44,7 @@ def test_snippets(page, run, build, tmp_path):
             python += code
             run(*launcher, sys.executable, "-c", python)
         elif language == "c" and code.startswith("WK_INLINE"):  # of the library's own source
-            assert any(code in path.read_text() for path in ROOT.glob("src/cpu/kernels/*.c"))
+            assert any(code in path.read_text() for path in ROOT.glob("src/cpu/*/kernels/*.c"))
         elif language == "c":
             (tmp_path / "main.c").write_text(whole_program(code))
             flags = ["-std=c11", "-Wall", "-Werror", "-Wno-unused-variable", f"-I{ROOT}/include"]

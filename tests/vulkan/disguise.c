@@ -17,7 +17,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-enum { MOST_ALLOCATIONS = 4096, CACHE_BYTES = 256 };
+enum { MAX_ALLOCATIONS = 4096, CACHE_BYTES = 256 };
 
 // clang-format off
 #define DISGUISED(X)                                                                            \
@@ -38,7 +38,7 @@ EXPORT int warm_caches;
 static struct {
     VkDeviceMemory memory;
     VkDeviceSize size;
-} allocations[MOST_ALLOCATIONS];
+} allocations[MAX_ALLOCATIONS];
 
 static long long setting(const char *name, long long usual) {
     const char *text = getenv(name);
@@ -60,7 +60,7 @@ static void disguise_properties(VkPhysicalDeviceProperties *properties) {
     limits->maxUniformBufferRange = limits->maxComputeSharedMemorySize = 16384;
     limits->maxPushConstantsSize = limits->maxComputeWorkGroupInvocations = 128;
     limits->maxPerStageDescriptorStorageBuffers = limits->maxBoundDescriptorSets = 4;
-    limits->maxMemoryAllocationCount = MOST_ALLOCATIONS;
+    limits->maxMemoryAllocationCount = MAX_ALLOCATIONS;
     limits->minStorageBufferOffsetAlignment = limits->minUniformBufferOffsetAlignment = 256;
     for (int i = 0; i < 3; i++) {
         limits->maxComputeWorkGroupCount[i] = 65535;
@@ -112,14 +112,14 @@ static VkResult CreateFence(VkDevice device, const VkFenceCreateInfo *info,
 }
 
 static bool exceeds(const char *limit, VkDeviceSize more) {
-    for (int i = 0; i < MOST_ALLOCATIONS; i++) more += allocations[i].size;
+    for (int i = 0; i < MAX_ALLOCATIONS; i++) more += allocations[i].size;
     return more > (VkDeviceSize)setting(limit, INT64_MAX);
 }
 
 static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                                const VkAllocationCallbacks *allocator, VkDeviceMemory *out) {
     int vacant = -1;
-    for (int i = 0; i < MOST_ALLOCATIONS; i++)
+    for (int i = 0; i < MAX_ALLOCATIONS; i++)
         if (!allocations[i].size) vacant = i;
     if (vacant < 0) return VK_ERROR_TOO_MANY_OBJECTS;
     if (exceeds("DISGUISE_MEMORY", info->allocationSize)) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
@@ -132,7 +132,7 @@ static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info
 
 static void FreeMemory(VkDevice device, VkDeviceMemory memory,
                        const VkAllocationCallbacks *allocator) {
-    for (int i = 0; i < MOST_ALLOCATIONS; i++)
+    for (int i = 0; i < MAX_ALLOCATIONS; i++)
         if (allocations[i].memory == memory) allocations[i].size = 0;
     real.FreeMemory(device, memory, allocator);
 }

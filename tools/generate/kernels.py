@@ -98,5 +98,5 @@ def files(table: Table) -> dict[str, str]:
     }
     for family in table.families:
         if own := [row for row in rows if row.family == family]:
-            made[f"src/cpu/kernels/generated/{family}.h"] = loops(own)
+            made[f"src/cpu/pointwise/kernels/generated/{family}.h"] = loops(own)
     return made

@@ -114,9 +114,9 @@ static wk_tensor *as_input(wk_ctx *c, wk_tensor *sum, const wk_form *form) {
 /** Dropout must draw for the slices that it had before. A recorded pass keeps every score anyway,
  *  and each of its slices would cost the next derivative a whole input. */
 static int64_t most_scores(wk_ctx *c, const wk_tensor *grad, double dropout_p) {
-    if (dropout_p > 0) return WK_MOST_SCORES;
+    if (dropout_p > 0) return WK_MAX_SCORES;
     if (c->records) return INT64_MAX;
-    return wk_is_on_host(grad) ? CACHED_SCORES : WK_MOST_SCORES;
+    return wk_is_on_host(grad) ? CACHED_SCORES : WK_MAX_SCORES;
 }
 
 /** Returns whether a gradient may hold NaN. */

@@ -53,7 +53,7 @@ static wk_tensor *contract(wk_ctx *c, const wk_form *form, const term *own, wk_t
     wk_tensor *grad = wk_einsum(c, equation, factors, count);
     for (int d = 0; distinct.letters[d]; d++)
         if (!strchr(shared.letters, distinct.letters[d])) grad = wk_unsqueeze(c, grad, d);
-    return distinct.letters[wk_greater(form->ndim - 1, 0)] || !form->ndim
+    return distinct.letters[wk_imax(form->ndim - 1, 0)] || !form->ndim
                ? grad
                : on_diagonals(c, grad, form, own, &distinct);
 }

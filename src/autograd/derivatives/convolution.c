@@ -3,10 +3,10 @@
 #include "ops/windows/windows.h"
 
 enum {
-    MOST_GATHERED = 1 << 18,  // elements of the windows that are copied for one product
-    LEAST_PIXELS = 256,       // but a product this deep is worth its result's traffic
-    LEAST_INNER_CHANNELS = 8, // with fewer, rows of pixels make the longer runs to copy
-    PRODUCTS_TO_CARRY = 64,   // after which their sum moves to the total, lest it drift
+    MAX_GATHERED = 1 << 18, // elements of the windows that are copied for one product
+    MIN_PIXELS = 256,       // but a product this deep is worth its result's traffic
+    MIN_INNER_CHANNELS = 8, // with fewer, rows of pixels make the longer runs to copy
+    PRODUCTS_TO_CARRY = 64, // after which their sum moves to the total, lest it drift
 };
 
 static wk_window window_of(const int64_t *weight_sizes, int dims, wk_ints stride, wk_ints padding,
@@ -86,11 +86,10 @@ static wk_tensor *windows_of(wk_ctx *c, wk_tensor *images, const wk_tensor *grad
 static wk_tensor *correlate(wk_ctx *c, wk_tensor *grad, wk_tensor *input, const int64_t *sizes,
                             const wk_window *window, int64_t groups) {
     const int64_t outputs = sizes[0], depth = wk_product(sizes + 1, 3);
-    const bool channels_last = sizes[1] >= LEAST_INNER_CHANNELS;
+    const bool channels_last = sizes[1] >= MIN_INNER_CHANNELS;
     const int64_t batch = grad->sizes[0], height = grad->sizes[2];
-    const int64_t pixels = wk_greater(MOST_GATHERED / depth / groups, LEAST_PIXELS);
-    const int64_t rows = wk_greater(pixels / grad->sizes[3], 1),
-                  samples = wk_greater(rows / height, 1);
+    const int64_t pixels = wk_imax(MAX_GATHERED / depth / groups, MIN_PIXELS);
+    const int64_t rows = wk_imax(pixels / grad->sizes[3], 1), samples = wk_imax(rows / height, 1);
     wk_tensor *sums = wk_new_zeros(c, grad, WK_LIST(groups, outputs / groups, depth),
                                    WK_DTYPE(wk_compute_dtype(grad->dtype)));
     const bool carries =

@@ -44,7 +44,7 @@ WK_INLINE bool wk_is_text(const char *text, const char *wanted) {
 
 /** Of a dimension that the forward call has checked. */
 WK_INLINE int64_t wk_wrapped(int64_t dim, size_t ndim) {
-    return dim >= 0 ? dim : dim + wk_greater((int64_t)ndim, 1);
+    return dim >= 0 ? dim : dim + wk_imax((int64_t)ndim, 1);
 }
 
 WK_INLINE int64_t wk_count_in(wk_ints shape) { return wk_product(shape.items, (int)shape.count); }

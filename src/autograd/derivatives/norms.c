@@ -55,13 +55,13 @@ static bool gives_zeros(wk_ctx *c, wk_tensor *grad, wk_input *const *inputs, siz
 /** By the back end's kernel, if it has one and this pass is not recorded. False if not. */
 static bool tries_kernel(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *weight,
                          wk_normalize_task of, wk_input *to_self, wk_input *to_weight) {
-    enum { MOST_PARTS = 256, LEAST_LINES_IN_PART = 16 };
+    enum { MAX_PARTS = 256, MIN_LINES_IN_PART = 16 };
     const wk_backend *backend = wk_backend_of(self);
     if (!backend->nn->normalize_backward || c->records || wk_dtype_is_complex(self->dtype))
         return false;
     const wk_dtype wide = wk_compute_dtype(self->dtype);
     of.lines = wk_tensor_numel(self) / of.length;
-    const int64_t part = wk_greater(wk_divide_up(of.lines, MOST_PARTS), LEAST_LINES_IN_PART);
+    const int64_t part = wk_imax(wk_divide_up(of.lines, MAX_PARTS), MIN_LINES_IN_PART);
     wk_tensor *result = wk_new_empty(c, self, self->sizes, (size_t)self->ndim);
     wk_tensor *sums = weight
                           ? wk_new_zeros(c, self, WK_LIST(wk_divide_up(of.lines, part), of.length),

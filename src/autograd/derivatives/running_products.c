@@ -108,7 +108,7 @@ static wk_tensor *linked_sums(wk_ctx *c, wk_tensor *terms, wk_tensor *links, int
                               int64_t length) {
     const size_t mark = c->scope_count;
     for (int64_t reach = 1; reach < length && wk_ready(c); reach *= 2) {
-        const int64_t linked = length - reach, next = wk_greater(linked - reach, 0);
+        const int64_t linked = length - reach, next = wk_imax(linked - reach, 0);
         wk_tensor *head = wk_addcmul(c, wk_narrow(c, terms, dim, 0, linked), links,
                                      wk_narrow(c, terms, dim, reach, linked));
         terms = wk_cat(c, WK_TENSORS(head, wk_narrow(c, terms, dim, linked, reach)), WK_DIM(dim));

@@ -10,7 +10,7 @@
 enum { QUERY, KEY, VALUE, OUT, MASK, OPERANDS };
 
 // More than any memory holds, and little enough that sizes of scratch memory cannot overflow.
-#define MOST_FEATURES (INT64_C(1) << 48)
+#define MAX_FEATURES (INT64_C(1) << 48)
 
 /** Along dimension d, head i of the output has this operand's head i / sharers[d]. */
 typedef struct {
@@ -94,7 +94,7 @@ static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool *has_n
                       .is_causal = a->is_causal},
               .ndim = out->ndim - 2};
     wk_attention_job *job = &k.job;
-    if (job->features > MOST_FEATURES)
+    if (job->features > MAX_FEATURES)
         return wk_fail(c, WK_ENOMEM, "out of memory: cannot hold %" PRId64 " features",
                        job->features);
     wk_storage *storages[OPERANDS];

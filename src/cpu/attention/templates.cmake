@@ -1,2 +1,2 @@
-wick_template(attention_few float32 float64)
-wick_template(attention_many float32 float64)
+wick_template(few_queries float32 float64)
+wick_template(many_queries float32 float64)

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 enum {
-    LEAST_STRIP_BYTES = 256, // of a row: worth reading its index on another thread
-    PARTS_TO_BALANCE = 4,    // for each thread
+    MIN_STRIP_BYTES = 256, // of a row: worth reading its index on another thread
+    PARTS_TO_BALANCE = 4,  // for each thread
     BY_POSITION = -1,
 };
 
@@ -99,9 +99,9 @@ static void scatter_parts(void *argument, int64_t begin, int64_t end) {
             walk(job, plan, 0, plan->count, part, job->parts);
     } else {
         int64_t size = plan->sizes[dim], each = size / job->parts, spare = size % job->parts;
-        int64_t first = begin * each + wk_lesser(begin, spare);
+        int64_t first = begin * each + wk_imin(begin, spare);
         wk_plan slab = *plan;
-        slab.sizes[dim] = end * each + wk_lesser(end, spare) - first;
+        slab.sizes[dim] = end * each + wk_imin(end, spare) - first;
         for (int i = 0; i < WK_LOOKUP_OPERANDS; i++)
             slab.operands[i].data += first * plan->operands[i].strides[dim];
         walk(job, &slab, 0, plan->count / size * slab.sizes[dim], 0, 1);
@@ -115,16 +115,16 @@ static void divide(lookup_job *job, int64_t threads) {
     const int64_t *strides = plan->operands[WK_TABLE_OPERAND].strides;
     job->parts = 1;
     for (int d = plan->ndim - 1; d > 0 && job->parts < threads; d--) {
-        int64_t parts = wk_lesser(plan->sizes[d], PARTS_TO_BALANCE * threads);
+        int64_t parts = wk_imin(plan->sizes[d], PARTS_TO_BALANCE * threads);
         if (!strides[d] || parts <= job->parts) continue;
         job->divided_dim = d;
         job->parts = parts;
     }
     if (job->parts >= threads || !strides[0]) return;
 
-    int64_t strips = plan->sizes[0] * item_size(plan) / LEAST_STRIP_BYTES;
+    int64_t strips = plan->sizes[0] * item_size(plan) / MIN_STRIP_BYTES;
     bool by_position = moves_rows(plan) && strips > 0 && strips < threads;
-    int64_t parts = by_position ? threads : wk_lesser(threads, strips);
+    int64_t parts = by_position ? threads : wk_imin(threads, strips);
     if (parts <= job->parts) return;
     job->divided_dim = by_position ? BY_POSITION : 0;
     job->parts = parts;

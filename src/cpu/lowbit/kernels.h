@@ -3,7 +3,7 @@
 
 #include "cpu/kernels.h"
 
-enum { WK_MOST_BITS = 8 };
+enum { WK_MAX_BITS = 8 };
 
 // Packing
 
@@ -18,7 +18,7 @@ typedef void (*wk_pack_loop)(uint8_t *target, const uint8_t *source, size_t step
 // 32 columns of a panel: `bits` vectors, which unpack to eight whose lanes have four codes each.
 // A group is whole strips, filled up with codes that meet zeros.
 
-enum { WK_STRIP = 32, WK_MOST_PANEL_ROWS = 16 };
+enum { WK_STRIP = 32, WK_MAX_PANEL_ROWS = 16 };
 
 /** Some successive groups of a panel. */
 typedef struct {

@@ -1,3 +1,3 @@
-wick_template(lowbit_multiply float32)
-wick_template(lowbit_pack uint8)
-wick_template(lowbit_round float32)
+wick_template(multiply float32)
+wick_template(pack uint8)
+wick_template(round float32)

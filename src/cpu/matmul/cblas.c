@@ -13,7 +13,7 @@
 #endif
 
 /** Smaller and thinner products gain nothing that would pay for a second pool of threads. */
-enum { LEAST_SIDE = 32, LEAST_MULTIPLICATIONS = 1 << 21 };
+enum { MIN_SIDE = 32, MIN_MULTIPLICATIONS = 1 << 21 };
 
 static bool has_dense_rows(const wk_matrix *matrix, int64_t columns) {
     return matrix->column_stride == 1 && matrix->row_stride >= columns &&
@@ -29,9 +29,9 @@ static bool is_readable(const wk_matrix *matrix, wk_dtype dtype, int64_t rows, i
 bool wk_suits_cblas(const wk_gemm *g) {
     const wk_dtype dtype = g->out.dtype;
     return (dtype == WK_FLOAT32 || dtype == WK_FLOAT64) &&
-           wk_lesser(wk_lesser(g->rows, g->columns), g->depth) >= LEAST_SIDE &&
-           wk_greater(wk_greater(g->rows, g->columns), g->depth) <= INT_MAX &&
-           (double)g->rows * (double)g->columns * (double)g->depth >= LEAST_MULTIPLICATIONS &&
+           wk_imin(wk_imin(g->rows, g->columns), g->depth) >= MIN_SIDE &&
+           wk_imax(wk_imax(g->rows, g->columns), g->depth) <= INT_MAX &&
+           (double)g->rows * (double)g->columns * (double)g->depth >= MIN_MULTIPLICATIONS &&
            is_readable(&g->left, dtype, g->rows, g->depth) &&
            is_readable(&g->right, dtype, g->depth, g->columns);
 }

@@ -34,7 +34,7 @@ static void pack_panels(const worker *w, wk_matrix right, int64_t depth, int64_t
         for (int64_t j = 0; j < columns; j += width) {
             wk_matrix source = wk_matrix_from(right, k, j);
             pack(w->scratch + (j * depth + k * width) * size, width, &source,
-                 wk_lesser(step, depth - k), wk_lesser(width, columns - j));
+                 wk_imin(step, depth - k), wk_imin(width, columns - j));
         }
 }
 
@@ -60,8 +60,8 @@ static wk_runs next_block(const wk_gemm_plan *plan, const wk_gemm *g, int64_t k,
     }
     if (column >= g->columns) return (wk_runs){0};
     wk_matrix next = wk_matrix_from(g->right, k, column);
-    int64_t count = wk_lesser(plan->depth_block, g->depth - k);
-    int64_t length = wk_lesser(plan->column_block, g->columns - column);
+    int64_t count = wk_imin(plan->depth_block, g->depth - k);
+    int64_t length = wk_imin(plan->column_block, g->columns - column);
     const int64_t size = wk_item_size(next.dtype);
     const int64_t split = plan->in_pairs && next.dtype == WK_BFLOAT16 ? 2 : 1; // rows for a step
     if (next.column_stride == 1)
@@ -100,9 +100,9 @@ WK_INLINE void multiply_band(const worker *w, wk_block_product *block, int64_t i
 WK_INLINE void multiply_block(const worker *w, const wk_gemm *g, int64_t row, int64_t column,
                               int64_t k) {
     const wk_gemm_plan *plan = w->plan;
-    const int64_t end = wk_lesser(g->rows, row + plan->row_block);
-    const int64_t columns = wk_lesser(plan->column_block, g->columns - column);
-    const int64_t depth = wk_lesser(plan->depth_block, g->depth - k);
+    const int64_t end = wk_imin(g->rows, row + plan->row_block);
+    const int64_t columns = wk_imin(plan->column_block, g->columns - column);
+    const int64_t depth = wk_imin(plan->depth_block, g->depth - k);
     const int64_t in_place = columns_in_place(w, columns);
     const wk_matrix right = wk_matrix_from(g->right, k, column);
     if (in_place < columns)
@@ -110,7 +110,7 @@ WK_INLINE void multiply_block(const worker *w, const wk_gemm *g, int64_t row, in
 
     const wk_matrix stage = {w->scratch + plan->sums_offset, plan->wide, padded(columns), 1};
     for (int64_t i = row; i < end; i += plan->band_rows) {
-        const int64_t rows = wk_lesser(plan->band_rows, end - i);
+        const int64_t rows = wk_imin(plan->band_rows, end - i);
         wk_matrix left = wk_matrix_from(g->left, i, k), out = wk_matrix_from(g->out, i, column);
         wk_matrix addend = wk_matrix_from(g->addend, i, column), sums = out, first = addend;
         if (plan->packs_left) left = pack_left(w, left, rows, depth);

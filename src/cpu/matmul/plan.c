@@ -4,8 +4,8 @@
 #include "cpu/matmul/restating.h"
 
 enum {
-    FEW_ROWS = 16,      // up to which `right` is streamed rather than packed
-    MOST_DOT_ROWS = 24, // the same for dot products, which save a transposition too
+    FEW_ROWS = 16,     // up to which `right` is streamed rather than packed
+    MAX_DOT_ROWS = 24, // the same for dot products, which save a transposition too
     DIRECT_BYTES = 96 << 10,
     DIRECT_COLUMNS = 1024,
     STAGED_ROWS = 10 * BAND_ROWS,
@@ -28,12 +28,12 @@ WK_INLINE bool can_pair_up(const wk_gemm *g, wk_gemm_method method) {
 /** Whether a block of a factor stays in the cache as it lies, with steps of depth so far apart. */
 WK_INLINE bool is_compact(int64_t depth, int64_t depth_stride, wk_dtype dtype) {
     return depth_stride <= DIRECT_BYTES &&
-           wk_lesser(depth, TILE_DEPTH) * depth_stride * wk_item_size(dtype) <= DIRECT_BYTES;
+           wk_imin(depth, TILE_DEPTH) * depth_stride * wk_item_size(dtype) <= DIRECT_BYTES;
 }
 
 /** Whether adding up the lanes of each result costs less than transposing `right`. */
 WK_INLINE bool suits_dots(int64_t rows, int64_t depth, int64_t depth_stride) {
-    return depth_stride == 1 && rows <= MOST_DOT_ROWS && depth >= 12 * rows;
+    return depth_stride == 1 && rows <= MAX_DOT_ROWS && depth >= 12 * rows;
 }
 
 WK_INLINE bool is_better_transposed(const wk_gemm *g, int64_t lanes) {
@@ -78,16 +78,16 @@ static void choose_blocks(wk_gemm_plan *plan, const wk_gemm *g, const wk_cpu_ker
     int64_t panel_bytes = kernels->vector_bytes == 64 ? 384 << 10 : 192 << 10;
     plan->column_block = g->columns;
     if (g->columns > 64) {
-        int64_t most = is_skinny ? SKINNY_SUMS / wk_lesser(g->rows, 8)
-                                 : panel_bytes / size / wk_greater(plan->depth_block, 64);
+        int64_t most = is_skinny ? SKINNY_SUMS / wk_imin(g->rows, 8)
+                                 : panel_bytes / size / wk_imax(plan->depth_block, 64);
         // Narrow blocks leave less of `right` to be read before the first can look ahead.
         if (!is_skinny && g->rows <= 128 && g->right.row_stride == 1 && !plan->packs_left)
-            most = wk_lesser(most, 64 * wk_greater(1, TILE_DEPTH / 2 / plan->depth_block));
+            most = wk_imin(most, 64 * wk_imax(1, TILE_DEPTH / 2 / plan->depth_block));
         plan->column_block = even_block(g->columns, most / 64 * 64, 64);
     }
     bool keeps_sums = plan->stages && plan->depth_block < g->depth;
     plan->row_block = keeps_sums ? even_block(g->rows, STAGED_ROWS, BAND_ROWS) : g->rows;
-    plan->band_rows = plan->stages || plan->packs_left ? wk_lesser(g->rows, BAND_ROWS) : g->rows;
+    plan->band_rows = plan->stages || plan->packs_left ? wk_imin(g->rows, BAND_ROWS) : g->rows;
 
     int64_t panel_columns = plan->method == WK_GEMM_DOTS ? 0 : tile_columns;
     if (plan->method == WK_GEMM_PACKED)

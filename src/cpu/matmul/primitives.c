@@ -11,10 +11,10 @@
 
 enum {
     STACK_SCRATCH_BYTES = 40 << 10,
-    COLUMN_UNIT = 64,           // the widest tile
-    THREAD_NANOSECONDS = 1500,  // the least work that is worth a thread
-    TASK_NANOSECONDS = 100000,  // and a further task, which evens out the threads' loads
-    MOST_SUMS_IN_SLABS = 65536, // more keep many threads busy by themselves
+    COLUMN_UNIT = 64,          // the widest tile
+    THREAD_NANOSECONDS = 1500, // the least work that is worth a thread
+    TASK_NANOSECONDS = 100000, // and a further task, which evens out the threads' loads
+    MAX_SUMS_IN_SLABS = 65536, // more keep many threads busy by themselves
 };
 
 typedef struct {
@@ -60,7 +60,7 @@ static wk_matrix partial_sums(const job *j, int64_t slab, int64_t item) {
 
 static void go_to_slab(wk_gemm *g, const job *j, int64_t slab, int64_t item) {
     int64_t k = slab * j->slab_depth;
-    g->depth = wk_lesser(j->slab_depth, g->depth - k);
+    g->depth = wk_imin(j->slab_depth, g->depth - k);
     g->left = wk_matrix_from(g->left, 0, k);
     g->right = wk_matrix_from(g->right, k, 0);
     g->out = partial_sums(j, slab, item);
@@ -69,7 +69,7 @@ static void go_to_slab(wk_gemm *g, const job *j, int64_t slab, int64_t item) {
 }
 
 static int64_t part_start(int64_t count, int64_t unit, int64_t parts, int64_t part) {
-    return wk_lesser(count, wk_divide_up(count, unit) * part / parts * unit);
+    return wk_imin(count, wk_divide_up(count, unit) * part / parts * unit);
 }
 
 static void go_to_part(wk_gemm *g, const job *j, int64_t part) {
@@ -133,12 +133,12 @@ static void add_up_slabs(const job *j) {
  *  are few results. Their sums take a small fraction of the factors' memory. */
 static void cut_into_slabs(job *j) {
     const wk_gemm *g = &j->gemm;
-    const int64_t thin = wk_lesser(g->rows, g->columns);
-    int64_t least = wk_greater(2048, 32 * thin);
+    const int64_t thin = wk_imin(g->rows, g->columns);
+    int64_t least = wk_imax(2048, 32 * thin);
     if (j->plan.method == WK_GEMM_DOTS) least = 16384;
     if (j->plan.method == WK_GEMM_STREAM) // threads that share short rows fetch each other's parts
-        least = thin * (wk_greater(g->rows, g->columns) <= 1024 ? 256 : 1024);
-    if (g->depth < 2 * least || g->rows * g->columns > MOST_SUMS_IN_SLABS) return;
+        least = thin * (wk_imax(g->rows, g->columns) <= 1024 ? 256 : 1024);
+    if (g->depth < 2 * least || g->rows * g->columns > MAX_SUMS_IN_SLABS) return;
     j->slab_depth = wk_round_up_to(wk_divide_up(g->depth, g->depth / least), 64);
     j->slabs = wk_divide_up(g->depth, j->slab_depth);
 }
@@ -155,11 +155,11 @@ static void cut_into_parts(job *j, int64_t parts) {
     const int64_t down = wk_divide_up(j->gemm.rows, j->row_unit);
     const int64_t across = wk_divide_up(j->gemm.columns, j->column_unit);
     int64_t least = INT64_MAX;
-    for (int64_t row_parts = 1; row_parts <= wk_lesser(parts, down); row_parts++) {
-        int64_t column_parts = wk_lesser(parts / row_parts, across);
-        int64_t rows = wk_lesser(j->gemm.rows, wk_divide_up(down, row_parts) * j->row_unit);
+    for (int64_t row_parts = 1; row_parts <= wk_imin(parts, down); row_parts++) {
+        int64_t column_parts = wk_imin(parts / row_parts, across);
+        int64_t rows = wk_imin(j->gemm.rows, wk_divide_up(down, row_parts) * j->row_unit);
         int64_t columns =
-            wk_lesser(j->gemm.columns, wk_divide_up(across, column_parts) * j->column_unit);
+            wk_imin(j->gemm.columns, wk_divide_up(across, column_parts) * j->column_unit);
         int64_t cost = (rows + 8) * (columns + 8);
         if (cost >= least) continue;
         least = cost;
@@ -177,7 +177,7 @@ static double nanoseconds_for(const job *j) {
 /** Sets how many threads take part, and returns the count of tasks. */
 static int64_t share_out(job *j, int64_t threads, double nanoseconds) {
     if (nanoseconds < (double)threads * THREAD_NANOSECONDS)
-        threads = wk_greater(1, (int64_t)(nanoseconds / THREAD_NANOSECONDS));
+        threads = wk_imax(1, (int64_t)(nanoseconds / THREAD_NANOSECONDS));
     int64_t tasks = j->batch * j->slabs;
     wk_assume(tasks > 0);
     if (threads > 1 && tasks < 8 * threads) {
@@ -187,7 +187,7 @@ static int64_t share_out(job *j, int64_t threads, double nanoseconds) {
         cut_into_parts(j, wk_divide_up(wanted, tasks));
         tasks *= j->row_parts * j->column_parts;
     }
-    j->threads = wk_lesser(threads, tasks);
+    j->threads = wk_imin(threads, tasks);
     return tasks;
 }
 

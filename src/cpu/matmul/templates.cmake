@@ -1,2 +1,2 @@
-wick_template(matmul_blocks ${wick_floats} uint32 uint64)
-wick_template(matmul_packing ${wick_floats} uint32 uint64)
+wick_template(blocks ${wick_floats} uint32 uint64)
+wick_template(packing ${wick_floats} uint32 uint64)

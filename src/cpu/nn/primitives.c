@@ -22,7 +22,7 @@ typedef struct {
 
 static wk_line_totals run_block(const shared_pass *work, int64_t block) {
     int64_t begin = block * WK_LINE_BLOCK;
-    return work->pass(work->line, begin, wk_lesser(begin + WK_LINE_BLOCK, work->job->length));
+    return work->pass(work->line, begin, wk_imin(begin + WK_LINE_BLOCK, work->job->length));
 }
 
 static void run_blocks(void *argument, int64_t begin, int64_t end) {
@@ -89,8 +89,8 @@ static bool run_lines(wk_ctx *c, wk_lines_job *job, wk_range_function kernel, do
 /** As wide as the cache allows, since memory is read best in long runs, and in equal parts. */
 static int64_t band_for(const wk_lines_job *job, int64_t item_size, int threads) {
     int64_t unit = WK_CACHE_LINE / item_size;
-    int64_t widest = wk_greater(BAND_BYTES / item_size / job->length, 4 * unit);
-    int64_t bands = wk_divide_up(job->inner, wk_lesser(widest / unit * unit, WK_WIDEST_BAND));
+    int64_t widest = wk_imax(BAND_BYTES / item_size / job->length, 4 * unit);
+    int64_t bands = wk_divide_up(job->inner, wk_imin(widest / unit * unit, WK_WIDEST_BAND));
     if (job->outer < threads) bands = wk_divide_up(bands, threads) * threads;
     wk_assume(bands > 0);
     return wk_divide_up(wk_divide_up(job->inner, bands), unit) * unit;

@@ -1,8 +1,3 @@
-wick_template(activations ${wick_floats})
-wick_template(layers ${wick_floats})
 wick_template(line_norms ${wick_floats})
-wick_template(losses ${wick_floats})
-wick_template(normalization ${wick_floats})
-wick_template(slopes ${wick_floats})
 wick_template(softmax_bands ${wick_floats})
 wick_template(softmax_lines ${wick_floats})

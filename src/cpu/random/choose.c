@@ -55,7 +55,7 @@ static int64_t walk_block(const choose_job *job, int64_t row, int64_t block, dou
     const char *weights = weights_of(job, row);
     const double scale = scale_of(job, row);
     if (block) goal -= job->sums[row * job->blocks + block - 1];
-    int64_t chosen = block * job->block, end = wk_lesser(chosen + job->block, job->length);
+    int64_t chosen = block * job->block, end = wk_imin(chosen + job->block, job->length);
     for (int64_t i = chosen; i < end && goal >= 0; i++) {
         double weight = load(job, weights, i);
         if (weight > 0) chosen = i;
@@ -82,7 +82,7 @@ WK_INLINE void search(const choose_job *job, int64_t row, uint64_t *draws, int c
 static void search_range(void *argument, int64_t begin, int64_t end) {
     const choose_job *job = argument;
     for (int64_t row = begin / job->samples, at = begin; at < end; row++) {
-        int64_t stop = wk_lesser(end, (row + 1) * job->samples);
+        int64_t stop = wk_imin(end, (row + 1) * job->samples);
         for (; at + SEARCHES_AT_ONCE <= stop; at += SEARCHES_AT_ONCE)
             search(job, row, job->draws + at, SEARCHES_AT_ONCE);
         for (; at < stop; at++) search(job, row, job->draws + at, 1);

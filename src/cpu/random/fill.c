@@ -124,7 +124,7 @@ static void fill_range(void *argument, int64_t begin, int64_t end) {
     alignas(WK_CACHE_LINE) uint32_t words[CHUNK_WORDS];
     const int chunk = CHUNK_WORDS >> job->law->is_wide;
     for (int64_t start = begin; start < end; start += chunk) {
-        int count = (int)wk_lesser(chunk, end - start);
+        int count = (int)wk_imin(chunk, end - start);
         load_words(job, start, count, words);
         if (job->law->distribution == WK_INTEGERS)
             fill_integers(job, start, count, words);

@@ -1,5 +1,5 @@
-wick_template(random_bits uint32)
-wick_template(random_reals float32 float64)
+wick_template(bits uint32)
+wick_template(reals float32 float64)
 
 # Otherwise gcc puts each of Philox's independent chains together, and they wait for the multiplier.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)

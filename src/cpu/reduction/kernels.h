@@ -7,7 +7,7 @@
 enum {
     WK_TILE_OUTPUTS = 1024, // the most results that a tile adds to
     WK_TILE_VECTORS = 1024, // the most loads that it takes for one of them
-    WK_MOST_FIELDS = 5,
+    WK_MAX_FIELDS = 5,
 };
 
 /** `count` elements for each of `outputs` results, in dense rows of the reducer's dtype. */
@@ -25,7 +25,7 @@ typedef struct {
     wk_dtype dtype; // of the tiles
     int64_t outputs;
     int64_t seen; // elements of each; with none, the fields are uninitialised
-    void *fields[WK_MOST_FIELDS];
+    void *fields[WK_MAX_FIELDS];
 } wk_partials;
 
 /** The engine keeps `seen` up to date. No result may depend on the others that share its tile. */

@@ -40,7 +40,8 @@ static void choose_reducer(reduce_job *job) {
     wk_dtype dtype = job->task->dtype;
     if (dtype == WK_BOOL && (kind == WK_REDUCE_MIN || kind == WK_REDUCE_MAX))
         dtype = job->input_dtype = WK_UINT8;
-    if (dtype == WK_INT32 && kind == WK_REDUCE_SUM) dtype = WK_INT64; // see cpu/kernels/sums.c
+    if (dtype == WK_INT32 && kind == WK_REDUCE_SUM)
+        dtype = WK_INT64; // see cpu/reduction/kernels/sums.c
     // Tiles are sized by this dtype, and must hold the elements before their conversion too.
     while (!reducers[dtype] || wk_item_size(dtype) < wk_item_size(job->input_dtype))
         dtype = wider(dtype);
@@ -132,9 +133,9 @@ static void write_results(const reduce_job *job, wk_partials *done, wk_run kept)
 static void reduce_whole(void *argument, int64_t begin, int64_t end) {
     const reduce_job *job = argument;
     // A line apart, or the fields would compete for the same sets of the cache.
-    alignas(WK_CACHE_LINE) char room[WK_MOST_FIELDS][WK_TILE_OUTPUTS * 8 + 5 * WK_CACHE_LINE];
+    alignas(WK_CACHE_LINE) char room[WK_MAX_FIELDS][WK_TILE_OUTPUTS * 8 + 5 * WK_CACHE_LINE];
     wk_partials partials;
-    for (int i = 0; i < WK_MOST_FIELDS; i++) partials.fields[i] = room[i];
+    for (int i = 0; i < WK_MAX_FIELDS; i++) partials.fields[i] = room[i];
     for (int64_t number = begin; number < end; number++) {
         wk_run kept = wk_run_at(&job->tiling.kept, number);
         absorb_runs(job, &partials, kept, 0, job->tiling.reduced.runs);
@@ -146,7 +147,7 @@ static void reduce_whole(void *argument, int64_t begin, int64_t end) {
 static int64_t *open_shelf(const reduce_job *job, int64_t run, int64_t chunk,
                            wk_partials *partials) {
     char *shelf = job->shelves + (run * job->tiling.chunks + chunk) * job->shelf_bytes;
-    for (int i = 0; i < WK_MOST_FIELDS; i++)
+    for (int i = 0; i < WK_MAX_FIELDS; i++)
         partials->fields[i] =
             i < job->reducer->field_count ? shelf + WK_CACHE_LINE + i * job->field_bytes : NULL;
     return (int64_t *)shelf;

@@ -18,7 +18,7 @@ static void scan_strips(void *argument, int64_t begin, int64_t end) {
         job->scanner(job->result + start * job->item_size,
                      job->positions ? job->positions + start : NULL,
                      job->input + start * job->item_size, job->length,
-                     wk_lesser(job->width, job->inner - column), job->inner);
+                     wk_imin(job->width, job->inner - column), job->inner);
         column += job->width;
         if (column < job->inner) continue;
         column = 0;
@@ -37,8 +37,8 @@ bool wk_cpu_scan(wk_ctx *c, const wk_scan *scan) {
         .item_size = wk_item_size(scan->input->dtype),
     };
     // Wide strips read memory best, so there are no more than the threads need.
-    int64_t strips = wk_greater(wk_divide_up(scan->inner, WK_TILE_OUTPUTS),
-                                wk_divide_up(c->threads, scan->outer));
+    int64_t strips =
+        wk_imax(wk_divide_up(scan->inner, WK_TILE_OUTPUTS), wk_divide_up(c->threads, scan->outer));
     job.width = wk_divide_up(wk_divide_up(scan->inner, strips), WK_GRANULE) * WK_GRANULE;
     job.strips = wk_divide_up(scan->inner, job.width);
 

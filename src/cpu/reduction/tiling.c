@@ -3,11 +3,11 @@
 enum {
     SHORTEST_ROW = 5, // shorter ones are transposed, which the moves do with shuffles
     SMALL_TILE = 256, // elements; with fewer, finding a tile costs more than reducing it
-    LEAST_ROWS = 16,  // of a tile, where the processor's prefetchers can still follow them all
+    MIN_ROWS = 16,    // of a tile, where the processor's prefetchers can still follow them all
     CACHED_ROWS = 32, // the same where the caches hold the tensor
     CACHED_BYTES = 16 << 20,
-    MOST_ROWS = 256,
-    MOST_TASKS = 256, // to keep that many threads busy
+    MAX_ROWS = 256,
+    MAX_TASKS = 256, // to keep that many threads busy
     TASK_ELEMENTS = 1 << 15,
     CHUNK_ELEMENTS = 96, // for each result, so that merging chunks is little of the work
 };
@@ -63,7 +63,7 @@ static void cut_runs(wk_cut *cut, int64_t most, int64_t unit) {
 static int64_t least_rows_of_columns(const wk_tiling *t, int64_t item_size) {
     int64_t pitch = t->reduced.axes->strides[t->reduced.dim] * item_size;
     bool is_cached = t->kept.axes->count * t->reduced.axes->count <= CACHED_BYTES / item_size;
-    return !t->is_staged && is_cached && pitch % 1024 ? CACHED_ROWS : LEAST_ROWS;
+    return !t->is_staged && is_cached && pitch % 1024 ? CACHED_ROWS : MIN_ROWS;
 }
 
 static void size_tiles(wk_tiling *t, int64_t item_size, int64_t lanes, bool must_fit) {
@@ -75,30 +75,28 @@ static void size_tiles(wk_tiling *t, int64_t item_size, int64_t lanes, bool must
         // Gathering reads whole cache lines, so it takes several rows' parts of each at once.
         bool shares_lines = t->is_staged && distance_of(&t->kept) < distance_of(&t->reduced);
         int64_t longest = WK_TILE_VECTORS * lanes;
-        if (must_fit) longest = wk_lesser(longest, shares_lines ? room / 4 : room);
+        if (must_fit) longest = wk_imin(longest, shares_lines ? room / 4 : room);
         cut_runs(&t->reduced, longest, 8 * lanes);
         if (size_of(&t->kept) == 1) {
             cut_runs(&t->kept, 1, 1);
             return;
         }
-        int64_t rows = wk_greater(room / t->reduced.length, must_fit ? 1 : LEAST_ROWS);
+        int64_t rows = wk_imax(room / t->reduced.length, must_fit ? 1 : MIN_ROWS);
         int64_t unit = rows >= lanes ? lanes : 1;
-        cut_runs(&t->kept, wk_lesser(rows, WK_TILE_OUTPUTS) / unit * unit, unit);
+        cut_runs(&t->kept, wk_imin(rows, WK_TILE_OUTPUTS) / unit * unit, unit);
     } else {
         int64_t widest = WK_TILE_OUTPUTS;
-        while (t->is_staged && widest * wk_lesser(size_of(&t->reduced), LEAST_ROWS) > room)
-            widest /= 2;
-        cut_runs(&t->kept, widest, wk_lesser(widest, WK_CACHE_LINE));
-        int64_t rows =
-            wk_greater(room / t->kept.length / 8 * 8, least_rows_of_columns(t, item_size));
-        cut_runs(&t->reduced, wk_lesser(rows, MOST_ROWS), 8);
+        while (t->is_staged && widest * wk_imin(size_of(&t->reduced), MIN_ROWS) > room) widest /= 2;
+        cut_runs(&t->kept, widest, wk_imin(widest, WK_CACHE_LINE));
+        int64_t rows = wk_imax(room / t->kept.length / 8 * 8, least_rows_of_columns(t, item_size));
+        cut_runs(&t->reduced, wk_imin(rows, MAX_ROWS), 8);
     }
 }
 
 static int64_t count_chunks(const wk_tiling *t, int64_t elements) {
-    int64_t tasks = wk_lesser(elements / TASK_ELEMENTS, MOST_TASKS);
-    int64_t most = wk_lesser(t->reduced.runs, t->reduced.axes->count / CHUNK_ELEMENTS);
-    int64_t chunks = wk_lesser(tasks / t->kept.runs, most);
+    int64_t tasks = wk_imin(elements / TASK_ELEMENTS, MAX_TASKS);
+    int64_t most = wk_imin(t->reduced.runs, t->reduced.axes->count / CHUNK_ELEMENTS);
+    int64_t chunks = wk_imin(tasks / t->kept.runs, most);
     // A power of two divides evenly among the usual counts of threads.
     return chunks < 2 ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)chunks));
 }
@@ -124,5 +122,5 @@ void wk_plan_tiles(wk_tiling *t, const wk_reduction *task, const wk_reducer *red
     int64_t parts = threads / (t->chunks * t->kept.runs);
     int64_t unit = t->along_rows ? 1 : WK_CACHE_LINE;
     if (parts > 1 && t->kept.length >= 2 * unit)
-        cut_runs(&t->kept, wk_greater(wk_divide_up(t->kept.length, parts), unit), unit);
+        cut_runs(&t->kept, wk_imax(wk_divide_up(t->kept.length, parts), unit), unit);
 }

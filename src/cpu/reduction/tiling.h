@@ -43,7 +43,7 @@ WK_INLINE wk_run wk_run_at(const wk_cut *cut, int64_t number) {
         }
         if (d == cut->dim) {
             at *= cut->length;
-            run.length = wk_lesser(cut->length, axes->sizes[d] - at);
+            run.length = wk_imin(cut->length, axes->sizes[d] - at);
         }
         run.offset += at * axes->strides[d];
         run.step += at * axes->steps[d];

@@ -104,7 +104,7 @@ WK_INLINE int wk_bit_length(uint64_t number) { return number ? 64 - __builtin_cl
 /** The finest binning of a range into at most 2^bin_bits bins. */
 WK_INLINE wk_binning wk_binning_of(wk_key_range range, int bin_bits) {
     uint64_t width = range.most - range.least;
-    int shift = (int)wk_greater(wk_bit_length(width) - bin_bits, 0);
+    int shift = (int)wk_imax(wk_bit_length(width) - bin_bits, 0);
     return (wk_binning){range.least, shift, (int64_t)(width >> shift) + 1};
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     int64_t count;
     wk_binning binning;
     int64_t buckets;
-    int64_t starts[WK_MOST_BUCKETS + 1];
+    int64_t starts[WK_MAX_BUCKETS + 1];
 } partition;
 
 typedef enum { MEASURE, COUNT, SCATTER } pass;
@@ -133,8 +133,8 @@ void wk_sort_items(const wk_sorter *sorter, wk_items target, wk_items source, wk
     run_pass(&p, COUNT);
 
     // Any two neighbours hold more than the capacity, which bounds their number.
-    bool has_bucket_for_each_key = !p.binning.shift && p.binning.bins <= WK_MOST_BUCKETS;
-    int64_t capacity = wk_greater(WK_LEAF, count / (WK_MOST_BUCKETS / 2) + 1);
+    bool has_bucket_for_each_key = !p.binning.shift && p.binning.bins <= WK_MAX_BUCKETS;
+    int64_t capacity = wk_imax(WK_LEAF, count / (WK_MAX_BUCKETS / 2) + 1);
     form_buckets(&p, has_bucket_for_each_key ? 0 : capacity);
     run_pass(&p, SCATTER);
     if (has_bucket_for_each_key) return;

@@ -3,8 +3,8 @@
 #include "tensor/primitives/sorting.h"
 
 enum {
-    LEAST_ELEMENTS_FOR_A_THREAD = 2048,
-    LEAST_PART_OF_A_ROW = 16384,
+    MIN_ELEMENTS_FOR_A_THREAD = 2048,
+    MIN_PART_OF_A_ROW = 16384,
 };
 
 static uint64_t infinity_bits(wk_dtype dtype) {
@@ -51,7 +51,7 @@ static void select_from_short_rows(const sort_job *job, const wk_sorter *sorter,
     wk_items sorted = wk_small_items(sorter);
     const int64_t length = job->length, wanted = job->wanted;
     for (int64_t rows; begin < end; begin += rows) {
-        rows = wk_lesser(2 * (int64_t)WK_LONGEST_UNFILTERED / length, end - begin);
+        rows = wk_imin(2 * (int64_t)WK_LONGEST_UNFILTERED / length, end - begin);
         wk_sort_leaves(sorter, sorted, source_row(job, begin), length, rows);
 
         // The target's positions first hold the places of the wanted items among the sorted.
@@ -140,11 +140,11 @@ static bool sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_te
 
     // Whole rows to each thread cost the least, unless they are too few to come out even.
     int64_t rows = count / job.length;
-    int64_t for_rows = wk_lesser(wk_lesser(rows, count / LEAST_ELEMENTS_FOR_A_THREAD), c->threads);
-    int64_t for_parts = wk_lesser(job.length / LEAST_PART_OF_A_ROW, c->threads);
+    int64_t for_rows = wk_imin(wk_imin(rows, count / MIN_ELEMENTS_FOR_A_THREAD), c->threads);
+    int64_t for_parts = wk_imin(job.length / MIN_PART_OF_A_ROW, c->threads);
     bool shares_rows = for_parts > for_rows || (for_parts > 1 && for_parts == for_rows &&
                                                 rows < 4 * for_rows && rows % for_rows);
-    job.sorter.threads = (int)wk_greater(shares_rows ? for_parts : for_rows, 1);
+    job.sorter.threads = (int)wk_imax(shares_rows ? for_parts : for_rows, 1);
 
     size_t mark = c->scope_count;
     if (!set_up_benches(c, &job, shares_rows)) return false;
@@ -173,7 +173,7 @@ typedef struct {
 static void search_range(void *shared, int64_t begin, int64_t end) {
     const search_job *job = shared;
     for (int64_t row = begin / job->values_in_row, stop; begin < end; row++, begin = stop) {
-        stop = wk_lesser((row + 1) * job->values_in_row, end);
+        stop = wk_imin((row + 1) * job->values_in_row, end);
         job->loops->search(&job->rule, job->counts + begin,
                            job->sorted + row * job->length * job->item_size, job->length,
                            job->values + begin * job->item_size, stop - begin, job->right);

@@ -18,7 +18,7 @@ typedef struct {
 static wk_items sorted_sample(const selection *s, int64_t size) {
     wk_items sample = wk_small_items(s->sorter);
     int64_t stretch = s->count / size;
-    uint64_t reach = (uint64_t)wk_lesser(stretch, UINT32_MAX), state = 0;
+    uint64_t reach = (uint64_t)wk_imin(stretch, UINT32_MAX), state = 0;
     for (int64_t i = 0; i < size; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
         sample.positions[i] = i * stretch + (int64_t)((state >> 32) * reach >> 32);
@@ -40,10 +40,10 @@ static uint64_t key_at(const wk_sorter *sorter, wk_items items, int64_t i) {
 
 /** False if too much would be kept. */
 static bool choose_range(selection *s) {
-    int64_t size = wk_lesser((int64_t)1 << (wk_bit_length((uint64_t)s->count) * 2 / 3), WK_LEAF);
+    int64_t size = wk_imin((int64_t)1 << (wk_bit_length((uint64_t)s->count) * 2 / 3), WK_LEAF);
     int64_t low = bound_in_sample(s->first, s->count, size, -1);
     int64_t high = bound_in_sample(s->first + s->wanted, s->count, size, 1);
-    if (wk_lesser(high, size) - wk_greater(low, 0) > size / 2) return false;
+    if (wk_imin(high, size) - wk_imax(low, 0) > size / 2) return false;
 
     wk_items sample = sorted_sample(s, size);
     s->range.least = low < 0 ? 0 : key_at(s->sorter, sample, low);

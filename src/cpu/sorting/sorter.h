@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    WK_MOST_BUCKETS = 1024,
+    WK_MAX_BUCKETS = 1024,
     WK_LONGEST_UNFILTERED = 512, // selecting from rows up to this long is done by sorting them
 };
 
@@ -26,7 +26,7 @@ typedef struct {
     // For its part of a pass over a row.
     wk_key_range range;
     wk_filtered filtered;
-    int64_t next[WK_MOST_BUCKETS];
+    int64_t next[WK_MAX_BUCKETS];
     int64_t *bin_sizes;
     uint16_t *buckets; // of each bin
 
@@ -68,7 +68,7 @@ WK_INLINE wk_items wk_small_items(const wk_sorter *sorter) {
 
 /** Where a thread's part of a pass starts. */
 WK_INLINE int64_t wk_part_start(const wk_sorter *sorter, int64_t count, int64_t part) {
-    return wk_lesser(wk_divide_up(count, sorter->threads) * part, count);
+    return wk_imin(wk_divide_up(count, sorter->threads) * part, count);
 }
 
 /** The two may overlap. */
@@ -89,7 +89,7 @@ WK_INLINE void wk_sort_leaves(const wk_sorter *sorter, wk_items target, wk_items
 
 /** A row of this length is counted into at most two to this power of bins. */
 WK_INLINE int wk_bin_bits(int64_t length) {
-    return (int)wk_lesser(wk_greater(wk_bit_length((uint64_t)length) - 4, 10), 16);
+    return (int)wk_imin(wk_imax(wk_bit_length((uint64_t)length) - 4, 10), 16);
 }
 
 /** Sorts items into other memory. `spare` is as long, and may be the source. */

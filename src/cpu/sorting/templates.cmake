@@ -1,3 +1,3 @@
-wick_template(sorting_keys ${wick_unsigned})
-wick_template(sorting_leaf ${wick_unsigned})
-wick_template(sorting_network uint32)
+wick_template(keys ${wick_unsigned})
+wick_template(leaf ${wick_unsigned})
+wick_template(network uint32)

@@ -141,7 +141,7 @@ typedef struct {
 
 // Sorting
 
-enum { WK_CUDA_SHORT_ROW = 2048, WK_CUDA_MOST_SELECTED = 1024, WK_CUDA_DIGITS = 256 };
+enum { WK_CUDA_SHORT_ROW = 2048, WK_CUDA_MAX_SELECTED = 1024, WK_CUDA_DIGITS = 256 };
 #define WK_CUDA_RADIX_ITEMS(key_size, is_wide) ((key_size) <= 4 && !(is_wide) ? 16 : 8)
 
 typedef struct {

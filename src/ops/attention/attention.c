@@ -8,8 +8,8 @@
 #include <wick/ops.h>
 
 enum {
-    MOST_CONVERTED = 1 << 20, // elements of a mask that a kernel is given at once
-    QUERY_BLOCK = 192,        // but at least those of so many queries, which kernels take in blocks
+    MAX_CONVERTED = 1 << 20, // elements of a mask that a kernel is given at once
+    QUERY_BLOCK = 192,       // but at least those of so many queries, which kernels take in blocks
 };
 
 /** Counted from the end, from 1. */
@@ -49,7 +49,7 @@ static bool check_groups(wk_ctx *c, const wk_attention *a) {
 
 static bool find_shape(wk_ctx *c, const wk_attention *a, bool is_grouped, wk_shape *out) {
     const wk_tensor *operands[] = {a->query, a->key, a->value};
-    const int ndim = (int)wk_greater(a->query->ndim, wk_greater(a->key->ndim, a->value->ndim));
+    const int ndim = (int)wk_imax(a->query->ndim, wk_imax(a->key->ndim, a->value->ndim));
     int64_t sizes[WK_MAX_DIMS];
     sizes[ndim - 1] = last_size(a->value, 1);
     sizes[ndim - 2] = last_size(a->query, 2);
@@ -96,10 +96,10 @@ static int64_t rows_to_convert(const wk_tensor *mask, const wk_tensor *out) {
     const int rows = mask->ndim - 2;
     if (mask->dtype == out->dtype || rows < 0 || mask->sizes[rows] == 1 || !mask->strides[rows])
         return last_size(out, 2);
-    int64_t count = MOST_CONVERTED / QUERY_BLOCK;
+    int64_t count = MAX_CONVERTED / QUERY_BLOCK;
     for (int d = 0; d < mask->ndim; d++)
         if (d != rows && mask->strides[d]) count /= mask->sizes[d];
-    return wk_greater(count, 1) * QUERY_BLOCK;
+    return wk_imax(count, 1) * QUERY_BLOCK;
 }
 
 /** What to add to the scores of some queries. Repeated elements take no memory. */
@@ -119,7 +119,7 @@ static bool attend_by_kernel(wk_ctx *c, wk_tensor *out, const wk_attention *a, b
     const int64_t queries = last_size(out, 2), slice = rows_to_convert(a->mask, out);
     const size_t mark = c->scope_count;
     for (int64_t first = 0; first < queries && wk_ready(c); first += slice) {
-        const int64_t count = wk_lesser(slice, queries - first);
+        const int64_t count = wk_imin(slice, queries - first);
         wk_attention part = *a;
         part.query = wk_narrow(c, a->query, -2, first, count);
         part.mask = additive_mask(c, a->mask, first, count, out->dtype);
@@ -138,7 +138,7 @@ static bool weigh_values(wk_ctx *c, wk_tensor *out, const wk_attention *a,
     const struct wk_attention_primitives *kernels = wk_backend_of(out)->attention;
     if (kernels && kernels->attend && dropout->p == 0 && last_size(a->query, 1))
         return attend_by_kernel(c, out, a, has_nan);
-    if (!wk_attend_by_slices(c, out, a, dropout, WK_MOST_SCORES)) return false;
+    if (!wk_attend_by_slices(c, out, a, dropout, WK_MAX_SCORES)) return false;
     *has_nan = hides_keys(a) && wk_may_hold_nan(c, out);
     return wk_ready(c);
 }
@@ -197,7 +197,7 @@ wk_tensor *wk_op_scaled_dot_product_attention(wk_ctx *c, wk_tensor *query, wk_te
         return NULL;
     if (!(dropout_p >= 0 && dropout_p <= 1))
         return wk_fail(c, WK_EVALUE, "dropout_p must be from 0 to 1, not %g", dropout_p);
-    const double usual_scale = 1 / sqrt((double)wk_greater(last_size(query, 1), 1));
+    const double usual_scale = 1 / sqrt((double)wk_imax(last_size(query, 1), 1));
     const int64_t seed =
         dropout_p > 0 ? wk_item_int(c, wk_randint(c, 0, INT64_MAX, WK_EMPTY_LIST)) : 0;
     return wk_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal,

@@ -5,7 +5,7 @@
 #include "tensor/primitives/attention.h"
 #include "tensor/primitives/windows.h"
 
-enum { WK_MOST_SCORES = 1 << 22 }; // that a slice usually holds
+enum { WK_MAX_SCORES = 1 << 22 }; // that a slice usually holds
 
 typedef struct {
     double p;

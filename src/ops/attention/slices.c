@@ -4,7 +4,7 @@
 #include <wick/generator.h>
 #include <wick/ops.h>
 
-enum { MOST_CAUSAL_QUERIES = 96 }; // in a slice, which needs no key after its last query
+enum { MAX_CAUSAL_QUERIES = 96 }; // in a slice, which needs no key after its last query
 
 static int64_t heads_of(const wk_tensor *self) {
     return self->ndim > 2 ? self->sizes[self->ndim - 3] : 1;
@@ -44,19 +44,19 @@ static bool skips_later_keys(const wk_attention_slices *all) {
 /** Queries come before heads: a head's keys and values are read once for each of its slices. */
 static void choose_steps(wk_attention_slices *all, int64_t features, int64_t most_scores) {
     const int last = all->rows.ndim - 1;
-    const int64_t most_rows = wk_greater(most_scores / all->keys, features);
-    int64_t queries = wk_lesser(all->rows.sizes[last], most_rows);
+    const int64_t most_rows = wk_imax(most_scores / all->keys, features);
+    int64_t queries = wk_imin(all->rows.sizes[last], most_rows);
     wk_assume(last >= 0 && queries > 0);
     if (skips_later_keys(all) && most_scores < INT64_MAX)
-        queries = wk_lesser(queries, MOST_CAUSAL_QUERIES);
+        queries = wk_imin(queries, MAX_CAUSAL_QUERIES);
     all->steps[last] = queries;
     all->count = wk_divide_up(all->rows.sizes[last], queries);
     // The gradient of a head's keys has a row of features where its scores have one of queries.
-    int64_t heads = most_rows / wk_greater(queries, features);
+    int64_t heads = most_rows / wk_imax(queries, features);
     for (int d = last - 1; d >= 0; d--) {
-        all->steps[d] = wk_lesser(all->rows.sizes[d], heads);
+        all->steps[d] = wk_imin(all->rows.sizes[d], heads);
         all->count *= wk_divide_up(all->rows.sizes[d], all->steps[d]);
-        heads = wk_greater(heads / all->rows.sizes[d], 1);
+        heads = wk_imax(heads / all->rows.sizes[d], 1);
     }
 }
 
@@ -79,7 +79,7 @@ wk_attention_slices wk_slice_attention(wk_ctx *c, const wk_tensor *out, const wk
     if (!wk_ready(c)) return all;
     all.rows = wk_shape_of(all.query);
     all.rows.ndim--;
-    choose_steps(&all, wk_greater(shape.sizes[shape.ndim - 1], out->sizes[out->ndim - 1]),
+    choose_steps(&all, wk_imax(shape.sizes[shape.ndim - 1], out->sizes[out->ndim - 1]),
                  most_scores);
     return all;
 }
@@ -89,10 +89,10 @@ wk_attention_slice wk_slice_at(const wk_attention_slices *all, int64_t index) {
     for (int d = slice.ndim - 1; d >= 0; d--) {
         const int64_t size = all->rows.sizes[d], steps = wk_divide_up(size, all->steps[d]);
         const int64_t begin = index % steps * all->steps[d];
-        slice.rows[d] = (wk_span){begin, wk_lesser(begin + all->steps[d], size)};
+        slice.rows[d] = (wk_span){begin, wk_imin(begin + all->steps[d], size)};
         index /= steps;
     }
-    if (skips_later_keys(all)) slice.keys = wk_lesser(slice.rows[slice.ndim - 1].end, all->keys);
+    if (skips_later_keys(all)) slice.keys = wk_imin(slice.rows[slice.ndim - 1].end, all->keys);
     return slice;
 }
 

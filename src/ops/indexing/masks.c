@@ -63,7 +63,7 @@ static wk_tensor *first_elements(wk_ctx *c, wk_tensor *self, int64_t count) {
     wk_tensor *front = wk_tensor_alias(c, self);
     for (int d = 0; front && d < front->ndim && wk_tensor_numel(front); d++) {
         int64_t in_slice = wk_product(front->sizes + d + 1, front->ndim - d - 1);
-        front->sizes[d] = wk_lesser(front->sizes[d], wk_divide_up(count, in_slice));
+        front->sizes[d] = wk_imin(front->sizes[d], wk_divide_up(count, in_slice));
     }
     return wk_narrow(c, wk_flatten(c, front), 0, 0, count);
 }

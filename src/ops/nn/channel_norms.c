@@ -189,7 +189,7 @@ wk_tensor *wk_op_instance_norm(wk_ctx *c, wk_tensor *self, wk_tensor *running_me
             "needs more than one value for each channel of a sample, and shape %s has one",
             wk_shape_text(self).chars);
     if (!check_running(c, self, running_mean, running_var)) return NULL;
-    wk_tensor *result = wk_op_group_norm(c, self, wk_greater(self->sizes[1], 1), weight, bias, eps);
+    wk_tensor *result = wk_op_group_norm(c, self, wk_imax(self->sizes[1], 1), weight, bias, eps);
     if (!result || !running_mean || !wk_tensor_numel(self)) return result;
 
     wk_tensor *plain = wk_op_detach(c, self), *means;

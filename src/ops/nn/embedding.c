@@ -52,8 +52,7 @@ wk_tensor *wk_op_one_hot(wk_ctx *c, wk_tensor *tensor, int64_t num_classes) {
     if (!wk_tensor_numel(tensor) && num_classes <= 0)
         return wk_fail(c, WK_EVALUE, "an empty tensor needs a positive num_classes");
     if (num_classes == -1)
-        num_classes =
-            wk_lesser(wk_greater(wk_item_int(c, wk_amax(c, tensor)), 0), INT64_MAX - 1) + 1;
+        num_classes = wk_imin(wk_imax(wk_item_int(c, wk_amax(c, tensor)), 0), INT64_MAX - 1) + 1;
     if (!wk_check_ndim(c, (size_t)tensor->ndim + 1) ||
         !wk_check_classes(c, tensor, num_classes, WK_EVALUE))
         return NULL;

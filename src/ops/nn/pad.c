@@ -17,21 +17,21 @@ typedef struct {
 
 static bool check_dimension(wk_ctx *c, const wk_tensor *self, const padding *p, int d) {
     int64_t size = self->sizes[d], before = p->before[d], after = p->after[d], total;
-    if (__builtin_add_overflow(size, wk_greater(before, 0), &total) ||
-        __builtin_add_overflow(total, wk_greater(after, 0), &total))
+    if (__builtin_add_overflow(size, wk_imax(before, 0), &total) ||
+        __builtin_add_overflow(total, wk_imax(after, 0), &total))
         return wk_fail(c, WK_ESHAPE, "the size of padded dimension %d overflows", d);
 
     // Reflected and replicated elements may come from a part that is then taken away.
     int64_t source = p->mode == CONSTANT || p->mode == CIRCULAR ? size : total;
-    int64_t most = wk_greater(before, after);
+    int64_t most = wk_imax(before, after);
     const char *fault = NULL;
-    if (wk_lesser(before, after) < -source || source + wk_lesser(before, 0) < -wk_lesser(after, 0))
+    if (wk_imin(before, after) < -source || source + wk_imin(before, 0) < -wk_imin(after, 0))
         fault = "that takes away more elements than there are";
     else if (p->mode == REFLECT && most > 0 && most >= size)
         fault = "a reflection must be shorter than the dimension";
     else if (p->mode == REPLICATE && most > 0 && !size)
         fault = "there is no element to replicate";
-    else if (p->mode == CIRCULAR && most > size + wk_lesser(before, 0) + wk_lesser(after, 0))
+    else if (p->mode == CIRCULAR && most > size + wk_imin(before, 0) + wk_imin(after, 0))
         fault = "it cannot wrap round more than once";
     return !fault ||
            wk_fail(c, WK_ESHAPE,
@@ -43,8 +43,8 @@ static bool check_dimension(wk_ctx *c, const wk_tensor *self, const padding *p, 
 static wk_tensor *cropped(wk_ctx *c, wk_tensor *self, const padding *p) {
     wk_tensor *view = self ? wk_tensor_alias(c, self) : NULL;
     for (int d = 0; view && d < view->ndim; d++) {
-        wk_advance(view, view->strides[d], -wk_lesser(p->before[d], 0));
-        view->sizes[d] += wk_lesser(p->before[d], 0) + wk_lesser(p->after[d], 0);
+        wk_advance(view, view->strides[d], -wk_imin(p->before[d], 0));
+        view->sizes[d] += wk_imin(p->before[d], 0) + wk_imin(p->after[d], 0);
     }
     return view;
 }
@@ -76,7 +76,7 @@ static wk_tensor *extended(wk_ctx *c, wk_tensor *self, const padding *p, wk_memo
     if (!self) return NULL;
     int64_t sizes[WK_MAX_DIMS];
     for (int d = 0; d < self->ndim; d++)
-        sizes[d] = self->sizes[d] + wk_greater(p->before[d], 0) + wk_greater(p->after[d], 0);
+        sizes[d] = self->sizes[d] + wk_imax(p->before[d], 0) + wk_imax(p->after[d], 0);
     wk_shape shape;
     if (!wk_shape_from(c, &shape, sizes, (size_t)self->ndim)) return NULL;
     wk_tensor *result = wk_new_in_format(c, &shape, wk_backend_of(self), self->dtype, format);
@@ -84,12 +84,12 @@ static wk_tensor *extended(wk_ctx *c, wk_tensor *self, const padding *p, wk_memo
     if (!filled) return NULL;
 
     for (int d = 0; d < shape.ndim; d++) {
-        wk_advance(filled, filled->strides[d], wk_greater(p->before[d], 0));
+        wk_advance(filled, filled->strides[d], wk_imax(p->before[d], 0));
         filled->sizes[d] = self->sizes[d];
     }
     if (!wk_run_copy(c, filled, self)) return NULL;
     for (int d = shape.ndim - 1; d >= 0; d--) {
-        int64_t first = wk_greater(p->before[d], 0), size = filled->sizes[d], end = first + size;
+        int64_t first = wk_imax(p->before[d], 0), size = filled->sizes[d], end = first + size;
         wk_advance(filled, filled->strides[d], -first);
         filled->sizes[d] = sizes[d];
         if (!fill_margin(c, filled, d, 0, first, first, size, p) ||

@@ -5,7 +5,7 @@
 #include <wick/ops.h>
 
 /** Beyond this many categories, float32 keys would tie often enough to favour the first ones. */
-enum { MOST_FOR_FLOAT32_KEYS = 1 << 16 };
+enum { MAX_FOR_FLOAT32_KEYS = 1 << 16 };
 
 static bool check_arguments(wk_ctx *c, const wk_tensor *self, int64_t samples, bool replacement) {
     if (self->ndim != 1 && self->ndim != 2)
@@ -48,7 +48,7 @@ static wk_tensor *check_weights(wk_ctx *c, wk_tensor *weights, int64_t needed) {
 /** Each category finishes after an exponential time whose rate is its weight, and the order of
  *  finishing is that of draws without replacement. In logarithms no positive weight underflows. */
 static wk_tensor *race(wk_ctx *c, wk_tensor *weights, int64_t samples, wk_generator *generator) {
-    bool is_long = weights->sizes[weights->ndim - 1] > MOST_FOR_FLOAT32_KEYS;
+    bool is_long = weights->sizes[weights->ndim - 1] > MAX_FOR_FLOAT32_KEYS;
     wk_tensor *keys =
         wk_log(c, wk_dense_in(c, weights,
                               is_long ? wk_widest_float(wk_backend_of(weights)) : weights->dtype));

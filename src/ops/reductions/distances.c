@@ -8,7 +8,7 @@
 #include <string.h>
 #include <wick/ops.h>
 
-enum { MOST_ROWS_WITHOUT_PRODUCT = 25 }; // PyTorch's
+enum { MAX_ROWS_WITHOUT_PRODUCT = 25 }; // PyTorch's
 
 wk_tensor *wk_op_dist(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *p) {
     const wk_dtype dtype = wk_common_dtype(c, (wk_tensor *[]){self, other}, 2),
@@ -127,9 +127,9 @@ wk_tensor *wk_op_cdist(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p,
         return wk_fail(c, WK_EARGUMENT, "%s is no compute_mode", wk_quote(compute_mode).chars);
     if (!(p >= 0)) return wk_fail(c, WK_EVALUE, "p must be 0 or more, not %g", p);
     if (!check_rows(c, x1, x2)) return NULL;
-    const int64_t rows = wk_greater(x1->sizes[x1->ndim - 2], x2->sizes[x2->ndim - 2]);
+    const int64_t rows = wk_imax(x1->sizes[x1->ndim - 2], x2->sizes[x2->ndim - 2]);
     const bool by_product =
-        p == 2 && (must_multiply || (may_multiply && rows > MOST_ROWS_WITHOUT_PRODUCT));
+        p == 2 && (must_multiply || (may_multiply && rows > MAX_ROWS_WITHOUT_PRODUCT));
     wk_tensor *first = in_common_batch(c, x1, x2);
     return wk_to_dtype(c, wk_row_distances(c, first, in_common_batch(c, x2, x1), p, by_product),
                        x1->dtype);

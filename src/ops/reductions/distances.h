@@ -10,7 +10,7 @@ wk_tensor *wk_row_differences(wk_ctx *c, wk_tensor *x1, wk_tensor *x2);
 
 /** How many rows of x1 to take those of, so that they stay in the cache. */
 WK_INLINE int64_t wk_rows_at_a_time(const wk_tensor *x2) {
-    return wk_greater(WK_CACHED_DIFFERENCES / wk_greater(wk_tensor_numel(x2), 1), 1);
+    return wk_imax(WK_CACHED_DIFFERENCES / wk_imax(wk_tensor_numel(x2), 1), 1);
 }
 
 /** A matrix product loses the digits of a distance whose square is below this share of a row's. */

@@ -94,7 +94,7 @@ wk_tensor *wk_op_diff(wk_ctx *c, wk_tensor *self, int64_t n, int64_t dim, wk_ten
         if (!self) return NULL;
     }
     if (n >= self->sizes[dim] || !wk_tensor_numel(self))
-        return wk_clone(c, wk_narrow(c, self, dim, 0, wk_greater(self->sizes[dim] - n, 0)));
+        return wk_clone(c, wk_narrow(c, self, dim, 0, wk_imax(self->sizes[dim] - n, 0)));
 
     for (size_t mark = c->scope_count; self && n > 0; n--) {
         int64_t length = self->sizes[dim] - 1;

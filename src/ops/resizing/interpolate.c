@@ -28,7 +28,7 @@ static bool read_mode(wk_ctx *c, const wk_tensor *self, const char *mode, wk_fil
     if (modes[i].axes && self->ndim != modes[i].axes + 2)
         return wk_fail(c, WK_EUNSUPPORTED, "mode '%s' needs %d dimensions, not shape %s", mode,
                        modes[i].axes + 2, wk_shape_text(self).chars);
-    if (self->ndim < 3 || self->ndim > WK_MOST_RESIZED_AXES + 2)
+    if (self->ndim < 3 || self->ndim > WK_MAX_RESIZED_AXES + 2)
         return wk_fail(c, WK_EUNSUPPORTED,
                        "needs [batch, channels] and 1 to 3 more dimensions, not shape %s",
                        wk_shape_text(self).chars);
@@ -111,7 +111,7 @@ wk_tensor *wk_op_interpolate(wk_ctx *c, wk_tensor *self, const wk_ints *size,
     if (size && recomputes)
         return wk_fail(c, WK_EARGUMENT, "recompute_scale_factor has no meaning with a size");
     const int count = self->ndim - 2;
-    wk_resizing axes[WK_MOST_RESIZED_AXES] = {0};
+    wk_resizing axes[WK_MAX_RESIZED_AXES] = {0};
     wk_resizing how = {.align_corners = align_corners && *align_corners, .antialias = antialias};
     if (!read_mode(c, self, mode, &how.filter) ||
         !check_options(c, &how, count, align_corners != NULL))

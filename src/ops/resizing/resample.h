@@ -2,7 +2,7 @@
 
 #include "ops/resizing/taps.h"
 
-enum { WK_MOST_RESIZED_AXES = 3 };
+enum { WK_MAX_RESIZED_AXES = 3 };
 
 /** Resizes the dimensions that follow [batch, channels], by recorded operators.
  *  The result is new, and dense in the input's format. */

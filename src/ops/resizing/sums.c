@@ -8,12 +8,12 @@ enum {
     BLOCK = 1 << 15, // results for each thread, so that they stay in the cache from tap to tap
     SHORT_ROW = 16,  // fewer elements are slow to gather
     BAND = 64,       // of transposed rows, which then end with a whole vector
-    LEAST_REUSE = 8, // of a weight that is worth repeating along its row
+    MIN_REUSE = 8,   // of a weight that is worth repeating along its row
 
     // A wide filter's taps are taken in so many groups at most. Added one by one they would drift,
     // and each step of a recorded sum costs the backward pass a whole input.
-    MOST_STEPS = 64,
-    MOST_RECORDED_STEPS = 8,
+    MAX_STEPS = 64,
+    MAX_RECORDED_STEPS = 8,
 };
 
 typedef struct {
@@ -38,7 +38,7 @@ static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subsc
     if (!rows) return NULL;
     const int64_t count = f->taps.positions->sizes[0];
     const int64_t group =
-        wk_divide_up(count, wk_is_recorded(c, rows) ? MOST_RECORDED_STEPS : MOST_STEPS);
+        wk_divide_up(count, wk_is_recorded(c, rows) ? MAX_RECORDED_STEPS : MAX_STEPS);
     wk_tensor *sums = NULL;
     const size_t mark = c->scope_count;
     for (int64_t k = 0; k < count && wk_ready(c); k += group) {
@@ -81,12 +81,12 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
     wk_tensor *result =
         wk_new_empty(c, rows, WK_LIST(outer, to, inner), WK_DTYPE(wk_compute_dtype(rows->dtype)));
     if (!result) return NULL;
-    const int64_t span = wk_greater(BLOCK * (int64_t)c->threads / inner, 1);
-    int64_t outers = wk_lesser(wk_greater(span / to, 1), outer);
+    const int64_t span = wk_imax(BLOCK * (int64_t)c->threads / inner, 1);
+    int64_t outers = wk_imin(wk_imax(span / to, 1), outer);
     const bool transposes = is_worth_transposing(rows, &f, outers);
     if (transposes)
         outers = wk_divide_up(outers, BAND) * BAND;
-    else if (to <= span && outer >= LEAST_REUSE) // a plane is then one run of elements
+    else if (to <= span && outer >= MIN_REUSE) // a plane is then one run of elements
         f.taps.weights = wk_contiguous(c, wk_expand(c, f.taps.weights, WK_LIST(-1, to, inner)));
     const size_t mark = c->scope_count;
     for (int64_t i = 0; i < outer && wk_ready(c); i += outers)

@@ -5,7 +5,7 @@
 
 enum {
     WEIGHT_BITS = 15, // of the greatest whole weight
-    MOST_SHIFT = 22,  // so that a weighted sum of bytes fits an int32
+    MAX_SHIFT = 22,   // so that a weighted sum of bytes fits an int32
 };
 
 /** Between the results, in the input's positions. */
@@ -17,11 +17,11 @@ static double step_of(const wk_resizing *axis) {
 
 static void find_nearest(const wk_resizing *axis, int64_t *positions) {
     // Where a result lies on a boundary, PyTorch's rounding to float32 decides its side.
-    const bool fits_float = wk_greater(axis->from, axis->to) <= 1 << 23;
+    const bool fits_float = wk_imax(axis->from, axis->to) <= 1 << 23;
     const double step = fits_float ? (float)step_of(axis) : step_of(axis);
     for (int64_t i = 0; i < axis->to; i++) {
         const double place = step * ((double)i + (axis->filter == WK_NEAREST_EXACT ? 0.5 : 0));
-        positions[i] = wk_lesser((int64_t)(fits_float ? (float)place : place), axis->from - 1);
+        positions[i] = wk_imin((int64_t)(fits_float ? (float)place : place), axis->from - 1);
     }
 }
 
@@ -58,7 +58,7 @@ static void interpolate(const wk_resizing *axis, double step, int64_t i, column 
     if (axis->filter == WK_LINEAR && place < 0) place = 0;
     const int64_t first = (int64_t)floor(place) + 1 - taps.count / 2;
     for (int64_t k = 0; k < taps.count; k++) {
-        taps.positions[k * taps.stride] = wk_lesser(wk_greater(first + k, 0), axis->from - 1);
+        taps.positions[k * taps.stride] = wk_imin(wk_imax(first + k, 0), axis->from - 1);
         taps.weights[k * taps.stride] = weight_at(axis, (double)(first + k) - place);
     }
 }
@@ -77,7 +77,7 @@ static void smooth(const wk_resizing *axis, double step, int64_t i, column taps)
     const int64_t last = window_of(axis, step, i, &first) - 1;
     double total = 0;
     for (int64_t k = 0; k < taps.count; k++) {
-        const int64_t position = first + wk_lesser(k, last);
+        const int64_t position = first + wk_imin(k, last);
         double weight =
             weight_at(axis, ((double)position + 0.5 - step * ((double)i + 0.5)) / fmax(step, 1));
         if (k >= last) weight /= (double)(taps.count - last);
@@ -91,8 +91,7 @@ static void smooth(const wk_resizing *axis, double step, int64_t i, column taps)
 static int64_t count_taps(const wk_resizing *axis, double step) {
     if (!axis->antialias) return 2 * (int64_t)radius_of(axis->filter);
     int64_t most = 1, first;
-    for (int64_t i = 0; i < axis->to; i++)
-        most = wk_greater(most, window_of(axis, step, i, &first));
+    for (int64_t i = 0; i < axis->to; i++) most = wk_imax(most, window_of(axis, step, i, &first));
     return most;
 }
 
@@ -133,7 +132,7 @@ int wk_fix_weights(const wk_taps *taps) {
         greatest = fmax(greatest, weights[i]);
     }
     int shift = 0;
-    while (shift < MOST_SHIFT && round(ldexp(greatest, shift + 1)) < 1 << WEIGHT_BITS) shift++;
+    while (shift < MAX_SHIFT && round(ldexp(greatest, shift + 1)) < 1 << WEIGHT_BITS) shift++;
     for (int64_t i = 0; i < count; i++) weights[i] = round(weights[i] * (1 << shift));
     return shift;
 }

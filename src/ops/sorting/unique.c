@@ -173,6 +173,6 @@ wk_tensor *wk_op_bincount(wk_ctx *c, wk_tensor *self, wk_tensor *weights, int64_
         weights = wk_expand_as(c, wk_new_ones(c, bins, WK_LIST(1)), bins);
     else if (weights->dtype != WK_FLOAT32)
         weights = wk_to_dtype(c, weights, WK_FLOAT64);
-    wk_tensor *sums = wk_new_zeros(c, weights, WK_LIST(wk_greater(last + 1, minlength)));
+    wk_tensor *sums = wk_new_zeros(c, weights, WK_LIST(wk_imax(last + 1, minlength)));
     return wk_scatter_add_(c, sums, 0, bins, weights);
 }

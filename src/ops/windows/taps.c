@@ -44,8 +44,8 @@ static bool for_each_tap(wk_ctx *c, const wk_window *window, tap_function functi
     const wk_span down = useful_taps(&window->down, out[2], in[2]);
     const wk_span across = useful_taps(&window->across, out[3], in[3]);
     const int64_t taps_to_a_pass =
-        sums ? wk_tensor_numel(sums) / wk_greater(wk_tensor_numel(operands[0]), 1) : 0;
-    const int64_t period = wk_greater(TAPS_TO_CARRY, PASSES_TO_CARRY * taps_to_a_pass);
+        sums ? wk_tensor_numel(sums) / wk_imax(wk_tensor_numel(operands[0]), 1) : 0;
+    const int64_t period = wk_imax(TAPS_TO_CARRY, PASSES_TO_CARRY * taps_to_a_pass);
     const bool carries = sums && wk_category_of(sums->dtype) >= WK_FLOATING &&
                          (down.end - down.begin) * (across.end - across.begin) > period;
     wk_tensor *totals = carries ? wk_zeros_like(c, sums) : NULL;

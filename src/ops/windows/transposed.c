@@ -19,7 +19,7 @@ typedef struct {
 static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
 
 static int64_t count_phases(const wk_sweep *sweep) {
-    return wk_lesser(sweep->taps, sweep->stride / common_divisor(sweep->stride, sweep->dilation));
+    return wk_imin(sweep->taps, sweep->stride / common_divisor(sweep->stride, sweep->dilation));
 }
 
 /** False if those taps reach only padding. */
@@ -32,7 +32,7 @@ static bool find_phase(const wk_sweep *sweep, int64_t first_tap, int64_t length,
     const int64_t count = wk_divide_up(length - first, stride), dilation = sweep->dilation / common;
     const int64_t span = (wk_divide_up(sweep->taps - first_tap, stride / common) - 1) * dilation;
     const int64_t before = span - (first - start) / stride, after = count + span - before - outputs;
-    const int64_t padding = wk_greater(wk_greater(before, after), 0);
+    const int64_t padding = wk_imax(wk_imax(before, after), 0);
     *p = (phase){WK_SLICE(first_tap, sweep->taps, stride / common), WK_SLICE(first, length, stride),
                  WK_RANGE(padding - before, padding - before + count), padding, dilation};
     return true;

@@ -41,11 +41,11 @@ typedef struct {
 WK_INLINE wk_span wk_steps_inside(int64_t start, int64_t step, int64_t count, int64_t length) {
     wk_span inside = {0, count};
     if (start + (count - 1) * step >= length) {
-        int64_t room = wk_greater(length - start, 0);
+        int64_t room = wk_imax(length - start, 0);
         inside.end = step == 1 ? room : wk_divide_up(room, step);
     }
     if (start < 0)
-        inside.begin = wk_lesser(step == 1 ? -start : wk_divide_up(-start, step), inside.end);
+        inside.begin = wk_imin(step == 1 ? -start : wk_divide_up(-start, step), inside.end);
     return inside;
 }
 

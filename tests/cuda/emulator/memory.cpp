@@ -13,8 +13,8 @@ struct CUmemPoolHandle_st {
 
 namespace {
 
-constexpr size_t PAGE = 4096, ALIGNMENT = 16, MOST_RUBBISH = 64 << 20; // the rest is never touched
-constexpr char RUBBISH = char(0xfe);                                   // huge as any dtype
+constexpr size_t PAGE = 4096, ALIGNMENT = 16, MAX_RUBBISH = 64 << 20; // the rest is never touched
+constexpr char RUBBISH = char(0xfe);                                  // huge as any dtype
 
 struct Allocation {
     CUcontext context;
@@ -38,7 +38,7 @@ CUresult allocate(CUcontext context, CUdeviceptr *address, size_t size, bool is_
     char *start = static_cast<char *>(pages) + PAGE,
          *data = start + mapped - rounded_up(size, ALIGNMENT);
     if (mprotect(start, mapped, PROT_READ | PROT_WRITE)) return CUDA_ERROR_OUT_OF_MEMORY;
-    memset(start, RUBBISH, std::min(mapped, MOST_RUBBISH));
+    memset(start, RUBBISH, std::min(mapped, MAX_RUBBISH));
     memset(data + size, RUBBISH, start + mapped - (data + size));
     allocations[data] = {context, size, mapped, start, is_pooled, false};
     context->bytes_in_use += size;

@@ -27,7 +27,7 @@ switch_stack:
 
 namespace {
 
-constexpr unsigned WARP = 32, MOST_THREADS = 1024, SAVED_REGISTERS = 6;
+constexpr unsigned WARP = 32, MAX_THREADS = 1024, SAVED_REGISTERS = 6;
 constexpr size_t STACK_BYTES =
     (128 << 10) + 320; // not a power of 2, so that stacks share the cache
 
@@ -42,7 +42,7 @@ struct Fiber {
 };
 
 Machine machine;
-Fiber fibers[MOST_THREADS];
+Fiber fibers[MAX_THREADS];
 std::vector<char *> free_stacks;
 void *scheduler;
 const Program *running;
@@ -146,15 +146,15 @@ void run_block() {
 
 void prepare() {
     static char *stacks =
-        static_cast<char *>(mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE,
+        static_cast<char *>(mmap(nullptr, MAX_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
     static const std::string order = setting("WICK_EMULATOR_ORDER", "both");
     static unsigned launches;
     // By a hash, so that a loop of two launches does not give each the same direction every time.
     goes_backward = order == "both" ? ++launches * 0x9e3779b9u >> 31 : order == "backward";
-    if (free_stacks.size() != MOST_THREADS) {
+    if (free_stacks.size() != MAX_THREADS) {
         free_stacks.clear();
-        for (unsigned i = 0; i < MOST_THREADS; i++) free_stacks.push_back(stacks + i * STACK_BYTES);
+        for (unsigned i = 0; i < MAX_THREADS; i++) free_stacks.push_back(stacks + i * STACK_BYTES);
     }
     machine.barrier = [](int line) { wait(AT_BARRIER, line); };
     machine.exchange = exchange;

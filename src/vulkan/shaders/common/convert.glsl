@@ -1,4 +1,4 @@
-/** Conversions, with the results of cpu/kernels/cast.c. They are done in integers, since Vulkan
+/** Conversions, with the results of cpu/copy/kernels/cast.c. They are done in integers, since Vulkan
  *  leaves open how its own round, and so that a device without float64 can convert that too. */
 
 /** Whether more is needed than going between float32 and the 16-bit floats. */

@@ -1,0 +1,143 @@
+/** Attention for too few queries to fill a vector, as when text is generated: a key in each lane.
+ *  Keys and values are read once, as they lie, by the matrix products for a few rows. */
+#include "cpu/attention/kernels.h"
+#include "cpu/attention/kernels/weights.h"
+#include "cpu/matmul/kernels/block_product.h"
+
+void WK_REGISTER(wk_cpu_kernels *kernels);
+
+enum { QUERIES = LANES / 2, KEYS = 256 };
+
+typedef struct {
+    T scores[QUERIES * KEYS], mask[KEYS];
+    T rest[]; // rows of features, rows of sums, and the products' scratch memory
+} workspace;
+
+WK_INLINE int64_t pitch_of(int64_t count) { return wk_round_up_to(count, LINE); }
+
+/** The scores of a block of keys. */
+static wk_gemm scoring(const wk_attention_job *job, wk_matrix key, int64_t keys, const T *queries,
+                       T *scores) {
+    return (wk_gemm){.rows = job->queries,
+                     .columns = keys,
+                     .depth = job->features,
+                     .left = matrix_of(queries, pitch_of(job->features), 1),
+                     .right = wk_matrix_transposed(key),
+                     .out = matrix_of(scores, KEYS, 1),
+                     .alpha = 1};
+}
+
+/** Adds a block of values to the sums. */
+static wk_gemm weighting(const wk_attention_job *job, wk_matrix value, int64_t keys,
+                         const T *weights, T *sums) {
+    const wk_matrix out = matrix_of(sums, pitch_of(job->value_features), 1);
+    return (wk_gemm){.rows = job->queries,
+                     .columns = job->value_features,
+                     .depth = keys,
+                     .left = matrix_of(weights, KEYS, 1),
+                     .right = value,
+                     .addend = out,
+                     .out = out,
+                     .alpha = 1,
+                     .beta = 1};
+}
+
+static size_t prepare(wk_attention_job *job, const wk_head *head) {
+    T anywhere = 0; // a plan needs to know which matrices have data, but not where
+    const int64_t keys = wk_imin(KEYS, job->keys);
+    const wk_gemm first = scoring(job, head->key, keys, &anywhere, &anywhere);
+    const wk_gemm second = weighting(job, head->value, keys, &anywhere, &anywhere);
+    job->scoring = wk_plan_gemm(&first);
+    job->weighting = wk_plan_gemm(&second);
+    const int64_t rows = job->queries * (pitch_of(job->features) + pitch_of(job->value_features));
+    return sizeof(workspace) + (size_t)rows * sizeof(T) +
+           (size_t)wk_imax((int64_t)job->scoring.scratch_bytes,
+                           (int64_t)job->weighting.scratch_bytes);
+}
+
+static void scale_row(T *row, int64_t count, vec factor) {
+    for (int64_t j = 0; j < count; j += LANES) vstore(row + j, vload(row + j) * factor);
+}
+
+/** What one query has seen so far. The peak is in every lane; the total is the sum of its lanes. */
+typedef struct {
+    vec peak, total;
+} tally;
+
+/** Turns the first `seen` of a query's scores into weights, and the others into zeros. Returns the
+ *  factor that restates its sums for the new peak. */
+static vec weigh(tally *t, T *scores, const T *addends, int64_t seen, int64_t keys) {
+    vec peak = t->peak;
+    for (int64_t j = 0; j < keys; j += LANES) {
+        vec score = addends ? masked(vload(scores + j), vload(addends + j)) : vload(scores + j);
+        score = vselect(vfirst_lanes(wk_imax(wk_imin(seen - j, LANES), 0)), score, splat(UNSEEN));
+        vstore(scores + j, score);
+        peak = vmax(peak, score);
+    }
+    for (int lanes = LANES; lanes > 1; lanes /= 2)
+        peak = vmax(vevens(peak, peak), vodds(peak, peak));
+
+    const vec decay = weight_of(t->peak, peak);
+    vec total = splat(0);
+    for (int64_t j = 0; j < keys; j += LANES) {
+        vec weight = weight_of(vload(scores + j), peak);
+        vstore(scores + j, weight);
+        total += weight;
+    }
+    *t = (tally){peak, t->total * decay + total};
+    return decay;
+}
+
+/** Returns whether one is NaN. */
+static bool store_result(T *out, const T *sums, vec total, int64_t features) {
+    for (int lanes = LANES; lanes > 1; lanes /= 2)
+        total = vevens(total, total) + vodds(total, total);
+    bool has_nan = false;
+    for (int64_t j = 0; j < features; j += LANES) {
+        const vec results = divided_by(vload(sums + j), total);
+        vstore_first(out + j, results, wk_imin(LANES, features - j));
+        has_nan |= vany(visnan(results));
+    }
+    return has_nan;
+}
+
+static bool attend(const wk_attention_job *job, const wk_head *head, WK_UNUSED int64_t first_query,
+                   void *scratch) {
+    workspace *w = scratch;
+    const int64_t count = job->queries;
+    const int64_t query_pitch = pitch_of(job->features), sum_pitch = pitch_of(job->value_features);
+    T *queries = w->rest, *sums = queries + count * query_pitch, *room = sums + count * sum_pitch;
+    tally tallies[QUERIES];
+    job->stored_products->pack(queries, query_pitch, &head->query, count, job->features);
+    memset(sums, 0, (size_t)(count * sum_pitch) * sizeof(T));
+    for (int64_t i = 0; i < count; i++) {
+        scale_row(queries + i * query_pitch, job->features, splat((T)job->scale));
+        tallies[i] = (tally){splat(NO_PEAK), splat(0)};
+    }
+
+    const int64_t seen = job->is_causal ? wk_imin(job->keys, count) : job->keys;
+    for (int64_t first = 0; first < seen; first += KEYS) {
+        const int64_t keys = wk_imin(KEYS, seen - first);
+        wk_gemm product =
+            scoring(job, wk_matrix_from(head->key, first, 0), keys, queries, w->scores);
+        wk_run_gemm(&job->scoring, &product, room);
+        for (int64_t i = 0; i < count; i++) {
+            const wk_matrix row = wk_matrix_from(head->mask, i, first);
+            if (row.data) job->products->pack(w->mask, KEYS, &row, 1, keys);
+            vec decay = weigh(&tallies[i], w->scores + i * KEYS, row.data ? w->mask : NULL,
+                              job->is_causal ? wk_imin(i + 1, keys) : keys, keys);
+            scale_row(sums + i * sum_pitch, job->value_features, decay);
+        }
+        product = weighting(job, wk_matrix_from(head->value, first, 0), keys, w->scores, sums);
+        wk_run_gemm(&job->weighting, &product, room);
+    }
+    bool has_nan = false;
+    for (int64_t i = 0; i < count; i++)
+        has_nan |= store_result((T *)head->out.data + i * head->out.row_stride,
+                                sums + i * sum_pitch, tallies[i].total, job->value_features);
+    return has_nan;
+}
+
+void WK_REGISTER(wk_cpu_kernels *kernels) {
+    kernels->attention->few[WK_T_DTYPE] = (wk_attention_method){QUERIES, prepare, attend};
+}

@@ -1,0 +1,121 @@
+/** Rounding weights and activations to codes. Nothing is fused, so that every instruction set
+ *  quantises alike. */
+#include "base/half.h"
+#include "cpu/lowbit/kernels.h"
+#include "simd/vec.h"
+
+#include <float.h>
+#include <math.h>
+
+void WK_REGISTER(wk_cpu_kernels *kernels);
+
+/** For a number below 2^22 in size. */
+WK_INLINE float nearest(float x) { return x + ROUNDER - ROUNDER; }
+WK_INLINE vec vnearest(vec x) { return x + ROUNDER - ROUNDER; }
+
+/** By their bits, by which NaN is above infinity. */
+WK_INLINE float greatest_size(const float *x, int64_t count) {
+    int32_t greatest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int32_t size = (int32_t)(wk_bits_of_float(x[i]) & INT32_MAX);
+        greatest = size > greatest ? size : greatest;
+    }
+    return wk_float_of_bits((uint32_t)greatest);
+}
+
+static void round_activations(wk_activations *restrict rounded, const float *restrict x,
+                              int64_t count, float *restrict rest) {
+    float padded[WK_STRIP];
+    if (count < WK_STRIP) {
+        for (int i = 0; i < WK_STRIP; i++) padded[i] = i < count ? x[i] : 0;
+        x = padded;
+    }
+    // With a number that is not finite the scale is not either, and the codes are zeros.
+    float scale = greatest_size(x, WK_STRIP) / 127;
+    if (scale < FLT_MIN) scale = scale > 0 ? FLT_MIN : 0;
+    float factor = scale > 0 ? 1 / scale : 0;
+    int32_t sum = 0, codes[WK_STRIP];
+    for (int i = 0; i < WK_STRIP; i++) {
+        float code = x[i] * factor;
+        codes[i] = (int32_t)nearest(isnan(code) ? 0 : code);
+        sum += codes[i];
+    }
+    for (int i = 0; i < WK_STRIP; i++) rounded->values[i] = (int8_t)codes[i];
+    rounded->scale = scale;
+    rounded->sum = (float)sum;
+    for (int i = 0; rest && i < WK_STRIP; i++) rest[i] = x[i] - (float)codes[i] * scale;
+}
+
+enum { CANDIDATES = 64, AT_LOW_END = 40, VECTORS = CANDIDATES / LANES };
+
+/** Each candidate says which code the weight of greatest size falls on, clipped or not. There is
+ *  one more negative code than positive ones, so most put it there, by the sign of the scale. */
+static void propose(float *scales, float extreme, int64_t count, int width, float greatest) {
+    float half = (float)(1 << (width - 1)), limit = greatest / half;
+    // Large groups have larger outliers, which it pays to clip more.
+    float doublings = (float)(63 - __builtin_clzll((uint64_t)wk_imax(count / 32, 1)));
+    float below = fminf(0.2F * half + 0.4F, 20),
+          above = 1.5F + 0.1F * doublings * fminf(half + 1.5F, 24);
+    float step = (below + above) / AT_LOW_END,
+          wide_step = (below + above) / (CANDIDATES - AT_LOW_END);
+    float first = half - floorf(below / step) * step; // so that one is `half` itself
+    for (int i = 0; i < CANDIDATES; i++) {
+        float code = i < AT_LOW_END ? -(first + (float)i * step)
+                                    : half - 1 - below / 2 + (float)(i - AT_LOW_END) * wide_step;
+        float scale = extreme / code, size = fabsf(scale);
+        size = size < FLT_MIN ? FLT_MIN : size;
+        uint32_t rounded = (wk_bits_of_float(size) + 0x8000) & 0xffff0000;
+        uint32_t most = wk_bits_of_float(limit) & 0xffff0000;
+        scales[i] = copysignf(wk_float_of_bits(rounded < most ? rounded : most), scale);
+    }
+}
+
+static float search_scale(const float *weights, int64_t count, int width, float greatest) {
+    float size = greatest_size(weights, count), extreme = -size, half = (float)(1 << (width - 1));
+    if (size == 0) return 0;
+    for (int64_t i = 0; i < count; i++) extreme = weights[i] == size ? size : extreme;
+    float scales[CANDIDATES], errors[CANDIDATES];
+    propose(scales, extreme, count, width, greatest);
+
+    // A lane for each candidate. The errors are in units of its scale.
+    enum { AT_ONCE = 4 };
+    for (int first = 0; first < VECTORS; first += AT_ONCE) {
+        vec factors[AT_ONCE], squares[AT_ONCE] = {{0}};
+        for (int k = 0; k < AT_ONCE; k++) factors[k] = 1 / vload(scales + (first + k) * LANES);
+        for (int64_t i = 0; i < count; i++) {
+            WK_UNROLL
+            for (int k = 0; k < AT_ONCE; k++) {
+                vec exact = factors[k] * weights[i];
+                vec error = exact - vclamp(vnearest(exact), splat(-half), splat(half - 1));
+                squares[k] += error * error;
+            }
+        }
+        for (int k = 0; k < AT_ONCE; k++) {
+            vec unit = vload(scales + (first + k) * LANES) / fmaxf(size, FLT_MIN);
+            vstore(errors + (first + k) * LANES, squares[k] * unit * unit);
+        }
+    }
+
+    // The candidate's number replaces the last bits of its error.
+    uint32_t best = UINT32_MAX;
+    for (uint32_t i = 0; i < CANDIDATES; i++) {
+        uint32_t ranked = (wk_bits_of_float(errors[i]) & -(uint32_t)CANDIDATES) | i;
+        best = ranked < best ? ranked : best;
+    }
+    return scales[best % CANDIDATES];
+}
+
+static void encode(uint8_t *restrict codes, const float *restrict weights, int64_t count,
+                   float factor, float zero, float last) {
+    for (int64_t i = 0; i < count; i++) {
+        float code = nearest(weights[i] * factor) + zero;
+        code = code > 0 ? code : 0;
+        codes[i] = (uint8_t)(code < last ? code : last);
+    }
+}
+
+void WK_REGISTER(wk_cpu_kernels *kernels) {
+    kernels->lowbit->round_activations = round_activations;
+    kernels->lowbit->search_scale = search_scale;
+    kernels->lowbit->encode = encode;
+}

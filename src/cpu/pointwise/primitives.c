@@ -1,0 +1,246 @@
+/** The pointwise engine. A kernel sees only whole, dense vectors of its own dtypes: operands that
+ *  are so already are passed as they lie, and the others go through small buffers. */
+#include "base/assume.h"
+#include "cpu/tiles.h"
+#include "simd/streaming.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+// Shorter rows are taken several at a time, so that their ends do not each cost a tile.
+enum { LONG_ROW = 128 };
+
+typedef struct {
+    const wk_plan *plan;
+    const wk_cpu_kernels *kernels;
+    wk_loop loop;
+    wk_dtype dtypes[WK_MAX_OPERANDS]; // as the loop has them
+    int64_t lanes;                    // a power of two
+    int64_t block;                    // the most elements in a tile that stages anything
+    unsigned repeated;                // the inputs that have one value throughout a tile
+    unsigned unrounded;               // those of them that keep more than a 16-bit float holds
+    bool row_by_row;
+    bool stages_nothing; // but the ends of rows
+    bool streams, is_in_place;
+    atomic_bool faulted;
+} pointwise_job;
+
+typedef struct {
+    alignas(WK_CACHE_LINE) char bytes[WK_STAGE_BYTES];
+    const char *source; // of the tile that it holds, so that a broadcast input is read only once
+    wk_tile tile;
+} stage;
+
+WK_INLINE char *repeated_value(const pointwise_job *job, char *value, int operand, char *room) {
+    wk_dtype from = job->plan->operands[operand].dtype, own = job->dtypes[operand];
+    wk_dtype compute = wk_compute_dtype(own);
+    if (from != own && compute != own && !(job->unrounded >> operand & 1)) {
+        wk_cpu_cast(job->kernels, own, room + WK_MAX_ITEM_SIZE, from, value, 1);
+        value = room + WK_MAX_ITEM_SIZE;
+        from = own;
+    }
+    if (from == compute) return value;
+    wk_cpu_cast(job->kernels, compute, room, from, value, 1);
+    return room;
+}
+
+static char *staged_input(const pointwise_job *job, const wk_cursor *at, int operand, wk_tile tile,
+                          int64_t padded, stage *room) {
+    if (room->source == at->data[operand] && room->tile.columns == tile.columns &&
+        room->tile.rows == tile.rows)
+        return room->bytes;
+    room->source = at->data[operand];
+    room->tile = tile;
+    wk_tile_read(job->kernels, at, operand, tile, job->dtypes[operand], room->bytes);
+
+    // The last vector is filled with a real element, which brings no fault or slow case of its own.
+    int64_t count = tile.columns * tile.rows, size = wk_item_size(job->dtypes[operand]);
+    wk_grid padding = {room->bytes + count * size, size, 0}, first = {room->bytes, 0, 0};
+    if (padded > count) job->kernels->moves[size](&padding, &first, padded - count, 1);
+    return room->bytes;
+}
+
+WK_INLINE bool is_ready(const pointwise_job *job, int operand, wk_tile tile) {
+    const wk_operand *its = &job->plan->operands[operand];
+    return its->dtype == job->dtypes[operand] && wk_is_dense_in(its, tile);
+}
+
+static void run_tile(pointwise_job *job, const wk_cursor *at, wk_tile tile, stage *stages) {
+    int64_t count = tile.columns * tile.rows, padded = (count + job->lanes - 1) & -job->lanes;
+    bool writes_directly = padded == count && is_ready(job, 0, tile) && !job->streams;
+    char *operands[WK_MAX_OPERANDS];
+    operands[0] = writes_directly ? at->data[0] : stages[0].bytes;
+    for (int i = 1; i < at->operand_count; i++) {
+        if (job->repeated >> i & 1)
+            operands[i] = repeated_value(job, at->data[i], i, stages[i].bytes);
+        else if (padded == count && is_ready(job, i, tile))
+            operands[i] = at->data[i];
+        else
+            operands[i] = staged_input(job, at, i, tile, padded, &stages[i]);
+    }
+
+    if (!job->loop(operands, padded, job->repeated))
+        atomic_store_explicit(&job->faulted, true, memory_order_relaxed);
+    else if (job->streams)
+        wk_stream_bytes(at->data[0], operands[0], (size_t)(count * wk_item_size(job->dtypes[0])));
+    else if (!writes_directly)
+        wk_tile_write(job->kernels, at, tile, job->dtypes[0], operands[0]);
+}
+
+/** The next tile, cut to whole vectors where it can be: what remains is padded on its own. */
+WK_INLINE wk_tile next_tile(const pointwise_job *job, const wk_cursor *at) {
+    wk_tile tile = job->row_by_row ? wk_cursor_row(at, job->stages_nothing ? INT64_MAX : job->block)
+                                   : wk_cursor_rows(at, job->block);
+    if (tile.rows > job->lanes) tile.rows &= -job->lanes;
+    if (tile.rows == 1 && tile.columns > job->lanes) tile.columns &= -job->lanes;
+    return tile;
+}
+
+WK_INLINE void clear_stages(stage *stages) {
+    for (int i = 0; i < WK_MAX_OPERANDS; i++) stages[i].source = NULL;
+}
+
+static void run_range(void *argument, int64_t begin, int64_t end) {
+    pointwise_job *job = argument;
+    stage stages[WK_MAX_OPERANDS];
+    clear_stages(stages);
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile tile;
+    do {
+        tile = next_tile(job, &at);
+        run_tile(job, &at, tile, stages);
+    } while (wk_cursor_advance(&at, tile));
+    if (job->streams) wk_end_streaming();
+}
+
+/** Rows, of a vector or more, of operands that need no staging. A ragged end is a last vector that
+ *  overlaps the one before, which repeats some work and costs far less than padding. */
+WK_INLINE void run_dense_tile(pointwise_job *job, const wk_cursor *at, wk_tile tile,
+                              stage *stages) {
+    int64_t whole = tile.columns & -job->lanes, last = tile.columns - job->lanes;
+    bool sound = true;
+    for (int64_t row = 0; row < tile.rows; row++) {
+        char *starts[WK_MAX_OPERANDS], *ends[WK_MAX_OPERANDS];
+        wk_assume(at->operand_count > 0);
+        for (int i = 0; i < at->operand_count; i++) {
+            const int64_t *strides = job->plan->operands[i].strides;
+            starts[i] = at->data[i] + row * strides[1];
+            if (!strides[0]) starts[i] = repeated_value(job, starts[i], i, stages[i].bytes);
+            ends[i] = starts[i] + last * strides[0];
+        }
+        char *end = ends[0];
+        if (job->is_in_place && whole < tile.columns) { // while its inputs are still there
+            ends[0] = stages[0].bytes;
+            sound &= job->loop(ends, job->lanes, job->repeated);
+        }
+        sound &= job->loop(starts, whole, job->repeated);
+        if (ends[0] != end)
+            memcpy(end, ends[0], (size_t)(job->lanes * job->plan->operands[0].strides[0]));
+        else if (whole < tile.columns)
+            sound &= job->loop(ends, job->lanes, job->repeated);
+    }
+    if (!sound) atomic_store_explicit(&job->faulted, true, memory_order_relaxed);
+}
+
+/** For a plan that stages nothing. */
+static void run_dense_rows(void *argument, int64_t begin, int64_t end) {
+    pointwise_job *job = argument;
+    stage stages[WK_MAX_OPERANDS];
+    clear_stages(stages);
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile tile;
+    do {
+        tile = wk_cursor_rows(&at, INT64_MAX);
+        if (tile.columns >= job->lanes)
+            run_dense_tile(job, &at, tile, stages);
+        else
+            run_tile(job, &at, tile, stages); // part of one row, since a whole one is longer
+    } while (wk_cursor_advance(&at, tile));
+}
+
+/** For a plan with a transposed input: across each band of rows, in tiles of its whole height. */
+static void run_bands(void *argument, int64_t begin, int64_t end) {
+    pointwise_job *job = argument;
+    stage stages[WK_MAX_OPERANDS];
+    clear_stages(stages);
+    wk_cursor at;
+    wk_cursor_init(&at, job->plan, begin, end);
+    wk_tile band;
+    do {
+        band = wk_cursor_rows(&at, WK_BAND_ROWS * job->plan->sizes[0]);
+        wk_cursor corner = at;
+        for (int64_t left = band.columns, width; left > 0; left -= width) {
+            width = wk_imin(left, job->block / WK_BAND_ROWS);
+            run_tile(job, &corner, (wk_tile){width, band.rows}, stages);
+            if (left > width) wk_cursor_step(&corner, 0, width);
+        }
+    } while (wk_cursor_advance(&at, band));
+}
+
+/** bytes / size for a power of two, without the divider: small calls feel its latency. */
+WK_INLINE int64_t how_many(int64_t bytes, int64_t size) { return bytes >> __builtin_ctzll(size); }
+
+WK_INLINE void set_up(pointwise_job *job, const wk_pointwise *kernel, wk_dtype dtype,
+                      bool in_bands) {
+    const wk_plan *plan = job->plan;
+    job->loop = job->kernels->pointwise[kernel->id][dtype];
+    job->lanes =
+        how_many(job->kernels->vector_bytes, wk_item_size(wk_part_dtype(wk_compute_dtype(dtype))));
+    job->row_by_row = plan->ndim == 1 || (plan->sizes[0] >= LONG_ROW && !in_bands);
+    job->stages_nothing = true;
+    job->repeated = job->unrounded = 0;
+
+    int64_t widest = wk_item_size(dtype);
+    for (int i = 0; i < plan->operand_count; i++) {
+        const wk_operand *operand = &plan->operands[i];
+        bool is_condition = i == 1 && kernel->has_condition;
+        job->dtypes[i] = i == 0         ? wk_kernel_result_dtype(kernel, dtype)
+                         : is_condition ? WK_BOOL
+                                        : dtype;
+        if (i > 0 && !is_condition && plan->operand_count > 2 && !operand->strides[0] &&
+            (job->row_by_row || !operand->strides[1])) {
+            job->repeated |= 1U << i;
+            // x * 0.1 is rounded once, but x == 0.1 asks about the 0.1 that x can hold.
+            if (operand->is_0d && kernel->result != WK_RESULT_BOOL) job->unrounded |= 1U << i;
+            continue;
+        }
+        int64_t size = wk_item_size(operand->dtype);
+        job->stages_nothing &= operand->dtype == job->dtypes[i] && operand->strides[0] == size;
+        if (size > widest) widest = size;
+    }
+    job->block = how_many(WK_STAGE_BYTES, widest);
+    job->streams =
+        job->row_by_row && plan->operands[0].dtype == job->dtypes[0] && wk_should_stream(plan);
+    job->stages_nothing &= !job->streams;
+}
+
+bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype) {
+    wk_plan banded;
+    bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, &banded);
+    pointwise_job job;
+    job.plan = in_bands ? &banded : plan;
+    job.kernels = wk_cpu_best_kernels();
+    atomic_init(&job.faulted, false);
+    set_up(&job, kernel, dtype, in_bands);
+
+    if (plan->count <= WK_GRANULE) {
+        run_range(&job, 0, plan->count);
+    } else {
+        double cost = (double)(kernel->cost * wk_item_size(wk_compute_dtype(dtype))) / 4;
+        if (wk_category_of(dtype) == WK_COMPLEX && kernel->cost > 2)
+            cost *= 2; // several real functions
+        if (!job.stages_nothing) cost += wk_staging_cost(plan, dtype);
+        job.is_in_place = wk_is_in_place(plan);
+        bool is_ragged = plan->sizes[0] & (job.lanes - 1);
+        bool is_dense = job.row_by_row && job.stages_nothing && (is_ragged || !job.is_in_place);
+        wk_cpu_run(c, plan, in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE, cost,
+                   in_bands   ? run_bands
+                   : is_dense ? run_dense_rows
+                              : run_range,
+                   &job);
+    }
+    if (!atomic_load_explicit(&job.faulted, memory_order_relaxed)) return true;
+    return wk_fail(c, WK_EVALUE, "%s", kernel->integer_fault);
+}

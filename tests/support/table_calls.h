@@ -1,0 +1,196 @@
+/** Valid arguments for any operator, worked out from its signature. */
+#pragma once
+
+#include "samples.h"
+
+#include <stdio.h>
+
+enum { MAX_ARGUMENTS = 16 };
+
+typedef struct {
+    char type[32], name[32];
+} parameter;
+
+/** The required parameters, and the optional tensors or size that follow. Returns their count. */
+static inline int parameters_of(const wk_op *op, parameter *found) {
+    int count = 0;
+    for (const char *at = strchr(wk_op_signature(op), '('); *at != ')'; count++) {
+        parameter *next = &found[count];
+        char after;
+        if (sscanf(at + 1, " %31[^ *)] %31[^,)=]%c", next->type, next->name, &after) != 3) break;
+        next->type[strcspn(next->type, "?")] = 0;
+        bool is_tensor = !strcmp(next->type, "Tensor") || !strcmp(next->type, "Operand");
+        if (after == '=' && !is_tensor && strcmp(next->name, "size") != 0) break;
+        at = strpbrk(at + 1, ",)");
+    }
+    return count;
+}
+
+static inline bool is_mask(const parameter *p) {
+    return !strcmp(p->name, "mask") || !strcmp(p->name, "condition");
+}
+
+static inline bool holds_positions(const parameter *p) {
+    return !strcmp(p->name, "index") || strstr(p->name, "indices") || !strcmp(p->name, "repeats");
+}
+
+typedef struct {
+    const wk_op *op;
+    wk_dtype dtype;
+    size_t ndim;        // of each tensor, whose sizes are all 2, or 3 for `cross`
+    wk_dtype out_dtype; // WK_NO_DTYPE for no out=
+    bool read_only;
+    wk_tensor *weight; // unless NULL, a factor of each floating-point or complex tensor
+} recipe;
+
+/** Whether it is that parameter of an operator whose name starts so. */
+static inline bool is_parameter(const char *op_name, const char *name, const recipe *r,
+                                const parameter *p) {
+    return !strncmp(wk_op_name(r->op), op_name, strlen(op_name)) && !strcmp(p->name, name);
+}
+
+static inline size_t ndim_for(const recipe *r, const parameter *p) {
+    static const struct {
+        const char *op, *name;
+        size_t ndim;
+    } fixed[] = {
+        {"", "bias", 1},
+        {"", "vec", 1},
+        {"", "mat", 2},
+        {"", "running_mean", 1},
+        {"", "running_var", 1},
+        {"addbmm", "self", 2},
+        {"addr_", "self", 2},
+        {"batch_norm", "weight", 1},
+        {"group_norm", "weight", 1},
+        {"instance_norm", "weight", 1},
+        {"prelu", "weight", 1},
+        {"tensor_split", "tensor_indices_or_sections", 1},
+        {"layer_norm", "weight", 1},
+        {"rms_norm", "weight", 1},
+        {"cross_entropy", "weight", 1},
+        {"nll_loss", "weight", 1},
+        {"nll_loss", "target", 1},
+    };
+    for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
+        if (is_parameter(fixed[i].op, fixed[i].name, r, p)) return fixed[i].ndim;
+    return r->ndim;
+}
+
+static inline wk_tensor *sample_tensor(wk_ctx *c, const recipe *r, wk_dtype dtype, size_t ndim) {
+    static const uint8_t nonzero[256] __attribute__((aligned(16))) = {[0 ... 255] = 1};
+    static const int64_t ones[16] = {[0 ... 15] = 1}; // an int64 may be a size
+    const int64_t side = ndim <= 2 && !strcmp(wk_op_name(r->op), "cross") ? 3 : 2;
+    const int64_t sizes[] = {side, side, side, side};
+    const void *constant = dtype == WK_INT64 ? (const void *)ones : nonzero;
+    if (r->read_only)
+        return wk_from_blob(c, (void *)constant, dtype, sizes, ndim, NULL, WK_READ_ONLY, NULL,
+                            NULL);
+    wk_tensor *made = wk_ones(c, sizes, ndim, WK_DTYPE(dtype));
+    if (r->weight && dtype >= WK_FLOAT16) wk_mul_(c, made, r->weight);
+    return wk_T(c, made); // a view makes some operators copy
+}
+
+static inline wk_tensor *sample_positions(wk_ctx *c, size_t ndim) {
+    static const int64_t sizes[] = {2, 2, 2, 2};
+    return wk_ones(c, sizes, ndim, WK_DTYPE(WK_INT64));
+}
+
+/** Lists point into `room`. A parameter that needs some other value gets a line here. */
+static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter *p,
+                                     wk_tensor **room) {
+    const char *type = p->type, *name = p->name;
+    static const int64_t twos[] = {2, 2}, order[] = {1, 0}, ones[] = {1, 1};
+    static const wk_subscript first = {.kind = WK_SUBSCRIPT_AT};
+    const wk_key key = WK_KEY_POSITIONAL;
+    if (!strcmp(name, "low")) return wk_arg_int(key, 0);
+    bool is_attended = is_parameter("scaled_dot_product_attention", "value", r, p);
+    if ((!strcmp(name, "value") && !is_attended) || !strcmp(type, "Scalar"))
+        return wk_arg_int(key, strcmp(name, "start") ? 3 : 0);
+    if (!strcmp(type, "Tensor") && !strcmp(name, "q")) return wk_arg_tensor(key, wk_float(c, 0.5));
+    if (!strcmp(name, "actual") && !strcmp(wk_op_name(r->op), "assert_not_close"))
+        return wk_arg_tensor(key, wk_add(c, sample_tensor(c, r, r->dtype, r->ndim), wk_int(c, 9)));
+    size_t ndim = ndim_for(r, p);
+    bool holds_classes =
+        is_parameter("embedding", "self", r, p) || is_parameter("nll_loss", "target", r, p);
+    if (!strcmp(type, "Tensor") && (holds_positions(p) || holds_classes))
+        return wk_arg_tensor(key, sample_positions(c, ndim));
+    bool is_running = !strncmp(name, "running_", strlen("running_"));
+    if (is_running && r->read_only && is_parameter("instance_norm", name, r, p))
+        return wk_arg_tensor(key, NULL); // it would write to them
+    if (is_running && r->weight)
+        return wk_arg_tensor(key, wk_detach(c, sample_tensor(c, r, r->dtype, ndim)));
+    if (!strcmp(type, "Tensor") || !strcmp(type, "Operand"))
+        return wk_arg_tensor(key, sample_tensor(c, r, is_mask(p) ? WK_BOOL : r->dtype, ndim));
+    if (!strcmp(type, "Tensor[]")) {
+        room[0] = room[1] =
+            holds_positions(p) ? sample_positions(c, ndim) : sample_tensor(c, r, r->dtype, ndim);
+        return wk_arg_tensors(key, room, 2);
+    }
+    if (!strcmp(name, "sizes") || !strcmp(name, "shifts") || !strcmp(name, "normalized_shape") ||
+        !strcmp(name, "kernel_size") || !strcmp(name, "output_size"))
+        return wk_arg_ints(key, twos, 1);
+    if (!strcmp(name, "size") || !strcmp(name, "shape"))
+        if (!strcmp(type, "int[]")) return wk_arg_ints(key, twos, 2);
+    if (!strcmp(type, "int[]"))
+        return wk_arg_ints(key, strcmp(name, "split_sizes") ? order : ones, 2);
+    if (!strcmp(type, "int")) return wk_arg_int(key, strncmp(name, "dim", 3) != 0);
+    if (!strcmp(type, "float")) return wk_arg_float(key, 0.5);
+    if (!strcmp(name, "reduce")) return wk_arg_text(key, "mean");
+    if (!strcmp(name, "equation")) return wk_arg_text(key, "ij,jk");
+    if (!strcmp(type, "str")) return wk_arg_text(key, "fro");
+    if (!strcmp(type, "bool")) return wk_arg_bool(key, false);
+    if (!strcmp(type, "dtype")) return wk_arg_of(key, WK_KIND_DTYPE, WK_INT32);
+    if (!strcmp(type, "Subscript[]")) return wk_arg_subscripts(key, &first, 1);
+    fail_msg("no sample for '%s %s' of %s", type, name, wk_op_signature(r->op));
+    return WK_END;
+}
+
+static inline wk_arg sample_out(wk_ctx *c, const recipe *r, wk_tensor **room) {
+    size_t count = 0;
+    do
+        room[count++] = r->read_only ? sample_tensor(c, r, r->out_dtype, r->ndim)
+                                     : wk_empty(c, WK_LIST(0), WK_DTYPE(r->out_dtype));
+    while (wk_op_result_name(r->op, count));
+    return count > 1 ? wk_arg_tensors(WK_KEY_OUT, room, count) : WK_OUT(room[0]);
+}
+
+static inline bool takes_out(const wk_op *op) { return strstr(wk_op_signature(op), " out=None"); }
+
+/** Calls the operator on samples. Returns its first result, or NULL. */
+static inline void *call_sample(wk_ctx *c, const recipe *r) {
+    wk_arg args[MAX_ARGUMENTS], results[WK_MAX_RESULTS];
+    wk_tensor *room[MAX_ARGUMENTS][WK_MAX_RESULTS];
+    parameter parameters[MAX_ARGUMENTS];
+    int count = parameters_of(r->op, parameters);
+    for (int i = 0; i < count; i++) args[i] = sample_argument(c, r, &parameters[i], room[i]);
+    args[count] = r->out_dtype ? sample_out(c, r, room[count]) : WK_END;
+    args[count + 1] = WK_END;
+    if (!wk_call(c, r->op, args, results)) return NULL;
+    if (results[0].kind == WK_KIND_BOOL) return wk_bool(c, results[0].as.integer);
+    return results[0].kind == WK_KIND_LIST ? (void *)results[0].as.list : results[0].as.tensor;
+}
+
+/** Fails if no recipe works, so that a new operator cannot go untested. */
+static inline recipe find_recipe(wk_ctx *c, const wk_op *op, bool with_out) {
+    static const wk_dtype dtypes[] = {WK_FLOAT32, WK_INT64, WK_COMPLEX64, WK_BOOL, WK_FLOAT64};
+    static const size_t ndims[] = {2, 1, 0, 3, 4};
+    enum { NDIMS = sizeof ndims / sizeof *ndims };
+    char why[300] = "";
+    for (size_t i = 0; i < NDIMS * sizeof dtypes / sizeof *dtypes; i++) {
+        recipe r = {op,
+                    dtypes[i / NDIMS],
+                    ndims[i % NDIMS],
+                    with_out ? dtypes[i / NDIMS] : WK_NO_DTYPE,
+                    false,
+                    NULL};
+        if (call_sample(c, &r)) return r;
+        if (i == 0) snprintf(why, sizeof why, "%.290s", wk_message(c));
+        wk_clear(c);
+        r.out_dtype = WK_COMPLEX128; // which takes any result
+        if (with_out && call_sample(c, &r)) return r;
+        wk_clear(c);
+    }
+    fail_msg("no sample arguments suit %s: %s", wk_op_signature(op), why);
+    return (recipe){0};
+}
