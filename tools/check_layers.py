@@ -1,4 +1,7 @@
-"""Fails if a file includes a header that its layer may not use. See docs/architecture.md."""
+"""Fails if a file includes a header that its layer may not use, or if two types have one name.
+
+docs/architecture.md describes the layers.
+"""
 
 import re
 import sys
@@ -26,6 +29,13 @@ RANKS = {layer: rank for rank, group in enumerate(LAYERS) for layer in group}
 CLIENTS = ["include", "cli", "python", "examples", "bench", "tools"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 INTRINSICS = re.compile(r"intrin\.h$|^arm_neon\.h$")
+TYPE_DEFINITION = re.compile(
+    r"^(?:struct|union|enum) (wk_\w+) \{"  # the body of a type that was declared ahead
+    r"|^typedef [^;\n]*\(\*(wk_\w+)\)"  # a pointer to a function
+    r"|^(?:typedef [^\n]*)?\} (wk_\w+);"  # the end of a typedef with a body
+    r"|^typedef (?!struct|union)[^;({\n]*\b(wk_\w+);",  # another name for a type
+    re.MULTILINE,
+)
 
 
 def includes(folder: Path) -> Iterator[tuple[Path, str]]:
@@ -34,7 +44,7 @@ def includes(folder: Path) -> Iterator[tuple[Path, str]]:
             yield path.relative_to(ROOT), header
 
 
-def faults() -> Iterator[str]:
+def include_faults() -> Iterator[str]:
     for path, header in includes(ROOT / "src"):
         own, used = path.parts[1], header.split("/")[0]
         if own not in RANKS:
@@ -49,8 +59,19 @@ def faults() -> Iterator[str]:
                 yield f"{path} includes {header}, but {client} may use the public API alone"
 
 
+def repeated_types() -> Iterator[str]:
+    first_seen: dict[str, Path] = {}
+    for folder in ["src", *CLIENTS]:
+        for path in sorted((ROOT / folder).rglob("*.[ch]")):
+            here = path.relative_to(ROOT)
+            for match in TYPE_DEFINITION.finditer(path.read_text()):
+                name = "".join(match.groups(""))
+                if first_seen.setdefault(name, here) != here:
+                    yield f"{here} defines the type {name}, and so does {first_seen[name]}"
+
+
 def main() -> int:
-    found = list(faults())
+    found = [*include_faults(), *repeated_types()]
     print(*found or ["The layers are in order."], sep="\n")
     return int(bool(found))
 

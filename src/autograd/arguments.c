@@ -45,7 +45,7 @@ size_t wk_room_for_arguments(const wk_arg *args, int count) {
     return size;
 }
 
-void wk_store_arguments(wk_node *node, const wk_arg *args, int count) {
+void wk_store_arguments(wk_grad_node *node, const wk_arg *args, int count) {
     node->args = memcpy(node->extra, args, (size_t)count * sizeof *args);
     node->arg_count = count;
     char *room = (char *)(node->args + count);
@@ -64,14 +64,14 @@ void wk_store_arguments(wk_node *node, const wk_arg *args, int count) {
     }
 }
 
-static bool restore_list(wk_ctx *c, wk_tensors *list, const wk_input *inputs) {
+static bool restore_list(wk_ctx *c, wk_tensors *list, const wk_step_operand *inputs) {
     wk_tensor **items = wk_scratch(c, list->count * sizeof(wk_tensor *));
     for (size_t i = 0; items && i < list->count; i++) items[i] = inputs[i].value;
     list->items = items;
     return items != NULL;
 }
 
-static bool restore_subscripts(wk_ctx *c, wk_subscripts *list, const wk_input *inputs) {
+static bool restore_subscripts(wk_ctx *c, wk_subscripts *list, const wk_step_operand *inputs) {
     wk_subscript *items = wk_scratch(c, list->count * sizeof *items);
     for (size_t i = 0; items && i < list->count; i++) {
         items[i] = list->items[i];
@@ -82,7 +82,7 @@ static bool restore_subscripts(wk_ctx *c, wk_subscripts *list, const wk_input *i
 }
 
 bool wk_restore_arguments(wk_ctx *c, wk_step *s) {
-    wk_input *next = s->inputs;
+    wk_step_operand *next = s->inputs;
     for (int i = 0; i < s->node->arg_count; i++) {
         wk_arg *arg = &s->args[i];
         *arg = s->node->args[i];

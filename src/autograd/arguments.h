@@ -9,7 +9,7 @@ size_t wk_tensors_in(const wk_arg *arg, wk_tensor **found);
 /** The extra room that a node needs for them. */
 size_t wk_room_for_arguments(const wk_arg *args, int count);
 
-void wk_store_arguments(wk_node *node, const wk_arg *args, int count);
+void wk_store_arguments(wk_grad_node *node, const wk_arg *args, int count);
 
 /** Sets a step's `args` and `of`, once its inputs have their values. */
 bool wk_restore_arguments(wk_ctx *c, wk_step *s);

@@ -59,14 +59,14 @@ static wk_edge *edges_of(wk_ctx *c, const request *r, wk_tensors tensors, const 
     return edges;
 }
 
-static wk_tensor *seed_for(wk_ctx *c, const request *r, size_t i, const wk_form *form) {
+static wk_tensor *seed_for(wk_ctx *c, const request *r, size_t i, const wk_tensor_meta *meta) {
     wk_tensor *output = r->outputs.items[i], *seed = r->has_seeds ? r->seeds.items[i] : NULL;
     if (!seed && (wk_tensor_numel(output) != 1 || wk_dtype_is_complex(output->dtype)))
         return wk_fail(c, WK_EVALUE,
                        "%s: a gradient can be implicitly created only for real scalar outputs, and "
                        "output %zu has shape %s in %s",
                        r->name, i, wk_shape_text(output).chars, wk_dtype_name(output->dtype));
-    if (!seed) return wk_fitted(c, wk_ones_like(c, output), form);
+    if (!seed) return wk_fitted(c, wk_ones_like(c, output), meta);
     if (!wk_has_sizes(seed, output->ndim, output->sizes))
         return wk_fail(c, WK_ESHAPE, "%s: output %zu has shape %s, but its gradient has shape %s",
                        r->name, i, wk_shape_text(output).chars, wk_shape_text(seed).chars);
@@ -77,14 +77,15 @@ static wk_tensor *seed_for(wk_ctx *c, const request *r, size_t i, const wk_form 
         return wk_fail(c, WK_EVALUE, "%s: output %zu is on %s, but its gradient is on %s", r->name,
                        i, wk_device_name(wk_device_of(output)), wk_device_name(wk_device_of(seed)));
     // The reference in the scope keeps the pass from taking the caller's memory for its own.
-    return wk_fitted(c, seed->is_number ? wk_clone(c, seed) : wk_tensor_same(c, seed), form);
+    return wk_fitted(c, seed->is_number ? wk_clone(c, seed) : wk_tensor_same(c, seed), meta);
 }
 
 static bool run(wk_ctx *c, const request *r) {
-    wk_pass pass = {.roots = edges_of(c, r, r->outputs, "output"),
-                    .root_count = r->outputs.count,
-                    .found = r->grads,
-                    .retains_graph = r->has_retain_graph ? r->retain_graph : r->create_graph};
+    wk_backward_pass pass = {.roots = edges_of(c, r, r->outputs, "output"),
+                             .root_count = r->outputs.count,
+                             .found = r->grads,
+                             .retains_graph =
+                                 r->has_retain_graph ? r->retain_graph : r->create_graph};
     if (!pass.roots) return false;
     if (r->has_seeds && (r->seeds.count != pass.root_count || !r->seeds.items))
         return wk_fail(c, WK_EVALUE, "%s: there are %zu gradients for %zu outputs", r->name,
@@ -95,7 +96,7 @@ static bool run(wk_ctx *c, const request *r) {
     }
     wk_tensor **seeds = wk_ready(c) ? wk_scratch(c, pass.root_count * sizeof(wk_tensor *)) : NULL;
     for (size_t i = 0; seeds && i < pass.root_count; i++)
-        if (!(seeds[i] = seed_for(c, r, i, &wk_result_at(pass.roots[i])->form))) return false;
+        if (!(seeds[i] = seed_for(c, r, i, &wk_result_at(pass.roots[i])->meta))) return false;
     for (size_t i = 0; !r->grads && i < pass.target_count; i++)
         if (!wk_retain_grad(c, r->inputs.items[i])) return false;
     pass.seeds = seeds;

@@ -15,17 +15,17 @@ typedef struct {
 } function_record;
 
 static bool check_gradient(wk_ctx *c, const wk_step *s, size_t i, const wk_tensor *grad) {
-    const wk_form *form = s->inputs[i].form;
-    bool fits = grad->ndim >= form->ndim;
-    for (int d = 1; fits && d <= form->ndim; d++) {
-        const int64_t size = form->sizes[form->ndim - d];
+    const wk_tensor_meta *meta = s->inputs[i].meta;
+    bool fits = grad->ndim >= meta->ndim;
+    for (int d = 1; fits && d <= meta->ndim; d++) {
+        const int64_t size = meta->sizes[meta->ndim - d];
         fits = size == 1 || size == grad->sizes[grad->ndim - d];
     }
     if (fits) return true;
     return wk_fail(c, WK_ESHAPE,
                    "backward: %s returned a gradient of shape %s for input %zu, of shape %s",
                    s->node->operator_name, wk_shape_text(grad).chars, i,
-                   wk_ints_text(form->sizes, (size_t)form->ndim).chars);
+                   wk_ints_text(meta->sizes, (size_t)meta->ndim).chars);
 }
 
 static void apply(wk_ctx *c, const wk_step *s) {
@@ -80,13 +80,13 @@ static bool check_function(wk_ctx *c, const wk_function *f, const wk_arg *keywor
     return true;
 }
 
-static wk_node *node_for(wk_ctx *c, const wk_function *f) {
+static wk_grad_node *node_for(wk_ctx *c, const wk_function *f) {
     const size_t count = f->inputs.count + f->saved.count, name_size = strlen(f->name) + 1;
     wk_tensor **inputs = wk_scratch(c, count * sizeof(wk_tensor *));
     if (!inputs) return NULL;
     for (size_t i = 0; i < count; i++)
         inputs[i] = i < f->inputs.count ? f->inputs.items[i] : f->saved.items[i - f->inputs.count];
-    wk_node *node =
+    wk_grad_node *node =
         wk_node_new(c, NULL, (wk_tensors){inputs, count}, f->results,
                     sizeof(function_record) + f->saved.count * sizeof(size_t) + name_size);
     if (!node) return NULL;
@@ -126,7 +126,7 @@ static wk_list *record(wk_ctx *c, const wk_function *f) {
     for (size_t i = 0; i < f->inputs.count; i++)
         is_recorded |= wk_is_recorded(c, f->inputs.items[i]);
     wk_list *list = wk_list_new(c, (int64_t)f->results.count);
-    wk_node *node = list && is_recorded ? node_for(c, f) : NULL;
+    wk_grad_node *node = list && is_recorded ? node_for(c, f) : NULL;
     wk_rewrite *rewrites = wk_ready(c) ? wk_scratch(c, f->results.count * sizeof *rewrites) : NULL;
     if (!rewrites) return NULL;
 

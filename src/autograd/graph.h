@@ -9,8 +9,8 @@
 
 #include <wick/autograd.h>
 
-typedef struct wk_node wk_node;
-typedef struct wk_slot wk_slot;
+typedef struct wk_grad_node wk_grad_node;
+typedef struct wk_accumulator wk_accumulator;
 typedef struct wk_step wk_step;
 
 /** All of a tensor but its memory. */
@@ -21,11 +21,11 @@ typedef struct {
     int ndim;
     int64_t offset;
     int64_t *sizes, *strides;
-} wk_form;
+} wk_tensor_meta;
 
 /** One result of a node. With no node, no gradient is needed. */
 typedef struct {
-    wk_node *node;
+    wk_grad_node *node;
     size_t result;
 } wk_edge;
 
@@ -33,16 +33,16 @@ typedef struct wk_hooks wk_hooks;
 
 /** An input or a result of a node. All that it points to is retained. */
 typedef struct {
-    wk_form form;
+    wk_tensor_meta meta;
     wk_edge edge; // of an input
 
     bool is_saved;
     wk_storage *storage; // if it is saved, until a pass frees it
     uint64_t write_count;
 
-    wk_slot *slot; // of a result whose tensor keeps its gradient
+    wk_accumulator *accumulator; // of a result whose tensor keeps its gradient
     wk_hooks *hooks;
-} wk_member;
+} wk_node_operand;
 
 /** In what `saves` returns, the bit of the first result. Those below it are the parameters'. */
 enum { WK_SAVES_RESULT = 1 << 16 };
@@ -58,13 +58,13 @@ typedef struct {
     void (*apply)(wk_ctx *c, const wk_step *s);
 } wk_derivative;
 
-struct wk_node {
+struct wk_grad_node {
     wk_object object;
     const wk_allocator *allocator;
     size_t size;
-    wk_node *next_to_free;
+    wk_grad_node *next_to_free;
     uint64_t sequence; // greater than that of any node that it leads to
-    wk_spinlock lock;  // for its operands' storages, slots and hooks
+    wk_spinlock lock;  // for its operands' storages, accumulators and hooks
 
     const char *operator_name;
     const wk_derivative *derivative; // NULL for a leaf
@@ -73,11 +73,11 @@ struct wk_node {
     void *extra;                  // the room that its maker asked for
     void (*deleter)(void *state); // of a custom function
     void *state;
-    bool is_view;    // its results are elements of its first input, and no other input has an edge
-    wk_node *splice; // of a write to a view: the one node that leads here, so not retained
+    bool is_view; // its results are elements of its first input, and no other input has an edge
+    wk_grad_node *splice; // of a write to a view: the one node that leads here, so not retained
 
     size_t input_count, result_count;
-    wk_member operands[]; // the inputs, and then the results
+    wk_node_operand operands[]; // the inputs, and then the results
 };
 
 WK_INLINE bool wk_is_inexact(wk_dtype dtype) { return wk_category_of(dtype) >= WK_FLOATING; }
@@ -86,49 +86,51 @@ WK_INLINE size_t wk_hash_address(const void *address) {
     return (size_t)((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 28);
 }
 
-WK_INLINE wk_member *wk_result_at(wk_edge edge) {
+WK_INLINE wk_node_operand *wk_result_at(wk_edge edge) {
     return &edge.node->operands[edge.node->input_count + edge.result];
 }
 
-WK_INLINE wk_ints wk_sizes_in(const wk_form *form) {
-    return (wk_ints){form->sizes, (size_t)form->ndim};
+WK_INLINE wk_ints wk_sizes_in(const wk_tensor_meta *meta) {
+    return (wk_ints){meta->sizes, (size_t)meta->ndim};
 }
 
 /** Valid while the tensor lives. */
-WK_INLINE wk_form wk_form_of(wk_tensor *self) {
-    return (wk_form){wk_backend_of(self), self->dtype, self->is_number, self->ndim,
-                     self->offset,        self->sizes, self->strides};
+WK_INLINE wk_tensor_meta wk_meta_of(wk_tensor *self) {
+    return (wk_tensor_meta){wk_backend_of(self), self->dtype, self->is_number, self->ndim,
+                            self->offset,        self->sizes, self->strides};
 }
 
-/** A node in the scope, with the forms of these tensors, no edges, and `extra` bytes of room. */
-wk_node *wk_node_new(wk_ctx *c, const wk_derivative *derivative, wk_tensors inputs,
-                     wk_tensors results, size_t extra);
+/** A node in the scope, with the metadata of these tensors, no edges, and `extra` bytes of room. */
+wk_grad_node *wk_node_new(wk_ctx *c, const wk_derivative *derivative, wk_tensors inputs,
+                          wk_tensors results, size_t extra);
 
 void wk_destroy_node(wk_object *object);
 
 /** Sets an input's edge, before any other thread can see the node. */
-void wk_node_connect(wk_node *node, size_t input, wk_edge edge);
+void wk_node_connect(wk_grad_node *node, size_t input, wk_edge edge);
 
-/** Takes an operand's form anew. A result has room for one more dimension than it had at first. */
-void wk_set_form(wk_member *operand, const wk_tensor *tensor);
+/** Takes an operand's metadata anew. A result has room for one more dimension than it had at first.
+ */
+void wk_set_meta(wk_node_operand *operand, const wk_tensor *tensor);
 
-/** Keeps the memory of the tensor that an operand has the form of. */
-void wk_save_operand(wk_member *operand, const wk_tensor *tensor);
+/** Keeps the memory of the tensor that an operand has the metadata of. */
+void wk_save_operand(wk_node_operand *operand, const wk_tensor *tensor);
 
 /** Frees what the node has saved. */
-void wk_node_forget(wk_node *node);
+void wk_node_forget(wk_grad_node *node);
 
-/** Sets the slot of an edge, if it has a node. Returns the former one, with its reference. */
-wk_slot *wk_exchange_slot(wk_edge edge, wk_slot *slot);
+/** Sets the accumulator of an edge, if it has a node. Returns the former one, with its reference.
+ */
+wk_accumulator *wk_exchange_accumulator(wk_edge edge, wk_accumulator *accumulator);
 
 /** Whether the elements fill a block of memory, once each, in some order. */
-bool wk_is_dense_form(const wk_form *form);
+bool wk_is_dense_meta(const wk_tensor_meta *meta);
 
-/** Whether two forms have one shape, dtype and device. */
-bool wk_are_alike(const wk_form *a, const wk_form *b);
+/** Whether two metadata have one shape, dtype and device. */
+bool wk_are_alike(const wk_tensor_meta *a, const wk_tensor_meta *b);
 
-/** Whether these are the form's strides, in each dimension of more than one element. */
-bool wk_has_strides(const wk_form *form, const int64_t *strides);
+/** Whether these are the metadata's strides, in each dimension of more than one element. */
+bool wk_has_strides(const wk_tensor_meta *meta, const int64_t *strides);
 
 /** Whether the tensor has that shape, dtype and device. */
-bool wk_is_like(const wk_tensor *tensor, const wk_form *form);
+bool wk_is_like(const wk_tensor *tensor, const wk_tensor_meta *meta);

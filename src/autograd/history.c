@@ -1,18 +1,19 @@
 #include "autograd/history.h"
 
-#include "autograd/slot.h"
+#include "autograd/accumulator.h"
 #include "autograd/strided.h"
 
 atomic_bool wk_uses_gradients;
 
-/** A gradient that was itself recorded leads back to its slot, so it must go with its tensor. */
+/** A gradient that was itself recorded leads back to its accumulator, so it must go with its
+ * tensor. */
 void wk_destroy_history(wk_object *object) {
     wk_history *history = (wk_history *)object;
-    if (history->slot) {
-        wk_slot_open(history->slot, false);
-        wk_slot_set(history->slot, NULL);
+    if (history->accumulator) {
+        wk_accumulator_open(history->accumulator, false);
+        wk_accumulator_set(history->accumulator, NULL);
     }
-    wk_release(history->slot);
+    wk_release(history->accumulator);
     wk_release(history->edge.node);
     wk_free(history->allocator, history, sizeof *history);
 }
@@ -30,18 +31,18 @@ wk_history *wk_ensure_history(wk_ctx *c, wk_tensor *self) {
     return (wk_history *)first;
 }
 
-wk_slot *wk_ensure_slot(wk_ctx *c, wk_tensor *self) {
+wk_accumulator *wk_ensure_accumulator(wk_ctx *c, wk_tensor *self) {
     wk_history *history = wk_ensure_history(c, self);
-    if (history && !history->slot) history->slot = wk_slot_new(c);
-    return history ? history->slot : NULL;
+    if (history && !history->accumulator) history->accumulator = wk_accumulator_new(c);
+    return history ? history->accumulator : NULL;
 }
 
 static bool is_current(const wk_tensor *self, const wk_history *history) {
     const wk_tensor *root = wk_root_of(self);
-    const wk_node *node = history->edge.node;
+    const wk_grad_node *node = history->edge.node;
     if (root != self) return node && history->generation == wk_history_of(root)->generation;
     // A leaf may have been given another shape or other data.
-    return node && (node->derivative || wk_is_like(self, &node->operands[0].form));
+    return node && (node->derivative || wk_is_like(self, &node->operands[0].meta));
 }
 
 /** With `if_behind`, another thread's edge stands if that came first. Returns the edge in force. */
@@ -57,9 +58,9 @@ static wk_edge install(wk_tensor *self, wk_edge edge, bool if_behind) {
     history->edge = edge;
     history->generation = wk_history_of(root)->generation + (root == self);
     if (edge.node) wk_object_retain(&edge.node->object);
-    wk_slot *moved = history->slot ? wk_exchange_slot(former, NULL) : NULL;
+    wk_accumulator *moved = history->accumulator ? wk_exchange_accumulator(former, NULL) : NULL;
     if (edge.node && (!edge.node->derivative || history->retains_grad))
-        wk_exchange_slot(edge, history->slot);
+        wk_exchange_accumulator(edge, history->accumulator);
     wk_unlock(&history->lock);
     wk_release(moved);
     wk_release(former.node);
@@ -80,12 +81,12 @@ static wk_edge current_edge(const wk_tensor *self) {
     return edge;
 }
 
-const wk_node *wk_present_node(const wk_tensor *self) {
+const wk_grad_node *wk_present_node(const wk_tensor *self) {
     return wk_root_of(self) == self ? wk_history_of(self)->edge.node : current_edge(self).node;
 }
 
-static wk_node *new_leaf_node(wk_ctx *c, wk_tensor *self) {
-    wk_node *node = wk_node_new(c, NULL, (wk_tensors){0}, (wk_tensors){&self, 1}, 0);
+static wk_grad_node *new_leaf_node(wk_ctx *c, wk_tensor *self) {
+    wk_grad_node *node = wk_node_new(c, NULL, (wk_tensors){0}, (wk_tensors){&self, 1}, 0);
     const wk_edge former = wk_history_of(self)->edge;
     if (!node || !former.node) return node;
     wk_lock(&former.node->lock);
@@ -126,15 +127,15 @@ wk_edge wk_edge_of(wk_ctx *c, wk_tensor *self) {
 
 bool wk_make_leaf(wk_ctx *c, wk_tensor *self) {
     atomic_store_explicit(&wk_uses_gradients, true, memory_order_relaxed);
-    wk_slot *slot = wk_ensure_slot(c, self);
-    if (!slot) return false;
-    const wk_node *former = wk_history_of(self)->edge.node;
+    wk_accumulator *accumulator = wk_ensure_accumulator(c, self);
+    if (!accumulator) return false;
+    const wk_grad_node *former = wk_history_of(self)->edge.node;
     const size_t mark = c->scope_count;
-    wk_node *node = former && !former->derivative ? NULL : new_leaf_node(c, self);
+    wk_grad_node *node = former && !former->derivative ? NULL : new_leaf_node(c, self);
     if (!wk_ready(c)) return false;
     self->follows_base = false;
     self->requires_grad = true;
-    wk_slot_open(slot, true);
+    wk_accumulator_open(accumulator, true);
     if (node) install(self, (wk_edge){node, 0}, false);
     wk_scope_drop(c, mark);
     return true;
@@ -153,7 +154,7 @@ static bool check_rewritable(wk_ctx *c, const wk_tensor *target, bool only_resha
             c, WK_EVALUE,
             "a view that was made without gradients, or by a custom function, of a tensor "
             "that requires grad is being used in an in-place operation; clone it first");
-    if (root != target && wk_may_overlap(wk_form_of((wk_tensor *)root)))
+    if (root != target && wk_may_overlap(wk_meta_of((wk_tensor *)root)))
         return wk_fail(c, WK_EVALUE,
                        "an in-place operation cannot be recorded on a view of a tensor whose "
                        "elements share memory; clone that first");
@@ -177,7 +178,7 @@ bool wk_begin_rewrite(wk_ctx *c, wk_rewrite *rewrite, wk_tensor *target, wk_edge
 }
 
 void wk_end_rewrite(const wk_rewrite *rewrite) {
-    wk_node *write = rewrite->edge.node;
+    wk_grad_node *write = rewrite->edge.node;
     if (!rewrite->splice) {
         wk_set_edge(rewrite->target, rewrite->edge);
         return;

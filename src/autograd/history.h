@@ -11,8 +11,8 @@ typedef struct {
     wk_object object;
     const wk_allocator *allocator;
     wk_spinlock lock;
-    wk_edge edge;  // retained. A leaf keeps its own while it requires no gradient.
-    wk_slot *slot; // retained; NULL until it is needed
+    wk_edge edge;                // retained. A leaf keeps its own while it requires no gradient.
+    wk_accumulator *accumulator; // retained; NULL until it is needed
     bool retains_grad;
     uint64_t generation; // counts the changes of `edge`; for a view, its base's when it was set
 } wk_history;
@@ -29,8 +29,8 @@ WK_INLINE wk_history *wk_history_of(const wk_tensor *self) {
 /** The same, made if need be. */
 wk_history *wk_ensure_history(wk_ctx *c, wk_tensor *self);
 
-/** The tensor's slot, made if need be. */
-wk_slot *wk_ensure_slot(wk_ctx *c, wk_tensor *self);
+/** The tensor's accumulator, made if need be. */
+wk_accumulator *wk_ensure_accumulator(wk_ctx *c, wk_tensor *self);
 
 /** Where the tensor's gradient goes, borrowed from it. No node if it needs none, or on an error. */
 wk_edge wk_edge_of(wk_ctx *c, wk_tensor *self);
@@ -42,13 +42,13 @@ bool wk_make_leaf(wk_ctx *c, wk_tensor *self);
 void wk_set_edge(wk_tensor *self, wk_edge edge);
 
 /** The node that a tensor which requires a gradient has now; NULL for a view that is behind. */
-const wk_node *wk_present_node(const wk_tensor *self);
+const wk_grad_node *wk_present_node(const wk_tensor *self);
 
 /** A write to a tensor, in two parts, so that all that can fail comes before the write. */
 typedef struct {
     wk_tensor *target;
-    wk_edge edge;    // of what is written
-    wk_node *splice; // for a view, its base's next node
+    wk_edge edge;         // of what is written
+    wk_grad_node *splice; // for a view, its base's next node
 } wk_rewrite;
 
 bool wk_begin_rewrite(wk_ctx *c, wk_rewrite *rewrite, wk_tensor *target, wk_edge edge,

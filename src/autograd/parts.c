@@ -5,10 +5,10 @@
 
 #include <wick/ops.h>
 
-bool wk_is_view_node(const wk_node *node) {
+bool wk_is_view_node(const wk_grad_node *node) {
     if (node->derivative != &wk_part_derivative && node->derivative != &wk_derivative_as_strided)
         return node->is_view;
-    return wk_lies_within(&node->operands[1].form, &node->operands[0].form);
+    return wk_lies_within(&node->operands[1].meta, &node->operands[0].meta);
 }
 
 static int64_t integer(const wk_step *s, int parameter) { return s->args[parameter].as.integer; }
@@ -25,11 +25,11 @@ static void add_narrow(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
 }
 
 static bool reads_within(const wk_step *s) {
-    return wk_lies_within(s->results->form, s->inputs->form);
+    return wk_lies_within(s->results->meta, s->inputs->meta);
 }
 
 static void add_strided(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_add_(c, wk_part_of(c, whole, s->inputs->form, s->results->form), s->grads[0]);
+    wk_add_(c, wk_part_of(c, whole, s->inputs->meta, s->results->meta), s->grads[0]);
 }
 
 /** The inputs after the first are the tensors among the subscripts. */
@@ -79,12 +79,12 @@ static void add_embedding(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
 // Writes
 
 static bool writes_within(const wk_step *s) {
-    return wk_lies_within(s->inputs[1].form, s->inputs[0].form);
+    return wk_lies_within(s->inputs[1].meta, s->inputs[0].meta);
 }
 
 static void undo_splice(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_tensor *written = wk_part_of(c, whole, s->inputs[0].form, s->inputs[1].form);
-    if (wk_covers(s->inputs[1].form, s->inputs[0].form) && s->node->operands[1].edge.node->args) {
+    wk_tensor *written = wk_part_of(c, whole, s->inputs[0].meta, s->inputs[1].meta);
+    if (wk_covers(s->inputs[1].meta, s->inputs[0].meta) && s->node->operands[1].edge.node->args) {
         wk_give(c, &s->inputs[1], written); // the operator gives the former value its gradient
         return;
     }
@@ -120,7 +120,7 @@ static const wk_part_step steps[] = {
 const wk_part_step *wk_part_step_for(const wk_step *s) {
     for (const wk_part_step *step = steps; step < steps + WK_COUNT_OF(steps); step++) {
         if (step->derivative != s->node->derivative) continue;
-        const wk_input *input = &s->inputs[step->input];
+        const wk_step_operand *input = &s->inputs[step->input];
         const bool has_work = input->is_wanted && wk_tensor_numel(s->grads[0]);
         return has_work && (!step->suits || step->suits(s)) ? step : NULL;
     }

@@ -24,4 +24,4 @@ typedef struct {
 const wk_part_step *wk_part_step_for(const wk_step *s);
 
 /** Whether a node's results are elements of its first input, the only one with a gradient. */
-bool wk_is_view_node(const wk_node *node);
+bool wk_is_view_node(const wk_grad_node *node);

@@ -1,8 +1,8 @@
 #include "autograd/pass.h"
 
+#include "autograd/accumulator.h"
 #include "autograd/hooks.h"
 #include "autograd/parts.h"
-#include "autograd/slot.h"
 #include "autograd/strided.h"
 #include "autograd/walk.h"
 
@@ -10,11 +10,11 @@
 #include <wick/ops.h>
 
 typedef struct {
-    const wk_pass *pass;
+    const wk_backward_pass *pass;
     wk_walk walk;
     wk_tensor **grads; // for each result of each node, retained, until the node has its turn
     bool *is_target;   // likewise
-    wk_input *operands;
+    wk_step_operand *operands;
 } progress;
 
 static void *cleared_scratch(wk_ctx *c, size_t size) {
@@ -37,7 +37,7 @@ static size_t number_of(const progress *p, wk_edge edge) {
 /** Takes over a reference to `grad`. */
 static void pass_on(wk_ctx *c, progress *p, wk_edge edge, wk_tensor *grad) {
     wk_tensor **total = &p->grads[number_of(p, edge)];
-    if (!wk_is_like(grad, &wk_result_at(edge)->form))
+    if (!wk_is_like(grad, &wk_result_at(edge)->meta))
         wk_report(c, WK_EVALUE,
                   "backward: a result of %s was given another shape, dtype or device without that "
                   "being recorded",
@@ -63,7 +63,7 @@ static bool is_needed(const progress *p, wk_edge edge) {
 
 /** A node is needed if a target lies beyond it. */
 static void find_needed(progress *p) {
-    const wk_pass *pass = p->pass;
+    const wk_backward_pass *pass = p->pass;
     for (size_t i = 0; i < pass->target_count; i++) {
         const wk_visit *visit = wk_visit_of(&p->walk, pass->targets[i].node);
         if (visit) p->is_target[visit->first_result + pass->targets[i].result] = true;
@@ -76,17 +76,18 @@ static void find_needed(progress *p) {
     }
 }
 
-static void run_hooks(wk_ctx *c, const wk_hooks *hooks, const wk_form *form, wk_tensor **grad) {
+static void run_hooks(wk_ctx *c, const wk_hooks *hooks, const wk_tensor_meta *meta,
+                      wk_tensor **grad) {
     for (size_t i = 0; i < hooks->count && wk_ready(c); i++) {
         const wk_hook *hook = hooks->items[i].hook;
         if (!hook) continue;
         const size_t mark = wk_mark(c); // so that nothing it claims moves what is here
         wk_tensor *given = hook->run(c, hook->state, *grad);
-        if (given && !wk_is_like(given, form))
+        if (given && !wk_is_like(given, meta))
             wk_report(c, WK_EVALUE,
                       "backward: a hook changed the shape, dtype or device of a gradient of shape "
                       "%s in %s",
-                      wk_shape_text(*grad).chars, wk_dtype_name(form->dtype));
+                      wk_shape_text(*grad).chars, wk_dtype_name(meta->dtype));
         replace(grad, given);
         wk_scope_drop(c, mark);
     }
@@ -94,65 +95,66 @@ static void run_hooks(wk_ctx *c, const wk_hooks *hooks, const wk_form *form, wk_
 
 /** What happens to a result's gradient once it is whole. */
 static void deliver(wk_ctx *c, const progress *p, wk_edge edge, size_t number) {
-    const wk_member *result = wk_result_at(edge);
+    const wk_node_operand *result = wk_result_at(edge);
     wk_lock(&edge.node->lock);
     wk_hooks *hooks = wk_retain(result->hooks);
-    wk_slot *slot = wk_retain(result->slot);
+    wk_accumulator *accumulator = wk_retain(result->accumulator);
     wk_unlock(&edge.node->lock);
 
     const size_t mark = c->scope_count;
     wk_tensor **grad = &p->grads[number];
-    if (hooks) run_hooks(c, hooks, &result->form, grad);
-    if (slot && wk_ready(c) && !p->pass->found && (!p->pass->target_count || p->is_target[number]))
-        wk_slot_add(c, slot, &result->form, *grad,
-                    !edge.node->derivative && !c->records && wk_is_unshared(*grad));
+    if (hooks) run_hooks(c, hooks, &result->meta, grad);
+    if (accumulator && wk_ready(c) && !p->pass->found &&
+        (!p->pass->target_count || p->is_target[number]))
+        wk_accumulator_add(c, accumulator, &result->meta, *grad,
+                           !edge.node->derivative && !c->records && wk_is_unshared(*grad));
     wk_scope_drop(c, mark);
     wk_release(hooks);
-    wk_release(slot);
+    wk_release(accumulator);
 }
 
 /** Makes a gradient so far, or zeros in place of none, a tensor that the pass may write to. It then
- *  lies as the form does, if that is dense. */
-static wk_tensor *writable(wk_ctx *c, wk_tensor **total, const wk_form *form) {
-    const int64_t *strides = wk_is_dense_form(form) ? form->strides : NULL;
+ *  lies as the metadata does, if that is dense. */
+static wk_tensor *writable(wk_ctx *c, wk_tensor **total, const wk_tensor_meta *meta) {
+    const int64_t *strides = wk_is_dense_meta(meta) ? meta->strides : NULL;
     if (*total && wk_may_overwrite(c, *total) &&
-        (!strides || wk_has_strides(form, (*total)->strides)))
+        (!strides || wk_has_strides(meta, (*total)->strides)))
         return *total;
     wk_tensor *made =
-        wk_tensor_new(c, form->backend, form->dtype, form->ndim, form->sizes, strides);
+        wk_tensor_new(c, meta->backend, meta->dtype, meta->ndim, meta->sizes, strides);
     replace(total, *total ? wk_copy_(c, made, *total) : wk_zero_(c, made));
     return wk_ready(c) ? *total : NULL;
 }
 
 /** Whether an input is a view whose own gradient nobody asks for, so that it need not be made. */
-static bool can_skip(const progress *p, const wk_member *input) {
-    wk_node *node = input->edge.node;
+static bool can_skip(const progress *p, const wk_node_operand *input) {
+    wk_grad_node *node = input->edge.node;
     if (!wk_is_view_node(node) || p->is_target[number_of(p, input->edge)]) return false;
-    const wk_member *view = wk_result_at(input->edge);
+    const wk_node_operand *view = wk_result_at(input->edge);
     wk_lock(&node->lock);
-    const bool is_watched = view->hooks || view->slot;
+    const bool is_watched = view->hooks || view->accumulator;
     wk_unlock(&node->lock);
     // `x.data = y`, or a change of shape that was not recorded, may have moved the view since.
-    return !is_watched && wk_are_alike(&input->form, &view->form) &&
-           wk_has_strides(&input->form, view->form.strides) &&
-           input->form.offset == view->form.offset && !wk_may_overlap(input->form);
+    return !is_watched && wk_are_alike(&input->meta, &view->meta) &&
+           wk_has_strides(&input->meta, view->meta.strides) &&
+           input->meta.offset == view->meta.offset && !wk_may_overlap(input->meta);
 }
 
 /** Where the gradient of a part of an input is added: for x.t()[i], straight to that of x. NULL if
  *  there is nothing to add to yet, since the formula then does no needless work. */
-static wk_tensor *total_for(wk_ctx *c, progress *p, const wk_member *input) {
+static wk_tensor *total_for(wk_ctx *c, progress *p, const wk_node_operand *input) {
     enum { MAX_SKIPPED_VIEWS = 8 }; // so that a long chain is not climbed again from each link
-    const wk_member *whole = input, *next = input;
+    const wk_node_operand *whole = input, *next = input;
     for (int i = 0; i < MAX_SKIPPED_VIEWS && can_skip(p, next); i++) {
         next = &next->edge.node->operands[0];
-        if (wk_is_dense_form(&next->form)) whole = next;
+        if (wk_is_dense_meta(&next->meta)) whole = next;
     }
     wk_tensor **place = &p->grads[number_of(p, whole->edge)];
     if ((whole == input && !*place) ||
-        !wk_are_alike(&whole->form, &wk_result_at(whole->edge)->form))
+        !wk_are_alike(&whole->meta, &wk_result_at(whole->edge)->meta))
         return NULL;
-    wk_tensor *total = writable(c, place, &whole->form);
-    return total && whole != input ? wk_part_of(c, total, &whole->form, &input->form) : total;
+    wk_tensor *total = writable(c, place, &whole->meta);
+    return total && whole != input ? wk_part_of(c, total, &whole->meta, &input->meta) : total;
 }
 
 static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *s) {
@@ -161,7 +163,7 @@ static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *
     if (part && !part->writes)
         whole = total_for(c, p, &s->node->operands[part->input]);
     else if (part && !p->is_target[visit->first_result])
-        whole = writable(c, &p->grads[visit->first_result], s->results->form);
+        whole = writable(c, &p->grads[visit->first_result], s->results->meta);
     if (whole)
         part->apply(c, s, whole);
     else if (wk_ready(c))
@@ -169,7 +171,7 @@ static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *
 }
 
 static void take_turn(wk_ctx *c, progress *p, const wk_visit *visit) {
-    wk_node *node = visit->node;
+    wk_grad_node *node = visit->node;
     wk_tensor **grads = p->grads + visit->first_result;
     bool has_gradient = false;
     for (size_t i = 0; i < node->result_count; i++) {
@@ -197,7 +199,7 @@ static void take_turn(wk_ctx *c, progress *p, const wk_visit *visit) {
         if (p->operands[i].grad) pass_on(c, p, node->operands[i].edge, p->operands[i].grad);
 }
 
-bool wk_run_pass(wk_ctx *c, const wk_pass *pass) {
+bool wk_run_pass(wk_ctx *c, const wk_backward_pass *pass) {
     progress p = {.pass = pass};
     if (!wk_walk_from(c, &p.walk, pass->roots, pass->root_count)) return false;
     p.grads = cleared_scratch(c, p.walk.result_count * (sizeof(wk_tensor *) + sizeof(bool)));

@@ -5,15 +5,16 @@
 
 typedef struct {
     const wk_edge *roots;
-    wk_tensor *const *seeds; // the gradient of each root, of its form
+    wk_tensor *const *seeds; // the gradient of each root, of its metadata
     size_t root_count;
 
     const wk_edge *targets; // with none, the pass goes everywhere
     size_t target_count;
-    wk_tensor **found; // gets their gradients, retained. With NULL, slots get gradients instead.
+    wk_tensor *
+        *found; // gets their gradients, retained. With NULL, accumulators get gradients instead.
 
     bool retains_graph;
-} wk_pass;
+} wk_backward_pass;
 
 /** The caller keeps the roots alive. Is recorded if the context records. Leaves temporaries. */
-bool wk_run_pass(wk_ctx *c, const wk_pass *pass);
+bool wk_run_pass(wk_ctx *c, const wk_backward_pass *pass);

@@ -13,12 +13,12 @@ static uint32_t what_to_save(const wk_recorded_call *call, uint32_t wanted) {
 }
 
 /** An input that the call is about to overwrite is saved as a copy. */
-static bool save_input(wk_ctx *c, const wk_recorded_call *call, wk_member *operand,
+static bool save_input(wk_ctx *c, const wk_recorded_call *call, wk_node_operand *operand,
                        wk_tensor *input) {
     if (call->writes_self && input->storage == call->args[0].as.tensor->storage) {
         input = wk_op_clone(c, input, WK_PRESERVE_FORMAT);
         if (!input) return false;
-        wk_set_form(operand, input);
+        wk_set_meta(operand, input);
     }
     wk_save_operand(operand, input);
     return true;
@@ -35,10 +35,10 @@ static wk_tensors inputs_of(wk_ctx *c, const wk_recorded_call *call, wk_tensor *
     return (wk_tensors){items, count};
 }
 
-static wk_node *node_for(wk_ctx *c, const wk_recorded_call *call, uint32_t wanted, uint32_t saves,
-                         wk_tensors inputs, wk_tensors results) {
-    wk_node *node = wk_node_new(c, call->derivative, inputs, results,
-                                wk_room_for_arguments(call->args, call->arg_count));
+static wk_grad_node *node_for(wk_ctx *c, const wk_recorded_call *call, uint32_t wanted,
+                              uint32_t saves, wk_tensors inputs, wk_tensors results) {
+    wk_grad_node *node = wk_node_new(c, call->derivative, inputs, results,
+                                     wk_room_for_arguments(call->args, call->arg_count));
     if (!node) return NULL;
     wk_store_arguments(node, call->args, call->arg_count);
     size_t at = 0;
@@ -58,15 +58,15 @@ static void record_in_place(wk_ctx *c, const wk_recorded_call *call, uint32_t wa
                             wk_tensors inputs, wk_arg *results) {
     wk_tensor *self = call->args[0].as.tensor;
     const uint32_t saves = what_to_save(call, wanted);
-    wk_node *node = node_for(c, call, wanted, saves, inputs, (wk_tensors){&self, 1});
+    wk_grad_node *node = node_for(c, call, wanted, saves, inputs, (wk_tensors){&self, 1});
     wk_rewrite rewrite;
     if (!node ||
         !wk_begin_rewrite(c, &rewrite, self, (wk_edge){node, 0}, call->derivative->reshapes))
         return;
     call->run(c, call->args, results);
     if (!wk_ready(c)) return;
-    wk_member *result = wk_result_at(rewrite.edge);
-    wk_set_form(result, self);
+    wk_node_operand *result = wk_result_at(rewrite.edge);
+    wk_set_meta(result, self);
     if (saves & WK_SAVES_RESULT) wk_save_operand(result, self);
     wk_end_rewrite(&rewrite);
 }
@@ -90,7 +90,7 @@ static void record_results(wk_ctx *c, const wk_recorded_call *call, uint32_t wan
     if (!results.count || !wk_is_inexact(results.items[0]->dtype)) return;
     if (results.items[0] == inputs.items[0]) return; // there was nothing to do
     const uint32_t saves = what_to_save(call, wanted);
-    wk_node *node = node_for(c, call, wanted, saves, inputs, results);
+    wk_grad_node *node = node_for(c, call, wanted, saves, inputs, results);
     if (!node) return;
     node->is_view = is_view(call, wanted, inputs, results);
     for (size_t i = 0; i < results.count; i++) {

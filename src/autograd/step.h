@@ -7,40 +7,41 @@ enum { WK_MAX_ARGUMENTS = 12 };
 
 /** An operand, for the length of a step. */
 typedef struct {
-    const wk_form *form;
+    const wk_tensor_meta *meta;
     wk_tensor *value; // if it was saved
     bool is_wanted;
     wk_tensor *grad; // retained
-} wk_input;
+} wk_step_operand;
 
 typedef struct {
-    wk_input *items;
+    wk_step_operand *items;
     size_t count;
-} wk_inputs;
+} wk_step_operands;
 
 struct wk_step {
-    const wk_node *node;
-    wk_input *inputs, *results;
+    const wk_grad_node *node;
+    wk_step_operand *inputs, *results;
     wk_tensor **grads; // of the results; for an operator, zeros stand in for any that has none
 
-    wk_arg args[WK_MAX_ARGUMENTS];  // as in the call, with NULL for tensors that were not saved
-    wk_input *of[WK_MAX_ARGUMENTS]; // the first input of each parameter; NULL if it has none
-    size_t mark;                    // what a formula makes after it is a temporary
+    wk_arg args[WK_MAX_ARGUMENTS]; // as in the call, with NULL for tensors that were not saved
+    wk_step_operand *of[WK_MAX_ARGUMENTS]; // the first input of each parameter; NULL if it has none
+    size_t mark;                           // what a formula makes after it is a temporary
 };
 
 /** Makes ready to run the node's derivative. The caller has cleared `operands`, but for
  * `is_wanted`, and owes a release of each `grad` there after the step, on failure too. Leaves
  * temporaries. */
-bool wk_begin_step(wk_ctx *c, wk_step *s, wk_node *node, wk_input *operands, wk_tensor **grads);
+bool wk_begin_step(wk_ctx *c, wk_step *s, wk_grad_node *node, wk_step_operand *operands,
+                   wk_tensor **grads);
 
-WK_INLINE bool wk_wants(const wk_input *input) { return input && input->is_wanted; }
+WK_INLINE bool wk_wants(const wk_step_operand *input) { return input && input->is_wanted; }
 
 /** Sets an input's gradient. That is first summed or expanded to the input's shape, aligned at the
  *  end, and given its dtype and device. Passes NULL on. */
-void wk_give(wk_ctx *c, wk_input *input, wk_tensor *grad);
+void wk_give(wk_ctx *c, wk_step_operand *input, wk_tensor *grad);
 
 /** Those conversions alone. */
-wk_tensor *wk_fitted(wk_ctx *c, wk_tensor *grad, const wk_form *form);
+wk_tensor *wk_fitted(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *meta);
 
 /** Makes the gradients that have been given depend on every input, with a derivative of 0. Without
  *  that, a piecewise-linear operator's second derivative would be an error, and not zeros. */

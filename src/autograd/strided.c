@@ -2,32 +2,33 @@
 
 #include <wick/ops.h>
 
-bool wk_may_overlap(wk_form form) {
-    for (int d = 0; d < form.ndim; d++) {
-        if (form.sizes[d] < 2) continue;
+bool wk_may_overlap(wk_tensor_meta meta) {
+    for (int d = 0; d < meta.ndim; d++) {
+        if (meta.sizes[d] < 2) continue;
         int64_t reach = 0; // of the dimensions inside this one
-        for (int e = 0; e < form.ndim; e++)
-            if (e != d && form.sizes[e] > 1 && form.strides[e] <= form.strides[d])
-                reach += (form.sizes[e] - 1) * form.strides[e];
-        if (form.strides[d] <= reach) return wk_product(form.sizes, form.ndim) != 0;
+        for (int e = 0; e < meta.ndim; e++)
+            if (e != d && meta.sizes[e] > 1 && meta.strides[e] <= meta.strides[d])
+                reach += (meta.sizes[e] - 1) * meta.strides[e];
+        if (meta.strides[d] <= reach) return wk_product(meta.sizes, meta.ndim) != 0;
     }
     return false;
 }
 
-static int64_t numel_of(const wk_form *form) { return wk_product(form->sizes, form->ndim); }
+static int64_t numel_of(const wk_tensor_meta *meta) { return wk_product(meta->sizes, meta->ndim); }
 
-bool wk_lies_within(const wk_form *part, const wk_form *whole) {
+bool wk_lies_within(const wk_tensor_meta *part, const wk_tensor_meta *whole) {
     const int64_t extent = wk_extent(part->ndim, part->sizes, part->strides);
     const int64_t start = part->offset - whole->offset;
     return part->dtype == whole->dtype && extent > 0 && start >= 0 &&
-           start + extent <= numel_of(whole) && wk_is_dense_form(whole) && !wk_may_overlap(*part);
+           start + extent <= numel_of(whole) && wk_is_dense_meta(whole) && !wk_may_overlap(*part);
 }
 
-bool wk_covers(const wk_form *part, const wk_form *whole) {
+bool wk_covers(const wk_tensor_meta *part, const wk_tensor_meta *whole) {
     return numel_of(part) == numel_of(whole) && wk_lies_within(part, whole);
 }
 
-wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part) {
+wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_tensor_meta *whole,
+                      const wk_tensor_meta *part) {
     const size_t ndim = (size_t)part->ndim;
     return wk_as_strided(c, tensor, part->sizes, ndim, part->strides, ndim,
                          WK_STORAGE_OFFSET(tensor->offset + part->offset - whole->offset));
@@ -47,7 +48,7 @@ static wk_tensor *without_repeats(wk_ctx *c, wk_tensor *view, wk_tensor **grad) 
 static bool add_through(wk_ctx *c, wk_tensor *memory, wk_tensor *view, wk_tensor *grad) {
     if (!wk_ready(c) || !wk_tensor_numel(view)) return wk_ready(c);
     view = without_repeats(c, view, &grad);
-    if (!wk_ready(c) || !wk_may_overlap(wk_form_of(view))) return wk_copy_(c, view, grad);
+    if (!wk_ready(c) || !wk_may_overlap(wk_meta_of(view))) return wk_copy_(c, view, grad);
     wk_tensor *places = wk_arange(c, wk_int(c, 0), wk_int(c, wk_tensor_numel(memory)),
                                   WK_DEVICE(wk_device_of(memory)));
     places = wk_as_strided(c, places, view->sizes, (size_t)view->ndim, view->strides,
@@ -59,43 +60,45 @@ wk_tensor *wk_filled(wk_ctx *c, wk_tensor *blank, wk_tensor *view, wk_tensor *gr
     return add_through(c, blank, view, grad) ? blank : NULL;
 }
 
-/** Zeros that stand for the stretch of memory in which two forms lie. */
+/** Zeros that stand for the stretch of memory in which two metadata lie. */
 typedef struct {
-    wk_tensor *zeros; // complex if either form is
+    wk_tensor *zeros; // complex if either metadata is
     int64_t origin;   // in real numbers
 } stretch;
 
-static int64_t width_of(const wk_form *form) { return wk_dtype_is_complex(form->dtype) ? 2 : 1; }
+static int64_t width_of(const wk_tensor_meta *meta) {
+    return wk_dtype_is_complex(meta->dtype) ? 2 : 1;
+}
 
-static stretch stretch_over(wk_ctx *c, const wk_form *a, const wk_form *b) {
-    const wk_form *forms[] = {a, b}, *wider = width_of(a) > 1 ? a : b;
+static stretch stretch_over(wk_ctx *c, const wk_tensor_meta *a, const wk_tensor_meta *b) {
+    const wk_tensor_meta *metas[] = {a, b}, *wider = width_of(a) > 1 ? a : b;
     const int64_t width = width_of(wider);
     int64_t first = INT64_MAX, end = 0;
     for (int i = 0; i < 2; i++) {
-        const wk_form *form = forms[i];
-        const int64_t extent = wk_extent(form->ndim, form->sizes, form->strides);
-        first = wk_imin(first, form->offset * width_of(form) / width * width);
-        end = wk_imax(end, (form->offset + extent) * width_of(form));
+        const wk_tensor_meta *meta = metas[i];
+        const int64_t extent = wk_extent(meta->ndim, meta->sizes, meta->strides);
+        first = wk_imin(first, meta->offset * width_of(meta) / width * width);
+        end = wk_imax(end, (meta->offset + extent) * width_of(meta));
     }
     return (stretch){wk_zeros(c, WK_LIST(wk_divide_up(end - first, width)), WK_DTYPE(wider->dtype),
                               WK_DEVICE(a->backend->device)),
                      first};
 }
 
-static wk_tensor *memory_as(wk_ctx *c, stretch s, const wk_form *form) {
-    return !s.zeros || s.zeros->dtype == form->dtype ? s.zeros : wk_view_as_real(c, s.zeros);
+static wk_tensor *memory_as(wk_ctx *c, stretch s, const wk_tensor_meta *meta) {
+    return !s.zeros || s.zeros->dtype == meta->dtype ? s.zeros : wk_view_as_real(c, s.zeros);
 }
 
-static wk_tensor *window_on(wk_ctx *c, stretch s, const wk_form *form) {
-    const size_t ndim = (size_t)form->ndim;
-    return wk_as_strided(c, memory_as(c, s, form), form->sizes, ndim, form->strides, ndim,
-                         WK_STORAGE_OFFSET(form->offset - s.origin / width_of(form)));
+static wk_tensor *window_on(wk_ctx *c, stretch s, const wk_tensor_meta *meta) {
+    const size_t ndim = (size_t)meta->ndim;
+    return wk_as_strided(c, memory_as(c, s, meta), meta->sizes, ndim, meta->strides, ndim,
+                         WK_STORAGE_OFFSET(meta->offset - s.origin / width_of(meta)));
 }
 
-/** `grad` over how many elements of the form are at each one's address. */
-static wk_tensor *shared_evenly(wk_ctx *c, wk_tensor *grad, const wk_form *form) {
-    if (!wk_may_overlap(*form)) return grad;
-    wk_form counted = *form;
+/** `grad` over how many elements of the metadata are at each one's address. */
+static wk_tensor *shared_evenly(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *meta) {
+    if (!wk_may_overlap(*meta)) return grad;
+    wk_tensor_meta counted = *meta;
     counted.dtype = WK_INT64;
     const stretch s = stretch_over(c, &counted, &counted);
     wk_tensor *counts = window_on(c, s, &counted);
@@ -103,10 +106,10 @@ static wk_tensor *shared_evenly(wk_ctx *c, wk_tensor *grad, const wk_form *form)
     return wk_div(c, grad, counts);
 }
 
-static bool is_empty(const wk_form *form) { return !numel_of(form); }
+static bool is_empty(const wk_tensor_meta *meta) { return !numel_of(meta); }
 
-wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_form *whole,
-                               const wk_form *part) {
+wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *whole,
+                               const wk_tensor_meta *part) {
     if (is_empty(whole) || is_empty(part)) return wk_new_zeros(c, grad, WK_EMPTY_LIST);
     if (wk_covers(part, whole) && wk_is_like(grad, part) && wk_has_strides(part, grad->strides))
         return wk_part_of(c, grad, part, whole);
@@ -117,20 +120,20 @@ wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_form *whole,
 }
 
 static void apply_part(wk_ctx *c, const wk_step *s) {
-    wk_give(c, s->inputs, wk_strided_backward(c, s->grads[0], s->inputs->form, s->results->form));
+    wk_give(c, s->inputs, wk_strided_backward(c, s->grads[0], s->inputs->meta, s->results->meta));
 }
 
 static void apply_splice(wk_ctx *c, const wk_step *s) {
-    wk_input *whole = &s->inputs[0], *part = &s->inputs[1];
-    if (is_empty(whole->form) || is_empty(part->form)) {
+    wk_step_operand *whole = &s->inputs[0], *part = &s->inputs[1];
+    if (is_empty(whole->meta) || is_empty(part->meta)) {
         wk_give(c, whole, s->grads[0]);
         wk_give(c, part, wk_new_zeros(c, s->grads[0], WK_EMPTY_LIST));
         return;
     }
-    const stretch memory = stretch_over(c, whole->form, part->form);
-    wk_tensor *all = wk_copy_(c, window_on(c, memory, whole->form), s->grads[0]);
-    wk_tensor *written = window_on(c, memory, part->form);
-    wk_give(c, part, shared_evenly(c, wk_clone(c, written), part->form));
+    const stretch memory = stretch_over(c, whole->meta, part->meta);
+    wk_tensor *all = wk_copy_(c, window_on(c, memory, whole->meta), s->grads[0]);
+    wk_tensor *written = window_on(c, memory, part->meta);
+    wk_give(c, part, shared_evenly(c, wk_clone(c, written), part->meta));
     wk_zero_(c, written);
     wk_give(c, whole, all);
 }

@@ -10,22 +10,23 @@ extern const wk_derivative wk_part_derivative;
 extern const wk_derivative wk_splice_derivative;
 
 /** False only if no two elements can share an address. */
-bool wk_may_overlap(wk_form form);
+bool wk_may_overlap(wk_tensor_meta meta);
 
 /** The gradient of `whole` from that of `part`, which lies in the same memory. Their dtypes are the
  *  same, or one is the other's parts. Elements of `whole` at one address share its gradient. */
-wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_form *whole,
-                               const wk_form *part);
+wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *whole,
+                               const wk_tensor_meta *part);
 
 /** Adds `grad` to a view of new, row-major zeros, and returns those. Passes NULL on. */
 wk_tensor *wk_filled(wk_ctx *c, wk_tensor *blank, wk_tensor *view, wk_tensor *grad);
 
 /** Whether `part` has elements, and they are distinct ones of a dense `whole`. */
-bool wk_lies_within(const wk_form *part, const wk_form *whole);
+bool wk_lies_within(const wk_tensor_meta *part, const wk_tensor_meta *whole);
 
 /** Whether they are all of its elements, too. */
-bool wk_covers(const wk_form *part, const wk_form *whole);
+bool wk_covers(const wk_tensor_meta *part, const wk_tensor_meta *whole);
 
 /** The view of `tensor` that `part` is of `whole`. That is dense, and the tensor has its strides.
  */
-wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_form *whole, const wk_form *part);
+wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_tensor_meta *whole,
+                      const wk_tensor_meta *part);

@@ -1,7 +1,7 @@
 /** What wick/autograd.h says and sets about one tensor. */
+#include "autograd/accumulator.h"
 #include "autograd/history.h"
 #include "autograd/hooks.h"
-#include "autograd/slot.h"
 #include "autograd/strided.h"
 #include "base/cleanup.h"
 
@@ -19,7 +19,7 @@ bool wk_requires_grad(const wk_tensor *tensor) {
 
 const char *wk_grad_fn_name(const wk_tensor *tensor) {
     if (!wk_requires_grad(tensor)) return NULL;
-    const wk_node *node = wk_present_node(tensor);
+    const wk_grad_node *node = wk_present_node(tensor);
     const wk_derivative *derivative = node ? node->derivative : &wk_part_derivative;
     return derivative ? derivative->name : NULL;
 }
@@ -37,21 +37,21 @@ wk_tensor *wk_set_requires_grad(wk_ctx *c, wk_tensor *tensor, bool requires_grad
     if (requires_grad)
         return wk_check_differentiable(c, tensor->dtype) && wk_make_leaf(c, tensor) ? tensor : NULL;
     tensor->requires_grad = false;
-    wk_slot_open(wk_history_of(tensor)->slot, false);
+    wk_accumulator_open(wk_history_of(tensor)->accumulator, false);
     return tensor;
 }
 
 wk_tensor *wk_grad_of(wk_ctx *c, wk_tensor *tensor) {
     const wk_history *history = wk_check_tensor(c, tensor, __func__) ? wk_history_of(tensor) : NULL;
-    return history && history->slot ? wk_slot_get(c, history->slot) : NULL;
+    return history && history->accumulator ? wk_accumulator_get(c, history->accumulator) : NULL;
 }
 
 bool wk_set_grad(wk_ctx *c, wk_tensor *tensor, wk_tensor *grad) {
     if (!wk_check_tensor(c, tensor, __func__)) return false;
     if (!grad && !wk_history_of(tensor)) return true;
     if (grad == tensor) return wk_fail(c, WK_EVALUE, "a tensor cannot be its own gradient");
-    const wk_form form = wk_form_of(tensor);
-    if (grad && !wk_is_like(grad, &form))
+    const wk_tensor_meta meta = wk_meta_of(tensor);
+    if (grad && !wk_is_like(grad, &meta))
         return wk_fail(
             c, WK_EVALUE,
             "a gradient of shape %s in %s on %s does not suit a tensor of shape %s in %s "
@@ -63,9 +63,9 @@ bool wk_set_grad(wk_ctx *c, wk_tensor *tensor, wk_tensor *grad) {
     for (const wk_tensor *base = grad ? grad->base : NULL; base; base = base->base)
         if (base == tensor)
             return wk_fail(c, WK_EVALUE, "a view of a tensor cannot be its gradient; detach it");
-    wk_slot *slot = wk_ensure_slot(c, tensor);
-    if (slot) wk_slot_set(slot, grad);
-    return slot != NULL;
+    wk_accumulator *accumulator = wk_ensure_accumulator(c, tensor);
+    if (accumulator) wk_accumulator_set(accumulator, grad);
+    return accumulator != NULL;
 }
 
 /** The edge of a tensor that must have one. */
@@ -80,11 +80,11 @@ bool wk_retain_grad(wk_ctx *c, wk_tensor *tensor) {
     const wk_edge edge = needed_edge(c, tensor, __func__, "retain the gradient of");
     if (!edge.node) return false;
     if (!edge.node->derivative || wk_retains_grad(tensor)) return true;
-    wk_slot *slot = wk_ensure_slot(c, tensor);
-    if (!slot) return false;
-    wk_slot_open(slot, true);
+    wk_accumulator *accumulator = wk_ensure_accumulator(c, tensor);
+    if (!accumulator) return false;
+    wk_accumulator_open(accumulator, true);
     wk_history_of(tensor)->retains_grad = true;
-    wk_release(wk_exchange_slot(edge, slot));
+    wk_release(wk_exchange_accumulator(edge, accumulator));
     return true;
 }
 

@@ -1,7 +1,7 @@
 /** The references in a graph, as a garbage collector needs them. */
+#include "autograd/accumulator.h"
 #include "autograd/history.h"
 #include "autograd/hooks.h"
-#include "autograd/slot.h"
 
 static void visit(const wk_visitor *visitor, void *handle) {
     if (handle) visitor->handle(visitor->context, handle);
@@ -12,13 +12,14 @@ static void traverse_tensor(const wk_tensor *tensor, const wk_visitor *visitor) 
     visit(visitor, wk_history_of(tensor));
 }
 
-/** Nodes share the slot, but its gradient goes when the history does, and so is the history's. */
+/** Nodes share the accumulator, but its gradient goes when the history does, and so is the
+ * history's. */
 static void traverse_history(const wk_history *history, const wk_visitor *visitor) {
     visit(visitor, history->edge.node);
-    if (history->slot) visit(visitor, wk_slot_peek(history->slot));
+    if (history->accumulator) visit(visitor, wk_accumulator_peek(history->accumulator));
 }
 
-static void traverse_node(const wk_node *node, const wk_visitor *visitor) {
+static void traverse_node(const wk_grad_node *node, const wk_visitor *visitor) {
     if (node->deleter) visitor->state(visitor->context, node->deleter, node->state);
     for (size_t i = 0; i < node->input_count + node->result_count; i++) {
         visit(visitor, node->operands[i].edge.node);

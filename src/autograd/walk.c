@@ -6,14 +6,14 @@
 enum { FIRST_CAPACITY = 32 };
 
 /** Where the node is in the table, or would go. */
-static size_t *place_of(const wk_walk *walk, const wk_node *node) {
+static size_t *place_of(const wk_walk *walk, const wk_grad_node *node) {
     const size_t mask = 2 * walk->capacity - 1;
     size_t at = wk_hash_address(node) & mask;
     while (walk->table[at] && walk->visits[walk->table[at] - 1].node != node) at = (at + 1) & mask;
     return &walk->table[at];
 }
 
-wk_visit *wk_visit_of(const wk_walk *walk, const wk_node *node) {
+wk_visit *wk_visit_of(const wk_walk *walk, const wk_grad_node *node) {
     const size_t number = node ? *place_of(walk, node) : 0;
     return number ? &walk->visits[number - 1] : NULL;
 }
@@ -36,7 +36,7 @@ static bool grow(wk_ctx *c, wk_walk *walk) {
 }
 
 /** `rank` is that of the node that the edge is from. */
-static bool reach(wk_ctx *c, wk_walk *walk, wk_node *node, uint64_t rank) {
+static bool reach(wk_ctx *c, wk_walk *walk, wk_grad_node *node, uint64_t rank) {
     if (!node) return true;
     if (walk->count == walk->capacity && !grow(c, walk)) return false;
     size_t *place = place_of(walk, node);
@@ -65,7 +65,7 @@ bool wk_walk_from(wk_ctx *c, wk_walk *walk, const wk_edge *roots, size_t count) 
     for (size_t i = 0; i < count; i++)
         if (!reach(c, walk, roots[i].node, UINT64_MAX)) return false;
     for (size_t i = 0; i < walk->count; i++) {
-        const wk_node *node = walk->visits[i].node;
+        const wk_grad_node *node = walk->visits[i].node;
         for (size_t j = 0; j < node->input_count; j++)
             if (!reach(c, walk, node->operands[j].edge.node, 2 * node->sequence)) return false;
     }

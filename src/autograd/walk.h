@@ -4,7 +4,7 @@
 #include "autograd/graph.h"
 
 typedef struct {
-    wk_node *node;
+    wk_grad_node *node;
     size_t first_result; // where its results start, when those of all nodes are numbered
     uint64_t rank;       // the highest goes first
     bool is_needed;      // for the pass to set
@@ -23,4 +23,4 @@ typedef struct {
 bool wk_walk_from(wk_ctx *c, wk_walk *walk, const wk_edge *roots, size_t count);
 
 /** NULL if the node is not reached, or is NULL. */
-wk_visit *wk_visit_of(const wk_walk *walk, const wk_node *node);
+wk_visit *wk_visit_of(const wk_walk *walk, const wk_grad_node *node);

@@ -46,10 +46,10 @@ def local(formula: Formula, name: str) -> str:
             return f"wk_tensor *{name} = {promoted.format(value)};"
         return declaration(param, index, "s->args")
     if name == "blank":
-        return "wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);"
+        return "wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);"
     if name == "over":
         dim = "".join(p.type_name + "?" * p.optional for p in row.params if p.name == "dim")
-        return f"const wk_over over = wk_over_dims(s->of[0]->form, {OVER[dim]});"
+        return f"const wk_over over = wk_over_dims(s->of[0]->meta, {OVER[dim]});"
     value = "s->grads[0]" if name == "grad" else f"s->results[{formula.results[name]}].value"
     return f"wk_tensor *{name} = {promoted.format(value)};"
 

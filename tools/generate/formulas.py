@@ -20,12 +20,12 @@ CONSTANTS = {
     "root_pi": ("1.77245385090551602730", "float"),
     "nan": ('__builtin_nan("")', "float"),
 }
-FACTS = {  # of an operand's form
+FACTS = {  # what a formula may read of an operand without saving it
     "shape": ("wk_sizes_in({})", "int[]"),
     "ndim": ("{}->ndim", "int"),
     "dtype": ("{}->dtype", "dtype"),
     "is_complex": ("wk_dtype_is_complex({}->dtype)", "bool"),
-    "form": ("{}", "form"),
+    "meta": ("{}", "meta"),
 }
 SAVED_TYPES = ("Tensor", "Operand", "Tensor[]", "Subscript[]")
 EXACT = {"conj", "neg", "where", "real", "imag", "logical_and", "logical_or", "logical_not"}
@@ -78,7 +78,7 @@ class Formula:
                 return Value(f"{self.operand(name)}->value", "bool")
             case ast.Attribute(ast.Name(name), fact) if fact in FACTS:
                 code, type_name = FACTS[fact]
-                return Value(code.format(f"{self.operand(name)}->form"), type_name)
+                return Value(code.format(f"{self.operand(name)}->meta"), type_name)
             case ast.Subscript(ast.Name("grads"), ast.Constant(int(index))):
                 return Value(f"s->grads[{index}]", "Tensor")
             case ast.Call(ast.Name("into"), [ast.Name(name)]):
@@ -135,7 +135,9 @@ class Formula:
         operand, index = self.operand(name), self.params[name]
         if self.row.params[index].type_name != "Tensor[]":
             return Value(operand, "input")
-        return Value(f"(wk_inputs){{{operand}, s->args[{index}].as.tensors.count}}", "inputs")
+        return Value(
+            f"(wk_step_operands){{{operand}, s->args[{index}].as.tensors.count}}", "inputs"
+        )
 
     def binary(self, key: str, left: ast.expr, right: ast.expr) -> Value:
         a, b = self.translate(left), self.translate(right)

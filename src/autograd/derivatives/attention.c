@@ -72,8 +72,8 @@ static wk_tensor *through_softmax(wk_ctx *c, const pass *p, wk_tensor *terms, wk
 /** Heads that share an input add up. */
 static void add_to(wk_ctx *c, wk_tensor *sum, wk_tensor *terms) {
     if (!wk_ready(c)) return;
-    const wk_form form = wk_form_of(sum);
-    wk_add_(c, sum, wk_fitted(c, terms, &form));
+    const wk_tensor_meta meta = wk_meta_of(sum);
+    wk_add_(c, sum, wk_fitted(c, terms, &meta));
 }
 
 static void add_slice(wk_ctx *c, const pass *p, const wk_attention_slice *slice) {
@@ -99,9 +99,9 @@ static void add_slice(wk_ctx *c, const pass *p, const wk_attention_slice *slice)
 }
 
 /** From the layout of wk_by_head to the input's own. */
-static wk_tensor *as_input(wk_ctx *c, wk_tensor *sum, const wk_form *form) {
+static wk_tensor *as_input(wk_ctx *c, wk_tensor *sum, const wk_tensor_meta *meta) {
     if (!wk_ready(c)) return NULL;
-    const wk_ints shape = wk_sizes_in(form);
+    const wk_ints shape = wk_sizes_in(meta);
     const int64_t repeats = wk_count_in(shape) ? wk_tensor_numel(sum) / wk_count_in(shape) : 1;
     if (repeats > 1)
         sum = wk_sum(
@@ -122,13 +122,13 @@ static int64_t most_scores(wk_ctx *c, const wk_tensor *grad, double dropout_p) {
 /** Returns whether a gradient may hold NaN. */
 static bool differentiate(wk_ctx *c, wk_tensor *grad, const wk_attention *a,
                           const wk_attention_dropout *dropout, bool is_guarded,
-                          wk_input *const *inputs, wk_tensor **gradients) {
+                          wk_step_operand *const *inputs, wk_tensor **gradients) {
     pass p = {.all = wk_slice_attention(c, grad, a, dropout, most_scores(c, grad, dropout->p)),
               .is_guarded = is_guarded};
     p.grad = wk_by_head(c, &p.all, grad);
     for (int i = 0; i < INPUTS; i++)
         if (wk_wants(inputs[i]))
-            p.sums[i] = wk_by_head(c, &p.all, wk_blank(c, inputs[i]->form, grad));
+            p.sums[i] = wk_by_head(c, &p.all, wk_blank(c, inputs[i]->meta, grad));
     const size_t mark = c->scope_count;
     for (int64_t i = 0; i < p.all.count && wk_ready(c); i++) {
         const wk_attention_slice slice = wk_slice_at(&p.all, i);
@@ -138,7 +138,7 @@ static bool differentiate(wk_ctx *c, wk_tensor *grad, const wk_attention *a,
     if (p.sums[QUERY]) wk_mul_(c, p.sums[QUERY], wk_float(c, a->scale));
     bool has_nan = false;
     for (int i = 0; i < INPUTS; i++) {
-        gradients[i] = p.sums[i] ? as_input(c, p.sums[i], inputs[i]->form) : NULL;
+        gradients[i] = p.sums[i] ? as_input(c, p.sums[i], inputs[i]->meta) : NULL;
         has_nan = has_nan || (!is_guarded && gradients[i] && wk_may_hold_nan(c, gradients[i]));
     }
     return has_nan;
@@ -146,9 +146,10 @@ static bool differentiate(wk_ctx *c, wk_tensor *grad, const wk_attention *a,
 
 void wk_attention_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *query, wk_tensor *key,
                            wk_tensor *value, wk_tensor *mask, double dropout_p, bool is_causal,
-                           double scale, int64_t seed, wk_input *to_query, wk_input *to_key,
-                           wk_input *to_value, wk_input *to_mask) {
-    wk_input *const inputs[] = {to_query, to_key, to_value, to_mask};
+                           double scale, int64_t seed, wk_step_operand *to_query,
+                           wk_step_operand *to_key, wk_step_operand *to_value,
+                           wk_step_operand *to_mask) {
+    wk_step_operand *const inputs[] = {to_query, to_key, to_value, to_mask};
     if (!wk_tensor_numel(grad) || !key->sizes[key->ndim - 2]) {
         for (int i = 0; i < INPUTS; i++) wk_give(c, inputs[i], wk_zeros_for(c, grad));
         return;

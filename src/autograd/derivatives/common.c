@@ -2,7 +2,7 @@
 
 wk_tensor *wk_promoted(wk_ctx *c, const wk_step *s, wk_tensor *self) {
     if (!self) return NULL;
-    wk_dtype dtype = wk_compute_dtype(wk_part_dtype(s->results->form->dtype));
+    wk_dtype dtype = wk_compute_dtype(wk_part_dtype(s->results->meta->dtype));
     if (wk_dtype_is_complex(self->dtype)) dtype = wk_complex_dtype(dtype);
     return self->dtype == dtype && !self->is_number ? self : wk_to_dtype(c, self, dtype);
 }
@@ -28,8 +28,8 @@ wk_tensor *wk_divided(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
 
 wk_tensor *wk_zeros_for(wk_ctx *c, wk_tensor *grad) { return wk_new_zeros(c, grad, WK_EMPTY_LIST); }
 
-wk_tensor *wk_blank(wk_ctx *c, const wk_form *form, wk_tensor *grad) {
-    return wk_new_zeros(c, grad, form->sizes, (size_t)form->ndim);
+wk_tensor *wk_blank(wk_ctx *c, const wk_tensor_meta *meta, wk_tensor *grad) {
+    return wk_new_zeros(c, grad, meta->sizes, (size_t)meta->ndim);
 }
 
 wk_tensor *wk_refusal(wk_ctx *c, const char *name) {

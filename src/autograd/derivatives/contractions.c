@@ -14,26 +14,26 @@ static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv
 static void append(term *t, char letter) { t->letters[strlen(t->letters)] = letter; }
 
 /** From a gradient with a dimension for each distinct letter: one that repeats is a diagonal. */
-static wk_tensor *on_diagonals(wk_ctx *c, wk_tensor *grad, const wk_form *form, const term *own,
-                               const term *distinct) {
-    wk_tensor *blank = wk_blank(c, form, grad);
+static wk_tensor *on_diagonals(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *meta,
+                               const term *own, const term *distinct) {
+    wk_tensor *blank = wk_blank(c, meta, grad);
     if (!blank) return NULL;
     int64_t sizes[WK_MAX_DIMS], strides[WK_MAX_DIMS] = {0};
-    for (int d = 0; d < form->ndim; d++) {
+    for (int d = 0; d < meta->ndim; d++) {
         const ptrdiff_t at = strchr(distinct->letters, own->letters[d]) - distinct->letters;
-        sizes[at] = form->sizes[d];
+        sizes[at] = meta->sizes[d];
         strides[at] += blank->strides[d];
     }
     const size_t ndim = strlen(distinct->letters);
     wk_tensor *view = wk_as_strided(c, blank, sizes, ndim, strides, ndim);
     if (!view) return NULL;
-    const wk_form diagonal = wk_form_of(view);
+    const wk_tensor_meta diagonal = wk_meta_of(view);
     return wk_filled(c, blank, view, wk_fitted(c, grad, &diagonal));
 }
 
 /** `factors` and `terms` are the gradient and the other operands. Overwrites `factors`. */
-static wk_tensor *contract(wk_ctx *c, const wk_form *form, const term *own, wk_tensor **factors,
-                           const term *terms, size_t count) {
+static wk_tensor *contract(wk_ctx *c, const wk_tensor_meta *meta, const term *own,
+                           wk_tensor **factors, const term *terms, size_t count) {
     const size_t capacity = (count + 2) * sizeof(term);
     char *equation = wk_scratch(c, capacity);
     if (!equation) return NULL;
@@ -53,13 +53,14 @@ static wk_tensor *contract(wk_ctx *c, const wk_form *form, const term *own, wk_t
     wk_tensor *grad = wk_einsum(c, equation, factors, count);
     for (int d = 0; distinct.letters[d]; d++)
         if (!strchr(shared.letters, distinct.letters[d])) grad = wk_unsqueeze(c, grad, d);
-    return distinct.letters[wk_imax(form->ndim - 1, 0)] || !form->ndim
+    return distinct.letters[wk_imax(meta->ndim - 1, 0)] || !meta->ndim
                ? grad
-               : on_diagonals(c, grad, form, own, &distinct);
+               : on_diagonals(c, grad, meta, own, &distinct);
 }
 
-wk_tensor *wk_tensordot_backward(wk_ctx *c, wk_tensor *grad, const wk_form *own, wk_tensor *other,
-                                 wk_ints own_dims, wk_ints other_dims, bool is_second) {
+wk_tensor *wk_tensordot_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *own,
+                                 wk_tensor *other, wk_ints own_dims, wk_ints other_dims,
+                                 bool is_second) {
     term mine = {0}, terms[2] = {0}, *result = &terms[0], *theirs = &terms[1];
     memcpy(mine.letters, alphabet, (size_t)own->ndim);
     memcpy(theirs->letters, alphabet + WK_MAX_DIMS, (size_t)other->ndim);
@@ -73,8 +74,8 @@ wk_tensor *wk_tensordot_backward(wk_ctx *c, wk_tensor *grad, const wk_form *own,
     return contract(c, own, &mine, (wk_tensor *[]){grad, other}, terms, 2);
 }
 
-wk_tensor *wk_inner_backward(wk_ctx *c, wk_tensor *grad, const wk_form *own, wk_tensor *other,
-                             bool is_second) {
+wk_tensor *wk_inner_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *own,
+                             wk_tensor *other, bool is_second) {
     if (!own->ndim || !other->ndim) return wk_mul(c, grad, wk_conjugated(c, other));
     const wk_ints last = {WK_LIST(-1)};
     return wk_tensordot_backward(c, grad, own, other, last, last, is_second);
@@ -113,7 +114,7 @@ static bool read_equation(const char *equation, wk_tensors operands, int result_
 }
 
 void wk_einsum_backward(wk_ctx *c, wk_tensor *grad, const char *equation, wk_tensors operands,
-                        wk_inputs to_operands) {
+                        wk_step_operands to_operands) {
     const size_t count = operands.count;
     wk_tensor **factors =
         wk_scratch(c, count * sizeof(wk_tensor *) + (2 * count + 1) * sizeof(term));
@@ -126,14 +127,14 @@ void wk_einsum_backward(wk_ctx *c, wk_tensor *grad, const char *equation, wk_ten
                   strlen(alphabet));
     const size_t mark = c->scope_count;
     for (size_t own = 1; own <= count && wk_ready(c); own++) {
-        wk_input *input = &to_operands.items[own - 1];
+        wk_step_operand *input = &to_operands.items[own - 1];
         if (!input->is_wanted) continue;
         for (size_t i = 0; i < count; i++) {
             const size_t source = i + (i >= own);
             terms[i] = all[source];
             factors[i] = source ? operands.items[source - 1] : grad;
         }
-        wk_give(c, input, contract(c, input->form, &all[own], factors, terms, count));
+        wk_give(c, input, contract(c, input->meta, &all[own], factors, terms, count));
         wk_scope_drop(c, mark);
     }
 }

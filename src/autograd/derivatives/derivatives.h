@@ -28,7 +28,7 @@ wk_tensor *wk_divided(wk_ctx *c, wk_tensor *a, wk_tensor *b);
 
 /** One zero, or a row-major tensor of them, with the gradient's dtype and device. */
 wk_tensor *wk_zeros_for(wk_ctx *c, wk_tensor *grad);
-wk_tensor *wk_blank(wk_ctx *c, const wk_form *form, wk_tensor *grad);
+wk_tensor *wk_blank(wk_ctx *c, const wk_tensor_meta *meta, wk_tensor *grad);
 
 /** Fails, for an operator that has no derivative although its result depends on its input. */
 wk_tensor *wk_refusal(wk_ctx *c, const char *name);
@@ -82,7 +82,7 @@ typedef struct {
 } wk_over;
 
 /** NULL or an empty list means all. */
-wk_over wk_over_dims(const wk_form *form, const wk_ints *dim);
+wk_over wk_over_dims(const wk_tensor_meta *meta, const wk_ints *dim);
 
 /** A result or its gradient with all the input's dimensions; and a sum in that shape. */
 wk_tensor *wk_kept(wk_ctx *c, wk_tensor *result, const wk_over *over);
@@ -113,15 +113,15 @@ wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int6
 
 void wk_quantile_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *q,
                           const int64_t *dim, const char *interpolation, bool skips_nan,
-                          wk_input *to_self, wk_input *to_q);
+                          wk_step_operand *to_self, wk_step_operand *to_q);
 
 // shapes.c
 
-void wk_cat_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts, int64_t dim);
-void wk_hstack_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts);
-void wk_stack_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts, int64_t dim);
-void wk_diff_backward(wk_ctx *c, wk_tensor *grad, int64_t n, int64_t dim, wk_input *prepend,
-                      wk_input *self, wk_input *append);
+void wk_cat_backward(wk_ctx *c, wk_tensor *grad, wk_step_operands parts, int64_t dim);
+void wk_hstack_backward(wk_ctx *c, wk_tensor *grad, wk_step_operands parts);
+void wk_stack_backward(wk_ctx *c, wk_tensor *grad, wk_step_operands parts, int64_t dim);
+void wk_diff_backward(wk_ctx *c, wk_tensor *grad, int64_t n, int64_t dim, wk_step_operand *prepend,
+                      wk_step_operand *self, wk_step_operand *append);
 wk_tensor *wk_permute_backward(wk_ctx *c, wk_tensor *grad, wk_ints dims);
 wk_tensor *wk_repeat_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape);
 wk_tensor *wk_roll_backward(wk_ctx *c, wk_tensor *grad, wk_ints shifts, const wk_ints *dims);
@@ -147,37 +147,40 @@ wk_tensor *wk_scatter_reduce_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *sel
                                       wk_tensor *index, wk_tensor *src, const char *reduce,
                                       bool include_self, bool is_for_src);
 
-// products.c: each takes the form of the factor whose gradient it gives, and the other factor
+// products.c: each takes the metadata of the factor whose gradient it gives, and the other factor
 
-wk_tensor *wk_matmul_left_backward(wk_ctx *c, wk_tensor *grad, const wk_form *left,
+wk_tensor *wk_matmul_left_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *left,
                                    wk_tensor *right);
 wk_tensor *wk_matmul_right_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *left,
-                                    const wk_form *right);
+                                    const wk_tensor_meta *right);
 wk_tensor *wk_linear_input_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *weight);
 wk_tensor *wk_linear_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *input,
-                                     const wk_form *weight);
+                                     const wk_tensor_meta *weight);
 
 // contractions.c, likewise
 
-wk_tensor *wk_tensordot_backward(wk_ctx *c, wk_tensor *grad, const wk_form *own, wk_tensor *other,
-                                 wk_ints own_dims, wk_ints other_dims, bool is_second);
-wk_tensor *wk_inner_backward(wk_ctx *c, wk_tensor *grad, const wk_form *own, wk_tensor *other,
-                             bool is_second);
+wk_tensor *wk_tensordot_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *own,
+                                 wk_tensor *other, wk_ints own_dims, wk_ints other_dims,
+                                 bool is_second);
+wk_tensor *wk_inner_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *own,
+                             wk_tensor *other, bool is_second);
 void wk_einsum_backward(wk_ctx *c, wk_tensor *grad, const char *equation, wk_tensors operands,
-                        wk_inputs to_operands);
+                        wk_step_operands to_operands);
 
 // norms.c
 
 wk_tensor *wk_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim);
 wk_tensor *wk_log_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim);
 void wk_layer_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints shape,
-                            wk_tensor *weight, double eps, wk_input *to_self, wk_input *to_weight);
+                            wk_tensor *weight, double eps, wk_step_operand *to_self,
+                            wk_step_operand *to_weight);
 void wk_rms_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints shape,
-                          wk_tensor *weight, const double *eps, wk_input *to_self,
-                          wk_input *to_weight);
+                          wk_tensor *weight, const double *eps, wk_step_operand *to_self,
+                          wk_step_operand *to_weight);
 void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *mean,
                               wk_tensor *scale, wk_tensor *weight, int64_t groups, double eps,
-                              wk_input *to_self, wk_input *to_weight, wk_input *to_bias);
+                              wk_step_operand *to_self, wk_step_operand *to_weight,
+                              wk_step_operand *to_bias);
 
 // convolution.c: `shape` is that of the tensor whose gradient it gives
 
@@ -206,5 +209,6 @@ wk_tensor *wk_adaptive_avg_pool_backward(wk_ctx *c, wk_tensor *grad, wk_ints sha
 
 void wk_attention_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *query, wk_tensor *key,
                            wk_tensor *value, wk_tensor *mask, double dropout_p, bool is_causal,
-                           double scale, int64_t seed, wk_input *to_query, wk_input *to_key,
-                           wk_input *to_value, wk_input *to_mask);
+                           double scale, int64_t seed, wk_step_operand *to_query,
+                           wk_step_operand *to_key, wk_step_operand *to_value,
+                           wk_step_operand *to_mask);

@@ -19,8 +19,8 @@ wk_tensor *wk_log_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result
 static wk_over last_dims(wk_tensor *self, size_t count) {
     int64_t dims[WK_MAX_DIMS];
     for (size_t i = 0; i < count; i++) dims[i] = -1 - (int64_t)i;
-    const wk_form form = wk_form_of(self);
-    return wk_over_dims(&form, &(wk_ints){dims, count});
+    const wk_tensor_meta meta = wk_meta_of(self);
+    return wk_over_dims(&meta, &(wk_ints){dims, count});
 }
 
 static wk_tensor *mean_of(wk_ctx *c, wk_tensor *self, const wk_over *over) {
@@ -29,8 +29,8 @@ static wk_tensor *mean_of(wk_ctx *c, wk_tensor *self, const wk_over *over) {
 
 /** `standard` is x' and `scale` is as above, both conjugated. Overwrites `standard`. */
 static void lines_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *standard, wk_tensor *scale,
-                           wk_tensor *weight, bool centers, const wk_over *over, wk_input *to_self,
-                           wk_input *to_weight) {
+                           wk_tensor *weight, bool centers, const wk_over *over,
+                           wk_step_operand *to_self, wk_step_operand *to_weight) {
     wk_tensor *terms = wk_mul(c, grad, standard);
     if (wk_wants(to_weight)) // it may have the terms' own shape, and they are overwritten
         wk_give(c, to_weight, over->count == wk_numel(terms) ? wk_clone(c, terms) : terms);
@@ -46,7 +46,7 @@ static void lines_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *standard, wk_t
 }
 
 /** Whether there are no elements, in which case every input gets zeros. */
-static bool gives_zeros(wk_ctx *c, wk_tensor *grad, wk_input *const *inputs, size_t count) {
+static bool gives_zeros(wk_ctx *c, wk_tensor *grad, wk_step_operand *const *inputs, size_t count) {
     for (size_t i = 0; i < count && !wk_tensor_numel(grad); i++)
         wk_give(c, inputs[i], wk_zeros_for(c, grad));
     return !wk_tensor_numel(grad);
@@ -54,7 +54,8 @@ static bool gives_zeros(wk_ctx *c, wk_tensor *grad, wk_input *const *inputs, siz
 
 /** By the back end's kernel, if it has one and this pass is not recorded. False if not. */
 static bool tries_kernel(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *weight,
-                         wk_normalize_task of, wk_input *to_self, wk_input *to_weight) {
+                         wk_normalize_task of, wk_step_operand *to_self,
+                         wk_step_operand *to_weight) {
     enum { MAX_PARTS = 256, MIN_LINES_IN_PART = 16 };
     const wk_backend *backend = wk_backend_of(self);
     if (!backend->nn->normalize_backward || c->records || wk_dtype_is_complex(self->dtype))
@@ -79,8 +80,9 @@ static bool tries_kernel(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor 
 }
 
 void wk_layer_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints shape,
-                            wk_tensor *weight, double eps, wk_input *to_self, wk_input *to_weight) {
-    if (gives_zeros(c, grad, WK_COUNTED_(wk_input *, to_self, to_weight))) return;
+                            wk_tensor *weight, double eps, wk_step_operand *to_self,
+                            wk_step_operand *to_weight) {
+    if (gives_zeros(c, grad, WK_COUNTED_(wk_step_operand *, to_self, to_weight))) return;
     const wk_over over = last_dims(self, shape.count);
     const wk_normalize_task of = {.centers = true, .eps = eps, .length = over.count};
     if (tries_kernel(c, grad, self, weight, of, to_self, to_weight)) return;
@@ -92,9 +94,9 @@ void wk_layer_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints
 }
 
 void wk_rms_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints shape,
-                          wk_tensor *weight, const double *eps, wk_input *to_self,
-                          wk_input *to_weight) {
-    if (gives_zeros(c, grad, WK_COUNTED_(wk_input *, to_self, to_weight))) return;
+                          wk_tensor *weight, const double *eps, wk_step_operand *to_self,
+                          wk_step_operand *to_weight) {
+    if (gives_zeros(c, grad, WK_COUNTED_(wk_step_operand *, to_self, to_weight))) return;
     const wk_over over = last_dims(self, shape.count);
     const double added = eps ? *eps : wk_usual_rms_eps(self->dtype);
     const wk_normalize_task of = {.eps = added, .length = over.count};
@@ -121,16 +123,17 @@ static wk_tensor *in_groups(wk_ctx *c, wk_tensor *self, int64_t groups) {
     return wk_reshape(c, self, WK_LIST(self->sizes[0], count, self->sizes[1] / count, -1));
 }
 
-static void give_by_channel(wk_ctx *c, wk_input *input, wk_tensor *sums) {
+static void give_by_channel(wk_ctx *c, wk_step_operand *input, wk_tensor *sums) {
     if (!wk_wants(input)) return;
     sums = wk_sum(c, sums, WK_DIM(0));
-    wk_give(c, input, wk_reshape(c, sums, input->form->sizes, (size_t)input->form->ndim));
+    wk_give(c, input, wk_reshape(c, sums, input->meta->sizes, (size_t)input->meta->ndim));
 }
 
 void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *mean,
                               wk_tensor *scale, wk_tensor *weight, int64_t groups, double eps,
-                              wk_input *to_self, wk_input *to_weight, wk_input *to_bias) {
-    if (gives_zeros(c, grad, WK_COUNTED_(wk_input *, to_self, to_weight, to_bias))) return;
+                              wk_step_operand *to_self, wk_step_operand *to_weight,
+                              wk_step_operand *to_bias) {
+    if (gives_zeros(c, grad, WK_COUNTED_(wk_step_operand *, to_self, to_weight, to_bias))) return;
     wk_tensor *x = in_groups(c, wk_widened(c, self), groups);
     grad = in_groups(c, wk_widened(c, grad), groups);
     if (!wk_ready(c)) return;

@@ -7,13 +7,13 @@ static wk_tensor *product(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
     return wk_matmul(c, a, b, WK_OUT_DTYPE(WK_FLOAT32));
 }
 
-static bool is_column_major(const wk_form *form) {
-    return form->ndim == 2 && form->strides[0] == 1 && form->strides[1] > 1;
+static bool is_column_major(const wk_tensor_meta *meta) {
+    return meta->ndim == 2 && meta->strides[0] == 1 && meta->strides[1] > 1;
 }
 
 /** a b, laid out as the factor that it is the gradient of, so that a leaf can keep it as it is. */
-static wk_tensor *product_for(wk_ctx *c, const wk_form *form, wk_tensor *a, wk_tensor *b) {
-    if (!is_column_major(form)) return product(c, a, b);
+static wk_tensor *product_for(wk_ctx *c, const wk_tensor_meta *meta, wk_tensor *a, wk_tensor *b) {
+    if (!is_column_major(meta)) return product(c, a, b);
     return wk_mT(c, product(c, wk_mT(c, b), wk_mT(c, a)));
 }
 
@@ -30,7 +30,7 @@ static wk_tensor *as_matrices(wk_ctx *c, wk_tensor *grad, int left_ndim, int rig
     return left_ndim == 1 ? wk_unsqueeze(c, grad, -2) : grad;
 }
 
-wk_tensor *wk_matmul_left_backward(wk_ctx *c, wk_tensor *grad, const wk_form *left,
+wk_tensor *wk_matmul_left_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *left,
                                    wk_tensor *right) {
     grad = as_matrices(c, grad, left->ndim, right->ndim);
     right = wk_conjugated(c, right->ndim == 1 ? wk_unsqueeze(c, right, 1) : right);
@@ -41,7 +41,7 @@ wk_tensor *wk_matmul_left_backward(wk_ctx *c, wk_tensor *grad, const wk_form *le
 }
 
 wk_tensor *wk_matmul_right_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *left,
-                                    const wk_form *right) {
+                                    const wk_tensor_meta *right) {
     grad = as_matrices(c, grad, left->ndim, right->ndim);
     left = wk_conjugated(c, left->ndim == 1 ? wk_unsqueeze(c, left, 0) : left);
     if (right->ndim > 2) return product(c, wk_mT(c, left), grad);
@@ -55,7 +55,7 @@ wk_tensor *wk_linear_input_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *weigh
 }
 
 wk_tensor *wk_linear_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *input,
-                                     const wk_form *weight) {
+                                     const wk_tensor_meta *weight) {
     if (weight->ndim == 1) grad = wk_unsqueeze(c, grad, -1);
     return product_for(c, weight, wk_mT(c, as_rows(c, grad)), as_rows(c, wk_conjugated(c, input)));
 }

@@ -21,7 +21,7 @@ static wk_tensor *positions_at(wk_ctx *c, wk_tensor *order, wk_tensor *ranks) {
 
 void wk_quantile_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *q,
                           const int64_t *dim, const char *interpolation, bool skips_nan,
-                          wk_input *to_self, wk_input *to_q) {
+                          wk_step_operand *to_self, wk_step_operand *to_q) {
     const bool has_dim = dim && self->ndim;
     wk_tensor *moved = has_dim ? wk_movedim(c, self, dim, 1, WK_LIST(-1)) : wk_flatten(c, self);
     if (!moved) return;

@@ -4,16 +4,16 @@
 
 #include <math.h>
 
-wk_over wk_over_dims(const wk_form *form, const wk_ints *dim) {
+wk_over wk_over_dims(const wk_tensor_meta *meta, const wk_ints *dim) {
     uint32_t chosen = dim && dim->count ? 0 : UINT32_MAX;
     for (size_t i = 0; dim && i < dim->count; i++)
-        chosen |= 1U << wk_wrapped(dim->items[i], (size_t)form->ndim);
-    wk_over over = {.kept.ndim = form->ndim, .count = 1};
-    for (int d = 0; d < form->ndim; d++) {
-        over.kept.sizes[d] = chosen >> d & 1 ? 1 : form->sizes[d];
+        chosen |= 1U << wk_wrapped(dim->items[i], (size_t)meta->ndim);
+    wk_over over = {.kept.ndim = meta->ndim, .count = 1};
+    for (int d = 0; d < meta->ndim; d++) {
+        over.kept.sizes[d] = chosen >> d & 1 ? 1 : meta->sizes[d];
         if (!(chosen >> d & 1)) continue;
         over.dims[over.dim_count++] = d;
-        over.count *= form->sizes[d];
+        over.count *= meta->sizes[d];
     }
     return over;
 }

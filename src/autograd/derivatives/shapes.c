@@ -2,10 +2,11 @@
 #include "autograd/derivatives/derivatives.h"
 
 /** Gives a part its stretch of the gradient, from *start on. It may lack leading dimensions. */
-static void give_stretch(wk_ctx *c, wk_tensor *grad, wk_input *part, int64_t dim, int64_t *start) {
+static void give_stretch(wk_ctx *c, wk_tensor *grad, wk_step_operand *part, int64_t dim,
+                         int64_t *start) {
     if (!part || !wk_ready(c)) return;
-    const wk_form *form = part->form;
-    const int64_t own = dim - (grad->ndim - form->ndim), length = own < 0 ? 1 : form->sizes[own];
+    const wk_tensor_meta *meta = part->meta;
+    const int64_t own = dim - (grad->ndim - meta->ndim), length = own < 0 ? 1 : meta->sizes[own];
     if (part->is_wanted) {
         const size_t mark = c->scope_count;
         wk_give(c, part, wk_narrow(c, grad, dim, *start, length));
@@ -14,23 +15,23 @@ static void give_stretch(wk_ctx *c, wk_tensor *grad, wk_input *part, int64_t dim
     *start += length;
 }
 
-void wk_cat_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts, int64_t dim) {
+void wk_cat_backward(wk_ctx *c, wk_tensor *grad, wk_step_operands parts, int64_t dim) {
     dim = wk_wrapped(dim, (size_t)grad->ndim);
     int64_t start = 0;
-    for (wk_input *part = parts.items; part < parts.items + parts.count; part++) {
+    for (wk_step_operand *part = parts.items; part < parts.items + parts.count; part++) {
         // Such a part may be of the shape [0], which joins any other.
-        if (wk_product(part->form->sizes, part->form->ndim))
+        if (wk_product(part->meta->sizes, part->meta->ndim))
             give_stretch(c, grad, part, dim, &start);
         else if (part->is_wanted)
             wk_give(c, part, wk_zeros_for(c, grad));
     }
 }
 
-void wk_hstack_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts) {
-    wk_cat_backward(c, grad, parts, parts.items[0].form->ndim > 1);
+void wk_hstack_backward(wk_ctx *c, wk_tensor *grad, wk_step_operands parts) {
+    wk_cat_backward(c, grad, parts, parts.items[0].meta->ndim > 1);
 }
 
-void wk_stack_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts, int64_t dim) {
+void wk_stack_backward(wk_ctx *c, wk_tensor *grad, wk_step_operands parts, int64_t dim) {
     const size_t mark = c->scope_count;
     for (size_t i = 0; i < parts.count; i++) {
         if (parts.items[i].is_wanted)
@@ -39,9 +40,9 @@ void wk_stack_backward(wk_ctx *c, wk_tensor *grad, wk_inputs parts, int64_t dim)
     }
 }
 
-void wk_diff_backward(wk_ctx *c, wk_tensor *grad, int64_t n, int64_t dim, wk_input *prepend,
-                      wk_input *self, wk_input *append) {
-    wk_input *parts[] = {prepend, self, append};
+void wk_diff_backward(wk_ctx *c, wk_tensor *grad, int64_t n, int64_t dim, wk_step_operand *prepend,
+                      wk_step_operand *self, wk_step_operand *append) {
+    wk_step_operand *parts[] = {prepend, self, append};
     if (!n || !wk_tensor_numel(grad)) {
         for (int i = 0; i < 3; i++)
             wk_give(c, parts[i], !n && parts[i] == self ? grad : wk_zeros_for(c, grad));

@@ -99,7 +99,7 @@ static void apply_silu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_dtype_is_complex(s->of[0]->form->dtype) ? wk_conjugated(c, (wk_mul)(c, (wk_sigmoid)(c, self, NULL), (wk_add)(c, wk_int(c, 1), (wk_mul)(c, self, (wk_sigmoid)(c, (wk_neg)(c, self, NULL), NULL), NULL), NULL), NULL)) : (wk_silu_slope)(c, self)), NULL));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_dtype_is_complex(s->of[0]->meta->dtype) ? wk_conjugated(c, (wk_mul)(c, (wk_sigmoid)(c, self, NULL), (wk_add)(c, wk_int(c, 1), (wk_mul)(c, self, (wk_sigmoid)(c, (wk_neg)(c, self, NULL), NULL), NULL), NULL), NULL)) : (wk_silu_slope)(c, self)), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -247,7 +247,7 @@ static void apply_sgn(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->form->dtype) ? wk_divided(c, (wk_sub)(c, grad, (wk_mul)(c, (wk_square)(c, (wk_sgn)(c, self, NULL), NULL), wk_conjugated(c, grad), NULL), NULL), (wk_mul)(c, wk_int(c, 2), (wk_abs)(c, self, NULL), NULL)) : wk_zeros_for(c, grad)));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->meta->dtype) ? wk_divided(c, (wk_sub)(c, grad, (wk_mul)(c, (wk_square)(c, (wk_sgn)(c, self, NULL), NULL), wk_conjugated(c, grad), NULL), NULL), (wk_mul)(c, wk_int(c, 2), (wk_abs)(c, self, NULL), NULL)) : wk_zeros_for(c, grad)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -377,7 +377,7 @@ static void apply_angle(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->form->dtype) ? (wk_mul)(c, (wk_mul)(c, wk_divided(c, grad, (wk_abs)(c, self, NULL)), (wk_sgn)(c, self, NULL), NULL), wk_complex(c, 0, 1.0), NULL) : wk_zeros_for(c, grad)));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->meta->dtype) ? (wk_mul)(c, (wk_mul)(c, wk_divided(c, grad, (wk_abs)(c, self, NULL)), (wk_sgn)(c, self, NULL), NULL), wk_complex(c, 0, 1.0), NULL) : wk_zeros_for(c, grad)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -431,7 +431,7 @@ static void apply_conv1d(wk_ctx *c, const wk_step *s) {
         wk_ints padding = s->args[4].as.ints;
         wk_ints dilation = s->args[5].as.ints;
         int64_t groups = s->args[6].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_convolution_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->form), stride, padding, dilation, groups));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_convolution_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
@@ -441,12 +441,12 @@ static void apply_conv1d(wk_ctx *c, const wk_step *s) {
         wk_ints padding = s->args[4].as.ints;
         wk_ints dilation = s->args[5].as.ints;
         int64_t groups = s->args[6].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_convolution_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->form), stride, padding, dilation, groups));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_convolution_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->form->ndim));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -459,7 +459,7 @@ static void apply_conv_transpose1d(wk_ctx *c, const wk_step *s) {
         wk_ints padding = s->args[4].as.ints;
         wk_ints dilation = s->args[7].as.ints;
         int64_t groups = s->args[6].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_transposed_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->form), stride, padding, dilation, groups));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_transposed_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
@@ -469,12 +469,12 @@ static void apply_conv_transpose1d(wk_ctx *c, const wk_step *s) {
         wk_ints padding = s->args[4].as.ints;
         wk_ints dilation = s->args[7].as.ints;
         int64_t groups = s->args[6].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_conjugated(c, wk_convolution_weight_backward(c, input, grad, wk_sizes_in(s->of[1]->form), stride, padding, dilation, groups)));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_conjugated(c, wk_convolution_weight_backward(c, input, grad, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups)));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->form->ndim));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -496,7 +496,7 @@ static void apply_cat(wk_ctx *c, const wk_step *s) {
     {
         wk_tensor *grad = s->grads[0];
         int64_t dim = s->args[1].as.integer;
-        if (wk_ready(c)) wk_cat_backward(c, grad, (wk_inputs){s->of[0], s->args[0].as.tensors.count}, dim);
+        if (wk_ready(c)) wk_cat_backward(c, grad, (wk_step_operands){s->of[0], s->args[0].as.tensors.count}, dim);
         wk_scope_drop(c, s->mark);
     }
 }
@@ -505,7 +505,7 @@ static void apply_stack(wk_ctx *c, const wk_step *s) {
     {
         wk_tensor *grad = s->grads[0];
         int64_t dim = s->args[1].as.integer;
-        if (wk_ready(c)) wk_stack_backward(c, grad, (wk_inputs){s->of[0], s->args[0].as.tensors.count}, dim);
+        if (wk_ready(c)) wk_stack_backward(c, grad, (wk_step_operands){s->of[0], s->args[0].as.tensors.count}, dim);
         wk_scope_drop(c, s->mark);
     }
 }
@@ -513,7 +513,7 @@ static void apply_stack(wk_ctx *c, const wk_step *s) {
 static void apply_hstack(wk_ctx *c, const wk_step *s) {
     {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_hstack_backward(c, grad, (wk_inputs){s->of[0], s->args[0].as.tensors.count});
+        if (wk_ready(c)) wk_hstack_backward(c, grad, (wk_step_operands){s->of[0], s->args[0].as.tensors.count});
         wk_scope_drop(c, s->mark);
     }
 }
@@ -521,7 +521,7 @@ static void apply_hstack(wk_ctx *c, const wk_step *s) {
 static void apply_vstack(wk_ctx *c, const wk_step *s) {
     {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_cat_backward(c, grad, (wk_inputs){s->of[0], s->args[0].as.tensors.count}, 0);
+        if (wk_ready(c)) wk_cat_backward(c, grad, (wk_step_operands){s->of[0], s->args[0].as.tensors.count}, 0);
         wk_scope_drop(c, s->mark);
     }
 }
@@ -625,7 +625,7 @@ static uint32_t saves_masked_select(const wk_arg *args, uint32_t wanted) {
 
 static void apply_masked_select(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         wk_tensor *mask = s->args[1].as.tensor;
         wk_tensor *grad = s->grads[0];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_masked_scatter)(c, blank, mask, grad, NULL));
@@ -648,7 +648,7 @@ static void apply_masked_scatter(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mask = s->args[1].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_masked_scatter_backward(c, grad, mask, wk_sizes_in(s->of[2]->form)));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_masked_scatter_backward(c, grad, mask, wk_sizes_in(s->of[2]->meta)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -660,7 +660,7 @@ static uint32_t saves_index_select(const wk_arg *args, uint32_t wanted) {
 
 static void apply_index_select(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         wk_tensor *index = s->args[2].as.tensor;
         wk_tensor *grad = s->grads[0];
@@ -686,7 +686,7 @@ static void apply_index_copy(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         int64_t dim = s->args[1].as.integer;
         wk_tensor *index = s->args[2].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[3], (wk_reshape)(c, (wk_index_select)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->form).items, wk_sizes_in(s->of[3]->form).count, NULL));
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_reshape)(c, (wk_index_select)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->meta).items, wk_sizes_in(s->of[3]->meta).count, NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -707,7 +707,7 @@ static void apply_index_add(wk_ctx *c, const wk_step *s) {
         int64_t dim = s->args[1].as.integer;
         wk_tensor *index = s->args[2].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[3], (wk_reshape)(c, wk_scaled(c, (wk_index_select)(c, grad, dim, index, NULL), alpha), wk_sizes_in(s->of[3]->form).items, wk_sizes_in(s->of[3]->form).count, NULL));
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_reshape)(c, wk_scaled(c, (wk_index_select)(c, grad, dim, index, NULL), alpha), wk_sizes_in(s->of[3]->meta).items, wk_sizes_in(s->of[3]->meta).count, NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -752,7 +752,7 @@ static void apply_index_put(wk_ctx *c, const wk_step *s) {
 
 static void apply_gather(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         wk_tensor *index = s->args[2].as.tensor;
         wk_tensor *grad = s->grads[0];
@@ -784,7 +784,7 @@ static void apply_scatter(wk_ctx *c, const wk_step *s) {
         wk_tensor *index = s->args[2].as.tensor;
         wk_tensor *src = s->args[3].as.tensor;
         const char *reduce = s->args[4].kind == WK_KIND_NONE ? NULL : s->args[4].as.text;
-        if (wk_ready(c)) wk_give(c, s->of[3], (wk_is_text(reduce, "multiply") ? wk_scatter_reduce_backward(c, grad, self, dim, index, src, "prod", true, true) : wk_cornered(c, (wk_gather)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->form))));
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_is_text(reduce, "multiply") ? wk_scatter_reduce_backward(c, grad, self, dim, index, src, "prod", true, true) : wk_cornered(c, (wk_gather)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->meta))));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -816,7 +816,7 @@ static void apply_scatter_add(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         int64_t dim = s->args[1].as.integer;
         wk_tensor *index = s->args[2].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[3], wk_cornered(c, (wk_gather)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->form)));
+        if (wk_ready(c)) wk_give(c, s->of[3], wk_cornered(c, (wk_gather)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->meta)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -853,7 +853,7 @@ static void apply_scatter_reduce(wk_ctx *c, const wk_step *s) {
 
 static void apply_take(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         wk_tensor *index = s->args[1].as.tensor;
         wk_tensor *grad = s->grads[0];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_put_)(c, blank, index, grad, (wk_arg[]){wk_arg_bool(WK_KEY_ACCUMULATE, true), WK_END}));
@@ -866,13 +866,13 @@ static void apply_put(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *index = s->args[1].as.tensor;
         bool accumulate = s->args[3].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], (accumulate ? grad : (wk_put)(c, grad, index, (wk_new_zeros)(c, grad, wk_sizes_in(s->of[1]->form).items, wk_sizes_in(s->of[1]->form).count, NULL), NULL)));
+        if (wk_ready(c)) wk_give(c, s->of[0], (accumulate ? grad : (wk_put)(c, grad, index, (wk_new_zeros)(c, grad, wk_sizes_in(s->of[1]->meta).items, wk_sizes_in(s->of[1]->meta).count, NULL), NULL)));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *index = s->args[1].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[2], (wk_reshape)(c, (wk_take)(c, grad, index, NULL), wk_sizes_in(s->of[2]->form).items, wk_sizes_in(s->of[2]->form).count, NULL));
+        if (wk_ready(c)) wk_give(c, s->of[2], (wk_reshape)(c, (wk_take)(c, grad, index, NULL), wk_sizes_in(s->of[2]->meta).items, wk_sizes_in(s->of[2]->meta).count, NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -882,7 +882,7 @@ static void apply_take_along_dim(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *indices = s->args[1].as.tensor;
         const int64_t *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_take_along_dim_backward(c, grad, wk_sizes_in(s->of[0]->form), indices, dim));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_take_along_dim_backward(c, grad, wk_sizes_in(s->of[0]->meta), indices, dim));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -892,7 +892,7 @@ static void apply_repeat_interleave(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *repeats = s->args[1].as.tensor;
         const int64_t *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_interleave_backward(c, grad, wk_sizes_in(s->of[0]->form), repeats, dim));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_interleave_backward(c, grad, wk_sizes_in(s->of[0]->meta), repeats, dim));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -902,7 +902,7 @@ static void apply_repeat_interleave_evenly(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         int64_t repeats = s->args[1].as.integer;
         const int64_t *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_evenly_backward(c, grad, wk_sizes_in(s->of[0]->form), repeats, dim));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_evenly_backward(c, grad, wk_sizes_in(s->of[0]->meta), repeats, dim));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -918,7 +918,7 @@ static void apply_embedding(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         const int64_t *padding_idx = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.integer;
         bool scale_grad_by_freq = s->args[5].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_embedding_backward(c, grad, self, wk_sizes_in(s->of[1]->form), padding_idx, scale_grad_by_freq));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_embedding_backward(c, grad, self, wk_sizes_in(s->of[1]->meta), padding_idx, scale_grad_by_freq));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -928,7 +928,7 @@ static void apply_pad(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_ints pad = s->args[1].as.ints;
         const char *mode = s->args[2].as.text;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_pad_backward(c, grad, wk_sizes_in(s->of[0]->form), pad, mode));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_pad_backward(c, grad, wk_sizes_in(s->of[0]->meta), pad, mode));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1035,7 +1035,7 @@ static void apply_tanh(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
         wk_tensor *result = wk_promoted(c, s, s->results[0].value);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (s->of[0]->value ? (wk_dtype_is_complex(s->of[0]->form->dtype) ? wk_conjugated(c, (wk_mul)(c, wk_int(c, 4), wk_logistic_slope(c, (wk_mul)(c, wk_int(c, 2), self, NULL)), NULL)) : (wk_tanh_slope)(c, self)) : wk_conjugated(c, (wk_mul)(c, (wk_sub)(c, wk_int(c, 1), result, NULL), (wk_add)(c, wk_int(c, 1), result, NULL), NULL))), NULL));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (s->of[0]->value ? (wk_dtype_is_complex(s->of[0]->meta->dtype) ? wk_conjugated(c, (wk_mul)(c, wk_int(c, 4), wk_logistic_slope(c, (wk_mul)(c, wk_int(c, 2), self, NULL)), NULL)) : (wk_tanh_slope)(c, self)) : wk_conjugated(c, (wk_mul)(c, (wk_sub)(c, wk_int(c, 1), result, NULL), (wk_add)(c, wk_int(c, 1), result, NULL), NULL))), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1044,7 +1044,7 @@ static void apply_asinh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->form->dtype) ? (wk_mul)(c, grad, wk_conjugated(c, (wk_rsqrt)(c, (wk_add)(c, wk_int(c, 1), (wk_square)(c, self, NULL), NULL), NULL)), NULL) : (wk_div)(c, grad, (wk_hypot)(c, self, wk_int(c, 1), NULL), NULL)));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->meta->dtype) ? (wk_mul)(c, grad, wk_conjugated(c, (wk_rsqrt)(c, (wk_add)(c, wk_int(c, 1), (wk_square)(c, self, NULL), NULL), NULL)), NULL) : (wk_div)(c, grad, (wk_hypot)(c, self, wk_int(c, 1), NULL), NULL)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1154,7 +1154,7 @@ static void apply_sigmoid(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
         wk_tensor *result = wk_promoted(c, s, s->results[0].value);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (s->of[0]->value ? (wk_dtype_is_complex(s->of[0]->form->dtype) ? wk_conjugated(c, wk_logistic_slope(c, self)) : (wk_sigmoid_slope)(c, self)) : wk_conjugated(c, (wk_mul)(c, result, (wk_sub)(c, wk_int(c, 1), result, NULL), NULL))), NULL));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (s->of[0]->value ? (wk_dtype_is_complex(s->of[0]->meta->dtype) ? wk_conjugated(c, wk_logistic_slope(c, self)) : (wk_sigmoid_slope)(c, self)) : wk_conjugated(c, (wk_mul)(c, result, (wk_sub)(c, wk_int(c, 1), result, NULL), NULL))), NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1181,13 +1181,13 @@ static void apply_matmul(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *other = s->args[1].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->form, other));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->meta, other));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->form));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->meta));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1196,13 +1196,13 @@ static void apply_mm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mat2 = s->args[1].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->form, mat2));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->meta, mat2));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->form));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->meta));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1211,13 +1211,13 @@ static void apply_mv(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *vec = s->args[1].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->form, vec));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->meta, vec));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->form));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->meta));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1277,7 +1277,7 @@ static void apply_linear(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *input = s->args[0].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_linear_weight_backward(c, grad, input, s->of[1]->form));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_linear_weight_backward(c, grad, input, s->of[1]->meta));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
@@ -1298,14 +1298,14 @@ static void apply_addmm(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mat2 = s->args[2].as.tensor;
         const wk_number *alpha = &s->args[5];
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->form, mat2), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->meta, mat2), alpha));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mat1 = s->args[1].as.tensor;
         const wk_number *alpha = &s->args[5];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat1, s->of[2]->form), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat1, s->of[2]->meta), alpha));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1321,14 +1321,14 @@ static void apply_addmm_(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mat2 = s->args[2].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->form, mat2), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->meta, mat2), alpha));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mat1 = s->args[1].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat1, s->of[2]->form), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat1, s->of[2]->meta), alpha));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1344,14 +1344,14 @@ static void apply_baddbmm(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *batch2 = s->args[2].as.tensor;
         const wk_number *alpha = &s->args[5];
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->form, batch2), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->meta, batch2), alpha));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *batch1 = s->args[1].as.tensor;
         const wk_number *alpha = &s->args[5];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, batch1, s->of[2]->form), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, batch1, s->of[2]->meta), alpha));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1367,14 +1367,14 @@ static void apply_baddbmm_(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *batch2 = s->args[2].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->form, batch2), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->meta, batch2), alpha));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *batch1 = s->args[1].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, batch1, s->of[2]->form), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, batch1, s->of[2]->meta), alpha));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1413,14 +1413,14 @@ static void apply_addmv(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *vec = s->args[2].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->form, vec), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->meta, vec), alpha));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *mat = s->args[1].as.tensor;
         const wk_number *alpha = &s->args[4];
-        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat, s->of[2]->form), alpha));
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat, s->of[2]->meta), alpha));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1452,13 +1452,13 @@ static void apply_inner(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *other = s->args[1].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_inner_backward(c, grad, s->of[0]->form, other, false));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_inner_backward(c, grad, s->of[0]->meta, other, false));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_inner_backward(c, grad, s->of[1]->form, self, true));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_inner_backward(c, grad, s->of[1]->meta, self, true));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1469,7 +1469,7 @@ static void apply_tensordot(wk_ctx *c, const wk_step *s) {
         wk_tensor *other = s->args[1].as.tensor;
         wk_ints dims_self = s->args[2].as.ints;
         wk_ints dims_other = s->args[3].as.ints;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_tensordot_backward(c, grad, s->of[0]->form, other, dims_self, dims_other, false));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_tensordot_backward(c, grad, s->of[0]->meta, other, dims_self, dims_other, false));
         wk_scope_drop(c, s->mark);
     }
     if (wk_wants(s->of[1])) {
@@ -1477,7 +1477,7 @@ static void apply_tensordot(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_ints dims_other = s->args[3].as.ints;
         wk_ints dims_self = s->args[2].as.ints;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_tensordot_backward(c, grad, s->of[1]->form, self, dims_other, dims_self, true));
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_tensordot_backward(c, grad, s->of[1]->meta, self, dims_other, dims_self, true));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1492,7 +1492,7 @@ static void apply_einsum(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         const char *equation = s->args[0].as.text;
         wk_tensors operands = s->args[1].as.tensors;
-        if (wk_ready(c)) wk_einsum_backward(c, grad, equation, operands, (wk_inputs){s->of[1], s->args[1].as.tensors.count});
+        if (wk_ready(c)) wk_einsum_backward(c, grad, equation, operands, (wk_step_operands){s->of[1], s->args[1].as.tensors.count});
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1541,7 +1541,7 @@ static void apply_max_pool1d_with_indices(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *indices = s->results[1].value;
         wk_ints dilation = s->args[4].as.ints;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), indices, 1, dilation));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), indices, 1, dilation));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1552,7 +1552,7 @@ static void apply_max_pool2d_with_indices(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *indices = s->results[1].value;
         wk_ints dilation = s->args[4].as.ints;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), indices, 2, dilation));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), indices, 2, dilation));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1566,7 +1566,7 @@ static void apply_avg_pool1d(wk_ctx *c, const wk_step *s) {
         wk_ints padding = s->args[3].as.ints;
         bool ceil_mode = s->args[4].as.integer;
         bool count_include_pad = s->args[5].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 1, kernel_size, stride, padding, ceil_mode, count_include_pad, NULL));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), 1, kernel_size, stride, padding, ceil_mode, count_include_pad, NULL));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1581,7 +1581,7 @@ static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
         bool ceil_mode = s->args[4].as.integer;
         bool count_include_pad = s->args[5].as.integer;
         const int64_t *divisor_override = s->args[6].kind == WK_KIND_NONE ? NULL : &s->args[6].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 2, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), 2, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1590,7 +1590,7 @@ static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
 static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 1));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), 1));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1599,7 +1599,7 @@ static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
 static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->form), 2));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), 2));
         wk_scope_drop(c, s->mark);
     }
     if (c->records) wk_connect_gradients(c, s);
@@ -1608,7 +1608,7 @@ static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
 static void apply_repeat(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_backward(c, grad, wk_sizes_in(s->of[0]->form)));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_backward(c, grad, wk_sizes_in(s->of[0]->meta)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1670,8 +1670,8 @@ static void apply_diag(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         int64_t diagonal = s->args[1].as.integer;
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
-        if (wk_ready(c)) wk_give(c, s->of[0], ((s->of[0]->form->ndim == 1) ? (wk_diagonal)(c, grad, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, diagonal), WK_END}) : wk_filled(c, blank, (wk_diagonal)(c, blank, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, diagonal), WK_END}), grad)));
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[0], ((s->of[0]->meta->ndim == 1) ? (wk_diagonal)(c, grad, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, diagonal), WK_END}) : wk_filled(c, blank, (wk_diagonal)(c, blank, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, diagonal), WK_END}), grad)));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -1691,7 +1691,7 @@ static void apply_sum(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_kept(c, grad, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1702,7 +1702,7 @@ static void apply_nansum(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *grad = s->grads[0];
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_isnan)(c, self, NULL), wk_int(c, 0), wk_kept(c, grad, (&over)), NULL));
         wk_scope_drop(c, s->mark);
     }
@@ -1713,7 +1713,7 @@ static void apply_prod(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_prod_backward(c, grad, self, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1723,7 +1723,7 @@ static void apply_mean(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_div)(c, wk_kept(c, grad, (&over)), wk_int(c, (&over)->count), NULL));
         wk_scope_drop(c, s->mark);
     }
@@ -1734,7 +1734,7 @@ static void apply_nanmean(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *grad = s->grads[0];
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_isnan)(c, self, NULL), wk_int(c, 0), (wk_div)(c, wk_kept(c, grad, (&over)), wk_total(c, (wk_logical_not)(c, (wk_isnan)(c, self, NULL), NULL), (&over)), NULL), NULL));
         wk_scope_drop(c, s->mark);
     }
@@ -1746,7 +1746,7 @@ static void apply_logsumexp(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *result = s->results[0].value;
         wk_ints dim = s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, &dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, &dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_logsumexp_backward(c, grad, self, result, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1754,7 +1754,7 @@ static void apply_logsumexp(wk_ctx *c, const wk_step *s) {
 
 static void apply_trace(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         wk_tensor *grad = s->grads[0];
         if (wk_ready(c)) wk_give(c, s->of[0], wk_filled(c, blank, (wk_diagonal)(c, blank, NULL), grad));
         wk_scope_drop(c, s->mark);
@@ -1766,7 +1766,7 @@ static void apply_var(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         bool unbiased = s->args[2].as.integer;
         const wk_number *correction = s->args[4].kind == WK_KIND_NONE ? NULL : &s->args[4];
         if (wk_ready(c)) wk_give(c, s->of[0], wk_spread_backward(c, grad, self, NULL, (&over), unbiased, correction));
@@ -1778,7 +1778,7 @@ static void apply_var_of_all(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        const wk_over over = wk_over_dims(s->of[0]->form, NULL);
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
         bool unbiased = s->args[1].as.integer;
         if (wk_ready(c)) wk_give(c, s->of[0], wk_spread_backward(c, grad, self, NULL, (&over), unbiased, NULL));
         wk_scope_drop(c, s->mark);
@@ -1791,7 +1791,7 @@ static void apply_std(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *result = s->results[0].value;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         bool unbiased = s->args[2].as.integer;
         const wk_number *correction = s->args[4].kind == WK_KIND_NONE ? NULL : &s->args[4];
         if (wk_ready(c)) wk_give(c, s->of[0], wk_spread_backward(c, grad, self, result, (&over), unbiased, correction));
@@ -1804,7 +1804,7 @@ static void apply_std_of_all(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *result = s->results[0].value;
-        const wk_over over = wk_over_dims(s->of[0]->form, NULL);
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
         bool unbiased = s->args[1].as.integer;
         if (wk_ready(c)) wk_give(c, s->of[0], wk_spread_backward(c, grad, self, result, (&over), unbiased, NULL));
         wk_scope_drop(c, s->mark);
@@ -1816,7 +1816,7 @@ static void apply_var_mean(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         bool unbiased = s->args[2].as.integer;
         const wk_number *correction = s->args[4].kind == WK_KIND_NONE ? NULL : &s->args[4];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_add)(c, wk_spread_backward(c, grad, self, NULL, (&over), unbiased, correction), (wk_div)(c, wk_kept(c, s->grads[1], (&over)), wk_int(c, (&over)->count), NULL), NULL));
@@ -1828,7 +1828,7 @@ static void apply_var_mean_of_all(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
-        const wk_over over = wk_over_dims(s->of[0]->form, NULL);
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
         bool unbiased = s->args[1].as.integer;
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_add)(c, wk_spread_backward(c, grad, self, NULL, (&over), unbiased, NULL), (wk_div)(c, wk_kept(c, s->grads[1], (&over)), wk_int(c, (&over)->count), NULL), NULL));
         wk_scope_drop(c, s->mark);
@@ -1841,7 +1841,7 @@ static void apply_std_mean(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *std = s->results[0].value;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         bool unbiased = s->args[2].as.integer;
         const wk_number *correction = s->args[4].kind == WK_KIND_NONE ? NULL : &s->args[4];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_add)(c, wk_spread_backward(c, grad, self, std, (&over), unbiased, correction), (wk_div)(c, wk_kept(c, s->grads[1], (&over)), wk_int(c, (&over)->count), NULL), NULL));
@@ -1854,7 +1854,7 @@ static void apply_std_mean_of_all(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *std = s->results[0].value;
-        const wk_over over = wk_over_dims(s->of[0]->form, NULL);
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
         bool unbiased = s->args[1].as.integer;
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_add)(c, wk_spread_backward(c, grad, self, std, (&over), unbiased, NULL), (wk_div)(c, wk_kept(c, s->grads[1], (&over)), wk_int(c, (&over)->count), NULL), NULL));
         wk_scope_drop(c, s->mark);
@@ -1866,7 +1866,7 @@ static void apply_min(wk_ctx *c, const wk_step *s) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *result = s->results[0].value;
-        const wk_over over = wk_over_dims(s->of[0]->form, NULL);
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_shared_by_equals(c, grad, self, result, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1874,10 +1874,10 @@ static void apply_min(wk_ctx *c, const wk_step *s) {
 
 static void apply_min_dim(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         wk_tensor *indices = s->results[1].value;
-        const wk_over over = wk_over_dims(s->of[0]->form, &(wk_ints){&dim, 1});
+        const wk_over over = wk_over_dims(s->of[0]->meta, &(wk_ints){&dim, 1});
         wk_tensor *grad = s->grads[0];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, dim, wk_kept(c, indices, (&over)), wk_kept(c, grad, (&over)), NULL));
         wk_scope_drop(c, s->mark);
@@ -1890,7 +1890,7 @@ static void apply_amin(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *result = s->results[0].value;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_shared_by_equals(c, grad, self, result, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1907,7 +1907,7 @@ static void apply_aminmax(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *min = s->results[0].value;
         const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         wk_tensor *max = s->results[1].value;
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_add)(c, wk_shared_by_equals(c, grad, self, min, (&over)), wk_shared_by_equals(c, s->grads[1], self, max, (&over)), NULL));
         wk_scope_drop(c, s->mark);
@@ -1921,7 +1921,7 @@ static void apply_vector_norm(wk_ctx *c, const wk_step *s) {
         wk_tensor *result = s->results[0].value;
         const wk_number *ord = &s->args[1];
         const wk_ints *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_norm_backward(c, grad, self, result, ord, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1934,7 +1934,7 @@ static void apply_norm(wk_ctx *c, const wk_step *s) {
         wk_tensor *result = s->results[0].value;
         const wk_number *p = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1];
         const wk_ints *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_norm_backward(c, grad, self, result, p, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1946,7 +1946,7 @@ static void apply_norm_by_name(wk_ctx *c, const wk_step *s) {
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *result = s->results[0].value;
         const wk_ints *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->form, dim);
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
         if (wk_ready(c)) wk_give(c, s->of[0], wk_norm_backward(c, grad, self, result, NULL, (&over)));
         wk_scope_drop(c, s->mark);
     }
@@ -1982,7 +1982,7 @@ static void apply_cumprod(wk_ctx *c, const wk_step *s) {
 
 static void apply_cummin(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         wk_tensor *indices = s->results[1].value;
         wk_tensor *grad = s->grads[0];
@@ -2225,14 +2225,14 @@ static void apply_nan_to_num(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->form->dtype) ? (wk_make_complex)(c, (wk_where)(c, (wk_isfinite)(c, (wk_real)(c, self, NULL), NULL), (wk_real)(c, grad, NULL), wk_int(c, 0), NULL), (wk_where)(c, (wk_isfinite)(c, (wk_imag)(c, self, NULL), NULL), (wk_imag)(c, grad, NULL), wk_int(c, 0), NULL), NULL) : (wk_where)(c, (wk_isfinite)(c, self, NULL), grad, wk_int(c, 0), NULL)));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_dtype_is_complex(s->of[0]->meta->dtype) ? (wk_make_complex)(c, (wk_where)(c, (wk_isfinite)(c, (wk_real)(c, self, NULL), NULL), (wk_real)(c, grad, NULL), wk_int(c, 0), NULL), (wk_where)(c, (wk_isfinite)(c, (wk_imag)(c, self, NULL), NULL), (wk_imag)(c, grad, NULL), wk_int(c, 0), NULL), NULL) : (wk_where)(c, (wk_isfinite)(c, self, NULL), grad, wk_int(c, 0), NULL)));
         wk_scope_drop(c, s->mark);
     }
 }
 
 static void apply_sort(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         wk_tensor *indices = s->results[1].value;
         wk_tensor *grad = s->grads[0];
@@ -2243,7 +2243,7 @@ static void apply_sort(wk_ctx *c, const wk_step *s) {
 
 static void apply_msort(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         wk_tensor *self = s->args[0].as.tensor;
         wk_tensor *grad = s->grads[0];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, 0, (wk_argsort)(c, self, (wk_arg[]){wk_arg_int(WK_KEY_DIM, 0), WK_END}), grad, NULL));
@@ -2253,7 +2253,7 @@ static void apply_msort(wk_ctx *c, const wk_step *s) {
 
 static void apply_topk(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[2].as.integer;
         wk_tensor *indices = s->results[1].value;
         wk_tensor *grad = s->grads[0];
@@ -2264,10 +2264,10 @@ static void apply_topk(wk_ctx *c, const wk_step *s) {
 
 static void apply_kthvalue(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[2].as.integer;
         wk_tensor *indices = s->results[1].value;
-        const wk_over over = wk_over_dims(s->of[0]->form, &(wk_ints){&dim, 1});
+        const wk_over over = wk_over_dims(s->of[0]->meta, &(wk_ints){&dim, 1});
         wk_tensor *grad = s->grads[0];
         if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, dim, wk_kept(c, indices, (&over)), wk_kept(c, grad, (&over)), NULL));
         wk_scope_drop(c, s->mark);
@@ -2507,7 +2507,7 @@ static void apply_index(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_subscripts subscripts = s->args[1].as.subscripts;
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_index_backward)(c, grad, wk_sizes_in(s->of[0]->form).items, wk_sizes_in(s->of[0]->form).count, subscripts.items, subscripts.count));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_index_backward)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, subscripts.items, subscripts.count));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -2530,7 +2530,7 @@ static void apply_assign_(wk_ctx *c, const wk_step *s) {
 static void apply_as_strided(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_strided_backward(c, grad, s->of[0]->form, (s->results + 0)->form));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_strided_backward(c, grad, s->of[0]->meta, (s->results + 0)->meta));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -2538,7 +2538,7 @@ static void apply_as_strided(wk_ctx *c, const wk_step *s) {
 static void apply_view(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->form).items, wk_sizes_in(s->of[0]->form).count, NULL));
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
         wk_scope_drop(c, s->mark);
     }
 }
@@ -2608,7 +2608,7 @@ static void apply_mT(wk_ctx *c, const wk_step *s) {
 
 static void apply_narrow(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         int64_t start = s->args[2].as.integer;
         int64_t length = s->args[3].as.integer;
@@ -2620,7 +2620,7 @@ static void apply_narrow(wk_ctx *c, const wk_step *s) {
 
 static void apply_select(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         int64_t index = s->args[2].as.integer;
         wk_tensor *grad = s->grads[0];
@@ -2631,7 +2631,7 @@ static void apply_select(wk_ctx *c, const wk_step *s) {
 
 static void apply_diagonal(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t offset = s->args[1].as.integer;
         int64_t dim1 = s->args[2].as.integer;
         int64_t dim2 = s->args[3].as.integer;
@@ -2643,7 +2643,7 @@ static void apply_diagonal(wk_ctx *c, const wk_step *s) {
 
 static void apply_unfold(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->form, s->grads[0]);
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
         int64_t dimension = s->args[1].as.integer;
         int64_t size = s->args[2].as.integer;
         int64_t step = s->args[3].as.integer;

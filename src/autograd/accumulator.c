@@ -1,11 +1,11 @@
-#include "autograd/slot.h"
+#include "autograd/accumulator.h"
 
 #include "autograd/history.h"
 
 #include <pthread.h>
 #include <wick/ops.h>
 
-struct wk_slot {
+struct wk_accumulator {
     wk_object object;
     const wk_allocator *allocator;
     pthread_mutex_t adding;
@@ -15,49 +15,51 @@ struct wk_slot {
 };
 
 static void destroy(wk_object *object) {
-    wk_slot *slot = (wk_slot *)object;
-    pthread_mutex_destroy(&slot->adding);
-    wk_release(slot->grad);
-    wk_free(slot->allocator, slot, sizeof *slot);
+    wk_accumulator *accumulator = (wk_accumulator *)object;
+    pthread_mutex_destroy(&accumulator->adding);
+    wk_release(accumulator->grad);
+    wk_free(accumulator->allocator, accumulator, sizeof *accumulator);
 }
 
-wk_slot *wk_slot_new(wk_ctx *c) {
-    wk_slot *slot = wk_allocate(c, sizeof *slot);
-    if (!slot) return NULL;
-    *slot = (wk_slot){.allocator = c->allocator, .adding = PTHREAD_MUTEX_INITIALIZER};
-    wk_object_init(&slot->object, destroy);
-    return slot;
+wk_accumulator *wk_accumulator_new(wk_ctx *c) {
+    wk_accumulator *accumulator = wk_allocate(c, sizeof *accumulator);
+    if (!accumulator) return NULL;
+    *accumulator = (wk_accumulator){.allocator = c->allocator, .adding = PTHREAD_MUTEX_INITIALIZER};
+    wk_object_init(&accumulator->object, destroy);
+    return accumulator;
 }
 
-void wk_slot_open(wk_slot *slot, bool is_open) {
-    wk_lock(&slot->lock);
-    slot->is_open = is_open;
-    wk_unlock(&slot->lock);
+void wk_accumulator_open(wk_accumulator *accumulator, bool is_open) {
+    wk_lock(&accumulator->lock);
+    accumulator->is_open = is_open;
+    wk_unlock(&accumulator->lock);
 }
 
-wk_tensor *wk_slot_get(wk_ctx *c, wk_slot *slot) {
+wk_tensor *wk_accumulator_get(wk_ctx *c, wk_accumulator *accumulator) {
     if (!wk_scope_reserve(c, 1)) return NULL;
-    wk_lock(&slot->lock);
-    wk_tensor *grad = wk_retain(slot->grad);
-    wk_unlock(&slot->lock);
+    wk_lock(&accumulator->lock);
+    wk_tensor *grad = wk_retain(accumulator->grad);
+    wk_unlock(&accumulator->lock);
     if (grad) wk_scope_push(c, &grad->object);
     return grad;
 }
 
-wk_tensor *wk_slot_peek(const wk_slot *slot) { return slot->grad; }
+wk_tensor *wk_accumulator_peek(const wk_accumulator *accumulator) { return accumulator->grad; }
 
-static void replace(wk_slot *slot, wk_tensor *grad, bool only_if_open) {
+static void replace(wk_accumulator *accumulator, wk_tensor *grad, bool only_if_open) {
     wk_tensor *former = NULL;
-    wk_lock(&slot->lock);
-    if (slot->is_open || !only_if_open) {
-        former = slot->grad;
-        slot->grad = wk_retain(grad);
+    wk_lock(&accumulator->lock);
+    if (accumulator->is_open || !only_if_open) {
+        former = accumulator->grad;
+        accumulator->grad = wk_retain(grad);
     }
-    wk_unlock(&slot->lock);
+    wk_unlock(&accumulator->lock);
     wk_release(former);
 }
 
-void wk_slot_set(wk_slot *slot, wk_tensor *grad) { replace(slot, grad, false); }
+void wk_accumulator_set(wk_accumulator *accumulator, wk_tensor *grad) {
+    replace(accumulator, grad, false);
+}
 
 static bool fills_own_memory(const wk_tensor *self) {
     const wk_storage *storage = self->storage;
@@ -83,44 +85,46 @@ bool wk_may_overwrite(const wk_ctx *c, const wk_tensor *self) {
 }
 
 /** As in PyTorch, a gradient lies as its tensor does, if that is dense, so that steps are fast. */
-static wk_tensor *first_gradient(wk_ctx *c, const wk_form *form, wk_tensor *grad, bool may_take) {
+static wk_tensor *first_gradient(wk_ctx *c, const wk_tensor_meta *meta, wk_tensor *grad,
+                                 bool may_take) {
     wk_tensor layout;
     wk_shape shape = wk_shape_of(grad);
-    wk_tensor_set_shape(&layout, &shape, form->strides);
+    wk_tensor_set_shape(&layout, &shape, meta->strides);
     if (!wk_is_dense(&layout)) wk_tensor_set_shape(&layout, &shape, NULL);
     for (int d = 0; d < shape.ndim; d++)
         may_take &= shape.sizes[d] == 1 || grad->strides[d] == layout.strides[d];
     if (!may_take)
         return wk_copy_(
             c,
-            wk_tensor_new(c, form->backend, form->dtype, shape.ndim, shape.sizes, layout.strides),
+            wk_tensor_new(c, meta->backend, meta->dtype, shape.ndim, shape.sizes, layout.strides),
             grad);
     wk_tensor *taken = wk_op_detach(c, grad);
     if (taken) wk_tensor_set_shape(taken, &shape, layout.strides);
     return taken;
 }
 
-bool wk_slot_add(wk_ctx *c, wk_slot *slot, const wk_form *form, wk_tensor *grad, bool may_take) {
+bool wk_accumulator_add(wk_ctx *c, wk_accumulator *accumulator, const wk_tensor_meta *meta,
+                        wk_tensor *grad, bool may_take) {
     // The thread that is adding may need an interpreter's lock, which this one holds, to finish.
-    if (pthread_mutex_trylock(&slot->adding)) {
+    if (pthread_mutex_trylock(&accumulator->adding)) {
         wk_long_work_begin(c);
-        pthread_mutex_lock(&slot->adding);
+        pthread_mutex_lock(&accumulator->adding);
         wk_long_work_end(c);
     }
-    wk_lock(&slot->lock);
-    const bool is_open = slot->is_open;
-    wk_unlock(&slot->lock);
+    wk_lock(&accumulator->lock);
+    const bool is_open = accumulator->is_open;
+    wk_unlock(&accumulator->lock);
 
-    wk_tensor *total = is_open ? wk_slot_get(c, slot) : NULL, *made = NULL;
-    if (total && !wk_is_like(total, form))
+    wk_tensor *total = is_open ? wk_accumulator_get(c, accumulator) : NULL, *made = NULL;
+    if (total && !wk_is_like(total, meta))
         wk_report(c, WK_ESHAPE,
                   "backward: a tensor's gradient so far, of shape %s in %s, no longer suits it",
                   wk_shape_text(total).chars, wk_dtype_name(total->dtype));
     else if (total && !c->records)
         wk_add_(c, total, grad);
     else if (is_open && wk_ready(c))
-        made = total ? wk_add(c, total, grad) : first_gradient(c, form, grad, may_take);
-    if (made) replace(slot, made, true);
-    pthread_mutex_unlock(&slot->adding);
+        made = total ? wk_add(c, total, grad) : first_gradient(c, meta, grad, may_take);
+    if (made) replace(accumulator, made, true);
+    pthread_mutex_unlock(&accumulator->adding);
     return wk_ready(c);
 }
