@@ -1,14 +1,14 @@
 #include "autograd/accumulator.h"
 
 #include "autograd/history.h"
+#include "base/threads.h"
 
-#include <pthread.h>
 #include <wick/ops.h>
 
 struct wk_accumulator {
     wk_object object;
     const wk_allocator *allocator;
-    pthread_mutex_t adding;
+    wk_mutex adding;
     wk_spinlock lock; // for what follows
     bool is_open;
     wk_tensor *grad;
@@ -16,7 +16,7 @@ struct wk_accumulator {
 
 static void destroy(wk_object *object) {
     wk_accumulator *accumulator = (wk_accumulator *)object;
-    pthread_mutex_destroy(&accumulator->adding);
+    wk_mutex_destroy(&accumulator->adding);
     wk_release(accumulator->grad);
     wk_free(accumulator->allocator, accumulator, sizeof *accumulator);
 }
@@ -24,7 +24,7 @@ static void destroy(wk_object *object) {
 wk_accumulator *wk_accumulator_new(wk_ctx *c) {
     wk_accumulator *accumulator = wk_allocate(c, sizeof *accumulator);
     if (!accumulator) return NULL;
-    *accumulator = (wk_accumulator){.allocator = c->allocator, .adding = PTHREAD_MUTEX_INITIALIZER};
+    *accumulator = (wk_accumulator){.allocator = c->allocator, .adding = WK_MUTEX_INITIALIZER};
     wk_object_init(&accumulator->object, destroy);
     return accumulator;
 }
@@ -106,9 +106,9 @@ static wk_tensor *first_gradient(wk_ctx *c, const wk_tensor_meta *meta, wk_tenso
 bool wk_accumulator_add(wk_ctx *c, wk_accumulator *accumulator, const wk_tensor_meta *meta,
                         wk_tensor *grad, bool may_take) {
     // The thread that is adding may need an interpreter's lock, which this one holds, to finish.
-    if (pthread_mutex_trylock(&accumulator->adding)) {
+    if (!wk_mutex_try_lock(&accumulator->adding)) {
         wk_long_work_begin(c);
-        pthread_mutex_lock(&accumulator->adding);
+        wk_mutex_lock(&accumulator->adding);
         wk_long_work_end(c);
     }
     wk_lock(&accumulator->lock);
@@ -125,6 +125,6 @@ bool wk_accumulator_add(wk_ctx *c, wk_accumulator *accumulator, const wk_tensor_
     else if (is_open && wk_ready(c))
         made = total ? wk_add(c, total, grad) : first_gradient(c, meta, grad, may_take);
     if (made) replace(accumulator, made, true);
-    pthread_mutex_unlock(&accumulator->adding);
+    wk_mutex_unlock(&accumulator->adding);
     return wk_ready(c);
 }

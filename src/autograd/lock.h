@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/threads.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
 typedef atomic_bool wk_spinlock;
 
 WK_INLINE void wk_lock(wk_spinlock *lock) {
-    while (atomic_exchange_explicit(lock, true, memory_order_acquire)) sched_yield();
+    while (atomic_exchange_explicit(lock, true, memory_order_acquire)) wk_yield();
 }
 
 WK_INLINE void wk_unlock(wk_spinlock *lock) {

@@ -1,5 +1,6 @@
 /** Choosing an instruction set, once for the process. */
 #include "base/platform.h"
+#include "base/threads.h"
 #include "cpu/attention/kernels.h"
 #include "cpu/conv/kernels.h"
 #include "cpu/indexing/kernels.h"
@@ -12,7 +13,6 @@
 #include "cpu/sorting/kernels.h"
 #include "tensor/generated/kernels.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,8 +59,8 @@ static void choose(void) {
 }
 
 const wk_cpu_kernels *wk_cpu_best_kernels(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!atomic_load_explicit(&chosen, memory_order_acquire)) pthread_once(&once, choose);
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
+    if (!atomic_load_explicit(&chosen, memory_order_acquire)) wk_call_once(&once, choose);
     return &kernels;
 }
 

@@ -61,7 +61,7 @@ static void find_devices(void) {
     }
     int version = 0, count = 0;
     wk_cu_result result = wk_cu.cuInit(0);
-    if (!result) pthread_atfork(NULL, NULL, note_fork);
+    if (!result) wk_on_fork_in_child(note_fork);
     if (!result) result = wk_cu.cuDriverGetVersion(&version);
     if (!result) result = wk_cu.cuDeviceGetCount(&count);
     if (result == WK_CUDA_ERROR_STUB_LIBRARY) {
@@ -95,14 +95,14 @@ static void find_devices(void) {
 }
 
 static int count(const char **why_none) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
     if (wk_cuda_is_forked) {
         *why_none =
             "CUDA does not survive a fork, and this process's parent had started it; use the "
             "'spawn' start method, or fork first";
         return 0;
     }
-    pthread_once(&once, find_devices);
+    wk_call_once(&once, find_devices);
     *why_none = why_no_device;
     return device_count;
 }
@@ -184,24 +184,24 @@ static wk_cu_result start(wk_cuda_device *device, int index) {
 }
 
 static const wk_backend *open_device(wk_ctx *c, int index) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static wk_mutex lock = WK_MUTEX_INITIALIZER;
     static atomic_bool is_open[WK_MAX_DEVICES];
     wk_cuda_device *device = &wk_cuda_devices[index];
     if (atomic_load_explicit(&is_open[index], memory_order_acquire)) return &device->backend;
 
     wk_long_work_begin(c);
-    pthread_mutex_lock(&lock);
+    wk_mutex_lock(&lock);
     if (!device->backend.device) {
         device->backend = primitives;
         device->backend.device = WK_CUDA + index;
         device->backend.model = device->model;
-        pthread_mutex_init(&device->spares.lock, NULL);
-        pthread_mutex_init(&device->fault_lock, NULL);
-        pthread_mutex_init(&device->cublas_lock, NULL);
+        wk_mutex_init(&device->spares.lock);
+        wk_mutex_init(&device->fault_lock);
+        wk_mutex_init(&device->cublas_lock);
     }
     wk_cu_result result = atomic_load(&is_open[index]) ? 0 : start(device, index);
     atomic_store(&is_open[index], !result);
-    pthread_mutex_unlock(&lock);
+    wk_mutex_unlock(&lock);
     wk_long_work_end(c);
     return wk_cuda_check(c, device, result, "starting") ? &device->backend : NULL;
 }

@@ -37,16 +37,16 @@ static wk_cublas_outcome outcome_of(wk_cuda_job *job, wk_cublas_status status) {
 /** cuBLAS is large, and takes seconds to load, so that waits for the first product that needs it.
  */
 static wk_cublas_outcome start(wk_cuda_job *job) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
     wk_cuda_device *device = job->device;
     if (__atomic_load_n(&device->cublas, __ATOMIC_ACQUIRE)) return WK_CUBLAS_DONE;
     wk_cuda_pin(job);
     wk_long_work_begin(job->c);
-    pthread_once(&once, load);
+    wk_call_once(&once, load);
     bool has_pushed = wk_cuda_enter(device);
-    pthread_mutex_lock(&device->cublas_lock);
+    wk_mutex_lock(&device->cublas_lock);
     wk_cublas_status status = is_loaded ? make_handle(device) : 0;
-    pthread_mutex_unlock(&device->cublas_lock);
+    wk_mutex_unlock(&device->cublas_lock);
     wk_cuda_leave(has_pushed);
     wk_long_work_end(job->c);
     if (!is_loaded && !atomic_flag_test_and_set(&has_warned))
@@ -188,13 +188,13 @@ static wk_cublas_outcome run_batch(wk_cuda_job *job, const wk_matrix_product *p,
     uint64_t done = 0;
     wk_cublas_status status = 0;
     bool has_pushed = wk_cuda_enter(device);
-    pthread_mutex_lock(&device->cublas_lock);
+    wk_mutex_lock(&device->cublas_lock);
     while (!status && done < batch.count) {
         int count = (int)wk_imin(LARGEST_BATCH, (int64_t)(run - done % run));
         status = call(device->cublas, p, left, right, &batch, done, count);
         if (!status) done += (uint64_t)count;
     }
-    pthread_mutex_unlock(&device->cublas_lock);
+    wk_mutex_unlock(&device->cublas_lock);
     wk_cuda_leave(has_pushed);
     bool lacks_kernel =
         status == WK_CUBLAS_STATUS_NOT_SUPPORTED || status == WK_CUBLAS_STATUS_ARCH_MISMATCH;

@@ -45,14 +45,14 @@ wk_cuda_reporter wk_cuda_reporter_for(wk_cuda_device *device, wk_cuda_fault faul
 /** Waits again, since another thread's kernel may be the one that is writing the record. */
 static WK_COLD wk_cu_result take_fault(wk_cuda_device *device, wk_cuda_fault *fault) {
     bool has_pushed = wk_cuda_enter(device);
-    pthread_mutex_lock(&device->fault_lock);
+    wk_mutex_lock(&device->fault_lock);
     wk_cu_result result = wk_cu.cuStreamSynchronize(WK_CUDA_STREAM);
     *fault = *device->fault;
     device->fault->is_set = false;
     if (!result && fault->is_set)
         result = wk_cu.cuMemsetD8Async(wk_cu_address_of(device->reporter.gate), 0xff,
                                        sizeof *device->reporter.gate, WK_CUDA_STREAM);
-    pthread_mutex_unlock(&device->fault_lock);
+    wk_mutex_unlock(&device->fault_lock);
     wk_cuda_leave(has_pushed);
     return result;
 }

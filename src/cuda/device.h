@@ -3,10 +3,9 @@
 
 #include "tensor/backend.h"
 
+#include "base/threads.h"
 #include "cuda/kernels/arguments.h"
 #include "cuda/libraries.h"
-
-#include <pthread.h>
 
 /** The legacy default stream. It is PyTorch's default too, so the two need no events between them.
  *  With only one stream, memory can be reused as soon as it is released. */
@@ -16,7 +15,7 @@ enum { WK_CUDA_TICKETS = 4096, WK_CUDA_KERNEL_BUCKETS = 1024 };
 enum { WK_CUDA_SIZE_BINS = 64, WK_CUDA_BLOCKS_IN_BIN = 32 };
 
 typedef struct {
-    pthread_mutex_t lock;
+    wk_mutex lock;
     size_t bytes;
     uint8_t counts[WK_CUDA_SIZE_BINS];
     void *blocks[WK_CUDA_SIZE_BINS][WK_CUDA_BLOCKS_IN_BIN];
@@ -37,12 +36,12 @@ typedef struct {
     _Atomic(struct wk_cuda_kernel *) kernels[WK_CUDA_KERNEL_BUCKETS];
     unsigned int *tickets; // for a reduction's blocks to count themselves
 
-    pthread_mutex_t fault_lock;
+    wk_mutex fault_lock;
     wk_cuda_fault *fault;      // as the host sees it
     wk_cuda_reporter reporter; // the part that is the same for every launch
     _Atomic uint64_t launches; // of kernels that can report
 
-    pthread_mutex_t cublas_lock;
+    wk_mutex cublas_lock;
     wk_cublas_handle cublas;
 } wk_cuda_device;
 

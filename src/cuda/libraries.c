@@ -1,25 +1,17 @@
-#define _GNU_SOURCE      // dladdr
-#define _DARWIN_C_SOURCE // likewise
-
 #include "cuda/libraries.h"
 
 #include "base/compiler.h"
+#include "base/dynamic_library.h"
 
-#include <dlfcn.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#if defined(__linux__)
-#include <sys/auxv.h>
-#endif
 
 struct wk_cu wk_cu;
 struct wk_nvrtc wk_nvrtc;
 struct wk_cublas wk_cublas;
 
-enum { PATH_BYTES = 4096, FLAGS = RTLD_NOW | RTLD_LOCAL };
+enum { PATH_BYTES = 4096 };
 
 typedef struct {
     char file[32];
@@ -27,25 +19,6 @@ typedef struct {
                         // there
     char wheel[32];     // its folder under site-packages/nvidia
 } library;
-
-/** The first file that a pattern matches and that loads. */
-static void *open_match(const char *pattern, const char *companion) {
-    glob_t found = {0};
-    void *handle = NULL;
-    size_t count = glob(pattern, 0, NULL, &found) ? 0 : found.gl_pathc;
-    for (size_t i = 0; i < count && !handle; i++) {
-        const char *path = found.gl_pathv[i];
-        char beside[PATH_BYTES];
-        glob_t others = {0};
-        snprintf(beside, sizeof beside, "%.*s/%s", (int)(strrchr(path, '/') - path), path,
-                 companion);
-        if (*companion && !glob(beside, 0, NULL, &others)) dlopen(others.gl_pathv[0], FLAGS);
-        globfree(&others);
-        handle = dlopen(path, FLAGS);
-    }
-    globfree(&found);
-    return handle;
-}
 
 /** In `below`, under the first `length` bytes of `root`. Only `below` is a pattern. */
 static void *open_under(const library *wanted, const char *root, size_t length, const char *below) {
@@ -56,7 +29,7 @@ static void *open_under(const library *wanted, const char *root, size_t length, 
         *end++ = root[i];
     }
     snprintf(end, PATH_BYTES / 2, "%s/%s", below, wanted->file);
-    return open_match(pattern, wanted->companion);
+    return wk_library_open_matching(pattern, wanted->companion);
 }
 
 static void *open_in_list(const library *wanted, const char *folders, const char *below) {
@@ -77,24 +50,10 @@ static void *open_in_wheels(const library *wanted, const char *file, const char 
     return slash ? open_under(wanted, file, (size_t)(slash - file), below) : NULL;
 }
 
-/** As it was started, which for a virtual environment's Python is not where its link leads. */
-static const char *program_path(void) {
-#if defined(__linux__)
-    return getauxval(AT_SECURE) ? NULL : (const char *)getauxval(AT_EXECFN);
-#else
-    return NULL;
-#endif
-}
-
-static const char *file_with(const void *address) {
-    Dl_info found;
-    return address && dladdr(address, &found) ? found.dli_fname : NULL;
-}
-
 /** A library that the process has already. NVRTC may not have needed its companion yet. */
 static void *open_again(const library *wanted) {
-    void *handle = dlopen(wanted->file, FLAGS | RTLD_NOLOAD);
-    const char *file = handle ? file_with(dlsym(handle, "nvrtcVersion")) : NULL;
+    void *handle = wk_library_open_if_loaded(wanted->file);
+    const char *file = handle ? wk_library_path(wk_library_symbol(handle, "nvrtcVersion")) : NULL;
     const char *slash = file ? strrchr(file, '/') : NULL;
     if (slash) open_under(wanted, file, (size_t)(slash - file), "");
     return handle;
@@ -107,18 +66,19 @@ static void *open_toolkit_part(const library *wanted) {
     if (chosen && *chosen) return open_in_list(wanted, chosen, "");
 
     void *handle = open_again(wanted);
-    if (!handle) handle = open_in_wheels(wanted, file_with(&wk_cu), "/..");
-    if (!handle) handle = open_in_wheels(wanted, program_path(), "/../lib/python3*/site-packages");
+    if (!handle) handle = open_in_wheels(wanted, wk_library_path(&wk_cu), "/..");
+    if (!handle)
+        handle = open_in_wheels(wanted, wk_program_path(), "/../lib/python3*/site-packages");
     if (!handle) handle = open_in_list(wanted, getenv("CUDA_HOME"), "/lib*");
     if (!handle) handle = open_in_list(wanted, getenv("CONDA_PREFIX"), "/lib");
-    if (!handle) handle = dlopen(wanted->file, FLAGS);
+    if (!handle) handle = wk_library_open(wanted->file);
     return handle ? handle : open_in_list(wanted, "/usr/local", "/cuda*/lib*");
 }
 
 /** Fills a table of function pointers, which are in the order of the names. */
 static bool find_all(void *handle, const char *const *names, size_t count, void *table) {
     for (size_t i = 0; handle && i < count; i++) {
-        void *function = dlsym(handle, names[i]);
+        void *function = wk_library_symbol(handle, names[i]);
         if (!function) return false;
         memcpy((char *)table + i * sizeof function, &function, sizeof function);
     }
@@ -131,7 +91,7 @@ bool wk_load_cuda_driver(void) {
     static const char *const names[] = {WK_CU_CALLS(NAME_OF)};
     const library driver = {.file = "libcuda.so.1"};
     void *handle = open_in_list(&driver, getenv("WICK_CUDA_PATH"), "");
-    return find_all(handle ? handle : dlopen(driver.file, FLAGS), names, WK_COUNT_OF(names),
+    return find_all(handle ? handle : wk_library_open(driver.file), names, WK_COUNT_OF(names),
                     &wk_cu);
 }
 

@@ -17,22 +17,22 @@ static int bin_of(const wk_cuda_device *device, size_t *size) {
 }
 
 static void *take_spare(wk_cuda_spares *spares, int bin, size_t size) {
-    pthread_mutex_lock(&spares->lock);
+    wk_mutex_lock(&spares->lock);
     void *block = spares->counts[bin] ? spares->blocks[bin][--spares->counts[bin]] : NULL;
     if (block) spares->bytes -= size;
-    pthread_mutex_unlock(&spares->lock);
+    wk_mutex_unlock(&spares->lock);
     return block;
 }
 
 static bool keep_spare(wk_cuda_spares *spares, int bin, size_t size, void *block) {
-    pthread_mutex_lock(&spares->lock);
+    wk_mutex_lock(&spares->lock);
     bool fits =
         spares->counts[bin] < WK_CUDA_BLOCKS_IN_BIN && spares->bytes + size <= MAX_SPARE_BYTES;
     if (fits) {
         spares->blocks[bin][spares->counts[bin]++] = block;
         spares->bytes += size;
     }
-    pthread_mutex_unlock(&spares->lock);
+    wk_mutex_unlock(&spares->lock);
     return fits;
 }
 
@@ -49,11 +49,11 @@ static void free_block(const wk_cuda_device *device, void *block) {
 wk_cu_result wk_cuda_give_back_memory(wk_cuda_device *device) {
     wk_cuda_spares *spares = &device->spares;
     bool has_pushed = wk_cuda_enter(device);
-    pthread_mutex_lock(&spares->lock);
+    wk_mutex_lock(&spares->lock);
     for (int bin = 0; bin < WK_CUDA_SIZE_BINS; bin++)
         while (spares->counts[bin]) free_block(device, spares->blocks[bin][--spares->counts[bin]]);
     spares->bytes = 0;
-    pthread_mutex_unlock(&spares->lock);
+    wk_mutex_unlock(&spares->lock);
     wk_cu_result result = wk_cu.cuStreamSynchronize(WK_CUDA_STREAM);
     if (!result && device->pool) result = wk_cu.cuMemPoolTrimTo(device->pool, 0);
     wk_cuda_leave(has_pushed);

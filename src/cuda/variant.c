@@ -147,8 +147,8 @@ static wk_cu_result load(wk_cuda_device *device, const void *image, const char *
 
 wk_cu_function wk_cuda_build(wk_cuda_device *device, const wk_cuda_variant *variant,
                              wk_cuda_failure *failure) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, list_sources);
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
+    wk_call_once(&once, list_sources);
     program p = {0};
     if (!choose_target(&p, device->architecture))
         return fail(

@@ -1,15 +1,16 @@
 #include "gpu/disk_cache.h"
 
-#include <fcntl.h>
+#include "base/compiler.h"
+#include "base/file_io.h"
+#include "base/platform_files.h"
+
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { PATH_BYTES = 4096, LARGEST_ENTRY = 256 << 20 };
+enum { PATH_BYTES = 4096, MAX_ENTRY_BYTES = 256 << 20 };
 
 uint64_t wk_hash_bytes(uint64_t hash, const void *bytes, size_t size) {
     const unsigned char *next = bytes;
@@ -20,42 +21,41 @@ uint64_t wk_hash_bytes(uint64_t hash, const void *bytes, size_t size) {
     return hash;
 }
 
-/** An entry is its key with the final zero, its contents, and then this of both. */
+/** An entry holds its key with the final zero, its contents, and then this checksum of both. */
 static uint64_t checksum_of(const char *key, const void *contents, size_t size) {
     return wk_hash_bytes(wk_hash_bytes(0, key, strlen(key) + 1), contents, size);
 }
 
 static bool find_path(char *path, const char *key) {
-    const char *folder = getenv("WICK_CACHE_DIR"), *below = "";
+    const char *folder = getenv("WICK_CACHE_DIR"), *subfolder = "";
     if (!folder) {
         folder = getenv("XDG_CACHE_HOME");
-        below = "/wick";
+        subfolder = "/wick";
         if (!folder || folder[0] != '/') {
             folder = getenv("HOME");
-            below = "/.cache/wick";
+            subfolder = "/.cache/wick";
         }
     }
     return folder && folder[0] &&
-           snprintf(path, PATH_BYTES, "%s%s/%016" PRIx64, folder, below,
+           snprintf(path, PATH_BYTES, "%s%s/%016" PRIx64, folder, subfolder,
                     wk_hash_bytes(0, key, strlen(key))) < PATH_BYTES;
 }
 
-/** An entry is code, so only this user's own is trusted. */
+/** An entry holds code that will run, so a file of another user's is not read. */
 static char *read_own_file(const char *path, size_t *size) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) return NULL;
-    struct stat facts;
+    int descriptor;
+    wk_file_stamp stamp;
     char *bytes = NULL;
-    if (!fstat(descriptor, &facts) && S_ISREG(facts.st_mode) && facts.st_uid == geteuid() &&
-        facts.st_size > 0 && facts.st_size <= LARGEST_ENTRY) {
-        *size = (size_t)facts.st_size;
+    if (!wk_open_regular_file(path, &descriptor) && wk_is_own_file(descriptor) &&
+        wk_stamp_file(descriptor, &stamp) && stamp.size > 0 && stamp.size <= MAX_ENTRY_BYTES) {
+        *size = (size_t)stamp.size;
         bytes = malloc(*size);
-        if (bytes && read(descriptor, bytes, *size) != facts.st_size) {
+        if (bytes && wk_read_at(descriptor, 0, bytes, *size)) {
             free(bytes);
             bytes = NULL;
         }
     }
-    close(descriptor);
+    wk_close_file(descriptor);
     return bytes;
 }
 
@@ -74,28 +74,11 @@ void *wk_disk_cache_load(const char *key, size_t *size) {
     return NULL;
 }
 
-static void make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
-static bool write_all(int descriptor, const void *bytes, size_t size) {
-    return write(descriptor, bytes, size) == (ssize_t)size;
-}
-
 void wk_disk_cache_store(const char *key, const void *contents, size_t size) {
-    char path[PATH_BYTES], draft[PATH_BYTES + sizeof ".XXXXXX"];
-    if (size > LARGEST_ENTRY || !find_path(path, key)) return;
-    make_folders(path);
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int descriptor = mkstemp(draft);
-    if (descriptor < 0) return;
-    uint64_t checksum = checksum_of(key, contents, size);
-    bool is_whole = write_all(descriptor, key, strlen(key) + 1) &&
-                    write_all(descriptor, contents, size) &&
-                    write_all(descriptor, &checksum, sizeof checksum);
-    if (close(descriptor) || !is_whole || rename(draft, path)) unlink(draft);
+    char path[PATH_BYTES];
+    if (size > MAX_ENTRY_BYTES || !find_path(path, key)) return;
+    const uint64_t checksum = checksum_of(key, contents, size);
+    const wk_file_piece pieces[] = {
+        {key, strlen(key) + 1}, {contents, size}, {&checksum, sizeof checksum}};
+    wk_write_private_file(path, pieces, WK_COUNT_OF(pieces));
 }

@@ -6,11 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/** Carries a hash on over more bytes. Start from 0. */
+/** Updates a running hash with more bytes. The first call passes 0. */
 uint64_t wk_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
-/** What was stored under a key, for the caller to free(); NULL if nothing sound was. The key names
- *  all that the contents depend on, with a hash for what is long. */
+/** The entry stored under a key, for the caller to free(); NULL if it is missing or damaged. The
+ * key must name everything that the contents depend on; a long source text goes in as its hash. */
 void *wk_disk_cache_load(const char *key, size_t *size);
 
 /** Other processes see the old entry or the new one, whole. */

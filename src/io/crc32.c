@@ -4,9 +4,9 @@
 
 #include "base/platform.h"
 #include "base/pool.h"
+#include "base/threads.h"
 #include "simd/carryless.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -55,8 +55,8 @@ static void fill_remainders(void) {
 }
 
 static uint32_t sum_by_table(uint32_t checksum, const unsigned char *bytes, size_t size) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_remainders);
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
+    wk_call_once(&once, fill_remainders);
     uint32_t sum = ~checksum;
     for (; size >= WORD_BYTES; size -= WORD_BYTES, bytes += WORD_BYTES) {
         uint64_t word;
@@ -103,8 +103,8 @@ WK_CARRYLESS_TARGET static uint32_t sum_by_folding(uint32_t checksum, const unsi
 }
 
 uint32_t wk_crc32(uint32_t checksum, const void *bytes, size_t size) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_folding);
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
+    wk_call_once(&once, prepare_folding);
     if (!can_fold || size < MIN_FOLDED_BYTES) return sum_by_table(checksum, bytes, size);
     size_t rest = size % BLOCK_BYTES;
     checksum = sum_by_folding(checksum, bytes, size / BLOCK_BYTES);

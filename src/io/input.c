@@ -1,18 +1,14 @@
 #include "io/input.h"
 
+#include "base/file_io.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum {
-    LONGEST_READ = 1 << 30, // macOS refuses 2 GiB in one call
-    LONG_WORK_BYTES = 64 << 10,
-};
+// A read this long takes more time than the long-work hooks do, which release Python's GIL.
+enum { LONG_WORK_BYTES = 64 << 10 };
 
 static bool system_failure(wk_ctx *c, const wk_input *input, int error) {
     wk_report_system(c, error, "cannot read %s", input->quoted_path.chars);
@@ -30,7 +26,7 @@ bool wk_refuse(wk_ctx *c, const wk_input *input, const char *reason, ...) {
 
 static void destroy_mapping(wk_object *object) {
     wk_mapping *mapping = (wk_mapping *)object;
-    munmap(mapping->pages, mapping->size);
+    wk_unmap_file(mapping->pages, mapping->size);
     wk_free(mapping->allocator, mapping, sizeof *mapping);
 }
 
@@ -38,8 +34,8 @@ static void destroy_mapping(wk_object *object) {
 static bool try_to_map(wk_ctx *c, wk_input *input) {
     wk_mapping *mapping = wk_allocate(c, sizeof *mapping);
     if (!mapping) return false;
-    void *pages = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->descriptor, 0);
-    if (pages == MAP_FAILED) {
+    void *pages = wk_map_file(input->descriptor, input->size);
+    if (!pages) {
         wk_free(c->allocator, mapping, sizeof *mapping);
         return true;
     }
@@ -51,46 +47,29 @@ static bool try_to_map(wk_ctx *c, wk_input *input) {
 
 bool wk_input_open(wk_ctx *c, wk_input *input, const char *path) {
     *input = (wk_input){.quoted_path = wk_quote(path)};
-    // Without O_NONBLOCK, opening a FIFO would wait for a writer.
-    input->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    struct stat facts;
-    if (input->descriptor < 0 || !wk_stamp_file(input->descriptor, &input->stamp) ||
-        fstat(input->descriptor, &facts) != 0)
-        return system_failure(c, input, errno);
-    if (S_ISDIR(facts.st_mode)) return system_failure(c, input, EISDIR);
-    if (!S_ISREG(facts.st_mode))
+    int error = wk_open_regular_file(path, &input->descriptor);
+    if (error == WK_FILE_NOT_REGULAR)
         return wk_refuse(c, input, "it is a pipe or a device, not a regular file");
+    if (!error && !wk_stamp_file(input->descriptor, &input->stamp)) error = errno;
+    if (error) return system_failure(c, input, error);
 
-    input->size = (uint64_t)facts.st_size;
+    input->size = (uint64_t)input->stamp.size;
     return try_to_map(c, input);
 }
 
 void wk_input_close(wk_input *input) {
     if (input->mapping) wk_object_release(&input->mapping->object);
-    if (input->descriptor >= 0) close(input->descriptor);
-}
-
-enum { ENDED_EARLY = -1 };
-
-/** Returns 0, a value of errno, or ENDED_EARLY. */
-static int read_fully(int descriptor, uint64_t offset, char *target, size_t size) {
-    for (size_t done = 0; done < size;) {
-        size_t wanted = size - done < LONGEST_READ ? size - done : LONGEST_READ;
-        ssize_t got = pread(descriptor, target + done, wanted, (off_t)(offset + done));
-        if (got == 0) return ENDED_EARLY;
-        if (got < 0 && errno != EINTR) return errno;
-        if (got > 0) done += (size_t)got;
-    }
-    return 0;
+    wk_close_file(input->descriptor);
 }
 
 bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *target, size_t size) {
     bool is_long = size >= LONG_WORK_BYTES;
     if (is_long) wk_long_work_begin(c);
-    int error = read_fully(input->descriptor, offset, target, size);
+    int error = wk_read_at(input->descriptor, offset, target, size);
     if (is_long) wk_long_work_end(c);
 
-    if (error == ENDED_EARLY) return wk_refuse(c, input, "it was truncated after it was opened");
+    if (error == WK_FILE_ENDED_EARLY)
+        return wk_refuse(c, input, "it was truncated after it was opened");
     return error == 0 || system_failure(c, input, error);
 }
 

@@ -1,25 +1,23 @@
 #include "io/output.h"
 
+#include "base/file_io.h"
+#include "base/temporary.h"
 #include "io/crc32.h"
-#include "io/temporary.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { LONGEST_WRITE = 1 << 30 }; // macOS refuses 2 GiB in one call
+enum { BUFFER_BYTES = 64 << 10 }; // enough to gather many small tensors into one system call
 
 struct wk_output {
     wk_temporary file;
     wk_text quoted_path;
-    uint64_t size; // with what is waiting
+    uint64_t size; // including the bytes that are still in the buffer
     uint32_t *checksum;
-    size_t waiting;
-    char queue[64 << 10]; // gathers small tensors into one system call
+    size_t buffered;
+    char buffer[BUFFER_BYTES];
 };
 
-// The static functions that return an int give 0 or a value of errno.
-
+/** Reports `error`, a value of errno, unless it is 0. */
 static bool succeeded(wk_ctx *c, const wk_output *output, int error) {
     if (error) wk_report_system(c, error, "cannot save %s", output->quoted_path.chars);
     return error == 0;
@@ -29,39 +27,21 @@ wk_output *wk_output_start(wk_ctx *c, const char *path) {
     wk_output *output = wk_scratch(c, sizeof *output);
     if (!output) return NULL;
     output->quoted_path = wk_quote(path);
-    output->size = output->waiting = 0;
+    output->size = output->buffered = 0;
     output->checksum = NULL;
 
-    struct stat old;
-    int error;
-    if (stat(path, &old) != 0)
-        error = errno == ENOENT ? wk_temporary_create(c, &output->file, path, NULL) : errno;
-    else if (S_ISREG(old.st_mode))
-        error = wk_temporary_create(c, &output->file, path, &old);
-    else if (S_ISDIR(old.st_mode))
-        error = EISDIR;
-    else
+    int error = wk_temporary_create(c, &output->file, path);
+    if (error == WK_FILE_NOT_REGULAR)
         return wk_fail(c, WK_EARGUMENT,
                        "cannot save %s: it is a pipe or a device, not a regular file",
                        output->quoted_path.chars);
     return succeeded(c, output, error) ? output : NULL;
 }
 
-static int write_fully(int descriptor, const char *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        size_t wanted = size - done < LONGEST_WRITE ? size - done : LONGEST_WRITE;
-        ssize_t written = write(descriptor, bytes + done, wanted);
-        if (written == 0) return ENOSPC;
-        if (written < 0 && errno != EINTR) return errno;
-        if (written > 0) done += (size_t)written;
-    }
-    return 0;
-}
-
-static int empty_queue(wk_output *output) {
-    size_t size = output->waiting;
-    output->waiting = 0;
-    return write_fully(output->file.descriptor, output->queue, size);
+static int flush_buffer(wk_output *output) {
+    size_t size = output->buffered;
+    output->buffered = 0;
+    return wk_write_all(output->file.descriptor, output->buffer, size);
 }
 
 uint64_t wk_output_size(const wk_output *output) { return output->size; }
@@ -73,29 +53,28 @@ static void add_to_checksum(wk_output *output, const void *bytes, size_t size) {
 
 bool wk_output_amend(wk_ctx *c, wk_output *output, uint64_t offset, const void *bytes,
                      size_t size) {
-    uint64_t queue_start = output->size - output->waiting;
-    if (offset >= queue_start) {
-        memcpy(output->queue + (offset - queue_start), bytes, size);
+    uint64_t buffer_start = output->size - output->buffered;
+    if (offset >= buffer_start) {
+        memcpy(output->buffer + (offset - buffer_start), bytes, size);
         return true;
     }
-    ssize_t written = pwrite(output->file.descriptor, bytes, size, (off_t)offset);
-    return succeeded(c, output, written == (ssize_t)size ? 0 : written < 0 ? errno : ENOSPC);
+    return succeeded(c, output, wk_write_at(output->file.descriptor, offset, bytes, size));
 }
 
 bool wk_output_write(wk_ctx *c, wk_output *output, const void *bytes, size_t size) {
     output->size += size;
-    if (size > sizeof output->queue - output->waiting) {
-        bool bypasses_queue = size >= sizeof output->queue;
+    if (size > sizeof output->buffer - output->buffered) {
+        bool bypasses_buffer = size >= sizeof output->buffer;
         wk_long_work_begin(c);
-        int error = empty_queue(output);
-        if (!error && bypasses_queue) error = write_fully(output->file.descriptor, bytes, size);
-        if (!error && bypasses_queue) add_to_checksum(output, bytes, size);
+        int error = flush_buffer(output);
+        if (!error && bypasses_buffer) error = wk_write_all(output->file.descriptor, bytes, size);
+        if (!error && bypasses_buffer) add_to_checksum(output, bytes, size);
         wk_long_work_end(c);
-        if (error || bypasses_queue) return succeeded(c, output, error);
+        if (error || bypasses_buffer) return succeeded(c, output, error);
     }
-    memcpy(output->queue + output->waiting, bytes, size);
-    add_to_checksum(output, output->queue + output->waiting, size);
-    output->waiting += size;
+    memcpy(output->buffer + output->buffered, bytes, size);
+    add_to_checksum(output, output->buffer + output->buffered, size);
+    output->buffered += size;
     return true;
 }
 
@@ -105,7 +84,7 @@ bool wk_output_finish(wk_ctx *c, wk_output *output) {
         return false;
     }
     wk_long_work_begin(c);
-    int error = empty_queue(output);
+    int error = flush_buffer(output);
     if (error)
         wk_temporary_discard(&output->file);
     else

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static wk_mutex opening = WK_MUTEX_INITIALIZER;
 static wk_vk_device *_Atomic devices[WK_MAX_DEVICES];
 
 static void *allocate(wk_ctx *c, const wk_backend *backend, size_t size) {
@@ -74,9 +74,9 @@ static const wk_backend table = {
 static void finish_work(void) {
     for (int i = 0; !wk_vk_is_forked() && i < WK_MAX_DEVICES; i++) {
         wk_vk_device *device = devices[i];
-        if (!device || pthread_mutex_trylock(&device->lock) != 0) continue;
+        if (!device || !wk_mutex_try_lock(&device->lock)) continue;
         wk_vk.QueueWaitIdle(device->queue);
-        pthread_mutex_unlock(&device->lock);
+        wk_mutex_unlock(&device->lock);
     }
 }
 
@@ -103,9 +103,9 @@ static void create_device(wk_ctx *c, int index) {
 static const wk_backend *open_device(wk_ctx *c, int index) {
     if (!devices[index]) {
         wk_long_work_begin(c);
-        pthread_mutex_lock(&opening);
+        wk_mutex_lock(&opening);
         if (!devices[index]) create_device(c, index);
-        pthread_mutex_unlock(&opening);
+        wk_mutex_unlock(&opening);
         wk_long_work_end(c);
     }
     wk_vk_device *device = devices[index];

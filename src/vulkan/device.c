@@ -84,8 +84,8 @@ VkResult wk_vk_open_device(wk_vk_device *device, const wk_vk_adapter *adapter) {
         wk_vk.DestroyDevice(device->handle, NULL);
         return result;
     }
-    pthread_mutex_init(&device->lock, NULL);
-    pthread_mutex_init(&device->heap.lock, NULL);
+    wk_mutex_init(&device->lock);
+    wk_mutex_init(&device->heap.lock);
     return VK_SUCCESS;
 }
 

@@ -19,8 +19,8 @@ struct wk_vk_device {
 
     wk_vk_heap heap; // has a lock of its own
 
-    pthread_mutex_t lock; // a job holds it, for all that follows
-    VkResult loss;        // the failure after which no work can be trusted, or VK_SUCCESS
+    wk_mutex lock; // a job holds it, for all that follows
+    VkResult loss; // the failure after which no work can be trusted, or VK_SUCCESS
     wk_vk_batches batches;
     wk_vk_pipelines pipelines;
     wk_vk_faults faults;

@@ -66,10 +66,10 @@ wk_vk_address wk_vk_reuse(wk_vk_device *device, uint64_t size) {
     wk_vk_heap *heap = &device->heap;
     uint64_t room = room_for(size);
     wk_vk_address address = 0;
-    pthread_mutex_lock(&heap->lock);
+    wk_mutex_lock(&heap->lock);
     for (int i = 0; !address && i < heap->block_end; i++)
         if (heap->blocks[i] && suits(heap->blocks[i], room)) address = take_from(device, i, room);
-    pthread_mutex_unlock(&heap->lock);
+    wk_mutex_unlock(&heap->lock);
     return address;
 }
 
@@ -97,11 +97,11 @@ static void give_back(wk_vk_block *block, wk_vk_range range) {
 void wk_vk_release(wk_vk_device *device, wk_vk_address address, uint64_t size) {
     if (wk_vk_is_forked()) return;
     uint64_t start = wk_vk_offset_of(address);
-    pthread_mutex_lock(&device->heap.lock);
+    wk_mutex_lock(&device->heap.lock);
     wk_vk_block *block = device->heap.blocks[block_index(address)];
     give_back(block, (wk_vk_range){start, start + room_for(size)});
     block->users--;
-    pthread_mutex_unlock(&device->heap.lock);
+    wk_mutex_unlock(&device->heap.lock);
 }
 
 static void destroy_block(const wk_vk_device *device, wk_vk_block *block) {
@@ -113,11 +113,11 @@ static void destroy_block(const wk_vk_device *device, wk_vk_block *block) {
 void wk_vk_destroy_idle_blocks(wk_vk_device *device) {
     wk_vk_heap *heap = &device->heap;
     for (int i = 0; i < heap->block_end; i++) {
-        pthread_mutex_lock(&heap->lock);
+        wk_mutex_lock(&heap->lock);
         wk_vk_block *block = heap->blocks[i];
         bool is_idle = block && !block->users && !wk_vk_is_awaited(device, block->buffer.handle);
         if (is_idle) heap->blocks[i] = NULL;
-        pthread_mutex_unlock(&heap->lock);
+        wk_mutex_unlock(&heap->lock);
         if (is_idle) destroy_block(device, block);
     }
 }
@@ -128,11 +128,11 @@ void wk_vk_trim(wk_vk_job *job) {
 
 static uint64_t bytes_in_blocks(wk_vk_heap *heap, bool only_idle) {
     uint64_t total = 0;
-    pthread_mutex_lock(&heap->lock);
+    wk_mutex_lock(&heap->lock);
     for (int i = 0; i < heap->block_end; i++)
         if (heap->blocks[i] && !(only_idle && heap->blocks[i]->users))
             total += heap->blocks[i]->size;
-    pthread_mutex_unlock(&heap->lock);
+    wk_mutex_unlock(&heap->lock);
     return total;
 }
 
@@ -152,11 +152,11 @@ static wk_vk_address from_new_block(wk_vk_device *device, uint64_t size, uint64_
     block->is_shared = room <= LARGEST_SHARER;
     block->gaps[block->gap_count++] = (wk_vk_range){0, size};
 
-    pthread_mutex_lock(&heap->lock);
+    wk_mutex_lock(&heap->lock);
     heap->blocks[index] = block;
     if (index == heap->block_end) heap->block_end++;
     wk_vk_address address = take_from(device, index, room);
-    pthread_mutex_unlock(&heap->lock);
+    wk_mutex_unlock(&heap->lock);
     return address;
 }
 

@@ -4,9 +4,8 @@
  *  has to wait for the device. An address is made of the device, the block and the offset. */
 #pragma once
 
+#include "base/threads.h"
 #include "vulkan/buffer.h"
-
-#include <pthread.h>
 
 enum {
     WK_VK_ALIGNMENT = 256,   // the most that a device may ask of a binding's offset
@@ -29,8 +28,8 @@ typedef struct {
 } wk_vk_block;
 
 typedef struct {
-    pthread_mutex_t lock; // never held while waiting, so `release` does not block
-    int block_end;        // past the last that has ever been used
+    wk_mutex lock; // never held while waiting, so `release` does not block
+    int block_end; // past the last that has ever been used
     wk_vk_block *blocks[WK_VK_MAX_BLOCKS];
 } wk_vk_heap;
 

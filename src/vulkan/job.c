@@ -14,9 +14,9 @@ void wk_vk_begin(wk_vk_job *job, const wk_backend *backend) {
         wk_report(job->c, WK_EDEVICE, WK_VK_FORKED);
         return;
     }
-    if (pthread_mutex_trylock(&job->device->lock) != 0) {
+    if (!wk_mutex_try_lock(&job->device->lock)) {
         wk_vk_will_block(job);
-        pthread_mutex_lock(&job->device->lock);
+        wk_mutex_lock(&job->device->lock);
     }
     job->is_locked = true;
     if (job->device->loss) refuse_lost(job);
@@ -24,7 +24,7 @@ void wk_vk_begin(wk_vk_job *job, const wk_backend *backend) {
 
 bool wk_vk_end(wk_vk_job *job) {
     wk_vk_drop_scratch(job, 0);
-    if (job->is_locked) pthread_mutex_unlock(&job->device->lock);
+    if (job->is_locked) wk_mutex_unlock(&job->device->lock);
     if (job->is_long) wk_long_work_end(job->c);
     for (int i = 0; i < WK_VK_MAX_STORAGES; i++)
         if (job->storages[i]) wk_storage_unpin(job->storages[i]);

@@ -1,7 +1,8 @@
 #include "vulkan/loader.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
+#include "base/dynamic_library.h"
+#include "base/threads.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,12 +30,11 @@ static void *open_loader(void) {
     const char *chosen = getenv("WICK_VULKAN_LIBRARY");
     if (chosen && *chosen) {
         why_no_adapter = "the library that WICK_VULKAN_LIBRARY names is no Vulkan loader";
-        return dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
+        return wk_library_open(chosen);
     }
     why_no_adapter = "no Vulkan loader (libvulkan) is installed";
     void *library = NULL;
-    for (size_t i = 0; !library && i < WK_COUNT_OF(names); i++)
-        library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
+    for (size_t i = 0; !library && i < WK_COUNT_OF(names); i++) library = wk_library_open(names[i]);
     return library;
 }
 
@@ -156,10 +156,11 @@ static void consider(VkPhysicalDevice handle) {
 static void note_fork(void) { is_forked = true; }
 
 static void load(void) {
-    pthread_atfork(NULL, NULL, note_fork);
+    wk_on_fork_in_child(note_fork);
     void *library = open_loader();
     PFN_vkGetInstanceProcAddr find =
-        library ? (PFN_vkGetInstanceProcAddr)dlsym(library, "vkGetInstanceProcAddr") : NULL;
+        library ? (PFN_vkGetInstanceProcAddr)wk_library_symbol(library, "vkGetInstanceProcAddr")
+                : NULL;
     if (!find) return;
     why_no_adapter = "no driver offers a device with Vulkan 1.1";
     VkInstance instance = create_instance(find);
@@ -172,8 +173,8 @@ static void load(void) {
 }
 
 int wk_vk_count_adapters(const char **why_none) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!is_forked) pthread_once(&once, load);
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
+    if (!is_forked) wk_call_once(&once, load);
     *why_none = is_forked ? WK_VK_FORKED : why_no_adapter;
     return is_forked ? 0 : adapter_count;
 }

@@ -1,15 +1,14 @@
 /** Generators, and the bits that each call takes from one. */
+#include "base/entropy.h"
+#include "base/threads.h"
 #include "ops/random/random.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <sys/random.h>
 #include <wick/generator.h>
 
 struct wk_generator {
     wk_object object;
     const wk_allocator *allocator;
-    pthread_mutex_t lock; // of the seed and offset, or of the source's state
+    wk_mutex lock; // of the seed and offset, or of the source's state
     uint64_t seed, offset;
     bool is_unseeded;    // its seed is the system's, so the child of a fork takes another
     unsigned generation; // of the process that took that seed
@@ -22,12 +21,12 @@ struct wk_generator {
 static unsigned generation; // forks since wick first took a seed from the system
 
 static void count_fork(void) { generation++; }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
+static void watch_forks(void) { wk_on_fork_in_child(count_fork); }
 
 static void destroy(wk_object *object) {
     wk_generator *self = (wk_generator *)object;
     if (self->deleter) self->deleter(self->state);
-    pthread_mutex_destroy(&self->lock);
+    wk_mutex_destroy(&self->lock);
     wk_free(self->allocator, self, sizeof *self);
 }
 
@@ -35,8 +34,7 @@ static void destroy(wk_object *object) {
 static wk_generator *make(wk_ctx *c, uint64_t seed) {
     wk_generator *self = wk_ready(c) ? wk_allocate(c, sizeof *self) : NULL;
     if (!self) return NULL;
-    *self =
-        (wk_generator){.allocator = c->allocator, .lock = PTHREAD_MUTEX_INITIALIZER, .seed = seed};
+    *self = (wk_generator){.allocator = c->allocator, .lock = WK_MUTEX_INITIALIZER, .seed = seed};
     wk_object_init(&self->object, destroy);
     return self;
 }
@@ -61,15 +59,16 @@ wk_generator *wk_generator_from_source(wk_ctx *c, wk_bit_source source,
 
 uint64_t wk_system_seed(wk_ctx *c) {
     uint64_t seed = 0;
-    if (!wk_ready(c) || getentropy(&seed, sizeof seed) == 0) return seed;
-    wk_report_system(c, errno, "the operating system gave no seed");
+    const int error = wk_ready(c) ? wk_system_entropy(&seed, sizeof seed) : 0;
+    if (!error) return seed;
+    wk_report_system(c, error, "the operating system gave no seed");
     return 0;
 }
 
 static wk_generator *mark_unseeded(wk_generator *self) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static wk_once_flag once = WK_ONCE_INITIALIZER;
     if (!self) return NULL;
-    pthread_once(&once, watch_forks);
+    wk_call_once(&once, watch_forks);
     self->is_unseeded = true;
     self->generation = generation;
     return self;
@@ -81,11 +80,11 @@ wk_generator *wk_generator_unseeded(wk_ctx *c) {
 
 /** Locks the seed and offset. Forked workers that nobody seeded must not all draw the same. */
 static bool lock_seed(wk_ctx *c, wk_generator *self) {
-    pthread_mutex_lock(&self->lock);
+    wk_mutex_lock(&self->lock);
     if (!self->is_unseeded || self->generation == generation) return true;
     uint64_t seed = wk_system_seed(c);
     if (!wk_ready(c)) {
-        pthread_mutex_unlock(&self->lock);
+        wk_mutex_unlock(&self->lock);
         return false;
     }
     self->seed = seed;
@@ -121,7 +120,7 @@ bool wk_generator_get_state(wk_ctx *c, wk_generator *generator, uint64_t *seed, 
     if (!self) return false;
     if (seed) *seed = self->seed;
     if (offset) *offset = self->offset;
-    pthread_mutex_unlock(&self->lock);
+    wk_mutex_unlock(&self->lock);
     return true;
 }
 
@@ -131,7 +130,7 @@ void wk_generator_set_state(wk_ctx *c, wk_generator *generator, uint64_t seed, u
     self->seed = seed;
     self->offset = offset;
     self->is_unseeded = false;
-    pthread_mutex_unlock(&self->lock);
+    wk_mutex_unlock(&self->lock);
 }
 
 void wk_manual_seed(wk_ctx *c, uint64_t seed) {
@@ -168,10 +167,10 @@ static wk_tensor *words_from_source(wk_ctx *c, wk_generator *self, const wk_law 
     wk_tensor *words = wk_tensor_new(c, wk_backend_for(c, WK_CPU), WK_UINT32, 1, &count, NULL);
     if (!words) return NULL;
     uint32_t *data = (uint32_t *)wk_tensor_data(words);
-    pthread_mutex_lock(&self->lock);
+    wk_mutex_lock(&self->lock);
     bool is_read = read_source(c, self, data, count) &&
                    (!law->rejected || replace_rejected(c, self, law, data, count));
-    pthread_mutex_unlock(&self->lock);
+    wk_mutex_unlock(&self->lock);
     if (!is_read) return NULL;
     return wk_op_to(c, words, backend->device, WK_NO_DTYPE, false, false, WK_PRESERVE_FORMAT);
 }
@@ -189,6 +188,6 @@ bool wk_next_stream(wk_ctx *c, wk_generator *generator, const wk_law *law, int64
     if (!lock_seed(c, self)) return false;
     stream->seed = self->seed;
     stream->offset = self->offset++;
-    pthread_mutex_unlock(&self->lock);
+    wk_mutex_unlock(&self->lock);
     return true;
 }

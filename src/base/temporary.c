@@ -1,5 +1,6 @@
-#include "io/temporary.h"
+#include "base/temporary.h"
 
+#include "base/file_io.h"
 #include "base/platform.h"
 #include "base/platform_files.h"
 
@@ -9,14 +10,19 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <wick/io.h>
 
-enum { MAX_LINKS = 40, MAX_NAME_ATTEMPTS = 100, MAX_LISTED_NAMES = 256 };
+enum {
+    MAX_LINKS = 40,          // symbolic links in a chain; Linux's own limit
+    MAX_NAME_ATTEMPTS = 100, // names hold the process id and the time, so they rarely collide
+    MAX_LISTED_NAMES = 256,  // concurrent saves whose files wk_abandon_saves can remove
+};
 
 // Paths
 
-/** Up to and including the last slash. */
+/** The length of a path up to and including its last slash. */
 static size_t folder_length(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? (size_t)(slash + 1 - path) : 0;
@@ -90,7 +96,7 @@ static int take_fresh_name(wk_temporary *file, mode_t mode) {
         snprintf(name, sizeof name, ".wick-%ld-%" PRIx64 ".tmp", (long)getpid(),
                  (uint64_t)wk_now() + (uint64_t)attempt);
         if ((error = path_beside(file->name, file->target, name))) break;
-        list_name(file); // first, so that the name never exists unlisted
+        list_name(file); // before the file exists, so that a signal handler cannot miss it
         if (file->descriptor >= 0) {
             if (wk_link_unnamed(file->descriptor, file->name)) return 0;
         } else {
@@ -123,7 +129,8 @@ static void copy_permissions(const wk_temporary *file, const struct stat *old, c
     fchmod(descriptor, mode);
 }
 
-int wk_temporary_create(wk_ctx *c, wk_temporary *file, const char *path, const struct stat *old) {
+/** `old` describes the file that is to be replaced, and is NULL if there is none. */
+static int create(wk_ctx *c, wk_temporary *file, const char *path, const struct stat *old) {
     file->name[0] = '\0';
     file->slot = -1;
     // Renaming needs no permission on the old file, but a read-only one is meant to stay.
@@ -148,6 +155,13 @@ int wk_temporary_create(wk_ctx *c, wk_temporary *file, const char *path, const s
     return 0;
 }
 
+int wk_temporary_create(wk_ctx *c, wk_temporary *file, const char *path) {
+    struct stat old;
+    if (stat(path, &old) != 0) return errno == ENOENT ? create(c, file, path, NULL) : errno;
+    if (S_ISDIR(old.st_mode)) return EISDIR;
+    return S_ISREG(old.st_mode) ? create(c, file, path, &old) : WK_FILE_NOT_REGULAR;
+}
+
 // Ending
 
 void wk_temporary_discard(wk_temporary *file) {
@@ -170,8 +184,8 @@ static int commit_named(wk_temporary *file) {
     return error ? error : rename_to_target(file);
 }
 
-/** A link cannot replace a file, so then the new one has a name of its own between two system
- *  calls. This thread takes no signal there. */
+/** link() cannot replace a file. So if the target exists, the new file is linked under a temporary
+ *  name and then renamed, with signals blocked so that the name is not left behind. */
 static int commit_unnamed(wk_temporary *file) {
     int error = wk_link_unnamed(file->descriptor, file->target) ? 0 : errno;
     if (error == EEXIST) {
@@ -182,7 +196,7 @@ static int commit_unnamed(wk_temporary *file) {
         if (!error) error = rename_to_target(file);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     }
-    if (!error) wk_flush_to_disk(file->descriptor); // its count of links
+    if (!error) wk_flush_to_disk(file->descriptor); // linking changed the file's link count
     return error;
 }
 

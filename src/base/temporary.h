@@ -5,7 +5,6 @@
 #include "base/context.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 
 typedef struct {
     int descriptor;
@@ -14,11 +13,11 @@ typedef struct {
     int slot;            // in the list of wk_abandon_saves, or -1
 } wk_temporary;
 
-// Those that return an int give 0 or a value of errno.
+// The functions that return an int give 0 or a value of errno.
 
-/** Starts a file beside the one that `path` leads to, with the permissions of `old`, which is NULL
- *  if there is no file to replace. On failure there is nothing to discard. */
-int wk_temporary_create(wk_ctx *c, wk_temporary *file, const char *path, const struct stat *old);
+/** Starts a file beside the one that `path` leads to, with that file's permissions if it exists.
+ *  Gives WK_FILE_NOT_REGULAR for a pipe or a device. On failure there is nothing to discard. */
+int wk_temporary_create(wk_ctx *c, wk_temporary *file, const char *path);
 
 /** Flushes the file to the disk and puts it in the target's place, or discards it on failure. */
 int wk_temporary_commit(wk_temporary *file);
