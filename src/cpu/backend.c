@@ -4,10 +4,8 @@
 
 #include <string.h>
 
-enum { LONG_WORK_NANOSECONDS = 10000 };
-
 wk_cpu_work wk_cpu_begin(wk_ctx *c, double nanoseconds, wk_storage *const *storages, int count) {
-    if (nanoseconds < LONG_WORK_NANOSECONDS || !c->before_long_work) return (wk_cpu_work){0};
+    if (nanoseconds < WK_LONG_WORK_NANOSECONDS || !c->before_long_work) return (wk_cpu_work){0};
     for (int i = 0; i < count; i++) wk_storage_pin(storages[i]);
     wk_long_work_begin(c);
     return (wk_cpu_work){c, storages, count};
@@ -60,15 +58,19 @@ const wk_backend wk_cpu_backend = {
     .copy_bytes = copy_bytes,
     .synchronize = synchronize,
     .empty_cache = empty_cache,
-    .copy = wk_cpu_copy,
-    .pointwise = wk_cpu_pointwise,
+    .prepare = {[WK_PRIMITIVE_COPY] = wk_cpu_prepare_copy,
+                [WK_PRIMITIVE_POINTWISE] = wk_cpu_prepare_pointwise,
+                [WK_PRIMITIVE_REDUCE] = wk_cpu_prepare_reduce,
+                [WK_PRIMITIVE_MATMUL] = wk_cpu_prepare_matmul,
+                [WK_PRIMITIVE_SOFTMAX] = wk_cpu_prepare_softmax,
+                [WK_PRIMITIVE_NORMALIZE] = wk_cpu_prepare_normalize,
+                [WK_PRIMITIVE_NORMALIZE_BACKWARD] = wk_cpu_prepare_normalize_backward,
+                [WK_PRIMITIVE_STANDARDIZE] = wk_cpu_prepare_standardize,
+                [WK_PRIMITIVE_ATTENTION] = wk_cpu_prepare_attention},
     .ramp = wk_cpu_ramp,
-    .reduction = &wk_cpu_reduction,
+    .scan = wk_cpu_scan,
     .sorting = &wk_cpu_sorting,
     .indexing = &wk_cpu_indexing,
     .random = &wk_cpu_random,
-    .matmul = &wk_cpu_matmul,
-    .nn = &wk_cpu_nn,
     .windows = &wk_cpu_windows,
-    .attention = &wk_cpu_attention,
 };

@@ -2,8 +2,6 @@
 #include "cuda/backend.h"
 
 #include "cuda/primitives.h"
-#include "tensor/primitives/attention.h"
-#include "tensor/primitives/windows.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,16 +17,10 @@ bool wk_cuda_is_forked;
 static int device_count;
 static char why_no_device[400];
 
-static const struct wk_reduction_primitives reduction = {wk_cuda_reduce, wk_cuda_scan};
 static const struct wk_sorting_primitives sorting = {wk_cuda_sort, wk_cuda_search_rows};
 static const struct wk_indexing_primitives indexing = {wk_cuda_check_indices, wk_cuda_gather,
                                                        wk_cuda_scatter_list, wk_cuda_compact};
 static const struct wk_random_primitives randomness = {wk_cuda_fill_random, wk_cuda_choose};
-static const struct wk_matmul_primitives matmul = {wk_cuda_multiply};
-static const struct wk_nn_primitives nn = {.softmax = wk_cuda_softmax,
-                                           .normalize = wk_cuda_normalize};
-static const struct wk_windows_primitives windows = {0};
-static const struct wk_attention_primitives attention = {0};
 
 static const wk_backend primitives = {
     .allocate = wk_cuda_allocate,
@@ -36,17 +28,17 @@ static const wk_backend primitives = {
     .copy_bytes = wk_cuda_copy_bytes,
     .synchronize = wk_cuda_synchronize,
     .empty_cache = wk_cuda_empty_cache,
-    .copy = wk_cuda_copy,
-    .pointwise = wk_cuda_pointwise,
+    .prepare = {[WK_PRIMITIVE_COPY] = wk_cuda_prepare_copy,
+                [WK_PRIMITIVE_POINTWISE] = wk_cuda_prepare_pointwise,
+                [WK_PRIMITIVE_REDUCE] = wk_cuda_prepare_reduce,
+                [WK_PRIMITIVE_MATMUL] = wk_cuda_prepare_matmul,
+                [WK_PRIMITIVE_SOFTMAX] = wk_cuda_prepare_softmax,
+                [WK_PRIMITIVE_NORMALIZE] = wk_cuda_prepare_normalize},
     .ramp = wk_cuda_fill_ramp,
-    .reduction = &reduction,
+    .scan = wk_cuda_scan,
     .sorting = &sorting,
     .indexing = &indexing,
     .random = &randomness,
-    .matmul = &matmul,
-    .nn = &nn,
-    .windows = &windows,
-    .attention = &attention,
 };
 
 static void note_fork(void) { wk_cuda_is_forked = true; }

@@ -115,9 +115,9 @@ static bool prepare(wk_cuda_job *job, const wk_matrix_product *p, factor *f, int
 }
 
 static bool copy_addend(wk_cuda_job *job, const wk_matrix_product *p) {
-    if (!p->addend.data || p->addend.data == p->out.data) return true;
-    wk_tensor *out = view_of(job, p, &p->out, p->rows, p->columns, true);
-    wk_tensor *addend = out ? view_of(job, p, &p->addend, p->rows, p->columns, true) : NULL;
+    if (!p->c.data || p->c.data == p->out.data) return true;
+    wk_tensor *out = view_of(job, p, &p->out, p->m, p->n, true);
+    wk_tensor *addend = out ? view_of(job, p, &p->c, p->m, p->n, true) : NULL;
     return addend && wk_run_copy(job->c, out, addend);
 }
 
@@ -158,13 +158,13 @@ static wk_cublas_status call(wk_cublas_handle handle, const wk_matrix_product *p
         data[i] = all[i]->data + offset * (uint64_t)wk_item_size(all[i]->dtype);
     }
     const bool is_double = p->out.dtype == WK_FLOAT64;
-    const double doubles[] = {p->alpha, p->addend.data ? p->beta : 0};
+    const double doubles[] = {p->alpha, p->c.data ? p->beta : 0};
     const float floats[] = {is_double ? 0 : (float)doubles[0], is_double ? 0 : (float)doubles[1]};
     const void *alpha = is_double ? (const void *)&doubles[0] : &floats[0];
     const void *beta = is_double ? (const void *)&doubles[1] : &floats[1];
     const wk_cublas_compute compute = is_double ? WK_CUBLAS_COMPUTE_64F : WK_CUBLAS_COMPUTE_32F;
     const wk_cublas_type type = type_of(left->matrices.dtype), out_type = type_of(p->out.dtype);
-    const int m = (int)p->columns, n = (int)p->rows, k = (int)p->depth;
+    const int m = (int)p->n, n = (int)p->m, k = (int)p->k;
     const uint64_t *strides = batch->dims[0].strides;
     if (count == 1)
         return wk_cublas.cublasGemmEx(handle, right->operation, left->operation, m, n, k, alpha,
@@ -203,10 +203,9 @@ static wk_cublas_outcome run_batch(wk_cuda_job *job, const wk_matrix_product *p,
 
 static bool suits_cublas(const wk_matrix_product *p) {
     wk_cuda_walk batch;
-    walk_batch(&batch, p, &p->left, &p->right);
-    double work =
-        (double)p->rows * (double)p->columns * (double)p->depth * (double)batch.dims[0].size;
-    return wk_imax(wk_imax(p->rows, p->columns), p->depth) <= INT32_MAX &&
+    walk_batch(&batch, p, &p->a, &p->b);
+    double work = (double)p->m * (double)p->n * (double)p->k * (double)batch.dims[0].size;
+    return wk_imax(wk_imax(p->m, p->n), p->k) <= INT32_MAX &&
            (batch.count / batch.dims[0].size <= FEW_CALLS || work >= MIN_FOR_CALL);
 }
 
@@ -214,11 +213,11 @@ wk_cublas_outcome wk_cuda_multiply_by_cublas(wk_cuda_job *job, const wk_matrix_p
     const wk_matrix_product *p = product;
     wk_cublas_outcome outcome = suits_cublas(p) ? start(job) : WK_CUBLAS_DECLINED;
     if (outcome != WK_CUBLAS_DONE) return outcome;
-    const wk_dtype dtype = p->left.dtype == p->right.dtype ? p->left.dtype : WK_FLOAT32;
-    factor left = {.matrices = p->left}, right = {.matrices = p->right};
+    const wk_dtype dtype = p->a.dtype == p->b.dtype ? p->a.dtype : WK_FLOAT32;
+    factor left = {.matrices = p->a}, right = {.matrices = p->b};
     wk_cuda_pin(job); // the copies know only their views
-    bool is_ready = prepare(job, p, &left, p->rows, p->depth, dtype) &&
-                    prepare(job, p, &right, p->depth, p->columns, dtype) && copy_addend(job, p);
+    bool is_ready = prepare(job, p, &left, p->m, p->k, dtype) &&
+                    prepare(job, p, &right, p->k, p->n, dtype) && copy_addend(job, p);
     wk_cuda_unpin(job);
     return is_ready ? run_batch(job, p, &left, &right) : WK_CUBLAS_FAILED;
 }

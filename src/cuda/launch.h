@@ -18,6 +18,11 @@ WK_INLINE wk_cuda_job wk_cuda_begin(wk_ctx *c, wk_storage *first) {
     return (wk_cuda_job){c, wk_cuda_device_of(first->backend), c->scope_count, {first}};
 }
 
+/** For a task, whose operands its caller has pinned. */
+WK_INLINE wk_cuda_job wk_cuda_begin_task(wk_ctx *c, const wk_task *task) {
+    return (wk_cuda_job){c, wk_cuda_device_of(task->problem->backend), c->scope_count, {NULL}};
+}
+
 /** Drops the job's scratch memory, and returns `done`. */
 WK_INLINE bool wk_cuda_end(wk_cuda_job *job, bool done) {
     if (job->c->scope_count > job->mark) wk_scope_drop(job->c, job->mark);

@@ -77,25 +77,39 @@ bool wk_cuda_scan(wk_ctx *c, const wk_scan *task) {
     return wk_cuda_end(&job, run_scan(&job, task->kind, task->input->dtype, &a));
 }
 
-bool wk_cuda_softmax(wk_ctx *c, const wk_softmax_task *task) {
-    wk_cuda_job job = wk_cuda_begin(c, task->input->storage);
-    wk_cuda_lines a = lines_of(wk_data_of(task->input), wk_data_of(task->result), task->outer,
-                               task->length, task->inner);
-    wk_cuda_variant variant = {"softmax", .dtype = (uint8_t)task->input->dtype,
-                               .options = task->takes_log};
+static bool execute_softmax(wk_ctx *c, const wk_task *task, char *const *operands,
+                            WK_UNUSED char *scratch) {
+    const wk_softmax_problem *p = (const wk_softmax_problem *)task->problem;
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
+    wk_cuda_lines a =
+        lines_of(operands[WK_NN_INPUT], operands[WK_NN_RESULT], p->outer, p->length, p->inner);
+    wk_cuda_variant variant = {"softmax", .dtype = (uint8_t)p->base.operands[WK_NN_INPUT].dtype,
+                               .options = p->takes_log};
     return wk_cuda_end(&job, run_lines(&job, &variant, &a, false));
 }
 
-bool wk_cuda_normalize(wk_ctx *c, const wk_normalize_task *task) {
-    wk_cuda_job job = wk_cuda_begin(c, task->input->storage);
-    job.storages[1] = wk_storage_of(task->weight);
-    job.storages[2] = wk_storage_of(task->bias);
+static bool execute_normalize(wk_ctx *c, const wk_task *task, char *const *operands,
+                              WK_UNUSED char *scratch) {
+    const wk_normalize_problem *p = (const wk_normalize_problem *)task->problem;
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
     wk_cuda_lines a =
-        lines_of(wk_data_of(task->input), wk_data_of(task->result), task->lines, task->length, 1);
-    a.weight = wk_data_of(task->weight);
-    a.bias = wk_data_of(task->bias);
-    a.eps = task->eps;
-    wk_cuda_variant variant = {"normalize", .dtype = (uint8_t)task->input->dtype,
-                               .options = task->centers};
+        lines_of(operands[WK_NN_INPUT], operands[WK_NN_RESULT], p->lines, p->length, 1);
+    a.weight = operands[WK_NN_WEIGHT];
+    a.bias = operands[WK_NN_BIAS];
+    a.eps = p->eps;
+    wk_cuda_variant variant = {"normalize", .dtype = (uint8_t)p->base.operands[WK_NN_INPUT].dtype,
+                               .options = p->centers};
     return wk_cuda_end(&job, run_lines(&job, &variant, &a, false));
+}
+
+bool wk_cuda_prepare_softmax(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                             wk_task *task) {
+    task->execute = execute_softmax;
+    return true;
+}
+
+bool wk_cuda_prepare_normalize(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                               wk_task *task) {
+    task->execute = execute_normalize;
+    return true;
 }

@@ -19,31 +19,30 @@ static uint8_t dtype_of(const wk_matrices *matrices) {
 /** Each result is a reduction over the larger factor. That reads it at the speed of memory, in
  *  either layout. */
 static bool by_sums(wk_cuda_job *job, const wk_matrix_product *p) {
-    const bool reads_left = p->rows >= p->columns;
-    const wk_matrices *input = reads_left ? &p->left : &p->right,
-                      *factor = reads_left ? &p->right : &p->left;
-    const wk_matrices *out = &p->out, *addend = &p->addend;
+    const bool reads_left = p->m >= p->n;
+    const wk_matrices *input = reads_left ? &p->a : &p->b, *factor = reads_left ? &p->b : &p->a;
+    const wk_matrices *out = &p->out, *addend = &p->c;
     wk_cuda_reduction a = {.input = input->data,
                            .factor = factor->data,
                            .addend = addend->data,
                            .results = {out->data},
                            .alpha = p->alpha,
                            .beta = p->beta};
-    wk_cuda_strides down = {.of[WK_CUDA_RESULT] = p->columns,
+    wk_cuda_strides down = {.of[WK_CUDA_RESULT] = p->n,
                             .of[WK_CUDA_ADDEND] = bytes(addend, addend->row_stride)};
     wk_cuda_strides across = {.of[WK_CUDA_RESULT] = 1,
                               .of[WK_CUDA_ADDEND] = bytes(addend, addend->column_stride)};
     wk_cuda_strides deeper = {0};
     const int left = reads_left ? WK_CUDA_INPUT : WK_CUDA_FACTOR,
               right = reads_left ? WK_CUDA_FACTOR : WK_CUDA_INPUT;
-    down.of[left] = bytes(&p->left, p->left.row_stride);
-    across.of[right] = bytes(&p->right, p->right.column_stride);
-    deeper.of[left] = bytes(&p->left, p->left.column_stride);
-    deeper.of[right] = bytes(&p->right, p->right.row_stride);
+    down.of[left] = bytes(&p->a, p->a.row_stride);
+    across.of[right] = bytes(&p->b, p->b.column_stride);
+    deeper.of[left] = bytes(&p->a, p->a.column_stride);
+    deeper.of[right] = bytes(&p->b, p->b.row_stride);
 
     // Results that read the same line of the input are neighbours, unless lines must be.
     const wk_cuda_strides many = reads_left ? down : across, few = reads_left ? across : down;
-    const int64_t lines = wk_imax(p->rows, p->columns), readers = wk_imin(p->rows, p->columns);
+    const int64_t lines = wk_imax(p->m, p->n), readers = wk_imin(p->m, p->n);
     const bool lines_are_dense = many.of[WK_CUDA_INPUT] < deeper.of[WK_CUDA_INPUT];
     wk_cuda_walk_start(&a.kept);
     wk_cuda_walk_add(&a.kept, lines_are_dense ? lines : readers, lines_are_dense ? many : few);
@@ -55,7 +54,7 @@ static bool by_sums(wk_cuda_job *job, const wk_matrix_product *p) {
                                bytes(factor, factor->batch_strides[d]), out->batch_strides[d],
                                bytes(addend, addend->batch_strides[d])}});
     wk_cuda_walk_start(&a.reduced);
-    wk_cuda_walk_add(&a.reduced, p->depth, deeper);
+    wk_cuda_walk_add(&a.reduced, p->k, deeper);
 
     wk_cuda_variant variant = {.operation = "Sum",
                                .dtype = (uint8_t)wk_compute_dtype(dtype_of(out)),
@@ -71,15 +70,15 @@ static wk_cuda_matrix matrix_of(const wk_matrices *m) {
 
 static bool by_tiles(wk_cuda_job *job, const wk_matrix_product *p) {
     wk_cuda_product a = {.out = p->out.data,
-                         .left = matrix_of(&p->left),
-                         .right = matrix_of(&p->right),
-                         .addend = matrix_of(&p->addend),
-                         .rows = (uint64_t)p->rows,
-                         .columns = (uint64_t)p->columns,
-                         .depth = (uint64_t)p->depth,
+                         .left = matrix_of(&p->a),
+                         .right = matrix_of(&p->b),
+                         .addend = matrix_of(&p->c),
+                         .rows = (uint64_t)p->m,
+                         .columns = (uint64_t)p->n,
+                         .depth = (uint64_t)p->k,
                          .alpha = p->alpha,
                          .beta = p->beta};
-    const wk_matrices *all[] = {&p->out, &p->left, &p->right, &p->addend};
+    const wk_matrices *all[] = {&p->out, &p->a, &p->b, &p->c};
     wk_cuda_walk_start(&a.batch);
     for (int d = p->batch_ndim - 1; d >= 0; d--) {
         wk_cuda_strides strides = {0};
@@ -87,30 +86,34 @@ static bool by_tiles(wk_cuda_job *job, const wk_matrix_product *p) {
             strides.of[i] = bytes(all[i], all[i]->batch_strides[d]);
         wk_cuda_walk_add(&a.batch, p->batch_sizes[d], strides);
     }
-    wk_cuda_variant variant = {
-        "product", .dtype = (uint8_t)wk_compute_dtype(dtype_of(&p->out)),
-        .is_wide = wk_cuda_walk_finish(job->device, &a.batch),
-        .operands = {dtype_of(&p->out), dtype_of(&p->left), dtype_of(&p->right)}};
-    int64_t tiles = wk_divide_up(p->rows, WK_CUDA_PRODUCT_TILE) *
-                    wk_divide_up(p->columns, WK_CUDA_PRODUCT_TILE);
+    wk_cuda_variant variant = {"product", .dtype = (uint8_t)wk_compute_dtype(dtype_of(&p->out)),
+                               .is_wide = wk_cuda_walk_finish(job->device, &a.batch),
+                               .operands = {dtype_of(&p->out), dtype_of(&p->a), dtype_of(&p->b)}};
+    int64_t tiles =
+        wk_divide_up(p->m, WK_CUDA_PRODUCT_TILE) * wk_divide_up(p->n, WK_CUDA_PRODUCT_TILE);
     return wk_cuda_launch(job, &variant, tiles * (int64_t)a.batch.count, 1, &a);
 }
 
 static bool multiply(wk_cuda_job *job, const wk_matrix_product *p) {
-    const int64_t fewer = wk_imin(p->rows, p->columns), more = wk_imax(p->rows, p->columns);
+    const int64_t fewer = wk_imin(p->m, p->n), more = wk_imax(p->m, p->n);
     const bool is_float = wk_category_of(p->out.dtype) == WK_FLOATING;
-    if (fewer == 1 || wk_imax(more, p->depth) <= TINY ||
-        (fewer <= FEW && p->left.dtype != p->right.dtype))
+    if (fewer == 1 || wk_imax(more, p->k) <= TINY || (fewer <= FEW && p->a.dtype != p->b.dtype))
         return by_sums(job, p);
     wk_cublas_outcome outcome = is_float ? wk_cuda_multiply_by_cublas(job, p) : WK_CUBLAS_DECLINED;
     if (outcome != WK_CUBLAS_DECLINED) return outcome == WK_CUBLAS_DONE;
     return fewer <= FEW ? by_sums(job, p) : by_tiles(job, p);
 }
 
-bool wk_cuda_multiply(wk_ctx *c, const wk_matrix_product *product) {
-    wk_cuda_job job = wk_cuda_begin(c, product->out.storage);
-    job.storages[1] = product->left.storage;
-    job.storages[2] = product->right.storage;
-    job.storages[3] = product->addend.storage;
-    return wk_cuda_check_process(c) && wk_cuda_end(&job, multiply(&job, product));
+static bool execute_matmul(wk_ctx *c, const wk_task *task, char *const *operands,
+                           WK_UNUSED char *scratch) {
+    const wk_matrix_product product =
+        wk_product_at((const wk_matmul_problem *)task->problem, operands);
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
+    return wk_cuda_check_process(c) && wk_cuda_end(&job, multiply(&job, &product));
+}
+
+bool wk_cuda_prepare_matmul(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                            wk_task *task) {
+    task->execute = execute_matmul;
+    return true;
 }

@@ -78,18 +78,20 @@ static bool run_map(wk_cuda_job *job, const wk_plan *plan, wk_cuda_variant *vari
     return wk_cuda_launch(job, variant, blocks, 1, arguments);
 }
 
-bool wk_cuda_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype) {
+static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *operands,
+                              WK_UNUSED char *scratch) {
+    const wk_map_problem *map = (const wk_map_problem *)task->problem;
+    wk_plan moved;
+    const wk_plan *plan = wk_plan_at(&map->plan, operands, &moved);
+    const wk_pointwise *kernel = map->kernel;
+    const wk_dtype dtype = map->dtype;
     wk_cuda_job job = begin(c, plan);
     wk_cuda_variant variant = {"pointwise", WK_CUDA_KERNEL_NAMES[kernel->id], (uint8_t)dtype,
                                .options = kernel->has_condition ? WK_CUDA_HAS_CONDITION : 0};
     for (int i = 0; i < plan->operand_count; i++) {
         const wk_operand *operand = &plan->operands[i];
         variant.operands[i] = (uint8_t)operand->dtype;
-        // x * 0.1 is rounded once, but x == 0.1 asks about the 0.1 that x can hold.
-        bool is_exempt =
-            operand->is_0d && plan->operand_count > 2 && kernel->result != WK_RESULT_BOOL;
-        if (i && wk_is_half(dtype) && operand->dtype != dtype && !is_exempt)
-            variant.rounded |= (uint8_t)(1U << i);
+        if (i && wk_rounds_input(map, i)) variant.rounded |= (uint8_t)(1U << i);
     }
     wk_cuda_strided_map arguments;
     if (kernel->integer_fault && wk_category_of(dtype) == WK_INTEGRAL) {
@@ -134,7 +136,11 @@ static bool transpose(wk_cuda_job *job, const wk_plan *plan, wk_cuda_variant *va
     return wk_cuda_launch(job, variant, (int64_t)a.squares.count, 1, &a);
 }
 
-bool wk_cuda_copy(wk_ctx *c, const wk_plan *plan) {
+static bool execute_copy(wk_ctx *c, const wk_task *task, char *const *operands,
+                         WK_UNUSED char *scratch) {
+    const wk_map_problem *map = (const wk_map_problem *)task->problem;
+    wk_plan moved;
+    const wk_plan *plan = wk_plan_at(&map->plan, operands, &moved);
     wk_cuda_job job = begin(c, plan);
     wk_dtype to = plan->operands[0].dtype, from = plan->operands[1].dtype;
     if (to == from) to = from = wk_cuda_bits_dtype(to);
@@ -164,4 +170,15 @@ bool wk_cuda_fill_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
         a.last.as_double = ramp->real.last;
     }
     return wk_cuda_launch(&job, &variant, wk_cuda_blocks_for(plan->count), 1, &a);
+}
+
+bool wk_cuda_prepare_pointwise(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                               wk_task *task) {
+    task->execute = execute_pointwise;
+    return true;
+}
+
+bool wk_cuda_prepare_copy(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    task->execute = execute_copy;
+    return true;
 }

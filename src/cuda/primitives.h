@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cuda/launch.h"
+#include "gpu/matmul.h"
 #include "iter/plan.h"
 #include "tensor/primitives/indexing.h"
-#include "tensor/primitives/matmul.h"
 #include "tensor/primitives/nn.h"
 #include "tensor/primitives/random.h"
 #include "tensor/primitives/reduction.h"
@@ -20,14 +20,14 @@ bool wk_cuda_empty_cache(wk_ctx *c, const wk_backend *backend);
 /** Gives the driver all the memory that is not in use, after a wait. */
 wk_cu_result wk_cuda_give_back_memory(wk_cuda_device *device);
 
-bool wk_cuda_copy(wk_ctx *c, const wk_plan *plan);
-bool wk_cuda_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype);
+bool wk_cuda_prepare_copy(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cuda_prepare_pointwise(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cuda_fill_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
 
-bool wk_cuda_reduce(wk_ctx *c, const wk_reduction *task);
+bool wk_cuda_prepare_reduce(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cuda_scan(wk_ctx *c, const wk_scan *task);
-bool wk_cuda_softmax(wk_ctx *c, const wk_softmax_task *task);
-bool wk_cuda_normalize(wk_ctx *c, const wk_normalize_task *task);
+bool wk_cuda_prepare_softmax(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cuda_prepare_normalize(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 bool wk_cuda_sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_tensor *source,
                   const wk_ranks *ranks);
@@ -43,7 +43,7 @@ wk_tensor *wk_cuda_compact(wk_ctx *c, const wk_tensor *mask, const wk_tensor *va
 bool wk_cuda_fill_random(wk_ctx *c, wk_tensor *target, const wk_law *law, const wk_stream *stream);
 bool wk_cuda_choose(wk_ctx *c, wk_tensor *draws, wk_tensor *weights, wk_tensor *greatest);
 
-bool wk_cuda_multiply(wk_ctx *c, const wk_matrix_product *product);
+bool wk_cuda_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 /** Runs a reduction whose operands and unfinished walks are set. It chooses the packs, the teams
  *  and the grid. */

@@ -103,27 +103,31 @@ static const char *const STATES[WK_REDUCE_END] = {
 };
 
 /** One of 32 bits or more, and no narrower than the input. */
-static wk_dtype dtype_in_registers(const wk_reduction *task) {
-    if (wk_category_of(task->dtype) == WK_FLOATING)
-        return wk_item_size(task->input.dtype) == 8 ? WK_FLOAT64 : wk_compute_dtype(task->dtype);
-    return wk_item_size(task->dtype) < 4 ? WK_INT32 : task->dtype;
+static wk_dtype dtype_in_registers(const wk_reduction *problem) {
+    if (wk_category_of(problem->dtype) == WK_FLOATING)
+        return wk_item_size(problem->base.operands[WK_REDUCE_INPUT].dtype) == 8
+                   ? WK_FLOAT64
+                   : wk_compute_dtype(problem->dtype);
+    return wk_item_size(problem->dtype) < 4 ? WK_INT32 : problem->dtype;
 }
 
-bool wk_cuda_reduce(wk_ctx *c, const wk_reduction *task) {
-    wk_cuda_job job = wk_cuda_begin(c, task->input.storage);
-    const wk_dtype input = task->input.dtype;
-    const wk_dtype result = task->results[0].data ? task->results[0].dtype
-                            : task->kind == WK_REDUCE_ARGMIN || task->kind == WK_REDUCE_ARGMAX
+static bool execute_reduce(wk_ctx *c, const wk_task *task, char *const *operands,
+                           WK_UNUSED char *scratch) {
+    const wk_reduction *problem = (const wk_reduction *)task->problem;
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
+    const wk_dtype input = problem->base.operands[WK_REDUCE_INPUT].dtype;
+    const wk_dtype result = operands[0] ? problem->base.operands[0].dtype
+                            : problem->kind == WK_REDUCE_ARGMIN || problem->kind == WK_REDUCE_ARGMAX
                                 ? input
-                                : task->results[1].dtype;
-    wk_cuda_variant variant = {.operation = STATES[task->kind],
-                               .dtype = (uint8_t)dtype_in_registers(task),
+                                : problem->base.operands[1].dtype;
+    wk_cuda_variant variant = {.operation = STATES[problem->kind],
+                               .dtype = (uint8_t)dtype_in_registers(problem),
                                .operands = {(uint8_t)input, (uint8_t)input, (uint8_t)result}};
-    wk_cuda_reduction a = {.input = task->input.data,
-                           .results = {task->results[0].data, task->results[1].data},
-                           .divisor = task->divisor};
+    wk_cuda_reduction a = {.input = operands[WK_REDUCE_INPUT],
+                           .results = {operands[0], operands[1]},
+                           .divisor = problem->divisor};
     const int64_t size = wk_item_size(input);
-    const wk_axes *kept = &task->kept, *reduced = &task->reduced;
+    const wk_axes *kept = &problem->kept, *reduced = &problem->reduced;
     wk_cuda_walk_start(&a.kept);
     wk_cuda_walk_start(&a.reduced);
     for (int d = 0; d < kept->ndim; d++)
@@ -133,4 +137,10 @@ bool wk_cuda_reduce(wk_ctx *c, const wk_reduction *task) {
         wk_cuda_walk_add(&a.reduced, reduced->sizes[d],
                          (wk_cuda_strides){{reduced->strides[d] * size, reduced->steps[d]}});
     return wk_cuda_end(&job, wk_cuda_run_reduction(&job, &variant, &a));
+}
+
+bool wk_cuda_prepare_reduce(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                            wk_task *task) {
+    task->execute = execute_reduce;
+    return true;
 }

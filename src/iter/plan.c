@@ -117,6 +117,6 @@ bool wk_plan_init(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inpu
 
 bool wk_run_copy(wk_ctx *c, wk_tensor *target, wk_tensor *source) {
     if (wk_backend_of(target) != wk_backend_of(source)) return wk_transfer(c, target, source);
-    wk_plan plan;
-    return !wk_plan_init(&plan, target, &source, 1) || wk_backend_of(target)->copy(c, &plan);
+    wk_map_problem copy;
+    return !wk_plan_init(&copy.plan, target, &source, 1) || wk_run_map(c, &copy, NULL, WK_NO_DTYPE);
 }

@@ -5,8 +5,6 @@
 #include "tensor/backend.h"
 #include "tensor/shape.h"
 
-enum { WK_MAX_OPERANDS = 1 + WK_MAX_INPUTS };
-
 typedef struct {
     wk_storage *storage;
     char *data;
@@ -56,6 +54,59 @@ WK_INLINE bool wk_plan_init_alike(wk_plan *plan, const wk_tensor *output, wk_ten
     wk_operand_init(&plan->operands[0], output, plan->count);
     for (int i = 0; i < count; i++) wk_operand_init(&plan->operands[1 + i], inputs[i], plan->count);
     return plan->count != 0;
+}
+
+/** Of WK_PRIMITIVE_POINTWISE, which applies a kernel in a dtype that its row allows; and of
+ *  WK_PRIMITIVE_COPY, which has neither, and converts its one input to the output's dtype. That
+ *  input's strides may be negative, as for `flip`. */
+typedef struct {
+    wk_problem base;
+    wk_plan plan;
+    const wk_pointwise *kernel;
+    wk_dtype dtype;
+} wk_map_problem;
+
+/** Completes a problem whose plan is set. With no kernel it is a copy. */
+WK_INLINE const wk_problem *wk_pose_map(wk_map_problem *map, const wk_pointwise *kernel,
+                                        wk_dtype dtype) {
+    const wk_operand *operands = map->plan.operands;
+    map->base.primitive = kernel ? WK_PRIMITIVE_POINTWISE : WK_PRIMITIVE_COPY;
+    map->base.backend = operands[0].storage->backend;
+    map->base.constants = 0;
+    map->base.operand_count = map->plan.operand_count;
+    for (int i = 0; i < map->plan.operand_count; i++)
+        map->base.operands[i] =
+            (wk_memory){operands[i].storage, operands[i].data, operands[i].dtype};
+    map->kernel = kernel;
+    map->dtype = dtype;
+    return &map->base;
+}
+
+WK_INLINE bool wk_run_map(wk_ctx *c, wk_map_problem *map, const wk_pointwise *kernel,
+                          wk_dtype dtype) {
+    return wk_run_problem(c, wk_pose_map(map, kernel, dtype));
+}
+
+/** The plan with its operands at these addresses: itself if they are there, or else a copy in
+ *  `room`. */
+WK_INLINE const wk_plan *wk_plan_at(const wk_plan *plan, char *const *operands, wk_plan *room) {
+    bool has_moved = false;
+    for (int i = 0; i < plan->operand_count; i++)
+        has_moved |= plan->operands[i].data != operands[i];
+    if (!has_moved) return plan;
+    *room = *plan;
+    for (int i = 0; i < plan->operand_count; i++) room->operands[i].data = operands[i];
+    return room;
+}
+
+/** Whether input number `operand` is first rounded to `dtype`, the 16-bit float that the kernel is
+ *  for. So x * 0.1 is rounded only once, but x == 0.1 asks about the 0.1 that x can hold. */
+WK_INLINE bool wk_rounds_input(const wk_map_problem *map, int operand) {
+    const wk_operand *input = &map->plan.operands[operand];
+    const bool keeps_digits =
+        input->is_0d && map->plan.operand_count > 2 && map->kernel->result != WK_RESULT_BOOL;
+    return wk_is_half(map->dtype) && input->dtype != map->dtype && !keeps_digits &&
+           !(operand == 1 && map->kernel->has_condition);
 }
 
 /** Copies and converts, under the same conditions, and between devices too. */

@@ -34,9 +34,9 @@ bool wk_transfer(wk_ctx *c, wk_tensor *target, wk_tensor *source) {
     if (!sent) return false;
 
     if (wk_is_on_host(sent) && wk_tensor_numel(sent) == 1) {
-        wk_plan plan;
-        wk_plan_init(&plan, target, &sent, 1);
-        return wk_backend_of(target)->copy(c, &plan);
+        wk_map_problem fill;
+        wk_plan_init(&fill.plan, target, &sent, 1);
+        return wk_run_map(c, &fill, NULL, WK_NO_DTYPE);
     }
     wk_tensor *landing = lie_alike(target, sent)
                              ? target

@@ -1,13 +1,13 @@
 /** What a device must supply. Every operator is one of these primitives, or is composed of them. */
 #pragma once
 
-#include "tensor/pointwise.h"
-#include "tensor/tensor.h"
+#include "tensor/task.h"
 
 #include <wick/args.h>
 #include <wick/runtime.h>
 
 typedef struct wk_plan wk_plan;
+struct wk_scan;
 
 /** Element i is first + i step below `turn`, and last - (count - 1 - i) step from there on, so
  *  that both ends can be exact. Integers wrap; reals are rounded once to the output's dtype. */
@@ -55,25 +55,18 @@ struct wk_backend {
     bool (*synchronize)(wk_ctx *c, const wk_backend *backend);
     bool (*empty_cache)(wk_ctx *c, const wk_backend *backend);
 
-    /** Copies the plan's one input to its output, converting the dtype. The input's strides may be
-     *  negative, as for `flip`. */
-    bool (*copy)(wk_ctx *c, const wk_plan *plan);
-
-    /** Applies a kernel in `dtype`, which the kernel's row allows. */
-    bool (*pointwise)(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype);
+    /** By primitive. NULL for one that this device lacks. */
+    wk_preparer prepare[WK_PRIMITIVE_COUNT];
 
     /** Fills the plan's output, which has one dimension and a real dtype. */
     bool (*ramp)(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
 
-    // The other families of primitives, each declared in tensor/primitives/.
-    const struct wk_reduction_primitives *reduction;
+    // The other primitives run in one step, and are each declared in tensor/primitives/.
+    bool (*scan)(wk_ctx *c, const struct wk_scan *scan);
     const struct wk_sorting_primitives *sorting;
     const struct wk_indexing_primitives *indexing;
     const struct wk_random_primitives *random;
-    const struct wk_matmul_primitives *matmul;
-    const struct wk_nn_primitives *nn;
     const struct wk_windows_primitives *windows;
-    const struct wk_attention_primitives *attention;
 };
 
 enum { WK_MAX_DEVICES = 16 }; // of one kind
@@ -88,6 +81,10 @@ typedef struct {
 } wk_driver;
 
 WK_INLINE bool wk_is_on_host(const wk_tensor *self) { return wk_backend_of(self)->has_host_memory; }
+
+WK_INLINE bool wk_has_primitive(const wk_tensor *self, wk_primitive primitive) {
+    return wk_backend_of(self)->prepare[primitive] != NULL;
+}
 
 /** float64, or float32 on a device without it. */
 WK_INLINE wk_dtype wk_widest_float(const wk_backend *backend) {

@@ -58,16 +58,18 @@ static const wk_backend table = {
     .copy_bytes = copy_bytes,
     .synchronize = synchronize,
     .empty_cache = empty_cache,
-    .copy = wk_vk_copy,
-    .pointwise = wk_vk_pointwise,
+    .prepare = {[WK_PRIMITIVE_COPY] = wk_vk_prepare_copy,
+                [WK_PRIMITIVE_POINTWISE] = wk_vk_prepare_pointwise,
+                [WK_PRIMITIVE_REDUCE] = wk_vk_prepare_reduce,
+                [WK_PRIMITIVE_MATMUL] = wk_vk_prepare_matmul,
+                [WK_PRIMITIVE_SOFTMAX] = wk_vk_prepare_softmax,
+                [WK_PRIMITIVE_NORMALIZE] = wk_vk_prepare_normalize},
     .ramp = wk_vk_ramp,
-    .reduction = &(const struct wk_reduction_primitives){wk_vk_reduce, wk_vk_scan},
+    .scan = wk_vk_scan,
     .sorting = &(const struct wk_sorting_primitives){wk_vk_sort, wk_vk_search},
     .indexing = &(const struct wk_indexing_primitives){wk_vk_check_indices, wk_vk_gather,
                                                        wk_vk_scatter, wk_vk_compact},
     .random = &(const struct wk_random_primitives){wk_vk_fill_random, wk_vk_choose},
-    .matmul = &(const struct wk_matmul_primitives){wk_vk_multiply},
-    .nn = &(const struct wk_nn_primitives){.softmax = wk_vk_softmax, .normalize = wk_vk_normalize},
 };
 
 /** A driver's threads may crash if its libraries are torn down while they have work. */

@@ -42,7 +42,11 @@ static bool is_dense(const wk_plan *plan, const wk_operand *operand) {
            (plan->ndim == 1 && operand->strides[0] == wk_item_size(operand->dtype));
 }
 
-bool wk_vk_copy(wk_ctx *c, const wk_plan *plan) {
+static bool execute_copy(wk_ctx *c, const wk_task *task, char *const *operands,
+                         WK_UNUSED char *scratch) {
+    const wk_map_problem *map = (const wk_map_problem *)task->problem;
+    wk_plan room;
+    const wk_plan *plan = wk_plan_at(&map->plan, operands, &room);
     const wk_operand *target = &plan->operands[0], *source = &plan->operands[1];
     wk_vk_box box = wk_vk_box_of(plan);
     box.operands[0] = wk_vk_operand_of(plan, 0);
@@ -102,4 +106,9 @@ bool wk_vk_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
     wk_vk_begin_plan(&job, c, plan);
     wk_vk_run(&job, &kernel, &box);
     return wk_vk_end(&job);
+}
+
+bool wk_vk_prepare_copy(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    task->execute = execute_copy;
+    return true;
 }

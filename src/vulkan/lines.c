@@ -47,25 +47,26 @@ static void run_in_two_steps(wk_vk_job *job, line_work *work, wk_vk_box *box) {
     wk_vk_cut(job, box, &limits, launch, work);
 }
 
-/** For [outer, length, inner] elements. There is a tensor, or NULL, for each slot. */
-static bool run(wk_ctx *c, line_work *work, const wk_tensor *const *tensors, const int64_t *sizes) {
+/** For [outer, length, inner] elements. Each operand has the slot of its number. */
+static bool run(wk_ctx *c, line_work *work, const wk_problem *problem, char *const *operands,
+                const int64_t *sizes) {
     wk_vk_job job = {.c = c};
     wk_vk_box box = {0};
     wk_vk_strides along = {{0}};
-    for (int slot = 0; slot < WK_VK_SLOTS; slot++) {
-        if (!tensors[slot]) continue;
-        job.storages[slot] = tensors[slot]->storage;
-        wk_vk_bind(&box, slot, wk_vk_address_of(tensors[slot]), wk_item_size(tensors[slot]->dtype));
+    for (int slot = 0; slot < problem->operand_count; slot++) {
+        if (!operands[slot]) continue;
+        wk_vk_bind(&box, slot, (uintptr_t)operands[slot],
+                   wk_item_size(problem->operands[slot].dtype));
         along.of[slot] = box.operands[slot].extent * sizes[2];
     }
     int64_t size = box.operands[0].extent, block = along.of[0] * sizes[1];
     wk_vk_add_inner(&box, sizes[1], along);
     if (sizes[2] > 1) wk_vk_add_outer(&box, sizes[2], (wk_vk_strides){{size, size}});
     wk_vk_add_outer(&box, sizes[0], (wk_vk_strides){{block, block}});
-    work->fold.input = tensors[1]->dtype;
+    work->fold.input = problem->operands[WK_NN_INPUT].dtype;
     work->fold.folded = wk_compute_dtype(work->fold.input);
 
-    wk_vk_begin(&job, wk_backend_of(tensors[0]));
+    wk_vk_begin(&job, problem->backend);
     wk_vk_limits limits = {wk_vk_inner_dims(&box), INT32_MAX, wk_vk_half_window(&job), 0};
     if (wk_vk_fits(&box, &limits)) work->arguments.team = wk_vk_team_of(&box);
     limits.dims = wk_vk_outer_dims(&box);
@@ -76,27 +77,42 @@ static bool run(wk_ctx *c, line_work *work, const wk_tensor *const *tensors, con
     return wk_vk_end(&job);
 }
 
-bool wk_vk_softmax(wk_ctx *c, const wk_softmax_task *task) {
+static bool execute_softmax(wk_ctx *c, const wk_task *task, char *const *operands,
+                            WK_UNUSED char *scratch) {
+    const wk_softmax_problem *p = (const wk_softmax_problem *)task->problem;
     line_work work = {.fold.way = FOLD_EXPONENTIALS,
-                      .job = task->takes_log ? LINES_LOG_SOFTMAX : LINES_SOFTMAX};
-    return run(c, &work, (const wk_tensor *[]){task->result, task->input, NULL, NULL},
-               (int64_t[]){task->outer, task->length, task->inner});
+                      .job = p->takes_log ? LINES_LOG_SOFTMAX : LINES_SOFTMAX};
+    return run(c, &work, &p->base, operands, (int64_t[]){p->outer, p->length, p->inner});
 }
 
-bool wk_vk_normalize(wk_ctx *c, const wk_normalize_task *task) {
+static bool execute_normalize(wk_ctx *c, const wk_task *task, char *const *operands,
+                              WK_UNUSED char *scratch) {
+    const wk_normalize_problem *p = (const wk_normalize_problem *)task->problem;
     enum { BELOW_EVERY_UNIT = -2048 };
     int exponent = 0;
-    if (isfinite(task->eps)) frexp(task->eps, &exponent);
-    int unit = task->eps == 0 ? BELOW_EVERY_UNIT : exponent / 2;
+    if (isfinite(p->eps)) frexp(p->eps, &exponent);
+    int unit = p->eps == 0 ? BELOW_EVERY_UNIT : exponent / 2;
     line_work work = {
-        .fold = {.way = FOLD_MOMENTS, .options = task->centers ? FOLD_CENTERS : 0},
+        .fold = {.way = FOLD_MOMENTS, .options = p->centers ? FOLD_CENTERS : 0},
         .job = LINES_NORMALIZE,
-        .arguments = {.eps_mantissa = wk_vk_real_bits(ldexp(task->eps, -2 * unit),
-                                                      task->input->dtype == WK_FLOAT64),
+        .arguments = {.eps_mantissa =
+                          wk_vk_real_bits(ldexp(p->eps, -2 * unit),
+                                          p->base.operands[WK_NN_INPUT].dtype == WK_FLOAT64),
                       .eps_unit = unit,
-                      .has_weight = task->weight != NULL,
-                      .has_bias = task->bias != NULL},
+                      .has_weight = operands[WK_NN_WEIGHT] != NULL,
+                      .has_bias = operands[WK_NN_BIAS] != NULL},
     };
-    return run(c, &work, (const wk_tensor *[]){task->result, task->input, task->weight, task->bias},
-               (int64_t[]){task->lines, task->length, 1});
+    return run(c, &work, &p->base, operands, (int64_t[]){p->lines, p->length, 1});
+}
+
+bool wk_vk_prepare_softmax(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                           wk_task *task) {
+    task->execute = execute_softmax;
+    return true;
+}
+
+bool wk_vk_prepare_normalize(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                             wk_task *task) {
+    task->execute = execute_normalize;
+    return true;
 }

@@ -131,28 +131,30 @@ static void multiply_in_slabs(wk_vk_job *job, const wk_vk_box *results, void *st
     sum_slabs(job, whole, &slabs, &results->operands[0]);
 }
 
-bool wk_vk_multiply(wk_ctx *c, const wk_matrix_product *task) {
-    const wk_matrices *slots[] = {&task->out, &task->left, &task->right, &task->addend};
-    product p = {.depth = task->depth, .alpha = task->alpha, .beta = task->beta};
+static bool execute_matmul(wk_ctx *c, const wk_task *task, char *const *operands,
+                           WK_UNUSED char *scratch) {
+    const wk_matrix_product given =
+        wk_product_at((const wk_matmul_problem *)task->problem, operands);
+    const wk_matrices *slots[] = {&given.out, &given.a, &given.b, &given.c};
+    product p = {.depth = given.k, .alpha = given.alpha, .beta = given.beta};
     wk_vk_job job = {.c = c};
-    wk_vk_box box = {.inner_rank = 2 + task->batch_ndim,
-                     .rank = 2 + task->batch_ndim,
-                     .sizes = {task->columns, task->rows}};
+    wk_vk_box box = {.inner_rank = 2 + given.batch_ndim,
+                     .rank = 2 + given.batch_ndim,
+                     .sizes = {given.n, given.m}};
     for (int slot = 0; slot < WK_VK_SLOTS; slot++) {
         const wk_matrices *its = slots[slot];
-        if (!its->storage) continue;
+        if (!its->data) continue;
         int64_t size = wk_item_size(its->dtype), *strides = box.operands[slot].strides;
-        job.storages[slot] = its->storage;
         p.dtypes[slot] = its->dtype;
         wk_vk_bind(&box, slot, (uintptr_t)its->data, size);
         *(slot == 1 ? &p.strides[0] : &strides[COLUMNS]) = its->column_stride * size;
         *(slot == 2 ? &p.strides[1] : &strides[ROWS]) = its->row_stride * size;
-        for (int d = 0, own = task->batch_ndim - 1; own >= 0; d++, own--) {
-            box.sizes[2 + d] = task->batch_sizes[own];
+        for (int d = 0, own = given.batch_ndim - 1; own >= 0; d++, own--) {
+            box.sizes[2 + d] = given.batch_sizes[own];
             strides[2 + d] = its->batch_strides[own] * size;
         }
     }
-    wk_vk_begin(&job, task->out.storage->backend);
+    wk_vk_begin(&job, task->problem->backend);
     int64_t slabs = wk_divide_up(p.depth, slab_depth(&job, &p));
     wk_vk_limits limits = {wk_vk_all_dims(&box), MAX_RESULTS / slabs, INT64_MAX, 0};
     if (slabs == 1)
@@ -160,4 +162,9 @@ bool wk_vk_multiply(wk_ctx *c, const wk_matrix_product *task) {
     else
         wk_vk_cut(&job, &box, &limits, multiply_in_slabs, &p);
     return wk_vk_end(&job);
+}
+
+bool wk_vk_prepare_matmul(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    task->execute = execute_matmul;
+    return true;
 }

@@ -15,14 +15,13 @@ static const char *shader_for(wk_vk_job *job, wk_dtype dtype) {
     }
 }
 
-/** x * 0.1 is rounded once, but x == 0.1 asks about the 0.1 that x can hold. */
-static bool is_rounded(const wk_plan *plan, int input, const wk_pointwise *row, wk_dtype dtype) {
-    const wk_operand *operand = &plan->operands[1 + input];
-    bool keeps_all = operand->is_0d && plan->operand_count > 2 && row->result != WK_RESULT_BOOL;
-    return wk_is_half(dtype) && operand->dtype != dtype && !keeps_all;
-}
-
-bool wk_vk_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *row, wk_dtype dtype) {
+static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *operands,
+                              WK_UNUSED char *scratch) {
+    const wk_map_problem *map = (const wk_map_problem *)task->problem;
+    wk_plan moved;
+    const wk_plan *plan = wk_plan_at(&map->plan, operands, &moved);
+    const wk_pointwise *row = map->kernel;
+    const wk_dtype dtype = map->dtype;
     wk_vk_element values[WK_MAX_INPUTS] = {0};
     wk_vk_operand inputs[WK_MAX_INPUTS] = {0};
     wk_dtype dtypes[WK_MAX_INPUTS] = {0};
@@ -59,7 +58,7 @@ bool wk_vk_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *row, wk
     }
     for (int i = 0; i < plan->operand_count - 1; i++) {
         bool is_condition = i == 0 && row->has_condition;
-        bool rounds = !is_condition && is_rounded(plan, i, row, dtype);
+        bool rounds = wk_rounds_input(map, 1 + i);
         uint32_t flags = (inputs[i].extent ? 0 : INPUT_BY_VALUE) | (rounds ? INPUT_IS_ROUNDED : 0);
         kernel.variant.constants[INPUTS_ID] |= ((uint32_t)dtypes[i] | flags) << 8 * i;
         wk_vk_allow_conversion(&kernel, dtypes[i],
@@ -69,4 +68,10 @@ bool wk_vk_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *row, wk
     }
     wk_vk_run(&job, &kernel, &box);
     return wk_vk_end(&job);
+}
+
+bool wk_vk_prepare_pointwise(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
+                             wk_task *task) {
+    task->execute = execute_pointwise;
+    return true;
 }

@@ -1,21 +1,21 @@
 /** The entries of the back-end table, and the parts of them that others are made of. */
 #pragma once
 
+#include "gpu/matmul.h"
 #include "tensor/primitives/indexing.h"
-#include "tensor/primitives/matmul.h"
 #include "tensor/primitives/nn.h"
 #include "tensor/primitives/random.h"
 #include "tensor/primitives/reduction.h"
 #include "tensor/primitives/sorting.h"
 #include "vulkan/launch.h"
 
-bool wk_vk_copy(wk_ctx *c, const wk_plan *plan);
+bool wk_vk_prepare_copy(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_vk_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
-bool wk_vk_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *row, wk_dtype dtype);
-bool wk_vk_reduce(wk_ctx *c, const wk_reduction *reduction);
+bool wk_vk_prepare_pointwise(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_vk_prepare_reduce(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_vk_scan(wk_ctx *c, const wk_scan *scan);
-bool wk_vk_softmax(wk_ctx *c, const wk_softmax_task *task);
-bool wk_vk_normalize(wk_ctx *c, const wk_normalize_task *task);
+bool wk_vk_prepare_softmax(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_vk_prepare_normalize(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_vk_sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_tensor *source,
                 const wk_ranks *ranks);
 bool wk_vk_search(wk_ctx *c, wk_tensor *counts, const wk_tensor *sorted, const wk_tensor *values,
@@ -26,7 +26,7 @@ bool wk_vk_scatter(wk_ctx *c, const wk_plan *plan, const wk_axis *axis, wk_combi
 wk_tensor *wk_vk_compact(wk_ctx *c, const wk_tensor *mask, const wk_tensor *values);
 bool wk_vk_fill_random(wk_ctx *c, wk_tensor *target, const wk_law *law, const wk_stream *stream);
 bool wk_vk_choose(wk_ctx *c, wk_tensor *draws, wk_tensor *weights, wk_tensor *greatest);
-bool wk_vk_multiply(wk_ctx *c, const wk_matrix_product *product);
+bool wk_vk_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 /** Begins a job on the plan's device, with its operands pinned. */
 void wk_vk_begin_plan(wk_vk_job *job, wk_ctx *c, const wk_plan *plan);

@@ -21,40 +21,39 @@ static const struct {
     [WK_REDUCE_LOGSUMEXP] = {FOLD_EXPONENTIALS, 0},
 };
 
-static wk_vk_fold fold_of(const wk_reduction *task) {
+static wk_vk_fold fold_of(const wk_reduction *problem) {
     wk_vk_fold fold = {
-        .way = FOLDS[task->kind].way,
-        .options = FOLDS[task->kind].options,
-        .input = task->input.dtype,
-        .folded = task->input.dtype,
-        .results = {task->results[0].dtype, task->results[1].dtype},
-        .divisor = task->divisor,
+        .way = FOLDS[problem->kind].way,
+        .options = FOLDS[problem->kind].options,
+        .input = problem->base.operands[WK_REDUCE_INPUT].dtype,
+        .folded = problem->base.operands[WK_REDUCE_INPUT].dtype,
+        .results = {problem->base.operands[0].dtype, problem->base.operands[1].dtype},
+        .divisor = problem->divisor,
     };
-    wk_category category = wk_category_of(task->dtype);
+    wk_category category = wk_category_of(problem->dtype);
     if (fold.way == FOLD_EXTREME) return fold;
     if (category < WK_FLOATING) {
         fold.way = fold.way == FOLD_SUM ? FOLD_INTEGER_SUM : FOLD_INTEGER_PRODUCT;
         return fold;
     }
     if (category == WK_COMPLEX) fold.way = FOLD_COMPLEX_PRODUCT;
-    fold.folded = wk_compute_dtype(wk_promote_types(task->dtype, fold.results[0]));
+    fold.folded = wk_compute_dtype(wk_promote_types(problem->dtype, fold.results[0]));
     return fold;
 }
 
-static int64_t size_of(const wk_elements *elements) {
-    return elements->dtype ? wk_item_size(elements->dtype) : 0;
-}
-
-bool wk_vk_reduce(wk_ctx *c, const wk_reduction *task) {
-    const wk_elements *slots[] = {&task->results[0], &task->input, &task->results[1]};
-    int64_t sizes[] = {size_of(slots[0]), size_of(slots[1]), size_of(slots[2])};
+static bool execute_reduce(wk_ctx *c, const wk_task *task, char *const *operands,
+                           WK_UNUSED char *scratch) {
+    const wk_reduction *problem = (const wk_reduction *)task->problem;
+    static const int by_slot[] = {WK_REDUCE_FIRST, WK_REDUCE_INPUT, WK_REDUCE_SECOND};
+    int64_t sizes[WK_REDUCE_OPERANDS];
     wk_vk_job job = {.c = c};
     wk_vk_box box = {0};
-    for (int slot = 0; slot < (int)WK_COUNT_OF(slots); slot++) {
-        job.storages[slot] = slots[slot]->storage;
-        wk_vk_bind(&box, slot, (uintptr_t)slots[slot]->data, sizes[slot]);
+    for (int slot = 0; slot < WK_REDUCE_OPERANDS; slot++) {
+        const wk_dtype dtype = problem->base.operands[by_slot[slot]].dtype;
+        sizes[slot] = dtype ? wk_item_size(dtype) : 0;
+        wk_vk_bind(&box, slot, (uintptr_t)operands[by_slot[slot]], sizes[slot]);
     }
-    const wk_axes *reduced = &task->reduced, *kept = &task->kept;
+    const wk_axes *reduced = &problem->reduced, *kept = &problem->kept;
     for (int d = 0; d < reduced->ndim; d++)
         wk_vk_add_inner(
             &box, reduced->sizes[d],
@@ -63,8 +62,13 @@ bool wk_vk_reduce(wk_ctx *c, const wk_reduction *task) {
         wk_vk_add_outer(&box, kept->sizes[d],
                         (wk_vk_strides){{kept->steps[d] * sizes[0], kept->strides[d] * sizes[1],
                                          kept->steps[d] * sizes[2]}});
-    wk_vk_fold fold = fold_of(task);
-    wk_vk_begin(&job, task->input.storage->backend);
+    wk_vk_fold fold = fold_of(problem);
+    wk_vk_begin(&job, problem->base.backend);
     wk_vk_fold_lines(&job, &fold, &box);
     return wk_vk_end(&job);
+}
+
+bool wk_vk_prepare_reduce(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    task->execute = execute_reduce;
+    return true;
 }

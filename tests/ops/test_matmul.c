@@ -122,16 +122,16 @@ static void on_one_thread_with_given_scratch(void **state) {
     const sizes s = {70, 90, 400};
     wk_tensor *a = integers(c, s.m, s.k, &seed), *b = integers(c, s.k, s.n, &seed);
     wk_tensor *want = plain_product(c, a, b, s), *out = laid_out(c, want, WK_FLOAT64, BY_COLUMNS);
-    wk_gemm gemm = {.rows = s.m,
-                    .columns = s.n,
-                    .depth = s.k,
-                    .left = {wk_mutable_data(c, a), WK_FLOAT64, s.k, 1},
-                    .right = {wk_mutable_data(c, b), WK_FLOAT64, s.n, 1},
+    wk_gemm gemm = {.m = s.m,
+                    .n = s.n,
+                    .k = s.k,
+                    .a = {wk_mutable_data(c, a), WK_FLOAT64, s.k, 1},
+                    .b = {wk_mutable_data(c, b), WK_FLOAT64, s.n, 1},
                     .out = {wk_mutable_data(c, wk_zero_(c, out)), WK_FLOAT64, 1, s.m},
                     .alpha = 1};
     wk_gemm_plan plan = wk_plan_gemm(&gemm);
     void *scratch = malloc(plan.scratch_bytes);
-    gemm.rows--;
+    gemm.m--;
     wk_run_gemm(&plan, &gemm, scratch);
     free(scratch);
     wk_zero_(c, wk_select(c, want, 0, -1));

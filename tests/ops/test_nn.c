@@ -19,10 +19,9 @@ static const format formats[] = {{WK_FLOAT32, 0x1p-23, 0x1p120, 0x1p-120},
 
 /** A copy on a back end that is the CPU's without its fused kernels. */
 static wk_tensor *unfused(wk_ctx *c, wk_tensor *self) {
-    static const struct wk_nn_primitives none;
     static wk_backend backend;
     backend = wk_cpu_backend;
-    backend.nn = &none;
+    for (int i = WK_PRIMITIVE_SOFTMAX; i < WK_PRIMITIVE_COUNT; i++) backend.prepare[i] = NULL;
     wk_tensor *copy = wk_tensor_new(c, &backend, self->dtype, self->ndim, self->sizes, NULL);
     return wk_copy_(c, copy, self);
 }

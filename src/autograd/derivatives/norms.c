@@ -54,11 +54,11 @@ static bool gives_zeros(wk_ctx *c, wk_tensor *grad, wk_step_operand *const *inpu
 
 /** By the back end's kernel, if it has one and this pass is not recorded. False if not. */
 static bool tries_kernel(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *weight,
-                         wk_normalize_task of, wk_step_operand *to_self,
+                         wk_normalize_problem of, wk_step_operand *to_self,
                          wk_step_operand *to_weight) {
     enum { MAX_PARTS = 256, MIN_LINES_IN_PART = 16 };
-    const wk_backend *backend = wk_backend_of(self);
-    if (!backend->nn->normalize_backward || c->records || wk_dtype_is_complex(self->dtype))
+    if (!wk_has_primitive(self, WK_PRIMITIVE_NORMALIZE_BACKWARD) || c->records ||
+        wk_dtype_is_complex(self->dtype))
         return false;
     const wk_dtype wide = wk_compute_dtype(self->dtype);
     of.lines = wk_tensor_numel(self) / of.length;
@@ -68,11 +68,13 @@ static bool tries_kernel(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor 
                           ? wk_new_zeros(c, self, WK_LIST(wk_divide_up(of.lines, part), of.length),
                                          WK_DTYPE(wide))
                           : NULL;
-    of.input = wk_dense_in(c, self, self->dtype);
-    of.weight = wk_dense_in(c, weight, wide);
-    of.result = result;
-    const wk_normalize_backward_task task = {of, wk_dense_in(c, grad, self->dtype), part, sums};
-    if (wk_ready(c)) backend->nn->normalize_backward(c, &task);
+    const wk_tensor *operands[] = {result, wk_dense_in(c, self, self->dtype),
+                                   wk_dense_in(c, weight, wide), wk_dense_in(c, grad, self->dtype),
+                                   sums};
+    if (!wk_ready(c)) return true;
+    of.lines_in_part = part;
+    wk_problem_init(&of.base, WK_PRIMITIVE_NORMALIZE_BACKWARD, operands, WK_COUNT_OF(operands));
+    wk_run_problem(c, &of.base);
     wk_give(c, to_self, result);
     if (wk_wants(to_weight))
         wk_give(c, to_weight, wk_reshape_as(c, wk_sum(c, sums, WK_DIM(0)), weight));
@@ -84,7 +86,7 @@ void wk_layer_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints
                             wk_step_operand *to_weight) {
     if (gives_zeros(c, grad, WK_COUNTED_(wk_step_operand *, to_self, to_weight))) return;
     const wk_over over = last_dims(self, shape.count);
-    const wk_normalize_task of = {.centers = true, .eps = eps, .length = over.count};
+    const wk_normalize_problem of = {.centers = true, .eps = eps, .length = over.count};
     if (tries_kernel(c, grad, self, weight, of, to_self, to_weight)) return;
     self = wk_widened(c, self);
     wk_tensor *spread =
@@ -99,7 +101,7 @@ void wk_rms_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints s
     if (gives_zeros(c, grad, WK_COUNTED_(wk_step_operand *, to_self, to_weight))) return;
     const wk_over over = last_dims(self, shape.count);
     const double added = eps ? *eps : wk_usual_rms_eps(self->dtype);
-    const wk_normalize_task of = {.eps = added, .length = over.count};
+    const wk_normalize_problem of = {.eps = added, .length = over.count};
     if (tries_kernel(c, grad, self, weight, of, to_self, to_weight)) return;
     const bool is_complex = wk_dtype_is_complex(self->dtype);
     self = wk_conjugated(c, wk_widened(c, self));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/matmul/kernels.h"
-#include "cpu/tasks.h"
+#include "cpu/stages.h"
 #include "tensor/primitives/windows.h"
 
 #include <stdatomic.h>
@@ -33,10 +33,8 @@ typedef struct {
     atomic_bool needs_repair;
 } wk_window_job;
 
-enum { WK_WINDOW_STAGES = 3 };
-
 typedef struct {
-    wk_tasks stages[WK_WINDOW_STAGES];
+    wk_stage stages[WK_MAX_STAGES];
     int64_t shared_elements; // which the stages pass on to one another
 } wk_window_plan;
 

@@ -57,10 +57,18 @@ static bool run(wk_ctx *c, call *k, const wk_window_method *method) {
         bytes = SIZE_MAX;
     k->job.shared = bytes ? wk_allocate_aligned(c, bytes) : NULL;
     if (bytes && !k->job.shared) return false;
-    bool is_done =
-        wk_cpu_run_tasks(c, plan.stages, WK_WINDOW_STAGES, &k->job, k->storages, k->storage_count);
+    wk_schedule schedule = {.stages = {plan.stages[0], plan.stages[1], plan.stages[2]}};
+    const size_t scratch_bytes = wk_schedule_stages(&schedule, c->threads);
+    char *scratch = wk_allocate_aligned(c, scratch_bytes);
+    if (scratch) {
+        const wk_cpu_work work =
+            wk_cpu_begin(c, schedule.nanoseconds, k->storages, k->storage_count);
+        wk_run_stages(&schedule, &k->job, scratch);
+        wk_cpu_end(work);
+        wk_free_aligned(c->allocator, scratch, scratch_bytes);
+    }
     if (bytes) wk_free_aligned(c->allocator, k->job.shared, bytes);
-    return is_done;
+    return scratch != NULL;
 }
 
 static bool has_three_adjacent_taps(const wk_sweep *sweep) {

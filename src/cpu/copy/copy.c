@@ -9,6 +9,14 @@ typedef struct {
     char *fill; // if every element is one value: that, in the output's dtype
 } copy_job;
 
+typedef struct {
+    const wk_plan *plan;
+    bool fills; // the input is one value, to be converted once
+    wk_range_function function;
+    int64_t granule;
+    wk_plan banded;
+} copy_task;
+
 static void move_range(void *argument, int64_t begin, int64_t end) {
     const copy_job *job = argument;
     wk_move move = job->kernels->moves[wk_item_size(job->plan->operands[0].dtype)];
@@ -107,43 +115,69 @@ static bool is_one_value(const wk_plan *plan, const wk_operand *input) {
     return true;
 }
 
-bool wk_cpu_copy(wk_ctx *c, const wk_plan *plan) {
-    const wk_operand *output = &plan->operands[0], *input = &plan->operands[1];
-    copy_job job = {plan, wk_cpu_best_kernels(), NULL};
-    wk_tile whole = {plan->count, 1};
-    if (plan->count <= WK_GRANULE && plan->ndim == 1 && input->dtype != output->dtype &&
-        wk_is_dense_in(output, whole) && wk_is_dense_in(input, whole)) {
-        wk_cpu_cast(job.kernels, output->dtype, output->data, input->dtype, input->data,
-                    plan->count);
-        return true;
-    }
-
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
+                    WK_UNUSED char *scratch) {
+    const copy_task *prepared = WK_TASK_STATE(const copy_task, task);
+    wk_plan moved;
+    copy_job job = {wk_plan_at(prepared->plan, operands, &moved), wk_cpu_best_kernels(), NULL};
     alignas(WK_MAX_ITEM_SIZE) char fill[WK_MAX_ITEM_SIZE];
-    if (input->dtype != output->dtype && is_one_value(plan, input)) {
-        wk_cpu_cast(job.kernels, output->dtype, fill, input->dtype, input->data, 1);
+    if (prepared->fills) {
+        const wk_operand *described = job.plan->operands;
+        wk_cpu_cast(job.kernels, described[0].dtype, fill, described[1].dtype, operands[1], 1);
         job.fill = fill;
     }
+    if (job.plan->count <= WK_GRANULE)
+        prepared->function(&job, 0, job.plan->count);
+    else
+        wk_cpu_run_task(c, task, job.plan->count, prepared->granule, prepared->function, &job);
+    return true;
+}
 
-    bool converts = input->dtype != output->dtype && !job.fill;
-    wk_range_function function = converts ? convert_range : move_range;
-    if (plan->count <= WK_GRANULE) {
-        function(&job, 0, plan->count);
+/** A few dense elements of another dtype. */
+static bool execute_short_cast(WK_UNUSED wk_ctx *c, const wk_task *task, char *const *operands,
+                               WK_UNUSED char *scratch) {
+    const wk_plan *plan = &((const wk_map_problem *)task->problem)->plan;
+    wk_cpu_cast(wk_cpu_best_kernels(), plan->operands[0].dtype, operands[0],
+                plan->operands[1].dtype, operands[1], plan->count);
+    return true;
+}
+
+/** For a copy that converts nothing, and has more than a few elements. */
+static void choose_move(copy_task *prepared, const wk_plan *plan) {
+    if (wk_arrange_bands(plan, &prepared->banded)) {
+        const bool streams = is_worth_staging(&prepared->banded);
+        prepared->plan = &prepared->banded;
+        prepared->function = streams ? stream_bands : move_range;
+        prepared->granule = (streams ? STAGED_ROWS : WK_BAND_ROWS) * plan->sizes[0];
+    } else if (plan->ndim == 1 && plan->operands[1].strides[0] == plan->operands[0].strides[0] &&
+               wk_should_stream(plan)) {
+        prepared->function = stream_range;
+    }
+}
+
+bool wk_cpu_prepare_copy(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_plan *plan = &((const wk_map_problem *)problem)->plan;
+    const wk_operand *output = &plan->operands[0], *input = &plan->operands[1];
+    const wk_tile whole = {plan->count, 1};
+    if (plan->count <= WK_GRANULE && plan->ndim == 1 && input->dtype != output->dtype &&
+        wk_is_dense_in(output, whole) && wk_is_dense_in(input, whole)) {
+        task->execute = execute_short_cast;
         return true;
     }
 
-    wk_plan banded;
-    bool in_bands = !converts && wk_arrange_bands(plan, &banded);
-    if (in_bands) job.plan = &banded;
-    if (!converts && plan->ndim == 1 && input->strides[0] == output->strides[0] &&
-        wk_should_stream(plan))
-        function = stream_range;
-    int64_t granule = in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE;
-    if (in_bands && is_worth_staging(&banded)) {
-        function = stream_bands;
-        granule = STAGED_ROWS * plan->sizes[0];
-    }
-    double cost = (double)(wk_item_size(output->dtype) + wk_item_size(input->dtype)) / 12 +
-                  wk_staging_cost(plan, output->dtype);
-    wk_cpu_run(c, plan, granule, cost, function, &job);
+    copy_task *prepared = WK_TASK_STATE(copy_task, task);
+    prepared->plan = plan;
+    prepared->fills = input->dtype != output->dtype && is_one_value(plan, input);
+    const bool converts = input->dtype != output->dtype && !prepared->fills;
+    prepared->function = converts ? convert_range : move_range;
+    prepared->granule = WK_GRANULE;
+    task->execute = execute;
+    if (plan->count <= WK_GRANULE) return true;
+
+    if (!converts) choose_move(prepared, plan);
+    // A float32 addition, whose cost is 1, reads and writes 12 bytes.
+    const double cost = (double)(wk_item_size(output->dtype) + wk_item_size(input->dtype)) / 12 +
+                        wk_staging_cost(plan, output->dtype);
+    task->nanoseconds = (double)plan->count * cost * WK_NANOSECONDS_FOR_COST_1;
     return true;
 }

@@ -29,11 +29,10 @@ static bool is_readable(const wk_matrix *matrix, wk_dtype dtype, int64_t rows, i
 bool wk_suits_cblas(const wk_gemm *g) {
     const wk_dtype dtype = g->out.dtype;
     return (dtype == WK_FLOAT32 || dtype == WK_FLOAT64) &&
-           wk_imin(wk_imin(g->rows, g->columns), g->depth) >= MIN_SIDE &&
-           wk_imax(wk_imax(g->rows, g->columns), g->depth) <= INT_MAX &&
-           (double)g->rows * (double)g->columns * (double)g->depth >= MIN_MULTIPLICATIONS &&
-           is_readable(&g->left, dtype, g->rows, g->depth) &&
-           is_readable(&g->right, dtype, g->depth, g->columns);
+           wk_imin(wk_imin(g->m, g->n), g->k) >= MIN_SIDE &&
+           wk_imax(wk_imax(g->m, g->n), g->k) <= INT_MAX &&
+           (double)g->m * (double)g->n * (double)g->k >= MIN_MULTIPLICATIONS &&
+           is_readable(&g->a, dtype, g->m, g->k) && is_readable(&g->b, dtype, g->k, g->n);
 }
 
 static enum CBLAS_TRANSPOSE order_of(const wk_matrix *matrix) {
@@ -45,17 +44,16 @@ static int pitch_of(const wk_matrix *matrix) {
 }
 
 void wk_run_cblas(const wk_gemm *g) {
-    const wk_matrix *a = &g->left, *b = &g->right, *out = &g->out;
-    if (g->addend.data && g->addend.data != out->data) {
+    const wk_matrix *a = &g->a, *b = &g->b, *out = &g->out;
+    if (g->c.data && g->c.data != out->data) {
         const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
         const int64_t size = wk_item_size(out->dtype);
         wk_grid to = {out->data, size, out->row_stride * size};
-        wk_grid from = {g->addend.data, g->addend.column_stride * size,
-                        g->addend.row_stride * size};
-        kernels->moves[size](&to, &from, g->columns, g->rows);
+        wk_grid from = {g->c.data, g->c.column_stride * size, g->c.row_stride * size};
+        kernels->moves[size](&to, &from, g->n, g->m);
     }
-    const int m = (int)g->rows, n = (int)g->columns, k = (int)g->depth;
-    const double beta = g->addend.data ? g->beta : 0;
+    const int m = (int)g->m, n = (int)g->n, k = (int)g->k;
+    const double beta = g->c.data ? g->beta : 0;
     if (out->dtype == WK_FLOAT32)
         cblas_sgemm(CblasRowMajor, order_of(a), order_of(b), m, n, k, (float)g->alpha, a->data,
                     pitch_of(a), b->data, pitch_of(b), (float)beta, out->data, pitch_of(out));

@@ -1,5 +1,5 @@
-/** The loops of matrix products. "Wide" elements are of the dtype that sums are kept in: float32
- *  for the 16-bit floats. The integers have the entries of their unsigned dtype. */
+/** The loops of matrix products. Sums are kept in the compute dtype, which is float32 for the
+ * 16-bit floats. The integers have the entries of their unsigned dtype. */
 #pragma once
 
 #include "cpu/kernels.h"
@@ -17,19 +17,20 @@ typedef struct {
     int64_t count;
 } wk_runs;
 
-/** sums = left right + addend, where all but `right` are wide, and sums and addend have dense
- *  rows. With no data the addend is zero; it may be the sums themselves. */
+/** sums = a b + c, where all but `b` are of the compute dtype, and `sums` and `c` have dense rows.
+ *  With no data `c` is zero; it may be the sums themselves. */
 typedef struct {
-    int64_t rows, columns, depth;
-    wk_matrix left, right, addend, sums;
-    int64_t panel_stride; // for `tiles`: from each tile_columns of `right` to the next
+    int64_t m, n, k;
+    wk_matrix a, b, c, sums;
+    int64_t panel_stride; // for `tiles`: from each tile_columns of `b` to the next
     wk_runs ahead;        // for `tiles`: memory to bring into the cache meanwhile, if any
     bool is_lone;         // for `dots`: the whole product is this one sum
 } wk_block_product;
 
 typedef void (*wk_block_kernel)(const wk_block_product *block);
 
-/** Copies a matrix of any strides to wide rows `pitch` apart, padded with zeros to whole vectors.
+/** Copies a matrix of any strides to rows of the compute dtype, `pitch` apart and padded with zeros
+ * to whole vectors.
  */
 typedef void (*wk_panel_packer)(void *target, int64_t pitch, const wk_matrix *source, int64_t rows,
                                 int64_t columns);
@@ -38,17 +39,18 @@ typedef struct {
     int tile_rows, tile_columns;
     wk_panel_packer pack;
 
-    /** By register tiles. `right` is wide, and its dense rows are read in whole vectors. */
+    /** By register tiles. `b` is of the compute dtype, and its dense rows are read in whole
+     * vectors. */
     wk_block_kernel tiles;
 
-    /** For a few rows, and a `right` of this dtype that is read once as it lies. `stream` takes
-     *  dense rows of a multiple of tile_columns; `dots` dense columns, and dense rows of `left`. */
+    /** For a few rows, and a `b` of this dtype that is read once as it lies. `stream` takes
+     *  dense rows of a multiple of tile_columns; `dots` dense columns, and dense rows of `a`. */
     wk_block_kernel stream, dots;
 
-    /** out = alpha sums + beta addend, rounded once. `out` and `addend` are of this dtype, with
+    /** out = alpha sums + beta c, rounded once. `out` and `c` are of this dtype, with
      *  any strides. Integers ignore the factors. */
-    void (*finish)(const wk_matrix *out, const wk_matrix *sums, const wk_matrix *addend,
-                   int64_t rows, int64_t columns, double alpha, double beta);
+    void (*finish)(const wk_matrix *out, const wk_matrix *sums, const wk_matrix *c, int64_t rows,
+                   int64_t columns, double alpha, double beta);
 } wk_product_kernels;
 
 struct wk_matmul_kernels {

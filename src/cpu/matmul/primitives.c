@@ -1,10 +1,11 @@
-/** Sharing a batch of matrix products between threads. A task is a part of one result, with
+/** Sharing a batch of matrix products between threads. A work item is a part of one result, with
  *  panels of its own, so no thread ever waits for another. */
 #include "cpu/primitives.h"
 
 #include "base/assume.h"
 #include "cpu/matmul/cblas.h"
 #include "tensor/primitives/matmul.h"
+#include "tensor/shape.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -13,247 +14,327 @@ enum {
     STACK_SCRATCH_BYTES = 40 << 10,
     COLUMN_UNIT = 64,          // the widest tile
     THREAD_NANOSECONDS = 1500, // the least work that is worth a thread
-    TASK_NANOSECONDS = 100000, // and a further task, which evens out the threads' loads
-    MAX_SUMS_IN_SLABS = 65536, // more keep many threads busy by themselves
+
+    // Threads finish together if each has several items. Long work is cut further to give them
+    // those.
+    ITEMS_PER_THREAD = 8,
+    LONG_NANOSECONDS = 400000,
+    ITEMS_PER_THREAD_IF_LONG = 4,
+    PACKING_COST = 8, // of a row or column of a part, in rows or columns of multiplications
+
+    // Where k is cut into slabs, each is at least this deep, by method.
+    MAX_SUMS_IN_SLABS = 65536, // more results keep many threads busy by themselves
+    TILE_SLAB = 2048,
+    TILE_SLAB_PER_ROW = 32, // so that the partial sums stay small beside the factors
+    DOT_SLAB = 16384,
+    SHORT_ROW = 1024, // threads that share rows this short fetch each other's parts
+    SHORT_STREAM_SLAB_PER_ROW = 256,
+    STREAM_SLAB_PER_ROW = 1024,
 };
 
 typedef struct {
-    const wk_matrix_product *product;
+    const wk_matmul_problem *problem;
     wk_gemm gemm; // the batch's first
     wk_gemm_plan plan;
     int64_t batch, row_parts, column_parts, row_unit, column_unit;
+    int64_t items, threads;
 
-    // A long depth is cut into slabs, by the shape alone, whose products are then added in pairs.
-    int64_t slabs, slab_depth;
-    char *partial; // [slab][batch][row][column]
+    // A long k is cut into slabs, by the shape alone, whose products are then added in pairs.
+    int64_t slabs, slab_k;
+    size_t slab_panel_bytes; // of each slab of a constant factor that has been packed
 
-    char *scratch; // one piece for each thread, unless it fits on the stack
-    atomic_bool *taken;
-    int64_t threads;
-} job;
+    // Scratch memory holds a workspace for each thread, unless that fits on its stack; a flag for
+    // each workspace; and the slabs' sums, as [slab][batch][m][n].
+    size_t flags_offset, sums_offset;
+} matmul_task;
 
-static wk_matrix matrix_of(const wk_matrices *all) {
-    wk_dtype dtype = all->dtype == WK_INT32 ? WK_UINT32 : all->dtype;
-    return (wk_matrix){all->data, dtype == WK_INT64 ? WK_UINT64 : dtype, all->row_stride,
-                       all->column_stride};
+typedef struct {
+    const matmul_task *task;
+    wk_gemm gemm; // at this execution's addresses
+    char *scratch;
+} execution;
+
+/** Signed integers wrap as unsigned ones do. */
+static wk_matrix matrix_of(const wk_matmul_problem *p, int operand) {
+    const wk_memory *buffer = &p->base.operands[operand];
+    const wk_dtype dtype = buffer->dtype == WK_INT32 ? WK_UINT32 : buffer->dtype;
+    return (wk_matrix){buffer->data, dtype == WK_INT64 ? WK_UINT64 : dtype, p->strides[operand].row,
+                       p->strides[operand].column};
 }
 
 WK_INLINE void advance(wk_matrix *matrix, int64_t elements) {
     matrix->data = (char *)matrix->data + elements * wk_item_size(matrix->dtype);
 }
 
-WK_INLINE void go_to_item(wk_gemm *g, const wk_matrix_product *product, int64_t item) {
-    for (int d = product->batch_ndim - 1; item; d--) {
-        int64_t position = d ? item % product->batch_sizes[d] : item;
-        item = d ? item / product->batch_sizes[d] : 0;
-        advance(&g->left, position * product->left.batch_strides[d]);
-        advance(&g->right, position * product->right.batch_strides[d]);
-        advance(&g->out, position * product->out.batch_strides[d]);
-        if (g->addend.data) advance(&g->addend, position * product->addend.batch_strides[d]);
+WK_INLINE void go_to_matrix(wk_gemm *g, const wk_matmul_problem *p, int64_t number) {
+    for (int d = p->batch_ndim - 1; number; d--) {
+        int64_t position = d ? number % p->batch_sizes[d] : number;
+        number = d ? number / p->batch_sizes[d] : 0;
+        advance(&g->a, position * p->strides[WK_MATMUL_A].batch[d]);
+        advance(&g->b, position * p->strides[WK_MATMUL_B].batch[d]);
+        advance(&g->out, position * p->strides[WK_MATMUL_OUT].batch[d]);
+        if (g->c.data) advance(&g->c, position * p->strides[WK_MATMUL_C].batch[d]);
     }
 }
 
-static wk_matrix partial_sums(const job *j, int64_t slab, int64_t item) {
-    wk_matrix all = {j->partial, wk_compute_dtype(j->gemm.out.dtype), j->gemm.columns, 1};
-    return wk_matrix_from(all, (slab * j->batch + item) * j->gemm.rows, 0);
+static wk_matrix partial_sums(const matmul_task *t, char *scratch, int64_t slab, int64_t number) {
+    wk_matrix all = {scratch ? scratch + t->sums_offset : NULL, wk_compute_dtype(t->gemm.out.dtype),
+                     t->gemm.n, 1};
+    return wk_matrix_from(all, (slab * t->batch + number) * t->gemm.m, 0);
 }
 
-static void go_to_slab(wk_gemm *g, const job *j, int64_t slab, int64_t item) {
-    int64_t k = slab * j->slab_depth;
-    g->depth = wk_imin(j->slab_depth, g->depth - k);
-    g->left = wk_matrix_from(g->left, 0, k);
-    g->right = wk_matrix_from(g->right, k, 0);
-    g->out = partial_sums(j, slab, item);
-    g->addend.data = NULL;
+/** `scratch` may be NULL if the product is not to be run. */
+static void go_to_slab(wk_gemm *g, const matmul_task *t, char *scratch, int64_t slab,
+                       int64_t number) {
+    const int64_t first = slab * t->slab_k;
+    g->k = wk_imin(t->slab_k, g->k - first);
+    g->a = wk_matrix_from(g->a, 0, first);
+    g->b = wk_matrix_from(g->b, first, 0);
+    g->out = partial_sums(t, scratch, slab, number);
+    g->c.data = NULL;
     g->alpha = 1;
+    if (g->panels.data) g->panels.data += (size_t)slab * t->slab_panel_bytes;
 }
 
 static int64_t part_start(int64_t count, int64_t unit, int64_t parts, int64_t part) {
     return wk_imin(count, wk_divide_up(count, unit) * part / parts * unit);
 }
 
-static void go_to_part(wk_gemm *g, const job *j, int64_t part) {
-    int64_t down = part / j->column_parts, across = part % j->column_parts;
-    int64_t row = part_start(g->rows, j->row_unit, j->row_parts, down);
-    int64_t column = part_start(g->columns, j->column_unit, j->column_parts, across);
-    g->rows = part_start(g->rows, j->row_unit, j->row_parts, down + 1) - row;
-    g->columns = part_start(g->columns, j->column_unit, j->column_parts, across + 1) - column;
-    g->left = wk_matrix_from(g->left, row, 0);
-    g->right = wk_matrix_from(g->right, 0, column);
-    g->addend = wk_matrix_from(g->addend, row, column);
+static void go_to_part(wk_gemm *g, const matmul_task *t, int64_t part) {
+    const int64_t i = part / t->column_parts, j = part % t->column_parts;
+    const int64_t row = part_start(g->m, t->row_unit, t->row_parts, i);
+    const int64_t column = part_start(g->n, t->column_unit, t->column_parts, j);
+    g->m = part_start(g->m, t->row_unit, t->row_parts, i + 1) - row;
+    g->n = part_start(g->n, t->column_unit, t->column_parts, j + 1) - column;
+    g->a = wk_matrix_from(g->a, row, 0);
+    g->b = wk_matrix_from(g->b, 0, column);
+    g->c = wk_matrix_from(g->c, row, column);
     g->out = wk_matrix_from(g->out, row, column);
+    g->panels.first_column += t->plan.transposes ? row : column;
 }
 
-static void run_tasks_with(const job *j, int64_t begin, int64_t end, void *scratch) {
-    const int64_t parts = j->row_parts * j->column_parts;
-    for (int64_t task = begin; task < end; task++) {
-        int64_t whole = parts > 1 ? task / parts : task;
-        int64_t item = j->slabs > 1 ? whole / j->slabs : whole;
-        wk_gemm g = j->gemm;
-        go_to_item(&g, j->product, item);
-        if (j->slabs > 1) go_to_slab(&g, j, whole % j->slabs, item);
-        if (parts > 1) go_to_part(&g, j, task % parts);
-        wk_run_gemm(&j->plan, &g, scratch);
+static void run_items_in(const execution *run, int64_t begin, int64_t end, void *workspace) {
+    const matmul_task *t = run->task;
+    const int64_t parts = t->row_parts * t->column_parts;
+    for (int64_t item = begin; item < end; item++) {
+        const int64_t whole = parts > 1 ? item / parts : item;
+        const int64_t number = t->slabs > 1 ? whole / t->slabs : whole;
+        wk_gemm g = run->gemm;
+        go_to_matrix(&g, t->problem, number);
+        if (t->slabs > 1) go_to_slab(&g, t, run->scratch, whole % t->slabs, number);
+        if (parts > 1) go_to_part(&g, t, item % parts);
+        wk_run_gemm(&t->plan, &g, workspace);
     }
 }
 
-static void run_tasks(void *context, int64_t begin, int64_t end) {
-    const job *j = context;
-    if (!j->scratch) {
-        alignas(WK_CACHE_LINE) char scratch[STACK_SCRATCH_BYTES];
-        run_tasks_with(j, begin, end, scratch);
+WK_INLINE atomic_bool *workspace_flags(const execution *run) {
+    return (atomic_bool *)(run->scratch + run->task->flags_offset);
+}
+
+static void run_items(void *context, int64_t begin, int64_t end) {
+    const execution *run = context;
+    const matmul_task *t = run->task;
+    if (!t->flags_offset) {
+        alignas(WK_CACHE_LINE) char workspace[STACK_SCRATCH_BYTES];
+        run_items_in(run, begin, end, workspace);
         return;
     }
-    // A thread asks first for the piece that it had last, which is still in its cache.
-    static _Thread_local int64_t last_piece;
-    int64_t piece = last_piece < j->threads ? last_piece : 0;
-    while (atomic_exchange_explicit(&j->taken[piece], true, memory_order_acquire))
-        piece = (piece + 1) % j->threads;
-    last_piece = piece;
-    run_tasks_with(j, begin, end, j->scratch + (size_t)piece * j->plan.scratch_bytes);
-    atomic_store_explicit(&j->taken[piece], false, memory_order_release);
+    // A thread asks first for the workspace that it had last, which is still in its cache.
+    static _Thread_local int64_t last_index;
+    atomic_bool *is_taken = workspace_flags(run);
+    int64_t index = last_index < t->threads ? last_index : 0;
+    while (atomic_exchange_explicit(&is_taken[index], true, memory_order_acquire))
+        index = (index + 1) % t->threads;
+    last_index = index;
+    run_items_in(run, begin, end, run->scratch + (size_t)index * t->plan.scratch_bytes);
+    atomic_store_explicit(&is_taken[index], false, memory_order_release);
 }
 
-static void add_up_slabs(const job *j) {
+static void add_up_slabs(const execution *run) {
+    const matmul_task *t = run->task;
     const wk_product_kernels *kernels = wk_cpu_best_kernels()->matmul->of;
-    const int64_t sums = j->batch * j->gemm.rows * j->gemm.columns;
-    for (int64_t count = j->slabs; count > 1; count -= count / 2) {
-        wk_matrix low = partial_sums(j, 0, 0), high = partial_sums(j, count - count / 2, 0);
+    const int64_t sums = t->batch * t->gemm.m * t->gemm.n;
+    for (int64_t count = t->slabs; count > 1; count -= count / 2) {
+        wk_matrix low = partial_sums(t, run->scratch, 0, 0);
+        wk_matrix high = partial_sums(t, run->scratch, count - count / 2, 0);
         kernels[low.dtype].finish(&low, &low, &high, 1, count / 2 * sums, 1, 1);
     }
-    for (int64_t item = 0; item < j->batch; item++) {
-        wk_gemm g = j->gemm;
-        go_to_item(&g, j->product, item);
-        wk_matrix total = partial_sums(j, 0, item);
-        kernels[g.out.dtype].finish(&g.out, &total, &g.addend, g.rows, g.columns, g.alpha, g.beta);
+    for (int64_t number = 0; number < t->batch; number++) {
+        wk_gemm g = run->gemm;
+        go_to_matrix(&g, t->problem, number);
+        wk_matrix total = partial_sums(t, run->scratch, 0, number);
+        kernels[g.out.dtype].finish(&g.out, &total, &g.c, g.m, g.n, g.alpha, g.beta);
     }
 }
 
-/** Slabs keep rounding errors from growing with the depth, and give work to threads where there
- *  are few results. Their sums take a small fraction of the factors' memory. */
-static void cut_into_slabs(job *j) {
-    const wk_gemm *g = &j->gemm;
-    const int64_t thin = wk_imin(g->rows, g->columns);
-    int64_t least = wk_imax(2048, 32 * thin);
-    if (j->plan.method == WK_GEMM_DOTS) least = 16384;
-    if (j->plan.method == WK_GEMM_STREAM) // threads that share short rows fetch each other's parts
-        least = thin * (wk_imax(g->rows, g->columns) <= 1024 ? 256 : 1024);
-    if (g->depth < 2 * least || g->rows * g->columns > MAX_SUMS_IN_SLABS) return;
-    j->slab_depth = wk_round_up_to(wk_divide_up(g->depth, g->depth / least), 64);
-    j->slabs = wk_divide_up(g->depth, j->slab_depth);
+WK_INLINE execution start(const wk_task *task, char *const *operands, char *scratch) {
+    const matmul_task *t = WK_TASK_STATE(const matmul_task, task);
+    execution run = {t, t->gemm, scratch};
+    run.gemm.out.data = operands[WK_MATMUL_OUT];
+    run.gemm.a.data = operands[WK_MATMUL_A];
+    run.gemm.b.data = operands[WK_MATMUL_B];
+    run.gemm.c.data = operands[WK_MATMUL_C];
+    return run;
 }
 
-/** Cuts each result into the grid of `parts` whose largest part costs least: it packs its columns
- *  of `right` and reads its rows of `left`, each for the price of a few more of the other. */
-static void cut_into_parts(job *j, int64_t parts) {
-    int64_t tile_rows = wk_cpu_best_kernels()->matmul->of[j->plan.wide].tile_rows;
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    execution run = start(task, operands, scratch);
+    const matmul_task *t = run.task;
+    for (int64_t i = 0; t->flags_offset && i < t->threads; i++)
+        atomic_init(&workspace_flags(&run)[i], false);
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    wk_parallel_for((int)t->threads, t->items, 1, task->nanoseconds, run_items, &run);
+    if (t->slabs > 1) add_up_slabs(&run);
+    wk_cpu_end(work);
+    return true;
+}
+
+static bool execute_by_cblas(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    const execution run = start(task, operands, scratch);
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    for (int64_t number = 0; number < run.task->batch; number++) {
+        wk_gemm g = run.gemm;
+        go_to_matrix(&g, run.task->problem, number);
+        wk_run_cblas(&g);
+    }
+    wk_cpu_end(work);
+    return true;
+}
+
+/** Slabs keep rounding errors from growing with k, and give work to threads where there are few
+ *  results. */
+static void cut_into_slabs(matmul_task *t) {
+    const wk_gemm *g = &t->gemm;
+    const int64_t thin = wk_imin(g->m, g->n);
+    int64_t min_k = wk_imax(TILE_SLAB, TILE_SLAB_PER_ROW * thin);
+    if (t->plan.method == WK_GEMM_DOTS) min_k = DOT_SLAB;
+    if (t->plan.method == WK_GEMM_STREAM)
+        min_k = thin * (wk_imax(g->m, g->n) <= SHORT_ROW ? SHORT_STREAM_SLAB_PER_ROW
+                                                         : STREAM_SLAB_PER_ROW);
+    if (g->k < 2 * min_k || g->m * g->n > MAX_SUMS_IN_SLABS) return;
+    t->slab_k = wk_round_up_to(wk_divide_up(g->k, g->k / min_k), COLUMN_UNIT);
+    t->slabs = wk_divide_up(g->k, t->slab_k);
+
+    wk_gemm first = *g;
+    go_to_slab(&first, t, NULL, 0, 0);
+    first.k += g->k % 2; // as the last slab's may be odd
+    t->plan = wk_plan_gemm(&first);
+}
+
+/** Cuts each result into the grid of `parts` whose largest part costs least. */
+static void cut_into_parts(matmul_task *t, int64_t parts) {
+    int64_t tile_rows = wk_cpu_best_kernels()->matmul->of[t->plan.compute_dtype].tile_rows;
     // Streamed rows stay together: the order of their sums depends on how many there are.
-    if (j->plan.method == WK_GEMM_STREAM)
-        tile_rows = j->plan.transposes ? j->gemm.columns : j->gemm.rows;
-    j->row_unit = j->plan.transposes ? COLUMN_UNIT : tile_rows;
-    j->column_unit = j->plan.transposes ? tile_rows : COLUMN_UNIT;
-    const int64_t down = wk_divide_up(j->gemm.rows, j->row_unit);
-    const int64_t across = wk_divide_up(j->gemm.columns, j->column_unit);
-    int64_t least = INT64_MAX;
-    for (int64_t row_parts = 1; row_parts <= wk_imin(parts, down); row_parts++) {
-        int64_t column_parts = wk_imin(parts / row_parts, across);
-        int64_t rows = wk_imin(j->gemm.rows, wk_divide_up(down, row_parts) * j->row_unit);
-        int64_t columns =
-            wk_imin(j->gemm.columns, wk_divide_up(across, column_parts) * j->column_unit);
-        int64_t cost = (rows + 8) * (columns + 8);
-        if (cost >= least) continue;
-        least = cost;
-        j->row_parts = row_parts;
-        j->column_parts = column_parts;
+    if (t->plan.method == WK_GEMM_STREAM) tile_rows = t->plan.transposes ? t->gemm.n : t->gemm.m;
+    t->row_unit = t->plan.transposes ? COLUMN_UNIT : tile_rows;
+    t->column_unit = t->plan.transposes ? tile_rows : COLUMN_UNIT;
+    const int64_t row_units = wk_divide_up(t->gemm.m, t->row_unit);
+    const int64_t column_units = wk_divide_up(t->gemm.n, t->column_unit);
+    int64_t min_cost = INT64_MAX;
+    for (int64_t row_parts = 1; row_parts <= wk_imin(parts, row_units); row_parts++) {
+        int64_t column_parts = wk_imin(parts / row_parts, column_units);
+        int64_t m = wk_imin(t->gemm.m, wk_divide_up(row_units, row_parts) * t->row_unit);
+        int64_t n = wk_imin(t->gemm.n, wk_divide_up(column_units, column_parts) * t->column_unit);
+        int64_t cost = (m + PACKING_COST) * (n + PACKING_COST);
+        if (cost >= min_cost) continue;
+        min_cost = cost;
+        t->row_parts = row_parts;
+        t->column_parts = column_parts;
     }
 }
 
-static double nanoseconds_for(const job *j) {
-    const double m = (double)j->gemm.rows, n = (double)j->gemm.columns, k = (double)j->gemm.depth;
-    double bytes = (double)wk_item_size(j->plan.wide) * (m * n * k / 3 + m * k + k * n + m * n);
-    return (double)j->batch * (30 + bytes / wk_cpu_best_kernels()->vector_bytes * 0.8);
+/** A fit to measurements: each product has a fixed cost, and three multiplications take as long as
+ *  moving one element. */
+static double nanoseconds_for(const matmul_task *t) {
+    const double fixed = 30, for_a_vector = 0.8;
+    const double m = (double)t->gemm.m, n = (double)t->gemm.n, k = (double)t->gemm.k;
+    double bytes =
+        (double)wk_item_size(t->plan.compute_dtype) * (m * n * k / 3 + m * k + k * n + m * n);
+    return (double)t->batch * (fixed + bytes / wk_cpu_best_kernels()->vector_bytes * for_a_vector);
 }
 
-/** Sets how many threads take part, and returns the count of tasks. */
-static int64_t share_out(job *j, int64_t threads, double nanoseconds) {
+/** Sets the work items, and how many threads take part. */
+static void share_out(matmul_task *t, int64_t threads, double nanoseconds) {
     if (nanoseconds < (double)threads * THREAD_NANOSECONDS)
         threads = wk_imax(1, (int64_t)(nanoseconds / THREAD_NANOSECONDS));
-    int64_t tasks = j->batch * j->slabs;
-    wk_assume(tasks > 0);
-    if (threads > 1 && tasks < 8 * threads) {
-        bool is_long = nanoseconds > (double)threads * 4 * TASK_NANOSECONDS;
-        int64_t wanted = is_long && j->plan.method != WK_GEMM_STREAM ? 4 * threads : threads;
-        while (wanted % tasks && wanted < 8 * threads) wanted += threads;
-        cut_into_parts(j, wk_divide_up(wanted, tasks));
-        tasks *= j->row_parts * j->column_parts;
+    int64_t items = t->batch * t->slabs;
+    wk_assume(items > 0);
+    if (threads > 1 && items < ITEMS_PER_THREAD * threads) {
+        const bool is_long =
+            nanoseconds > (double)threads * LONG_NANOSECONDS && t->plan.method != WK_GEMM_STREAM;
+        int64_t wanted = is_long ? ITEMS_PER_THREAD_IF_LONG * threads : threads;
+        while (wanted % items && wanted < ITEMS_PER_THREAD * threads) wanted += threads;
+        cut_into_parts(t, wk_divide_up(wanted, items));
+        items *= t->row_parts * t->column_parts;
     }
-    j->threads = wk_imin(threads, tasks);
-    return tasks;
+    t->items = items;
+    t->threads = wk_imin(threads, items);
 }
 
-static bool prepare_slabs(wk_ctx *c, job *j) {
-    int64_t bytes = j->batch * j->gemm.rows * j->gemm.columns * wk_item_size(j->plan.wide);
-    if (__builtin_mul_overflow(bytes, j->slabs, &bytes)) bytes = INT64_MAX;
-    j->partial = wk_scratch(c, (size_t)bytes);
-    if (!j->partial) return false;
-    wk_gemm first = j->gemm;
-    go_to_slab(&first, j, 0, 0);
-    first.depth += j->gemm.depth % 2; // as the last slab's may be odd
-    j->plan = wk_plan_gemm(&first);
+/** Returns its size, or SIZE_MAX if that overflows. */
+static size_t lay_out_scratch(matmul_task *t) {
+    if (t->plan.scratch_bytes > STACK_SCRATCH_BYTES) {
+        t->flags_offset = (size_t)t->threads * t->plan.scratch_bytes;
+        t->sums_offset = t->flags_offset + (size_t)wk_round_up_to(t->threads, WK_CACHE_LINE);
+    }
+    if (t->slabs == 1) return t->sums_offset;
+    size_t bytes = (size_t)(t->batch * t->gemm.m * t->gemm.n * wk_item_size(t->plan.compute_dtype));
+    return __builtin_mul_overflow(bytes, t->slabs, &bytes) ||
+                   __builtin_add_overflow(bytes, t->sums_offset, &bytes)
+               ? SIZE_MAX
+               : bytes;
+}
+
+/** Packs the panels once, if they come from a constant that the whole batch shares. */
+static WK_NOINLINE bool pack_constant(wk_ctx *c, matmul_task *t, wk_task *task) {
+    const int operand = t->plan.transposes ? WK_MATMUL_A : WK_MATMUL_B;
+    if (!(t->problem->base.constants >> operand & 1)) return true;
+    for (int d = 0; d < t->problem->batch_ndim; d++)
+        if (t->problem->strides[operand].batch[d]) return true;
+
+    wk_gemm slab = t->gemm;
+    if (t->slabs > 1) go_to_slab(&slab, t, NULL, 0, 0);
+    const int64_t sizes[] = {t->slabs, wk_packed_bytes(&t->plan, &slab)};
+    if (!sizes[1]) return true;
+    wk_shape shape;
+    if (!wk_shape_from(c, &shape, sizes, WK_COUNT_OF(sizes))) return false;
+    task->packed = wk_tensor_new(c, t->problem->base.backend, WK_UINT8, shape.ndim, sizes, NULL);
+    if (!task->packed) return false;
+    t->slab_panel_bytes = (size_t)sizes[1];
+    for (int64_t i = t->slabs - 1; i >= 0; i--) {
+        slab = t->gemm;
+        if (t->slabs > 1) go_to_slab(&slab, t, NULL, i, 0);
+        slab.panels = wk_pack_gemm(&t->plan, &slab, wk_tensor_data(task->packed) + i * sizes[1]);
+    }
+    t->gemm.panels = slab.panels;
     return true;
 }
 
-static size_t bytes_for_threads(const job *j) {
-    return (size_t)j->threads * (j->plan.scratch_bytes + sizeof *j->taken);
-}
-
-static bool prepare_scratch(wk_ctx *c, job *j) {
-    j->scratch = wk_allocate_aligned(c, bytes_for_threads(j));
-    if (!j->scratch) return false;
-    j->taken = (atomic_bool *)(j->scratch + (size_t)j->threads * j->plan.scratch_bytes);
-    for (int64_t i = 0; i < j->threads; i++) atomic_init(&j->taken[i], false);
-    return true;
-}
-
-static bool multiply(wk_ctx *c, const wk_matrix_product *p) {
-    job j = {.product = p, .row_parts = 1, .column_parts = 1, .slabs = 1};
-    j.gemm = (wk_gemm){.rows = p->rows,
-                       .columns = p->columns,
-                       .depth = p->depth,
-                       .left = matrix_of(&p->left),
-                       .right = matrix_of(&p->right),
-                       .addend = matrix_of(&p->addend),
-                       .out = matrix_of(&p->out),
-                       .alpha = p->alpha,
-                       .beta = p->beta};
-    j.batch = wk_product(p->batch_sizes, p->batch_ndim);
-    j.plan = wk_plan_gemm(&j.gemm);
-    const double nanoseconds = nanoseconds_for(&j);
-    wk_storage *storages[] = {p->out.storage, p->left.storage, p->right.storage, p->addend.storage};
-    const int storage_count = p->addend.storage ? 4 : 3;
-
-    if (wk_suits_cblas(&j.gemm)) {
-        wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, storage_count);
-        for (int64_t item = 0; item < j.batch; item++) {
-            wk_gemm g = j.gemm;
-            go_to_item(&g, p, item);
-            wk_run_cblas(&g);
-        }
-        wk_cpu_end(work);
+bool wk_cpu_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_matmul_problem *p = (const wk_matmul_problem *)problem;
+    matmul_task *t = WK_TASK_STATE(matmul_task, task);
+    t->problem = p;
+    t->gemm = (wk_gemm){.m = p->m,
+                        .n = p->n,
+                        .k = p->k,
+                        .a = matrix_of(p, WK_MATMUL_A),
+                        .b = matrix_of(p, WK_MATMUL_B),
+                        .c = matrix_of(p, WK_MATMUL_C),
+                        .out = matrix_of(p, WK_MATMUL_OUT),
+                        .alpha = p->alpha,
+                        .beta = p->beta};
+    t->batch = wk_product(p->batch_sizes, p->batch_ndim);
+    t->row_parts = t->column_parts = t->slabs = 1;
+    t->flags_offset = t->sums_offset = 0;
+    t->plan = wk_plan_gemm(&t->gemm);
+    task->nanoseconds = nanoseconds_for(t);
+    if (wk_suits_cblas(&t->gemm)) {
+        task->execute = execute_by_cblas;
         return true;
     }
-
-    cut_into_slabs(&j);
-    if (j.slabs > 1 && !prepare_slabs(c, &j)) return false;
-    const int64_t tasks = share_out(&j, c->threads, nanoseconds);
-    if (j.plan.scratch_bytes > STACK_SCRATCH_BYTES && !prepare_scratch(c, &j)) return false;
-
-    wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, storage_count);
-    wk_parallel_for((int)j.threads, tasks, 1, nanoseconds, run_tasks, &j);
-    if (j.slabs > 1) add_up_slabs(&j);
-    wk_cpu_end(work);
-    if (j.scratch) wk_free_aligned(c->allocator, j.scratch, bytes_for_threads(&j));
-    return true;
+    cut_into_slabs(t);
+    share_out(t, task->threads, task->nanoseconds);
+    task->scratch_bytes = lay_out_scratch(t);
+    task->execute = execute;
+    return !problem->constants || pack_constant(c, t, task);
 }
-
-const struct wk_matmul_primitives wk_cpu_matmul = {multiply};

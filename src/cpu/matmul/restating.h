@@ -1,27 +1,29 @@
-/** What planning a product and running it must agree on. */
+/** Ways of restating a product, which its plan and its run must apply alike. */
 #pragma once
 
 #include "cpu/matmul/gemm.h"
 
-enum { BAND_ROWS = 48 }; // of `left`, that are packed or finished at a time
+enum { BAND_ROWS = 48 }; // of `a`, that are packed or finished at a time
 
 WK_INLINE void transpose(wk_gemm *g) {
-    wk_matrix left = g->left;
-    int64_t rows = g->rows;
-    g->rows = g->columns;
-    g->columns = rows;
-    g->left = wk_matrix_transposed(g->right);
-    g->right = wk_matrix_transposed(left);
-    g->addend = wk_matrix_transposed(g->addend);
+    wk_matrix a = g->a;
+    int64_t m = g->m;
+    g->m = g->n;
+    g->n = m;
+    g->a = wk_matrix_transposed(g->b);
+    g->b = wk_matrix_transposed(a);
+    g->c = wk_matrix_transposed(g->c);
     g->out = wk_matrix_transposed(g->out);
 }
 
-/** For a factor whose rows are steps of depth: whether each pair lies as a float32 does. */
+/** For a bfloat16 factor with a row for each k: whether each pair of successive k is adjacent in
+ *  memory, and so can be read as one float32. */
 WK_INLINE bool lies_in_pairs(wk_matrix factor) {
     return factor.row_stride == 1 && factor.column_stride % 2 == 0;
 }
 
-/** One that does not stays bfloat16, and its pairs are joined as it is packed. */
+/** The factor with a row for each pair. If its pairs are not adjacent it stays bfloat16, and
+ * packing joins them. */
 WK_INLINE wk_matrix paired(wk_matrix factor) {
     if (lies_in_pairs(factor))
         return (wk_matrix){factor.data, WK_FLOAT32, 1, factor.column_stride / 2};
@@ -29,12 +31,13 @@ WK_INLINE wk_matrix paired(wk_matrix factor) {
     return factor;
 }
 
-/** Restates a product of bfloat16 as one of half the depth. */
+/** Restates a product of bfloat16 as one with half the k, for the instruction that multiplies
+ * pairs. */
 WK_INLINE void pair_up(wk_gemm *g) {
-    g->depth /= 2;
-    g->left = wk_matrix_transposed(paired(wk_matrix_transposed(g->left)));
-    g->right = paired(g->right);
+    g->k /= 2;
+    g->a = wk_matrix_transposed(paired(wk_matrix_transposed(g->a)));
+    g->b = paired(g->b);
 }
 
-/** From one packed row of `left` to the next: never a power of two, which caches take badly. */
+/** From one packed row of `a` to the next: never a power of two, which caches take badly. */
 WK_INLINE int64_t padded(int64_t count) { return wk_round_up_to(count, 16) | 16; }

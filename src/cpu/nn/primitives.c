@@ -12,6 +12,17 @@ enum {
     SHARED_LINE = 1 << 15, // lines of this length can keep several threads busy
     BAND_BYTES = 1 << 18,  // a band and its results stay in the L2 cache between passes
     LINE_COST = 100,       // of a line's own arithmetic, as against an element's
+    ENOUGH_LINES = 4,      // for each thread, to even out their loads
+
+    // The kernels take short lines through each pass in groups.
+    SHORT_LINE = 64,
+    SHORT_LINES_TOGETHER = 16,
+
+    // The time for an element, where a float32 addition takes 1.
+    STANDARDIZE_COST = 1,
+    NORMALIZE_COST = 2,
+    SOFTMAX_COST = 4,
+    BACKWARD_COST = 5,
 };
 
 typedef struct {
@@ -65,25 +76,66 @@ static double nanoseconds_for(const wk_lines_job *job, wk_dtype dtype, double co
     return (double)(job->outer * job->inner) * line * WK_NANOSECONDS_FOR_COST_1;
 }
 
-/** Gives each thread whole lines, unless they are long and too few to go round. */
-static bool run_lines(wk_ctx *c, wk_lines_job *job, wk_range_function kernel, double nanoseconds,
-                      wk_storage *const *storages, int storage_count) {
-    if (job->length >= SHARED_LINE && c->threads > 1 && job->outer < 4 * (int64_t)c->threads &&
-        job->outer % c->threads) {
-        size_t count = (size_t)wk_divide_up(job->length, WK_LINE_BLOCK);
-        job->blocks = wk_scratch(c, count * sizeof *job->blocks);
-        if (!job->blocks) return false;
-        job->threads = c->threads;
-        job->nanoseconds_for_pass = nanoseconds / (double)(job->outer * PASSES);
+typedef struct {
+    wk_lines_job job; // but for its addresses
+    wk_range_function kernel;
+    int64_t items, granule;
+} lines_task;
+
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    const lines_task *prepared = WK_TASK_STATE(const lines_task, task);
+    const wk_problem *problem = task->problem;
+    wk_lines_job job = prepared->job;
+    job.output = operands[WK_NN_RESULT];
+    job.input = operands[WK_NN_INPUT];
+    if (problem->primitive == WK_PRIMITIVE_NORMALIZE) {
+        job.weight = operands[WK_NN_WEIGHT];
+        job.bias = operands[WK_NN_BIAS];
+    } else if (problem->primitive == WK_PRIMITIVE_NORMALIZE_BACKWARD) {
+        job.weight = operands[WK_NN_WEIGHT];
+        job.grad = operands[WK_NN_GRAD];
+        job.weight_sums = operands[WK_NN_WEIGHT_SUMS];
+    } else if (problem->primitive == WK_PRIMITIVE_STANDARDIZE) {
+        job.statistics[0].values = operands[WK_NN_MEAN];
+        job.statistics[1].values = operands[WK_NN_WEIGHT];
+        job.statistics[2].values = operands[WK_NN_BIAS];
     }
-    wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, storage_count);
-    if (job->blocks)
-        kernel(job, 0, job->outer);
-    else
-        wk_parallel_for(c->threads, job->outer, job->length < 64 ? 16 : 1, nanoseconds, kernel,
-                        job);
+    if (!task->scratch_bytes) {
+        wk_cpu_run_task(c, task, prepared->items, prepared->granule, prepared->kernel, &job);
+        return true;
+    }
+    job.blocks = (wk_line_totals *)scratch; // so the kernel shares out each line
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    prepared->kernel(&job, 0, prepared->items);
     wk_cpu_end(work);
     return true;
+}
+
+/** For a task whose job is set. `kernels` is by dtype, and `cost` is an element's. */
+static void use_kernel(wk_task *task, const wk_range_function *kernels, int64_t items,
+                       double cost) {
+    lines_task *prepared = WK_TASK_STATE(lines_task, task);
+    const wk_dtype dtype = task->problem->operands[WK_NN_INPUT].dtype;
+    prepared->kernel = kernels[dtype];
+    prepared->items = items;
+    prepared->granule = 1;
+    task->nanoseconds = nanoseconds_for(&prepared->job, dtype, cost);
+    task->execute = execute;
+}
+
+/** Gives each thread whole lines, unless they are long and too few to go round. */
+static void use_line_kernel(wk_task *task, const wk_range_function *kernels, double cost) {
+    lines_task *prepared = WK_TASK_STATE(lines_task, task);
+    wk_lines_job *job = &prepared->job;
+    const int threads = task->threads;
+    use_kernel(task, kernels, job->outer, cost);
+    if (job->length < SHORT_LINE) prepared->granule = SHORT_LINES_TOGETHER;
+    if (job->length < SHARED_LINE || job->outer % threads == 0 ||
+        job->outer >= ENOUGH_LINES * (int64_t)threads)
+        return;
+    task->scratch_bytes = (size_t)wk_divide_up(job->length, WK_LINE_BLOCK) * sizeof *job->blocks;
+    job->threads = threads;
+    job->nanoseconds_for_pass = task->nanoseconds / (double)(job->outer * PASSES);
 }
 
 /** As wide as the cache allows, since memory is read best in long runs, and in equal parts. */
@@ -96,84 +148,53 @@ static int64_t band_for(const wk_lines_job *job, int64_t item_size, int threads)
     return wk_divide_up(wk_divide_up(job->inner, bands), unit) * unit;
 }
 
-static bool softmax(wk_ctx *c, const wk_softmax_task *task) {
+bool wk_cpu_prepare_softmax(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_softmax_problem *p = (const wk_softmax_problem *)problem;
     const struct wk_nn_kernels *kernels = wk_cpu_best_kernels()->nn;
-    wk_dtype dtype = task->input->dtype;
-    wk_storage *storages[] = {task->input->storage, task->result->storage};
-    wk_lines_job job = {wk_tensor_data(task->input),
-                        wk_tensor_data(task->result),
-                        task->outer,
-                        task->length,
-                        task->inner,
-                        .takes_log = task->takes_log};
-    double nanoseconds = nanoseconds_for(&job, dtype, 4);
-    if (job.inner == 1)
-        return run_lines(c, &job, kernels->softmax_of_lines[dtype], nanoseconds, storages, 2);
-
-    job.band = band_for(&job, wk_item_size(dtype), c->threads);
-    wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, 2);
-    wk_parallel_for(c->threads, job.outer * wk_divide_up(job.inner, job.band), 1, nanoseconds,
-                    kernels->softmax_of_bands[dtype], &job);
-    wk_cpu_end(work);
-    return true;
-}
-
-static bool normalize(wk_ctx *c, const wk_normalize_task *task) {
-    wk_dtype dtype = task->input->dtype;
-    wk_storage *storages[4] = {task->input->storage, task->result->storage};
-    int count = 2;
-    if (task->weight) storages[count++] = task->weight->storage;
-    if (task->bias) storages[count++] = task->bias->storage;
-    wk_lines_job job = {wk_tensor_data(task->input),
-                        wk_tensor_data(task->result),
-                        task->lines,
-                        task->length,
-                        1,
-                        .centers = task->centers,
-                        .eps = task->eps,
-                        .weight = task->weight ? wk_tensor_data(task->weight) : NULL,
-                        .bias = task->bias ? wk_tensor_data(task->bias) : NULL};
-    return run_lines(c, &job, wk_cpu_best_kernels()->nn->normalize_lines[dtype],
-                     nanoseconds_for(&job, dtype, 2), storages, count);
-}
-
-static bool normalize_backward(wk_ctx *c, const wk_normalize_backward_task *task) {
-    const wk_normalize_task *of = &task->of;
-    wk_storage *storages[] = {of->input->storage, of->result->storage, task->grad->storage,
-                              of->weight ? of->weight->storage : NULL,
-                              of->weight ? task->weight_sums->storage : NULL};
-    wk_lines_job job = {wk_tensor_data(of->input),
-                        wk_tensor_data(of->result),
-                        of->lines,
-                        of->length,
-                        1,
-                        .centers = of->centers,
-                        .eps = of->eps,
-                        .weight = of->weight ? wk_tensor_data(of->weight) : NULL,
-                        .grad = wk_tensor_data(task->grad),
-                        .weight_sums = of->weight ? wk_tensor_data(task->weight_sums) : NULL,
-                        .lines_in_part = task->lines_in_part};
-    double nanoseconds = nanoseconds_for(&job, of->input->dtype, 5);
-    wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, of->weight ? 5 : 3);
-    wk_parallel_for(c->threads, wk_divide_up(of->lines, task->lines_in_part), 1, nanoseconds,
-                    wk_cpu_best_kernels()->nn->normalize_backward[of->input->dtype], &job);
-    wk_cpu_end(work);
-    return true;
-}
-
-static bool standardize(wk_ctx *c, const wk_standardize_task *task) {
-    wk_dtype dtype = task->input->dtype;
-    wk_storage *storages[5] = {task->input->storage, task->result->storage};
-    wk_lines_job job = {wk_tensor_data(task->input), wk_tensor_data(task->result), task->lines,
-                        task->length, .inner = 1};
-    const wk_tensor *statistics[] = {task->mean, task->scale, task->bias};
-    for (int i = 0; i < 3; i++) {
-        storages[2 + i] = statistics[i]->storage;
-        job.statistics[i].values = wk_tensor_data(statistics[i]);
-        job.statistics[i].count = wk_tensor_numel(statistics[i]);
+    wk_lines_job *job = &WK_TASK_STATE(lines_task, task)->job;
+    *job = (wk_lines_job){
+        .outer = p->outer, .length = p->length, .inner = p->inner, .takes_log = p->takes_log};
+    if (p->inner == 1) {
+        use_line_kernel(task, kernels->softmax_of_lines, SOFTMAX_COST);
+        return true;
     }
-    return run_lines(c, &job, wk_cpu_best_kernels()->nn->standardize_lines[dtype],
-                     nanoseconds_for(&job, dtype, 1), storages, 5);
+    job->band = band_for(job, wk_item_size(problem->operands[WK_NN_INPUT].dtype), task->threads);
+    use_kernel(task, kernels->softmax_of_bands, p->outer * wk_divide_up(p->inner, job->band),
+               SOFTMAX_COST);
+    return true;
 }
 
-const struct wk_nn_primitives wk_cpu_nn = {softmax, normalize, standardize, normalize_backward};
+static wk_lines_job norm_job(const wk_normalize_problem *p) {
+    return (wk_lines_job){.outer = p->lines,
+                          .length = p->length,
+                          .inner = 1,
+                          .centers = p->centers,
+                          .eps = p->eps,
+                          .lines_in_part = p->lines_in_part};
+}
+
+bool wk_cpu_prepare_normalize(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    WK_TASK_STATE(lines_task, task)->job = norm_job((const wk_normalize_problem *)problem);
+    use_line_kernel(task, wk_cpu_best_kernels()->nn->normalize_lines, NORMALIZE_COST);
+    return true;
+}
+
+bool wk_cpu_prepare_normalize_backward(WK_UNUSED wk_ctx *c, const wk_problem *problem,
+                                       wk_task *task) {
+    const wk_normalize_problem *p = (const wk_normalize_problem *)problem;
+    WK_TASK_STATE(lines_task, task)->job = norm_job(p);
+    use_kernel(task, wk_cpu_best_kernels()->nn->normalize_backward,
+               wk_divide_up(p->lines, p->lines_in_part), BACKWARD_COST);
+    return true;
+}
+
+bool wk_cpu_prepare_standardize(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_standardize_problem *p = (const wk_standardize_problem *)problem;
+    WK_TASK_STATE(lines_task, task)->job = (wk_lines_job){
+        .outer = p->lines,
+        .length = p->length,
+        .inner = 1,
+        .statistics = {{NULL, p->mean_count}, {NULL, p->weight_count}, {NULL, p->bias_count}}};
+    use_line_kernel(task, wk_cpu_best_kernels()->nn->standardize_lines, STANDARDIZE_COST);
+    return true;
+}

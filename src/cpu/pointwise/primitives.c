@@ -18,12 +18,19 @@ typedef struct {
     int64_t lanes;                    // a power of two
     int64_t block;                    // the most elements in a tile that stages anything
     unsigned repeated;                // the inputs that have one value throughout a tile
-    unsigned unrounded;               // those of them that keep more than a 16-bit float holds
+    unsigned rounded;                 // those of them that are first rounded to a 16-bit float
     bool row_by_row;
     bool stages_nothing; // but the ends of rows
     bool streams, is_in_place;
     atomic_bool faulted;
 } pointwise_job;
+
+typedef struct {
+    pointwise_job job; // each execution works on a copy
+    wk_range_function function;
+    int64_t granule;
+    wk_plan banded;
+} pointwise_task;
 
 typedef struct {
     alignas(WK_CACHE_LINE) char bytes[WK_STAGE_BYTES];
@@ -34,7 +41,7 @@ typedef struct {
 WK_INLINE char *repeated_value(const pointwise_job *job, char *value, int operand, char *room) {
     wk_dtype from = job->plan->operands[operand].dtype, own = job->dtypes[operand];
     wk_dtype compute = wk_compute_dtype(own);
-    if (from != own && compute != own && !(job->unrounded >> operand & 1)) {
+    if (job->rounded >> operand & 1) {
         wk_cpu_cast(job->kernels, own, room + WK_MAX_ITEM_SIZE, from, value, 1);
         value = room + WK_MAX_ITEM_SIZE;
         from = own;
@@ -182,15 +189,16 @@ static void run_bands(void *argument, int64_t begin, int64_t end) {
 /** bytes / size for a power of two, without the divider: small calls feel its latency. */
 WK_INLINE int64_t how_many(int64_t bytes, int64_t size) { return bytes >> __builtin_ctzll(size); }
 
-WK_INLINE void set_up(pointwise_job *job, const wk_pointwise *kernel, wk_dtype dtype,
-                      bool in_bands) {
+WK_INLINE void set_up(pointwise_job *job, const wk_map_problem *map, bool in_bands) {
+    const wk_pointwise *kernel = map->kernel;
+    const wk_dtype dtype = map->dtype;
     const wk_plan *plan = job->plan;
     job->loop = job->kernels->pointwise[kernel->id][dtype];
     job->lanes =
         how_many(job->kernels->vector_bytes, wk_item_size(wk_part_dtype(wk_compute_dtype(dtype))));
     job->row_by_row = plan->ndim == 1 || (plan->sizes[0] >= LONG_ROW && !in_bands);
     job->stages_nothing = true;
-    job->repeated = job->unrounded = 0;
+    job->repeated = job->rounded = 0;
 
     int64_t widest = wk_item_size(dtype);
     for (int i = 0; i < plan->operand_count; i++) {
@@ -202,8 +210,7 @@ WK_INLINE void set_up(pointwise_job *job, const wk_pointwise *kernel, wk_dtype d
         if (i > 0 && !is_condition && plan->operand_count > 2 && !operand->strides[0] &&
             (job->row_by_row || !operand->strides[1])) {
             job->repeated |= 1U << i;
-            // x * 0.1 is rounded once, but x == 0.1 asks about the 0.1 that x can hold.
-            if (operand->is_0d && kernel->result != WK_RESULT_BOOL) job->unrounded |= 1U << i;
+            if (wk_rounds_input(map, i)) job->rounded |= 1U << i;
             continue;
         }
         int64_t size = wk_item_size(operand->dtype);
@@ -216,31 +223,49 @@ WK_INLINE void set_up(pointwise_job *job, const wk_pointwise *kernel, wk_dtype d
     job->stages_nothing &= !job->streams;
 }
 
-bool wk_cpu_pointwise(wk_ctx *c, const wk_plan *plan, const wk_pointwise *kernel, wk_dtype dtype) {
-    wk_plan banded;
-    bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, &banded);
-    pointwise_job job;
-    job.plan = in_bands ? &banded : plan;
-    job.kernels = wk_cpu_best_kernels();
-    atomic_init(&job.faulted, false);
-    set_up(&job, kernel, dtype, in_bands);
-
-    if (plan->count <= WK_GRANULE) {
-        run_range(&job, 0, plan->count);
-    } else {
-        double cost = (double)(kernel->cost * wk_item_size(wk_compute_dtype(dtype))) / 4;
-        if (wk_category_of(dtype) == WK_COMPLEX && kernel->cost > 2)
-            cost *= 2; // several real functions
-        if (!job.stages_nothing) cost += wk_staging_cost(plan, dtype);
-        job.is_in_place = wk_is_in_place(plan);
-        bool is_ragged = plan->sizes[0] & (job.lanes - 1);
-        bool is_dense = job.row_by_row && job.stages_nothing && (is_ragged || !job.is_in_place);
-        wk_cpu_run(c, plan, in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE, cost,
-                   in_bands   ? run_bands
-                   : is_dense ? run_dense_rows
-                              : run_range,
-                   &job);
-    }
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
+                    WK_UNUSED char *scratch) {
+    const pointwise_task *prepared = WK_TASK_STATE(const pointwise_task, task);
+    pointwise_job job = prepared->job;
+    wk_plan moved;
+    job.plan = wk_plan_at(job.plan, operands, &moved);
+    if (job.plan->count <= WK_GRANULE)
+        run_range(&job, 0, job.plan->count);
+    else
+        wk_cpu_run_task(c, task, job.plan->count, prepared->granule, prepared->function, &job);
     if (!atomic_load_explicit(&job.faulted, memory_order_relaxed)) return true;
-    return wk_fail(c, WK_EVALUE, "%s", kernel->integer_fault);
+    const wk_map_problem *map = (const wk_map_problem *)task->problem;
+    return wk_fail(c, WK_EVALUE, "%s", map->kernel->integer_fault);
+}
+
+/** For an element, where a float32 addition takes 1. */
+static double cost_of(const wk_map_problem *map, const pointwise_job *job) {
+    const int64_t size = wk_item_size(wk_compute_dtype(map->dtype));
+    double cost = (double)(map->kernel->cost * size) / sizeof(float);
+    if (wk_category_of(map->dtype) == WK_COMPLEX && map->kernel->cost > 2)
+        cost *= 2; // it calls several real functions
+    return job->stages_nothing ? cost : cost + wk_staging_cost(&map->plan, map->dtype);
+}
+
+bool wk_cpu_prepare_pointwise(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_map_problem *map = (const wk_map_problem *)problem;
+    const wk_plan *plan = &map->plan;
+    pointwise_task *prepared = WK_TASK_STATE(pointwise_task, task);
+    pointwise_job *job = &prepared->job;
+    const bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, &prepared->banded);
+    job->plan = in_bands ? &prepared->banded : plan;
+    job->kernels = wk_cpu_best_kernels();
+    atomic_init(&job->faulted, false);
+    set_up(job, map, in_bands);
+    task->execute = execute;
+    if (plan->count <= WK_GRANULE) return true;
+
+    job->is_in_place = wk_is_in_place(plan);
+    const bool is_ragged = plan->sizes[0] & (job->lanes - 1);
+    const bool is_dense =
+        job->row_by_row && job->stages_nothing && (is_ragged || !job->is_in_place);
+    prepared->function = in_bands ? run_bands : is_dense ? run_dense_rows : run_range;
+    prepared->granule = in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE;
+    task->nanoseconds = (double)plan->count * cost_of(map, job) * WK_NANOSECONDS_FOR_COST_1;
+    return true;
 }

@@ -30,9 +30,10 @@ typedef struct {
 
 /** The engine keeps `seen` up to date. No result may depend on the others that share its tile. */
 typedef struct {
-    void (*absorb)(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task);
+    void (*absorb)(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem);
     void (*merge)(wk_partials *into, const wk_partials *from);
-    void (*finish)(wk_partials *done, const wk_reduction *task); // NULL if there is nothing to do
+    void (*finish)(wk_partials *done,
+                   const wk_reduction *problem); // NULL if there is nothing to do
     int field_count;
     wk_dtype result_dtypes[2]; // of the first two fields when finished; by default the tiles'
                                // compute dtype

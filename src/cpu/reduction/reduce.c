@@ -1,21 +1,24 @@
-/** The reduction engine. A task takes one run of results through one chunk of their elements, tile
- *  by tile. Where there are several chunks, a second round merges them. */
-#include "cpu/reduction/engines.h"
+/** The reduction engine. A work item takes one run of results through one chunk of their elements,
+ * tile by tile. Where there are several chunks, a second round merges them. */
+#include "cpu/primitives.h"
 #include "cpu/reduction/tiling.h"
 
 #include <stdalign.h>
 
 typedef struct {
-    const wk_reduction *task;
+    const wk_reduction *problem;
     const wk_cpu_kernels *kernels;
     const wk_reducer *reducer;
     wk_tiling tiling;
     wk_dtype input_dtype, dtype; // as it lies, and as the reducer reads it
-    bool by_chunks; // successive tasks take the same chunk, since that is the order in memory
+    bool by_chunks; // successive items take the same chunk, since that is the order in memory
 
-    // For each task, a count of the elements seen and then the fields.
-    char *shelves;
-    int64_t field_bytes, shelf_bytes;
+    char *const *operands;
+
+    // Where there are several chunks: for each item, a count of the elements seen and then the
+    // fields.
+    char *partial_results;
+    int64_t field_bytes, item_bytes;
 } reduce_job;
 
 /** The next dtype to try, which holds every value; for uint64, every sum and product. */
@@ -35,9 +38,9 @@ static wk_dtype wider(wk_dtype dtype) {
 }
 
 static void choose_reducer(reduce_job *job) {
-    wk_reduce_kind kind = job->task->kind;
+    wk_reduce_kind kind = job->problem->kind;
     const wk_reducer *const *reducers = job->kernels->reduction->reducers[kind];
-    wk_dtype dtype = job->task->dtype;
+    wk_dtype dtype = job->problem->dtype;
     if (dtype == WK_BOOL && (kind == WK_REDUCE_MIN || kind == WK_REDUCE_MAX))
         dtype = job->input_dtype = WK_UINT8;
     if (dtype == WK_INT32 && kind == WK_REDUCE_SUM)
@@ -79,7 +82,7 @@ static WK_NOINLINE void absorb_staged(const reduce_job *job, wk_partials *into, 
         tile.data = converted;
         tile.pitch = columns * wide;
     }
-    job->reducer->absorb(into, &tile, job->task);
+    job->reducer->absorb(into, &tile, job->problem);
 }
 
 static void absorb_runs(const reduce_job *job, wk_partials *into, wk_run kept, int64_t begin,
@@ -98,30 +101,30 @@ static void absorb_runs(const reduce_job *job, wk_partials *into, wk_run kept, i
     into->seen = 0;
     for (int64_t number = begin; number < end; number++) {
         wk_run run = wk_run_at(&t->reduced, number);
-        tile.data =
-            job->task->input.data + (kept.offset + run.offset) * wk_item_size(job->input_dtype);
+        tile.data = job->operands[WK_REDUCE_INPUT] +
+                    (kept.offset + run.offset) * wk_item_size(job->input_dtype);
         tile.count = run.length;
         tile.first_position = run.step;
         if (t->is_staged)
             absorb_staged(job, into, tile, byte_stride(job, row));
         else
-            job->reducer->absorb(into, &tile, job->task);
+            job->reducer->absorb(into, &tile, job->problem);
         into->seen += run.length;
     }
 }
 
 static void write_results(const reduce_job *job, wk_partials *done, wk_run kept) {
     alignas(WK_CACHE_LINE) char converted[WK_TILE_OUTPUTS * WK_MAX_ITEM_SIZE];
-    if (job->reducer->finish) job->reducer->finish(done, job->task);
-    int64_t step = kept.length > 1 ? job->task->kept.steps[job->tiling.kept.dim] : 1;
+    if (job->reducer->finish) job->reducer->finish(done, job->problem);
+    int64_t step = kept.length > 1 ? job->problem->kept.steps[job->tiling.kept.dim] : 1;
     for (int i = 0; i < 2; i++) {
-        const wk_elements *result = &job->task->results[i];
-        if (!result->data) continue;
-        wk_dtype have = job->reducer->result_dtypes[i], want = result->dtype;
+        const wk_dtype want = job->problem->base.operands[i].dtype;
+        if (!want) continue;
+        wk_dtype have = job->reducer->result_dtypes[i];
         if (!have) have = wk_compute_dtype(job->dtype);
         int64_t size = wk_item_size(want);
         wk_grid from = {done->fields[i], size, 0};
-        wk_grid to = {result->data + kept.step * size, step * size, 0};
+        wk_grid to = {job->operands[i] + kept.step * size, step * size, 0};
         if (have != want) {
             from.data = step == 1 ? to.data : converted;
             wk_cpu_cast(job->kernels, want, from.data, have, done->fields[i], kept.length);
@@ -143,25 +146,25 @@ static void reduce_whole(void *argument, int64_t begin, int64_t end) {
     }
 }
 
-/** Returns where the shelf keeps its count. */
-static int64_t *open_shelf(const reduce_job *job, int64_t run, int64_t chunk,
-                           wk_partials *partials) {
-    char *shelf = job->shelves + (run * job->tiling.chunks + chunk) * job->shelf_bytes;
+/** Points `partials` at a chunk's fields, and returns where its count of elements is kept. */
+static int64_t *partials_of_chunk(const reduce_job *job, int64_t run, int64_t chunk,
+                                  wk_partials *partials) {
+    char *own = job->partial_results + (run * job->tiling.chunks + chunk) * job->item_bytes;
     for (int i = 0; i < WK_MAX_FIELDS; i++)
         partials->fields[i] =
-            i < job->reducer->field_count ? shelf + WK_CACHE_LINE + i * job->field_bytes : NULL;
-    return (int64_t *)shelf;
+            i < job->reducer->field_count ? own + WK_CACHE_LINE + i * job->field_bytes : NULL;
+    return (int64_t *)own;
 }
 
 static void reduce_chunks(void *argument, int64_t begin, int64_t end) {
     const reduce_job *job = argument;
     const wk_tiling *t = &job->tiling;
     int64_t each = t->reduced.runs / t->chunks, spare = t->reduced.runs % t->chunks;
-    for (int64_t task = begin; task < end; task++) {
-        int64_t run = job->by_chunks ? task % t->kept.runs : task / t->chunks;
-        int64_t chunk = job->by_chunks ? task / t->kept.runs : task % t->chunks;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t run = job->by_chunks ? item % t->kept.runs : item / t->chunks;
+        int64_t chunk = job->by_chunks ? item / t->kept.runs : item % t->chunks;
         wk_partials partials;
-        int64_t *seen = open_shelf(job, run, chunk, &partials);
+        int64_t *seen = partials_of_chunk(job, run, chunk, &partials);
         absorb_runs(job, &partials, wk_run_at(&t->kept, run),
                     chunk * each + chunk * spare / t->chunks,
                     (chunk + 1) * each + (chunk + 1) * spare / t->chunks);
@@ -174,9 +177,9 @@ static void merge_chunks(void *argument, int64_t begin, int64_t end) {
     for (int64_t run = begin; run < end; run++) {
         wk_run kept = wk_run_at(&job->tiling.kept, run);
         wk_partials total = {.dtype = job->dtype, .outputs = kept.length}, next = total;
-        total.seen = *open_shelf(job, run, 0, &total);
+        total.seen = *partials_of_chunk(job, run, 0, &total);
         for (int64_t chunk = 1; chunk < job->tiling.chunks; chunk++) {
-            next.seen = *open_shelf(job, run, chunk, &next);
+            next.seen = *partials_of_chunk(job, run, chunk, &next);
             job->reducer->merge(&total, &next);
             total.seen += next.seen;
         }
@@ -187,39 +190,45 @@ static void merge_chunks(void *argument, int64_t begin, int64_t end) {
 static int64_t outermost_stride(const wk_axes *axes) { return axes->strides[axes->ndim - 1]; }
 
 static double estimate_nanoseconds(const reduce_job *job) {
-    const wk_reduction *task = job->task;
+    const wk_reduction *problem = job->problem;
     double cost = (double)((job->reducer->cost + job->tiling.is_staged) * wk_item_size(job->dtype));
-    double for_each_result = (double)task->reduced.count + 8;
-    return (double)task->kept.count * for_each_result * cost / 4 * WK_NANOSECONDS_FOR_COST_1;
+    double for_each_result = (double)problem->reduced.count + 8;
+    return (double)problem->kept.count * for_each_result * cost / 4 * WK_NANOSECONDS_FOR_COST_1;
 }
 
-bool wk_cpu_reduce(wk_ctx *c, const wk_reduction *task) {
-    reduce_job job;
-    job.task = task;
-    job.kernels = wk_cpu_best_kernels();
-    job.input_dtype = task->input.dtype;
-    choose_reducer(&job);
-    wk_plan_tiles(&job.tiling, task, job.reducer, job.dtype, job.dtype != job.input_dtype,
-                  c->threads);
-
-    int64_t runs = job.tiling.kept.runs, tasks = runs * job.tiling.chunks;
-    size_t shelved = 0;
-    if (job.tiling.chunks > 1) {
-        job.by_chunks = outermost_stride(&task->reduced) > outermost_stride(&task->kept);
-        job.field_bytes = wk_divide_up(job.tiling.kept.length * 8, WK_CACHE_LINE) * WK_CACHE_LINE;
-        job.shelf_bytes = WK_CACHE_LINE + job.reducer->field_count * job.field_bytes;
-        shelved = (size_t)(tasks * job.shelf_bytes);
-        if (!(job.shelves = wk_allocate_aligned(c, shelved))) return false;
-    }
-
-    double nanoseconds = estimate_nanoseconds(&job);
-    wk_cpu_work work = wk_cpu_begin(c, nanoseconds, &task->input.storage, 1);
-    wk_parallel_for(c->threads, tasks, 1, nanoseconds, shelved ? reduce_chunks : reduce_whole,
-                    &job);
-    if (shelved)
-        wk_parallel_for(c->threads, runs, 1, (double)shelved * WK_NANOSECONDS_FOR_COST_1 / 4,
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    reduce_job job = *WK_TASK_STATE(const reduce_job, task);
+    job.operands = operands;
+    job.partial_results = scratch;
+    const int64_t runs = job.tiling.kept.runs, chunks = job.tiling.chunks;
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    wk_parallel_for(task->threads, runs * chunks, 1, task->nanoseconds,
+                    chunks > 1 ? reduce_chunks : reduce_whole, &job);
+    if (chunks > 1)
+        wk_parallel_for(task->threads, runs, 1,
+                        (double)task->scratch_bytes * WK_NANOSECONDS_FOR_COST_1 / sizeof(float),
                         merge_chunks, &job);
     wk_cpu_end(work);
-    if (shelved) wk_free_aligned(c->allocator, job.shelves, shelved);
+    return true;
+}
+
+bool wk_cpu_prepare_reduce(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_reduction *reduction = (const wk_reduction *)problem;
+    reduce_job *job = WK_TASK_STATE(reduce_job, task);
+    job->problem = reduction;
+    job->kernels = wk_cpu_best_kernels();
+    job->input_dtype = problem->operands[WK_REDUCE_INPUT].dtype;
+    choose_reducer(job);
+    wk_plan_tiles(&job->tiling, reduction, job->reducer, job->dtype, job->dtype != job->input_dtype,
+                  task->threads);
+    if (job->tiling.chunks > 1) {
+        const wk_cut *kept = &job->tiling.kept;
+        job->by_chunks = outermost_stride(&reduction->reduced) > outermost_stride(&reduction->kept);
+        job->field_bytes = wk_divide_up(kept->length * 8, WK_CACHE_LINE) * WK_CACHE_LINE;
+        job->item_bytes = WK_CACHE_LINE + job->reducer->field_count * job->field_bytes;
+        task->scratch_bytes = (size_t)(kept->runs * job->tiling.chunks * job->item_bytes);
+    }
+    task->nanoseconds = estimate_nanoseconds(job);
+    task->execute = execute;
     return true;
 }

@@ -1,5 +1,6 @@
 /** The scan engine. Threads share the lines that are scanned; each line is one thread's. */
-#include "cpu/reduction/engines.h"
+#include "cpu/primitives.h"
+#include "cpu/reduction/kernels.h"
 
 typedef struct {
     wk_scanner scanner;

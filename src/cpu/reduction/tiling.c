@@ -39,9 +39,9 @@ static void choose_dims(wk_tiling *t) {
 }
 
 /** Whether two results' elements take turns for some vectors on end, as a complex tensor's do. */
-static bool are_pairs(const wk_reduction *task, int64_t lanes) {
-    return task->kept.sizes[0] == 2 && task->kept.strides[0] == 1 &&
-           task->reduced.strides[0] == 2 && task->reduced.sizes[0] >= 4 * lanes;
+static bool are_pairs(const wk_reduction *problem, int64_t lanes) {
+    return problem->kept.sizes[0] == 2 && problem->kept.strides[0] == 1 &&
+           problem->reduced.strides[0] == 2 && problem->reduced.sizes[0] >= 4 * lanes;
 }
 
 /** Into runs of about equal length, which is a multiple of `unit` and at most `most` rounded up. */
@@ -101,13 +101,13 @@ static int64_t count_chunks(const wk_tiling *t, int64_t elements) {
     return chunks < 2 ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)chunks));
 }
 
-void wk_plan_tiles(wk_tiling *t, const wk_reduction *task, const wk_reducer *reducer,
+void wk_plan_tiles(wk_tiling *t, const wk_reduction *problem, const wk_reducer *reducer,
                    wk_dtype dtype, bool converts, int threads) {
     int shift = __builtin_ctzll((uint64_t)wk_item_size(dtype));
     int64_t lanes = wk_cpu_best_kernels()->vector_bytes >> (shift + wk_is_half(dtype));
-    t->kept = (wk_cut){.axes = &task->kept};
-    t->reduced = (wk_cut){.axes = &task->reduced};
-    t->is_paired = reducer->takes_pairs && !converts && are_pairs(task, lanes);
+    t->kept = (wk_cut){.axes = &problem->kept};
+    t->reduced = (wk_cut){.axes = &problem->reduced};
+    t->is_paired = reducer->takes_pairs && !converts && are_pairs(problem, lanes);
     t->along_rows = false;
     if (!t->is_paired) choose_dims(t);
     const wk_cut *row = t->along_rows ? &t->reduced : &t->kept;
@@ -115,7 +115,7 @@ void wk_plan_tiles(wk_tiling *t, const wk_reduction *task, const wk_reducer *red
 
     size_tiles(t, wk_item_size(dtype), lanes, t->is_staged || reducer->rereads);
 
-    int64_t elements = task->kept.count * task->reduced.count;
+    int64_t elements = problem->kept.count * problem->reduced.count;
     t->chunks = 1;
     if (elements < TASK_ELEMENTS) return;
     t->chunks = count_chunks(t, elements);

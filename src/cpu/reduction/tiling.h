@@ -26,9 +26,9 @@ typedef struct {
     bool is_staged;             // tiles are gathered or converted into a buffer
 } wk_tiling;
 
-/** The order in which one result's elements are combined follows from the task and the kernels
+/** The order in which one result's elements are combined follows from the problem and the kernels
  *  alone. `threads` affects only how many results share a tile. */
-void wk_plan_tiles(wk_tiling *tiling, const wk_reduction *task, const wk_reducer *reducer,
+void wk_plan_tiles(wk_tiling *tiling, const wk_reduction *problem, const wk_reducer *reducer,
                    wk_dtype dtype, bool converts, int threads);
 
 /** Runs are numbered in memory order. */

@@ -3,6 +3,7 @@
 
 #include "iter/overlap.h"
 #include "ops/nn/nn.h"
+#include "tensor/primitives/attention.h"
 
 #include <math.h>
 #include <wick/ops.h>
@@ -113,9 +114,56 @@ static wk_tensor *additive_mask(wk_ctx *c, wk_tensor *mask, int64_t first, int64
     return wk_where(c, distinct, zero, wk_float(c, -INFINITY));
 }
 
+static void describe(wk_heads *heads, const wk_tensor *self, const wk_tensor *out) {
+    for (int d = 0; d < out->ndim; d++) {
+        const int own = self ? d - (out->ndim - self->ndim) : -1;
+        const bool repeats = own < 0 || self->sizes[own] == 1;
+        heads->strides[d] = repeats ? 0 : self->strides[own];
+        heads->sharers[d] = repeats ? out->sizes[d] : out->sizes[d] / self->sizes[own];
+    }
+    wk_assume(out->ndim >= 2);
+    heads->row_stride = heads->strides[out->ndim - 2];
+    heads->column_stride = heads->strides[out->ndim - 1];
+}
+
+/** Where each head has one query, those that share keys and values become one head with several, so
+ *  that the keys and values are read once. */
+static void merge_sharers(wk_attention_problem *p) {
+    const int d = p->ndim - 1;
+    if (d < 0 || p->queries > 1 || p->is_causal) return;
+    const int64_t sharers = p->heads[WK_ATTENTION_KEY].sharers[d];
+    if (sharers != p->heads[WK_ATTENTION_VALUE].sharers[d]) return;
+    p->queries = sharers;
+    p->sizes[d] /= sharers;
+    for (int i = 0; i < WK_ATTENTION_OPERANDS; i++) {
+        wk_heads *heads = &p->heads[i];
+        heads->sharers[d] = 1;
+        if (i == WK_ATTENTION_KEY || i == WK_ATTENTION_VALUE) continue;
+        heads->row_stride = heads->strides[d];
+        heads->strides[d] *= sharers;
+    }
+}
+
+static bool run_primitive(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool *has_nan) {
+    const wk_tensor *operands[] = {out, a->query, a->key, a->value, a->mask};
+    wk_attention_problem p;
+    wk_problem_init(&p.base, WK_PRIMITIVE_ATTENTION, operands, WK_ATTENTION_OPERANDS);
+    p.ndim = out->ndim - 2;
+    for (int d = 0; d < p.ndim; d++) p.sizes[d] = out->sizes[d];
+    p.queries = last_size(out, 2);
+    p.keys = last_size(a->key, 2);
+    p.features = last_size(a->key, 1);
+    p.value_features = last_size(out, 1);
+    for (int i = 0; i < WK_ATTENTION_OPERANDS; i++) describe(&p.heads[i], operands[i], out);
+    p.scale = a->scale;
+    p.is_causal = a->is_causal;
+    p.has_nan = has_nan;
+    merge_sharers(&p);
+    return wk_run_problem(c, &p.base);
+}
+
 static bool attend_by_kernel(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool *has_nan) {
-    const struct wk_attention_primitives *kernels = wk_backend_of(out)->attention;
-    if (!a->mask) return kernels->attend(c, out, a, has_nan);
+    if (!a->mask) return run_primitive(c, out, a, has_nan);
     const int64_t queries = last_size(out, 2), slice = rows_to_convert(a->mask, out);
     const size_t mark = c->scope_count;
     for (int64_t first = 0; first < queries && wk_ready(c); first += slice) {
@@ -124,7 +172,7 @@ static bool attend_by_kernel(wk_ctx *c, wk_tensor *out, const wk_attention *a, b
         part.query = wk_narrow(c, a->query, -2, first, count);
         part.mask = additive_mask(c, a->mask, first, count, out->dtype);
         wk_tensor *rows = wk_narrow(c, out, -2, first, count);
-        if (rows) kernels->attend(c, rows, &part, has_nan);
+        if (rows) run_primitive(c, rows, &part, has_nan);
         wk_scope_drop(c, mark);
     }
     return wk_ready(c);
@@ -135,8 +183,7 @@ static bool hides_keys(const wk_attention *a) { return a->mask || a->is_causal; 
 /** A hidden value is multiplied by its weight of 0. Sets *has_nan if that may have given NaN. */
 static bool weigh_values(wk_ctx *c, wk_tensor *out, const wk_attention *a,
                          const wk_attention_dropout *dropout, bool *has_nan) {
-    const struct wk_attention_primitives *kernels = wk_backend_of(out)->attention;
-    if (kernels && kernels->attend && dropout->p == 0 && last_size(a->query, 1))
+    if (wk_has_primitive(out, WK_PRIMITIVE_ATTENTION) && dropout->p == 0 && last_size(a->query, 1))
         return attend_by_kernel(c, out, a, has_nan);
     if (!wk_attend_by_slices(c, out, a, dropout, WK_MAX_SCORES)) return false;
     *has_nan = hides_keys(a) && wk_may_hold_nan(c, out);

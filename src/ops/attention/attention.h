@@ -2,10 +2,19 @@
 #pragma once
 
 #include "ops/ops.h"
-#include "tensor/primitives/attention.h"
 #include "tensor/primitives/windows.h"
 
 enum { WK_MAX_SCORES = 1 << 22 }; // that a slice usually holds
+
+/** The dimensions before the last two count the heads. They are aligned to the output's from the
+ * end, and each size divides the output's: that many consecutive heads of the output then share
+ * one. */
+typedef struct {
+    wk_tensor *query, *key, *value; // of one floating-point dtype
+    wk_tensor *mask;                // or NULL
+    double scale;
+    bool is_causal;
+} wk_attention;
 
 typedef struct {
     double p;
@@ -59,8 +68,8 @@ wk_tensor *wk_attention_weights(wk_ctx *c, wk_tensor *scores);
 /** What dropout multiplies the next slice's weights by. */
 wk_tensor *wk_dropout_factors(wk_ctx *c, const wk_attention_slices *all, wk_tensor *weights);
 
-/** The composite, for dropout and for back ends that have no kernel. It takes what the primitive
- *  does, and queries with no features too. */
+/** The composite, for dropout and for back ends that have no kernel. `out` is float32 or float64.
+ *  Only the queries' and keys' features may be empty. */
 bool wk_attend_by_slices(wk_ctx *c, wk_tensor *out, const wk_attention *a,
                          const wk_attention_dropout *dropout, int64_t most_scores);
 

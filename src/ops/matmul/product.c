@@ -3,7 +3,6 @@
 #include "ops/matmul/product.h"
 
 #include "iter/overlap.h"
-#include "tensor/primitives/matmul.h"
 
 #include <wick/ops.h>
 
@@ -72,47 +71,47 @@ WK_INLINE int64_t stride_from_end(const wk_tensor *self, int back) {
     return d < 0 || self->sizes[d] == 1 ? 0 : self->strides[d];
 }
 
-WK_INLINE void describe(wk_matrices *all, const wk_tensor *self, int batch_ndim) {
-    all->storage = self ? self->storage : NULL;
-    all->data = self ? wk_tensor_data(self) : NULL;
-    all->dtype = self ? self->dtype : WK_NO_DTYPE;
-    all->row_stride = self ? stride_from_end(self, 2) : 0;
-    all->column_stride = self ? stride_from_end(self, 1) : 0;
+WK_INLINE void describe(wk_matrix_strides *strides, const wk_tensor *self, int batch_ndim) {
+    strides->row = self ? stride_from_end(self, 2) : 0;
+    strides->column = self ? stride_from_end(self, 1) : 0;
     for (int d = 0; d < batch_ndim; d++)
-        all->batch_strides[d] = self ? stride_from_end(self, batch_ndim + 2 - d) : 0;
+        strides->batch[d] = self ? stride_from_end(self, batch_ndim + 2 - d) : 0;
 }
 
-/** Where the matrices of a batch share `right` and follow one another, they are one matrix. */
-static void fold_batch_into_rows(wk_matrix_product *p) {
-    wk_matrices *stacked[] = {&p->left, &p->out, &p->addend};
-    for (int d = p->batch_ndim - 1; d >= 0 && !p->right.batch_strides[d]; d--) {
+/** Where the matrices of a batch share `b` and follow one another, they are one matrix. */
+static void fold_batch_into_rows(wk_matmul_problem *p) {
+    wk_matrix_strides *stacked[] = {&p->strides[WK_MATMUL_A], &p->strides[WK_MATMUL_OUT],
+                                    &p->strides[WK_MATMUL_C]};
+    for (int d = p->batch_ndim - 1; d >= 0 && !p->strides[WK_MATMUL_B].batch[d]; d--) {
         for (int i = 0; i < 3 && p->batch_sizes[d] > 1; i++)
-            if (p->rows > 1 && stacked[i]->batch_strides[d] != p->rows * stacked[i]->row_stride)
-                return;
-        for (int i = 0; i < 3 && p->rows == 1; i++)
-            stacked[i]->row_stride = stacked[i]->batch_strides[d];
-        p->rows *= p->batch_sizes[d];
+            if (p->m > 1 && stacked[i]->batch[d] != p->m * stacked[i]->row) return;
+        for (int i = 0; i < 3 && p->m == 1; i++) stacked[i]->row = stacked[i]->batch[d];
+        p->m *= p->batch_sizes[d];
         p->batch_ndim = d;
     }
 }
 
+void wk_pose_matmul(wk_matmul_problem *p, const wk_tensor *out, const wk_product_terms *t) {
+    const wk_tensor *operands[] = {out, t->left, t->right, t->addend};
+    wk_problem_init(&p->base, WK_PRIMITIVE_MATMUL, operands, WK_MATMUL_OPERANDS);
+    p->batch_ndim = out->ndim - 2;
+    for (int d = 0; d < p->batch_ndim; d++) p->batch_sizes[d] = out->sizes[d];
+    p->m = out->sizes[out->ndim - 2];
+    p->n = out->sizes[out->ndim - 1];
+    p->k = t->left->sizes[t->left->ndim - 1];
+    p->alpha = t->alpha ? wk_number_real(t->alpha) : 1;
+    p->beta = t->beta ? wk_number_real(t->beta) : 1;
+    for (int i = 0; i < WK_MATMUL_OPERANDS; i++)
+        describe(&p->strides[i], operands[i], p->batch_ndim);
+    fold_batch_into_rows(p);
+    if (p->k == 1) p->strides[WK_MATMUL_A].column = 1;
+    if (p->n == 1) p->strides[WK_MATMUL_OUT].column = p->strides[WK_MATMUL_C].column = 1;
+}
+
 static bool run_primitive(wk_ctx *c, wk_tensor *out, const wk_product_terms *t) {
-    wk_matrix_product p;
-    p.batch_ndim = out->ndim - 2;
-    for (int d = 0; d < p.batch_ndim; d++) p.batch_sizes[d] = out->sizes[d];
-    p.rows = out->sizes[out->ndim - 2];
-    p.columns = out->sizes[out->ndim - 1];
-    p.depth = t->left->sizes[t->left->ndim - 1];
-    p.alpha = t->alpha ? wk_number_real(t->alpha) : 1;
-    p.beta = t->beta ? wk_number_real(t->beta) : 1;
-    describe(&p.out, out, p.batch_ndim);
-    describe(&p.left, t->left, p.batch_ndim);
-    describe(&p.right, t->right, p.batch_ndim);
-    describe(&p.addend, t->addend, p.batch_ndim);
-    fold_batch_into_rows(&p);
-    if (p.depth == 1) p.left.column_stride = 1;
-    if (p.columns == 1) p.out.column_stride = p.addend.column_stride = 1;
-    return wk_backend_of(out)->matmul->multiply(c, &p);
+    wk_matmul_problem problem;
+    wk_pose_matmul(&problem, out, t);
+    return wk_run_problem(c, &problem.base);
 }
 
 wk_tensor *wk_as_dtype(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/ops.h"
+#include "tensor/primitives/matmul.h"
 
 /** alpha left right + beta addend. The factors have at least two dimensions, of which those before
  *  the last two broadcast; the addend must broadcast to the result. */
@@ -16,6 +17,10 @@ typedef struct {
 /** A new row-major tensor, unless it works in place. The caller has checked that the depths agree.
  *  Does nothing while an error is pending, so the factors may be unchecked results. */
 wk_tensor *wk_multiply(wk_ctx *c, const wk_product_terms *terms);
+
+/** Describes the terms to the back end. Their dtypes must be among those that it takes. */
+void wk_pose_matmul(wk_matmul_problem *problem, const wk_tensor *out,
+                    const wk_product_terms *terms);
 
 /** Fails unless two operands have one dtype. */
 bool wk_check_one_dtype(wk_ctx *c, const wk_tensor *a, const wk_tensor *b);

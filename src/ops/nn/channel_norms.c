@@ -54,20 +54,22 @@ wk_tensor *wk_op_standardize_channels(wk_ctx *c, wk_tensor *self, wk_tensor *mea
     wk_tensor *result = new_result(c, self);
     if (!wk_ready(c)) return NULL;
 
-    const wk_backend *backend = wk_backend_of(self);
     int64_t length = wk_product(self->sizes + 2, self->ndim - 2);
-    if (!backend->nn->standardize || length < SHORTEST_LINE || !wk_is_row_major(self))
+    if (!wk_has_primitive(self, WK_PRIMITIVE_STANDARDIZE) || length < SHORTEST_LINE ||
+        !wk_is_row_major(self))
         return wk_apply(c, &wk_kernel_standardize, (wk_tensor *[]){self, mean, scale, bias},
                         result);
     wk_dtype dtype = wk_compute_dtype(self->dtype);
-    wk_standardize_task task = {self->sizes[0] * self->sizes[1],
-                                length,
-                                self,
-                                result,
-                                wk_dense_in(c, mean, dtype),
-                                wk_dense_in(c, scale, dtype),
-                                wk_dense_in(c, bias, dtype)};
-    return wk_ready(c) && backend->nn->standardize(c, &task) ? result : NULL;
+    const wk_tensor *operands[] = {result, self, wk_dense_in(c, scale, dtype),
+                                   wk_dense_in(c, bias, dtype), wk_dense_in(c, mean, dtype)};
+    if (!wk_ready(c)) return NULL;
+    wk_standardize_problem problem = {.lines = self->sizes[0] * self->sizes[1],
+                                      .length = length,
+                                      .mean_count = wk_tensor_numel(mean),
+                                      .weight_count = wk_tensor_numel(scale),
+                                      .bias_count = wk_tensor_numel(bias)};
+    wk_problem_init(&problem.base, WK_PRIMITIVE_STANDARDIZE, operands, WK_COUNT_OF(operands));
+    return wk_run_problem(c, &problem.base) ? result : NULL;
 }
 
 enum { GIVEN_STATISTICS = -1, BATCH_STATISTICS = 0 }; // as a count of groups

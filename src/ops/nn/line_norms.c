@@ -62,20 +62,22 @@ static wk_tensor *normalize_lines(wk_ctx *c, wk_tensor *self, const line_norm *n
     wk_reduced over = wk_dims_between(self, self->ndim - (int)norm->shape.count, self->ndim);
     int64_t count = wk_tensor_numel(self);
     if (count && wk_dtype_is_complex(self->dtype)) return complex_rms_norm(c, self, over, norm);
-    if (count && !backend->nn->normalize) return composite(c, self, over, norm);
+    if (count && !wk_has_primitive(self, WK_PRIMITIVE_NORMALIZE))
+        return composite(c, self, over, norm);
 
     wk_tensor *result = wk_tensor_new(c, backend, self->dtype, self->ndim, self->sizes, NULL);
     if (!result || !count) return result;
     wk_dtype compute = wk_compute_dtype(self->dtype);
-    wk_normalize_task task = {.centers = norm->centers,
-                              .eps = norm->eps,
-                              .lines = count / over.count,
-                              .length = over.count,
-                              .input = wk_dense_in(c, self, self->dtype),
-                              .weight = wk_dense_in(c, norm->weight, compute),
-                              .bias = wk_dense_in(c, norm->bias, compute),
-                              .result = result};
-    return wk_ready(c) && backend->nn->normalize(c, &task) ? result : NULL;
+    const wk_tensor *operands[] = {result, wk_dense_in(c, self, self->dtype),
+                                   wk_dense_in(c, norm->weight, compute),
+                                   wk_dense_in(c, norm->bias, compute)};
+    if (!wk_ready(c)) return NULL;
+    wk_normalize_problem problem = {.centers = norm->centers,
+                                    .eps = norm->eps,
+                                    .lines = count / over.count,
+                                    .length = over.count};
+    wk_problem_init(&problem.base, WK_PRIMITIVE_NORMALIZE, operands, WK_COUNT_OF(operands));
+    return wk_run_problem(c, &problem.base) ? result : NULL;
 }
 
 wk_tensor *wk_op_layer_norm(wk_ctx *c, wk_tensor *self, wk_ints normalized_shape, wk_tensor *weight,

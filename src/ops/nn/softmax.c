@@ -22,12 +22,18 @@ static wk_tensor *softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtyp
 
     const wk_backend *backend = wk_backend_of(self);
     int64_t count = wk_tensor_numel(self);
-    if (count && !backend->nn->softmax) return composite(c, self, (int)dim, takes_log);
+    if (count && !wk_has_primitive(self, WK_PRIMITIVE_SOFTMAX))
+        return composite(c, self, (int)dim, takes_log);
     wk_tensor *result = wk_tensor_new(c, backend, dtype, self->ndim, self->sizes, NULL);
     if (!result || !count) return result;
     int64_t outer = wk_product(self->sizes, (int)dim), length = self->ndim ? self->sizes[dim] : 1;
-    wk_softmax_task task = {takes_log, outer, length, count / outer / length, self, result};
-    return backend->nn->softmax(c, &task) ? result : NULL;
+    wk_softmax_problem problem;
+    wk_problem_init(&problem.base, WK_PRIMITIVE_SOFTMAX, (const wk_tensor *[]){result, self}, 2);
+    problem.takes_log = takes_log;
+    problem.outer = outer;
+    problem.length = length;
+    problem.inner = count / outer / length;
+    return wk_run_problem(c, &problem.base) ? result : NULL;
 }
 
 wk_tensor *wk_op_softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {

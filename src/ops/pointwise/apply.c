@@ -34,9 +34,9 @@ WK_INLINE bool run_kernel(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
         if (!convert_host_inputs(c, kernel, dtype, inputs, converted)) return false;
         inputs = converted;
     }
-    wk_plan plan;
-    return !wk_plan_init(&plan, output, inputs, kernel->tensors + kernel->scalars) ||
-           wk_backend_of(output)->pointwise(c, &plan, kernel, dtype);
+    wk_map_problem map;
+    return !wk_plan_init(&map.plan, output, inputs, kernel->tensors + kernel->scalars) ||
+           wk_run_map(c, &map, kernel, dtype);
 }
 
 WK_INLINE wk_tensor *apply_to_new(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
@@ -98,9 +98,9 @@ WK_INLINE wk_tensor *apply_to_alike(wk_ctx *c, const wk_pointwise *kernel,
     wk_tensor *result =
         wk_tensor_new(c, wk_backend_of(first), wk_kernel_result_dtype(kernel, first->dtype),
                       first->ndim, first->sizes, NULL);
-    wk_plan plan;
-    if (!result || !wk_plan_init_alike(&plan, result, inputs, kernel->tensors)) return result;
-    return wk_backend_of(first)->pointwise(c, &plan, kernel, first->dtype) ? result : NULL;
+    wk_map_problem map;
+    if (!result || !wk_plan_init_alike(&map.plan, result, inputs, kernel->tensors)) return result;
+    return wk_run_map(c, &map, kernel, first->dtype) ? result : NULL;
 }
 
 wk_tensor *wk_apply(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs,

@@ -71,18 +71,19 @@ static void clear_axes(wk_axes *axes) {
     axes->strides[0] = 0;
 }
 
-static void lay_out(wk_reduction *task, const wk_tensor *self, uint32_t dims) {
+static void lay_out(wk_reduction *problem, const wk_tensor *self, uint32_t dims) {
     int64_t parts =
-        wk_category_of(self->dtype) == WK_COMPLEX && task->kind != WK_REDUCE_PRODUCT ? 2 : 1;
-    if (parts == 2) task->input.dtype = wk_part_dtype(self->dtype);
-    clear_axes(&task->kept);
-    clear_axes(&task->reduced);
-    insert_axis(&task->kept, parts, 1);
+        wk_category_of(self->dtype) == WK_COMPLEX && problem->kind != WK_REDUCE_PRODUCT ? 2 : 1;
+    if (parts == 2) problem->base.operands[WK_REDUCE_INPUT].dtype = wk_part_dtype(self->dtype);
+    clear_axes(&problem->kept);
+    clear_axes(&problem->reduced);
+    insert_axis(&problem->kept, parts, 1);
     for (int d = self->ndim - 1; d >= 0; d--)
-        insert_axis(dims >> d & 1 ? &task->reduced : &task->kept, self->sizes[d],
+        insert_axis(dims >> d & 1 ? &problem->reduced : &problem->kept, self->sizes[d],
                     wk_scale_stride(self->strides[d], parts));
-    merge_axes(&task->kept, true);
-    merge_axes(&task->reduced, task->kind == WK_REDUCE_ARGMIN || task->kind == WK_REDUCE_ARGMAX);
+    merge_axes(&problem->kept, true);
+    merge_axes(&problem->reduced,
+               problem->kind == WK_REDUCE_ARGMIN || problem->kind == WK_REDUCE_ARGMAX);
 }
 
 static bool check_not_empty(wk_ctx *c, const wk_tensor *self, wk_reduced over) {
@@ -112,14 +113,30 @@ static bool fill_for_nothing(wk_ctx *c, wk_tensor *result, double value) {
     return wk_fill_with(c, result, &number) != NULL;
 }
 
-static wk_elements elements_of(const wk_tensor *self, wk_dtype dtype) {
-    return (wk_elements){self->storage, wk_tensor_data(self), dtype};
-}
-
 /** A wider result asks for as wide a computation, and a floating-point one for floats. */
 static wk_dtype dtype_to_read(wk_dtype input, wk_dtype result) {
     if (input == result || wk_category_of(result) != WK_FLOATING) return input;
     return wk_category_of(input) == WK_COMPLEX ? input : wk_promote_types(input, result);
+}
+
+static bool run_primitive(wk_ctx *c, const wk_tensor *self, wk_reduced over,
+                          wk_reduce_request request, wk_tensor *const *results) {
+    wk_reduction problem;
+    problem.base = (wk_problem){
+        WK_PRIMITIVE_REDUCE,
+        wk_backend_of(self),
+        0,
+        WK_REDUCE_OPERANDS,
+        {wk_operand_memory(results[0]), wk_operand_memory(results[1]), wk_operand_memory(self)}};
+    wk_memory *operands = problem.base.operands;
+    for (int i = WK_REDUCE_FIRST; i <= WK_REDUCE_SECOND; i++)
+        if (results[i]) operands[i].dtype = wk_part_dtype(operands[i].dtype);
+    problem.kind = request.kind;
+    problem.divisor = (double)over.count - request.correction;
+    if (problem.divisor < 0) problem.divisor = 0;
+    lay_out(&problem, self, over.dims);
+    problem.dtype = dtype_to_read(operands[WK_REDUCE_INPUT].dtype, operands[WK_REDUCE_FIRST].dtype);
+    return wk_run_problem(c, &problem.base);
 }
 
 wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduce_request request,
@@ -133,27 +150,16 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
         if (!(over.dims >> d & 1) || over.keepdim)
             shape.sizes[shape.ndim++] = over.dims >> d & 1 ? 1 : self->sizes[d];
 
-    wk_reduction task;
     wk_tensor *results[2] = {NULL, NULL};
     for (int i = 0; i < 2; i++) {
         wk_dtype dtype = request.dtypes[i];
-        task.results[i] = (wk_elements){0};
         if (!dtype) continue;
         results[i] = wk_tensor_new(c, wk_backend_of(self), dtype, shape.ndim, shape.sizes, NULL);
         if (!results[i]) return NULL;
         if (!over.count && !fill_for_nothing(c, results[i], result_of_nothing(request.kind, i)))
             return NULL;
-        task.results[i] = elements_of(results[i], wk_part_dtype(dtype));
     }
-    if (wk_tensor_numel(self)) {
-        task.kind = request.kind;
-        task.input = elements_of(self, self->dtype);
-        task.divisor = (double)over.count - request.correction;
-        if (task.divisor < 0) task.divisor = 0;
-        lay_out(&task, self, over.dims);
-        task.dtype = dtype_to_read(task.input.dtype, task.results[0].dtype);
-        if (!wk_backend_of(self)->reduction->reduce(c, &task)) return NULL;
-    }
+    if (wk_tensor_numel(self) && !run_primitive(c, self, over, request, results)) return NULL;
     if (second) *second = results[1];
     return results[0] ? results[0] : results[1];
 }

@@ -32,7 +32,7 @@ static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t di
         if (!wk_run_copy(c, task.result, self)) return NULL;
         task.input = task.result;
     }
-    if (wk_tensor_numel(self) && !wk_backend_of(self)->reduction->scan(c, &task)) return NULL;
+    if (wk_tensor_numel(self) && !wk_backend_of(self)->scan(c, &task)) return NULL;
     return dtype == task.result->dtype ? task.result : wk_to_dtype(c, task.result, dtype);
 }
 

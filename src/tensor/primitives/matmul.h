@@ -1,31 +1,28 @@
 /** The primitive behind every matrix product. */
 #pragma once
 
-#include "tensor/tensor.h"
+#include "tensor/task.h"
 
-/** A batch of matrices. Strides count elements; that of a single row or column is 1 or 0. */
+enum { WK_MATMUL_OUT, WK_MATMUL_A, WK_MATMUL_B, WK_MATMUL_C, WK_MATMUL_OPERANDS };
+
+/** Of a batch of matrices, in elements. The stride of a single row or column is 1 or 0. */
 typedef struct {
-    wk_storage *storage; // NULL if there are none
-    char *data;
-    wk_dtype dtype;
-    int64_t row_stride, column_stride, batch_strides[WK_MAX_DIMS];
-} wk_matrices;
+    int64_t row, column, batch[WK_MAX_DIMS];
+} wk_matrix_strides;
 
-/** out = alpha left right + beta addend, for each matrix of a batch. No size is 0.
+/** out = alpha a b + beta c, for each matrix of a batch. `a` is m by k and `b` is k by n. No size
+ * is 0, and `c` may be absent.
  *
  *  All have one dtype: a floating-point one, int32 or int64, signed or not. But beside an `out` and
- *  an addend of float32, each factor may be of 16-bit floats. Those are summed in float32 and
- *  rounded once. For integers, alpha and beta are 1.
+ *  a `c` of float32, each factor may be of 16-bit floats. Those are summed in float32 and rounded
+ *  once. For integers, alpha and beta are 1.
  *
- *  `out` is row-major, and overlaps nothing but the addend, which may be `out` itself. */
+ *  `out` is row-major, and overlaps nothing but `c`, which may be `out` itself. */
 typedef struct {
+    wk_problem base;
     int batch_ndim;
     int64_t batch_sizes[WK_MAX_DIMS];
-    int64_t rows, columns, depth;
-    wk_matrices out, left, right, addend;
+    int64_t m, n, k;
+    wk_matrix_strides strides[WK_MATMUL_OPERANDS];
     double alpha, beta;
-} wk_matrix_product;
-
-struct wk_matmul_primitives {
-    bool (*multiply)(wk_ctx *c, const wk_matrix_product *product);
-};
+} wk_matmul_problem;

@@ -1,7 +1,7 @@
 /** The primitives that combine elements along dimensions: reduce and scan. */
 #pragma once
 
-#include "tensor/tensor.h"
+#include "tensor/task.h"
 
 /** Floats of any width are rounded to the result's dtype once, at the end. Integers wrap. */
 typedef enum {
@@ -37,20 +37,16 @@ typedef struct {
     int64_t steps[WK_MAX_DIMS];   // in a row-major count of these dimensions alone
 } wk_axes;
 
-typedef struct {
-    wk_storage *storage;
-    char *data;
-    wk_dtype dtype;
-} wk_elements;
+/** The results are row-major, and absent where they are not wanted. The input is not empty. */
+enum { WK_REDUCE_FIRST, WK_REDUCE_SECOND, WK_REDUCE_INPUT, WK_REDUCE_OPERANDS };
 
 typedef struct {
+    wk_problem base;
     wk_reduce_kind kind;
     wk_dtype dtype; // the input is read as this, or as something that holds all of it
     double divisor; // of a mean's sum, or a variance's squares
-    wk_elements input;
     wk_axes kept;
-    wk_axes reduced;        // its steps count only where positions are wanted
-    wk_elements results[2]; // new and row-major; all zeros where not wanted
+    wk_axes reduced; // its steps count only where positions are wanted
 } wk_reduction;
 
 typedef enum {
@@ -62,16 +58,10 @@ typedef enum {
 } wk_scan_kind;
 
 /** Along the middle dimension of row-major tensors of [outer, length, inner] elements. The result
- *  has the input's dtype, and may be the input. */
-typedef struct {
+ *  has the input's dtype, and may be the input. Neither is empty. */
+typedef struct wk_scan {
     wk_scan_kind kind;
     int64_t outer, length, inner;
     const wk_tensor *input;
     wk_tensor *result, *positions;
 } wk_scan;
-
-/** Neither is given an empty tensor. */
-struct wk_reduction_primitives {
-    bool (*reduce)(wk_ctx *c, const wk_reduction *reduction);
-    bool (*scan)(wk_ctx *c, const wk_scan *scan);
-};

@@ -18,11 +18,11 @@ WK_INLINE int64_t pitch_of(int64_t count) { return wk_round_up_to(count, LINE); 
 /** The scores of a block of keys. */
 static wk_gemm scoring(const wk_attention_job *job, wk_matrix key, int64_t keys, const T *queries,
                        T *scores) {
-    return (wk_gemm){.rows = job->queries,
-                     .columns = keys,
-                     .depth = job->features,
-                     .left = matrix_of(queries, pitch_of(job->features), 1),
-                     .right = wk_matrix_transposed(key),
+    return (wk_gemm){.m = job->queries,
+                     .n = keys,
+                     .k = job->features,
+                     .a = matrix_of(queries, pitch_of(job->features), 1),
+                     .b = wk_matrix_transposed(key),
                      .out = matrix_of(scores, KEYS, 1),
                      .alpha = 1};
 }
@@ -31,12 +31,12 @@ static wk_gemm scoring(const wk_attention_job *job, wk_matrix key, int64_t keys,
 static wk_gemm weighting(const wk_attention_job *job, wk_matrix value, int64_t keys,
                          const T *weights, T *sums) {
     const wk_matrix out = matrix_of(sums, pitch_of(job->value_features), 1);
-    return (wk_gemm){.rows = job->queries,
-                     .columns = job->value_features,
-                     .depth = keys,
-                     .left = matrix_of(weights, KEYS, 1),
-                     .right = value,
-                     .addend = out,
+    return (wk_gemm){.m = job->queries,
+                     .n = job->value_features,
+                     .k = keys,
+                     .a = matrix_of(weights, KEYS, 1),
+                     .b = value,
+                     .c = out,
                      .out = out,
                      .alpha = 1,
                      .beta = 1};

@@ -213,12 +213,12 @@ WK_INLINE wk_runs outputs_ahead(const wk_window_job *job, int64_t first_channel,
 static void multiply_odd_pixels(const wk_window_job *job, workspace *w, int64_t first,
                                 int64_t count, const wk_block_product *rest) {
     for (int64_t i = 0; i < count; i++)
-        for (int64_t k = 0; k < rest->depth; k++)
+        for (int64_t k = 0; k < rest->k; k++)
             w->odd_pixels[i * MAX_DEPTH + k] = w->panel[k * PITCH + first + i];
-    const wk_block_product odd = block_product(
-        matrix_of(w->odd_sums, ODD_PITCH, 1), rest->addend.data != NULL,
-        matrix_of(w->odd_pixels, MAX_DEPTH, 1),
-        matrix_of(rest->left.data, 1, rest->left.row_stride), count, rest->rows, rest->depth);
+    const wk_block_product odd =
+        block_product(matrix_of(w->odd_sums, ODD_PITCH, 1), rest->c.data != NULL,
+                      matrix_of(w->odd_pixels, MAX_DEPTH, 1),
+                      matrix_of(rest->a.data, 1, rest->a.row_stride), count, rest->m, rest->k);
     job->products->dots(&odd);
 }
 

@@ -23,16 +23,16 @@ WK_INLINE wk_runs rows_ahead(const T *data, int64_t offset, int64_t rows, int64_
                      .count = length > 0 ? rows : 0};
 }
 
-/** sums = left right, or with `adds` sums += left right. The rows of `right` and `sums` are dense,
- *  and those of `right` are read in whole vectors. */
-WK_INLINE wk_block_product block_product(wk_matrix sums, bool adds, wk_matrix left, wk_matrix right,
-                                         int64_t rows, int64_t columns, int64_t depth) {
-    return (wk_block_product){.rows = rows,
-                              .columns = columns,
-                              .depth = depth,
-                              .left = left,
-                              .right = right,
-                              .addend = adds ? sums : (wk_matrix){0},
+/** sums = a b, or with `adds` sums += a b. The rows of `b` and `sums` are dense,
+ *  and those of `b` are read in whole vectors. */
+WK_INLINE wk_block_product block_product(wk_matrix sums, bool adds, wk_matrix a, wk_matrix b,
+                                         int64_t m, int64_t n, int64_t k) {
+    return (wk_block_product){.m = m,
+                              .n = n,
+                              .k = k,
+                              .a = a,
+                              .b = b,
+                              .c = adds ? sums : (wk_matrix){0},
                               .sums = sums,
                               .panel_stride = TILE_COLUMNS};
 }
@@ -43,7 +43,7 @@ WK_INLINE void multiply_block(const wk_product_kernels *products, wk_block_produ
     products->tiles(&block);
 }
 
-/** The size of blocks that are as even as can be: at most `most`, and like it whole `unit`s. */
-WK_INLINE int64_t even_block(int64_t count, int64_t most, int64_t unit) {
-    return wk_divide_up(wk_divide_up(count, wk_divide_up(count, most)), unit) * unit;
+/** The size of blocks that are as even as can be: at most `limit`, and like it whole `unit`s. */
+WK_INLINE int64_t even_block(int64_t count, int64_t limit, int64_t unit) {
+    return wk_divide_up(wk_divide_up(count, wk_divide_up(count, limit)), unit) * unit;
 }
