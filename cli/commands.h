@@ -3,7 +3,7 @@
 
 #include <wick/wick.h>
 
-/** Where there is a cause to tell, it is the context's error. */
+/** The exit status. The cause of a failure is left as the context's error. */
 typedef enum {
     WK_EXIT_SUCCESS = 0,
     WK_EXIT_FAILURE = 1,

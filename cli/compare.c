@@ -19,34 +19,34 @@ typedef struct {
     size_t compared, differing;
 } comparison;
 
-static bool read_tolerance(wk_ctx *c, char ***words, wk_arg *keyword) {
-    const char *option = **words, *digits = wk_take_value(c, words);
-    if (!digits) return false;
+static const struct option OPTIONS[] = {
+    {"rtol", required_argument, NULL, 'r'},     {"atol", required_argument, NULL, 'a'},
+    {"equal-nan", no_argument, NULL, 'n'},      {"any-dtype", no_argument, NULL, 'd'},
+    {"separate-parts", no_argument, NULL, 's'}, {0},
+};
+
+static void read_tolerance(wk_ctx *c, const wk_arguments *arguments, wk_arg *keyword) {
+    const char *digits = arguments->value;
     char *end;
     *keyword = wk_arg_float(keyword->key, strtod(digits, &end));
-    if (*digits && !*end && isfinite(keyword->as.real) && keyword->as.real >= 0) return true;
-    return wk_complain(c, WK_EARGUMENT, "%.6s takes a number of at least 0, not '%.300s'", option,
-                       digits);
+    if (!*digits || *end || !isfinite(keyword->as.real) || keyword->as.real < 0)
+        wk_complain(c, WK_EARGUMENT, "--%s takes a number of at least 0, not '%.300s'",
+                    arguments->name, digits);
 }
 
-static bool read_option(wk_ctx *c, char ***words, void *state) {
+static void read_option(wk_ctx *c, int option, const wk_arguments *arguments, void *state) {
     wk_arg *keywords = state;
-    const char *word = **words;
-    if (wk_is_option(word, "--rtol")) return read_tolerance(c, words, &keywords[RTOL]);
-    if (wk_is_option(word, "--atol")) return read_tolerance(c, words, &keywords[ATOL]);
-    if (strcmp(word, "--equal-nan") == 0)
-        keywords[EQUAL_NAN] = WK_EQUAL_NAN;
-    else if (strcmp(word, "--any-dtype") == 0)
-        keywords[CHECK_DTYPE] = WK_CHECK_DTYPE_IF(false);
-    else if (strcmp(word, "--separate-parts") == 0)
-        keywords[SEPARATE_PARTS] = WK_SEPARATE_PARTS;
-    else
-        return wk_complain(c, WK_EARGUMENT, "unknown option '%.300s'", word);
-    return true;
+    switch (option) {
+    case 'r': read_tolerance(c, arguments, &keywords[RTOL]); break;
+    case 'a': read_tolerance(c, arguments, &keywords[ATOL]); break;
+    case 'n': keywords[EQUAL_NAN] = WK_EQUAL_NAN; break;
+    case 'd': keywords[CHECK_DTYPE] = WK_CHECK_DTYPE_IF(false); break;
+    default: keywords[SEPARATE_PARTS] = WK_SEPARATE_PARTS;
+    }
 }
 
 static bool read_command_line(wk_ctx *c, char **words, comparison *job) {
-    if (!wk_read_two_files(c, "compare", words, job->sources, read_option, job->keywords))
+    if (!wk_read_two_files(c, words, OPTIONS, job->sources, read_option, job->keywords))
         return false;
     return job->keywords[RTOL].kind == job->keywords[ATOL].kind ||
            wk_complain(c, WK_EARGUMENT, "give both --rtol and --atol, or neither");

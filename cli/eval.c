@@ -41,7 +41,6 @@ static bool add_binding(wk_ctx *c, request *r, char *word) {
 }
 
 static bool set_output(wk_ctx *c, request *r, const char *path) {
-    if (!path) return false;
     if (r->output) return wk_complain(c, WK_EARGUMENT, "there can be only one output");
     r->output = path;
     return wk_is_output_path(path) ||
@@ -50,7 +49,6 @@ static bool set_output(wk_ctx *c, request *r, const char *path) {
 }
 
 static bool set_seed(wk_ctx *c, const char *digits) {
-    if (!digits) return false;
     char *end;
     errno = 0;
     uint64_t seed = strtoull(digits, &end, 10);
@@ -61,36 +59,28 @@ static bool set_seed(wk_ctx *c, const char *digits) {
     return true;
 }
 
-static void set_device(wk_ctx *c, const char *name) {
-    if (name) wk_set_default_device(c, wk_device_find(c, name));
-}
-
-/** An expression may start with a minus, as in -x, so only what looks like --name is an option. */
-static bool is_unknown_option(const request *r, const char *word) {
-    return word[0] == '-' && (r->text || (word[1] == '-' && wk_name_length(word + 2) > 0));
-}
-
-static bool read_words(wk_ctx *c, request *r, char **words) {
-    for (bool takes_options = true; *words && !wk_status(c); words++) {
-        char *word = *words;
-        if (takes_options && strcmp(word, "--") == 0)
-            takes_options = false;
-        else if (takes_options && strcmp(word, "--time") == 0)
-            r->is_timed = true;
-        else if (takes_options && (strcmp(word, "-o") == 0 || wk_is_option(word, "--output")))
-            set_output(c, r, wk_take_value(c, &words));
-        else if (takes_options && wk_is_option(word, "--threads"))
-            wk_take_threads(c, &words);
-        else if (takes_options && wk_is_option(word, "--seed"))
-            set_seed(c, wk_take_value(c, &words));
-        else if (takes_options && wk_is_option(word, "--device"))
-            set_device(c, wk_take_value(c, &words));
-        else if (takes_options && is_unknown_option(r, word))
-            wk_complain(c, WK_EARGUMENT, "unknown option '%.300s'", word);
-        else if (r->text)
-            add_binding(c, r, word);
-        else
-            r->text = word;
+static bool read_command_line(wk_ctx *c, request *r, char **words) {
+    static const struct option OPTIONS[] = {
+        {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, 'j'},
+        {"seed", required_argument, NULL, 's'},   {"device", required_argument, NULL, 'd'},
+        {"time", no_argument, NULL, 't'},         {0},
+    };
+    wk_arguments arguments = wk_start_arguments(words, "+:o:", OPTIONS);
+    arguments.allows_minus = true; // the expression may be -x
+    for (int option; (option = wk_next_argument(c, &arguments));) {
+        switch (option) {
+        case 'o': set_output(c, r, arguments.value); break;
+        case 'j': wk_read_threads(c, &arguments); break;
+        case 's': set_seed(c, arguments.value); break;
+        case 'd': wk_set_default_device(c, wk_device_find(c, arguments.value)); break;
+        case 't': r->is_timed = true; break;
+        default:
+            if (r->text)
+                add_binding(c, r, arguments.value);
+            else
+                r->text = arguments.value;
+            arguments.allows_minus = false;
+        }
     }
     if (!r->text) wk_complain(c, WK_EARGUMENT, "eval needs an expression");
     return !wk_status(c);
@@ -158,8 +148,8 @@ static bool evaluate(wk_command *command, const request *r, wk_expression *expre
     return r->output ? wk_save_result(c, &value, r->output) : wk_print_result(c, &value);
 }
 
-static wk_exit serve(wk_command *command, request *r, char **words) {
-    if (!read_words(command->c, r, words))
+static wk_exit run(wk_command *command, request *r, char **words) {
+    if (!read_command_line(command->c, r, words))
         return wk_status(command->c) == WK_EDEVICE ? WK_EXIT_FAILURE : WK_EXIT_USAGE;
     wk_expression *expression =
         wk_expression_parse(command->c, r->text, r->variables, r->count, &command->error_offset);
@@ -173,16 +163,16 @@ static wk_exit serve(wk_command *command, request *r, char **words) {
 }
 
 wk_exit wk_run_eval(wk_command *command, char **words) {
-    size_t room = 1;
-    while (words[room - 1]) room++;
-    request r = {.variables = calloc(room, sizeof *r.variables),
-                 .sources = calloc(room, sizeof *r.sources),
-                 .names = calloc(room, sizeof *r.names),
-                 .tensors = calloc(room, sizeof *r.tensors)};
+    size_t capacity = 1;
+    while (words[capacity - 1]) capacity++;
+    request r = {.variables = calloc(capacity, sizeof *r.variables),
+                 .sources = calloc(capacity, sizeof *r.sources),
+                 .names = calloc(capacity, sizeof *r.names),
+                 .tensors = calloc(capacity, sizeof *r.tensors)};
 
     wk_exit status = WK_EXIT_FAILURE;
     if (r.variables && r.sources && r.names && r.tensors)
-        status = serve(command, &r, words);
+        status = run(command, &r, words);
     else
         wk_raise(command->c, WK_ENOMEM, "out of memory for the arguments");
     free(r.variables);

@@ -15,10 +15,11 @@ bool wk_is_watched(const wk_file *file);
 /** The path of a watched file that has changed, or NULL. Safe in a signal handler. */
 const char *wk_changed_input(void);
 
-/** How the message about one goes on after its path. */
+/** The end of the message about a changed file, which follows its path. */
 #define WK_CHANGED_INPUT "': it was truncated or rewritten after it was opened"
 
-/** Fails if there is one. That takes the place of a pending error, which it may have caused. */
+/** Fails if a watched file has changed. This replaces a pending error, which the change may have
+ *  caused. */
 bool wk_check_inputs(wk_ctx *c);
 
 /** Whether `other` leads to the same file as `path`, or to a shard of the `file` opened there. */

@@ -1,5 +1,6 @@
 /** wick inspect FILE */
 #include "commands.h"
+#include "options.h"
 #include "terminal.h"
 
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 enum { NAME, DTYPE, SHAPE, BYTES, COLUMN_COUNT };
 
 enum {
-    WIDEST_COLUMN = 80, // a longer cell spills over, rather than push every row aside
+    MAX_COLUMN_WIDTH = 80, // a longer cell spills over, rather than push every row aside
     SHOWN_METADATA_BYTES = 200,
     LONGEST_NUMBER = 20,
 };
@@ -36,7 +37,7 @@ static void fill_row(row *r, const wk_file *file, size_t index) {
 
 static void widen_to_fit(size_t *width, const char *text) {
     size_t needed = wk_show(NULL, text, SIZE_MAX);
-    if (needed > *width && needed <= WIDEST_COLUMN) *width = needed;
+    if (needed > *width && needed <= MAX_COLUMN_WIDTH) *width = needed;
 }
 
 static void print_cell(const char *text, size_t width) {
@@ -111,12 +112,12 @@ static void print_metadata(const wk_file *file) {
 }
 
 static const char *read_path(wk_ctx *c, char **words) {
-    if (*words && strcmp(*words, "--") == 0)
-        words++;
-    else if (*words && **words == '-')
-        wk_complain(c, WK_EARGUMENT, "unknown option '%s'", *words);
-    if (!words[0] || words[1]) wk_complain(c, WK_EARGUMENT, "inspect takes one file");
-    return wk_status(c) ? NULL : *words;
+    static const struct option NO_OPTIONS[] = {{0}};
+    wk_arguments arguments = wk_start_arguments(words, "+:", NO_OPTIONS);
+    size_t count = 0;
+    while (wk_next_argument(c, &arguments)) count++;
+    if (count != 1) wk_complain(c, WK_EARGUMENT, "inspect takes one file");
+    return wk_status(c) ? NULL : arguments.value;
 }
 
 wk_exit wk_run_inspect(wk_command *command, char **words) {

@@ -1,52 +1,89 @@
 #include "options.h"
 
 #include "commands.h"
+#include "expression/expression.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-bool wk_is_option(const char *word, const char *name) {
-    size_t length = strlen(name);
-    return strncmp(word, name, length) == 0 && (word[length] == '\0' || word[length] == '=');
+wk_arguments wk_start_arguments(char **words, const char *short_options,
+                                const struct option *long_options) {
+    wk_arguments arguments = {
+        .words = words - 1, .short_options = short_options, .long_options = long_options};
+    while (arguments.words[arguments.count]) arguments.count++;
+    return arguments;
 }
 
-const char *wk_take_value(wk_ctx *c, char ***words) {
-    const char *option = **words, *equals = strchr(option, '=');
-    if (equals) return equals + 1;
-    if ((*words)[1]) return *++*words;
-    wk_complain(c, WK_EARGUMENT, "%s needs a value", option);
-    return NULL;
+/** getopt_long would also take an abbreviation, which a new option could make ambiguous, and would
+ *  read -ones(3) or a mistyped -output=x.npy as -o with a value. */
+static bool is_spelled_out(const wk_arguments *arguments, const char *word) {
+    if (word[1] != '-') // +2 skips the "+:"
+        return word[1] && word[1] != ':' && !word[2] &&
+               strchr(arguments->short_options + 2, word[1]);
+    const size_t length = strcspn(word + 2, "=");
+    for (const struct option *known = arguments->long_options; known->name; known++)
+        if (strlen(known->name) == length && strncmp(known->name, word + 2, length) == 0)
+            return true;
+    return false;
 }
 
-bool wk_take_count(wk_ctx *c, char ***words, int64_t least, int64_t most, int64_t *count) {
-    const char *option = **words, *digits = wk_take_value(c, words);
-    if (!digits) return false;
-    char *end;
-    *count = strtoll(digits, &end, 10);
-    if (!*end && *count >= least && *count <= most) return true;
-    return wk_complain(c, WK_EARGUMENT,
-                       "%.*s takes a number from %" PRId64 " to %" PRId64 ", not '%.300s'",
-                       (int)strcspn(option, "="), option, least, most, digits);
+static bool is_operand(const wk_arguments *arguments, const char *word) {
+    if (arguments->options_have_ended || word[0] != '-') return true;
+    const bool has_long_name = word[1] == '-' && wk_name_length(word + 2) > 0;
+    return arguments->allows_minus && !has_long_name && !is_spelled_out(arguments, word);
 }
 
-bool wk_take_threads(wk_ctx *c, char ***words) {
-    int64_t threads;
-    if (wk_take_count(c, words, 1, WK_MAX_THREADS, &threads)) wk_set_threads(c, threads);
-    return !wk_status(c);
-}
-
-bool wk_read_two_files(wk_ctx *c, const char *command, char **words, char **files,
-                       bool (*read_option)(wk_ctx *c, char ***words, void *state), void *state) {
-    size_t count = 0;
-    for (bool takes_options = true; *words; words++) {
-        if (takes_options && strcmp(*words, "--") == 0) {
-            takes_options = false;
-        } else if (takes_options && **words == '-') {
-            if (!read_option(c, &words, state)) return false;
-        } else if (count++ < 2) {
-            files[count - 1] = *words;
-        }
+int wk_next_argument(wk_ctx *c, wk_arguments *arguments) {
+    char *word = arguments->words[optind];
+    if (word && !arguments->options_have_ended && strcmp(word, "--") == 0) {
+        arguments->options_have_ended = true;
+        word = arguments->words[++optind];
     }
-    return count == 2 || wk_complain(c, WK_EARGUMENT, "%s takes two files", command);
+    if (!word || wk_status(c)) return WK_NO_MORE_ARGUMENTS;
+    if (is_operand(arguments, word)) {
+        arguments->value = arguments->words[optind++];
+        return WK_OPERAND;
+    }
+
+    int index = -1, option = '?';
+    if (is_spelled_out(arguments, word))
+        option = getopt_long(arguments->count, arguments->words, arguments->short_options,
+                             arguments->long_options, &index);
+    if (option == ':') wk_complain(c, WK_EARGUMENT, "%s needs a value", word);
+    if (option == '?') wk_complain(c, WK_EARGUMENT, "unknown option '%.300s'", word);
+    arguments->name = index < 0 ? NULL : arguments->long_options[index].name;
+    arguments->value = optarg;
+    return wk_status(c) ? WK_NO_MORE_ARGUMENTS : option;
+}
+
+bool wk_read_count(wk_ctx *c, const wk_arguments *arguments, int64_t min, int64_t max,
+                   int64_t *count) {
+    char *end;
+    *count = strtoll(arguments->value, &end, 10);
+    if (!*end && *count >= min && *count <= max) return true;
+    return wk_complain(c, WK_EARGUMENT,
+                       "--%s takes a number from %" PRId64 " to %" PRId64 ", not '%.300s'",
+                       arguments->name, min, max, arguments->value);
+}
+
+void wk_read_threads(wk_ctx *c, const wk_arguments *arguments) {
+    int64_t threads;
+    if (wk_read_count(c, arguments, 1, WK_MAX_THREADS, &threads)) wk_set_threads(c, threads);
+}
+
+bool wk_read_two_files(wk_ctx *c, char **words, const struct option *options, char **files,
+                       void (*read_option)(wk_ctx *c, int option, const wk_arguments *arguments,
+                                           void *state),
+                       void *state) {
+    wk_arguments arguments = wk_start_arguments(words, "+:", options);
+    size_t count = 0;
+    for (int option; (option = wk_next_argument(c, &arguments));) {
+        if (option != WK_OPERAND)
+            read_option(c, option, &arguments, state);
+        else if (count++ < 2)
+            files[count - 1] = arguments.value;
+    }
+    if (count != 2) wk_complain(c, WK_EARGUMENT, "%s takes two files", arguments.words[0]);
+    return count == 2 && !wk_status(c);
 }

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-enum { BAR_COLUMNS = 24, LABEL_BYTES = 44 }; // within 80 columns, since a wrapped line would stay
+enum { BAR_COLUMNS = 24, LABEL_BYTES = 44 }; // 80 columns in all: a wrapped line cannot be erased
 
 void wk_hide_progress(void) {
     if (isatty(STDERR_FILENO)) fputs("\r\x1b[K", stderr);

@@ -1,9 +1,9 @@
-/** What becomes of an expression's value. */
+/** Printing and saving an expression's value. */
 #pragma once
 
 #include "expression/expression.h"
 
-/** Writes it to standard output, as Python would. */
+/** Writes the value to standard output, as Python would. */
 bool wk_print_result(wk_ctx *c, const wk_value *value);
 
 /** Whether the path's extension is one that wk_save_result writes. */

@@ -8,14 +8,14 @@
 
 static int failure_status;
 
-/** Dies of the signal itself, as a shell needs to see. */
+/** Ends the process by the same signal, so that a shell can tell that it was interrupted. */
 static void end_by_signal(int number) {
     wk_abandon_saves();
     signal(number, SIG_DFL);
     raise(number);
 }
 
-/** A signal handler cannot use stdio, nor so wk_show. */
+/** Writes to standard error without stdio, which a signal handler must not use. */
 static void say(const char *text, bool is_path) {
     for (; *text; text++) {
         bool is_safe = !is_path || (*text >= ' ' && *text <= '~');

@@ -15,7 +15,8 @@ static bool holds_only(const wk_value *sequence, wk_kind kind, wk_kind other) {
     return true;
 }
 
-static bool make_argument(wk_pass *pass, const wk_node *node, const wk_value *value, wk_arg *arg) {
+static bool make_argument(wk_pass *pass, const wk_syntax_node *node, const wk_value *value,
+                          wk_arg *arg) {
     size_t count = value->count;
     if (!wk_is_sequence(value)) {
         *arg = value->arg;
@@ -48,10 +49,10 @@ static bool make_argument(wk_pass *pass, const wk_node *node, const wk_value *va
 }
 
 /** The list ends with a zeroed argument, which is WK_END. */
-static wk_arg *make_arguments(wk_pass *pass, const wk_node *call, const wk_value *operands) {
+static wk_arg *make_arguments(wk_pass *pass, const wk_syntax_node *call, const wk_value *operands) {
     wk_arg *args = wk_pass_allocate(pass, call->count + 1, sizeof *args);
     size_t i = 0;
-    for (const wk_node *child = call->first; args && child; child = child->next, i++)
+    for (const wk_syntax_node *child = call->first; args && child; child = child->next, i++)
         if (!make_argument(pass, child, &operands[i], &args[i])) return NULL;
     return args;
 }
@@ -67,7 +68,8 @@ static wk_value value_of(wk_pass *pass, wk_arg result) {
     return (wk_value){.arg.kind = WK_KIND_LIST, .items = items, .count = count};
 }
 
-/** wk_call does not say which signature it took, so take the first with as many names. */
+/** wk_call does not say which signature it took, so use the first that has as many named results.
+ */
 static const wk_op *signature_naming(const wk_op *op, size_t count) {
     while (op && (!wk_op_result_name(op, count - 1) || wk_op_result_name(op, count)))
         op = wk_op_overload(op);
@@ -90,14 +92,14 @@ bool wk_apply_operator(wk_pass *pass, size_t offset, const wk_op *op, const wk_a
 
 // Symbols
 
-static bool refuse_operands(wk_pass *pass, const wk_node *node, const wk_value *operands) {
+static bool refuse_operands(wk_pass *pass, const wk_syntax_node *node, const wk_value *operands) {
     bool is_binary = node->count == 2;
     return wk_fail_at(pass, node->offset, WK_ETYPE, "'%s' cannot take %s%s%s",
                       node->symbol->spelling, wk_describe(&operands[0]), is_binary ? " and " : "",
                       is_binary ? wk_describe(&operands[1]) : "");
 }
 
-bool wk_apply_symbol(wk_pass *pass, const wk_node *node, const wk_value *operands,
+bool wk_apply_symbol(wk_pass *pass, const wk_syntax_node *node, const wk_value *operands,
                      wk_value *result) {
     const wk_symbol *symbol = node->symbol;
     const wk_value *left = &operands[0], *right = &operands[node->count - 1];
@@ -131,7 +133,7 @@ bool wk_apply_symbol(wk_pass *pass, const wk_node *node, const wk_value *operand
 
 // Functions, methods and attributes
 
-static bool takes_dims(const wk_node *node) {
+static bool takes_dims(const wk_syntax_node *node) {
     return strcmp(node->name, "tensordot") == 0 && node->count >= 2 &&
            node->first->next->key == WK_KEY_POSITIONAL &&
            (node->count == 2 || (node->count == 3 && (node->last->key == WK_KEY_POSITIONAL ||
@@ -139,12 +141,12 @@ static bool takes_dims(const wk_node *node) {
 }
 
 /** PyTorch's `dims`, a count or a pair of lists, as the two lists that the table's row takes. */
-static bool call_tensordot(wk_pass *pass, const wk_node *node, const wk_value *operands,
+static bool call_tensordot(wk_pass *pass, const wk_syntax_node *node, const wk_value *operands,
                            wk_value *result) {
     wk_value dims = node->count == 3 ? operands[2] : (wk_value){.arg = wk_arg_int(0, 2)};
     int64_t count = dims.arg.as.integer, places[2 * WK_MAX_DIMS];
     for (int i = 0; i < 2 * WK_MAX_DIMS; i++) places[i] = i - WK_MAX_DIMS;
-    const wk_node positional = {.offset = node->offset, .key = WK_KEY_POSITIONAL};
+    const wk_syntax_node positional = {.offset = node->offset, .key = WK_KEY_POSITIONAL};
     wk_arg args[5] = {WK_END};
     if (dims.arg.kind == WK_KIND_INT && count >= 0 && count <= WK_MAX_DIMS) {
         args[2] = wk_arg_ints(WK_KEY_POSITIONAL, places + WK_MAX_DIMS - count, (size_t)count);
@@ -160,7 +162,7 @@ static bool call_tensordot(wk_pass *pass, const wk_node *node, const wk_value *o
            wk_apply_operator(pass, node->offset, node->op, args, result);
 }
 
-static bool call_builtin(wk_pass *pass, const wk_node *node, const wk_builtin *builtin,
+static bool call_builtin(wk_pass *pass, const wk_syntax_node *node, const wk_builtin *builtin,
                          const wk_value *operands, wk_value *result) {
     bool has_dim = builtin->takes_dim && node->count == 2 && operands[1].arg.kind == WK_KIND_INT;
     if (node->count > 1 && !has_dim)
@@ -171,12 +173,13 @@ static bool call_builtin(wk_pass *pass, const wk_node *node, const wk_builtin *b
     return wk_succeeded_at(pass, node->offset);
 }
 
-static bool refuse_member(wk_pass *pass, const wk_node *node, const wk_value *object) {
+static bool refuse_member(wk_pass *pass, const wk_syntax_node *node, const wk_value *object) {
     return wk_fail_at(pass, node->offset, WK_ETYPE, "%s has no %s '%s'", wk_describe(object),
                       node->kind == WK_NODE_METHOD ? "method" : "property", node->name);
 }
 
-bool wk_apply_name(wk_pass *pass, const wk_node *node, const wk_value *operands, wk_value *result) {
+bool wk_apply_name(wk_pass *pass, const wk_syntax_node *node, const wk_value *operands,
+                   wk_value *result) {
     if (node->kind != WK_NODE_FUNCTION && !wk_is_tensor(&operands[0])) {
         int index = wk_find_result(operands[0].names_from, node->name);
         if (index < 0 || node->kind == WK_NODE_METHOD) return refuse_member(pass, node, operands);

@@ -13,13 +13,15 @@ static size_t list_tensors(const wk_value *value, void **tensors) {
     return count;
 }
 
-static bool keep_only(wk_pass *pass, const wk_node *node, size_t mark, const wk_value *value) {
+static bool keep_only(wk_pass *pass, const wk_syntax_node *node, size_t mark,
+                      const wk_value *value) {
     void **tensors = wk_pass_allocate(pass, list_tensors(value, NULL), sizeof *tensors);
     if (tensors) wk_unwind(pass->c, mark, tensors, list_tensors(value, tensors));
     return wk_succeeded_at(pass, node->offset);
 }
 
-static bool apply(wk_pass *pass, const wk_node *node, const wk_value *operands, wk_value *result) {
+static bool apply(wk_pass *pass, const wk_syntax_node *node, const wk_value *operands,
+                  wk_value *result) {
     switch (node->kind) {
     case WK_NODE_CONSTANT: result->arg = node->constant; return true;
     case WK_NODE_VARIABLE:
@@ -36,11 +38,11 @@ static bool apply(wk_pass *pass, const wk_node *node, const wk_value *operands, 
     }
 }
 
-static bool evaluate(wk_pass *pass, const wk_node *node, wk_value *result) {
+static bool evaluate(wk_pass *pass, const wk_syntax_node *node, wk_value *result) {
     size_t mark = wk_mark(pass->c);
     wk_value *operands = wk_pass_allocate(pass, node->count, sizeof *operands), *next = operands;
     if (!operands) return false;
-    for (const wk_node *child = node->first; child; child = child->next)
+    for (const wk_syntax_node *child = node->first; child; child = child->next)
         if (!evaluate(pass, child, next++)) return false;
     return apply(pass, node, operands, result) && keep_only(pass, node, mark, result);
 }

@@ -77,7 +77,7 @@ static const function FUNCTIONS[] = {
     {"bitwise_right_shift", 2, {"self", "other"}, .symbol = WK_SHIFT_RIGHT},
 };
 
-/** A plain number has no place to be written to, so abs_ is as abs. */
+/** A plain number cannot be changed in place, so abs_ is treated as abs. */
 static bool is_called(const wk_op *op, const char *name) {
     if (!name || strncmp(wk_op_name(op), name, strlen(name)) != 0) return false;
     const char *rest = wk_op_name(op) + strlen(name);

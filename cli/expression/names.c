@@ -68,7 +68,7 @@ static bool is_known_as(const char *name, uint32_t flag) {
 }
 
 /** For a name that exists, but not in the form in which it was written. */
-static bool fail_with_proper_form(wk_pass *pass, const wk_node *node) {
+static bool fail_with_proper_form(wk_pass *pass, const wk_syntax_node *node) {
     const char *name = node->name;
     bool has_object = node->kind == WK_NODE_METHOD || node->kind == WK_NODE_ATTRIBUTE;
     bool is_method = is_known_as(name, WK_OP_METHOD);
@@ -79,7 +79,7 @@ static bool fail_with_proper_form(wk_pass *pass, const wk_node *node) {
                       is_method ? "method" : "property", name, is_method ? "(...)" : "");
 }
 
-bool wk_bind_value(wk_pass *pass, wk_node *node) {
+bool wk_bind_value(wk_pass *pass, wk_syntax_node *node) {
     node->kind = WK_NODE_VARIABLE;
     for (node->variable = 0; node->variable < pass->variable_count; node->variable++)
         if (strcmp(node->name, pass->variables[node->variable]) == 0) return true;
@@ -113,7 +113,7 @@ static bool names_any_result(const char *name) {
     return false;
 }
 
-bool wk_bind_operator(wk_pass *pass, wk_node *node) {
+bool wk_bind_operator(wk_pass *pass, wk_syntax_node *node) {
     uint32_t flag = node->kind == WK_NODE_FUNCTION ? ANY_FUNCTION
                     : node->kind == WK_NODE_METHOD ? WK_OP_METHOD
                                                    : WK_OP_PROPERTY;
@@ -134,7 +134,7 @@ bool wk_bind_operator(wk_pass *pass, wk_node *node) {
                       wk_guess_hint(&guess).chars);
 }
 
-bool wk_bind_linalg(wk_pass *pass, wk_node *node) {
+bool wk_bind_linalg(wk_pass *pass, wk_syntax_node *node) {
     node->op = find_operator(node->name, WK_OP_LINALG);
     return node->op ||
            wk_fail_at(pass, node->offset, WK_ENAME, "linalg has no function '%.80s'", node->name);
@@ -144,14 +144,14 @@ bool wk_bind_linalg(wk_pass *pass, wk_node *node) {
 static void consider_parameters(wk_guess *guess, const char *signature) {
     for (const char *space = signature; (space = strchr(space, ' ')); space++) {
         size_t length = wk_name_length(space + 1);
-        char after = space[1 + length], name[WK_LONGEST_GUESS + 1];
+        char after = space[1 + length], name[WK_MAX_GUESS_LENGTH + 1];
         if (length == 0 || (after != '=' && after != ',' && after != ')')) continue;
         snprintf(name, sizeof name, "%.*s", (int)length, space + 1);
         wk_guess_consider(guess, name);
     }
 }
 
-wk_key wk_bind_keyword(wk_pass *pass, const wk_node *call, const char *name, size_t offset) {
+wk_key wk_bind_keyword(wk_pass *pass, const wk_syntax_node *call, const char *name, size_t offset) {
     wk_key key = call->op ? wk_key_find(name) : WK_KEY_END;
     if (key != WK_KEY_END) return key;
 

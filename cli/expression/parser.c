@@ -12,8 +12,8 @@ typedef struct {
     int depth;
 } parser;
 
-static wk_node *parse_expression(parser *p);
-static wk_node *parse_unary(parser *p);
+static wk_syntax_node *parse_expression(parser *p);
+static wk_syntax_node *parse_unary(parser *p);
 
 // Tokens
 
@@ -39,12 +39,12 @@ static bool accept(parser *p, const char *mark) {
     return true;
 }
 
-static wk_node *fail(parser *p, size_t offset, const char *reason) {
+static wk_syntax_node *fail(parser *p, size_t offset, const char *reason) {
     wk_fail_at(p->pass, offset, WK_EARGUMENT, "%s", reason);
     return NULL;
 }
 
-static wk_node *expected(parser *p, const char *what) {
+static wk_syntax_node *expected(parser *p, const char *what) {
     enum { SHOWN_CHARS = 40 };
     wk_token found = p->token;
     if (at(p, "and") || at(p, "or") || at(p, "not"))
@@ -66,20 +66,21 @@ static const char *take_name(parser *p) {
 
 // Nodes
 
-static wk_node *new_node(parser *p, wk_node_kind kind) {
-    wk_node *node = wk_pass_allocate(p->pass, 1, sizeof *node);
-    if (node) *node = (wk_node){.kind = kind, .offset = p->token.offset, .key = WK_KEY_POSITIONAL};
+static wk_syntax_node *new_node(parser *p, wk_node_kind kind) {
+    wk_syntax_node *node = wk_pass_allocate(p->pass, 1, sizeof *node);
+    if (node)
+        *node = (wk_syntax_node){.kind = kind, .offset = p->token.offset, .key = WK_KEY_POSITIONAL};
     return node;
 }
 
-static wk_node *too_deep(parser *p, size_t offset) {
+static wk_syntax_node *too_deep(parser *p, size_t offset) {
     wk_fail_at(p->pass, offset, WK_EARGUMENT, "the expression is nested over %d deep",
                WK_EXPRESSION_DEPTH_LIMIT);
     return NULL;
 }
 
 /** Returns `parent`. Bounds the height as well: a + b + c grows deep without nested parsing. */
-static wk_node *with_child(parser *p, wk_node *parent, wk_node *child) {
+static wk_syntax_node *with_child(parser *p, wk_syntax_node *parent, wk_syntax_node *child) {
     if (!parent || !child) return NULL;
     if (child->height >= WK_EXPRESSION_DEPTH_LIMIT) return too_deep(p, parent->offset);
     if (parent->height <= child->height) parent->height = child->height + 1;
@@ -91,10 +92,11 @@ static wk_node *with_child(parser *p, wk_node *parent, wk_node *child) {
 
 // Lists in brackets
 
-typedef wk_node *item_parser(parser *p, const wk_node *parent);
+typedef wk_syntax_node *item_parser(parser *p, const wk_syntax_node *parent);
 
 /** Adds items to `parent` up to the closing `bracket`. A comma may follow the last. */
-static wk_node *parse_items(parser *p, wk_node *parent, item_parser *parse_item, char bracket) {
+static wk_syntax_node *parse_items(parser *p, wk_syntax_node *parent, item_parser *parse_item,
+                                   char bracket) {
     const char *close = bracket == ')' ? ")" : "]";
     while (parent && !accept(p, close)) {
         parent = with_child(p, parent, parse_item(p, parent));
@@ -104,15 +106,15 @@ static wk_node *parse_items(parser *p, wk_node *parent, item_parser *parse_item,
     return parent;
 }
 
-static wk_node *parse_element(parser *p, const wk_node *sequence) {
+static wk_syntax_node *parse_element(parser *p, const wk_syntax_node *sequence) {
     (void)sequence;
     return parse_expression(p);
 }
 
-static wk_node *parse_argument(parser *p, const wk_node *call) {
+static wk_syntax_node *parse_argument(parser *p, const wk_syntax_node *call) {
     size_t offset = p->token.offset;
     if (p->token.kind != WK_TOKEN_NAME || !spells(p, look_ahead(p), "=")) {
-        wk_node *argument = parse_expression(p);
+        wk_syntax_node *argument = parse_expression(p);
         if (argument && call->last && call->last->key != WK_KEY_POSITIONAL)
             return fail(p, offset, "a positional argument cannot follow a keyword");
         return argument;
@@ -121,31 +123,31 @@ static wk_node *parse_argument(parser *p, const wk_node *call) {
     const char *name = take_name(p);
     wk_key key = name ? wk_bind_keyword(p->pass, call, name, offset) : WK_KEY_END;
     if (key == WK_KEY_END) return NULL;
-    for (const wk_node *earlier = call->first; earlier; earlier = earlier->next)
+    for (const wk_syntax_node *earlier = call->first; earlier; earlier = earlier->next)
         if (earlier->key == key) return fail(p, offset, "this keyword is given twice");
     advance(p);
-    wk_node *argument = parse_expression(p);
+    wk_syntax_node *argument = parse_expression(p);
     if (argument) argument->key = key;
     return argument;
 }
 
 /** A zeroed constant is None. */
-static wk_node *parse_slice_part(parser *p) {
+static wk_syntax_node *parse_slice_part(parser *p) {
     bool is_left_out = at(p, ":") || at(p, ",") || at(p, "]");
     return is_left_out ? new_node(p, WK_NODE_CONSTANT) : parse_expression(p);
 }
 
-static wk_node *parse_subscript(parser *p, const wk_node *parent) {
+static wk_syntax_node *parse_subscript(parser *p, const wk_syntax_node *parent) {
     (void)parent;
     if (at(p, "...")) {
-        wk_node *ellipsis = new_node(p, WK_NODE_ELLIPSIS);
+        wk_syntax_node *ellipsis = new_node(p, WK_NODE_ELLIPSIS);
         advance(p);
         return ellipsis;
     }
-    wk_node *start = at(p, ":") ? new_node(p, WK_NODE_CONSTANT) : parse_expression(p);
+    wk_syntax_node *start = at(p, ":") ? new_node(p, WK_NODE_CONSTANT) : parse_expression(p);
     if (!start || !at(p, ":")) return start;
 
-    wk_node *slice = with_child(p, new_node(p, WK_NODE_SLICE), start);
+    wk_syntax_node *slice = with_child(p, new_node(p, WK_NODE_SLICE), start);
     advance(p);
     slice = with_child(p, slice, parse_slice_part(p));
     return with_child(p, slice,
@@ -155,22 +157,22 @@ static wk_node *parse_subscript(parser *p, const wk_node *parent) {
 // From the tightest binding to the loosest
 
 /** Makes a tuple of `first` and what follows it, if a comma does. */
-static wk_node *parse_tuple(parser *p, wk_node *first) {
+static wk_syntax_node *parse_tuple(parser *p, wk_syntax_node *first) {
     if (!first || !at(p, ",")) return first;
-    wk_node *tuple = with_child(p, new_node(p, WK_NODE_SEQUENCE), first);
+    wk_syntax_node *tuple = with_child(p, new_node(p, WK_NODE_SEQUENCE), first);
     while (tuple && accept(p, ",") && !at(p, ")") && p->token.kind != WK_TOKEN_END)
         tuple = with_child(p, tuple, parse_expression(p));
     return tuple;
 }
 
-static wk_node *parse_parentheses(parser *p) {
-    wk_node *inner =
+static wk_syntax_node *parse_parentheses(parser *p) {
+    wk_syntax_node *inner =
         at(p, ")") ? new_node(p, WK_NODE_SEQUENCE) : parse_tuple(p, parse_expression(p));
     return !inner || accept(p, ")") ? inner : expected(p, "')'");
 }
 
-static wk_node *parse_list(parser *p) {
-    wk_node *list = new_node(p, WK_NODE_SEQUENCE);
+static wk_syntax_node *parse_list(parser *p) {
+    wk_syntax_node *list = new_node(p, WK_NODE_SEQUENCE);
     advance(p);
     return parse_items(p, list, parse_element, ']');
 }
@@ -186,7 +188,7 @@ static bool is_at_module(const parser *p) {
     return false;
 }
 
-static wk_node *parse_name(parser *p) {
+static wk_syntax_node *parse_name(parser *p) {
     bool is_in_linalg = false;
     while (is_at_module(p)) { // so that a line can be pasted from Python
         is_in_linalg = at(p, "linalg");
@@ -195,7 +197,7 @@ static wk_node *parse_name(parser *p) {
     }
     if (p->token.kind != WK_TOKEN_NAME || at(p, "not")) return expected(p, "a name");
 
-    wk_node *node = new_node(p, WK_NODE_FUNCTION);
+    wk_syntax_node *node = new_node(p, WK_NODE_FUNCTION);
     if (!node || !(node->name = take_name(p))) return NULL;
     if (!at(p, "(")) return wk_bind_value(p->pass, node) ? node : NULL;
     if (!wk_bind_operator(p->pass, node) || (is_in_linalg && !wk_bind_linalg(p->pass, node)))
@@ -204,35 +206,35 @@ static wk_node *parse_name(parser *p) {
     return parse_items(p, node, parse_argument, ')');
 }
 
-static wk_node *parse_atom(parser *p) {
+static wk_syntax_node *parse_atom(parser *p) {
     if (p->token.kind == WK_TOKEN_NAME) return parse_name(p);
     if (accept(p, "(")) return parse_parentheses(p);
     if (at(p, "[")) return parse_list(p);
     if (p->token.kind != WK_TOKEN_LITERAL) return expected(p, "a value");
 
-    wk_node *node = new_node(p, WK_NODE_CONSTANT);
+    wk_syntax_node *node = new_node(p, WK_NODE_CONSTANT);
     if (node) node->constant = p->token.literal;
     advance(p);
     return node;
 }
 
-static wk_node *parse_member(parser *p, wk_node *object) {
+static wk_syntax_node *parse_member(parser *p, wk_syntax_node *object) {
     if (p->token.kind != WK_TOKEN_NAME) return expected(p, "a name after '.'");
-    wk_node *node = with_child(p, new_node(p, WK_NODE_ATTRIBUTE), object);
+    wk_syntax_node *node = with_child(p, new_node(p, WK_NODE_ATTRIBUTE), object);
     if (!node || !(node->name = take_name(p))) return NULL;
     if (accept(p, "(")) node->kind = WK_NODE_METHOD;
     if (!wk_bind_operator(p->pass, node)) return NULL;
     return node->kind == WK_NODE_METHOD ? parse_items(p, node, parse_argument, ')') : node;
 }
 
-static wk_node *parse_subscripts(parser *p, wk_node *object) {
-    wk_node *node = with_child(p, new_node(p, WK_NODE_SUBSCRIPT), object);
+static wk_syntax_node *parse_subscripts(parser *p, wk_syntax_node *object) {
+    wk_syntax_node *node = with_child(p, new_node(p, WK_NODE_SUBSCRIPT), object);
     advance(p);
     return at(p, "]") ? expected(p, "an index") : parse_items(p, node, parse_subscript, ']');
 }
 
-static wk_node *parse_postfix(parser *p) {
-    wk_node *node = parse_atom(p);
+static wk_syntax_node *parse_postfix(parser *p) {
+    wk_syntax_node *node = parse_atom(p);
     while (node && (at(p, ".") || at(p, "[")))
         node = accept(p, ".") ? parse_member(p, node) : parse_subscripts(p, node);
     return node;
@@ -242,26 +244,26 @@ static const wk_symbol *symbol_at(const parser *p, wk_level level) {
     return wk_symbol_find(level, text_of(p, p->token), p->token.length);
 }
 
-static wk_node *take_symbol(parser *p, wk_level level) {
-    wk_node *node = new_node(p, WK_NODE_SYMBOL);
+static wk_syntax_node *take_symbol(parser *p, wk_level level) {
+    wk_syntax_node *node = new_node(p, WK_NODE_SYMBOL);
     if (node) node->symbol = symbol_at(p, level);
     advance(p);
     return node;
 }
 
 /** -a ** -b is -(a ** (-b)). */
-static wk_node *parse_power(parser *p) {
-    wk_node *base = parse_postfix(p);
+static wk_syntax_node *parse_power(parser *p) {
+    wk_syntax_node *base = parse_postfix(p);
     if (!base || !symbol_at(p, WK_POWER_LEVEL)) return base;
-    wk_node *power = with_child(p, take_symbol(p, WK_POWER_LEVEL), base);
+    wk_syntax_node *power = with_child(p, take_symbol(p, WK_POWER_LEVEL), base);
     return with_child(p, power, parse_unary(p));
 }
 
 /** All nesting passes through here. */
-static wk_node *parse_unary(parser *p) {
+static wk_syntax_node *parse_unary(parser *p) {
     if (p->depth > WK_EXPRESSION_DEPTH_LIMIT) return too_deep(p, p->token.offset);
     p->depth++;
-    wk_node *node;
+    wk_syntax_node *node;
     if (symbol_at(p, WK_UNARY_LEVEL)) {
         node = take_symbol(p, WK_UNARY_LEVEL);
         node = with_child(p, node, parse_unary(p));
@@ -272,9 +274,9 @@ static wk_node *parse_unary(parser *p) {
     return node;
 }
 
-static wk_node *parse_binary(parser *p, wk_level level) {
+static wk_syntax_node *parse_binary(parser *p, wk_level level) {
     if (level == WK_UNARY_LEVEL) return parse_unary(p);
-    wk_node *left = parse_binary(p, level + 1);
+    wk_syntax_node *left = parse_binary(p, level + 1);
     while (left && symbol_at(p, level)) {
         left = with_child(p, take_symbol(p, level), left);
         left = with_child(p, left, parse_binary(p, level + 1));
@@ -284,11 +286,11 @@ static wk_node *parse_binary(parser *p, wk_level level) {
     return left;
 }
 
-static wk_node *parse_expression(parser *p) { return parse_binary(p, WK_COMPARISON_LEVEL); }
+static wk_syntax_node *parse_expression(parser *p) { return parse_binary(p, WK_COMPARISON_LEVEL); }
 
-static wk_node *parse_whole(wk_pass *pass) {
+static wk_syntax_node *parse_whole(wk_pass *pass) {
     parser p = {.pass = pass, .token = wk_scan(pass, 0)};
-    wk_node *root = parse_tuple(&p, parse_expression(&p));
+    wk_syntax_node *root = parse_tuple(&p, parse_expression(&p));
     return root && p.token.kind != WK_TOKEN_END ? expected(&p, "an operator") : root;
 }
 

@@ -9,14 +9,14 @@ static bool is_inexact(wk_arg arg) {
     return arg.kind == WK_KIND_FLOAT || arg.kind == WK_KIND_COMPLEX;
 }
 
-bool wk_is_math_on_numbers(const wk_node *node, const wk_value *operands) {
+bool wk_is_math_on_numbers(const wk_syntax_node *node, const wk_value *operands) {
     for (size_t i = 0; i < node->count; i++)
         if (wk_is_tensor(&operands[i]) || wk_is_sequence(&operands[i])) return false;
     return node->count > 0 && node->first->key == WK_KEY_POSITIONAL && wk_is_number(operands) &&
            (wk_op_flags(node->op) & WK_OP_POINTWISE);
 }
 
-/** The least that a number is widened to. */
+/** The narrowest kind that a number is converted to. */
 typedef enum { AS_IT_IS, TO_INTEGER, TO_FLOAT } widening;
 
 static wk_arg as_tensor(wk_ctx *c, wk_arg number, widening least) {
@@ -33,8 +33,8 @@ static wk_arg as_tensor(wk_ctx *c, wk_arg number, widening least) {
 }
 
 /** The first number becomes a tensor, and then as many more as the operator needs. */
-static bool call_widened(wk_pass *pass, const wk_node *node, const wk_arg *numbers, widening least,
-                         wk_value *result) {
+static bool call_widened(wk_pass *pass, const wk_syntax_node *node, const wk_arg *numbers,
+                         widening least, wk_value *result) {
     wk_arg *args = wk_pass_allocate(pass, node->count + 1, sizeof *args);
     if (!args) return false;
     memcpy(args, numbers, node->count * sizeof *args);
@@ -50,8 +50,9 @@ static bool call_widened(wk_pass *pass, const wk_node *node, const wk_arg *numbe
     return wk_succeeded_at(pass, node->offset);
 }
 
-/** Clears an error that wider numbers may avoid. A division by zero is none, but pow(2, -1) is. */
-static bool may_widen(wk_pass *pass, const wk_node *node) {
+/** Clears an error that wider numbers may avoid. That holds for pow(2, -1), but not for a division
+ * by zero. */
+static bool may_widen(wk_pass *pass, const wk_syntax_node *node) {
     wk_code status = wk_status(pass->c);
     if (status == WK_ENOMEM || (status == WK_EVALUE && strcmp(node->name, "pow") != 0))
         return false;
@@ -59,7 +60,8 @@ static bool may_widen(wk_pass *pass, const wk_node *node) {
     return true;
 }
 
-bool wk_apply_to_numbers(wk_pass *pass, const wk_node *node, const wk_arg *args, wk_value *result) {
+bool wk_apply_to_numbers(wk_pass *pass, const wk_syntax_node *node, const wk_arg *args,
+                         wk_value *result) {
     const char *failure;
     if (wk_calculate_function(node->op, args, &result->arg, &failure))
         return !failure || wk_fail_at(pass, node->offset, WK_EVALUE, "%s: %s", node->name, failure);

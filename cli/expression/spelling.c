@@ -6,9 +6,9 @@
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 static int folded(char byte) { return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte; }
 
-/** Counts the letters to insert, delete, change or exchange with a neighbour. Case is free. */
+/** The edit distance, ignoring case. Exchanging two neighbours counts as one edit. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
-    size_t rows[3][WK_LONGEST_GUESS + 1];
+    size_t rows[3][WK_MAX_GUESS_LENGTH + 1];
     for (size_t j = 0; j <= b_length; j++) rows[0][j] = j;
     for (size_t i = 1; i <= a_length; i++) {
         size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
@@ -26,7 +26,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 void wk_guess_consider(wk_guess *guess, const char *candidate) {
     size_t typed_length = strlen(guess->typed), length = strlen(candidate);
     size_t allowed = smaller(typed_length / 3, 3);
-    if (length > WK_LONGEST_GUESS || length > typed_length + allowed ||
+    if (length > WK_MAX_GUESS_LENGTH || length > typed_length + allowed ||
         typed_length > length + allowed)
         return;
 

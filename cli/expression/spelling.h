@@ -3,12 +3,12 @@
 
 #include <stddef.h>
 
-enum { WK_LONGEST_GUESS = 127 };
+enum { WK_MAX_GUESS_LENGTH = 127 };
 
 /** Starts as {.typed = name}. */
 typedef struct {
     const char *typed;
-    char best[WK_LONGEST_GUESS + 1]; // "" while no candidate has been near enough
+    char best[WK_MAX_GUESS_LENGTH + 1]; // "" while no candidate has been near enough
     size_t best_distance;
 } wk_guess;
 
@@ -16,7 +16,7 @@ typedef struct {
 void wk_guess_consider(wk_guess *guess, const char *candidate);
 
 typedef struct {
-    char chars[WK_LONGEST_GUESS + 32];
+    char chars[WK_MAX_GUESS_LENGTH + 32];
 } wk_hint;
 
 /** "; did you mean 'name'?" to end a message with, or "". */

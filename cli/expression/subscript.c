@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 /** Leaves `bound` alone for None. */
-static bool read_bound(wk_pass *pass, const wk_node *slice, const wk_value *part, int64_t *bound) {
+static bool read_bound(wk_pass *pass, const wk_syntax_node *slice, const wk_value *part,
+                       int64_t *bound) {
     if (part->arg.kind == WK_KIND_INT)
         *bound = part->arg.as.integer;
     else if (part->arg.kind == WK_KIND_UINT)
@@ -22,7 +23,7 @@ static bool holds_only(const wk_value *sequence, wk_kind kind) {
 }
 
 /** A bool, or sequences of ints or of bools that may be nested, as a tensor. */
-static wk_tensor *index_tensor(wk_pass *pass, const wk_node *node, const wk_value *value) {
+static wk_tensor *index_tensor(wk_pass *pass, const wk_syntax_node *node, const wk_value *value) {
     wk_ctx *c = pass->c;
     if (value->arg.kind == WK_KIND_BOOL) return wk_bool(c, value->arg.as.integer);
     size_t count = value->count;
@@ -43,7 +44,7 @@ static wk_tensor *index_tensor(wk_pass *pass, const wk_node *node, const wk_valu
     return wk_stack(c, rows, count);
 }
 
-static bool make_subscript(wk_pass *pass, const wk_node *node, const wk_value *value,
+static bool make_subscript(wk_pass *pass, const wk_syntax_node *node, const wk_value *value,
                            wk_subscript *subscript) {
     if (node->kind == WK_NODE_SLICE) {
         *subscript = WK_ALL;
@@ -77,7 +78,7 @@ static int64_t clamp(int64_t bound, int64_t count) {
     return bound < count ? bound : count;
 }
 
-static bool pick(wk_pass *pass, const wk_node *node, const wk_value *sequence,
+static bool pick(wk_pass *pass, const wk_syntax_node *node, const wk_value *sequence,
                  const wk_subscript *subscript, wk_value *result) {
     int64_t count = (int64_t)sequence->count, start = subscript->start;
     if (node->count == 2 && subscript->kind == WK_SUBSCRIPT_AT) {
@@ -99,7 +100,7 @@ static bool pick(wk_pass *pass, const wk_node *node, const wk_value *sequence,
     return true;
 }
 
-bool wk_apply_subscripts(wk_pass *pass, const wk_node *node, const wk_value *operands,
+bool wk_apply_subscripts(wk_pass *pass, const wk_syntax_node *node, const wk_value *operands,
                          wk_value *result) {
     const wk_value *object = &operands[0];
     if (!wk_is_tensor(object) && !wk_is_sequence(object))
@@ -109,7 +110,7 @@ bool wk_apply_subscripts(wk_pass *pass, const wk_node *node, const wk_value *ope
     size_t count = 0;
     wk_subscript *subscripts = wk_pass_allocate(pass, node->count - 1, sizeof *subscripts);
     if (!subscripts) return false;
-    for (const wk_node *child = node->first->next; child; child = child->next, count++)
+    for (const wk_syntax_node *child = node->first->next; child; child = child->next, count++)
         if (!make_subscript(pass, child, &operands[1 + count], &subscripts[count])) return false;
     if (wk_is_sequence(object)) return pick(pass, node, object, subscripts, result);
 

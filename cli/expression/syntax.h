@@ -17,17 +17,17 @@ typedef enum {
     WK_NODE_ELLIPSIS,
 } wk_node_kind;
 
-typedef struct wk_node wk_node;
+typedef struct wk_syntax_node wk_syntax_node;
 
-struct wk_node {
+struct wk_syntax_node {
     wk_node_kind kind;
-    size_t offset;         // where the caret points
-    wk_node *first, *last; // its children, which the kinds above describe
+    size_t offset;                // where the caret points
+    wk_syntax_node *first, *last; // its children, which the kinds above describe
     size_t count;
     int height;
 
-    wk_node *next; // among its parent's children
-    wk_key key;    // as its parent's argument
+    wk_syntax_node *next; // among its parent's children
+    wk_key key;           // as its parent's argument
 
     wk_arg constant;
     size_t variable;
@@ -40,7 +40,7 @@ typedef struct wk_block wk_block;
 
 struct wk_expression {
     const char *text;
-    const wk_node *root;
+    const wk_syntax_node *root;
     wk_block *blocks; // all the memory that it owns
 };
 

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-// All that transformers calls a Conv1D. Some models call an nn.Linear so too.
+// The names that transformers gives its Conv1D layers. Some models use them for nn.Linear too.
 static const char *const CONV1D_NAMES[] = {"*.c_attn.weight", "*.q_attn.weight", "*.c_proj.weight",
                                            "*.c_fc.weight", NULL};
 
-// Those of them that have more outputs than inputs, and fewer.
+// The Conv1D layers with more outputs than inputs, and those with fewer.
 static const char *const WIDENING_NAMES[] = {"*.c_attn.weight", "*.c_fc.weight", NULL};
 static const char *const NARROWING_NAMES[] = {"*.mlp.c_proj.weight", NULL};
 
@@ -27,7 +27,7 @@ static int64_t bias_length(const wk_file *file, size_t index) {
     return wk_file_ndim(file, found) == 1 ? wk_file_sizes(file, found)[0] : 0;
 }
 
-/** What the number of a matrix's outputs says, where its bias or its name tells that number. */
+/** A matrix's layout, where the length of its bias or its name shows which size is the outputs. */
 static wk_matrix_layout layout_by_outputs(const wk_file *file, size_t index) {
     const int64_t *sizes = wk_file_sizes(file, index);
     if (wk_file_ndim(file, index) != 2 || sizes[0] == sizes[1]) return WK_EITHER_FIRST;
@@ -41,15 +41,15 @@ static wk_matrix_layout layout_by_outputs(const wk_file *file, size_t index) {
     return widens == (sizes[0] > sizes[1]) ? WK_OUTPUTS_FIRST : WK_INPUTS_FIRST;
 }
 
-/** How many modules two names are both in. */
+/** The number of leading modules that two names share. */
 static size_t shared_depth(const char *first, const char *second) {
     size_t depth = 0;
     for (; *first && *first == *second; first++, second++) depth += *first == '.';
     return depth;
 }
 
-/** The layouts that layout_by_outputs finds, in the smallest module around a name where it finds
- *  any; 0 if there is no such module. */
+/** The layouts of a matrix's neighbours, as flags: what layout_by_outputs finds in the innermost
+ *  enclosing module where it finds any. 0 if there is no such module. */
 static unsigned nearest_layouts(const wk_file *file, const char *name) {
     unsigned found = 0;
     for (size_t i = 0, deepest = 0; i < wk_file_count(file); i++) {

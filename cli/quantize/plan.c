@@ -24,7 +24,7 @@ static const wk_pattern *last_match(const wk_quantize_request *r, const char *na
     return NULL;
 }
 
-/** A mistyped pattern would have the tensors quantised that it was to keep. */
+/** Each pattern must match a tensor: a typing error would quantise what the user meant to keep. */
 static bool check_pattern(wk_ctx *c, const wk_model *model, const wk_pattern *pattern) {
     bool has_match = false;
     for (size_t i = 0; i < wk_file_count(model->file); i++) {

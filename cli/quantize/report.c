@@ -35,7 +35,7 @@ static void print_matrices(const wk_file *file, const wk_tensor_plan *plans) {
     }
 }
 
-/** Returns how many have the role. Biases and norms are too many and too plain to list. */
+/** Returns the number of tensors with the role. Biases and norms are counted, but not listed. */
 static size_t print_role(const wk_tensor_plan *plans, size_t count, wk_role role) {
     size_t found = 0;
     uint64_t bytes = 0;

@@ -16,9 +16,9 @@ static const char *const PATTERN_OPTIONS[] = {
 
 const char *wk_pattern_option_name(wk_pattern_option option) { return PATTERN_OPTIONS[option]; }
 
-static bool read_rule(wk_ctx *c, char ***words, wk_quantize_request *r) {
+static bool read_rule(wk_ctx *c, const char *name, wk_quantize_request *r) {
     static const char *const RULES[] = {"search", "symmetric", "asymmetric"};
-    if (!(r->rule = wk_take_value(c, words))) return false;
+    r->rule = name;
     for (size_t i = 0; i < sizeof RULES / sizeof *RULES; i++)
         if (strcmp(r->rule, RULES[i]) == 0) return true;
     return wk_complain(c, WK_EARGUMENT,
@@ -31,12 +31,10 @@ static bool read_bits(const char *digits, int64_t *bits) {
     return !*end && ((*bits >= 2 && *bits <= 8) || *bits == WK_HALF_BITS);
 }
 
-static bool read_table_bits(wk_ctx *c, char ***words, wk_quantize_request *r) {
-    const char *digits = wk_take_value(c, words);
-    return digits &&
-           (read_bits(digits, &r->table_bits) ||
-            wk_complain(c, WK_EARGUMENT,
-                        "--table-bits takes a number from 2 to 8, or 16, not '%.300s'", digits));
+static bool read_table_bits(wk_ctx *c, const char *digits, wk_quantize_request *r) {
+    return read_bits(digits, &r->table_bits) ||
+           wk_complain(c, WK_EARGUMENT,
+                       "--table-bits takes a number from 2 to 8, or 16, not '%.300s'", digits);
 }
 
 /** Cuts PATTERN=N short at its last '='. */
@@ -50,34 +48,43 @@ static bool split_off_bits(wk_ctx *c, wk_pattern *pattern) {
     return true;
 }
 
-static bool read_pattern(wk_ctx *c, char ***words, wk_quantize_request *r,
+static bool read_pattern(wk_ctx *c, const char *text, wk_quantize_request *r,
                          wk_pattern_option option) {
     if (r->pattern_count == WK_MAX_PATTERNS)
         return wk_complain(c, WK_EARGUMENT, "there may be at most %d patterns", WK_MAX_PATTERNS);
     wk_pattern *pattern = &r->patterns[r->pattern_count++];
-    *pattern = (wk_pattern){option, wk_take_value(c, words), 0};
-    return pattern->text && (option != WK_BITS_OPTION || split_off_bits(c, pattern));
+    *pattern = (wk_pattern){option, text, 0};
+    return option != WK_BITS_OPTION || split_off_bits(c, pattern);
 }
 
-static bool read_option(wk_ctx *c, char ***words, void *state) {
+static const struct option OPTIONS[] = {
+    {"bits", required_argument, NULL, 'b'},         {"table-bits", required_argument, NULL, 'e'},
+    {"group-size", required_argument, NULL, 'g'},   {"rule", required_argument, NULL, 'r'},
+    {"threads", required_argument, NULL, 'j'},      {"keep", required_argument, NULL, 'k'},
+    {"tensor-bits", required_argument, NULL, 'p'},  {"transpose", required_argument, NULL, 't'},
+    {"no-transpose", required_argument, NULL, 'n'}, {0},
+};
+
+static void read_option(wk_ctx *c, int option, const wk_arguments *arguments, void *state) {
     wk_quantize_request *r = state;
-    const char *word = **words;
-    if (wk_is_option(word, "--bits")) return wk_take_count(c, words, 2, 8, &r->bits);
-    if (wk_is_option(word, "--table-bits")) return read_table_bits(c, words, r);
-    if (wk_is_option(word, "--group-size"))
-        return wk_take_count(c, words, 8, INT32_MAX, &r->group_size);
-    if (wk_is_option(word, "--rule")) return read_rule(c, words, r);
-    if (wk_is_option(word, "--threads")) return wk_take_threads(c, words);
-    for (size_t option = 0; option < sizeof PATTERN_OPTIONS / sizeof *PATTERN_OPTIONS; option++)
-        if (wk_is_option(word, PATTERN_OPTIONS[option]))
-            return read_pattern(c, words, r, (wk_pattern_option)option);
-    return wk_complain(c, WK_EARGUMENT, "unknown option '%.300s'", word);
+    char *value = arguments->value;
+    switch (option) {
+    case 'b': wk_read_count(c, arguments, 2, 8, &r->bits); break;
+    case 'e': read_table_bits(c, value, r); break;
+    case 'g': wk_read_count(c, arguments, 8, INT32_MAX, &r->group_size); break;
+    case 'r': read_rule(c, value, r); break;
+    case 'j': wk_read_threads(c, arguments); break;
+    case 'k': read_pattern(c, value, r, WK_KEEP_OPTION); break;
+    case 'p': read_pattern(c, value, r, WK_BITS_OPTION); break;
+    case 't': read_pattern(c, value, r, WK_TRANSPOSE_OPTION); break;
+    default: read_pattern(c, value, r, WK_NO_TRANSPOSE_OPTION);
+    }
 }
 
 bool wk_read_quantize_request(wk_ctx *c, char **words, wk_quantize_request *r) {
     *r = (wk_quantize_request){.rule = "search", .group_size = 32};
     char *paths[2];
-    if (!wk_read_two_files(c, "quantize", words, paths, read_option, r)) return false;
+    if (!wk_read_two_files(c, words, OPTIONS, paths, read_option, r)) return false;
     r->input = paths[0];
     r->output = paths[1];
     if (!r->bits) return wk_complain(c, WK_EARGUMENT, "quantize needs --bits, from 2 to 8");

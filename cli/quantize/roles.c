@@ -6,7 +6,8 @@
 
 enum { MIN_SIZE = 32 };
 
-// An unnamed table of tokens. The widest ordinary layers, of T5-11B, lie in repeated blocks.
+// A matrix this long outside the repeated blocks is taken for a token table, whatever its name.
+// Ordinary layers can be as long (T5-11B's are), but those lie inside the blocks.
 enum { MIN_TOKENS = 4096, MIN_TOKENS_PER_COLUMN = 8 };
 
 static const char *const TABLE_NAMES[] = {

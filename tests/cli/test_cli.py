@@ -83,6 +83,13 @@ def test_info_agrees_with_version_and_environment(monkeypatch):
         (["eval", "1", "--threads", "0"], "from 1 to"),
         (["eval", "1", "--threads=2x"], "from 1 to"),
         (["eval", "--fast", "1"], "unknown option"),
+        (["eval", "1", "--thread", "1"], "unknown option '--thread'"),
+        (["eval", "1", "-output=x.npy"], "unknown option '-output=x.npy'"),
+        (["eval", "1", "--time=1"], "unknown option '--time=1'"),
+        (["eval", "1", "--seed"], "--seed needs a value"),
+        (["eval", "1", "--threads", "-1"], "--threads takes a number from 1 to"),
+        (["compare", "a", "b", "--atol", "-1"], "--atol takes a number of at least 0"),
+        (["compare", "a", "-"], "unknown option '-'"),
     ],
 )
 def test_wrong_usage(words, cause):
@@ -312,6 +319,11 @@ def test_options_go_anywhere():
     assert done.returncode == 0
     assert done.stderr.startswith("evaluated in ")
     np.testing.assert_array_equal(np.load("out.npy"), -GRID)
+
+
+@pytest.mark.parametrize("text, value", [("-ones(1).item()", "-1.0"), ("--2", "2"), ("-2", "-2")])
+def test_an_expression_that_starts_with_a_minus_is_no_option(text, value):
+    assert output("eval", "--threads=1", text, "--seed", "1").strip() == value
 
 
 def test_paths_and_names_with_colons_and_equals_signs(tmp_path):
