@@ -7,7 +7,7 @@
 /** Sets the error, unless one is pending, and returns false. */
 __attribute__((format(printf, 2, 3))) bool fail(wk_ctx *c, const char *format, ...);
 
-/** calloc, which may fail so. */
+/** calloc, which sets the context's error if it fails. */
 void *allocate(wk_ctx *c, size_t count, size_t size);
 
 /** A whole file, followed by a zero, for the caller to free. */

@@ -121,7 +121,8 @@ static void read_gpt2(reader from, model *self) {
     }
 }
 
-/** Llama 3 slows the rotations that its first context held few turns of. */
+/** Llama 3's RoPE scaling: lowers the frequencies whose period is long beside the original context.
+ */
 static wk_tensor *stretch(wk_ctx *c, wk_tensor *frequencies, const json_t *rope) {
     double low = number_in(c, rope, "low_freq_factor", REQUIRED),
            high = number_in(c, rope, "high_freq_factor", REQUIRED);

@@ -23,7 +23,7 @@ static double seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/** Neither a file nor a model gets to send a terminal its control characters. */
+/** Keeps control characters, whether from a file or from the model, away from the terminal. */
 static void put_safely(char byte, FILE *stream) {
     static unsigned char last;
     unsigned char next = (unsigned char)byte;

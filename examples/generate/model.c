@@ -43,7 +43,7 @@ static wk_tensor *by_head(wk_ctx *c, const model *self, wk_tensor *x, span now) 
     return wk_transpose(c, wk_view(c, x, WK_LIST(now.count, -1, self->head_size)), 0, 1);
 }
 
-/** Turns each element of a head's first half with its partner in the second. */
+/** Rotary position embedding: each element of a head's first half pairs with one of the second. */
 static wk_tensor *rotate(wk_ctx *c, const model *self, wk_tensor *x, span now) {
     wk_tensor *partners = wk_roll(c, x, WK_LIST(self->head_size / 2), WK_DIMS(-1));
     return wk_addcmul_(c, wk_mul(c, x, wk_narrow(c, self->cosines, 0, now.first, now.count)),

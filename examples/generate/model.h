@@ -35,11 +35,11 @@ typedef struct {
 /** `weights` is a file to read in place of the folder's model.safetensors, or NULL. */
 void load_model(wk_ctx *c, model *self, const char *folder, const char *weights);
 
-/** Makes the cache, for that many positions. */
+/** Allocates the KV cache, for that many positions. */
 void reserve_positions(wk_ctx *c, model *self, int64_t count);
 
-/** The last layer's states for tokens that start at a position. That is 0, or else there is one
- *  token and those before it are in the cache. */
+/** The last layer's hidden states for tokens that start at a position. Either the position is 0, or
+ *  there is a single token and all those before it are in the KV cache. */
 wk_tensor *read_tokens(wk_ctx *c, const model *self, const int64_t *ids, int64_t count,
                        int64_t position);
 

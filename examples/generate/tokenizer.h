@@ -5,7 +5,7 @@
 
 typedef struct tokenizer tokenizer;
 
-/** The result is for free_tokenizer even after an error. */
+/** Pass the result to free_tokenizer, even after an error. */
 tokenizer *load_tokenizer(wk_ctx *c, const char *folder);
 void free_tokenizer(tokenizer *self);
 

@@ -31,7 +31,7 @@ wk_tensor *scores(wk_ctx *c, const network *net, wk_tensor *images) {
 }
 
 /** Adam with decoupled weight decay (Loshchilov and Hutter, 2019). The means start at 0, so they
- *  are divided by the share of the whole weight that the steps so far have. */
+ *  are divided by 1 - beta^step, Adam's bias correction. */
 static void update(wk_ctx *c, const network *net, int i) {
     wk_tensor *value = net->tensors[VALUE][i], *grad = wk_grad_of(c, value);
     wk_tensor *mean = net->tensors[MEAN][i], *square = net->tensors[SQUARE][i];

@@ -15,7 +15,7 @@ typedef struct {
     uint64_t seed;
 } network;
 
-/** With random weights, for images of this height and width. */
+/** Makes a network with random weights, for images of this height and width. */
 network new_network(wk_ctx *c, int64_t height, int64_t width, uint64_t seed, wk_device device);
 
 /** A score for each class, for images [batch, 1, height, width]. */
@@ -27,5 +27,5 @@ double train_on(wk_ctx *c, network *net, wk_tensor *images, wk_tensor *labels);
 /** A checkpoint is a .safetensors file, which is replaced only once the new one is whole. */
 bool save_network(wk_ctx *c, const network *net, const char *path);
 
-/** Into a network of the same shapes. */
+/** Loads a checkpoint into a network of the same shapes. */
 bool load_network(wk_ctx *c, network *net, const char *path);

@@ -15,10 +15,14 @@
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #endif
 
-enum { MAX_BLOCKS = 256 };
+enum {
+    MAX_BLOCKS = 256, // the cache is searched linearly
+    DEFAULT_CACHE_BYTES = 512 << 20,
+    PAGE_BYTES = 4096,
+};
 
 // Another library cannot empty the cache when its allocation fails. So under a limit on the
-// process's memory, the cache takes only this share of what is left.
+// process's memory, the cache takes only 1 / HEADROOM_SHARE of what is left.
 enum { HEADROOM_SHARE = 16 };
 
 // The limits are read again when this much has been freed, and the use of memory at most this
@@ -40,7 +44,7 @@ static struct {
     size_t freed_since_check;
     wk_memory_sizes process_limits;
     int64_t read_at;
-} cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = (size_t)512 << 20, .allowance = SIZE_MAX};
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = DEFAULT_CACHE_BYTES, .allowance = SIZE_MAX};
 
 static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
 static void unlock_cache(void) { pthread_mutex_unlock(&cache.lock); }
@@ -107,21 +111,22 @@ static void *allocate(void *state, size_t size, size_t alignment) {
 
     size_t rounded = size_class(size);
     void *start = take_cached(rounded);
-    // An output that starts a few cache lines after its input, modulo a page, makes each load wait
-    // for a store that only seems to overlap it. That is how malloc lays out blocks of one size.
-    if (!start) start = allocate_or_empty_cache(rounded, 4096);
+    // Page alignment avoids 4K aliasing. malloc would start each block a few cache lines after the
+    // last, modulo a page, and then a kernel's loads wait for stores that only seem to overlap
+    // them.
+    if (!start) start = allocate_or_empty_cache(rounded, PAGE_BYTES);
     if (!start) return NULL;
     ASAN_POISON_MEMORY_REGION(start, rounded);
     ASAN_UNPOISON_MEMORY_REGION(start, size);
     return start;
 }
 
-static size_t least_of(size_t a, size_t b) { return a < b ? a : b; }
+static size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 
 /** What would be left under a limit if the cache were empty. */
 static size_t headroom(size_t limit, size_t used) {
-    used -= least_of(used, cache.bytes);
-    return limit - least_of(limit, used);
+    used -= min_size(used, cache.bytes);
+    return limit - min_size(limit, used);
 }
 
 static void check_process_limits(void) {
@@ -129,7 +134,7 @@ static void check_process_limits(void) {
     const wk_memory_sizes limits = wk_memory_limits();
     const bool has_changed = memcmp(&limits, &cache.process_limits, sizeof limits) != 0;
     cache.process_limits = limits;
-    if (least_of(limits.address_space, least_of(limits.data, limits.resident)) == SIZE_MAX) {
+    if (min_size(limits.address_space, min_size(limits.data, limits.resident)) == SIZE_MAX) {
         cache.allowance = SIZE_MAX;
         return;
     }
@@ -137,9 +142,9 @@ static void check_process_limits(void) {
     if (!has_changed && now - cache.read_at < NANOSECONDS_BETWEEN_READINGS) return;
     cache.read_at = now;
     const wk_memory_sizes used = wk_memory_in_use();
-    const size_t left = least_of(
+    const size_t left = min_size(
         headroom(limits.address_space, used.address_space),
-        least_of(headroom(limits.data, used.data), headroom(limits.resident, used.resident)));
+        min_size(headroom(limits.data, used.data), headroom(limits.resident, used.resident)));
     cache.allowance = left / HEADROOM_SHARE;
 }
 
@@ -155,7 +160,7 @@ static void release(void *state, void *start, size_t size, size_t alignment) {
     lock_cache();
     cache.freed_since_check += freed.size;
     if (cache.freed_since_check >= BYTES_BETWEEN_CHECKS) check_process_limits();
-    const size_t limit = least_of(cache.limit, cache.allowance);
+    const size_t limit = min_size(cache.limit, cache.allowance);
     const bool kept = freed.size <= limit;
     shrink_cache(kept ? limit - freed.size : limit, MAX_BLOCKS - kept);
     if (kept) {

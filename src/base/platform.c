@@ -37,11 +37,11 @@ static void read_numbers(const char *folder, const char *name, long *numbers, in
 /** Reads one limit of the control group in a folder; LONG_MAX if it has none. */
 typedef long (*limit_reader)(const char *folder);
 
-/** In processors, rounded up. */
+/** The group's CPU quota as a number of processors, rounded up. */
 static long cpu_quota_of(const char *folder) {
     long quota[2];
     read_numbers(folder, "cpu.max", quota, 2);
-    if (quota[0] <= 0) { // version 1 keeps them in two files
+    if (quota[0] <= 0) { // cgroup v1 keeps them in two files
         read_numbers(folder, "cpu.cfs_quota_us", &quota[0], 1);
         read_numbers(folder, "cpu.cfs_period_us", &quota[1], 1);
     }
@@ -50,25 +50,25 @@ static long cpu_quota_of(const char *folder) {
 
 static long memory_limit_of(const char *folder) {
     static const char *const names[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
-    long least = LONG_MAX, limit;
+    long min = LONG_MAX, limit;
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
         read_numbers(folder, names[i], &limit, 1);
-        if (limit > 0 && limit < least) least = limit;
+        if (limit > 0 && limit < min) min = limit;
     }
-    return least;
+    return min;
 }
 
-/** The least limit of a group and its ancestors. */
+/** The lowest limit of a group and its ancestors. */
 static long limit_along(const char *mount, const char *group, limit_reader limit_of) {
     char folder[2 * LINE_BYTES];
     snprintf(folder, sizeof folder, "%s%s", mount, group);
-    long least = limit_of(folder);
+    long min = limit_of(folder);
     for (char *slash; (slash = strrchr(folder + strlen(mount), '/'));) {
         *slash = 0;
         long limit = limit_of(folder);
-        if (limit < least) least = limit;
+        if (limit < min) min = limit;
     }
-    return least;
+    return min;
 }
 
 /** Whether a line such as "4:cpu,cpuacct:/group" starts its list with the controller. */
@@ -80,7 +80,7 @@ static bool is_for(const char *line, const char *controller) {
 }
 
 static long group_limit(const char *root, const char *controller, limit_reader limit_of) {
-    long least = LONG_MAX;
+    long min = LONG_MAX;
     char path[LINE_BYTES];
     snprintf(path, sizeof path, "%s/proc/self/cgroup", root);
     FILE *groups = fopen(path, "re");
@@ -91,15 +91,16 @@ static long group_limit(const char *root, const char *controller, limit_reader l
         if (!group || !(unified || is_for(line, controller))) continue;
         snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s", root, unified ? "." : controller);
         long limit = limit_along(path, group, limit_of);
-        if (limit < least) least = limit;
+        if (limit < min) min = limit;
     }
     if (groups) fclose(groups);
-    return least;
+    return min;
 }
 
 size_t wk_group_memory_limit(const char *root) {
     const long limit = group_limit(root, "memory", memory_limit_of);
-    return limit > LONG_MAX / 2 ? SIZE_MAX : (size_t)limit; // version 1 gives a huge one for none
+    return limit > LONG_MAX / 2 ? SIZE_MAX
+                                : (size_t)limit; // cgroup v1 shows no limit as a huge one
 }
 
 static size_t soft_limit(int resource) {

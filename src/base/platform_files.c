@@ -17,7 +17,9 @@
 #include <copyfile.h>
 #include <sys/acl.h>
 
-static struct timespec time_of_last_write(const struct stat *facts) { return facts->st_mtimespec; }
+static struct timespec time_of_last_write(const struct stat *status) {
+    return status->st_mtimespec;
+}
 
 bool wk_flush_to_disk(int descriptor) { // fsync on macOS stops at the drive's cache
     return fcntl(descriptor, F_FULLFSYNC) == 0 || fsync(descriptor) == 0;
@@ -65,7 +67,7 @@ enum { ATTRIBUTE_BYTES = WK_ATTRIBUTE_SCRATCH / 2 };
 
 static const char POSIX_ACL[] = "system.posix_acl_access", NFS4_ACL[] = "system.nfs4_acl";
 
-static struct timespec time_of_last_write(const struct stat *facts) { return facts->st_mtim; }
+static struct timespec time_of_last_write(const struct stat *status) { return status->st_mtim; }
 
 bool wk_flush_to_disk(int descriptor) { return fsync(descriptor) == 0; }
 
@@ -80,16 +82,17 @@ static descriptor_path path_of(int descriptor) {
 }
 
 /** Before Linux 6.0, O_TMPFILE ignored the umask on file systems that have no ACLs. */
-static bool may_have_missed_umask(int descriptor, const struct stat *facts) {
-    return (facts->st_mode & 0666) == 0666 && fgetxattr(descriptor, POSIX_ACL, NULL, 0) < 0 &&
+static bool may_have_missed_umask(int descriptor, const struct stat *status) {
+    return (status->st_mode & 0666) == 0666 && fgetxattr(descriptor, POSIX_ACL, NULL, 0) < 0 &&
            errno == ENOTSUP;
 }
 
 int wk_open_unnamed(const char *folder, mode_t mode) {
     int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (descriptor < 0) return -1;
-    struct stat facts; // by way of /proc, without which the file could not be linked
-    if (stat(path_of(descriptor).chars, &facts) == 0 && !may_have_missed_umask(descriptor, &facts))
+    struct stat status; // by way of /proc, without which the file could not be linked
+    if (stat(path_of(descriptor).chars, &status) == 0 &&
+        !may_have_missed_umask(descriptor, &status))
         return descriptor;
     close(descriptor);
     return -1;
@@ -157,9 +160,9 @@ wk_acl_copy wk_copy_acl(const char *path, int descriptor, bool has_same_group, c
 #endif
 
 bool wk_stamp_file(int descriptor, wk_file_stamp *stamp) {
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0) return false;
-    struct timespec written = time_of_last_write(&facts);
-    *stamp = (wk_file_stamp){facts.st_size, written.tv_sec, written.tv_nsec};
+    struct stat status;
+    if (fstat(descriptor, &status) != 0) return false;
+    struct timespec written = time_of_last_write(&status);
+    *stamp = (wk_file_stamp){status.st_size, written.tv_sec, written.tv_nsec};
     return true;
 }

@@ -1,4 +1,5 @@
-/** The calls on files that differ between Linux and macOS. Those that fail set errno. */
+/** File attributes, ACLs and unnamed files, which differ between Linux and macOS.
+ *  Those that fail set errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +27,7 @@ bool wk_link_unnamed(int descriptor, const char *path);
 /** The room that the two functions below need as `scratch`. */
 enum { WK_ATTRIBUTE_SCRATCH = 128 << 10 };
 
-/** Copies those extended attributes that it may, but not ACLs or what vouches for the content. */
+/** Copies those extended attributes that it may, but not ACLs or signatures of the content. */
 void wk_copy_attributes(const char *path, int descriptor, char *scratch);
 
 typedef enum {

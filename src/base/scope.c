@@ -40,7 +40,7 @@ static bool remove_reference(wk_ctx *c, size_t mark, const wk_object *object) {
 void wk_scope_keep(wk_ctx *c, size_t mark, void *const *kept, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (kept[i] && remove_reference(c, mark, kept[i])) {
-            // Its place is free now, so the entry at the front has somewhere to go.
+            // Removing it left a hole. The entry at `mark` moves there, to make room.
             size_t hole = mark;
             while (c->scope[hole]) hole++;
             c->scope[hole] = c->scope[mark];

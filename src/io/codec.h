@@ -14,15 +14,15 @@ typedef struct {
     wk_text quoted_path;
     wk_named_tensor *tensors;
     size_t count;
-    wk_note *notes;
-    size_t note_count;
+    wk_metadata_item *metadata;
+    size_t metadata_count;
 } wk_contents;
 
 struct wk_codec {
     const char *name; // also the extension of one that is written
     bool has_names;
 
-    /** Fills in the file's entries and notes. */
+    /** Fills in the file's entries and metadata. */
     bool (*read_header)(wk_ctx *c, wk_file *file);
 
     /** Writes all that comes before the data, or fails if the format cannot hold the contents.
@@ -30,7 +30,7 @@ struct wk_codec {
     bool (*make_header)(wk_ctx *c, wk_contents *contents, wk_buffer *header);
 
     /** NULL where the tensors' elements simply follow one another. */
-    void (*write_data)(wk_ctx *c, wk_output *output, const wk_contents *contents);
+    void (*write_data)(wk_ctx *c, wk_output_file *output, const wk_contents *contents);
 };
 
 extern const wk_codec wk_npy_codec, wk_npz_codec, wk_safetensors_codec, wk_shards_codec;
@@ -39,7 +39,7 @@ extern const wk_codec wk_npy_codec, wk_npz_codec, wk_safetensors_codec, wk_shard
 extern const char wk_is_torch_checkpoint[];
 
 /** The codec that a file's first bytes call for; otherwise an error that says what the file is. */
-const wk_codec *wk_sniff(wk_ctx *c, const wk_input *input);
+const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input);
 
 /** Sets an error with "cannot save 'path': " before the reason, and returns false. */
 WK_COLD WK_PRINTF(4, 5) bool wk_refuse_to_save(wk_ctx *c, const wk_contents *contents, wk_code code,

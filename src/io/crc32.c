@@ -85,7 +85,8 @@ static void prepare_folding(void) {
                                  (int64_t)shift_by_bytes(BLOCK_BYTES - 4) << 1};
 }
 
-/** Multiplies each block onto the next, which keeps the remainder, until one block is left. */
+/** Folds each block into the next by carry-less multiplication, which keeps the remainder, until
+ *  one block is left. */
 WK_CARRYLESS_TARGET static uint32_t sum_by_folding(uint32_t checksum, const unsigned char *bytes,
                                                    size_t blocks) {
     polynomials lanes[LANES], shifts = block_shifts;

@@ -62,7 +62,7 @@ typedef struct {
     };
     const wk_allocator *allocator;
     wk_storage *storage;
-    int64_t sizes[WK_MAX_DIMS], strides[WK_MAX_DIMS]; // its own, since out= may reshape the tensor
+    int64_t sizes[WK_MAX_DIMS], strides[WK_MAX_DIMS]; // copies, since out= may reshape the tensor
 } loan;
 
 static void end_export(loan *shared) {

@@ -2,14 +2,14 @@
 
 enum { PIECE_BYTES = 4 << 20 };
 
-static bool write_directly(wk_ctx *c, wk_output *output, wk_tensor *tensor) {
+static bool write_directly(wk_ctx *c, wk_output_file *output, wk_tensor *tensor) {
     wk_storage_pin(tensor->storage);
     bool written = wk_output_write(c, output, wk_tensor_data(tensor), wk_saved_bytes(tensor));
     wk_storage_unpin(tensor->storage);
     return written;
 }
 
-static bool write_gathered(wk_ctx *c, wk_output *output, wk_tensor *tensor) {
+static bool write_gathered(wk_ctx *c, wk_output_file *output, wk_tensor *tensor) {
     size_t size = wk_saved_bytes(tensor);
     void *gathered = wk_scratch(c, size);
     return gathered && wk_read(c, tensor, tensor->dtype, gathered, size) &&
@@ -18,7 +18,7 @@ static bool write_gathered(wk_ctx *c, wk_output *output, wk_tensor *tensor) {
 
 /** Cuts along the outermost dimension that can be cut. A piece that is still too large, being a
  *  single row, is cut again. */
-static bool write_in_pieces(wk_ctx *c, wk_output *output, wk_tensor *tensor) {
+static bool write_in_pieces(wk_ctx *c, wk_output_file *output, wk_tensor *tensor) {
     int dim = 0;
     while (tensor->sizes[dim] == 1) dim++;
     int64_t rows = tensor->sizes[dim], row_bytes = (int64_t)wk_saved_bytes(tensor) / rows;
@@ -34,7 +34,7 @@ static bool write_in_pieces(wk_ctx *c, wk_output *output, wk_tensor *tensor) {
     return true;
 }
 
-bool wk_write_elements(wk_ctx *c, wk_output *output, wk_tensor *tensor) {
+bool wk_write_elements(wk_ctx *c, wk_output_file *output, wk_tensor *tensor) {
     if (wk_saved_bytes(tensor) == 0) return true;
     if (wk_device_of(tensor) == WK_CPU && wk_is_contiguous(tensor, WK_CONTIGUOUS_FORMAT))
         return write_directly(c, output, tensor);

@@ -5,7 +5,7 @@
 #include "tensor/tensor.h"
 
 /** Takes a few megabytes of memory at most, whatever the tensor's size and strides. */
-bool wk_write_elements(wk_ctx *c, wk_output *output, wk_tensor *tensor);
+bool wk_write_elements(wk_ctx *c, wk_output_file *output, wk_tensor *tensor);
 
 /** For a tensor whose size in bytes is known to fit. */
 WK_INLINE uint64_t wk_saved_bytes(const wk_tensor *tensor) {

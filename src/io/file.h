@@ -3,7 +3,7 @@
 
 #include "io/buffer.h"
 #include "io/encoding.h"
-#include "io/member.h"
+#include "io/zip_member.h"
 #include "tensor/tensor.h"
 
 #include <stdatomic.h>
@@ -14,23 +14,23 @@ typedef struct wk_codec wk_codec;
 /** One tensor. Its bytes lie within the file. */
 typedef struct {
     const char *name;
-    wk_element_type type; // with WK_NO_DTYPE if it is foreign
+    wk_element_type type; // with WK_NO_DTYPE if it is unsupported
     struct {
         const char *description; // for a message, such as "strings"
         char code[24];           // the file's own, or its start
-    } foreign;
+    } unsupported;
     wk_shape shape;
     bool column_major;
-    const wk_input *input; // a shard's, or the file's own
-    wk_member member;
+    const wk_input_file *input; // a shard's, or the file's own
+    wk_zip_member member;
     uint64_t offset, size;   // in the member's bytes
     atomic_bool is_verified; // its mapped bytes have matched the member's checksum
 } wk_entry;
 
-/** One item of metadata. */
+/** A key and its value. */
 typedef struct {
     const char *key, *text;
-} wk_note;
+} wk_metadata_item;
 
 typedef struct {
     const char *name;
@@ -42,12 +42,12 @@ struct wk_file {
     const wk_allocator *allocator;
     const wk_codec *codec;
     const char *path; // while it is being opened
-    wk_input input;
-    wk_buffer header;  // names and notes point into it
-    wk_buffer entries; // of wk_entry, in the header's order
-    wk_buffer by_name; // of pointers to those, sorted
-    wk_buffer notes;   // of wk_note, sorted by key
-    wk_buffer shards;  // of wk_shard, for an index
+    wk_input_file input;
+    wk_buffer header;   // names and metadata point into it
+    wk_buffer entries;  // of wk_entry, in the header's order
+    wk_buffer by_name;  // of pointers to those, sorted
+    wk_buffer metadata; // of wk_metadata_item, sorted by key
+    wk_buffer shards;   // of wk_shard, for an index
 };
 
 WK_INLINE wk_entry *wk_entries(const wk_file *file) { return (wk_entry *)file->entries.data; }
@@ -60,29 +60,30 @@ WK_INLINE size_t wk_shard_count(const wk_file *file) {
     return file->shards.size / sizeof(wk_shard);
 }
 
-/** A file that an index names, with one reference and not in the scope. */
+/** Opens a shard that an index names. The caller owns the reference, which is not in the scope. */
 wk_file *wk_open_shard(wk_ctx *c, const char *path);
 
 /** Reads a header into file->header, with a zero after it, if it is all there and its `size` is
  *  within `limit`. Returns its start. */
 char *wk_read_header(wk_ctx *c, wk_file *file, uint64_t offset, uint64_t size, uint64_t limit);
 
-/** The bytes that an entry's type and shape take in a file; 0 if the type is foreign. False if no
- *  tensor can be so large. */
+/** The bytes that an entry's type and shape take in a file; 0 if the type is unsupported. False if
+ * no tensor can be so large. */
 bool wk_measure_entry(const wk_entry *entry, uint64_t *size);
 
 /** Gives an entry a type that no tensor has. Such an entry is listed, and only reading it fails.
  *  `description` may be NULL. */
-void wk_make_foreign(wk_entry *entry, const char *code, const char *description);
+void wk_mark_unsupported(wk_entry *entry, const char *code, const char *description);
 
-/** wk_get_copy, which here takes a quantised matrix's name for that of its packed codes. */
+/** Like wk_get_copy, but a quantised matrix's name gives its packed codes instead of an error. */
 wk_tensor *wk_get_stored(wk_ctx *c, const wk_file *file, const char *name);
 
-/** The item of metadata for the quantised matrix that `length` bytes name, or NULL. */
-const wk_note *wk_quantized_note(const wk_file *file, const char *name, size_t length);
+/** The item of metadata for the quantised matrix named by the first `length` bytes of `name`, or
+ * NULL. */
+const wk_metadata_item *wk_quantized_metadata(const wk_file *file, const char *name, size_t length);
 
 /** Makes names and keys quick to find, and refuses any that comes twice. */
 bool wk_index_file(wk_ctx *c, wk_file *file);
 
-/** Sorts notes by key. Returns a key that comes twice, or NULL. */
-const char *wk_sort_notes(wk_note *notes, size_t count);
+/** Sorts metadata by key. Returns a key that comes twice, or NULL. */
+const char *wk_sort_metadata(wk_metadata_item *metadata, size_t count);

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-enum { LONG_DECODING = 1 << 16 }; // elements
+// Decoding this many elements takes more time than the long-work hooks do.
+enum { LONG_DECODING = 1 << 16 };
 
 static const wk_entry *find_entry(wk_ctx *c, const wk_file *file, const char *name) {
     if (!wk_ready(c)) return NULL;
@@ -25,17 +26,17 @@ static const wk_entry *find_entry(wk_ctx *c, const wk_file *file, const char *na
 static const wk_entry *find_readable(wk_ctx *c, const wk_file *file, const char *name) {
     const wk_entry *entry = find_entry(c, file, name);
     if (!entry || entry->type.dtype) return entry;
-    wk_input named =
+    wk_input_file named =
         file->codec->has_names ? wk_input_for_part(entry->input, entry->name) : *entry->input;
-    wk_refuse(c, &named, "it holds %s (dtype %s)", entry->foreign.description,
-              wk_quote(entry->foreign.code).chars);
+    wk_refuse(c, &named, "it holds %s (dtype %s)", entry->unsupported.description,
+              wk_quote(entry->unsupported.code).chars);
     return NULL;
 }
 
-/** Packed codes must not pass for the matrix whose name they have. */
+/** A quantised matrix's packed codes are stored under its name, and must not be mistaken for it. */
 static const wk_entry *find_plain(wk_ctx *c, const wk_file *file, const char *name) {
     const wk_entry *entry = find_readable(c, file, name);
-    if (!entry || !wk_quantized_note(file, entry->name, strlen(entry->name))) return entry;
+    if (!entry || !wk_quantized_metadata(file, entry->name, strlen(entry->name))) return entry;
     return wk_fail(c, WK_EDTYPE, "%s is a quantised matrix, which wk_get_quantized reads",
                    wk_input_for_part(&file->input, entry->name).quoted_path.chars);
 }
@@ -60,9 +61,9 @@ static wk_tensor *copied(wk_ctx *c, const wk_entry *entry) {
 
     // An empty tensor is checked too: damage to its header may be what made it empty.
     void *data = entry->size ? wk_tensor_data(tensor) : NULL;
-    wk_input input =
+    wk_input_file input =
         entry->member.has_checksum ? wk_input_for_part(entry->input, entry->name) : *entry->input;
-    if (!wk_member_read_checked(c, &input, &entry->member, entry->offset, data, entry->size) ||
+    if (!wk_zip_member_read_checked(c, &input, &entry->member, entry->offset, data, entry->size) ||
         !wk_input_check_unchanged(c, entry->input))
         return wk_scope_drop_but(c, mark, NULL);
 
@@ -83,12 +84,12 @@ static bool can_map(const wk_entry *entry) {
            start_in_file(entry) % alignment == 0;
 }
 
-/** Goes through the bytes only the first time that an entry is asked for. */
+/** Verifies an entry's checksum only the first time that it is asked for. */
 static bool verify_mapped(wk_ctx *c, const wk_entry *entry) {
     atomic_bool *is_verified = (atomic_bool *)&entry->is_verified;
     if (!entry->member.has_checksum || atomic_load(is_verified)) return true;
-    wk_input named = wk_input_for_part(entry->input, entry->name);
-    if (!wk_member_check_mapped(c, &named, &entry->member)) return false;
+    wk_input_file named = wk_input_for_part(entry->input, entry->name);
+    if (!wk_zip_member_check_mapped(c, &named, &entry->member)) return false;
     atomic_store(is_verified, true);
     return true;
 }

@@ -10,12 +10,12 @@
 // A read this long takes more time than the long-work hooks do, which release Python's GIL.
 enum { LONG_WORK_BYTES = 64 << 10 };
 
-static bool system_failure(wk_ctx *c, const wk_input *input, int error) {
+static bool system_failure(wk_ctx *c, const wk_input_file *input, int error) {
     wk_report_system(c, error, "cannot read %s", input->quoted_path.chars);
     return false;
 }
 
-bool wk_refuse(wk_ctx *c, const wk_input *input, const char *reason, ...) {
+bool wk_refuse(wk_ctx *c, const wk_input_file *input, const char *reason, ...) {
     char text[WK_MESSAGE_BYTES];
     va_list values;
     va_start(values, reason);
@@ -31,7 +31,7 @@ static void destroy_mapping(wk_object *object) {
 }
 
 /** A file that cannot be mapped can still be read, so only a lack of memory is an error. */
-static bool try_to_map(wk_ctx *c, wk_input *input) {
+static bool try_to_map(wk_ctx *c, wk_input_file *input) {
     wk_mapping *mapping = wk_allocate(c, sizeof *mapping);
     if (!mapping) return false;
     void *pages = wk_map_file(input->descriptor, input->size);
@@ -45,8 +45,8 @@ static bool try_to_map(wk_ctx *c, wk_input *input) {
     return true;
 }
 
-bool wk_input_open(wk_ctx *c, wk_input *input, const char *path) {
-    *input = (wk_input){.quoted_path = wk_quote(path)};
+bool wk_input_open(wk_ctx *c, wk_input_file *input, const char *path) {
+    *input = (wk_input_file){.quoted_path = wk_quote(path)};
     int error = wk_open_regular_file(path, &input->descriptor);
     if (error == WK_FILE_NOT_REGULAR)
         return wk_refuse(c, input, "it is a pipe or a device, not a regular file");
@@ -57,12 +57,13 @@ bool wk_input_open(wk_ctx *c, wk_input *input, const char *path) {
     return try_to_map(c, input);
 }
 
-void wk_input_close(wk_input *input) {
+void wk_input_close(wk_input_file *input) {
     if (input->mapping) wk_object_release(&input->mapping->object);
     wk_close_file(input->descriptor);
 }
 
-bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *target, size_t size) {
+bool wk_input_read(wk_ctx *c, const wk_input_file *input, uint64_t offset, void *target,
+                   size_t size) {
     bool is_long = size >= LONG_WORK_BYTES;
     if (is_long) wk_long_work_begin(c);
     int error = wk_read_at(input->descriptor, offset, target, size);
@@ -73,30 +74,30 @@ bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *targ
     return error == 0 || system_failure(c, input, error);
 }
 
-bool wk_input_has_changed(const wk_input *input) {
+bool wk_input_has_changed(const wk_input_file *input) {
     wk_file_stamp now;
     return wk_stamp_file(input->descriptor, &now) && memcmp(&now, &input->stamp, sizeof now) != 0;
 }
 
-bool wk_input_check_unchanged(wk_ctx *c, const wk_input *input) {
+bool wk_input_check_unchanged(wk_ctx *c, const wk_input_file *input) {
     return !wk_input_has_changed(input) ||
            wk_refuse(c, input, "it was truncated or rewritten after it was opened");
 }
 
-wk_input wk_input_for_part(const wk_input *input, const char *name) {
-    wk_input named = *input;
+wk_input_file wk_input_for_part(const wk_input_file *input, const char *name) {
+    wk_input_file named = *input;
     snprintf(named.quoted_path.chars, sizeof named.quoted_path.chars, "%.150s in %.200s",
              wk_quote(name).chars, input->quoted_path.chars);
     return named;
 }
 
-bool wk_check_header_size(wk_ctx *c, const wk_input *input, uint64_t size, uint64_t limit) {
+bool wk_check_header_size(wk_ctx *c, const wk_input_file *input, uint64_t size, uint64_t limit) {
     return size <= limit ||
            wk_refuse(c, input, "its header claims %" PRIu64 " bytes, and the limit is %" PRIu64,
                      size, limit);
 }
 
-bool wk_check_within(wk_ctx *c, const wk_input *input, uint64_t whole, const char *part,
+bool wk_check_within(wk_ctx *c, const wk_input_file *input, uint64_t whole, const char *part,
                      uint64_t offset, uint64_t size) {
     uint64_t left = offset < whole ? whole - offset : 0;
     if (size <= left) return true;

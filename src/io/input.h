@@ -4,7 +4,8 @@
 #include "base/context.h"
 #include "base/platform_files.h"
 
-/** Counted apart from its file, so that tensors keep the pages and not the descriptor. */
+/** It has its own reference count, so that a tensor keeps the pages mapped without keeping the
+ *  file open. */
 typedef struct {
     wk_object object;
     const wk_allocator *allocator;
@@ -15,42 +16,44 @@ typedef struct {
 typedef struct {
     int descriptor;
     uint64_t size;       // when it was opened
-    wk_file_stamp stamp; // the same
+    wk_file_stamp stamp; // when it was opened
     wk_mapping *mapping; // NULL where the system would not map it
     wk_text quoted_path;
-} wk_input;
+} wk_input_file;
 
 /** Opens a regular file. Close it even if this fails. */
-bool wk_input_open(wk_ctx *c, wk_input *input, const char *path);
-void wk_input_close(wk_input *input);
+bool wk_input_open(wk_ctx *c, wk_input_file *input, const char *path);
+void wk_input_close(wk_input_file *input);
 
 /** Reads exactly `size` bytes, through the descriptor: a mapping would fault where the file has
- *  been cut short. No other thread may know of `target`. */
-bool wk_input_read(wk_ctx *c, const wk_input *input, uint64_t offset, void *target, size_t size);
+ *  been cut short. Other threads may run meanwhile, so `target` must be private. */
+bool wk_input_read(wk_ctx *c, const wk_input_file *input, uint64_t offset, void *target,
+                   size_t size);
 
 /** Whether the file was written to since it was opened. Safe in a signal handler. */
-bool wk_input_has_changed(const wk_input *input);
+bool wk_input_has_changed(const wk_input_file *input);
 
-/** Refuses the file if so, since its header may no longer describe its data. */
-bool wk_input_check_unchanged(wk_ctx *c, const wk_input *input);
+/** Fails if the file has changed, since its header may no longer describe its data. */
+bool wk_input_check_unchanged(wk_ctx *c, const wk_input_file *input);
 
 /** Sets WK_EFORMAT with "cannot read 'path': " before the reason, and returns false. */
-WK_COLD WK_PRINTF(3, 4) bool wk_refuse(wk_ctx *c, const wk_input *input, const char *reason, ...);
+WK_COLD WK_PRINTF(3, 4) bool wk_refuse(wk_ctx *c, const wk_input_file *input, const char *reason,
+                                       ...);
 
-/** The same file, for messages about a part of it that has a name. It needs no closing. */
-wk_input wk_input_for_part(const wk_input *input, const char *name);
+/** A copy of `input` whose error messages also name a member. It needs no closing. */
+wk_input_file wk_input_for_part(const wk_input_file *input, const char *name);
 
-/** Refuses the file unless its `whole` bytes have `size` from `offset` on, for a `part` such as
- *  "header". */
-bool wk_check_within(wk_ctx *c, const wk_input *input, uint64_t whole, const char *part,
+/** Fails unless `size` bytes from `offset` on lie within the first `whole`. `part` names them in
+ * the message, as "header" does. */
+bool wk_check_within(wk_ctx *c, const wk_input_file *input, uint64_t whole, const char *part,
                      uint64_t offset, uint64_t size);
 
-WK_INLINE bool wk_input_holds(wk_ctx *c, const wk_input *input, const char *part, uint64_t offset,
-                              uint64_t size) {
+WK_INLINE bool wk_input_holds(wk_ctx *c, const wk_input_file *input, const char *part,
+                              uint64_t offset, uint64_t size) {
     return wk_check_within(c, input, input->size, part, offset, size);
 }
 
-bool wk_check_header_size(wk_ctx *c, const wk_input *input, uint64_t size, uint64_t limit);
+bool wk_check_header_size(wk_ctx *c, const wk_input_file *input, uint64_t size, uint64_t limit);
 
 /** An unsigned number of up to 8 bytes. */
 WK_INLINE uint64_t wk_little_endian(const unsigned char *bytes, size_t size) {

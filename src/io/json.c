@@ -13,7 +13,7 @@ static bool expected(wk_json *json, const char *what) {
                      json->at - json->start, what, left ? found.chars : "the end");
 }
 
-wk_json wk_json_start(wk_ctx *c, const wk_input *input, char *text, size_t size) {
+wk_json wk_json_start(wk_ctx *c, const wk_input_file *input, char *text, size_t size) {
     wk_json json = {.c = c, .input = input, .start = text, .end = text + size, .at = text};
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0) json.at += 3; // a byte-order mark
     return json;

@@ -12,16 +12,16 @@ enum { WK_JSON_DEPTH_LIMIT = 64 };
 
 typedef struct {
     wk_ctx *c;
-    const wk_input *input; // for messages
+    const wk_input_file *input; // for messages
     const char *start, *end;
     char *at;
     int depth;
-    bool just_entered; // so no comma is due
+    bool just_entered; // the next value is the first, so no comma comes before it
     bool replaced_nul; // in the last string: a C string cannot hold U+0000, so it reads as U+FFFD
 } wk_json;
 
 /** `text` has a zero after its `size` bytes. Strings are decoded within it. */
-wk_json wk_json_start(wk_ctx *c, const wk_input *input, char *text, size_t size);
+wk_json wk_json_start(wk_ctx *c, const wk_input_file *input, char *text, size_t size);
 
 /** Fails unless only white space is left. */
 bool wk_json_finish(wk_json *json);

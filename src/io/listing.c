@@ -8,26 +8,30 @@ static const wk_entry **entries_by_name(const wk_file *file) {
     return (const wk_entry **)file->by_name.data;
 }
 
-static wk_note *notes_of(const wk_file *file) { return (wk_note *)file->notes.data; }
-static size_t note_count(const wk_file *file) { return file->notes.size / sizeof(wk_note); }
+static wk_metadata_item *notes_of(const wk_file *file) {
+    return (wk_metadata_item *)file->metadata.data;
+}
+static size_t metadata_count(const wk_file *file) {
+    return file->metadata.size / sizeof(wk_metadata_item);
+}
 
 static int compare_names(const void *a, const void *b) {
     return strcmp((*(const wk_entry *const *)a)->name, (*(const wk_entry *const *)b)->name);
 }
 
 static int compare_keys(const void *a, const void *b) {
-    return strcmp(((const wk_note *)a)->key, ((const wk_note *)b)->key);
+    return strcmp(((const wk_metadata_item *)a)->key, ((const wk_metadata_item *)b)->key);
 }
 
-const char *wk_sort_notes(wk_note *notes, size_t count) {
-    if (count > 1) qsort(notes, count, sizeof *notes, compare_keys);
+const char *wk_sort_metadata(wk_metadata_item *metadata, size_t count) {
+    if (count > 1) qsort(metadata, count, sizeof *metadata, compare_keys);
     for (size_t i = 1; i < count; i++)
-        if (compare_keys(&notes[i - 1], &notes[i]) == 0) return notes[i].key;
+        if (compare_keys(&metadata[i - 1], &metadata[i]) == 0) return metadata[i].key;
     return NULL;
 }
 
 bool wk_index_file(wk_ctx *c, wk_file *file) {
-    const char *repeated = wk_sort_notes(notes_of(file), note_count(file));
+    const char *repeated = wk_sort_metadata(notes_of(file), metadata_count(file));
     if (repeated)
         return wk_refuse(c, &file->input, "its metadata has the key %s twice",
                          wk_quote(repeated).chars);
@@ -95,7 +99,7 @@ const int64_t *wk_file_sizes(const wk_file *file, size_t index) {
 const char *wk_file_stored_type(const wk_file *file, size_t index) {
     const wk_entry *entry = entry_at(file, index);
     if (!entry) return NULL;
-    return entry->type.dtype ? wk_stored_name(entry->type) : entry->foreign.code;
+    return entry->type.dtype ? wk_stored_name(entry->type) : entry->unsupported.code;
 }
 
 uint64_t wk_file_stored_bytes(const wk_file *file, size_t index) {
@@ -104,18 +108,18 @@ uint64_t wk_file_stored_bytes(const wk_file *file, size_t index) {
 }
 
 const char *wk_file_metadata_key(const wk_file *file, size_t index) {
-    return file && index < note_count(file) ? notes_of(file)[index].key : NULL;
+    return file && index < metadata_count(file) ? notes_of(file)[index].key : NULL;
 }
 
 const char *wk_file_metadata(const wk_file *file, const char *key) {
-    if (!file || note_count(file) == 0 || !key) return NULL;
-    wk_note wanted = {.key = key};
-    const wk_note *found =
-        bsearch(&wanted, notes_of(file), note_count(file), sizeof wanted, compare_keys);
+    if (!file || metadata_count(file) == 0 || !key) return NULL;
+    wk_metadata_item wanted = {.key = key};
+    const wk_metadata_item *found =
+        bsearch(&wanted, notes_of(file), metadata_count(file), sizeof wanted, compare_keys);
     return found ? found->text : NULL;
 }
 
-/** Compares a key with that of the quantised matrix that `length` bytes name. */
+/** Compares a metadata key with the key of a quantised matrix, whose name has `length` bytes. */
 static int compare_with_quantized(const char *key, const char *name, size_t length) {
     int order = strncmp(key, WK_QUANTIZED_KEY_PREFIX, strlen(WK_QUANTIZED_KEY_PREFIX));
     if (order) return order;
@@ -124,8 +128,9 @@ static int compare_with_quantized(const char *key, const char *name, size_t leng
     return order ? order : key[length] != '\0';
 }
 
-const wk_note *wk_quantized_note(const wk_file *file, const char *name, size_t length) {
-    for (size_t low = 0, high = note_count(file); low < high;) {
+const wk_metadata_item *wk_quantized_metadata(const wk_file *file, const char *name,
+                                              size_t length) {
+    for (size_t low = 0, high = metadata_count(file); low < high;) {
         size_t middle = low + (high - low) / 2;
         int order = compare_with_quantized(notes_of(file)[middle].key, name, length);
         if (order == 0) return &notes_of(file)[middle];

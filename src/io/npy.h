@@ -16,7 +16,7 @@ enum {
 const char *wk_npy_code(wk_dtype dtype);
 
 /** Fills in an entry from its member, which starts with the magic string and has `size` bytes. */
-bool wk_npy_read_entry(wk_ctx *c, const wk_input *input, uint64_t size, wk_entry *entry);
+bool wk_npy_read_entry(wk_ctx *c, const wk_input_file *input, uint64_t size, wk_entry *entry);
 
 bool wk_npy_check_dtype(wk_ctx *c, const wk_contents *contents, const wk_tensor *tensor);
 

@@ -6,7 +6,7 @@
 
 typedef struct {
     wk_ctx *c;
-    const wk_input *input;
+    const wk_input_file *input;
     char *at; // a zero follows the header, so looking ahead needs no bound
     const char *end;
 } reader;
@@ -115,7 +115,7 @@ static bool skip_fields(reader *r) {
 
 static bool read_type(reader *r, wk_entry *entry) {
     if (accept(r, "[")) {
-        wk_make_foreign(entry, "record", "structured records, whose fields can be saved apart");
+        wk_mark_unsupported(entry, "record", "structured records, whose fields can be saved apart");
         return skip_fields(r);
     }
     const char *descr = "";
@@ -126,7 +126,7 @@ static bool read_type(reader *r, wk_entry *entry) {
     entry->type = (wk_element_type){dtype, WK_AS_IN_MEMORY};
     if (*descr == '>') entry->type.encoding = WK_BIG_ENDIAN;
     if (dtype == WK_BOOL) entry->type.encoding = WK_ANY_BYTE_BOOL;
-    if (!dtype) wk_make_foreign(entry, descr, describe_foreign_type(*code));
+    if (!dtype) wk_mark_unsupported(entry, descr, describe_foreign_type(*code));
     return true;
 }
 
@@ -193,11 +193,11 @@ static bool read_dict(reader *r, wk_entry *entry) {
 }
 
 /** Finds where the dict starts and how long it is. */
-static bool read_prefix(wk_ctx *c, const wk_input *input, const wk_member *member, uint64_t size,
-                        uint64_t *start, uint64_t *length) {
+static bool read_prefix(wk_ctx *c, const wk_input_file *input, const wk_zip_member *member,
+                        uint64_t size, uint64_t *start, uint64_t *length) {
     unsigned char prefix[WK_NPY_LENGTH_OFFSET + 4];
     if (size < sizeof prefix) return wk_refuse(c, input, "it is truncated in its header");
-    if (!wk_member_read(c, input, member, 0, prefix, sizeof prefix)) return false;
+    if (!wk_zip_member_read(c, input, member, 0, prefix, sizeof prefix)) return false;
 
     int major = prefix[WK_NPY_MAGIC_SIZE], minor = prefix[WK_NPY_MAGIC_SIZE + 1];
     if (major < 1 || major > 3 || minor != 0)
@@ -209,7 +209,7 @@ static bool read_prefix(wk_ctx *c, const wk_input *input, const wk_member *membe
     return true;
 }
 
-bool wk_npy_read_entry(wk_ctx *c, const wk_input *input, uint64_t size, wk_entry *entry) {
+bool wk_npy_read_entry(wk_ctx *c, const wk_input_file *input, uint64_t size, wk_entry *entry) {
     uint64_t start = 0, length = 0;
     if (!read_prefix(c, input, &entry->member, size, &start, &length) ||
         !wk_check_header_size(c, input, length, WK_NPY_HEADER_LIMIT) ||
@@ -218,7 +218,7 @@ bool wk_npy_read_entry(wk_ctx *c, const wk_input *input, uint64_t size, wk_entry
     char *text = wk_allocate(c, length + 1);
     if (!text) return false;
     text[length] = '\0';
-    bool is_read = wk_member_read(c, input, &entry->member, start, text, length) &&
+    bool is_read = wk_zip_member_read(c, input, &entry->member, start, text, length) &&
                    read_dict(&(reader){c, input, text, text + length}, entry);
     wk_free(c->allocator, text, length + 1);
     if (!is_read) return false;

@@ -25,14 +25,14 @@ bool wk_measure_entry(const wk_entry *entry, uint64_t *size) {
     return true;
 }
 
-void wk_make_foreign(wk_entry *entry, const char *code, const char *description) {
+void wk_mark_unsupported(wk_entry *entry, const char *code, const char *description) {
     entry->type = (wk_element_type){WK_NO_DTYPE, WK_AS_IN_MEMORY};
-    entry->foreign.description =
+    entry->unsupported.description =
         description ? description : "elements of a type that wick does not read";
-    size_t length = strnlen(code, sizeof entry->foreign.code - 1);
+    size_t length = strnlen(code, sizeof entry->unsupported.code - 1);
     for (size_t i = 0; i < length; i++) // in ASCII, which no cut leaves broken
-        entry->foreign.code[i] = (char)(code[i] >= ' ' && code[i] <= '~' ? code[i] : '?');
-    entry->foreign.code[length] = '\0';
+        entry->unsupported.code[i] = (char)(code[i] >= ' ' && code[i] <= '~' ? code[i] : '?');
+    entry->unsupported.code[length] = '\0';
 }
 
 static void destroy_file(wk_object *object) {
@@ -44,7 +44,7 @@ static void destroy_file(wk_object *object) {
     wk_buffer_free(file->allocator, &file->header);
     wk_buffer_free(file->allocator, &file->entries);
     wk_buffer_free(file->allocator, &file->by_name);
-    wk_buffer_free(file->allocator, &file->notes);
+    wk_buffer_free(file->allocator, &file->metadata);
     wk_free(file->allocator, file, sizeof *file);
 }
 

@@ -8,7 +8,7 @@
 
 enum { BUFFER_BYTES = 64 << 10 }; // enough to gather many small tensors into one system call
 
-struct wk_output {
+struct wk_output_file {
     wk_temporary file;
     wk_text quoted_path;
     uint64_t size; // including the bytes that are still in the buffer
@@ -18,13 +18,13 @@ struct wk_output {
 };
 
 /** Reports `error`, a value of errno, unless it is 0. */
-static bool succeeded(wk_ctx *c, const wk_output *output, int error) {
+static bool succeeded(wk_ctx *c, const wk_output_file *output, int error) {
     if (error) wk_report_system(c, error, "cannot save %s", output->quoted_path.chars);
     return error == 0;
 }
 
-wk_output *wk_output_start(wk_ctx *c, const char *path) {
-    wk_output *output = wk_scratch(c, sizeof *output);
+wk_output_file *wk_output_start(wk_ctx *c, const char *path) {
+    wk_output_file *output = wk_scratch(c, sizeof *output);
     if (!output) return NULL;
     output->quoted_path = wk_quote(path);
     output->size = output->buffered = 0;
@@ -38,21 +38,23 @@ wk_output *wk_output_start(wk_ctx *c, const char *path) {
     return succeeded(c, output, error) ? output : NULL;
 }
 
-static int flush_buffer(wk_output *output) {
+static int flush_buffer(wk_output_file *output) {
     size_t size = output->buffered;
     output->buffered = 0;
     return wk_write_all(output->file.descriptor, output->buffer, size);
 }
 
-uint64_t wk_output_size(const wk_output *output) { return output->size; }
-void wk_output_sum_into(wk_output *output, uint32_t *checksum) { output->checksum = checksum; }
+uint64_t wk_output_size(const wk_output_file *output) { return output->size; }
+void wk_output_checksum_into(wk_output_file *output, uint32_t *checksum) {
+    output->checksum = checksum;
+}
 
-static void add_to_checksum(wk_output *output, const void *bytes, size_t size) {
+static void add_to_checksum(wk_output_file *output, const void *bytes, size_t size) {
     if (output->checksum) *output->checksum = wk_crc32(*output->checksum, bytes, size);
 }
 
-bool wk_output_amend(wk_ctx *c, wk_output *output, uint64_t offset, const void *bytes,
-                     size_t size) {
+bool wk_output_overwrite(wk_ctx *c, wk_output_file *output, uint64_t offset, const void *bytes,
+                         size_t size) {
     uint64_t buffer_start = output->size - output->buffered;
     if (offset >= buffer_start) {
         memcpy(output->buffer + (offset - buffer_start), bytes, size);
@@ -61,7 +63,7 @@ bool wk_output_amend(wk_ctx *c, wk_output *output, uint64_t offset, const void *
     return succeeded(c, output, wk_write_at(output->file.descriptor, offset, bytes, size));
 }
 
-bool wk_output_write(wk_ctx *c, wk_output *output, const void *bytes, size_t size) {
+bool wk_output_write(wk_ctx *c, wk_output_file *output, const void *bytes, size_t size) {
     output->size += size;
     if (size > sizeof output->buffer - output->buffered) {
         bool bypasses_buffer = size >= sizeof output->buffer;
@@ -78,7 +80,7 @@ bool wk_output_write(wk_ctx *c, wk_output *output, const void *bytes, size_t siz
     return true;
 }
 
-bool wk_output_finish(wk_ctx *c, wk_output *output) {
+bool wk_output_finish(wk_ctx *c, wk_output_file *output) {
     if (!wk_ready(c)) {
         wk_temporary_discard(&output->file);
         return false;

@@ -178,7 +178,7 @@ static void put_elements(printer *p, int dim, int64_t place) {
 }
 
 static void put_suffix(printer *p, const char *name, const char *value) {
-    // The margin is the one that PyTorch leaves, whose module has a name one letter longer.
+    // Lines break where PyTorch's do, though "torch" is one letter longer than "wick".
     size_t margin = strstr(name, "wick") ? 5 : 4;
     size_t end = p->length - p->line_start + strlen(name) + strlen(value) + margin;
     put_break(p, end > LINE_WIDTH, (int)strlen(PREFIX));
@@ -231,7 +231,7 @@ size_t wk_format(wk_ctx *c, wk_tensor *tensor, char *text, size_t capacity) {
     if (capacity) text[0] = 0;
     if (!wk_check_tensor(c, tensor, __func__)) return 0;
 
-    // A small tensor leaves a GPU whole, and a large one by the elements that are shown.
+    // From a GPU, a small tensor is copied whole; of a large one, only the elements shown.
     size_t mark = c->scope_count;
     const wk_tensor *shown = tensor;
     if (!wk_is_on_host(tensor) && wk_tensor_numel(tensor) <= SHOWN_WHOLE)

@@ -8,7 +8,7 @@
 
 enum { WIDEST_ITEM = 8 };
 
-/** The first row of a dtype is the one that is written. */
+/** Where a dtype has several rows, saving uses the first. */
 static const struct {
     const char *code;
     wk_element_type type;
@@ -61,7 +61,7 @@ static bool check_tensors(wk_ctx *c, const wk_contents *contents) {
 }
 
 /** Puts the widest elements first, which aligns every tensor without a gap, and otherwise keeps
- *  the order. Sets offsets[i] to where the data starts of the tensor that was i-th. */
+ *  the order. Sets offsets[i] to the data offset of the tensor that was i-th before sorting. */
 static void lay_out(const wk_contents *contents, wk_named_tensor *ordered, uint64_t *offsets) {
     uint64_t offset = 0;
     for (int64_t width = WIDEST_ITEM; width > 0; width /= 2)
@@ -83,9 +83,9 @@ static void add_key(wk_ctx *c, wk_buffer *header, const char *key, bool is_first
 static void add_metadata(wk_ctx *c, wk_buffer *header, const wk_contents *contents) {
     add_key(c, header, WK_SAFETENSORS_METADATA, true);
     wk_buffer_add_text(c, header, "{");
-    for (size_t i = 0; i < contents->note_count; i++) {
-        add_key(c, header, contents->notes[i].key, i == 0);
-        wk_json_add_string(c, header, contents->notes[i].text);
+    for (size_t i = 0; i < contents->metadata_count; i++) {
+        add_key(c, header, contents->metadata[i].key, i == 0);
+        wk_json_add_string(c, header, contents->metadata[i].text);
     }
     wk_buffer_add_text(c, header, "}");
 }
@@ -114,9 +114,9 @@ static bool make_header(wk_ctx *c, wk_contents *contents, wk_buffer *header) {
 
     wk_buffer_extend(c, header, WK_SAFETENSORS_PREFIX);
     wk_buffer_add_text(c, header, "{");
-    if (contents->note_count) add_metadata(c, header, contents);
+    if (contents->metadata_count) add_metadata(c, header, contents);
     for (size_t i = 0; i < contents->count; i++) {
-        add_key(c, header, contents->tensors[i].name, i == 0 && contents->note_count == 0);
+        add_key(c, header, contents->tensors[i].name, i == 0 && contents->metadata_count == 0);
         add_entry(c, header, contents->tensors[i].tensor, offsets[i]);
     }
     wk_buffer_add_text(c, header, "}");

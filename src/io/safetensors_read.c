@@ -13,7 +13,7 @@ static bool read_type(wk_json *json, wk_entry *entry) {
     const char *code;
     if (!wk_json_string(json, &code)) return false;
     entry->type = wk_safetensors_type(code);
-    if (!entry->type.dtype) wk_make_foreign(entry, code, NULL);
+    if (!entry->type.dtype) wk_mark_unsupported(entry, code, NULL);
     return true;
 }
 
@@ -89,13 +89,13 @@ static bool read_entry(wk_json *json, const char *name, wk_file *file) {
 static bool read_metadata(wk_json *json, wk_file *file) {
     if (wk_json_peek(json) == 'n') return wk_json_skip(json); // null, for none
 
-    wk_note note;
-    for (wk_json_enter(json, '{'); wk_json_next_member(json, &note.key);) {
+    wk_metadata_item item;
+    for (wk_json_enter(json, '{'); wk_json_next_member(json, &item.key);) {
         if (wk_json_peek(json) != '"')
             return wk_refuse(json->c, json->input, "its metadata under %s is not a string",
-                             wk_quote(note.key).chars);
-        if (wk_json_string(json, &note.text))
-            wk_buffer_add(json->c, &file->notes, &note, sizeof note);
+                             wk_quote(item.key).chars);
+        if (wk_json_string(json, &item.text))
+            wk_buffer_add(json->c, &file->metadata, &item, sizeof item);
     }
     return wk_ready(json->c);
 }
@@ -117,11 +117,12 @@ static int compare_offsets(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/** The format asks that the tensors cover the data exactly. That shows up a damaged download, and
- *  keeps a small file from loading as a vast one. `sorted` has room for each entry. */
+/** The format asks that the tensors cover the data exactly. Checking that detects a damaged
+ * download, and keeps overlapping tensors from multiplying a file's size. `sorted` has room for
+ * each entry. */
 static bool check_coverage(wk_ctx *c, const wk_file *file, uint64_t data_start,
                            const wk_entry **sorted) {
-    const wk_input *input = &file->input;
+    const wk_input_file *input = &file->input;
     size_t count = 0;
     for (size_t i = 0; i < wk_entry_count(file); i++)
         if (wk_entries(file)[i].size > 0) sorted[count++] = &wk_entries(file)[i];

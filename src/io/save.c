@@ -20,7 +20,7 @@ bool wk_refuse_to_save(wk_ctx *c, const wk_contents *contents, wk_code code, con
     return wk_fail(c, code, "cannot save %s: %s", contents->quoted_path.chars, text);
 }
 
-/** In either case; strcasecmp would depend on the locale. `extension` is in lower case. */
+/** Ignores ASCII case; strcasecmp would depend on the locale. `extension` is in lower case. */
 static bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     if (!dot || strlen(dot + 1) != strlen(extension)) return false;
@@ -74,12 +74,13 @@ static bool take_notes(wk_ctx *c, wk_contents *contents, const wk_arg *keywords)
     }
     if (count == 0) return true;
 
-    contents->notes = wk_scratch(c, count * sizeof(wk_note));
-    if (!contents->notes) return false;
-    contents->note_count = count;
+    contents->metadata = wk_scratch(c, count * sizeof(wk_metadata_item));
+    if (!contents->metadata) return false;
+    contents->metadata_count = count;
     for (size_t i = 0; i < count; i++)
-        contents->notes[i] = (wk_note){keywords[2 * i].as.text, keywords[2 * i + 1].as.text};
-    const char *repeated = wk_sort_notes(contents->notes, count);
+        contents->metadata[i] =
+            (wk_metadata_item){keywords[2 * i].as.text, keywords[2 * i + 1].as.text};
+    const char *repeated = wk_sort_metadata(contents->metadata, count);
     if (!repeated) return true;
     return wk_refuse_to_save(c, contents, WK_EARGUMENT, "the metadata has the key %s twice",
                              wk_quote(repeated).chars);
@@ -114,7 +115,7 @@ static bool take_tensors(wk_ctx *c, wk_contents *contents, const char *const *na
             return wk_refuse_to_save(c, contents, WK_ETYPE, "the tensor%s%s is NULL",
                                      *names[i] ? " " : "",
                                      *names[i] ? wk_quote(names[i]).chars : "");
-        int64_t bytes; // an expanded tensor can have more of them than any memory
+        int64_t bytes; // an expanded tensor's size in bytes can overflow
         if (__builtin_mul_overflow(wk_tensor_numel(tensors[i]), wk_item_size(tensors[i]->dtype),
                                    &bytes) ||
             __builtin_add_overflow(total, bytes, &total))
@@ -130,7 +131,7 @@ static bool take_tensors(wk_ctx *c, wk_contents *contents, const char *const *na
     return wk_ready(c);
 }
 
-static void write_in_order(wk_ctx *c, wk_output *output, const wk_contents *contents) {
+static void write_in_order(wk_ctx *c, wk_output_file *output, const wk_contents *contents) {
     for (size_t i = 0; i < contents->count && wk_ready(c); i++)
         wk_write_elements(c, output, contents->tensors[i].tensor);
 }
@@ -138,7 +139,8 @@ static void write_in_order(wk_ctx *c, wk_output *output, const wk_contents *cont
 static void write_file(wk_ctx *c, const char *path, wk_contents *contents) {
     const wk_codec *codec = codec_for(path);
     wk_buffer header = {0};
-    wk_output *output = codec->make_header(c, contents, &header) ? wk_output_start(c, path) : NULL;
+    wk_output_file *output =
+        codec->make_header(c, contents, &header) ? wk_output_start(c, path) : NULL;
     if (output) {
         if (header.size) wk_output_write(c, output, header.data, header.size);
         (codec->write_data ? codec->write_data : write_in_order)(c, output, contents);

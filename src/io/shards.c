@@ -8,7 +8,7 @@
 
 enum { MAX_SHARDS = 4096 };
 
-/** An index comes from strangers, and must not reach the user's other files. */
+/** An index is untrusted, so the paths in it must not lead to the user's other files. */
 static bool is_in_own_folder(const char *name) {
     return *name && !strpbrk(name, "/\\") && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
@@ -64,30 +64,32 @@ static void read_weight_map(wk_json *json, wk_file *index) {
     }
 }
 
-/** The metadata of all the shards, but for keys on which they differ. */
+/** The metadata of all the shards, except keys on which they differ. */
 static bool merge_notes(wk_ctx *c, wk_file *index) {
     const wk_shard *shards = wk_shards(index);
     for (size_t i = 0; i < wk_shard_count(index); i++)
-        if (shards[i].file->notes.size)
-            wk_buffer_add(c, &index->notes, shards[i].file->notes.data, shards[i].file->notes.size);
+        if (shards[i].file->metadata.size)
+            wk_buffer_add(c, &index->metadata, shards[i].file->metadata.data,
+                          shards[i].file->metadata.size);
     if (!wk_ready(c)) return false;
 
-    wk_note *notes = (wk_note *)index->notes.data;
-    size_t count = index->notes.size / sizeof *notes, kept = 0;
-    wk_sort_notes(notes, count);
+    wk_metadata_item *metadata = (wk_metadata_item *)index->metadata.data;
+    size_t count = index->metadata.size / sizeof *metadata, kept = 0;
+    wk_sort_metadata(metadata, count);
     for (size_t first = 0, next; first < count; first = next) {
         bool is_agreed = true;
-        for (next = first + 1; next < count && !strcmp(notes[next].key, notes[first].key); next++)
-            is_agreed &= !strcmp(notes[next].text, notes[first].text);
+        for (next = first + 1; next < count && !strcmp(metadata[next].key, metadata[first].key);
+             next++)
+            is_agreed &= !strcmp(metadata[next].text, metadata[first].text);
         if (is_agreed)
-            notes[kept++] = notes[first];
-        else if (!strncmp(notes[first].key, WK_QUANTIZED_KEY_PREFIX,
+            metadata[kept++] = metadata[first];
+        else if (!strncmp(metadata[first].key, WK_QUANTIZED_KEY_PREFIX,
                           strlen(WK_QUANTIZED_KEY_PREFIX)))
             // Without its description, the matrix's packed codes would pass for the matrix.
             return wk_refuse(c, &index->input, "its shards differ on the metadata %s",
-                             wk_quote(notes[first].key).chars);
+                             wk_quote(metadata[first].key).chars);
     }
-    index->notes.size = kept * sizeof *notes;
+    index->metadata.size = kept * sizeof *metadata;
     return true;
 }
 

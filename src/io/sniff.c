@@ -1,8 +1,8 @@
 /** Telling formats apart by their first bytes, and naming what people download by mistake. */
 #include "io/codec.h"
 #include "io/npy.h"
-#include "io/npz.h"
 #include "io/safetensors.h"
+#include "io/zip.h"
 
 #include <string.h>
 
@@ -49,7 +49,8 @@ static bool is_all_zero(const sample *start) {
     return true;
 }
 
-/** The format has no signature, only a length and then JSON. No text has zeros in that length. */
+/** The format has no signature, only a length and then JSON. A text file never has the zero
+ *  bytes that end that length. */
 static bool is_safetensors(const sample *start) {
     size_t json = skip_space(start, skip_byte_order_mark(start, WK_SAFETENSORS_PREFIX));
     return has_at(start, json, "{") &&
@@ -108,7 +109,7 @@ static const char *describe_binary(const sample *start) {
     return NULL;
 }
 
-static void refuse_unknown(wk_ctx *c, const wk_input *input, const sample *start) {
+static void refuse_unknown(wk_ctx *c, const wk_input_file *input, const sample *start) {
     enum { SHOWN_BYTES = 24 };
     wk_text shown = wk_quote_bytes((const char *)start->bytes,
                                    start->size < SHOWN_BYTES ? start->size : SHOWN_BYTES);
@@ -119,7 +120,7 @@ static void refuse_unknown(wk_ctx *c, const wk_input *input, const sample *start
                   shown.chars);
 }
 
-const wk_codec *wk_sniff(wk_ctx *c, const wk_input *input) {
+const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input) {
     sample start = {.size = input->size < sizeof start.bytes ? input->size : sizeof start.bytes};
     if (!wk_input_read(c, input, 0, start.bytes, start.size)) return NULL;
     if (has_at(&start, 0, WK_NPY_MAGIC)) return &wk_npy_codec;

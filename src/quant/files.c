@@ -13,15 +13,15 @@
 enum { VERSION = 1 };
 
 bool wk_file_is_quantized(const wk_file *file, const char *name) {
-    return file && name && wk_quantized_note(file, name, strlen(name));
+    return file && name && wk_quantized_metadata(file, name, strlen(name));
 }
 
 bool wk_file_is_quantized_part(const wk_file *file, size_t index) {
     const char *name = wk_file_name(file, index), *colon = name ? strrchr(name, ':') : NULL;
     bool has_suffix =
         colon && (strcmp(colon, SCALES_SUFFIX) == 0 || strcmp(colon, ZEROS_SUFFIX) == 0);
-    const wk_note *owner =
-        has_suffix ? wk_quantized_note(file, name, (size_t)(colon - name)) : NULL;
+    const wk_metadata_item *owner =
+        has_suffix ? wk_quantized_metadata(file, name, (size_t)(colon - name)) : NULL;
     // Scales whose codes are gone are plain tensors, or readers would pass over them unseen.
     return wk_file_is_quantized(file, name) ||
            (owner && wk_file_find(file, owner->key + strlen(WK_QUANTIZED_KEY_PREFIX)) >= 0);
@@ -74,7 +74,8 @@ static bool read_description(wk_ctx *c, const char *whole, wk_quantized_form *fo
 static wk_quantized *read_matrix(wk_ctx *c, const wk_file *file, const char *name) {
     wk_quantized_form form;
     int64_t has_zeros;
-    if (!read_description(c, wk_quantized_note(file, name, strlen(name))->text, &form, &has_zeros))
+    if (!read_description(c, wk_quantized_metadata(file, name, strlen(name))->text, &form,
+                          &has_zeros))
         return NULL;
     const char *scales_name = joined(c, name, SCALES_SUFFIX),
                *zeros_name = joined(c, name, ZEROS_SUFFIX);
