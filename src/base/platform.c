@@ -71,12 +71,15 @@ static long limit_along(const char *mount, const char *group, limit_reader limit
     return min;
 }
 
-/** Whether a line such as "4:cpu,cpuacct:/group" starts its list with the controller. */
-static bool is_for(const char *line, const char *controller) {
-    const char *list = strchr(line, ':');
+/** Whether a line such as "4:cpuacct,cpu:/group" lists the controller. */
+static bool lists_controller(const char *line, const char *controller) {
     const size_t length = strlen(controller);
-    return list && !strncmp(list + 1, controller, length) &&
-           (list[1 + length] == ',' || list[1 + length] == ':');
+    for (const char *at = strchr(line, ':'); at;) {
+        const size_t found = strcspn(++at, ",:");
+        if (found == length && !strncmp(at, controller, length)) return true;
+        at = at[found] == ',' ? at + found : NULL;
+    }
+    return false;
 }
 
 static long group_limit(const char *root, const char *controller, limit_reader limit_of) {
@@ -88,7 +91,7 @@ static long group_limit(const char *root, const char *controller, limit_reader l
         line[strcspn(line, "\n")] = 0;
         const char *group = strchr(line, '/');
         bool unified = !strncmp(line, "0::", 3);
-        if (!group || !(unified || is_for(line, controller))) continue;
+        if (!group || !(unified || lists_controller(line, controller))) continue;
         snprintf(path, sizeof path, "%s/sys/fs/cgroup/%s", root, unified ? "." : controller);
         long limit = limit_along(path, group, limit_of);
         if (limit < min) min = limit;

@@ -40,7 +40,7 @@ static void a_large_block_is_reused_for_a_similar_size(void **state) {
 static void a_small_block_is_not_kept(void **state) {
     (void)state;
     start_with_limit(MIB);
-    release(allocate(WK_LARGEST_UNCACHED), WK_LARGEST_UNCACHED);
+    release(allocate(WK_MAX_UNCACHED_BYTES), WK_MAX_UNCACHED_BYTES);
     assert_int_equal(wk_cached_bytes(), 0);
 }
 
@@ -101,6 +101,8 @@ static void a_control_groups_limit_is_the_least_of_its_own_and_its_ancestors(voi
         {"sys/fs/cgroup/memory.max", "8589934592\n", (size_t)8 << 30},
         {"sys/fs/cgroup/job/memory.high", "4096\n", 4096},
         {"sys/fs/cgroup/memory/memory.limit_in_bytes", "1024\n", 1024},
+        {"proc/self/cgroup", "4:blkio,memory:/outside\n", 1024},
+        {"proc/self/cgroup", "4:memoryless,blkio:/a,memory\n", SIZE_MAX},
     };
     for (size_t i = 0; i < WK_COUNT_OF(folders); i++) assert_int_equal(mkdir(folders[i], 0700), 0);
     for (size_t i = 0; i < WK_COUNT_OF(files); i++) {
