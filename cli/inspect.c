@@ -11,12 +11,12 @@ enum { NAME, DTYPE, SHAPE, BYTES, COLUMN_COUNT };
 enum {
     MAX_COLUMN_WIDTH = 80, // a longer cell spills over, rather than push every row aside
     SHOWN_METADATA_BYTES = 200,
-    LONGEST_NUMBER = 20,
+    MAX_NUMBER_LENGTH = 20,
 };
 
 typedef struct {
     const char *cells[COLUMN_COUNT];
-    char shape[WK_MAX_DIMS * (LONGEST_NUMBER + 2) + 3], bytes[LONGEST_NUMBER + 1];
+    char shape[WK_MAX_DIMS * (MAX_NUMBER_LENGTH + 2) + 3], bytes[MAX_NUMBER_LENGTH + 1];
 } row;
 
 static const row HEADING = {.cells = {"name", "dtype", "shape", "bytes"}};

@@ -1,6 +1,13 @@
 /** The one binder behind every operator. It only tags Python's values by their own types; the
  *  library matches them to a signature. */
+#include "call.h"
+
+#include "constants.h"
+#include "context.h"
+#include "generator.h"
 #include "module.h"
+#include "numbers.h"
+#include "tensor.h"
 
 enum { ROOM_WORDS = 96 };
 
@@ -15,22 +22,9 @@ typedef struct {
 static PyObject *keys_by_name, *result_types_by_name;
 
 bool py_init_call(void) {
-    for (size_t i = 0; py_op_names[i].name; i++) {
-        // A method may order its arguments otherwise than the function does, as `where` does.
-        py_ops[i] = wk_op_find(py_op_names[i].name);
-        while (py_ops[i] && !(wk_op_flags(py_ops[i]) & py_op_names[i].spelling))
-            py_ops[i] = wk_op_overload(py_ops[i]);
-    }
     keys_by_name = PyDict_New();
     result_types_by_name = PyDict_New();
     return keys_by_name && result_types_by_name;
-}
-
-PyObject *py_raise_about(PyObject *type, const char *format, PyObject *object) {
-    PyObject *name = py_type_name(object);
-    if (name) PyErr_Format(type, format, name);
-    Py_XDECREF(name);
-    return NULL;
 }
 
 static bool refuse(const call *state, const char *what, PyObject *object) {

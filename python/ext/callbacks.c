@@ -1,14 +1,17 @@
 /** Python functions that a backward pass calls: hooks, and the derivatives of autograd.Function.
  *  The pass runs on the thread that started it, which holds the GIL whenever it is between kernels.
  */
+#include "context.h"
+#include "cycles.h"
 #include "module.h"
+#include "tensor.h"
 
 /** The exception itself stays set, for the call that started the pass to raise. */
 static void stop_pass(wk_ctx *c) {
     wk_raise(c, WK_EVALUE, "a Python function raised an exception");
 }
 
-/** Gives the context a reference to each, which outlasts Python's. */
+/** Gives the context a reference to each tensor, so that they outlive their Python objects. */
 static void hand_over(wk_ctx *c, wk_tensors tensors) {
     py_graph_version++;
     wk_unwind(c, wk_mark(c), (void *const *)tensors.items, tensors.count);

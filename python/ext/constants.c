@@ -1,4 +1,7 @@
 /** dtype, device, memory_format and layout, each value of which is one object. */
+#include "constants.h"
+
+#include "context.h"
 #include "module.h"
 
 typedef struct {

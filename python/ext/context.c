@@ -1,4 +1,6 @@
 /** A context for each thread, the settings that they share, and errors as exceptions. */
+#include "context.h"
+
 #include "module.h"
 
 #include <pthread.h>
@@ -9,6 +11,9 @@ typedef struct {
     PyThreadState *suspended; // during long work
     char warning[1024];       // held until the call is over, since showing it runs Python code
 } thread_state;
+
+size_t py_graph_version;
+wk_generator *py_default_generator;
 
 static pthread_key_t state_key;
 static PyObject *out_of_memory_error;
@@ -21,14 +26,14 @@ static struct {
     wk_device default_device;
 } settings;
 
-static unsigned calls_suspended; // those borrow their arguments' tensors
-static PyObject *retired;        // a list, or NULL
+static unsigned calls_suspended; // calls that have released the GIL; they borrow their tensors
+static PyObject *retired;        // a list of the objects that wait for those calls, or NULL
 
 void py_retire(PyObject *object) {
     if (!calls_suspended) {
         Py_CLEAR(retired);
     } else if (!(retired || (retired = PyList_New(0))) || PyList_Append(retired, object)) {
-        PyErr_Clear(); // with no memory to note it in, it is kept for good
+        PyErr_Clear(); // out of memory: leaking the object is the safe choice
         return;
     }
     Py_DECREF(object);
@@ -131,8 +136,7 @@ PyObject *py_leave(py_scope scope, PyObject *result) {
     return result;
 }
 
-/** Makes what this thread's context now has the settings of all. */
-static PyObject *publish_settings(py_scope scope) {
+PyObject *py_publish_settings(py_scope scope) {
     if (wk_status(scope.c) == WK_OK) {
         settings.threads = wk_threads(scope.c);
         settings.default_dtype = wk_default_dtype(scope.c);
@@ -141,71 +145,6 @@ static PyObject *publish_settings(py_scope scope) {
     }
     return py_leave(scope, Py_NewRef(Py_None));
 }
-
-static PyObject *set_num_threads(PyObject *Py_UNUSED(module), PyObject *count) {
-    long long threads = PyLong_AsLongLong(count);
-    if (threads == -1 && PyErr_Occurred()) return NULL;
-    py_scope scope = py_enter();
-    wk_set_threads(scope.c, threads);
-    return publish_settings(scope);
-}
-
-static PyObject *get_num_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    py_scope scope = py_enter();
-    return py_leave(scope, PyLong_FromLong(wk_threads(scope.c)));
-}
-
-static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *object) {
-    wk_dtype dtype;
-    if (PyType_Check(object)) { // elsewhere float means float64, but PyTorch refuses it here
-        PyErr_SetString(PyExc_TypeError,
-                        "set_default_dtype: needs a wick.dtype, not a Python type");
-        return NULL;
-    }
-    if (!py_to_dtype(object, &dtype)) return NULL;
-    py_scope scope = py_enter();
-    wk_set_default_dtype(scope.c, dtype);
-    return publish_settings(scope);
-}
-
-static PyObject *get_default_dtype(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    py_scope scope = py_enter();
-    return py_leave(scope, scope.c ? py_constant(WK_KIND_DTYPE, wk_default_dtype(scope.c)) : NULL);
-}
-
-static PyObject *set_default_device(PyObject *Py_UNUSED(module), PyObject *device) {
-    py_scope scope = py_enter();
-    wk_set_default_device(scope.c, py_device_of(device));
-    return publish_settings(scope);
-}
-
-static PyObject *get_default_device(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    return py_constant(WK_KIND_DEVICE, settings.default_device);
-}
-
-static PyObject *get_isa(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    return PyUnicode_FromString(wk_isa());
-}
-
-static PyObject *empty_cache(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    wk_empty_cache();
-    return Py_NewRef(Py_None);
-}
-
-PyMethodDef py_setting_functions[] = {
-    {"set_num_threads", set_num_threads, METH_O, "Limits the threads that one call uses."},
-    {"get_num_threads", get_num_threads, METH_NOARGS, "The most threads that one call uses."},
-    {"set_default_dtype", set_default_dtype, METH_O,
-     "Sets the dtype of new floating-point tensors."},
-    {"get_default_dtype", get_default_dtype, METH_NOARGS,
-     "The dtype of new floating-point tensors."},
-    {"_set_default_device", set_default_device, METH_O, NULL},
-    {"get_default_device", get_default_device, METH_NOARGS, "Where factories put new tensors."},
-    {"get_isa", get_isa, METH_NOARGS, "The instruction set that kernels run on."},
-    {"empty_cache", empty_cache, METH_NOARGS,
-     "Gives the memory kept for reuse back to the system."},
-    {0},
-};
 
 bool py_init_context(PyObject *module) {
     if (pthread_key_create(&state_key, free_state)) return PyErr_NoMemory();

@@ -1,18 +1,19 @@
 /** Lets Python's collector free cycles that pass through a graph, such as a model whose method is a
  *  hook on its own weight.
  *
- *  A graph holds one reference to each callback, but many Tensors may share the graph, so no one of
+ *  A graph holds one reference to each callback, but many Tensors may share the graph, so none of
  *  them can report that reference as its own. Instead, for the length of a collection, the graph is
- *  mirrored in Python's lists: one for each Tensor and for each shared handle, with an item for
- * each reference that it holds. A handle that something else holds too, such as a pass on another
- * thread, has its list kept alive from here. The library is only ever left to itself, without the
- * GIL, inside kernels, so a graph stands still while it is mirrored. */
-#include "module.h"
+ *  mirrored in Python lists: one for each Tensor and each shared handle, with an item for each
+ *  reference that it holds. If something else holds a handle too, such as a backward pass on
+ * another thread, its list is kept alive from here. The library releases the GIL only inside
+ * kernels, so a graph cannot change while it is being mirrored. */
+#include "cycles.h"
 
-size_t py_graph_version;
+#include "context.h"
+#include "tensor.h"
 
 static size_t callback_count;
-static PyObject *rooted; // the lists of handles that are held from elsewhere; NULL with no mirror
+static PyObject *roots; // the lists of handles that are held from elsewhere; NULL with no mirror
 
 static struct {
     size_t work, version, collections_since;
@@ -24,17 +25,17 @@ typedef struct {
     PyObject_HEAD
     PyObject *callback;
     size_t version;
-} claim;
+} callback_edge;
 
-static PyTypeObject *claim_type;
+static PyTypeObject *edge_type;
 static bool was_outdated, is_retrying;
 
 /** Finalisers and other threads may run before the collector has decided. If they have called the
- *  library, the mirror may be wrong, so the callback is left unclaimed and survives this time. */
-static int traverse_claim(PyObject *self, visitproc visit, void *arg) {
+ *  library, the mirror may be wrong, so the callback is not reported, and survives this time. */
+static int traverse_edge(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
-    if (((claim *)self)->version == py_graph_version)
-        Py_VISIT(((claim *)self)->callback);
+    if (((callback_edge *)self)->version == py_graph_version)
+        Py_VISIT(((callback_edge *)self)->callback);
     else
         was_outdated = true;
     return 0;
@@ -65,7 +66,7 @@ static bool push(mirroring *m, void *handle, PyObject *list) {
     return true;
 }
 
-/** Borrowed. A new one is still to be filled. */
+/** A shared handle's list, borrowed. A new list is empty until its task has run. */
 static PyObject *list_of_shared(mirroring *m, void *handle) {
     PyObject *address = PyLong_FromVoidPtr(handle);
     PyObject *list = address ? PyDict_GetItem(m->shared, address) : NULL;
@@ -82,7 +83,7 @@ static PyObject *list_of_shared(mirroring *m, void *handle) {
 static void visit_handle(void *context, void *handle) {
     mirroring *m = context;
     if (m->has_failed) return;
-    if (wk_reference_count(handle) == 1) { // then it is a part of its owner
+    if (wk_reference_count(handle) == 1) { // an unshared handle needs no list of its own
         m->has_failed = !push(m, handle, m->list);
         return;
     }
@@ -93,7 +94,7 @@ static void visit_handle(void *context, void *handle) {
 static void visit_state(void *context, void (*deleter)(void *), void *state) {
     mirroring *m = context;
     if (m->has_failed || deleter != py_release_callback) return;
-    claim *made = (claim *)PyType_GenericAlloc(claim_type, 0);
+    callback_edge *made = (callback_edge *)PyType_GenericAlloc(edge_type, 0);
     if (made) {
         made->callback = state;
         made->version = py_graph_version;
@@ -128,24 +129,24 @@ static bool mirror_all(mirroring *m) {
     for (Py_ssize_t at = 0; !m->has_failed && PyDict_Next(m->shared, &at, &address, &list);) {
         const size_t visits = (size_t)Py_REFCNT(list) - 1; // the other is the dictionary's
         if (visits < wk_reference_count(PyLong_AsVoidPtr(address)))
-            m->has_failed = PyList_Append(rooted, list) < 0;
+            m->has_failed = PyList_Append(roots, list) < 0;
     }
     return !m->has_failed;
 }
 
 static void drop_mirror(void) {
-    if (!rooted) return;
+    if (!roots) return;
     py_graph_version++;
     for (py_tensor *self = py_all_tensors.next; self != &py_all_tensors; self = self->next)
         Py_CLEAR(self->mirror);
-    Py_CLEAR(rooted);
+    Py_CLEAR(roots);
 }
 
 /** Without the memory for a mirror, every callback survives. */
 static void make_mirror(void) {
     mirroring m = {.shared = PyDict_New()};
-    rooted = m.shared ? PyList_New(0) : NULL;
-    if (!rooted || !mirror_all(&m)) {
+    roots = m.shared ? PyList_New(0) : NULL;
+    if (!roots || !mirror_all(&m)) {
         PyErr_Clear();
         drop_mirror();
     }
@@ -157,9 +158,9 @@ static void make_mirror(void) {
     last.has_freed = false;
 }
 
-/** A collection of young objects is short. So that a large graph does not slow each of them, they
- *  and the calls between them must first have made up for the work of the last mirror, and many
- *  times over if its collection freed no callback. */
+/** Whether a young collection should mirror the graphs. Such collections are frequent and short, so
+ *  the cost is amortised: the collections and calls since the last mirror must outweigh its work,
+ *  which is counted in handles, and FRUITLESS_FACTOR times over if it freed no callback. */
 static bool is_due(void) {
     enum { WORK_PER_COLLECTION = 500, WORK_PER_CALL = 4, FRUITLESS_FACTOR = 16 };
     const size_t calls = py_graph_version - last.version;
@@ -179,10 +180,10 @@ static int collect_again(void *Py_UNUSED(none)) {
 static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *args) {
     enum { OLDEST_GENERATION = 2 };
     const char *phase;
-    PyObject *facts;
-    if (!PyArg_ParseTuple(args, "sO!", &phase, &PyDict_Type, &facts)) return NULL;
+    PyObject *info;
+    if (!PyArg_ParseTuple(args, "sO!", &phase, &PyDict_Type, &info)) return NULL;
     drop_mirror();
-    PyObject *generation = PyDict_GetItemString(facts, "generation");
+    PyObject *generation = PyDict_GetItemString(info, "generation");
     const bool is_full = generation && PyLong_AsLong(generation) == OLDEST_GENERATION;
     const bool starts = !strcmp(phase, "start");
     if (starts && callback_count && (is_full || is_due())) make_mirror();
@@ -191,10 +192,10 @@ static PyObject *on_collection(PyObject *Py_UNUSED(self), PyObject *args) {
     return Py_NewRef(Py_None);
 }
 
-static bool join_the_collector(void) {
+static bool register_with_collector(void) {
     static PyMethodDef definition = {"mirror_graphs", on_collection, METH_VARARGS, NULL};
-    PyType_Slot slots[] = {{Py_tp_traverse, traverse_claim}, {0}};
-    PyType_Spec spec = {"wick._Claim", sizeof(claim), 0,
+    PyType_Slot slots[] = {{Py_tp_traverse, traverse_edge}, {0}};
+    PyType_Spec spec = {"wick._CallbackEdge", sizeof(callback_edge), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                         slots};
     PyObject *gc = PyImport_ImportModule("gc");
@@ -202,8 +203,8 @@ static bool join_the_collector(void) {
     PyObject *function = callbacks ? PyCFunction_New(&definition, NULL) : NULL;
     PyObject *type = function ? PyType_FromSpec(&spec) : NULL;
     // Another thread may have come first, during the import.
-    if (type && !claim_type && PyList_Append(callbacks, function) == 0)
-        claim_type = (PyTypeObject *)Py_NewRef(type);
+    if (type && !edge_type && PyList_Append(callbacks, function) == 0)
+        edge_type = (PyTypeObject *)Py_NewRef(type);
     Py_XDECREF(gc);
     Py_XDECREF(callbacks);
     Py_XDECREF(function);
@@ -212,7 +213,7 @@ static bool join_the_collector(void) {
 }
 
 PyObject *py_retain_callback(PyObject *callable) {
-    if (!claim_type && !join_the_collector()) return NULL;
+    if (!edge_type && !register_with_collector()) return NULL;
     callback_count++;
     return Py_NewRef(callable);
 }
@@ -221,7 +222,7 @@ void py_release_callback(void *callable) {
     if (!Py_IsInitialized()) return;
     PyGILState_STATE state = PyGILState_Ensure();
     callback_count--;
-    last.has_freed |= rooted != NULL;
+    last.has_freed |= roots != NULL;
     py_graph_version++;
     Py_DECREF((PyObject *)callable);
     PyGILState_Release(state);

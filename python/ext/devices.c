@@ -1,4 +1,8 @@
 /** What wick.cuda and wick.vulkan ask of a device. */
+#include "devices.h"
+
+#include "constants.h"
+#include "context.h"
 #include "module.h"
 
 wk_device py_device_of(PyObject *object) {

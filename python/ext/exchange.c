@@ -1,5 +1,7 @@
 /** Sharing memory with other libraries: DLPack capsules, and arrays by the buffer protocol. */
+#include "context.h"
 #include "module.h"
+#include "tensor.h"
 
 // A consumer renames the capsule, to say that the tensor is now its own to delete.
 static const char VERSIONED[] = "dltensor_versioned", USED_VERSIONED[] = "used_dltensor_versioned";
@@ -58,7 +60,7 @@ static bool read_stream(PyObject *object, dlpack_place place, void **stream) {
 }
 
 /** Why the tensor cannot be exported to that place, or NULL. */
-static const char *objection(PyObject *self, dlpack_place wanted, bool moves, bool may_copy) {
+static const char *refusal_reason(PyObject *self, dlpack_place wanted, bool moves, bool may_copy) {
     if (wk_requires_grad(py_tensor_of(self)))
         return "the tensor requires grad; export tensor.detach() instead";
     if (moves && wanted.type != DLPACK_CPU)
@@ -82,7 +84,7 @@ static PyObject *dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
     const int must_copy = PyObject_IsTrue(copy);
     if (must_copy < 0) return NULL;
     const bool moves = wanted.type != own.type || (wanted.id != own.id && own.type != DLPACK_CPU);
-    const char *refusal = objection(self, wanted, moves, must_copy || copy == Py_None);
+    const char *refusal = refusal_reason(self, wanted, moves, must_copy || copy == Py_None);
     py_scope scope = py_enter();
     if (refusal) wk_raise(scope.c, WK_EEXCHANGE, refusal);
     wk_tensor *tensor = py_tensor_of(self);

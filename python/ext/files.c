@@ -1,5 +1,8 @@
 /** The library's side of load and save. wick/_files.py checks what users pass. */
+#include "context.h"
 #include "module.h"
+#include "quant.h"
+#include "tensor.h"
 
 #include <string.h>
 

@@ -1,16 +1,21 @@
 /** The Generator type, and the default one. */
+#include "generator.h"
+
+#include "constants.h"
+#include "context.h"
 #include "module.h"
+#include "numbers.h"
+#include "tensor.h"
 
 typedef struct {
     PyObject_HEAD
     wk_generator *generator;
-    PyObject *device; // only to answer with: a generator serves every device
+    PyObject *device; // only for the attribute: a generator works on every device
 } py_generator;
 
 enum { STATE_BYTES = 16 }; // the seed and then the offset, each with its lowest byte first
 
 static PyTypeObject *generator_type;
-wk_generator *py_default_generator;
 
 static wk_generator *generator_of(PyObject *self) { return ((py_generator *)self)->generator; }
 
@@ -24,7 +29,7 @@ bool py_as_generator(PyObject *object, wk_arg *arg) {
     return true;
 }
 
-/** Passes NULL on, without an exception. */
+/** Given NULL, it returns NULL and sets no exception. */
 static PyObject *wrap(wk_ctx *c, wk_generator *generator, PyObject *device) {
     py_generator *self = generator ? PyObject_New(py_generator, generator_type) : NULL;
     if (!self) return NULL;

@@ -1,12 +1,14 @@
-/** What a Tensor says and sets about its gradient, and the calls that start a backward pass. */
+/** A Tensor's autograd properties, and the calls that start a backward pass. */
+#include "context.h"
 #include "module.h"
+#include "tensor.h"
 
 static bool check_not_deleted(PyObject *value, const char *name) {
     if (!value) PyErr_Format(PyExc_TypeError, "a tensor's %s cannot be deleted", name);
     return value != NULL;
 }
 
-/** How a setter leaves. */
+/** py_leave for a setter, which returns 0 or -1. */
 static int leave_setter(py_scope scope) {
     PyObject *done = py_leave(scope, Py_NewRef(Py_None));
     Py_XDECREF(done);
@@ -48,31 +50,6 @@ static PyObject *get_grad_fn_name(PyObject *self, void *Py_UNUSED(none)) {
     return Py_BuildValue("z", wk_grad_fn_name(py_tensor_of(self)));
 }
 
-void py_remember_grad(PyObject *self, PyObject *grad) {
-    PyObject *former = ((py_tensor *)self)->grad;
-    if (former && ((py_tensor *)former)->grad_owner == self)
-        ((py_tensor *)former)->grad_owner = NULL;
-    if (grad) {
-        ((py_tensor *)grad)->grad_owner = self;
-        py_track((py_tensor *)self);
-    }
-    ((py_tensor *)self)->grad = grad;
-    Py_XDECREF(former);
-}
-
-void py_forget_grad(PyObject *self) {
-    wk_tensor *tensor = py_tensor_of(self);
-    if (wk_reference_count(tensor) > 1) {
-        // In a cycle, the gradient or a base of it has a gradient too.
-        py_scope scope = py_enter();
-        wk_tensor *link = wk_grad_of(scope.c, tensor);
-        while (link && !wk_grad_of(scope.c, link)) link = wk_base(link);
-        if (link) wk_set_grad(scope.c, tensor, NULL);
-        wk_unwind(scope.c, scope.mark, WK_KEEP_NONE); // py_leave could raise a caller's error
-    }
-    py_remember_grad(self, NULL);
-}
-
 static PyObject *get_grad(PyObject *self, void *Py_UNUSED(none)) {
     py_scope scope = py_enter();
     wk_tensor *tensor = py_tensor_of(self), *grad = wk_grad_of(scope.c, tensor);
@@ -108,8 +85,9 @@ static PyObject *get_data(PyObject *self, void *Py_UNUSED(none)) {
     return py_leave(scope, py_wrap(scope.c, wk_detach(scope.c, py_tensor_of(self))));
 }
 
-/** Makes the object stand for a result, and leaves. A tensor's gradient stays that. */
-static int become(py_scope scope, PyObject *self, wk_tensor *tensor) {
+/** Makes `self` wrap another tensor, and leaves the scope. If `self` is some Tensor's gradient,
+ * that gradient is replaced too. */
+static int rebind(py_scope scope, PyObject *self, wk_tensor *tensor) {
     PyObject *owner = ((py_tensor *)self)->grad_owner;
     if (tensor && owner && wk_grad_of(scope.c, py_tensor_of(owner)) == py_tensor_of(self) &&
         !wk_set_grad(scope.c, py_tensor_of(owner), tensor))
@@ -129,14 +107,14 @@ static int set_data(PyObject *self, PyObject *value, void *Py_UNUSED(none)) {
         return -1;
     }
     py_scope scope = py_enter();
-    return become(scope, self, wk_with_data(scope.c, py_tensor_of(self), py_tensor_of(value)));
+    return rebind(scope, self, wk_with_data(scope.c, py_tensor_of(self), py_tensor_of(value)));
 }
 
 static PyObject *detach_(PyObject *self, PyObject *Py_UNUSED(none)) {
     if (wk_is_leaf(py_tensor_of(self)))
         return set_requires_grad(self, Py_False, NULL) ? NULL : Py_NewRef(self);
     py_scope scope = py_enter();
-    return become(scope, self, wk_detach(scope.c, py_tensor_of(self))) ? NULL : Py_NewRef(self);
+    return rebind(scope, self, wk_detach(scope.c, py_tensor_of(self))) ? NULL : Py_NewRef(self);
 }
 
 static PyObject *retain_grad(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -157,35 +135,6 @@ static PyObject *is_grad_enabled(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
     return py_leave(scope, PyBool_FromLong(wk_is_grad_enabled(scope.c)));
 }
 
-bool py_read_tensors(PyObject *tuple, bool takes_none, wk_tensors *list) {
-    const size_t count = (size_t)PyTuple_Size(tuple);
-    wk_tensor **items = PyMem_Calloc(count + 1, sizeof(wk_tensor *));
-    *list = (wk_tensors){items, items ? count : 0};
-    if (!items) return PyErr_NoMemory();
-    for (size_t i = 0; i < count; i++) {
-        PyObject *item = PyTuple_GetItem(tuple, (Py_ssize_t)i);
-        if (py_is_tensor(item))
-            items[i] = wk_retain(py_tensor_of(item));
-        else if (!takes_none || item != Py_None)
-            return py_raise_about(PyExc_TypeError, "a Tensor is needed, not %U", item);
-    }
-    return true;
-}
-
-void py_free_tensors(wk_tensors list) {
-    for (size_t i = 0; i < list.count; i++) wk_release(list.items[i]);
-    PyMem_Free((void *)list.items);
-}
-
-PyObject *py_tuple_of(wk_tensors list) {
-    PyObject *tuple = PyTuple_New((Py_ssize_t)list.count);
-    for (size_t i = 0; tuple && i < list.count; i++) {
-        PyObject *item = list.items[i] ? py_wrap(NULL, list.items[i]) : Py_NewRef(Py_None);
-        if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0) Py_CLEAR(tuple);
-    }
-    return tuple;
-}
-
 /** With `grads`, which has room for each input, returns a tuple of those. */
 static PyObject *run_pass(wk_tensors outputs, wk_tensors inputs, wk_tensor **grads,
                           wk_arg *keywords) {
@@ -193,7 +142,7 @@ static PyObject *run_pass(wk_tensors outputs, wk_tensors inputs, wk_tensor **gra
     const bool is_done = grads ? (wk_gradients)(scope.c, outputs.items, outputs.count, inputs.items,
                                                 inputs.count, grads, keywords)
                                : (wk_backward_all)(scope.c, outputs.items, outputs.count, keywords);
-    if (PyErr_Occurred()) wk_clear(scope.c); // it came from a hook or a function, and says more
+    if (PyErr_Occurred()) wk_clear(scope.c); // a callback's own exception is more informative
     return py_leave(scope, !is_done ? NULL
                            : grads  ? py_tuple_of((wk_tensors){grads, inputs.count})
                                     : Py_NewRef(Py_None));

@@ -1,5 +1,11 @@
 /** Tensors to and from Python's numbers, and nested lists of them. */
+#include "lists.h"
+
+#include "constants.h"
+#include "context.h"
 #include "module.h"
+#include "numbers.h"
+#include "tensor.h"
 
 /** The elements of one number kind, in the widest dtype that Python's numbers convert to. */
 typedef struct {
@@ -23,7 +29,7 @@ static wk_kind kind_of_dtype(wk_dtype dtype) {
     return wk_dtype_is_float(dtype) ? WK_KIND_FLOAT : WK_KIND_INT;
 }
 
-// Out
+// From a tensor to Python
 
 PyObject *py_item(PyObject *self, PyObject *Py_UNUSED(none)) {
     py_scope scope = py_enter();
@@ -83,12 +89,12 @@ PyMethodDef py_list_methods[] = {
     {0},
 };
 
-// In
+// From Python to a tensor
 
 typedef struct {
     size_t ndim;
     int64_t sizes[WK_MAX_DIMS];
-    wk_dtype wanted; // WK_NO_DTYPE to go by the numbers
+    wk_dtype wanted; // WK_NO_DTYPE to infer it from the numbers
     elements into;
 } reader;
 

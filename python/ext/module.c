@@ -1,4 +1,7 @@
+/** The entry point of wick._C. */
 #include "module.h"
+
+#include "call.h"
 
 /** _add_operators(name): gives a module that is being imported the operators that belong in it. */
 static PyObject *add_operators(PyObject *self, PyObject *name) {
@@ -41,7 +44,18 @@ static bool add_functions(PyObject *module) {
     return true;
 }
 
+/** Fills in the table through which the generated functions reach their operators. */
+static void find_operators(void) {
+    for (size_t i = 0; py_op_names[i].name; i++) {
+        // A method may order its arguments otherwise than the function does, as `where` does.
+        py_ops[i] = wk_op_find(py_op_names[i].name);
+        while (py_ops[i] && !(wk_op_flags(py_ops[i]) & py_op_names[i].spelling))
+            py_ops[i] = wk_op_overload(py_ops[i]);
+    }
+}
+
 PyMODINIT_FUNC PyInit__C(void) {
+    find_operators();
     PyObject *module = PyModule_Create(&definition);
     if (module && py_init_context(module) && py_init_constants(module) && py_init_size(module) &&
         py_init_call() && py_init_tensor(module) && py_init_quant(module) &&

@@ -1,5 +1,7 @@
 /** Single numbers, to and from Python. */
-#include "module.h"
+#include "numbers.h"
+
+#include "tensor.h"
 
 static int from_integer(PyObject *integer, wk_arg *arg) {
     int overflow;

@@ -1,5 +1,9 @@
 /** Python's operators on a Tensor, and its conversion to a number. */
+#include "call.h"
+#include "lists.h"
 #include "module.h"
+#include "numbers.h"
+#include "tensor.h"
 
 /** An operator of the table, looked up when it is first used. */
 typedef struct {

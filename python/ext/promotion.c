@@ -1,5 +1,9 @@
 /** Questions about dtypes. */
+#include "constants.h"
+#include "context.h"
 #include "module.h"
+#include "numbers.h"
+#include "tensor.h"
 
 /** A tensor, or a number of the same kind: its value does not matter to promotion. */
 static wk_tensor *as_operand(wk_ctx *c, PyObject *object) {

@@ -1,5 +1,9 @@
-/** What a Tensor says about itself. */
+/** A Tensor's metadata: shape, strides, dtype and so on. */
+#include "constants.h"
+#include "context.h"
 #include "module.h"
+#include "size.h"
+#include "tensor.h"
 
 static wk_dtype dtype_of(PyObject *self) { return wk_dtype_of(py_tensor_of(self)); }
 

@@ -1,5 +1,11 @@
 /** The Quantized type, and the library's side of wick/quant.py. */
+#include "quant.h"
+
+#include "constants.h"
+#include "context.h"
 #include "module.h"
+#include "size.h"
+#include "tensor.h"
 
 typedef struct {
     PyObject_HEAD

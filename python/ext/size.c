@@ -1,4 +1,6 @@
 /** Size: a tuple of integers, whose slices, sums and repeats are Sizes too. */
+#include "size.h"
+
 #include "module.h"
 
 static PyTypeObject *size_type;

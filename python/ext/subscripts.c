@@ -1,7 +1,10 @@
 /** x[...], x[...] = value, len(x) and iteration. */
+#include "context.h"
 #include "module.h"
+#include "numbers.h"
+#include "tensor.h"
 
-// Each subscript uses up a dimension or makes one, but for one ellipsis.
+// Each subscript uses up a dimension or makes one, except for one ellipsis.
 enum { MAX_SUBSCRIPTS = 2 * WK_MAX_DIMS + 1 };
 
 typedef struct {

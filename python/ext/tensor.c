@@ -1,14 +1,16 @@
-/** The Tensor type, put together from the tables of the other files. */
-#include "module.h"
+/** Making and freeing Tensor objects. */
+#include "tensor.h"
 
-#include <structmember.h>
+#include "context.h"
+#include "module.h"
 
 PyTypeObject *py_tensor_type;
 
 py_tensor py_all_tensors = {.previous = &py_all_tensors, .next = &py_all_tensors};
 
 // Dead objects are kept for reuse, since the collector's allocator is slow beside a small call.
-static py_tensor *spares[64];
+enum { MAX_SPARES = 64 }; // more than the temporaries of an ordinary expression
+static py_tensor *spares[MAX_SPARES];
 static size_t spare_count;
 
 PyObject *py_wrap(wk_ctx *c, wk_tensor *tensor) {
@@ -31,6 +33,42 @@ void py_track(py_tensor *self) {
     self->is_tracked = true;
 }
 
+/** Frees a chain of gradients, `a.grad.grad` and so on, in a loop: recursion could overflow the
+ *  stack. Holding the next link keeps each deallocation from going on to it. */
+static void release_grad(PyObject *grad) {
+    while (grad) {
+        PyObject *next = Py_REFCNT(grad) == 1 ? Py_XNewRef(((py_tensor *)grad)->grad) : NULL;
+        Py_DECREF(grad);
+        grad = next;
+    }
+}
+
+void py_remember_grad(PyObject *self, PyObject *grad) {
+    PyObject *former = ((py_tensor *)self)->grad;
+    if (former && ((py_tensor *)former)->grad_owner == self)
+        ((py_tensor *)former)->grad_owner = NULL;
+    if (grad) {
+        ((py_tensor *)grad)->grad_owner = self;
+        py_track((py_tensor *)self);
+    }
+    ((py_tensor *)self)->grad = grad;
+    release_grad(former);
+}
+
+/** Called before a Tensor dies: `a.grad = b; b.grad = a` makes a cycle inside the library too. */
+static void forget_grad(PyObject *self) {
+    wk_tensor *tensor = py_tensor_of(self);
+    if (wk_reference_count(tensor) > 1) {
+        // In a cycle, the gradient or a base of it has a gradient too.
+        py_scope scope = py_enter();
+        wk_tensor *link = wk_grad_of(scope.c, tensor);
+        while (link && !wk_grad_of(scope.c, link)) link = wk_base(link);
+        if (link) wk_set_grad(scope.c, tensor, NULL);
+        wk_unwind(scope.c, scope.mark, WK_KEEP_NONE); // py_leave could raise a caller's error
+    }
+    py_remember_grad(self, NULL);
+}
+
 static int traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(((py_tensor *)self)->grad);
@@ -40,7 +78,7 @@ static int traverse(PyObject *self, visitproc visit, void *arg) {
 
 static int clear(PyObject *self) {
     Py_CLEAR(((py_tensor *)self)->mirror);
-    if (((py_tensor *)self)->grad) py_forget_grad(self);
+    if (((py_tensor *)self)->grad) forget_grad(self);
     return 0;
 }
 
@@ -52,80 +90,41 @@ static void dealloc(PyObject *object) {
     if (self->weak_references) PyObject_ClearWeakRefs(object);
     if (self->is_tracked) clear(object);
     wk_release(self->tensor);
-    if (spare_count < sizeof spares / sizeof spares[0])
+    if (spare_count < MAX_SPARES)
         spares[spare_count++] = self;
     else
         PyObject_GC_Del(self);
     Py_DECREF((PyObject *)py_tensor_type);
 }
 
-static PyObject *refuse_construction(PyTypeObject *Py_UNUSED(type), PyObject *Py_UNUSED(args),
-                                     PyObject *Py_UNUSED(keywords)) {
-    PyErr_SetString(PyExc_TypeError,
-                    "make a Tensor with wick.tensor, or a factory such as wick.empty");
-    return NULL;
-}
+PyType_Slot py_lifetime_slots[] = {
+    {Py_tp_dealloc, dealloc}, {Py_tp_traverse, traverse}, {Py_tp_clear, clear}, {0}};
 
-static PyObject *repr(PyObject *self) {
-    py_scope scope = py_enter();
-    size_t size = wk_format(scope.c, py_tensor_of(self), NULL, 0) + 1;
-    char *text = PyMem_Malloc(size);
-    if (text) wk_format(scope.c, py_tensor_of(self), text, size);
-    PyObject *result = text ? PyUnicode_FromString(text) : PyErr_NoMemory();
-    PyMem_Free(text);
-    return py_leave(scope, result);
-}
-
-static PyMemberDef members[] = {
-    {"__weaklistoffset__", T_PYSSIZET, offsetof(py_tensor, weak_references), READONLY, NULL}, {0}};
-
-/** One table of all the entries of several. Each ends with an entry of zeros, as does the result,
- *  which the type uses for good. */
-static void *joined(size_t entry_size, void *const *tables, size_t count) {
-    static const char zeros[sizeof(PyGetSetDef)];
-    char *all = NULL;
-    size_t used = 0;
+bool py_read_tensors(PyObject *tuple, bool takes_none, wk_tensors *list) {
+    const size_t count = (size_t)PyTuple_Size(tuple);
+    wk_tensor **items = PyMem_Calloc(count + 1, sizeof(wk_tensor *));
+    *list = (wk_tensors){items, items ? count : 0};
+    if (!items) return PyErr_NoMemory();
     for (size_t i = 0; i < count; i++) {
-        size_t size = 0;
-        while (memcmp((char *)tables[i] + size, zeros, entry_size) != 0) size += entry_size;
-        char *grown = PyMem_Realloc(all, used + size + entry_size);
-        if (!grown) {
-            PyMem_Free(all);
-            return PyErr_NoMemory();
-        }
-        all = grown;
-        memcpy(all + used, tables[i], size + entry_size);
-        used += size;
+        PyObject *item = PyTuple_GetItem(tuple, (Py_ssize_t)i);
+        if (py_is_tensor(item))
+            items[i] = wk_retain(py_tensor_of(item));
+        else if (!takes_none || item != Py_None)
+            return py_raise_about(PyExc_TypeError, "a Tensor is needed, not %U", item);
     }
-    return all;
+    return true;
 }
 
-bool py_init_tensor(PyObject *module) {
-    static PyType_Slot own[] = {
-        {Py_tp_methods, NULL},
-        {Py_tp_getset, NULL},
-        {Py_tp_doc, "A strided view of memory, of one dtype, on one device."},
-        {Py_tp_new, refuse_construction},
-        {Py_tp_dealloc, dealloc},
-        {Py_tp_traverse, traverse},
-        {Py_tp_clear, clear},
-        {Py_tp_repr, repr},
-        {Py_tp_members, members},
-        {0},
-    };
-    own[0].pfunc = joined(sizeof(PyMethodDef),
-                          WK_COUNTED_(void *, py_op_methods, py_property_methods, py_list_methods,
-                                      py_exchange_methods, py_gradient_methods));
-    own[1].pfunc = joined(sizeof(PyGetSetDef), WK_COUNTED_(void *, py_op_properties, py_properties,
-                                                           py_gradient_properties));
-    PyType_Slot *slots =
-        joined(sizeof(PyType_Slot),
-               WK_COUNTED_(void *, own, py_operator_slots, py_subscript_slots, py_buffer_slots));
-    if (!own[0].pfunc || !own[1].pfunc || !slots) return false;
+void py_free_tensors(wk_tensors list) {
+    for (size_t i = 0; i < list.count; i++) wk_release(list.items[i]);
+    PyMem_Free((void *)list.items);
+}
 
-    PyType_Spec spec = {"wick.Tensor", sizeof(py_tensor), 0,
-                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC, slots};
-    py_tensor_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    PyMem_Free(slots);
-    return py_tensor_type && PyModule_AddType(module, py_tensor_type) == 0;
+PyObject *py_tuple_of(wk_tensors list) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)list.count);
+    for (size_t i = 0; tuple && i < list.count; i++) {
+        PyObject *item = list.items[i] ? py_wrap(NULL, list.items[i]) : Py_NewRef(Py_None);
+        if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0) Py_CLEAR(tuple);
+    }
+    return tuple;
 }

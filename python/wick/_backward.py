@@ -1,4 +1,4 @@
-"""Backward passes, and the members of Tensor that have to do with them."""
+"""Backward passes, and Tensor's autograd members."""
 
 from __future__ import annotations
 
@@ -108,8 +108,8 @@ class RemovableHandle:
         return None if self._hook is None else self._hook(gradient)
 
     def remove(self) -> None:
-        """The hook is not called again."""
-        self._hook = None  # for a graph that the tensor no longer leads to
+        """Removes the hook."""
+        self._hook = None  # disables it even in a graph that the tensor has left
         if (tensor := self._tensor()) is not None:
             _C._remove_hook(tensor, self)
 

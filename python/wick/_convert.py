@@ -93,7 +93,7 @@ def _from_lists(data: Any, dtype: _C.dtype | None) -> Tensor:
 
 
 def _device_for(data: Any, made: Tensor, device: _C.device | str | None) -> _C.device | str | None:
-    """A tensor stays where it is, and so does another library's array on a GPU."""
+    """A tensor keeps its device, and so does another library's array on a GPU."""
     if device is None and made.is_cpu and not isinstance(data, Tensor):
         return _C.get_default_device()
     return device

@@ -31,7 +31,7 @@ def _export(array: Any, device: _C.device | None, copy: bool | None) -> Any:
         try:
             return array.__dlpack__(dl_device=(_CPU, 0), **options)
         except (TypeError, BufferError, ValueError):
-            if not is_on_cuda:  # from there, wick can copy it itself
+            if not is_on_cuda:  # wick can copy from CUDA by itself
                 raise
     try:
         return array.__dlpack__(**options, **stream)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _as_open_raises_it(error: OSError, path: _Path) -> OSError:
-    if (error.strerror or "").startswith("cannot read shard "):  # which is not `path`
+    if (error.strerror or "").startswith("cannot read shard "):  # the error is not about `path`
         return error
     return OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path))
 

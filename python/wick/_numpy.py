@@ -36,8 +36,8 @@ _REFLECTED = {
     "greater_equal": "__le__",
 }
 
-# NumPy's functions that call a member of their own name which means the same here. They then keep
-# the graph and the device. The members `max`, `nonzero` and `size`, say, mean something else.
+# NumPy's functions that are forwarded to the Tensor member of the same name, which keeps the graph
+# and the device. Members like `max`, `nonzero` and `size` differ from NumPy's, and are left out.
 _SERVED_BY_MEMBERS = {
     *("all", "any", "argmax", "argmin", "mean", "prod", "sum"),
     *("around", "clip", "real", "round", "squeeze", "swapaxes"),
@@ -92,7 +92,7 @@ def _blank(tensor: Tensor) -> NDArray[Any]:
 
 
 def _unwrapped(value: Any, convert: Callable[[Tensor], NDArray[Any]] = numpy) -> Any:
-    """With an array in place of each tensor."""
+    """The same structure, with an array in place of each tensor."""
     if type(value) in (tuple, list):
         return type(value)(_unwrapped(item, convert) for item in value)
     if type(value) is dict:

@@ -1,4 +1,4 @@
-"""PyTorch's other ways to say what a Tensor's members and the operators already do."""
+"""PyTorch's aliases and small conveniences, written over the operators and Tensor's members."""
 
 from __future__ import annotations
 

@@ -106,7 +106,7 @@ static void *allocate_or_empty_cache(size_t size, size_t alignment) {
 
 static void *allocate(void *state, size_t size, size_t alignment) {
     (void)state;
-    if (size <= WK_LARGEST_UNCACHED) return allocate_or_empty_cache(size, alignment);
+    if (size <= WK_MAX_UNCACHED_BYTES) return allocate_or_empty_cache(size, alignment);
     if (size > PTRDIFF_MAX) return NULL;
 
     size_t rounded = size_class(size);
@@ -150,7 +150,7 @@ static void check_process_limits(void) {
 
 static void release(void *state, void *start, size_t size, size_t alignment) {
     (void)state, (void)alignment;
-    if (size <= WK_LARGEST_UNCACHED) {
+    if (size <= WK_MAX_UNCACHED_BYTES) {
         free(start);
         return;
     }

@@ -7,6 +7,7 @@
 
 #include <wick/context.h>
 
-enum { WK_LARGEST_UNCACHED = 16 << 10 };
+// malloc reuses blocks up to this size well by itself.
+enum { WK_MAX_UNCACHED_BYTES = 16 << 10 };
 
 extern const wk_allocator wk_caching_allocator;

@@ -48,7 +48,7 @@ static void release(const wk_allocator *allocator, void *block, size_t size, siz
 
 /** Whether the allocator would only pass it on to malloc, as it does a small result's one block. */
 WK_INLINE bool is_for_malloc(const wk_allocator *allocator, size_t size) {
-    return allocator == &wk_caching_allocator && size <= WK_LARGEST_UNCACHED;
+    return allocator == &wk_caching_allocator && size <= WK_MAX_UNCACHED_BYTES;
 }
 
 void *wk_allocate(wk_ctx *c, size_t size) {

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { WIDEST_ITEM = 8 };
+enum { MAX_ITEM_WIDTH = 8 };
 
 /** Where a dtype has several rows, saving uses the first. */
 static const struct {
@@ -64,7 +64,7 @@ static bool check_tensors(wk_ctx *c, const wk_contents *contents) {
  *  the order. Sets offsets[i] to the data offset of the tensor that was i-th before sorting. */
 static void lay_out(const wk_contents *contents, wk_named_tensor *ordered, uint64_t *offsets) {
     uint64_t offset = 0;
-    for (int64_t width = WIDEST_ITEM; width > 0; width /= 2)
+    for (int64_t width = MAX_ITEM_WIDTH; width > 0; width /= 2)
         for (size_t i = 0; i < contents->count; i++) {
             const wk_tensor *tensor = contents->tensors[i].tensor;
             if (wk_item_size(tensor->dtype) != width) continue;
@@ -120,7 +120,7 @@ static bool make_header(wk_ctx *c, wk_contents *contents, wk_buffer *header) {
         add_entry(c, header, contents->tensors[i].tensor, offsets[i]);
     }
     wk_buffer_add_text(c, header, "}");
-    while (wk_ready(c) && header->size % WIDEST_ITEM) wk_buffer_add_text(c, header, " ");
+    while (wk_ready(c) && header->size % MAX_ITEM_WIDTH) wk_buffer_add_text(c, header, " ");
     if (!wk_ready(c)) return false;
 
     uint64_t length = header->size - WK_SAFETENSORS_PREFIX;

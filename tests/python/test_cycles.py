@@ -198,3 +198,13 @@ def test_a_deep_shared_graph_is_collected_and_leaves_no_garbage():
     del model, y
     gc.collect()
     assert alive() is None
+
+
+def test_a_long_chain_of_gradients_is_freed_without_recursion():
+    first = last = wick.zeros(1, requires_grad=True)
+    for _ in range(300_000):
+        last.grad = wick.zeros(1, requires_grad=True)
+        last = last.grad
+    end = weakref.ref(last)
+    del last, first
+    assert end() is None

@@ -57,7 +57,7 @@ def thunks(table: Table) -> str:
     names = "".join(f'    {{"{name}", WK_OP_{spelling.upper()}}},\n' for spelling, name in spelled)
     parts = [
         C_NOTICE,
-        '#include "module.h"\n',
+        '#include "call.h"\n#include "module.h"\n',
         f"const py_op_name py_op_names[] = {{\n{names}    {{0}},\n}};",
         f"const wk_op *py_ops[{len(indices)}];\n",
     ]

@@ -32,7 +32,7 @@ def _variables(values: Sequence[Any]) -> list[Tensor]:
 
 
 def _reals(tensor: Tensor) -> Tensor:
-    """The same memory."""
+    """A view of the same memory."""
     return _C.view_as_real(tensor.detach()) if tensor.is_complex() else tensor.detach()
 
 
@@ -80,7 +80,7 @@ def _pulled_back(output: Tensor, inputs: list[Tensor], seeds: list[Tensor]) -> l
 def _differences(
     call: Callable[[], list[Tensor]], x: Tensor, step: Tensor, eps: float
 ) -> list[Tensor]:
-    """Moves `x` itself, since the function may reach it by other ways than its arguments."""
+    """Perturbs `x` in place, since the function may reach it other than as an argument."""
     memory, start = x.detach(), x.detach().clone()
     try:
         ends = []
