@@ -25,7 +25,7 @@ static const struct option OPTIONS[] = {
     {"separate-parts", no_argument, NULL, 's'}, {0},
 };
 
-static void read_tolerance(wk_ctx *c, const wk_arguments *arguments, wk_arg *keyword) {
+static void read_tolerance(wk_ctx *c, const wk_command_line *arguments, wk_arg *keyword) {
     const char *digits = arguments->value;
     char *end;
     *keyword = wk_arg_float(keyword->key, strtod(digits, &end));
@@ -34,7 +34,7 @@ static void read_tolerance(wk_ctx *c, const wk_arguments *arguments, wk_arg *key
                     arguments->name, digits);
 }
 
-static void read_option(wk_ctx *c, int option, const wk_arguments *arguments, void *state) {
+static void read_option(wk_ctx *c, int option, const wk_command_line *arguments, void *state) {
     wk_arg *keywords = state;
     switch (option) {
     case 'r': read_tolerance(c, arguments, &keywords[RTOL]); break;

@@ -65,7 +65,7 @@ static bool read_command_line(wk_ctx *c, request *r, char **words) {
         {"seed", required_argument, NULL, 's'},   {"device", required_argument, NULL, 'd'},
         {"time", no_argument, NULL, 't'},         {0},
     };
-    wk_arguments arguments = wk_start_arguments(words, "+:o:", OPTIONS);
+    wk_command_line arguments = wk_start_command_line(words, "+:o:", OPTIONS);
     arguments.allows_minus = true; // the expression may be -x
     for (int option; (option = wk_next_argument(c, &arguments));) {
         switch (option) {

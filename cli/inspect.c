@@ -113,7 +113,7 @@ static void print_metadata(const wk_file *file) {
 
 static const char *read_path(wk_ctx *c, char **words) {
     static const struct option NO_OPTIONS[] = {{0}};
-    wk_arguments arguments = wk_start_arguments(words, "+:", NO_OPTIONS);
+    wk_command_line arguments = wk_start_command_line(words, "+:", NO_OPTIONS);
     size_t count = 0;
     while (wk_next_argument(c, &arguments)) count++;
     if (count != 1) wk_complain(c, WK_EARGUMENT, "inspect takes one file");

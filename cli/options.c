@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-wk_arguments wk_start_arguments(char **words, const char *short_options,
-                                const struct option *long_options) {
-    wk_arguments arguments = {
+wk_command_line wk_start_command_line(char **words, const char *short_options,
+                                      const struct option *long_options) {
+    wk_command_line arguments = {
         .words = words - 1, .short_options = short_options, .long_options = long_options};
     while (arguments.words[arguments.count]) arguments.count++;
     return arguments;
@@ -17,7 +17,7 @@ wk_arguments wk_start_arguments(char **words, const char *short_options,
 
 /** getopt_long would also take an abbreviation, which a new option could make ambiguous, and would
  *  read -ones(3) or a mistyped -output=x.npy as -o with a value. */
-static bool is_spelled_out(const wk_arguments *arguments, const char *word) {
+static bool is_spelled_out(const wk_command_line *arguments, const char *word) {
     if (word[1] != '-') // +2 skips the "+:"
         return word[1] && word[1] != ':' && !word[2] &&
                strchr(arguments->short_options + 2, word[1]);
@@ -28,13 +28,13 @@ static bool is_spelled_out(const wk_arguments *arguments, const char *word) {
     return false;
 }
 
-static bool is_operand(const wk_arguments *arguments, const char *word) {
+static bool is_operand(const wk_command_line *arguments, const char *word) {
     if (arguments->options_have_ended || word[0] != '-') return true;
     const bool has_long_name = word[1] == '-' && wk_name_length(word + 2) > 0;
     return arguments->allows_minus && !has_long_name && !is_spelled_out(arguments, word);
 }
 
-int wk_next_argument(wk_ctx *c, wk_arguments *arguments) {
+int wk_next_argument(wk_ctx *c, wk_command_line *arguments) {
     char *word = arguments->words[optind];
     if (word && !arguments->options_have_ended && strcmp(word, "--") == 0) {
         arguments->options_have_ended = true;
@@ -57,7 +57,7 @@ int wk_next_argument(wk_ctx *c, wk_arguments *arguments) {
     return wk_status(c) ? WK_NO_MORE_ARGUMENTS : option;
 }
 
-bool wk_read_count(wk_ctx *c, const wk_arguments *arguments, int64_t min, int64_t max,
+bool wk_read_count(wk_ctx *c, const wk_command_line *arguments, int64_t min, int64_t max,
                    int64_t *count) {
     char *end;
     *count = strtoll(arguments->value, &end, 10);
@@ -67,16 +67,16 @@ bool wk_read_count(wk_ctx *c, const wk_arguments *arguments, int64_t min, int64_
                        arguments->name, min, max, arguments->value);
 }
 
-void wk_read_threads(wk_ctx *c, const wk_arguments *arguments) {
+void wk_read_threads(wk_ctx *c, const wk_command_line *arguments) {
     int64_t threads;
     if (wk_read_count(c, arguments, 1, WK_MAX_THREADS, &threads)) wk_set_threads(c, threads);
 }
 
 bool wk_read_two_files(wk_ctx *c, char **words, const struct option *options, char **files,
-                       void (*read_option)(wk_ctx *c, int option, const wk_arguments *arguments,
+                       void (*read_option)(wk_ctx *c, int option, const wk_command_line *arguments,
                                            void *state),
                        void *state) {
-    wk_arguments arguments = wk_start_arguments(words, "+:", options);
+    wk_command_line arguments = wk_start_command_line(words, "+:", options);
     size_t count = 0;
     for (int option; (option = wk_next_argument(c, &arguments));) {
         if (option != WK_OPERAND)

@@ -20,25 +20,25 @@ typedef struct {
 
     const char *name; // of the last long option, without its dashes
     char *value;      // of the last option, or the last operand
-} wk_arguments;
+} wk_command_line;
 
 /** `words` is what follows the subcommand's name in argv. `short_options` is in getopt's notation
  *  and starts with "+:". getopt_long has global state, so a process calls this only once. */
-wk_arguments wk_start_arguments(char **words, const char *short_options,
-                                const struct option *long_options);
+wk_command_line wk_start_command_line(char **words, const char *short_options,
+                                      const struct option *long_options);
 
 /** Moves to the next option or operand. Gives WK_NO_MORE_ARGUMENTS after any error too. */
-int wk_next_argument(wk_ctx *c, wk_arguments *arguments);
+int wk_next_argument(wk_ctx *c, wk_command_line *arguments);
 
 /** The last option's value as a whole number between two bounds. */
-bool wk_read_count(wk_ctx *c, const wk_arguments *arguments, int64_t min, int64_t max,
+bool wk_read_count(wk_ctx *c, const wk_command_line *arguments, int64_t min, int64_t max,
                    int64_t *count);
 
 /** Applies the value of --threads to the context. */
-void wk_read_threads(wk_ctx *c, const wk_arguments *arguments);
+void wk_read_threads(wk_ctx *c, const wk_command_line *arguments);
 
 /** Reads all the arguments of a command that takes two files. Each option goes to `read_option`. */
 bool wk_read_two_files(wk_ctx *c, char **words, const struct option *options, char **files,
-                       void (*read_option)(wk_ctx *c, int option, const wk_arguments *arguments,
+                       void (*read_option)(wk_ctx *c, int option, const wk_command_line *arguments,
                                            void *state),
                        void *state);

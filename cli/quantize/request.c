@@ -65,7 +65,7 @@ static const struct option OPTIONS[] = {
     {"no-transpose", required_argument, NULL, 'n'}, {0},
 };
 
-static void read_option(wk_ctx *c, int option, const wk_arguments *arguments, void *state) {
+static void read_option(wk_ctx *c, int option, const wk_command_line *arguments, void *state) {
     wk_quantize_request *r = state;
     char *value = arguments->value;
     switch (option) {

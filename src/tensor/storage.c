@@ -4,7 +4,7 @@
 #include "tensor/backend.h"
 
 // Keeps the whole block among those that malloc serves.
-enum { LARGEST_INLINE_DATA = WK_LARGEST_UNCACHED - 1024 };
+enum { LARGEST_INLINE_DATA = WK_MAX_UNCACHED_BYTES - 1024 };
 
 static void release_data(wk_storage *storage) {
     if (storage->origin == WK_DATA_OWNED)

@@ -32,7 +32,7 @@ def _variables(values: Sequence[Any]) -> list[Tensor]:
 
 
 def _reals(tensor: Tensor) -> Tensor:
-    """A view of the same memory."""
+    """A real view of the same memory, detached from the graph."""
     return _C.view_as_real(tensor.detach()) if tensor.is_complex() else tensor.detach()
 
 
