@@ -140,24 +140,14 @@ bool wk_bind_linalg(wk_pass *pass, wk_syntax_node *node) {
            wk_fail_at(pass, node->offset, WK_ENAME, "linalg has no function '%.80s'", node->name);
 }
 
-/** In a signature, a parameter's name has a space before it and one of "=,)" after it. */
-static void consider_parameters(wk_guess *guess, const char *signature) {
-    for (const char *space = signature; (space = strchr(space, ' ')); space++) {
-        size_t length = wk_name_length(space + 1);
-        char after = space[1 + length], name[WK_MAX_GUESS_LENGTH + 1];
-        if (length == 0 || (after != '=' && after != ',' && after != ')')) continue;
-        snprintf(name, sizeof name, "%.*s", (int)length, space + 1);
-        wk_guess_consider(guess, name);
-    }
-}
-
 wk_key wk_bind_keyword(wk_pass *pass, const wk_syntax_node *call, const char *name, size_t offset) {
     wk_key key = call->op ? wk_key_find(name) : WK_KEY_END;
     if (key != WK_KEY_END) return key;
 
     wk_guess guess = {.typed = name};
     for (const wk_op *op = call->op; op; op = wk_op_overload(op))
-        consider_parameters(&guess, wk_op_signature(op));
+        for (size_t i = 0; wk_op_parameter_name(op, i); i++)
+            wk_guess_consider(&guess, wk_op_parameter_name(op, i));
     wk_fail_at(pass, offset, WK_ETYPE, "%s has no keyword '%.80s'%s", call->name, name,
                wk_guess_hint(&guess).chars);
     return WK_KEY_END;

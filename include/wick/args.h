@@ -16,6 +16,9 @@
 /** A source of random numbers; see wick/generator.h. */
 typedef struct wk_generator wk_generator;
 
+/** A matrix of low-bit weights; see wick/quant.h. */
+typedef struct wk_quantized wk_quantized;
+
 // Subscripts: x[1:, 2] is wk_index(c, x, WK_INDEX(WK_FROM(1), WK_AT(2))).
 
 enum {
@@ -78,6 +81,7 @@ enum {
     WK_KIND_LIST = 15,          // as.list
     WK_KIND_GENERATOR = 16,     // as.generator
     WK_KIND_FLOATS = 17,        // as.floats
+    WK_KIND_QUANTIZED = 18,     // wk_quantized_in(&arg)
 };
 
 typedef struct wk_ints {
@@ -172,6 +176,14 @@ static inline wk_arg wk_arg_generator(wk_key key, wk_generator *generator) {
     wk_arg made = wk_arg_of(key, WK_KIND_GENERATOR, 0);
     made.as.generator = generator;
     return made;
+}
+
+static inline wk_arg wk_arg_quantized(wk_key key, const wk_quantized *weight) {
+    return wk_arg_of(key, WK_KIND_QUANTIZED, (int64_t)(intptr_t)weight);
+}
+
+static inline wk_quantized *wk_quantized_in(const wk_arg *arg) {
+    return (wk_quantized *)(intptr_t)arg->as.integer;
 }
 
 static inline wk_arg wk_arg_ints(wk_key key, const int64_t *items, size_t count) {

@@ -22,6 +22,7 @@
 #include <wick/ops/matmul.h>
 #include <wick/ops/normalization.h>
 #include <wick/ops/pooling.h>
+#include <wick/ops/quant.h>
 #include <wick/ops/random.h>
 #include <wick/ops/rearranging.h>
 #include <wick/ops/reductions.h>

@@ -4,12 +4,14 @@
  *      wk_quantized *q = wk_quantize(c, weight, 4, WK_GROUP_SIZE(64));
  *      wk_tensor *y = wk_quantized_linear(c, x, q, WK_BIAS(bias));
  *
- *  As with operators, a macro of the function's name makes `keywords` optional. */
+ *  A wk_quantized is a matrix whose rows are cut into groups, each with a scale and a zero: an
+ *  element is scale * (code - zero). It is a handle like a tensor. It never changes, and threads
+ *  may share it. wick/ops/quant.h declares the operators that make and use one. */
 #ifndef WICK_QUANT_H
 #define WICK_QUANT_H
 
 #include <wick/io.h>
-#include <wick/keywords.h>
+#include <wick/ops/quant.h>
 
 // Packing values of 1 to 7 bits, byte for byte as torchao does.
 //
@@ -29,36 +31,7 @@ WK_API bool wk_pack_int8(uint8_t *packed, const int8_t *values, size_t count, in
 WK_API bool wk_unpack_int8(int8_t *values, const uint8_t *packed, size_t count, int32_t bits,
                            int32_t block);
 
-/** The same along the last dimension of a uint8 or an int8 tensor. The result has its dtype, which
- *  so tells wk_unpack whether the values are signed. A value out of range is an error. */
-WK_API wk_tensor *wk_pack(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t block);
-WK_API wk_tensor *wk_unpack(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block);
-
-// Quantised matrices
-
-/** A matrix whose rows are cut into groups, each with a scale and a zero: an element is
- *  scale * (code - zero). A handle like a tensor; it never changes, and threads may share it. */
-typedef struct wk_quantized wk_quantized;
-
-/** Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits.
- *  Keywords: WK_GROUP_SIZE (32), WK_RULE ("search", or torchao's "symmetric" or "asymmetric"), and
- *  WK_TRANSPOSED for a layer of [inputs, outputs], whose transpose is then quantised. */
-WK_API wk_quantized *wk_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits,
-                                 const wk_arg *keywords);
-#define wk_quantize(...) WK_AFTER_3_(wk_quantize, __VA_ARGS__, WK_END)
-
-/** The matrix that it stands for, in the dtype that it was made from. */
-WK_API wk_tensor *wk_dequantize(wk_ctx *c, const wk_quantized *weight);
-
-/** input @ weight.T, of the input's floating-point dtype. Keywords: WK_BIAS. */
-WK_API wk_tensor *wk_quantized_linear(wk_ctx *c, wk_tensor *input, const wk_quantized *weight,
-                                      const wk_arg *keywords);
-#define wk_quantized_linear(...) WK_AFTER_3_(wk_quantized_linear, __VA_ARGS__, WK_END)
-
-/** The rows of wk_dequantize that int64 or int32 indices, of any shape, name. */
-WK_API wk_tensor *wk_quantized_embedding(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight);
-
-// Properties. For NULL they are 0, false or WK_NO_DTYPE.
+// Properties of a quantised matrix. For NULL they are 0, false or WK_NO_DTYPE.
 
 WK_API int64_t wk_quantized_rows(const wk_quantized *weight);
 WK_API int64_t wk_quantized_columns(const wk_quantized *weight);
@@ -72,28 +45,6 @@ WK_API bool wk_quantized_is_transposed(const wk_quantized *weight);
 
 /** What its codes, scales and zeros take in a file. */
 WK_API int64_t wk_quantized_bytes(const wk_quantized *weight);
-
-// Its parts: uint8 codes [rows, columns], not packed; bfloat16 or float32 scales [rows, groups];
-// and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1).
-
-/** Returns the codes. The pointers may be NULL. */
-WK_API wk_tensor *wk_quantized_parts(wk_ctx *c, const wk_quantized *weight, wk_tensor **scales,
-                                     wk_tensor **zeros);
-
-/** Keywords: WK_GROUP_SIZE (32), WK_DTYPE (float32), WK_TRANSPOSED, which is only recorded. */
-WK_API wk_quantized *wk_quantized_from_parts(wk_ctx *c, wk_tensor *codes, wk_tensor *scales,
-                                             wk_tensor *zeros, int64_t bits,
-                                             const wk_arg *keywords);
-#define wk_quantized_from_parts(...) WK_AFTER_5_(wk_quantized_from_parts, __VA_ARGS__, WK_END)
-
-// Its image: a read-only uint8 vector on its own memory, for sending it to another process.
-
-WK_API wk_tensor *wk_quantized_image(wk_ctx *c, const wk_quantized *weight);
-
-/** Any machine and later release takes an image. With the same width of vectors as its maker's,
- *  the matrix stays on the image's memory, which then must not change; otherwise it is laid out
- *  anew. */
-WK_API wk_quantized *wk_quantized_from_image(wk_ctx *c, wk_tensor *image);
 
 // Files. A quantised matrix is two or three tensors of a .safetensors file, and an item of
 // metadata.
@@ -114,6 +65,8 @@ WK_API bool wk_save_quantized(wk_ctx *c, const char *path, const char *const *na
                               wk_tensor *const *tensors, wk_quantized *const *weights, size_t count,
                               const wk_arg *keywords);
 #define wk_save_quantized(...) WK_AFTER_6_(wk_save_quantized, __VA_ARGS__, WK_END)
+
+// Keywords of wk_quantize and wk_quantized_from_parts.
 
 enum { WK_KEY_GROUP_SIZE = 0x10100, WK_KEY_RULE = 0x10101, WK_KEY_TRANSPOSED = 0x10102 };
 #define WK_GROUP_SIZE(value) wk_arg_int(WK_KEY_GROUP_SIZE, (value))

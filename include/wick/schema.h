@@ -29,7 +29,27 @@ WK_API const char *wk_op_name(const wk_op *op);
 WK_API const char *wk_op_signature(const wk_op *op);
 WK_API const char *wk_op_doc(const wk_op *op);
 
-/** The names of its results, where it has several; NULL past the last. */
+// Parameters, in the order of the signature. Past the last, these give NULL or 0.
+
+WK_API const char *wk_op_parameter_name(const wk_op *op, size_t index);
+
+/** The type as the signature spells it, without a "?": "Tensor", "Operand", "int[]" and so on. */
+WK_API const char *wk_op_parameter_type(const wk_op *op, size_t index);
+
+enum {
+    WK_PARAMETER_REQUIRED = 1,     // it has no default
+    WK_PARAMETER_KEYWORD_ONLY = 2, // it follows the "*"
+    WK_PARAMETER_TAKES_NONE = 4,   // its type ends with "?"
+};
+WK_API uint32_t wk_op_parameter_flags(const wk_op *op, size_t index);
+
+/** The default, with the parameter's key; NULL for a required parameter. */
+WK_API const wk_arg *wk_op_parameter_default(const wk_op *op, size_t index);
+
+/** The kind of the first result. WK_KIND_TENSOR also stands for "Tensor | Tensor[]". */
+WK_API wk_kind wk_op_result_kind(const wk_op *op);
+
+/** The name of a result, for an operator that has several; NULL past the last. */
 WK_API const char *wk_op_result_name(const wk_op *op, size_t index);
 
 enum {
@@ -52,8 +72,8 @@ WK_API wk_key wk_key_find(const char *name);
  *  `args` ends with WK_END. Those with key WK_KEY_POSITIONAL come first. A number may stand for
  *  an Operand, and separate integers for a last list of sizes, as in x.view(2, 3).
  *
- *  Writes up to WK_MAX_RESULTS results, of kind TENSOR, LIST or BOOL, and returns their count: 0
- *  on an error. They belong to the context, as those of the operator's C function do. */
+ *  Writes up to WK_MAX_RESULTS results, of kind TENSOR, LIST, BOOL or QUANTIZED, and returns their
+ * count: 0 on an error. They belong to the context, as those of the operator's C function do. */
 WK_API size_t wk_call(wk_ctx *c, const wk_op *op, const wk_arg *args, wk_arg *results);
 
 #endif

@@ -7,6 +7,7 @@
 #include "generator.h"
 #include "module.h"
 #include "numbers.h"
+#include "quant.h"
 #include "tensor.h"
 
 enum { ROOM_WORDS = 96 };
@@ -124,6 +125,10 @@ static bool tag_other(call *state, PyObject *object, wk_arg *arg) {
         if (PyTuple_Check(object) || PyList_Check(object)) return tag_sequence(state, object, arg);
         if (PyUnicode_Check(object)) return tag_text(state, object, arg);
         if (py_as_generator(object, arg)) return true;
+        if (py_quantized_of(object)) {
+            *arg = wk_arg_quantized(arg->key, py_quantized_of(object));
+            return true;
+        }
     }
     int is_number = py_as_number(object, arg);
     return is_number ? is_number > 0 : refuse(state, "an argument", object);
@@ -222,6 +227,7 @@ static PyObject *wrap_results(wk_ctx *c, const wk_op *op, const wk_arg *results,
     if (count == 0) return NULL;
     if (results[0].kind == WK_KIND_LIST) return wrap_list(c, results[0].as.list, in);
     if (results[0].kind == WK_KIND_BOOL) return py_from_number(&results[0]);
+    if (results[0].kind == WK_KIND_QUANTIZED) return py_wrap_quantized(c, wk_quantized_in(results));
     if (count == 1) return wrap_tensor(c, results[0].as.tensor, in);
 
     PyObject *type = result_type(op);
@@ -271,4 +277,32 @@ static PyObject *find_result_type(PyObject *Py_UNUSED(module), PyObject *args) {
     return PyArg_ParseTuple(args, "s", &name) ? Py_XNewRef(result_type(wk_op_find(name))) : NULL;
 }
 
-PyMethodDef py_call_functions[] = {{"_result_type", find_result_type, METH_VARARGS, NULL}, {0}};
+static PyObject *parameters_of(const wk_op *op) {
+    size_t count = 0;
+    while (wk_op_parameter_name(op, count)) count++;
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *item = Py_BuildValue("(ssI)", wk_op_parameter_name(op, i),
+                                       wk_op_parameter_type(op, i), wk_op_parameter_flags(op, i));
+        if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0) Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+/** For each signature of the operator table: (name, flags, ((name, type, flags), ...)). */
+static PyObject *list_operators(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    PyObject *list = PyList_New(0);
+    const wk_op *op;
+    for (size_t i = 0; list && (op = wk_op_at(i)); i++) {
+        PyObject *item = Py_BuildValue("(sIN)", wk_op_name(op), wk_op_flags(op), parameters_of(op));
+        if (!item || PyList_Append(list, item) < 0) Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    return list;
+}
+
+PyMethodDef py_call_functions[] = {
+    {"_result_type", find_result_type, METH_VARARGS, NULL},
+    {"_operators", list_operators, METH_NOARGS, NULL},
+    {0},
+};

@@ -36,9 +36,9 @@ static PyModuleDef definition = {
 
 static bool add_functions(PyObject *module) {
     PyMethodDef *const tables[] = {
-        py_op_functions,       py_setting_functions, py_promotion_functions, py_list_functions,
-        py_exchange_functions, py_file_functions,    py_device_functions,    py_gradient_functions,
-        py_callback_functions, py_call_functions};
+        py_op_functions,       py_op_wrapped,         py_setting_functions, py_promotion_functions,
+        py_list_functions,     py_exchange_functions, py_file_functions,    py_device_functions,
+        py_gradient_functions, py_callback_functions, py_call_functions};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0) return false;
     return true;
@@ -49,7 +49,8 @@ static void find_operators(void) {
     for (size_t i = 0; py_op_names[i].name; i++) {
         // A method may order its arguments otherwise than the function does, as `where` does.
         py_ops[i] = wk_op_find(py_op_names[i].name);
-        while (py_ops[i] && !(wk_op_flags(py_ops[i]) & py_op_names[i].spelling))
+        const uint32_t spelling = py_op_names[i].spelling;
+        while (py_ops[i] && (wk_op_flags(py_ops[i]) & spelling) != spelling)
             py_ops[i] = wk_op_overload(py_ops[i]);
     }
 }

@@ -6,12 +6,13 @@
 
 typedef struct {
     const char *name;
-    uint32_t spelling; // a WK_OP_ flag
+    uint32_t spelling; // a WK_OP_ flag, or 0 for the first signature of the name
 } py_op_name;
 
 extern const py_op_name py_op_names[];
 extern const wk_op *py_ops[]; // the operator for each of those names
 extern PyMethodDef py_op_functions[], py_op_methods[], py_op_linalg[], py_op_functional[];
+extern PyMethodDef py_op_wrapped[];
 extern PyGetSetDef py_op_properties[];
 
 extern PyMethodDef py_setting_functions[], py_promotion_functions[], py_call_functions[];

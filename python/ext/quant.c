@@ -1,9 +1,8 @@
-/** The Quantized type, and the library's side of wick/quant.py. */
+/** The Quantized type. The functions of wick/quant.py call the rows of ops/quant.toml. */
 #include "quant.h"
 
 #include "constants.h"
 #include "context.h"
-#include "module.h"
 #include "size.h"
 #include "tensor.h"
 
@@ -83,98 +82,6 @@ static PyObject *reduce(PyObject *self, PyObject *protocol) {
     return answer;
 }
 
-static PyObject *from_image(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *image;
-    if (!PyArg_ParseTuple(args, "O!", py_tensor_type, &image)) return NULL;
-    py_scope scope = py_enter();
-    wk_quantized *weight = wk_quantized_from_image(scope.c, py_tensor_of(image));
-    return py_leave(scope, py_wrap_quantized(scope.c, weight));
-}
-
-/** A converter for "O&". */
-static int to_optional_tensor(PyObject *object, void *tensor) {
-    *(wk_tensor **)tensor = py_is_tensor(object) ? py_tensor_of(object) : NULL;
-    if (object == Py_None || py_is_tensor(object)) return 1;
-    py_raise_about(PyExc_TypeError, "needs a Tensor or None, not %U", object);
-    return 0;
-}
-
-static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *tensor;
-    long long bits, block;
-    int unpacks;
-    if (!PyArg_ParseTuple(args, "O!LLp:pack", py_tensor_type, &tensor, &bits, &block, &unpacks))
-        return NULL;
-    py_scope scope = py_enter();
-    wk_tensor *result = (unpacks ? wk_unpack : wk_pack)(scope.c, py_tensor_of(tensor), bits, block);
-    return py_leave(scope, py_wrap(scope.c, result));
-}
-
-static PyObject *quantize(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *tensor;
-    long long bits, group_size;
-    const char *rule;
-    int transposed;
-    if (!PyArg_ParseTuple(args, "O!LLsp:quantize", py_tensor_type, &tensor, &bits, &group_size,
-                          &rule, &transposed))
-        return NULL;
-    py_scope scope = py_enter();
-    wk_quantized *weight =
-        wk_quantize(scope.c, py_tensor_of(tensor), bits, WK_GROUP_SIZE(group_size), WK_RULE(rule),
-                    WK_TRANSPOSED_IF(transposed));
-    return py_leave(scope, py_wrap_quantized(scope.c, weight));
-}
-
-static PyObject *from_parts(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *codes, *scales;
-    wk_tensor *zeros;
-    long long bits, group_size;
-    wk_dtype dtype;
-    int transposed;
-    if (!PyArg_ParseTuple(args, "O!O!O&LLO&p:from_parts", py_tensor_type, &codes, py_tensor_type,
-                          &scales, to_optional_tensor, &zeros, &bits, &group_size, py_to_dtype,
-                          &dtype, &transposed))
-        return NULL;
-    py_scope scope = py_enter();
-    wk_quantized *weight = wk_quantized_from_parts(
-        scope.c, py_tensor_of(codes), py_tensor_of(scales), zeros, bits, WK_GROUP_SIZE(group_size),
-        WK_DTYPE(dtype), WK_TRANSPOSED_IF(transposed));
-    return py_leave(scope, py_wrap_quantized(scope.c, weight));
-}
-
-static PyObject *linear(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *input, *weight;
-    wk_tensor *bias;
-    if (!PyArg_ParseTuple(args, "O!O!O&:linear", py_tensor_type, &input, quantized_type, &weight,
-                          to_optional_tensor, &bias))
-        return NULL;
-    py_scope scope = py_enter();
-    wk_tensor *result =
-        wk_quantized_linear(scope.c, py_tensor_of(input), py_quantized_of(weight), WK_BIAS(bias));
-    return py_leave(scope, py_wrap(scope.c, result));
-}
-
-static PyObject *embedding(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *indices, *weight;
-    if (!PyArg_ParseTuple(args, "O!O!:embedding", py_tensor_type, &indices, quantized_type,
-                          &weight))
-        return NULL;
-    py_scope scope = py_enter();
-    wk_tensor *rows =
-        wk_quantized_embedding(scope.c, py_tensor_of(indices), py_quantized_of(weight));
-    return py_leave(scope, py_wrap(scope.c, rows));
-}
-
-static PyMethodDef functions[] = {
-    {"_pack", pack, METH_VARARGS, NULL},
-    {"_quantize", quantize, METH_VARARGS, NULL},
-    {"_quantized_from_parts", from_parts, METH_VARARGS, NULL},
-    {"_quantized_from_image", from_image, METH_VARARGS, NULL},
-    {"_quantized_linear", linear, METH_VARARGS, NULL},
-    {"_quantized_embedding", embedding, METH_VARARGS, NULL},
-    {0},
-};
-
 static PyMethodDef methods[] = {
     {"dequantize", dequantize, METH_NOARGS, "The matrix that it stands for."},
     {"parts", parts, METH_NOARGS,
@@ -209,6 +116,5 @@ bool py_init_quant(PyObject *module) {
         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     quantized_type = (PyTypeObject *)PyType_FromSpec(&spec);
     return quantized_type &&
-           PyModule_AddObjectRef(module, "_Quantized", (PyObject *)quantized_type) == 0 &&
-           PyModule_AddFunctions(module, functions) == 0;
+           PyModule_AddObjectRef(module, "_Quantized", (PyObject *)quantized_type) == 0;
 }

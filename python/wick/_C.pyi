@@ -1276,7 +1276,6 @@ def _holds_copy(capsule: object, /) -> _bool: ...
 def _from_buffer(array: object, dtype_name: str, /) -> Tensor: ...
 def _load(path: bytes, mmap: _bool, /) -> Tensor | dict[str, Tensor]: ...
 def _load_metadata(path: bytes, /) -> dict[str, str]: ...
-def _quantized_from_image(image: Tensor, /) -> _Quantized: ...
 def _save(path: bytes, tensor: Tensor, /) -> None: ...
 def _save_named(
     path: bytes,
@@ -1302,22 +1301,7 @@ class _Quantized:
     def dequantize(self) -> Tensor: ...
     def parts(self) -> tuple[Tensor, Tensor, Tensor | None]: ...
 
-def _pack(values: Tensor, bits: _int, block: _int, unpacks: _bool, /) -> Tensor: ...
-def _quantize(
-    weight: Tensor, bits: _int, group_size: _int, rule: str, transposed: _bool, /
-) -> _Quantized: ...
-def _quantized_from_parts(
-    codes: Tensor,
-    scales: Tensor,
-    zeros: Tensor | None,
-    bits: _int,
-    group_size: _int,
-    dtype: _dtype,
-    transposed: _bool,
-    /,
-) -> _Quantized: ...
-def _quantized_linear(x: Tensor, weight: _Quantized, bias: Tensor | None, /) -> Tensor: ...
-def _quantized_embedding(indices: Tensor, weight: _Quantized, /) -> Tensor: ...
+def _operators() -> list[tuple[str, _int, tuple[tuple[str, str, _int], ...]]]: ...
 def get_default_device() -> _device: ...
 def _set_default_device(device: _device, /) -> None: ...
 def _device_count(kind: _device, /) -> _int: ...
@@ -1349,12 +1333,6 @@ def _record(
 def _add_operators(module: str) -> None: ...
 def _assert_close(actual: Tensor, expected: Tensor, **options: Any) -> _bool: ...
 
-class _max_pool1d_with_indices_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _max_pool2d_with_indices_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
 class _var_mean_result(NamedTuple):
     var: Tensor
     mean: Tensor
@@ -1403,14 +1381,6 @@ class _nanmedian_dim_result(NamedTuple):
 class _mode_result(NamedTuple):
     values: Tensor
     indices: Tensor
-class _unique_all_result(NamedTuple):
-    values: Tensor
-    inverse_indices: Tensor
-    counts: Tensor
-class _unique_consecutive_all_result(NamedTuple):
-    values: Tensor
-    inverse_indices: Tensor
-    counts: Tensor
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""
 def abs_(input: Tensor) -> Tensor:
@@ -2360,3 +2330,17 @@ def zeros(*size: SupportsIndex, dtype: _dtype | None = None, layout: _layout | N
     """A tensor of zeros."""
 def zeros_like(input: Tensor, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, memory_format: _memory_format = ...) -> Tensor:
     """Zeros in this tensor's shape."""
+def _pack(values: Tensor, bits: SupportsIndex, block: SupportsIndex) -> Tensor:
+    """Packs values of 1 to 7 bits along the last dimension of a uint8 or an int8 tensor, byte for byte as torchao does. The result keeps that dtype, which tells `unpack` whether the values are signed. A value out of range is an error."""
+def _quantize(weight: Tensor, bits: SupportsIndex, group_size: SupportsIndex = 32, rule: str = 'search', transposed: _bool = False) -> _Quantized:
+    """Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised."""
+def _quantized_embedding(indices: Tensor, weight: _Quantized) -> Tensor:
+    """The rows of `dequantize` that int64 or int32 indices, of any shape, name."""
+def _quantized_from_image(image: Tensor) -> _Quantized:
+    """The reverse of `quantized_image`, on any machine and in any later release. If this machine's vectors are as wide as those of the image's maker, the matrix stays on the image's memory, which then must not change. Otherwise it is laid out anew."""
+def _quantized_from_parts(codes: Tensor, scales: Tensor, zeros: Tensor | None, bits: SupportsIndex, group_size: SupportsIndex = 32, dtype: _dtype | None = None, transposed: _bool = False) -> _Quantized:
+    """The reverse of `quantized_parts`. `dtype`, float32 by default, is what `dequantize` will give. `transposed` is only recorded."""
+def _quantized_linear(input: Tensor, weight: _Quantized, bias: Tensor | None = None) -> Tensor:
+    """input @ weight.T + bias, in the input's floating-point dtype."""
+def _unpack(packed: Tensor, bits: SupportsIndex, block: SupportsIndex) -> Tensor:
+    """The reverse of `pack`: unsigned values from uint8, and signed ones from int8."""

@@ -14,12 +14,12 @@ def pack(values: Tensor, bits: int, block: int = 128) -> Tensor:
     uint8 values run from 0 and int8 values from -2 ** (bits - 1). The bytes keep that dtype, which
     tells `unpack` which they are.
     """
-    return _C._pack(values, bits, block, False)
+    return _C._pack(values, bits, block)
 
 
 def unpack(packed: Tensor, bits: int, block: int = 128) -> Tensor:
     """The reverse of `pack`: unsigned values from uint8, and signed ones from int8."""
-    return _C._pack(packed, bits, block, True)
+    return _C._unpack(packed, bits, block)
 
 
 def quantize(
@@ -36,7 +36,7 @@ def quantize(
     torchao's rules. `transposed` takes a layer of [inputs, outputs], as GPT-2 has them: the result
     stands for its transpose, as `linear` needs, and remembers that.
     """
-    return _C._quantize(weight, bits, group_size, rule, transposed)
+    return _C._quantize(weight, bits, group_size, rule, bool(transposed))
 
 
 def from_parts(
@@ -53,7 +53,7 @@ def from_parts(
 
     Codes and zeros are uint8, and scales bfloat16 or float32. `transposed` is only recorded.
     """
-    return _C._quantized_from_parts(codes, scales, zeros, bits, group_size, dtype, transposed)
+    return _C._quantized_from_parts(codes, scales, zeros, bits, group_size, dtype, bool(transposed))
 
 
 def linear(x: Tensor, weight: Quantized, bias: Tensor | None = None) -> Tensor:

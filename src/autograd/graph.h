@@ -5,7 +5,8 @@
 #pragma once
 
 #include "autograd/lock.h"
-#include "ops/gradients.h"
+#include "ops/generated/internal.h"
+#include "ops/ops.h"
 
 #include <wick/autograd.h>
 
@@ -47,11 +48,14 @@ typedef struct {
 /** In what `saves` returns, the bit of the first result. Those below it are the parameters'. */
 enum { WK_SAVES_RESULT = 1 << 16 };
 
-typedef struct {
-    const char *name;  // such as "MulBackward0"
-    uint32_t inputs;   // a bit for each parameter that has a gradient
-    bool reshapes;     // it is in place, but changes only the shape
-    bool has_fallback; // it saves its one input and its result, and either will do
+/** An operator's derivative. tools/generate writes one for each row that has formulas. */
+typedef struct wk_derivative {
+    const char *name;     // such as "MulBackward0"
+    uint32_t inputs;      // a bit for each parameter that has a gradient
+    uint16_t copies;      // a bit for each parameter that is saved as a copy
+    uint16_t accumulates; // the bit of the parameter whose formula can add to a `total`, or 0
+    bool reshapes;        // it is in place, but changes only the shape
+    bool has_fallback;    // it saves its one input and its result, and either will do
 
     /** What `apply` will read, for the gradients of the `wanted` parameters. NULL for nothing. */
     uint32_t (*saves)(const wk_arg *args, uint32_t wanted);

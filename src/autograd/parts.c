@@ -11,18 +11,7 @@ bool wk_is_view_node(const wk_grad_node *node) {
     return wk_lies_within(&node->operands[1].meta, &node->operands[0].meta);
 }
 
-static int64_t integer(const wk_step *s, int parameter) { return s->args[parameter].as.integer; }
-static wk_tensor *tensor(const wk_step *s, int parameter) { return s->args[parameter].as.tensor; }
-
 // Reads
-
-static void add_select(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_add_(c, wk_select(c, whole, integer(s, 1), integer(s, 2)), s->grads[0]);
-}
-
-static void add_narrow(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_add_(c, wk_narrow(c, whole, integer(s, 1), integer(s, 2), integer(s, 3)), s->grads[0]);
-}
 
 static bool reads_within(const wk_step *s) {
     return wk_lies_within(s->results->meta, s->inputs->meta);
@@ -47,33 +36,6 @@ static void add_index(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
     wk_tensor *indices[WK_MAX_DIMS];
     for (size_t i = 0; i < subscripts.count; i++) indices[i] = subscripts.items[i].tensor;
     wk_index_put_(c, whole, indices, subscripts.count, s->grads[0], WK_ACCUMULATE);
-}
-
-static void add_index_select(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_index_add_(c, whole, integer(s, 1), tensor(s, 2), s->grads[0]);
-}
-
-static void add_gather(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_scatter_add_(c, whole, integer(s, 1), tensor(s, 2), s->grads[0]);
-}
-
-static void add_take(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    wk_put_(c, whole, tensor(s, 1), s->grads[0], WK_ACCUMULATE);
-}
-
-enum { PADDING_IDX = 2, SCALE_GRAD_BY_FREQ = 5 }; // among embedding's parameters
-
-static bool is_unscaled(const wk_step *s) { return !integer(s, SCALE_GRAD_BY_FREQ); }
-
-static void add_embedding(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
-    const int64_t count = wk_tensor_numel(tensor(s, 0)), height = whole->sizes[0];
-    wk_tensor *indices = wk_flatten(c, tensor(s, 0));
-    wk_tensor *rows = wk_reshape(c, s->grads[0], WK_LIST(count, whole->sizes[1]));
-    if (s->args[PADDING_IDX].kind != WK_KIND_NONE) {
-        wk_tensor *padding = wk_int(c, (integer(s, PADDING_IDX) + height) % height);
-        rows = wk_where(c, wk_unsqueeze(c, wk_eq(c, indices, padding), 1), wk_int(c, 0), rows);
-    }
-    wk_index_add_(c, whole, 0, indices, rows);
 }
 
 // Writes
@@ -104,15 +66,8 @@ static void undo_assign(wk_ctx *c, const wk_step *s, wk_tensor *whole) {
 
 static const wk_part_step steps[] = {
     {&wk_derivative_index, .suits = is_view_or_by_tensors, .apply = add_index},
-    {&wk_derivative_select, .apply = add_select},
-    {&wk_derivative_narrow, .apply = add_narrow},
-    {&wk_derivative_diagonal, .suits = reads_within, .apply = add_strided},
     {&wk_derivative_as_strided, .suits = reads_within, .apply = add_strided},
     {&wk_part_derivative, .suits = reads_within, .apply = add_strided},
-    {&wk_derivative_index_select, .apply = add_index_select},
-    {&wk_derivative_gather, .apply = add_gather},
-    {&wk_derivative_take, .apply = add_take},
-    {&wk_derivative_embedding, .input = 1, .suits = is_unscaled, .apply = add_embedding},
     {&wk_splice_derivative, .writes = true, .suits = writes_within, .apply = undo_splice},
     {&wk_derivative_assign_, .writes = true, .apply = undo_assign},
 };
@@ -120,8 +75,7 @@ static const wk_part_step steps[] = {
 const wk_part_step *wk_part_step_for(const wk_step *s) {
     for (const wk_part_step *step = steps; step < steps + WK_COUNT_OF(steps); step++) {
         if (step->derivative != s->node->derivative) continue;
-        const wk_step_operand *input = &s->inputs[step->input];
-        const bool has_work = input->is_wanted && wk_tensor_numel(s->grads[0]);
+        const bool has_work = s->inputs->is_wanted && wk_tensor_numel(s->grads[0]);
         return has_work && (!step->suits || step->suits(s)) ? step : NULL;
     }
     return NULL;

@@ -10,7 +10,6 @@
 
 typedef struct {
     const wk_derivative *derivative;
-    size_t input; // the tensor that the part is of
     bool writes;
     bool (*suits)(const wk_step *s); // NULL if it suits every call
 

@@ -158,10 +158,15 @@ static wk_tensor *total_for(wk_ctx *c, progress *p, const wk_node_operand *input
 }
 
 static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *s) {
+    const uint32_t accumulates = s->node->derivative->accumulates;
+    wk_step_operand *source = accumulates ? s->of[__builtin_ctz(accumulates)] : NULL;
+    if (wk_wants(source) && wk_tensor_numel(s->grads[0]))
+        source->total = total_for(c, p, &s->node->operands[source - s->inputs]);
+
     const wk_part_step *part = wk_part_step_for(s);
     wk_tensor *whole = NULL;
     if (part && !part->writes)
-        whole = total_for(c, p, &s->node->operands[part->input]);
+        whole = total_for(c, p, &s->node->operands[0]);
     else if (part && !p->is_target[visit->first_result])
         whole = writable(c, &p->grads[visit->first_result], s->results->meta);
     if (whole)

@@ -4,18 +4,17 @@
 #include "autograd/generated/derivatives.h"
 #include "tensor/list.h"
 
-#include <wick/schema.h>
-
 enum { USUAL_INPUTS = 8 };
 
 static uint32_t what_to_save(const wk_recorded_call *call, uint32_t wanted) {
     return call->derivative->saves ? call->derivative->saves(call->args, wanted) : 0;
 }
 
-/** An input that the call is about to overwrite is saved as a copy. */
-static bool save_input(wk_ctx *c, const wk_recorded_call *call, wk_node_operand *operand,
+/** Saves a copy if the row asks for one, or if the call is about to overwrite the input. */
+static bool save_input(wk_ctx *c, const wk_recorded_call *call, int param, wk_node_operand *operand,
                        wk_tensor *input) {
-    if (call->writes_self && input->storage == call->args[0].as.tensor->storage) {
+    if (call->derivative->copies >> param & 1 ||
+        (call->writes_self && input->storage == call->args[0].as.tensor->storage)) {
         input = wk_op_clone(c, input, WK_PRESERVE_FORMAT);
         if (!input) return false;
         wk_set_meta(operand, input);
@@ -48,7 +47,7 @@ static wk_grad_node *node_for(wk_ctx *c, const wk_recorded_call *call, uint32_t 
             wk_tensor *input = inputs.items[at];
             if (wanted >> i & 1) wk_node_connect(node, at, wk_edge_of(c, input));
             if (!wk_ready(c) ||
-                (saves >> i & 1 && !save_input(c, call, &node->operands[at], input)))
+                (saves >> i & 1 && !save_input(c, call, i, &node->operands[at], input)))
                 return NULL;
         }
     return node;
@@ -106,7 +105,7 @@ static void record_results(wk_ctx *c, const wk_recorded_call *call, uint32_t wan
 }
 
 void wk_record_call(wk_ctx *c, const wk_recorded_call *call, uint32_t wanted, wk_arg *results) {
-    wk_tensor *room[USUAL_INPUTS] = {0}, *made[WK_MAX_RESULTS];
+    wk_tensor *room[USUAL_INPUTS] = {0}, *made[WK_MAX_RECORDED_RESULTS];
     const wk_tensors inputs = inputs_of(c, call, room);
     if (!inputs.items) return;
     if (call->writes_self && wk_is_inexact(call->args[0].as.tensor->dtype)) {

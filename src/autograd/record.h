@@ -3,6 +3,9 @@
 
 #include "autograd/history.h"
 
+enum { WK_MAX_RECORDED_RESULTS = 4 };
+
+/** What dispatch tells autograd about a call. Autograd knows nothing of descriptors. */
 typedef struct {
     const wk_derivative *derivative;
     void (*run)(wk_ctx *c, const wk_arg *args, wk_arg *results);

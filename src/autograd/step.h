@@ -3,14 +3,13 @@
 
 #include "autograd/graph.h"
 
-enum { WK_MAX_ARGUMENTS = 12 };
-
 /** An operand, for the length of a step. */
 typedef struct {
     const wk_tensor_meta *meta;
     wk_tensor *value; // if it was saved
     bool is_wanted;
-    wk_tensor *grad; // retained
+    wk_tensor *total; // its gradient so far, if the formula is to add to that and not give one
+    wk_tensor *grad;  // retained
 } wk_step_operand;
 
 typedef struct {
@@ -23,9 +22,9 @@ struct wk_step {
     wk_step_operand *inputs, *results;
     wk_tensor **grads; // of the results; for an operator, zeros stand in for any that has none
 
-    wk_arg args[WK_MAX_ARGUMENTS]; // as in the call, with NULL for tensors that were not saved
-    wk_step_operand *of[WK_MAX_ARGUMENTS]; // the first input of each parameter; NULL if it has none
-    size_t mark;                           // what a formula makes after it is a temporary
+    wk_arg args[WK_MAX_PARAMS];         // as in the call, with NULL for tensors that were not saved
+    wk_step_operand *of[WK_MAX_PARAMS]; // the first input of each parameter; NULL if it has none
+    size_t mark;                        // what a formula makes after it is a temporary
 };
 
 /** Makes ready to run the node's derivative. The caller has cleared `operands`, but for

@@ -38,9 +38,12 @@ WK_INLINE bool wk_is_as_is(const wk_param *param, const wk_arg *arg) {
     switch (arg->kind) {
     case WK_KIND_TENSOR: return param->type <= WK_PARAM_OPERAND && arg->as.tensor;
     case WK_KIND_INT: return param->type == WK_PARAM_INT || param->type == WK_PARAM_SCALAR;
+    case WK_KIND_FLOAT: return param->type == WK_PARAM_FLOAT;
+    case WK_KIND_GENERATOR: return param->type == WK_PARAM_GENERATOR;
     case WK_KIND_INTS: return param->type == WK_PARAM_INTS && arg->as.ints.items;
     case WK_KIND_SUBSCRIPTS: return param->type == WK_PARAM_SUBSCRIPTS && arg->as.subscripts.items;
     case WK_KIND_DTYPE: return param->type == WK_PARAM_DTYPE && wk_is_dtype(arg->as.integer);
+    case WK_KIND_QUANTIZED: return param->type == WK_PARAM_QUANTIZED && wk_quantized_in(arg);
     default: return false;
     }
 }
@@ -72,5 +75,5 @@ WK_INLINE bool wk_bind_as_is(const wk_op *op, const wk_arguments *arguments, wk_
 
 /** The name of a parameter, for messages. */
 WK_INLINE const char *wk_param_name(const wk_param *param) {
-    return wk_key_names[param->fallback.key];
+    return wk_key_name(param->fallback.key);
 }

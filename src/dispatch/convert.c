@@ -137,6 +137,9 @@ static bool convert(wk_ctx *c, const wk_param *param, wk_arg *arg) {
     case WK_PARAM_MEMORY_FORMAT:
         return check_constant(c, param, arg,
                               value >= WK_CONTIGUOUS_FORMAT && value <= WK_CHANNELS_LAST_3D);
+    case WK_PARAM_QUANTIZED:
+        return wk_quantized_in(arg) ||
+               wk_fail(c, WK_ETYPE, "argument '%s' is NULL", wk_param_name(param));
     case WK_PARAM_LAYOUT: return check_constant(c, param, arg, value == WK_STRIDED);
     default: return true;
     }

@@ -5,6 +5,8 @@
 
 #include <wick/keywords.h>
 
+_Static_assert((int)WK_MAX_RESULTS <= WK_MAX_RECORDED_RESULTS, "autograd takes every result");
+
 static void clear_results(const wk_op *op, wk_arg *results) {
     for (int i = 0; i < op->result_count; i++) results[i] = (wk_arg){.kind = op->result_kind};
 }
@@ -52,9 +54,23 @@ WK_INLINE bool asks_for_a_leaf(const wk_op *op, const wk_arg *args) {
     return op->requires_grad_param && args[op->requires_grad_param].as.integer;
 }
 
+/** `refused` has a bit for each argument that requires a gradient and must not. */
+static WK_COLD void report_refused_gradient(wk_ctx *c, const wk_op *op, uint32_t refused) {
+    const char *name = wk_param_name(&op->params[__builtin_ctz(refused)]);
+    if (op->derivative || op->is_recorded_in_parts)
+        wk_report(c, WK_EVALUE, "argument '%s' cannot require grad", name);
+    else
+        wk_report(c, WK_EUNSUPPORTED, "has no derivative; detach '%s', or turn gradients off",
+                  name);
+}
+
 /** `requiring` has a bit for each argument that requires a gradient. */
 static WK_NOINLINE void run_with_gradients(wk_ctx *c, const wk_op *op, wk_arg *args,
                                            uint32_t requiring, wk_arg *results) {
+    if (requiring & op->refuses_grad) {
+        report_refused_gradient(c, op, requiring & op->refuses_grad);
+        return;
+    }
     uint32_t wanted = op->derivative ? requiring & op->derivative->inputs : 0;
     if (op->out_param && args[op->out_param].kind != WK_KIND_NONE &&
         (wanted || requiring >> op->out_param & 1 || (requiring && op->is_recorded_in_parts))) {
@@ -92,11 +108,15 @@ static WK_NOINLINE const wk_op *match_and_convert(wk_ctx *c, const wk_op *op, bo
     return fitting && wk_convert_arguments(c, fitting, &match, bound) ? fitting : NULL;
 }
 
+static void *handle_in(const wk_arg *result) {
+    if (result->kind == WK_KIND_QUANTIZED) return wk_quantized_in(result);
+    return result->kind == WK_KIND_BOOL ? NULL : result->as.tensor; // or a list
+}
+
 static WK_NOINLINE void drop_temporaries(wk_ctx *c, size_t mark, const wk_arg *results,
                                          size_t count) {
     void *kept[WK_MAX_RESULTS];
-    for (size_t i = 0; i < count; i++)
-        kept[i] = results[i].kind == WK_KIND_BOOL ? NULL : results[i].as.tensor;
+    for (size_t i = 0; i < count; i++) kept[i] = handle_in(&results[i]);
     wk_scope_keep(c, mark, kept, count);
 }
 

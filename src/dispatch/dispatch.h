@@ -1,11 +1,9 @@
 /** Operator descriptors, and calling through them. */
 #pragma once
 
-#include "autograd/step.h"
+#include "ops/ops.h"
 
 #include <wick/schema.h>
-
-enum { WK_MAX_PARAMS = WK_MAX_ARGUMENTS };
 
 typedef enum {
     WK_PARAM_TENSOR,
@@ -24,7 +22,11 @@ typedef enum {
     WK_PARAM_MEMORY_FORMAT,
     WK_PARAM_LAYOUT,
     WK_PARAM_GENERATOR,
+    WK_PARAM_QUANTIZED,
 } wk_param_type;
+
+/** How a signature spells each type. */
+extern const char *const wk_param_type_names[];
 
 typedef struct {
     wk_param_type type;
@@ -39,28 +41,35 @@ struct wk_op {
     void (*run)(wk_ctx *c, const wk_arg *args, wk_arg *results);
     const wk_param *params;
     const char *const *result_names;
-    const wk_derivative *derivative; // NULL if its results have none of its own
-    uint32_t flags;
+    const struct wk_derivative *derivative; // NULL unless the row has formulas
+    uint16_t flags;
+    uint16_t refuses_grad; // a bit for each parameter that must not require grad
     uint8_t param_count, required_count, positional_count, result_count;
     uint8_t result_kind;       // a wk_kind
     bool takes_loose_items;    // for its last positional parameter, as in x.view(2, 3)
     bool copies_to_out;        // its last parameter is `out`, which `run` knows nothing of
-    bool mixes_devices;        // its tensors need not be on one
-    bool is_recorded_in_parts; // as the operators that it calls
+    bool mixes_devices;        // its tensors may be on different devices
+    bool is_recorded_in_parts; // the operators that it calls are recorded in its place
     uint8_t out_param, inplace_param, requires_grad_param; // 0 if it has no such parameter
-    bool has_overload;                                     // the next descriptor
+    bool has_overload;                                     // the next descriptor has the same name
 };
 
 /** Sorted by name. */
 extern const wk_op wk_ops[];
 extern const size_t wk_op_count;
 
-/** What only the library calls; see ops/generated/internal.h. */
+/** The operators that only the library calls; see ops/generated/internal.h. */
 extern const wk_op wk_internal_ops[];
 
-/** By key, from 1 to wk_key_end - 1. */
-extern const char *const wk_key_names[];
-extern const wk_key wk_key_end;
+/** Every parameter's name with its key. The list ends with zeros. */
+typedef struct {
+    wk_key key;
+    const char *name;
+} wk_named_key;
+extern const wk_named_key wk_named_keys[];
+
+/** NULL for an unknown key. */
+const char *wk_key_name(wk_key key);
 
 /** A keyword that also stands for a parameter of another name. The list ends with zeros. */
 typedef struct {

@@ -32,6 +32,7 @@ static const struct {
     [WK_PARAM_MEMORY_FORMAT] = {"a memory format", 1 << WK_KIND_MEMORY_FORMAT},
     [WK_PARAM_LAYOUT] = {"a layout", 1 << WK_KIND_LAYOUT},
     [WK_PARAM_GENERATOR] = {"a generator", 1 << WK_KIND_GENERATOR},
+    [WK_PARAM_QUANTIZED] = {"a Quantized matrix", 1 << WK_KIND_QUANTIZED},
 };
 
 static const char *const kind_names[] = {
@@ -53,6 +54,7 @@ static const char *const kind_names[] = {
     [WK_KIND_LIST] = "Tensor[]",
     [WK_KIND_GENERATOR] = "Generator",
     [WK_KIND_FLOATS] = "float[]",
+    [WK_KIND_QUANTIZED] = "Quantized",
 };
 
 static bool is_kind(wk_kind kind) { return kind >= 0 && kind < (wk_kind)WK_COUNT_OF(kind_names); }
@@ -97,6 +99,7 @@ WK_INLINE bool accepts(wk_ctx *c, const wk_param *param, const wk_arg *arg, bool
     if (WK_LIKELY(is_kind(arg->kind) && types[param->type].kinds >> arg->kind & 1 && !is_null))
         return true;
     if (accepts_by_value(param, arg, is_keyword)) return true;
+    if (!c) return false; // an overload is being tried, and the name would be slow to look up
     return wk_fail(c, WK_ETYPE, "argument '%s' must be %s, not %s", wk_param_name(param),
                    types[param->type].name, kind_name(arg));
 }
@@ -134,9 +137,11 @@ static bool match_keyword(wk_ctx *c, const wk_op *op, const wk_arg *keyword, wk_
         match->given[i] = keyword;
         return accepts(c, param, keyword, true);
     }
-    if (keyword->key > 0 && keyword->key < wk_key_end)
-        return wk_fail(c, WK_ETYPE, "unexpected keyword '%s'; the signature is %s",
-                       wk_key_names[keyword->key], op->signature);
+    if (!c) return false;
+    const char *name = wk_key_name(keyword->key);
+    if (name)
+        return wk_fail(c, WK_ETYPE, "unexpected keyword '%s'; the signature is %s", name,
+                       op->signature);
     if (keyword->key == WK_KEY_POSITIONAL)
         return wk_fail(c, WK_ETYPE, "a positional argument stands among the keywords");
     return wk_fail(c, WK_ETYPE, "unknown keyword with key %d", keyword->key);
@@ -162,7 +167,8 @@ bool wk_match_signature(wk_ctx *c, const wk_op *op, const wk_arguments *argument
         if (!match_keyword(c, op, keyword, match)) return false;
     for (size_t i = count; i < op->required_count; i++)
         if (!match->given[i])
-            return wk_fail(c, WK_ETYPE, "argument '%s' is missing", wk_param_name(&op->params[i]));
+            return c &&
+                   wk_fail(c, WK_ETYPE, "argument '%s' is missing", wk_param_name(&op->params[i]));
     return true;
 }
 
@@ -177,8 +183,8 @@ void wk_report_no_overload(wk_ctx *c, const wk_op *op, const wk_arguments *argum
     for (size_t i = 0; i < arguments->positional_count; i++)
         append(given, sizeof given, ", ", kind_name(&arguments->positional[i]));
     for (const wk_arg *keyword = arguments->keywords; keyword && keyword->key; keyword++) {
-        bool known = keyword->key > 0 && keyword->key < wk_key_end;
-        append(given, sizeof given, ", ", known ? wk_key_names[keyword->key] : "?");
+        const char *name = wk_key_name(keyword->key);
+        append(given, sizeof given, ", ", name ? name : "?");
         append(given, sizeof given, "=", kind_name(keyword));
     }
     for (; op; op = wk_op_overload(op))

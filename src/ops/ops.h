@@ -9,6 +9,9 @@
 #include "tensor/generated/kernels.h"
 #include "tensor/number.h"
 
+/** The most parameters that a row has, `out` included. */
+enum { WK_MAX_PARAMS = 12 };
+
 __extension__ typedef __int128 wk_int128;
 
 /** What a signature calls `Options options`. WK_NO_DTYPE and WK_NO_DEVICE where none is given. */
@@ -59,6 +62,9 @@ wk_tensor *wk_number_tensor(wk_ctx *c, const wk_number *number);
 WK_INLINE wk_number wk_number_of(const wk_tensor *number) {
     return wk_number_load(number->dtype, wk_tensor_data(number));
 }
+
+/** Fails unless the dtype allows `requires_grad=True`. */
+bool wk_check_differentiable(wk_ctx *c, wk_dtype dtype);
 
 /** New tensors, not yet filled: as a factory's options ask, with `usual_dtype` if they name none;
  *  in a memory format; and of another's shape, for which the format may be WK_PRESERVE_FORMAT. */

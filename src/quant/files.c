@@ -27,6 +27,10 @@ bool wk_file_is_quantized_part(const wk_file *file, size_t index) {
            (owner && wk_file_find(file, owner->key + strlen(WK_QUANTIZED_KEY_PREFIX)) >= 0);
 }
 
+static bool check_given(wk_ctx *c, const void *argument, const char *name) {
+    return argument || wk_fail(c, WK_ETYPE, "argument '%s' is NULL", name);
+}
+
 static char *joined(wk_ctx *c, const char *first, const char *second) {
     size_t size = strlen(first) + strlen(second) + 1;
     char *text = wk_ready(c) ? wk_scratch(c, size) : NULL;
@@ -107,16 +111,19 @@ static void blame_file(wk_ctx *c, const char *name) {
 }
 
 wk_quantized *wk_get_quantized(wk_ctx *c, const wk_file *file, const char *name) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "get_quantized", &call)) return NULL;
+    if (!wk_ready(c)) return NULL;
+    const size_t mark = c->scope_count;
+    const char *outer_name = c->operator_name;
+    if (!outer_name) c->operator_name = "get_quantized";
     wk_quantized *weight = NULL;
     if (wk_file_is_quantized(file, name)) {
         weight = read_matrix(c, file, name);
         blame_file(c, name);
-    } else if (wk_check_given(c, file, "file") && wk_check_given(c, name, "name")) {
+    } else if (check_given(c, file, "file") && check_given(c, name, "name")) {
         wk_report(c, WK_ENAME, "the file has no quantised matrix named %s", wk_quote(name).chars);
     }
-    return wk_quant_end(c, call, weight);
+    c->operator_name = outer_name;
+    return wk_scope_drop_but(c, mark, wk_ready(c) ? weight : NULL);
 }
 
 // Writing
@@ -182,8 +189,8 @@ static bool check_metadata_key(wk_ctx *c, const wk_arg *keyword) {
 
 static void save(wk_ctx *c, const char *path, const char *const *names, wk_tensor *const *tensors,
                  wk_quantized *const *weights, size_t count, const wk_arg *keywords) {
-    if (count && !(wk_check_given(c, names, "names") && wk_check_given(c, tensors, "tensors") &&
-                   wk_check_given(c, weights, "weights")))
+    if (count && !(check_given(c, names, "names") && check_given(c, tensors, "tensors") &&
+                   check_given(c, weights, "weights")))
         return;
     size_t given = 0;
     for (; keywords && keywords[given].key != WK_KEY_END; given++)
@@ -192,7 +199,7 @@ static void save(wk_ctx *c, const char *path, const char *const *names, wk_tenso
                     wk_scratch(c, (3 * count + 1) * sizeof(wk_tensor *)),
                     wk_scratch(c, (2 * count + given + 1) * sizeof(wk_arg)), 0, 0};
     for (size_t i = 0; i < count && wk_ready(c); i++) {
-        if (!wk_check_given(c, names[i], "names") ||
+        if (!check_given(c, names[i], "names") ||
             !check_zeros_name(c, names[i], names, weights, count))
             return;
         if (!tensors[i] == !weights[i])
@@ -212,9 +219,9 @@ static void save(wk_ctx *c, const char *path, const char *const *names, wk_tenso
 bool(wk_save_quantized)(wk_ctx *c, const char *path, const char *const *names,
                         wk_tensor *const *tensors, wk_quantized *const *weights, size_t count,
                         const wk_arg *keywords) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, NULL, &call)) return false; // the messages of saving name the file
+    if (!wk_ready(c)) return false;
+    const size_t mark = c->scope_count;
     save(c, path, names, tensors, weights, count, keywords);
-    wk_quant_end(c, call, NULL);
+    wk_scope_drop(c, mark);
     return wk_ready(c);
 }

@@ -30,16 +30,12 @@ void wk_write_image_header(const wk_quantized *self) {
     start->is_transposed = form->is_transposed;
 }
 
-wk_tensor *wk_quantized_image(wk_ctx *c, const wk_quantized *weight) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantized_image", &call)) return NULL;
-    bool is_given = wk_check_given(c, weight, "weight");
+wk_tensor *wk_op_quantized_image(wk_ctx *c, const wk_quantized *weight) {
     wk_tensor *image =
-        is_given ? wk_from_blob(c, wk_tensor_data(weight->image), WK_UINT8, weight->image->sizes, 1,
-                                NULL, WK_READ_ONLY, wk_release, (void *)weight)
-                 : NULL;
+        wk_from_blob(c, wk_tensor_data(weight->image), WK_UINT8, weight->image->sizes, 1, NULL,
+                     WK_READ_ONLY, wk_release, (void *)weight);
     if (image) wk_retain((void *)weight);
-    return wk_quant_end(c, call, image);
+    return image;
 }
 
 static bool read_header(wk_ctx *c, const wk_tensor *image, header *start) {
@@ -73,9 +69,8 @@ static void copy_row(const wk_quantized *target, const wk_quantized *source, int
     }
 }
 
-static wk_quantized *from_image(wk_ctx *c, wk_tensor *image) {
+wk_quantized *wk_op_quantized_from_image(wk_ctx *c, wk_tensor *image) {
     header start;
-    if (!wk_check_given(c, image, "image")) return NULL;
     if (image->dtype != WK_UINT8)
         return wk_fail(c, WK_EDTYPE, "the image must be uint8, not %s",
                        wk_dtype_name(image->dtype));
@@ -94,10 +89,4 @@ static wk_quantized *from_image(wk_ctx *c, wk_tensor *image) {
     memset(own->first.codes, 0, (size_t)(own->image->sizes[0] - WK_IMAGE_HEADER_SIZE));
     for (int64_t row = 0; form.columns && row < form.rows; row++) copy_row(own, given, row);
     return own;
-}
-
-wk_quantized *wk_quantized_from_image(wk_ctx *c, wk_tensor *image) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantized_from_image", &call)) return NULL;
-    return wk_quant_end(c, call, from_image(c, image));
 }

@@ -166,31 +166,19 @@ static bool check_shapes(wk_ctx *c, const wk_tensor *input, const wk_quantized *
                              wrong == input ? "input" : "bias", wk_dtype_name(wrong->dtype));
 }
 
-static wk_tensor *linear(wk_ctx *c, wk_tensor *input, const wk_quantized *weight,
-                         const wk_arg *keywords) {
-    wk_arg option = WK_BIAS(NULL);
-    if (!wk_check_given(c, input, "input") || !wk_check_given(c, weight, "weight") ||
-        !wk_take_keywords(c, keywords, &option, 1) ||
-        !check_shapes(c, input, weight, option.as.tensor))
-        return NULL;
-    if (wk_is_recorded(c, input) || wk_is_recorded(c, option.as.tensor))
-        return wk_fail(c, WK_EUNSUPPORTED,
-                       "has no derivative; detach the input and the bias, or turn gradients off");
+wk_tensor *wk_op_quantized_linear(wk_ctx *c, wk_tensor *input, const wk_quantized *weight,
+                                  wk_tensor *bias) {
+    if (!check_shapes(c, input, weight, bias)) return NULL;
     wk_dtype dtype = input->dtype;
     wk_shape shape = wk_shape_of(input);
     shape.sizes[shape.ndim - 1] = weight->form.rows;
-    wk_tensor *bias = option.as.tensor ? wk_tensor_alias(c, option.as.tensor) : NULL;
+    if (bias) bias = wk_tensor_alias(c, bias); // keeps its shape while other threads run
     input = wk_dense_as(c, input, WK_FLOAT32);
     bias = wk_dense_as(c, bias, WK_FLOAT32);
-    wk_tensor *output = wk_empty(c, shape.sizes, (size_t)shape.ndim, WK_DTYPE(WK_FLOAT32));
+    if (!wk_ready(c)) return NULL;
+    wk_tensor *output = wk_new_with(c, (wk_ints){shape.sizes, (size_t)shape.ndim},
+                                    &(wk_options){.device = WK_CPU}, WK_FLOAT32);
     if (!output || (wk_tensor_numel(output) && !multiply(c, weight, input, bias, output)))
         return NULL;
     return dtype == WK_FLOAT32 ? output : wk_to_dtype(c, output, dtype);
-}
-
-wk_tensor *(wk_quantized_linear)(wk_ctx *c, wk_tensor *input, const wk_quantized *weight,
-                                 const wk_arg *keywords) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantized_linear", &call)) return NULL;
-    return wk_quant_end(c, call, linear(c, input, weight, keywords));
 }

@@ -98,7 +98,6 @@ bool wk_unpack_int8(int8_t *values, const uint8_t *packed, size_t count, int32_t
 
 static bool check_packing(wk_ctx *c, const wk_tensor *self, int64_t bits, int64_t block,
                           bool unpacks) {
-    if (!wk_check_given(c, self, unpacks ? "packed" : "values")) return false;
     if (bits < 1 || bits > 7)
         return wk_fail(c, WK_EARGUMENT, "bits must be from 1 to 7, not %" PRId64, bits);
     if (!is_block(bits, block))
@@ -155,14 +154,10 @@ static wk_tensor *run_on_tensor(wk_ctx *c, wk_tensor *self, int64_t bits, int64_
     return result;
 }
 
-wk_tensor *wk_pack(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t block) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "pack", &call)) return NULL;
-    return wk_quant_end(c, call, run_on_tensor(c, values, bits, block, false));
+wk_tensor *wk_op_pack(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t block) {
+    return run_on_tensor(c, values, bits, block, false);
 }
 
-wk_tensor *wk_unpack(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "unpack", &call)) return NULL;
-    return wk_quant_end(c, call, run_on_tensor(c, packed, bits, block, true));
+wk_tensor *wk_op_unpack(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block) {
+    return run_on_tensor(c, packed, bits, block, true);
 }

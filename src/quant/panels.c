@@ -126,31 +126,20 @@ wk_quantized *wk_assemble(wk_ctx *c, const wk_quantized_form *form, const wk_ten
     return self;
 }
 
-wk_tensor *wk_quantized_parts(wk_ctx *c, const wk_quantized *weight, wk_tensor **scales,
-                              wk_tensor **zeros) {
-    if (scales) *scales = NULL;
-    if (zeros) *zeros = NULL;
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantized_parts", &call)) return NULL;
-    if (!wk_check_given(c, weight, "weight")) return wk_quant_end(c, call, NULL);
-
+wk_tensor *wk_op_quantized_parts(wk_ctx *c, const wk_quantized *weight, wk_tensor **scales,
+                                 wk_tensor **zeros) {
     int64_t rows = weight->form.rows, groups = weight->first.groups;
     wk_dtype scale_dtype = weight->first.has_wide_scales ? WK_FLOAT32 : WK_BFLOAT16;
-    wk_tensor *parts[3] = {NULL};
-    parts[0] = wk_empty(c, WK_LIST(rows, weight->form.columns), WK_DTYPE(WK_UINT8));
-    parts[1] = wk_empty(c, WK_LIST(rows, groups), WK_DTYPE(scale_dtype));
-    if (weight->first.zeros) parts[2] = wk_empty(c, WK_LIST(rows, groups), WK_DTYPE(WK_UINT8));
-    if (!wk_ready(c)) return wk_quant_end(c, call, NULL);
-    transfer_all(c, weight, parts[0], parts[1], parts[2], false);
-    c->operator_name = call.outer_name;
-    if (scales) *scales = parts[1];
-    if (zeros) *zeros = parts[2];
-    return parts[0];
+    wk_tensor *codes = wk_empty(c, WK_LIST(rows, weight->form.columns), WK_DTYPE(WK_UINT8));
+    *scales = wk_empty(c, WK_LIST(rows, groups), WK_DTYPE(scale_dtype));
+    *zeros = weight->first.zeros ? wk_empty(c, WK_LIST(rows, groups), WK_DTYPE(WK_UINT8)) : NULL;
+    if (!wk_ready(c)) return NULL;
+    transfer_all(c, weight, codes, *scales, *zeros, false);
+    return codes;
 }
 
 static wk_tensor *checked_part(wk_ctx *c, wk_tensor *part, const char *name, bool is_scales,
                                const wk_quantized_form *form, int64_t columns) {
-    if (!wk_check_given(c, part, name)) return NULL;
     if (is_scales ? part->dtype != WK_BFLOAT16 && part->dtype != WK_FLOAT32
                   : part->dtype != WK_UINT8)
         return wk_fail(c, WK_EDTYPE, "the %s must be %s, not %s", name,
@@ -161,23 +150,16 @@ static wk_tensor *checked_part(wk_ctx *c, wk_tensor *part, const char *name, boo
                    wk_ints_text(sizes, 2).chars, wk_shape_text(part).chars);
 }
 
-static wk_quantized *from_parts(wk_ctx *c, wk_tensor *codes, wk_tensor *scales, wk_tensor *zeros,
-                                int64_t bits, const wk_arg *keywords) {
-    wk_arg options[] = {WK_GROUP_SIZE(WK_USUAL_GROUP_SIZE), WK_DTYPE(WK_FLOAT32),
-                        WK_TRANSPOSED_IF(false)};
-    if (!wk_check_given(c, codes, "codes") ||
-        !wk_take_keywords(c, keywords, options, WK_COUNT_OF(options)) ||
-        !wk_check_form(c, bits, options[0].as.integer, (wk_dtype)options[1].as.integer))
-        return NULL;
+wk_quantized *wk_op_quantized_from_parts(wk_ctx *c, wk_tensor *codes, wk_tensor *scales,
+                                         wk_tensor *zeros, int64_t bits, int64_t group_size,
+                                         wk_dtype dtype, bool transposed) {
+    if (!dtype) dtype = WK_FLOAT32;
+    if (!wk_check_form(c, bits, group_size, dtype)) return NULL;
     if (codes->ndim != 2)
         return wk_fail(c, WK_ESHAPE, "the codes must be a matrix, not of shape %s",
                        wk_shape_text(codes).chars);
-    wk_quantized_form form = {codes->sizes[0],
-                              codes->sizes[1],
-                              options[0].as.integer,
-                              (int)bits,
-                              (wk_dtype)options[1].as.integer,
-                              options[2].as.integer};
+    wk_quantized_form form = {codes->sizes[0], codes->sizes[1], group_size,
+                              (int)bits,       dtype,           transposed};
     int64_t groups = wk_group_count(&form);
     codes = checked_part(c, codes, "codes", false, &form, form.columns);
     scales = checked_part(c, scales, "scales", true, &form, groups);
@@ -186,13 +168,6 @@ static wk_quantized *from_parts(wk_ctx *c, wk_tensor *codes, wk_tensor *scales, 
         (zeros && !wk_check_codes(c, zeros, bits, "zero")) || !wk_check_finite(c, scales, "scale"))
         return NULL;
     return wk_assemble(c, &form, codes, scales, zeros);
-}
-
-wk_quantized *(wk_quantized_from_parts)(wk_ctx *c, wk_tensor *codes, wk_tensor *scales,
-                                        wk_tensor *zeros, int64_t bits, const wk_arg *keywords) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantized_from_parts", &call)) return NULL;
-    return wk_quant_end(c, call, from_parts(c, codes, scales, zeros, bits, keywords));
 }
 
 int64_t wk_quantized_rows(const wk_quantized *weight) { return weight ? weight->form.rows : 0; }

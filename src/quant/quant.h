@@ -10,7 +10,7 @@
 #include <wick/ops.h>
 #include <wick/quant.h>
 
-enum { WK_USUAL_GROUP_SIZE = 32, WK_MIN_GROUP_SIZE = 8, WK_FILE_BLOCK = 128 };
+enum { WK_MIN_GROUP_SIZE = 8, WK_FILE_BLOCK = 128 };
 enum { WK_IMAGE_HEADER_SIZE = 64 };
 
 typedef struct {
@@ -105,22 +105,3 @@ void wk_quant_run(wk_ctx *c, const wk_tensor *read, int64_t count, double nanose
 
 /** A row-major tensor on the CPU, with sizes that no other thread can change. Passes NULL on. */
 wk_tensor *wk_dense_as(wk_ctx *c, wk_tensor *self, wk_dtype dtype);
-
-// A public function does for itself what dispatch does for an operator.
-
-typedef struct {
-    size_t mark;
-    const char *outer_name;
-} wk_quant_call;
-
-/** False if an error is pending, and then there is nothing to end. */
-bool wk_quant_begin(wk_ctx *c, const char *name, wk_quant_call *call);
-
-/** Drops all but the result, and returns that; NULL after an error. */
-void *wk_quant_end(wk_ctx *c, wk_quant_call call, void *result);
-
-/** Fails if a required argument is NULL. */
-bool wk_check_given(wk_ctx *c, const void *argument, const char *name);
-
-/** Overwrites the defaults with the keywords of their keys, which must be of their kinds. */
-bool wk_take_keywords(wk_ctx *c, const wk_arg *keywords, wk_arg *defaults, size_t count);

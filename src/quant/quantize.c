@@ -73,28 +73,22 @@ bool wk_check_finite(wk_ctx *c, wk_tensor *matrix, const char *name) {
 }
 
 static bool find_rule(wk_ctx *c, const char *name, rule *found) {
-    if (!wk_check_given(c, name, "rule")) return false;
     for (*found = SEARCH; *found < RULE_COUNT; ++*found)
         if (strcmp(name, RULE_NAMES[*found]) == 0) return true;
     return wk_fail(c, WK_EARGUMENT, "rule must be 'search', 'symmetric' or 'asymmetric', not %s",
                    wk_quote(name).chars);
 }
 
-static wk_quantized *quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, const wk_arg *keywords) {
-    wk_arg options[] = {WK_GROUP_SIZE(WK_USUAL_GROUP_SIZE), WK_RULE(RULE_NAMES[SEARCH]),
-                        WK_TRANSPOSED_IF(false)};
+wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size,
+                             const char *rule_name, bool is_transposed) {
     quantize_job job;
-    if (!wk_check_given(c, weight, "weight") ||
-        !wk_take_keywords(c, keywords, options, WK_COUNT_OF(options)) ||
-        !wk_check_form(c, bits, options[0].as.integer, weight->dtype) ||
-        !find_rule(c, options[1].as.text, &job.rule))
+    if (!wk_check_form(c, bits, group_size, weight->dtype) || !find_rule(c, rule_name, &job.rule))
         return NULL;
     if (weight->ndim != 2)
         return wk_fail(c, WK_ESHAPE, "needs a matrix, not shape %s", wk_shape_text(weight).chars);
-    bool is_transposed = options[2].as.integer;
     job.form = (wk_quantized_form){weight->sizes[is_transposed],
                                    weight->sizes[!is_transposed],
-                                   options[0].as.integer,
+                                   group_size,
                                    (int)bits,
                                    weight->dtype,
                                    is_transposed};
@@ -117,10 +111,4 @@ static wk_quantized *quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, const 
         wk_quant_run(c, weight, job.form.rows, 4 * (double)wk_tensor_numel(weight), quantize_rows,
                      &job);
     return wk_assemble(c, &job.form, codes, scales, zeros);
-}
-
-wk_quantized *(wk_quantize)(wk_ctx *c, wk_tensor *weight, int64_t bits, const wk_arg *keywords) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantize", &call)) return NULL;
-    return wk_quant_end(c, call, quantize(c, weight, bits, keywords));
 }

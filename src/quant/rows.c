@@ -70,15 +70,11 @@ static wk_tensor *read_rows(wk_ctx *c, const wk_quantized *weight, const wk_tens
     return wk_to_dtype(c, rows, weight->form.dtype);
 }
 
-wk_tensor *wk_dequantize(wk_ctx *c, const wk_quantized *weight) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "dequantize", &call)) return NULL;
-    return wk_quant_end(c, call,
-                        wk_check_given(c, weight, "weight") ? read_rows(c, weight, NULL) : NULL);
+wk_tensor *wk_op_dequantize(wk_ctx *c, const wk_quantized *weight) {
+    return read_rows(c, weight, NULL);
 }
 
-static wk_tensor *look_up(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight) {
-    if (!wk_check_given(c, indices, "indices") || !wk_check_given(c, weight, "weight")) return NULL;
+wk_tensor *wk_op_quantized_embedding(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight) {
     if (indices->dtype != WK_INT64 && indices->dtype != WK_INT32)
         return wk_fail(c, WK_EDTYPE, "indices must be int64 or int32, not %s",
                        wk_dtype_name(indices->dtype));
@@ -90,10 +86,4 @@ static wk_tensor *look_up(wk_ctx *c, wk_tensor *indices, const wk_quantized *wei
             return wk_fail(c, WK_EINDEX, "index %" PRId64 " is out of range for %" PRId64 " rows",
                            rows[i], weight->form.rows);
     return read_rows(c, weight, indices);
-}
-
-wk_tensor *wk_quantized_embedding(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight) {
-    wk_quant_call call;
-    if (!wk_quant_begin(c, "quantized_embedding", &call)) return NULL;
-    return wk_quant_end(c, call, look_up(c, indices, weight));
 }

@@ -1,3 +1,4 @@
+#include "vulkan/generated/selectors.h"
 #include "vulkan/primitives.h"
 
 enum { INPUTS_ID = 4, CHECKS_DIVISOR_ID };
@@ -45,7 +46,7 @@ static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *opera
     bool may_fault = fault.message && wk_category_of(dtype) == WK_INTEGRAL;
     wk_vk_kernel kernel = {
         .variant = {shader_for(&job, dtype),
-                    {row->id, (uint32_t)dtype, (uint32_t)result,
+                    {WK_VK_KERNEL_SELECTORS[row->id], (uint32_t)dtype, (uint32_t)result,
                      (uint32_t)output, [CHECKS_DIVISOR_ID] = may_fault}},
         WK_VK_ARGUMENTS(values),
         .fault = may_fault ? &fault : NULL,

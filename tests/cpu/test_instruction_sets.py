@@ -6,18 +6,17 @@ The set is chosen once for a process, so this file runs itself as a script for e
 import hashlib
 import json
 import os
-import re
 import subprocess
 import sys
 
 import numpy as np
 import wick
 import wick.nn.functional as F
+from operator_table import functions
 
 DTYPES = "bool uint8 int16 int32 int64 uint64 float16 bfloat16 float32 float64 complex64 complex128"
 ACTIVATIONS = "elu gelu hardsigmoid hardswish leaky_relu logsigmoid mish silu softplus"
 COUNT = 1003
-DEFAULTS = r"(?:(?!Generator|\S+ dim=)\S+ \w+=\S+, |\*, )*"  # of no draw and no reduction
 
 
 def sample(rng, dtype):
@@ -59,16 +58,27 @@ def layers(x):
         yield f"batch_norm {length}", F.batch_norm(lines[None], channels, channels.abs())
 
 
+def count_inputs(parameters):
+    """The tensors of a function that needs nothing else and has `out=`; 0 for any other function,
+    and for one that draws random numbers or reduces a dimension."""
+    required = [p for p in parameters if p.is_required]
+    suits = (
+        all(p.is_input for p in required)
+        and any(p.name == "out" and p.type == "Tensor" for p in parameters)
+        and not any(p.type == "Generator" or p.name == "dim" for p in parameters)
+    )
+    return len(required) if suits else 0
+
+
 def digests():
     found = {}
     for dtype in (getattr(wick, name) for name in DTYPES.split()):
         rng = np.random.default_rng(0)
         inputs = [sample(rng, dtype) for _ in range(3)]
-        for name, function in vars(wick._C).items():
-            signature = rf"{name}\(((?:(?:Tensor|Operand) \w+, )+){DEFAULTS}Tensor\? out=None"
-            if match := re.match(signature, function.__doc__ or ""):
+        for name, parameters in functions().items():
+            if count := count_inputs(parameters):
                 try:
-                    found[f"{name} {dtype}"] = digest(function(*inputs[: match[1].count(",")]))
+                    found[f"{name} {dtype}"] = digest(getattr(wick._C, name)(*inputs[:count]))
                 except (RuntimeError, IndexError) as error:
                     found[f"{name} {dtype}"] = str(error)
         if dtype.is_floating_point:
@@ -77,7 +87,8 @@ def digests():
 
 
 def digests_on(isa):
-    output = subprocess.check_output([sys.executable, __file__], env=os.environ | {"WICK_ISA": isa})
+    env = os.environ | {"WICK_ISA": isa, "PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output([sys.executable, __file__], env=env)
     return json.loads(output)
 
 

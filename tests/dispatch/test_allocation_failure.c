@@ -23,7 +23,7 @@ static void in_every_operator(void **state) {
 static void where_the_scope_grows_inside_an_operator(void **state) {
     const wk_op *op;
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
-        if (wk_op_flags(op) & WK_OP_POINTWISE && !strstr(wk_op_signature(op), "Operand")) continue;
+        if (wk_op_flags(op) & WK_OP_POINTWISE && !takes_type(op, "Operand")) continue;
         current = find_recipe(*state, op, takes_out(op));
         for (earlier_results = 24; earlier_results <= 32; earlier_results++)
             fail_each_allocation(call_current);

@@ -1,6 +1,8 @@
 /** Matching arguments to signatures, through the C functions and through wk_call. */
 #include "samples.h"
 
+#include <stdio.h>
+
 #define TENSOR(value) wk_arg_tensor(WK_KEY_POSITIONAL, (value))
 #define INT(value) wk_arg_int(WK_KEY_POSITIONAL, (value))
 #define call(c, name, ...) call_by_name((c), (name), (wk_arg[]){__VA_ARGS__, WK_END})
@@ -107,6 +109,38 @@ static void every_signature_is_found_by_its_name(void **state) {
     }
 }
 
+/** Writes each signature again from its parameters, leaving out the defaults' values. */
+static void parameters_agree_with_the_signature(void **state) {
+    (void)state;
+    const wk_op *op;
+    for (size_t i = 0; (op = wk_op_at(i)); i++) {
+        const char *rest = wk_op_signature(op), *star = strstr(rest, "*, ");
+        for (size_t j = 0; wk_op_parameter_name(op, j); j++) {
+            const uint32_t flags = wk_op_parameter_flags(op, j);
+            char text[80];
+            snprintf(text, sizeof text, "%s%s %s%s", wk_op_parameter_type(op, j),
+                     flags & WK_PARAMETER_TAKES_NONE ? "?" : "", wk_op_parameter_name(op, j),
+                     flags & WK_PARAMETER_REQUIRED ? "" : "=");
+            assert_non_null(rest = strstr(rest, text));
+            assert_int_equal(star && star < rest, (flags & WK_PARAMETER_KEYWORD_ONLY) != 0);
+        }
+    }
+}
+
+static void a_parameter_has_its_key_and_default(void **state) {
+    (void)state;
+    const wk_op *add = wk_op_find("add");
+    const wk_arg *alpha = wk_op_parameter_default(add, 2);
+    assert_true(alpha->key == WK_KEY_ALPHA && alpha->kind == WK_KIND_INT && alpha->as.integer == 1);
+    assert_null(wk_op_parameter_default(add, 1));
+    assert_string_equal(wk_op_parameter_name(add, 3), "out");
+    assert_false(wk_op_parameter_name(add, 4) || wk_op_parameter_type(add, 4) ||
+                 wk_op_parameter_flags(add, 4) || wk_op_parameter_default(add, 4));
+    assert_false(wk_op_parameter_name(NULL, 0) || wk_op_result_kind(NULL));
+    assert_int_equal(wk_op_result_kind(wk_op_find("quantize")), WK_KIND_QUANTIZED);
+    assert_int_equal(wk_key_find("group_size"), WK_KEY_GROUP_SIZE);
+}
+
 static void numbers_promote_as_pythons_do(void **state) {
     wk_ctx *c = *state;
     wk_tensor *x = tensor_of(c, WK_INT32, 1), *two = wk_float(c, 2);
@@ -131,6 +165,8 @@ int main(void) {
         CONTEXT_TEST(separate_integers_make_a_last_list),
         CONTEXT_TEST(required_arguments_may_be_named_but_not_left_out),
         CONTEXT_TEST(every_signature_is_found_by_its_name),
+        CONTEXT_TEST(parameters_agree_with_the_signature),
+        CONTEXT_TEST(a_parameter_has_its_key_and_default),
         CONTEXT_TEST(numbers_promote_as_pythons_do),
         CONTEXT_TEST(a_number_given_a_dtype_is_an_ordinary_tensor),
     };

@@ -3,7 +3,8 @@
 import pytest
 import torch
 import wick
-from beside_torch import assert_same_class, outcome, signatures
+from beside_torch import assert_same_class, outcome
+from operator_table import functions
 
 MISTAKES = """
 x + m.ones(4); x.add_(m.ones(5, 2, 3)); x + 'a'; x + None; x + 2**64; m.sin(1.0); m.sin(x, x)
@@ -39,7 +40,11 @@ def test_class_of_exception(source):
     assert_same_class(outcome(wick, run, ())[1], want)
 
 
-@pytest.mark.parametrize("name", signatures(wick))
+# Without those that the package wraps in Python.
+OWN_FUNCTIONS = [name for name in functions() if getattr(wick, name) is getattr(wick._C, name)]
+
+
+@pytest.mark.parametrize("name", OWN_FUNCTIONS)
 def test_every_function_names_itself_and_an_unknown_keyword(name):
     with pytest.raises(TypeError, match=f"^{name}: .*'nonsense'"):
         getattr(wick, name)(nonsense=1)

@@ -66,19 +66,19 @@ static void try_dtypes(trial t, int64_t count, void (*check)(const trial *)) {
 static void for_each_row(wk_ctx *c, int64_t count, void (*check)(const trial *)) {
     // Keywords that choose another kernel.
     const struct {
-        const char *in_signature;
+        const char *parameter; // NULL for every operator
         wk_arg keyword;
-    } variants[] = {{"(", WK_END},
-                    {" alpha=", WK_ALPHA(3)},
-                    {" rounding_mode=", WK_ROUNDING_MODE("floor")},
-                    {" rounding_mode=", WK_ROUNDING_MODE("trunc")},
-                    {" decimals=", WK_DECIMALS(2)},
-                    {" decimals=", WK_DECIMALS(-1)}};
+    } variants[] = {{NULL, WK_END},
+                    {"alpha", WK_ALPHA(3)},
+                    {"rounding_mode", WK_ROUNDING_MODE("floor")},
+                    {"rounding_mode", WK_ROUNDING_MODE("trunc")},
+                    {"decimals", WK_DECIMALS(2)},
+                    {"decimals", WK_DECIMALS(-1)}};
     const wk_op *op;
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if ((wk_op_flags(op) & (WK_OP_POINTWISE | WK_OP_IN_PLACE)) != WK_OP_POINTWISE) continue;
         for (size_t v = 0; v < sizeof variants / sizeof *variants; v++)
-            if (strstr(wk_op_signature(op), variants[v].in_signature))
+            if (!variants[v].parameter || has_optional(op, variants[v].parameter))
                 try_dtypes((trial){.c = c, .op = op, .keyword = variants[v].keyword}, count, check);
     }
 }

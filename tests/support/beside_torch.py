@@ -1,7 +1,6 @@
 """Running one call on wick and on PyTorch, and comparing all that can be seen of it."""
 
 import math
-import re
 import warnings
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 import wick
 from hypothesis import strategies as st
+from operator_table import functions
 
 INTEGERS = ["uint8", "int8", "int16", "int32", "int64"]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -16,21 +16,14 @@ REALS = ["bool", *INTEGERS, *FLOATS]
 DTYPES = [*REALS, "complex64", "complex128"]  # those that PyTorch computes in
 
 
-def signatures(owner):
-    """The signatures in the docstrings of a module's or a class's operators, by name."""
-    docs = {name: getattr(owner, name).__doc__ or "" for name in dir(owner)}
-    found = {name: re.findall(rf"^{name}\(.*\) -> .*", doc, re.M) for name, doc in docs.items()}
-    return {name: lines for name, lines in found.items() if lines}
-
-
 def pointwise_names(arity):
     """Functions of that many tensors that also have an out= and an in-place form."""
-    pattern = ", ".join([r"(Tensor|Operand) \w+"] * arity)
     return [
         name
-        for name, lines in signatures(wick).items()
-        if "Generator" not in lines[0]
-        and re.match(rf"\w+\({pattern}, \*.* out=", lines[0])
+        for name, parameters in functions().items()
+        if [p.is_input for p in parameters if not p.is_keyword_only] == [True] * arity
+        and not any(p.type == "Generator" for p in parameters)
+        and any(p.name == "out" for p in parameters)
         and hasattr(wick.Tensor, name + "_")
     ]
 

@@ -1,4 +1,4 @@
-/** Valid arguments for any operator, worked out from its signature. */
+/** Valid arguments for any operator, worked out from its parameters. */
 #pragma once
 
 #include "samples.h"
@@ -8,22 +8,33 @@
 enum { MAX_ARGUMENTS = 16 };
 
 typedef struct {
-    char type[32], name[32];
+    const char *type, *name;
 } parameter;
 
 /** The required parameters, and the optional tensors or size that follow. Returns their count. */
 static inline int parameters_of(const wk_op *op, parameter *found) {
     int count = 0;
-    for (const char *at = strchr(wk_op_signature(op), '('); *at != ')'; count++) {
-        parameter *next = &found[count];
-        char after;
-        if (sscanf(at + 1, " %31[^ *)] %31[^,)=]%c", next->type, next->name, &after) != 3) break;
-        next->type[strcspn(next->type, "?")] = 0;
-        bool is_tensor = !strcmp(next->type, "Tensor") || !strcmp(next->type, "Operand");
-        if (after == '=' && !is_tensor && strcmp(next->name, "size") != 0) break;
-        at = strpbrk(at + 1, ",)");
+    for (size_t i = 0; wk_op_parameter_name(op, i); i++) {
+        const parameter next = {wk_op_parameter_type(op, i), wk_op_parameter_name(op, i)};
+        const uint32_t flags = wk_op_parameter_flags(op, i);
+        const bool is_wanted = flags & WK_PARAMETER_REQUIRED || !strcmp(next.type, "Tensor") ||
+                               !strcmp(next.type, "Operand") || !strcmp(next.name, "size");
+        if (!is_wanted || flags & WK_PARAMETER_KEYWORD_ONLY) break;
+        found[count++] = next;
     }
     return count;
+}
+
+static inline bool has_optional(const wk_op *op, const char *name) {
+    for (size_t i = 0; wk_op_parameter_name(op, i); i++)
+        if (!strcmp(wk_op_parameter_name(op, i), name)) return wk_op_parameter_default(op, i);
+    return false;
+}
+
+static inline bool takes_type(const wk_op *op, const char *type) {
+    for (size_t i = 0; wk_op_parameter_type(op, i); i++)
+        if (!strcmp(wk_op_parameter_type(op, i), type)) return true;
+    return false;
 }
 
 static inline bool is_mask(const parameter *p) {
@@ -96,6 +107,28 @@ static inline wk_tensor *sample_positions(wk_ctx *c, size_t ndim) {
     return wk_ones(c, sizes, ndim, WK_DTYPE(WK_INT64));
 }
 
+/** An argument of the low-bit operators, or WK_END for a parameter that needs nothing special. */
+static inline wk_arg low_bit_argument(wk_ctx *c, const recipe *r, const parameter *p) {
+    const wk_key key = WK_KEY_POSITIONAL;
+    const bool is_image = !strcmp(p->name, "image");
+    if (is_image || !strcmp(p->type, "Quantized")) {
+        wk_quantized *weight = wk_quantize(c, wk_ones(c, WK_LIST(2, 2)), 4, WK_RULE("asymmetric"));
+        return is_image ? wk_arg_tensor(key, wk_quantized_image(c, weight))
+                        : wk_arg_quantized(key, weight);
+    }
+    if (!strcmp(p->name, "bits")) return wk_arg_int(key, 4);
+    if (!strcmp(p->name, "block")) return wk_arg_int(key, 2);
+    if (is_parameter("pack", "values", r, p) || is_parameter("unpack", "packed", r, p) ||
+        is_parameter("quantized", "codes", r, p))
+        return wk_arg_tensor(key, sample_tensor(c, r, WK_UINT8, r->ndim));
+    if (is_parameter("quantized", "scales", r, p))
+        return wk_arg_tensor(key, wk_ones(c, WK_LIST(2, 1)));
+    if (is_parameter("quantized", "zeros", r, p)) return wk_arg_tensor(key, NULL);
+    if (is_parameter("quantized_linear", p->name, r, p)) // it refuses tensors that require grad
+        return wk_arg_tensor(key, wk_detach(c, sample_tensor(c, r, r->dtype, ndim_for(r, p))));
+    return WK_END;
+}
+
 /** Lists point into `room`. A parameter that needs some other value gets a line here. */
 static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter *p,
                                      wk_tensor **room) {
@@ -103,6 +136,8 @@ static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter
     static const int64_t twos[] = {2, 2}, order[] = {1, 0}, ones[] = {1, 1};
     static const wk_subscript first = {.kind = WK_SUBSCRIPT_AT};
     const wk_key key = WK_KEY_POSITIONAL;
+    const wk_arg low_bit = low_bit_argument(c, r, p);
+    if (low_bit.key) return low_bit;
     if (!strcmp(name, "low")) return wk_arg_int(key, 0);
     bool is_attended = is_parameter("scaled_dot_product_attention", "value", r, p);
     if ((!strcmp(name, "value") && !is_attended) || !strcmp(type, "Scalar"))
@@ -155,7 +190,7 @@ static inline wk_arg sample_out(wk_ctx *c, const recipe *r, wk_tensor **room) {
     return count > 1 ? wk_arg_tensors(WK_KEY_OUT, room, count) : WK_OUT(room[0]);
 }
 
-static inline bool takes_out(const wk_op *op) { return strstr(wk_op_signature(op), " out=None"); }
+static inline bool takes_out(const wk_op *op) { return has_optional(op, "out"); }
 
 /** Calls the operator on samples. Returns its first result, or NULL. */
 static inline void *call_sample(wk_ctx *c, const recipe *r) {
@@ -168,6 +203,7 @@ static inline void *call_sample(wk_ctx *c, const recipe *r) {
     args[count + 1] = WK_END;
     if (!wk_call(c, r->op, args, results)) return NULL;
     if (results[0].kind == WK_KIND_BOOL) return wk_bool(c, results[0].as.integer);
+    if (results[0].kind == WK_KIND_QUANTIZED) return wk_dequantize(c, wk_quantized_in(results));
     return results[0].kind == WK_KIND_LIST ? (void *)results[0].as.list : results[0].as.tensor;
 }
 

@@ -2,9 +2,10 @@
 
 import textwrap
 
+from descriptors import index_name
 from table import C_NOTICE, Op, Param, Table
 
-# WK_FROM is a subscript.
+# Keywords whose macros have other names, because WK_FROM is already a subscript.
 MACRO_NAMES = {"from": "WK_LOW", "to": "WK_HIGH"}
 
 
@@ -15,7 +16,7 @@ def macro_name(keyword: Param) -> str:
 def prototype(op: Op) -> str:
     params = [param.type.public.format(param.name) for param in op.required]
     params += [f"wk_tensor **{name}" for name in op.row.result_names[1:]]
-    params = ["wk_ctx *c", *params, *["const wk_arg *keywords"] * (not op.row.is_internal)]
+    params = ["wk_ctx *c", *params, *["const wk_arg *keywords"] * op.row.takes_keyword_list]
     return f"{op.row.result_type.c_type}(wk_{op.key})({', '.join(params)})"
 
 
@@ -38,6 +39,8 @@ def comment(op: Op) -> str:
 
 
 def declaration(op: Op) -> str:
+    if not op.row.takes_keyword_list:
+        return f"{comment(op)}\nWK_API {prototype(op)};\n"
     fixed = prototype(op).count(",")
     macro = f"#define wk_{op.key}(...) WK_AFTER_{fixed}_(wk_{op.key}, __VA_ARGS__, WK_END)"
     return f"{comment(op)}\nWK_API {prototype(op)};\n{macro}\n"
@@ -68,16 +71,18 @@ def keywords_header(table: Table) -> str:
     return header("keywords", "The keys of keyword arguments, and a macro that writes each.", body)
 
 
-def entry_point(op: Op, index: int) -> str:
+def entry_point(op: Op) -> str:
     names = op.row.result_names
     packed = ", ".join(param.type.pack.format(param.name) for param in op.required)
-    array, keywords = ("wk_internal_ops", "NULL") if op.row.is_internal else ("wk_ops", "keywords")
+    array = "wk_internal_ops" if op.row.is_internal else "wk_ops"
+    index = index_name(op.names[0], op)
+    keywords = "keywords" if op.row.takes_keyword_list else "NULL"
     lines = [
         f"const wk_arg required[] = {{{packed}}};",
         f"wk_arg results[{len(names) or 1}];",
         f"wk_dispatch(c, &{array}[{index}], required, {keywords}, results);",
         *(f"if ({name}) *{name} = results[{i}].as.tensor;" for i, name in enumerate(names) if i),
-        f"return results[0]{op.row.result_type.member};",
+        f"return {op.row.result_type.load.format('results[0]')};",
     ]
     return prototype(op) + " {\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
 
@@ -91,18 +96,13 @@ def files(table: Table) -> dict[str, str]:
     includes = "".join(f"#include <wick/ops/{family}.h>\n" for family in table.public_families())
     made["include/wick/ops.h"] = header("ops", "Every operator.", includes)
 
-    in_table_order = [(name, op) for name, ops in table.by_name().items() for op in ops]
-    entry_points = [
-        entry_point(op, index)
-        for index, (name, op) in enumerate(in_table_order)
-        if "c" in op.spellings and name == op.names[0]
-    ]
-    entry_points += [entry_point(op, index) for index, op in enumerate(table.internal_ops())]
+    in_c = [op for op in table.ops() if "c" in op.spellings] + table.internal_ops()
+    entry_points = [entry_point(op) for op in in_c]
     made["src/ops/generated/internal.h"] = "\n".join(
         [C_NOTICE, "#pragma once\n\n#include <wick/args.h>\n"]
         + [f"{comment(op)}\n{prototype(op)};\n" for op in table.internal_ops()]
     )
-    includes = '#include "dispatch/dispatch.h"\n#include "ops/generated/internal.h"\n\n'
-    includes += "#include <wick/ops.h>\n"
+    includes = '#include "dispatch/dispatch.h"\n#include "dispatch/generated/indices.h"\n'
+    includes += '#include "ops/generated/internal.h"\n\n#include <wick/ops.h>\n'
     made["src/dispatch/generated/entry_points.c"] = "\n".join([C_NOTICE, includes, *entry_points])
     return made

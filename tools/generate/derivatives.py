@@ -6,7 +6,8 @@ from formulas import Formula, bits
 from param_locals import declaration
 from table import C_NOTICE, Op, Row, Table, TableError
 
-OVERWRITTEN = {"self": "zeros_for(grad)"}  # of an in-place row whose result has no derivative
+OVERWRITTEN = {"self": "zeros_for(grad)"}  # the formula of an in-place row with grad = "none"
+# The dimensions that a reduction took, as a C expression, by the type of its `dim`.
 OVER = {
     "": "NULL",
     "int": "&(wk_ints){&dim, 1}",
@@ -17,7 +18,7 @@ OVER = {
 
 
 def formulas_of(op: Op) -> dict[str, str]:
-    """By the parameters that each is for, separated by commas."""
+    """The op's formulas. Each key names the parameters that it is for, separated by commas."""
     grad = op.row.grad
     if isinstance(grad, dict):
         return {names: text for names, text in grad.items() if text != "none"}
@@ -31,7 +32,8 @@ def name_of(op: Op) -> str:
     return f"wk_derivative_{op.row.key}"
 
 
-def local(formula: Formula, name: str) -> str:
+def local(formula: Formula, name: str, target: int) -> str:
+    """Declares a name that the formula for the parameter at position `target` reads."""
     row = formula.row
     # A pointwise formula computes in the row's dtype, and rounds once.
     promotes = row.is_pointwise and formula.roundings > 1 and name not in ("condition", "mask")
@@ -47,6 +49,8 @@ def local(formula: Formula, name: str) -> str:
         return declaration(param, index, "s->args")
     if name == "blank":
         return "wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);"
+    if name == "accumulated":
+        return f"wk_tensor *accumulated = wk_accumulated(c, s->of[{target}], s->grads[0]);"
     if name == "over":
         dim = "".join(p.type_name + "?" * p.optional for p in row.params if p.name == "dim")
         return f"const wk_over over = wk_over_dims(s->of[0]->meta, {OVER[dim]});"
@@ -56,8 +60,12 @@ def local(formula: Formula, name: str) -> str:
 
 def block(formula: Formula, indices: list[int]) -> str:
     wanted = " || ".join(f"wk_wants(s->of[{index}])" for index in indices)
-    lines = [local(formula, name) for name in formula.names]
-    if formula.gives_itself:
+    lines = [local(formula, name, indices[0]) for name in formula.names]
+    if formula.accumulates:
+        operand = f"s->of[{indices[0]}]"
+        lines.append(f"if (wk_ready(c)) {formula.value.code};")
+        lines.append(f"if (!{operand}->total) wk_give(c, {operand}, accumulated);")
+    elif formula.gives_itself:
         lines.append(f"if (wk_ready(c)) {formula.value.code};")
     else:
         lines.append(f"if (wk_ready(c)) wk_give(c, s->of[{indices[0]}], {formula.value.code});")
@@ -77,26 +85,12 @@ def saves_body(row: Row, formulas: list[tuple[Formula, int]]) -> str:
     return "".join(f"    {line}\n" for line in lines) if terms else ""
 
 
-class Functions:
-    """Static functions, each body once."""
-
-    def __init__(self) -> None:
-        self.names: dict[str, str] = {}
-        self.text = ""
-
-    def add(self, head: str, name: str, body: str) -> str:
-        if body and body not in self.names:
-            self.names[body] = name
-            self.text += f"static {head.format(name)} {{\n{body}}}\n\n"
-        return self.names[body] if body else "NULL"
-
-
 def display_name(row: Row) -> str:
     name = {"index": "index", "assign_": "index_put"}.get(row.key, row.name or row.key)
     return "".join(word[:1].upper() + word[1:] for word in name.split("_")) + "Backward0"
 
 
-def definition(op: Op, ops: dict[str, Op], functions: Functions) -> str:
+def definition(op: Op, ops: dict[str, Op]) -> str:
     row, formulas, body = op.row, [], ""
     for names, text in formulas_of(op).items():
         formula = Formula(row, text, ops)
@@ -105,29 +99,37 @@ def definition(op: Op, ops: dict[str, Op], functions: Functions) -> str:
         body += block(formula, indices)
     if row.piecewise_linear:
         body += "    if (c->records) wk_connect_gradients(c, s);\n"
-    fields = [
-        json.dumps(display_name(row)),
-        str(sum(mask for _, mask in formulas)),
-        json.dumps(row.call.startswith("become(")),
-        json.dumps(any(formula.has_fallback for formula, _ in formulas)),
-        functions.add(
-            "uint32_t {}(const wk_arg *args, uint32_t wanted)",
-            f"saves_{row.key}",
-            saves_body(row, formulas),
-        ),
-        functions.add("void {}(wk_ctx *c, const wk_step *s)", f"apply_{row.key}", body),
-    ]
-    return f"const wk_derivative {name_of(op)} = {{{', '.join(fields)}}};\n"
+    accumulating = [mask for formula, mask in formulas if formula.accumulates]
+    if accumulating and len(formulas) > 1:
+        raise TableError("a formula that uses `accumulated` must be the row's only one")
+    saves = saves_body(row, formulas)
+    fields = {
+        "name": json.dumps(display_name(row)),
+        "inputs": sum(mask for _, mask in formulas),
+        "copies": row.mask_of(row.saves_copy),
+        "accumulates": sum(accumulating),
+        "reshapes": "true" * row.call.startswith("become("),
+        "has_fallback": "true" * any(formula.has_fallback for formula, _ in formulas),
+        "saves": saves and f"saves_{row.key}",
+        "apply": f"apply_{row.key}",
+    }
+    saves_head = f"static uint32_t saves_{row.key}(const wk_arg *args, uint32_t wanted)"
+    initializers = ", ".join(f".{name} = {value}" for name, value in fields.items() if value)
+    return (
+        (saves and f"{saves_head} {{\n{saves}}}\n")
+        + f"static void apply_{row.key}(wk_ctx *c, const wk_step *s) {{\n{body}}}\n"
+        + f"const wk_derivative {name_of(op)} = {{{initializers}}};\n"
+    )
 
 
 def files(table: Table) -> dict[str, str]:
     every_op = table.ops() + table.internal_ops()
     callable_ops = {op.key: op for op in every_op if {"c", "internal"} & set(op.spellings)}
-    functions, definitions = Functions(), {}
+    definitions: dict[str, str] = {}
     for op in every_op:
         try:
             if name_of(op) and name_of(op) not in definitions:
-                definitions[name_of(op)] = definition(op, callable_ops, functions)
+                definitions[name_of(op)] = definition(op, callable_ops)
         except TableError as error:
             raise TableError(f"ops/{op.row.family}.toml, row {op.row.key}: {error}") from error
     declarations = "".join(f"extern const wk_derivative {name};\n" for name in definitions)
@@ -137,7 +139,6 @@ def files(table: Table) -> dict[str, str]:
         ),
         "src/autograd/generated/derivatives.c": (
             f'{C_NOTICE}#include "autograd/generated/derivatives.h"\n\n'
-            f'#include "autograd/derivatives/derivatives.h"\n\n'
-            f"{functions.text}{''.join(definitions.values())}"
+            f'#include "autograd/derivatives/derivatives.h"\n\n' + "\n".join(definitions.values())
         ),
     }

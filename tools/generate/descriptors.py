@@ -4,7 +4,8 @@ import json
 
 import derivatives
 from param_locals import declaration, local
-from table import C_NOTICE, Op, Param, Row, Table, TableError
+from param_types import TYPES
+from table import C_NOTICE, QUANT_KEYWORDS, Op, Param, Row, Table, TableError
 
 OPTIONS_VALUE = "&(wk_options){dtype, device, requires_grad}"
 # Other words that PyTorch takes for a parameter, where a signature has none of that word itself.
@@ -17,6 +18,21 @@ SYNONYMS = {
     "split_size": ["split_size_or_sections"],
     "split_sizes": ["split_size_or_sections", "split_size"],
 }
+
+
+def index_name(name: str, op: Op) -> str:
+    """The constant for a descriptor's position. The compiler numbers these, so that a new row
+    changes no other row's lines."""
+    is_alias = name != op.names[0] and not op.row.is_internal
+    return f"INDEX_OF_{op.key}" + f"_AS_{name}" * is_alias
+
+
+def key_name(word: str) -> str:
+    return f"KEY_{word}"
+
+
+def enumeration(constants: list[str]) -> str:
+    return "enum {\n" + "".join(f"    {constant},\n" for constant in constants) + "};\n"
 
 
 def function_params(row: Row) -> list[tuple[str, str]]:
@@ -65,7 +81,7 @@ def runner(op: Op) -> str:
         lines.append("wk_tensor *out = NULL;")
     if op.is_flag_form:
         lines.append("wk_tensor *out = inplace ? self : NULL;")
-    lines.append(f"results[0]{op.row.result_type.member} = {invocation(op.row)};")
+    lines.append(op.row.result_type.stored("results[0]", invocation(op.row)))
     body = "".join(f"    {line}\n" for line in lines)
     return (
         f"static void run_{op.key}(wk_ctx *c, const wk_arg *args, wk_arg *results) {{\n{body}}}\n"
@@ -92,10 +108,10 @@ def default_value(param: Param) -> str:
     raise TableError(f"cannot write the default of {param}")
 
 
-def param_list(op: Op, keys: dict[str, int]) -> str:
+def param_list(op: Op) -> str:
     entries = "".join(
-        f"    {{{p.type.tag}, {str(p.optional).lower()}, {{{keys[p.name]}, {default_value(p)}}}}},"
-        f" // {p.name}\n"
+        f"    {{{p.type.tag}, {json.dumps(p.optional)}, "
+        f"{{{key_name(p.name)}, {default_value(p)}}}}},\n"
         for p in op.params
     )
     text = f"static const wk_param params_{op.key}[] = {{\n{entries}}};\n"
@@ -110,7 +126,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
     flags = [
         f"WK_OP_{spelling.upper()}"
         for spelling in op.spellings
-        if spelling not in ("c", "internal")
+        if spelling not in ("c", "wrapped", "internal")
     ]
     flags += ["WK_OP_IN_PLACE"] * op.writes_self + ["WK_OP_POINTWISE"] * row.is_pointwise
     names = [param.name for param in op.params]
@@ -124,6 +140,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "result_names": f"results_{op.key}" if row.result_names else "",
         "derivative": derivative and f"&{derivative}",
         "flags": " | ".join(flags),
+        "refuses_grad": row.mask_of(row.refuses_grad),
         "param_count": len(op.params),
         "required_count": len(op.required),
         "positional_count": sum(not param.keyword_only for param in op.params),
@@ -141,33 +158,52 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
     return "    {" + ",\n     ".join(f".{k} = {v}" for k, v in fields.items() if v) + "},\n"
 
 
-def files(table: Table) -> dict[str, str]:
-    key_names = [keyword.name for keyword in table.keywords]
-    every_op = table.ops() + table.internal_ops()
-    words = {p.name for op in every_op for p in op.params}.union(*SYNONYMS.values())
-    key_names += sorted(words - set(key_names))
-    keys = {name: number for number, name in enumerate(key_names, 1)}
-    entries = [
-        descriptor(name, op, op is ops[-1]) for name, ops in table.by_name().items() for op in ops
-    ]
-    internal = "".join(descriptor(op.key, op, True) for op in table.internal_ops())
-    names = "".join(f"    {json.dumps(name)},\n" for name in key_names)
-    synonyms = "".join(
-        f"    {{{keys[word]}, {keys[name]}}},\n" for name in SYNONYMS for word in SYNONYMS[name]
+def key_tables(table: Table) -> tuple[str, str]:
+    """A constant for the key of each parameter name, and the tables of names and synonyms."""
+    public = [keyword.name for keyword in table.keywords]
+    words = {param.name for op in table.ops() + table.internal_ops() for param in op.params}
+    private = sorted(words.union(*SYNONYMS.values()) - {*public, *QUANT_KEYWORDS})
+    # The private keys are numbered on from the last of ops/keywords.txt.
+    constants = [f"{key_name(word)} = WK_KEY_{word.upper()}" for word in (*QUANT_KEYWORDS, *public)]
+    constants += map(key_name, private)
+    names = "".join(
+        f'    {{{key_name(word)}, "{word}"}},\n' for word in (*public, *QUANT_KEYWORDS, *private)
     )
+    synonyms = "".join(
+        f"    {{{key_name(word)}, {key_name(name)}}},\n"
+        for name in SYNONYMS
+        for word in SYNONYMS[name]
+    )
+    return enumeration(constants), (
+        f"const wk_named_key wk_named_keys[] = {{\n{names}    {{0, NULL}},\n}};\n\n"
+        f"const wk_synonym wk_synonyms[] = {{\n{synonyms}    {{0, 0}},\n}};\n"
+    )
+
+
+def files(table: Table) -> dict[str, str]:
+    public = [(name, op, op is ops[-1]) for name, ops in table.by_name().items() for op in ops]
+    internal = [(op.key, op, True) for op in table.internal_ops()]
+    key_constants, keys = key_tables(table)
+    types = "".join(f'    [{kind.tag}] = "{name}",\n' for name, kind in TYPES.items())
     source = [
         C_NOTICE,
         '#include "autograd/generated/derivatives.h"\n#include "dispatch/dispatch.h"\n',
-        *(runner(op) + param_list(op, keys) for op in every_op),
-        f"const wk_op wk_internal_ops[] = {{\n{internal}}};",
-        f"const wk_op wk_ops[] = {{\n{''.join(entries)}}};",
+        "#include <wick/quant.h>\n",
+        key_constants,
+        *(runner(op) + param_list(op) for op in table.ops() + table.internal_ops()),
+        f"const wk_op wk_internal_ops[] = {{\n{''.join(descriptor(*e) for e in internal)}}};",
+        f"const wk_op wk_ops[] = {{\n{''.join(descriptor(*e) for e in public)}}};",
         "const size_t wk_op_count = WK_COUNT_OF(wk_ops);\n",
-        f"const char *const wk_key_names[] = {{\n    NULL,\n{names}}};",
-        "const wk_key wk_key_end = WK_COUNT_OF(wk_key_names);\n",
-        f"const wk_synonym wk_synonyms[] = {{\n{synonyms}    {{0, 0}},\n}};\n",
+        f"const char *const wk_param_type_names[] = {{\n{types}}};\n",
+        keys,
+    ]
+    indices = [
+        f"// Positions in {array}.\n" + enumeration([index_name(name, op) for name, op, _ in found])
+        for array, found in (("wk_ops", public), ("wk_internal_ops", internal))
     ]
     prototypes = "".join(function_prototype(row) for row in table.rows if row.has_function)
     return {
         "src/dispatch/generated/descriptors.c": "\n".join(source),
+        "src/dispatch/generated/indices.h": "\n".join([f"{C_NOTICE}#pragma once\n", *indices]),
         "src/ops/generated/functions.h": f"{C_NOTICE}#pragma once\n\n{prototypes}",
     }

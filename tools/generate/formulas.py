@@ -28,6 +28,7 @@ FACTS = {  # what a formula may read of an operand without saving it
     "meta": ("{}", "meta"),
 }
 SAVED_TYPES = ("Tensor", "Operand", "Tensor[]", "Subscript[]")
+# Operators that never round.
 EXACT = {"conj", "neg", "where", "real", "imag", "logical_and", "logical_or", "logical_not"}
 EXACT |= {"zeros_for"}
 
@@ -36,7 +37,7 @@ EXACT |= {"zeros_for"}
 class Value:
     code: str
     type_name: str
-    saves: tuple[str, ...] = ()  # C expressions for the bits of what it reads
+    saves: tuple[str, ...] = ()  # C expressions: a bit for each tensor that the code reads
 
 
 def joined(code: str, type_name: str, *parts: Value) -> Value:
@@ -63,6 +64,10 @@ class Formula:
         except SyntaxError as error:
             raise TableError(f"cannot read the formula {text!r}") from error
 
+    @property
+    def accumulates(self) -> bool:
+        return "accumulated" in self.names
+
     def translate(self, node: ast.expr) -> Value:
         match node:
             case ast.Constant(value):
@@ -76,6 +81,8 @@ class Formula:
             case ast.Attribute(ast.Name(name), "is_intact"):
                 self.has_fallback = True
                 return Value(f"{self.operand(name)}->value", "bool")
+            case ast.Attribute(ast.Name(name), "has_total"):
+                return Value(f"{self.operand(name)}->total != NULL", "bool")
             case ast.Attribute(ast.Name(name), fact) if fact in FACTS:
                 code, type_name = FACTS[fact]
                 return Value(code.format(f"{self.operand(name)}->meta"), type_name)
@@ -119,7 +126,7 @@ class Formula:
             return Value(name, "Tensor" if param.type_name == "Operand" else param.type_name, saves)
         if name in self.results:
             return Value(name, "Tensor", (f"WK_SAVES_RESULT << {self.results[name]}",))
-        if name in ("grad", "blank", "over"):
+        if name in ("grad", "blank", "accumulated", "over"):
             return Value("(&over)", "over") if name == "over" else Value(name, "Tensor")
         raise TableError(f"a formula names {name!r}, which is unknown")
 
@@ -150,7 +157,7 @@ class Formula:
         return self.call(key, [a, b], {})
 
     def choice(self, test: ast.expr, body: Value, otherwise: Value) -> Value:
-        """A test of plain arguments decides what is saved too."""
+        """`a if test else b`. If the test reads no tensor, only the chosen side's are saved."""
         plain = [node.id for node in ast.walk(test) if isinstance(node, ast.Name)]
         condition = self.translate(test).code
         code = f"({condition} ? {self.tensor(body)} : {self.tensor(otherwise)})"
@@ -197,6 +204,6 @@ class Formula:
             for param in op.params
             if param.default is not None and param.name in given
         ]
-        if not op.row.is_internal:
+        if op.row.takes_keyword_list:
             required.append(f"(wk_arg[]){{{', '.join(keywords)}, WK_END}}" if keywords else "NULL")
         return joined(f"(wk_{name})({', '.join(['c', *required])})", "Tensor", *parts)

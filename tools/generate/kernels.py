@@ -10,11 +10,11 @@ def declaration(row: Row) -> str:
     return f"extern const wk_pointwise wk_kernel_{row.key};\n"
 
 
-def facts(row: Row, number: int) -> str:
+def facts(row: Row) -> str:
     dtypes = [dtype for name in row.dtypes for dtype in DTYPE_CLASSES[name][1]]
     scalars = sum(param.type_name == "Scalar" for param in row.inputs)
     fields = {
-        "id": str(number),
+        "id": f"WK_KERNEL_ID_{row.key}",
         "tensors": len(row.inputs) - scalars,
         "scalars": scalars,
         "promotion": f"WK_PROMOTE_{row.promote.upper()}",
@@ -85,15 +85,15 @@ def loops(rows: list[Row]) -> str:
 def files(table: Table) -> dict[str, str]:
     # Templates find a row's number at run time, so that a new row recompiles only its own family.
     rows = [row for row in table.rows if row.dtypes]
-    count = f"enum {{ WK_KERNEL_COUNT = {len(rows)} }};\n"
+    ids = "".join(f"    WK_KERNEL_ID_{row.key},\n" for row in rows)
+    count = f"enum {{\n{ids}    WK_KERNEL_COUNT\n}};\n"
     made = {
         "src/tensor/generated/kernels.h": (
             f'{C_NOTICE}#pragma once\n\n#include "tensor/pointwise.h"\n\n{count}\n'
             + "".join(map(declaration, rows))
         ),
         "src/tensor/generated/kernels.c": "\n".join(
-            [C_NOTICE, '#include "tensor/generated/kernels.h"\n']
-            + [facts(row, number) for number, row in enumerate(rows)]
+            [C_NOTICE, '#include "tensor/generated/kernels.h"\n'] + [facts(row) for row in rows]
         ),
     }
     for family in table.families:

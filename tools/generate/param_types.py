@@ -1,18 +1,18 @@
 """The types of a signature, and how each is spelled in C and in Python."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class ParamType:
     tag: str  # its wk_param_type
     public: str  # its declaration in the C API, around the name
-    pack: str  # that as a wk_arg
+    pack: str  # the expression that wraps that C parameter in a wk_arg
     internal: str  # its type in the operator's function
-    unpack: str  # the bound wk_arg as that
+    unpack: str  # the expression that reads that type from a wk_arg
     python: str
     keyword: str  # what follows the name in its keyword macro; KEY stands for the key
-    absent: str = ""  # what the function gets for None; with none given, a NULL pointer to it
+    absent: str = ""  # the C value for None; if empty, an optional one is passed by pointer
 
     def pack_keyword(self, name: str, value: str) -> str:
         """The wk_arg of a keyword, whose value is written as its C function would take it."""
@@ -78,6 +78,10 @@ TYPES = {
     "Tensor[]": _list("tensors", "wk_tensor *const *", "WK_TENSORS", "Sequence[Tensor]"),
     "Subscript[]": _list("subscripts", "const wk_subscript *", "WK_INDEX", "_Index"),
     "Generator": _plain("generator", "wk_generator *", "generator", "Generator", "NULL"),
+    "Quantized": replace(
+        _plain("quantized", "const wk_quantized *", "", "_Quantized"),
+        unpack="wk_quantized_in(&{0})",
+    ),
     "dtype": _enumeration("dtype", "_dtype", "WK_NO_DTYPE"),
     "device": _enumeration("device", "_device | str", "WK_NO_DEVICE"),
     "memory_format": _enumeration("memory_format", "_memory_format", "0"),
@@ -87,17 +91,29 @@ TYPES = {
 
 @dataclass(frozen=True)
 class ResultType:
-    c_type: str  # of the operator's functions
+    c_type: str  # what the operator's C functions return
     kind: str  # its wk_kind
-    member: str  # the member of a wk_arg that holds it; with none, it is the whole wk_arg
     python: str
+    load: str  # the C expression that reads it from the wk_arg {0}
+    store: str = ""  # the statement that writes the value {1} there, if `load` is no lvalue
+    has_one_kind: bool = True
+
+    def stored(self, arg: str, value: str) -> str:
+        return (self.store or self.load + " = {1};").format(arg, value)
 
 
 RESULTS = {
-    "Tensor": ResultType("wk_tensor *", "WK_KIND_TENSOR", ".as.tensor", "Tensor"),
-    "Tensor[]": ResultType("wk_list *", "WK_KIND_LIST", ".as.list", "tuple[Tensor, ...]"),
-    "bool": ResultType("bool ", "WK_KIND_BOOL", ".as.integer", "_bool"),
-    "Tensor | Tensor[]": ResultType("wk_arg ", "WK_KIND_TENSOR", "", "Any"),
+    "Tensor": ResultType("wk_tensor *", "WK_KIND_TENSOR", "Tensor", "{0}.as.tensor"),
+    "Tensor[]": ResultType("wk_list *", "WK_KIND_LIST", "tuple[Tensor, ...]", "{0}.as.list"),
+    "bool": ResultType("bool ", "WK_KIND_BOOL", "_bool", "{0}.as.integer"),
+    "Quantized": ResultType(
+        "wk_quantized *",
+        "WK_KIND_QUANTIZED",
+        "_Quantized",
+        "wk_quantized_in(&{0})",
+        "{0} = wk_arg_quantized(WK_KEY_END, {1});",
+    ),
+    "Tensor | Tensor[]": ResultType("wk_arg ", "WK_KIND_TENSOR", "Any", "{0}", has_one_kind=False),
 }
 
 # The dtypes that a row's `dtypes` may name, and the template macro that selects each class.

@@ -3,15 +3,17 @@
 import json
 from keyword import iskeyword
 
+from descriptors import enumeration
 from table import C_NOTICE, MODULES, NOTICE, Op, Param, Table
 
 ARGUMENTS = "PyObject *const *args, Py_ssize_t count, PyObject *names"
 SPELLINGS = {
     "function": "PyMethodDef py_op_functions",
+    "wrapped": "PyMethodDef py_op_wrapped",
     "method": "PyMethodDef py_op_methods",
     "property": "PyGetSetDef py_op_properties",
 } | {spelling: f"PyMethodDef py_op_{spelling}" for spelling in MODULES}
-FREE = ("function", *MODULES)  # the spellings that have no receiver
+FREE = ("function", "wrapped", *MODULES)  # the spellings that have no receiver
 MODULE_IMPORTS = """\
 from builtins import bool as _bool
 from builtins import float as _float
@@ -30,11 +32,21 @@ def spelled_as(table: Table, spelling: str) -> dict[str, list[Op]]:
     return {name: ops for name, ops in found.items() if ops}
 
 
+def python_name(spelling: str, name: str) -> str:
+    """A wrapped operator is private to wick._C: a function written in Python calls it."""
+    return "_" * (spelling == "wrapped") + name
+
+
+def index_name(spelling: str, name: str) -> str:
+    return f"{spelling.upper()}_{name}"
+
+
 def docstring(name: str, ops: list[Op]) -> str:
     return json.dumps("\n\n".join(f"{op.signature(name)}\n{op.doc}" for op in ops))
 
 
-def thunk(spelling: str, name: str, index: int) -> str:
+def thunk(spelling: str, name: str) -> str:
+    index = index_name(spelling, name)
     head = f"static PyObject *{spelling}_{name}(PyObject *self, "
     if spelling == "property":
         call = f"(void)closure;\n    return py_call(py_ops[{index}], self, NULL, 0, NULL);"
@@ -48,22 +60,24 @@ def definition(spelling: str, name: str, ops: list[Op]) -> str:
     function, doc = f"{spelling}_{name}", docstring(name, ops)
     if spelling == "property":
         return f'    {{"{name}", {function}, NULL, {doc}, NULL}},\n'
+    name = python_name(spelling, name)
     return f'    {{"{name}", PY_METHOD({function}), METH_FASTCALL | METH_KEYWORDS, {doc}}},\n'
 
 
 def thunks(table: Table) -> str:
     spelled = [(spelling, name) for spelling in SPELLINGS for name in spelled_as(table, spelling)]
-    indices = {pair: index for index, pair in enumerate(spelled)}
-    names = "".join(f'    {{"{name}", WK_OP_{spelling.upper()}}},\n' for spelling, name in spelled)
+    flags = {spelling: f"WK_OP_{spelling.upper()}" for spelling in SPELLINGS} | {"wrapped": "0"}
+    names = "".join(f'    {{"{name}", {flags[spelling]}}},\n' for spelling, name in spelled)
     parts = [
         C_NOTICE,
         '#include "call.h"\n#include "module.h"\n',
         f"const py_op_name py_op_names[] = {{\n{names}    {{0}},\n}};",
-        f"const wk_op *py_ops[{len(indices)}];\n",
+        enumeration([*(index_name(*pair) for pair in spelled), "OP_COUNT"]),
+        "const wk_op *py_ops[OP_COUNT];\n",
     ]
     for spelling, array in SPELLINGS.items():
         found = spelled_as(table, spelling)
-        parts += [thunk(spelling, name, indices[spelling, name]) for name in found]
+        parts += [thunk(spelling, name) for name in found]
         entries = "".join(definition(spelling, name, ops) for name, ops in found.items())
         parts.append(f"{array}[] = {{\n{entries}    {{0}},\n}};\n")
     return "\n".join(parts)
@@ -100,7 +114,8 @@ def stubs(table: Table, spelling: str, indent: str) -> str:
         forms = [(op, loose) for op in ops for loose in [False, True][: 1 + op.takes_loose_items]]
         for op, loose in forms:
             lines += ["@property"] * (spelling == "property") + ["@overload"] * (len(forms) > 1)
-            lines.append(f"def {name}({stub_params(op, spelling, loose)}) -> {stub_result(op)}:")
+            params = stub_params(op, spelling, loose)
+            lines.append(f"def {python_name(spelling, name)}({params}) -> {stub_result(op)}:")
             lines.append(f'    """{op.doc}"""')
     return "".join(f"{indent}{line}\n" for line in lines)
 
@@ -110,13 +125,13 @@ def result_classes(table: Table) -> str:
         f"class _{row.key}_result(NamedTuple):\n"
         + "".join(f"    {name}: Tensor\n" for name in row.result_names)
         for row in table.rows
-        if row.result_names
+        if row.result_names and set(row.spellings) & set(SPELLINGS)
     )
 
 
 def files(table: Table, stub_template: str) -> dict[str, str]:
     methods = stubs(table, "property", "    ") + stubs(table, "method", "    ")
-    functions = result_classes(table) + stubs(table, "function", "")
+    functions = result_classes(table) + stubs(table, "function", "") + stubs(table, "wrapped", "")
     body = stub_template.split("\n\n", 1)[1]
     body = body.replace("    # OPERATOR METHODS\n", methods)
     body = body.replace("# OPERATOR FUNCTIONS\n", functions)

@@ -18,14 +18,14 @@ def section(row: Row, ops: list[Op]) -> str:
         f"`{SPELLINGS[spelling].format(op.names[0])}`"
         for op in ops
         for spelling in op.spellings
-        if spelling != "c"
+        if spelling in SPELLINGS
     ]
     notes = [row.doc]
     if row.promote == "to_float":
         notes.append("Integers and bool promote to the default dtype.")
     if row.dtypes and row.promote != "to_bool":
         notes.append(f"For {', '.join(DTYPE_WORDS[name] for name in row.dtypes)}.")
-    if row.grad == "none" and row.result_type.member and any(p.is_tensor for p in row.params):
+    if row.grad == "none" and row.result_type.has_one_kind and any(p.is_tensor for p in row.params):
         notes.append("Has no gradient.")
     if python:
         notes.append(f"In Python: {', '.join(python)}.")

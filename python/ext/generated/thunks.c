@@ -375,6 +375,13 @@ const py_op_name py_op_names[] = {
     {"zero_", WK_OP_FUNCTION},
     {"zeros", WK_OP_FUNCTION},
     {"zeros_like", WK_OP_FUNCTION},
+    {"pack", 0},
+    {"quantize", 0},
+    {"quantized_embedding", 0},
+    {"quantized_from_image", 0},
+    {"quantized_from_parts", 0},
+    {"quantized_linear", 0},
+    {"unpack", 0},
     {"abs", WK_OP_METHOD},
     {"abs_", WK_OP_METHOD},
     {"absolute", WK_OP_METHOD},
@@ -861,1856 +868,2721 @@ const py_op_name py_op_names[] = {
     {"unfold", WK_OP_FUNCTIONAL},
     {0},
 };
-const wk_op *py_ops[854];
+enum {
+    FUNCTION_abs,
+    FUNCTION_abs_,
+    FUNCTION_absolute,
+    FUNCTION_absolute_,
+    FUNCTION_acos,
+    FUNCTION_acos_,
+    FUNCTION_acosh,
+    FUNCTION_acosh_,
+    FUNCTION_adaptive_avg_pool1d,
+    FUNCTION_add,
+    FUNCTION_addbmm,
+    FUNCTION_addcdiv,
+    FUNCTION_addcmul,
+    FUNCTION_addmm,
+    FUNCTION_addmv,
+    FUNCTION_addr,
+    FUNCTION_adjoint,
+    FUNCTION_all,
+    FUNCTION_allclose,
+    FUNCTION_amax,
+    FUNCTION_amin,
+    FUNCTION_aminmax,
+    FUNCTION_angle,
+    FUNCTION_any,
+    FUNCTION_arange,
+    FUNCTION_arccos,
+    FUNCTION_arccos_,
+    FUNCTION_arccosh,
+    FUNCTION_arccosh_,
+    FUNCTION_arcsin,
+    FUNCTION_arcsin_,
+    FUNCTION_arcsinh,
+    FUNCTION_arcsinh_,
+    FUNCTION_arctan,
+    FUNCTION_arctan2,
+    FUNCTION_arctan_,
+    FUNCTION_arctanh,
+    FUNCTION_arctanh_,
+    FUNCTION_argmax,
+    FUNCTION_argmin,
+    FUNCTION_argsort,
+    FUNCTION_argwhere,
+    FUNCTION_as_strided,
+    FUNCTION_asin,
+    FUNCTION_asin_,
+    FUNCTION_asinh,
+    FUNCTION_asinh_,
+    FUNCTION_atan,
+    FUNCTION_atan2,
+    FUNCTION_atan_,
+    FUNCTION_atanh,
+    FUNCTION_atanh_,
+    FUNCTION_atleast_1d,
+    FUNCTION_atleast_2d,
+    FUNCTION_atleast_3d,
+    FUNCTION_avg_pool1d,
+    FUNCTION_baddbmm,
+    FUNCTION_bernoulli,
+    FUNCTION_bincount,
+    FUNCTION_bitwise_and,
+    FUNCTION_bitwise_left_shift,
+    FUNCTION_bitwise_not,
+    FUNCTION_bitwise_not_,
+    FUNCTION_bitwise_or,
+    FUNCTION_bitwise_right_shift,
+    FUNCTION_bitwise_xor,
+    FUNCTION_bmm,
+    FUNCTION_broadcast_tensors,
+    FUNCTION_broadcast_to,
+    FUNCTION_bucketize,
+    FUNCTION_cat,
+    FUNCTION_cdist,
+    FUNCTION_ceil,
+    FUNCTION_ceil_,
+    FUNCTION_chunk,
+    FUNCTION_clamp,
+    FUNCTION_clamp_max,
+    FUNCTION_clamp_min,
+    FUNCTION_clip,
+    FUNCTION_clone,
+    FUNCTION_column_stack,
+    FUNCTION_complex,
+    FUNCTION_concat,
+    FUNCTION_concatenate,
+    FUNCTION_conj,
+    FUNCTION_conj_physical,
+    FUNCTION_conj_physical_,
+    FUNCTION_conv1d,
+    FUNCTION_conv2d,
+    FUNCTION_conv_transpose1d,
+    FUNCTION_conv_transpose2d,
+    FUNCTION_copysign,
+    FUNCTION_corrcoef,
+    FUNCTION_cos,
+    FUNCTION_cos_,
+    FUNCTION_cosh,
+    FUNCTION_cosh_,
+    FUNCTION_cosine_similarity,
+    FUNCTION_count_nonzero,
+    FUNCTION_cov,
+    FUNCTION_cross,
+    FUNCTION_cummax,
+    FUNCTION_cummin,
+    FUNCTION_cumprod,
+    FUNCTION_cumsum,
+    FUNCTION_deg2rad,
+    FUNCTION_deg2rad_,
+    FUNCTION_detach,
+    FUNCTION_diag,
+    FUNCTION_diag_embed,
+    FUNCTION_diagonal,
+    FUNCTION_diff,
+    FUNCTION_digamma,
+    FUNCTION_digamma_,
+    FUNCTION_dist,
+    FUNCTION_div,
+    FUNCTION_divide,
+    FUNCTION_dot,
+    FUNCTION_dsplit,
+    FUNCTION_dstack,
+    FUNCTION_einsum,
+    FUNCTION_empty,
+    FUNCTION_empty_like,
+    FUNCTION_empty_strided,
+    FUNCTION_eq,
+    FUNCTION_equal,
+    FUNCTION_erf,
+    FUNCTION_erf_,
+    FUNCTION_erfc,
+    FUNCTION_erfc_,
+    FUNCTION_erfinv,
+    FUNCTION_erfinv_,
+    FUNCTION_exp,
+    FUNCTION_exp2,
+    FUNCTION_exp2_,
+    FUNCTION_exp_,
+    FUNCTION_expm1,
+    FUNCTION_expm1_,
+    FUNCTION_eye,
+    FUNCTION_fill,
+    FUNCTION_fill_,
+    FUNCTION_fix,
+    FUNCTION_fix_,
+    FUNCTION_flatten,
+    FUNCTION_flip,
+    FUNCTION_fliplr,
+    FUNCTION_flipud,
+    FUNCTION_float_power,
+    FUNCTION_floor,
+    FUNCTION_floor_,
+    FUNCTION_floor_divide,
+    FUNCTION_fmax,
+    FUNCTION_fmin,
+    FUNCTION_fmod,
+    FUNCTION_frac,
+    FUNCTION_frac_,
+    FUNCTION_frexp,
+    FUNCTION_full,
+    FUNCTION_full_like,
+    FUNCTION_gather,
+    FUNCTION_gcd,
+    FUNCTION_ge,
+    FUNCTION_ger,
+    FUNCTION_greater,
+    FUNCTION_greater_equal,
+    FUNCTION_group_norm,
+    FUNCTION_gt,
+    FUNCTION_heaviside,
+    FUNCTION_histc,
+    FUNCTION_hsplit,
+    FUNCTION_hstack,
+    FUNCTION_hypot,
+    FUNCTION_imag,
+    FUNCTION_index_add,
+    FUNCTION_index_copy,
+    FUNCTION_index_fill,
+    FUNCTION_index_put,
+    FUNCTION_index_put_,
+    FUNCTION_index_select,
+    FUNCTION_inner,
+    FUNCTION_isclose,
+    FUNCTION_isfinite,
+    FUNCTION_isin,
+    FUNCTION_isinf,
+    FUNCTION_isnan,
+    FUNCTION_isneginf,
+    FUNCTION_isposinf,
+    FUNCTION_isreal,
+    FUNCTION_kron,
+    FUNCTION_kthvalue,
+    FUNCTION_layer_norm,
+    FUNCTION_lcm,
+    FUNCTION_le,
+    FUNCTION_lerp,
+    FUNCTION_less,
+    FUNCTION_less_equal,
+    FUNCTION_lgamma,
+    FUNCTION_lgamma_,
+    FUNCTION_linspace,
+    FUNCTION_log,
+    FUNCTION_log10,
+    FUNCTION_log10_,
+    FUNCTION_log1p,
+    FUNCTION_log1p_,
+    FUNCTION_log2,
+    FUNCTION_log2_,
+    FUNCTION_log_,
+    FUNCTION_log_softmax,
+    FUNCTION_logaddexp,
+    FUNCTION_logical_and,
+    FUNCTION_logical_not,
+    FUNCTION_logical_not_,
+    FUNCTION_logical_or,
+    FUNCTION_logical_xor,
+    FUNCTION_logit,
+    FUNCTION_logit_,
+    FUNCTION_logspace,
+    FUNCTION_logsumexp,
+    FUNCTION_lt,
+    FUNCTION_masked_fill,
+    FUNCTION_masked_scatter,
+    FUNCTION_masked_select,
+    FUNCTION_matmul,
+    FUNCTION_max,
+    FUNCTION_max_pool1d,
+    FUNCTION_max_pool2d,
+    FUNCTION_maximum,
+    FUNCTION_mean,
+    FUNCTION_median,
+    FUNCTION_meshgrid,
+    FUNCTION_min,
+    FUNCTION_minimum,
+    FUNCTION_mm,
+    FUNCTION_mode,
+    FUNCTION_moveaxis,
+    FUNCTION_movedim,
+    FUNCTION_msort,
+    FUNCTION_mul,
+    FUNCTION_multinomial,
+    FUNCTION_multiply,
+    FUNCTION_mv,
+    FUNCTION_nan_to_num,
+    FUNCTION_nan_to_num_,
+    FUNCTION_nanmean,
+    FUNCTION_nanmedian,
+    FUNCTION_nanquantile,
+    FUNCTION_nansum,
+    FUNCTION_narrow,
+    FUNCTION_ne,
+    FUNCTION_neg,
+    FUNCTION_neg_,
+    FUNCTION_negative,
+    FUNCTION_negative_,
+    FUNCTION_nextafter,
+    FUNCTION_nonzero,
+    FUNCTION_norm,
+    FUNCTION_normal,
+    FUNCTION_not_equal,
+    FUNCTION_ones,
+    FUNCTION_ones_like,
+    FUNCTION_outer,
+    FUNCTION_permute,
+    FUNCTION_pixel_shuffle,
+    FUNCTION_pixel_unshuffle,
+    FUNCTION_polar,
+    FUNCTION_positive,
+    FUNCTION_pow,
+    FUNCTION_prelu,
+    FUNCTION_prod,
+    FUNCTION_put,
+    FUNCTION_quantile,
+    FUNCTION_rad2deg,
+    FUNCTION_rad2deg_,
+    FUNCTION_rand,
+    FUNCTION_rand_like,
+    FUNCTION_randint,
+    FUNCTION_randint_like,
+    FUNCTION_randn,
+    FUNCTION_randn_like,
+    FUNCTION_randperm,
+    FUNCTION_ravel,
+    FUNCTION_real,
+    FUNCTION_reciprocal,
+    FUNCTION_reciprocal_,
+    FUNCTION_relu,
+    FUNCTION_relu_,
+    FUNCTION_remainder,
+    FUNCTION_repeat_interleave,
+    FUNCTION_reshape,
+    FUNCTION_rms_norm,
+    FUNCTION_roll,
+    FUNCTION_rot90,
+    FUNCTION_round,
+    FUNCTION_round_,
+    FUNCTION_row_stack,
+    FUNCTION_rsqrt,
+    FUNCTION_rsqrt_,
+    FUNCTION_rsub,
+    FUNCTION_scatter,
+    FUNCTION_scatter_add,
+    FUNCTION_scatter_reduce,
+    FUNCTION_searchsorted,
+    FUNCTION_select,
+    FUNCTION_sgn,
+    FUNCTION_sgn_,
+    FUNCTION_sigmoid,
+    FUNCTION_sigmoid_,
+    FUNCTION_sign,
+    FUNCTION_sign_,
+    FUNCTION_signbit,
+    FUNCTION_sin,
+    FUNCTION_sin_,
+    FUNCTION_sinc,
+    FUNCTION_sinc_,
+    FUNCTION_sinh,
+    FUNCTION_sinh_,
+    FUNCTION_softmax,
+    FUNCTION_sort,
+    FUNCTION_split,
+    FUNCTION_split_with_sizes,
+    FUNCTION_sqrt,
+    FUNCTION_sqrt_,
+    FUNCTION_square,
+    FUNCTION_square_,
+    FUNCTION_squeeze,
+    FUNCTION_stack,
+    FUNCTION_std,
+    FUNCTION_std_mean,
+    FUNCTION_sub,
+    FUNCTION_subtract,
+    FUNCTION_sum,
+    FUNCTION_swapaxes,
+    FUNCTION_swapdims,
+    FUNCTION_t,
+    FUNCTION_take,
+    FUNCTION_take_along_dim,
+    FUNCTION_tan,
+    FUNCTION_tan_,
+    FUNCTION_tanh,
+    FUNCTION_tanh_,
+    FUNCTION_tensor_split,
+    FUNCTION_tensordot,
+    FUNCTION_tile,
+    FUNCTION_topk,
+    FUNCTION_trace,
+    FUNCTION_transpose,
+    FUNCTION_tril,
+    FUNCTION_tril_indices,
+    FUNCTION_triu,
+    FUNCTION_triu_indices,
+    FUNCTION_true_divide,
+    FUNCTION_trunc,
+    FUNCTION_trunc_,
+    FUNCTION_unbind,
+    FUNCTION_unflatten,
+    FUNCTION_unique,
+    FUNCTION_unique_consecutive,
+    FUNCTION_unsqueeze,
+    FUNCTION_var,
+    FUNCTION_var_mean,
+    FUNCTION_vdot,
+    FUNCTION_view_as_complex,
+    FUNCTION_view_as_real,
+    FUNCTION_vsplit,
+    FUNCTION_vstack,
+    FUNCTION_where,
+    FUNCTION_xlogy,
+    FUNCTION_zero_,
+    FUNCTION_zeros,
+    FUNCTION_zeros_like,
+    WRAPPED_pack,
+    WRAPPED_quantize,
+    WRAPPED_quantized_embedding,
+    WRAPPED_quantized_from_image,
+    WRAPPED_quantized_from_parts,
+    WRAPPED_quantized_linear,
+    WRAPPED_unpack,
+    METHOD_abs,
+    METHOD_abs_,
+    METHOD_absolute,
+    METHOD_absolute_,
+    METHOD_acos,
+    METHOD_acos_,
+    METHOD_acosh,
+    METHOD_acosh_,
+    METHOD_add,
+    METHOD_add_,
+    METHOD_addbmm,
+    METHOD_addbmm_,
+    METHOD_addcdiv,
+    METHOD_addcdiv_,
+    METHOD_addcmul,
+    METHOD_addcmul_,
+    METHOD_addmm,
+    METHOD_addmm_,
+    METHOD_addmv,
+    METHOD_addmv_,
+    METHOD_addr,
+    METHOD_addr_,
+    METHOD_adjoint,
+    METHOD_all,
+    METHOD_allclose,
+    METHOD_amax,
+    METHOD_amin,
+    METHOD_aminmax,
+    METHOD_angle,
+    METHOD_any,
+    METHOD_arccos,
+    METHOD_arccos_,
+    METHOD_arccosh,
+    METHOD_arccosh_,
+    METHOD_arcsin,
+    METHOD_arcsin_,
+    METHOD_arcsinh,
+    METHOD_arcsinh_,
+    METHOD_arctan,
+    METHOD_arctan2,
+    METHOD_arctan2_,
+    METHOD_arctan_,
+    METHOD_arctanh,
+    METHOD_arctanh_,
+    METHOD_argmax,
+    METHOD_argmin,
+    METHOD_argsort,
+    METHOD_argwhere,
+    METHOD_as_strided,
+    METHOD_asin,
+    METHOD_asin_,
+    METHOD_asinh,
+    METHOD_asinh_,
+    METHOD_atan,
+    METHOD_atan2,
+    METHOD_atan2_,
+    METHOD_atan_,
+    METHOD_atanh,
+    METHOD_atanh_,
+    METHOD_baddbmm,
+    METHOD_baddbmm_,
+    METHOD_bernoulli,
+    METHOD_bernoulli_,
+    METHOD_bfloat16,
+    METHOD_bincount,
+    METHOD_bitwise_and,
+    METHOD_bitwise_and_,
+    METHOD_bitwise_left_shift,
+    METHOD_bitwise_left_shift_,
+    METHOD_bitwise_not,
+    METHOD_bitwise_not_,
+    METHOD_bitwise_or,
+    METHOD_bitwise_or_,
+    METHOD_bitwise_right_shift,
+    METHOD_bitwise_right_shift_,
+    METHOD_bitwise_xor,
+    METHOD_bitwise_xor_,
+    METHOD_bmm,
+    METHOD_bool,
+    METHOD_broadcast_to,
+    METHOD_byte,
+    METHOD_cauchy_,
+    METHOD_cdouble,
+    METHOD_ceil,
+    METHOD_ceil_,
+    METHOD_cfloat,
+    METHOD_char,
+    METHOD_chunk,
+    METHOD_clamp,
+    METHOD_clamp_,
+    METHOD_clamp_max,
+    METHOD_clamp_max_,
+    METHOD_clamp_min,
+    METHOD_clamp_min_,
+    METHOD_clip,
+    METHOD_clip_,
+    METHOD_clone,
+    METHOD_conj,
+    METHOD_conj_physical,
+    METHOD_conj_physical_,
+    METHOD_contiguous,
+    METHOD_copy_,
+    METHOD_copysign,
+    METHOD_copysign_,
+    METHOD_corrcoef,
+    METHOD_cos,
+    METHOD_cos_,
+    METHOD_cosh,
+    METHOD_cosh_,
+    METHOD_count_nonzero,
+    METHOD_cov,
+    METHOD_cpu,
+    METHOD_cross,
+    METHOD_cummax,
+    METHOD_cummin,
+    METHOD_cumprod,
+    METHOD_cumprod_,
+    METHOD_cumsum,
+    METHOD_cumsum_,
+    METHOD_deg2rad,
+    METHOD_deg2rad_,
+    METHOD_detach,
+    METHOD_diag,
+    METHOD_diag_embed,
+    METHOD_diagonal,
+    METHOD_diff,
+    METHOD_digamma,
+    METHOD_digamma_,
+    METHOD_dist,
+    METHOD_div,
+    METHOD_div_,
+    METHOD_divide,
+    METHOD_divide_,
+    METHOD_dot,
+    METHOD_double,
+    METHOD_dsplit,
+    METHOD_eq,
+    METHOD_eq_,
+    METHOD_equal,
+    METHOD_erf,
+    METHOD_erf_,
+    METHOD_erfc,
+    METHOD_erfc_,
+    METHOD_erfinv,
+    METHOD_erfinv_,
+    METHOD_exp,
+    METHOD_exp2,
+    METHOD_exp2_,
+    METHOD_exp_,
+    METHOD_expand,
+    METHOD_expand_as,
+    METHOD_expm1,
+    METHOD_expm1_,
+    METHOD_exponential_,
+    METHOD_fill_,
+    METHOD_fill_diagonal_,
+    METHOD_fix,
+    METHOD_fix_,
+    METHOD_flatten,
+    METHOD_flip,
+    METHOD_fliplr,
+    METHOD_flipud,
+    METHOD_float,
+    METHOD_float_power,
+    METHOD_float_power_,
+    METHOD_floor,
+    METHOD_floor_,
+    METHOD_floor_divide,
+    METHOD_floor_divide_,
+    METHOD_fmax,
+    METHOD_fmin,
+    METHOD_fmod,
+    METHOD_fmod_,
+    METHOD_frac,
+    METHOD_frac_,
+    METHOD_frexp,
+    METHOD_gather,
+    METHOD_gcd,
+    METHOD_gcd_,
+    METHOD_ge,
+    METHOD_ge_,
+    METHOD_geometric_,
+    METHOD_ger,
+    METHOD_greater,
+    METHOD_greater_,
+    METHOD_greater_equal,
+    METHOD_greater_equal_,
+    METHOD_gt,
+    METHOD_gt_,
+    METHOD_half,
+    METHOD_heaviside,
+    METHOD_heaviside_,
+    METHOD_histc,
+    METHOD_hsplit,
+    METHOD_hypot,
+    METHOD_hypot_,
+    METHOD_index_add,
+    METHOD_index_add_,
+    METHOD_index_copy,
+    METHOD_index_copy_,
+    METHOD_index_fill,
+    METHOD_index_fill_,
+    METHOD_index_put,
+    METHOD_index_put_,
+    METHOD_index_select,
+    METHOD_inner,
+    METHOD_int,
+    METHOD_isclose,
+    METHOD_isfinite,
+    METHOD_isinf,
+    METHOD_isnan,
+    METHOD_isneginf,
+    METHOD_isposinf,
+    METHOD_isreal,
+    METHOD_kron,
+    METHOD_kthvalue,
+    METHOD_lcm,
+    METHOD_lcm_,
+    METHOD_le,
+    METHOD_le_,
+    METHOD_lerp,
+    METHOD_lerp_,
+    METHOD_less,
+    METHOD_less_,
+    METHOD_less_equal,
+    METHOD_less_equal_,
+    METHOD_lgamma,
+    METHOD_lgamma_,
+    METHOD_log,
+    METHOD_log10,
+    METHOD_log10_,
+    METHOD_log1p,
+    METHOD_log1p_,
+    METHOD_log2,
+    METHOD_log2_,
+    METHOD_log_,
+    METHOD_log_normal_,
+    METHOD_log_softmax,
+    METHOD_logaddexp,
+    METHOD_logical_and,
+    METHOD_logical_and_,
+    METHOD_logical_not,
+    METHOD_logical_not_,
+    METHOD_logical_or,
+    METHOD_logical_or_,
+    METHOD_logical_xor,
+    METHOD_logical_xor_,
+    METHOD_logit,
+    METHOD_logit_,
+    METHOD_logsumexp,
+    METHOD_long,
+    METHOD_lt,
+    METHOD_lt_,
+    METHOD_masked_fill,
+    METHOD_masked_fill_,
+    METHOD_masked_scatter,
+    METHOD_masked_scatter_,
+    METHOD_masked_select,
+    METHOD_matmul,
+    METHOD_max,
+    METHOD_maximum,
+    METHOD_mean,
+    METHOD_median,
+    METHOD_min,
+    METHOD_minimum,
+    METHOD_mm,
+    METHOD_mode,
+    METHOD_moveaxis,
+    METHOD_movedim,
+    METHOD_msort,
+    METHOD_mul,
+    METHOD_mul_,
+    METHOD_multinomial,
+    METHOD_multiply,
+    METHOD_multiply_,
+    METHOD_mv,
+    METHOD_nan_to_num,
+    METHOD_nan_to_num_,
+    METHOD_nanmean,
+    METHOD_nanmedian,
+    METHOD_nanquantile,
+    METHOD_nansum,
+    METHOD_narrow,
+    METHOD_ne,
+    METHOD_ne_,
+    METHOD_neg,
+    METHOD_neg_,
+    METHOD_negative,
+    METHOD_negative_,
+    METHOD_new_empty,
+    METHOD_new_full,
+    METHOD_new_ones,
+    METHOD_new_zeros,
+    METHOD_nextafter,
+    METHOD_nextafter_,
+    METHOD_nonzero,
+    METHOD_norm,
+    METHOD_normal_,
+    METHOD_not_equal,
+    METHOD_not_equal_,
+    METHOD_outer,
+    METHOD_permute,
+    METHOD_positive,
+    METHOD_pow,
+    METHOD_pow_,
+    METHOD_prelu,
+    METHOD_prod,
+    METHOD_put,
+    METHOD_put_,
+    METHOD_quantile,
+    METHOD_rad2deg,
+    METHOD_rad2deg_,
+    METHOD_random_,
+    METHOD_ravel,
+    METHOD_reciprocal,
+    METHOD_reciprocal_,
+    METHOD_relu,
+    METHOD_relu_,
+    METHOD_remainder,
+    METHOD_remainder_,
+    METHOD_repeat,
+    METHOD_repeat_interleave,
+    METHOD_reshape,
+    METHOD_reshape_as,
+    METHOD_roll,
+    METHOD_rot90,
+    METHOD_round,
+    METHOD_round_,
+    METHOD_rsqrt,
+    METHOD_rsqrt_,
+    METHOD_scatter,
+    METHOD_scatter_,
+    METHOD_scatter_add,
+    METHOD_scatter_add_,
+    METHOD_scatter_reduce,
+    METHOD_scatter_reduce_,
+    METHOD_select,
+    METHOD_sgn,
+    METHOD_sgn_,
+    METHOD_short,
+    METHOD_sigmoid,
+    METHOD_sigmoid_,
+    METHOD_sign,
+    METHOD_sign_,
+    METHOD_signbit,
+    METHOD_sin,
+    METHOD_sin_,
+    METHOD_sinc,
+    METHOD_sinc_,
+    METHOD_sinh,
+    METHOD_sinh_,
+    METHOD_softmax,
+    METHOD_sort,
+    METHOD_split,
+    METHOD_split_with_sizes,
+    METHOD_sqrt,
+    METHOD_sqrt_,
+    METHOD_square,
+    METHOD_square_,
+    METHOD_squeeze,
+    METHOD_squeeze_,
+    METHOD_std,
+    METHOD_sub,
+    METHOD_sub_,
+    METHOD_subtract,
+    METHOD_subtract_,
+    METHOD_sum,
+    METHOD_swapaxes,
+    METHOD_swapdims,
+    METHOD_t,
+    METHOD_t_,
+    METHOD_take,
+    METHOD_take_along_dim,
+    METHOD_tan,
+    METHOD_tan_,
+    METHOD_tanh,
+    METHOD_tanh_,
+    METHOD_tensor_split,
+    METHOD_tile,
+    METHOD_to,
+    METHOD_topk,
+    METHOD_trace,
+    METHOD_transpose,
+    METHOD_transpose_,
+    METHOD_tril,
+    METHOD_tril_,
+    METHOD_triu,
+    METHOD_triu_,
+    METHOD_true_divide,
+    METHOD_true_divide_,
+    METHOD_trunc,
+    METHOD_trunc_,
+    METHOD_type_as,
+    METHOD_unbind,
+    METHOD_unflatten,
+    METHOD_unfold,
+    METHOD_uniform_,
+    METHOD_unique,
+    METHOD_unique_consecutive,
+    METHOD_unsqueeze,
+    METHOD_unsqueeze_,
+    METHOD_var,
+    METHOD_vdot,
+    METHOD_view,
+    METHOD_view_as,
+    METHOD_vsplit,
+    METHOD_where,
+    METHOD_xlogy,
+    METHOD_xlogy_,
+    METHOD_zero_,
+    PROPERTY_H,
+    PROPERTY_T,
+    PROPERTY_imag,
+    PROPERTY_mH,
+    PROPERTY_mT,
+    PROPERTY_real,
+    LINALG_cross,
+    LINALG_norm,
+    LINALG_vector_norm,
+    FUNCTIONAL_adaptive_avg_pool1d,
+    FUNCTIONAL_adaptive_avg_pool2d,
+    FUNCTIONAL_avg_pool1d,
+    FUNCTIONAL_avg_pool2d,
+    FUNCTIONAL_batch_norm,
+    FUNCTIONAL_binary_cross_entropy,
+    FUNCTIONAL_binary_cross_entropy_with_logits,
+    FUNCTIONAL_conv1d,
+    FUNCTIONAL_conv2d,
+    FUNCTIONAL_conv_transpose1d,
+    FUNCTIONAL_conv_transpose2d,
+    FUNCTIONAL_cosine_similarity,
+    FUNCTIONAL_cross_entropy,
+    FUNCTIONAL_dropout,
+    FUNCTIONAL_elu,
+    FUNCTIONAL_elu_,
+    FUNCTIONAL_embedding,
+    FUNCTIONAL_gelu,
+    FUNCTIONAL_gelu_,
+    FUNCTIONAL_glu,
+    FUNCTIONAL_group_norm,
+    FUNCTIONAL_hardsigmoid,
+    FUNCTIONAL_hardsigmoid_,
+    FUNCTIONAL_hardswish,
+    FUNCTIONAL_hardswish_,
+    FUNCTIONAL_hardtanh,
+    FUNCTIONAL_hardtanh_,
+    FUNCTIONAL_huber_loss,
+    FUNCTIONAL_instance_norm,
+    FUNCTIONAL_interpolate,
+    FUNCTIONAL_kl_div,
+    FUNCTIONAL_l1_loss,
+    FUNCTIONAL_layer_norm,
+    FUNCTIONAL_leaky_relu,
+    FUNCTIONAL_leaky_relu_,
+    FUNCTIONAL_linear,
+    FUNCTIONAL_log_softmax,
+    FUNCTIONAL_logsigmoid,
+    FUNCTIONAL_max_pool1d,
+    FUNCTIONAL_max_pool2d,
+    FUNCTIONAL_mish,
+    FUNCTIONAL_mish_,
+    FUNCTIONAL_mse_loss,
+    FUNCTIONAL_nll_loss,
+    FUNCTIONAL_normalize,
+    FUNCTIONAL_one_hot,
+    FUNCTIONAL_pad,
+    FUNCTIONAL_pixel_shuffle,
+    FUNCTIONAL_pixel_unshuffle,
+    FUNCTIONAL_prelu,
+    FUNCTIONAL_relu,
+    FUNCTIONAL_relu6,
+    FUNCTIONAL_relu6_,
+    FUNCTIONAL_relu_,
+    FUNCTIONAL_rms_norm,
+    FUNCTIONAL_scaled_dot_product_attention,
+    FUNCTIONAL_sigmoid,
+    FUNCTIONAL_silu,
+    FUNCTIONAL_silu_,
+    FUNCTIONAL_smooth_l1_loss,
+    FUNCTIONAL_softmax,
+    FUNCTIONAL_softplus,
+    FUNCTIONAL_softsign,
+    FUNCTIONAL_tanh,
+    FUNCTIONAL_unfold,
+    OP_COUNT,
+};
+
+const wk_op *py_ops[OP_COUNT];
 
 static PyObject *function_abs(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[0], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_abs], NULL, args, count, names);
 }
 
 static PyObject *function_abs_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[1], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_abs_], NULL, args, count, names);
 }
 
 static PyObject *function_absolute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[2], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_absolute], NULL, args, count, names);
 }
 
 static PyObject *function_absolute_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[3], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_absolute_], NULL, args, count, names);
 }
 
 static PyObject *function_acos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[4], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_acos], NULL, args, count, names);
 }
 
 static PyObject *function_acos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[5], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_acos_], NULL, args, count, names);
 }
 
 static PyObject *function_acosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[6], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_acosh], NULL, args, count, names);
 }
 
 static PyObject *function_acosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[7], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_acosh_], NULL, args, count, names);
 }
 
 static PyObject *function_adaptive_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[8], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_adaptive_avg_pool1d], NULL, args, count, names);
 }
 
 static PyObject *function_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[9], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_add], NULL, args, count, names);
 }
 
 static PyObject *function_addbmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[10], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_addbmm], NULL, args, count, names);
 }
 
 static PyObject *function_addcdiv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[11], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_addcdiv], NULL, args, count, names);
 }
 
 static PyObject *function_addcmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[12], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_addcmul], NULL, args, count, names);
 }
 
 static PyObject *function_addmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[13], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_addmm], NULL, args, count, names);
 }
 
 static PyObject *function_addmv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[14], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_addmv], NULL, args, count, names);
 }
 
 static PyObject *function_addr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[15], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_addr], NULL, args, count, names);
 }
 
 static PyObject *function_adjoint(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[16], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_adjoint], NULL, args, count, names);
 }
 
 static PyObject *function_all(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[17], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_all], NULL, args, count, names);
 }
 
 static PyObject *function_allclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[18], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_allclose], NULL, args, count, names);
 }
 
 static PyObject *function_amax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[19], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_amax], NULL, args, count, names);
 }
 
 static PyObject *function_amin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[20], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_amin], NULL, args, count, names);
 }
 
 static PyObject *function_aminmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[21], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_aminmax], NULL, args, count, names);
 }
 
 static PyObject *function_angle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[22], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_angle], NULL, args, count, names);
 }
 
 static PyObject *function_any(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[23], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_any], NULL, args, count, names);
 }
 
 static PyObject *function_arange(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[24], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arange], NULL, args, count, names);
 }
 
 static PyObject *function_arccos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[25], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arccos], NULL, args, count, names);
 }
 
 static PyObject *function_arccos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[26], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arccos_], NULL, args, count, names);
 }
 
 static PyObject *function_arccosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[27], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arccosh], NULL, args, count, names);
 }
 
 static PyObject *function_arccosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[28], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arccosh_], NULL, args, count, names);
 }
 
 static PyObject *function_arcsin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[29], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arcsin], NULL, args, count, names);
 }
 
 static PyObject *function_arcsin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[30], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arcsin_], NULL, args, count, names);
 }
 
 static PyObject *function_arcsinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[31], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arcsinh], NULL, args, count, names);
 }
 
 static PyObject *function_arcsinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[32], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arcsinh_], NULL, args, count, names);
 }
 
 static PyObject *function_arctan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[33], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arctan], NULL, args, count, names);
 }
 
 static PyObject *function_arctan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[34], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arctan2], NULL, args, count, names);
 }
 
 static PyObject *function_arctan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[35], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arctan_], NULL, args, count, names);
 }
 
 static PyObject *function_arctanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[36], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arctanh], NULL, args, count, names);
 }
 
 static PyObject *function_arctanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[37], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_arctanh_], NULL, args, count, names);
 }
 
 static PyObject *function_argmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[38], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_argmax], NULL, args, count, names);
 }
 
 static PyObject *function_argmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[39], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_argmin], NULL, args, count, names);
 }
 
 static PyObject *function_argsort(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[40], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_argsort], NULL, args, count, names);
 }
 
 static PyObject *function_argwhere(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[41], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_argwhere], NULL, args, count, names);
 }
 
 static PyObject *function_as_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[42], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_as_strided], NULL, args, count, names);
 }
 
 static PyObject *function_asin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[43], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_asin], NULL, args, count, names);
 }
 
 static PyObject *function_asin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[44], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_asin_], NULL, args, count, names);
 }
 
 static PyObject *function_asinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[45], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_asinh], NULL, args, count, names);
 }
 
 static PyObject *function_asinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[46], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_asinh_], NULL, args, count, names);
 }
 
 static PyObject *function_atan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[47], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atan], NULL, args, count, names);
 }
 
 static PyObject *function_atan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[48], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atan2], NULL, args, count, names);
 }
 
 static PyObject *function_atan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[49], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atan_], NULL, args, count, names);
 }
 
 static PyObject *function_atanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[50], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atanh], NULL, args, count, names);
 }
 
 static PyObject *function_atanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[51], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atanh_], NULL, args, count, names);
 }
 
 static PyObject *function_atleast_1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[52], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atleast_1d], NULL, args, count, names);
 }
 
 static PyObject *function_atleast_2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[53], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atleast_2d], NULL, args, count, names);
 }
 
 static PyObject *function_atleast_3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[54], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_atleast_3d], NULL, args, count, names);
 }
 
 static PyObject *function_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[55], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_avg_pool1d], NULL, args, count, names);
 }
 
 static PyObject *function_baddbmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[56], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_baddbmm], NULL, args, count, names);
 }
 
 static PyObject *function_bernoulli(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[57], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bernoulli], NULL, args, count, names);
 }
 
 static PyObject *function_bincount(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[58], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bincount], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[59], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_and], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_left_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[60], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_left_shift], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[61], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_not], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[62], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_not_], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[63], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_or], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_right_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[64], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_right_shift], NULL, args, count, names);
 }
 
 static PyObject *function_bitwise_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[65], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bitwise_xor], NULL, args, count, names);
 }
 
 static PyObject *function_bmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[66], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bmm], NULL, args, count, names);
 }
 
 static PyObject *function_broadcast_tensors(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[67], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_broadcast_tensors], NULL, args, count, names);
 }
 
 static PyObject *function_broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[68], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_broadcast_to], NULL, args, count, names);
 }
 
 static PyObject *function_bucketize(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[69], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_bucketize], NULL, args, count, names);
 }
 
 static PyObject *function_cat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[70], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cat], NULL, args, count, names);
 }
 
 static PyObject *function_cdist(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[71], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cdist], NULL, args, count, names);
 }
 
 static PyObject *function_ceil(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[72], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ceil], NULL, args, count, names);
 }
 
 static PyObject *function_ceil_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[73], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ceil_], NULL, args, count, names);
 }
 
 static PyObject *function_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[74], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_chunk], NULL, args, count, names);
 }
 
 static PyObject *function_clamp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[75], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_clamp], NULL, args, count, names);
 }
 
 static PyObject *function_clamp_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[76], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_clamp_max], NULL, args, count, names);
 }
 
 static PyObject *function_clamp_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[77], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_clamp_min], NULL, args, count, names);
 }
 
 static PyObject *function_clip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[78], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_clip], NULL, args, count, names);
 }
 
 static PyObject *function_clone(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[79], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_clone], NULL, args, count, names);
 }
 
 static PyObject *function_column_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[80], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_column_stack], NULL, args, count, names);
 }
 
 static PyObject *function_complex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[81], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_complex], NULL, args, count, names);
 }
 
 static PyObject *function_concat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[82], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_concat], NULL, args, count, names);
 }
 
 static PyObject *function_concatenate(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[83], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_concatenate], NULL, args, count, names);
 }
 
 static PyObject *function_conj(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[84], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conj], NULL, args, count, names);
 }
 
 static PyObject *function_conj_physical(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[85], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conj_physical], NULL, args, count, names);
 }
 
 static PyObject *function_conj_physical_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[86], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conj_physical_], NULL, args, count, names);
 }
 
 static PyObject *function_conv1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[87], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conv1d], NULL, args, count, names);
 }
 
 static PyObject *function_conv2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[88], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conv2d], NULL, args, count, names);
 }
 
 static PyObject *function_conv_transpose1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[89], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conv_transpose1d], NULL, args, count, names);
 }
 
 static PyObject *function_conv_transpose2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[90], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_conv_transpose2d], NULL, args, count, names);
 }
 
 static PyObject *function_copysign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[91], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_copysign], NULL, args, count, names);
 }
 
 static PyObject *function_corrcoef(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[92], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_corrcoef], NULL, args, count, names);
 }
 
 static PyObject *function_cos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[93], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cos], NULL, args, count, names);
 }
 
 static PyObject *function_cos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[94], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cos_], NULL, args, count, names);
 }
 
 static PyObject *function_cosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[95], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cosh], NULL, args, count, names);
 }
 
 static PyObject *function_cosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[96], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cosh_], NULL, args, count, names);
 }
 
 static PyObject *function_cosine_similarity(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[97], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cosine_similarity], NULL, args, count, names);
 }
 
 static PyObject *function_count_nonzero(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[98], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_count_nonzero], NULL, args, count, names);
 }
 
 static PyObject *function_cov(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[99], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cov], NULL, args, count, names);
 }
 
 static PyObject *function_cross(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[100], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cross], NULL, args, count, names);
 }
 
 static PyObject *function_cummax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[101], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cummax], NULL, args, count, names);
 }
 
 static PyObject *function_cummin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[102], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cummin], NULL, args, count, names);
 }
 
 static PyObject *function_cumprod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[103], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cumprod], NULL, args, count, names);
 }
 
 static PyObject *function_cumsum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[104], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_cumsum], NULL, args, count, names);
 }
 
 static PyObject *function_deg2rad(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[105], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_deg2rad], NULL, args, count, names);
 }
 
 static PyObject *function_deg2rad_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[106], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_deg2rad_], NULL, args, count, names);
 }
 
 static PyObject *function_detach(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[107], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_detach], NULL, args, count, names);
 }
 
 static PyObject *function_diag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[108], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_diag], NULL, args, count, names);
 }
 
 static PyObject *function_diag_embed(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[109], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_diag_embed], NULL, args, count, names);
 }
 
 static PyObject *function_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[110], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_diagonal], NULL, args, count, names);
 }
 
 static PyObject *function_diff(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[111], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_diff], NULL, args, count, names);
 }
 
 static PyObject *function_digamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[112], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_digamma], NULL, args, count, names);
 }
 
 static PyObject *function_digamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[113], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_digamma_], NULL, args, count, names);
 }
 
 static PyObject *function_dist(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[114], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_dist], NULL, args, count, names);
 }
 
 static PyObject *function_div(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[115], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_div], NULL, args, count, names);
 }
 
 static PyObject *function_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[116], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_divide], NULL, args, count, names);
 }
 
 static PyObject *function_dot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[117], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_dot], NULL, args, count, names);
 }
 
 static PyObject *function_dsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[118], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_dsplit], NULL, args, count, names);
 }
 
 static PyObject *function_dstack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[119], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_dstack], NULL, args, count, names);
 }
 
 static PyObject *function_einsum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[120], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_einsum], NULL, args, count, names);
 }
 
 static PyObject *function_empty(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[121], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_empty], NULL, args, count, names);
 }
 
 static PyObject *function_empty_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[122], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_empty_like], NULL, args, count, names);
 }
 
 static PyObject *function_empty_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[123], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_empty_strided], NULL, args, count, names);
 }
 
 static PyObject *function_eq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[124], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_eq], NULL, args, count, names);
 }
 
 static PyObject *function_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[125], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_equal], NULL, args, count, names);
 }
 
 static PyObject *function_erf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[126], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_erf], NULL, args, count, names);
 }
 
 static PyObject *function_erf_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[127], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_erf_], NULL, args, count, names);
 }
 
 static PyObject *function_erfc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[128], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_erfc], NULL, args, count, names);
 }
 
 static PyObject *function_erfc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[129], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_erfc_], NULL, args, count, names);
 }
 
 static PyObject *function_erfinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[130], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_erfinv], NULL, args, count, names);
 }
 
 static PyObject *function_erfinv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[131], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_erfinv_], NULL, args, count, names);
 }
 
 static PyObject *function_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[132], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_exp], NULL, args, count, names);
 }
 
 static PyObject *function_exp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[133], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_exp2], NULL, args, count, names);
 }
 
 static PyObject *function_exp2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[134], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_exp2_], NULL, args, count, names);
 }
 
 static PyObject *function_exp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[135], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_exp_], NULL, args, count, names);
 }
 
 static PyObject *function_expm1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[136], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_expm1], NULL, args, count, names);
 }
 
 static PyObject *function_expm1_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[137], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_expm1_], NULL, args, count, names);
 }
 
 static PyObject *function_eye(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[138], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_eye], NULL, args, count, names);
 }
 
 static PyObject *function_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[139], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fill], NULL, args, count, names);
 }
 
 static PyObject *function_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[140], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fill_], NULL, args, count, names);
 }
 
 static PyObject *function_fix(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[141], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fix], NULL, args, count, names);
 }
 
 static PyObject *function_fix_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[142], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fix_], NULL, args, count, names);
 }
 
 static PyObject *function_flatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[143], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_flatten], NULL, args, count, names);
 }
 
 static PyObject *function_flip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[144], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_flip], NULL, args, count, names);
 }
 
 static PyObject *function_fliplr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[145], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fliplr], NULL, args, count, names);
 }
 
 static PyObject *function_flipud(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[146], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_flipud], NULL, args, count, names);
 }
 
 static PyObject *function_float_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[147], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_float_power], NULL, args, count, names);
 }
 
 static PyObject *function_floor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[148], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_floor], NULL, args, count, names);
 }
 
 static PyObject *function_floor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[149], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_floor_], NULL, args, count, names);
 }
 
 static PyObject *function_floor_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[150], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_floor_divide], NULL, args, count, names);
 }
 
 static PyObject *function_fmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[151], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fmax], NULL, args, count, names);
 }
 
 static PyObject *function_fmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[152], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fmin], NULL, args, count, names);
 }
 
 static PyObject *function_fmod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[153], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_fmod], NULL, args, count, names);
 }
 
 static PyObject *function_frac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[154], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_frac], NULL, args, count, names);
 }
 
 static PyObject *function_frac_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[155], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_frac_], NULL, args, count, names);
 }
 
 static PyObject *function_frexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[156], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_frexp], NULL, args, count, names);
 }
 
 static PyObject *function_full(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[157], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_full], NULL, args, count, names);
 }
 
 static PyObject *function_full_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[158], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_full_like], NULL, args, count, names);
 }
 
 static PyObject *function_gather(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[159], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_gather], NULL, args, count, names);
 }
 
 static PyObject *function_gcd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[160], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_gcd], NULL, args, count, names);
 }
 
 static PyObject *function_ge(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[161], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ge], NULL, args, count, names);
 }
 
 static PyObject *function_ger(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[162], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ger], NULL, args, count, names);
 }
 
 static PyObject *function_greater(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[163], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_greater], NULL, args, count, names);
 }
 
 static PyObject *function_greater_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[164], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_greater_equal], NULL, args, count, names);
 }
 
 static PyObject *function_group_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[165], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_group_norm], NULL, args, count, names);
 }
 
 static PyObject *function_gt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[166], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_gt], NULL, args, count, names);
 }
 
 static PyObject *function_heaviside(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[167], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_heaviside], NULL, args, count, names);
 }
 
 static PyObject *function_histc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[168], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_histc], NULL, args, count, names);
 }
 
 static PyObject *function_hsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[169], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_hsplit], NULL, args, count, names);
 }
 
 static PyObject *function_hstack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[170], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_hstack], NULL, args, count, names);
 }
 
 static PyObject *function_hypot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[171], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_hypot], NULL, args, count, names);
 }
 
 static PyObject *function_imag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[172], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_imag], NULL, args, count, names);
 }
 
 static PyObject *function_index_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[173], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_index_add], NULL, args, count, names);
 }
 
 static PyObject *function_index_copy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[174], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_index_copy], NULL, args, count, names);
 }
 
 static PyObject *function_index_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[175], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_index_fill], NULL, args, count, names);
 }
 
 static PyObject *function_index_put(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[176], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_index_put], NULL, args, count, names);
 }
 
 static PyObject *function_index_put_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[177], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_index_put_], NULL, args, count, names);
 }
 
 static PyObject *function_index_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[178], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_index_select], NULL, args, count, names);
 }
 
 static PyObject *function_inner(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[179], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_inner], NULL, args, count, names);
 }
 
 static PyObject *function_isclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[180], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isclose], NULL, args, count, names);
 }
 
 static PyObject *function_isfinite(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[181], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isfinite], NULL, args, count, names);
 }
 
 static PyObject *function_isin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[182], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isin], NULL, args, count, names);
 }
 
 static PyObject *function_isinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[183], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isinf], NULL, args, count, names);
 }
 
 static PyObject *function_isnan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[184], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isnan], NULL, args, count, names);
 }
 
 static PyObject *function_isneginf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[185], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isneginf], NULL, args, count, names);
 }
 
 static PyObject *function_isposinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[186], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isposinf], NULL, args, count, names);
 }
 
 static PyObject *function_isreal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[187], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_isreal], NULL, args, count, names);
 }
 
 static PyObject *function_kron(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[188], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_kron], NULL, args, count, names);
 }
 
 static PyObject *function_kthvalue(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[189], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_kthvalue], NULL, args, count, names);
 }
 
 static PyObject *function_layer_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[190], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_layer_norm], NULL, args, count, names);
 }
 
 static PyObject *function_lcm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[191], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_lcm], NULL, args, count, names);
 }
 
 static PyObject *function_le(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[192], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_le], NULL, args, count, names);
 }
 
 static PyObject *function_lerp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[193], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_lerp], NULL, args, count, names);
 }
 
 static PyObject *function_less(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[194], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_less], NULL, args, count, names);
 }
 
 static PyObject *function_less_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[195], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_less_equal], NULL, args, count, names);
 }
 
 static PyObject *function_lgamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[196], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_lgamma], NULL, args, count, names);
 }
 
 static PyObject *function_lgamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[197], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_lgamma_], NULL, args, count, names);
 }
 
 static PyObject *function_linspace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[198], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_linspace], NULL, args, count, names);
 }
 
 static PyObject *function_log(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[199], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log], NULL, args, count, names);
 }
 
 static PyObject *function_log10(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[200], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log10], NULL, args, count, names);
 }
 
 static PyObject *function_log10_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[201], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log10_], NULL, args, count, names);
 }
 
 static PyObject *function_log1p(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[202], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log1p], NULL, args, count, names);
 }
 
 static PyObject *function_log1p_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[203], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log1p_], NULL, args, count, names);
 }
 
 static PyObject *function_log2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[204], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log2], NULL, args, count, names);
 }
 
 static PyObject *function_log2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[205], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log2_], NULL, args, count, names);
 }
 
 static PyObject *function_log_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[206], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log_], NULL, args, count, names);
 }
 
 static PyObject *function_log_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[207], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_log_softmax], NULL, args, count, names);
 }
 
 static PyObject *function_logaddexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[208], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logaddexp], NULL, args, count, names);
 }
 
 static PyObject *function_logical_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[209], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logical_and], NULL, args, count, names);
 }
 
 static PyObject *function_logical_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[210], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logical_not], NULL, args, count, names);
 }
 
 static PyObject *function_logical_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[211], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logical_not_], NULL, args, count, names);
 }
 
 static PyObject *function_logical_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[212], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logical_or], NULL, args, count, names);
 }
 
 static PyObject *function_logical_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[213], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logical_xor], NULL, args, count, names);
 }
 
 static PyObject *function_logit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[214], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logit], NULL, args, count, names);
 }
 
 static PyObject *function_logit_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[215], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logit_], NULL, args, count, names);
 }
 
 static PyObject *function_logspace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[216], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logspace], NULL, args, count, names);
 }
 
 static PyObject *function_logsumexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[217], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_logsumexp], NULL, args, count, names);
 }
 
 static PyObject *function_lt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[218], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_lt], NULL, args, count, names);
 }
 
 static PyObject *function_masked_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[219], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_masked_fill], NULL, args, count, names);
 }
 
 static PyObject *function_masked_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[220], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_masked_scatter], NULL, args, count, names);
 }
 
 static PyObject *function_masked_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[221], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_masked_select], NULL, args, count, names);
 }
 
 static PyObject *function_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[222], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_matmul], NULL, args, count, names);
 }
 
 static PyObject *function_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[223], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_max], NULL, args, count, names);
 }
 
 static PyObject *function_max_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[224], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_max_pool1d], NULL, args, count, names);
 }
 
 static PyObject *function_max_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[225], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_max_pool2d], NULL, args, count, names);
 }
 
 static PyObject *function_maximum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[226], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_maximum], NULL, args, count, names);
 }
 
 static PyObject *function_mean(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[227], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_mean], NULL, args, count, names);
 }
 
 static PyObject *function_median(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[228], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_median], NULL, args, count, names);
 }
 
 static PyObject *function_meshgrid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[229], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_meshgrid], NULL, args, count, names);
 }
 
 static PyObject *function_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[230], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_min], NULL, args, count, names);
 }
 
 static PyObject *function_minimum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[231], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_minimum], NULL, args, count, names);
 }
 
 static PyObject *function_mm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[232], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_mm], NULL, args, count, names);
 }
 
 static PyObject *function_mode(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[233], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_mode], NULL, args, count, names);
 }
 
 static PyObject *function_moveaxis(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[234], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_moveaxis], NULL, args, count, names);
 }
 
 static PyObject *function_movedim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[235], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_movedim], NULL, args, count, names);
 }
 
 static PyObject *function_msort(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[236], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_msort], NULL, args, count, names);
 }
 
 static PyObject *function_mul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[237], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_mul], NULL, args, count, names);
 }
 
 static PyObject *function_multinomial(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[238], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_multinomial], NULL, args, count, names);
 }
 
 static PyObject *function_multiply(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[239], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_multiply], NULL, args, count, names);
 }
 
 static PyObject *function_mv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[240], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_mv], NULL, args, count, names);
 }
 
 static PyObject *function_nan_to_num(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[241], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nan_to_num], NULL, args, count, names);
 }
 
 static PyObject *function_nan_to_num_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[242], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nan_to_num_], NULL, args, count, names);
 }
 
 static PyObject *function_nanmean(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[243], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nanmean], NULL, args, count, names);
 }
 
 static PyObject *function_nanmedian(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[244], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nanmedian], NULL, args, count, names);
 }
 
 static PyObject *function_nanquantile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[245], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nanquantile], NULL, args, count, names);
 }
 
 static PyObject *function_nansum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[246], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nansum], NULL, args, count, names);
 }
 
 static PyObject *function_narrow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[247], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_narrow], NULL, args, count, names);
 }
 
 static PyObject *function_ne(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[248], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ne], NULL, args, count, names);
 }
 
 static PyObject *function_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[249], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_neg], NULL, args, count, names);
 }
 
 static PyObject *function_neg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[250], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_neg_], NULL, args, count, names);
 }
 
 static PyObject *function_negative(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[251], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_negative], NULL, args, count, names);
 }
 
 static PyObject *function_negative_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[252], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_negative_], NULL, args, count, names);
 }
 
 static PyObject *function_nextafter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[253], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nextafter], NULL, args, count, names);
 }
 
 static PyObject *function_nonzero(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[254], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_nonzero], NULL, args, count, names);
 }
 
 static PyObject *function_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[255], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_norm], NULL, args, count, names);
 }
 
 static PyObject *function_normal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[256], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_normal], NULL, args, count, names);
 }
 
 static PyObject *function_not_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[257], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_not_equal], NULL, args, count, names);
 }
 
 static PyObject *function_ones(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[258], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ones], NULL, args, count, names);
 }
 
 static PyObject *function_ones_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[259], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ones_like], NULL, args, count, names);
 }
 
 static PyObject *function_outer(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[260], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_outer], NULL, args, count, names);
 }
 
 static PyObject *function_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[261], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_permute], NULL, args, count, names);
 }
 
 static PyObject *function_pixel_shuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[262], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_pixel_shuffle], NULL, args, count, names);
 }
 
 static PyObject *function_pixel_unshuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[263], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_pixel_unshuffle], NULL, args, count, names);
 }
 
 static PyObject *function_polar(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[264], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_polar], NULL, args, count, names);
 }
 
 static PyObject *function_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[265], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_positive], NULL, args, count, names);
 }
 
 static PyObject *function_pow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[266], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_pow], NULL, args, count, names);
 }
 
 static PyObject *function_prelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[267], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_prelu], NULL, args, count, names);
 }
 
 static PyObject *function_prod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[268], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_prod], NULL, args, count, names);
 }
 
 static PyObject *function_put(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[269], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_put], NULL, args, count, names);
 }
 
 static PyObject *function_quantile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[270], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_quantile], NULL, args, count, names);
 }
 
 static PyObject *function_rad2deg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[271], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rad2deg], NULL, args, count, names);
 }
 
 static PyObject *function_rad2deg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[272], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rad2deg_], NULL, args, count, names);
 }
 
 static PyObject *function_rand(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[273], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rand], NULL, args, count, names);
 }
 
 static PyObject *function_rand_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[274], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rand_like], NULL, args, count, names);
 }
 
 static PyObject *function_randint(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[275], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_randint], NULL, args, count, names);
 }
 
 static PyObject *function_randint_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[276], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_randint_like], NULL, args, count, names);
 }
 
 static PyObject *function_randn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[277], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_randn], NULL, args, count, names);
 }
 
 static PyObject *function_randn_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[278], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_randn_like], NULL, args, count, names);
 }
 
 static PyObject *function_randperm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[279], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_randperm], NULL, args, count, names);
 }
 
 static PyObject *function_ravel(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[280], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_ravel], NULL, args, count, names);
 }
 
 static PyObject *function_real(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[281], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_real], NULL, args, count, names);
 }
 
 static PyObject *function_reciprocal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[282], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_reciprocal], NULL, args, count, names);
 }
 
 static PyObject *function_reciprocal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[283], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_reciprocal_], NULL, args, count, names);
 }
 
 static PyObject *function_relu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[284], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_relu], NULL, args, count, names);
 }
 
 static PyObject *function_relu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[285], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_relu_], NULL, args, count, names);
 }
 
 static PyObject *function_remainder(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[286], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_remainder], NULL, args, count, names);
 }
 
 static PyObject *function_repeat_interleave(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[287], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_repeat_interleave], NULL, args, count, names);
 }
 
 static PyObject *function_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[288], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_reshape], NULL, args, count, names);
 }
 
 static PyObject *function_rms_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[289], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rms_norm], NULL, args, count, names);
 }
 
 static PyObject *function_roll(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[290], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_roll], NULL, args, count, names);
 }
 
 static PyObject *function_rot90(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[291], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rot90], NULL, args, count, names);
 }
 
 static PyObject *function_round(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[292], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_round], NULL, args, count, names);
 }
 
 static PyObject *function_round_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[293], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_round_], NULL, args, count, names);
 }
 
 static PyObject *function_row_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[294], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_row_stack], NULL, args, count, names);
 }
 
 static PyObject *function_rsqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[295], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rsqrt], NULL, args, count, names);
 }
 
 static PyObject *function_rsqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[296], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rsqrt_], NULL, args, count, names);
 }
 
 static PyObject *function_rsub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[297], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_rsub], NULL, args, count, names);
 }
 
 static PyObject *function_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[298], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_scatter], NULL, args, count, names);
 }
 
 static PyObject *function_scatter_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[299], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_scatter_add], NULL, args, count, names);
 }
 
 static PyObject *function_scatter_reduce(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[300], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_scatter_reduce], NULL, args, count, names);
 }
 
 static PyObject *function_searchsorted(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[301], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_searchsorted], NULL, args, count, names);
 }
 
 static PyObject *function_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[302], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_select], NULL, args, count, names);
 }
 
 static PyObject *function_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[303], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sgn], NULL, args, count, names);
 }
 
 static PyObject *function_sgn_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[304], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sgn_], NULL, args, count, names);
 }
 
 static PyObject *function_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[305], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sigmoid], NULL, args, count, names);
 }
 
 static PyObject *function_sigmoid_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[306], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sigmoid_], NULL, args, count, names);
 }
 
 static PyObject *function_sign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[307], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sign], NULL, args, count, names);
 }
 
 static PyObject *function_sign_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[308], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sign_], NULL, args, count, names);
 }
 
 static PyObject *function_signbit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[309], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_signbit], NULL, args, count, names);
 }
 
 static PyObject *function_sin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[310], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sin], NULL, args, count, names);
 }
 
 static PyObject *function_sin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[311], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sin_], NULL, args, count, names);
 }
 
 static PyObject *function_sinc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[312], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sinc], NULL, args, count, names);
 }
 
 static PyObject *function_sinc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[313], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sinc_], NULL, args, count, names);
 }
 
 static PyObject *function_sinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[314], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sinh], NULL, args, count, names);
 }
 
 static PyObject *function_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[315], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sinh_], NULL, args, count, names);
 }
 
 static PyObject *function_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[316], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_softmax], NULL, args, count, names);
 }
 
 static PyObject *function_sort(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[317], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sort], NULL, args, count, names);
 }
 
 static PyObject *function_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[318], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_split], NULL, args, count, names);
 }
 
 static PyObject *function_split_with_sizes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[319], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_split_with_sizes], NULL, args, count, names);
 }
 
 static PyObject *function_sqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[320], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sqrt], NULL, args, count, names);
 }
 
 static PyObject *function_sqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[321], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sqrt_], NULL, args, count, names);
 }
 
 static PyObject *function_square(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[322], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_square], NULL, args, count, names);
 }
 
 static PyObject *function_square_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[323], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_square_], NULL, args, count, names);
 }
 
 static PyObject *function_squeeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[324], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_squeeze], NULL, args, count, names);
 }
 
 static PyObject *function_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[325], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_stack], NULL, args, count, names);
 }
 
 static PyObject *function_std(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[326], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_std], NULL, args, count, names);
 }
 
 static PyObject *function_std_mean(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[327], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_std_mean], NULL, args, count, names);
 }
 
 static PyObject *function_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[328], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sub], NULL, args, count, names);
 }
 
 static PyObject *function_subtract(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[329], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_subtract], NULL, args, count, names);
 }
 
 static PyObject *function_sum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[330], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_sum], NULL, args, count, names);
 }
 
 static PyObject *function_swapaxes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[331], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_swapaxes], NULL, args, count, names);
 }
 
 static PyObject *function_swapdims(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[332], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_swapdims], NULL, args, count, names);
 }
 
 static PyObject *function_t(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[333], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_t], NULL, args, count, names);
 }
 
 static PyObject *function_take(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[334], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_take], NULL, args, count, names);
 }
 
 static PyObject *function_take_along_dim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[335], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_take_along_dim], NULL, args, count, names);
 }
 
 static PyObject *function_tan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[336], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tan], NULL, args, count, names);
 }
 
 static PyObject *function_tan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[337], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tan_], NULL, args, count, names);
 }
 
 static PyObject *function_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[338], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tanh], NULL, args, count, names);
 }
 
 static PyObject *function_tanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[339], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tanh_], NULL, args, count, names);
 }
 
 static PyObject *function_tensor_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[340], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tensor_split], NULL, args, count, names);
 }
 
 static PyObject *function_tensordot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[341], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tensordot], NULL, args, count, names);
 }
 
 static PyObject *function_tile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[342], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tile], NULL, args, count, names);
 }
 
 static PyObject *function_topk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[343], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_topk], NULL, args, count, names);
 }
 
 static PyObject *function_trace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[344], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_trace], NULL, args, count, names);
 }
 
 static PyObject *function_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[345], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_transpose], NULL, args, count, names);
 }
 
 static PyObject *function_tril(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[346], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tril], NULL, args, count, names);
 }
 
 static PyObject *function_tril_indices(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[347], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_tril_indices], NULL, args, count, names);
 }
 
 static PyObject *function_triu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[348], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_triu], NULL, args, count, names);
 }
 
 static PyObject *function_triu_indices(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[349], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_triu_indices], NULL, args, count, names);
 }
 
 static PyObject *function_true_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[350], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_true_divide], NULL, args, count, names);
 }
 
 static PyObject *function_trunc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[351], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_trunc], NULL, args, count, names);
 }
 
 static PyObject *function_trunc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[352], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_trunc_], NULL, args, count, names);
 }
 
 static PyObject *function_unbind(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[353], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_unbind], NULL, args, count, names);
 }
 
 static PyObject *function_unflatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[354], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_unflatten], NULL, args, count, names);
 }
 
 static PyObject *function_unique(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[355], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_unique], NULL, args, count, names);
 }
 
 static PyObject *function_unique_consecutive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[356], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_unique_consecutive], NULL, args, count, names);
 }
 
 static PyObject *function_unsqueeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[357], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_unsqueeze], NULL, args, count, names);
 }
 
 static PyObject *function_var(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[358], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_var], NULL, args, count, names);
 }
 
 static PyObject *function_var_mean(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[359], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_var_mean], NULL, args, count, names);
 }
 
 static PyObject *function_vdot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[360], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_vdot], NULL, args, count, names);
 }
 
 static PyObject *function_view_as_complex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[361], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_view_as_complex], NULL, args, count, names);
 }
 
 static PyObject *function_view_as_real(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[362], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_view_as_real], NULL, args, count, names);
 }
 
 static PyObject *function_vsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[363], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_vsplit], NULL, args, count, names);
 }
 
 static PyObject *function_vstack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[364], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_vstack], NULL, args, count, names);
 }
 
 static PyObject *function_where(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[365], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_where], NULL, args, count, names);
 }
 
 static PyObject *function_xlogy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[366], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_xlogy], NULL, args, count, names);
 }
 
 static PyObject *function_zero_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[367], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_zero_], NULL, args, count, names);
 }
 
 static PyObject *function_zeros(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[368], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_zeros], NULL, args, count, names);
 }
 
 static PyObject *function_zeros_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[369], NULL, args, count, names);
+    return py_call(py_ops[FUNCTION_zeros_like], NULL, args, count, names);
 }
 
 PyMethodDef py_op_functions[] = {
@@ -3087,1644 +3959,1690 @@ PyMethodDef py_op_functions[] = {
     {0},
 };
 
+static PyObject *wrapped_pack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_pack], NULL, args, count, names);
+}
+
+static PyObject *wrapped_quantize(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_quantize], NULL, args, count, names);
+}
+
+static PyObject *wrapped_quantized_embedding(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_quantized_embedding], NULL, args, count, names);
+}
+
+static PyObject *wrapped_quantized_from_image(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_quantized_from_image], NULL, args, count, names);
+}
+
+static PyObject *wrapped_quantized_from_parts(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_quantized_from_parts], NULL, args, count, names);
+}
+
+static PyObject *wrapped_quantized_linear(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_quantized_linear], NULL, args, count, names);
+}
+
+static PyObject *wrapped_unpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_unpack], NULL, args, count, names);
+}
+
+PyMethodDef py_op_wrapped[] = {
+    {"_pack", PY_METHOD(wrapped_pack), METH_FASTCALL | METH_KEYWORDS, "pack(Tensor values, int bits, int block) -> Tensor\nPacks values of 1 to 7 bits along the last dimension of a uint8 or an int8 tensor, byte for byte as torchao does. The result keeps that dtype, which tells `unpack` whether the values are signed. A value out of range is an error."},
+    {"_quantize", PY_METHOD(wrapped_quantize), METH_FASTCALL | METH_KEYWORDS, "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False) -> Quantized\nQuantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised."},
+    {"_quantized_embedding", PY_METHOD(wrapped_quantized_embedding), METH_FASTCALL | METH_KEYWORDS, "quantized_embedding(Tensor indices, Quantized weight) -> Tensor\nThe rows of `dequantize` that int64 or int32 indices, of any shape, name."},
+    {"_quantized_from_image", PY_METHOD(wrapped_quantized_from_image), METH_FASTCALL | METH_KEYWORDS, "quantized_from_image(Tensor image) -> Quantized\nThe reverse of `quantized_image`, on any machine and in any later release. If this machine's vectors are as wide as those of the image's maker, the matrix stays on the image's memory, which then must not change. Otherwise it is laid out anew."},
+    {"_quantized_from_parts", PY_METHOD(wrapped_quantized_from_parts), METH_FASTCALL | METH_KEYWORDS, "quantized_from_parts(Tensor codes, Tensor scales, Tensor? zeros, int bits, int group_size=32, dtype? dtype=None, bool transposed=False) -> Quantized\nThe reverse of `quantized_parts`. `dtype`, float32 by default, is what `dequantize` will give. `transposed` is only recorded."},
+    {"_quantized_linear", PY_METHOD(wrapped_quantized_linear), METH_FASTCALL | METH_KEYWORDS, "quantized_linear(Tensor input, Quantized weight, Tensor? bias=None) -> Tensor\ninput @ weight.T + bias, in the input's floating-point dtype."},
+    {"_unpack", PY_METHOD(wrapped_unpack), METH_FASTCALL | METH_KEYWORDS, "unpack(Tensor packed, int bits, int block) -> Tensor\nThe reverse of `pack`: unsigned values from uint8, and signed ones from int8."},
+    {0},
+};
+
 static PyObject *method_abs(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[370], self, args, count, names);
+    return py_call(py_ops[METHOD_abs], self, args, count, names);
 }
 
 static PyObject *method_abs_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[371], self, args, count, names);
+    return py_call(py_ops[METHOD_abs_], self, args, count, names);
 }
 
 static PyObject *method_absolute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[372], self, args, count, names);
+    return py_call(py_ops[METHOD_absolute], self, args, count, names);
 }
 
 static PyObject *method_absolute_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[373], self, args, count, names);
+    return py_call(py_ops[METHOD_absolute_], self, args, count, names);
 }
 
 static PyObject *method_acos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[374], self, args, count, names);
+    return py_call(py_ops[METHOD_acos], self, args, count, names);
 }
 
 static PyObject *method_acos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[375], self, args, count, names);
+    return py_call(py_ops[METHOD_acos_], self, args, count, names);
 }
 
 static PyObject *method_acosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[376], self, args, count, names);
+    return py_call(py_ops[METHOD_acosh], self, args, count, names);
 }
 
 static PyObject *method_acosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[377], self, args, count, names);
+    return py_call(py_ops[METHOD_acosh_], self, args, count, names);
 }
 
 static PyObject *method_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[378], self, args, count, names);
+    return py_call(py_ops[METHOD_add], self, args, count, names);
 }
 
 static PyObject *method_add_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[379], self, args, count, names);
+    return py_call(py_ops[METHOD_add_], self, args, count, names);
 }
 
 static PyObject *method_addbmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[380], self, args, count, names);
+    return py_call(py_ops[METHOD_addbmm], self, args, count, names);
 }
 
 static PyObject *method_addbmm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[381], self, args, count, names);
+    return py_call(py_ops[METHOD_addbmm_], self, args, count, names);
 }
 
 static PyObject *method_addcdiv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[382], self, args, count, names);
+    return py_call(py_ops[METHOD_addcdiv], self, args, count, names);
 }
 
 static PyObject *method_addcdiv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[383], self, args, count, names);
+    return py_call(py_ops[METHOD_addcdiv_], self, args, count, names);
 }
 
 static PyObject *method_addcmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[384], self, args, count, names);
+    return py_call(py_ops[METHOD_addcmul], self, args, count, names);
 }
 
 static PyObject *method_addcmul_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[385], self, args, count, names);
+    return py_call(py_ops[METHOD_addcmul_], self, args, count, names);
 }
 
 static PyObject *method_addmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[386], self, args, count, names);
+    return py_call(py_ops[METHOD_addmm], self, args, count, names);
 }
 
 static PyObject *method_addmm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[387], self, args, count, names);
+    return py_call(py_ops[METHOD_addmm_], self, args, count, names);
 }
 
 static PyObject *method_addmv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[388], self, args, count, names);
+    return py_call(py_ops[METHOD_addmv], self, args, count, names);
 }
 
 static PyObject *method_addmv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[389], self, args, count, names);
+    return py_call(py_ops[METHOD_addmv_], self, args, count, names);
 }
 
 static PyObject *method_addr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[390], self, args, count, names);
+    return py_call(py_ops[METHOD_addr], self, args, count, names);
 }
 
 static PyObject *method_addr_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[391], self, args, count, names);
+    return py_call(py_ops[METHOD_addr_], self, args, count, names);
 }
 
 static PyObject *method_adjoint(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[392], self, args, count, names);
+    return py_call(py_ops[METHOD_adjoint], self, args, count, names);
 }
 
 static PyObject *method_all(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[393], self, args, count, names);
+    return py_call(py_ops[METHOD_all], self, args, count, names);
 }
 
 static PyObject *method_allclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[394], self, args, count, names);
+    return py_call(py_ops[METHOD_allclose], self, args, count, names);
 }
 
 static PyObject *method_amax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[395], self, args, count, names);
+    return py_call(py_ops[METHOD_amax], self, args, count, names);
 }
 
 static PyObject *method_amin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[396], self, args, count, names);
+    return py_call(py_ops[METHOD_amin], self, args, count, names);
 }
 
 static PyObject *method_aminmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[397], self, args, count, names);
+    return py_call(py_ops[METHOD_aminmax], self, args, count, names);
 }
 
 static PyObject *method_angle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[398], self, args, count, names);
+    return py_call(py_ops[METHOD_angle], self, args, count, names);
 }
 
 static PyObject *method_any(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[399], self, args, count, names);
+    return py_call(py_ops[METHOD_any], self, args, count, names);
 }
 
 static PyObject *method_arccos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[400], self, args, count, names);
+    return py_call(py_ops[METHOD_arccos], self, args, count, names);
 }
 
 static PyObject *method_arccos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[401], self, args, count, names);
+    return py_call(py_ops[METHOD_arccos_], self, args, count, names);
 }
 
 static PyObject *method_arccosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[402], self, args, count, names);
+    return py_call(py_ops[METHOD_arccosh], self, args, count, names);
 }
 
 static PyObject *method_arccosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[403], self, args, count, names);
+    return py_call(py_ops[METHOD_arccosh_], self, args, count, names);
 }
 
 static PyObject *method_arcsin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[404], self, args, count, names);
+    return py_call(py_ops[METHOD_arcsin], self, args, count, names);
 }
 
 static PyObject *method_arcsin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[405], self, args, count, names);
+    return py_call(py_ops[METHOD_arcsin_], self, args, count, names);
 }
 
 static PyObject *method_arcsinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[406], self, args, count, names);
+    return py_call(py_ops[METHOD_arcsinh], self, args, count, names);
 }
 
 static PyObject *method_arcsinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[407], self, args, count, names);
+    return py_call(py_ops[METHOD_arcsinh_], self, args, count, names);
 }
 
 static PyObject *method_arctan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[408], self, args, count, names);
+    return py_call(py_ops[METHOD_arctan], self, args, count, names);
 }
 
 static PyObject *method_arctan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[409], self, args, count, names);
+    return py_call(py_ops[METHOD_arctan2], self, args, count, names);
 }
 
 static PyObject *method_arctan2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[410], self, args, count, names);
+    return py_call(py_ops[METHOD_arctan2_], self, args, count, names);
 }
 
 static PyObject *method_arctan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[411], self, args, count, names);
+    return py_call(py_ops[METHOD_arctan_], self, args, count, names);
 }
 
 static PyObject *method_arctanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[412], self, args, count, names);
+    return py_call(py_ops[METHOD_arctanh], self, args, count, names);
 }
 
 static PyObject *method_arctanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[413], self, args, count, names);
+    return py_call(py_ops[METHOD_arctanh_], self, args, count, names);
 }
 
 static PyObject *method_argmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[414], self, args, count, names);
+    return py_call(py_ops[METHOD_argmax], self, args, count, names);
 }
 
 static PyObject *method_argmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[415], self, args, count, names);
+    return py_call(py_ops[METHOD_argmin], self, args, count, names);
 }
 
 static PyObject *method_argsort(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[416], self, args, count, names);
+    return py_call(py_ops[METHOD_argsort], self, args, count, names);
 }
 
 static PyObject *method_argwhere(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[417], self, args, count, names);
+    return py_call(py_ops[METHOD_argwhere], self, args, count, names);
 }
 
 static PyObject *method_as_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[418], self, args, count, names);
+    return py_call(py_ops[METHOD_as_strided], self, args, count, names);
 }
 
 static PyObject *method_asin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[419], self, args, count, names);
+    return py_call(py_ops[METHOD_asin], self, args, count, names);
 }
 
 static PyObject *method_asin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[420], self, args, count, names);
+    return py_call(py_ops[METHOD_asin_], self, args, count, names);
 }
 
 static PyObject *method_asinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[421], self, args, count, names);
+    return py_call(py_ops[METHOD_asinh], self, args, count, names);
 }
 
 static PyObject *method_asinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[422], self, args, count, names);
+    return py_call(py_ops[METHOD_asinh_], self, args, count, names);
 }
 
 static PyObject *method_atan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[423], self, args, count, names);
+    return py_call(py_ops[METHOD_atan], self, args, count, names);
 }
 
 static PyObject *method_atan2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[424], self, args, count, names);
+    return py_call(py_ops[METHOD_atan2], self, args, count, names);
 }
 
 static PyObject *method_atan2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[425], self, args, count, names);
+    return py_call(py_ops[METHOD_atan2_], self, args, count, names);
 }
 
 static PyObject *method_atan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[426], self, args, count, names);
+    return py_call(py_ops[METHOD_atan_], self, args, count, names);
 }
 
 static PyObject *method_atanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[427], self, args, count, names);
+    return py_call(py_ops[METHOD_atanh], self, args, count, names);
 }
 
 static PyObject *method_atanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[428], self, args, count, names);
+    return py_call(py_ops[METHOD_atanh_], self, args, count, names);
 }
 
 static PyObject *method_baddbmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[429], self, args, count, names);
+    return py_call(py_ops[METHOD_baddbmm], self, args, count, names);
 }
 
 static PyObject *method_baddbmm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[430], self, args, count, names);
+    return py_call(py_ops[METHOD_baddbmm_], self, args, count, names);
 }
 
 static PyObject *method_bernoulli(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[431], self, args, count, names);
+    return py_call(py_ops[METHOD_bernoulli], self, args, count, names);
 }
 
 static PyObject *method_bernoulli_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[432], self, args, count, names);
+    return py_call(py_ops[METHOD_bernoulli_], self, args, count, names);
 }
 
 static PyObject *method_bfloat16(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[433], self, args, count, names);
+    return py_call(py_ops[METHOD_bfloat16], self, args, count, names);
 }
 
 static PyObject *method_bincount(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[434], self, args, count, names);
+    return py_call(py_ops[METHOD_bincount], self, args, count, names);
 }
 
 static PyObject *method_bitwise_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[435], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_and], self, args, count, names);
 }
 
 static PyObject *method_bitwise_and_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[436], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_and_], self, args, count, names);
 }
 
 static PyObject *method_bitwise_left_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[437], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_left_shift], self, args, count, names);
 }
 
 static PyObject *method_bitwise_left_shift_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[438], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_left_shift_], self, args, count, names);
 }
 
 static PyObject *method_bitwise_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[439], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_not], self, args, count, names);
 }
 
 static PyObject *method_bitwise_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[440], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_not_], self, args, count, names);
 }
 
 static PyObject *method_bitwise_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[441], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_or], self, args, count, names);
 }
 
 static PyObject *method_bitwise_or_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[442], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_or_], self, args, count, names);
 }
 
 static PyObject *method_bitwise_right_shift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[443], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_right_shift], self, args, count, names);
 }
 
 static PyObject *method_bitwise_right_shift_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[444], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_right_shift_], self, args, count, names);
 }
 
 static PyObject *method_bitwise_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[445], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_xor], self, args, count, names);
 }
 
 static PyObject *method_bitwise_xor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[446], self, args, count, names);
+    return py_call(py_ops[METHOD_bitwise_xor_], self, args, count, names);
 }
 
 static PyObject *method_bmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[447], self, args, count, names);
+    return py_call(py_ops[METHOD_bmm], self, args, count, names);
 }
 
 static PyObject *method_bool(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[448], self, args, count, names);
+    return py_call(py_ops[METHOD_bool], self, args, count, names);
 }
 
 static PyObject *method_broadcast_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[449], self, args, count, names);
+    return py_call(py_ops[METHOD_broadcast_to], self, args, count, names);
 }
 
 static PyObject *method_byte(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[450], self, args, count, names);
+    return py_call(py_ops[METHOD_byte], self, args, count, names);
 }
 
 static PyObject *method_cauchy_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[451], self, args, count, names);
+    return py_call(py_ops[METHOD_cauchy_], self, args, count, names);
 }
 
 static PyObject *method_cdouble(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[452], self, args, count, names);
+    return py_call(py_ops[METHOD_cdouble], self, args, count, names);
 }
 
 static PyObject *method_ceil(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[453], self, args, count, names);
+    return py_call(py_ops[METHOD_ceil], self, args, count, names);
 }
 
 static PyObject *method_ceil_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[454], self, args, count, names);
+    return py_call(py_ops[METHOD_ceil_], self, args, count, names);
 }
 
 static PyObject *method_cfloat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[455], self, args, count, names);
+    return py_call(py_ops[METHOD_cfloat], self, args, count, names);
 }
 
 static PyObject *method_char(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[456], self, args, count, names);
+    return py_call(py_ops[METHOD_char], self, args, count, names);
 }
 
 static PyObject *method_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[457], self, args, count, names);
+    return py_call(py_ops[METHOD_chunk], self, args, count, names);
 }
 
 static PyObject *method_clamp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[458], self, args, count, names);
+    return py_call(py_ops[METHOD_clamp], self, args, count, names);
 }
 
 static PyObject *method_clamp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[459], self, args, count, names);
+    return py_call(py_ops[METHOD_clamp_], self, args, count, names);
 }
 
 static PyObject *method_clamp_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[460], self, args, count, names);
+    return py_call(py_ops[METHOD_clamp_max], self, args, count, names);
 }
 
 static PyObject *method_clamp_max_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[461], self, args, count, names);
+    return py_call(py_ops[METHOD_clamp_max_], self, args, count, names);
 }
 
 static PyObject *method_clamp_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[462], self, args, count, names);
+    return py_call(py_ops[METHOD_clamp_min], self, args, count, names);
 }
 
 static PyObject *method_clamp_min_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[463], self, args, count, names);
+    return py_call(py_ops[METHOD_clamp_min_], self, args, count, names);
 }
 
 static PyObject *method_clip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[464], self, args, count, names);
+    return py_call(py_ops[METHOD_clip], self, args, count, names);
 }
 
 static PyObject *method_clip_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[465], self, args, count, names);
+    return py_call(py_ops[METHOD_clip_], self, args, count, names);
 }
 
 static PyObject *method_clone(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[466], self, args, count, names);
+    return py_call(py_ops[METHOD_clone], self, args, count, names);
 }
 
 static PyObject *method_conj(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[467], self, args, count, names);
+    return py_call(py_ops[METHOD_conj], self, args, count, names);
 }
 
 static PyObject *method_conj_physical(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[468], self, args, count, names);
+    return py_call(py_ops[METHOD_conj_physical], self, args, count, names);
 }
 
 static PyObject *method_conj_physical_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[469], self, args, count, names);
+    return py_call(py_ops[METHOD_conj_physical_], self, args, count, names);
 }
 
 static PyObject *method_contiguous(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[470], self, args, count, names);
+    return py_call(py_ops[METHOD_contiguous], self, args, count, names);
 }
 
 static PyObject *method_copy_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[471], self, args, count, names);
+    return py_call(py_ops[METHOD_copy_], self, args, count, names);
 }
 
 static PyObject *method_copysign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[472], self, args, count, names);
+    return py_call(py_ops[METHOD_copysign], self, args, count, names);
 }
 
 static PyObject *method_copysign_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[473], self, args, count, names);
+    return py_call(py_ops[METHOD_copysign_], self, args, count, names);
 }
 
 static PyObject *method_corrcoef(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[474], self, args, count, names);
+    return py_call(py_ops[METHOD_corrcoef], self, args, count, names);
 }
 
 static PyObject *method_cos(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[475], self, args, count, names);
+    return py_call(py_ops[METHOD_cos], self, args, count, names);
 }
 
 static PyObject *method_cos_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[476], self, args, count, names);
+    return py_call(py_ops[METHOD_cos_], self, args, count, names);
 }
 
 static PyObject *method_cosh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[477], self, args, count, names);
+    return py_call(py_ops[METHOD_cosh], self, args, count, names);
 }
 
 static PyObject *method_cosh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[478], self, args, count, names);
+    return py_call(py_ops[METHOD_cosh_], self, args, count, names);
 }
 
 static PyObject *method_count_nonzero(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[479], self, args, count, names);
+    return py_call(py_ops[METHOD_count_nonzero], self, args, count, names);
 }
 
 static PyObject *method_cov(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[480], self, args, count, names);
+    return py_call(py_ops[METHOD_cov], self, args, count, names);
 }
 
 static PyObject *method_cpu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[481], self, args, count, names);
+    return py_call(py_ops[METHOD_cpu], self, args, count, names);
 }
 
 static PyObject *method_cross(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[482], self, args, count, names);
+    return py_call(py_ops[METHOD_cross], self, args, count, names);
 }
 
 static PyObject *method_cummax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[483], self, args, count, names);
+    return py_call(py_ops[METHOD_cummax], self, args, count, names);
 }
 
 static PyObject *method_cummin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[484], self, args, count, names);
+    return py_call(py_ops[METHOD_cummin], self, args, count, names);
 }
 
 static PyObject *method_cumprod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[485], self, args, count, names);
+    return py_call(py_ops[METHOD_cumprod], self, args, count, names);
 }
 
 static PyObject *method_cumprod_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[486], self, args, count, names);
+    return py_call(py_ops[METHOD_cumprod_], self, args, count, names);
 }
 
 static PyObject *method_cumsum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[487], self, args, count, names);
+    return py_call(py_ops[METHOD_cumsum], self, args, count, names);
 }
 
 static PyObject *method_cumsum_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[488], self, args, count, names);
+    return py_call(py_ops[METHOD_cumsum_], self, args, count, names);
 }
 
 static PyObject *method_deg2rad(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[489], self, args, count, names);
+    return py_call(py_ops[METHOD_deg2rad], self, args, count, names);
 }
 
 static PyObject *method_deg2rad_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[490], self, args, count, names);
+    return py_call(py_ops[METHOD_deg2rad_], self, args, count, names);
 }
 
 static PyObject *method_detach(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[491], self, args, count, names);
+    return py_call(py_ops[METHOD_detach], self, args, count, names);
 }
 
 static PyObject *method_diag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[492], self, args, count, names);
+    return py_call(py_ops[METHOD_diag], self, args, count, names);
 }
 
 static PyObject *method_diag_embed(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[493], self, args, count, names);
+    return py_call(py_ops[METHOD_diag_embed], self, args, count, names);
 }
 
 static PyObject *method_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[494], self, args, count, names);
+    return py_call(py_ops[METHOD_diagonal], self, args, count, names);
 }
 
 static PyObject *method_diff(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[495], self, args, count, names);
+    return py_call(py_ops[METHOD_diff], self, args, count, names);
 }
 
 static PyObject *method_digamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[496], self, args, count, names);
+    return py_call(py_ops[METHOD_digamma], self, args, count, names);
 }
 
 static PyObject *method_digamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[497], self, args, count, names);
+    return py_call(py_ops[METHOD_digamma_], self, args, count, names);
 }
 
 static PyObject *method_dist(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[498], self, args, count, names);
+    return py_call(py_ops[METHOD_dist], self, args, count, names);
 }
 
 static PyObject *method_div(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[499], self, args, count, names);
+    return py_call(py_ops[METHOD_div], self, args, count, names);
 }
 
 static PyObject *method_div_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[500], self, args, count, names);
+    return py_call(py_ops[METHOD_div_], self, args, count, names);
 }
 
 static PyObject *method_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[501], self, args, count, names);
+    return py_call(py_ops[METHOD_divide], self, args, count, names);
 }
 
 static PyObject *method_divide_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[502], self, args, count, names);
+    return py_call(py_ops[METHOD_divide_], self, args, count, names);
 }
 
 static PyObject *method_dot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[503], self, args, count, names);
+    return py_call(py_ops[METHOD_dot], self, args, count, names);
 }
 
 static PyObject *method_double(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[504], self, args, count, names);
+    return py_call(py_ops[METHOD_double], self, args, count, names);
 }
 
 static PyObject *method_dsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[505], self, args, count, names);
+    return py_call(py_ops[METHOD_dsplit], self, args, count, names);
 }
 
 static PyObject *method_eq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[506], self, args, count, names);
+    return py_call(py_ops[METHOD_eq], self, args, count, names);
 }
 
 static PyObject *method_eq_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[507], self, args, count, names);
+    return py_call(py_ops[METHOD_eq_], self, args, count, names);
 }
 
 static PyObject *method_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[508], self, args, count, names);
+    return py_call(py_ops[METHOD_equal], self, args, count, names);
 }
 
 static PyObject *method_erf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[509], self, args, count, names);
+    return py_call(py_ops[METHOD_erf], self, args, count, names);
 }
 
 static PyObject *method_erf_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[510], self, args, count, names);
+    return py_call(py_ops[METHOD_erf_], self, args, count, names);
 }
 
 static PyObject *method_erfc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[511], self, args, count, names);
+    return py_call(py_ops[METHOD_erfc], self, args, count, names);
 }
 
 static PyObject *method_erfc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[512], self, args, count, names);
+    return py_call(py_ops[METHOD_erfc_], self, args, count, names);
 }
 
 static PyObject *method_erfinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[513], self, args, count, names);
+    return py_call(py_ops[METHOD_erfinv], self, args, count, names);
 }
 
 static PyObject *method_erfinv_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[514], self, args, count, names);
+    return py_call(py_ops[METHOD_erfinv_], self, args, count, names);
 }
 
 static PyObject *method_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[515], self, args, count, names);
+    return py_call(py_ops[METHOD_exp], self, args, count, names);
 }
 
 static PyObject *method_exp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[516], self, args, count, names);
+    return py_call(py_ops[METHOD_exp2], self, args, count, names);
 }
 
 static PyObject *method_exp2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[517], self, args, count, names);
+    return py_call(py_ops[METHOD_exp2_], self, args, count, names);
 }
 
 static PyObject *method_exp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[518], self, args, count, names);
+    return py_call(py_ops[METHOD_exp_], self, args, count, names);
 }
 
 static PyObject *method_expand(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[519], self, args, count, names);
+    return py_call(py_ops[METHOD_expand], self, args, count, names);
 }
 
 static PyObject *method_expand_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[520], self, args, count, names);
+    return py_call(py_ops[METHOD_expand_as], self, args, count, names);
 }
 
 static PyObject *method_expm1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[521], self, args, count, names);
+    return py_call(py_ops[METHOD_expm1], self, args, count, names);
 }
 
 static PyObject *method_expm1_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[522], self, args, count, names);
+    return py_call(py_ops[METHOD_expm1_], self, args, count, names);
 }
 
 static PyObject *method_exponential_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[523], self, args, count, names);
+    return py_call(py_ops[METHOD_exponential_], self, args, count, names);
 }
 
 static PyObject *method_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[524], self, args, count, names);
+    return py_call(py_ops[METHOD_fill_], self, args, count, names);
 }
 
 static PyObject *method_fill_diagonal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[525], self, args, count, names);
+    return py_call(py_ops[METHOD_fill_diagonal_], self, args, count, names);
 }
 
 static PyObject *method_fix(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[526], self, args, count, names);
+    return py_call(py_ops[METHOD_fix], self, args, count, names);
 }
 
 static PyObject *method_fix_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[527], self, args, count, names);
+    return py_call(py_ops[METHOD_fix_], self, args, count, names);
 }
 
 static PyObject *method_flatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[528], self, args, count, names);
+    return py_call(py_ops[METHOD_flatten], self, args, count, names);
 }
 
 static PyObject *method_flip(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[529], self, args, count, names);
+    return py_call(py_ops[METHOD_flip], self, args, count, names);
 }
 
 static PyObject *method_fliplr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[530], self, args, count, names);
+    return py_call(py_ops[METHOD_fliplr], self, args, count, names);
 }
 
 static PyObject *method_flipud(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[531], self, args, count, names);
+    return py_call(py_ops[METHOD_flipud], self, args, count, names);
 }
 
 static PyObject *method_float(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[532], self, args, count, names);
+    return py_call(py_ops[METHOD_float], self, args, count, names);
 }
 
 static PyObject *method_float_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[533], self, args, count, names);
+    return py_call(py_ops[METHOD_float_power], self, args, count, names);
 }
 
 static PyObject *method_float_power_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[534], self, args, count, names);
+    return py_call(py_ops[METHOD_float_power_], self, args, count, names);
 }
 
 static PyObject *method_floor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[535], self, args, count, names);
+    return py_call(py_ops[METHOD_floor], self, args, count, names);
 }
 
 static PyObject *method_floor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[536], self, args, count, names);
+    return py_call(py_ops[METHOD_floor_], self, args, count, names);
 }
 
 static PyObject *method_floor_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[537], self, args, count, names);
+    return py_call(py_ops[METHOD_floor_divide], self, args, count, names);
 }
 
 static PyObject *method_floor_divide_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[538], self, args, count, names);
+    return py_call(py_ops[METHOD_floor_divide_], self, args, count, names);
 }
 
 static PyObject *method_fmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[539], self, args, count, names);
+    return py_call(py_ops[METHOD_fmax], self, args, count, names);
 }
 
 static PyObject *method_fmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[540], self, args, count, names);
+    return py_call(py_ops[METHOD_fmin], self, args, count, names);
 }
 
 static PyObject *method_fmod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[541], self, args, count, names);
+    return py_call(py_ops[METHOD_fmod], self, args, count, names);
 }
 
 static PyObject *method_fmod_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[542], self, args, count, names);
+    return py_call(py_ops[METHOD_fmod_], self, args, count, names);
 }
 
 static PyObject *method_frac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[543], self, args, count, names);
+    return py_call(py_ops[METHOD_frac], self, args, count, names);
 }
 
 static PyObject *method_frac_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[544], self, args, count, names);
+    return py_call(py_ops[METHOD_frac_], self, args, count, names);
 }
 
 static PyObject *method_frexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[545], self, args, count, names);
+    return py_call(py_ops[METHOD_frexp], self, args, count, names);
 }
 
 static PyObject *method_gather(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[546], self, args, count, names);
+    return py_call(py_ops[METHOD_gather], self, args, count, names);
 }
 
 static PyObject *method_gcd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[547], self, args, count, names);
+    return py_call(py_ops[METHOD_gcd], self, args, count, names);
 }
 
 static PyObject *method_gcd_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[548], self, args, count, names);
+    return py_call(py_ops[METHOD_gcd_], self, args, count, names);
 }
 
 static PyObject *method_ge(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[549], self, args, count, names);
+    return py_call(py_ops[METHOD_ge], self, args, count, names);
 }
 
 static PyObject *method_ge_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[550], self, args, count, names);
+    return py_call(py_ops[METHOD_ge_], self, args, count, names);
 }
 
 static PyObject *method_geometric_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[551], self, args, count, names);
+    return py_call(py_ops[METHOD_geometric_], self, args, count, names);
 }
 
 static PyObject *method_ger(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[552], self, args, count, names);
+    return py_call(py_ops[METHOD_ger], self, args, count, names);
 }
 
 static PyObject *method_greater(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[553], self, args, count, names);
+    return py_call(py_ops[METHOD_greater], self, args, count, names);
 }
 
 static PyObject *method_greater_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[554], self, args, count, names);
+    return py_call(py_ops[METHOD_greater_], self, args, count, names);
 }
 
 static PyObject *method_greater_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[555], self, args, count, names);
+    return py_call(py_ops[METHOD_greater_equal], self, args, count, names);
 }
 
 static PyObject *method_greater_equal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[556], self, args, count, names);
+    return py_call(py_ops[METHOD_greater_equal_], self, args, count, names);
 }
 
 static PyObject *method_gt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[557], self, args, count, names);
+    return py_call(py_ops[METHOD_gt], self, args, count, names);
 }
 
 static PyObject *method_gt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[558], self, args, count, names);
+    return py_call(py_ops[METHOD_gt_], self, args, count, names);
 }
 
 static PyObject *method_half(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[559], self, args, count, names);
+    return py_call(py_ops[METHOD_half], self, args, count, names);
 }
 
 static PyObject *method_heaviside(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[560], self, args, count, names);
+    return py_call(py_ops[METHOD_heaviside], self, args, count, names);
 }
 
 static PyObject *method_heaviside_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[561], self, args, count, names);
+    return py_call(py_ops[METHOD_heaviside_], self, args, count, names);
 }
 
 static PyObject *method_histc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[562], self, args, count, names);
+    return py_call(py_ops[METHOD_histc], self, args, count, names);
 }
 
 static PyObject *method_hsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[563], self, args, count, names);
+    return py_call(py_ops[METHOD_hsplit], self, args, count, names);
 }
 
 static PyObject *method_hypot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[564], self, args, count, names);
+    return py_call(py_ops[METHOD_hypot], self, args, count, names);
 }
 
 static PyObject *method_hypot_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[565], self, args, count, names);
+    return py_call(py_ops[METHOD_hypot_], self, args, count, names);
 }
 
 static PyObject *method_index_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[566], self, args, count, names);
+    return py_call(py_ops[METHOD_index_add], self, args, count, names);
 }
 
 static PyObject *method_index_add_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[567], self, args, count, names);
+    return py_call(py_ops[METHOD_index_add_], self, args, count, names);
 }
 
 static PyObject *method_index_copy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[568], self, args, count, names);
+    return py_call(py_ops[METHOD_index_copy], self, args, count, names);
 }
 
 static PyObject *method_index_copy_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[569], self, args, count, names);
+    return py_call(py_ops[METHOD_index_copy_], self, args, count, names);
 }
 
 static PyObject *method_index_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[570], self, args, count, names);
+    return py_call(py_ops[METHOD_index_fill], self, args, count, names);
 }
 
 static PyObject *method_index_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[571], self, args, count, names);
+    return py_call(py_ops[METHOD_index_fill_], self, args, count, names);
 }
 
 static PyObject *method_index_put(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[572], self, args, count, names);
+    return py_call(py_ops[METHOD_index_put], self, args, count, names);
 }
 
 static PyObject *method_index_put_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[573], self, args, count, names);
+    return py_call(py_ops[METHOD_index_put_], self, args, count, names);
 }
 
 static PyObject *method_index_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[574], self, args, count, names);
+    return py_call(py_ops[METHOD_index_select], self, args, count, names);
 }
 
 static PyObject *method_inner(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[575], self, args, count, names);
+    return py_call(py_ops[METHOD_inner], self, args, count, names);
 }
 
 static PyObject *method_int(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[576], self, args, count, names);
+    return py_call(py_ops[METHOD_int], self, args, count, names);
 }
 
 static PyObject *method_isclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[577], self, args, count, names);
+    return py_call(py_ops[METHOD_isclose], self, args, count, names);
 }
 
 static PyObject *method_isfinite(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[578], self, args, count, names);
+    return py_call(py_ops[METHOD_isfinite], self, args, count, names);
 }
 
 static PyObject *method_isinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[579], self, args, count, names);
+    return py_call(py_ops[METHOD_isinf], self, args, count, names);
 }
 
 static PyObject *method_isnan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[580], self, args, count, names);
+    return py_call(py_ops[METHOD_isnan], self, args, count, names);
 }
 
 static PyObject *method_isneginf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[581], self, args, count, names);
+    return py_call(py_ops[METHOD_isneginf], self, args, count, names);
 }
 
 static PyObject *method_isposinf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[582], self, args, count, names);
+    return py_call(py_ops[METHOD_isposinf], self, args, count, names);
 }
 
 static PyObject *method_isreal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[583], self, args, count, names);
+    return py_call(py_ops[METHOD_isreal], self, args, count, names);
 }
 
 static PyObject *method_kron(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[584], self, args, count, names);
+    return py_call(py_ops[METHOD_kron], self, args, count, names);
 }
 
 static PyObject *method_kthvalue(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[585], self, args, count, names);
+    return py_call(py_ops[METHOD_kthvalue], self, args, count, names);
 }
 
 static PyObject *method_lcm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[586], self, args, count, names);
+    return py_call(py_ops[METHOD_lcm], self, args, count, names);
 }
 
 static PyObject *method_lcm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[587], self, args, count, names);
+    return py_call(py_ops[METHOD_lcm_], self, args, count, names);
 }
 
 static PyObject *method_le(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[588], self, args, count, names);
+    return py_call(py_ops[METHOD_le], self, args, count, names);
 }
 
 static PyObject *method_le_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[589], self, args, count, names);
+    return py_call(py_ops[METHOD_le_], self, args, count, names);
 }
 
 static PyObject *method_lerp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[590], self, args, count, names);
+    return py_call(py_ops[METHOD_lerp], self, args, count, names);
 }
 
 static PyObject *method_lerp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[591], self, args, count, names);
+    return py_call(py_ops[METHOD_lerp_], self, args, count, names);
 }
 
 static PyObject *method_less(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[592], self, args, count, names);
+    return py_call(py_ops[METHOD_less], self, args, count, names);
 }
 
 static PyObject *method_less_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[593], self, args, count, names);
+    return py_call(py_ops[METHOD_less_], self, args, count, names);
 }
 
 static PyObject *method_less_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[594], self, args, count, names);
+    return py_call(py_ops[METHOD_less_equal], self, args, count, names);
 }
 
 static PyObject *method_less_equal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[595], self, args, count, names);
+    return py_call(py_ops[METHOD_less_equal_], self, args, count, names);
 }
 
 static PyObject *method_lgamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[596], self, args, count, names);
+    return py_call(py_ops[METHOD_lgamma], self, args, count, names);
 }
 
 static PyObject *method_lgamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[597], self, args, count, names);
+    return py_call(py_ops[METHOD_lgamma_], self, args, count, names);
 }
 
 static PyObject *method_log(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[598], self, args, count, names);
+    return py_call(py_ops[METHOD_log], self, args, count, names);
 }
 
 static PyObject *method_log10(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[599], self, args, count, names);
+    return py_call(py_ops[METHOD_log10], self, args, count, names);
 }
 
 static PyObject *method_log10_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[600], self, args, count, names);
+    return py_call(py_ops[METHOD_log10_], self, args, count, names);
 }
 
 static PyObject *method_log1p(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[601], self, args, count, names);
+    return py_call(py_ops[METHOD_log1p], self, args, count, names);
 }
 
 static PyObject *method_log1p_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[602], self, args, count, names);
+    return py_call(py_ops[METHOD_log1p_], self, args, count, names);
 }
 
 static PyObject *method_log2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[603], self, args, count, names);
+    return py_call(py_ops[METHOD_log2], self, args, count, names);
 }
 
 static PyObject *method_log2_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[604], self, args, count, names);
+    return py_call(py_ops[METHOD_log2_], self, args, count, names);
 }
 
 static PyObject *method_log_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[605], self, args, count, names);
+    return py_call(py_ops[METHOD_log_], self, args, count, names);
 }
 
 static PyObject *method_log_normal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[606], self, args, count, names);
+    return py_call(py_ops[METHOD_log_normal_], self, args, count, names);
 }
 
 static PyObject *method_log_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[607], self, args, count, names);
+    return py_call(py_ops[METHOD_log_softmax], self, args, count, names);
 }
 
 static PyObject *method_logaddexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[608], self, args, count, names);
+    return py_call(py_ops[METHOD_logaddexp], self, args, count, names);
 }
 
 static PyObject *method_logical_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[609], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_and], self, args, count, names);
 }
 
 static PyObject *method_logical_and_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[610], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_and_], self, args, count, names);
 }
 
 static PyObject *method_logical_not(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[611], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_not], self, args, count, names);
 }
 
 static PyObject *method_logical_not_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[612], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_not_], self, args, count, names);
 }
 
 static PyObject *method_logical_or(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[613], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_or], self, args, count, names);
 }
 
 static PyObject *method_logical_or_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[614], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_or_], self, args, count, names);
 }
 
 static PyObject *method_logical_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[615], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_xor], self, args, count, names);
 }
 
 static PyObject *method_logical_xor_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[616], self, args, count, names);
+    return py_call(py_ops[METHOD_logical_xor_], self, args, count, names);
 }
 
 static PyObject *method_logit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[617], self, args, count, names);
+    return py_call(py_ops[METHOD_logit], self, args, count, names);
 }
 
 static PyObject *method_logit_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[618], self, args, count, names);
+    return py_call(py_ops[METHOD_logit_], self, args, count, names);
 }
 
 static PyObject *method_logsumexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[619], self, args, count, names);
+    return py_call(py_ops[METHOD_logsumexp], self, args, count, names);
 }
 
 static PyObject *method_long(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[620], self, args, count, names);
+    return py_call(py_ops[METHOD_long], self, args, count, names);
 }
 
 static PyObject *method_lt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[621], self, args, count, names);
+    return py_call(py_ops[METHOD_lt], self, args, count, names);
 }
 
 static PyObject *method_lt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[622], self, args, count, names);
+    return py_call(py_ops[METHOD_lt_], self, args, count, names);
 }
 
 static PyObject *method_masked_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[623], self, args, count, names);
+    return py_call(py_ops[METHOD_masked_fill], self, args, count, names);
 }
 
 static PyObject *method_masked_fill_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[624], self, args, count, names);
+    return py_call(py_ops[METHOD_masked_fill_], self, args, count, names);
 }
 
 static PyObject *method_masked_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[625], self, args, count, names);
+    return py_call(py_ops[METHOD_masked_scatter], self, args, count, names);
 }
 
 static PyObject *method_masked_scatter_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[626], self, args, count, names);
+    return py_call(py_ops[METHOD_masked_scatter_], self, args, count, names);
 }
 
 static PyObject *method_masked_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[627], self, args, count, names);
+    return py_call(py_ops[METHOD_masked_select], self, args, count, names);
 }
 
 static PyObject *method_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[628], self, args, count, names);
+    return py_call(py_ops[METHOD_matmul], self, args, count, names);
 }
 
 static PyObject *method_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[629], self, args, count, names);
+    return py_call(py_ops[METHOD_max], self, args, count, names);
 }
 
 static PyObject *method_maximum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[630], self, args, count, names);
+    return py_call(py_ops[METHOD_maximum], self, args, count, names);
 }
 
 static PyObject *method_mean(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[631], self, args, count, names);
+    return py_call(py_ops[METHOD_mean], self, args, count, names);
 }
 
 static PyObject *method_median(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[632], self, args, count, names);
+    return py_call(py_ops[METHOD_median], self, args, count, names);
 }
 
 static PyObject *method_min(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[633], self, args, count, names);
+    return py_call(py_ops[METHOD_min], self, args, count, names);
 }
 
 static PyObject *method_minimum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[634], self, args, count, names);
+    return py_call(py_ops[METHOD_minimum], self, args, count, names);
 }
 
 static PyObject *method_mm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[635], self, args, count, names);
+    return py_call(py_ops[METHOD_mm], self, args, count, names);
 }
 
 static PyObject *method_mode(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[636], self, args, count, names);
+    return py_call(py_ops[METHOD_mode], self, args, count, names);
 }
 
 static PyObject *method_moveaxis(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[637], self, args, count, names);
+    return py_call(py_ops[METHOD_moveaxis], self, args, count, names);
 }
 
 static PyObject *method_movedim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[638], self, args, count, names);
+    return py_call(py_ops[METHOD_movedim], self, args, count, names);
 }
 
 static PyObject *method_msort(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[639], self, args, count, names);
+    return py_call(py_ops[METHOD_msort], self, args, count, names);
 }
 
 static PyObject *method_mul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[640], self, args, count, names);
+    return py_call(py_ops[METHOD_mul], self, args, count, names);
 }
 
 static PyObject *method_mul_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[641], self, args, count, names);
+    return py_call(py_ops[METHOD_mul_], self, args, count, names);
 }
 
 static PyObject *method_multinomial(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[642], self, args, count, names);
+    return py_call(py_ops[METHOD_multinomial], self, args, count, names);
 }
 
 static PyObject *method_multiply(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[643], self, args, count, names);
+    return py_call(py_ops[METHOD_multiply], self, args, count, names);
 }
 
 static PyObject *method_multiply_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[644], self, args, count, names);
+    return py_call(py_ops[METHOD_multiply_], self, args, count, names);
 }
 
 static PyObject *method_mv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[645], self, args, count, names);
+    return py_call(py_ops[METHOD_mv], self, args, count, names);
 }
 
 static PyObject *method_nan_to_num(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[646], self, args, count, names);
+    return py_call(py_ops[METHOD_nan_to_num], self, args, count, names);
 }
 
 static PyObject *method_nan_to_num_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[647], self, args, count, names);
+    return py_call(py_ops[METHOD_nan_to_num_], self, args, count, names);
 }
 
 static PyObject *method_nanmean(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[648], self, args, count, names);
+    return py_call(py_ops[METHOD_nanmean], self, args, count, names);
 }
 
 static PyObject *method_nanmedian(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[649], self, args, count, names);
+    return py_call(py_ops[METHOD_nanmedian], self, args, count, names);
 }
 
 static PyObject *method_nanquantile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[650], self, args, count, names);
+    return py_call(py_ops[METHOD_nanquantile], self, args, count, names);
 }
 
 static PyObject *method_nansum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[651], self, args, count, names);
+    return py_call(py_ops[METHOD_nansum], self, args, count, names);
 }
 
 static PyObject *method_narrow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[652], self, args, count, names);
+    return py_call(py_ops[METHOD_narrow], self, args, count, names);
 }
 
 static PyObject *method_ne(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[653], self, args, count, names);
+    return py_call(py_ops[METHOD_ne], self, args, count, names);
 }
 
 static PyObject *method_ne_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[654], self, args, count, names);
+    return py_call(py_ops[METHOD_ne_], self, args, count, names);
 }
 
 static PyObject *method_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[655], self, args, count, names);
+    return py_call(py_ops[METHOD_neg], self, args, count, names);
 }
 
 static PyObject *method_neg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[656], self, args, count, names);
+    return py_call(py_ops[METHOD_neg_], self, args, count, names);
 }
 
 static PyObject *method_negative(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[657], self, args, count, names);
+    return py_call(py_ops[METHOD_negative], self, args, count, names);
 }
 
 static PyObject *method_negative_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[658], self, args, count, names);
+    return py_call(py_ops[METHOD_negative_], self, args, count, names);
 }
 
 static PyObject *method_new_empty(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[659], self, args, count, names);
+    return py_call(py_ops[METHOD_new_empty], self, args, count, names);
 }
 
 static PyObject *method_new_full(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[660], self, args, count, names);
+    return py_call(py_ops[METHOD_new_full], self, args, count, names);
 }
 
 static PyObject *method_new_ones(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[661], self, args, count, names);
+    return py_call(py_ops[METHOD_new_ones], self, args, count, names);
 }
 
 static PyObject *method_new_zeros(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[662], self, args, count, names);
+    return py_call(py_ops[METHOD_new_zeros], self, args, count, names);
 }
 
 static PyObject *method_nextafter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[663], self, args, count, names);
+    return py_call(py_ops[METHOD_nextafter], self, args, count, names);
 }
 
 static PyObject *method_nextafter_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[664], self, args, count, names);
+    return py_call(py_ops[METHOD_nextafter_], self, args, count, names);
 }
 
 static PyObject *method_nonzero(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[665], self, args, count, names);
+    return py_call(py_ops[METHOD_nonzero], self, args, count, names);
 }
 
 static PyObject *method_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[666], self, args, count, names);
+    return py_call(py_ops[METHOD_norm], self, args, count, names);
 }
 
 static PyObject *method_normal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[667], self, args, count, names);
+    return py_call(py_ops[METHOD_normal_], self, args, count, names);
 }
 
 static PyObject *method_not_equal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[668], self, args, count, names);
+    return py_call(py_ops[METHOD_not_equal], self, args, count, names);
 }
 
 static PyObject *method_not_equal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[669], self, args, count, names);
+    return py_call(py_ops[METHOD_not_equal_], self, args, count, names);
 }
 
 static PyObject *method_outer(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[670], self, args, count, names);
+    return py_call(py_ops[METHOD_outer], self, args, count, names);
 }
 
 static PyObject *method_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[671], self, args, count, names);
+    return py_call(py_ops[METHOD_permute], self, args, count, names);
 }
 
 static PyObject *method_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[672], self, args, count, names);
+    return py_call(py_ops[METHOD_positive], self, args, count, names);
 }
 
 static PyObject *method_pow(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[673], self, args, count, names);
+    return py_call(py_ops[METHOD_pow], self, args, count, names);
 }
 
 static PyObject *method_pow_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[674], self, args, count, names);
+    return py_call(py_ops[METHOD_pow_], self, args, count, names);
 }
 
 static PyObject *method_prelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[675], self, args, count, names);
+    return py_call(py_ops[METHOD_prelu], self, args, count, names);
 }
 
 static PyObject *method_prod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[676], self, args, count, names);
+    return py_call(py_ops[METHOD_prod], self, args, count, names);
 }
 
 static PyObject *method_put(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[677], self, args, count, names);
+    return py_call(py_ops[METHOD_put], self, args, count, names);
 }
 
 static PyObject *method_put_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[678], self, args, count, names);
+    return py_call(py_ops[METHOD_put_], self, args, count, names);
 }
 
 static PyObject *method_quantile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[679], self, args, count, names);
+    return py_call(py_ops[METHOD_quantile], self, args, count, names);
 }
 
 static PyObject *method_rad2deg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[680], self, args, count, names);
+    return py_call(py_ops[METHOD_rad2deg], self, args, count, names);
 }
 
 static PyObject *method_rad2deg_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[681], self, args, count, names);
+    return py_call(py_ops[METHOD_rad2deg_], self, args, count, names);
 }
 
 static PyObject *method_random_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[682], self, args, count, names);
+    return py_call(py_ops[METHOD_random_], self, args, count, names);
 }
 
 static PyObject *method_ravel(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[683], self, args, count, names);
+    return py_call(py_ops[METHOD_ravel], self, args, count, names);
 }
 
 static PyObject *method_reciprocal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[684], self, args, count, names);
+    return py_call(py_ops[METHOD_reciprocal], self, args, count, names);
 }
 
 static PyObject *method_reciprocal_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[685], self, args, count, names);
+    return py_call(py_ops[METHOD_reciprocal_], self, args, count, names);
 }
 
 static PyObject *method_relu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[686], self, args, count, names);
+    return py_call(py_ops[METHOD_relu], self, args, count, names);
 }
 
 static PyObject *method_relu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[687], self, args, count, names);
+    return py_call(py_ops[METHOD_relu_], self, args, count, names);
 }
 
 static PyObject *method_remainder(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[688], self, args, count, names);
+    return py_call(py_ops[METHOD_remainder], self, args, count, names);
 }
 
 static PyObject *method_remainder_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[689], self, args, count, names);
+    return py_call(py_ops[METHOD_remainder_], self, args, count, names);
 }
 
 static PyObject *method_repeat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[690], self, args, count, names);
+    return py_call(py_ops[METHOD_repeat], self, args, count, names);
 }
 
 static PyObject *method_repeat_interleave(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[691], self, args, count, names);
+    return py_call(py_ops[METHOD_repeat_interleave], self, args, count, names);
 }
 
 static PyObject *method_reshape(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[692], self, args, count, names);
+    return py_call(py_ops[METHOD_reshape], self, args, count, names);
 }
 
 static PyObject *method_reshape_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[693], self, args, count, names);
+    return py_call(py_ops[METHOD_reshape_as], self, args, count, names);
 }
 
 static PyObject *method_roll(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[694], self, args, count, names);
+    return py_call(py_ops[METHOD_roll], self, args, count, names);
 }
 
 static PyObject *method_rot90(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[695], self, args, count, names);
+    return py_call(py_ops[METHOD_rot90], self, args, count, names);
 }
 
 static PyObject *method_round(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[696], self, args, count, names);
+    return py_call(py_ops[METHOD_round], self, args, count, names);
 }
 
 static PyObject *method_round_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[697], self, args, count, names);
+    return py_call(py_ops[METHOD_round_], self, args, count, names);
 }
 
 static PyObject *method_rsqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[698], self, args, count, names);
+    return py_call(py_ops[METHOD_rsqrt], self, args, count, names);
 }
 
 static PyObject *method_rsqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[699], self, args, count, names);
+    return py_call(py_ops[METHOD_rsqrt_], self, args, count, names);
 }
 
 static PyObject *method_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[700], self, args, count, names);
+    return py_call(py_ops[METHOD_scatter], self, args, count, names);
 }
 
 static PyObject *method_scatter_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[701], self, args, count, names);
+    return py_call(py_ops[METHOD_scatter_], self, args, count, names);
 }
 
 static PyObject *method_scatter_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[702], self, args, count, names);
+    return py_call(py_ops[METHOD_scatter_add], self, args, count, names);
 }
 
 static PyObject *method_scatter_add_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[703], self, args, count, names);
+    return py_call(py_ops[METHOD_scatter_add_], self, args, count, names);
 }
 
 static PyObject *method_scatter_reduce(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[704], self, args, count, names);
+    return py_call(py_ops[METHOD_scatter_reduce], self, args, count, names);
 }
 
 static PyObject *method_scatter_reduce_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[705], self, args, count, names);
+    return py_call(py_ops[METHOD_scatter_reduce_], self, args, count, names);
 }
 
 static PyObject *method_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[706], self, args, count, names);
+    return py_call(py_ops[METHOD_select], self, args, count, names);
 }
 
 static PyObject *method_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[707], self, args, count, names);
+    return py_call(py_ops[METHOD_sgn], self, args, count, names);
 }
 
 static PyObject *method_sgn_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[708], self, args, count, names);
+    return py_call(py_ops[METHOD_sgn_], self, args, count, names);
 }
 
 static PyObject *method_short(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[709], self, args, count, names);
+    return py_call(py_ops[METHOD_short], self, args, count, names);
 }
 
 static PyObject *method_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[710], self, args, count, names);
+    return py_call(py_ops[METHOD_sigmoid], self, args, count, names);
 }
 
 static PyObject *method_sigmoid_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[711], self, args, count, names);
+    return py_call(py_ops[METHOD_sigmoid_], self, args, count, names);
 }
 
 static PyObject *method_sign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[712], self, args, count, names);
+    return py_call(py_ops[METHOD_sign], self, args, count, names);
 }
 
 static PyObject *method_sign_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[713], self, args, count, names);
+    return py_call(py_ops[METHOD_sign_], self, args, count, names);
 }
 
 static PyObject *method_signbit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[714], self, args, count, names);
+    return py_call(py_ops[METHOD_signbit], self, args, count, names);
 }
 
 static PyObject *method_sin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[715], self, args, count, names);
+    return py_call(py_ops[METHOD_sin], self, args, count, names);
 }
 
 static PyObject *method_sin_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[716], self, args, count, names);
+    return py_call(py_ops[METHOD_sin_], self, args, count, names);
 }
 
 static PyObject *method_sinc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[717], self, args, count, names);
+    return py_call(py_ops[METHOD_sinc], self, args, count, names);
 }
 
 static PyObject *method_sinc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[718], self, args, count, names);
+    return py_call(py_ops[METHOD_sinc_], self, args, count, names);
 }
 
 static PyObject *method_sinh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[719], self, args, count, names);
+    return py_call(py_ops[METHOD_sinh], self, args, count, names);
 }
 
 static PyObject *method_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[720], self, args, count, names);
+    return py_call(py_ops[METHOD_sinh_], self, args, count, names);
 }
 
 static PyObject *method_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[721], self, args, count, names);
+    return py_call(py_ops[METHOD_softmax], self, args, count, names);
 }
 
 static PyObject *method_sort(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[722], self, args, count, names);
+    return py_call(py_ops[METHOD_sort], self, args, count, names);
 }
 
 static PyObject *method_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[723], self, args, count, names);
+    return py_call(py_ops[METHOD_split], self, args, count, names);
 }
 
 static PyObject *method_split_with_sizes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[724], self, args, count, names);
+    return py_call(py_ops[METHOD_split_with_sizes], self, args, count, names);
 }
 
 static PyObject *method_sqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[725], self, args, count, names);
+    return py_call(py_ops[METHOD_sqrt], self, args, count, names);
 }
 
 static PyObject *method_sqrt_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[726], self, args, count, names);
+    return py_call(py_ops[METHOD_sqrt_], self, args, count, names);
 }
 
 static PyObject *method_square(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[727], self, args, count, names);
+    return py_call(py_ops[METHOD_square], self, args, count, names);
 }
 
 static PyObject *method_square_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[728], self, args, count, names);
+    return py_call(py_ops[METHOD_square_], self, args, count, names);
 }
 
 static PyObject *method_squeeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[729], self, args, count, names);
+    return py_call(py_ops[METHOD_squeeze], self, args, count, names);
 }
 
 static PyObject *method_squeeze_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[730], self, args, count, names);
+    return py_call(py_ops[METHOD_squeeze_], self, args, count, names);
 }
 
 static PyObject *method_std(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[731], self, args, count, names);
+    return py_call(py_ops[METHOD_std], self, args, count, names);
 }
 
 static PyObject *method_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[732], self, args, count, names);
+    return py_call(py_ops[METHOD_sub], self, args, count, names);
 }
 
 static PyObject *method_sub_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[733], self, args, count, names);
+    return py_call(py_ops[METHOD_sub_], self, args, count, names);
 }
 
 static PyObject *method_subtract(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[734], self, args, count, names);
+    return py_call(py_ops[METHOD_subtract], self, args, count, names);
 }
 
 static PyObject *method_subtract_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[735], self, args, count, names);
+    return py_call(py_ops[METHOD_subtract_], self, args, count, names);
 }
 
 static PyObject *method_sum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[736], self, args, count, names);
+    return py_call(py_ops[METHOD_sum], self, args, count, names);
 }
 
 static PyObject *method_swapaxes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[737], self, args, count, names);
+    return py_call(py_ops[METHOD_swapaxes], self, args, count, names);
 }
 
 static PyObject *method_swapdims(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[738], self, args, count, names);
+    return py_call(py_ops[METHOD_swapdims], self, args, count, names);
 }
 
 static PyObject *method_t(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[739], self, args, count, names);
+    return py_call(py_ops[METHOD_t], self, args, count, names);
 }
 
 static PyObject *method_t_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[740], self, args, count, names);
+    return py_call(py_ops[METHOD_t_], self, args, count, names);
 }
 
 static PyObject *method_take(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[741], self, args, count, names);
+    return py_call(py_ops[METHOD_take], self, args, count, names);
 }
 
 static PyObject *method_take_along_dim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[742], self, args, count, names);
+    return py_call(py_ops[METHOD_take_along_dim], self, args, count, names);
 }
 
 static PyObject *method_tan(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[743], self, args, count, names);
+    return py_call(py_ops[METHOD_tan], self, args, count, names);
 }
 
 static PyObject *method_tan_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[744], self, args, count, names);
+    return py_call(py_ops[METHOD_tan_], self, args, count, names);
 }
 
 static PyObject *method_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[745], self, args, count, names);
+    return py_call(py_ops[METHOD_tanh], self, args, count, names);
 }
 
 static PyObject *method_tanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[746], self, args, count, names);
+    return py_call(py_ops[METHOD_tanh_], self, args, count, names);
 }
 
 static PyObject *method_tensor_split(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[747], self, args, count, names);
+    return py_call(py_ops[METHOD_tensor_split], self, args, count, names);
 }
 
 static PyObject *method_tile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[748], self, args, count, names);
+    return py_call(py_ops[METHOD_tile], self, args, count, names);
 }
 
 static PyObject *method_to(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[749], self, args, count, names);
+    return py_call(py_ops[METHOD_to], self, args, count, names);
 }
 
 static PyObject *method_topk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[750], self, args, count, names);
+    return py_call(py_ops[METHOD_topk], self, args, count, names);
 }
 
 static PyObject *method_trace(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[751], self, args, count, names);
+    return py_call(py_ops[METHOD_trace], self, args, count, names);
 }
 
 static PyObject *method_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[752], self, args, count, names);
+    return py_call(py_ops[METHOD_transpose], self, args, count, names);
 }
 
 static PyObject *method_transpose_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[753], self, args, count, names);
+    return py_call(py_ops[METHOD_transpose_], self, args, count, names);
 }
 
 static PyObject *method_tril(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[754], self, args, count, names);
+    return py_call(py_ops[METHOD_tril], self, args, count, names);
 }
 
 static PyObject *method_tril_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[755], self, args, count, names);
+    return py_call(py_ops[METHOD_tril_], self, args, count, names);
 }
 
 static PyObject *method_triu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[756], self, args, count, names);
+    return py_call(py_ops[METHOD_triu], self, args, count, names);
 }
 
 static PyObject *method_triu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[757], self, args, count, names);
+    return py_call(py_ops[METHOD_triu_], self, args, count, names);
 }
 
 static PyObject *method_true_divide(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[758], self, args, count, names);
+    return py_call(py_ops[METHOD_true_divide], self, args, count, names);
 }
 
 static PyObject *method_true_divide_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[759], self, args, count, names);
+    return py_call(py_ops[METHOD_true_divide_], self, args, count, names);
 }
 
 static PyObject *method_trunc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[760], self, args, count, names);
+    return py_call(py_ops[METHOD_trunc], self, args, count, names);
 }
 
 static PyObject *method_trunc_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[761], self, args, count, names);
+    return py_call(py_ops[METHOD_trunc_], self, args, count, names);
 }
 
 static PyObject *method_type_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[762], self, args, count, names);
+    return py_call(py_ops[METHOD_type_as], self, args, count, names);
 }
 
 static PyObject *method_unbind(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[763], self, args, count, names);
+    return py_call(py_ops[METHOD_unbind], self, args, count, names);
 }
 
 static PyObject *method_unflatten(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[764], self, args, count, names);
+    return py_call(py_ops[METHOD_unflatten], self, args, count, names);
 }
 
 static PyObject *method_unfold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[765], self, args, count, names);
+    return py_call(py_ops[METHOD_unfold], self, args, count, names);
 }
 
 static PyObject *method_uniform_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[766], self, args, count, names);
+    return py_call(py_ops[METHOD_uniform_], self, args, count, names);
 }
 
 static PyObject *method_unique(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[767], self, args, count, names);
+    return py_call(py_ops[METHOD_unique], self, args, count, names);
 }
 
 static PyObject *method_unique_consecutive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[768], self, args, count, names);
+    return py_call(py_ops[METHOD_unique_consecutive], self, args, count, names);
 }
 
 static PyObject *method_unsqueeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[769], self, args, count, names);
+    return py_call(py_ops[METHOD_unsqueeze], self, args, count, names);
 }
 
 static PyObject *method_unsqueeze_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[770], self, args, count, names);
+    return py_call(py_ops[METHOD_unsqueeze_], self, args, count, names);
 }
 
 static PyObject *method_var(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[771], self, args, count, names);
+    return py_call(py_ops[METHOD_var], self, args, count, names);
 }
 
 static PyObject *method_vdot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[772], self, args, count, names);
+    return py_call(py_ops[METHOD_vdot], self, args, count, names);
 }
 
 static PyObject *method_view(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[773], self, args, count, names);
+    return py_call(py_ops[METHOD_view], self, args, count, names);
 }
 
 static PyObject *method_view_as(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[774], self, args, count, names);
+    return py_call(py_ops[METHOD_view_as], self, args, count, names);
 }
 
 static PyObject *method_vsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[775], self, args, count, names);
+    return py_call(py_ops[METHOD_vsplit], self, args, count, names);
 }
 
 static PyObject *method_where(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[776], self, args, count, names);
+    return py_call(py_ops[METHOD_where], self, args, count, names);
 }
 
 static PyObject *method_xlogy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[777], self, args, count, names);
+    return py_call(py_ops[METHOD_xlogy], self, args, count, names);
 }
 
 static PyObject *method_xlogy_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[778], self, args, count, names);
+    return py_call(py_ops[METHOD_xlogy_], self, args, count, names);
 }
 
 static PyObject *method_zero_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return py_call(py_ops[779], self, args, count, names);
+    return py_call(py_ops[METHOD_zero_], self, args, count, names);
 }
 
 PyMethodDef py_op_methods[] = {
@@ -5143,32 +6061,32 @@ PyMethodDef py_op_methods[] = {
 
 static PyObject *property_H(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[780], self, NULL, 0, NULL);
+    return py_call(py_ops[PROPERTY_H], self, NULL, 0, NULL);
 }
 
 static PyObject *property_T(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[781], self, NULL, 0, NULL);
+    return py_call(py_ops[PROPERTY_T], self, NULL, 0, NULL);
 }
 
 static PyObject *property_imag(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[782], self, NULL, 0, NULL);
+    return py_call(py_ops[PROPERTY_imag], self, NULL, 0, NULL);
 }
 
 static PyObject *property_mH(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[783], self, NULL, 0, NULL);
+    return py_call(py_ops[PROPERTY_mH], self, NULL, 0, NULL);
 }
 
 static PyObject *property_mT(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[784], self, NULL, 0, NULL);
+    return py_call(py_ops[PROPERTY_mT], self, NULL, 0, NULL);
 }
 
 static PyObject *property_real(PyObject *self, void *closure) {
     (void)closure;
-    return py_call(py_ops[785], self, NULL, 0, NULL);
+    return py_call(py_ops[PROPERTY_real], self, NULL, 0, NULL);
 }
 
 PyGetSetDef py_op_properties[] = {
@@ -5183,17 +6101,17 @@ PyGetSetDef py_op_properties[] = {
 
 static PyObject *linalg_cross(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[786], NULL, args, count, names);
+    return py_call(py_ops[LINALG_cross], NULL, args, count, names);
 }
 
 static PyObject *linalg_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[787], NULL, args, count, names);
+    return py_call(py_ops[LINALG_norm], NULL, args, count, names);
 }
 
 static PyObject *linalg_vector_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[788], NULL, args, count, names);
+    return py_call(py_ops[LINALG_vector_norm], NULL, args, count, names);
 }
 
 PyMethodDef py_op_linalg[] = {
@@ -5205,327 +6123,327 @@ PyMethodDef py_op_linalg[] = {
 
 static PyObject *functional_adaptive_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[789], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_adaptive_avg_pool1d], NULL, args, count, names);
 }
 
 static PyObject *functional_adaptive_avg_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[790], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_adaptive_avg_pool2d], NULL, args, count, names);
 }
 
 static PyObject *functional_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[791], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_avg_pool1d], NULL, args, count, names);
 }
 
 static PyObject *functional_avg_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[792], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_avg_pool2d], NULL, args, count, names);
 }
 
 static PyObject *functional_batch_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[793], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_batch_norm], NULL, args, count, names);
 }
 
 static PyObject *functional_binary_cross_entropy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[794], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_binary_cross_entropy], NULL, args, count, names);
 }
 
 static PyObject *functional_binary_cross_entropy_with_logits(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[795], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_binary_cross_entropy_with_logits], NULL, args, count, names);
 }
 
 static PyObject *functional_conv1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[796], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_conv1d], NULL, args, count, names);
 }
 
 static PyObject *functional_conv2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[797], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_conv2d], NULL, args, count, names);
 }
 
 static PyObject *functional_conv_transpose1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[798], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_conv_transpose1d], NULL, args, count, names);
 }
 
 static PyObject *functional_conv_transpose2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[799], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_conv_transpose2d], NULL, args, count, names);
 }
 
 static PyObject *functional_cosine_similarity(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[800], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_cosine_similarity], NULL, args, count, names);
 }
 
 static PyObject *functional_cross_entropy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[801], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_cross_entropy], NULL, args, count, names);
 }
 
 static PyObject *functional_dropout(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[802], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_dropout], NULL, args, count, names);
 }
 
 static PyObject *functional_elu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[803], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_elu], NULL, args, count, names);
 }
 
 static PyObject *functional_elu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[804], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_elu_], NULL, args, count, names);
 }
 
 static PyObject *functional_embedding(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[805], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_embedding], NULL, args, count, names);
 }
 
 static PyObject *functional_gelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[806], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_gelu], NULL, args, count, names);
 }
 
 static PyObject *functional_gelu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[807], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_gelu_], NULL, args, count, names);
 }
 
 static PyObject *functional_glu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[808], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_glu], NULL, args, count, names);
 }
 
 static PyObject *functional_group_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[809], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_group_norm], NULL, args, count, names);
 }
 
 static PyObject *functional_hardsigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[810], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_hardsigmoid], NULL, args, count, names);
 }
 
 static PyObject *functional_hardsigmoid_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[811], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_hardsigmoid_], NULL, args, count, names);
 }
 
 static PyObject *functional_hardswish(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[812], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_hardswish], NULL, args, count, names);
 }
 
 static PyObject *functional_hardswish_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[813], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_hardswish_], NULL, args, count, names);
 }
 
 static PyObject *functional_hardtanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[814], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_hardtanh], NULL, args, count, names);
 }
 
 static PyObject *functional_hardtanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[815], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_hardtanh_], NULL, args, count, names);
 }
 
 static PyObject *functional_huber_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[816], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_huber_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_instance_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[817], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_instance_norm], NULL, args, count, names);
 }
 
 static PyObject *functional_interpolate(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[818], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_interpolate], NULL, args, count, names);
 }
 
 static PyObject *functional_kl_div(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[819], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_kl_div], NULL, args, count, names);
 }
 
 static PyObject *functional_l1_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[820], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_l1_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_layer_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[821], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_layer_norm], NULL, args, count, names);
 }
 
 static PyObject *functional_leaky_relu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[822], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_leaky_relu], NULL, args, count, names);
 }
 
 static PyObject *functional_leaky_relu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[823], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_leaky_relu_], NULL, args, count, names);
 }
 
 static PyObject *functional_linear(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[824], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_linear], NULL, args, count, names);
 }
 
 static PyObject *functional_log_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[825], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_log_softmax], NULL, args, count, names);
 }
 
 static PyObject *functional_logsigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[826], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_logsigmoid], NULL, args, count, names);
 }
 
 static PyObject *functional_max_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[827], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_max_pool1d], NULL, args, count, names);
 }
 
 static PyObject *functional_max_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[828], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_max_pool2d], NULL, args, count, names);
 }
 
 static PyObject *functional_mish(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[829], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_mish], NULL, args, count, names);
 }
 
 static PyObject *functional_mish_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[830], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_mish_], NULL, args, count, names);
 }
 
 static PyObject *functional_mse_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[831], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_mse_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_nll_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[832], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_nll_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_normalize(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[833], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_normalize], NULL, args, count, names);
 }
 
 static PyObject *functional_one_hot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[834], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_one_hot], NULL, args, count, names);
 }
 
 static PyObject *functional_pad(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[835], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_pad], NULL, args, count, names);
 }
 
 static PyObject *functional_pixel_shuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[836], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_pixel_shuffle], NULL, args, count, names);
 }
 
 static PyObject *functional_pixel_unshuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[837], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_pixel_unshuffle], NULL, args, count, names);
 }
 
 static PyObject *functional_prelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[838], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_prelu], NULL, args, count, names);
 }
 
 static PyObject *functional_relu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[839], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_relu], NULL, args, count, names);
 }
 
 static PyObject *functional_relu6(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[840], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_relu6], NULL, args, count, names);
 }
 
 static PyObject *functional_relu6_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[841], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_relu6_], NULL, args, count, names);
 }
 
 static PyObject *functional_relu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[842], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_relu_], NULL, args, count, names);
 }
 
 static PyObject *functional_rms_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[843], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_rms_norm], NULL, args, count, names);
 }
 
 static PyObject *functional_scaled_dot_product_attention(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[844], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_scaled_dot_product_attention], NULL, args, count, names);
 }
 
 static PyObject *functional_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[845], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_sigmoid], NULL, args, count, names);
 }
 
 static PyObject *functional_silu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[846], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_silu], NULL, args, count, names);
 }
 
 static PyObject *functional_silu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[847], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_silu_], NULL, args, count, names);
 }
 
 static PyObject *functional_smooth_l1_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[848], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_smooth_l1_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[849], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_softmax], NULL, args, count, names);
 }
 
 static PyObject *functional_softplus(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[850], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_softplus], NULL, args, count, names);
 }
 
 static PyObject *functional_softsign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[851], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_softsign], NULL, args, count, names);
 }
 
 static PyObject *functional_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[852], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_tanh], NULL, args, count, names);
 }
 
 static PyObject *functional_unfold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
-    return py_call(py_ops[853], NULL, args, count, names);
+    return py_call(py_ops[FUNCTIONAL_unfold], NULL, args, count, names);
 }
 
 PyMethodDef py_op_functional[] = {

@@ -1,9 +1,9 @@
 /** What the formulas in ops/ call, beyond operators. A formula's `name(...)` is wk_name(c, ...).
  *
  *  All are made of public operators, so they run on any device and can be differentiated again.
- *  None writes to its arguments. A gradient that one returns may be in any dtype, and of a shape
- *  that wk_give can sum or expand. While an error is pending, those that a formula gives another
- *  call's result do nothing. */
+ *  None writes to its arguments, except to a formula's `accumulated`. A gradient that one returns
+ * may be in any dtype, and of a shape that wk_give can sum or expand. While an error is pending,
+ * those that a formula gives another call's result do nothing. */
 #pragma once
 
 #include "autograd/strided.h"
@@ -29,6 +29,11 @@ wk_tensor *wk_divided(wk_ctx *c, wk_tensor *a, wk_tensor *b);
 /** One zero, or a row-major tensor of them, with the gradient's dtype and device. */
 wk_tensor *wk_zeros_for(wk_ctx *c, wk_tensor *grad);
 wk_tensor *wk_blank(wk_ctx *c, const wk_tensor_meta *meta, wk_tensor *grad);
+
+/** A formula's `accumulated`: the operand's gradient so far, or new zeros if it has none. */
+WK_INLINE wk_tensor *wk_accumulated(wk_ctx *c, const wk_step_operand *operand, wk_tensor *grad) {
+    return operand->total ? operand->total : wk_blank(c, operand->meta, grad);
+}
 
 /** Fails, for an operator that has no derivative although its result depends on its input. */
 wk_tensor *wk_refusal(wk_ctx *c, const char *name);
@@ -141,8 +146,16 @@ wk_tensor *wk_repeat_interleave_backward(wk_ctx *c, wk_tensor *grad, wk_ints sha
                                          wk_tensor *repeats, const int64_t *dim);
 wk_tensor *wk_repeat_evenly_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, int64_t repeats,
                                      const int64_t *dim);
-wk_tensor *wk_embedding_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *indices, wk_ints shape,
+
+/** Adds to a view of `accumulated`. That is still all zeros unless `has_total`. */
+wk_tensor *wk_add_to_part(wk_ctx *c, wk_tensor *part, wk_tensor *grad, bool has_total);
+
+/** Adds the weight's gradient to `total`. */
+wk_tensor *wk_embedding_backward(wk_ctx *c, wk_tensor *total, wk_tensor *grad, wk_tensor *indices,
                                  const int64_t *padding_idx, bool scale_grad_by_freq);
+
+wk_tensor *wk_sum_of_taps_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_tensor *indices,
+                                   wk_tensor *weights);
 wk_tensor *wk_scatter_reduce_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int64_t dim,
                                       wk_tensor *index, wk_tensor *src, const char *reduce,
                                       bool include_self, bool is_for_src);

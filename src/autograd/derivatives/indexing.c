@@ -1,5 +1,6 @@
 /** The derivatives of reading and writing by indices. */
 #include "autograd/derivatives/derivatives.h"
+#include "ops/resizing/taps.h"
 
 wk_tensor *wk_cornered(wk_ctx *c, wk_tensor *self, wk_ints shape) {
     if (!self) return NULL;
@@ -66,16 +67,42 @@ wk_tensor *wk_repeat_interleave_backward(wk_ctx *c, wk_tensor *grad, wk_ints sha
     return wk_reshape(c, sums, shape.items, shape.count);
 }
 
-wk_tensor *wk_embedding_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *indices, wk_ints shape,
+wk_tensor *wk_add_to_part(wk_ctx *c, wk_tensor *part, wk_tensor *grad, bool has_total) {
+    return has_total ? wk_add_(c, part, grad) : wk_copy_(c, part, grad);
+}
+
+wk_tensor *wk_embedding_backward(wk_ctx *c, wk_tensor *total, wk_tensor *grad, wk_tensor *indices,
                                  const int64_t *padding_idx, bool scale_grad_by_freq) {
-    wk_tensor *rows = wk_reshape(c, grad, WK_LIST(wk_tensor_numel(indices), shape.items[1]));
+    wk_tensor *rows = wk_reshape(c, grad, WK_LIST(wk_tensor_numel(indices), total->sizes[1]));
     indices = wk_flatten(c, indices);
-    wk_tensor *sums = wk_index_add_(c, wk_new_zeros(c, grad, shape.items, 2), 0, indices, rows);
-    if (padding_idx) wk_zero_(c, wk_select(c, sums, 0, *padding_idx));
-    if (!scale_grad_by_freq) return sums;
-    wk_tensor *counts = wk_index_add_(c, wk_new_zeros(c, indices, shape.items, 1), 0, indices,
-                                      wk_ones_like(c, indices));
-    return wk_div(c, sums, wk_unsqueeze(c, wk_clamp_min(c, counts, wk_int(c, 1)), 1));
+    // Putting the padding's row back afterwards is cheaper than masking every row of the gradient.
+    wk_tensor *padding = padding_idx ? wk_clone(c, wk_select(c, total, 0, *padding_idx)) : NULL;
+    if (scale_grad_by_freq) {
+        wk_tensor *sums = wk_index_add_(c, wk_zeros_like(c, total), 0, indices, rows);
+        wk_tensor *counts = wk_index_add_(c, wk_new_zeros(c, indices, total->sizes, 1), 0, indices,
+                                          wk_ones_like(c, indices));
+        wk_addcdiv_(c, total, sums, wk_unsqueeze(c, wk_clamp_min(c, counts, wk_int(c, 1)), 1));
+    } else {
+        wk_index_add_(c, total, 0, indices, rows);
+    }
+    if (padding) wk_copy_(c, wk_select(c, total, 0, *padding_idx), padding);
+    return wk_ready(c) ? total : NULL;
+}
+
+wk_tensor *wk_sum_of_taps_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_tensor *indices,
+                                   wk_tensor *weights) {
+    const int64_t taps = indices->sizes[0], group = wk_divide_up(taps, WK_MAX_TAP_GROUPS);
+    wk_tensor *sums = wk_new_zeros(c, grad, shape.items, shape.count);
+    grad = wk_unsqueeze(c, grad, 1); // [outer, 1, results, inner], to broadcast along the taps
+    const size_t mark = c->scope_count;
+    for (int64_t first = 0; first < taps && wk_ready(c); first += group) {
+        const wk_subscript some = WK_RANGE(first, first + group);
+        wk_tensor *terms = wk_mul(c, grad, wk_index(c, weights, &some, 1));
+        wk_index_add_(c, sums, 1, wk_flatten(c, wk_index(c, indices, &some, 1)),
+                      wk_flatten(c, terms, WK_START_DIM(1), WK_END_DIM(2)));
+        wk_scope_drop(c, mark);
+    }
+    return sums;
 }
 
 /** What is combined into each element: its own value, where that counts, and the sources. */

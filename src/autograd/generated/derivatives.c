@@ -8,7 +8,6 @@ static uint32_t saves_relu(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
 }
-
 static void apply_relu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -17,12 +16,12 @@ static void apply_relu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_relu = {.name = "ReluBackward0", .inputs = 1, .saves = saves_relu, .apply = apply_relu};
 
 static uint32_t saves_hardtanh(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 : 0);
 }
-
 static void apply_hardtanh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -34,7 +33,12 @@ static void apply_hardtanh(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_hardtanh = {.name = "HardtanhBackward0", .inputs = 1, .saves = saves_hardtanh, .apply = apply_hardtanh};
 
+static uint32_t saves_relu6(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_relu6(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -44,7 +48,12 @@ static void apply_relu6(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_relu6 = {.name = "Relu6Backward0", .inputs = 1, .saves = saves_relu6, .apply = apply_relu6};
 
+static uint32_t saves_leaky_relu(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_leaky_relu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -55,7 +64,12 @@ static void apply_leaky_relu(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_leaky_relu = {.name = "LeakyReluBackward0", .inputs = 1, .saves = saves_leaky_relu, .apply = apply_leaky_relu};
 
+static uint32_t saves_elu(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_elu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -65,7 +79,12 @@ static void apply_elu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_elu = {.name = "EluBackward0", .inputs = 1, .saves = saves_elu, .apply = apply_elu};
 
+static uint32_t saves_hardsigmoid(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_hardsigmoid(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -75,7 +94,12 @@ static void apply_hardsigmoid(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_hardsigmoid = {.name = "HardsigmoidBackward0", .inputs = 1, .saves = saves_hardsigmoid, .apply = apply_hardsigmoid};
 
+static uint32_t saves_hardswish(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_hardswish(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -84,7 +108,12 @@ static void apply_hardswish(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_hardswish = {.name = "HardswishBackward0", .inputs = 1, .saves = saves_hardswish, .apply = apply_hardswish};
 
+static uint32_t saves_gelu(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_gelu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -94,7 +123,12 @@ static void apply_gelu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_gelu = {.name = "GeluBackward0", .inputs = 1, .saves = saves_gelu, .apply = apply_gelu};
 
+static uint32_t saves_silu(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_silu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -103,7 +137,12 @@ static void apply_silu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_silu = {.name = "SiluBackward0", .inputs = 1, .saves = saves_silu, .apply = apply_silu};
 
+static uint32_t saves_mish(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_mish(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -112,7 +151,12 @@ static void apply_mish(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_mish = {.name = "MishBackward0", .inputs = 1, .saves = saves_mish, .apply = apply_mish};
 
+static uint32_t saves_softplus(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_softplus(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -123,7 +167,12 @@ static void apply_softplus(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_softplus = {.name = "SoftplusBackward0", .inputs = 1, .saves = saves_softplus, .apply = apply_softplus};
 
+static uint32_t saves_logsigmoid(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_logsigmoid(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -132,7 +181,12 @@ static void apply_logsigmoid(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_logsigmoid = {.name = "LogsigmoidBackward0", .inputs = 1, .saves = saves_logsigmoid, .apply = apply_logsigmoid};
 
+static uint32_t saves_softmax(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_softmax(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -142,7 +196,12 @@ static void apply_softmax(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_softmax = {.name = "SoftmaxBackward0", .inputs = 1, .saves = saves_softmax, .apply = apply_softmax};
 
+static uint32_t saves_log_softmax(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_log_softmax(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -152,7 +211,12 @@ static void apply_log_softmax(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_log_softmax = {.name = "LogSoftmaxBackward0", .inputs = 1, .saves = saves_log_softmax, .apply = apply_log_softmax};
 
+static uint32_t saves_abs(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_abs(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -161,6 +225,7 @@ static void apply_abs(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_abs = {.name = "AbsBackward0", .inputs = 1, .saves = saves_abs, .apply = apply_abs};
 
 static void apply_neg(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -169,7 +234,12 @@ static void apply_neg(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_neg = {.name = "NegBackward0", .inputs = 1, .apply = apply_neg};
 
+static uint32_t saves_reciprocal(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_reciprocal(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -178,6 +248,7 @@ static void apply_reciprocal(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_reciprocal = {.name = "ReciprocalBackward0", .inputs = 1, .saves = saves_reciprocal, .apply = apply_reciprocal};
 
 static void apply_add(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -192,6 +263,7 @@ static void apply_add(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_add = {.name = "AddBackward0", .inputs = 3, .apply = apply_add};
 
 static void apply_sub(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -206,12 +278,12 @@ static void apply_sub(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sub = {.name = "SubBackward0", .inputs = 3, .apply = apply_sub};
 
 static uint32_t saves_mul(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
 }
-
 static void apply_mul(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -226,6 +298,7 @@ static void apply_mul(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_mul = {.name = "MulBackward0", .inputs = 3, .saves = saves_mul, .apply = apply_mul};
 
 static void apply_positive(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -234,6 +307,7 @@ static void apply_positive(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_positive = {.name = "PositiveBackward0", .inputs = 1, .apply = apply_positive};
 
 static void apply_sign(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -242,7 +316,12 @@ static void apply_sign(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sign = {.name = "SignBackward0", .inputs = 1, .apply = apply_sign};
 
+static uint32_t saves_sgn(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_sgn(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -251,7 +330,12 @@ static void apply_sgn(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sgn = {.name = "SgnBackward0", .inputs = 1, .saves = saves_sgn, .apply = apply_sgn};
 
+static uint32_t saves_square(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_square(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -260,6 +344,7 @@ static void apply_square(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_square = {.name = "SquareBackward0", .inputs = 1, .saves = saves_square, .apply = apply_square};
 
 static void apply_deg2rad(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -268,6 +353,7 @@ static void apply_deg2rad(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_deg2rad = {.name = "Deg2radBackward0", .inputs = 1, .apply = apply_deg2rad};
 
 static void apply_rad2deg(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -276,6 +362,7 @@ static void apply_rad2deg(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_rad2deg = {.name = "Rad2degBackward0", .inputs = 1, .apply = apply_rad2deg};
 
 static void apply_rsub(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -290,12 +377,12 @@ static void apply_rsub(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_rsub = {.name = "RsubBackward0", .inputs = 3, .apply = apply_rsub};
 
 static uint32_t saves_addcmul(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
 }
-
 static void apply_addcmul(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -317,12 +404,12 @@ static void apply_addcmul(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addcmul = {.name = "AddcmulBackward0", .inputs = 7, .saves = saves_addcmul, .apply = apply_addcmul};
 
 static uint32_t saves_addcdiv(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 | 1U << 2 : 0);
 }
-
 static void apply_addcdiv(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -345,12 +432,12 @@ static void apply_addcdiv(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addcdiv = {.name = "AddcdivBackward0", .inputs = 7, .saves = saves_addcdiv, .apply = apply_addcdiv};
 
 static uint32_t saves_lerp(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 2 : 0) | (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 | 1U << 0 : 0);
 }
-
 static void apply_lerp(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -372,7 +459,66 @@ static void apply_lerp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_lerp = {.name = "LerpBackward0", .inputs = 7, .saves = saves_lerp, .apply = apply_lerp};
 
+static void apply_eq(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_eq = {.name = "EqBackward0", .inputs = 1, .apply = apply_eq};
+
+static void apply_ne(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ne = {.name = "NeBackward0", .inputs = 1, .apply = apply_ne};
+
+static void apply_lt(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_lt = {.name = "LtBackward0", .inputs = 1, .apply = apply_lt};
+
+static void apply_le(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_le = {.name = "LeBackward0", .inputs = 1, .apply = apply_le};
+
+static void apply_gt(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_gt = {.name = "GtBackward0", .inputs = 1, .apply = apply_gt};
+
+static void apply_ge(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ge = {.name = "GeBackward0", .inputs = 1, .apply = apply_ge};
+
+static uint32_t saves_angle(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_angle(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -381,6 +527,7 @@ static void apply_angle(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_angle = {.name = "AngleBackward0", .inputs = 1, .saves = saves_angle, .apply = apply_angle};
 
 static void apply_conj_physical(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -389,6 +536,16 @@ static void apply_conj_physical(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_conj_physical = {.name = "ConjPhysicalBackward0", .inputs = 1, .apply = apply_conj_physical};
+
+static void apply_conj(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_conjugated(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conj = {.name = "ConjBackward0", .inputs = 1, .apply = apply_conj};
 
 static void apply_make_complex(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -402,12 +559,12 @@ static void apply_make_complex(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_make_complex = {.name = "ComplexBackward0", .inputs = 3, .apply = apply_make_complex};
 
 static uint32_t saves_polar(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? WK_SAVES_RESULT << 0 : 0);
 }
-
 static void apply_polar(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -422,7 +579,12 @@ static void apply_polar(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_polar = {.name = "PolarBackward0", .inputs = 3, .saves = saves_polar, .apply = apply_polar};
 
+static uint32_t saves_conv1d(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_conv1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -450,7 +612,45 @@ static void apply_conv1d(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_conv1d = {.name = "Conv1dBackward0", .inputs = 7, .saves = saves_conv1d, .apply = apply_conv1d};
 
+static uint32_t saves_conv2d(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv2d(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_convolution_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_convolution_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv2d = {.name = "Conv2dBackward0", .inputs = 7, .saves = saves_conv2d, .apply = apply_conv2d};
+
+static uint32_t saves_conv_transpose1d(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_conv_transpose1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -478,6 +678,58 @@ static void apply_conv_transpose1d(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_conv_transpose1d = {.name = "ConvTranspose1dBackward0", .inputs = 7, .saves = saves_conv_transpose1d, .apply = apply_conv_transpose1d};
+
+static uint32_t saves_conv_transpose2d(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv_transpose2d(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[7].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_transposed_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[7].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_conjugated(c, wk_convolution_weight_backward(c, input, grad, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups)));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv_transpose2d = {.name = "ConvTranspose2dBackward0", .inputs = 7, .saves = saves_conv_transpose2d, .apply = apply_conv_transpose2d};
+
+static void apply_clone(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_clone = {.name = "CloneBackward0", .inputs = 1, .apply = apply_clone};
+
+static void apply_contiguous(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_contiguous = {.name = "ContiguousBackward0", .inputs = 1, .apply = apply_contiguous};
 
 static void apply_copy_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -491,6 +743,44 @@ static void apply_copy_(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_copy_ = {.name = "CopyBackward0", .inputs = 3, .apply = apply_copy_};
+
+static void apply_fill_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_fill_ = {.name = "FillBackward0", .inputs = 3, .apply = apply_fill_};
+
+static void apply_fill(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_fill = {.name = "FillBackward0", .inputs = 3, .apply = apply_fill};
+
+static void apply_zero_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_zero_ = {.name = "ZeroBackward0", .inputs = 1, .apply = apply_zero_};
 
 static void apply_cat(wk_ctx *c, const wk_step *s) {
     {
@@ -500,6 +790,7 @@ static void apply_cat(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_cat = {.name = "CatBackward0", .inputs = 1, .apply = apply_cat};
 
 static void apply_stack(wk_ctx *c, const wk_step *s) {
     {
@@ -509,6 +800,7 @@ static void apply_stack(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_stack = {.name = "StackBackward0", .inputs = 1, .apply = apply_stack};
 
 static void apply_hstack(wk_ctx *c, const wk_step *s) {
     {
@@ -517,6 +809,7 @@ static void apply_hstack(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_hstack = {.name = "HstackBackward0", .inputs = 1, .apply = apply_hstack};
 
 static void apply_vstack(wk_ctx *c, const wk_step *s) {
     {
@@ -525,12 +818,111 @@ static void apply_vstack(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_vstack = {.name = "VstackBackward0", .inputs = 1, .apply = apply_vstack};
+
+static void apply_to_dtype(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_dtype = {.name = "ToBackward0", .inputs = 1, .apply = apply_to_dtype};
+
+static void apply_to(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to = {.name = "ToBackward0", .inputs = 1, .apply = apply_to};
+
+static void apply_to_other(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_other = {.name = "ToBackward0", .inputs = 1, .apply = apply_to_other};
+
+static void apply_type_as(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_type_as = {.name = "TypeAsBackward0", .inputs = 1, .apply = apply_type_as};
+
+static void apply_cpu(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cpu = {.name = "CpuBackward0", .inputs = 1, .apply = apply_cpu};
+
+static void apply_to_float16(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_float16 = {.name = "HalfBackward0", .inputs = 1, .apply = apply_to_float16};
+
+static void apply_to_bfloat16(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_bfloat16 = {.name = "Bfloat16Backward0", .inputs = 1, .apply = apply_to_bfloat16};
+
+static void apply_to_float32(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_float32 = {.name = "FloatBackward0", .inputs = 1, .apply = apply_to_float32};
+
+static void apply_to_float64(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_float64 = {.name = "DoubleBackward0", .inputs = 1, .apply = apply_to_float64};
+
+static void apply_to_complex64(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_complex64 = {.name = "CfloatBackward0", .inputs = 1, .apply = apply_to_complex64};
+
+static void apply_to_complex128(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_to_complex128 = {.name = "CdoubleBackward0", .inputs = 1, .apply = apply_to_complex128};
 
 static uint32_t saves_div(const wk_arg *args, uint32_t wanted) {
     const char *rounding_mode = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.text;
     return (wanted & 1 ? (rounding_mode ? 0 : 1U << 1) : 0) | (wanted & 2 ? (rounding_mode ? 0 : 1U << 0 | 1U << 1) : 0);
 }
-
 static void apply_div(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -548,12 +940,12 @@ static void apply_div(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_div = {.name = "DivBackward0", .inputs = 3, .saves = saves_div, .apply = apply_div};
 
 static uint32_t saves_true_divide(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_true_divide(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -569,6 +961,7 @@ static void apply_true_divide(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_true_divide = {.name = "TrueDivideBackward0", .inputs = 3, .saves = saves_true_divide, .apply = apply_true_divide};
 
 static void apply_floor_divide(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -582,12 +975,12 @@ static void apply_floor_divide(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_floor_divide = {.name = "FloorDivideBackward0", .inputs = 3, .apply = apply_floor_divide};
 
 static uint32_t saves_fmod(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_fmod(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -602,7 +995,12 @@ static void apply_fmod(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_fmod = {.name = "FmodBackward0", .inputs = 3, .saves = saves_fmod, .apply = apply_fmod};
 
+static uint32_t saves_remainder(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
 static void apply_remainder(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -617,12 +1015,30 @@ static void apply_remainder(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_remainder = {.name = "RemainderBackward0", .inputs = 3, .saves = saves_remainder, .apply = apply_remainder};
+
+static void apply_gcd(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_gcd = {.name = "GcdBackward0", .inputs = 1, .apply = apply_gcd};
+
+static void apply_lcm(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_lcm = {.name = "LcmBackward0", .inputs = 1, .apply = apply_lcm};
 
 static uint32_t saves_masked_select(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0);
 }
-
 static void apply_masked_select(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -632,12 +1048,12 @@ static void apply_masked_select(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_masked_select = {.name = "MaskedSelectBackward0", .inputs = 1, .saves = saves_masked_select, .apply = apply_masked_select};
 
 static uint32_t saves_masked_scatter(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 4 ? 1U << 1 : 0);
 }
-
 static void apply_masked_scatter(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -652,28 +1068,49 @@ static void apply_masked_scatter(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_masked_scatter = {.name = "MaskedScatterBackward0", .inputs = 5, .saves = saves_masked_scatter, .apply = apply_masked_scatter};
+
+static uint32_t saves_masked_scatter_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_masked_scatter_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *mask = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_masked_fill)(c, grad, mask, wk_int(c, 0), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *mask = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_masked_scatter_backward(c, grad, mask, wk_sizes_in(s->of[2]->meta)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_masked_scatter_ = {.name = "MaskedScatterBackward0", .inputs = 5, .saves = saves_masked_scatter_, .apply = apply_masked_scatter_};
 
 static uint32_t saves_index_select(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 2 : 0);
 }
-
 static void apply_index_select(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         wk_tensor *index = s->args[2].as.tensor;
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_index_add_)(c, blank, dim, index, grad, NULL));
+        if (wk_ready(c)) (wk_index_add_)(c, accumulated, dim, index, grad, NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index_select = {.name = "IndexSelectBackward0", .inputs = 1, .accumulates = 1, .saves = saves_index_select, .apply = apply_index_select};
 
 static uint32_t saves_index_copy(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 2 : 0) | (wanted & 8 ? 1U << 2 : 0);
 }
-
 static void apply_index_copy(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -690,12 +1127,34 @@ static void apply_index_copy(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index_copy = {.name = "IndexCopyBackward0", .inputs = 9, .saves = saves_index_copy, .apply = apply_index_copy};
+
+static uint32_t saves_index_copy_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 2 : 0) | (wanted & 8 ? 1U << 2 : 0);
+}
+static void apply_index_copy_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_index_fill)(c, grad, dim, index, wk_int(c, 0), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_reshape)(c, (wk_index_select)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->meta).items, wk_sizes_in(s->of[3]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_index_copy_ = {.name = "IndexCopyBackward0", .inputs = 9, .saves = saves_index_copy_, .apply = apply_index_copy_};
 
 static uint32_t saves_index_add(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 8 ? 1U << 2 : 0);
 }
-
 static void apply_index_add(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -711,7 +1170,33 @@ static void apply_index_add(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index_add = {.name = "IndexAddBackward0", .inputs = 9, .saves = saves_index_add, .apply = apply_index_add};
 
+static uint32_t saves_index_add_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 8 ? 1U << 2 : 0);
+}
+static void apply_index_add_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_reshape)(c, wk_scaled(c, (wk_index_select)(c, grad, dim, index, NULL), alpha), wk_sizes_in(s->of[3]->meta).items, wk_sizes_in(s->of[3]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_index_add_ = {.name = "IndexAddBackward0", .inputs = 9, .saves = saves_index_add_, .apply = apply_index_add_};
+
+static uint32_t saves_index_fill(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 2 : 0) | (wanted & 8 ? 1U << 2 : 0);
+}
 static void apply_index_fill(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -728,12 +1213,34 @@ static void apply_index_fill(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index_fill = {.name = "IndexFillBackward0", .inputs = 9, .saves = saves_index_fill, .apply = apply_index_fill};
+
+static uint32_t saves_index_fill_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 2 : 0) | (wanted & 8 ? 1U << 2 : 0);
+}
+static void apply_index_fill_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_index_fill)(c, grad, dim, index, wk_int(c, 0), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_where)(c, (wk_index_fill)(c, (wk_zeros_like)(c, grad, (wk_arg[]){wk_arg_of(WK_KEY_DTYPE, WK_KIND_DTYPE, WK_BOOL), WK_END}), dim, index, wk_int(c, 1), NULL), grad, wk_int(c, 0), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_index_fill_ = {.name = "IndexFillBackward0", .inputs = 9, .saves = saves_index_fill_, .apply = apply_index_fill_};
 
 static uint32_t saves_index_put(const wk_arg *args, uint32_t wanted) {
     bool accumulate = args[3].as.integer;
     return (wanted & 1 ? (accumulate ? 0 : 1U << 1) : 0) | (wanted & 4 ? 1U << 1 : 0);
 }
-
 static void apply_index_put(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -749,23 +1256,50 @@ static void apply_index_put(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index_put = {.name = "IndexPutBackward0", .inputs = 5, .saves = saves_index_put, .apply = apply_index_put};
 
-static void apply_gather(wk_ctx *c, const wk_step *s) {
+static uint32_t saves_index_put_(const wk_arg *args, uint32_t wanted) {
+    bool accumulate = args[3].as.integer;
+    return (wanted & 1 ? (accumulate ? 0 : 1U << 1) : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_index_put_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
-        int64_t dim = s->args[1].as.integer;
-        wk_tensor *index = s->args[2].as.tensor;
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_add_)(c, blank, dim, index, grad, NULL));
+        wk_tensors indices = s->args[1].as.tensors;
+        bool accumulate = s->args[3].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (accumulate ? grad : (wk_index_put)(c, grad, indices.items, indices.count, wk_zeros_for(c, grad), NULL)));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensors indices = s->args[1].as.tensors;
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_indexed_by(c, grad, indices));
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index_put_ = {.name = "IndexPutBackward0", .inputs = 5, .saves = saves_index_put_, .apply = apply_index_put_};
+
+static uint32_t saves_gather(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 2 : 0);
+}
+static void apply_gather(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) (wk_scatter_add_)(c, accumulated, dim, index, grad, NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_gather = {.name = "GatherBackward0", .inputs = 1, .accumulates = 1, .saves = saves_gather, .apply = apply_gather};
 
 static uint32_t saves_scatter(const wk_arg *args, uint32_t wanted) {
     const char *reduce = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
     return (wanted & 1 ? (wk_is_text(reduce, "multiply") ? 1U << 0 | 1U << 2 | 1U << 3 : (reduce ? 0 : 1U << 2)) : 0) | (wanted & 8 ? (wk_is_text(reduce, "multiply") ? 1U << 0 | 1U << 2 | 1U << 3 : 1U << 2) : 0);
 }
-
 static void apply_scatter(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -788,12 +1322,40 @@ static void apply_scatter(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_scatter = {.name = "ScatterBackward0", .inputs = 9, .saves = saves_scatter, .apply = apply_scatter};
+
+static uint32_t saves_scatter_(const wk_arg *args, uint32_t wanted) {
+    const char *reduce = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
+    return (wanted & 1 ? (wk_is_text(reduce, "multiply") ? 1U << 0 | 1U << 2 | 1U << 3 : (reduce ? 0 : 1U << 2)) : 0) | (wanted & 8 ? (wk_is_text(reduce, "multiply") ? 1U << 0 | 1U << 2 | 1U << 3 : 1U << 2) : 0);
+}
+static void apply_scatter_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        wk_tensor *src = s->args[3].as.tensor;
+        const char *reduce = s->args[4].kind == WK_KIND_NONE ? NULL : s->args[4].as.text;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_is_text(reduce, "multiply") ? wk_scatter_reduce_backward(c, grad, self, dim, index, src, "prod", true, false) : (reduce ? grad : (wk_scatter_value)(c, grad, dim, index, wk_int(c, 0), NULL))));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        wk_tensor *src = s->args[3].as.tensor;
+        const char *reduce = s->args[4].kind == WK_KIND_NONE ? NULL : s->args[4].as.text;
+        if (wk_ready(c)) wk_give(c, s->of[3], (wk_is_text(reduce, "multiply") ? wk_scatter_reduce_backward(c, grad, self, dim, index, src, "prod", true, true) : wk_cornered(c, (wk_gather)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->meta))));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_scatter_ = {.name = "ScatterBackward0", .inputs = 9, .saves = saves_scatter_, .apply = apply_scatter_};
 
 static uint32_t saves_scatter_value(const wk_arg *args, uint32_t wanted) {
     const char *reduce = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
     return (wanted & 1 ? (wk_is_text(reduce, "multiply") ? 1U << 2 : (reduce ? 0 : 1U << 2)) : 0);
 }
-
 static void apply_scatter_value(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         const char *reduce = s->args[4].kind == WK_KIND_NONE ? NULL : s->args[4].as.text;
@@ -805,7 +1367,29 @@ static void apply_scatter_value(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_scatter_value = {.name = "ScatterBackward0", .inputs = 1, .saves = saves_scatter_value, .apply = apply_scatter_value};
 
+static uint32_t saves_scatter_value_(const wk_arg *args, uint32_t wanted) {
+    const char *reduce = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
+    return (wanted & 1 ? (wk_is_text(reduce, "multiply") ? 1U << 2 : (reduce ? 0 : 1U << 2)) : 0);
+}
+static void apply_scatter_value_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        const char *reduce = s->args[4].kind == WK_KIND_NONE ? NULL : s->args[4].as.text;
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        const wk_number *value = &s->args[3];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_is_text(reduce, "multiply") ? (wk_scatter_value)(c, grad, dim, index, wk_conjugated(c, wk_number_tensor(c, value)), (wk_arg[]){wk_arg_text(WK_KEY_REDUCE, reduce), WK_END}) : (reduce ? grad : (wk_scatter_value)(c, grad, dim, index, wk_int(c, 0), NULL))));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_scatter_value_ = {.name = "ScatterBackward0", .inputs = 1, .saves = saves_scatter_value_, .apply = apply_scatter_value_};
+
+static uint32_t saves_scatter_add(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 8 ? 1U << 2 : 0);
+}
 static void apply_scatter_add(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -820,12 +1404,32 @@ static void apply_scatter_add(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_scatter_add = {.name = "ScatterAddBackward0", .inputs = 9, .saves = saves_scatter_add, .apply = apply_scatter_add};
+
+static uint32_t saves_scatter_add_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 8 ? 1U << 2 : 0);
+}
+static void apply_scatter_add_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[3], wk_cornered(c, (wk_gather)(c, grad, dim, index, NULL), wk_sizes_in(s->of[3]->meta)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_scatter_add_ = {.name = "ScatterAddBackward0", .inputs = 9, .saves = saves_scatter_add_, .apply = apply_scatter_add_};
 
 static uint32_t saves_scatter_reduce(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 2 | 1U << 3 : 0) | (wanted & 8 ? 1U << 0 | 1U << 2 | 1U << 3 : 0);
 }
-
 static void apply_scatter_reduce(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -850,17 +1454,58 @@ static void apply_scatter_reduce(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_scatter_reduce = {.name = "ScatterReduceBackward0", .inputs = 9, .saves = saves_scatter_reduce, .apply = apply_scatter_reduce};
 
-static void apply_take(wk_ctx *c, const wk_step *s) {
+static uint32_t saves_scatter_reduce_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 2 | 1U << 3 : 0) | (wanted & 8 ? 1U << 0 | 1U << 2 | 1U << 3 : 0);
+}
+static void apply_scatter_reduce_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
-        wk_tensor *index = s->args[1].as.tensor;
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_put_)(c, blank, index, grad, (wk_arg[]){wk_arg_bool(WK_KEY_ACCUMULATE, true), WK_END}));
+        wk_tensor *self = s->args[0].as.tensor;
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        wk_tensor *src = s->args[3].as.tensor;
+        const char *reduce = s->args[4].as.text;
+        bool include_self = s->args[5].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_scatter_reduce_backward(c, grad, self, dim, index, src, reduce, include_self, false));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        wk_tensor *src = s->args[3].as.tensor;
+        const char *reduce = s->args[4].as.text;
+        bool include_self = s->args[5].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[3], wk_scatter_reduce_backward(c, grad, self, dim, index, src, reduce, include_self, true));
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_scatter_reduce_ = {.name = "ScatterReduceBackward0", .inputs = 9, .saves = saves_scatter_reduce_, .apply = apply_scatter_reduce_};
 
+static uint32_t saves_take(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0);
+}
+static void apply_take(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
+        wk_tensor *index = s->args[1].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) (wk_put_)(c, accumulated, index, grad, (wk_arg[]){wk_arg_bool(WK_KEY_ACCUMULATE, true), WK_END});
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_take = {.name = "TakeBackward0", .inputs = 1, .accumulates = 1, .saves = saves_take, .apply = apply_take};
+
+static uint32_t saves_put(const wk_arg *args, uint32_t wanted) {
+    bool accumulate = args[3].as.integer;
+    return (wanted & 1 ? (accumulate ? 0 : 1U << 1) : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_put(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -876,7 +1521,33 @@ static void apply_put(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_put = {.name = "PutBackward0", .inputs = 5, .saves = saves_put, .apply = apply_put};
 
+static uint32_t saves_put_(const wk_arg *args, uint32_t wanted) {
+    bool accumulate = args[3].as.integer;
+    return (wanted & 1 ? (accumulate ? 0 : 1U << 1) : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_put_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *index = s->args[1].as.tensor;
+        bool accumulate = s->args[3].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (accumulate ? grad : (wk_put)(c, grad, index, (wk_new_zeros)(c, grad, wk_sizes_in(s->of[1]->meta).items, wk_sizes_in(s->of[1]->meta).count, NULL), NULL)));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *index = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[2], (wk_reshape)(c, (wk_take)(c, grad, index, NULL), wk_sizes_in(s->of[2]->meta).items, wk_sizes_in(s->of[2]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_put_ = {.name = "PutBackward0", .inputs = 5, .saves = saves_put_, .apply = apply_put_};
+
+static uint32_t saves_take_along_dim(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0);
+}
 static void apply_take_along_dim(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -886,7 +1557,12 @@ static void apply_take_along_dim(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_take_along_dim = {.name = "TakeAlongDimBackward0", .inputs = 1, .saves = saves_take_along_dim, .apply = apply_take_along_dim};
 
+static uint32_t saves_repeat_interleave(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0);
+}
 static void apply_repeat_interleave(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -896,6 +1572,7 @@ static void apply_repeat_interleave(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_repeat_interleave = {.name = "RepeatInterleaveBackward0", .inputs = 1, .saves = saves_repeat_interleave, .apply = apply_repeat_interleave};
 
 static void apply_repeat_interleave_evenly(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -906,22 +1583,25 @@ static void apply_repeat_interleave_evenly(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_repeat_interleave_evenly = {.name = "RepeatInterleaveBackward0", .inputs = 1, .apply = apply_repeat_interleave_evenly};
 
 static uint32_t saves_embedding(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 0 : 0);
 }
-
 static void apply_embedding(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[1])) {
+        wk_tensor *accumulated = wk_accumulated(c, s->of[1], s->grads[0]);
         wk_tensor *grad = s->grads[0];
         wk_tensor *self = s->args[0].as.tensor;
         const int64_t *padding_idx = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.integer;
         bool scale_grad_by_freq = s->args[5].as.integer;
-        if (wk_ready(c)) wk_give(c, s->of[1], wk_embedding_backward(c, grad, self, wk_sizes_in(s->of[1]->meta), padding_idx, scale_grad_by_freq));
+        if (wk_ready(c)) wk_embedding_backward(c, accumulated, grad, self, padding_idx, scale_grad_by_freq);
+        if (!s->of[1]->total) wk_give(c, s->of[1], accumulated);
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_embedding = {.name = "EmbeddingBackward0", .inputs = 2, .accumulates = 2, .saves = saves_embedding, .apply = apply_embedding};
 
 static void apply_pad(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -933,6 +1613,7 @@ static void apply_pad(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_pad = {.name = "PadBackward0", .inputs = 1, .apply = apply_pad};
 
 static void apply_pixel_shuffle(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -942,6 +1623,7 @@ static void apply_pixel_shuffle(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_pixel_shuffle = {.name = "PixelShuffleBackward0", .inputs = 1, .apply = apply_pixel_shuffle};
 
 static void apply_pixel_unshuffle(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -951,7 +1633,102 @@ static void apply_pixel_unshuffle(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_pixel_unshuffle = {.name = "PixelUnshuffleBackward0", .inputs = 1, .apply = apply_pixel_unshuffle};
 
+static void apply_logical_not(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_logical_not = {.name = "LogicalNotBackward0", .inputs = 1, .apply = apply_logical_not};
+
+static void apply_logical_and(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_logical_and = {.name = "LogicalAndBackward0", .inputs = 1, .apply = apply_logical_and};
+
+static void apply_logical_or(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_logical_or = {.name = "LogicalOrBackward0", .inputs = 1, .apply = apply_logical_or};
+
+static void apply_logical_xor(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_logical_xor = {.name = "LogicalXorBackward0", .inputs = 1, .apply = apply_logical_xor};
+
+static void apply_bitwise_not(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bitwise_not = {.name = "BitwiseNotBackward0", .inputs = 1, .apply = apply_bitwise_not};
+
+static void apply_bitwise_and(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bitwise_and = {.name = "BitwiseAndBackward0", .inputs = 1, .apply = apply_bitwise_and};
+
+static void apply_bitwise_or(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bitwise_or = {.name = "BitwiseOrBackward0", .inputs = 1, .apply = apply_bitwise_or};
+
+static void apply_bitwise_xor(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bitwise_xor = {.name = "BitwiseXorBackward0", .inputs = 1, .apply = apply_bitwise_xor};
+
+static void apply_bitwise_left_shift(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bitwise_left_shift = {.name = "BitwiseLeftShiftBackward0", .inputs = 1, .apply = apply_bitwise_left_shift};
+
+static void apply_bitwise_right_shift(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bitwise_right_shift = {.name = "BitwiseRightShiftBackward0", .inputs = 1, .apply = apply_bitwise_right_shift};
+
+static uint32_t saves_sin(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_sin(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -960,7 +1737,12 @@ static void apply_sin(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sin = {.name = "SinBackward0", .inputs = 1, .saves = saves_sin, .apply = apply_sin};
 
+static uint32_t saves_cos(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_cos(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -969,12 +1751,12 @@ static void apply_cos(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_cos = {.name = "CosBackward0", .inputs = 1, .saves = saves_cos, .apply = apply_cos};
 
 static uint32_t saves_tan(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
 }
-
 static void apply_tan(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -984,7 +1766,12 @@ static void apply_tan(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_tan = {.name = "TanBackward0", .inputs = 1, .has_fallback = true, .saves = saves_tan, .apply = apply_tan};
 
+static uint32_t saves_asin(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_asin(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -993,7 +1780,12 @@ static void apply_asin(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_asin = {.name = "AsinBackward0", .inputs = 1, .saves = saves_asin, .apply = apply_asin};
 
+static uint32_t saves_acos(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_acos(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1002,7 +1794,12 @@ static void apply_acos(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_acos = {.name = "AcosBackward0", .inputs = 1, .saves = saves_acos, .apply = apply_acos};
 
+static uint32_t saves_atan(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_atan(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1011,7 +1808,12 @@ static void apply_atan(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_atan = {.name = "AtanBackward0", .inputs = 1, .saves = saves_atan, .apply = apply_atan};
 
+static uint32_t saves_sinh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_sinh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1020,7 +1822,12 @@ static void apply_sinh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sinh = {.name = "SinhBackward0", .inputs = 1, .saves = saves_sinh, .apply = apply_sinh};
 
+static uint32_t saves_cosh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_cosh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1029,7 +1836,12 @@ static void apply_cosh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_cosh = {.name = "CoshBackward0", .inputs = 1, .saves = saves_cosh, .apply = apply_cosh};
 
+static uint32_t saves_tanh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_tanh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1039,7 +1851,12 @@ static void apply_tanh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_tanh = {.name = "TanhBackward0", .inputs = 1, .has_fallback = true, .saves = saves_tanh, .apply = apply_tanh};
 
+static uint32_t saves_asinh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_asinh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1048,7 +1865,12 @@ static void apply_asinh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_asinh = {.name = "AsinhBackward0", .inputs = 1, .saves = saves_asinh, .apply = apply_asinh};
 
+static uint32_t saves_acosh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_acosh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1057,7 +1879,12 @@ static void apply_acosh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_acosh = {.name = "AcoshBackward0", .inputs = 1, .saves = saves_acosh, .apply = apply_acosh};
 
+static uint32_t saves_atanh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_atanh(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1066,7 +1893,12 @@ static void apply_atanh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_atanh = {.name = "AtanhBackward0", .inputs = 1, .saves = saves_atanh, .apply = apply_atanh};
 
+static uint32_t saves_exp(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_exp(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1075,7 +1907,12 @@ static void apply_exp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_exp = {.name = "ExpBackward0", .inputs = 1, .saves = saves_exp, .apply = apply_exp};
 
+static uint32_t saves_exp2(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_exp2(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1084,7 +1921,12 @@ static void apply_exp2(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_exp2 = {.name = "Exp2Backward0", .inputs = 1, .saves = saves_exp2, .apply = apply_exp2};
 
+static uint32_t saves_expm1(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_expm1(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1094,7 +1936,12 @@ static void apply_expm1(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_expm1 = {.name = "Expm1Backward0", .inputs = 1, .has_fallback = true, .saves = saves_expm1, .apply = apply_expm1};
 
+static uint32_t saves_log(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_log(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1103,7 +1950,12 @@ static void apply_log(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_log = {.name = "LogBackward0", .inputs = 1, .saves = saves_log, .apply = apply_log};
 
+static uint32_t saves_log2(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_log2(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1112,7 +1964,12 @@ static void apply_log2(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_log2 = {.name = "Log2Backward0", .inputs = 1, .saves = saves_log2, .apply = apply_log2};
 
+static uint32_t saves_log10(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_log10(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1121,7 +1978,12 @@ static void apply_log10(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_log10 = {.name = "Log10Backward0", .inputs = 1, .saves = saves_log10, .apply = apply_log10};
 
+static uint32_t saves_log1p(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_log1p(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1130,7 +1992,12 @@ static void apply_log1p(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_log1p = {.name = "Log1pBackward0", .inputs = 1, .saves = saves_log1p, .apply = apply_log1p};
 
+static uint32_t saves_sqrt(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_sqrt(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1139,7 +2006,12 @@ static void apply_sqrt(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sqrt = {.name = "SqrtBackward0", .inputs = 1, .saves = saves_sqrt, .apply = apply_sqrt};
 
+static uint32_t saves_rsqrt(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_rsqrt(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1148,7 +2020,12 @@ static void apply_rsqrt(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_rsqrt = {.name = "RsqrtBackward0", .inputs = 1, .saves = saves_rsqrt, .apply = apply_rsqrt};
 
+static uint32_t saves_sigmoid(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_sigmoid(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1158,7 +2035,12 @@ static void apply_sigmoid(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sigmoid = {.name = "SigmoidBackward0", .inputs = 1, .has_fallback = true, .saves = saves_sigmoid, .apply = apply_sigmoid};
 
+static uint32_t saves_erf(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_erf(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1167,7 +2049,12 @@ static void apply_erf(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_erf = {.name = "ErfBackward0", .inputs = 1, .saves = saves_erf, .apply = apply_erf};
 
+static uint32_t saves_erfc(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_erfc(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -1176,7 +2063,12 @@ static void apply_erfc(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_erfc = {.name = "ErfcBackward0", .inputs = 1, .saves = saves_erfc, .apply = apply_erfc};
 
+static uint32_t saves_matmul(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_matmul(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1191,7 +2083,12 @@ static void apply_matmul(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_matmul = {.name = "MatmulBackward0", .inputs = 3, .saves = saves_matmul, .apply = apply_matmul};
 
+static uint32_t saves_mm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_mm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1206,7 +2103,32 @@ static void apply_mm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_mm = {.name = "MmBackward0", .inputs = 3, .saves = saves_mm, .apply = apply_mm};
 
+static uint32_t saves_bmm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_bmm(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *mat2 = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_matmul_left_backward(c, grad, s->of[0]->meta, mat2));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_matmul_right_backward(c, grad, self, s->of[1]->meta));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bmm = {.name = "BmmBackward0", .inputs = 3, .saves = saves_bmm, .apply = apply_bmm};
+
+static uint32_t saves_mv(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_mv(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1221,7 +2143,12 @@ static void apply_mv(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_mv = {.name = "MvBackward0", .inputs = 3, .saves = saves_mv, .apply = apply_mv};
 
+static uint32_t saves_dot(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_dot(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1236,7 +2163,12 @@ static void apply_dot(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_dot = {.name = "DotBackward0", .inputs = 3, .saves = saves_dot, .apply = apply_dot};
 
+static uint32_t saves_vdot(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_vdot(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1251,7 +2183,12 @@ static void apply_vdot(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_vdot = {.name = "VdotBackward0", .inputs = 3, .saves = saves_vdot, .apply = apply_vdot};
 
+static uint32_t saves_outer(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_outer(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1266,7 +2203,12 @@ static void apply_outer(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_outer = {.name = "OuterBackward0", .inputs = 3, .saves = saves_outer, .apply = apply_outer};
 
+static uint32_t saves_linear(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_linear(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1286,7 +2228,12 @@ static void apply_linear(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_linear = {.name = "LinearBackward0", .inputs = 7, .saves = saves_linear, .apply = apply_linear};
 
+static uint32_t saves_addmm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_addmm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1309,7 +2256,12 @@ static void apply_addmm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addmm = {.name = "AddmmBackward0", .inputs = 7, .saves = saves_addmm, .apply = apply_addmm};
 
+static uint32_t saves_addmm_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_addmm_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1332,7 +2284,12 @@ static void apply_addmm_(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addmm_ = {.name = "AddmmBackward0", .inputs = 7, .saves = saves_addmm_, .apply = apply_addmm_};
 
+static uint32_t saves_baddbmm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_baddbmm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1355,7 +2312,12 @@ static void apply_baddbmm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_baddbmm = {.name = "BaddbmmBackward0", .inputs = 7, .saves = saves_baddbmm, .apply = apply_baddbmm};
 
+static uint32_t saves_baddbmm_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_baddbmm_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1378,7 +2340,12 @@ static void apply_baddbmm_(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_baddbmm_ = {.name = "BaddbmmBackward0", .inputs = 7, .saves = saves_baddbmm_, .apply = apply_baddbmm_};
 
+static uint32_t saves_addbmm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_addbmm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1401,7 +2368,40 @@ static void apply_addbmm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addbmm = {.name = "AddbmmBackward0", .inputs = 7, .saves = saves_addbmm, .apply = apply_addbmm};
 
+static uint32_t saves_addbmm_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_addbmm_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        const wk_number *beta = &s->args[3];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_scaled(c, grad, beta));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *batch2 = s->args[2].as.tensor;
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, (wk_matmul)(c, grad, (wk_mT)(c, wk_conjugated(c, batch2), NULL), NULL), alpha));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *batch1 = s->args[1].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, (wk_matmul)(c, (wk_mT)(c, wk_conjugated(c, batch1), NULL), grad, NULL), alpha));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_addbmm_ = {.name = "AddbmmBackward0", .inputs = 7, .saves = saves_addbmm_, .apply = apply_addbmm_};
+
+static uint32_t saves_addmv(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_addmv(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1424,7 +2424,40 @@ static void apply_addmv(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addmv = {.name = "AddmvBackward0", .inputs = 7, .saves = saves_addmv, .apply = apply_addmv};
 
+static uint32_t saves_addmv_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_addmv_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        const wk_number *beta = &s->args[3];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_scaled(c, grad, beta));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *vec = s->args[2].as.tensor;
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, wk_matmul_left_backward(c, grad, s->of[1]->meta, vec), alpha));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *mat = s->args[1].as.tensor;
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, wk_matmul_right_backward(c, grad, mat, s->of[2]->meta), alpha));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_addmv_ = {.name = "AddmvBackward0", .inputs = 7, .saves = saves_addmv_, .apply = apply_addmv_};
+
+static uint32_t saves_addr(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_addr(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1447,7 +2480,40 @@ static void apply_addr(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_addr = {.name = "AddrBackward0", .inputs = 7, .saves = saves_addr, .apply = apply_addr};
 
+static uint32_t saves_addr_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_addr_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        const wk_number *beta = &s->args[3];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_scaled(c, grad, beta));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *vec2 = s->args[2].as.tensor;
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_scaled(c, (wk_sum)(c, (wk_mul)(c, grad, wk_conjugated(c, vec2), NULL), (wk_arg[]){wk_arg_ints(WK_KEY_DIM, WK_LIST(1)), WK_END}), alpha));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *vec1 = s->args[1].as.tensor;
+        const wk_number *alpha = &s->args[4];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_scaled(c, (wk_sum)(c, (wk_mul)(c, (wk_mT)(c, grad, NULL), wk_conjugated(c, vec1), NULL), (wk_arg[]){wk_arg_ints(WK_KEY_DIM, WK_LIST(1)), WK_END}), alpha));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_addr_ = {.name = "AddrBackward0", .inputs = 7, .saves = saves_addr_, .apply = apply_addr_};
+
+static uint32_t saves_inner(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_inner(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1462,7 +2528,12 @@ static void apply_inner(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_inner = {.name = "InnerBackward0", .inputs = 3, .saves = saves_inner, .apply = apply_inner};
 
+static uint32_t saves_tensordot(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_tensordot(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1481,12 +2552,12 @@ static void apply_tensordot(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_tensordot = {.name = "TensordotBackward0", .inputs = 3, .saves = saves_tensordot, .apply = apply_tensordot};
 
 static uint32_t saves_einsum(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 1 : 0);
 }
-
 static void apply_einsum(wk_ctx *c, const wk_step *s) {
     {
         wk_tensor *grad = s->grads[0];
@@ -1496,12 +2567,12 @@ static void apply_einsum(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_einsum = {.name = "EinsumBackward0", .inputs = 2, .saves = saves_einsum, .apply = apply_einsum};
 
 static uint32_t saves_layer_norm(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 5 ? 1U << 0 | 1U << 2 : 0);
 }
-
 static void apply_layer_norm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
@@ -1518,7 +2589,12 @@ static void apply_layer_norm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_layer_norm = {.name = "LayerNormBackward0", .inputs = 13, .saves = saves_layer_norm, .apply = apply_layer_norm};
 
+static uint32_t saves_rms_norm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 5 ? 1U << 0 | 1U << 2 : 0);
+}
 static void apply_rms_norm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[2])) {
         wk_tensor *grad = s->grads[0];
@@ -1530,12 +2606,12 @@ static void apply_rms_norm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_rms_norm = {.name = "RmsNormBackward0", .inputs = 5, .saves = saves_rms_norm, .apply = apply_rms_norm};
 
 static uint32_t saves_max_pool1d_with_indices(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
 }
-
 static void apply_max_pool1d_with_indices(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1546,7 +2622,12 @@ static void apply_max_pool1d_with_indices(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_max_pool1d_with_indices = {.name = "MaxPool1dWithIndicesBackward0", .inputs = 1, .saves = saves_max_pool1d_with_indices, .apply = apply_max_pool1d_with_indices};
 
+static uint32_t saves_max_pool2d_with_indices(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_max_pool2d_with_indices(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1557,6 +2638,7 @@ static void apply_max_pool2d_with_indices(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_max_pool2d_with_indices = {.name = "MaxPool2dWithIndicesBackward0", .inputs = 1, .saves = saves_max_pool2d_with_indices, .apply = apply_max_pool2d_with_indices};
 
 static void apply_avg_pool1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1571,6 +2653,7 @@ static void apply_avg_pool1d(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_avg_pool1d = {.name = "AvgPool1dBackward0", .inputs = 1, .apply = apply_avg_pool1d};
 
 static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1586,6 +2669,7 @@ static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_avg_pool2d = {.name = "AvgPool2dBackward0", .inputs = 1, .apply = apply_avg_pool2d};
 
 static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1595,6 +2679,7 @@ static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_adaptive_avg_pool1d = {.name = "AdaptiveAvgPool1dBackward0", .inputs = 1, .apply = apply_adaptive_avg_pool1d};
 
 static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1604,6 +2689,97 @@ static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_adaptive_avg_pool2d = {.name = "AdaptiveAvgPool2dBackward0", .inputs = 1, .apply = apply_adaptive_avg_pool2d};
+
+static void apply_uniform_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_uniform_ = {.name = "UniformBackward0", .inputs = 1, .apply = apply_uniform_};
+
+static void apply_normal_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_normal_ = {.name = "NormalBackward0", .inputs = 1, .apply = apply_normal_};
+
+static void apply_log_normal_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_log_normal_ = {.name = "LogNormalBackward0", .inputs = 1, .apply = apply_log_normal_};
+
+static void apply_exponential_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_exponential_ = {.name = "ExponentialBackward0", .inputs = 1, .apply = apply_exponential_};
+
+static void apply_cauchy_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cauchy_ = {.name = "CauchyBackward0", .inputs = 1, .apply = apply_cauchy_};
+
+static void apply_geometric_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_geometric_ = {.name = "GeometricBackward0", .inputs = 1, .apply = apply_geometric_};
+
+static void apply_bernoulli_each_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bernoulli_each_ = {.name = "BernoulliBackward0", .inputs = 1, .apply = apply_bernoulli_each_};
+
+static void apply_bernoulli_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bernoulli_ = {.name = "BernoulliBackward0", .inputs = 1, .apply = apply_bernoulli_};
+
+static void apply_random_from_zero_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_random_from_zero_ = {.name = "RandomBackward0", .inputs = 1, .apply = apply_random_from_zero_};
+
+static void apply_random_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_random_ = {.name = "RandomBackward0", .inputs = 1, .apply = apply_random_};
 
 static void apply_repeat(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1612,6 +2788,16 @@ static void apply_repeat(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_repeat = {.name = "RepeatBackward0", .inputs = 1, .apply = apply_repeat};
+
+static void apply_tile(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_repeat_backward(c, grad, wk_sizes_in(s->of[0]->meta)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_tile = {.name = "TileBackward0", .inputs = 1, .apply = apply_tile};
 
 static void apply_flip(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1621,6 +2807,7 @@ static void apply_flip(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_flip = {.name = "FlipBackward0", .inputs = 1, .apply = apply_flip};
 
 static void apply_fliplr(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1629,6 +2816,7 @@ static void apply_fliplr(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_fliplr = {.name = "FliplrBackward0", .inputs = 1, .apply = apply_fliplr};
 
 static void apply_flipud(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1637,6 +2825,7 @@ static void apply_flipud(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_flipud = {.name = "FlipudBackward0", .inputs = 1, .apply = apply_flipud};
 
 static void apply_roll(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1647,6 +2836,7 @@ static void apply_roll(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_roll = {.name = "RollBackward0", .inputs = 1, .apply = apply_roll};
 
 static void apply_tril(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1656,6 +2846,17 @@ static void apply_tril(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_tril = {.name = "TrilBackward0", .inputs = 1, .apply = apply_tril};
+
+static void apply_tril_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t diagonal = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_tril)(c, grad, (wk_arg[]){wk_arg_int(WK_KEY_DIAGONAL, diagonal), WK_END}));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_tril_ = {.name = "TrilBackward0", .inputs = 1, .apply = apply_tril_};
 
 static void apply_triu(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1665,6 +2866,17 @@ static void apply_triu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_triu = {.name = "TriuBackward0", .inputs = 1, .apply = apply_triu};
+
+static void apply_triu_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t diagonal = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_triu)(c, grad, (wk_arg[]){wk_arg_int(WK_KEY_DIAGONAL, diagonal), WK_END}));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_triu_ = {.name = "TriuBackward0", .inputs = 1, .apply = apply_triu_};
 
 static void apply_diag(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1675,6 +2887,7 @@ static void apply_diag(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_diag = {.name = "DiagBackward0", .inputs = 1, .apply = apply_diag};
 
 static void apply_diag_embed(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1686,6 +2899,7 @@ static void apply_diag_embed(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_diag_embed = {.name = "DiagEmbedBackward0", .inputs = 1, .apply = apply_diag_embed};
 
 static void apply_sum(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1696,7 +2910,12 @@ static void apply_sum(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sum = {.name = "SumBackward0", .inputs = 1, .apply = apply_sum};
 
+static uint32_t saves_nansum(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_nansum(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -1707,7 +2926,12 @@ static void apply_nansum(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_nansum = {.name = "NansumBackward0", .inputs = 1, .saves = saves_nansum, .apply = apply_nansum};
 
+static uint32_t saves_prod(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_prod(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1718,6 +2942,7 @@ static void apply_prod(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_prod = {.name = "ProdBackward0", .inputs = 1, .saves = saves_prod, .apply = apply_prod};
 
 static void apply_mean(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1728,7 +2953,12 @@ static void apply_mean(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_mean = {.name = "MeanBackward0", .inputs = 1, .apply = apply_mean};
 
+static uint32_t saves_nanmean(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_nanmean(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -1739,7 +2969,12 @@ static void apply_nanmean(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_nanmean = {.name = "NanmeanBackward0", .inputs = 1, .saves = saves_nanmean, .apply = apply_nanmean};
 
+static uint32_t saves_logsumexp(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_logsumexp(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1751,6 +2986,7 @@ static void apply_logsumexp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_logsumexp = {.name = "LogsumexpBackward0", .inputs = 1, .saves = saves_logsumexp, .apply = apply_logsumexp};
 
 static void apply_trace(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1760,7 +2996,12 @@ static void apply_trace(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_trace = {.name = "TraceBackward0", .inputs = 1, .apply = apply_trace};
 
+static uint32_t saves_var(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_var(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1773,7 +3014,12 @@ static void apply_var(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_var = {.name = "VarBackward0", .inputs = 1, .saves = saves_var, .apply = apply_var};
 
+static uint32_t saves_var_of_all(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_var_of_all(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1784,7 +3030,12 @@ static void apply_var_of_all(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_var_of_all = {.name = "VarBackward0", .inputs = 1, .saves = saves_var_of_all, .apply = apply_var_of_all};
 
+static uint32_t saves_std(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_std(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1798,7 +3049,12 @@ static void apply_std(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_std = {.name = "StdBackward0", .inputs = 1, .saves = saves_std, .apply = apply_std};
 
+static uint32_t saves_std_of_all(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_std_of_all(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1810,7 +3066,12 @@ static void apply_std_of_all(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_std_of_all = {.name = "StdBackward0", .inputs = 1, .saves = saves_std_of_all, .apply = apply_std_of_all};
 
+static uint32_t saves_var_mean(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_var_mean(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1823,7 +3084,12 @@ static void apply_var_mean(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_var_mean = {.name = "VarMeanBackward0", .inputs = 1, .saves = saves_var_mean, .apply = apply_var_mean};
 
+static uint32_t saves_var_mean_of_all(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_var_mean_of_all(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1834,7 +3100,12 @@ static void apply_var_mean_of_all(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_var_mean_of_all = {.name = "VarMeanBackward0", .inputs = 1, .saves = saves_var_mean_of_all, .apply = apply_var_mean_of_all};
 
+static uint32_t saves_std_mean(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_std_mean(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1848,7 +3119,12 @@ static void apply_std_mean(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_std_mean = {.name = "StdMeanBackward0", .inputs = 1, .saves = saves_std_mean, .apply = apply_std_mean};
 
+static uint32_t saves_std_mean_of_all(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_std_mean_of_all(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1860,7 +3136,12 @@ static void apply_std_mean_of_all(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_std_mean_of_all = {.name = "StdMeanBackward0", .inputs = 1, .saves = saves_std_mean_of_all, .apply = apply_std_mean_of_all};
 
+static uint32_t saves_min(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_min(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1871,7 +3152,12 @@ static void apply_min(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_min = {.name = "MinBackward0", .inputs = 1, .saves = saves_min, .apply = apply_min};
 
+static uint32_t saves_min_dim(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_min_dim(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -1883,7 +3169,12 @@ static void apply_min_dim(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_min_dim = {.name = "MinBackward0", .inputs = 1, .saves = saves_min_dim, .apply = apply_min_dim};
 
+static uint32_t saves_amin(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_amin(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1895,12 +3186,62 @@ static void apply_amin(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_amin = {.name = "AminBackward0", .inputs = 1, .saves = saves_amin, .apply = apply_amin};
+
+static uint32_t saves_max(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_max(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_shared_by_equals(c, grad, self, result, (&over)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_max = {.name = "MaxBackward0", .inputs = 1, .saves = saves_max, .apply = apply_max};
+
+static uint32_t saves_max_dim(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_max_dim(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *indices = s->results[1].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, &(wk_ints){&dim, 1});
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, dim, wk_kept(c, indices, (&over)), wk_kept(c, grad, (&over)), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_max_dim = {.name = "MaxBackward0", .inputs = 1, .saves = saves_max_dim, .apply = apply_max_dim};
+
+static uint32_t saves_amax(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_amax(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        const wk_ints *dim = s->args[1].kind == WK_KIND_NONE ? NULL : &s->args[1].as.ints;
+        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_shared_by_equals(c, grad, self, result, (&over)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_amax = {.name = "AmaxBackward0", .inputs = 1, .saves = saves_amax, .apply = apply_amax};
 
 static uint32_t saves_aminmax(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 : 0);
 }
-
 static void apply_aminmax(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1913,7 +3254,12 @@ static void apply_aminmax(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_aminmax = {.name = "AminmaxBackward0", .inputs = 1, .saves = saves_aminmax, .apply = apply_aminmax};
 
+static uint32_t saves_vector_norm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_vector_norm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1926,7 +3272,12 @@ static void apply_vector_norm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_vector_norm = {.name = "VectorNormBackward0", .inputs = 1, .saves = saves_vector_norm, .apply = apply_vector_norm};
 
+static uint32_t saves_norm(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_norm(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1939,7 +3290,12 @@ static void apply_norm(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_norm = {.name = "NormBackward0", .inputs = 1, .saves = saves_norm, .apply = apply_norm};
 
+static uint32_t saves_norm_by_name(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_norm_by_name(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1951,7 +3307,57 @@ static void apply_norm_by_name(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_norm_by_name = {.name = "NormBackward0", .inputs = 1, .saves = saves_norm_by_name, .apply = apply_norm_by_name};
 
+static void apply_ceil(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ceil = {.name = "CeilBackward0", .inputs = 1, .apply = apply_ceil};
+
+static void apply_floor(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_floor = {.name = "FloorBackward0", .inputs = 1, .apply = apply_floor};
+
+static void apply_trunc(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_trunc = {.name = "TruncBackward0", .inputs = 1, .apply = apply_trunc};
+
+static void apply_round(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_round = {.name = "RoundBackward0", .inputs = 1, .apply = apply_round};
+
+static void apply_frac(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_frac = {.name = "FracBackward0", .inputs = 1, .apply = apply_frac};
+
+static uint32_t saves_frexp(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_frexp(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1960,6 +3366,7 @@ static void apply_frexp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_frexp = {.name = "FrexpBackward0", .inputs = 1, .saves = saves_frexp, .apply = apply_frexp};
 
 static void apply_cumsum(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1969,7 +3376,22 @@ static void apply_cumsum(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_cumsum = {.name = "CumsumBackward0", .inputs = 1, .apply = apply_cumsum};
 
+static void apply_cumsum_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_flip)(c, (wk_cumsum)(c, (wk_flip)(c, grad, WK_LIST(dim), NULL), dim, NULL), WK_LIST(dim), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cumsum_ = {.name = "CumsumBackward0", .inputs = 1, .apply = apply_cumsum_};
+
+static uint32_t saves_cumprod(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_cumprod(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -1979,7 +3401,27 @@ static void apply_cumprod(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_cumprod = {.name = "CumprodBackward0", .inputs = 1, .saves = saves_cumprod, .apply = apply_cumprod};
 
+static uint32_t saves_cumprod_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_cumprod_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        int64_t dim = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_cumprod_backward(c, grad, self, dim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cumprod_ = {.name = "CumprodBackward0", .inputs = 1, .saves = saves_cumprod_, .apply = apply_cumprod_};
+
+static uint32_t saves_cummin(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_cummin(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -1990,6 +3432,23 @@ static void apply_cummin(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_cummin = {.name = "CumminBackward0", .inputs = 1, .saves = saves_cummin, .apply = apply_cummin};
+
+static uint32_t saves_cummax(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_cummax(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *indices = s->results[1].value;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_add_)(c, blank, dim, indices, grad, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cummax = {.name = "CummaxBackward0", .inputs = 1, .saves = saves_cummax, .apply = apply_cummax};
 
 static void apply_diff(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[3]) || wk_wants(s->of[4])) {
@@ -2000,12 +3459,12 @@ static void apply_diff(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_diff = {.name = "DiffBackward0", .inputs = 25, .apply = apply_diff};
 
 static uint32_t saves_maximum(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
 }
-
 static void apply_maximum(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2023,12 +3482,12 @@ static void apply_maximum(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_maximum = {.name = "MaximumBackward0", .inputs = 3, .saves = saves_maximum, .apply = apply_maximum};
 
 static uint32_t saves_minimum(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 | 1U << 0 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_minimum(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2046,7 +3505,12 @@ static void apply_minimum(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_minimum = {.name = "MinimumBackward0", .inputs = 3, .saves = saves_minimum, .apply = apply_minimum};
 
+static uint32_t saves_fmax(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
+}
 static void apply_fmax(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -2064,7 +3528,12 @@ static void apply_fmax(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_fmax = {.name = "FmaxBackward0", .inputs = 3, .saves = saves_fmax, .apply = apply_fmax};
 
+static uint32_t saves_fmin(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
+}
 static void apply_fmin(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -2082,12 +3551,12 @@ static void apply_fmin(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_fmin = {.name = "FminBackward0", .inputs = 3, .saves = saves_fmin, .apply = apply_fmin};
 
 static uint32_t saves_clamp(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 | 1U << 2 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 | 1U << 2 : 0) | (wanted & 4 ? 1U << 0 | 1U << 2 | 1U << 1 : 0);
 }
-
 static void apply_clamp(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2115,7 +3584,12 @@ static void apply_clamp(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_clamp = {.name = "ClampBackward0", .inputs = 7, .saves = saves_clamp, .apply = apply_clamp};
 
+static uint32_t saves_clamp_min(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
+}
 static void apply_clamp_min(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2133,12 +3607,12 @@ static void apply_clamp_min(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_clamp_min = {.name = "ClampMinBackward0", .inputs = 3, .saves = saves_clamp_min, .apply = apply_clamp_min};
 
 static uint32_t saves_clamp_max(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_clamp_max(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2156,12 +3630,12 @@ static void apply_clamp_max(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_clamp_max = {.name = "ClampMaxBackward0", .inputs = 3, .saves = saves_clamp_max, .apply = apply_clamp_max};
 
 static uint32_t saves_where(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 0 : 0) | (wanted & 4 ? 1U << 0 : 0);
 }
-
 static void apply_where(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[1])) {
         wk_tensor *condition = s->args[0].as.tensor;
@@ -2176,7 +3650,12 @@ static void apply_where(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_where = {.name = "WhereBackward0", .inputs = 6, .saves = saves_where, .apply = apply_where};
 
+static uint32_t saves_where_method(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_where_method(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *condition = s->args[1].as.tensor;
@@ -2191,7 +3670,12 @@ static void apply_where_method(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_where_method = {.name = "WhereBackward0", .inputs = 5, .saves = saves_where_method, .apply = apply_where_method};
 
+static uint32_t saves_masked_fill(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_masked_fill(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *mask = s->args[1].as.tensor;
@@ -2206,7 +3690,12 @@ static void apply_masked_fill(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_masked_fill = {.name = "MaskedFillBackward0", .inputs = 5, .saves = saves_masked_fill, .apply = apply_masked_fill};
 
+static uint32_t saves_heaviside(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_heaviside(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2220,7 +3709,12 @@ static void apply_heaviside(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_heaviside = {.name = "HeavisideBackward0", .inputs = 3, .saves = saves_heaviside, .apply = apply_heaviside};
 
+static uint32_t saves_nan_to_num(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_nan_to_num(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -2229,7 +3723,12 @@ static void apply_nan_to_num(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_nan_to_num = {.name = "NanToNumBackward0", .inputs = 1, .saves = saves_nan_to_num, .apply = apply_nan_to_num};
 
+static uint32_t saves_sort(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_sort(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -2240,7 +3739,12 @@ static void apply_sort(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sort = {.name = "SortBackward0", .inputs = 1, .saves = saves_sort, .apply = apply_sort};
 
+static uint32_t saves_msort(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_msort(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -2250,7 +3754,12 @@ static void apply_msort(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_msort = {.name = "MsortBackward0", .inputs = 1, .saves = saves_msort, .apply = apply_msort};
 
+static uint32_t saves_topk(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_topk(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -2261,7 +3770,12 @@ static void apply_topk(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_topk = {.name = "TopkBackward0", .inputs = 1, .saves = saves_topk, .apply = apply_topk};
 
+static uint32_t saves_kthvalue(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
 static void apply_kthvalue(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -2273,12 +3787,78 @@ static void apply_kthvalue(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_kthvalue = {.name = "KthvalueBackward0", .inputs = 1, .saves = saves_kthvalue, .apply = apply_kthvalue};
+
+static uint32_t saves_median(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_median(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_shared_by_equals(c, grad, self, result, (&over)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_median = {.name = "MedianBackward0", .inputs = 1, .saves = saves_median, .apply = apply_median};
+
+static uint32_t saves_median_dim(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_median_dim(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *indices = s->results[1].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, &(wk_ints){&dim, 1});
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, dim, wk_kept(c, indices, (&over)), wk_kept(c, grad, (&over)), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_median_dim = {.name = "MedianBackward0", .inputs = 1, .saves = saves_median_dim, .apply = apply_median_dim};
+
+static uint32_t saves_nanmedian(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_nanmedian(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, NULL);
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_shared_by_equals(c, grad, self, result, (&over)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_nanmedian = {.name = "NanmedianBackward0", .inputs = 1, .saves = saves_nanmedian, .apply = apply_nanmedian};
+
+static uint32_t saves_nanmedian_dim(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_nanmedian_dim(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *indices = s->results[1].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, &(wk_ints){&dim, 1});
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, dim, wk_kept(c, indices, (&over)), wk_kept(c, grad, (&over)), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_nanmedian_dim = {.name = "NanmedianBackward0", .inputs = 1, .saves = saves_nanmedian_dim, .apply = apply_nanmedian_dim};
 
 static uint32_t saves_quantile(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 3 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_quantile(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
@@ -2290,7 +3870,12 @@ static void apply_quantile(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_quantile = {.name = "QuantileBackward0", .inputs = 3, .saves = saves_quantile, .apply = apply_quantile};
 
+static uint32_t saves_nanquantile(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | 1U << 1 : 0);
+}
 static void apply_nanquantile(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
@@ -2302,7 +3887,29 @@ static void apply_nanquantile(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_nanquantile = {.name = "NanquantileBackward0", .inputs = 3, .saves = saves_nanquantile, .apply = apply_nanquantile};
 
+static uint32_t saves_mode(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_mode(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *indices = s->results[1].value;
+        const wk_over over = wk_over_dims(s->of[0]->meta, &(wk_ints){&dim, 1});
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scatter_)(c, blank, dim, wk_kept(c, indices, (&over)), wk_kept(c, grad, (&over)), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_mode = {.name = "ModeBackward0", .inputs = 1, .saves = saves_mode, .apply = apply_mode};
+
+static uint32_t saves_bincount(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_bincount(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[1])) {
         wk_tensor *grad = s->grads[0];
@@ -2311,6 +3918,7 @@ static void apply_bincount(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_bincount = {.name = "BincountBackward0", .inputs = 2, .saves = saves_bincount, .apply = apply_bincount};
 
 static void apply_unique_by_flags(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2318,6 +3926,23 @@ static void apply_unique_by_flags(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_unique_by_flags = {.name = "UniqueBackward0", .inputs = 1, .apply = apply_unique_by_flags};
+
+static void apply_unique(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_refusal(c, "unique"));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unique = {.name = "UniqueBackward0", .inputs = 1, .apply = apply_unique};
+
+static void apply_unique_all(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_refusal(c, "unique"));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unique_all = {.name = "UniqueAllBackward0", .inputs = 1, .apply = apply_unique_all};
 
 static void apply_unique_consecutive_by_flags(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2325,12 +3950,28 @@ static void apply_unique_consecutive_by_flags(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_unique_consecutive_by_flags = {.name = "UniqueConsecutiveBackward0", .inputs = 1, .apply = apply_unique_consecutive_by_flags};
+
+static void apply_unique_consecutive(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_refusal(c, "unique_consecutive"));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unique_consecutive = {.name = "UniqueConsecutiveBackward0", .inputs = 1, .apply = apply_unique_consecutive};
+
+static void apply_unique_consecutive_all(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_refusal(c, "unique_consecutive"));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unique_consecutive_all = {.name = "UniqueConsecutiveAllBackward0", .inputs = 1, .apply = apply_unique_consecutive_all};
 
 static uint32_t saves_pow(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 | WK_SAVES_RESULT << 0 : 0);
 }
-
 static void apply_pow(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2348,7 +3989,35 @@ static void apply_pow(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_pow = {.name = "PowBackward0", .inputs = 3, .saves = saves_pow, .apply = apply_pow};
 
+static uint32_t saves_float_power(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_float_power(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *exponent = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_pow_base_backward(c, grad, self, exponent));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *exponent = s->args[1].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_pow_exponent_backward(c, grad, self, exponent, result));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_float_power = {.name = "FloatPowerBackward0", .inputs = 3, .saves = saves_float_power, .apply = apply_float_power};
+
+static uint32_t saves_atan2(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 | 1U << 0 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
 static void apply_atan2(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2365,12 +4034,12 @@ static void apply_atan2(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_atan2 = {.name = "Atan2Backward0", .inputs = 3, .saves = saves_atan2, .apply = apply_atan2};
 
 static uint32_t saves_hypot(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0) | (wanted & 2 ? 1U << 1 | WK_SAVES_RESULT << 0 : 0);
 }
-
 static void apply_hypot(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2387,7 +4056,12 @@ static void apply_hypot(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_hypot = {.name = "HypotBackward0", .inputs = 3, .saves = saves_hypot, .apply = apply_hypot};
 
+static uint32_t saves_logaddexp(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
+}
 static void apply_logaddexp(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2404,7 +4078,12 @@ static void apply_logaddexp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_logaddexp = {.name = "LogaddexpBackward0", .inputs = 3, .saves = saves_logaddexp, .apply = apply_logaddexp};
 
+static uint32_t saves_xlogy(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
 static void apply_xlogy(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -2421,7 +4100,12 @@ static void apply_xlogy(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_xlogy = {.name = "XlogyBackward0", .inputs = 3, .saves = saves_xlogy, .apply = apply_xlogy};
 
+static uint32_t saves_logit(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_logit(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2431,7 +4115,12 @@ static void apply_logit(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_logit = {.name = "LogitBackward0", .inputs = 1, .saves = saves_logit, .apply = apply_logit};
 
+static uint32_t saves_sinc(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_sinc(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2440,7 +4129,12 @@ static void apply_sinc(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sinc = {.name = "SincBackward0", .inputs = 1, .saves = saves_sinc, .apply = apply_sinc};
 
+static uint32_t saves_erfinv(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
 static void apply_erfinv(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2449,7 +4143,12 @@ static void apply_erfinv(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_erfinv = {.name = "ErfinvBackward0", .inputs = 1, .saves = saves_erfinv, .apply = apply_erfinv};
 
+static uint32_t saves_lgamma(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_lgamma(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2458,7 +4157,12 @@ static void apply_lgamma(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_lgamma = {.name = "LgammaBackward0", .inputs = 1, .saves = saves_lgamma, .apply = apply_lgamma};
 
+static uint32_t saves_digamma(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_digamma(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2467,12 +4171,12 @@ static void apply_digamma(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_digamma = {.name = "DigammaBackward0", .inputs = 1, .saves = saves_digamma, .apply = apply_digamma};
 
 static uint32_t saves_nextafter(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_nextafter(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -2487,7 +4191,12 @@ static void apply_nextafter(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_nextafter = {.name = "NextafterBackward0", .inputs = 3, .saves = saves_nextafter, .apply = apply_nextafter};
 
+static uint32_t saves_copysign(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0);
+}
 static void apply_copysign(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2502,7 +4211,12 @@ static void apply_copysign(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_copysign = {.name = "CopysignBackward0", .inputs = 3, .saves = saves_copysign, .apply = apply_copysign};
 
+static uint32_t saves_index(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0);
+}
 static void apply_index(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2511,7 +4225,12 @@ static void apply_index(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_index = {.name = "IndexBackward0", .inputs = 1, .saves = saves_index, .apply = apply_index};
 
+static uint32_t saves_assign_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
 static void apply_assign_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2526,6 +4245,7 @@ static void apply_assign_(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_assign_ = {.name = "IndexPutBackward0", .inputs = 5, .saves = saves_assign_, .apply = apply_assign_};
 
 static void apply_as_strided(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2534,6 +4254,7 @@ static void apply_as_strided(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_as_strided = {.name = "AsStridedBackward0", .inputs = 1, .apply = apply_as_strided};
 
 static void apply_view(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2542,6 +4263,106 @@ static void apply_view(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_view = {.name = "ViewBackward0", .inputs = 1, .apply = apply_view};
+
+static void apply_view_as(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_view_as = {.name = "ViewAsBackward0", .inputs = 1, .apply = apply_view_as};
+
+static void apply_reshape(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_reshape = {.name = "ReshapeBackward0", .inputs = 1, .apply = apply_reshape};
+
+static void apply_reshape_as(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_reshape_as = {.name = "ReshapeAsBackward0", .inputs = 1, .apply = apply_reshape_as};
+
+static void apply_flatten(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_flatten = {.name = "FlattenBackward0", .inputs = 1, .apply = apply_flatten};
+
+static void apply_unflatten(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unflatten = {.name = "UnflattenBackward0", .inputs = 1, .apply = apply_unflatten};
+
+static void apply_ravel(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ravel = {.name = "RavelBackward0", .inputs = 1, .apply = apply_ravel};
+
+static void apply_squeeze(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_squeeze = {.name = "SqueezeBackward0", .inputs = 1, .apply = apply_squeeze};
+
+static void apply_unsqueeze(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unsqueeze = {.name = "UnsqueezeBackward0", .inputs = 1, .apply = apply_unsqueeze};
+
+static void apply_expand(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_expand = {.name = "ExpandBackward0", .inputs = 1, .apply = apply_expand};
+
+static void apply_expand_as(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_expand_as = {.name = "ExpandAsBackward0", .inputs = 1, .apply = apply_expand_as};
+
+static void apply_broadcast_to(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_broadcast_to = {.name = "BroadcastToBackward0", .inputs = 1, .apply = apply_broadcast_to};
 
 static void apply_permute(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2551,6 +4372,7 @@ static void apply_permute(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_permute = {.name = "PermuteBackward0", .inputs = 1, .apply = apply_permute};
 
 static void apply_movedim(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2561,6 +4383,7 @@ static void apply_movedim(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_movedim = {.name = "MovedimBackward0", .inputs = 1, .apply = apply_movedim};
 
 static void apply_transpose(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2571,6 +4394,7 @@ static void apply_transpose(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_transpose = {.name = "TransposeBackward0", .inputs = 1, .apply = apply_transpose};
 
 static void apply_swapaxes(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2581,6 +4405,7 @@ static void apply_swapaxes(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_swapaxes = {.name = "SwapaxesBackward0", .inputs = 1, .apply = apply_swapaxes};
 
 static void apply_t(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2589,6 +4414,7 @@ static void apply_t(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_t = {.name = "TBackward0", .inputs = 1, .apply = apply_t};
 
 static void apply_T(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2597,6 +4423,7 @@ static void apply_T(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_T = {.name = "TBackward0", .inputs = 1, .apply = apply_T};
 
 static void apply_mT(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2605,41 +4432,48 @@ static void apply_mT(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_mT = {.name = "MTBackward0", .inputs = 1, .apply = apply_mT};
 
 static void apply_narrow(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         int64_t start = s->args[2].as.integer;
         int64_t length = s->args[3].as.integer;
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_filled(c, blank, (wk_narrow)(c, blank, dim, start, length, NULL), grad));
+        if (wk_ready(c)) wk_add_to_part(c, (wk_narrow)(c, accumulated, dim, start, length, NULL), grad, s->of[0]->total != NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_narrow = {.name = "NarrowBackward0", .inputs = 1, .accumulates = 1, .apply = apply_narrow};
 
 static void apply_select(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
         int64_t dim = s->args[1].as.integer;
         int64_t index = s->args[2].as.integer;
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_filled(c, blank, (wk_select)(c, blank, dim, index, NULL), grad));
+        if (wk_ready(c)) wk_add_to_part(c, (wk_select)(c, accumulated, dim, index, NULL), grad, s->of[0]->total != NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_select = {.name = "SelectBackward0", .inputs = 1, .accumulates = 1, .apply = apply_select};
 
 static void apply_diagonal(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
-        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
         int64_t offset = s->args[1].as.integer;
         int64_t dim1 = s->args[2].as.integer;
         int64_t dim2 = s->args[3].as.integer;
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_filled(c, blank, (wk_diagonal)(c, blank, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, offset), wk_arg_int(WK_KEY_DIM1, dim1), wk_arg_int(WK_KEY_DIM2, dim2), WK_END}), grad));
+        if (wk_ready(c)) wk_add_to_part(c, (wk_diagonal)(c, accumulated, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, offset), wk_arg_int(WK_KEY_DIM1, dim1), wk_arg_int(WK_KEY_DIM2, dim2), WK_END}), grad, s->of[0]->total != NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_diagonal = {.name = "DiagonalBackward0", .inputs = 1, .accumulates = 1, .apply = apply_diagonal};
 
 static void apply_unfold(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2652,6 +4486,16 @@ static void apply_unfold(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_unfold = {.name = "UnfoldBackward0", .inputs = 1, .apply = apply_unfold};
+
+static void apply_real(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_real = {.name = "RealBackward0", .inputs = 1, .apply = apply_real};
 
 static void apply_imag(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2660,6 +4504,7 @@ static void apply_imag(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_imag = {.name = "ImagBackward0", .inputs = 1, .apply = apply_imag};
 
 static void apply_view_as_real(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2668,6 +4513,7 @@ static void apply_view_as_real(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_view_as_real = {.name = "ViewAsRealBackward0", .inputs = 1, .apply = apply_view_as_real};
 
 static void apply_view_as_complex(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2676,6 +4522,7 @@ static void apply_view_as_complex(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_view_as_complex = {.name = "ViewAsComplexBackward0", .inputs = 1, .apply = apply_view_as_complex};
 
 static void apply_split(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2684,6 +4531,25 @@ static void apply_split(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_split = {.name = "SplitBackward0", .inputs = 1, .apply = apply_split};
+
+static void apply_split_with_sizes(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        int64_t dim = s->args[2].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_cat)(c, (wk_tensors){s->grads, s->node->result_count}.items, (wk_tensors){s->grads, s->node->result_count}.count, (wk_arg[]){wk_arg_int(WK_KEY_DIM, dim), WK_END}));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_split_with_sizes = {.name = "SplitWithSizesBackward0", .inputs = 1, .apply = apply_split_with_sizes};
+
+static void apply_chunk(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        int64_t dim = s->args[2].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_cat)(c, (wk_tensors){s->grads, s->node->result_count}.items, (wk_tensors){s->grads, s->node->result_count}.count, (wk_arg[]){wk_arg_int(WK_KEY_DIM, dim), WK_END}));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_chunk = {.name = "ChunkBackward0", .inputs = 1, .apply = apply_chunk};
 
 static void apply_unbind(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2692,12 +4558,50 @@ static void apply_unbind(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_unbind = {.name = "UnbindBackward0", .inputs = 1, .apply = apply_unbind};
+
+static void apply_squeeze_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_squeeze_ = {.name = "SqueezeBackward0", .inputs = 1, .reshapes = true, .apply = apply_squeeze_};
+
+static void apply_unsqueeze_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_reshape)(c, grad, wk_sizes_in(s->of[0]->meta).items, wk_sizes_in(s->of[0]->meta).count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_unsqueeze_ = {.name = "UnsqueezeBackward0", .inputs = 1, .reshapes = true, .apply = apply_unsqueeze_};
+
+static void apply_transpose_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t dim0 = s->args[1].as.integer;
+        int64_t dim1 = s->args[2].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_transpose)(c, grad, dim0, dim1, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_transpose_ = {.name = "TransposeBackward0", .inputs = 1, .reshapes = true, .apply = apply_transpose_};
+
+static void apply_t_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_t)(c, grad, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_t_ = {.name = "TBackward0", .inputs = 1, .reshapes = true, .apply = apply_t_};
 
 static uint32_t saves_scale_negatives(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
 }
-
 static void apply_scale_negatives(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -2714,12 +4618,12 @@ static void apply_scale_negatives(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
+const wk_derivative wk_derivative_scale_negatives = {.name = "ScaleNegativesBackward0", .inputs = 3, .saves = saves_scale_negatives, .apply = apply_scale_negatives};
 
 static uint32_t saves_seeded_attention(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 15 ? 1U << 0 | 1U << 1 | 1U << 2 | 1U << 3 : 0);
 }
-
 static void apply_seeded_attention(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[1]) || wk_wants(s->of[2]) || wk_wants(s->of[3])) {
         wk_tensor *grad = s->grads[0];
@@ -2735,7 +4639,42 @@ static void apply_seeded_attention(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_seeded_attention = {.name = "SeededAttentionBackward0", .inputs = 15, .saves = saves_seeded_attention, .apply = apply_seeded_attention};
 
+static uint32_t saves_native_dropout(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 | 1U << 1 : 0);
+}
+static void apply_native_dropout(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *mask = s->results[1].value;
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *scale = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scale_survivors)(c, mask, grad, scale));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_native_dropout = {.name = "NativeDropoutBackward0", .inputs = 1, .saves = saves_native_dropout, .apply = apply_native_dropout};
+
+static uint32_t saves_apply_dropout_mask_(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 | 1U << 2 : 0);
+}
+static void apply_apply_dropout_mask_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *mask = s->args[1].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *scale = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_scale_survivors)(c, mask, grad, scale));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_apply_dropout_mask_ = {.name = "ApplyDropoutMaskBackward0", .inputs = 1, .saves = saves_apply_dropout_mask_, .apply = apply_apply_dropout_mask_};
+
+static uint32_t saves_scale_survivors(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_scale_survivors(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[1])) {
         wk_tensor *condition = s->args[0].as.tensor;
@@ -2745,7 +4684,27 @@ static void apply_scale_survivors(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_scale_survivors = {.name = "ScaleSurvivorsBackward0", .inputs = 2, .saves = saves_scale_survivors, .apply = apply_scale_survivors};
 
+static uint32_t saves_sum_of_taps(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 | 1U << 2 : 0);
+}
+static void apply_sum_of_taps(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *indices = s->args[1].as.tensor;
+        wk_tensor *weights = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_sum_of_taps_backward(c, grad, wk_sizes_in(s->of[0]->meta), indices, weights));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_sum_of_taps = {.name = "SumOfTapsBackward0", .inputs = 1, .saves = saves_sum_of_taps, .apply = apply_sum_of_taps};
+
+static uint32_t saves_weighted(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_weighted(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2760,7 +4719,33 @@ static void apply_weighted(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_weighted = {.name = "WeightedBackward0", .inputs = 3, .saves = saves_weighted, .apply = apply_weighted};
 
+static uint32_t saves_weighted_logs(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_weighted_logs(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *probabilities = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_weighted)(c, grad, probabilities));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *probabilities = s->args[1].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_weighted)(c, (wk_where)(c, (wk_logical_or)(c, (wk_isfinite)(c, self, NULL), (wk_ne)(c, probabilities, wk_int(c, 0), NULL), NULL), self, wk_int(c, 0), NULL), grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_weighted_logs = {.name = "WeightedLogsBackward0", .inputs = 3, .saves = saves_weighted_logs, .apply = apply_weighted_logs};
+
+static uint32_t saves_squared_error(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
+}
 static void apply_squared_error(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
@@ -2777,12 +4762,12 @@ static void apply_squared_error(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_squared_error = {.name = "SquaredErrorBackward0", .inputs = 3, .saves = saves_squared_error, .apply = apply_squared_error};
 
 static uint32_t saves_logistic_loss(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 | 1U << 0 | 1U << 2 : 0) | (wanted & 2 ? 1U << 0 | 1U << 2 : 0) | (wanted & 4 ? 1U << 0 | 1U << 1 : 0);
 }
-
 static void apply_logistic_loss(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *target = wk_promoted(c, s, s->args[1].as.tensor);
@@ -2807,7 +4792,12 @@ static void apply_logistic_loss(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_logistic_loss = {.name = "LogisticLossBackward0", .inputs = 7, .saves = saves_logistic_loss, .apply = apply_logistic_loss};
 
+static uint32_t saves_probability_loss(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
 static void apply_probability_loss(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2823,7 +4813,12 @@ static void apply_probability_loss(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_probability_loss = {.name = "ProbabilityLossBackward0", .inputs = 3, .saves = saves_probability_loss, .apply = apply_probability_loss};
 
+static uint32_t saves_huber_terms(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_huber_terms(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *self = s->args[0].as.tensor;
@@ -2834,12 +4829,12 @@ static void apply_huber_terms(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_huber_terms = {.name = "HuberTermsBackward0", .inputs = 1, .saves = saves_huber_terms, .apply = apply_huber_terms};
 
 static uint32_t saves_divergence_terms(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 : 0);
 }
-
 static void apply_divergence_terms(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2857,12 +4852,12 @@ static void apply_divergence_terms(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_divergence_terms = {.name = "DivergenceTermsBackward0", .inputs = 3, .saves = saves_divergence_terms, .apply = apply_divergence_terms};
 
 static uint32_t saves_standardize_channels(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 25 ? 1U << 0 | 1U << 1 | 1U << 2 | 1U << 3 : 0);
 }
-
 static void apply_standardize_channels(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0]) || wk_wants(s->of[3]) || wk_wants(s->of[4])) {
         wk_tensor *grad = s->grads[0];
@@ -2876,12 +4871,12 @@ static void apply_standardize_channels(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_standardize_channels = {.name = "StandardizeChannelsBackward0", .inputs = 25, .copies = 2, .saves = saves_standardize_channels, .apply = apply_standardize_channels};
 
 static uint32_t saves_row_distances(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 | WK_SAVES_RESULT << 0 : 0) | (wanted & 2 ? 1U << 1 | 1U << 0 | WK_SAVES_RESULT << 0 : 0);
 }
-
 static void apply_row_distances(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2904,7 +4899,12 @@ static void apply_row_distances(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_row_distances = {.name = "RowDistancesBackward0", .inputs = 3, .saves = saves_row_distances, .apply = apply_row_distances};
 
+static uint32_t saves_relu_backward(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0);
+}
 static void apply_relu_backward(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2918,12 +4918,12 @@ static void apply_relu_backward(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_relu_backward = {.name = "ReluBackwardBackward0", .inputs = 3, .saves = saves_relu_backward, .apply = apply_relu_backward};
 
 static uint32_t saves_sigmoid_slope(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? WK_SAVES_RESULT << 0 | 1U << 0 : 0);
 }
-
 static void apply_sigmoid_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2933,7 +4933,12 @@ static void apply_sigmoid_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_sigmoid_slope = {.name = "SigmoidSlopeBackward0", .inputs = 1, .saves = saves_sigmoid_slope, .apply = apply_sigmoid_slope};
 
+static uint32_t saves_tanh_slope(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | 1U << 0 : 0);
+}
 static void apply_tanh_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2943,7 +4948,12 @@ static void apply_tanh_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_tanh_slope = {.name = "TanhSlopeBackward0", .inputs = 1, .saves = saves_tanh_slope, .apply = apply_tanh_slope};
 
+static uint32_t saves_silu_slope(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_silu_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2952,7 +4962,12 @@ static void apply_silu_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_silu_slope = {.name = "SiluSlopeBackward0", .inputs = 1, .saves = saves_silu_slope, .apply = apply_silu_slope};
 
+static uint32_t saves_gelu_slope(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_gelu_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2961,7 +4976,12 @@ static void apply_gelu_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_gelu_slope = {.name = "GeluSlopeBackward0", .inputs = 1, .saves = saves_gelu_slope, .apply = apply_gelu_slope};
 
+static uint32_t saves_gelu_tanh_slope(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
 static void apply_gelu_tanh_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
@@ -2970,12 +4990,12 @@ static void apply_gelu_tanh_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_gelu_tanh_slope = {.name = "GeluTanhSlopeBackward0", .inputs = 1, .saves = saves_gelu_tanh_slope, .apply = apply_gelu_tanh_slope};
 
 static uint32_t saves_log_softmax_gradient(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 2 ? 1U << 1 | 1U << 2 : 0) | (wanted & 4 ? 1U << 1 : 0);
 }
-
 static void apply_log_softmax_gradient(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2996,6 +5016,7 @@ static void apply_log_softmax_gradient(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_log_softmax_gradient = {.name = "LogSoftmaxGradientBackward0", .inputs = 7, .saves = saves_log_softmax_gradient, .apply = apply_log_softmax_gradient};
 
 static void apply_with_zero_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -3009,7 +5030,12 @@ static void apply_with_zero_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
+const wk_derivative wk_derivative_with_zero_slope = {.name = "WithZeroSlopeBackward0", .inputs = 3, .apply = apply_with_zero_slope};
 
+static uint32_t saves_index_backward(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 2 : 0);
+}
 static void apply_index_backward(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -3018,332 +5044,4 @@ static void apply_index_backward(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-
-const wk_derivative wk_derivative_relu = {"ReluBackward0", 1, false, false, saves_relu, apply_relu};
-const wk_derivative wk_derivative_hardtanh = {"HardtanhBackward0", 1, false, false, saves_hardtanh, apply_hardtanh};
-const wk_derivative wk_derivative_relu6 = {"Relu6Backward0", 1, false, false, saves_hardtanh, apply_relu6};
-const wk_derivative wk_derivative_leaky_relu = {"LeakyReluBackward0", 1, false, false, saves_hardtanh, apply_leaky_relu};
-const wk_derivative wk_derivative_elu = {"EluBackward0", 1, false, false, saves_hardtanh, apply_elu};
-const wk_derivative wk_derivative_hardsigmoid = {"HardsigmoidBackward0", 1, false, false, saves_hardtanh, apply_hardsigmoid};
-const wk_derivative wk_derivative_hardswish = {"HardswishBackward0", 1, false, false, saves_hardtanh, apply_hardswish};
-const wk_derivative wk_derivative_gelu = {"GeluBackward0", 1, false, false, saves_hardtanh, apply_gelu};
-const wk_derivative wk_derivative_silu = {"SiluBackward0", 1, false, false, saves_hardtanh, apply_silu};
-const wk_derivative wk_derivative_mish = {"MishBackward0", 1, false, false, saves_hardtanh, apply_mish};
-const wk_derivative wk_derivative_softplus = {"SoftplusBackward0", 1, false, false, saves_hardtanh, apply_softplus};
-const wk_derivative wk_derivative_logsigmoid = {"LogsigmoidBackward0", 1, false, false, saves_hardtanh, apply_logsigmoid};
-const wk_derivative wk_derivative_softmax = {"SoftmaxBackward0", 1, false, false, saves_relu, apply_softmax};
-const wk_derivative wk_derivative_log_softmax = {"LogSoftmaxBackward0", 1, false, false, saves_relu, apply_log_softmax};
-const wk_derivative wk_derivative_abs = {"AbsBackward0", 1, false, false, saves_hardtanh, apply_abs};
-const wk_derivative wk_derivative_neg = {"NegBackward0", 1, false, false, NULL, apply_neg};
-const wk_derivative wk_derivative_reciprocal = {"ReciprocalBackward0", 1, false, false, saves_relu, apply_reciprocal};
-const wk_derivative wk_derivative_add = {"AddBackward0", 3, false, false, NULL, apply_add};
-const wk_derivative wk_derivative_sub = {"SubBackward0", 3, false, false, NULL, apply_sub};
-const wk_derivative wk_derivative_mul = {"MulBackward0", 3, false, false, saves_mul, apply_mul};
-const wk_derivative wk_derivative_positive = {"PositiveBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_sign = {"SignBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_sgn = {"SgnBackward0", 1, false, false, saves_hardtanh, apply_sgn};
-const wk_derivative wk_derivative_square = {"SquareBackward0", 1, false, false, saves_hardtanh, apply_square};
-const wk_derivative wk_derivative_deg2rad = {"Deg2radBackward0", 1, false, false, NULL, apply_deg2rad};
-const wk_derivative wk_derivative_rad2deg = {"Rad2degBackward0", 1, false, false, NULL, apply_rad2deg};
-const wk_derivative wk_derivative_rsub = {"RsubBackward0", 3, false, false, NULL, apply_rsub};
-const wk_derivative wk_derivative_addcmul = {"AddcmulBackward0", 7, false, false, saves_addcmul, apply_addcmul};
-const wk_derivative wk_derivative_addcdiv = {"AddcdivBackward0", 7, false, false, saves_addcdiv, apply_addcdiv};
-const wk_derivative wk_derivative_lerp = {"LerpBackward0", 7, false, false, saves_lerp, apply_lerp};
-const wk_derivative wk_derivative_eq = {"EqBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_ne = {"NeBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_lt = {"LtBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_le = {"LeBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_gt = {"GtBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_ge = {"GeBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_angle = {"AngleBackward0", 1, false, false, saves_hardtanh, apply_angle};
-const wk_derivative wk_derivative_conj_physical = {"ConjPhysicalBackward0", 1, false, false, NULL, apply_conj_physical};
-const wk_derivative wk_derivative_conj = {"ConjBackward0", 1, false, false, NULL, apply_conj_physical};
-const wk_derivative wk_derivative_make_complex = {"ComplexBackward0", 3, false, false, NULL, apply_make_complex};
-const wk_derivative wk_derivative_polar = {"PolarBackward0", 3, false, false, saves_polar, apply_polar};
-const wk_derivative wk_derivative_conv1d = {"Conv1dBackward0", 7, false, false, saves_mul, apply_conv1d};
-const wk_derivative wk_derivative_conv2d = {"Conv2dBackward0", 7, false, false, saves_mul, apply_conv1d};
-const wk_derivative wk_derivative_conv_transpose1d = {"ConvTranspose1dBackward0", 7, false, false, saves_mul, apply_conv_transpose1d};
-const wk_derivative wk_derivative_conv_transpose2d = {"ConvTranspose2dBackward0", 7, false, false, saves_mul, apply_conv_transpose1d};
-const wk_derivative wk_derivative_clone = {"CloneBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_contiguous = {"ContiguousBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_copy_ = {"CopyBackward0", 3, false, false, NULL, apply_copy_};
-const wk_derivative wk_derivative_fill_ = {"FillBackward0", 3, false, false, NULL, apply_copy_};
-const wk_derivative wk_derivative_fill = {"FillBackward0", 3, false, false, NULL, apply_copy_};
-const wk_derivative wk_derivative_zero_ = {"ZeroBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_cat = {"CatBackward0", 1, false, false, NULL, apply_cat};
-const wk_derivative wk_derivative_stack = {"StackBackward0", 1, false, false, NULL, apply_stack};
-const wk_derivative wk_derivative_hstack = {"HstackBackward0", 1, false, false, NULL, apply_hstack};
-const wk_derivative wk_derivative_vstack = {"VstackBackward0", 1, false, false, NULL, apply_vstack};
-const wk_derivative wk_derivative_to_dtype = {"ToBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to = {"ToBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_other = {"ToBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_type_as = {"TypeAsBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_cpu = {"CpuBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_float16 = {"HalfBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_bfloat16 = {"Bfloat16Backward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_float32 = {"FloatBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_float64 = {"DoubleBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_complex64 = {"CfloatBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_to_complex128 = {"CdoubleBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_div = {"DivBackward0", 3, false, false, saves_div, apply_div};
-const wk_derivative wk_derivative_true_divide = {"TrueDivideBackward0", 3, false, false, saves_true_divide, apply_true_divide};
-const wk_derivative wk_derivative_floor_divide = {"FloorDivideBackward0", 3, false, false, NULL, apply_floor_divide};
-const wk_derivative wk_derivative_fmod = {"FmodBackward0", 3, false, false, saves_fmod, apply_fmod};
-const wk_derivative wk_derivative_remainder = {"RemainderBackward0", 3, false, false, saves_fmod, apply_remainder};
-const wk_derivative wk_derivative_gcd = {"GcdBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_lcm = {"LcmBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_masked_select = {"MaskedSelectBackward0", 1, false, false, saves_masked_select, apply_masked_select};
-const wk_derivative wk_derivative_masked_scatter = {"MaskedScatterBackward0", 5, false, false, saves_masked_scatter, apply_masked_scatter};
-const wk_derivative wk_derivative_masked_scatter_ = {"MaskedScatterBackward0", 5, false, false, saves_masked_scatter, apply_masked_scatter};
-const wk_derivative wk_derivative_index_select = {"IndexSelectBackward0", 1, false, false, saves_index_select, apply_index_select};
-const wk_derivative wk_derivative_index_copy = {"IndexCopyBackward0", 9, false, false, saves_index_copy, apply_index_copy};
-const wk_derivative wk_derivative_index_copy_ = {"IndexCopyBackward0", 9, false, false, saves_index_copy, apply_index_copy};
-const wk_derivative wk_derivative_index_add = {"IndexAddBackward0", 9, false, false, saves_index_add, apply_index_add};
-const wk_derivative wk_derivative_index_add_ = {"IndexAddBackward0", 9, false, false, saves_index_add, apply_index_add};
-const wk_derivative wk_derivative_index_fill = {"IndexFillBackward0", 9, false, false, saves_index_copy, apply_index_fill};
-const wk_derivative wk_derivative_index_fill_ = {"IndexFillBackward0", 9, false, false, saves_index_copy, apply_index_fill};
-const wk_derivative wk_derivative_index_put = {"IndexPutBackward0", 5, false, false, saves_index_put, apply_index_put};
-const wk_derivative wk_derivative_index_put_ = {"IndexPutBackward0", 5, false, false, saves_index_put, apply_index_put};
-const wk_derivative wk_derivative_gather = {"GatherBackward0", 1, false, false, saves_index_select, apply_gather};
-const wk_derivative wk_derivative_scatter = {"ScatterBackward0", 9, false, false, saves_scatter, apply_scatter};
-const wk_derivative wk_derivative_scatter_ = {"ScatterBackward0", 9, false, false, saves_scatter, apply_scatter};
-const wk_derivative wk_derivative_scatter_value = {"ScatterBackward0", 1, false, false, saves_scatter_value, apply_scatter_value};
-const wk_derivative wk_derivative_scatter_value_ = {"ScatterBackward0", 1, false, false, saves_scatter_value, apply_scatter_value};
-const wk_derivative wk_derivative_scatter_add = {"ScatterAddBackward0", 9, false, false, saves_index_add, apply_scatter_add};
-const wk_derivative wk_derivative_scatter_add_ = {"ScatterAddBackward0", 9, false, false, saves_index_add, apply_scatter_add};
-const wk_derivative wk_derivative_scatter_reduce = {"ScatterReduceBackward0", 9, false, false, saves_scatter_reduce, apply_scatter_reduce};
-const wk_derivative wk_derivative_scatter_reduce_ = {"ScatterReduceBackward0", 9, false, false, saves_scatter_reduce, apply_scatter_reduce};
-const wk_derivative wk_derivative_take = {"TakeBackward0", 1, false, false, saves_masked_select, apply_take};
-const wk_derivative wk_derivative_put = {"PutBackward0", 5, false, false, saves_index_put, apply_put};
-const wk_derivative wk_derivative_put_ = {"PutBackward0", 5, false, false, saves_index_put, apply_put};
-const wk_derivative wk_derivative_take_along_dim = {"TakeAlongDimBackward0", 1, false, false, saves_masked_select, apply_take_along_dim};
-const wk_derivative wk_derivative_repeat_interleave = {"RepeatInterleaveBackward0", 1, false, false, saves_masked_select, apply_repeat_interleave};
-const wk_derivative wk_derivative_repeat_interleave_evenly = {"RepeatInterleaveBackward0", 1, false, false, NULL, apply_repeat_interleave_evenly};
-const wk_derivative wk_derivative_embedding = {"EmbeddingBackward0", 2, false, false, saves_embedding, apply_embedding};
-const wk_derivative wk_derivative_pad = {"PadBackward0", 1, false, false, NULL, apply_pad};
-const wk_derivative wk_derivative_pixel_shuffle = {"PixelShuffleBackward0", 1, false, false, NULL, apply_pixel_shuffle};
-const wk_derivative wk_derivative_pixel_unshuffle = {"PixelUnshuffleBackward0", 1, false, false, NULL, apply_pixel_unshuffle};
-const wk_derivative wk_derivative_logical_not = {"LogicalNotBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_logical_and = {"LogicalAndBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_logical_or = {"LogicalOrBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_logical_xor = {"LogicalXorBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bitwise_not = {"BitwiseNotBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bitwise_and = {"BitwiseAndBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bitwise_or = {"BitwiseOrBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bitwise_xor = {"BitwiseXorBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bitwise_left_shift = {"BitwiseLeftShiftBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bitwise_right_shift = {"BitwiseRightShiftBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_sin = {"SinBackward0", 1, false, false, saves_hardtanh, apply_sin};
-const wk_derivative wk_derivative_cos = {"CosBackward0", 1, false, false, saves_hardtanh, apply_cos};
-const wk_derivative wk_derivative_tan = {"TanBackward0", 1, false, true, saves_tan, apply_tan};
-const wk_derivative wk_derivative_asin = {"AsinBackward0", 1, false, false, saves_hardtanh, apply_asin};
-const wk_derivative wk_derivative_acos = {"AcosBackward0", 1, false, false, saves_hardtanh, apply_acos};
-const wk_derivative wk_derivative_atan = {"AtanBackward0", 1, false, false, saves_hardtanh, apply_atan};
-const wk_derivative wk_derivative_sinh = {"SinhBackward0", 1, false, false, saves_hardtanh, apply_sinh};
-const wk_derivative wk_derivative_cosh = {"CoshBackward0", 1, false, false, saves_hardtanh, apply_cosh};
-const wk_derivative wk_derivative_tanh = {"TanhBackward0", 1, false, true, saves_tan, apply_tanh};
-const wk_derivative wk_derivative_asinh = {"AsinhBackward0", 1, false, false, saves_hardtanh, apply_asinh};
-const wk_derivative wk_derivative_acosh = {"AcoshBackward0", 1, false, false, saves_hardtanh, apply_acosh};
-const wk_derivative wk_derivative_atanh = {"AtanhBackward0", 1, false, false, saves_hardtanh, apply_atanh};
-const wk_derivative wk_derivative_exp = {"ExpBackward0", 1, false, false, saves_relu, apply_exp};
-const wk_derivative wk_derivative_exp2 = {"Exp2Backward0", 1, false, false, saves_relu, apply_exp2};
-const wk_derivative wk_derivative_expm1 = {"Expm1Backward0", 1, false, true, saves_tan, apply_expm1};
-const wk_derivative wk_derivative_log = {"LogBackward0", 1, false, false, saves_hardtanh, apply_log};
-const wk_derivative wk_derivative_log2 = {"Log2Backward0", 1, false, false, saves_hardtanh, apply_log2};
-const wk_derivative wk_derivative_log10 = {"Log10Backward0", 1, false, false, saves_hardtanh, apply_log10};
-const wk_derivative wk_derivative_log1p = {"Log1pBackward0", 1, false, false, saves_hardtanh, apply_log1p};
-const wk_derivative wk_derivative_sqrt = {"SqrtBackward0", 1, false, false, saves_relu, apply_sqrt};
-const wk_derivative wk_derivative_rsqrt = {"RsqrtBackward0", 1, false, false, saves_relu, apply_rsqrt};
-const wk_derivative wk_derivative_sigmoid = {"SigmoidBackward0", 1, false, true, saves_tan, apply_sigmoid};
-const wk_derivative wk_derivative_erf = {"ErfBackward0", 1, false, false, saves_hardtanh, apply_erf};
-const wk_derivative wk_derivative_erfc = {"ErfcBackward0", 1, false, false, saves_hardtanh, apply_erfc};
-const wk_derivative wk_derivative_matmul = {"MatmulBackward0", 3, false, false, saves_mul, apply_matmul};
-const wk_derivative wk_derivative_mm = {"MmBackward0", 3, false, false, saves_mul, apply_mm};
-const wk_derivative wk_derivative_bmm = {"BmmBackward0", 3, false, false, saves_mul, apply_mm};
-const wk_derivative wk_derivative_mv = {"MvBackward0", 3, false, false, saves_mul, apply_mv};
-const wk_derivative wk_derivative_dot = {"DotBackward0", 3, false, false, saves_mul, apply_dot};
-const wk_derivative wk_derivative_vdot = {"VdotBackward0", 3, false, false, saves_mul, apply_vdot};
-const wk_derivative wk_derivative_outer = {"OuterBackward0", 3, false, false, saves_mul, apply_outer};
-const wk_derivative wk_derivative_linear = {"LinearBackward0", 7, false, false, saves_mul, apply_linear};
-const wk_derivative wk_derivative_addmm = {"AddmmBackward0", 7, false, false, saves_addcmul, apply_addmm};
-const wk_derivative wk_derivative_addmm_ = {"AddmmBackward0", 7, false, false, saves_addcmul, apply_addmm_};
-const wk_derivative wk_derivative_baddbmm = {"BaddbmmBackward0", 7, false, false, saves_addcmul, apply_baddbmm};
-const wk_derivative wk_derivative_baddbmm_ = {"BaddbmmBackward0", 7, false, false, saves_addcmul, apply_baddbmm_};
-const wk_derivative wk_derivative_addbmm = {"AddbmmBackward0", 7, false, false, saves_addcmul, apply_addbmm};
-const wk_derivative wk_derivative_addbmm_ = {"AddbmmBackward0", 7, false, false, saves_addcmul, apply_addbmm};
-const wk_derivative wk_derivative_addmv = {"AddmvBackward0", 7, false, false, saves_addcmul, apply_addmv};
-const wk_derivative wk_derivative_addmv_ = {"AddmvBackward0", 7, false, false, saves_addcmul, apply_addmv};
-const wk_derivative wk_derivative_addr = {"AddrBackward0", 7, false, false, saves_addcmul, apply_addr};
-const wk_derivative wk_derivative_addr_ = {"AddrBackward0", 7, false, false, saves_addcmul, apply_addr};
-const wk_derivative wk_derivative_inner = {"InnerBackward0", 3, false, false, saves_mul, apply_inner};
-const wk_derivative wk_derivative_tensordot = {"TensordotBackward0", 3, false, false, saves_mul, apply_tensordot};
-const wk_derivative wk_derivative_einsum = {"EinsumBackward0", 2, false, false, saves_einsum, apply_einsum};
-const wk_derivative wk_derivative_layer_norm = {"LayerNormBackward0", 13, false, false, saves_layer_norm, apply_layer_norm};
-const wk_derivative wk_derivative_rms_norm = {"RmsNormBackward0", 5, false, false, saves_layer_norm, apply_rms_norm};
-const wk_derivative wk_derivative_max_pool1d_with_indices = {"MaxPool1dWithIndicesBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_max_pool1d_with_indices};
-const wk_derivative wk_derivative_max_pool2d_with_indices = {"MaxPool2dWithIndicesBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_max_pool2d_with_indices};
-const wk_derivative wk_derivative_avg_pool1d = {"AvgPool1dBackward0", 1, false, false, NULL, apply_avg_pool1d};
-const wk_derivative wk_derivative_avg_pool2d = {"AvgPool2dBackward0", 1, false, false, NULL, apply_avg_pool2d};
-const wk_derivative wk_derivative_adaptive_avg_pool1d = {"AdaptiveAvgPool1dBackward0", 1, false, false, NULL, apply_adaptive_avg_pool1d};
-const wk_derivative wk_derivative_adaptive_avg_pool2d = {"AdaptiveAvgPool2dBackward0", 1, false, false, NULL, apply_adaptive_avg_pool2d};
-const wk_derivative wk_derivative_uniform_ = {"UniformBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_normal_ = {"NormalBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_log_normal_ = {"LogNormalBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_exponential_ = {"ExponentialBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_cauchy_ = {"CauchyBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_geometric_ = {"GeometricBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bernoulli_each_ = {"BernoulliBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_bernoulli_ = {"BernoulliBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_random_from_zero_ = {"RandomBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_random_ = {"RandomBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_repeat = {"RepeatBackward0", 1, false, false, NULL, apply_repeat};
-const wk_derivative wk_derivative_tile = {"TileBackward0", 1, false, false, NULL, apply_repeat};
-const wk_derivative wk_derivative_flip = {"FlipBackward0", 1, false, false, NULL, apply_flip};
-const wk_derivative wk_derivative_fliplr = {"FliplrBackward0", 1, false, false, NULL, apply_fliplr};
-const wk_derivative wk_derivative_flipud = {"FlipudBackward0", 1, false, false, NULL, apply_flipud};
-const wk_derivative wk_derivative_roll = {"RollBackward0", 1, false, false, NULL, apply_roll};
-const wk_derivative wk_derivative_tril = {"TrilBackward0", 1, false, false, NULL, apply_tril};
-const wk_derivative wk_derivative_tril_ = {"TrilBackward0", 1, false, false, NULL, apply_tril};
-const wk_derivative wk_derivative_triu = {"TriuBackward0", 1, false, false, NULL, apply_triu};
-const wk_derivative wk_derivative_triu_ = {"TriuBackward0", 1, false, false, NULL, apply_triu};
-const wk_derivative wk_derivative_diag = {"DiagBackward0", 1, false, false, NULL, apply_diag};
-const wk_derivative wk_derivative_diag_embed = {"DiagEmbedBackward0", 1, false, false, NULL, apply_diag_embed};
-const wk_derivative wk_derivative_sum = {"SumBackward0", 1, false, false, NULL, apply_sum};
-const wk_derivative wk_derivative_nansum = {"NansumBackward0", 1, false, false, saves_hardtanh, apply_nansum};
-const wk_derivative wk_derivative_prod = {"ProdBackward0", 1, false, false, saves_hardtanh, apply_prod};
-const wk_derivative wk_derivative_mean = {"MeanBackward0", 1, false, false, NULL, apply_mean};
-const wk_derivative wk_derivative_nanmean = {"NanmeanBackward0", 1, false, false, saves_hardtanh, apply_nanmean};
-const wk_derivative wk_derivative_logsumexp = {"LogsumexpBackward0", 1, false, false, saves_tan, apply_logsumexp};
-const wk_derivative wk_derivative_trace = {"TraceBackward0", 1, false, false, NULL, apply_trace};
-const wk_derivative wk_derivative_var = {"VarBackward0", 1, false, false, saves_hardtanh, apply_var};
-const wk_derivative wk_derivative_var_of_all = {"VarBackward0", 1, false, false, saves_hardtanh, apply_var_of_all};
-const wk_derivative wk_derivative_std = {"StdBackward0", 1, false, false, saves_tan, apply_std};
-const wk_derivative wk_derivative_std_of_all = {"StdBackward0", 1, false, false, saves_tan, apply_std_of_all};
-const wk_derivative wk_derivative_var_mean = {"VarMeanBackward0", 1, false, false, saves_hardtanh, apply_var_mean};
-const wk_derivative wk_derivative_var_mean_of_all = {"VarMeanBackward0", 1, false, false, saves_hardtanh, apply_var_mean_of_all};
-const wk_derivative wk_derivative_std_mean = {"StdMeanBackward0", 1, false, false, saves_tan, apply_std_mean};
-const wk_derivative wk_derivative_std_mean_of_all = {"StdMeanBackward0", 1, false, false, saves_tan, apply_std_mean_of_all};
-const wk_derivative wk_derivative_min = {"MinBackward0", 1, false, false, saves_tan, apply_min};
-const wk_derivative wk_derivative_min_dim = {"MinBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_min_dim};
-const wk_derivative wk_derivative_amin = {"AminBackward0", 1, false, false, saves_tan, apply_amin};
-const wk_derivative wk_derivative_max = {"MaxBackward0", 1, false, false, saves_tan, apply_min};
-const wk_derivative wk_derivative_max_dim = {"MaxBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_min_dim};
-const wk_derivative wk_derivative_amax = {"AmaxBackward0", 1, false, false, saves_tan, apply_amin};
-const wk_derivative wk_derivative_aminmax = {"AminmaxBackward0", 1, false, false, saves_aminmax, apply_aminmax};
-const wk_derivative wk_derivative_vector_norm = {"VectorNormBackward0", 1, false, false, saves_tan, apply_vector_norm};
-const wk_derivative wk_derivative_norm = {"NormBackward0", 1, false, false, saves_tan, apply_norm};
-const wk_derivative wk_derivative_norm_by_name = {"NormBackward0", 1, false, false, saves_tan, apply_norm_by_name};
-const wk_derivative wk_derivative_ceil = {"CeilBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_floor = {"FloorBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_trunc = {"TruncBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_round = {"RoundBackward0", 1, false, false, NULL, apply_sign};
-const wk_derivative wk_derivative_frac = {"FracBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_frexp = {"FrexpBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_frexp};
-const wk_derivative wk_derivative_cumsum = {"CumsumBackward0", 1, false, false, NULL, apply_cumsum};
-const wk_derivative wk_derivative_cumsum_ = {"CumsumBackward0", 1, false, false, NULL, apply_cumsum};
-const wk_derivative wk_derivative_cumprod = {"CumprodBackward0", 1, false, false, saves_hardtanh, apply_cumprod};
-const wk_derivative wk_derivative_cumprod_ = {"CumprodBackward0", 1, false, false, saves_hardtanh, apply_cumprod};
-const wk_derivative wk_derivative_cummin = {"CumminBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_cummin};
-const wk_derivative wk_derivative_cummax = {"CummaxBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_cummin};
-const wk_derivative wk_derivative_diff = {"DiffBackward0", 25, false, false, NULL, apply_diff};
-const wk_derivative wk_derivative_maximum = {"MaximumBackward0", 3, false, false, saves_maximum, apply_maximum};
-const wk_derivative wk_derivative_minimum = {"MinimumBackward0", 3, false, false, saves_minimum, apply_minimum};
-const wk_derivative wk_derivative_fmax = {"FmaxBackward0", 3, false, false, saves_maximum, apply_fmax};
-const wk_derivative wk_derivative_fmin = {"FminBackward0", 3, false, false, saves_maximum, apply_fmin};
-const wk_derivative wk_derivative_clamp = {"ClampBackward0", 7, false, false, saves_clamp, apply_clamp};
-const wk_derivative wk_derivative_clamp_min = {"ClampMinBackward0", 3, false, false, saves_maximum, apply_clamp_min};
-const wk_derivative wk_derivative_clamp_max = {"ClampMaxBackward0", 3, false, false, saves_clamp_max, apply_clamp_max};
-const wk_derivative wk_derivative_where = {"WhereBackward0", 6, false, false, saves_where, apply_where};
-const wk_derivative wk_derivative_where_method = {"WhereBackward0", 5, false, false, saves_masked_scatter, apply_where_method};
-const wk_derivative wk_derivative_masked_fill = {"MaskedFillBackward0", 5, false, false, saves_masked_scatter, apply_masked_fill};
-const wk_derivative wk_derivative_heaviside = {"HeavisideBackward0", 3, false, false, saves_embedding, apply_heaviside};
-const wk_derivative wk_derivative_nan_to_num = {"NanToNumBackward0", 1, false, false, saves_hardtanh, apply_nan_to_num};
-const wk_derivative wk_derivative_sort = {"SortBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_sort};
-const wk_derivative wk_derivative_msort = {"MsortBackward0", 1, false, false, saves_hardtanh, apply_msort};
-const wk_derivative wk_derivative_topk = {"TopkBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_topk};
-const wk_derivative wk_derivative_kthvalue = {"KthvalueBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_kthvalue};
-const wk_derivative wk_derivative_median = {"MedianBackward0", 1, false, false, saves_tan, apply_min};
-const wk_derivative wk_derivative_median_dim = {"MedianBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_min_dim};
-const wk_derivative wk_derivative_nanmedian = {"NanmedianBackward0", 1, false, false, saves_tan, apply_min};
-const wk_derivative wk_derivative_nanmedian_dim = {"NanmedianBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_min_dim};
-const wk_derivative wk_derivative_quantile = {"QuantileBackward0", 3, false, false, saves_quantile, apply_quantile};
-const wk_derivative wk_derivative_nanquantile = {"NanquantileBackward0", 3, false, false, saves_quantile, apply_nanquantile};
-const wk_derivative wk_derivative_mode = {"ModeBackward0", 1, false, false, saves_max_pool1d_with_indices, apply_min_dim};
-const wk_derivative wk_derivative_bincount = {"BincountBackward0", 2, false, false, saves_embedding, apply_bincount};
-const wk_derivative wk_derivative_unique_by_flags = {"UniqueBackward0", 1, false, false, NULL, apply_unique_by_flags};
-const wk_derivative wk_derivative_unique = {"UniqueBackward0", 1, false, false, NULL, apply_unique_by_flags};
-const wk_derivative wk_derivative_unique_all = {"UniqueAllBackward0", 1, false, false, NULL, apply_unique_by_flags};
-const wk_derivative wk_derivative_unique_consecutive_by_flags = {"UniqueConsecutiveBackward0", 1, false, false, NULL, apply_unique_consecutive_by_flags};
-const wk_derivative wk_derivative_unique_consecutive = {"UniqueConsecutiveBackward0", 1, false, false, NULL, apply_unique_consecutive_by_flags};
-const wk_derivative wk_derivative_unique_consecutive_all = {"UniqueConsecutiveAllBackward0", 1, false, false, NULL, apply_unique_consecutive_by_flags};
-const wk_derivative wk_derivative_pow = {"PowBackward0", 3, false, false, saves_pow, apply_pow};
-const wk_derivative wk_derivative_float_power = {"FloatPowerBackward0", 3, false, false, saves_pow, apply_pow};
-const wk_derivative wk_derivative_atan2 = {"Atan2Backward0", 3, false, false, saves_minimum, apply_atan2};
-const wk_derivative wk_derivative_hypot = {"HypotBackward0", 3, false, false, saves_hypot, apply_hypot};
-const wk_derivative wk_derivative_logaddexp = {"LogaddexpBackward0", 3, false, false, saves_maximum, apply_logaddexp};
-const wk_derivative wk_derivative_xlogy = {"XlogyBackward0", 3, false, false, saves_clamp_max, apply_xlogy};
-const wk_derivative wk_derivative_logit = {"LogitBackward0", 1, false, false, saves_hardtanh, apply_logit};
-const wk_derivative wk_derivative_sinc = {"SincBackward0", 1, false, false, saves_hardtanh, apply_sinc};
-const wk_derivative wk_derivative_erfinv = {"ErfinvBackward0", 1, false, false, saves_relu, apply_erfinv};
-const wk_derivative wk_derivative_lgamma = {"LgammaBackward0", 1, false, false, saves_hardtanh, apply_lgamma};
-const wk_derivative wk_derivative_digamma = {"DigammaBackward0", 1, false, false, saves_hardtanh, apply_digamma};
-const wk_derivative wk_derivative_nextafter = {"NextafterBackward0", 3, false, false, saves_nextafter, apply_nextafter};
-const wk_derivative wk_derivative_copysign = {"CopysignBackward0", 3, false, false, saves_nextafter, apply_copysign};
-const wk_derivative wk_derivative_index = {"IndexBackward0", 1, false, false, saves_masked_select, apply_index};
-const wk_derivative wk_derivative_assign_ = {"IndexPutBackward0", 5, false, false, saves_masked_scatter, apply_assign_};
-const wk_derivative wk_derivative_as_strided = {"AsStridedBackward0", 1, false, false, NULL, apply_as_strided};
-const wk_derivative wk_derivative_view = {"ViewBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_view_as = {"ViewAsBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_reshape = {"ReshapeBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_reshape_as = {"ReshapeAsBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_flatten = {"FlattenBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_unflatten = {"UnflattenBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_ravel = {"RavelBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_squeeze = {"SqueezeBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_unsqueeze = {"UnsqueezeBackward0", 1, false, false, NULL, apply_view};
-const wk_derivative wk_derivative_expand = {"ExpandBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_expand_as = {"ExpandAsBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_broadcast_to = {"BroadcastToBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_permute = {"PermuteBackward0", 1, false, false, NULL, apply_permute};
-const wk_derivative wk_derivative_movedim = {"MovedimBackward0", 1, false, false, NULL, apply_movedim};
-const wk_derivative wk_derivative_transpose = {"TransposeBackward0", 1, false, false, NULL, apply_transpose};
-const wk_derivative wk_derivative_swapaxes = {"SwapaxesBackward0", 1, false, false, NULL, apply_swapaxes};
-const wk_derivative wk_derivative_t = {"TBackward0", 1, false, false, NULL, apply_t};
-const wk_derivative wk_derivative_T = {"TBackward0", 1, false, false, NULL, apply_T};
-const wk_derivative wk_derivative_mT = {"MTBackward0", 1, false, false, NULL, apply_mT};
-const wk_derivative wk_derivative_narrow = {"NarrowBackward0", 1, false, false, NULL, apply_narrow};
-const wk_derivative wk_derivative_select = {"SelectBackward0", 1, false, false, NULL, apply_select};
-const wk_derivative wk_derivative_diagonal = {"DiagonalBackward0", 1, false, false, NULL, apply_diagonal};
-const wk_derivative wk_derivative_unfold = {"UnfoldBackward0", 1, false, false, NULL, apply_unfold};
-const wk_derivative wk_derivative_real = {"RealBackward0", 1, false, false, NULL, apply_positive};
-const wk_derivative wk_derivative_imag = {"ImagBackward0", 1, false, false, NULL, apply_imag};
-const wk_derivative wk_derivative_view_as_real = {"ViewAsRealBackward0", 1, false, false, NULL, apply_view_as_real};
-const wk_derivative wk_derivative_view_as_complex = {"ViewAsComplexBackward0", 1, false, false, NULL, apply_view_as_complex};
-const wk_derivative wk_derivative_split = {"SplitBackward0", 1, false, false, NULL, apply_split};
-const wk_derivative wk_derivative_split_with_sizes = {"SplitWithSizesBackward0", 1, false, false, NULL, apply_split};
-const wk_derivative wk_derivative_chunk = {"ChunkBackward0", 1, false, false, NULL, apply_split};
-const wk_derivative wk_derivative_unbind = {"UnbindBackward0", 1, false, false, NULL, apply_unbind};
-const wk_derivative wk_derivative_squeeze_ = {"SqueezeBackward0", 1, true, false, NULL, apply_view};
-const wk_derivative wk_derivative_unsqueeze_ = {"UnsqueezeBackward0", 1, true, false, NULL, apply_view};
-const wk_derivative wk_derivative_transpose_ = {"TransposeBackward0", 1, true, false, NULL, apply_transpose};
-const wk_derivative wk_derivative_t_ = {"TBackward0", 1, true, false, NULL, apply_t};
-const wk_derivative wk_derivative_scale_negatives = {"ScaleNegativesBackward0", 3, false, false, saves_scale_negatives, apply_scale_negatives};
-const wk_derivative wk_derivative_seeded_attention = {"SeededAttentionBackward0", 15, false, false, saves_seeded_attention, apply_seeded_attention};
-const wk_derivative wk_derivative_scale_survivors = {"ScaleSurvivorsBackward0", 2, false, false, saves_embedding, apply_scale_survivors};
-const wk_derivative wk_derivative_weighted = {"WeightedBackward0", 3, false, false, saves_mul, apply_weighted};
-const wk_derivative wk_derivative_squared_error = {"SquaredErrorBackward0", 3, false, false, saves_maximum, apply_squared_error};
-const wk_derivative wk_derivative_logistic_loss = {"LogisticLossBackward0", 7, false, false, saves_logistic_loss, apply_logistic_loss};
-const wk_derivative wk_derivative_probability_loss = {"ProbabilityLossBackward0", 3, false, false, saves_scale_negatives, apply_probability_loss};
-const wk_derivative wk_derivative_huber_terms = {"HuberTermsBackward0", 1, false, false, saves_hardtanh, apply_huber_terms};
-const wk_derivative wk_derivative_divergence_terms = {"DivergenceTermsBackward0", 3, false, false, saves_divergence_terms, apply_divergence_terms};
-const wk_derivative wk_derivative_standardize_channels = {"StandardizeChannelsBackward0", 25, false, false, saves_standardize_channels, apply_standardize_channels};
-const wk_derivative wk_derivative_row_distances = {"RowDistancesBackward0", 3, false, false, saves_row_distances, apply_row_distances};
-const wk_derivative wk_derivative_relu_backward = {"ReluBackwardBackward0", 3, false, false, saves_masked_select, apply_relu_backward};
-const wk_derivative wk_derivative_sigmoid_slope = {"SigmoidSlopeBackward0", 1, false, false, saves_sigmoid_slope, apply_sigmoid_slope};
-const wk_derivative wk_derivative_tanh_slope = {"TanhSlopeBackward0", 1, false, false, saves_sigmoid_slope, apply_tanh_slope};
-const wk_derivative wk_derivative_silu_slope = {"SiluSlopeBackward0", 1, false, false, saves_hardtanh, apply_silu_slope};
-const wk_derivative wk_derivative_gelu_slope = {"GeluSlopeBackward0", 1, false, false, saves_hardtanh, apply_gelu_slope};
-const wk_derivative wk_derivative_gelu_tanh_slope = {"GeluTanhSlopeBackward0", 1, false, false, saves_hardtanh, apply_gelu_tanh_slope};
-const wk_derivative wk_derivative_log_softmax_gradient = {"LogSoftmaxGradientBackward0", 7, false, false, saves_log_softmax_gradient, apply_log_softmax_gradient};
-const wk_derivative wk_derivative_with_zero_slope = {"WithZeroSlopeBackward0", 3, false, false, NULL, apply_with_zero_slope};
-const wk_derivative wk_derivative_index_backward = {"IndexBackwardBackward0", 1, false, false, saves_index_select, apply_index_backward};
+const wk_derivative wk_derivative_index_backward = {.name = "IndexBackwardBackward0", .inputs = 1, .saves = saves_index_backward, .apply = apply_index_backward};

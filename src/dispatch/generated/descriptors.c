@@ -4,14 +4,253 @@
 #include "autograd/generated/derivatives.h"
 #include "dispatch/dispatch.h"
 
+#include <wick/quant.h>
+
+enum {
+    KEY_group_size = WK_KEY_GROUP_SIZE,
+    KEY_rule = WK_KEY_RULE,
+    KEY_transposed = WK_KEY_TRANSPOSED,
+    KEY_out = WK_KEY_OUT,
+    KEY_dtype = WK_KEY_DTYPE,
+    KEY_device = WK_KEY_DEVICE,
+    KEY_layout = WK_KEY_LAYOUT,
+    KEY_memory_format = WK_KEY_MEMORY_FORMAT,
+    KEY_requires_grad = WK_KEY_REQUIRES_GRAD,
+    KEY_non_blocking = WK_KEY_NON_BLOCKING,
+    KEY_copy = WK_KEY_COPY,
+    KEY_alpha = WK_KEY_ALPHA,
+    KEY_rounding_mode = WK_KEY_ROUNDING_MODE,
+    KEY_decimals = WK_KEY_DECIMALS,
+    KEY_step = WK_KEY_STEP,
+    KEY_dim = WK_KEY_DIM,
+    KEY_dim1 = WK_KEY_DIM1,
+    KEY_dim2 = WK_KEY_DIM2,
+    KEY_start_dim = WK_KEY_START_DIM,
+    KEY_end_dim = WK_KEY_END_DIM,
+    KEY_offset = WK_KEY_OFFSET,
+    KEY_storage_offset = WK_KEY_STORAGE_OFFSET,
+    KEY_value = WK_KEY_VALUE,
+    KEY_rtol = WK_KEY_RTOL,
+    KEY_atol = WK_KEY_ATOL,
+    KEY_equal_nan = WK_KEY_EQUAL_NAN,
+    KEY_min = WK_KEY_MIN,
+    KEY_max = WK_KEY_MAX,
+    KEY_nan = WK_KEY_NAN,
+    KEY_posinf = WK_KEY_POSINF,
+    KEY_neginf = WK_KEY_NEGINF,
+    KEY_dims = WK_KEY_DIMS,
+    KEY_diagonal = WK_KEY_DIAGONAL,
+    KEY_indexing = WK_KEY_INDEXING,
+    KEY_base = WK_KEY_BASE,
+    KEY_eps = WK_KEY_EPS,
+    KEY_keepdim = WK_KEY_KEEPDIM,
+    KEY_correction = WK_KEY_CORRECTION,
+    KEY_unbiased = WK_KEY_UNBIASED,
+    KEY_ord = WK_KEY_ORD,
+    KEY_p = WK_KEY_P,
+    KEY_n = WK_KEY_N,
+    KEY_prepend = WK_KEY_PREPEND,
+    KEY_append = WK_KEY_APPEND,
+    KEY_descending = WK_KEY_DESCENDING,
+    KEY_stable = WK_KEY_STABLE,
+    KEY_largest = WK_KEY_LARGEST,
+    KEY_sorted = WK_KEY_SORTED,
+    KEY_interpolation = WK_KEY_INTERPOLATION,
+    KEY_right = WK_KEY_RIGHT,
+    KEY_side = WK_KEY_SIDE,
+    KEY_out_int32 = WK_KEY_OUT_INT32,
+    KEY_sorter = WK_KEY_SORTER,
+    KEY_weights = WK_KEY_WEIGHTS,
+    KEY_minlength = WK_KEY_MINLENGTH,
+    KEY_assume_unique = WK_KEY_ASSUME_UNIQUE,
+    KEY_invert = WK_KEY_INVERT,
+    KEY_accumulate = WK_KEY_ACCUMULATE,
+    KEY_reduce = WK_KEY_REDUCE,
+    KEY_sparse_grad = WK_KEY_SPARSE_GRAD,
+    KEY_output_size = WK_KEY_OUTPUT_SIZE,
+    KEY_include_self = WK_KEY_INCLUDE_SELF,
+    KEY_generator = WK_KEY_GENERATOR,
+    KEY_from = WK_KEY_FROM,
+    KEY_to = WK_KEY_TO,
+    KEY_mean = WK_KEY_MEAN,
+    KEY_std = WK_KEY_STD,
+    KEY_median = WK_KEY_MEDIAN,
+    KEY_sigma = WK_KEY_SIGMA,
+    KEY_lambd = WK_KEY_LAMBD,
+    KEY_replacement = WK_KEY_REPLACEMENT,
+    KEY_check_device = WK_KEY_CHECK_DEVICE,
+    KEY_check_dtype = WK_KEY_CHECK_DTYPE,
+    KEY_check_stride = WK_KEY_CHECK_STRIDE,
+    KEY_separate_parts = WK_KEY_SEPARATE_PARTS,
+    KEY_msg = WK_KEY_MSG,
+    KEY_beta = WK_KEY_BETA,
+    KEY_out_dtype = WK_KEY_OUT_DTYPE,
+    KEY_bias = WK_KEY_BIAS,
+    KEY_stride = WK_KEY_STRIDE,
+    KEY_padding = WK_KEY_PADDING,
+    KEY_dilation = WK_KEY_DILATION,
+    KEY_groups = WK_KEY_GROUPS,
+    KEY_ceil_mode = WK_KEY_CEIL_MODE,
+    KEY_count_include_pad = WK_KEY_COUNT_INCLUDE_PAD,
+    KEY_divisor_override = WK_KEY_DIVISOR_OVERRIDE,
+    KEY_attn_mask = WK_KEY_ATTN_MASK,
+    KEY_dropout_p = WK_KEY_DROPOUT_P,
+    KEY_is_causal = WK_KEY_IS_CAUSAL,
+    KEY_scale = WK_KEY_SCALE,
+    KEY_enable_gqa = WK_KEY_ENABLE_GQA,
+    KEY_negative_slope = WK_KEY_NEGATIVE_SLOPE,
+    KEY_threshold = WK_KEY_THRESHOLD,
+    KEY_min_val = WK_KEY_MIN_VAL,
+    KEY_max_val = WK_KEY_MAX_VAL,
+    KEY_approximate = WK_KEY_APPROXIMATE,
+    KEY_weight = WK_KEY_WEIGHT,
+    KEY_training = WK_KEY_TRAINING,
+    KEY_momentum = WK_KEY_MOMENTUM,
+    KEY_mode = WK_KEY_MODE,
+    KEY_padding_idx = WK_KEY_PADDING_IDX,
+    KEY_max_norm = WK_KEY_MAX_NORM,
+    KEY_norm_type = WK_KEY_NORM_TYPE,
+    KEY_scale_grad_by_freq = WK_KEY_SCALE_GRAD_BY_FREQ,
+    KEY_sparse = WK_KEY_SPARSE,
+    KEY_num_classes = WK_KEY_NUM_CLASSES,
+    KEY_ignore_index = WK_KEY_IGNORE_INDEX,
+    KEY_reduction = WK_KEY_REDUCTION,
+    KEY_label_smoothing = WK_KEY_LABEL_SMOOTHING,
+    KEY_pos_weight = WK_KEY_POS_WEIGHT,
+    KEY_grad_outputs = WK_KEY_GRAD_OUTPUTS,
+    KEY_inputs = WK_KEY_INPUTS,
+    KEY_retain_graph = WK_KEY_RETAIN_GRAPH,
+    KEY_create_graph = WK_KEY_CREATE_GRAPH,
+    KEY_allow_unused = WK_KEY_ALLOW_UNUSED,
+    KEY_size = WK_KEY_SIZE,
+    KEY_scale_factor = WK_KEY_SCALE_FACTOR,
+    KEY_align_corners = WK_KEY_ALIGN_CORNERS,
+    KEY_recompute_scale_factor = WK_KEY_RECOMPUTE_SCALE_FACTOR,
+    KEY_antialias = WK_KEY_ANTIALIAS,
+    KEY_wrap = WK_KEY_WRAP,
+    KEY_k = WK_KEY_K,
+    KEY_compute_mode = WK_KEY_COMPUTE_MODE,
+    KEY_log_target = WK_KEY_LOG_TARGET,
+    KEY_delta = WK_KEY_DELTA,
+    KEY_running_mean = WK_KEY_RUNNING_MEAN,
+    KEY_running_var = WK_KEY_RUNNING_VAR,
+    KEY_use_input_stats = WK_KEY_USE_INPUT_STATS,
+    KEY_output_padding = WK_KEY_OUTPUT_PADDING,
+    KEY_fweights = WK_KEY_FWEIGHTS,
+    KEY_aweights = WK_KEY_AWEIGHTS,
+    KEY_bins = WK_KEY_BINS,
+    KEY__stacklevel,
+    KEY_a,
+    KEY_abs,
+    KEY_activation,
+    KEY_actual,
+    KEY_angle,
+    KEY_as_tuple,
+    KEY_axis,
+    KEY_axis0,
+    KEY_axis1,
+    KEY_batch1,
+    KEY_batch2,
+    KEY_bits,
+    KEY_block,
+    KEY_boundaries,
+    KEY_by_product,
+    KEY_chunks,
+    KEY_codes,
+    KEY_col,
+    KEY_condition,
+    KEY_destination,
+    KEY_dim0,
+    KEY_dimension,
+    KEY_dims_other,
+    KEY_dims_self,
+    KEY_divisor,
+    KEY_downscale_factor,
+    KEY_elements,
+    KEY_end,
+    KEY_equation,
+    KEY_expected,
+    KEY_exponent,
+    KEY_fill_value,
+    KEY_high,
+    KEY_imag,
+    KEY_image,
+    KEY_index,
+    KEY_indices,
+    KEY_inplace,
+    KEY_input,
+    KEY_keepdims,
+    KEY_kernel_size,
+    KEY_key,
+    KEY_length,
+    KEY_logs,
+    KEY_low,
+    KEY_m,
+    KEY_mask,
+    KEY_mat,
+    KEY_mat1,
+    KEY_mat2,
+    KEY_normalized_shape,
+    KEY_num_groups,
+    KEY_num_samples,
+    KEY_operands,
+    KEY_other,
+    KEY_packed,
+    KEY_pad,
+    KEY_probabilities,
+    KEY_q,
+    KEY_query,
+    KEY_real,
+    KEY_repeats,
+    KEY_return_counts,
+    KEY_return_indices,
+    KEY_return_inverse,
+    KEY_row,
+    KEY_scales,
+    KEY_sections,
+    KEY_seed,
+    KEY_self,
+    KEY_shape,
+    KEY_shift,
+    KEY_shifts,
+    KEY_size_average,
+    KEY_sizes,
+    KEY_sorted_sequence,
+    KEY_source,
+    KEY_split_size,
+    KEY_split_size_or_sections,
+    KEY_split_sizes,
+    KEY_src,
+    KEY_start,
+    KEY_steps,
+    KEY_subscripts,
+    KEY_target,
+    KEY_tensor,
+    KEY_tensor1,
+    KEY_tensor2,
+    KEY_tensor_indices_or_sections,
+    KEY_tensors,
+    KEY_test_elements,
+    KEY_total,
+    KEY_upscale_factor,
+    KEY_values,
+    KEY_vec,
+    KEY_vec1,
+    KEY_vec2,
+    KEY_x,
+    KEY_x1,
+    KEY_x2,
+    KEY_zeros,
+};
+
 static void run_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_relu(c, self, out);
 }
 static const wk_param params_relu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_relu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -21,8 +260,8 @@ static void run_relu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_relu(c, self, out);
 }
 static const wk_param params_relu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_relu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -31,7 +270,7 @@ static void run_relu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_relu(c, self, out);
 }
 static const wk_param params_relu_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hardtanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -42,10 +281,10 @@ static void run_hardtanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, min_val, max_val, out);
 }
 static const wk_param params_hardtanh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {91, WK_KIND_FLOAT, {.real = -1.0}}}, // min_val
-    {WK_PARAM_SCALAR, false, {92, WK_KIND_FLOAT, {.real = 1.0}}}, // max_val
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_min_val, WK_KIND_FLOAT, {.real = -1.0}}},
+    {WK_PARAM_SCALAR, false, {KEY_max_val, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hardtanh_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -57,10 +296,10 @@ static void run_hardtanh_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_hardtanh(c, self, min_val, max_val, out);
 }
 static const wk_param params_hardtanh_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {91, WK_KIND_FLOAT, {.real = -1.0}}}, // min_val
-    {WK_PARAM_SCALAR, false, {92, WK_KIND_FLOAT, {.real = 1.0}}}, // max_val
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_min_val, WK_KIND_FLOAT, {.real = -1.0}}},
+    {WK_PARAM_SCALAR, false, {KEY_max_val, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_hardtanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -71,9 +310,9 @@ static void run_hardtanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, min_val, max_val, out);
 }
 static const wk_param params_hardtanh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {91, WK_KIND_FLOAT, {.real = -1.0}}}, // min_val
-    {WK_PARAM_SCALAR, false, {92, WK_KIND_FLOAT, {.real = 1.0}}}, // max_val
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_min_val, WK_KIND_FLOAT, {.real = -1.0}}},
+    {WK_PARAM_SCALAR, false, {KEY_max_val, WK_KIND_FLOAT, {.real = 1.0}}},
 };
 
 static void run_relu6(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -82,8 +321,8 @@ static void run_relu6(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
 static const wk_param params_relu6[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_relu6_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -93,8 +332,8 @@ static void run_relu6_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
 static const wk_param params_relu6_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_relu6_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -103,7 +342,7 @@ static void run_relu6_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
 static const wk_param params_relu6_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_leaky_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -113,9 +352,9 @@ static void run_leaky_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_leaky_relu, (wk_tensor *[]){self, wk_number_tensor(c, negative_slope)}, out);
 }
 static const wk_param params_leaky_relu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {89, WK_KIND_FLOAT, {.real = 0.01}}}, // negative_slope
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_negative_slope, WK_KIND_FLOAT, {.real = 0.01}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_leaky_relu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -126,9 +365,9 @@ static void run_leaky_relu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_apply(c, &wk_kernel_leaky_relu, (wk_tensor *[]){self, wk_number_tensor(c, negative_slope)}, out);
 }
 static const wk_param params_leaky_relu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {89, WK_KIND_FLOAT, {.real = 0.01}}}, // negative_slope
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_negative_slope, WK_KIND_FLOAT, {.real = 0.01}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_leaky_relu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -138,8 +377,8 @@ static void run_leaky_relu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_leaky_relu, (wk_tensor *[]){self, wk_number_tensor(c, negative_slope)}, out);
 }
 static const wk_param params_leaky_relu_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {89, WK_KIND_FLOAT, {.real = 0.01}}}, // negative_slope
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_negative_slope, WK_KIND_FLOAT, {.real = 0.01}}},
 };
 
 static void run_elu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -149,9 +388,9 @@ static void run_elu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_elu, (wk_tensor *[]){self, wk_number_tensor(c, alpha)}, out);
 }
 static const wk_param params_elu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_FLOAT, {.real = 1.0}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_elu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -162,9 +401,9 @@ static void run_elu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_elu, (wk_tensor *[]){self, wk_number_tensor(c, alpha)}, out);
 }
 static const wk_param params_elu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_FLOAT, {.real = 1.0}}}, // alpha
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_elu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -174,8 +413,8 @@ static void run_elu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_elu, (wk_tensor *[]){self, wk_number_tensor(c, alpha)}, out);
 }
 static const wk_param params_elu_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_FLOAT, {.real = 1.0}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
 };
 
 static void run_hardsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -184,8 +423,8 @@ static void run_hardsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardsigmoid[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hardsigmoid_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -195,8 +434,8 @@ static void run_hardsigmoid_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardsigmoid_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_hardsigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -205,7 +444,7 @@ static void run_hardsigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardsigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hardswish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -214,8 +453,8 @@ static void run_hardswish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardswish[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hardswish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -225,8 +464,8 @@ static void run_hardswish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardswish_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_hardswish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -235,7 +474,7 @@ static void run_hardswish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_hardswish_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -245,9 +484,9 @@ static void run_gelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_gelu(c, self, approximate, out);
 }
 static const wk_param params_gelu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TEXT, false, {93, WK_KIND_TEXT, {.text = "none"}}}, // approximate
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_approximate, WK_KIND_TEXT, {.text = "none"}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gelu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -257,8 +496,8 @@ static void run_gelu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_gelu(c, self, approximate, out);
 }
 static const wk_param params_gelu_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TEXT, false, {93, WK_KIND_TEXT, {.text = "none"}}}, // approximate
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_approximate, WK_KIND_TEXT, {.text = "none"}}},
 };
 
 static void run_silu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -267,8 +506,8 @@ static void run_silu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
 static const wk_param params_silu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_silu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -278,8 +517,8 @@ static void run_silu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
 static const wk_param params_silu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_silu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -288,7 +527,7 @@ static void run_silu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
 static const wk_param params_silu_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -297,8 +536,8 @@ static void run_mish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_mish[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -308,8 +547,8 @@ static void run_mish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_mish_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_mish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -318,7 +557,7 @@ static void run_mish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_mish_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_softplus(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -329,10 +568,10 @@ static void run_softplus(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_softplus, (wk_tensor *[]){self, wk_number_tensor(c, beta), wk_number_tensor(c, threshold)}, out);
 }
 static const wk_param params_softplus[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_FLOAT, {.real = 1.0}}}, // beta
-    {WK_PARAM_SCALAR, false, {90, WK_KIND_FLOAT, {.real = 20.0}}}, // threshold
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_SCALAR, false, {KEY_threshold, WK_KIND_FLOAT, {.real = 20.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -341,8 +580,8 @@ static void run_logsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logsigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_logsigmoid[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_softsign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -350,7 +589,7 @@ static void run_softsign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_softsign(c, self);
 }
 static const wk_param params_softsign[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_prelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -359,8 +598,8 @@ static void run_prelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_prelu(c, self, weight);
 }
 static const wk_param params_prelu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_glu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -369,8 +608,8 @@ static void run_glu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_glu(c, self, dim);
 }
 static const wk_param params_glu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
 };
 
 static void run_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -380,10 +619,10 @@ static void run_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_softmax(c, self, dim, dtype);
 }
 static const wk_param params_softmax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -393,10 +632,10 @@ static void run_log_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_log_softmax(c, self, dim, dtype);
 }
 static const wk_param params_log_softmax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -407,10 +646,10 @@ static void run_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_op_softmax_functional(c, self, dim, _stacklevel, dtype);
 }
 static const wk_param params_softmax_functional[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {130, WK_KIND_INT, {.integer = 3}}}, // _stacklevel
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY__stacklevel, WK_KIND_INT, {.integer = 3}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -421,10 +660,10 @@ static void run_log_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_log_softmax_functional(c, self, dim, _stacklevel, dtype);
 }
 static const wk_param params_log_softmax_functional[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {130, WK_KIND_INT, {.integer = 3}}}, // _stacklevel
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY__stacklevel, WK_KIND_INT, {.integer = 3}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sigmoid_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -432,7 +671,7 @@ static void run_sigmoid_functional(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_op_sigmoid_functional(c, self);
 }
 static const wk_param params_sigmoid_functional[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tanh_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -440,7 +679,7 @@ static void run_tanh_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_tanh_functional(c, self);
 }
 static const wk_param params_tanh_functional[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -449,8 +688,8 @@ static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_abs[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_abs_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -459,7 +698,7 @@ static void run_abs_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_abs_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -468,8 +707,8 @@ static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_neg[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_neg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -478,7 +717,7 @@ static void run_neg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_neg_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -487,8 +726,8 @@ static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_reciprocal[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_reciprocal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -497,7 +736,7 @@ static void run_reciprocal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_reciprocal_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -508,10 +747,10 @@ static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_add(c, self, other, alpha, out);
 }
 static const wk_param params_add[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -522,9 +761,9 @@ static void run_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_add(c, self, other, alpha, out);
 }
 static const wk_param params_add_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_sub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -535,10 +774,10 @@ static void run_sub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
 static const wk_param params_sub[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sub_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -549,9 +788,9 @@ static void run_sub_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
 static const wk_param params_sub_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_mul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -561,9 +800,9 @@ static void run_mul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_mul[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -573,8 +812,8 @@ static void run_mul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_mul, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_mul_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_positive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -582,7 +821,7 @@ static void run_positive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_positive(c, self);
 }
 static const wk_param params_positive[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -591,8 +830,8 @@ static void run_sign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sign[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -601,7 +840,7 @@ static void run_sign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sign_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sgn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -610,8 +849,8 @@ static void run_sgn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sgn[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sgn_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -620,7 +859,7 @@ static void run_sgn_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sgn_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -629,8 +868,8 @@ static void run_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_square(c, self, out);
 }
 static const wk_param params_square[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_square_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -639,7 +878,7 @@ static void run_square_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_square(c, self, out);
 }
 static const wk_param params_square_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_deg2rad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -648,8 +887,8 @@ static void run_deg2rad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_deg2rad[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_deg2rad_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -658,7 +897,7 @@ static void run_deg2rad_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_deg2rad_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rad2deg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -667,8 +906,8 @@ static void run_rad2deg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rad2deg[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rad2deg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -677,7 +916,7 @@ static void run_rad2deg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rad2deg_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -687,9 +926,9 @@ static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sub(c, other, self, alpha, NULL);
 }
 static const wk_param params_rsub[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_addcmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -701,11 +940,11 @@ static void run_addcmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcmul, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcmul[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
-    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addcmul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -717,10 +956,10 @@ static void run_addcmul_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcmul, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcmul_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
-    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_addcdiv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -732,11 +971,11 @@ static void run_addcdiv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcdiv[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
-    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addcdiv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -748,10 +987,10 @@ static void run_addcdiv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
 static const wk_param params_addcdiv_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {209, WK_KIND_NONE, {.integer = 0}}}, // tensor1
-    {WK_PARAM_TENSOR, false, {210, WK_KIND_NONE, {.integer = 0}}}, // tensor2
-    {WK_PARAM_SCALAR, false, {20, WK_KIND_INT, {.integer = 1}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_lerp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -762,10 +1001,10 @@ static void run_lerp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lerp, (wk_tensor *[]){self, end, weight}, out);
 }
 static const wk_param params_lerp[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_OPERAND, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lerp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -776,9 +1015,9 @@ static void run_lerp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lerp, (wk_tensor *[]){self, end, weight}, out);
 }
 static const wk_param params_lerp_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_OPERAND, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scaled_dot_product_attention(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -793,14 +1032,14 @@ static void run_scaled_dot_product_attention(wk_ctx *c, const wk_arg *args, wk_a
     results[0].as.tensor = wk_op_scaled_dot_product_attention(c, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa);
 }
 static const wk_param params_scaled_dot_product_attention[] = {
-    {WK_PARAM_TENSOR, false, {184, WK_KIND_NONE, {.integer = 0}}}, // query
-    {WK_PARAM_TENSOR, false, {168, WK_KIND_NONE, {.integer = 0}}}, // key
-    {WK_PARAM_TENSOR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
-    {WK_PARAM_TENSOR, true, {84, WK_KIND_NONE, {.integer = 0}}}, // attn_mask
-    {WK_PARAM_FLOAT, false, {85, WK_KIND_FLOAT, {.real = 0.0}}}, // dropout_p
-    {WK_PARAM_BOOL, false, {86, WK_KIND_BOOL, {.integer = false}}}, // is_causal
-    {WK_PARAM_FLOAT, true, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
-    {WK_PARAM_BOOL, false, {88, WK_KIND_BOOL, {.integer = false}}}, // enable_gqa
+    {WK_PARAM_TENSOR, false, {KEY_query, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_key, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_attn_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout_p, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_BOOL, false, {KEY_is_causal, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_FLOAT, true, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_enable_gqa, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_eq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -810,9 +1049,9 @@ static void run_eq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
 }
 static const wk_param params_eq[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_eq_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -822,8 +1061,8 @@ static void run_eq_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
 }
 static const wk_param params_eq_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -833,9 +1072,9 @@ static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
 }
 static const wk_param params_ne[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ne_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -845,8 +1084,8 @@ static void run_ne_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
 }
 static const wk_param params_ne_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -856,9 +1095,9 @@ static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
 }
 static const wk_param params_lt[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -868,8 +1107,8 @@ static void run_lt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
 }
 static const wk_param params_lt_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -879,9 +1118,9 @@ static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
 }
 static const wk_param params_le[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_le_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -891,8 +1130,8 @@ static void run_le_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
 }
 static const wk_param params_le_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -902,9 +1141,9 @@ static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
 }
 static const wk_param params_gt[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -914,8 +1153,8 @@ static void run_gt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
 }
 static const wk_param params_gt_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -925,9 +1164,9 @@ static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
 }
 static const wk_param params_ge[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ge_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -937,8 +1176,8 @@ static void run_ge_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
 }
 static const wk_param params_ge_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isnan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -947,8 +1186,8 @@ static void run_isnan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isnan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isnan[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -957,8 +1196,8 @@ static void run_isinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isinf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isinf[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isfinite(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -967,8 +1206,8 @@ static void run_isfinite(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isfinite, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isfinite[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isposinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -977,8 +1216,8 @@ static void run_isposinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isposinf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isposinf[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isneginf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -987,8 +1226,8 @@ static void run_isneginf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isneginf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isneginf[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isreal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -997,8 +1236,8 @@ static void run_isreal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_isreal, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_isreal[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_signbit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1007,8 +1246,8 @@ static void run_signbit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_signbit, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_signbit[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1020,11 +1259,11 @@ static void run_isclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_isclose(c, self, other, rtol, atol, equal_nan);
 }
 static const wk_param params_isclose[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_FLOAT, false, {21, WK_KIND_FLOAT, {.real = 1e-05}}}, // rtol
-    {WK_PARAM_FLOAT, false, {22, WK_KIND_FLOAT, {.real = 1e-08}}}, // atol
-    {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_rtol, WK_KIND_FLOAT, {.real = 1e-05}}},
+    {WK_PARAM_FLOAT, false, {KEY_atol, WK_KIND_FLOAT, {.real = 1e-08}}},
+    {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_angle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1033,8 +1272,8 @@ static void run_angle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_angle, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_angle[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conj_physical(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1043,8 +1282,8 @@ static void run_conj_physical(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conj_physical(c, self, out);
 }
 static const wk_param params_conj_physical[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conj_physical_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1053,7 +1292,7 @@ static void run_conj_physical_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conj_physical(c, self, out);
 }
 static const wk_param params_conj_physical_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1061,7 +1300,7 @@ static void run_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conj(c, self);
 }
 static const wk_param params_conj[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1070,9 +1309,9 @@ static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_make_complex(c, real, imag);
 }
 static const wk_param params_make_complex[] = {
-    {WK_PARAM_TENSOR, false, {185, WK_KIND_NONE, {.integer = 0}}}, // real
-    {WK_PARAM_TENSOR, false, {161, WK_KIND_NONE, {.integer = 0}}}, // imag
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_real, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_imag, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_polar(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1081,9 +1320,9 @@ static void run_polar(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_polar(c, abs, angle);
 }
 static const wk_param params_polar[] = {
-    {WK_PARAM_TENSOR, false, {132, WK_KIND_NONE, {.integer = 0}}}, // abs
-    {WK_PARAM_TENSOR, false, {135, WK_KIND_NONE, {.integer = 0}}}, // angle
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_abs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_angle, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1097,13 +1336,13 @@ static void run_conv1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conv1d(c, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv1d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_INT, false, {80, WK_KIND_INT, {.integer = 1}}}, // groups
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_conv1d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1117,13 +1356,13 @@ static void run_conv1d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_conv1d_by_padding_name(c, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv1d_by_padding_name[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
-    {WK_PARAM_TEXT, false, {78, WK_KIND_TEXT, {.text = "valid"}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_INT, false, {80, WK_KIND_INT, {.integer = 1}}}, // groups
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_conv2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1137,13 +1376,13 @@ static void run_conv2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_conv2d(c, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv2d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_INT, false, {80, WK_KIND_INT, {.integer = 1}}}, // groups
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1157,13 +1396,13 @@ static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_conv2d_by_padding_name(c, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv2d_by_padding_name[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
-    {WK_PARAM_TEXT, false, {78, WK_KIND_TEXT, {.text = "valid"}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_INT, false, {80, WK_KIND_INT, {.integer = 1}}}, // groups
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_conv_transpose1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1178,14 +1417,14 @@ static void run_conv_transpose1d(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_conv_transpose1d(c, input, weight, bias, stride, padding, output_padding, groups, dilation);
 }
 static const wk_param params_conv_transpose1d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {126, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // output_padding
-    {WK_PARAM_INT, false, {80, WK_KIND_INT, {.integer = 1}}}, // groups
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
 };
 
 static void run_conv_transpose2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1200,14 +1439,14 @@ static void run_conv_transpose2d(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_conv_transpose2d(c, input, weight, bias, stride, padding, output_padding, groups, dilation);
 }
 static const wk_param params_conv_transpose2d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {126, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // output_padding
-    {WK_PARAM_INT, false, {80, WK_KIND_INT, {.integer = 1}}}, // groups
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
 };
 
 static void run_im2col(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1219,11 +1458,11 @@ static void run_im2col(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_im2col(c, self, kernel_size, dilation, padding, stride);
 }
 static const wk_param params_im2col[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {77, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // stride
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
 };
 
 static void run_clone(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1232,8 +1471,8 @@ static void run_clone(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clone(c, self, memory_format);
 }
 static const wk_param params_clone[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_contiguous(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1242,8 +1481,8 @@ static void run_contiguous(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_contiguous(c, self, memory_format);
 }
 static const wk_param params_contiguous[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
 };
 
 static void run_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1253,9 +1492,9 @@ static void run_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_copy_(c, self, src, non_blocking);
 }
 static const wk_param params_copy_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
-    {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_non_blocking, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1264,8 +1503,8 @@ static void run_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill_(c, self, value);
 }
 static const wk_param params_fill_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1274,8 +1513,8 @@ static void run_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill(c, self, value);
 }
 static const wk_param params_fill[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1283,7 +1522,7 @@ static void run_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_zero_(c, self);
 }
 static const wk_param params_zero_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1292,9 +1531,9 @@ static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cat(c, tensors, dim);
 }
 static const wk_param params_cat[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1303,9 +1542,9 @@ static void run_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_stack(c, tensors, dim);
 }
 static const wk_param params_stack[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1313,8 +1552,8 @@ static void run_hstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_hstack(c, tensors);
 }
 static const wk_param params_hstack[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_vstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1322,8 +1561,8 @@ static void run_vstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_vstack(c, tensors);
 }
 static const wk_param params_vstack[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1331,8 +1570,8 @@ static void run_dstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dstack(c, tensors);
 }
 static const wk_param params_dstack[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_column_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1340,8 +1579,8 @@ static void run_column_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_column_stack(c, tensors);
 }
 static const wk_param params_column_stack[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1353,11 +1592,11 @@ static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to_dtype[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
-    {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, false, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_non_blocking, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_copy, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1370,12 +1609,12 @@ static void run_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, device, dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
-    {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_non_blocking, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_copy, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_other(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1387,11 +1626,11 @@ static void run_to_other(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, wk_device_of(other), other->dtype, non_blocking, copy, memory_format);
 }
 static const wk_param params_to_other[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_BOOL, false, {7, WK_KIND_BOOL, {.integer = false}}}, // non_blocking
-    {WK_PARAM_BOOL, false, {8, WK_KIND_BOOL, {.integer = false}}}, // copy
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_non_blocking, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_copy, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_type_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1400,8 +1639,8 @@ static void run_type_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, wk_device_of(other), other->dtype, false, false, WK_PRESERVE_FORMAT);
 }
 static const wk_param params_type_as[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1410,8 +1649,8 @@ static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_CPU, WK_NO_DTYPE, false, false, memory_format);
 }
 static const wk_param params_cpu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_bool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1420,8 +1659,8 @@ static void run_to_bool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BOOL, false, false, memory_format);
 }
 static const wk_param params_to_bool[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_uint8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1430,8 +1669,8 @@ static void run_to_uint8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_UINT8, false, false, memory_format);
 }
 static const wk_param params_to_uint8[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_int8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1440,8 +1679,8 @@ static void run_to_int8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT8, false, false, memory_format);
 }
 static const wk_param params_to_int8[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_int16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1450,8 +1689,8 @@ static void run_to_int16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT16, false, false, memory_format);
 }
 static const wk_param params_to_int16[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_int32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1460,8 +1699,8 @@ static void run_to_int32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT32, false, false, memory_format);
 }
 static const wk_param params_to_int32[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_int64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1470,8 +1709,8 @@ static void run_to_int64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT64, false, false, memory_format);
 }
 static const wk_param params_to_int64[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_float16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1480,8 +1719,8 @@ static void run_to_float16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT16, false, false, memory_format);
 }
 static const wk_param params_to_float16[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_bfloat16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1490,8 +1729,8 @@ static void run_to_bfloat16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BFLOAT16, false, false, memory_format);
 }
 static const wk_param params_to_bfloat16[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_float32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1500,8 +1739,8 @@ static void run_to_float32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT32, false, false, memory_format);
 }
 static const wk_param params_to_float32[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_float64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1510,8 +1749,8 @@ static void run_to_float64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT64, false, false, memory_format);
 }
 static const wk_param params_to_float64[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_complex64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1520,8 +1759,8 @@ static void run_to_complex64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX64, false, false, memory_format);
 }
 static const wk_param params_to_complex64[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1530,8 +1769,8 @@ static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX128, false, false, memory_format);
 }
 static const wk_param params_to_complex128[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1542,10 +1781,10 @@ static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
 }
 static const wk_param params_div[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_rounding_mode, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_div_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1556,9 +1795,9 @@ static void run_div_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, rounding_mode, out);
 }
 static const wk_param params_div_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TEXT, true, {10, WK_KIND_NONE, {.integer = 0}}}, // rounding_mode
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_rounding_mode, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_true_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1568,9 +1807,9 @@ static void run_true_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
 }
 static const wk_param params_true_divide[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_true_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1580,8 +1819,8 @@ static void run_true_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
 }
 static const wk_param params_true_divide_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1591,9 +1830,9 @@ static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_floor_divide[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_floor_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1603,8 +1842,8 @@ static void run_floor_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_floor_divide_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1614,9 +1853,9 @@ static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmod[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_fmod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1626,8 +1865,8 @@ static void run_fmod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmod_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1637,9 +1876,9 @@ static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_remainder[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_remainder_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1649,8 +1888,8 @@ static void run_remainder_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_remainder_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gcd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1660,9 +1899,9 @@ static void run_gcd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_gcd[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gcd_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1672,8 +1911,8 @@ static void run_gcd_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_gcd_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1683,9 +1922,9 @@ static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_lcm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lcm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1695,8 +1934,8 @@ static void run_lcm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_lcm_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1708,13 +1947,13 @@ static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty(c, size, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_empty[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}}, // memory_format
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_empty_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1726,12 +1965,12 @@ static void run_empty_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty_strided(c, size, stride, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_empty_strided[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_INTS, false, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1742,12 +1981,12 @@ static void run_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_zeros(c, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_zeros[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1758,12 +1997,12 @@ static void run_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_ones(c, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_ones[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1775,13 +2014,13 @@ static void run_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full(c, size, fill_value, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_full[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_fill_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_empty_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1793,12 +2032,12 @@ static void run_empty_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_empty_like(c, self, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_empty_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_zeros_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1810,12 +2049,12 @@ static void run_zeros_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, &wk_zero, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_zeros_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_ones_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1827,12 +2066,12 @@ static void run_ones_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, &wk_one, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_ones_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_full_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1845,13 +2084,13 @@ static void run_full_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_full_like(c, self, fill_value, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_full_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_fill_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_new_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1863,12 +2102,12 @@ static void run_new_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_empty(c, self, size, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_empty[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_new_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1880,12 +2119,12 @@ static void run_new_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_zero, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_zeros[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_new_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1897,12 +2136,12 @@ static void run_new_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_one, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_ones[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_new_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1915,13 +2154,13 @@ static void run_new_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_new_full(c, self, size, fill_value, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_new_full[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_fill_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_eye(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1933,13 +2172,13 @@ static void run_eye(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_eye(c, n, m, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_eye[] = {
-    {WK_PARAM_INT, false, {39, WK_KIND_NONE, {.integer = 0}}}, // n
-    {WK_PARAM_INT, false, {172, WK_KIND_NONE, {.integer = 0}}}, // m
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_m, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_eye_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1950,12 +2189,12 @@ static void run_eye_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_eye(c, n, n, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_eye_square[] = {
-    {WK_PARAM_INT, false, {39, WK_KIND_NONE, {.integer = 0}}}, // n
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_arange(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1968,14 +2207,14 @@ static void run_arange(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_arange(c, start, end, step, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_arange[] = {
-    {WK_PARAM_SCALAR, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_SCALAR, false, {12, WK_KIND_INT, {.integer = 1}}}, // step
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_SCALAR, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_step, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_arange_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1987,13 +2226,13 @@ static void run_arange_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_arange(c, &wk_zero, end, step, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_arange_from_zero[] = {
-    {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_SCALAR, false, {12, WK_KIND_INT, {.integer = 1}}}, // step
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_SCALAR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_step, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_linspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2006,14 +2245,14 @@ static void run_linspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linspace(c, start, end, steps, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_linspace[] = {
-    {WK_PARAM_SCALAR, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_INT, false, {205, WK_KIND_NONE, {.integer = 0}}}, // steps
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_SCALAR, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_steps, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2027,15 +2266,15 @@ static void run_logspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logspace(c, start, end, steps, base, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_logspace[] = {
-    {WK_PARAM_SCALAR, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_SCALAR, false, {155, WK_KIND_NONE, {.integer = 0}}}, // end
-    {WK_PARAM_INT, false, {205, WK_KIND_NONE, {.integer = 0}}}, // steps
-    {WK_PARAM_FLOAT, false, {32, WK_KIND_FLOAT, {.real = 10.0}}}, // base
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_SCALAR, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_steps, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_base, WK_KIND_FLOAT, {.real = 10.0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tril_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2048,13 +2287,13 @@ static void run_tril_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle_indices(c, row, col, offset, false, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_tril_indices[] = {
-    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // row
-    {WK_PARAM_INT, false, {145, WK_KIND_NONE, {.integer = 0}}}, // col
-    {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_INT, false, {KEY_row, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_col, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_triu_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2067,13 +2306,13 @@ static void run_triu_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle_indices(c, row, col, offset, true, &(wk_options){dtype, device, requires_grad});
 }
 static const wk_param params_triu_indices[] = {
-    {WK_PARAM_INT, false, {190, WK_KIND_NONE, {.integer = 0}}}, // row
-    {WK_PARAM_INT, false, {145, WK_KIND_NONE, {.integer = 0}}}, // col
-    {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
+    {WK_PARAM_INT, false, {KEY_row, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_col, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_masked_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2082,9 +2321,9 @@ static void run_masked_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_select(c, self, mask);
 }
 static const wk_param params_masked_select[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_masked_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2094,9 +2333,9 @@ static void run_masked_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_scatter(c, self, mask, source);
 }
 static const wk_param params_masked_scatter[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_masked_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2106,9 +2345,9 @@ static void run_masked_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_masked_scatter_(c, self, mask, source);
 }
 static const wk_param params_masked_scatter_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2116,8 +2355,8 @@ static void run_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nonzero(c, self);
 }
 static const wk_param params_nonzero[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nonzero_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2127,9 +2366,9 @@ static void run_nonzero_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0] = wk_op_nonzero_in_either_form(c, self, as_tuple, out);
 }
 static const wk_param params_nonzero_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {136, WK_KIND_BOOL, {.integer = false}}}, // as_tuple
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_as_tuple, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_argwhere(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2137,7 +2376,7 @@ static void run_argwhere(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nonzero(c, self);
 }
 static const wk_param params_argwhere[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2147,10 +2386,10 @@ static void run_index_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_select(c, self, dim, index);
 }
 static const wk_param params_index_select[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2161,11 +2400,11 @@ static void run_index_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_copy(c, self, dim, index, source);
 }
 static const wk_param params_index_copy[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2176,10 +2415,10 @@ static void run_index_copy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_copy_(c, self, dim, index, source);
 }
 static const wk_param params_index_copy_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2191,12 +2430,12 @@ static void run_index_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_add(c, self, dim, index, source, alpha);
 }
 static const wk_param params_index_add[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2208,11 +2447,11 @@ static void run_index_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_add_(c, self, dim, index, source, alpha);
 }
 static const wk_param params_index_add_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_index_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2223,10 +2462,10 @@ static void run_index_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_fill(c, self, dim, index, value);
 }
 static const wk_param params_index_fill[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2237,10 +2476,10 @@ static void run_index_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_fill_(c, self, dim, index, value);
 }
 static const wk_param params_index_fill_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2251,10 +2490,10 @@ static void run_index_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_put(c, self, indices, values, accumulate);
 }
 static const wk_param params_index_put[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSORS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
-    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
-    {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_index_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2265,10 +2504,10 @@ static void run_index_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_put_(c, self, indices, values, accumulate);
 }
 static const wk_param params_index_put_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSORS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
-    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
-    {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_gather(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2279,11 +2518,11 @@ static void run_gather(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_gather(c, self, dim, index, sparse_grad);
 }
 static const wk_param params_gather[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_BOOL, false, {57, WK_KIND_BOOL, {.integer = false}}}, // sparse_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sparse_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2295,12 +2534,12 @@ static void run_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, reduce);
 }
 static const wk_param params_scatter[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
-    {WK_PARAM_TEXT, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2312,11 +2551,11 @@ static void run_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_(c, self, dim, index, src, reduce);
 }
 static const wk_param params_scatter_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
-    {WK_PARAM_TEXT, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_value(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2328,12 +2567,12 @@ static void run_scatter_value(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_value(c, self, dim, index, value, reduce);
 }
 static const wk_param params_scatter_value[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_SCALAR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
-    {WK_PARAM_TEXT, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_value_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2345,11 +2584,11 @@ static void run_scatter_value_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_value_(c, self, dim, index, value, reduce);
 }
 static const wk_param params_scatter_value_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_SCALAR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
-    {WK_PARAM_TEXT, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2360,11 +2599,11 @@ static void run_scatter_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, "add");
 }
 static const wk_param params_scatter_add[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2375,10 +2614,10 @@ static void run_scatter_add_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_(c, self, dim, index, src, "add");
 }
 static const wk_param params_scatter_add_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_reduce(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2391,13 +2630,13 @@ static void run_scatter_reduce(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_scatter_reduce(c, self, dim, index, src, reduce, include_self);
 }
 static const wk_param params_scatter_reduce[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
-    {WK_PARAM_TEXT, false, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_BOOL, false, {59, WK_KIND_BOOL, {.integer = true}}}, // include_self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_self, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scatter_reduce_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2410,12 +2649,12 @@ static void run_scatter_reduce_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_scatter_reduce_(c, self, dim, index, src, reduce, include_self);
 }
 static const wk_param params_scatter_reduce_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {203, WK_KIND_NONE, {.integer = 0}}}, // src
-    {WK_PARAM_TEXT, false, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_BOOL, false, {59, WK_KIND_BOOL, {.integer = true}}}, // include_self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_self, WK_KIND_BOOL, {.integer = true}}},
 };
 
 static void run_take(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2424,9 +2663,9 @@ static void run_take(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_take(c, self, index);
 }
 static const wk_param params_take[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2437,10 +2676,10 @@ static void run_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_put(c, self, index, source, accumulate);
 }
 static const wk_param params_put[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2451,10 +2690,10 @@ static void run_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_put_(c, self, index, source, accumulate);
 }
 static const wk_param params_put_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
-    {WK_PARAM_TENSOR, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_BOOL, false, {55, WK_KIND_BOOL, {.integer = false}}}, // accumulate
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_take_along_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2464,10 +2703,10 @@ static void run_take_along_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_take_along_dim(c, self, indices, dim);
 }
 static const wk_param params_take_along_dim[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_repeat_interleave(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2478,10 +2717,10 @@ static void run_repeat_interleave(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_repeat_interleave(c, self, repeats, dim, output_size);
 }
 static const wk_param params_repeat_interleave[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, true, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_repeats, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_repeat_interleave_evenly(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2492,10 +2731,10 @@ static void run_repeat_interleave_evenly(wk_ctx *c, const wk_arg *args, wk_arg *
     results[0].as.tensor = wk_op_repeat_interleave_evenly(c, self, repeats, dim, output_size);
 }
 static const wk_param params_repeat_interleave_evenly[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, true, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_repeats, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_repeat_interleave_positions(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2504,8 +2743,8 @@ static void run_repeat_interleave_positions(wk_ctx *c, const wk_arg *args, wk_ar
     results[0].as.tensor = wk_op_repeat_interleave_positions(c, repeats, output_size);
 }
 static const wk_param params_repeat_interleave_positions[] = {
-    {WK_PARAM_TENSOR, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
-    {WK_PARAM_INT, true, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
+    {WK_PARAM_TENSOR, false, {KEY_repeats, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_embedding(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2519,13 +2758,13 @@ static void run_embedding(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_embedding(c, self, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse);
 }
 static const wk_param params_embedding[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_INT, true, {98, WK_KIND_NONE, {.integer = 0}}}, // padding_idx
-    {WK_PARAM_FLOAT, true, {99, WK_KIND_NONE, {.integer = 0}}}, // max_norm
-    {WK_PARAM_FLOAT, false, {100, WK_KIND_FLOAT, {.real = 2.0}}}, // norm_type
-    {WK_PARAM_BOOL, false, {101, WK_KIND_BOOL, {.integer = false}}}, // scale_grad_by_freq
-    {WK_PARAM_BOOL, false, {102, WK_KIND_BOOL, {.integer = false}}}, // sparse
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_padding_idx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_max_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_norm_type, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_sparse, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_one_hot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2534,8 +2773,8 @@ static void run_one_hot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_one_hot(c, tensor, num_classes);
 }
 static const wk_param params_one_hot[] = {
-    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor
-    {WK_PARAM_INT, false, {103, WK_KIND_INT, {.integer = -1}}}, // num_classes
+    {WK_PARAM_TENSOR, false, {KEY_tensor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_classes, WK_KIND_INT, {.integer = -1}}},
 };
 
 static void run_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2546,10 +2785,10 @@ static void run_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dropout(c, self, p, training, generator);
 }
 static const wk_param params_dropout[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
-    {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = true}}}, // training
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2560,10 +2799,10 @@ static void run_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dropout_(c, self, p, training, generator);
 }
 static const wk_param params_dropout_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
-    {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = true}}}, // training
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2575,11 +2814,11 @@ static void run_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_dropout_by_flag(c, self, p, training, inplace, generator);
 }
 static const wk_param params_dropout_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
-    {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = true}}}, // training
-    {WK_PARAM_BOOL, false, {164, WK_KIND_BOOL, {.integer = false}}}, // inplace
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_pad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2590,10 +2829,10 @@ static void run_pad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pad(c, self, pad, mode, value);
 }
 static const wk_param params_pad[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {182, WK_KIND_NONE, {.integer = 0}}}, // pad
-    {WK_PARAM_TEXT, false, {97, WK_KIND_TEXT, {.text = "constant"}}}, // mode
-    {WK_PARAM_SCALAR, true, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_pad, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_mode, WK_KIND_TEXT, {.text = "constant"}}},
+    {WK_PARAM_SCALAR, true, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_interpolate(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2607,13 +2846,13 @@ static void run_interpolate(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_interpolate(c, self, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias);
 }
 static const wk_param params_interpolate[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_FLOATS, true, {114, WK_KIND_NONE, {.integer = 0}}}, // scale_factor
-    {WK_PARAM_TEXT, false, {97, WK_KIND_TEXT, {.text = "nearest"}}}, // mode
-    {WK_PARAM_BOOL, true, {115, WK_KIND_NONE, {.integer = 0}}}, // align_corners
-    {WK_PARAM_BOOL, true, {116, WK_KIND_NONE, {.integer = 0}}}, // recompute_scale_factor
-    {WK_PARAM_BOOL, false, {117, WK_KIND_BOOL, {.integer = false}}}, // antialias
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOATS, true, {KEY_scale_factor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_mode, WK_KIND_TEXT, {.text = "nearest"}}},
+    {WK_PARAM_BOOL, true, {KEY_align_corners, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_recompute_scale_factor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_antialias, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_pixel_shuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2622,8 +2861,8 @@ static void run_pixel_shuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pixel_shuffle(c, self, upscale_factor);
 }
 static const wk_param params_pixel_shuffle[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {215, WK_KIND_NONE, {.integer = 0}}}, // upscale_factor
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_upscale_factor, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_pixel_unshuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2632,8 +2871,8 @@ static void run_pixel_unshuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_pixel_unshuffle(c, self, downscale_factor);
 }
 static const wk_param params_pixel_unshuffle[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {153, WK_KIND_NONE, {.integer = 0}}}, // downscale_factor
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_downscale_factor, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2642,8 +2881,8 @@ static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_logical_not[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2652,7 +2891,7 @@ static void run_logical_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_logical_not_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2662,9 +2901,9 @@ static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_and[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2674,8 +2913,8 @@ static void run_logical_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_and_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2685,9 +2924,9 @@ static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_or[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2697,8 +2936,8 @@ static void run_logical_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_or_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2708,9 +2947,9 @@ static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_xor[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2720,8 +2959,8 @@ static void run_logical_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logical_xor_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2730,8 +2969,8 @@ static void run_bitwise_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_bitwise_not[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2740,7 +2979,7 @@ static void run_bitwise_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_bitwise_not_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2750,9 +2989,9 @@ static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_and[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2762,8 +3001,8 @@ static void run_bitwise_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_and_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2773,9 +3012,9 @@ static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_or[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2785,8 +3024,8 @@ static void run_bitwise_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_or_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2796,9 +3035,9 @@ static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_xor[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2808,8 +3047,8 @@ static void run_bitwise_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_xor_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2819,9 +3058,9 @@ static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_left_shift[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_left_shift_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2831,8 +3070,8 @@ static void run_bitwise_left_shift_(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_left_shift_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2842,9 +3081,9 @@ static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_right_shift[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bitwise_right_shift_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2854,8 +3093,8 @@ static void run_bitwise_right_shift_(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_bitwise_right_shift_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2867,11 +3106,11 @@ static void run_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nll_loss(c, self, target, weight, ignore_index, reduction);
 }
 static const wk_param params_nll_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_ignore_index, WK_KIND_INT, {.integer = -100}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
 };
 
 static void run_nll_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2885,13 +3124,13 @@ static void run_nll_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_nll_loss_by_flags(c, self, target, weight, size_average, ignore_index, reduce, reduction);
 }
 static const wk_param params_nll_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_ignore_index, WK_KIND_INT, {.integer = -100}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
 };
 
 static void run_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2904,12 +3143,12 @@ static void run_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cross_entropy(c, self, target, weight, ignore_index, reduction, label_smoothing);
 }
 static const wk_param params_cross_entropy[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_FLOAT, false, {106, WK_KIND_FLOAT, {.real = 0.0}}}, // label_smoothing
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_ignore_index, WK_KIND_INT, {.integer = -100}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_FLOAT, false, {KEY_label_smoothing, WK_KIND_FLOAT, {.real = 0.0}}},
 };
 
 static void run_cross_entropy_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2924,14 +3163,14 @@ static void run_cross_entropy_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_cross_entropy_by_flags(c, self, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing);
 }
 static const wk_param params_cross_entropy_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_INT, false, {104, WK_KIND_INT, {.integer = -100}}}, // ignore_index
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_FLOAT, false, {106, WK_KIND_FLOAT, {.real = 0.0}}}, // label_smoothing
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_ignore_index, WK_KIND_INT, {.integer = -100}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_FLOAT, false, {KEY_label_smoothing, WK_KIND_FLOAT, {.real = 0.0}}},
 };
 
 static void run_mse_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2942,10 +3181,10 @@ static void run_mse_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mse_loss(c, self, target, reduction, weight);
 }
 static const wk_param params_mse_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mse_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2958,12 +3197,12 @@ static void run_mse_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_mse_loss_by_flags(c, self, target, size_average, reduce, reduction, weight);
 }
 static const wk_param params_mse_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2974,10 +3213,10 @@ static void run_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_l1_loss(c, self, target, reduction, weight);
 }
 static const wk_param params_l1_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2990,12 +3229,12 @@ static void run_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_l1_loss_by_flags(c, self, target, size_average, reduce, reduction, weight);
 }
 static const wk_param params_l1_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_binary_cross_entropy_with_logits(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3007,11 +3246,11 @@ static void run_binary_cross_entropy_with_logits(wk_ctx *c, const wk_arg *args, 
     results[0].as.tensor = wk_op_binary_cross_entropy_with_logits(c, self, target, weight, reduction, pos_weight);
 }
 static const wk_param params_binary_cross_entropy_with_logits[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_TENSOR, true, {107, WK_KIND_NONE, {.integer = 0}}}, // pos_weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_TENSOR, true, {KEY_pos_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_binary_cross_entropy_with_logits_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3025,13 +3264,13 @@ static void run_binary_cross_entropy_with_logits_by_flags(wk_ctx *c, const wk_ar
     results[0].as.tensor = wk_op_binary_cross_entropy_with_logits_by_flags(c, self, target, weight, size_average, reduce, reduction, pos_weight);
 }
 static const wk_param params_binary_cross_entropy_with_logits_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_TENSOR, true, {107, WK_KIND_NONE, {.integer = 0}}}, // pos_weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_TENSOR, true, {KEY_pos_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_binary_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3042,10 +3281,10 @@ static void run_binary_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_op_binary_cross_entropy(c, self, target, weight, reduction);
 }
 static const wk_param params_binary_cross_entropy[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
 };
 
 static void run_binary_cross_entropy_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3058,12 +3297,12 @@ static void run_binary_cross_entropy_by_flags(wk_ctx *c, const wk_arg *args, wk_
     results[0].as.tensor = wk_op_binary_cross_entropy_by_flags(c, self, target, weight, size_average, reduce, reduction);
 }
 static const wk_param params_binary_cross_entropy_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
 };
 
 static void run_kl_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3074,10 +3313,10 @@ static void run_kl_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_kl_div(c, self, target, reduction, log_target);
 }
 static const wk_param params_kl_div[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_BOOL, false, {121, WK_KIND_BOOL, {.integer = false}}}, // log_target
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_BOOL, false, {KEY_log_target, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_kl_div_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3090,12 +3329,12 @@ static void run_kl_div_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_kl_div_by_flags(c, self, target, size_average, reduce, reduction, log_target);
 }
 static const wk_param params_kl_div_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_BOOL, false, {121, WK_KIND_BOOL, {.integer = false}}}, // log_target
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_BOOL, false, {KEY_log_target, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_smooth_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3106,10 +3345,10 @@ static void run_smooth_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_smooth_l1_loss(c, self, target, reduction, beta);
 }
 static const wk_param params_smooth_l1_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_FLOAT, false, {74, WK_KIND_FLOAT, {.real = 1.0}}}, // beta
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 1.0}}},
 };
 
 static void run_smooth_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3122,12 +3361,12 @@ static void run_smooth_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *r
     results[0].as.tensor = wk_op_smooth_l1_loss_by_flags(c, self, target, size_average, reduce, reduction, beta);
 }
 static const wk_param params_smooth_l1_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, true, {196, WK_KIND_NONE, {.integer = 0}}}, // size_average
-    {WK_PARAM_BOOL, true, {56, WK_KIND_NONE, {.integer = 0}}}, // reduce
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_FLOAT, false, {74, WK_KIND_FLOAT, {.real = 1.0}}}, // beta
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 1.0}}},
 };
 
 static void run_huber_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3139,11 +3378,11 @@ static void run_huber_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_huber_loss(c, self, target, reduction, delta, weight);
 }
 static const wk_param params_huber_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TEXT, false, {105, WK_KIND_TEXT, {.text = "mean"}}}, // reduction
-    {WK_PARAM_FLOAT, false, {122, WK_KIND_FLOAT, {.real = 1.0}}}, // delta
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_FLOAT, false, {KEY_delta, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3152,8 +3391,8 @@ static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sin[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3162,7 +3401,7 @@ static void run_sin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sin_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3171,8 +3410,8 @@ static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cos[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3181,7 +3420,7 @@ static void run_cos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cos_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3190,8 +3429,8 @@ static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tan[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3200,7 +3439,7 @@ static void run_tan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tan_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3209,8 +3448,8 @@ static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asin[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_asin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3219,7 +3458,7 @@ static void run_asin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asin_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3228,8 +3467,8 @@ static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acos[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_acos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3238,7 +3477,7 @@ static void run_acos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acos_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3247,8 +3486,8 @@ static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atan[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3257,7 +3496,7 @@ static void run_atan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atan_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3266,8 +3505,8 @@ static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3276,7 +3515,7 @@ static void run_sinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3285,8 +3524,8 @@ static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cosh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3295,7 +3534,7 @@ static void run_cosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_cosh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3304,8 +3543,8 @@ static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3314,7 +3553,7 @@ static void run_tanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3323,8 +3562,8 @@ static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asinh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_asinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3333,7 +3572,7 @@ static void run_asinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_asinh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3342,8 +3581,8 @@ static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acosh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_acosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3352,7 +3591,7 @@ static void run_acosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_acosh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3361,8 +3600,8 @@ static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atanh[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3371,7 +3610,7 @@ static void run_atanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_atanh_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3380,8 +3619,8 @@ static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_exp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3390,7 +3629,7 @@ static void run_exp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3399,8 +3638,8 @@ static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp2[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_exp2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3409,7 +3648,7 @@ static void run_exp2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_exp2_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3418,8 +3657,8 @@ static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_expm1[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_expm1_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3428,7 +3667,7 @@ static void run_expm1_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_expm1_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3437,8 +3676,8 @@ static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3447,7 +3686,7 @@ static void run_log_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3456,8 +3695,8 @@ static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log2[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3466,7 +3705,7 @@ static void run_log2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log2_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3475,8 +3714,8 @@ static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log10[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log10_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3485,7 +3724,7 @@ static void run_log10_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log10_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3494,8 +3733,8 @@ static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log1p[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log1p_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3504,7 +3743,7 @@ static void run_log1p_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_log1p_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3513,8 +3752,8 @@ static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sqrt[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3523,7 +3762,7 @@ static void run_sqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sqrt_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3532,8 +3771,8 @@ static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rsqrt[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rsqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3542,7 +3781,7 @@ static void run_rsqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_rsqrt_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3551,8 +3790,8 @@ static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3561,7 +3800,7 @@ static void run_sigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3570,8 +3809,8 @@ static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erf[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_erf_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3580,7 +3819,7 @@ static void run_erf_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erf_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3589,8 +3828,8 @@ static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfc[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_erfc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3599,7 +3838,7 @@ static void run_erfc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfc_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3609,10 +3848,10 @@ static void run_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_matmul(c, self, other, out_dtype);
 }
 static const wk_param params_matmul[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3622,10 +3861,10 @@ static void run_mm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mm(c, self, mat2, out_dtype);
 }
 static const wk_param params_mm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3635,10 +3874,10 @@ static void run_bmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bmm(c, self, mat2, out_dtype);
 }
 static const wk_param params_bmm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3648,10 +3887,10 @@ static void run_mv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mv(c, self, vec, out_dtype);
 }
 static const wk_param params_mv[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3660,9 +3899,9 @@ static void run_dot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dot(c, self, tensor);
 }
 static const wk_param params_dot[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {208, WK_KIND_NONE, {.integer = 0}}}, // tensor
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_vdot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3671,9 +3910,9 @@ static void run_vdot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_vdot(c, self, other);
 }
 static const wk_param params_vdot[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_outer(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3682,9 +3921,9 @@ static void run_outer(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_outer(c, self, vec2);
 }
 static const wk_param params_outer[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // vec2
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_kron(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3693,9 +3932,9 @@ static void run_kron(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_kron(c, self, other);
 }
 static const wk_param params_kron[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3705,10 +3944,10 @@ static void run_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cross(c, self, other, dim);
 }
 static const wk_param params_cross[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_linalg_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3718,10 +3957,10 @@ static void run_linalg_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linalg_cross(c, self, other, dim);
 }
 static const wk_param params_linalg_cross[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_linear(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3732,10 +3971,10 @@ static void run_linear(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linear(c, input, weight, bias, out_dtype);
 }
 static const wk_param params_linear[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3748,13 +3987,13 @@ static void run_addmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmm(c, self, mat1, mat2, out_dtype, beta, alpha);
 }
 static const wk_param params_addmm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat1
-    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3766,11 +4005,11 @@ static void run_addmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmm_(c, self, mat1, mat2, beta, alpha);
 }
 static const wk_param params_addmm_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {175, WK_KIND_NONE, {.integer = 0}}}, // mat1
-    {WK_PARAM_TENSOR, false, {176, WK_KIND_NONE, {.integer = 0}}}, // mat2
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_baddbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3783,13 +4022,13 @@ static void run_baddbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_baddbmm(c, self, batch1, batch2, out_dtype, beta, alpha);
 }
 static const wk_param params_baddbmm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
-    {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
-    {WK_PARAM_DTYPE, true, {75, WK_KIND_NONE, {.integer = 0}}}, // out_dtype
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_baddbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3801,11 +4040,11 @@ static void run_baddbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_baddbmm_(c, self, batch1, batch2, beta, alpha);
 }
 static const wk_param params_baddbmm_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
-    {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_addbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3817,12 +4056,12 @@ static void run_addbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addbmm(c, self, batch1, batch2, beta, alpha);
 }
 static const wk_param params_addbmm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
-    {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3834,11 +4073,11 @@ static void run_addbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addbmm_(c, self, batch1, batch2, beta, alpha);
 }
 static const wk_param params_addbmm_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {140, WK_KIND_NONE, {.integer = 0}}}, // batch1
-    {WK_PARAM_TENSOR, false, {141, WK_KIND_NONE, {.integer = 0}}}, // batch2
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_addmv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3850,12 +4089,12 @@ static void run_addmv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmv(c, self, mat, vec, beta, alpha);
 }
 static const wk_param params_addmv[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {174, WK_KIND_NONE, {.integer = 0}}}, // mat
-    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addmv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3867,11 +4106,11 @@ static void run_addmv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addmv_(c, self, mat, vec, beta, alpha);
 }
 static const wk_param params_addmv_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {174, WK_KIND_NONE, {.integer = 0}}}, // mat
-    {WK_PARAM_TENSOR, false, {217, WK_KIND_NONE, {.integer = 0}}}, // vec
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mat, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_addr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3883,12 +4122,12 @@ static void run_addr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addr(c, self, vec1, vec2, beta, alpha);
 }
 static const wk_param params_addr[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {218, WK_KIND_NONE, {.integer = 0}}}, // vec1
-    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // vec2
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addr_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3900,11 +4139,11 @@ static void run_addr_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_addr_(c, self, vec1, vec2, beta, alpha);
 }
 static const wk_param params_addr_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {218, WK_KIND_NONE, {.integer = 0}}}, // vec1
-    {WK_PARAM_TENSOR, false, {219, WK_KIND_NONE, {.integer = 0}}}, // vec2
-    {WK_PARAM_SCALAR, false, {74, WK_KIND_INT, {.integer = 1}}}, // beta
-    {WK_PARAM_SCALAR, false, {9, WK_KIND_INT, {.integer = 1}}}, // alpha
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_vec2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_inner(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3913,9 +4152,9 @@ static void run_inner(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_inner(c, self, other);
 }
 static const wk_param params_inner[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tensordot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3926,11 +4165,11 @@ static void run_tensordot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_tensordot(c, self, other, dims_self, dims_other);
 }
 static const wk_param params_tensordot[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_INTS, false, {151, WK_KIND_NONE, {.integer = 0}}}, // dims_self
-    {WK_PARAM_INTS, false, {150, WK_KIND_NONE, {.integer = 0}}}, // dims_other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dims_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dims_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_einsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3939,8 +4178,8 @@ static void run_einsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_einsum(c, equation, operands);
 }
 static const wk_param params_einsum[] = {
-    {WK_PARAM_TEXT, false, {156, WK_KIND_NONE, {.integer = 0}}}, // equation
-    {WK_PARAM_TENSORS, false, {180, WK_KIND_NONE, {.integer = 0}}}, // operands
+    {WK_PARAM_TEXT, false, {KEY_equation, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_operands, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_layer_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3952,11 +4191,11 @@ static void run_layer_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_layer_norm(c, self, normalized_shape, weight, bias, eps);
 }
 static const wk_param params_layer_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {177, WK_KIND_NONE, {.integer = 0}}}, // normalized_shape
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-05}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_normalized_shape, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-05}}},
 };
 
 static void run_rms_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3967,10 +4206,10 @@ static void run_rms_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rms_norm(c, self, normalized_shape, weight, eps);
 }
 static const wk_param params_rms_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {177, WK_KIND_NONE, {.integer = 0}}}, // normalized_shape
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_normalized_shape, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_batch_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3985,14 +4224,14 @@ static void run_batch_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_batch_norm(c, self, running_mean, running_var, weight, bias, training, momentum, eps);
 }
 static const wk_param params_batch_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {123, WK_KIND_NONE, {.integer = 0}}}, // running_mean
-    {WK_PARAM_TENSOR, true, {124, WK_KIND_NONE, {.integer = 0}}}, // running_var
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_BOOL, false, {95, WK_KIND_BOOL, {.integer = false}}}, // training
-    {WK_PARAM_FLOAT, false, {96, WK_KIND_FLOAT, {.real = 0.1}}}, // momentum
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-05}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_running_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_running_var, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_FLOAT, false, {KEY_momentum, WK_KIND_FLOAT, {.real = 0.1}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-05}}},
 };
 
 static void run_group_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4004,11 +4243,11 @@ static void run_group_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_group_norm(c, self, num_groups, weight, bias, eps);
 }
 static const wk_param params_group_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {178, WK_KIND_NONE, {.integer = 0}}}, // num_groups
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-05}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_groups, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-05}}},
 };
 
 static void run_instance_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4023,14 +4262,14 @@ static void run_instance_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_instance_norm(c, self, running_mean, running_var, weight, bias, use_input_stats, momentum, eps);
 }
 static const wk_param params_instance_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {123, WK_KIND_NONE, {.integer = 0}}}, // running_mean
-    {WK_PARAM_TENSOR, true, {124, WK_KIND_NONE, {.integer = 0}}}, // running_var
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_BOOL, false, {125, WK_KIND_BOOL, {.integer = true}}}, // use_input_stats
-    {WK_PARAM_FLOAT, false, {96, WK_KIND_FLOAT, {.real = 0.1}}}, // momentum
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-05}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_running_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_running_var, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_use_input_stats, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_FLOAT, false, {KEY_momentum, WK_KIND_FLOAT, {.real = 0.1}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-05}}},
 };
 
 static void run_normalize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4041,11 +4280,11 @@ static void run_normalize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normalize(c, self, p, dim, eps);
 }
 static const wk_param params_normalize[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 2.0}}}, // p
-    {WK_PARAM_INTS, false, {13, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dim
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-12}}}, // eps
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-12}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cosine_similarity(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4056,10 +4295,10 @@ static void run_cosine_similarity(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_cosine_similarity(c, x1, x2, dim, eps);
 }
 static const wk_param params_cosine_similarity[] = {
-    {WK_PARAM_TENSOR, false, {221, WK_KIND_NONE, {.integer = 0}}}, // x1
-    {WK_PARAM_TENSOR, false, {222, WK_KIND_NONE, {.integer = 0}}}, // x2
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 1}}}, // dim
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_FLOAT, {.real = 1e-08}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_x1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-08}}},
 };
 
 static void run_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4072,12 +4311,12 @@ static void run_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_pool1d(c, self, kernel_size, stride, padding, dilation, ceil_mode);
 }
 static const wk_param params_max_pool1d[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_max_pool1d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4090,12 +4329,12 @@ static void run_max_pool1d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     results[0].as.tensor = wk_op_max_pool1d_with_indices(c, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
 static const wk_param params_max_pool1d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
 };
 static const char *const results_max_pool1d_with_indices[] = {"values", "indices"};
 
@@ -4110,13 +4349,13 @@ static void run_max_pool1d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg 
     results[0] = wk_op_max_pool1d_in_either_form(c, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
 }
 static const wk_param params_max_pool1d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
-    {WK_PARAM_BOOL, false, {188, WK_KIND_BOOL, {.integer = false}}}, // return_indices
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4129,12 +4368,12 @@ static void run_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_pool2d(c, self, kernel_size, stride, padding, dilation, ceil_mode);
 }
 static const wk_param params_max_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_max_pool2d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4147,12 +4386,12 @@ static void run_max_pool2d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     results[0].as.tensor = wk_op_max_pool2d_with_indices(c, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
 static const wk_param params_max_pool2d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
 };
 static const char *const results_max_pool2d_with_indices[] = {"values", "indices"};
 
@@ -4167,13 +4406,13 @@ static void run_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg 
     results[0] = wk_op_max_pool2d_in_either_form(c, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
 }
 static const wk_param params_max_pool2d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_INTS, false, {79, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}}, // dilation
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
-    {WK_PARAM_BOOL, false, {188, WK_KIND_BOOL, {.integer = false}}}, // return_indices
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4186,12 +4425,12 @@ static void run_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_avg_pool1d(c, input, kernel_size, stride, padding, ceil_mode, count_include_pad);
 }
 static const wk_param params_avg_pool1d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
-    {WK_PARAM_BOOL, false, {82, WK_KIND_BOOL, {.integer = true}}}, // count_include_pad
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_count_include_pad, WK_KIND_BOOL, {.integer = true}}},
 };
 
 static void run_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4205,13 +4444,13 @@ static void run_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_avg_pool2d(c, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
 }
 static const wk_param params_avg_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_INTS, false, {167, WK_KIND_NONE, {.integer = 0}}}, // kernel_size
-    {WK_PARAM_INTS, true, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INTS, false, {78, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}}, // padding
-    {WK_PARAM_BOOL, false, {81, WK_KIND_BOOL, {.integer = false}}}, // ceil_mode
-    {WK_PARAM_BOOL, false, {82, WK_KIND_BOOL, {.integer = true}}}, // count_include_pad
-    {WK_PARAM_INT, true, {83, WK_KIND_NONE, {.integer = 0}}}, // divisor_override
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_count_include_pad, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_INT, true, {KEY_divisor_override, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_adaptive_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4220,8 +4459,8 @@ static void run_adaptive_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_op_adaptive_avg_pool1d(c, input, output_size);
 }
 static const wk_param params_adaptive_avg_pool1d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_INTS, false, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_adaptive_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4230,8 +4469,123 @@ static void run_adaptive_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_op_adaptive_avg_pool2d(c, input, output_size);
 }
 static const wk_param params_adaptive_avg_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {165, WK_KIND_NONE, {.integer = 0}}}, // input
-    {WK_PARAM_INTS, false, {58, WK_KIND_NONE, {.integer = 0}}}, // output_size
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_pack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *values = args[0].as.tensor;
+    int64_t bits = args[1].as.integer;
+    int64_t block = args[2].as.integer;
+    results[0].as.tensor = wk_op_pack(c, values, bits, block);
+}
+static const wk_param params_pack[] = {
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bits, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_block, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_unpack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *packed = args[0].as.tensor;
+    int64_t bits = args[1].as.integer;
+    int64_t block = args[2].as.integer;
+    results[0].as.tensor = wk_op_unpack(c, packed, bits, block);
+}
+static const wk_param params_unpack[] = {
+    {WK_PARAM_TENSOR, false, {KEY_packed, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bits, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_block, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_quantize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *weight = args[0].as.tensor;
+    int64_t bits = args[1].as.integer;
+    int64_t group_size = args[2].as.integer;
+    const char *rule = args[3].as.text;
+    bool transposed = args[4].as.integer;
+    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantize(c, weight, bits, group_size, rule, transposed));
+}
+static const wk_param params_quantize[] = {
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bits, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_group_size, WK_KIND_INT, {.integer = 32}}},
+    {WK_PARAM_TEXT, false, {KEY_rule, WK_KIND_TEXT, {.text = "search"}}},
+    {WK_PARAM_BOOL, false, {KEY_transposed, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_dequantize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    const wk_quantized *weight = wk_quantized_in(&args[0]);
+    results[0].as.tensor = wk_op_dequantize(c, weight);
+}
+static const wk_param params_dequantize[] = {
+    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_quantized_linear(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    const wk_quantized *weight = wk_quantized_in(&args[1]);
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_quantized_linear(c, input, weight, bias);
+}
+static const wk_param params_quantized_linear[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_quantized_embedding(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *indices = args[0].as.tensor;
+    const wk_quantized *weight = wk_quantized_in(&args[1]);
+    results[0].as.tensor = wk_op_quantized_embedding(c, indices, weight);
+}
+static const wk_param params_quantized_embedding[] = {
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_quantized_parts(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    const wk_quantized *weight = wk_quantized_in(&args[0]);
+    results[0].as.tensor = wk_op_quantized_parts(c, weight, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_quantized_parts[] = {
+    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_quantized_parts[] = {"codes", "scales", "zeros"};
+
+static void run_quantized_from_parts(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *codes = args[0].as.tensor;
+    wk_tensor *scales = args[1].as.tensor;
+    wk_tensor *zeros = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    int64_t bits = args[3].as.integer;
+    int64_t group_size = args[4].as.integer;
+    wk_dtype dtype = args[5].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[5].as.integer;
+    bool transposed = args[6].as.integer;
+    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantized_from_parts(c, codes, scales, zeros, bits, group_size, dtype, transposed));
+}
+static const wk_param params_quantized_from_parts[] = {
+    {WK_PARAM_TENSOR, false, {KEY_codes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_scales, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_zeros, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bits, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_group_size, WK_KIND_INT, {.integer = 32}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_transposed, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_quantized_image(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    const wk_quantized *weight = wk_quantized_in(&args[0]);
+    results[0].as.tensor = wk_op_quantized_image(c, weight);
+}
+static const wk_param params_quantized_image[] = {
+    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_quantized_from_image(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *image = args[0].as.tensor;
+    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantized_from_image(c, image));
+}
+static const wk_param params_quantized_from_image[] = {
+    {WK_PARAM_TENSOR, false, {KEY_image, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4244,13 +4598,13 @@ static void run_rand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rand(c, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_rand[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rand_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4263,13 +4617,13 @@ static void run_rand_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rand_like(c, self, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_rand_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_uniform_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4280,10 +4634,10 @@ static void run_uniform_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_uniform_(c, self, from, to, generator);
 }
 static const wk_param params_uniform_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {61, WK_KIND_FLOAT, {.real = 0.0}}}, // from
-    {WK_PARAM_FLOAT, false, {62, WK_KIND_FLOAT, {.real = 1.0}}}, // to
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_from, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_to, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_randn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4296,13 +4650,13 @@ static void run_randn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normal_of_size(c, 0, 1, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_randn[] = {
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_randn_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4315,13 +4669,13 @@ static void run_randn_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randn_like(c, self, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_randn_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4332,10 +4686,10 @@ static void run_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normal_(c, self, mean, std, generator);
 }
 static const wk_param params_normal_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {63, WK_KIND_FLOAT, {.real = 0.0}}}, // mean
-    {WK_PARAM_FLOAT, false, {64, WK_KIND_FLOAT, {.real = 1.0}}}, // std
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_mean, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_std, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_normal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4346,10 +4700,10 @@ static void run_normal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normal(c, mean, std, generator, out);
 }
 static const wk_param params_normal[] = {
-    {WK_PARAM_OPERAND, false, {63, WK_KIND_NONE, {.integer = 0}}}, // mean
-    {WK_PARAM_OPERAND, false, {64, WK_KIND_NONE, {.integer = 0}}}, // std
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_std, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_normal_around(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4359,9 +4713,9 @@ static void run_normal_around(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normal(c, mean, wk_number_tensor(c, &wk_one), generator, out);
 }
 static const wk_param params_normal_around[] = {
-    {WK_PARAM_TENSOR, false, {63, WK_KIND_NONE, {.integer = 0}}}, // mean
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_normal_of_size(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4376,15 +4730,15 @@ static void run_normal_of_size(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_normal_of_size(c, mean, std, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_normal_of_size[] = {
-    {WK_PARAM_FLOAT, false, {63, WK_KIND_NONE, {.integer = 0}}}, // mean
-    {WK_PARAM_FLOAT, false, {64, WK_KIND_NONE, {.integer = 0}}}, // std
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_FLOAT, false, {KEY_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_std, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4395,10 +4749,10 @@ static void run_log_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_log_normal_(c, self, mean, std, generator);
 }
 static const wk_param params_log_normal_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {63, WK_KIND_FLOAT, {.real = 1.0}}}, // mean
-    {WK_PARAM_FLOAT, false, {64, WK_KIND_FLOAT, {.real = 2.0}}}, // std
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_mean, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_std, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_exponential_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4408,9 +4762,9 @@ static void run_exponential_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_exponential_(c, self, lambd, generator);
 }
 static const wk_param params_exponential_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {67, WK_KIND_FLOAT, {.real = 1.0}}}, // lambd
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lambd, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cauchy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4421,10 +4775,10 @@ static void run_cauchy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cauchy_(c, self, median, sigma, generator);
 }
 static const wk_param params_cauchy_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {65, WK_KIND_FLOAT, {.real = 0.0}}}, // median
-    {WK_PARAM_FLOAT, false, {66, WK_KIND_FLOAT, {.real = 1.0}}}, // sigma
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_median, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_sigma, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_geometric_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4434,9 +4788,9 @@ static void run_geometric_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_geometric_(c, self, p, generator);
 }
 static const wk_param params_geometric_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bernoulli(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4446,9 +4800,9 @@ static void run_bernoulli(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bernoulli(c, self, generator, out);
 }
 static const wk_param params_bernoulli[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bernoulli_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4458,9 +4812,9 @@ static void run_bernoulli_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bernoulli_like(c, self, p, generator);
 }
 static const wk_param params_bernoulli_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bernoulli_each_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4470,9 +4824,9 @@ static void run_bernoulli_each_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_bernoulli_each_(c, self, p, generator);
 }
 static const wk_param params_bernoulli_each_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bernoulli_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4482,9 +4836,9 @@ static void run_bernoulli_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bernoulli_(c, self, p, generator);
 }
 static const wk_param params_bernoulli_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 0.5}}}, // p
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_randint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4499,15 +4853,15 @@ static void run_randint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randint(c, low, high, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_randint[] = {
-    {WK_PARAM_INT, false, {171, WK_KIND_NONE, {.integer = 0}}}, // low
-    {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INT, false, {KEY_low, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_high, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_randint_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4521,14 +4875,14 @@ static void run_randint_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_randint(c, 0, high, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_randint_from_zero[] = {
-    {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INT, false, {KEY_high, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_randint_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4543,15 +4897,15 @@ static void run_randint_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randint_like(c, self, low, high, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_randint_like[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {171, WK_KIND_NONE, {.integer = 0}}}, // low
-    {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_low, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_high, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_randint_like_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4565,14 +4919,14 @@ static void run_randint_like_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_randint_like(c, self, 0, high, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
 static const wk_param params_randint_like_from_zero[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {160, WK_KIND_NONE, {.integer = 0}}}, // high
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_MEMORY_FORMAT, false, {5, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}}, // memory_format
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_high, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
 };
 
 static void run_random_from_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4582,9 +4936,9 @@ static void run_random_from_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.tensor = wk_op_random_(c, self, &wk_zero, to, generator);
 }
 static const wk_param params_random_from_zero_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {62, WK_KIND_NONE, {.integer = 0}}}, // to
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_to, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_random_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4595,10 +4949,10 @@ static void run_random_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_random_(c, self, from, to, generator);
 }
 static const wk_param params_random_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {61, WK_KIND_INT, {.integer = 0}}}, // from
-    {WK_PARAM_SCALAR, true, {62, WK_KIND_NONE, {.integer = 0}}}, // to
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_from, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_SCALAR, true, {KEY_to, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_randperm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4611,13 +4965,13 @@ static void run_randperm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_randperm(c, n, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
 static const wk_param params_randperm[] = {
-    {WK_PARAM_INT, false, {39, WK_KIND_NONE, {.integer = 0}}}, // n
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_LAYOUT, true, {4, WK_KIND_NONE, {.integer = 0}}}, // layout
-    {WK_PARAM_DEVICE, true, {3, WK_KIND_NONE, {.integer = 0}}}, // device
-    {WK_PARAM_BOOL, false, {6, WK_KIND_BOOL, {.integer = false}}}, // requires_grad
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_multinomial(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4629,11 +4983,11 @@ static void run_multinomial(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_multinomial(c, self, num_samples, replacement, generator, out);
 }
 static const wk_param params_multinomial[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {179, WK_KIND_NONE, {.integer = 0}}}, // num_samples
-    {WK_PARAM_BOOL, false, {68, WK_KIND_BOOL, {.integer = false}}}, // replacement
-    {WK_PARAM_GENERATOR, true, {60, WK_KIND_NONE, {.integer = 0}}}, // generator
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_samples, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_replacement, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_repeat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4642,8 +4996,8 @@ static void run_repeat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_repeat(c, self, repeats);
 }
 static const wk_param params_repeat[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {186, WK_KIND_NONE, {.integer = 0}}}, // repeats
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_repeats, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4652,8 +5006,8 @@ static void run_tile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_tile(c, self, dims);
 }
 static const wk_param params_tile[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_flip(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4662,8 +5016,8 @@ static void run_flip(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flip(c, self, dims);
 }
 static const wk_param params_flip[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_fliplr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4671,7 +5025,7 @@ static void run_fliplr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fliplr(c, self);
 }
 static const wk_param params_fliplr[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_flipud(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4679,7 +5033,7 @@ static void run_flipud(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flipud(c, self);
 }
 static const wk_param params_flipud[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_rot90(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4689,9 +5043,9 @@ static void run_rot90(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_rot90(c, self, k, dims);
 }
 static const wk_param params_rot90[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {119, WK_KIND_INT, {.integer = 1}}}, // k
-    {WK_PARAM_INTS, false, {29, WK_KIND_INTS, {.ints = {(const int64_t[]){0,1}, 2}}}}, // dims
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_k, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_INTS, {.ints = {(const int64_t[]){0,1}, 2}}}},
 };
 
 static void run_roll(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4701,9 +5055,9 @@ static void run_roll(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_roll(c, self, shifts, dims);
 }
 static const wk_param params_roll[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {195, WK_KIND_NONE, {.integer = 0}}}, // shifts
-    {WK_PARAM_INTS, true, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_shifts, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tril(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4712,9 +5066,9 @@ static void run_tril(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, NULL);
 }
 static const wk_param params_tril[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tril_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4723,8 +5077,8 @@ static void run_tril_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, self);
 }
 static const wk_param params_tril_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_triu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4733,9 +5087,9 @@ static void run_triu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, NULL);
 }
 static const wk_param params_triu[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_triu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4744,8 +5098,8 @@ static void run_triu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, self);
 }
 static const wk_param params_triu_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_diag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4754,9 +5108,9 @@ static void run_diag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diag(c, self, diagonal);
 }
 static const wk_param params_diag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {30, WK_KIND_INT, {.integer = 0}}}, // diagonal
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_diag_embed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4767,10 +5121,10 @@ static void run_diag_embed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diag_embed(c, self, offset, dim1, dim2);
 }
 static const wk_param params_diag_embed[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
-    {WK_PARAM_INT, false, {14, WK_KIND_INT, {.integer = -2}}}, // dim1
-    {WK_PARAM_INT, false, {15, WK_KIND_INT, {.integer = -1}}}, // dim2
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = -2}}},
+    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = -1}}},
 };
 
 static void run_fill_diagonal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4780,9 +5134,9 @@ static void run_fill_diagonal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_fill_diagonal_(c, self, fill_value, wrap);
 }
 static const wk_param params_fill_diagonal_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {159, WK_KIND_NONE, {.integer = 0}}}, // fill_value
-    {WK_PARAM_BOOL, false, {118, WK_KIND_BOOL, {.integer = false}}}, // wrap
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_fill_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_wrap, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_sum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4793,11 +5147,11 @@ static void run_sum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sum(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_sum[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nansum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4808,11 +5162,11 @@ static void run_nansum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nansum(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_nansum[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4823,11 +5177,11 @@ static void run_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_prod(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_prod[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4838,11 +5192,11 @@ static void run_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mean(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_mean[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nanmean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4853,11 +5207,11 @@ static void run_nanmean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanmean(c, self, dim, keepdim, dtype);
 }
 static const wk_param params_nanmean[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_count_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4866,8 +5220,8 @@ static void run_count_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_count_nonzero(c, self, dim);
 }
 static const wk_param params_count_nonzero[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4877,10 +5231,10 @@ static void run_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_all(c, self, dim, keepdim);
 }
 static const wk_param params_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_any(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4890,10 +5244,10 @@ static void run_any(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_any(c, self, dim, keepdim);
 }
 static const wk_param params_any[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logsumexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4903,10 +5257,10 @@ static void run_logsumexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logsumexp(c, self, dim, keepdim);
 }
 static const wk_param params_logsumexp[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_trace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4914,7 +5268,7 @@ static void run_trace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_trace(c, self);
 }
 static const wk_param params_trace[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_var(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4926,12 +5280,12 @@ static void run_var(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_var(c, self, dim, unbiased, keepdim, correction);
 }
 static const wk_param params_var[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_SCALAR, true, {35, WK_KIND_NONE, {.integer = 0}}}, // correction
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_SCALAR, true, {KEY_correction, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_var_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4940,8 +5294,8 @@ static void run_var_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_var(c, self, NULL, unbiased, false, NULL);
 }
 static const wk_param params_var_of_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_std(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4953,12 +5307,12 @@ static void run_std(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_std(c, self, dim, unbiased, keepdim, correction);
 }
 static const wk_param params_std[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_SCALAR, true, {35, WK_KIND_NONE, {.integer = 0}}}, // correction
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_SCALAR, true, {KEY_correction, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_std_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4967,8 +5321,8 @@ static void run_std_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_std(c, self, NULL, unbiased, false, NULL);
 }
 static const wk_param params_std_of_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_var_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4980,11 +5334,11 @@ static void run_var_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_var_mean(c, self, dim, unbiased, keepdim, correction, &results[1].as.tensor);
 }
 static const wk_param params_var_mean[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_SCALAR, true, {35, WK_KIND_NONE, {.integer = 0}}}, // correction
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_SCALAR, true, {KEY_correction, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_var_mean[] = {"var", "mean"};
 
@@ -4994,8 +5348,8 @@ static void run_var_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_var_mean(c, self, NULL, unbiased, false, NULL, &results[1].as.tensor);
 }
 static const wk_param params_var_mean_of_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_var_mean_of_all[] = {"var", "mean"};
 
@@ -5008,11 +5362,11 @@ static void run_std_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_std_mean(c, self, dim, unbiased, keepdim, correction, &results[1].as.tensor);
 }
 static const wk_param params_std_mean[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {36, WK_KIND_BOOL, {.integer = true}}}, // unbiased
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_SCALAR, true, {35, WK_KIND_NONE, {.integer = 0}}}, // correction
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_SCALAR, true, {KEY_correction, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_std_mean[] = {"std", "mean"};
 
@@ -5022,8 +5376,8 @@ static void run_std_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_std_mean(c, self, NULL, unbiased, false, NULL, &results[1].as.tensor);
 }
 static const wk_param params_std_mean_of_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {36, WK_KIND_NONE, {.integer = 0}}}, // unbiased
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_std_mean_of_all[] = {"std", "mean"};
 
@@ -5032,8 +5386,8 @@ static void run_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amin(c, self, NULL, false);
 }
 static const wk_param params_min[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_min_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5042,9 +5396,9 @@ static void run_min_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_min_of_two(c, self, other);
 }
 static const wk_param params_min_of_two[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_min_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5054,10 +5408,10 @@ static void run_min_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_min_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_min_dim[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_min_dim[] = {"values", "indices"};
 
@@ -5068,10 +5422,10 @@ static void run_amin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amin(c, self, dim, keepdim);
 }
 static const wk_param params_amin[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_argmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5081,10 +5435,10 @@ static void run_argmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_argmin(c, self, dim, keepdim);
 }
 static const wk_param params_argmin[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5092,8 +5446,8 @@ static void run_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amax(c, self, NULL, false);
 }
 static const wk_param params_max[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_max_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5102,9 +5456,9 @@ static void run_max_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_of_two(c, self, other);
 }
 static const wk_param params_max_of_two[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_max_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5114,10 +5468,10 @@ static void run_max_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_max_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_max_dim[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_max_dim[] = {"values", "indices"};
 
@@ -5128,10 +5482,10 @@ static void run_amax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_amax(c, self, dim, keepdim);
 }
 static const wk_param params_amax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_argmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5141,10 +5495,10 @@ static void run_argmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_argmax(c, self, dim, keepdim);
 }
 static const wk_param params_argmax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_aminmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5154,10 +5508,10 @@ static void run_aminmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_aminmax(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_aminmax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_aminmax[] = {"min", "max"};
 
@@ -5170,12 +5524,12 @@ static void run_vector_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_vector_norm(c, self, ord, dim, keepdim, dtype);
 }
 static const wk_param params_vector_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {37, WK_KIND_INT, {.integer = 2}}}, // ord
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_ord, WK_KIND_INT, {.integer = 2}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5187,12 +5541,12 @@ static void run_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_norm(c, self, p, dim, keepdim, dtype);
 }
 static const wk_param params_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, true, {38, WK_KIND_NONE, {.integer = 0}}}, // p
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, true, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5204,12 +5558,12 @@ static void run_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_norm_by_name(c, self, p, dim, keepdim, dtype);
 }
 static const wk_param params_norm_by_name[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TEXT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_linalg_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5221,12 +5575,12 @@ static void run_linalg_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_linalg_norm(c, self, ord, dim, keepdim, dtype);
 }
 static const wk_param params_linalg_norm[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, true, {37, WK_KIND_NONE, {.integer = 0}}}, // ord
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, true, {KEY_ord, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_linalg_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5238,12 +5592,12 @@ static void run_linalg_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *resul
     results[0].as.tensor = wk_op_linalg_norm_by_name(c, self, ord, dim, keepdim, dtype);
 }
 static const wk_param params_linalg_norm_by_name[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TEXT, false, {37, WK_KIND_NONE, {.integer = 0}}}, // ord
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_ord, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5253,9 +5607,9 @@ static void run_dist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_dist(c, self, other, p);
 }
 static const wk_param params_dist[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_SCALAR, false, {38, WK_KIND_INT, {.integer = 2}}}, // p
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_p, WK_KIND_INT, {.integer = 2}}},
 };
 
 static void run_cdist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5266,10 +5620,10 @@ static void run_cdist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cdist(c, x1, x2, p, compute_mode);
 }
 static const wk_param params_cdist[] = {
-    {WK_PARAM_TENSOR, false, {221, WK_KIND_NONE, {.integer = 0}}}, // x1
-    {WK_PARAM_TENSOR, false, {222, WK_KIND_NONE, {.integer = 0}}}, // x2
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_FLOAT, {.real = 2.0}}}, // p
-    {WK_PARAM_TEXT, false, {120, WK_KIND_TEXT, {.text = "use_mm_for_euclid_dist_if_necessary"}}}, // compute_mode
+    {WK_PARAM_TENSOR, false, {KEY_x1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_TEXT, false, {KEY_compute_mode, WK_KIND_TEXT, {.text = "use_mm_for_euclid_dist_if_necessary"}}},
 };
 
 static void run_cov(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5280,10 +5634,10 @@ static void run_cov(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cov(c, self, correction, fweights, aweights);
 }
 static const wk_param params_cov[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {35, WK_KIND_INT, {.integer = 1}}}, // correction
-    {WK_PARAM_TENSOR, true, {127, WK_KIND_NONE, {.integer = 0}}}, // fweights
-    {WK_PARAM_TENSOR, true, {128, WK_KIND_NONE, {.integer = 0}}}, // aweights
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_correction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_fweights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_aweights, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_corrcoef(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5291,7 +5645,7 @@ static void run_corrcoef(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_corrcoef(c, self);
 }
 static const wk_param params_corrcoef[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_equal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5300,8 +5654,8 @@ static void run_equal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.integer = wk_op_equal(c, self, other);
 }
 static const wk_param params_equal[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_allclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5313,11 +5667,11 @@ static void run_allclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.integer = wk_op_allclose(c, self, other, rtol, atol, equal_nan);
 }
 static const wk_param params_allclose[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_FLOAT, false, {21, WK_KIND_FLOAT, {.real = 1e-05}}}, // rtol
-    {WK_PARAM_FLOAT, false, {22, WK_KIND_FLOAT, {.real = 1e-08}}}, // atol
-    {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_rtol, WK_KIND_FLOAT, {.real = 1e-05}}},
+    {WK_PARAM_FLOAT, false, {KEY_atol, WK_KIND_FLOAT, {.real = 1e-08}}},
+    {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5326,8 +5680,8 @@ static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_ceil[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ceil_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5336,7 +5690,7 @@ static void run_ceil_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_ceil_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5345,8 +5699,8 @@ static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_floor[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_floor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5355,7 +5709,7 @@ static void run_floor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_floor_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5364,8 +5718,8 @@ static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_trunc[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_trunc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5374,7 +5728,7 @@ static void run_trunc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_trunc_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5384,9 +5738,9 @@ static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_round(c, self, decimals, out);
 }
 static const wk_param params_round[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {11, WK_KIND_INT, {.integer = 0}}}, // decimals
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_decimals, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_round_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5396,8 +5750,8 @@ static void run_round_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_round(c, self, decimals, out);
 }
 static const wk_param params_round_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {11, WK_KIND_INT, {.integer = 0}}}, // decimals
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_decimals, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_frac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5406,8 +5760,8 @@ static void run_frac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_frac[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_frac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5416,7 +5770,7 @@ static void run_frac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_frac_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5424,8 +5778,8 @@ static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_frexp(c, self, &results[1].as.tensor);
 }
 static const wk_param params_frexp[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_frexp[] = {"mantissa", "exponent"};
 
@@ -5436,10 +5790,10 @@ static void run_cumsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumsum(c, self, dim, dtype);
 }
 static const wk_param params_cumsum[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cumsum_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5449,9 +5803,9 @@ static void run_cumsum_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumsum_(c, self, dim, dtype);
 }
 static const wk_param params_cumsum_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cumprod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5461,10 +5815,10 @@ static void run_cumprod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumprod(c, self, dim, dtype);
 }
 static const wk_param params_cumprod[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cumprod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5474,9 +5828,9 @@ static void run_cumprod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cumprod_(c, self, dim, dtype);
 }
 static const wk_param params_cumprod_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_DTYPE, true, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cummin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5485,9 +5839,9 @@ static void run_cummin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cummin(c, self, dim, &results[1].as.tensor);
 }
 static const wk_param params_cummin[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_cummin[] = {"values", "indices"};
 
@@ -5497,9 +5851,9 @@ static void run_cummax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_cummax(c, self, dim, &results[1].as.tensor);
 }
 static const wk_param params_cummax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_cummax[] = {"values", "indices"};
 
@@ -5512,12 +5866,12 @@ static void run_diff(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diff(c, self, n, dim, prepend, append);
 }
 static const wk_param params_diff[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {39, WK_KIND_INT, {.integer = 1}}}, // n
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_TENSOR, true, {40, WK_KIND_NONE, {.integer = 0}}}, // prepend
-    {WK_PARAM_TENSOR, true, {41, WK_KIND_NONE, {.integer = 0}}}, // append
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TENSOR, true, {KEY_prepend, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_append, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_maximum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5527,9 +5881,9 @@ static void run_maximum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_maximum, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_maximum[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_minimum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5539,9 +5893,9 @@ static void run_minimum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_minimum, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_minimum[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_fmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5551,9 +5905,9 @@ static void run_fmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmax, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmax[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_fmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5563,9 +5917,9 @@ static void run_fmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmin, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_fmin[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_clamp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5576,10 +5930,10 @@ static void run_clamp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, max, out);
 }
 static const wk_param params_clamp[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, true, {24, WK_KIND_NONE, {.integer = 0}}}, // min
-    {WK_PARAM_OPERAND, true, {25, WK_KIND_NONE, {.integer = 0}}}, // max
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_min, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_max, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_clamp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5590,9 +5944,9 @@ static void run_clamp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, max, out);
 }
 static const wk_param params_clamp_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, true, {24, WK_KIND_NONE, {.integer = 0}}}, // min
-    {WK_PARAM_OPERAND, true, {25, WK_KIND_NONE, {.integer = 0}}}, // max
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_min, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_max, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_clamp_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5602,9 +5956,9 @@ static void run_clamp_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, NULL, out);
 }
 static const wk_param params_clamp_min[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {24, WK_KIND_NONE, {.integer = 0}}}, // min
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_min, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_clamp_min_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5614,8 +5968,8 @@ static void run_clamp_min_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, min, NULL, out);
 }
 static const wk_param params_clamp_min_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {24, WK_KIND_NONE, {.integer = 0}}}, // min
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_min, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_clamp_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5625,9 +5979,9 @@ static void run_clamp_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, NULL, max, out);
 }
 static const wk_param params_clamp_max[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {25, WK_KIND_NONE, {.integer = 0}}}, // max
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_max, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_clamp_max_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5637,8 +5991,8 @@ static void run_clamp_max_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_clamp(c, self, NULL, max, out);
 }
 static const wk_param params_clamp_max_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {25, WK_KIND_NONE, {.integer = 0}}}, // max
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_max, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_where(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5649,10 +6003,10 @@ static void run_where(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_where(c, condition, self, other, out);
 }
 static const wk_param params_where[] = {
-    {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_condition, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_where_method(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5662,9 +6016,9 @@ static void run_where_method(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_where(c, condition, self, other, NULL);
 }
 static const wk_param params_where_method[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_condition, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nonzero_tuple(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5672,7 +6026,7 @@ static void run_nonzero_tuple(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_nonzero_tuple(c, condition);
 }
 static const wk_param params_nonzero_tuple[] = {
-    {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
+    {WK_PARAM_TENSOR, false, {KEY_condition, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_masked_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5683,10 +6037,10 @@ static void run_masked_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_fill(c, self, mask, value, out);
 }
 static const wk_param params_masked_fill[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_masked_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5697,9 +6051,9 @@ static void run_masked_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_masked_fill(c, self, mask, value, out);
 }
 static const wk_param params_masked_fill_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {173, WK_KIND_NONE, {.integer = 0}}}, // mask
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_heaviside(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5709,9 +6063,9 @@ static void run_heaviside(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_heaviside, (wk_tensor *[]){self, values}, out);
 }
 static const wk_param params_heaviside[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_heaviside_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5721,8 +6075,8 @@ static void run_heaviside_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_heaviside, (wk_tensor *[]){self, values}, out);
 }
 static const wk_param params_heaviside_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {216, WK_KIND_NONE, {.integer = 0}}}, // values
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nan_to_num(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5734,11 +6088,11 @@ static void run_nan_to_num(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nan_to_num(c, self, nan, posinf, neginf, out);
 }
 static const wk_param params_nan_to_num[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, true, {26, WK_KIND_NONE, {.integer = 0}}}, // nan
-    {WK_PARAM_FLOAT, true, {27, WK_KIND_NONE, {.integer = 0}}}, // posinf
-    {WK_PARAM_FLOAT, true, {28, WK_KIND_NONE, {.integer = 0}}}, // neginf
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_nan, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_posinf, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_neginf, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nan_to_num_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5750,10 +6104,10 @@ static void run_nan_to_num_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nan_to_num(c, self, nan, posinf, neginf, out);
 }
 static const wk_param params_nan_to_num_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, true, {26, WK_KIND_NONE, {.integer = 0}}}, // nan
-    {WK_PARAM_FLOAT, true, {27, WK_KIND_NONE, {.integer = 0}}}, // posinf
-    {WK_PARAM_FLOAT, true, {28, WK_KIND_NONE, {.integer = 0}}}, // neginf
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_nan, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_posinf, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_neginf, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5764,11 +6118,11 @@ static void run_sort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_sort(c, self, dim, descending, stable, &results[1].as.tensor);
 }
 static const wk_param params_sort[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_BOOL, false, {42, WK_KIND_BOOL, {.integer = false}}}, // descending
-    {WK_PARAM_BOOL, true, {43, WK_KIND_NONE, {.integer = 0}}}, // stable
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_BOOL, false, {KEY_descending, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, true, {KEY_stable, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_sort[] = {"values", "indices"};
 
@@ -5780,11 +6134,11 @@ static void run_argsort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_argsort(c, self, dim, descending, stable);
 }
 static const wk_param params_argsort[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_BOOL, false, {42, WK_KIND_BOOL, {.integer = false}}}, // descending
-    {WK_PARAM_BOOL, false, {43, WK_KIND_BOOL, {.integer = false}}}, // stable
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_BOOL, false, {KEY_descending, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_stable, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_msort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5792,8 +6146,8 @@ static void run_msort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_msort(c, self);
 }
 static const wk_param params_msort[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_topk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5805,12 +6159,12 @@ static void run_topk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_topk(c, self, k, dim, largest, sorted, &results[1].as.tensor);
 }
 static const wk_param params_topk[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {119, WK_KIND_NONE, {.integer = 0}}}, // k
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_BOOL, false, {44, WK_KIND_BOOL, {.integer = true}}}, // largest
-    {WK_PARAM_BOOL, false, {45, WK_KIND_BOOL, {.integer = true}}}, // sorted
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_k, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_BOOL, false, {KEY_largest, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_sorted, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_topk[] = {"values", "indices"};
 
@@ -5822,11 +6176,11 @@ static void run_kthvalue(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_kthvalue(c, self, k, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_kthvalue[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {119, WK_KIND_NONE, {.integer = 0}}}, // k
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_k, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_kthvalue[] = {"values", "indices"};
 
@@ -5835,7 +6189,7 @@ static void run_median(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_median(c, self);
 }
 static const wk_param params_median[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5845,10 +6199,10 @@ static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_median_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_median_dim[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_median_dim[] = {"values", "indices"};
 
@@ -5857,7 +6211,7 @@ static void run_nanmedian(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanmedian(c, self);
 }
 static const wk_param params_nanmedian[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5867,10 +6221,10 @@ static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanmedian_dim(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_nanmedian_dim[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_nanmedian_dim[] = {"values", "indices"};
 
@@ -5883,12 +6237,12 @@ static void run_quantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_quantile(c, self, q, dim, keepdim, interpolation);
 }
 static const wk_param params_quantile[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {183, WK_KIND_NONE, {.integer = 0}}}, // q
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TEXT, false, {46, WK_KIND_TEXT, {.text = "linear"}}}, // interpolation
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_q, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, false, {KEY_interpolation, WK_KIND_TEXT, {.text = "linear"}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nanquantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5900,12 +6254,12 @@ static void run_nanquantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_nanquantile(c, self, q, dim, keepdim, interpolation);
 }
 static const wk_param params_nanquantile[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {183, WK_KIND_NONE, {.integer = 0}}}, // q
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TEXT, false, {46, WK_KIND_TEXT, {.text = "linear"}}}, // interpolation
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_q, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, false, {KEY_interpolation, WK_KIND_TEXT, {.text = "linear"}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mode(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5915,10 +6269,10 @@ static void run_mode(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mode(c, self, dim, keepdim, &results[1].as.tensor);
 }
 static const wk_param params_mode[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = -1}}}, // dim
-    {WK_PARAM_BOOL, false, {34, WK_KIND_BOOL, {.integer = false}}}, // keepdim
-    {WK_PARAM_TENSORS, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_mode[] = {"values", "indices"};
 
@@ -5932,13 +6286,13 @@ static void run_searchsorted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_searchsorted(c, sorted_sequence, self, out_int32, right, side, sorter);
 }
 static const wk_param params_searchsorted[] = {
-    {WK_PARAM_TENSOR, false, {198, WK_KIND_NONE, {.integer = 0}}}, // sorted_sequence
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {49, WK_KIND_BOOL, {.integer = false}}}, // out_int32
-    {WK_PARAM_BOOL, false, {47, WK_KIND_BOOL, {.integer = false}}}, // right
-    {WK_PARAM_TEXT, true, {48, WK_KIND_NONE, {.integer = 0}}}, // side
-    {WK_PARAM_TENSOR, true, {50, WK_KIND_NONE, {.integer = 0}}}, // sorter
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_sorted_sequence, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_out_int32, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_right, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, true, {KEY_side, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_sorter, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bucketize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5949,11 +6303,11 @@ static void run_bucketize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bucketize(c, self, boundaries, out_int32, right);
 }
 static const wk_param params_bucketize[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {142, WK_KIND_NONE, {.integer = 0}}}, // boundaries
-    {WK_PARAM_BOOL, false, {49, WK_KIND_BOOL, {.integer = false}}}, // out_int32
-    {WK_PARAM_BOOL, false, {47, WK_KIND_BOOL, {.integer = false}}}, // right
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_boundaries, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_out_int32, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_right, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_isin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5964,11 +6318,11 @@ static void run_isin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_isin(c, elements, test_elements, assume_unique, invert);
 }
 static const wk_param params_isin[] = {
-    {WK_PARAM_OPERAND, false, {154, WK_KIND_NONE, {.integer = 0}}}, // elements
-    {WK_PARAM_OPERAND, false, {213, WK_KIND_NONE, {.integer = 0}}}, // test_elements
-    {WK_PARAM_BOOL, false, {53, WK_KIND_BOOL, {.integer = false}}}, // assume_unique
-    {WK_PARAM_BOOL, false, {54, WK_KIND_BOOL, {.integer = false}}}, // invert
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_elements, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_test_elements, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_assume_unique, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_invert, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_bincount(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5978,9 +6332,9 @@ static void run_bincount(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_bincount(c, self, weights, minlength);
 }
 static const wk_param params_bincount[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {51, WK_KIND_NONE, {.integer = 0}}}, // weights
-    {WK_PARAM_INT, false, {52, WK_KIND_INT, {.integer = 0}}}, // minlength
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_minlength, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_histc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5991,11 +6345,11 @@ static void run_histc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_histc(c, self, bins, min, max);
 }
 static const wk_param params_histc[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {129, WK_KIND_INT, {.integer = 100}}}, // bins
-    {WK_PARAM_SCALAR, false, {24, WK_KIND_INT, {.integer = 0}}}, // min
-    {WK_PARAM_SCALAR, false, {25, WK_KIND_INT, {.integer = 0}}}, // max
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bins, WK_KIND_INT, {.integer = 100}}},
+    {WK_PARAM_SCALAR, false, {KEY_min, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_max, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unique_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6007,11 +6361,11 @@ static void run_unique_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0] = wk_op_unique_by_flags(c, self, sorted, return_inverse, return_counts, dim);
 }
 static const wk_param params_unique_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {45, WK_KIND_BOOL, {.integer = true}}}, // sorted
-    {WK_PARAM_BOOL, false, {189, WK_KIND_BOOL, {.integer = false}}}, // return_inverse
-    {WK_PARAM_BOOL, false, {187, WK_KIND_BOOL, {.integer = false}}}, // return_counts
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sorted, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_return_inverse, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_return_counts, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unique(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6020,8 +6374,8 @@ static void run_unique(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unique(c, self, dim);
 }
 static const wk_param params_unique[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unique_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6030,8 +6384,8 @@ static void run_unique_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unique_all(c, self, dim, &results[1].as.tensor, &results[2].as.tensor);
 }
 static const wk_param params_unique_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_unique_all[] = {"values", "inverse_indices", "counts"};
 
@@ -6043,10 +6397,10 @@ static void run_unique_consecutive_by_flags(wk_ctx *c, const wk_arg *args, wk_ar
     results[0] = wk_op_unique_consecutive_by_flags(c, self, return_inverse, return_counts, dim);
 }
 static const wk_param params_unique_consecutive_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_BOOL, false, {189, WK_KIND_BOOL, {.integer = false}}}, // return_inverse
-    {WK_PARAM_BOOL, false, {187, WK_KIND_BOOL, {.integer = false}}}, // return_counts
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_inverse, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_return_counts, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unique_consecutive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6055,8 +6409,8 @@ static void run_unique_consecutive(wk_ctx *c, const wk_arg *args, wk_arg *result
     results[0].as.tensor = wk_op_unique_consecutive(c, self, dim);
 }
 static const wk_param params_unique_consecutive[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unique_consecutive_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6065,8 +6419,8 @@ static void run_unique_consecutive_all(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.tensor = wk_op_unique_consecutive_all(c, self, dim, &results[1].as.tensor, &results[2].as.tensor);
 }
 static const wk_param params_unique_consecutive_all[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 static const char *const results_unique_consecutive_all[] = {"values", "inverse_indices", "counts"};
 
@@ -6077,9 +6431,9 @@ static void run_pow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pow(c, self, exponent, out);
 }
 static const wk_param params_pow[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_exponent, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_pow_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6089,8 +6443,8 @@ static void run_pow_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_pow(c, self, exponent, out);
 }
 static const wk_param params_pow_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_exponent, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_float_power(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6100,9 +6454,9 @@ static void run_float_power(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
 }
 static const wk_param params_float_power[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_exponent, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_float_power_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6112,8 +6466,8 @@ static void run_float_power_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
 }
 static const wk_param params_float_power_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {158, WK_KIND_NONE, {.integer = 0}}}, // exponent
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_exponent, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atan2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6123,9 +6477,9 @@ static void run_atan2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_atan2[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atan2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6135,8 +6489,8 @@ static void run_atan2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_atan2_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6146,9 +6500,9 @@ static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_hypot[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hypot_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6158,8 +6512,8 @@ static void run_hypot_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_hypot_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6169,9 +6523,9 @@ static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logaddexp, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_logaddexp[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_xlogy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6181,9 +6535,9 @@ static void run_xlogy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_xlogy[] = {
-    {WK_PARAM_OPERAND, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_xlogy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6193,8 +6547,8 @@ static void run_xlogy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_xlogy_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6204,9 +6558,9 @@ static void run_logit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logit(c, self, eps, out);
 }
 static const wk_param params_logit[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logit_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6216,8 +6570,8 @@ static void run_logit_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_logit(c, self, eps, out);
 }
 static const wk_param params_logit_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, true, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sinc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6226,8 +6580,8 @@ static void run_sinc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinc[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sinc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6236,7 +6590,7 @@ static void run_sinc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sinc_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_erfinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6245,8 +6599,8 @@ static void run_erfinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfinv[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_erfinv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6255,7 +6609,7 @@ static void run_erfinv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_erfinv_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6264,8 +6618,8 @@ static void run_lgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_lgamma[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_lgamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6274,7 +6628,7 @@ static void run_lgamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_lgamma_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_digamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6283,8 +6637,8 @@ static void run_digamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_digamma[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_digamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6293,7 +6647,7 @@ static void run_digamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_digamma_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6303,9 +6657,9 @@ static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_nextafter[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_nextafter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6315,8 +6669,8 @@ static void run_nextafter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_nextafter_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_copysign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6326,9 +6680,9 @@ static void run_copysign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_copysign[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
-    {WK_PARAM_TENSOR, true, {1, WK_KIND_NONE, {.integer = 0}}}, // out
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_copysign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6338,8 +6692,8 @@ static void run_copysign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
 }
 static const wk_param params_copysign_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_OPERAND, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_assert_close(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6356,16 +6710,16 @@ static void run_assert_close(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.integer = wk_op_assert_close(c, actual, expected, rtol, atol, equal_nan, check_device, check_dtype, check_stride, separate_parts, msg);
 }
 static const wk_param params_assert_close[] = {
-    {WK_PARAM_TENSOR, false, {134, WK_KIND_NONE, {.integer = 0}}}, // actual
-    {WK_PARAM_TENSOR, false, {157, WK_KIND_NONE, {.integer = 0}}}, // expected
-    {WK_PARAM_FLOAT, true, {21, WK_KIND_NONE, {.integer = 0}}}, // rtol
-    {WK_PARAM_FLOAT, true, {22, WK_KIND_NONE, {.integer = 0}}}, // atol
-    {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
-    {WK_PARAM_BOOL, false, {69, WK_KIND_BOOL, {.integer = true}}}, // check_device
-    {WK_PARAM_BOOL, false, {70, WK_KIND_BOOL, {.integer = true}}}, // check_dtype
-    {WK_PARAM_BOOL, false, {71, WK_KIND_BOOL, {.integer = false}}}, // check_stride
-    {WK_PARAM_BOOL, false, {72, WK_KIND_BOOL, {.integer = false}}}, // separate_parts
-    {WK_PARAM_TEXT, true, {73, WK_KIND_NONE, {.integer = 0}}}, // msg
+    {WK_PARAM_TENSOR, false, {KEY_actual, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_expected, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_rtol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_atol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_check_device, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_dtype, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_stride, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_separate_parts, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, true, {KEY_msg, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_assert_not_close(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6382,16 +6736,16 @@ static void run_assert_not_close(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.integer = wk_op_assert_not_close(c, actual, expected, rtol, atol, equal_nan, check_device, check_dtype, check_stride, separate_parts, msg);
 }
 static const wk_param params_assert_not_close[] = {
-    {WK_PARAM_TENSOR, false, {134, WK_KIND_NONE, {.integer = 0}}}, // actual
-    {WK_PARAM_TENSOR, false, {157, WK_KIND_NONE, {.integer = 0}}}, // expected
-    {WK_PARAM_FLOAT, true, {21, WK_KIND_NONE, {.integer = 0}}}, // rtol
-    {WK_PARAM_FLOAT, true, {22, WK_KIND_NONE, {.integer = 0}}}, // atol
-    {WK_PARAM_BOOL, false, {23, WK_KIND_BOOL, {.integer = false}}}, // equal_nan
-    {WK_PARAM_BOOL, false, {69, WK_KIND_BOOL, {.integer = true}}}, // check_device
-    {WK_PARAM_BOOL, false, {70, WK_KIND_BOOL, {.integer = true}}}, // check_dtype
-    {WK_PARAM_BOOL, false, {71, WK_KIND_BOOL, {.integer = false}}}, // check_stride
-    {WK_PARAM_BOOL, false, {72, WK_KIND_BOOL, {.integer = false}}}, // separate_parts
-    {WK_PARAM_TEXT, true, {73, WK_KIND_NONE, {.integer = 0}}}, // msg
+    {WK_PARAM_TENSOR, false, {KEY_actual, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_expected, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_rtol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_atol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_check_device, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_dtype, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_stride, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_separate_parts, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, true, {KEY_msg, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6400,8 +6754,8 @@ static void run_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index(c, self, subscripts);
 }
 static const wk_param params_index[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SUBSCRIPTS, false, {206, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_subscripts, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_assign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6411,9 +6765,9 @@ static void run_assign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_assign_(c, self, subscripts, value);
 }
 static const wk_param params_assign_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SUBSCRIPTS, false, {206, WK_KIND_NONE, {.integer = 0}}}, // subscripts
-    {WK_PARAM_OPERAND, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_subscripts, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_as_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6424,10 +6778,10 @@ static void run_as_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_as_strided(c, self, size, stride, storage_offset);
 }
 static const wk_param params_as_strided[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_INTS, false, {77, WK_KIND_NONE, {.integer = 0}}}, // stride
-    {WK_PARAM_INT, true, {19, WK_KIND_NONE, {.integer = 0}}}, // storage_offset
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_storage_offset, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_view(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6436,8 +6790,8 @@ static void run_view(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view(c, self, size);
 }
 static const wk_param params_view[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_view_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6446,8 +6800,8 @@ static void run_view_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view_dtype(c, self, dtype);
 }
 static const wk_param params_view_dtype[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_DTYPE, false, {2, WK_KIND_NONE, {.integer = 0}}}, // dtype
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, false, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_view_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6456,8 +6810,8 @@ static void run_view_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view(c, self, wk_sizes_of(other));
 }
 static const wk_param params_view_as[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6466,8 +6820,8 @@ static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_reshape(c, self, shape);
 }
 static const wk_param params_reshape[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {194, WK_KIND_NONE, {.integer = 0}}}, // shape
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_shape, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6476,8 +6830,8 @@ static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_reshape(c, self, wk_sizes_of(other));
 }
 static const wk_param params_reshape_as[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6487,9 +6841,9 @@ static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_flatten(c, self, start_dim, end_dim);
 }
 static const wk_param params_flatten[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {16, WK_KIND_INT, {.integer = 0}}}, // start_dim
-    {WK_PARAM_INT, false, {17, WK_KIND_INT, {.integer = -1}}}, // end_dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_start_dim, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_end_dim, WK_KIND_INT, {.integer = -1}}},
 };
 
 static void run_unflatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6499,9 +6853,9 @@ static void run_unflatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unflatten(c, self, dim, sizes);
 }
 static const wk_param params_unflatten[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INTS, false, {197, WK_KIND_NONE, {.integer = 0}}}, // sizes
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_sizes, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6509,7 +6863,7 @@ static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_ravel(c, self);
 }
 static const wk_param params_ravel[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6518,8 +6872,8 @@ static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_squeeze(c, self, dim);
 }
 static const wk_param params_squeeze[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unsqueeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6528,8 +6882,8 @@ static void run_unsqueeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unsqueeze(c, self, dim);
 }
 static const wk_param params_unsqueeze[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atleast_1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6537,7 +6891,7 @@ static void run_atleast_1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_at_least(c, self, 1);
 }
 static const wk_param params_atleast_1d[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atleast_1d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6545,7 +6899,7 @@ static void run_atleast_1d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_each_at_least(c, tensors, 1);
 }
 static const wk_param params_atleast_1d_each[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atleast_2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6553,7 +6907,7 @@ static void run_atleast_2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_at_least(c, self, 2);
 }
 static const wk_param params_atleast_2d[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atleast_2d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6561,7 +6915,7 @@ static void run_atleast_2d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_each_at_least(c, tensors, 2);
 }
 static const wk_param params_atleast_2d_each[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atleast_3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6569,7 +6923,7 @@ static void run_atleast_3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_at_least(c, self, 3);
 }
 static const wk_param params_atleast_3d[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_atleast_3d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6577,7 +6931,7 @@ static void run_atleast_3d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_each_at_least(c, tensors, 3);
 }
 static const wk_param params_atleast_3d_each[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_expand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6586,8 +6940,8 @@ static void run_expand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
 static const wk_param params_expand[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_expand_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6596,8 +6950,8 @@ static void run_expand_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, wk_sizes_of(other));
 }
 static const wk_param params_expand_as[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6606,8 +6960,8 @@ static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
 static const wk_param params_broadcast_to[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_permute(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6616,8 +6970,8 @@ static void run_permute(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_permute(c, self, dims);
 }
 static const wk_param params_permute[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {29, WK_KIND_NONE, {.integer = 0}}}, // dims
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_movedim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6627,9 +6981,9 @@ static void run_movedim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_movedim(c, self, source, destination);
 }
 static const wk_param params_movedim[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {199, WK_KIND_NONE, {.integer = 0}}}, // source
-    {WK_PARAM_INTS, false, {147, WK_KIND_NONE, {.integer = 0}}}, // destination
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_destination, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_transpose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6639,9 +6993,9 @@ static void run_transpose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_transpose(c, self, dim0, dim1);
 }
 static const wk_param params_transpose[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {148, WK_KIND_NONE, {.integer = 0}}}, // dim0
-    {WK_PARAM_INT, false, {14, WK_KIND_NONE, {.integer = 0}}}, // dim1
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim0, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_swapaxes(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6651,9 +7005,9 @@ static void run_swapaxes(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_transpose(c, self, axis0, axis1);
 }
 static const wk_param params_swapaxes[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {138, WK_KIND_NONE, {.integer = 0}}}, // axis0
-    {WK_PARAM_INT, false, {139, WK_KIND_NONE, {.integer = 0}}}, // axis1
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_axis0, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_axis1, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_t(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6661,7 +7015,7 @@ static void run_t(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_t(c, self);
 }
 static const wk_param params_t[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6669,7 +7023,7 @@ static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_T(c, self);
 }
 static const wk_param params_T[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6677,7 +7031,7 @@ static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_mT(c, self);
 }
 static const wk_param params_mT[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_adjoint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6685,7 +7039,7 @@ static void run_adjoint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_adjoint(c, self);
 }
 static const wk_param params_adjoint[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_mH(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6693,7 +7047,7 @@ static void run_mH(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_adjoint(c, self);
 }
 static const wk_param params_mH[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_H(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6701,7 +7055,7 @@ static void run_H(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_H(c, self);
 }
 static const wk_param params_H[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6712,10 +7066,10 @@ static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_narrow(c, self, dim, start, length);
 }
 static const wk_param params_narrow[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {204, WK_KIND_NONE, {.integer = 0}}}, // start
-    {WK_PARAM_INT, false, {169, WK_KIND_NONE, {.integer = 0}}}, // length
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_length, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6725,9 +7079,9 @@ static void run_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_select(c, self, dim, index);
 }
 static const wk_param params_select[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
-    {WK_PARAM_INT, false, {162, WK_KIND_NONE, {.integer = 0}}}, // index
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6738,10 +7092,10 @@ static void run_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_diagonal(c, self, offset, dim1, dim2);
 }
 static const wk_param params_diagonal[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {18, WK_KIND_INT, {.integer = 0}}}, // offset
-    {WK_PARAM_INT, false, {14, WK_KIND_INT, {.integer = 0}}}, // dim1
-    {WK_PARAM_INT, false, {15, WK_KIND_INT, {.integer = 1}}}, // dim2
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_unfold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6752,10 +7106,10 @@ static void run_unfold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_unfold(c, self, dimension, size, step);
 }
 static const wk_param params_unfold[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {149, WK_KIND_NONE, {.integer = 0}}}, // dimension
-    {WK_PARAM_INT, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_INT, false, {12, WK_KIND_NONE, {.integer = 0}}}, // step
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dimension, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6763,7 +7117,7 @@ static void run_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_real(c, self);
 }
 static const wk_param params_real[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6771,7 +7125,7 @@ static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_imag(c, self);
 }
 static const wk_param params_imag[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6779,7 +7133,7 @@ static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_view_as_real(c, self);
 }
 static const wk_param params_view_as_real[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6787,7 +7141,7 @@ static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_view_as_complex(c, self);
 }
 static const wk_param params_view_as_complex[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6797,9 +7151,9 @@ static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split(c, self, split_size, dim);
 }
 static const wk_param params_split[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {200, WK_KIND_NONE, {.integer = 0}}}, // split_size
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_split_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_split_with_sizes(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6809,9 +7163,9 @@ static void run_split_with_sizes(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.list = wk_op_split_with_sizes(c, self, split_sizes, dim);
 }
 static const wk_param params_split_with_sizes[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {202, WK_KIND_NONE, {.integer = 0}}}, // split_sizes
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_split_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_chunk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6821,9 +7175,9 @@ static void run_chunk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_chunk(c, self, chunks, dim);
 }
 static const wk_param params_chunk[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {144, WK_KIND_NONE, {.integer = 0}}}, // chunks
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_chunks, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_tensor_split_by_tensor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6833,9 +7187,9 @@ static void run_tensor_split_by_tensor(wk_ctx *c, const wk_arg *args, wk_arg *re
     results[0].as.list = wk_op_tensor_split_by_tensor(c, self, tensor_indices_or_sections, dim);
 }
 static const wk_param params_tensor_split_by_tensor[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {211, WK_KIND_NONE, {.integer = 0}}}, // tensor_indices_or_sections
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tensor_indices_or_sections, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_tensor_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6845,9 +7199,9 @@ static void run_tensor_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_tensor_split(c, self, sections, dim);
 }
 static const wk_param params_tensor_split[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_sections, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_tensor_split_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6857,9 +7211,9 @@ static void run_tensor_split_at(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.list = wk_op_tensor_split_at(c, self, indices, dim);
 }
 static const wk_param params_tensor_split_at[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_hsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6868,8 +7222,8 @@ static void run_hsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis(c, self, WK_HORIZONTAL, sections);
 }
 static const wk_param params_hsplit[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_sections, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_hsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6878,8 +7232,8 @@ static void run_hsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis_at(c, self, WK_HORIZONTAL, indices);
 }
 static const wk_param params_hsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_vsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6888,8 +7242,8 @@ static void run_vsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis(c, self, WK_VERTICAL, sections);
 }
 static const wk_param params_vsplit[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_sections, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_vsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6898,8 +7252,8 @@ static void run_vsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis_at(c, self, WK_VERTICAL, indices);
 }
 static const wk_param params_vsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6908,8 +7262,8 @@ static void run_dsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis(c, self, WK_DEPTH, sections);
 }
 static const wk_param params_dsplit[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {191, WK_KIND_NONE, {.integer = 0}}}, // sections
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_sections, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6918,8 +7272,8 @@ static void run_dsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_split_axis_at(c, self, WK_DEPTH, indices);
 }
 static const wk_param params_dsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {163, WK_KIND_NONE, {.integer = 0}}}, // indices
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unbind(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6928,8 +7282,8 @@ static void run_unbind(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_unbind(c, self, dim);
 }
 static const wk_param params_unbind[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_INT, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_broadcast_tensors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6937,7 +7291,7 @@ static void run_broadcast_tensors(wk_ctx *c, const wk_arg *args, wk_arg *results
     results[0].as.list = wk_op_broadcast_tensors(c, tensors);
 }
 static const wk_param params_broadcast_tensors[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_meshgrid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6946,8 +7300,8 @@ static void run_meshgrid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.list = wk_op_meshgrid(c, tensors, indexing);
 }
 static const wk_param params_meshgrid[] = {
-    {WK_PARAM_TENSORS, false, {212, WK_KIND_NONE, {.integer = 0}}}, // tensors
-    {WK_PARAM_TEXT, true, {31, WK_KIND_NONE, {.integer = 0}}}, // indexing
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_indexing, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_squeeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6956,8 +7310,8 @@ static void run_squeeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_squeeze(c, self, dim));
 }
 static const wk_param params_squeeze_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, true, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_unsqueeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6966,8 +7320,8 @@ static void run_unsqueeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_unsqueeze(c, self, dim));
 }
 static const wk_param params_unsqueeze_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {13, WK_KIND_NONE, {.integer = 0}}}, // dim
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_transpose_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6977,9 +7331,9 @@ static void run_transpose_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_transpose(c, self, dim0, dim1));
 }
 static const wk_param params_transpose_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INT, false, {148, WK_KIND_NONE, {.integer = 0}}}, // dim0
-    {WK_PARAM_INT, false, {14, WK_KIND_NONE, {.integer = 0}}}, // dim1
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim0, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_t_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6987,7 +7341,7 @@ static void run_t_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_become(c, self, wk_op_t(c, self));
 }
 static const wk_param params_t_[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_detach(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6995,7 +7349,7 @@ static void run_detach(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_detach(c, self);
 }
 static const wk_param params_detach[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7005,8 +7359,8 @@ static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_apply(c, &wk_kernel_scale_negatives, (wk_tensor *[]){self, weight}, out);
 }
 static const wk_param params_scale_negatives[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_seeded_attention(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7022,15 +7376,42 @@ static void run_seeded_attention(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, seed);
 }
 static const wk_param params_seeded_attention[] = {
-    {WK_PARAM_TENSOR, false, {184, WK_KIND_NONE, {.integer = 0}}}, // query
-    {WK_PARAM_TENSOR, false, {168, WK_KIND_NONE, {.integer = 0}}}, // key
-    {WK_PARAM_TENSOR, false, {20, WK_KIND_NONE, {.integer = 0}}}, // value
-    {WK_PARAM_TENSOR, true, {84, WK_KIND_NONE, {.integer = 0}}}, // attn_mask
-    {WK_PARAM_FLOAT, false, {85, WK_KIND_NONE, {.integer = 0}}}, // dropout_p
-    {WK_PARAM_BOOL, false, {86, WK_KIND_NONE, {.integer = 0}}}, // is_causal
-    {WK_PARAM_FLOAT, false, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
-    {WK_PARAM_BOOL, false, {88, WK_KIND_NONE, {.integer = 0}}}, // enable_gqa
-    {WK_PARAM_INT, false, {192, WK_KIND_NONE, {.integer = 0}}}, // seed
+    {WK_PARAM_TENSOR, false, {KEY_query, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_key, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_attn_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_is_causal, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_enable_gqa, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_seed, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_native_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *scale = args[1].as.tensor;
+    double p = args[2].as.real;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_native_dropout(c, self, scale, p, generator, &results[1].as.tensor);
+}
+static const wk_param params_native_dropout[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_native_dropout[] = {"output", "mask"};
+
+static void run_apply_dropout_mask_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *mask = args[1].as.tensor;
+    wk_tensor *scale = args[2].as.tensor;
+    results[0].as.tensor = wk_op_apply_dropout_mask_(c, self, mask, scale);
+}
+static const wk_param params_apply_dropout_mask_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_scale_survivors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7041,9 +7422,23 @@ static void run_scale_survivors(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_apply(c, &wk_kernel_scale_survivors, (wk_tensor *[]){condition, self, wk_number_tensor(c, scale)}, out);
 }
 static const wk_param params_scale_survivors[] = {
-    {WK_PARAM_TENSOR, false, {146, WK_KIND_NONE, {.integer = 0}}}, // condition
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_SCALAR, false, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
+    {WK_PARAM_TENSOR, false, {KEY_condition, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_sum_of_taps(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_tensor *weights = args[2].as.tensor;
+    int64_t shift = args[3].as.integer;
+    results[0].as.tensor = wk_op_sum_of_taps(c, self, indices, weights, shift);
+}
+static const wk_param params_sum_of_taps[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_shift, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_weighted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7053,8 +7448,18 @@ static void run_weighted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_weighted, (wk_tensor *[]){self, weight}, out);
 }
 static const wk_param params_weighted[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_weighted_logs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *probabilities = args[1].as.tensor;
+    results[0].as.tensor = wk_op_weighted_logs(c, self, probabilities);
+}
+static const wk_param params_weighted_logs[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_probabilities, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_squared_error(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7064,8 +7469,8 @@ static void run_squared_error(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_squared_error, (wk_tensor *[]){self, target}, out);
 }
 static const wk_param params_squared_error[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logistic_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7076,9 +7481,9 @@ static void run_logistic_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_logistic_loss, (wk_tensor *[]){self, target, pos_weight}, out);
 }
 static const wk_param params_logistic_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_TENSOR, false, {107, WK_KIND_NONE, {.integer = 0}}}, // pos_weight
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_pos_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_probability_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7087,8 +7492,8 @@ static void run_probability_loss(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_probability_loss(c, self, target);
 }
 static const wk_param params_probability_loss[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_huber_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7098,9 +7503,9 @@ static void run_huber_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_huber_terms(c, self, delta, divisor);
 }
 static const wk_param params_huber_terms[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_FLOAT, false, {122, WK_KIND_NONE, {.integer = 0}}}, // delta
-    {WK_PARAM_FLOAT, false, {152, WK_KIND_NONE, {.integer = 0}}}, // divisor
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_delta, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_divisor, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_divergence_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7110,9 +7515,9 @@ static void run_divergence_terms(wk_ctx *c, const wk_arg *args, wk_arg *results)
     results[0].as.tensor = wk_op_divergence_terms(c, self, target, log_target);
 }
 static const wk_param params_divergence_terms[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {207, WK_KIND_NONE, {.integer = 0}}}, // target
-    {WK_PARAM_BOOL, false, {121, WK_KIND_NONE, {.integer = 0}}}, // log_target
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_log_target, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_standardize_channels(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7126,13 +7531,13 @@ static void run_standardize_channels(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_op_standardize_channels(c, self, mean, scale, weight, bias, groups, eps);
 }
 static const wk_param params_standardize_channels[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {63, WK_KIND_NONE, {.integer = 0}}}, // mean
-    {WK_PARAM_TENSOR, false, {87, WK_KIND_NONE, {.integer = 0}}}, // scale
-    {WK_PARAM_TENSOR, true, {94, WK_KIND_NONE, {.integer = 0}}}, // weight
-    {WK_PARAM_TENSOR, true, {76, WK_KIND_NONE, {.integer = 0}}}, // bias
-    {WK_PARAM_INT, false, {80, WK_KIND_NONE, {.integer = 0}}}, // groups
-    {WK_PARAM_FLOAT, false, {33, WK_KIND_NONE, {.integer = 0}}}, // eps
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_row_distances(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7143,10 +7548,10 @@ static void run_row_distances(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_row_distances(c, x1, x2, p, by_product);
 }
 static const wk_param params_row_distances[] = {
-    {WK_PARAM_TENSOR, false, {221, WK_KIND_NONE, {.integer = 0}}}, // x1
-    {WK_PARAM_TENSOR, false, {222, WK_KIND_NONE, {.integer = 0}}}, // x2
-    {WK_PARAM_FLOAT, false, {38, WK_KIND_NONE, {.integer = 0}}}, // p
-    {WK_PARAM_BOOL, false, {143, WK_KIND_NONE, {.integer = 0}}}, // by_product
+    {WK_PARAM_TENSOR, false, {KEY_x1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_by_product, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_relu_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7156,8 +7561,8 @@ static void run_relu_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_relu_backward, (wk_tensor *[]){self, activation}, out);
 }
 static const wk_param params_relu_backward[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {133, WK_KIND_NONE, {.integer = 0}}}, // activation
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_activation, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_sigmoid_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7166,7 +7571,7 @@ static void run_sigmoid_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_sigmoid_slope[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7175,7 +7580,7 @@ static void run_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_tanh_slope[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_silu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7184,7 +7589,7 @@ static void run_silu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_silu_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_silu_slope[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gelu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7193,7 +7598,7 @@ static void run_gelu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_gelu_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_gelu_slope[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_gelu_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7202,7 +7607,7 @@ static void run_gelu_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_apply(c, &wk_kernel_gelu_tanh_slope, (wk_tensor *[]){self}, out);
 }
 static const wk_param params_gelu_tanh_slope[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_log_softmax_gradient(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7213,9 +7618,9 @@ static void run_log_softmax_gradient(wk_ctx *c, const wk_arg *args, wk_arg *resu
     results[0].as.tensor = wk_apply(c, &wk_kernel_log_softmax_gradient, (wk_tensor *[]){self, logs, total}, out);
 }
 static const wk_param params_log_softmax_gradient[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {170, WK_KIND_NONE, {.integer = 0}}}, // logs
-    {WK_PARAM_TENSOR, false, {214, WK_KIND_NONE, {.integer = 0}}}, // total
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_logs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_total, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_with_zero_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7224,8 +7629,8 @@ static void run_with_zero_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     results[0].as.tensor = wk_op_with_zero_slope(c, self, other);
 }
 static const wk_param params_with_zero_slope[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_TENSOR, false, {181, WK_KIND_NONE, {.integer = 0}}}, // other
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_index_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7235,9 +7640,9 @@ static void run_index_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_op_index_backward(c, self, size, subscripts);
 }
 static const wk_param params_index_backward[] = {
-    {WK_PARAM_TENSOR, false, {193, WK_KIND_NONE, {.integer = 0}}}, // self
-    {WK_PARAM_INTS, false, {113, WK_KIND_NONE, {.integer = 0}}}, // size
-    {WK_PARAM_SUBSCRIPTS, false, {206, WK_KIND_NONE, {.integer = 0}}}, // subscripts
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_subscripts, WK_KIND_NONE, {.integer = 0}}},
 };
 
 const wk_op wk_internal_ops[] = {
@@ -7264,6 +7669,30 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 9,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "native_dropout",
+     .signature = "native_dropout(Tensor self, Tensor scale, float p, Generator? generator) -> (Tensor output, Tensor mask)",
+     .doc = "`dropout` of checked arguments, and the mask of the elements that survive.",
+     .run = run_native_dropout,
+     .params = params_native_dropout,
+     .result_names = results_native_dropout,
+     .derivative = &wk_derivative_native_dropout,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "apply_dropout_mask_",
+     .signature = "apply_dropout_mask_(Tensor self, Tensor mask, Tensor scale) -> Tensor",
+     .doc = "`scale_survivors` in place.",
+     .run = run_apply_dropout_mask_,
+     .params = params_apply_dropout_mask_,
+     .derivative = &wk_derivative_apply_dropout_mask_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "scale_survivors",
      .signature = "scale_survivors(Tensor condition, Tensor self, Scalar scale) -> Tensor",
      .doc = "self * scale where the condition holds, and self * 0 elsewhere.",
@@ -7276,6 +7705,17 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "sum_of_taps",
+     .signature = "sum_of_taps(Tensor self, Tensor indices, Tensor weights, int shift) -> Tensor",
+     .doc = "Resizes the middle of [outer, length, inner]. Each result is the sum over the taps of the row at indices[tap, result], times weights[tap, result, 0]. Bytes are summed in fixed point, with `shift` bits of fraction; other results are in the compute dtype.",
+     .run = run_sum_of_taps,
+     .params = params_sum_of_taps,
+     .derivative = &wk_derivative_sum_of_taps,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "weighted",
      .signature = "weighted(Tensor self, Tensor weight) -> Tensor",
      .doc = "self * weight, but 0 for a weight of 0 even if self is NaN or infinite.",
@@ -7283,6 +7723,17 @@ const wk_op wk_internal_ops[] = {
      .params = params_weighted,
      .derivative = &wk_derivative_weighted,
      .flags = WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "weighted_logs",
+     .signature = "weighted_logs(Tensor self, Tensor probabilities) -> Tensor",
+     .doc = "`weighted`, for the logarithms and probabilities of cross_entropy. A class that both rule out gives its probability a gradient of 0, and not an infinite one.",
+     .run = run_weighted_logs,
+     .params = params_weighted_logs,
+     .derivative = &wk_derivative_weighted_logs,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
@@ -8482,6 +8933,7 @@ const wk_op wk_ops[] = {
      .run = run_batch_norm,
      .params = params_batch_norm,
      .flags = WK_OP_FUNCTIONAL,
+     .refuses_grad = 6,
      .param_count = 8,
      .required_count = 3,
      .positional_count = 8,
@@ -9532,6 +9984,16 @@ const wk_op wk_ops[] = {
      .params = params_deg2rad_,
      .derivative = &wk_derivative_deg2rad,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "dequantize",
+     .signature = "dequantize(Quantized weight) -> Tensor",
+     .doc = "The matrix that the codes stand for, in the dtype that it was made from.",
+     .run = run_dequantize,
+     .params = params_dequantize,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
@@ -11057,6 +11519,7 @@ const wk_op wk_ops[] = {
      .run = run_instance_norm,
      .params = params_instance_norm,
      .flags = WK_OP_FUNCTIONAL,
+     .refuses_grad = 6,
      .param_count = 8,
      .required_count = 1,
      .positional_count = 8,
@@ -12890,6 +13353,16 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .copies_to_out = true,
      .out_param = 2},
+    {.name = "pack",
+     .signature = "pack(Tensor values, int bits, int block) -> Tensor",
+     .doc = "Packs values of 1 to 7 bits along the last dimension of a uint8 or an int8 tensor, byte for byte as torchao does. The result keeps that dtype, which tells `unpack` whether the values are signed. A value out of range is an error.",
+     .run = run_pack,
+     .params = params_pack,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "pad",
      .signature = "pad(Tensor self, int[] pad, str mode='constant', Scalar? value=None) -> Tensor",
      .doc = "Adds pad[0] elements before the last dimension and pad[1] after it, pad[2] and pad[3] around the one before, and so on. A negative count takes elements away. The mode is 'constant', for `value` or 0, 'reflect', 'replicate' or 'circular'.",
@@ -13054,6 +13527,80 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .copies_to_out = true,
      .out_param = 5},
+    {.name = "quantize",
+     .signature = "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False) -> Quantized",
+     .doc = "Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised.",
+     .run = run_quantize,
+     .params = params_quantize,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_QUANTIZED},
+    {.name = "quantized_embedding",
+     .signature = "quantized_embedding(Tensor indices, Quantized weight) -> Tensor",
+     .doc = "The rows of `dequantize` that int64 or int32 indices, of any shape, name.",
+     .run = run_quantized_embedding,
+     .params = params_quantized_embedding,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "quantized_from_image",
+     .signature = "quantized_from_image(Tensor image) -> Quantized",
+     .doc = "The reverse of `quantized_image`, on any machine and in any later release. If this machine's vectors are as wide as those of the image's maker, the matrix stays on the image's memory, which then must not change. Otherwise it is laid out anew.",
+     .run = run_quantized_from_image,
+     .params = params_quantized_from_image,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_QUANTIZED},
+    {.name = "quantized_from_parts",
+     .signature = "quantized_from_parts(Tensor codes, Tensor scales, Tensor? zeros, int bits, int group_size=32, dtype? dtype=None, bool transposed=False) -> Quantized",
+     .doc = "The reverse of `quantized_parts`. `dtype`, float32 by default, is what `dequantize` will give. `transposed` is only recorded.",
+     .run = run_quantized_from_parts,
+     .params = params_quantized_from_parts,
+     .param_count = 7,
+     .required_count = 4,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_QUANTIZED,
+     .mixes_devices = true},
+    {.name = "quantized_image",
+     .signature = "quantized_image(Quantized weight) -> Tensor",
+     .doc = "A quantised matrix's own memory as a read-only uint8 vector, to send to another process.",
+     .run = run_quantized_image,
+     .params = params_quantized_image,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "quantized_linear",
+     .signature = "quantized_linear(Tensor input, Quantized weight, Tensor? bias=None) -> Tensor",
+     .doc = "input @ weight.T + bias, in the input's floating-point dtype.",
+     .run = run_quantized_linear,
+     .params = params_quantized_linear,
+     .refuses_grad = 5,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true},
+    {.name = "quantized_parts",
+     .signature = "quantized_parts(Quantized weight) -> (Tensor codes, Tensor scales, Tensor zeros)",
+     .doc = "The parts of a quantised matrix: uint8 codes [rows, columns], not packed; bfloat16 or float32 scales [rows, groups]; and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1).",
+     .run = run_quantized_parts,
+     .params = params_quantized_parts,
+     .result_names = results_quantized_parts,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "rad2deg",
      .signature = "rad2deg(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Radians in degrees.",
@@ -14832,6 +15379,16 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 3,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "unpack",
+     .signature = "unpack(Tensor packed, int bits, int block) -> Tensor",
+     .doc = "The reverse of `pack`: unsigned values from uint8, and signed ones from int8.",
+     .run = run_unpack,
+     .params = params_unpack,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "unsqueeze",
      .signature = "unsqueeze(Tensor self, int dim) -> Tensor",
      .doc = "Adds a dimension of size 1.",
@@ -15145,247 +15702,278 @@ const wk_op wk_ops[] = {
 };
 const size_t wk_op_count = WK_COUNT_OF(wk_ops);
 
-const char *const wk_key_names[] = {
-    NULL,
-    "out",
-    "dtype",
-    "device",
-    "layout",
-    "memory_format",
-    "requires_grad",
-    "non_blocking",
-    "copy",
-    "alpha",
-    "rounding_mode",
-    "decimals",
-    "step",
-    "dim",
-    "dim1",
-    "dim2",
-    "start_dim",
-    "end_dim",
-    "offset",
-    "storage_offset",
-    "value",
-    "rtol",
-    "atol",
-    "equal_nan",
-    "min",
-    "max",
-    "nan",
-    "posinf",
-    "neginf",
-    "dims",
-    "diagonal",
-    "indexing",
-    "base",
-    "eps",
-    "keepdim",
-    "correction",
-    "unbiased",
-    "ord",
-    "p",
-    "n",
-    "prepend",
-    "append",
-    "descending",
-    "stable",
-    "largest",
-    "sorted",
-    "interpolation",
-    "right",
-    "side",
-    "out_int32",
-    "sorter",
-    "weights",
-    "minlength",
-    "assume_unique",
-    "invert",
-    "accumulate",
-    "reduce",
-    "sparse_grad",
-    "output_size",
-    "include_self",
-    "generator",
-    "from",
-    "to",
-    "mean",
-    "std",
-    "median",
-    "sigma",
-    "lambd",
-    "replacement",
-    "check_device",
-    "check_dtype",
-    "check_stride",
-    "separate_parts",
-    "msg",
-    "beta",
-    "out_dtype",
-    "bias",
-    "stride",
-    "padding",
-    "dilation",
-    "groups",
-    "ceil_mode",
-    "count_include_pad",
-    "divisor_override",
-    "attn_mask",
-    "dropout_p",
-    "is_causal",
-    "scale",
-    "enable_gqa",
-    "negative_slope",
-    "threshold",
-    "min_val",
-    "max_val",
-    "approximate",
-    "weight",
-    "training",
-    "momentum",
-    "mode",
-    "padding_idx",
-    "max_norm",
-    "norm_type",
-    "scale_grad_by_freq",
-    "sparse",
-    "num_classes",
-    "ignore_index",
-    "reduction",
-    "label_smoothing",
-    "pos_weight",
-    "grad_outputs",
-    "inputs",
-    "retain_graph",
-    "create_graph",
-    "allow_unused",
-    "size",
-    "scale_factor",
-    "align_corners",
-    "recompute_scale_factor",
-    "antialias",
-    "wrap",
-    "k",
-    "compute_mode",
-    "log_target",
-    "delta",
-    "running_mean",
-    "running_var",
-    "use_input_stats",
-    "output_padding",
-    "fweights",
-    "aweights",
-    "bins",
-    "_stacklevel",
-    "a",
-    "abs",
-    "activation",
-    "actual",
-    "angle",
-    "as_tuple",
-    "axis",
-    "axis0",
-    "axis1",
-    "batch1",
-    "batch2",
-    "boundaries",
-    "by_product",
-    "chunks",
-    "col",
-    "condition",
-    "destination",
-    "dim0",
-    "dimension",
-    "dims_other",
-    "dims_self",
-    "divisor",
-    "downscale_factor",
-    "elements",
-    "end",
-    "equation",
-    "expected",
-    "exponent",
-    "fill_value",
-    "high",
-    "imag",
-    "index",
-    "indices",
-    "inplace",
-    "input",
-    "keepdims",
-    "kernel_size",
-    "key",
-    "length",
-    "logs",
-    "low",
-    "m",
-    "mask",
-    "mat",
-    "mat1",
-    "mat2",
-    "normalized_shape",
-    "num_groups",
-    "num_samples",
-    "operands",
-    "other",
-    "pad",
-    "q",
-    "query",
-    "real",
-    "repeats",
-    "return_counts",
-    "return_indices",
-    "return_inverse",
-    "row",
-    "sections",
-    "seed",
-    "self",
-    "shape",
-    "shifts",
-    "size_average",
-    "sizes",
-    "sorted_sequence",
-    "source",
-    "split_size",
-    "split_size_or_sections",
-    "split_sizes",
-    "src",
-    "start",
-    "steps",
-    "subscripts",
-    "target",
-    "tensor",
-    "tensor1",
-    "tensor2",
-    "tensor_indices_or_sections",
-    "tensors",
-    "test_elements",
-    "total",
-    "upscale_factor",
-    "values",
-    "vec",
-    "vec1",
-    "vec2",
-    "x",
-    "x1",
-    "x2",
+const char *const wk_param_type_names[] = {
+    [WK_PARAM_TENSOR] = "Tensor",
+    [WK_PARAM_OPERAND] = "Operand",
+    [WK_PARAM_SCALAR] = "Scalar",
+    [WK_PARAM_BOOL] = "bool",
+    [WK_PARAM_INT] = "int",
+    [WK_PARAM_FLOAT] = "float",
+    [WK_PARAM_TEXT] = "str",
+    [WK_PARAM_INTS] = "int[]",
+    [WK_PARAM_FLOATS] = "float[]",
+    [WK_PARAM_TENSORS] = "Tensor[]",
+    [WK_PARAM_SUBSCRIPTS] = "Subscript[]",
+    [WK_PARAM_GENERATOR] = "Generator",
+    [WK_PARAM_QUANTIZED] = "Quantized",
+    [WK_PARAM_DTYPE] = "dtype",
+    [WK_PARAM_DEVICE] = "device",
+    [WK_PARAM_MEMORY_FORMAT] = "memory_format",
+    [WK_PARAM_LAYOUT] = "layout",
 };
-const wk_key wk_key_end = WK_COUNT_OF(wk_key_names);
+
+const wk_named_key wk_named_keys[] = {
+    {KEY_out, "out"},
+    {KEY_dtype, "dtype"},
+    {KEY_device, "device"},
+    {KEY_layout, "layout"},
+    {KEY_memory_format, "memory_format"},
+    {KEY_requires_grad, "requires_grad"},
+    {KEY_non_blocking, "non_blocking"},
+    {KEY_copy, "copy"},
+    {KEY_alpha, "alpha"},
+    {KEY_rounding_mode, "rounding_mode"},
+    {KEY_decimals, "decimals"},
+    {KEY_step, "step"},
+    {KEY_dim, "dim"},
+    {KEY_dim1, "dim1"},
+    {KEY_dim2, "dim2"},
+    {KEY_start_dim, "start_dim"},
+    {KEY_end_dim, "end_dim"},
+    {KEY_offset, "offset"},
+    {KEY_storage_offset, "storage_offset"},
+    {KEY_value, "value"},
+    {KEY_rtol, "rtol"},
+    {KEY_atol, "atol"},
+    {KEY_equal_nan, "equal_nan"},
+    {KEY_min, "min"},
+    {KEY_max, "max"},
+    {KEY_nan, "nan"},
+    {KEY_posinf, "posinf"},
+    {KEY_neginf, "neginf"},
+    {KEY_dims, "dims"},
+    {KEY_diagonal, "diagonal"},
+    {KEY_indexing, "indexing"},
+    {KEY_base, "base"},
+    {KEY_eps, "eps"},
+    {KEY_keepdim, "keepdim"},
+    {KEY_correction, "correction"},
+    {KEY_unbiased, "unbiased"},
+    {KEY_ord, "ord"},
+    {KEY_p, "p"},
+    {KEY_n, "n"},
+    {KEY_prepend, "prepend"},
+    {KEY_append, "append"},
+    {KEY_descending, "descending"},
+    {KEY_stable, "stable"},
+    {KEY_largest, "largest"},
+    {KEY_sorted, "sorted"},
+    {KEY_interpolation, "interpolation"},
+    {KEY_right, "right"},
+    {KEY_side, "side"},
+    {KEY_out_int32, "out_int32"},
+    {KEY_sorter, "sorter"},
+    {KEY_weights, "weights"},
+    {KEY_minlength, "minlength"},
+    {KEY_assume_unique, "assume_unique"},
+    {KEY_invert, "invert"},
+    {KEY_accumulate, "accumulate"},
+    {KEY_reduce, "reduce"},
+    {KEY_sparse_grad, "sparse_grad"},
+    {KEY_output_size, "output_size"},
+    {KEY_include_self, "include_self"},
+    {KEY_generator, "generator"},
+    {KEY_from, "from"},
+    {KEY_to, "to"},
+    {KEY_mean, "mean"},
+    {KEY_std, "std"},
+    {KEY_median, "median"},
+    {KEY_sigma, "sigma"},
+    {KEY_lambd, "lambd"},
+    {KEY_replacement, "replacement"},
+    {KEY_check_device, "check_device"},
+    {KEY_check_dtype, "check_dtype"},
+    {KEY_check_stride, "check_stride"},
+    {KEY_separate_parts, "separate_parts"},
+    {KEY_msg, "msg"},
+    {KEY_beta, "beta"},
+    {KEY_out_dtype, "out_dtype"},
+    {KEY_bias, "bias"},
+    {KEY_stride, "stride"},
+    {KEY_padding, "padding"},
+    {KEY_dilation, "dilation"},
+    {KEY_groups, "groups"},
+    {KEY_ceil_mode, "ceil_mode"},
+    {KEY_count_include_pad, "count_include_pad"},
+    {KEY_divisor_override, "divisor_override"},
+    {KEY_attn_mask, "attn_mask"},
+    {KEY_dropout_p, "dropout_p"},
+    {KEY_is_causal, "is_causal"},
+    {KEY_scale, "scale"},
+    {KEY_enable_gqa, "enable_gqa"},
+    {KEY_negative_slope, "negative_slope"},
+    {KEY_threshold, "threshold"},
+    {KEY_min_val, "min_val"},
+    {KEY_max_val, "max_val"},
+    {KEY_approximate, "approximate"},
+    {KEY_weight, "weight"},
+    {KEY_training, "training"},
+    {KEY_momentum, "momentum"},
+    {KEY_mode, "mode"},
+    {KEY_padding_idx, "padding_idx"},
+    {KEY_max_norm, "max_norm"},
+    {KEY_norm_type, "norm_type"},
+    {KEY_scale_grad_by_freq, "scale_grad_by_freq"},
+    {KEY_sparse, "sparse"},
+    {KEY_num_classes, "num_classes"},
+    {KEY_ignore_index, "ignore_index"},
+    {KEY_reduction, "reduction"},
+    {KEY_label_smoothing, "label_smoothing"},
+    {KEY_pos_weight, "pos_weight"},
+    {KEY_grad_outputs, "grad_outputs"},
+    {KEY_inputs, "inputs"},
+    {KEY_retain_graph, "retain_graph"},
+    {KEY_create_graph, "create_graph"},
+    {KEY_allow_unused, "allow_unused"},
+    {KEY_size, "size"},
+    {KEY_scale_factor, "scale_factor"},
+    {KEY_align_corners, "align_corners"},
+    {KEY_recompute_scale_factor, "recompute_scale_factor"},
+    {KEY_antialias, "antialias"},
+    {KEY_wrap, "wrap"},
+    {KEY_k, "k"},
+    {KEY_compute_mode, "compute_mode"},
+    {KEY_log_target, "log_target"},
+    {KEY_delta, "delta"},
+    {KEY_running_mean, "running_mean"},
+    {KEY_running_var, "running_var"},
+    {KEY_use_input_stats, "use_input_stats"},
+    {KEY_output_padding, "output_padding"},
+    {KEY_fweights, "fweights"},
+    {KEY_aweights, "aweights"},
+    {KEY_bins, "bins"},
+    {KEY_group_size, "group_size"},
+    {KEY_rule, "rule"},
+    {KEY_transposed, "transposed"},
+    {KEY__stacklevel, "_stacklevel"},
+    {KEY_a, "a"},
+    {KEY_abs, "abs"},
+    {KEY_activation, "activation"},
+    {KEY_actual, "actual"},
+    {KEY_angle, "angle"},
+    {KEY_as_tuple, "as_tuple"},
+    {KEY_axis, "axis"},
+    {KEY_axis0, "axis0"},
+    {KEY_axis1, "axis1"},
+    {KEY_batch1, "batch1"},
+    {KEY_batch2, "batch2"},
+    {KEY_bits, "bits"},
+    {KEY_block, "block"},
+    {KEY_boundaries, "boundaries"},
+    {KEY_by_product, "by_product"},
+    {KEY_chunks, "chunks"},
+    {KEY_codes, "codes"},
+    {KEY_col, "col"},
+    {KEY_condition, "condition"},
+    {KEY_destination, "destination"},
+    {KEY_dim0, "dim0"},
+    {KEY_dimension, "dimension"},
+    {KEY_dims_other, "dims_other"},
+    {KEY_dims_self, "dims_self"},
+    {KEY_divisor, "divisor"},
+    {KEY_downscale_factor, "downscale_factor"},
+    {KEY_elements, "elements"},
+    {KEY_end, "end"},
+    {KEY_equation, "equation"},
+    {KEY_expected, "expected"},
+    {KEY_exponent, "exponent"},
+    {KEY_fill_value, "fill_value"},
+    {KEY_high, "high"},
+    {KEY_imag, "imag"},
+    {KEY_image, "image"},
+    {KEY_index, "index"},
+    {KEY_indices, "indices"},
+    {KEY_inplace, "inplace"},
+    {KEY_input, "input"},
+    {KEY_keepdims, "keepdims"},
+    {KEY_kernel_size, "kernel_size"},
+    {KEY_key, "key"},
+    {KEY_length, "length"},
+    {KEY_logs, "logs"},
+    {KEY_low, "low"},
+    {KEY_m, "m"},
+    {KEY_mask, "mask"},
+    {KEY_mat, "mat"},
+    {KEY_mat1, "mat1"},
+    {KEY_mat2, "mat2"},
+    {KEY_normalized_shape, "normalized_shape"},
+    {KEY_num_groups, "num_groups"},
+    {KEY_num_samples, "num_samples"},
+    {KEY_operands, "operands"},
+    {KEY_other, "other"},
+    {KEY_packed, "packed"},
+    {KEY_pad, "pad"},
+    {KEY_probabilities, "probabilities"},
+    {KEY_q, "q"},
+    {KEY_query, "query"},
+    {KEY_real, "real"},
+    {KEY_repeats, "repeats"},
+    {KEY_return_counts, "return_counts"},
+    {KEY_return_indices, "return_indices"},
+    {KEY_return_inverse, "return_inverse"},
+    {KEY_row, "row"},
+    {KEY_scales, "scales"},
+    {KEY_sections, "sections"},
+    {KEY_seed, "seed"},
+    {KEY_self, "self"},
+    {KEY_shape, "shape"},
+    {KEY_shift, "shift"},
+    {KEY_shifts, "shifts"},
+    {KEY_size_average, "size_average"},
+    {KEY_sizes, "sizes"},
+    {KEY_sorted_sequence, "sorted_sequence"},
+    {KEY_source, "source"},
+    {KEY_split_size, "split_size"},
+    {KEY_split_size_or_sections, "split_size_or_sections"},
+    {KEY_split_sizes, "split_sizes"},
+    {KEY_src, "src"},
+    {KEY_start, "start"},
+    {KEY_steps, "steps"},
+    {KEY_subscripts, "subscripts"},
+    {KEY_target, "target"},
+    {KEY_tensor, "tensor"},
+    {KEY_tensor1, "tensor1"},
+    {KEY_tensor2, "tensor2"},
+    {KEY_tensor_indices_or_sections, "tensor_indices_or_sections"},
+    {KEY_tensors, "tensors"},
+    {KEY_test_elements, "test_elements"},
+    {KEY_total, "total"},
+    {KEY_upscale_factor, "upscale_factor"},
+    {KEY_values, "values"},
+    {KEY_vec, "vec"},
+    {KEY_vec1, "vec1"},
+    {KEY_vec2, "vec2"},
+    {KEY_x, "x"},
+    {KEY_x1, "x1"},
+    {KEY_x2, "x2"},
+    {KEY_zeros, "zeros"},
+    {0, NULL},
+};
 
 const wk_synonym wk_synonyms[] = {
-    {165, 193},
-    {208, 193},
-    {131, 193},
-    {220, 193},
-    {221, 193},
-    {131, 165},
-    {220, 165},
-    {221, 165},
-    {222, 181},
-    {137, 13},
-    {166, 34},
-    {201, 200},
-    {201, 202},
-    {200, 202},
+    {KEY_input, KEY_self},
+    {KEY_tensor, KEY_self},
+    {KEY_a, KEY_self},
+    {KEY_x, KEY_self},
+    {KEY_x1, KEY_self},
+    {KEY_a, KEY_input},
+    {KEY_x, KEY_input},
+    {KEY_x1, KEY_input},
+    {KEY_x2, KEY_other},
+    {KEY_axis, KEY_dim},
+    {KEY_keepdims, KEY_keepdim},
+    {KEY_split_size_or_sections, KEY_split_size},
+    {KEY_split_size_or_sections, KEY_split_sizes},
+    {KEY_split_size, KEY_split_sizes},
     {0, 0},
 };

@@ -2,2078 +2,2003 @@
 // clang-format off
 
 #include "dispatch/dispatch.h"
+#include "dispatch/generated/indices.h"
 #include "ops/generated/internal.h"
 
 #include <wick/ops.h>
 
-wk_tensor *(wk_H)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_relu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[0], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_relu], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_T)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_relu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[1], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index)(wk_ctx *c, wk_tensor *self, const wk_subscript *subscripts, size_t subscripts_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[2], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_assign_)(wk_ctx *c, wk_tensor *self, const wk_subscript *subscripts, size_t subscripts_count, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[3], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_abs)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[4], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_abs_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[5], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_acos)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[8], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_acos_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[9], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_acosh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[10], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_acosh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[11], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_adaptive_avg_pool1d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[12], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_adaptive_avg_pool2d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[13], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_add)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[14], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_add_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[15], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addbmm)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[16], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addbmm_)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[17], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addcdiv)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[18], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addcdiv_)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[19], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addcmul)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[20], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addcmul_)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[21], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addmm)(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat1), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[22], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addmm_)(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat1), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[23], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addmv)(wk_ctx *c, wk_tensor *self, wk_tensor *mat, wk_tensor *vec, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat), wk_arg_tensor(WK_KEY_POSITIONAL, vec)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[24], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addmv_)(wk_ctx *c, wk_tensor *self, wk_tensor *mat, wk_tensor *vec, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat), wk_arg_tensor(WK_KEY_POSITIONAL, vec)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[25], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addr)(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec1), wk_arg_tensor(WK_KEY_POSITIONAL, vec2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[26], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_addr_)(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec1), wk_arg_tensor(WK_KEY_POSITIONAL, vec2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[27], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_adjoint)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[28], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_all)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[29], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-bool (wk_allclose)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[30], required, keywords, results);
-    return results[0].as.integer;
-}
-
-wk_tensor *(wk_amax)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[31], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_amin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[32], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_aminmax)(wk_ctx *c, wk_tensor *self, wk_tensor **max, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[33], required, keywords, results);
-    if (max) *max = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_angle)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[34], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_any)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[35], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_arange)(wk_ctx *c, wk_tensor *start, wk_tensor *end, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, start), wk_arg_tensor(WK_KEY_POSITIONAL, end)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[36], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_argmax)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[52], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_argmin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[53], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_argsort)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[54], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_argwhere)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[55], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_as_strided)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, stride, stride_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[56], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_asin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[57], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_asin_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[58], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_asinh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[59], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_asinh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[60], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-bool (wk_assert_close)(wk_ctx *c, wk_tensor *actual, wk_tensor *expected, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, actual), wk_arg_tensor(WK_KEY_POSITIONAL, expected)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[61], required, keywords, results);
-    return results[0].as.integer;
-}
-
-bool (wk_assert_not_close)(wk_ctx *c, wk_tensor *actual, wk_tensor *expected, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, actual), wk_arg_tensor(WK_KEY_POSITIONAL, expected)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[62], required, keywords, results);
-    return results[0].as.integer;
-}
-
-wk_tensor *(wk_atan)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[63], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atan2)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[64], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atan2_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[65], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atan_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[66], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atanh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[67], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atanh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[68], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atleast_1d)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[69], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atleast_2d)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[71], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_atleast_3d)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[73], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_avg_pool1d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[75], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_avg_pool2d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[76], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_baddbmm)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[77], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_baddbmm_)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[78], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_batch_norm)(wk_ctx *c, wk_tensor *self, wk_tensor *running_mean, wk_tensor *running_var, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, running_mean), wk_arg_tensor(WK_KEY_POSITIONAL, running_var)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[79], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bernoulli)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[80], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bernoulli_like)(wk_ctx *c, wk_tensor *self, double p, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_float(WK_KEY_POSITIONAL, p)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[81], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bernoulli_each_)(wk_ctx *c, wk_tensor *self, wk_tensor *p, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, p)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[82], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bernoulli_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[83], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_binary_cross_entropy)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[85], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_binary_cross_entropy_with_logits)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[87], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bincount)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[89], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_and)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[90], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_and_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[91], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_left_shift)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[92], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_left_shift_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[93], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_not)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[94], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_not_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[95], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_or)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[96], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_or_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[97], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_right_shift)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[98], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_right_shift_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[99], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_xor)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[100], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bitwise_xor_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[101], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bmm)(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[102], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_broadcast_tensors)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[104], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_broadcast_to)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[105], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_bucketize)(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, boundaries)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[106], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cat)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[108], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cauchy_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[109], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cdist)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[110], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ceil)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[112], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ceil_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[113], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_chunk)(wk_ctx *c, wk_tensor *self, int64_t chunks, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, chunks)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[116], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_clamp)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[117], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_clamp_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[118], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_clamp_max)(wk_ctx *c, wk_tensor *self, wk_tensor *max, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, max)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[119], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_clamp_max_)(wk_ctx *c, wk_tensor *self, wk_tensor *max, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, max)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[120], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_clamp_min)(wk_ctx *c, wk_tensor *self, wk_tensor *min, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, min)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[121], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_clamp_min_)(wk_ctx *c, wk_tensor *self, wk_tensor *min, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, min)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[122], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_clone)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[125], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_column_stack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[126], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_make_complex)(wk_ctx *c, wk_tensor *real, wk_tensor *imag, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, real), wk_arg_tensor(WK_KEY_POSITIONAL, imag)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[127], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conj)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[130], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conj_physical)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[131], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conj_physical_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[132], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_contiguous)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[133], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conv1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[134], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conv2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[136], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conv_transpose1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[138], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_conv_transpose2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[139], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_copy_)(wk_ctx *c, wk_tensor *self, wk_tensor *src, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[140], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_copysign)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[141], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_copysign_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[142], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_corrcoef)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[143], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cos)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[144], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cos_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[145], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cosh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[146], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cosh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[147], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cosine_similarity)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[148], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_count_nonzero)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[149], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cov)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[150], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cross)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[152], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_linalg_cross)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[153], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cross_entropy)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[154], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cummax)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[156], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cummin)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[157], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cumprod)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[158], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cumprod_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[159], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cumsum)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[160], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_cumsum_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[161], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_deg2rad)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[162], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_deg2rad_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[163], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_detach)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[164], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_diag)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[165], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_diag_embed)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[166], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_diagonal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[167], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_diff)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[168], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_digamma)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[169], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_digamma_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[170], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_dist)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[171], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_div)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[172], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_div_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[173], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_dot)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[176], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[178], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[180], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_dsplit)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[181], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_list *(wk_dsplit_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[182], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_dstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[183], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_einsum)(wk_ctx *c, const char *equation, wk_tensor *const *operands, size_t operands_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_text(WK_KEY_POSITIONAL, equation), wk_arg_tensors(WK_KEY_POSITIONAL, operands, operands_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[184], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_elu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[185], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_elu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[187], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_embedding)(wk_ctx *c, wk_tensor *self, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[188], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_empty)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[189], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_empty_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[190], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_empty_strided)(wk_ctx *c, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, stride, stride_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[191], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_eq)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[192], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_eq_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[193], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-bool (wk_equal)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[194], required, keywords, results);
-    return results[0].as.integer;
-}
-
-wk_tensor *(wk_erf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[195], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_erf_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[196], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_erfc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[197], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_erfc_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[198], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_erfinv)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[199], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_erfinv_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[200], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_exp)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[201], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_exp2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[202], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_exp2_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[203], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_exp_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[204], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_expand)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[205], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_expand_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[206], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_expm1)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[207], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_expm1_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[208], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_exponential_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[209], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_eye)(wk_ctx *c, int64_t n, int64_t m, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, n), wk_arg_int(WK_KEY_POSITIONAL, m)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[210], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fill)(wk_ctx *c, wk_tensor *self, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[212], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fill_)(wk_ctx *c, wk_tensor *self, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[213], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fill_diagonal_)(wk_ctx *c, wk_tensor *self, wk_tensor *fill_value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[214], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_flatten)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[217], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_flip)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dims_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dims, dims_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[218], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fliplr)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[219], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_flipud)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[220], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_float_power)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[222], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_float_power_)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[223], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_floor)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[224], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_floor_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[225], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_floor_divide)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[226], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_floor_divide_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[227], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fmax)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[228], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fmin)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[229], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fmod)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[230], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_fmod_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[231], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_frac)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[232], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_frac_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[233], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_frexp)(wk_ctx *c, wk_tensor *self, wk_tensor **exponent, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[234], required, keywords, results);
-    if (exponent) *exponent = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_full)(wk_ctx *c, const int64_t *size, size_t size_count, wk_tensor *fill_value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[235], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_full_like)(wk_ctx *c, wk_tensor *self, wk_tensor *fill_value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[236], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gather)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[237], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gcd)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[238], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gcd_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[239], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ge)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[240], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ge_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[241], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gelu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[242], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gelu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[243], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_geometric_)(wk_ctx *c, wk_tensor *self, double p, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_float(WK_KEY_POSITIONAL, p)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[244], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_glu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[246], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_group_norm)(wk_ctx *c, wk_tensor *self, int64_t num_groups, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, num_groups)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[251], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gt)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[252], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_gt_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[253], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_hardsigmoid)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[255], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_hardsigmoid_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[257], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_hardswish)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[258], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_hardswish_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[260], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_relu_], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_hardtanh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[261], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardtanh], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_hardtanh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[263], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardtanh_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_heaviside)(wk_ctx *c, wk_tensor *self, wk_tensor *values, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[264], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_heaviside_)(wk_ctx *c, wk_tensor *self, wk_tensor *values, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[265], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_histc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_relu6)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[266], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_relu6], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_list *(wk_hsplit)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[267], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_list *(wk_hsplit_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[268], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_hstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[269], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_huber_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[270], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_hypot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[271], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_hypot_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[272], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_imag)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_relu6_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[273], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_add)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[274], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_add_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[275], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_copy)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[276], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_copy_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[277], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_fill)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[278], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_fill_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[279], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_put)(wk_ctx *c, wk_tensor *self, wk_tensor *const *indices, size_t indices_count, wk_tensor *values, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensors(WK_KEY_POSITIONAL, indices, indices_count), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[280], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_put_)(wk_ctx *c, wk_tensor *self, wk_tensor *const *indices, size_t indices_count, wk_tensor *values, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensors(WK_KEY_POSITIONAL, indices, indices_count), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[281], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_index_select)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[282], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_inner)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[283], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_instance_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[284], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_interpolate)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[286], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isclose)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[287], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isfinite)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[288], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isin)(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, elements), wk_arg_tensor(WK_KEY_POSITIONAL, test_elements)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[289], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isinf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[290], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isnan)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[291], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isneginf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[292], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isposinf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[293], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_isreal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[294], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_kl_div)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[295], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_kron)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[297], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_kthvalue)(wk_ctx *c, wk_tensor *self, int64_t k, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, k)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[298], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_l1_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[299], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_layer_norm)(wk_ctx *c, wk_tensor *self, const int64_t *normalized_shape, size_t normalized_shape_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, normalized_shape, normalized_shape_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[301], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_lcm)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[302], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_lcm_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[303], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_le)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[304], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_le_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[305], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_relu6_], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_leaky_relu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[306], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_leaky_relu], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_leaky_relu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[308], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_leaky_relu_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_lerp)(wk_ctx *c, wk_tensor *self, wk_tensor *end, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[309], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_lerp_)(wk_ctx *c, wk_tensor *self, wk_tensor *end, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[310], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_lgamma)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_elu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[315], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_elu], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_lgamma_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_elu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[316], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_elu_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_linear)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[317], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_linspace)(wk_ctx *c, wk_tensor *start, wk_tensor *end, int64_t steps, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, start), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_int(WK_KEY_POSITIONAL, steps)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[318], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_log)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_hardsigmoid)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[319], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardsigmoid], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log10)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_hardsigmoid_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[320], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardsigmoid_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log10_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_hardswish)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[321], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardswish], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log1p)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_hardswish_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[322], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardswish_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log1p_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_gelu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[323], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_gelu], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_gelu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[324], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_gelu_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log2_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_silu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[325], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_silu], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_silu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[326], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_silu_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log_normal_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_mish)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[327], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_mish], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_log_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[328], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logaddexp)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[330], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_and)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[331], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_and_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[332], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_not)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_mish_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[333], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_mish_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_logical_not_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_softplus)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[334], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_or)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[335], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_or_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[336], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_xor)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[337], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logical_xor_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[338], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logit)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[339], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_logit_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[340], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_softplus], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_logsigmoid)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[341], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_logsigmoid], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_logspace)(wk_ctx *c, wk_tensor *start, wk_tensor *end, int64_t steps, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, start), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_int(WK_KEY_POSITIONAL, steps)};
+wk_tensor *(wk_softsign)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[342], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_softsign], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_logsumexp)(wk_ctx *c, wk_tensor *self, const int64_t *dim, size_t dim_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dim, dim_count)};
+wk_tensor *(wk_prelu)(wk_ctx *c, wk_tensor *self, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[343], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_prelu], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_glu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_glu], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_softmax], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log_softmax], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_abs)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_abs], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_abs_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_abs_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_neg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_neg], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_neg_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_neg_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_reciprocal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_reciprocal], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_reciprocal_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_reciprocal_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_add)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_add], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_add_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_add_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sub)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sub], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sub_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sub_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mul)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mul], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mul_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mul_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_positive)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_positive], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sign)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sign], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sign_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sign_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sgn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sgn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sgn_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sgn_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_square)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_square], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_square_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_square_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_deg2rad)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_deg2rad], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_deg2rad_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_deg2rad_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rad2deg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rad2deg], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rad2deg_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rad2deg_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rsub)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rsub], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addcmul)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addcmul], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addcmul_)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addcmul_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addcdiv)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addcdiv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addcdiv_)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor1, wk_tensor *tensor2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor1), wk_arg_tensor(WK_KEY_POSITIONAL, tensor2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addcdiv_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lerp)(wk_ctx *c, wk_tensor *self, wk_tensor *end, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lerp], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lerp_)(wk_ctx *c, wk_tensor *self, wk_tensor *end, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lerp_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scaled_dot_product_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scaled_dot_product_attention], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eq)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eq], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eq_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eq_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ne)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ne], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ne_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ne_], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_lt)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[345], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_lt], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_lt_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[346], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_lt_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mH)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_le)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_le], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_le_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_le_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gt)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gt], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gt_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gt_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ge)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ge], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ge_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ge_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_isnan)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[347], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_isnan], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mT)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_isinf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[348], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_isinf], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_masked_fill)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+wk_tensor *(wk_isfinite)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[349], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_isfinite], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_masked_fill_)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+wk_tensor *(wk_isposinf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[350], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_isposinf], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_masked_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+wk_tensor *(wk_isneginf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[351], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_isneginf], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_masked_scatter_)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+wk_tensor *(wk_isreal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[352], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_isreal], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_signbit)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_signbit], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_isclose)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_isclose], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_angle)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_angle], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conj_physical)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conj_physical], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conj_physical_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conj_physical_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conj)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conj], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_make_complex)(wk_ctx *c, wk_tensor *real, wk_tensor *imag, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, real), wk_arg_tensor(WK_KEY_POSITIONAL, imag)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_make_complex], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_polar)(wk_ctx *c, wk_tensor *abs, wk_tensor *angle, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, abs), wk_arg_tensor(WK_KEY_POSITIONAL, angle)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_polar], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conv1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conv1d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conv2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conv2d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conv_transpose1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conv_transpose1d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conv_transpose2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conv_transpose2d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_im2col)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_im2col], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clone)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clone], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_contiguous)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_contiguous], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_copy_)(wk_ctx *c, wk_tensor *self, wk_tensor *src, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_copy_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fill_)(wk_ctx *c, wk_tensor *self, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fill_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fill)(wk_ctx *c, wk_tensor *self, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fill], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_zero_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_zero_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cat)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cat], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_stack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_stack], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hstack], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_vstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vstack], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_dstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dstack], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_column_stack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_column_stack], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_to_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_of(WK_KEY_POSITIONAL, WK_KIND_DTYPE, dtype)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_to_dtype], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_to)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_to], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_type_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_type_as], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_div)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_div], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_div_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_div_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_true_divide)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_true_divide], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_true_divide_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_true_divide_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_floor_divide)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_floor_divide], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_floor_divide_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_floor_divide_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fmod)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fmod], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fmod_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fmod_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_remainder)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_remainder], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_remainder_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_remainder_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gcd)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gcd], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gcd_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gcd_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lcm)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lcm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lcm_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lcm_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_empty)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_empty], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_empty_strided)(wk_ctx *c, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, stride, stride_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_empty_strided], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_zeros)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_zeros], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ones)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ones], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_full)(wk_ctx *c, const int64_t *size, size_t size_count, wk_tensor *fill_value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_full], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_empty_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_empty_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_zeros_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_zeros_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ones_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ones_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_full_like)(wk_ctx *c, wk_tensor *self, wk_tensor *fill_value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_full_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_new_empty)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_new_empty], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_new_zeros)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_new_zeros], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_new_ones)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_new_ones], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_new_full)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, wk_tensor *fill_value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_new_full], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eye)(wk_ctx *c, int64_t n, int64_t m, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, n), wk_arg_int(WK_KEY_POSITIONAL, m)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eye], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_arange)(wk_ctx *c, wk_tensor *start, wk_tensor *end, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, start), wk_arg_tensor(WK_KEY_POSITIONAL, end)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_arange], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linspace)(wk_ctx *c, wk_tensor *start, wk_tensor *end, int64_t steps, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, start), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_int(WK_KEY_POSITIONAL, steps)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linspace], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logspace)(wk_ctx *c, wk_tensor *start, wk_tensor *end, int64_t steps, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, start), wk_arg_tensor(WK_KEY_POSITIONAL, end), wk_arg_int(WK_KEY_POSITIONAL, steps)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logspace], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tril_indices)(wk_ctx *c, int64_t row, int64_t col, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, row), wk_arg_int(WK_KEY_POSITIONAL, col)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tril_indices], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_triu_indices)(wk_ctx *c, int64_t row, int64_t col, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, row), wk_arg_int(WK_KEY_POSITIONAL, col)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_triu_indices], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_masked_select)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[353], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_masked_select], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_masked_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_masked_scatter], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_masked_scatter_)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_masked_scatter_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nonzero)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nonzero], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_argwhere)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_argwhere], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_select)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_select], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_copy)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_copy], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_copy_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_copy_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_add)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_add], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_add_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_add_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_fill)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_fill], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_fill_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_fill_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_put)(wk_ctx *c, wk_tensor *self, wk_tensor *const *indices, size_t indices_count, wk_tensor *values, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensors(WK_KEY_POSITIONAL, indices, indices_count), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_put], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_put_)(wk_ctx *c, wk_tensor *self, wk_tensor *const *indices, size_t indices_count, wk_tensor *values, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensors(WK_KEY_POSITIONAL, indices, indices_count), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_put_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gather)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gather], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_value)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_value], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_value_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_value_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_add)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_add], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_add_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_add_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_reduce)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const char *reduce, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_text(WK_KEY_POSITIONAL, reduce)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_reduce], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scatter_reduce_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const char *reduce, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_text(WK_KEY_POSITIONAL, reduce)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scatter_reduce_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_take)(wk_ctx *c, wk_tensor *self, wk_tensor *index, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_take], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_put)(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_put], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_put_)(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_put_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_take_along_dim)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, indices)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_take_along_dim], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_repeat_interleave)(wk_ctx *c, wk_tensor *self, wk_tensor *repeats, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, repeats)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_repeat_interleave], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_repeat_interleave_evenly)(wk_ctx *c, wk_tensor *self, int64_t repeats, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, repeats)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_repeat_interleave_evenly], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_repeat_interleave_positions)(wk_ctx *c, wk_tensor *repeats, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, repeats)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_repeat_interleave_positions], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_embedding)(wk_ctx *c, wk_tensor *self, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_embedding], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_one_hot)(wk_ctx *c, wk_tensor *tensor, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, tensor)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_one_hot], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dropout], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dropout_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pad)(wk_ctx *c, wk_tensor *self, const int64_t *pad, size_t pad_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, pad, pad_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pad], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_interpolate)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_interpolate], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pixel_shuffle)(wk_ctx *c, wk_tensor *self, int64_t upscale_factor, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, upscale_factor)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pixel_shuffle], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pixel_unshuffle)(wk_ctx *c, wk_tensor *self, int64_t downscale_factor, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, downscale_factor)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pixel_unshuffle], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_not)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_not], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_not_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_not_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_and)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_and], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_and_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_and_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_or)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_or], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_or_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_or_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_xor)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_xor], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logical_xor_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logical_xor_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_not)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_not], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_not_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_not_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_and)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_and], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_and_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_and_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_or)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_or], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_or_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_or_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_xor)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_xor], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_xor_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_xor_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_left_shift)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_left_shift], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_left_shift_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_left_shift_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_right_shift)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_right_shift], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bitwise_right_shift_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bitwise_right_shift_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nll_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nll_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cross_entropy)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cross_entropy], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mse_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mse_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_l1_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_l1_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_binary_cross_entropy_with_logits)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_binary_cross_entropy_with_logits], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_binary_cross_entropy)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_binary_cross_entropy], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_kl_div)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_kl_div], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_smooth_l1_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_smooth_l1_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_huber_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_huber_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sin_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sin_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cos)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cos], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cos_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cos_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tan)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tan], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tan_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tan_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_asin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_asin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_asin_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_asin_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_acos)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_acos], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_acos_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_acos_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atan)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atan], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atan_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atan_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sinh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sinh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sinh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sinh_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cosh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cosh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cosh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cosh_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tanh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tanh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tanh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tanh_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_asinh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_asinh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_asinh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_asinh_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_acosh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_acosh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_acosh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_acosh_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atanh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atanh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atanh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atanh_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_exp)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_exp], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_exp_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_exp_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_exp2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_exp2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_exp2_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_exp2_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_expm1)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_expm1], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_expm1_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_expm1_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log2_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log2_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log10)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log10], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log10_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log10_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log1p)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log1p], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log1p_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log1p_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sqrt)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sqrt], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sqrt_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sqrt_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rsqrt)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rsqrt], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rsqrt_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rsqrt_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sigmoid)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sigmoid], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sigmoid_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sigmoid_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erf)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erf], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erf_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erf_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erfc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erfc], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erfc_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erfc_], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_matmul)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[354], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_matmul], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_max)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_mm)(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bmm)(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bmm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mv)(wk_ctx *c, wk_tensor *self, wk_tensor *vec, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_dot)(wk_ctx *c, wk_tensor *self, wk_tensor *tensor, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tensor)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dot], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_vdot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vdot], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_outer)(wk_ctx *c, wk_tensor *self, wk_tensor *vec2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_outer], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_kron)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_kron], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cross)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cross], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linalg_cross)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linalg_cross], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linear)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linear], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addmm)(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat1), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addmm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addmm_)(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat1), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addmm_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_baddbmm)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_baddbmm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_baddbmm_)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_baddbmm_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addbmm)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addbmm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addbmm_)(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, batch1), wk_arg_tensor(WK_KEY_POSITIONAL, batch2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addbmm_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addmv)(wk_ctx *c, wk_tensor *self, wk_tensor *mat, wk_tensor *vec, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat), wk_arg_tensor(WK_KEY_POSITIONAL, vec)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addmv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addmv_)(wk_ctx *c, wk_tensor *self, wk_tensor *mat, wk_tensor *vec, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat), wk_arg_tensor(WK_KEY_POSITIONAL, vec)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addmv_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addr)(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec1), wk_arg_tensor(WK_KEY_POSITIONAL, vec2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_addr_)(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec1), wk_arg_tensor(WK_KEY_POSITIONAL, vec2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_addr_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_inner)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_inner], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tensordot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const int64_t *dims_self, size_t dims_self_count, const int64_t *dims_other, size_t dims_other_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other), wk_arg_ints(WK_KEY_POSITIONAL, dims_self, dims_self_count), wk_arg_ints(WK_KEY_POSITIONAL, dims_other, dims_other_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tensordot], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_einsum)(wk_ctx *c, const char *equation, wk_tensor *const *operands, size_t operands_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_text(WK_KEY_POSITIONAL, equation), wk_arg_tensors(WK_KEY_POSITIONAL, operands, operands_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_einsum], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_layer_norm)(wk_ctx *c, wk_tensor *self, const int64_t *normalized_shape, size_t normalized_shape_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, normalized_shape, normalized_shape_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_layer_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rms_norm)(wk_ctx *c, wk_tensor *self, const int64_t *normalized_shape, size_t normalized_shape_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, normalized_shape, normalized_shape_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rms_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_batch_norm)(wk_ctx *c, wk_tensor *self, wk_tensor *running_mean, wk_tensor *running_var, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, running_mean), wk_arg_tensor(WK_KEY_POSITIONAL, running_var)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_batch_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_group_norm)(wk_ctx *c, wk_tensor *self, int64_t num_groups, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, num_groups)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_group_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_instance_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[355], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_instance_norm], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_max_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[357], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
+wk_tensor *(wk_normalize)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_normalize], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cosine_similarity)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cosine_similarity], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_max_pool1d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[358], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_pool1d], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_max_pool1d_with_indices)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, wk_tensor **indices, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[2];
-    wk_dispatch(c, &wk_ops[360], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_pool1d_with_indices], required, keywords, results);
     if (indices) *indices = results[1].as.tensor;
     return results[0].as.tensor;
 }
@@ -2081,1268 +2006,983 @@ wk_tensor *(wk_max_pool1d_with_indices)(wk_ctx *c, wk_tensor *self, const int64_
 wk_tensor *(wk_max_pool2d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[361], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_pool2d], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_max_pool2d_with_indices)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, wk_tensor **indices, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[2];
-    wk_dispatch(c, &wk_ops[363], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_pool2d_with_indices], required, keywords, results);
     if (indices) *indices = results[1].as.tensor;
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_maximum)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+wk_tensor *(wk_avg_pool1d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[364], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_avg_pool1d], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mean)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_avg_pool2d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[365], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_avg_pool2d], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_median)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_adaptive_avg_pool1d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[366], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_avg_pool1d], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_median_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[367], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_meshgrid)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+wk_tensor *(wk_adaptive_avg_pool2d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[368], required, keywords, results);
-    return results[0].as.list;
+    wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_avg_pool2d], required, keywords, results);
+    return results[0].as.tensor;
 }
 
-wk_tensor *(wk_min)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_pack)(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t block) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, values), wk_arg_int(WK_KEY_POSITIONAL, bits), wk_arg_int(WK_KEY_POSITIONAL, block)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[369], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_pack], required, NULL, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_min_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[371], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_minimum)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+wk_tensor *(wk_unpack)(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, packed), wk_arg_int(WK_KEY_POSITIONAL, bits), wk_arg_int(WK_KEY_POSITIONAL, block)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[372], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_unpack], required, NULL, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mish)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_quantized *(wk_quantize)(wk_ctx *c, wk_tensor *weight, int64_t bits, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, weight), wk_arg_int(WK_KEY_POSITIONAL, bits)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[373], required, keywords, results);
-    return results[0].as.tensor;
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantize], required, keywords, results);
+    return wk_quantized_in(&results[0]);
 }
 
-wk_tensor *(wk_mish_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_dequantize)(wk_ctx *c, const wk_quantized *weight) {
+    const wk_arg required[] = {wk_arg_quantized(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[375], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_dequantize], required, NULL, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mm)(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mat2)};
+wk_tensor *(wk_quantized_linear)(wk_ctx *c, wk_tensor *input, const wk_quantized *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_quantized(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[376], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantized_linear], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mode)(wk_ctx *c, wk_tensor *self, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[377], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_movedim)(wk_ctx *c, wk_tensor *self, const int64_t *source, size_t source_count, const int64_t *destination, size_t destination_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, source, source_count), wk_arg_ints(WK_KEY_POSITIONAL, destination, destination_count)};
+wk_tensor *(wk_quantized_embedding)(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_quantized(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[379], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantized_embedding], required, NULL, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mse_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+wk_tensor *(wk_quantized_parts)(wk_ctx *c, const wk_quantized *weight, wk_tensor **scales, wk_tensor **zeros) {
+    const wk_arg required[] = {wk_arg_quantized(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantized_parts], required, NULL, results);
+    if (scales) *scales = results[1].as.tensor;
+    if (zeros) *zeros = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_quantized *(wk_quantized_from_parts)(wk_ctx *c, wk_tensor *codes, wk_tensor *scales, wk_tensor *zeros, int64_t bits, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, codes), wk_arg_tensor(WK_KEY_POSITIONAL, scales), wk_arg_tensor(WK_KEY_POSITIONAL, zeros), wk_arg_int(WK_KEY_POSITIONAL, bits)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[380], required, keywords, results);
-    return results[0].as.tensor;
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantized_from_parts], required, keywords, results);
+    return wk_quantized_in(&results[0]);
 }
 
-wk_tensor *(wk_msort)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_quantized_image)(wk_ctx *c, const wk_quantized *weight) {
+    const wk_arg required[] = {wk_arg_quantized(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[382], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantized_image], required, NULL, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_mul)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+wk_quantized *(wk_quantized_from_image)(wk_ctx *c, wk_tensor *image) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, image)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[383], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_mul_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[384], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_multinomial)(wk_ctx *c, wk_tensor *self, int64_t num_samples, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, num_samples)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[385], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_mv)(wk_ctx *c, wk_tensor *self, wk_tensor *vec, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[388], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nan_to_num)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[389], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nan_to_num_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[390], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nanmean)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[391], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nanmedian)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[392], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nanmedian_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[393], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nanquantile)(wk_ctx *c, wk_tensor *self, wk_tensor *q, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, q)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[394], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nansum)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[395], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_narrow)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t length, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, start), wk_arg_int(WK_KEY_POSITIONAL, length)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[396], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ne)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[397], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ne_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[398], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_neg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[399], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_neg_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[400], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_new_empty)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[403], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_new_full)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, wk_tensor *fill_value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[404], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_new_ones)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[405], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_new_zeros)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[406], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nextafter)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[407], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nextafter_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[408], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nll_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[409], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_nonzero)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[411], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[413], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_linalg_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[415], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_normal)(wk_ctx *c, wk_tensor *mean, wk_tensor *std, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, mean), wk_arg_tensor(WK_KEY_POSITIONAL, std)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[417], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_normal_of_size)(wk_ctx *c, double mean, double std, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_float(WK_KEY_POSITIONAL, mean), wk_arg_float(WK_KEY_POSITIONAL, std), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[419], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_normal_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[420], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_normalize)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[421], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_one_hot)(wk_ctx *c, wk_tensor *tensor, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, tensor)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[424], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ones)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[425], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ones_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[426], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_outer)(wk_ctx *c, wk_tensor *self, wk_tensor *vec2, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, vec2)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[427], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_pad)(wk_ctx *c, wk_tensor *self, const int64_t *pad, size_t pad_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, pad, pad_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[428], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_permute)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dims_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dims, dims_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[429], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_pixel_shuffle)(wk_ctx *c, wk_tensor *self, int64_t upscale_factor, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, upscale_factor)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[430], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_pixel_unshuffle)(wk_ctx *c, wk_tensor *self, int64_t downscale_factor, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, downscale_factor)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[431], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_polar)(wk_ctx *c, wk_tensor *abs, wk_tensor *angle, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, abs), wk_arg_tensor(WK_KEY_POSITIONAL, angle)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[432], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_positive)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[433], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_pow)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[434], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_pow_)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[435], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_prelu)(wk_ctx *c, wk_tensor *self, wk_tensor *weight, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[436], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_prod)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[437], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_put)(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[438], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_put_)(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[439], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_quantile)(wk_ctx *c, wk_tensor *self, wk_tensor *q, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, q)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[440], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rad2deg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[441], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rad2deg_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[442], required, keywords, results);
-    return results[0].as.tensor;
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantized_from_image], required, NULL, results);
+    return wk_quantized_in(&results[0]);
 }
 
 wk_tensor *(wk_rand)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[443], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_rand], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_rand_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[444], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_randint)(wk_ctx *c, int64_t low, int64_t high, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, low), wk_arg_int(WK_KEY_POSITIONAL, high), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[445], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_randint_like)(wk_ctx *c, wk_tensor *self, int64_t low, int64_t high, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, low), wk_arg_int(WK_KEY_POSITIONAL, high)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[447], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_randn)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[449], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_randn_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[450], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_random_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[452], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_randperm)(wk_ctx *c, int64_t n, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, n)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[453], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_ravel)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[454], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_real)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[455], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_reciprocal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[456], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_reciprocal_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[457], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_relu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[458], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_relu6)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[460], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_relu6_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[462], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_relu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[463], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_remainder)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[464], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_remainder_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[465], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_repeat)(wk_ctx *c, wk_tensor *self, const int64_t *repeats, size_t repeats_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, repeats, repeats_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[466], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_repeat_interleave)(wk_ctx *c, wk_tensor *self, wk_tensor *repeats, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, repeats)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[467], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_repeat_interleave_evenly)(wk_ctx *c, wk_tensor *self, int64_t repeats, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, repeats)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[468], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_repeat_interleave_positions)(wk_ctx *c, wk_tensor *repeats, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, repeats)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[469], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_reshape)(wk_ctx *c, wk_tensor *self, const int64_t *shape, size_t shape_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, shape, shape_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[470], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_reshape_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[471], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rms_norm)(wk_ctx *c, wk_tensor *self, const int64_t *normalized_shape, size_t normalized_shape_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, normalized_shape, normalized_shape_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[472], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_roll)(wk_ctx *c, wk_tensor *self, const int64_t *shifts, size_t shifts_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, shifts, shifts_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[473], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rot90)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[474], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_round)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[475], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_round_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[476], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rsqrt)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[478], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rsqrt_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[479], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_rsub)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[480], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scaled_dot_product_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[481], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[482], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_value)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[483], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[484], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_value_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *value, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[485], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_add)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[486], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_add_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[487], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_reduce)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const char *reduce, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_text(WK_KEY_POSITIONAL, reduce)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[488], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_scatter_reduce_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const char *reduce, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_text(WK_KEY_POSITIONAL, reduce)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[489], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_searchsorted)(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, sorted_sequence), wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[490], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_select)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t index, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, index)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[491], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sgn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[492], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sgn_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[493], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sigmoid)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[496], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sigmoid_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[497], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sign)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[498], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sign_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[499], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_signbit)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[500], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_silu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[501], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_silu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[503], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[504], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sin_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[505], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sinc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[506], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sinc_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[507], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sinh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[508], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sinh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[509], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_smooth_l1_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[510], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[512], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_softplus)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[514], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_softsign)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[515], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sort)(wk_ctx *c, wk_tensor *self, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[516], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_split)(wk_ctx *c, wk_tensor *self, int64_t split_size, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, split_size)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[517], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_list *(wk_split_with_sizes)(wk_ctx *c, wk_tensor *self, const int64_t *split_sizes, size_t split_sizes_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, split_sizes, split_sizes_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[519], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_sqrt)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[520], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sqrt_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[521], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_square)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[522], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_square_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[523], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_squeeze)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[524], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_squeeze_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[525], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_stack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[526], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_std)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[527], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_std_mean)(wk_ctx *c, wk_tensor *self, wk_tensor **mean, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[529], required, keywords, results);
-    if (mean) *mean = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sub)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[531], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sub_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[532], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_sum)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[535], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_swapaxes)(wk_ctx *c, wk_tensor *self, int64_t axis0, int64_t axis1, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, axis0), wk_arg_int(WK_KEY_POSITIONAL, axis1)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[536], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_t)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[538], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_t_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[539], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_take)(wk_ctx *c, wk_tensor *self, wk_tensor *index, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[540], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_take_along_dim)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, indices)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[541], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tan)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[542], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tan_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[543], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tanh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[545], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tanh_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[546], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_tensor_split)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[548], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_list *(wk_tensor_split_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[549], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_tensordot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const int64_t *dims_self, size_t dims_self_count, const int64_t *dims_other, size_t dims_other_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other), wk_arg_ints(WK_KEY_POSITIONAL, dims_self, dims_self_count), wk_arg_ints(WK_KEY_POSITIONAL, dims_other, dims_other_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[550], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tile)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dims_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dims, dims_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[551], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_to_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_of(WK_KEY_POSITIONAL, WK_KIND_DTYPE, dtype)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[552], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_to)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[553], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_topk)(wk_ctx *c, wk_tensor *self, int64_t k, wk_tensor **indices, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, k)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[555], required, keywords, results);
-    if (indices) *indices = results[1].as.tensor;
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_trace)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[556], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_transpose)(wk_ctx *c, wk_tensor *self, int64_t dim0, int64_t dim1, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim0), wk_arg_int(WK_KEY_POSITIONAL, dim1)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[557], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_transpose_)(wk_ctx *c, wk_tensor *self, int64_t dim0, int64_t dim1, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim0), wk_arg_int(WK_KEY_POSITIONAL, dim1)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[558], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tril)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[559], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tril_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[560], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_tril_indices)(wk_ctx *c, int64_t row, int64_t col, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, row), wk_arg_int(WK_KEY_POSITIONAL, col)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[561], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_triu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[562], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_triu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[563], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_triu_indices)(wk_ctx *c, int64_t row, int64_t col, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, row), wk_arg_int(WK_KEY_POSITIONAL, col)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[564], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_true_divide)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[565], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_true_divide_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[566], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_trunc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[567], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_trunc_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[568], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_type_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[569], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_unbind)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[570], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_unflatten)(wk_ctx *c, wk_tensor *self, int64_t dim, const int64_t *sizes, size_t sizes_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_ints(WK_KEY_POSITIONAL, sizes, sizes_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[571], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_im2col)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[572], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_unfold)(wk_ctx *c, wk_tensor *self, int64_t dimension, int64_t size, int64_t step, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dimension), wk_arg_int(WK_KEY_POSITIONAL, size), wk_arg_int(WK_KEY_POSITIONAL, step)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[573], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_rand_like], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_uniform_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[574], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_uniform_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_randn)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_randn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_randn_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_randn_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_normal_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_normal_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_normal)(wk_ctx *c, wk_tensor *mean, wk_tensor *std, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, mean), wk_arg_tensor(WK_KEY_POSITIONAL, std)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_normal], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_normal_of_size)(wk_ctx *c, double mean, double std, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_float(WK_KEY_POSITIONAL, mean), wk_arg_float(WK_KEY_POSITIONAL, std), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_normal_of_size], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log_normal_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log_normal_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_exponential_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_exponential_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cauchy_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cauchy_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_geometric_)(wk_ctx *c, wk_tensor *self, double p, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_float(WK_KEY_POSITIONAL, p)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_geometric_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bernoulli)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bernoulli], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bernoulli_like)(wk_ctx *c, wk_tensor *self, double p, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_float(WK_KEY_POSITIONAL, p)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bernoulli_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bernoulli_each_)(wk_ctx *c, wk_tensor *self, wk_tensor *p, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, p)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bernoulli_each_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bernoulli_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bernoulli_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_randint)(wk_ctx *c, int64_t low, int64_t high, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, low), wk_arg_int(WK_KEY_POSITIONAL, high), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_randint], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_randint_like)(wk_ctx *c, wk_tensor *self, int64_t low, int64_t high, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, low), wk_arg_int(WK_KEY_POSITIONAL, high)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_randint_like], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_random_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_random_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_randperm)(wk_ctx *c, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_randperm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_multinomial)(wk_ctx *c, wk_tensor *self, int64_t num_samples, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, num_samples)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_multinomial], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_repeat)(wk_ctx *c, wk_tensor *self, const int64_t *repeats, size_t repeats_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, repeats, repeats_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_repeat], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tile)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dims_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dims, dims_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tile], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_flip)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dims_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dims, dims_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_flip], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fliplr)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fliplr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_flipud)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_flipud], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rot90)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rot90], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_roll)(wk_ctx *c, wk_tensor *self, const int64_t *shifts, size_t shifts_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, shifts, shifts_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_roll], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tril)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tril], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tril_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tril_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_triu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_triu], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_triu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_triu_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_diag)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_diag], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_diag_embed)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_diag_embed], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fill_diagonal_)(wk_ctx *c, wk_tensor *self, wk_tensor *fill_value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, fill_value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fill_diagonal_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sum)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sum], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nansum)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nansum], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_prod)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_prod], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mean)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mean], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nanmean)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nanmean], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_count_nonzero)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_count_nonzero], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_all)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_all], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_any)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_any], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logsumexp)(wk_ctx *c, wk_tensor *self, const int64_t *dim, size_t dim_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dim, dim_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logsumexp], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_trace)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_trace], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_var)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_var], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_std)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_std], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_var_mean)(wk_ctx *c, wk_tensor *self, wk_tensor **mean, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_var_mean], required, keywords, results);
+    if (mean) *mean = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_std_mean)(wk_ctx *c, wk_tensor *self, wk_tensor **mean, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_std_mean], required, keywords, results);
+    if (mean) *mean = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_min)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_min], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_min_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_min_dim], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_amin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_amin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_argmin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_argmin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_max)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_max], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_max_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_dim], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_amax)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_amax], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_argmax)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_argmax], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_aminmax)(wk_ctx *c, wk_tensor *self, wk_tensor **max, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_aminmax], required, keywords, results);
+    if (max) *max = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_vector_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vector_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linalg_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linalg_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_dist)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dist], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cdist)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cdist], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cov)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cov], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_corrcoef)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_corrcoef], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+bool (wk_equal)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_equal], required, keywords, results);
+    return results[0].as.integer;
+}
+
+bool (wk_allclose)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_allclose], required, keywords, results);
+    return results[0].as.integer;
+}
+
+wk_tensor *(wk_ceil)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ceil], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ceil_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ceil_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_floor)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_floor], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_floor_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_floor_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_trunc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_trunc], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_trunc_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_trunc_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_round)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_round], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_round_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_round_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_frac)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_frac], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_frac_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_frac_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_frexp)(wk_ctx *c, wk_tensor *self, wk_tensor **exponent, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_frexp], required, keywords, results);
+    if (exponent) *exponent = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cumsum)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cumsum], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cumsum_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cumsum_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cumprod)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cumprod], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cumprod_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cumprod_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cummin)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cummin], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cummax)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cummax], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_diff)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_diff], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_maximum)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_maximum], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_minimum)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_minimum], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fmax)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fmax], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fmin)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fmin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clamp)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clamp], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clamp_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clamp_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clamp_min)(wk_ctx *c, wk_tensor *self, wk_tensor *min, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, min)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clamp_min], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clamp_min_)(wk_ctx *c, wk_tensor *self, wk_tensor *min, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, min)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clamp_min_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clamp_max)(wk_ctx *c, wk_tensor *self, wk_tensor *max, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, max)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clamp_max], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_clamp_max_)(wk_ctx *c, wk_tensor *self, wk_tensor *max, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, max)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_clamp_max_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_where)(wk_ctx *c, wk_tensor *condition, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, condition), wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_where], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_list *(wk_nonzero_tuple)(wk_ctx *c, wk_tensor *condition, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, condition)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nonzero_tuple], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_tensor *(wk_masked_fill)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_masked_fill], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_masked_fill_)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_masked_fill_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_heaviside)(wk_ctx *c, wk_tensor *self, wk_tensor *values, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_heaviside], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_heaviside_)(wk_ctx *c, wk_tensor *self, wk_tensor *values, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, values)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_heaviside_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nan_to_num)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nan_to_num], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nan_to_num_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nan_to_num_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sort)(wk_ctx *c, wk_tensor *self, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sort], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_argsort)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_argsort], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_msort)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_msort], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_topk)(wk_ctx *c, wk_tensor *self, int64_t k, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, k)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_topk], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_kthvalue)(wk_ctx *c, wk_tensor *self, int64_t k, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, k)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_kthvalue], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_median)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_median], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_median_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_median_dim], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nanmedian)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nanmedian], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nanmedian_dim)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nanmedian_dim], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_quantile)(wk_ctx *c, wk_tensor *self, wk_tensor *q, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, q)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_quantile], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nanquantile)(wk_ctx *c, wk_tensor *self, wk_tensor *q, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, q)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nanquantile], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mode)(wk_ctx *c, wk_tensor *self, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mode], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_searchsorted)(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, sorted_sequence), wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_searchsorted], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bucketize)(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, boundaries)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bucketize], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_isin)(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, elements), wk_arg_tensor(WK_KEY_POSITIONAL, test_elements)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_isin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bincount)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bincount], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_histc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_histc], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_unique)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[576], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_unique], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_unique_all)(wk_ctx *c, wk_tensor *self, wk_tensor **inverse_indices, wk_tensor **counts, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[3];
-    wk_dispatch(c, &wk_ops[577], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_unique_all], required, keywords, results);
     if (inverse_indices) *inverse_indices = results[1].as.tensor;
     if (counts) *counts = results[2].as.tensor;
     return results[0].as.tensor;
@@ -3351,303 +2991,765 @@ wk_tensor *(wk_unique_all)(wk_ctx *c, wk_tensor *self, wk_tensor **inverse_indic
 wk_tensor *(wk_unique_consecutive)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[579], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_unique_consecutive], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_unique_consecutive_all)(wk_ctx *c, wk_tensor *self, wk_tensor **inverse_indices, wk_tensor **counts, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[3];
-    wk_dispatch(c, &wk_ops[580], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_unique_consecutive_all], required, keywords, results);
     if (inverse_indices) *inverse_indices = results[1].as.tensor;
     if (counts) *counts = results[2].as.tensor;
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_unsqueeze)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+wk_tensor *(wk_pow)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[581], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_pow], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_unsqueeze_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+wk_tensor *(wk_pow_)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[582], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_pow_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_var)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_float_power)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[583], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_float_power], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_var_mean)(wk_ctx *c, wk_tensor *self, wk_tensor **mean, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[2];
-    wk_dispatch(c, &wk_ops[585], required, keywords, results);
-    if (mean) *mean = results[1].as.tensor;
+wk_tensor *(wk_float_power_)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, exponent)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_float_power_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_vdot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+wk_tensor *(wk_atan2)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[587], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_atan2], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_vector_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[588], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_view)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[589], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_view_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_of(WK_KEY_POSITIONAL, WK_KIND_DTYPE, dtype)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[590], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_view_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+wk_tensor *(wk_atan2_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[591], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_atan2_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_view_as_complex)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_hypot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[592], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hypot], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_view_as_real)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+wk_tensor *(wk_hypot_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[593], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_hypot_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_list *(wk_vsplit)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
+wk_tensor *(wk_logaddexp)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[594], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_list *(wk_vsplit_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[595], required, keywords, results);
-    return results[0].as.list;
-}
-
-wk_tensor *(wk_vstack)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[596], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_logaddexp], required, keywords, results);
     return results[0].as.tensor;
-}
-
-wk_tensor *(wk_where)(wk_ctx *c, wk_tensor *condition, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, condition), wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[597], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_list *(wk_nonzero_tuple)(wk_ctx *c, wk_tensor *condition, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, condition)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[599], required, keywords, results);
-    return results[0].as.list;
 }
 
 wk_tensor *(wk_xlogy)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[600], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_xlogy], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_xlogy_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[601], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_xlogy_], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_zero_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_logit)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[602], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_logit], required, keywords, results);
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_zeros)(wk_ctx *c, const int64_t *size, size_t size_count, const wk_arg *keywords) {
-    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
-    wk_arg results[1];
-    wk_dispatch(c, &wk_ops[603], required, keywords, results);
-    return results[0].as.tensor;
-}
-
-wk_tensor *(wk_zeros_like)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+wk_tensor *(wk_logit_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_ops[604], required, keywords, results);
+    wk_dispatch(c, &wk_ops[INDEX_OF_logit_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sinc)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sinc], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sinc_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sinc_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erfinv)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erfinv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erfinv_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erfinv_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lgamma)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lgamma], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lgamma_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lgamma_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_digamma)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_digamma], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_digamma_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_digamma_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nextafter)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nextafter], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nextafter_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nextafter_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_copysign)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_copysign], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_copysign_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_copysign_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+bool (wk_assert_close)(wk_ctx *c, wk_tensor *actual, wk_tensor *expected, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, actual), wk_arg_tensor(WK_KEY_POSITIONAL, expected)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_assert_close], required, keywords, results);
+    return results[0].as.integer;
+}
+
+bool (wk_assert_not_close)(wk_ctx *c, wk_tensor *actual, wk_tensor *expected, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, actual), wk_arg_tensor(WK_KEY_POSITIONAL, expected)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_assert_not_close], required, keywords, results);
+    return results[0].as.integer;
+}
+
+wk_tensor *(wk_index)(wk_ctx *c, wk_tensor *self, const wk_subscript *subscripts, size_t subscripts_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_assign_)(wk_ctx *c, wk_tensor *self, const wk_subscript *subscripts, size_t subscripts_count, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_assign_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_as_strided)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, stride, stride_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_as_strided], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_view)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_view], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_view_dtype)(wk_ctx *c, wk_tensor *self, wk_dtype dtype, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_of(WK_KEY_POSITIONAL, WK_KIND_DTYPE, dtype)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_view_dtype], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_view_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_view_as], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_reshape)(wk_ctx *c, wk_tensor *self, const int64_t *shape, size_t shape_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, shape, shape_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_reshape], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_reshape_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_reshape_as], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_flatten)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_flatten], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_unflatten)(wk_ctx *c, wk_tensor *self, int64_t dim, const int64_t *sizes, size_t sizes_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_ints(WK_KEY_POSITIONAL, sizes, sizes_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_unflatten], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ravel)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ravel], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_squeeze)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_squeeze], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_unsqueeze)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_unsqueeze], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atleast_1d)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atleast_1d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atleast_2d)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atleast_2d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_atleast_3d)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_atleast_3d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_expand)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_expand], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_expand_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_expand_as], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_broadcast_to)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_broadcast_to], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_permute)(wk_ctx *c, wk_tensor *self, const int64_t *dims, size_t dims_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, dims, dims_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_permute], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_movedim)(wk_ctx *c, wk_tensor *self, const int64_t *source, size_t source_count, const int64_t *destination, size_t destination_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, source, source_count), wk_arg_ints(WK_KEY_POSITIONAL, destination, destination_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_movedim], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_transpose)(wk_ctx *c, wk_tensor *self, int64_t dim0, int64_t dim1, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim0), wk_arg_int(WK_KEY_POSITIONAL, dim1)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_transpose], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_swapaxes)(wk_ctx *c, wk_tensor *self, int64_t axis0, int64_t axis1, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, axis0), wk_arg_int(WK_KEY_POSITIONAL, axis1)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_swapaxes], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_t)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_t], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_T)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_T], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mT)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mT], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_adjoint)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_adjoint], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mH)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mH], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_H)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_H], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_narrow)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, start), wk_arg_int(WK_KEY_POSITIONAL, length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_narrow], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_select)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t index, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, index)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_select], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_diagonal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_diagonal], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_unfold)(wk_ctx *c, wk_tensor *self, int64_t dimension, int64_t size, int64_t step, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dimension), wk_arg_int(WK_KEY_POSITIONAL, size), wk_arg_int(WK_KEY_POSITIONAL, step)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_unfold], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_real)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_real], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_imag)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_imag], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_view_as_real)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_view_as_real], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_view_as_complex)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_view_as_complex], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_list *(wk_split)(wk_ctx *c, wk_tensor *self, int64_t split_size, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, split_size)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_split], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_split_with_sizes)(wk_ctx *c, wk_tensor *self, const int64_t *split_sizes, size_t split_sizes_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, split_sizes, split_sizes_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_split_with_sizes], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_chunk)(wk_ctx *c, wk_tensor *self, int64_t chunks, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, chunks)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_chunk], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_tensor_split)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tensor_split], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_tensor_split_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tensor_split_at], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_hsplit)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hsplit], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_hsplit_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hsplit_at], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_vsplit)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vsplit], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_vsplit_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vsplit_at], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_dsplit)(wk_ctx *c, wk_tensor *self, int64_t sections, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, sections)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dsplit], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_dsplit_at)(wk_ctx *c, wk_tensor *self, const int64_t *indices, size_t indices_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, indices, indices_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_dsplit_at], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_unbind)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_unbind], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_broadcast_tensors)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_broadcast_tensors], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_meshgrid)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_meshgrid], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_tensor *(wk_squeeze_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_squeeze_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_unsqueeze_)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_unsqueeze_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_transpose_)(wk_ctx *c, wk_tensor *self, int64_t dim0, int64_t dim1, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim0), wk_arg_int(WK_KEY_POSITIONAL, dim1)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_transpose_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_t_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_t_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_detach)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_detach], required, keywords, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[0], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_scale_negatives], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, bool enable_gqa, int64_t seed) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value), wk_arg_tensor(WK_KEY_POSITIONAL, attn_mask), wk_arg_float(WK_KEY_POSITIONAL, dropout_p), wk_arg_bool(WK_KEY_POSITIONAL, is_causal), wk_arg_float(WK_KEY_POSITIONAL, scale), wk_arg_bool(WK_KEY_POSITIONAL, enable_gqa), wk_arg_int(WK_KEY_POSITIONAL, seed)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[1], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_seeded_attention], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_native_dropout)(wk_ctx *c, wk_tensor *self, wk_tensor *scale, double p, wk_generator *generator, wk_tensor **mask) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, scale), wk_arg_float(WK_KEY_POSITIONAL, p), wk_arg_generator(WK_KEY_POSITIONAL, generator)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_native_dropout], required, NULL, results);
+    if (mask) *mask = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_apply_dropout_mask_)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *scale) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mask), wk_arg_tensor(WK_KEY_POSITIONAL, scale)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_apply_dropout_mask_], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_scale_survivors)(wk_ctx *c, wk_tensor *condition, wk_tensor *self, wk_tensor *scale) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, condition), wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, scale)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[2], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_scale_survivors], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sum_of_taps)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights, int64_t shift) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_tensor(WK_KEY_POSITIONAL, weights), wk_arg_int(WK_KEY_POSITIONAL, shift)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_sum_of_taps], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[3], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_weighted], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_weighted_logs)(wk_ctx *c, wk_tensor *self, wk_tensor *probabilities) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, probabilities)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_weighted_logs], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_squared_error)(wk_ctx *c, wk_tensor *self, wk_tensor *target) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[4], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_squared_error], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_logistic_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk_tensor *pos_weight) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target), wk_arg_tensor(WK_KEY_POSITIONAL, pos_weight)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[5], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_logistic_loss], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_probability_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[6], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_probability_loss], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_huber_terms)(wk_ctx *c, wk_tensor *self, double delta, double divisor) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_float(WK_KEY_POSITIONAL, delta), wk_arg_float(WK_KEY_POSITIONAL, divisor)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[7], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_huber_terms], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_divergence_terms)(wk_ctx *c, wk_tensor *self, wk_tensor *target, bool log_target) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target), wk_arg_bool(WK_KEY_POSITIONAL, log_target)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[8], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_divergence_terms], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_standardize_channels)(wk_ctx *c, wk_tensor *self, wk_tensor *mean, wk_tensor *scale, wk_tensor *weight, wk_tensor *bias, int64_t groups, double eps) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, mean), wk_arg_tensor(WK_KEY_POSITIONAL, scale), wk_arg_tensor(WK_KEY_POSITIONAL, weight), wk_arg_tensor(WK_KEY_POSITIONAL, bias), wk_arg_int(WK_KEY_POSITIONAL, groups), wk_arg_float(WK_KEY_POSITIONAL, eps)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[9], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_standardize_channels], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_row_distances)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p, bool by_product) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2), wk_arg_float(WK_KEY_POSITIONAL, p), wk_arg_bool(WK_KEY_POSITIONAL, by_product)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[10], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_row_distances], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_relu_backward)(wk_ctx *c, wk_tensor *self, wk_tensor *activation) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, activation)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[11], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_relu_backward], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_sigmoid_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[12], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_sigmoid_slope], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_tanh_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[13], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_tanh_slope], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_silu_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[14], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_silu_slope], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_gelu_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[15], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_gelu_slope], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_gelu_tanh_slope)(wk_ctx *c, wk_tensor *self) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[16], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_gelu_tanh_slope], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_log_softmax_gradient)(wk_ctx *c, wk_tensor *self, wk_tensor *logs, wk_tensor *total) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, logs), wk_arg_tensor(WK_KEY_POSITIONAL, total)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[17], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_log_softmax_gradient], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_with_zero_slope)(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[18], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_with_zero_slope], required, NULL, results);
     return results[0].as.tensor;
 }
 
 wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_subscript *subscripts, size_t subscripts_count) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count)};
     wk_arg results[1];
-    wk_dispatch(c, &wk_internal_ops[19], required, NULL, results);
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_index_backward], required, NULL, results);
     return results[0].as.tensor;
 }

@@ -1,5 +1,5 @@
 /** New tensors that are empty or of one value. */
-#include "ops/gradients.h"
+#include "ops/ops.h"
 
 bool wk_check_differentiable(wk_ctx *c, wk_dtype dtype) {
     if (wk_category_of(dtype) >= WK_FLOATING) return true;

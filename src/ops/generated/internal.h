@@ -11,11 +11,27 @@ wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
 /** The same with a seed for its dropout, so that the backward pass can draw that again. */
 wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, bool enable_gqa, int64_t seed);
 
+/** `dropout` of checked arguments, and the mask of the elements that survive.
+ *  Returns output. The other results come by pointers that may be NULL. */
+wk_tensor *(wk_native_dropout)(wk_ctx *c, wk_tensor *self, wk_tensor *scale, double p, wk_generator *generator, wk_tensor **mask);
+
+/** `scale_survivors` in place. */
+wk_tensor *(wk_apply_dropout_mask_)(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *scale);
+
 /** self * scale where the condition holds, and self * 0 elsewhere. */
 wk_tensor *(wk_scale_survivors)(wk_ctx *c, wk_tensor *condition, wk_tensor *self, wk_tensor *scale);
 
+/** Resizes the middle of [outer, length, inner]. Each result is the sum over the taps of the row
+ *  at indices[tap, result], times weights[tap, result, 0]. Bytes are summed in fixed point, with
+ *  `shift` bits of fraction; other results are in the compute dtype. */
+wk_tensor *(wk_sum_of_taps)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights, int64_t shift);
+
 /** self * weight, but 0 for a weight of 0 even if self is NaN or infinite. */
 wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
+
+/** `weighted`, for the logarithms and probabilities of cross_entropy. A class that both rule out
+ *  gives its probability a gradient of 0, and not an infinite one. */
+wk_tensor *(wk_weighted_logs)(wk_ctx *c, wk_tensor *self, wk_tensor *probabilities);
 
 /** The terms of mse_loss. */
 wk_tensor *(wk_squared_error)(wk_ctx *c, wk_tensor *self, wk_tensor *target);

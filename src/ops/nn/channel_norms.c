@@ -19,15 +19,13 @@ static bool check_per_channel(wk_ctx *c, const wk_tensor *self, const wk_tensor 
         return wk_fail(c, WK_ESHAPE,
                        "%s, of shape %s, must have an element for each of %" PRId64 " channels",
                        name, wk_shape_text(parameter).chars, self->sizes[1]);
-    return wk_check_parameter_dtype(c, self, parameter, name);
+    return wk_check_norm_parameter_dtype(c, self, parameter, name);
 }
 
 static bool check_running(wk_ctx *c, const wk_tensor *self, const wk_tensor *mean,
                           const wk_tensor *var) {
     if (!mean != !var)
         return wk_fail(c, WK_EARGUMENT, "needs both running_mean and running_var, or neither");
-    if (wk_is_recorded(c, mean) || wk_is_recorded(c, var))
-        return wk_fail(c, WK_EVALUE, "running_mean and running_var cannot require grad");
     return check_per_channel(c, self, mean, "running_mean") &&
            check_per_channel(c, self, var, "running_var");
 }
@@ -126,9 +124,6 @@ wk_tensor *wk_op_batch_norm(wk_ctx *c, wk_tensor *self, wk_tensor *running_mean,
 
     if (!training) {
         wk_tensor *scale = wk_rsqrt_(c, wk_add(c, wk_widened(c, running_var), wk_float(c, eps)));
-        // Training may move the mean before the backward pass comes.
-        if (wk_is_recorded(c, self) || wk_is_recorded(c, weight) || wk_is_recorded(c, bias))
-            running_mean = wk_clone(c, running_mean);
         return standardize(c, self, running_mean, scale, weight, bias, GIVEN_STATISTICS, eps);
     }
     wk_tensor *plain = wk_op_detach(c, self), *mean;

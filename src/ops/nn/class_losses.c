@@ -96,11 +96,7 @@ wk_tensor *wk_op_cross_entropy(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk
     if (label_smoothing > 0 && classes)
         target = wk_add_(c, wk_mul(c, target, wk_float(c, 1 - label_smoothing)),
                          wk_float(c, label_smoothing / (double)classes));
-    wk_tensor *logs = wk_log_softmax(c, wk_widened(c, self), dim), *zero = wk_int(c, 0);
-    if (wk_is_recorded(c, target)) // or an impossible class gives it an infinite gradient
-        logs = wk_where(c, wk_logical_or_(c, wk_isfinite(c, logs), wk_ne(c, target, zero)), logs,
-                        zero);
-    wk_tensor *terms = wk_weighted(c, logs, target);
+    wk_tensor *terms = wk_weighted_logs(c, wk_log_softmax(c, wk_widened(c, self), dim), target);
     return wk_reduce_losses(c, wk_neg_(c, weighted_sum(c, terms, weight)), NULL, reduction, dtype);
 }
 
@@ -117,4 +113,8 @@ wk_tensor *wk_op_cross_entropy_by_flags(wk_ctx *c, wk_tensor *self, wk_tensor *t
                                         const char *reduction, double label_smoothing) {
     reduction = wk_reduction_by_flags(c, size_average, reduce, reduction);
     return wk_op_cross_entropy(c, self, target, weight, ignore_index, reduction, label_smoothing);
+}
+
+wk_tensor *wk_op_weighted_logs(wk_ctx *c, wk_tensor *self, wk_tensor *probabilities) {
+    return wk_apply(c, &wk_kernel_weighted, (wk_tensor *[]){self, probabilities}, NULL);
 }

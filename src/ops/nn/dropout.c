@@ -3,6 +3,25 @@
 
 #include <wick/ops.h>
 
+/** Drawing advances the generator, and a refused call must change nothing. So callers allocate
+ *  all that they need before this. */
+static wk_tensor *draw_mask(wk_ctx *c, const wk_tensor *self, double p, wk_generator *generator) {
+    wk_tensor *mask = wk_tensor_new(c, wk_backend_of(self), WK_BOOL, self->ndim, self->sizes, NULL);
+    return wk_ready(c) ? wk_op_bernoulli_(c, mask, 1 - p, generator) : NULL;
+}
+
+wk_tensor *wk_op_native_dropout(wk_ctx *c, wk_tensor *self, wk_tensor *scale, double p,
+                                wk_generator *generator, wk_tensor **mask) {
+    wk_tensor *result = wk_new_like(c, self, wk_backend_of(self), self->dtype, WK_PRESERVE_FORMAT);
+    *mask = result ? draw_mask(c, self, p, generator) : NULL;
+    return wk_apply(c, &wk_kernel_scale_survivors, (wk_tensor *[]){*mask, self, scale}, result);
+}
+
+wk_tensor *wk_op_apply_dropout_mask_(wk_ctx *c, wk_tensor *self, wk_tensor *mask,
+                                     wk_tensor *scale) {
+    return wk_apply(c, &wk_kernel_scale_survivors, (wk_tensor *[]){mask, self, scale}, self);
+}
+
 wk_tensor *wk_op_dropout_by_flag(wk_ctx *c, wk_tensor *self, double p, bool training, bool inplace,
                                  wk_generator *generator) {
     if (!(p >= 0 && p <= 1)) return wk_fail(c, WK_EARGUMENT, "p must be from 0 to 1, not %g", p);
@@ -10,20 +29,9 @@ wk_tensor *wk_op_dropout_by_flag(wk_ctx *c, wk_tensor *self, double p, bool trai
         return inplace ? self : wk_tensor_same(c, self);
     if (!wk_check_floating(c, self->dtype) || (inplace && !wk_check_output(c, self))) return NULL;
 
-    // The draw moves the generator on, so nothing is refused after it, unless it is recorded.
-    const wk_backend *backend = wk_backend_of(self);
-    const bool is_recorded = wk_is_recorded(c, self);
-    wk_tensor *result = inplace || is_recorded
-                            ? self
-                            : wk_new_like(c, self, backend, self->dtype, WK_PRESERVE_FORMAT);
     wk_tensor *scale = wk_float(c, p < 1 ? 1 / (1 - p) : 0);
-    wk_tensor *survives = wk_tensor_new(c, backend, WK_BOOL, self->ndim, self->sizes, NULL);
-    if (!wk_ready(c) || !wk_op_bernoulli_(c, survives, 1 - p, generator)) return NULL;
-    if (!is_recorded)
-        return wk_apply(c, &wk_kernel_scale_survivors, (wk_tensor *[]){survives, self, scale},
-                        result);
-    result = wk_scale_survivors(c, survives, self, scale);
-    return inplace ? wk_copy_(c, self, result) : result;
+    if (!inplace) return wk_native_dropout(c, self, scale, p, generator, NULL);
+    return wk_apply_dropout_mask_(c, self, draw_mask(c, self, p, generator), scale);
 }
 
 wk_tensor *wk_op_dropout(wk_ctx *c, wk_tensor *self, double p, bool training,

@@ -84,8 +84,8 @@ wk_tensor *wk_op_layer_norm(wk_ctx *c, wk_tensor *self, wk_ints normalized_shape
                             wk_tensor *bias, double eps) {
     line_norm norm = {true, normalized_shape, weight, bias, eps};
     if (!check_shapes(c, self, &norm) || !wk_check_floating(c, self->dtype) ||
-        !wk_check_parameter_dtype(c, self, weight, "the weight") ||
-        !wk_check_parameter_dtype(c, self, bias, "the bias"))
+        !wk_check_norm_parameter_dtype(c, self, weight, "the weight") ||
+        !wk_check_norm_parameter_dtype(c, self, bias, "the bias"))
         return NULL;
     return normalize_lines(c, self, &norm);
 }

@@ -38,6 +38,12 @@ bool wk_check_parameter_dtype(wk_ctx *c, const wk_tensor *self, const wk_tensor 
                    wk_dtype_name(parameter->dtype), wk_dtype_name(self->dtype));
 }
 
+bool wk_check_norm_parameter_dtype(wk_ctx *c, const wk_tensor *self, const wk_tensor *parameter,
+                                   const char *name) {
+    if (parameter && self->dtype == WK_FLOAT32 && wk_is_half(parameter->dtype)) return true;
+    return wk_check_parameter_dtype(c, self, parameter, name);
+}
+
 wk_tensor *wk_inverse_spread(wk_ctx *c, wk_tensor *spread, double eps) {
     if (eps < 0) return wk_rsqrt_(c, wk_add_(c, wk_square(c, spread), wk_float(c, eps)));
     return wk_reciprocal(c, wk_hypot(c, spread, wk_float(c, sqrt(eps))));

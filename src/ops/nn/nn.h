@@ -1,7 +1,7 @@
 /** What the operators of neural networks share. */
 #pragma once
 
-#include "ops/gradients.h"
+#include "ops/generated/internal.h"
 #include "ops/random/random.h"
 #include "ops/reductions/reduce.h"
 #include "tensor/primitives/nn.h"
@@ -19,6 +19,11 @@ wk_memory_format wk_format_to_keep(const wk_tensor *self);
 /** Fails unless a weight or the like is absent, or of the input's dtype or its compute dtype. */
 bool wk_check_parameter_dtype(wk_ctx *c, const wk_tensor *self, const wk_tensor *parameter,
                               const char *name);
+
+/** The same for a norm's weight, bias or statistics, which may also be 16-bit floats beside a
+ *  float32 input. */
+bool wk_check_norm_parameter_dtype(wk_ctx *c, const wk_tensor *self, const wk_tensor *parameter,
+                                   const char *name);
 
 /** What to multiply deviations by: 1 / sqrt(spread^2 + eps), with no overflow on the way. */
 wk_tensor *wk_inverse_spread(wk_ctx *c, wk_tensor *spread, double eps);

@@ -1,5 +1,6 @@
 /** Weighted sums along the middle of [outer, length, inner]: a gather and a product for each tap.
  */
+#include "ops/generated/internal.h"
 #include "ops/resizing/taps.h"
 
 #include <wick/ops.h>
@@ -9,11 +10,6 @@ enum {
     SHORT_ROW = 16,  // fewer elements are slow to gather
     BAND = 64,       // of transposed rows, which then end with a whole vector
     MIN_REUSE = 8,   // of a weight that is worth repeating along its row
-
-    // A wide filter's taps are taken in so many groups at most. Added one by one they would drift,
-    // and each step of a recorded sum costs the backward pass a whole input.
-    MAX_STEPS = 64,
-    MAX_RECORDED_STEPS = 8,
 };
 
 typedef struct {
@@ -37,8 +33,7 @@ static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subsc
                            wk_tensor *out) {
     if (!rows) return NULL;
     const int64_t count = f->taps.positions->sizes[0];
-    const int64_t group =
-        wk_divide_up(count, wk_is_recorded(c, rows) ? MAX_RECORDED_STEPS : MAX_STEPS);
+    const int64_t group = wk_divide_up(count, WK_MAX_TAP_GROUPS);
     wk_tensor *sums = NULL;
     const size_t mark = c->scope_count;
     for (int64_t k = 0; k < count && wk_ready(c); k += group) {
@@ -105,6 +100,13 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
     return result;
 }
 
+wk_tensor *wk_op_sum_of_taps(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights,
+                             int64_t shift) {
+    const filter f = {{indices, weights}, (int)shift};
+    if (wk_is_on_host(self)) return sum_in_blocks(c, self, f);
+    return wk_to_dtype(c, sum_taps(c, self, &f, WK_ALL, NULL), wk_compute_dtype(self->dtype));
+}
+
 wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps) {
     const bool is_bytes = images->dtype == WK_UINT8;
     const wk_dtype wide = wk_compute_dtype(images->dtype);
@@ -117,14 +119,8 @@ wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps) {
     wk_shape shape = wk_shape_of(images);
     const int64_t outer = wk_product(shape.sizes, dim),
                   inner = wk_product(shape.sizes + dim + 1, shape.ndim - dim - 1);
-    const bool is_recorded = wk_is_recorded(c, images);
-    // Widened first, a 16-bit input has its gradient summed before that is rounded.
-    wk_tensor *rows = wk_reshape(c, is_recorded ? wk_to_dtype(c, images, wide) : images,
-                                 WK_LIST(outer, shape.sizes[dim], inner));
-    if (!wk_ready(c)) return NULL;
-    wk_tensor *sums = wk_is_on_host(rows) && !is_recorded
-                          ? sum_in_blocks(c, rows, f)
-                          : wk_to_dtype(c, sum_taps(c, rows, &f, WK_ALL, NULL), wide);
+    wk_tensor *rows = wk_reshape(c, images, WK_LIST(outer, shape.sizes[dim], inner));
+    wk_tensor *sums = wk_sum_of_taps(c, rows, f.taps.positions, f.taps.weights, f.shift);
     shape.sizes[dim] = taps.positions->sizes[1];
     return wk_view(c, sums, shape.sizes, (size_t)shape.ndim);
 }

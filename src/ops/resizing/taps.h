@@ -12,6 +12,10 @@ typedef struct {
     double factor;    // as the caller gave it, or 0 for the ratio of the lengths
 } wk_resizing;
 
+/** A wide filter's taps are summed in at most this many groups. Added one at a time, their rounding
+ *  errors would pile up, and each would cost a call. */
+enum { WK_MAX_TAP_GROUPS = 64 };
+
 /** Tables on the CPU, of shape [taps, to]. */
 typedef struct {
     wk_tensor *positions; // int64

@@ -150,3 +150,12 @@ wk_tensor *wk_op_unfold(wk_ctx *c, wk_tensor *self, int64_t dimension, int64_t s
     wk_shape shape;
     return wk_shape_from(c, &shape, view->sizes, (size_t)view->ndim) ? view : NULL;
 }
+
+wk_tensor *wk_op_detach(wk_ctx *c, wk_tensor *self) {
+    wk_tensor *result = wk_tensor_on(c, self->storage, self->dtype);
+    if (!result) return NULL;
+    const wk_shape shape = wk_shape_of(self);
+    wk_tensor_set_shape(result, &shape, self->strides);
+    result->offset = self->offset;
+    return result;
+}

@@ -4,7 +4,7 @@
 #include "tensor/generated/kernels.h"
 
 const wk_pointwise wk_kernel_relu = {
-    .id = 0,
+    .id = WK_KERNEL_ID_relu,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -13,7 +13,7 @@ const wk_pointwise wk_kernel_relu = {
 };
 
 const wk_pointwise wk_kernel_leaky_relu = {
-    .id = 1,
+    .id = WK_KERNEL_ID_leaky_relu,
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -23,7 +23,7 @@ const wk_pointwise wk_kernel_leaky_relu = {
 };
 
 const wk_pointwise wk_kernel_elu = {
-    .id = 2,
+    .id = WK_KERNEL_ID_elu,
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -33,7 +33,7 @@ const wk_pointwise wk_kernel_elu = {
 };
 
 const wk_pointwise wk_kernel_hardsigmoid = {
-    .id = 3,
+    .id = WK_KERNEL_ID_hardsigmoid,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -42,7 +42,7 @@ const wk_pointwise wk_kernel_hardsigmoid = {
 };
 
 const wk_pointwise wk_kernel_hardswish = {
-    .id = 4,
+    .id = WK_KERNEL_ID_hardswish,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -51,7 +51,7 @@ const wk_pointwise wk_kernel_hardswish = {
 };
 
 const wk_pointwise wk_kernel_gelu = {
-    .id = 5,
+    .id = WK_KERNEL_ID_gelu,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -60,7 +60,7 @@ const wk_pointwise wk_kernel_gelu = {
 };
 
 const wk_pointwise wk_kernel_gelu_tanh = {
-    .id = 6,
+    .id = WK_KERNEL_ID_gelu_tanh,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -69,7 +69,7 @@ const wk_pointwise wk_kernel_gelu_tanh = {
 };
 
 const wk_pointwise wk_kernel_silu = {
-    .id = 7,
+    .id = WK_KERNEL_ID_silu,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -78,7 +78,7 @@ const wk_pointwise wk_kernel_silu = {
 };
 
 const wk_pointwise wk_kernel_mish = {
-    .id = 8,
+    .id = WK_KERNEL_ID_mish,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -87,7 +87,7 @@ const wk_pointwise wk_kernel_mish = {
 };
 
 const wk_pointwise wk_kernel_softplus = {
-    .id = 9,
+    .id = WK_KERNEL_ID_softplus,
     .tensors = 1,
     .scalars = 2,
     .promotion = WK_PROMOTE_COMMON,
@@ -97,7 +97,7 @@ const wk_pointwise wk_kernel_softplus = {
 };
 
 const wk_pointwise wk_kernel_logsigmoid = {
-    .id = 10,
+    .id = WK_KERNEL_ID_logsigmoid,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -106,7 +106,7 @@ const wk_pointwise wk_kernel_logsigmoid = {
 };
 
 const wk_pointwise wk_kernel_scale_negatives = {
-    .id = 11,
+    .id = WK_KERNEL_ID_scale_negatives,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -115,7 +115,7 @@ const wk_pointwise wk_kernel_scale_negatives = {
 };
 
 const wk_pointwise wk_kernel_abs = {
-    .id = 12,
+    .id = WK_KERNEL_ID_abs,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_REAL,
@@ -124,7 +124,7 @@ const wk_pointwise wk_kernel_abs = {
 };
 
 const wk_pointwise wk_kernel_neg = {
-    .id = 13,
+    .id = WK_KERNEL_ID_neg,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -133,7 +133,7 @@ const wk_pointwise wk_kernel_neg = {
 };
 
 const wk_pointwise wk_kernel_reciprocal = {
-    .id = 14,
+    .id = WK_KERNEL_ID_reciprocal,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -142,7 +142,7 @@ const wk_pointwise wk_kernel_reciprocal = {
 };
 
 const wk_pointwise wk_kernel_add = {
-    .id = 15,
+    .id = WK_KERNEL_ID_add,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -151,7 +151,7 @@ const wk_pointwise wk_kernel_add = {
 };
 
 const wk_pointwise wk_kernel_add_scaled = {
-    .id = 16,
+    .id = WK_KERNEL_ID_add_scaled,
     .tensors = 2,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -161,7 +161,7 @@ const wk_pointwise wk_kernel_add_scaled = {
 };
 
 const wk_pointwise wk_kernel_sub = {
-    .id = 17,
+    .id = WK_KERNEL_ID_sub,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -170,7 +170,7 @@ const wk_pointwise wk_kernel_sub = {
 };
 
 const wk_pointwise wk_kernel_sub_scaled = {
-    .id = 18,
+    .id = WK_KERNEL_ID_sub_scaled,
     .tensors = 2,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -180,7 +180,7 @@ const wk_pointwise wk_kernel_sub_scaled = {
 };
 
 const wk_pointwise wk_kernel_mul = {
-    .id = 19,
+    .id = WK_KERNEL_ID_mul,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -189,7 +189,7 @@ const wk_pointwise wk_kernel_mul = {
 };
 
 const wk_pointwise wk_kernel_sign = {
-    .id = 20,
+    .id = WK_KERNEL_ID_sign,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -198,7 +198,7 @@ const wk_pointwise wk_kernel_sign = {
 };
 
 const wk_pointwise wk_kernel_sgn = {
-    .id = 21,
+    .id = WK_KERNEL_ID_sgn,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -207,7 +207,7 @@ const wk_pointwise wk_kernel_sgn = {
 };
 
 const wk_pointwise wk_kernel_deg2rad = {
-    .id = 22,
+    .id = WK_KERNEL_ID_deg2rad,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -216,7 +216,7 @@ const wk_pointwise wk_kernel_deg2rad = {
 };
 
 const wk_pointwise wk_kernel_rad2deg = {
-    .id = 23,
+    .id = WK_KERNEL_ID_rad2deg,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -225,7 +225,7 @@ const wk_pointwise wk_kernel_rad2deg = {
 };
 
 const wk_pointwise wk_kernel_addcmul = {
-    .id = 24,
+    .id = WK_KERNEL_ID_addcmul,
     .tensors = 3,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -235,7 +235,7 @@ const wk_pointwise wk_kernel_addcmul = {
 };
 
 const wk_pointwise wk_kernel_addcdiv = {
-    .id = 25,
+    .id = WK_KERNEL_ID_addcdiv,
     .tensors = 3,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -245,7 +245,7 @@ const wk_pointwise wk_kernel_addcdiv = {
 };
 
 const wk_pointwise wk_kernel_lerp = {
-    .id = 26,
+    .id = WK_KERNEL_ID_lerp,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -254,7 +254,7 @@ const wk_pointwise wk_kernel_lerp = {
 };
 
 const wk_pointwise wk_kernel_eq = {
-    .id = 27,
+    .id = WK_KERNEL_ID_eq,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -263,7 +263,7 @@ const wk_pointwise wk_kernel_eq = {
 };
 
 const wk_pointwise wk_kernel_ne = {
-    .id = 28,
+    .id = WK_KERNEL_ID_ne,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -272,7 +272,7 @@ const wk_pointwise wk_kernel_ne = {
 };
 
 const wk_pointwise wk_kernel_lt = {
-    .id = 29,
+    .id = WK_KERNEL_ID_lt,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -281,7 +281,7 @@ const wk_pointwise wk_kernel_lt = {
 };
 
 const wk_pointwise wk_kernel_le = {
-    .id = 30,
+    .id = WK_KERNEL_ID_le,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -290,7 +290,7 @@ const wk_pointwise wk_kernel_le = {
 };
 
 const wk_pointwise wk_kernel_gt = {
-    .id = 31,
+    .id = WK_KERNEL_ID_gt,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -299,7 +299,7 @@ const wk_pointwise wk_kernel_gt = {
 };
 
 const wk_pointwise wk_kernel_ge = {
-    .id = 32,
+    .id = WK_KERNEL_ID_ge,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -308,7 +308,7 @@ const wk_pointwise wk_kernel_ge = {
 };
 
 const wk_pointwise wk_kernel_isnan = {
-    .id = 33,
+    .id = WK_KERNEL_ID_isnan,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -317,7 +317,7 @@ const wk_pointwise wk_kernel_isnan = {
 };
 
 const wk_pointwise wk_kernel_isinf = {
-    .id = 34,
+    .id = WK_KERNEL_ID_isinf,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -326,7 +326,7 @@ const wk_pointwise wk_kernel_isinf = {
 };
 
 const wk_pointwise wk_kernel_isfinite = {
-    .id = 35,
+    .id = WK_KERNEL_ID_isfinite,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -335,7 +335,7 @@ const wk_pointwise wk_kernel_isfinite = {
 };
 
 const wk_pointwise wk_kernel_isposinf = {
-    .id = 36,
+    .id = WK_KERNEL_ID_isposinf,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -344,7 +344,7 @@ const wk_pointwise wk_kernel_isposinf = {
 };
 
 const wk_pointwise wk_kernel_isneginf = {
-    .id = 37,
+    .id = WK_KERNEL_ID_isneginf,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -353,7 +353,7 @@ const wk_pointwise wk_kernel_isneginf = {
 };
 
 const wk_pointwise wk_kernel_isreal = {
-    .id = 38,
+    .id = WK_KERNEL_ID_isreal,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -362,7 +362,7 @@ const wk_pointwise wk_kernel_isreal = {
 };
 
 const wk_pointwise wk_kernel_signbit = {
-    .id = 39,
+    .id = WK_KERNEL_ID_signbit,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_BOOL,
@@ -371,7 +371,7 @@ const wk_pointwise wk_kernel_signbit = {
 };
 
 const wk_pointwise wk_kernel_angle = {
-    .id = 40,
+    .id = WK_KERNEL_ID_angle,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_REAL,
@@ -380,7 +380,7 @@ const wk_pointwise wk_kernel_angle = {
 };
 
 const wk_pointwise wk_kernel_conj_physical = {
-    .id = 41,
+    .id = WK_KERNEL_ID_conj_physical,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -389,7 +389,7 @@ const wk_pointwise wk_kernel_conj_physical = {
 };
 
 const wk_pointwise wk_kernel_div = {
-    .id = 42,
+    .id = WK_KERNEL_ID_div,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -398,7 +398,7 @@ const wk_pointwise wk_kernel_div = {
 };
 
 const wk_pointwise wk_kernel_div_trunc = {
-    .id = 43,
+    .id = WK_KERNEL_ID_div_trunc,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -408,7 +408,7 @@ const wk_pointwise wk_kernel_div_trunc = {
 };
 
 const wk_pointwise wk_kernel_floor_divide = {
-    .id = 44,
+    .id = WK_KERNEL_ID_floor_divide,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -418,7 +418,7 @@ const wk_pointwise wk_kernel_floor_divide = {
 };
 
 const wk_pointwise wk_kernel_fmod = {
-    .id = 45,
+    .id = WK_KERNEL_ID_fmod,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -428,7 +428,7 @@ const wk_pointwise wk_kernel_fmod = {
 };
 
 const wk_pointwise wk_kernel_remainder = {
-    .id = 46,
+    .id = WK_KERNEL_ID_remainder,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -438,7 +438,7 @@ const wk_pointwise wk_kernel_remainder = {
 };
 
 const wk_pointwise wk_kernel_gcd = {
-    .id = 47,
+    .id = WK_KERNEL_ID_gcd,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -447,7 +447,7 @@ const wk_pointwise wk_kernel_gcd = {
 };
 
 const wk_pointwise wk_kernel_lcm = {
-    .id = 48,
+    .id = WK_KERNEL_ID_lcm,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -456,7 +456,7 @@ const wk_pointwise wk_kernel_lcm = {
 };
 
 const wk_pointwise wk_kernel_scale_survivors = {
-    .id = 49,
+    .id = WK_KERNEL_ID_scale_survivors,
     .tensors = 2,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -467,7 +467,7 @@ const wk_pointwise wk_kernel_scale_survivors = {
 };
 
 const wk_pointwise wk_kernel_logical_not = {
-    .id = 50,
+    .id = WK_KERNEL_ID_logical_not,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_BOOL,
     .result = WK_RESULT_SAME,
@@ -476,7 +476,7 @@ const wk_pointwise wk_kernel_logical_not = {
 };
 
 const wk_pointwise wk_kernel_logical_and = {
-    .id = 51,
+    .id = WK_KERNEL_ID_logical_and,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_BOOL,
     .result = WK_RESULT_SAME,
@@ -485,7 +485,7 @@ const wk_pointwise wk_kernel_logical_and = {
 };
 
 const wk_pointwise wk_kernel_logical_or = {
-    .id = 52,
+    .id = WK_KERNEL_ID_logical_or,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_BOOL,
     .result = WK_RESULT_SAME,
@@ -494,7 +494,7 @@ const wk_pointwise wk_kernel_logical_or = {
 };
 
 const wk_pointwise wk_kernel_logical_xor = {
-    .id = 53,
+    .id = WK_KERNEL_ID_logical_xor,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_BOOL,
     .result = WK_RESULT_SAME,
@@ -503,7 +503,7 @@ const wk_pointwise wk_kernel_logical_xor = {
 };
 
 const wk_pointwise wk_kernel_bitwise_not = {
-    .id = 54,
+    .id = WK_KERNEL_ID_bitwise_not,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -512,7 +512,7 @@ const wk_pointwise wk_kernel_bitwise_not = {
 };
 
 const wk_pointwise wk_kernel_bitwise_and = {
-    .id = 55,
+    .id = WK_KERNEL_ID_bitwise_and,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -521,7 +521,7 @@ const wk_pointwise wk_kernel_bitwise_and = {
 };
 
 const wk_pointwise wk_kernel_bitwise_or = {
-    .id = 56,
+    .id = WK_KERNEL_ID_bitwise_or,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -530,7 +530,7 @@ const wk_pointwise wk_kernel_bitwise_or = {
 };
 
 const wk_pointwise wk_kernel_bitwise_xor = {
-    .id = 57,
+    .id = WK_KERNEL_ID_bitwise_xor,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -539,7 +539,7 @@ const wk_pointwise wk_kernel_bitwise_xor = {
 };
 
 const wk_pointwise wk_kernel_bitwise_left_shift = {
-    .id = 58,
+    .id = WK_KERNEL_ID_bitwise_left_shift,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -548,7 +548,7 @@ const wk_pointwise wk_kernel_bitwise_left_shift = {
 };
 
 const wk_pointwise wk_kernel_bitwise_right_shift = {
-    .id = 59,
+    .id = WK_KERNEL_ID_bitwise_right_shift,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -557,7 +557,7 @@ const wk_pointwise wk_kernel_bitwise_right_shift = {
 };
 
 const wk_pointwise wk_kernel_weighted = {
-    .id = 60,
+    .id = WK_KERNEL_ID_weighted,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -566,7 +566,7 @@ const wk_pointwise wk_kernel_weighted = {
 };
 
 const wk_pointwise wk_kernel_squared_error = {
-    .id = 61,
+    .id = WK_KERNEL_ID_squared_error,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -575,7 +575,7 @@ const wk_pointwise wk_kernel_squared_error = {
 };
 
 const wk_pointwise wk_kernel_logistic_loss = {
-    .id = 62,
+    .id = WK_KERNEL_ID_logistic_loss,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -584,7 +584,7 @@ const wk_pointwise wk_kernel_logistic_loss = {
 };
 
 const wk_pointwise wk_kernel_sin = {
-    .id = 63,
+    .id = WK_KERNEL_ID_sin,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -593,7 +593,7 @@ const wk_pointwise wk_kernel_sin = {
 };
 
 const wk_pointwise wk_kernel_cos = {
-    .id = 64,
+    .id = WK_KERNEL_ID_cos,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -602,7 +602,7 @@ const wk_pointwise wk_kernel_cos = {
 };
 
 const wk_pointwise wk_kernel_tan = {
-    .id = 65,
+    .id = WK_KERNEL_ID_tan,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -611,7 +611,7 @@ const wk_pointwise wk_kernel_tan = {
 };
 
 const wk_pointwise wk_kernel_asin = {
-    .id = 66,
+    .id = WK_KERNEL_ID_asin,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -620,7 +620,7 @@ const wk_pointwise wk_kernel_asin = {
 };
 
 const wk_pointwise wk_kernel_acos = {
-    .id = 67,
+    .id = WK_KERNEL_ID_acos,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -629,7 +629,7 @@ const wk_pointwise wk_kernel_acos = {
 };
 
 const wk_pointwise wk_kernel_atan = {
-    .id = 68,
+    .id = WK_KERNEL_ID_atan,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -638,7 +638,7 @@ const wk_pointwise wk_kernel_atan = {
 };
 
 const wk_pointwise wk_kernel_sinh = {
-    .id = 69,
+    .id = WK_KERNEL_ID_sinh,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -647,7 +647,7 @@ const wk_pointwise wk_kernel_sinh = {
 };
 
 const wk_pointwise wk_kernel_cosh = {
-    .id = 70,
+    .id = WK_KERNEL_ID_cosh,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -656,7 +656,7 @@ const wk_pointwise wk_kernel_cosh = {
 };
 
 const wk_pointwise wk_kernel_tanh = {
-    .id = 71,
+    .id = WK_KERNEL_ID_tanh,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -665,7 +665,7 @@ const wk_pointwise wk_kernel_tanh = {
 };
 
 const wk_pointwise wk_kernel_asinh = {
-    .id = 72,
+    .id = WK_KERNEL_ID_asinh,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -674,7 +674,7 @@ const wk_pointwise wk_kernel_asinh = {
 };
 
 const wk_pointwise wk_kernel_acosh = {
-    .id = 73,
+    .id = WK_KERNEL_ID_acosh,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -683,7 +683,7 @@ const wk_pointwise wk_kernel_acosh = {
 };
 
 const wk_pointwise wk_kernel_atanh = {
-    .id = 74,
+    .id = WK_KERNEL_ID_atanh,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -692,7 +692,7 @@ const wk_pointwise wk_kernel_atanh = {
 };
 
 const wk_pointwise wk_kernel_exp = {
-    .id = 75,
+    .id = WK_KERNEL_ID_exp,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -701,7 +701,7 @@ const wk_pointwise wk_kernel_exp = {
 };
 
 const wk_pointwise wk_kernel_exp2 = {
-    .id = 76,
+    .id = WK_KERNEL_ID_exp2,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -710,7 +710,7 @@ const wk_pointwise wk_kernel_exp2 = {
 };
 
 const wk_pointwise wk_kernel_expm1 = {
-    .id = 77,
+    .id = WK_KERNEL_ID_expm1,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -719,7 +719,7 @@ const wk_pointwise wk_kernel_expm1 = {
 };
 
 const wk_pointwise wk_kernel_log = {
-    .id = 78,
+    .id = WK_KERNEL_ID_log,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -728,7 +728,7 @@ const wk_pointwise wk_kernel_log = {
 };
 
 const wk_pointwise wk_kernel_log2 = {
-    .id = 79,
+    .id = WK_KERNEL_ID_log2,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -737,7 +737,7 @@ const wk_pointwise wk_kernel_log2 = {
 };
 
 const wk_pointwise wk_kernel_log10 = {
-    .id = 80,
+    .id = WK_KERNEL_ID_log10,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -746,7 +746,7 @@ const wk_pointwise wk_kernel_log10 = {
 };
 
 const wk_pointwise wk_kernel_log1p = {
-    .id = 81,
+    .id = WK_KERNEL_ID_log1p,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -755,7 +755,7 @@ const wk_pointwise wk_kernel_log1p = {
 };
 
 const wk_pointwise wk_kernel_sqrt = {
-    .id = 82,
+    .id = WK_KERNEL_ID_sqrt,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -764,7 +764,7 @@ const wk_pointwise wk_kernel_sqrt = {
 };
 
 const wk_pointwise wk_kernel_rsqrt = {
-    .id = 83,
+    .id = WK_KERNEL_ID_rsqrt,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -773,7 +773,7 @@ const wk_pointwise wk_kernel_rsqrt = {
 };
 
 const wk_pointwise wk_kernel_sigmoid = {
-    .id = 84,
+    .id = WK_KERNEL_ID_sigmoid,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -782,7 +782,7 @@ const wk_pointwise wk_kernel_sigmoid = {
 };
 
 const wk_pointwise wk_kernel_erf = {
-    .id = 85,
+    .id = WK_KERNEL_ID_erf,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -791,7 +791,7 @@ const wk_pointwise wk_kernel_erf = {
 };
 
 const wk_pointwise wk_kernel_erfc = {
-    .id = 86,
+    .id = WK_KERNEL_ID_erfc,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -800,7 +800,7 @@ const wk_pointwise wk_kernel_erfc = {
 };
 
 const wk_pointwise wk_kernel_standardize = {
-    .id = 87,
+    .id = WK_KERNEL_ID_standardize,
     .tensors = 4,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -809,7 +809,7 @@ const wk_pointwise wk_kernel_standardize = {
 };
 
 const wk_pointwise wk_kernel_ceil = {
-    .id = 88,
+    .id = WK_KERNEL_ID_ceil,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -818,7 +818,7 @@ const wk_pointwise wk_kernel_ceil = {
 };
 
 const wk_pointwise wk_kernel_floor = {
-    .id = 89,
+    .id = WK_KERNEL_ID_floor,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -827,7 +827,7 @@ const wk_pointwise wk_kernel_floor = {
 };
 
 const wk_pointwise wk_kernel_trunc = {
-    .id = 90,
+    .id = WK_KERNEL_ID_trunc,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -836,7 +836,7 @@ const wk_pointwise wk_kernel_trunc = {
 };
 
 const wk_pointwise wk_kernel_round = {
-    .id = 91,
+    .id = WK_KERNEL_ID_round,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -845,7 +845,7 @@ const wk_pointwise wk_kernel_round = {
 };
 
 const wk_pointwise wk_kernel_round_right = {
-    .id = 92,
+    .id = WK_KERNEL_ID_round_right,
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -855,7 +855,7 @@ const wk_pointwise wk_kernel_round_right = {
 };
 
 const wk_pointwise wk_kernel_round_left = {
-    .id = 93,
+    .id = WK_KERNEL_ID_round_left,
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_COMMON,
@@ -865,7 +865,7 @@ const wk_pointwise wk_kernel_round_left = {
 };
 
 const wk_pointwise wk_kernel_frac = {
-    .id = 94,
+    .id = WK_KERNEL_ID_frac,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -874,7 +874,7 @@ const wk_pointwise wk_kernel_frac = {
 };
 
 const wk_pointwise wk_kernel_frexp_mantissa = {
-    .id = 95,
+    .id = WK_KERNEL_ID_frexp_mantissa,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -883,7 +883,7 @@ const wk_pointwise wk_kernel_frexp_mantissa = {
 };
 
 const wk_pointwise wk_kernel_frexp_exponent = {
-    .id = 96,
+    .id = WK_KERNEL_ID_frexp_exponent,
     .tensors = 1,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -892,7 +892,7 @@ const wk_pointwise wk_kernel_frexp_exponent = {
 };
 
 const wk_pointwise wk_kernel_maximum = {
-    .id = 97,
+    .id = WK_KERNEL_ID_maximum,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -901,7 +901,7 @@ const wk_pointwise wk_kernel_maximum = {
 };
 
 const wk_pointwise wk_kernel_minimum = {
-    .id = 98,
+    .id = WK_KERNEL_ID_minimum,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -910,7 +910,7 @@ const wk_pointwise wk_kernel_minimum = {
 };
 
 const wk_pointwise wk_kernel_fmax = {
-    .id = 99,
+    .id = WK_KERNEL_ID_fmax,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -919,7 +919,7 @@ const wk_pointwise wk_kernel_fmax = {
 };
 
 const wk_pointwise wk_kernel_fmin = {
-    .id = 100,
+    .id = WK_KERNEL_ID_fmin,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -928,7 +928,7 @@ const wk_pointwise wk_kernel_fmin = {
 };
 
 const wk_pointwise wk_kernel_clamp = {
-    .id = 101,
+    .id = WK_KERNEL_ID_clamp,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -937,7 +937,7 @@ const wk_pointwise wk_kernel_clamp = {
 };
 
 const wk_pointwise wk_kernel_where = {
-    .id = 102,
+    .id = WK_KERNEL_ID_where,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -947,7 +947,7 @@ const wk_pointwise wk_kernel_where = {
 };
 
 const wk_pointwise wk_kernel_heaviside = {
-    .id = 103,
+    .id = WK_KERNEL_ID_heaviside,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -956,7 +956,7 @@ const wk_pointwise wk_kernel_heaviside = {
 };
 
 const wk_pointwise wk_kernel_replace_non_finite = {
-    .id = 104,
+    .id = WK_KERNEL_ID_replace_non_finite,
     .tensors = 1,
     .scalars = 3,
     .promotion = WK_PROMOTE_COMMON,
@@ -966,7 +966,7 @@ const wk_pointwise wk_kernel_replace_non_finite = {
 };
 
 const wk_pointwise wk_kernel_relu_backward = {
-    .id = 105,
+    .id = WK_KERNEL_ID_relu_backward,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -975,7 +975,7 @@ const wk_pointwise wk_kernel_relu_backward = {
 };
 
 const wk_pointwise wk_kernel_sigmoid_slope = {
-    .id = 106,
+    .id = WK_KERNEL_ID_sigmoid_slope,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -984,7 +984,7 @@ const wk_pointwise wk_kernel_sigmoid_slope = {
 };
 
 const wk_pointwise wk_kernel_tanh_slope = {
-    .id = 107,
+    .id = WK_KERNEL_ID_tanh_slope,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -993,7 +993,7 @@ const wk_pointwise wk_kernel_tanh_slope = {
 };
 
 const wk_pointwise wk_kernel_silu_slope = {
-    .id = 108,
+    .id = WK_KERNEL_ID_silu_slope,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1002,7 +1002,7 @@ const wk_pointwise wk_kernel_silu_slope = {
 };
 
 const wk_pointwise wk_kernel_gelu_slope = {
-    .id = 109,
+    .id = WK_KERNEL_ID_gelu_slope,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1011,7 +1011,7 @@ const wk_pointwise wk_kernel_gelu_slope = {
 };
 
 const wk_pointwise wk_kernel_gelu_tanh_slope = {
-    .id = 110,
+    .id = WK_KERNEL_ID_gelu_tanh_slope,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1020,7 +1020,7 @@ const wk_pointwise wk_kernel_gelu_tanh_slope = {
 };
 
 const wk_pointwise wk_kernel_log_softmax_gradient = {
-    .id = 111,
+    .id = WK_KERNEL_ID_log_softmax_gradient,
     .tensors = 3,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1029,7 +1029,7 @@ const wk_pointwise wk_kernel_log_softmax_gradient = {
 };
 
 const wk_pointwise wk_kernel_pow = {
-    .id = 112,
+    .id = WK_KERNEL_ID_pow,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1038,7 +1038,7 @@ const wk_pointwise wk_kernel_pow = {
 };
 
 const wk_pointwise wk_kernel_pow_number = {
-    .id = 113,
+    .id = WK_KERNEL_ID_pow_number,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1047,7 +1047,7 @@ const wk_pointwise wk_kernel_pow_number = {
 };
 
 const wk_pointwise wk_kernel_atan2 = {
-    .id = 114,
+    .id = WK_KERNEL_ID_atan2,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1056,7 +1056,7 @@ const wk_pointwise wk_kernel_atan2 = {
 };
 
 const wk_pointwise wk_kernel_hypot = {
-    .id = 115,
+    .id = WK_KERNEL_ID_hypot,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1065,7 +1065,7 @@ const wk_pointwise wk_kernel_hypot = {
 };
 
 const wk_pointwise wk_kernel_logaddexp = {
-    .id = 116,
+    .id = WK_KERNEL_ID_logaddexp,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1074,7 +1074,7 @@ const wk_pointwise wk_kernel_logaddexp = {
 };
 
 const wk_pointwise wk_kernel_xlogy = {
-    .id = 117,
+    .id = WK_KERNEL_ID_xlogy,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1083,7 +1083,7 @@ const wk_pointwise wk_kernel_xlogy = {
 };
 
 const wk_pointwise wk_kernel_logit = {
-    .id = 118,
+    .id = WK_KERNEL_ID_logit,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1092,7 +1092,7 @@ const wk_pointwise wk_kernel_logit = {
 };
 
 const wk_pointwise wk_kernel_logit_clamped = {
-    .id = 119,
+    .id = WK_KERNEL_ID_logit_clamped,
     .tensors = 1,
     .scalars = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
@@ -1102,7 +1102,7 @@ const wk_pointwise wk_kernel_logit_clamped = {
 };
 
 const wk_pointwise wk_kernel_sinc = {
-    .id = 120,
+    .id = WK_KERNEL_ID_sinc,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1111,7 +1111,7 @@ const wk_pointwise wk_kernel_sinc = {
 };
 
 const wk_pointwise wk_kernel_erfinv = {
-    .id = 121,
+    .id = WK_KERNEL_ID_erfinv,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1120,7 +1120,7 @@ const wk_pointwise wk_kernel_erfinv = {
 };
 
 const wk_pointwise wk_kernel_lgamma = {
-    .id = 122,
+    .id = WK_KERNEL_ID_lgamma,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1129,7 +1129,7 @@ const wk_pointwise wk_kernel_lgamma = {
 };
 
 const wk_pointwise wk_kernel_digamma = {
-    .id = 123,
+    .id = WK_KERNEL_ID_digamma,
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
@@ -1138,7 +1138,7 @@ const wk_pointwise wk_kernel_digamma = {
 };
 
 const wk_pointwise wk_kernel_nextafter = {
-    .id = 124,
+    .id = WK_KERNEL_ID_nextafter,
     .tensors = 2,
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
@@ -1147,7 +1147,7 @@ const wk_pointwise wk_kernel_nextafter = {
 };
 
 const wk_pointwise wk_kernel_copysign = {
-    .id = 125,
+    .id = WK_KERNEL_ID_copysign,
     .tensors = 2,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,

@@ -87,36 +87,32 @@ WK_INLINE void for_width(void (*loop)(uint8_t *, const uint8_t *, size_t, int, i
     }
 }
 
-static void pack_any(uint8_t *packed, const uint8_t *values, size_t steps, int width, int lanes) {
+/** Chooses the loop for a width and a number of lanes. `unpacks` is a constant. */
+WK_INLINE void run(bool unpacks, uint8_t *target, const uint8_t *source, size_t steps, int width,
+                   int lanes) {
 #if WK_ISA_AVX512 || WK_ISA_AVX2
     if (width == 3 && lanes == 8) {
-        vpack_blocks_of_64(packed, values, steps * (WK_PACKING_STEP / 64));
+        (unpacks ? vunpack_blocks_of_64 : vpack_blocks_of_64)(target, source,
+                                                              steps * (WK_PACKING_STEP / 64));
         return;
     }
     if (width == 3 && lanes == 16) {
-        vpack_blocks_of_128(packed, values, steps * (WK_PACKING_STEP / 128));
+        (unpacks ? vunpack_blocks_of_128 : vpack_blocks_of_128)(target, source,
+                                                                steps * (WK_PACKING_STEP / 128));
         return;
     }
 #endif
-    if (lanes == 16) for_width(pack, packed, values, steps, width, 16);
-    if (lanes == 8) for_width(pack, packed, values, steps, width, 8);
-    if (lanes == 1) for_width(pack, packed, values, steps, width, 1);
+    if (lanes == 16) for_width(unpacks ? unpack : pack, target, source, steps, width, 16);
+    if (lanes == 8) for_width(unpacks ? unpack : pack, target, source, steps, width, 8);
+    if (lanes == 1) for_width(unpacks ? unpack : pack, target, source, steps, width, 1);
+}
+
+static void pack_any(uint8_t *packed, const uint8_t *values, size_t steps, int width, int lanes) {
+    run(false, packed, values, steps, width, lanes);
 }
 
 static void unpack_any(uint8_t *values, const uint8_t *packed, size_t steps, int width, int lanes) {
-#if WK_ISA_AVX512 || WK_ISA_AVX2
-    if (width == 3 && lanes == 8) {
-        vunpack_blocks_of_64(values, packed, steps * (WK_PACKING_STEP / 64));
-        return;
-    }
-    if (width == 3 && lanes == 16) {
-        vunpack_blocks_of_128(values, packed, steps * (WK_PACKING_STEP / 128));
-        return;
-    }
-#endif
-    if (lanes == 16) for_width(unpack, values, packed, steps, width, 16);
-    if (lanes == 8) for_width(unpack, values, packed, steps, width, 8);
-    if (lanes == 1) for_width(unpack, values, packed, steps, width, 1);
+    run(true, values, packed, steps, width, lanes);
 }
 
 static void add_to_bytes(uint8_t *target, const uint8_t *source, size_t steps, uint8_t offset) {

@@ -1,35 +1,5 @@
-/** What the public functions of low-bit weights share. */
+/** Checks and helpers that the low-bit operators share. */
 #include "quant/quant.h"
-
-bool wk_quant_begin(wk_ctx *c, const char *name, wk_quant_call *call) {
-    if (!wk_ready(c)) return false;
-    *call = (wk_quant_call){c->scope_count, c->operator_name};
-    if (!c->operator_name) c->operator_name = name;
-    return true;
-}
-
-void *wk_quant_end(wk_ctx *c, wk_quant_call call, void *result) {
-    c->operator_name = call.outer_name;
-    return wk_scope_drop_but(c, call.mark, wk_ready(c) ? result : NULL);
-}
-
-bool wk_check_given(wk_ctx *c, const void *argument, const char *name) {
-    return argument || wk_fail(c, WK_ETYPE, "argument '%s' is NULL", name);
-}
-
-bool wk_take_keywords(wk_ctx *c, const wk_arg *keywords, wk_arg *defaults, size_t count) {
-    for (; keywords && keywords->key != WK_KEY_END; keywords++) {
-        size_t i = 0;
-        while (i < count && defaults[i].key != keywords->key) i++;
-        if (i == count)
-            return wk_fail(c, WK_ETYPE, "unexpected keyword with key %d", keywords->key);
-        if (keywords->kind != defaults[i].kind)
-            return wk_fail(c, WK_ETYPE, "the keyword with key %d is of the wrong kind",
-                           keywords->key);
-        defaults[i] = *keywords;
-    }
-    return true;
-}
 
 wk_tensor *wk_dense_as(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {
     if (!self) return NULL;

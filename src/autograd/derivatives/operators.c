@@ -1,18 +1,8 @@
-/** The operators that are about gradients themselves. */
-#include "ops/gradients.h"
-
+/** Internal operators that only derivatives call. They are rows so that they have derivatives of
+ *  their own. */
 #include "ops/indexing/advanced.h"
 
 #include <wick/ops.h>
-
-wk_tensor *wk_op_detach(wk_ctx *c, wk_tensor *self) {
-    wk_tensor *result = wk_tensor_on(c, self->storage, self->dtype);
-    if (!result) return NULL;
-    const wk_shape shape = wk_shape_of(self);
-    wk_tensor_set_shape(result, &shape, self->strides);
-    result->offset = self->offset;
-    return result;
-}
 
 /** As index_put_ wants them: the dimensions that tensors choose along come first in the view, and
  *  their common shape does in the gradient. */
