@@ -10,14 +10,15 @@
 #include "quant.h"
 #include "tensor.h"
 
-enum { ROOM_WORDS = 96 };
+enum { STACK_WORDS = 96 }; // holds the arguments and short lists of nearly every call
 
-/** What must last for one call: small arrays on the stack, and a list of any other objects. */
+/** Memory that must last for one call: small arrays on the stack, and a list that keeps other
+ *  objects alive. */
 typedef struct {
     const wk_op *op;
     PyObject *held;
     size_t words_used;
-    int64_t room[ROOM_WORDS];
+    int64_t stack[STACK_WORDS];
 } call;
 
 static PyObject *keys_by_name, *result_types_by_name;
@@ -47,9 +48,9 @@ static PyObject *hold(call *state, PyObject *object) {
 
 static void *reserve(call *state, size_t bytes) {
     size_t words = (bytes + sizeof(int64_t) - 1) / sizeof(int64_t);
-    if (words <= ROOM_WORDS - state->words_used) {
+    if (words <= STACK_WORDS - state->words_used) {
         state->words_used += words;
-        return state->room + state->words_used - words;
+        return state->stack + state->words_used - words;
     }
     PyObject *block = hold(state, PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)bytes));
     return block ? PyByteArray_AsString(block) : NULL;
@@ -254,7 +255,7 @@ static wk_arg *tag_all(call *state, given in, Py_ssize_t positional, PyObject *n
 
 PyObject *py_call(const wk_op *op, PyObject *self, PyObject *const *args, Py_ssize_t count,
                   PyObject *names) {
-    call state; // not cleared: the room is large
+    call state; // not zeroed, since its stack is large
     state.op = op;
     state.held = NULL;
     state.words_used = 0;

@@ -16,7 +16,8 @@ static PyObject *apply(named_op *op, PyObject *self, PyObject *other) {
     return py_call(op->found, self, &other, other != NULL, NULL);
 }
 
-/** NumPy leaves the operation to a Tensor, so if this declined too, == would just be False. */
+/** Converts a NumPy array and applies the operator. NumPy defers to a Tensor, so if this declined
+ *  too, == would just give False. */
 static PyObject *apply_with_array(named_op *op, PyObject *left, PyObject *right) {
     PyObject *array = py_is_tensor(left) ? right : left;
     if (!PyObject_HasAttrString(array, "__array_finalize__")) return Py_NewRef(Py_NotImplemented);

@@ -9,7 +9,7 @@ struct wk_accumulator {
     wk_object object;
     const wk_allocator *allocator;
     wk_mutex adding;
-    wk_spinlock lock; // for what follows
+    wk_spinlock lock; // guards the fields below
     bool is_open;
     wk_tensor *grad;
 };
@@ -84,7 +84,8 @@ bool wk_may_overwrite(const wk_ctx *c, const wk_tensor *self) {
     return fills_own_memory(self);
 }
 
-/** As in PyTorch, a gradient lies as its tensor does, if that is dense, so that steps are fast. */
+/** As in PyTorch, a gradient gets its tensor's strides if those are dense, which keeps an
+ *  optimiser's steps fast. */
 static wk_tensor *first_gradient(wk_ctx *c, const wk_tensor_meta *meta, wk_tensor *grad,
                                  bool may_take) {
     wk_tensor layout;
@@ -105,7 +106,8 @@ static wk_tensor *first_gradient(wk_ctx *c, const wk_tensor_meta *meta, wk_tenso
 
 bool wk_accumulator_add(wk_ctx *c, wk_accumulator *accumulator, const wk_tensor_meta *meta,
                         wk_tensor *grad, bool may_take) {
-    // The thread that is adding may need an interpreter's lock, which this one holds, to finish.
+    // Wait as long work, which releases Python's GIL: the thread that holds the mutex may need that
+    // to finish.
     if (!wk_mutex_try_lock(&accumulator->adding)) {
         wk_long_work_begin(c);
         wk_mutex_lock(&accumulator->adding);

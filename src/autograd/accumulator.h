@@ -3,7 +3,7 @@
 
 #include "autograd/graph.h"
 
-/** An accumulator with one reference, not in the scope. It is shut at first. */
+/** A new accumulator with one reference, not in the scope. It starts closed. */
 wk_accumulator *wk_accumulator_new(wk_ctx *c);
 
 /** Only an open accumulator takes gradients from a pass. */

@@ -6,7 +6,7 @@
 /** How many tensors an argument holds. Writes them to `found`, unless that is NULL. */
 size_t wk_tensors_in(const wk_arg *arg, wk_tensor **found);
 
-/** The extra room that a node needs for them. */
+/** The extra bytes that a node needs to store these arguments. */
 size_t wk_room_for_arguments(const wk_arg *args, int count);
 
 void wk_store_arguments(wk_grad_node *node, const wk_arg *args, int count);

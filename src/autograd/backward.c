@@ -40,7 +40,8 @@ static bool read_keyword(wk_ctx *c, request *r, const wk_arg *keyword) {
     return wk_fail(c, WK_ETYPE, "%s: unexpected keyword with key %d", r->name, key);
 }
 
-/** Their nodes stay in the scope, whatever a hook does to the tensors. */
+/** The edges of these tensors. Their nodes are kept in the scope, so that a hook cannot free
+ *  them. */
 static wk_edge *edges_of(wk_ctx *c, const request *r, wk_tensors tensors, const char *role) {
     if (!tensors.count || !tensors.items)
         return wk_fail(c, WK_EVALUE, "%s: there must be at least one %s", r->name, role);
@@ -76,7 +77,7 @@ static wk_tensor *seed_for(wk_ctx *c, const request *r, size_t i, const wk_tenso
     if (seed->ndim && wk_backend_of(seed) != wk_backend_of(output))
         return wk_fail(c, WK_EVALUE, "%s: output %zu is on %s, but its gradient is on %s", r->name,
                        i, wk_device_name(wk_device_of(output)), wk_device_name(wk_device_of(seed)));
-    // The reference in the scope keeps the pass from taking the caller's memory for its own.
+    // The extra reference in the scope stops the pass from overwriting the caller's tensor.
     return wk_fitted(c, seed->is_number ? wk_clone(c, seed) : wk_tensor_same(c, seed), meta);
 }
 

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/** In the node's extra room, followed by the name. The node's inputs are the function's, and then
- *  one for each saved tensor, which is unused if that is an input or a result. */
+/** Stored in the node's extra bytes, followed by the name. The node has an input for each of the
+ *  function's, and then one for each saved tensor. A saved tensor that is also an input or a result
+ *  leaves its own unused. */
 typedef struct {
     wk_derivative derivative;
     void (*run)(wk_ctx *c, void *state, const wk_function_call *call);
@@ -41,7 +42,7 @@ static void apply(wk_ctx *c, const wk_step *s) {
     }
     for (size_t i = 0; i < record->saved_count; i++) saved[i] = s->inputs[record->saved[i]].value;
 
-    wk_mark(c); // so that nothing it claims moves what is here
+    wk_mark(c); // so that wk_claim in the callback leaves our handles alone
     const bool was_enabled = c->is_grad_enabled;
     record->run(
         c, s->node->state,
@@ -53,7 +54,7 @@ static void apply(wk_ctx *c, const wk_step *s) {
             wk_give(c, &s->inputs[i], grads[i]->is_number ? wk_op_detach(c, grads[i]) : grads[i]);
 }
 
-/** The count if it is not there. */
+/** The tensor's position in the list, or the list's count if it is absent. */
 static size_t position_in(wk_tensors list, const wk_tensor *tensor) {
     size_t i = 0;
     while (i < list.count && list.items[i] != tensor) i++;
@@ -112,7 +113,8 @@ static wk_grad_node *node_for(wk_ctx *c, const wk_function *f) {
     return wk_ready(c) ? node : NULL;
 }
 
-/** A view that does not follow its base. If that is an input, a later write is then refused. */
+/** A result as a new view with a history of its own. If it shares memory with an input, a later in-
+ *  place write to it is refused. */
 static wk_tensor *own_view(wk_ctx *c, const wk_function *f, wk_tensor *result) {
     wk_tensor *view = wk_op_detach(c, result);
     for (size_t i = 0; view && !view->base && i < f->inputs.count; i++)

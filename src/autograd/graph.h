@@ -14,7 +14,7 @@ typedef struct wk_grad_node wk_grad_node;
 typedef struct wk_accumulator wk_accumulator;
 typedef struct wk_step wk_step;
 
-/** All of a tensor but its memory. */
+/** A tensor's metadata: everything but its memory. */
 typedef struct {
     const wk_backend *backend;
     wk_dtype dtype;
@@ -24,7 +24,7 @@ typedef struct {
     int64_t *sizes, *strides;
 } wk_tensor_meta;
 
-/** One result of a node. With no node, no gradient is needed. */
+/** An edge leads to one result of a node. A NULL node means that no gradient is needed. */
 typedef struct {
     wk_grad_node *node;
     size_t result;
@@ -54,8 +54,8 @@ typedef struct wk_derivative {
     uint32_t inputs;      // a bit for each parameter that has a gradient
     uint16_t copies;      // a bit for each parameter that is saved as a copy
     uint16_t accumulates; // the bit of the parameter whose formula can add to a `total`, or 0
-    bool reshapes;        // it is in place, but changes only the shape
-    bool has_fallback;    // it saves its one input and its result, and either will do
+    bool reshapes;        // the operator is in place, but changes only the shape
+    bool has_fallback;    // it needs its input or its result, whichever is intact
 
     /** What `apply` will read, for the gradients of the `wanted` parameters. NULL for nothing. */
     uint32_t (*saves)(const wk_arg *args, uint32_t wanted);
@@ -74,7 +74,7 @@ struct wk_grad_node {
     const wk_derivative *derivative; // NULL for a leaf
     wk_arg *args;                    // the tensors in them are gone: those are the inputs, in order
     int arg_count;
-    void *extra;                  // the room that its maker asked for
+    void *extra;                  // the extra bytes that wk_node_new was asked for
     void (*deleter)(void *state); // of a custom function
     void *state;
     bool is_view; // its results are elements of its first input, and no other input has an edge
@@ -113,15 +113,16 @@ void wk_destroy_node(wk_object *object);
 /** Sets an input's edge, before any other thread can see the node. */
 void wk_node_connect(wk_grad_node *node, size_t input, wk_edge edge);
 
-/** Takes an operand's metadata anew. A result has room for one more dimension than it had at first.
- */
+/** Replaces an operand's metadata. A result has room for one more dimension than it had at
+ *  first. */
 void wk_set_meta(wk_node_operand *operand, const wk_tensor *tensor);
 
-/** Keeps the memory of the tensor that an operand has the metadata of. */
+/** Retains the tensor's storage for the backward pass, and notes its write count. The operand must
+ *  already have the tensor's metadata. */
 void wk_save_operand(wk_node_operand *operand, const wk_tensor *tensor);
 
 /** Frees what the node has saved. */
-void wk_node_forget(wk_grad_node *node);
+void wk_node_release_saved(wk_grad_node *node);
 
 /** Sets the accumulator of an edge, if it has a node. Returns the former one, with its reference.
  */
@@ -130,10 +131,10 @@ wk_accumulator *wk_exchange_accumulator(wk_edge edge, wk_accumulator *accumulato
 /** Whether the elements fill a block of memory, once each, in some order. */
 bool wk_is_dense_meta(const wk_tensor_meta *meta);
 
-/** Whether two metadata have one shape, dtype and device. */
+/** Whether both have the same shape, dtype and device. */
 bool wk_are_alike(const wk_tensor_meta *a, const wk_tensor_meta *b);
 
-/** Whether these are the metadata's strides, in each dimension of more than one element. */
+/** Whether the strides equal these, ignoring dimensions of size 1. */
 bool wk_has_strides(const wk_tensor_meta *meta, const int64_t *strides);
 
 /** Whether the tensor has that shape, dtype and device. */

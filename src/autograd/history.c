@@ -5,8 +5,8 @@
 
 atomic_bool wk_uses_gradients;
 
-/** A gradient that was itself recorded leads back to its accumulator, so it must go with its
- * tensor. */
+/** A gradient made with create_graph refers back to its accumulator. That cycle is broken here,
+ *  when the tensor goes. */
 void wk_destroy_history(wk_object *object) {
     wk_history *history = (wk_history *)object;
     if (history->accumulator) {
@@ -45,7 +45,8 @@ static bool is_current(const wk_tensor *self, const wk_history *history) {
     return node && (node->derivative || wk_is_like(self, &node->operands[0].meta));
 }
 
-/** With `if_behind`, another thread's edge stands if that came first. Returns the edge in force. */
+/** Sets a tensor's edge, and returns the one now in force. With `if_behind` it replaces only a
+ *  stale edge, so that one which another thread has just set stays. */
 static wk_edge install(wk_tensor *self, wk_edge edge, bool if_behind) {
     wk_history *history = wk_history_of(self);
     const wk_tensor *root = wk_root_of(self);
@@ -95,7 +96,7 @@ static wk_grad_node *new_leaf_node(wk_ctx *c, wk_tensor *self) {
     return node;
 }
 
-/** For a tensor that is its own root. */
+/** The edge of a tensor that is no view of another. A leaf's node is made here if need be. */
 static wk_edge edge_of_root(wk_ctx *c, wk_tensor *self) {
     wk_edge edge = current_edge(self);
     if (edge.node) return edge;

@@ -26,7 +26,7 @@ WK_INLINE wk_history *wk_history_of(const wk_tensor *self) {
     return (wk_history *)atomic_load_explicit(&self->history, memory_order_acquire);
 }
 
-/** The same, made if need be. */
+/** The tensor's history, made if it has none. */
 wk_history *wk_ensure_history(wk_ctx *c, wk_tensor *self);
 
 /** The tensor's accumulator, made if need be. */
@@ -41,10 +41,12 @@ bool wk_make_leaf(wk_ctx *c, wk_tensor *self);
 /** Gives an edge to a tensor that has a history. A view's base already requires a gradient. */
 void wk_set_edge(wk_tensor *self, wk_edge edge);
 
-/** The node that a tensor which requires a gradient has now; NULL for a view that is behind. */
+/** The current node of a tensor that requires grad. NULL for a view whose base has been written to
+ *  since the view's edge was set. */
 const wk_grad_node *wk_present_node(const wk_tensor *self);
 
-/** A write to a tensor, in two parts, so that all that can fail comes before the write. */
+/** The change of history for an in-place write. wk_begin_rewrite does all that can fail, before the
+ *  write; wk_end_rewrite commits it afterwards. */
 typedef struct {
     wk_tensor *target;
     wk_edge edge;         // of what is written

@@ -30,7 +30,7 @@ static void append(wk_hooks *list, wk_hook *hook) {
     *bucket = ++list->count;
 }
 
-/** Gives up the reference to one such hook; NULL if there is none. */
+/** Removes one matching hook, and passes its reference to the caller; NULL if there is none. */
 static wk_hook *take_out(wk_hooks *list, wk_grad_hook run, const void *state) {
     for (size_t *link = bucket_of(list, state); *link; link = &list->items[*link - 1].next) {
         wk_hook_entry *entry = &list->items[*link - 1];
@@ -44,7 +44,7 @@ static wk_hook *take_out(wk_hooks *list, wk_grad_hook run, const void *state) {
     return NULL;
 }
 
-/** With no gaps, and room for as many hooks again. `former` may be NULL. */
+/** A copy of a list without its removed hooks, and with room to double. `former` may be NULL. */
 static wk_hooks *copy_of(wk_ctx *c, const wk_hooks *former) {
     const size_t capacity = 2 * (former ? former->count - former->removed : 0) + 2;
     wk_hooks *list = wk_allocate(c, size_of_list(capacity));

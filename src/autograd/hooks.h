@@ -12,7 +12,8 @@ typedef struct {
     void *state;
 } wk_hook;
 
-/** The links of a hash table by state lie beside the hooks: 1 more than an index, or 0. */
+/** An entry also holds the links of a hash table that is keyed by `state`. A link is an index plus
+ *  1, or 0 for none. */
 typedef struct {
     wk_hook *hook; // retained; NULL once it is removed
     size_t next;   // in this hook's bucket

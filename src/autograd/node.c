@@ -8,13 +8,14 @@ static uint64_t next_sequence(void) {
     return atomic_fetch_add_explicit(&count, 1, memory_order_relaxed) + 1;
 }
 
-/** A chain may have any length, so nodes that lose their last reference go on a list. */
+/** Frees without recursion, since a chain may have any length: nodes that lose their last reference
+ *  go on a list. */
 void wk_destroy_node(wk_object *object) {
     wk_grad_node *pending = (wk_grad_node *)object;
     while (pending) {
         wk_grad_node *node = pending;
         pending = node->next_to_free;
-        // First, while the edges still hold any node that the state of a function leads to.
+        // Run the deleter first, while the edges keep alive any node that its state refers to.
         if (node->deleter) node->deleter(node->state);
         for (size_t i = 0; i < node->input_count + node->result_count; i++) {
             const wk_node_operand *operand = &node->operands[i];
@@ -93,7 +94,7 @@ void wk_save_operand(wk_node_operand *operand, const wk_tensor *tensor) {
     operand->write_count = wk_write_count(tensor);
 }
 
-void wk_node_forget(wk_grad_node *node) {
+void wk_node_release_saved(wk_grad_node *node) {
     for (size_t i = 0; i < node->input_count + node->result_count; i++) {
         wk_node_operand *operand = &node->operands[i];
         if (!operand->is_saved) continue;

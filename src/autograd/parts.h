@@ -1,9 +1,7 @@
-/** The derivatives of reading or writing a part of a tensor, done in place.
- *
- *  Their formulas make a gradient of the whole tensor's size, so a loop over the rows of a tensor
- *  would take quadratic time. Where a pass owns the gradient of the whole, these touch only the
- * part.
- */
+/** In-place derivatives for indexing, strided views and writes to a part of a tensor. Their general
+ *  forms make a gradient as large as the whole tensor, so a loop over its rows would take quadratic
+ *  time. Where the pass owns the whole gradient, these touch only the part. Simpler rows get the
+ *  same effect from `accumulated` in their formulas. */
 #pragma once
 
 #include "autograd/step.h"
@@ -19,7 +17,7 @@ typedef struct {
     void (*apply)(wk_ctx *c, const wk_step *s, wk_tensor *whole);
 } wk_part_step;
 
-/** NULL if the step has only its formula. */
+/** The in-place derivative that suits a step; NULL if its formula must run. */
 const wk_part_step *wk_part_step_for(const wk_step *s);
 
 /** Whether a node's results are elements of its first input, the only one with a gradient. */

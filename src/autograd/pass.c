@@ -12,10 +12,10 @@
 typedef struct {
     const wk_backward_pass *pass;
     wk_walk walk;
-    wk_tensor **grads; // for each result of each node, retained, until the node has its turn
-    bool *is_target;   // likewise
+    wk_tensor **grads; // retained, for each result of each node, until the node runs
+    bool *is_target;   // for each result of each node
     wk_step_operand *operands;
-} progress;
+} pass_state;
 
 static void *cleared_scratch(wk_ctx *c, size_t size) {
     void *block = wk_scratch(c, size);
@@ -30,13 +30,13 @@ static void replace(wk_tensor **place, wk_tensor *tensor) {
     *place = tensor;
 }
 
-static size_t number_of(const progress *p, wk_edge edge) {
+static size_t result_index(const pass_state *p, wk_edge edge) {
     return wk_visit_of(&p->walk, edge.node)->first_result + edge.result;
 }
 
 /** Takes over a reference to `grad`. */
-static void pass_on(wk_ctx *c, progress *p, wk_edge edge, wk_tensor *grad) {
-    wk_tensor **total = &p->grads[number_of(p, edge)];
+static void accumulate_at_edge(wk_ctx *c, pass_state *p, wk_edge edge, wk_tensor *grad) {
+    wk_tensor **total = &p->grads[result_index(p, edge)];
     if (!wk_is_like(grad, &wk_result_at(edge)->meta))
         wk_report(c, WK_EVALUE,
                   "backward: a result of %s was given another shape, dtype or device without that "
@@ -56,13 +56,13 @@ static void pass_on(wk_ctx *c, progress *p, wk_edge edge, wk_tensor *grad) {
     wk_release(grad);
 }
 
-static bool is_needed(const progress *p, wk_edge edge) {
+static bool is_needed(const pass_state *p, wk_edge edge) {
     const wk_visit *visit = wk_visit_of(&p->walk, edge.node);
     return visit && (visit->is_needed || p->is_target[visit->first_result + edge.result]);
 }
 
 /** A node is needed if a target lies beyond it. */
-static void find_needed(progress *p) {
+static void find_needed(pass_state *p) {
     const wk_backward_pass *pass = p->pass;
     for (size_t i = 0; i < pass->target_count; i++) {
         const wk_visit *visit = wk_visit_of(&p->walk, pass->targets[i].node);
@@ -81,7 +81,7 @@ static void run_hooks(wk_ctx *c, const wk_hooks *hooks, const wk_tensor_meta *me
     for (size_t i = 0; i < hooks->count && wk_ready(c); i++) {
         const wk_hook *hook = hooks->items[i].hook;
         if (!hook) continue;
-        const size_t mark = wk_mark(c); // so that nothing it claims moves what is here
+        const size_t mark = wk_mark(c); // so that wk_claim in the callback leaves our handles alone
         wk_tensor *given = hook->run(c, hook->state, *grad);
         if (given && !wk_is_like(given, meta))
             wk_report(c, WK_EVALUE,
@@ -93,8 +93,8 @@ static void run_hooks(wk_ctx *c, const wk_hooks *hooks, const wk_tensor_meta *me
     }
 }
 
-/** What happens to a result's gradient once it is whole. */
-static void deliver(wk_ctx *c, const progress *p, wk_edge edge, size_t number) {
+/** Runs the hooks on a result's completed gradient, and adds it to the result's accumulator. */
+static void deliver(wk_ctx *c, const pass_state *p, wk_edge edge, size_t number) {
     const wk_node_operand *result = wk_result_at(edge);
     wk_lock(&edge.node->lock);
     wk_hooks *hooks = wk_retain(result->hooks);
@@ -113,8 +113,8 @@ static void deliver(wk_ctx *c, const progress *p, wk_edge edge, size_t number) {
     wk_release(accumulator);
 }
 
-/** Makes a gradient so far, or zeros in place of none, a tensor that the pass may write to. It then
- *  lies as the metadata does, if that is dense. */
+/** Makes *total a tensor that the pass may overwrite: itself, a copy, or zeros if it is NULL. It
+ *  gets the strides of `meta` if those are dense. */
 static wk_tensor *writable(wk_ctx *c, wk_tensor **total, const wk_tensor_meta *meta) {
     const int64_t *strides = wk_is_dense_meta(meta) ? meta->strides : NULL;
     if (*total && wk_may_overwrite(c, *total) &&
@@ -127,9 +127,9 @@ static wk_tensor *writable(wk_ctx *c, wk_tensor **total, const wk_tensor_meta *m
 }
 
 /** Whether an input is a view whose own gradient nobody asks for, so that it need not be made. */
-static bool can_skip(const progress *p, const wk_node_operand *input) {
+static bool can_skip(const pass_state *p, const wk_node_operand *input) {
     wk_grad_node *node = input->edge.node;
-    if (!wk_is_view_node(node) || p->is_target[number_of(p, input->edge)]) return false;
+    if (!wk_is_view_node(node) || p->is_target[result_index(p, input->edge)]) return false;
     const wk_node_operand *view = wk_result_at(input->edge);
     wk_lock(&node->lock);
     const bool is_watched = view->hooks || view->accumulator;
@@ -142,14 +142,14 @@ static bool can_skip(const progress *p, const wk_node_operand *input) {
 
 /** Where the gradient of a part of an input is added: for x.t()[i], straight to that of x. NULL if
  *  there is nothing to add to yet, since the formula then does no needless work. */
-static wk_tensor *total_for(wk_ctx *c, progress *p, const wk_node_operand *input) {
+static wk_tensor *total_for(wk_ctx *c, pass_state *p, const wk_node_operand *input) {
     enum { MAX_SKIPPED_VIEWS = 8 }; // so that a long chain is not climbed again from each link
     const wk_node_operand *whole = input, *next = input;
     for (int i = 0; i < MAX_SKIPPED_VIEWS && can_skip(p, next); i++) {
         next = &next->edge.node->operands[0];
         if (wk_is_dense_meta(&next->meta)) whole = next;
     }
-    wk_tensor **place = &p->grads[number_of(p, whole->edge)];
+    wk_tensor **place = &p->grads[result_index(p, whole->edge)];
     if ((whole == input && !*place) ||
         !wk_are_alike(&whole->meta, &wk_result_at(whole->edge)->meta))
         return NULL;
@@ -157,7 +157,7 @@ static wk_tensor *total_for(wk_ctx *c, progress *p, const wk_node_operand *input
     return total && whole != input ? wk_part_of(c, total, &whole->meta, &input->meta) : total;
 }
 
-static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *s) {
+static void apply(wk_ctx *c, pass_state *p, const wk_visit *visit, const wk_step *s) {
     const uint32_t accumulates = s->node->derivative->accumulates;
     wk_step_operand *source = accumulates ? s->of[__builtin_ctz(accumulates)] : NULL;
     if (wk_wants(source) && wk_tensor_numel(s->grads[0]))
@@ -175,7 +175,7 @@ static void apply(wk_ctx *c, progress *p, const wk_visit *visit, const wk_step *
         s->node->derivative->apply(c, s);
 }
 
-static void take_turn(wk_ctx *c, progress *p, const wk_visit *visit) {
+static void run_node(wk_ctx *c, pass_state *p, const wk_visit *visit) {
     wk_grad_node *node = visit->node;
     wk_tensor **grads = p->grads + visit->first_result;
     bool has_gradient = false;
@@ -192,30 +192,32 @@ static void take_turn(wk_ctx *c, progress *p, const wk_visit *visit) {
         wk_step step;
         if (wk_begin_step(c, &step, node, p->operands, grads)) apply(c, p, visit, &step);
         wk_scope_drop(c, mark);
-        if (wk_ready(c) && !p->pass->retains_graph) wk_node_forget(node);
+        if (wk_ready(c) && !p->pass->retains_graph) wk_node_release_saved(node);
     }
-    // Before the new gradients are sent on, so that one which is a view of these is unshared.
+    // Release the results' gradients first, so that a new gradient which is a view of one is
+    // unshared.
     for (size_t i = 0; i < node->result_count; i++) {
         if (p->pass->found && p->is_target[visit->first_result + i]) continue;
         wk_release(grads[i]);
         grads[i] = NULL;
     }
     for (size_t i = 0; runs && i < node->input_count; i++)
-        if (p->operands[i].grad) pass_on(c, p, node->operands[i].edge, p->operands[i].grad);
+        if (p->operands[i].grad)
+            accumulate_at_edge(c, p, node->operands[i].edge, p->operands[i].grad);
 }
 
 bool wk_run_pass(wk_ctx *c, const wk_backward_pass *pass) {
-    progress p = {.pass = pass};
+    pass_state p = {.pass = pass};
     if (!wk_walk_from(c, &p.walk, pass->roots, pass->root_count)) return false;
     p.grads = cleared_scratch(c, p.walk.result_count * (sizeof(wk_tensor *) + sizeof(bool)));
-    p.operands = p.grads ? wk_scratch(c, p.walk.most_operands * sizeof *p.operands) : NULL;
+    p.operands = p.grads ? wk_scratch(c, p.walk.max_operands * sizeof *p.operands) : NULL;
     if (!p.operands) return false;
     p.is_target = (bool *)(p.grads + p.walk.result_count);
     find_needed(&p);
 
     for (size_t i = 0; i < pass->root_count; i++)
-        pass_on(c, &p, pass->roots[i], wk_retain(pass->seeds[i]));
-    for (size_t i = 0; i < p.walk.count && wk_ready(c); i++) take_turn(c, &p, &p.walk.visits[i]);
+        accumulate_at_edge(c, &p, pass->roots[i], wk_retain(pass->seeds[i]));
+    for (size_t i = 0; i < p.walk.count && wk_ready(c); i++) run_node(c, &p, &p.walk.visits[i]);
 
     for (size_t i = 0; pass->found && wk_ready(c) && i < pass->target_count; i++) {
         const wk_edge target = pass->targets[i];

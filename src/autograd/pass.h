@@ -16,5 +16,6 @@ typedef struct {
     bool retains_graph;
 } wk_backward_pass;
 
-/** The caller keeps the roots alive. Is recorded if the context records. Leaves temporaries. */
+/** Runs a backward pass, which is itself recorded if the context records. The caller keeps the
+ *  roots alive, and drops the temporaries left in the scope. */
 bool wk_run_pass(wk_ctx *c, const wk_backward_pass *pass);

@@ -4,7 +4,7 @@
 #include "autograd/generated/derivatives.h"
 #include "tensor/list.h"
 
-enum { USUAL_INPUTS = 8 };
+enum { USUAL_INPUTS = 8 }; // a call with no more inputs than this lists them on the stack
 
 static uint32_t what_to_save(const wk_recorded_call *call, uint32_t wanted) {
     return call->derivative->saves ? call->derivative->saves(call->args, wanted) : 0;

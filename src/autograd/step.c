@@ -63,7 +63,8 @@ static wk_tensor *with_edge(wk_ctx *c, wk_tensor *tensor, wk_edge edge) {
     return tensor;
 }
 
-/** What a write left in a view is a part of the base, as any later use of that view is. */
+/** Restores the saved result of a write to a view as a view of its base, so that its gradient goes
+ *  through the base as that of any later use does. */
 static wk_tensor *as_part_of(wk_ctx *c, wk_tensor *view, wk_edge whole) {
     const wk_tensor_meta *meta = &wk_result_at(whole)->meta;
     view->base = wk_retain(with_edge(c, tensor_of_meta(c, view->storage, meta), whole));

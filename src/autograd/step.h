@@ -3,7 +3,7 @@
 
 #include "autograd/graph.h"
 
-/** An operand, for the length of a step. */
+/** An input or a result of the node, as its derivative sees it. */
 typedef struct {
     const wk_tensor_meta *meta;
     wk_tensor *value; // if it was saved
@@ -27,9 +27,9 @@ struct wk_step {
     size_t mark;                        // what a formula makes after it is a temporary
 };
 
-/** Makes ready to run the node's derivative. The caller has cleared `operands`, but for
- * `is_wanted`, and owes a release of each `grad` there after the step, on failure too. Leaves
- * temporaries. */
+/** Prepares to run the node's derivative, leaving temporaries in the scope. The caller has zeroed
+ *  `operands` and set `is_wanted`. Afterwards it must release each `grad` there, even on
+ *  failure. */
 bool wk_begin_step(wk_ctx *c, wk_step *s, wk_grad_node *node, wk_step_operand *operands,
                    wk_tensor **grads);
 
@@ -39,7 +39,7 @@ WK_INLINE bool wk_wants(const wk_step_operand *input) { return input && input->i
  *  end, and given its dtype and device. Passes NULL on. */
 void wk_give(wk_ctx *c, wk_step_operand *input, wk_tensor *grad);
 
-/** Those conversions alone. */
+/** The gradient with the shape, dtype and device of `meta`, converted as wk_give does. */
 wk_tensor *wk_fitted(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *meta);
 
 /** Makes the gradients that have been given depend on every input, with a derivative of 0. Without

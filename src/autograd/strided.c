@@ -60,17 +60,17 @@ wk_tensor *wk_filled(wk_ctx *c, wk_tensor *blank, wk_tensor *view, wk_tensor *gr
     return add_through(c, blank, view, grad) ? blank : NULL;
 }
 
-/** Zeros that stand for the stretch of memory in which two metadata lie. */
+/** Zeros that stand for the span of memory in which two tensors lie. */
 typedef struct {
-    wk_tensor *zeros; // complex if either metadata is
+    wk_tensor *zeros; // complex if either tensor is
     int64_t origin;   // in real numbers
-} stretch;
+} flat_buffer;
 
 static int64_t width_of(const wk_tensor_meta *meta) {
     return wk_dtype_is_complex(meta->dtype) ? 2 : 1;
 }
 
-static stretch stretch_over(wk_ctx *c, const wk_tensor_meta *a, const wk_tensor_meta *b) {
+static flat_buffer buffer_spanning(wk_ctx *c, const wk_tensor_meta *a, const wk_tensor_meta *b) {
     const wk_tensor_meta *metas[] = {a, b}, *wider = width_of(a) > 1 ? a : b;
     const int64_t width = width_of(wider);
     int64_t first = INT64_MAX, end = 0;
@@ -80,28 +80,28 @@ static stretch stretch_over(wk_ctx *c, const wk_tensor_meta *a, const wk_tensor_
         first = wk_imin(first, meta->offset * width_of(meta) / width * width);
         end = wk_imax(end, (meta->offset + extent) * width_of(meta));
     }
-    return (stretch){wk_zeros(c, WK_LIST(wk_divide_up(end - first, width)), WK_DTYPE(wider->dtype),
-                              WK_DEVICE(a->backend->device)),
-                     first};
+    return (flat_buffer){wk_zeros(c, WK_LIST(wk_divide_up(end - first, width)),
+                                  WK_DTYPE(wider->dtype), WK_DEVICE(a->backend->device)),
+                         first};
 }
 
-static wk_tensor *memory_as(wk_ctx *c, stretch s, const wk_tensor_meta *meta) {
+static wk_tensor *memory_as(wk_ctx *c, flat_buffer s, const wk_tensor_meta *meta) {
     return !s.zeros || s.zeros->dtype == meta->dtype ? s.zeros : wk_view_as_real(c, s.zeros);
 }
 
-static wk_tensor *window_on(wk_ctx *c, stretch s, const wk_tensor_meta *meta) {
+static wk_tensor *view_of_buffer(wk_ctx *c, flat_buffer s, const wk_tensor_meta *meta) {
     const size_t ndim = (size_t)meta->ndim;
     return wk_as_strided(c, memory_as(c, s, meta), meta->sizes, ndim, meta->strides, ndim,
                          WK_STORAGE_OFFSET(meta->offset - s.origin / width_of(meta)));
 }
 
-/** `grad` over how many elements of the metadata are at each one's address. */
+/** Divides each element of `grad` by the number of elements of `meta` that share its address. */
 static wk_tensor *shared_evenly(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *meta) {
     if (!wk_may_overlap(*meta)) return grad;
     wk_tensor_meta counted = *meta;
     counted.dtype = WK_INT64;
-    const stretch s = stretch_over(c, &counted, &counted);
-    wk_tensor *counts = window_on(c, s, &counted);
+    const flat_buffer s = buffer_spanning(c, &counted, &counted);
+    wk_tensor *counts = view_of_buffer(c, s, &counted);
     add_through(c, s.zeros, counts, wk_new_ones(c, counts, WK_EMPTY_LIST));
     return wk_div(c, grad, counts);
 }
@@ -113,10 +113,10 @@ wk_tensor *wk_strided_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta 
     if (is_empty(whole) || is_empty(part)) return wk_new_zeros(c, grad, WK_EMPTY_LIST);
     if (wk_covers(part, whole) && wk_is_like(grad, part) && wk_has_strides(part, grad->strides))
         return wk_part_of(c, grad, part, whole);
-    const stretch s = stretch_over(c, whole, part);
+    const flat_buffer s = buffer_spanning(c, whole, part);
     wk_tensor *memory = memory_as(c, s, part);
-    add_through(c, memory, window_on(c, s, part), grad);
-    return shared_evenly(c, window_on(c, s, whole), whole);
+    add_through(c, memory, view_of_buffer(c, s, part), grad);
+    return shared_evenly(c, view_of_buffer(c, s, whole), whole);
 }
 
 static void apply_part(wk_ctx *c, const wk_step *s) {
@@ -130,9 +130,9 @@ static void apply_splice(wk_ctx *c, const wk_step *s) {
         wk_give(c, part, wk_new_zeros(c, s->grads[0], WK_EMPTY_LIST));
         return;
     }
-    const stretch memory = stretch_over(c, whole->meta, part->meta);
-    wk_tensor *all = wk_copy_(c, window_on(c, memory, whole->meta), s->grads[0]);
-    wk_tensor *written = window_on(c, memory, part->meta);
+    const flat_buffer memory = buffer_spanning(c, whole->meta, part->meta);
+    wk_tensor *all = wk_copy_(c, view_of_buffer(c, memory, whole->meta), s->grads[0]);
+    wk_tensor *written = view_of_buffer(c, memory, part->meta);
     wk_give(c, part, shared_evenly(c, wk_clone(c, written), part->meta));
     wk_zero_(c, written);
     wk_give(c, whole, all);

@@ -1,12 +1,13 @@
-/** Gradients by way of memory: where all that is known of a view is its strides. */
+/** Gradients for views of which only the sizes, strides and offset are known. */
 #pragma once
 
 #include "autograd/step.h"
 
-/** Of a result that is a strided part of the one input. */
+/** The derivative of a result that is a strided view of the node's one input. */
 extern const wk_derivative wk_part_derivative;
 
-/** Of the first input, after the part of it that is the second has been overwritten. */
+/** The derivative of a write to a view. The first input is the base before the write, and the
+ *  second is the view's new value. */
 extern const wk_derivative wk_splice_derivative;
 
 /** False only if no two elements can share an address. */
@@ -23,10 +24,10 @@ wk_tensor *wk_filled(wk_ctx *c, wk_tensor *blank, wk_tensor *view, wk_tensor *gr
 /** Whether `part` has elements, and they are distinct ones of a dense `whole`. */
 bool wk_lies_within(const wk_tensor_meta *part, const wk_tensor_meta *whole);
 
-/** Whether they are all of its elements, too. */
+/** Whether `part` lies within `whole` and has all of its elements. */
 bool wk_covers(const wk_tensor_meta *part, const wk_tensor_meta *whole);
 
-/** The view of `tensor` that `part` is of `whole`. That is dense, and the tensor has its strides.
- */
+/** The view of `tensor` that corresponds to `part` of `whole`. `whole` must be dense, and the
+ *  tensor must have its strides. */
 wk_tensor *wk_part_of(wk_ctx *c, wk_tensor *tensor, const wk_tensor_meta *whole,
                       const wk_tensor_meta *part);

@@ -12,8 +12,8 @@ static void traverse_tensor(const wk_tensor *tensor, const wk_visitor *visitor) 
     visit(visitor, wk_history_of(tensor));
 }
 
-/** Nodes share the accumulator, but its gradient goes when the history does, and so is the
- * history's. */
+/** Nodes share the accumulator, but its gradient is freed with the history, so it counts as the
+ *  history's reference. */
 static void traverse_history(const wk_history *history, const wk_visitor *visitor) {
     visit(visitor, history->edge.node);
     if (history->accumulator) visit(visitor, wk_accumulator_peek(history->accumulator));

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 32 };
+enum { FIRST_CAPACITY = 32 }; // nodes; a power of two, as the hash table needs
 
 /** Where the node is in the table, or would go. */
 static size_t *place_of(const wk_walk *walk, const wk_grad_node *node) {
@@ -46,7 +46,7 @@ static bool reach(wk_ctx *c, wk_walk *walk, wk_grad_node *node, uint64_t rank) {
         *place = ++walk->count;
         walk->result_count += node->result_count;
         const size_t operands = node->input_count + node->result_count;
-        if (operands > walk->most_operands) walk->most_operands = operands;
+        if (operands > walk->max_operands) walk->max_operands = operands;
     }
     wk_visit *visit = &walk->visits[*place - 1];
     if (visit->rank >= rank) visit->rank = rank - 1;

@@ -15,11 +15,11 @@ typedef struct {
     wk_visit *visits;
     size_t count, capacity;
     size_t *table; // of twice the capacity, by address: 1 more than a visit's index, or 0
-    size_t result_count, most_operands;
+    size_t result_count, max_operands;
 } wk_walk;
 
-/** Later calls come first, which frees what they saved as a stack would, and each leaf comes as
- *  soon as its gradient is whole. */
+/** Finds and orders the nodes. Later calls come first, so saved tensors are freed in stack order.
+ *  Each leaf comes as soon as its gradient is complete. */
 bool wk_walk_from(wk_ctx *c, wk_walk *walk, const wk_edge *roots, size_t count);
 
 /** NULL if the node is not reached, or is NULL. */

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     const wk_arg *given[WK_MAX_PARAMS]; // by parameter; NULL for the default
-    size_t loose_items;                 // how many stand for the last positional parameter
+    size_t loose_items;                 // separate arguments for the last list, as in view(2, 3)
 } wk_match;
 
 /** Whether the arguments fit the signature. If not, and `c` is not NULL, an error says why. */
@@ -31,10 +31,10 @@ bool wk_convert_arguments(wk_ctx *c, const wk_op *op, const wk_match *match, wk_
 
 /** Fails unless the tensors are on one device, or can be read there. May replace some by copies.
  *  Only the user's own call, the outermost, gets the default device. */
-bool wk_settle_devices(wk_ctx *c, const wk_op *op, wk_arg *args, bool is_outermost);
+bool wk_resolve_devices(wk_ctx *c, const wk_op *op, wk_arg *args, bool is_outermost);
 
-/** Whether an argument is of its parameter's own kind, and sound. */
-WK_INLINE bool wk_is_as_is(const wk_param *param, const wk_arg *arg) {
+/** Whether an argument is valid and already of its parameter's kind. */
+WK_INLINE bool wk_needs_no_conversion(const wk_param *param, const wk_arg *arg) {
     switch (arg->kind) {
     case WK_KIND_TENSOR: return param->type <= WK_PARAM_OPERAND && arg->as.tensor;
     case WK_KIND_INT: return param->type == WK_PARAM_INT || param->type == WK_PARAM_SCALAR;
@@ -48,9 +48,9 @@ WK_INLINE bool wk_is_as_is(const wk_param *param, const wk_arg *arg) {
     }
 }
 
-/** The short way for most calls, which have no keywords and nothing to convert. False if the call
- *  needs matching and converting, which is no error. */
-WK_INLINE bool wk_bind_as_is(const wk_op *op, const wk_arguments *arguments, wk_bound *bound) {
+/** The fast path for most calls, which have no keywords and nothing to convert. Returns false, with
+ *  no error, if the call needs matching and converting. */
+WK_INLINE bool wk_bind_fast(const wk_op *op, const wk_arguments *arguments, wk_bound *bound) {
     wk_assume(op->param_count > 0 && op->positional_count <= op->param_count);
     size_t count = arguments->positional_count;
     if (count < op->required_count || count > op->positional_count ||
@@ -58,13 +58,14 @@ WK_INLINE bool wk_bind_as_is(const wk_op *op, const wk_arguments *arguments, wk_
         return false;
     for (size_t i = 0; i < count; i++) {
         const wk_arg *given = &arguments->positional[i];
-        if (!wk_is_as_is(&op->params[i], given)) {
+        if (!wk_needs_no_conversion(&op->params[i], given)) {
             if (given->kind != WK_KIND_INT || op->params[i].type != WK_PARAM_INTS) return false;
             bound->args[i].kind = WK_KIND_INTS; // a list of one, as in x.sum(0)
             bound->args[i].as.ints = (wk_ints){&given->as.integer, 1};
             continue;
         }
-        // In the pieces that the caller has just written: one wide load would wait for them all.
+        // Copy field by field: one wide load of what the caller has just stored would stall store
+        // forwarding.
         bound->args[i].kind = given->kind;
         bound->args[i].as.ints.items = given->as.ints.items;
         if (given->kind >= WK_KIND_INTS) bound->args[i].as.ints.count = given->as.ints.count;

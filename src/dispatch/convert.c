@@ -1,4 +1,4 @@
-/** Turning each matched argument into its parameter's own kind, and checking that it is sound. */
+/** Converting each matched argument to its parameter's kind, and checking that it is valid. */
 #include "dispatch/bind.h"
 #include "ops/ops.h"
 #include "tensor/list.h"
@@ -161,7 +161,8 @@ bool wk_convert_arguments(wk_ctx *c, const wk_op *op, const wk_match *match, wk_
         } else if (param->type == WK_PARAM_INTS && given->kind == WK_KIND_TENSORS) {
             if (!read_ints(c, param, given->as.tensors, arg)) return false;
         } else if (param->type == WK_PARAM_INTS && given->kind != WK_KIND_INTS) {
-            // Only the last positional parameter takes more than one, so WK_MAX_PARAMS spare do.
+            // Only the last positional parameter takes several, so `bound->ints` has room for them
+            // all.
             bool is_loose = match->loose_items && i == op->positional_count - 1;
             size_t count = is_loose ? match->loose_items : 1;
             if (!gather_ints(c, param, given, count, bound->ints + ints_used, arg)) return false;

@@ -24,7 +24,7 @@ static const wk_tensor *first_on_a_gpu(const wk_op *op, const wk_arg *args, int 
     return NULL;
 }
 
-/** A factory that is given no tensor, as `self` or `out`, and no device. */
+/** Gives the default device to a factory that was passed neither a device nor a tensor. */
 static void apply_default_device(const wk_ctx *c, const wk_op *op, wk_arg *args) {
     wk_arg *device = NULL;
     for (int param = 0; param < op->param_count; param++) {
@@ -35,7 +35,7 @@ static void apply_default_device(const wk_ctx *c, const wk_op *op, wk_arg *args)
         *device = wk_arg_of(WK_KEY_DEVICE, WK_KIND_DEVICE, c->default_device);
 }
 
-bool wk_settle_devices(wk_ctx *c, const wk_op *op, wk_arg *args, bool is_outermost) {
+bool wk_resolve_devices(wk_ctx *c, const wk_op *op, wk_arg *args, bool is_outermost) {
     if (is_outermost && c->default_device != WK_CPU) apply_default_device(c, op, args);
     int leader;
     const wk_tensor *first = op->mixes_devices ? NULL : first_on_a_gpu(op, args, &leader);
@@ -52,7 +52,8 @@ bool wk_settle_devices(wk_ctx *c, const wk_op *op, wk_arg *args, bool is_outermo
                     "%s and '%s' on %s",
                     wk_param_name(&op->params[leader]), wk_device_name(wk_device_of(first)),
                     wk_param_name(&op->params[param]), wk_device_name(wk_device_of(tensor)));
-            if (tensor->is_number || op->flags & WK_OP_POINTWISE) continue; // goes by value
+            if (tensor->is_number || op->flags & WK_OP_POINTWISE)
+                continue; // the kernel takes it by value
             args[param].as.tensor = wk_to(c, tensor, WK_DEVICE(wk_device_of(first)));
             if (!args[param].as.tensor) return false;
         }

@@ -120,7 +120,7 @@ static WK_NOINLINE void drop_temporaries(wk_ctx *c, size_t mark, const wk_arg *r
     wk_scope_keep(c, mark, kept, count);
 }
 
-/** The number of results; 0 on an error. */
+/** Binds and runs a call. Returns the number of results, or 0 on an error. */
 WK_INLINE size_t call(wk_ctx *c, const wk_op *op, bool tries_overloads,
                       const wk_arguments *arguments, wk_arg *results) {
     const char *outer_name = c->operator_name;
@@ -128,13 +128,13 @@ WK_INLINE size_t call(wk_ctx *c, const wk_op *op, bool tries_overloads,
     size_t mark = c->scope_count;
 
     wk_bound bound;
-    bool makes_a_leaf = false; // only a keyword asks for that
-    if (!wk_bind_as_is(op, arguments, &bound)) {
+    bool makes_a_leaf = false; // requires_grad is a keyword, so never on the fast path
+    if (!wk_bind_fast(op, arguments, &bound)) {
         op = match_and_convert(c, op, tries_overloads, arguments, &bound);
         makes_a_leaf = op && asks_for_a_leaf(op, bound.args);
     }
     if (op && atomic_load_explicit(&wk_uses_gpu, memory_order_relaxed) &&
-        !wk_settle_devices(c, op, bound.args, !outer_name))
+        !wk_resolve_devices(c, op, bound.args, !outer_name))
         op = NULL;
     if (op) {
         clear_results(op, results);

@@ -74,7 +74,7 @@ static bool are_integers(wk_tensors tensors) {
     return true;
 }
 
-/** The cases that the kind alone does not settle. */
+/** Whether a parameter accepts an argument whose kind alone does not decide that. */
 static bool accepts_by_value(const wk_param *param, const wk_arg *arg, bool is_keyword) {
     if (arg->kind == WK_KIND_NONE || (arg->kind == WK_KIND_TENSOR && !arg->as.tensor))
         return param->takes_none;

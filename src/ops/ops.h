@@ -23,7 +23,7 @@ typedef struct {
 
 #include "ops/generated/functions.h"
 
-// What rows reach through their `call`.
+// Functions that rows name in their `call` field.
 
 wk_tensor *wk_op_compare(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *self, wk_tensor *other,
                          wk_tensor *out);
@@ -55,10 +55,10 @@ extern atomic_bool wk_uses_gpu;
 /** The back end of the first of these that is on a GPU, or else the CPU's. */
 const wk_backend *wk_backend_among(wk_tensor *const *tensors, size_t count);
 
-/** What wk_int and its kin make. */
+/** A tensor that promotes as a Python number does, like those of wk_int and wk_float. */
 wk_tensor *wk_number_tensor(wk_ctx *c, const wk_number *number);
 
-/** The value of one of those. */
+/** The value of a tensor from wk_number_tensor. */
 WK_INLINE wk_number wk_number_of(const wk_tensor *number) {
     return wk_number_load(number->dtype, wk_tensor_data(number));
 }

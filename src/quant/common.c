@@ -18,7 +18,7 @@ void wk_quant_run(wk_ctx *c, const wk_tensor *read, int64_t count, double nanose
     wk_cpu_end(work);
 }
 
-bool wk_check_form(wk_ctx *c, int64_t bits, int64_t group_size, wk_dtype dtype) {
+bool wk_check_quantized_meta(wk_ctx *c, int64_t bits, int64_t group_size, wk_dtype dtype) {
     if (bits < 2 || bits > WK_MAX_BITS)
         return wk_fail(c, WK_EARGUMENT, "bits must be from 2 to 8, not %" PRId64, bits);
     if (group_size < WK_MIN_GROUP_SIZE)

@@ -53,7 +53,7 @@ static bool read_field(const char **text, const char *label, int64_t *value) {
     return digits > 0 && at[digits] == ' ';
 }
 
-static bool read_description(wk_ctx *c, const char *whole, wk_quantized_form *form,
+static bool read_description(wk_ctx *c, const char *whole, wk_quantized_meta *meta,
                              int64_t *has_zeros) {
     const char *text = whole;
     int64_t version = VERSION, bits, transposed, count;
@@ -61,24 +61,24 @@ static bool read_description(wk_ctx *c, const char *whole, wk_quantized_form *fo
         return wk_fail(c, WK_EFORMAT,
                        "it is in version %" PRId64 " of the format, and wick %s reads version %d",
                        version, wk_version(), VERSION);
-    if (text == whole || !read_field(&text, "rows=", &form->rows) ||
-        !read_field(&text, "columns=", &form->columns) || !read_field(&text, "bits=", &bits) ||
-        !read_field(&text, "group_size=", &form->group_size) ||
+    if (text == whole || !read_field(&text, "rows=", &meta->rows) ||
+        !read_field(&text, "columns=", &meta->columns) || !read_field(&text, "bits=", &bits) ||
+        !read_field(&text, "group_size=", &meta->group_size) ||
         !read_field(&text, "zeros=", has_zeros) || *has_zeros > 1 ||
         !read_field(&text, "transposed=", &transposed) || transposed > 1 ||
         strncmp(text, "dtype=", 6) != 0 ||
-        __builtin_mul_overflow(form->rows, form->columns, &count) || count > INT64_MAX / 2)
+        __builtin_mul_overflow(meta->rows, meta->columns, &count) || count > INT64_MAX / 2)
         return wk_fail(c, WK_EFORMAT, "its description makes no sense: %s", wk_quote(whole).chars);
-    form->dtype = wk_dtype_find(text + 6);
-    form->bits = (int)bits;
-    form->is_transposed = transposed;
-    return wk_check_form(c, bits, form->group_size, form->dtype);
+    meta->dtype = wk_dtype_find(text + 6);
+    meta->bits = (int)bits;
+    meta->is_transposed = transposed;
+    return wk_check_quantized_meta(c, bits, meta->group_size, meta->dtype);
 }
 
 static wk_quantized *read_matrix(wk_ctx *c, const wk_file *file, const char *name) {
-    wk_quantized_form form;
+    wk_quantized_meta meta;
     int64_t has_zeros;
-    if (!read_description(c, wk_quantized_metadata(file, name, strlen(name))->text, &form,
+    if (!read_description(c, wk_quantized_metadata(file, name, strlen(name))->text, &meta,
                           &has_zeros))
         return NULL;
     const char *scales_name = joined(c, name, SCALES_SUFFIX),
@@ -87,19 +87,19 @@ static wk_quantized *read_matrix(wk_ctx *c, const wk_file *file, const char *nam
     wk_tensor *zeros = has_zeros ? wk_get_copy(c, file, zeros_name) : NULL;
     if (!wk_ready(c)) return NULL;
 
-    int64_t size = wk_packed_size(&form);
+    int64_t size = wk_packed_size(&meta);
     if (codes->dtype != WK_UINT8 || !wk_has_sizes(codes, 1, &size))
         return wk_fail(c, WK_EFORMAT, "its codes must be %" PRId64 " of uint8, not %s of %s", size,
                        wk_shape_text(codes).chars, wk_dtype_name(codes->dtype));
-    if (form.bits < 8) codes = wk_unpack(c, codes, form.bits, WK_FILE_BLOCK);
-    codes = wk_view(c, wk_narrow(c, codes, 0, 0, form.rows * form.columns),
-                    WK_LIST(form.rows, form.columns));
-    return wk_quantized_from_parts(c, codes, scales, zeros, form.bits,
-                                   WK_GROUP_SIZE(form.group_size), WK_DTYPE(form.dtype),
-                                   WK_TRANSPOSED_IF(form.is_transposed));
+    if (meta.bits < 8) codes = wk_unpack(c, codes, meta.bits, WK_FILE_BLOCK);
+    codes = wk_view(c, wk_narrow(c, codes, 0, 0, meta.rows * meta.columns),
+                    WK_LIST(meta.rows, meta.columns));
+    return wk_quantized_from_parts(c, codes, scales, zeros, meta.bits,
+                                   WK_GROUP_SIZE(meta.group_size), WK_DTYPE(meta.dtype),
+                                   WK_TRANSPOSED_IF(meta.is_transposed));
 }
 
-/** Whatever is wrong with the parts, it is the file that is. */
+/** Turns an error about the matrix's parts into one about the file's format. */
 static void blame_file(wk_ctx *c, const char *name) {
     if (c->status == WK_OK || c->status == WK_ENOMEM || c->status == WK_EIO) return;
     char cause[WK_MESSAGE_BYTES];
@@ -141,13 +141,13 @@ static void add_tensor(contents *all, const char *name, wk_tensor *tensor) {
 }
 
 static void add_matrix(wk_ctx *c, contents *all, const char *name, const wk_quantized *weight) {
-    const wk_quantized_form *form = &weight->form;
+    const wk_quantized_meta *meta = &weight->meta;
     size_t mark = c->scope_count;
     wk_tensor *scales, *zeros,
         *codes = wk_flatten(c, wk_quantized_parts(c, weight, &scales, &zeros));
-    int64_t padding = -(form->rows * form->columns) & (WK_FILE_BLOCK - 1);
+    int64_t padding = -(meta->rows * meta->columns) & (WK_FILE_BLOCK - 1);
     if (padding) codes = wk_cat(c, WK_TENSORS(codes, wk_new_zeros(c, codes, WK_LIST(padding))));
-    if (form->bits < 8) codes = wk_pack(c, codes, form->bits, WK_FILE_BLOCK);
+    if (meta->bits < 8) codes = wk_pack(c, codes, meta->bits, WK_FILE_BLOCK);
     wk_scope_keep(c, mark, (void *[]){codes, scales, zeros}, 3);
     add_tensor(all, name, codes);
     add_tensor(all, joined(c, name, SCALES_SUFFIX), scales);
@@ -157,8 +157,8 @@ static void add_matrix(wk_ctx *c, contents *all, const char *name, const wk_quan
     snprintf(text, sizeof text,
              "version=%d rows=%" PRId64 " columns=%" PRId64 " bits=%d group_size=%" PRId64
              " zeros=%d transposed=%d dtype=%s",
-             VERSION, form->rows, form->columns, form->bits, form->group_size, zeros != NULL,
-             form->is_transposed, wk_dtype_name(form->dtype));
+             VERSION, meta->rows, meta->columns, meta->bits, meta->group_size, zeros != NULL,
+             meta->is_transposed, wk_dtype_name(meta->dtype));
     all->keywords[all->keyword_count++] =
         wk_arg_text(WK_KEY_METADATA_KEY, joined(c, WK_QUANTIZED_KEY_PREFIX, name));
     all->keywords[all->keyword_count++] = wk_arg_text(WK_KEY_METADATA_TEXT, joined(c, text, ""));
@@ -176,7 +176,8 @@ static bool check_zeros_name(wk_ctx *c, const char *name, const char *const *nam
     return true;
 }
 
-/** One that is kept from another file would have a plain tensor read as codes. */
+/** Refuses the metadata keys of quantised matrices. One copied from another file would make a plain
+ *  tensor be read as codes. */
 static bool check_metadata_key(wk_ctx *c, const wk_arg *keyword) {
     bool is_key =
         keyword->key == WK_KEY_METADATA_KEY && keyword->kind == WK_KIND_TEXT && keyword->as.text;

@@ -16,18 +16,18 @@ typedef struct {
 } header;
 
 void wk_write_image_header(const wk_quantized *self) {
-    const wk_quantized_form *form = &self->form;
+    const wk_quantized_meta *meta = &self->meta;
     header *start = memset(wk_tensor_data(self->image), 0, WK_IMAGE_HEADER_SIZE);
     memcpy(start->magic, MAGIC, sizeof MAGIC);
-    start->rows = form->rows;
-    start->columns = form->columns;
-    start->group_size = form->group_size;
-    start->bits = form->bits;
-    start->dtype = form->dtype;
+    start->rows = meta->rows;
+    start->columns = meta->columns;
+    start->group_size = meta->group_size;
+    start->bits = meta->bits;
+    start->dtype = meta->dtype;
     start->panel_rows = (int32_t)self->panel_rows;
     start->has_wide_scales = self->first.has_wide_scales;
     start->has_zeros = self->first.zeros != NULL;
-    start->is_transposed = form->is_transposed;
+    start->is_transposed = meta->is_transposed;
 }
 
 wk_tensor *wk_op_quantized_image(wk_ctx *c, const wk_quantized *weight) {
@@ -51,10 +51,11 @@ static bool read_header(wk_ctx *c, const wk_tensor *image, header *start) {
         start->panel_rows > WK_MAX_PANEL_ROWS ||
         __builtin_mul_overflow(start->rows, start->columns, &count) || count / 4 > image->sizes[0])
         return wk_fail(c, WK_EFORMAT, "the image is damaged or truncated");
-    return wk_check_form(c, start->bits, start->group_size, start->dtype);
+    return wk_check_quantized_meta(c, start->bits, start->group_size, start->dtype);
 }
 
-/** Panels of any height hold the same words, a row to a lane. */
+/** Copies a row between matrices with different panel heights. Its 32-bit words are the same in
+ *  both, in one lane of each vector. */
 static void copy_row(const wk_quantized *target, const wk_quantized *source, int64_t row) {
     wk_panel to = wk_panel_at(target, row / target->panel_rows, 0);
     wk_panel from = wk_panel_at(source, row / source->panel_rows, 0);
@@ -76,17 +77,17 @@ wk_quantized *wk_op_quantized_from_image(wk_ctx *c, wk_tensor *image) {
                        wk_dtype_name(image->dtype));
     if (!(image = wk_dense_as(c, image, WK_UINT8)) || !read_header(c, image, &start)) return NULL;
 
-    wk_quantized_form form = {start.rows, start.columns, start.group_size,
+    wk_quantized_meta meta = {start.rows, start.columns, start.group_size,
                               start.bits, start.dtype,   start.is_transposed};
-    wk_panel_form panels = {start.panel_rows, start.has_wide_scales, start.has_zeros};
-    wk_quantized *given = wk_quantized_new(c, &form, panels, image);
-    panels.rows = wk_own_panel_rows();
+    wk_panel_layout panels = {start.panel_rows, start.has_wide_scales, start.has_zeros};
+    wk_quantized *given = wk_quantized_new(c, &meta, panels, image);
+    panels.rows = wk_native_panel_rows();
     if (!given || (start.panel_rows == panels.rows && (uintptr_t)given->first.codes % WORD == 0))
         return given;
 
-    wk_quantized *own = wk_quantized_new(c, &form, panels, NULL);
+    wk_quantized *own = wk_quantized_new(c, &meta, panels, NULL);
     if (!own) return NULL;
     memset(own->first.codes, 0, (size_t)(own->image->sizes[0] - WK_IMAGE_HEADER_SIZE));
-    for (int64_t row = 0; form.columns && row < form.rows; row++) copy_row(own, given, row);
+    for (int64_t row = 0; meta.columns && row < meta.rows; row++) copy_row(own, given, row);
     return own;
 }

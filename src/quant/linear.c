@@ -11,14 +11,18 @@
 #include <string.h>
 
 enum {
-    TILE_ROWS = 32,     // of activations, for which a strip of weights is unpacked once
-    OUTLIER_FACTOR = 4, // over the geometric mean of a row's scales
+    TILE_ROWS = 32,     // rows of activations that share one unpacking of the weights
+    OUTLIER_FACTOR = 4, // an outlier's scale over the geometric mean of its row's
 };
 
+// Estimates of the time that steps take, in nanoseconds. They decide how many threads are used.
+static const double NS_TO_ROUND_STRIP = 10, NS_TO_MULTIPLY_STRIP = 3;
+
+/** What rounding left over from one strip of activations, itself rounded. */
 typedef struct {
     wk_activations rest;
     int64_t group, strip;
-} leftover;
+} residual;
 
 typedef struct {
     const wk_quantized *weight;
@@ -26,8 +30,8 @@ typedef struct {
     float *output;
     int64_t rows, strips;
     wk_activations *rounded; // by tile, then strip, then row
-    leftover *leftovers;     // `room` for each row
-    int64_t *leftover_counts, room;
+    residual *residuals;     // `max_residuals` for each row
+    int64_t *residual_counts, max_residuals;
 } linear_job;
 
 static int64_t rows_of_tile(const linear_job *job, int64_t first_row) {
@@ -41,9 +45,10 @@ static int64_t count_above(const wk_activations *rounded, int64_t strips, int64_
     return count;
 }
 
-/** At most `room` scales are above it. The bits of a float are nearly its logarithm. */
+/** The scale above which a strip counts as an outlier; at most `max_residuals` strips do. The
+ *  geometric mean comes from the floats' bits, which are nearly their logarithms. */
 static float outlier_threshold(const wk_activations *rounded, int64_t strips, int64_t pitch,
-                               int64_t room) {
+                               int64_t max_residuals) {
     uint64_t logarithms = 0, count = 0;
     for (int64_t i = 0; i < strips; i++) {
         logarithms += wk_bits_of_float(rounded[i * pitch].scale);
@@ -52,14 +57,14 @@ static float outlier_threshold(const wk_activations *rounded, int64_t strips, in
     if (!count) return 0;
     float threshold = OUTLIER_FACTOR * wk_float_of_bits((uint32_t)(logarithms / count));
     // A few tiny scales can drag the mean below all the others.
-    while (count_above(rounded, strips, pitch, threshold) > room) threshold *= 2;
+    while (count_above(rounded, strips, pitch, threshold) > max_residuals) threshold *= 2;
     return threshold;
 }
 
 static void round_row(const linear_job *job, int64_t row) {
     const struct wk_lowbit_kernels *kernels = wk_lowbit();
     const wk_quantized *weight = job->weight;
-    const float *x = job->input + row * weight->form.columns;
+    const float *x = job->input + row * weight->meta.columns;
     int64_t first_row = row - row % TILE_ROWS, pitch = rows_of_tile(job, first_row);
     int64_t per_group = weight->first.strips_per_group, count = 0;
     wk_activations *rounded = job->rounded + first_row * job->strips + row % TILE_ROWS,
@@ -70,26 +75,27 @@ static void round_row(const linear_job *job, int64_t row) {
             kernels->round_activations(next, x + columns.first, columns.count, NULL);
         }
 
-    float threshold = outlier_threshold(rounded, job->strips, pitch, job->room), rest[WK_STRIP];
+    float threshold = outlier_threshold(rounded, job->strips, pitch, job->max_residuals),
+          rest[WK_STRIP];
     for (int64_t i = 0; i < job->strips; i++) {
         if (!(rounded[i * pitch].scale > threshold)) continue;
-        leftover *more = &job->leftovers[row * job->room + count++];
+        residual *more = &job->residuals[row * job->max_residuals + count++];
         more->group = i / per_group;
         more->strip = i % per_group;
         wk_columns columns = wk_strip_columns(weight, more->group, more->strip);
         kernels->round_activations(&more->rest, x + columns.first, columns.count, rest);
         kernels->round_activations(&more->rest, rest, WK_STRIP, NULL);
     }
-    job->leftover_counts[row] = count;
+    job->residual_counts[row] = count;
 }
 
 static void round_rows(void *job, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row++) round_row(job, row);
 }
 
-static void add_leftovers(const linear_job *job, int64_t number, int64_t row, float *sums) {
-    const leftover *more = &job->leftovers[row * job->room];
-    for (int64_t i = 0; i < job->leftover_counts[row]; i++) {
+static void add_residuals(const linear_job *job, int64_t number, int64_t row, float *sums) {
+    const residual *more = &job->residuals[row * job->max_residuals];
+    for (int64_t i = 0; i < job->residual_counts[row]; i++) {
         wk_panel strip = wk_panel_at(job->weight, number, more[i].group);
         strip.codes += more[i].strip * job->weight->strip_bytes;
         strip.groups = strip.strips_per_group = 1;
@@ -102,7 +108,7 @@ static void multiply_panels(void *argument, int64_t begin, int64_t end) {
     const linear_job *job = argument;
     const wk_quantized *weight = job->weight;
     alignas(WK_CACHE_LINE) float sums[TILE_ROWS * WK_MAX_PANEL_ROWS];
-    int64_t lanes = weight->panel_rows, outputs = weight->form.rows;
+    int64_t lanes = weight->panel_rows, outputs = weight->meta.rows;
     for (int64_t task = begin; task < end; task++) {
         int64_t first_row = task / weight->panels * TILE_ROWS, number = task % weight->panels;
         int64_t rows = rows_of_tile(job, first_row), first = number * lanes;
@@ -112,7 +118,7 @@ static void multiply_panels(void *argument, int64_t begin, int64_t end) {
         for (int64_t row = 0, count = wk_imin(lanes, outputs - first); row < rows; row++) {
             float *its = sums + row * lanes,
                   *output = job->output + (first_row + row) * outputs + first;
-            add_leftovers(job, number, first_row + row, its);
+            add_residuals(job, number, first_row + row, its);
             for (int64_t i = 0; i < count; i++)
                 output[i] = job->bias ? its[i] + job->bias[first + i] : its[i];
         }
@@ -126,24 +132,24 @@ static bool multiply(wk_ctx *c, const wk_quantized *weight, const wk_tensor *inp
         .input = (const float *)wk_tensor_data(input),
         .bias = bias ? (const float *)wk_tensor_data(bias) : NULL,
         .output = (float *)wk_tensor_data(output),
-        .rows = wk_tensor_numel(output) / weight->form.rows,
+        .rows = wk_tensor_numel(output) / weight->meta.rows,
         .strips = weight->first.groups * weight->first.strips_per_group,
     };
-    job.room = wk_divide_up(job.strips, 2);
+    job.max_residuals = wk_divide_up(job.strips, 2);
     size_t rows = (size_t)job.rows;
-    job.leftover_counts =
-        wk_scratch(c, rows * (sizeof(int64_t) + (size_t)job.room * sizeof(leftover) +
+    job.residual_counts =
+        wk_scratch(c, rows * (sizeof(int64_t) + (size_t)job.max_residuals * sizeof(residual) +
                               (size_t)job.strips * sizeof(wk_activations)));
-    if (!job.leftover_counts) return false;
-    job.leftovers = (leftover *)(job.leftover_counts + job.rows);
-    job.rounded = (wk_activations *)(job.leftovers + job.rows * job.room);
+    if (!job.residual_counts) return false;
+    job.residuals = (residual *)(job.residual_counts + job.rows);
+    job.rounded = (wk_activations *)(job.residuals + job.rows * job.max_residuals);
 
     int64_t tasks = wk_divide_up(job.rows, TILE_ROWS) * weight->panels;
     double strips = (double)job.rows * (double)job.strips,
-           nanoseconds = 3 * strips * (double)weight->panels;
+           nanoseconds = NS_TO_MULTIPLY_STRIP * strips * (double)weight->panels;
     wk_storage *storages[] = {input->storage, bias ? bias->storage : NULL};
     wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, bias ? 2 : 1);
-    wk_parallel_for(c->threads, job.rows, 1, 10 * strips, round_rows, &job);
+    wk_parallel_for(c->threads, job.rows, 1, NS_TO_ROUND_STRIP * strips, round_rows, &job);
     wk_parallel_for(c->threads, tasks, 1, nanoseconds, multiply_panels, &job);
     wk_cpu_end(work);
     return true;
@@ -151,7 +157,7 @@ static bool multiply(wk_ctx *c, const wk_quantized *weight, const wk_tensor *inp
 
 static bool check_shapes(wk_ctx *c, const wk_tensor *input, const wk_quantized *weight,
                          const wk_tensor *bias) {
-    int64_t sizes[] = {weight->form.rows, weight->form.columns};
+    int64_t sizes[] = {weight->meta.rows, weight->meta.columns};
     if (!input->ndim || input->sizes[input->ndim - 1] != sizes[1])
         return wk_fail(c, WK_ESHAPE,
                        "the input, of shape %s, must end in the last size of the weight's %s",
@@ -171,7 +177,7 @@ wk_tensor *wk_op_quantized_linear(wk_ctx *c, wk_tensor *input, const wk_quantize
     if (!check_shapes(c, input, weight, bias)) return NULL;
     wk_dtype dtype = input->dtype;
     wk_shape shape = wk_shape_of(input);
-    shape.sizes[shape.ndim - 1] = weight->form.rows;
+    shape.sizes[shape.ndim - 1] = weight->meta.rows;
     if (bias) bias = wk_tensor_alias(c, bias); // keeps its shape while other threads run
     input = wk_dense_as(c, input, WK_FLOAT32);
     bias = wk_dense_as(c, bias, WK_FLOAT32);

@@ -12,6 +12,8 @@ typedef struct {
     bool is_signed, unpacks;
 } packing;
 
+static const double NS_PER_VALUE = 0.02; // an estimate, which decides how many threads are used
+
 enum { STAGED_STEPS = WK_STAGE_BYTES / WK_PACKING_STEP };
 
 static int64_t smallest_block(int64_t bits) { return bits == 4 ? 2 : bits % 2 ? 8 : 4; }
@@ -20,7 +22,8 @@ static bool is_block(int64_t bits, int64_t block) {
     return block >= smallest_block(bits) && block <= 128 && !(block & (block - 1));
 }
 
-/** A block runs 16 or 8 of the smallest side by side if it can, and otherwise one after another. */
+/** How many of the smallest blocks a block interleaves: 16 or 8 if it holds that many, and
+ *  otherwise 1. */
 static int lanes_of(int bits, int block) {
     int lanes = block >> __builtin_ctzll((uint64_t)smallest_block(bits));
     return lanes >= 16 ? 16 : lanes == 8 ? 8 : 1;
@@ -48,7 +51,7 @@ static void run_steps(const packing *job, uint8_t *target, const uint8_t *source
     }
 }
 
-/** Counts in steps, of which the last may be short. */
+/** Packs or unpacks a range of steps of WK_PACKING_STEP values. The last step may be short. */
 static void run_range(void *argument, int64_t begin, int64_t end) {
     const packing *job = argument;
     size_t packed_step = WK_PACKING_STEP / 8 * (size_t)job->bits;
@@ -118,13 +121,13 @@ bool wk_check_codes(wk_ctx *c, wk_tensor *self, int64_t bits, const char *name) 
     if (!wk_tensor_numel(self)) return true;
     bool is_signed = self->dtype == WK_INT8;
     int64_t first = is_signed ? -(1 << (bits - 1)) : 0, last = first + (1 << bits) - 1;
-    int64_t least = is_signed ? wk_item_int(c, wk_min(c, self)) : 0;
-    int64_t greatest = wk_item_int(c, wk_max(c, self));
-    if (least >= first && greatest <= last) return wk_ready(c);
+    int64_t min_code = is_signed ? wk_item_int(c, wk_min(c, self)) : 0;
+    int64_t max_code = wk_item_int(c, wk_max(c, self));
+    if (min_code >= first && max_code <= last) return wk_ready(c);
     return wk_fail(c, WK_EVALUE,
                    "the %s %" PRId64 " is out of the range of %" PRId64 " bits, %" PRId64
                    " to %" PRId64,
-                   name, least < first ? least : greatest, bits, first, last);
+                   name, min_code < first ? min_code : max_code, bits, first, last);
 }
 
 static wk_tensor *run_on_tensor(wk_ctx *c, wk_tensor *self, int64_t bits, int64_t block,
@@ -149,8 +152,8 @@ static wk_tensor *run_on_tensor(wk_ctx *c, wk_tensor *self, int64_t bits, int64_
                    lanes_of((int)bits, (int)block),
                    self->dtype == WK_INT8,
                    unpacks};
-    wk_quant_run(c, self, wk_divide_up(count, WK_PACKING_STEP), 0.02 * (double)count, run_range,
-                 &job);
+    wk_quant_run(c, self, wk_divide_up(count, WK_PACKING_STEP), NS_PER_VALUE * (double)count,
+                 run_range, &job);
     return result;
 }
 

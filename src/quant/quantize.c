@@ -6,12 +6,14 @@
 #include <math.h>
 #include <string.h>
 
+static const double NS_PER_WEIGHT = 4; // an estimate, which decides how many threads are used
+
 typedef enum { SEARCH, SYMMETRIC, ASYMMETRIC, RULE_COUNT } rule;
 
 static const char *const RULE_NAMES[] = {"search", "symmetric", "asymmetric"};
 
 typedef struct {
-    wk_quantized_form form;
+    wk_quantized_meta meta;
     rule rule;
     const float *weights;
     uint8_t *codes, *zeros;
@@ -38,26 +40,26 @@ static grid span_range(const float *weights, int64_t count, int bits, rule how) 
 static void quantize_rows(void *argument, int64_t begin, int64_t end) {
     const quantize_job *job = argument;
     const struct wk_lowbit_kernels *kernels = wk_lowbit();
-    wk_quantized_form form = job->form;
-    float greatest = wk_greatest_weight(&form);
-    int64_t groups = wk_group_count(&form);
+    wk_quantized_meta meta = job->meta;
+    float max_weight = wk_max_weight(&meta);
+    int64_t groups = wk_group_count(&meta);
     for (int64_t row = begin; row < end; row++)
         for (int64_t group = 0, at = row * groups; group < groups; group++, at++) {
-            int64_t column = group * form.group_size, start = row * form.columns + column;
-            int64_t count = wk_imin(form.group_size, form.columns - column);
+            int64_t column = group * meta.group_size, start = row * meta.columns + column;
+            int64_t count = wk_imin(meta.group_size, meta.columns - column);
             const float *weights = job->weights + start;
-            grid chosen = {0, (float)(1 << (form.bits - 1))};
+            grid chosen = {0, (float)(1 << (meta.bits - 1))};
             if (job->rule == SEARCH) {
-                chosen.scale = kernels->search_scale(weights, count, form.bits, greatest);
+                chosen.scale = kernels->search_scale(weights, count, meta.bits, max_weight);
                 ((uint16_t *)job->scales)[at] = wk_float_to_bfloat16(chosen.scale);
             } else {
-                chosen = span_range(weights, count, form.bits, job->rule);
+                chosen = span_range(weights, count, meta.bits, job->rule);
                 ((float *)job->scales)[at] = chosen.scale;
                 if (job->zeros) job->zeros[at] = (uint8_t)chosen.zero;
             }
             kernels->encode(job->codes + start, weights, count,
                             chosen.scale != 0 ? 1 / chosen.scale : 0, chosen.zero,
-                            (float)((1 << form.bits) - 1));
+                            (float)((1 << meta.bits) - 1));
         }
 }
 
@@ -82,22 +84,23 @@ static bool find_rule(wk_ctx *c, const char *name, rule *found) {
 wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size,
                              const char *rule_name, bool is_transposed) {
     quantize_job job;
-    if (!wk_check_form(c, bits, group_size, weight->dtype) || !find_rule(c, rule_name, &job.rule))
+    if (!wk_check_quantized_meta(c, bits, group_size, weight->dtype) ||
+        !find_rule(c, rule_name, &job.rule))
         return NULL;
     if (weight->ndim != 2)
         return wk_fail(c, WK_ESHAPE, "needs a matrix, not shape %s", wk_shape_text(weight).chars);
-    job.form = (wk_quantized_form){weight->sizes[is_transposed],
+    job.meta = (wk_quantized_meta){weight->sizes[is_transposed],
                                    weight->sizes[!is_transposed],
                                    group_size,
                                    (int)bits,
                                    weight->dtype,
                                    is_transposed};
     weight = wk_dense_as(c, is_transposed ? wk_t(c, weight) : weight, WK_FLOAT32);
-    // A message gives the place as the caller knows it.
+    // Check in the caller's orientation, so that a message gives the caller's coordinates.
     if (!weight || !wk_check_finite(c, is_transposed ? wk_t(c, weight) : weight, "weight"))
         return NULL;
 
-    int64_t sizes[] = {job.form.rows, wk_group_count(&job.form)};
+    int64_t sizes[] = {job.meta.rows, wk_group_count(&job.meta)};
     wk_tensor *codes = wk_empty(c, weight->sizes, 2, WK_DTYPE(WK_UINT8));
     wk_tensor *scales =
         wk_empty(c, sizes, 2, WK_DTYPE(job.rule == SEARCH ? WK_BFLOAT16 : WK_FLOAT32));
@@ -107,8 +110,8 @@ wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t
     job.codes = (uint8_t *)wk_tensor_data(codes);
     job.scales = wk_tensor_data(scales);
     job.zeros = zeros ? (uint8_t *)wk_tensor_data(zeros) : NULL;
-    if (job.form.columns)
-        wk_quant_run(c, weight, job.form.rows, 4 * (double)wk_tensor_numel(weight), quantize_rows,
-                     &job);
-    return wk_assemble(c, &job.form, codes, scales, zeros);
+    if (job.meta.columns)
+        wk_quant_run(c, weight, job.meta.rows, NS_PER_WEIGHT * (double)wk_tensor_numel(weight),
+                     quantize_rows, &job);
+    return wk_assemble(c, &job.meta, codes, scales, zeros);
 }

@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+// Estimates for one element, which decide how many threads are used. A lookup is slower because it
+// unpacks a whole panel's strips for one row.
+static const double NS_TO_LOOK_UP = 2, NS_TO_DECODE = 0.5;
+
 typedef struct {
     const wk_quantized *weight;
     const int64_t *indices; // NULL for every row, and then the job counts panels
@@ -15,16 +19,17 @@ static void decode(const wk_quantized *weight, const wk_panel *panel, int64_t la
     float scale = panel->has_wide_scales
                       ? ((const float *)panel->scales)[lane]
                       : wk_bfloat16_to_float(((const uint16_t *)panel->scales)[lane]);
-    int zero = panel->zeros ? panel->zeros[lane] : 1 << (weight->form.bits - 1);
+    int zero = panel->zeros ? panel->zeros[lane] : 1 << (weight->meta.bits - 1);
     for (int64_t i = 0; i < count; i++) values[i] = scale * (float)(codes[i] - zero);
 
     // torchao's rules put the outer codes past the greatest weight, and so perhaps out of range.
-    float greatest = weight->greatest;
-    if (fabsf(scale) * (1 << WK_MAX_BITS) <= greatest) return;
-    for (int64_t i = 0; i < count; i++) values[i] = fminf(fmaxf(values[i], -greatest), greatest);
+    float max_weight = weight->max_weight;
+    if (fabsf(scale) * (1 << WK_MAX_BITS) <= max_weight) return;
+    for (int64_t i = 0; i < count; i++)
+        values[i] = fminf(fmaxf(values[i], -max_weight), max_weight);
 }
 
-/** Rows that lie in one panel. */
+/** Decodes rows that all lie in one panel. */
 static void decode_rows(const wk_quantized *weight, int64_t first, int64_t count, float *rows) {
     int64_t number = first / weight->panel_rows, first_lane = first % weight->panel_rows;
     for (int64_t group = 0; group < weight->first.groups; group++) {
@@ -36,7 +41,7 @@ static void decode_rows(const wk_quantized *weight, int64_t first, int64_t count
             wk_columns columns = wk_strip_columns(weight, group, strip);
             for (int64_t i = 0; i < count; i++)
                 decode(weight, &panel, first_lane + i, codes[first_lane + i], columns.count,
-                       rows + i * weight->form.columns + columns.first);
+                       rows + i * weight->meta.columns + columns.first);
         }
     }
 }
@@ -46,28 +51,29 @@ static void decode_range(void *argument, int64_t begin, int64_t end) {
     const wk_quantized *weight = job->weight;
     for (int64_t i = begin; i < end; i++) {
         int64_t row = job->indices ? i : i * weight->panel_rows;
-        float *target = job->rows + row * weight->form.columns;
+        float *target = job->rows + row * weight->meta.columns;
         if (job->indices)
             decode_rows(weight, job->indices[i], 1, target);
         else
-            decode_rows(weight, row, wk_imin(weight->panel_rows, weight->form.rows - row), target);
+            decode_rows(weight, row, wk_imin(weight->panel_rows, weight->meta.rows - row), target);
     }
 }
 
 /** `indices` is NULL, or a new tensor of rows that the matrix has. */
 static wk_tensor *read_rows(wk_ctx *c, const wk_quantized *weight, const wk_tensor *indices) {
-    int64_t sizes[WK_MAX_DIMS + 1] = {weight->form.rows};
+    int64_t sizes[WK_MAX_DIMS + 1] = {weight->meta.rows};
     int ndim = indices ? indices->ndim : 1;
     for (int d = 0; indices && d < ndim; d++) sizes[d] = indices->sizes[d];
-    sizes[ndim] = weight->form.columns;
+    sizes[ndim] = weight->meta.columns;
     wk_tensor *rows = wk_empty(c, sizes, (size_t)ndim + 1, WK_DTYPE(WK_FLOAT32));
     if (rows && wk_tensor_numel(rows)) {
         rows_job job = {weight, indices ? (const int64_t *)wk_tensor_data(indices) : NULL,
                         (float *)wk_tensor_data(rows)};
         wk_quant_run(c, NULL, indices ? wk_tensor_numel(indices) : weight->panels,
-                     (indices ? 2 : 0.5) * (double)wk_tensor_numel(rows), decode_range, &job);
+                     (indices ? NS_TO_LOOK_UP : NS_TO_DECODE) * (double)wk_tensor_numel(rows),
+                     decode_range, &job);
     }
-    return wk_to_dtype(c, rows, weight->form.dtype);
+    return wk_to_dtype(c, rows, weight->meta.dtype);
 }
 
 wk_tensor *wk_op_dequantize(wk_ctx *c, const wk_quantized *weight) {
@@ -82,8 +88,8 @@ wk_tensor *wk_op_quantized_embedding(wk_ctx *c, wk_tensor *indices, const wk_qua
     if (!indices) return NULL;
     const int64_t *rows = (const int64_t *)wk_tensor_data(indices);
     for (int64_t i = 0, count = wk_tensor_numel(indices); i < count; i++)
-        if (rows[i] < 0 || rows[i] >= weight->form.rows)
+        if (rows[i] < 0 || rows[i] >= weight->meta.rows)
             return wk_fail(c, WK_EINDEX, "index %" PRId64 " is out of range for %" PRId64 " rows",
-                           rows[i], weight->form.rows);
+                           rows[i], weight->meta.rows);
     return read_rows(c, weight, indices);
 }

@@ -657,3 +657,26 @@ def test_hooks_keep_their_order_as_many_come_and_go():
             seen.clear()
             x.sum().backward()
             assert seen == list(handles)
+
+
+def test_running_statistics_cannot_require_grad():
+    x, plain = wick.ones(2, 3, 4), wick.ones(3)
+    for norm in (wick.nn.functional.batch_norm, wick.nn.functional.instance_norm):
+        with pytest.raises(RuntimeError, match="'running_var' cannot require grad"):
+            norm(x, plain, wick.ones(3, requires_grad=True))
+
+
+def test_a_running_mean_may_change_before_the_backward_pass():
+    mean, weight = wick.ones(1), wick.ones(1, requires_grad=True)
+    result = wick.nn.functional.batch_norm(
+        wick.full((2, 1), 3.0), mean, wick.ones(1), weight, eps=0
+    )
+    mean.add_(5)
+    result.sum().backward()
+    assert weight.grad.item() == 4
+
+
+def test_a_class_that_both_sides_rule_out_has_a_finite_gradient():
+    target = wick.tensor([[1.0, 0.0]], requires_grad=True)
+    wick.nn.functional.cross_entropy(wick.tensor([[0.0, -float("inf")]]), target).backward()
+    assert target.grad.tolist() == [[0, 0]]

@@ -14,7 +14,8 @@
 
 // common.c
 
-/** In the dtype that the step's pointwise row computes in, or that of its parts. Passes NULL on. */
+/** Converts to the dtype that the step's pointwise row computes in, keeping a real tensor real.
+ *  Passes NULL on. */
 wk_tensor *wk_promoted(wk_ctx *c, const wk_step *s, wk_tensor *self);
 
 /** `conj`, but a number stays one. */
@@ -38,7 +39,8 @@ WK_INLINE wk_tensor *wk_accumulated(wk_ctx *c, const wk_step_operand *operand, w
 /** Fails, for an operator that has no derivative although its result depends on its input. */
 wk_tensor *wk_refusal(wk_ctx *c, const char *name);
 
-/** As `out`, for a temporary that is done with: itself, unless a graph may have saved it. */
+/** An `out=` argument that reuses a finished temporary. It is None while recording, since the graph
+ *  may have saved that tensor. */
 WK_INLINE wk_arg wk_reusing(const wk_ctx *c, wk_tensor *temporary) {
     return c->records || !temporary ? wk_arg_of(WK_KEY_OUT, WK_KIND_NONE, 0) : WK_OUT(temporary);
 }
@@ -47,7 +49,7 @@ WK_INLINE bool wk_is_text(const char *text, const char *wanted) {
     return text && !strcmp(text, wanted);
 }
 
-/** Of a dimension that the forward call has checked. */
+/** Makes non-negative a dimension that the forward call has checked. */
 WK_INLINE int64_t wk_wrapped(int64_t dim, size_t ndim) {
     return dim >= 0 ? dim : dim + wk_imax((int64_t)ndim, 1);
 }
@@ -56,7 +58,8 @@ WK_INLINE int64_t wk_count_in(wk_ints shape) { return wk_product(shape.items, (i
 
 // pointwise.c
 
-/** Clamped to where every activation is flat, so that an infinity makes no NaN of a zero. */
+/** The input, clamped to a range beyond which every activation's slope is constant. An infinity
+ *  then cannot meet a zero and make NaN. */
 wk_tensor *wk_moderated(wk_ctx *c, wk_tensor *self);
 
 /** The derivatives of sigmoid, for complex numbers too; of gelu_tanh_slope, sinc and digamma. */
@@ -93,11 +96,11 @@ wk_over wk_over_dims(const wk_tensor_meta *meta, const wk_ints *dim);
 wk_tensor *wk_kept(wk_ctx *c, wk_tensor *result, const wk_over *over);
 wk_tensor *wk_total(wk_ctx *c, wk_tensor *self, const wk_over *over);
 
-/** The gradient in equal parts to the elements that equal the result. */
+/** Divides the gradient equally among the elements that equal the result. */
 wk_tensor *wk_shared_by_equals(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *result,
                                const wk_over *over);
 
-/** Of var where `std` is NULL. */
+/** The gradient of std, or of var if `std` is NULL. */
 wk_tensor *wk_spread_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *std,
                               const wk_over *over, bool unbiased, const wk_number *correction);
 wk_tensor *wk_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *result,
@@ -105,7 +108,7 @@ wk_tensor *wk_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tens
 wk_tensor *wk_logsumexp_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *result,
                                  const wk_over *over);
 
-/** For the rows of x1. */
+/** The gradient of cdist for x1. */
 wk_tensor *wk_distances_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *x1, wk_tensor *x2,
                                  wk_tensor *result, double p, bool by_product);
 
@@ -135,7 +138,7 @@ wk_tensor *wk_pad_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_ints pa
 
 // indexing.c
 
-/** The tensor at the start of each dimension of zeros that have this shape. */
+/** Pads the tensor with zeros, at the end of each dimension, to this shape. */
 wk_tensor *wk_cornered(wk_ctx *c, wk_tensor *self, wk_ints shape);
 wk_tensor *wk_indexed_by(wk_ctx *c, wk_tensor *self, wk_tensors indices);
 

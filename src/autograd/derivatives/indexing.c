@@ -39,7 +39,7 @@ wk_tensor *wk_take_along_dim_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape,
                            grad);
 }
 
-/** The sizes before the repeated dimension and of it, each as one. */
+/** The number of elements before the repeated dimension, and that dimension's length. */
 static void split_at(wk_ints shape, const int64_t *dim, int64_t *outer, int64_t *length) {
     const int along = dim && shape.count ? (int)wk_wrapped(*dim, shape.count) : 0;
     *outer = wk_product(shape.items, along);
@@ -113,20 +113,20 @@ typedef struct {
     bool is_for_sources;
 } combination;
 
-/** A value of each result, for each term whose gradient is wanted. */
+/** Maps a value for each result to the terms whose gradients are wanted. */
 static wk_tensor *for_terms(wk_ctx *c, const combination *k, wk_tensor *values) {
     return k->is_for_sources ? wk_gather(c, values, k->dim, k->index) : values;
 }
 
-/** For each result, in how many of its terms something holds. */
+/** For each result, how many of its terms are true in the masks `own` and `sources`. */
 static wk_tensor *count_terms(wk_ctx *c, const combination *k, wk_tensor *own, wk_tensor *sources) {
     wk_tensor *counts = wk_to_dtype(c, wk_logical_and(c, own, k->counts_itself), WK_INT64);
     return wk_scatter_add_(c, counts, k->dim, k->index, wk_to_dtype(c, sources, WK_INT64));
 }
 
-/** A term's factor is the product of the others: that of the terms which are not zero, over its own
- *  unless that is zero, and times any other that is. Multiplying by those zeros, where a constant
- *  would do, keeps the next derivative right. */
+/** A term's derivative is the product of the other terms. That is the product of the nonzero terms,
+ *  divided by this one unless it is zero, times any other zero term. Multiplying by those zeros,
+ *  and not by a constant, keeps the second derivative right. */
 static wk_tensor *product_backward(wk_ctx *c, const combination *k, wk_tensor *grad) {
     wk_tensor *zero = wk_int(c, 0), *one = wk_int(c, 1);
     wk_tensor *own = wk_where(c, k->counts_itself, k->own, one);

@@ -45,7 +45,7 @@ static void lines_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *standard, wk_t
     wk_give(c, to_self, wk_mul(c, sum, scale, wk_reusing(c, sum)));
 }
 
-/** Whether there are no elements, in which case every input gets zeros. */
+/** If there are no elements, gives zeros to every input and returns true. */
 static bool gives_zeros(wk_ctx *c, wk_tensor *grad, wk_step_operand *const *inputs, size_t count) {
     for (size_t i = 0; i < count && !wk_tensor_numel(grad); i++)
         wk_give(c, inputs[i], wk_zeros_for(c, grad));

@@ -4,8 +4,8 @@
 
 #include <wick/ops.h>
 
-/** As index_put_ wants them: the dimensions that tensors choose along come first in the view, and
- *  their common shape does in the gradient. */
+/** Adds the gradient at the chosen elements. index_put_ needs the indexed dimensions first in the
+ *  view, and the indices' common shape first in the gradient. */
 static bool add_to_choice(wk_ctx *c, const wk_choice *choice, wk_tensor *grad) {
     wk_tensor *view = choice->view, *tensors[WK_MAX_DIMS];
     int64_t chosen[WK_MAX_DIMS], leading[WK_MAX_DIMS];

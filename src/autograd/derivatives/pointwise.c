@@ -86,7 +86,8 @@ wk_tensor *wk_share_of_greater(wk_ctx *c, wk_tensor *grad, wk_tensor *a, wk_tens
     return shared_at_ties(c, grad, wk_lt(c, a, b), wk_eq(c, a, b));
 }
 
-/** As in PyTorch, an element that is at a bound shares with a tensor, and gets none by a number. */
+/** As in PyTorch, an element that equals a bound shares its gradient with that bound if it is a
+ *  tensor, and gets none if it is a number. */
 wk_tensor *wk_clamp_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *min,
                              wk_tensor *max) {
     if ((!min || min->is_number) && (!max || max->is_number)) {

@@ -1,7 +1,7 @@
 /** The derivatives of matrix products. */
 #include "autograd/derivatives/derivatives.h"
 
-/** The dtypes differ after a product with an `out_dtype`. */
+/** A matrix product whose factors may differ in dtype, as they do after a call with `out_dtype`. */
 static wk_tensor *product(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
     if (!wk_ready(c) || a->dtype == b->dtype) return wk_matmul(c, a, b);
     return wk_matmul(c, a, b, WK_OUT_DTYPE(WK_FLOAT32));
@@ -24,7 +24,7 @@ static wk_tensor *as_rows(wk_ctx *c, wk_tensor *self) {
     return wk_reshape(c, self, WK_LIST(wk_product(self->sizes, last), self->sizes[last]));
 }
 
-/** With the dimensions that a vector for a factor leaves out of the result. */
+/** The gradient, with the dimensions put back that the result lacks where a factor is a vector. */
 static wk_tensor *as_matrices(wk_ctx *c, wk_tensor *grad, int left_ndim, int right_ndim) {
     if (right_ndim == 1) grad = wk_unsqueeze(c, grad, -1);
     return left_ndim == 1 ? wk_unsqueeze(c, grad, -2) : grad;
@@ -36,7 +36,7 @@ wk_tensor *wk_matmul_left_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_m
     right = wk_conjugated(c, right->ndim == 1 ? wk_unsqueeze(c, right, 1) : right);
     if (left->ndim > 2 || !right || right->ndim == 2)
         return product_for(c, left, grad, wk_mT(c, right));
-    // The batch joins the depth, so that no matrix for each of its members is ever made.
+    // Fold the batch into the summed dimension, so that no gradient is made for each batch item.
     return product_for(c, left, wk_mT(c, as_rows(c, wk_mT(c, grad))), as_rows(c, wk_mT(c, right)));
 }
 

@@ -1,6 +1,7 @@
 #include "autograd/derivatives/derivatives.h"
 
-/** The rank of each share in each row, as the operator finds it, and how fast that grows. */
+/** The fractional rank of each quantile in each row, as the operator finds it, and its derivative
+ *  by q. */
 static wk_tensor *ranks_of(wk_ctx *c, wk_tensor *rows, wk_tensor *q, bool skips_nan,
                            wk_tensor **rate) {
     const wk_dtype wide = wk_widest_float(wk_backend_of(rows));

@@ -119,7 +119,7 @@ wk_tensor *wk_distances_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *x1, wk_t
     return sums;
 }
 
-/** The shares are divided by their total, since a large result was rounded coarsely. */
+/** The softmax terms are divided by their sum, since a large result was rounded coarsely. */
 wk_tensor *wk_logsumexp_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *result,
                                  const wk_over *over) {
     self = wk_widened(c, self);

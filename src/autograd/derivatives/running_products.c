@@ -171,8 +171,7 @@ wk_tensor *wk_cumprod_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, int6
     }
     wk_tensor *plain = wk_mul(
         c, linked_sums(c, grad, wk_narrow(c, self, dim, 1, length - 1), dim, length), before);
-    // The units suit these values alone, so the next derivative goes by the plain formula's
-    // history.
+    // The scaling suits only these values, so a second derivative uses the plain formula's history.
     if (gradient) wk_copy_(c, wk_detach(c, plain), gradient);
     return plain;
 }

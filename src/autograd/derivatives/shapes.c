@@ -1,7 +1,7 @@
 /** The derivatives of joining and rearranging. */
 #include "autograd/derivatives/derivatives.h"
 
-/** Gives a part its stretch of the gradient, from *start on. It may lack leading dimensions. */
+/** Gives a part its slice of the gradient, from *start on. The part may lack leading dimensions. */
 static void give_stretch(wk_ctx *c, wk_tensor *grad, wk_step_operand *part, int64_t dim,
                          int64_t *start) {
     if (!part || !wk_ready(c)) return;

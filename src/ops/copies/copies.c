@@ -41,7 +41,7 @@ static void warn_if_discarding(wk_ctx *c, wk_dtype from, wk_dtype to) {
 
 wk_tensor *wk_op_to(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype, bool non_blocking,
                     bool copy, wk_memory_format memory_format) {
-    (void)non_blocking; // the host's memory is free to change once a copy returns
+    (void)non_blocking; // every copy has read its source by the time it returns
     const wk_backend *backend =
         device == WK_NO_DEVICE ? wk_backend_of(self) : wk_backend_for(c, device);
     if (!backend) return NULL;
@@ -87,7 +87,8 @@ wk_tensor *wk_op_fill_(wk_ctx *c, wk_tensor *self, wk_tensor *value) {
         wk_number number = wk_number_of(value);
         if (!wk_check_number_fits(c, &number, self->dtype)) return NULL;
     }
-    // An expanded tensor can be filled, since it matters not which write comes last.
+    // An expanded tensor can be filled, since every write to a shared element stores the same
+    // value.
     wk_tensor *target = wk_is_row_major(self) ? self : wk_without_repeats(c, self);
     return target && wk_op_copy_(c, target, value, false) ? self : NULL;
 }

@@ -24,7 +24,7 @@ static int64_t within(wk_int128 position, int64_t size) {
     return position < 0 ? 0 : position > size ? size : (int64_t)position;
 }
 
-/** Of the elements on and below a diagonal. */
+/** The number of elements on and below a diagonal. */
 static wk_int128 count_lower(int64_t rows, int64_t columns, wk_int128 offset) {
     const int64_t first = within(-offset, rows), first_full = within(columns - offset, rows);
     const wk_int128 partial = first_full - first;

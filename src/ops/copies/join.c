@@ -4,7 +4,7 @@
 
 #include <wick/ops.h>
 
-/** For old code's sake, PyTorch lets a tensor of shape [0] join any other. */
+/** PyTorch lets a tensor of shape [0] be joined to one of any shape, and ignores it. */
 static bool is_skipped(const wk_tensor *part) { return part->ndim == 1 && part->sizes[0] == 0; }
 
 static bool add_part(wk_ctx *c, const wk_tensor *first, const wk_tensor *part, size_t position,
@@ -40,7 +40,7 @@ static bool joined_shape(wk_ctx *c, wk_tensors parts, int64_t *dim, wk_shape *sh
     return wk_shape_from(c, shape, joined.sizes, (size_t)joined.ndim);
 }
 
-/** Channels last if every part is so, and not merely row-major too. */
+/** Channels-last if every part is channels-last and not also row-major; otherwise row-major. */
 static wk_memory_format joined_format(wk_tensors parts) {
     wk_memory_format format = parts.items[0]->ndim == 4 ? WK_CHANNELS_LAST : WK_CHANNELS_LAST_3D;
     for (size_t i = 0; i < parts.count; i++)
@@ -85,12 +85,12 @@ wk_tensor *wk_op_stack(wk_ctx *c, wk_tensors tensors, int64_t dim) {
     return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim) : NULL;
 }
 
-/** cat, after giving each tensor leading dimensions of size 1 until it has `least_ndim`. */
-static wk_tensor *cat_padded(wk_ctx *c, wk_tensors tensors, int least_ndim, int64_t dim) {
+/** cat, after giving each tensor leading dimensions of size 1 until it has `min_ndim`. */
+static wk_tensor *cat_padded(wk_ctx *c, wk_tensors tensors, int min_ndim, int64_t dim) {
     if (!tensors.count) return wk_fail(c, WK_EVALUE, "the list of tensors is empty");
     wk_tensor **parts = wk_scratch(c, tensors.count * sizeof(wk_tensor *));
     for (size_t i = 0; parts && i < tensors.count; i++)
-        for (parts[i] = tensors.items[i]; parts[i]->ndim < least_ndim;)
+        for (parts[i] = tensors.items[i]; parts[i]->ndim < min_ndim;)
             if (!(parts[i] = wk_op_unsqueeze(c, parts[i], 0))) return NULL;
     return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim) : NULL;
 }

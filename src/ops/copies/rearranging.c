@@ -17,13 +17,13 @@ static bool repeated_shape(wk_ctx *c, const wk_tensor *self, wk_ints repeats, wk
                    wk_ints_text(repeats.items, repeats.count).chars);
 }
 
-/** One dimension of a copy. A repeat takes two for each of the result's: which copy, and where in
- *  it. */
+/** One dimension of a strided copy. `repeat` uses two for each dimension of its result: the number
+ *  of the repetition, and the position within it. */
 typedef struct {
     int64_t size, target_stride, source_stride;
 } axis;
 
-/** Axes past those that a tensor can have are looped over here. */
+/** Copies along the axes. If there are more than WK_MAX_DIMS, this loops over the outer ones. */
 static bool copy_along(wk_ctx *c, wk_tensor *target, wk_tensor *source, const axis *axes,
                        int count) {
     if (count > WK_MAX_DIMS) {

@@ -8,7 +8,8 @@ bool wk_check_differentiable(wk_ctx *c, wk_dtype dtype) {
                    wk_dtype_name(dtype));
 }
 
-/** Dispatch makes the result a leaf once it is filled, so that must not be refused then. */
+/** Checks requires_grad before anything is filled: dispatch sets that flag afterwards, when it is
+ *  too late to refuse the call. */
 static const wk_backend *checked_backend(wk_ctx *c, const wk_options *all) {
     if (all->requires_grad && !wk_check_differentiable(c, all->dtype)) return NULL;
     return wk_backend_for(c, all->device);

@@ -17,7 +17,8 @@ static __int128 integer_of(const wk_number *number) {
     return is_int64(number) ? (__int128)number->as.integer : (__int128)number->as.natural;
 }
 
-/** Exact, where doubles would lose the last elements beyond 2^53. The step points at the end. */
+/** The length of an integer range, which doubles would get wrong beyond 2^53. The distance and the
+ *  step have the same sign. */
 static __int128 count_integers(__int128 distance, __int128 step) {
     return distance / step + (distance % step != 0);
 }
@@ -68,7 +69,7 @@ wk_tensor *wk_op_arange(wk_ctx *c, const wk_number *start, const wk_number *end,
     } else {
         ramp.real.first = wk_number_real(start);
         ramp.real.step = wk_number_real(step);
-        if (count > 1 && isinf((double)(count - 1) * ramp.real.step)) { // come from both ends
+        if (count > 1 && isinf((double)(count - 1) * ramp.real.step)) { // count from both ends
             ramp.turn = count / 2;
             ramp.real.last = fma((double)(count - 1), ramp.real.step, ramp.real.first);
         }
@@ -82,7 +83,7 @@ static bool fill_evenly(wk_ctx *c, wk_tensor *target, double first, double last)
     if (!target) return false;
     int64_t count = target->sizes[0];
     double gaps = (double)(count - 1), step = count > 1 ? (last - first) / gaps : 0;
-    // The distance between two finite numbers may not be one. With two points no step is taken.
+    // The distance between two finite bounds can overflow. With only two points the step is unused.
     if (isinf(step) && isfinite(first) && isfinite(last))
         step = count > 2 ? last / gaps - first / gaps : 0;
     return fill_ramp(c, target,
@@ -93,8 +94,8 @@ static double imaginary_part(const wk_number *number) {
     return number->kind == WK_KIND_COMPLEX ? number->as.parts[1] : 0;
 }
 
-/** The ramp works in doubles, which lose large integers and make NaN of 0 times an infinite step.
- */
+/** Writes an end point exactly. The ramp works in doubles, which round large integers and give NaN
+ *  for 0 times an infinite step. */
 static bool set_end(wk_ctx *c, wk_tensor *target, int64_t index, const wk_number *value) {
     wk_tensor *element = wk_op_select(c, target, 0, index), *number = wk_number_tensor(c, value);
     return number && wk_run_copy(c, element, number);

@@ -5,8 +5,8 @@
 
 #include <wick/ops.h>
 
-/** Tensors of positions, each with its axis, and the dimensions of the view that these stand for.
- */
+/** Index tensors, each with the axis that it indexes. `dims` has a bit for each dimension of the
+ *  view that they index. */
 typedef struct {
     int count;
     wk_tensor *positions[WK_MAX_DIMS];
@@ -68,7 +68,8 @@ static bool append_chooser(wk_ctx *c, position_lists *all, const wk_tensor *view
 
 static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
 
-/** Makes one index of several, or of none: offsets, in the largest unit that suits them all. */
+/** Joins any number of indices into one index of memory offsets. Its unit is the greatest common
+ *  divisor of their strides. */
 static bool join(wk_ctx *c, const position_lists *all, wk_lookup *lookup) {
     int64_t unit = 0;
     for (int i = 0; i < all->count; i++) unit = common_divisor(all->axes[i].stride, unit);
@@ -93,8 +94,8 @@ static bool join(wk_ctx *c, const position_lists *all, wk_lookup *lookup) {
     return lookup->index != NULL;
 }
 
-/** The indices' shape takes the place of their dimensions if those are neighbours, and otherwise
- *  comes first. */
+/** Gives the lookup's table its shape. The shape of the indices replaces the indexed dimensions if
+ *  those are adjacent, and otherwise comes first. */
 static bool shape_table(wk_ctx *c, wk_lookup *lookup, uint32_t dims, const wk_shape *shape) {
     wk_tensor *table = lookup->table, *index = lookup->index;
     int first = dims ? __builtin_ctz(dims) : 0;
@@ -127,7 +128,7 @@ static bool look_up(wk_ctx *c, const wk_choice *choice, wk_lookup *lookup) {
     if (all.count == 1) {
         lookup->axis = all.axes[0];
         lookup->index = wk_as_positions(c, all.positions[0]);
-    } else if (!wk_product(shape.sizes, shape.ndim)) { // then no index is used, or can be wrong
+    } else if (!wk_product(shape.sizes, shape.ndim)) { // no index is used, so none is checked
         lookup->axis = (wk_axis){0};
         lookup->index = wk_new_empty(c, choice->view, WK_LIST(0), WK_DTYPE(WK_INT64));
     } else if (!join(c, &all, lookup)) {

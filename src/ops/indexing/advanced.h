@@ -3,14 +3,16 @@
 
 #include "ops/ops.h"
 
-/** A tensor of positions in one dimension of a view, or a bool mask over as many as it has. */
+/** A tensor among the subscripts: indices for one dimension of a view, or a bool mask that covers
+ *  as many dimensions as it has. */
 typedef struct {
     wk_tensor *tensor;
-    int dim;       // the first of the view's
+    int dim;       // the first dimension of the view that it indexes
     int named_dim; // the same in the tensor that the caller indexed, for messages
 } wk_chooser;
 
-/** What is left to do once the other subscripts have made a view. */
+/** The view that integers, slices, None and the ellipsis make, and the tensors that then index
+ *  it. */
 typedef struct {
     wk_tensor *view;
     int count;
@@ -22,7 +24,7 @@ WK_INLINE bool wk_is_mask(const wk_tensor *tensor) {
     return tensor->dtype == WK_BOOL || tensor->dtype == WK_UINT8;
 }
 
-/** Applies the other subscripts, and lists the tensors. */
+/** Applies every subscript that is not a tensor, and lists the tensors in `choice`. */
 bool wk_apply_basic_subscripts(wk_ctx *c, wk_tensor *self, wk_subscripts subscripts,
                                wk_choice *choice);
 

@@ -3,8 +3,8 @@
 
 #include <wick/ops.h>
 
-/** A tensor with gaps or in another order is not copied, since that may be far more work than the
- *  lookup. Its positions become offsets instead. */
+/** Turns flat positions into memory offsets, for a tensor that is not row-major. Copying the tensor
+ *  instead could be far more work than the lookup. */
 static bool turn_into_offsets(wk_ctx *c, wk_lookup *lookup) {
     const wk_tensor *whole = lookup->whole;
     wk_tensor *rest = wk_wrap_positions(c, lookup->index, &lookup->axis), *offsets = wk_int(c, 0);

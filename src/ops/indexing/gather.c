@@ -9,7 +9,8 @@ static int64_t size_from_1(const wk_tensor *self, int dim) {
     return self->ndim ? self->sizes[dim] : 1;
 }
 
-/** Fails unless the index is nowhere larger than a tensor, but for one dimension or -1. */
+/** Fails if the index is larger than the tensor in any dimension. One dimension may be exempt; -1
+ *  means none. */
 static bool check_index_fits(wk_ctx *c, const wk_tensor *index, const wk_tensor *self,
                              const char *name, int64_t free_dim) {
     if (!wk_tensor_numel(index)) return true;

@@ -16,8 +16,8 @@ static bool check_total(wk_ctx *c, int64_t total, bool overflows, const int64_t 
     return wk_ready(c);
 }
 
-static bool check_repeats(wk_ctx *c, const wk_tensor *repeats, int least_ndim) {
-    if (repeats->ndim < least_ndim || repeats->ndim > 1)
+static bool check_repeats(wk_ctx *c, const wk_tensor *repeats, int min_ndim) {
+    if (repeats->ndim < min_ndim || repeats->ndim > 1)
         return wk_fail(c, WK_ESHAPE, "repeats must be a vector, not of shape %s",
                        wk_shape_text(repeats).chars);
     if (repeats->dtype == WK_INT64 || repeats->dtype == WK_INT32) return true;
@@ -25,7 +25,8 @@ static bool check_repeats(wk_ctx *c, const wk_tensor *repeats, int least_ndim) {
                    wk_dtype_name(repeats->dtype));
 }
 
-/** The position at each place of the result is the number of runs that have ended by then. */
+/** The source position of each element of the result, which is the number of runs that end at or
+ *  before it. */
 static wk_tensor *positions_for(wk_ctx *c, wk_tensor *repeats, const int64_t *output_size) {
     if (!wk_tensor_numel(repeats))
         return check_total(c, 0, false, output_size)
@@ -49,7 +50,7 @@ wk_tensor *wk_op_repeat_interleave_positions(wk_ctx *c, wk_tensor *repeats,
     return wk_to_dtype(c, positions_for(c, repeats, output_size), repeats->dtype);
 }
 
-/** A view of its own to repeat along *along. */
+/** A new view of the input, flattened if there is no `dim`. Sets the dimension to repeat along. */
 static wk_tensor *view_to_repeat(wk_ctx *c, wk_tensor *self, const int64_t *dim, int64_t *along) {
     *along = dim ? *dim : 0;
     if (dim && !wk_wrap_dim(c, self->ndim, along)) return NULL;
@@ -68,7 +69,7 @@ wk_tensor *wk_op_repeat_interleave_evenly(wk_ctx *c, wk_tensor *self, int64_t re
     wk_tensor *result = wk_new_empty(c, source, shape.sizes, (size_t)shape.ndim);
     if (!result || !wk_tensor_numel(result)) return result;
 
-    // The copies take a dimension of their own. If there is no room for it, they go one by one.
+    // The repetitions get a dimension of their own. At WK_MAX_DIMS they are copied one at a time.
     wk_tensor *target = wk_tensor_alias(c, result);
     if (!target) return NULL;
     int64_t step = target->strides[along];

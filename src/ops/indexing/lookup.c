@@ -1,4 +1,4 @@
-/** Setting lookups up, and handing them to the back end. */
+/** Setting up lookups, and running them on the back end. */
 #include "ops/indexing/lookup.h"
 
 #include "iter/overlap.h"
@@ -60,8 +60,9 @@ static wk_order order_of(const wk_lookup *lookup, const operand_strides strides)
     return wk_order_of_strides(&shape, ranked, WK_LOOKUP_OPERANDS);
 }
 
-/** Elements that meet in a scatter must arrive in row-major order, whatever their layout. */
-static void keep_meetings_in_order(const wk_tensor *table, wk_order *order) {
+/** Values that a scatter sends to the same element must arrive in row-major order, whatever their
+ *  layout. */
+static void keep_collisions_in_order(const wk_tensor *table, wk_order *order) {
     int next = table->ndim;
     for (int rank = 0; rank < table->ndim; rank++) {
         if (table->strides[order->dims[rank]]) continue;
@@ -71,7 +72,8 @@ static void keep_meetings_in_order(const wk_tensor *table, wk_order *order) {
     }
 }
 
-/** Adds an outer dimension, as part of the last one if it carries on where that stops. */
+/** Adds an outer dimension to the plan, or merges it with the previous one if their strides
+ *  allow. */
 static void extend(wk_plan *plan, int64_t size, const operand_strides strides, int dim) {
     int64_t bytes[WK_LOOKUP_OPERANDS];
     int last = plan->ndim - 1;
@@ -104,7 +106,7 @@ static bool plan_lookup(wk_plan *plan, const wk_lookup *lookup, const wk_tensor 
             strides[i][d] = own < 0 || operand->sizes[own] == 1 ? 0 : operand->strides[own];
     }
     wk_order order = table->ndim > 1 ? order_of(lookup, strides) : (wk_order){{0}};
-    if (scatters) keep_meetings_in_order(table, &order);
+    if (scatters) keep_collisions_in_order(table, &order);
 
     plan->operand_count = WK_LOOKUP_OPERANDS;
     plan->ndim = 0;

@@ -1,5 +1,5 @@
-/** Lookups: every indexing operator describes the elements that it means as one, and then reads or
- *  writes them. */
+/** A lookup is a view, one axis of it, and an index along that axis. Every indexing operator
+ *  describes its elements as a lookup, and then reads or writes them. */
 #pragma once
 
 #include "ops/ops.h"
@@ -13,14 +13,14 @@ typedef struct {
     wk_axis axis;
 } wk_lookup;
 
-/** Starts with the table as all of `self`, given one dimension if it has none, and the index as
- *  int64 of its own shape, but for size 1 where it repeats. */
+/** Starts a lookup whose table is all of `self`, with at least one dimension. The index becomes
+ *  int64, and its broadcast dimensions get size 1. */
 bool wk_lookup_init(wk_ctx *c, wk_lookup *lookup, wk_tensor *self, wk_tensor *index);
 
 /** Makes a dimension of the table the axis, with `count` indices along it. */
 void wk_lookup_set_axis(wk_lookup *lookup, int dim, int64_t count, bool wraps, wk_code refusal);
 
-/** An index tensor as a lookup holds it; NULL and an error if it is of another dtype. */
+/** An index converted to int64 for a lookup; NULL and an error if its dtype cannot index. */
 wk_tensor *wk_as_positions(wk_ctx *c, wk_tensor *index);
 
 /** Fails at an index outside the axis. `any_negative` may be NULL. */
@@ -32,13 +32,14 @@ wk_tensor *wk_wrap_positions(wk_ctx *c, wk_tensor *index, const wk_axis *axis);
 /** The elements, as a new tensor with those strides, or row-major for NULL. */
 wk_tensor *wk_lookup_read(wk_ctx *c, const wk_lookup *lookup, const int64_t *strides);
 
-/** The bare scatter, for values of the table's dtype that broadcast to it and do not overlap it. */
+/** Runs the back end's scatter with no other step. The values must be of the table's dtype,
+ *  broadcast to it, and not overlap it. */
 bool wk_lookup_scatter(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_combiner combiner);
 
 typedef struct {
     wk_combiner combiner;
     bool in_place;      // the tensor is the caller's, so a failure must leave it as it was
-    bool excludes_self; // what was there takes no part
+    bool excludes_self; // an element's former value is not combined with the new ones
     bool averages;      // each sum is divided by its number of terms
 } wk_writing;
 

@@ -1,4 +1,4 @@
-/** The operators that go by a mask: masked_select, nonzero and masked_scatter. */
+/** The operators that select by a mask: masked_select, nonzero and masked_scatter. */
 #include "ops/indexing/lookup.h"
 
 #include <wick/ops.h>
@@ -41,7 +41,7 @@ wk_tensor *wk_coordinates_of(wk_ctx *c, wk_tensor *self) {
 wk_tensor *wk_op_nonzero(wk_ctx *c, wk_tensor *self) {
     wk_tensor *found = wk_coordinates_of(c, self);
     if (!found) return NULL;
-    // As in PyTorch, each column lies together.
+    // As in PyTorch, the result is column-major.
     int64_t ndim = found->sizes[0], count = found->sizes[1];
     wk_tensor_set_shape(found, &(wk_shape){2, {count, ndim}}, (int64_t[]){1, count});
     return found;

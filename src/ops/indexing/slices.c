@@ -30,7 +30,7 @@ wk_tensor *wk_op_index_select(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor
     return wk_lookup_read(c, &lookup, NULL);
 }
 
-/** The source as a view of its own, if it has a slice for each index. */
+/** A new view of the source; an error unless it has one slice for each index. */
 static wk_tensor *slices_for(wk_ctx *c, const wk_lookup *lookup, wk_tensor *source,
                              wk_code miscounted) {
     const wk_tensor *table = lookup->table;

@@ -10,7 +10,7 @@ static bool is_one_position(const wk_tensor *tensor) {
 }
 
 typedef struct {
-    size_t used, removed, added, ellipses; // but for the last, these count dimensions
+    size_t used, removed, added, ellipses; // all but `ellipses` count dimensions
 } tally;
 
 WK_INLINE void count_tensor(const wk_tensor *tensor, tally *counts) {

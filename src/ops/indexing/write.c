@@ -20,7 +20,7 @@ wk_tensor *wk_as_element_of(wk_ctx *c, const wk_tensor *self, wk_tensor *value) 
 
 static bool combine(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how) {
     if (how.excludes_self) {
-        // Any of the values can start a least or a greatest.
+        // A sum starts from 0 and a product from 1. A min or max can start from any of the values.
         bool is_arithmetic = how.combiner == WK_ADD || how.combiner == WK_MULTIPLY;
         wk_tensor *start = is_arithmetic
                                ? wk_as_element_of(c, values, wk_int(c, how.combiner == WK_MULTIPLY))
@@ -30,24 +30,26 @@ static bool combine(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_wr
     return wk_lookup_scatter(c, lookup, values, how.combiner);
 }
 
-/** The same lookup in new memory of another dtype, not yet filled. */
-static bool make_twin(wk_ctx *c, const wk_lookup *lookup, wk_dtype dtype, wk_lookup *twin) {
+/** Makes the same lookup on new, unfilled memory of another dtype. */
+static bool lookup_in_new_memory(wk_ctx *c, const wk_lookup *lookup, wk_dtype dtype,
+                                 wk_lookup *copy) {
     const wk_tensor *whole = lookup->whole, *table = lookup->table;
     int64_t extent = wk_extent(whole->ndim, whole->sizes, whole->strides);
-    *twin = *lookup;
-    twin->whole = wk_tensor_new(c, wk_backend_of(whole), dtype, 1, &extent, NULL);
-    twin->table = twin->whole ? wk_tensor_alias(c, twin->whole) : NULL;
-    if (!twin->table) return false;
+    *copy = *lookup;
+    copy->whole = wk_tensor_new(c, wk_backend_of(whole), dtype, 1, &extent, NULL);
+    copy->table = copy->whole ? wk_tensor_alias(c, copy->whole) : NULL;
+    if (!copy->table) return false;
     wk_shape whole_shape = wk_shape_of(whole), table_shape = wk_shape_of(table);
-    wk_tensor_set_shape(twin->whole, &whole_shape, whole->strides);
-    wk_tensor_set_shape(twin->table, &table_shape, table->strides);
+    wk_tensor_set_shape(copy->whole, &whole_shape, whole->strides);
+    wk_tensor_set_shape(copy->table, &table_shape, table->strides);
     return true;
 }
 
 static bool divide_by_counts(wk_ctx *c, const wk_lookup *sums, bool excludes_self) {
     bool is_integral = wk_category_of(sums->whole->dtype) == WK_INTEGRAL;
     wk_lookup counts;
-    if (!make_twin(c, sums, is_integral ? sums->whole->dtype : WK_INT64, &counts)) return false;
+    if (!lookup_in_new_memory(c, sums, is_integral ? sums->whole->dtype : WK_INT64, &counts))
+        return false;
     wk_tensor *one = wk_as_element_of(c, counts.whole, wk_int(c, 1));
     return wk_fill_(c, counts.whole, one) &&
            combine(c, &counts, one, (wk_writing){WK_ADD, .excludes_self = excludes_self}) &&
@@ -61,18 +63,19 @@ static wk_dtype working_dtype(wk_dtype dtype, wk_writing how) {
     return how.combiner == WK_REPLACE ? dtype : wk_compute_dtype(dtype);
 }
 
-/** The tensor itself is written only once all else has succeeded. */
+/** Combines in a copy of the whole tensor, which is copied back only if every step succeeds. */
 static bool combine_in_copy(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how) {
     wk_dtype dtype = working_dtype(lookup->whole->dtype, how);
     wk_lookup copy;
     wk_tensor *terms = wk_to_dtype(c, wk_without_repeats(c, values), dtype);
-    return terms && make_twin(c, lookup, dtype, &copy) &&
+    return terms && lookup_in_new_memory(c, lookup, dtype, &copy) &&
            wk_run_copy(c, copy.whole, lookup->whole) && combine(c, &copy, terms, how) &&
            (!how.averages || divide_by_counts(c, &copy, how.excludes_self)) &&
            wk_run_copy(c, lookup->whole, copy.whole);
 }
 
-/** The table's shape, but for size 1 in the dimensions that one index serves all of: a row. */
+/** The table's shape, with size 1 in each dimension along which the index is constant. The elements
+ *  that share an index are called a row. */
 static wk_shape shape_of_rows(const wk_lookup *lookup) {
     const wk_tensor *table = lookup->table, *index = lookup->index;
     wk_shape rows = wk_shape_of(table);
@@ -81,7 +84,7 @@ static wk_shape shape_of_rows(const wk_lookup *lookup) {
     return rows;
 }
 
-/** For each row, the number of the last one that goes to the same place. */
+/** For each row, the number of the last row that has the same destination. */
 static wk_tensor *last_of_same_place(wk_ctx *c, const wk_lookup *lookup, const wk_shape *rows) {
     const wk_tensor *table = lookup->table;
     wk_tensor *places = wk_wrap_positions(c, lookup->index, &lookup->axis), *order;
@@ -99,10 +102,11 @@ static wk_tensor *last_of_same_place(wk_ctx *c, const wk_lookup *lookup, const w
     return wk_take(c, order, wk_sub_(c, ends, wk_int(c, 1)));
 }
 
-/** combine_in_copy for a few rows of a large tensor. They are read out, all that goes to one place
- *  is combined in the last copy of it, and so that copy wins when they are written back. */
-static bool combine_apart(wk_ctx *c, const wk_lookup *lookup, const wk_shape *rows,
-                          wk_tensor *values, wk_writing how) {
+/** combine_in_copy for a few rows of a large tensor. The destinations are gathered, one copy for
+ *  each row. All values for one destination are combined in its last copy, which wins when the
+ *  copies are scattered back in order. */
+static bool combine_touched_rows(wk_ctx *c, const wk_lookup *lookup, const wk_shape *rows,
+                                 wk_tensor *values, wk_writing how) {
     const wk_tensor *table = lookup->table;
     int64_t strides[WK_MAX_DIMS], row_size = 1, row_count = 1;
     for (int d = rows->ndim - 1; d >= 0; d--) {
@@ -125,7 +129,7 @@ static bool combine_apart(wk_ctx *c, const wk_lookup *lookup, const wk_shape *ro
 }
 
 static bool write_elements(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how) {
-    // Costs, where copying an element of the whole tensor there and back is 1.
+    // Estimated costs. The unit is copying one element of the whole tensor out and back.
     const double to_move = 2, to_sort_a_row = 64, to_check = 0.25, to_start = 4096;
     const wk_tensor *whole = lookup->whole;
     double to_copy = (double)wk_extent(whole->ndim, whole->sizes, whole->strides);
@@ -133,7 +137,7 @@ static bool write_elements(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values
         wk_shape rows = shape_of_rows(lookup);
         double apart = to_start + to_move * (double)wk_tensor_numel(lookup->table) +
                        to_sort_a_row * (double)wk_product(rows.sizes, rows.ndim);
-        return apart < to_copy ? combine_apart(c, lookup, &rows, values, how)
+        return apart < to_copy ? combine_touched_rows(c, lookup, &rows, values, how)
                                : combine_in_copy(c, lookup, values, how);
     }
 
@@ -152,7 +156,7 @@ static bool check_combiner(wk_ctx *c, wk_dtype dtype, wk_writing how) {
     return true;
 }
 
-static wk_tensor *apart_from(wk_ctx *c, const wk_tensor *output, wk_tensor *input) {
+static wk_tensor *without_overlap(wk_ctx *c, const wk_tensor *output, wk_tensor *input) {
     return wk_may_clash_after_resize(output, input) ? wk_snapshot(c, input) : input;
 }
 
@@ -165,8 +169,8 @@ bool wk_lookup_write(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_w
         return false;
     if (how.in_place) {
         if (!wk_check_output(c, whole)) return false;
-        values = apart_from(c, whole, values);
-        own.index = values ? apart_from(c, whole, own.index) : NULL;
+        values = without_overlap(c, whole, values);
+        own.index = values ? without_overlap(c, whole, own.index) : NULL;
         if (!own.index) return false;
     }
     if (!wk_tensor_numel(own.table)) return wk_check_positions(c, own.index, &own.axis, NULL);

@@ -4,7 +4,8 @@
 
 #include <wick/ops.h>
 
-/** A real view with each number's parts side by side in its row, or a copy. */
+/** The matrix as reals, with each real part followed by its imaginary part. It is a view if the
+ *  rows are dense. */
 static wk_tensor *in_parts(wk_ctx *c, wk_tensor *self) {
     if (!wk_ready(c)) return NULL;
     if (self->strides[self->ndim - 1] != 1)
@@ -12,7 +13,7 @@ static wk_tensor *in_parts(wk_ctx *c, wk_tensor *self) {
     return self ? wk_view_dtype(c, self, wk_part_dtype(self->dtype)) : NULL;
 }
 
-/** The real product, whose neighbouring columns are then taken for the parts of one. */
+/** Multiplies real matrices, and reads each pair of the result's columns as one complex column. */
 static wk_tensor *multiply_parts(wk_ctx *c, wk_tensor *left, wk_tensor *right) {
     wk_tensor *parts = wk_multiply(c, &(wk_product_terms){.left = left, .right = right});
     if (!parts) return NULL;
@@ -23,7 +24,8 @@ static wk_tensor *multiply_parts(wk_ctx *c, wk_tensor *left, wk_tensor *right) {
     return parts;
 }
 
-/** Each number of `left` is two steps of depth, and each a + bi of `right` [[a, b], [-b, a]]. */
+/** Reads each a + bi of `left` as the row [a, b], and expands each of `right` to the block [[a, b],
+ *  [-b, a]]. */
 static wk_tensor *by_doubling_right(wk_ctx *c, wk_tensor *left, wk_tensor *right) {
     const int64_t columns = right->sizes[right->ndim - 1];
     wk_shape shape = wk_shape_of(right);

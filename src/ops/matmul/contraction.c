@@ -5,7 +5,7 @@
 
 #include <wick/ops.h>
 
-/** The next pair is chosen among so many operands, which keeps the search linear. */
+/** The next pair is chosen among at most this many operands, which keeps the search linear. */
 enum { CANDIDATES = 12 };
 
 typedef struct {
@@ -82,7 +82,8 @@ static bool sum_unshared(wk_ctx *c, const network *net, wk_labelled *operand) {
     return operand->tensor != NULL;
 }
 
-/** As in PyTorch, such a sum makes integers int64. The others follow, to stay of one dtype. */
+/** Runs sum_unshared on every operand. As in PyTorch that makes integers int64, and the other
+ *  operands are then converted too. */
 static bool sum_each_alone(wk_ctx *c, const network *net, wk_labelled *operands, size_t count) {
     bool has_widened = false;
     for (size_t i = 0; i < count; i++) {
@@ -96,7 +97,8 @@ static bool sum_each_alone(wk_ctx *c, const network *net, wk_labelled *operands,
     return wk_ready(c);
 }
 
-/** How the labels of two operands fall. Each group is in the order of an operand's dimensions. */
+/** The labels of two operands, grouped by their role in the product. Each group is in the order of
+ *  an operand's dimensions. */
 typedef struct {
     wk_labels batch, rows, columns, depth;
 } pairing;
@@ -118,8 +120,8 @@ static double volume(const network *net, const wk_labels *labels) {
     return product;
 }
 
-/** Moves to the front the two operands whose product frees the most memory. One that sums over
- *  nothing comes last, as it would only make more work. */
+/** Moves to the front the two operands whose product frees the most memory. Outer products come
+ *  last, since they only make more work. */
 static void choose_pair(const network *net, wk_labelled *operands, size_t count) {
     size_t first = 0, second = 1;
     double least = __builtin_inf();
@@ -192,7 +194,7 @@ wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_
     for (; count > 1; count--, operands++) {
         if (count > 2) choose_pair(&net, operands, count);
         if (!contract_pair(c, &net, &operands[0], &operands[1])) return NULL;
-        void *live[CANDIDATES]; // no operand further on is a product
+        void *live[CANDIDATES]; // later operands are inputs, and not temporaries
         size_t kept = 0;
         for (; kept < CANDIDATES && kept + 1 < count; kept++)
             live[kept] = operands[kept + 1].tensor;

@@ -39,7 +39,8 @@ static bool read_term(wk_ctx *c, const char *equation, const char **at, term *t)
     }
 }
 
-/** The term's labels, where its ellipsis covers so many dimensions. They align at their ends. */
+/** The term's labels, with its ellipsis expanded to `covered` dimensions. Ellipses align at their
+ *  ends. */
 static wk_labels spelled_out(const term *t, int covered) {
     wk_labels labels = {0};
     for (int i = 0; i <= t->letters.count; i++) {
@@ -50,14 +51,14 @@ static wk_labels spelled_out(const term *t, int covered) {
     return labels;
 }
 
-/** What the operands have shown so far. */
+/** What is known of the labels from the operands read so far. */
 typedef struct {
     int64_t sizes[WK_LABELS];
     size_t occurrences[WK_LABELS];
-    int covered; // the most by any ellipsis
-} census;
+    int covered; // the most dimensions that any ellipsis covers
+} label_counts;
 
-static bool label_operand(wk_ctx *c, census *seen, const term *t, size_t index,
+static bool label_operand(wk_ctx *c, label_counts *seen, const term *t, size_t index,
                           wk_labelled *operand) {
     const wk_tensor *self = operand->tensor;
     const int covered = self->ndim - t->letters.count;
@@ -86,7 +87,7 @@ static bool label_operand(wk_ctx *c, census *seen, const term *t, size_t index,
 }
 
 /** `at` is the arrow. With none, the result has the ellipsis and the letters that occur once. */
-static bool label_result(wk_ctx *c, const census *seen, const char *equation, const char *at,
+static bool label_result(wk_ctx *c, const label_counts *seen, const char *equation, const char *at,
                          wk_labels *result) {
     term t = {.ellipsis = 0};
     if (*at) {
@@ -116,7 +117,7 @@ wk_tensor *wk_op_einsum(wk_ctx *c, const char *equation, wk_tensors operands) {
     if (!operands.count) return wk_fail(c, WK_EVALUE, "there must be at least one operand");
     wk_labelled *labelled = wk_scratch(c, operands.count * sizeof *labelled);
     if (!labelled) return NULL;
-    census seen = {0};
+    label_counts seen = {0};
     const char *at = equation;
     for (size_t i = 0; i < operands.count; i++) {
         term t;

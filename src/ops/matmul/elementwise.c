@@ -9,7 +9,7 @@ static int64_t size_from_end(const wk_tensor *self, int place) {
 
 wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
     const int ndim = self->ndim > other->ndim ? self->ndim : other->ndim;
-    // The factors' dimensions take turns, but for those of size 1.
+    // The two factors' dimensions are interleaved, leaving out those of size 1.
     int64_t sizes[WK_MAX_DIMS], left[2 * WK_MAX_DIMS], right[2 * WK_MAX_DIMS];
     size_t count = 0;
     for (int d = 0; d < ndim; d++) {

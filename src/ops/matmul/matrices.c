@@ -4,7 +4,8 @@
 
 #include <wick/ops.h>
 
-/** Below this, each matrix of a batch is too little work for a pass over a shared `right`. */
+/** A batch of matrices with fewer rows than this is copied into one tall matrix, so that a shared
+ *  `right` is read once and not once for each. */
 enum { ROWS_WORTH_STACKING = 128 };
 
 static bool check_ndims(wk_ctx *c, const wk_tensor *a, int a_ndim, const wk_tensor *b, int b_ndim) {
@@ -13,7 +14,8 @@ static bool check_ndims(wk_ctx *c, const wk_tensor *a, int a_ndim, const wk_tens
                    a_ndim, b_ndim, wk_shape_text(a).chars, wk_shape_text(b).chars);
 }
 
-/** `b` is summed over its dimension `back` from the end, or over its only one. */
+/** Checks the summed dimension: the last of `a`, and for `b` the one that is `back` from the end,
+ *  or its only one. */
 static bool check_depths(wk_ctx *c, const wk_tensor *a, const wk_tensor *b, int back) {
     if (a->ndim && b->ndim && a->sizes[a->ndim - 1] == b->sizes[b->ndim > 1 ? b->ndim - back : 0])
         return true;

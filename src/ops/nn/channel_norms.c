@@ -5,7 +5,7 @@
 #include <math.h>
 #include <wick/ops.h>
 
-enum { SHORTEST_LINE = 4 }; // for the fused kernel; the pointwise one takes many at a time
+enum { MIN_FUSED_LENGTH = 4 }; // shorter lines are faster in the pointwise kernel
 
 static bool check_input(wk_ctx *c, const wk_tensor *self) {
     if (self->ndim >= 2) return wk_check_floating(c, self->dtype);
@@ -53,7 +53,7 @@ wk_tensor *wk_op_standardize_channels(wk_ctx *c, wk_tensor *self, wk_tensor *mea
     if (!wk_ready(c)) return NULL;
 
     int64_t length = wk_product(self->sizes + 2, self->ndim - 2);
-    if (!wk_has_primitive(self, WK_PRIMITIVE_STANDARDIZE) || length < SHORTEST_LINE ||
+    if (!wk_has_primitive(self, WK_PRIMITIVE_STANDARDIZE) || length < MIN_FUSED_LENGTH ||
         !wk_is_row_major(self))
         return wk_apply(c, &wk_kernel_standardize, (wk_tensor *[]){self, mean, scale, bias},
                         result);
@@ -70,9 +70,10 @@ wk_tensor *wk_op_standardize_channels(wk_ctx *c, wk_tensor *self, wk_tensor *mea
     return wk_run_problem(c, &problem.base) ? result : NULL;
 }
 
-enum { GIVEN_STATISTICS = -1, BATCH_STATISTICS = 0 }; // as a count of groups
+enum { GIVEN_STATISTICS = -1, BATCH_STATISTICS = 0 }; // special values of `groups`
 
-/** The one step that is recorded. With no elements, there are no statistics either. */
+/** Applies the statistics through an internal row, which carries the norms' derivative. An empty
+ *  input has no statistics, and stands in for them. */
 static wk_tensor *standardize(wk_ctx *c, wk_tensor *self, wk_tensor *mean, wk_tensor *scale,
                               wk_tensor *weight, wk_tensor *bias, int64_t groups, double eps) {
     if (!wk_tensor_numel(self))
@@ -101,7 +102,7 @@ static bool update(wk_ctx *c, wk_tensor *const *running, wk_tensor *const *batch
 wk_tensor *wk_op_batch_norm(wk_ctx *c, wk_tensor *self, wk_tensor *running_mean,
                             wk_tensor *running_var, wk_tensor *weight, wk_tensor *bias,
                             bool training, double momentum, double eps) {
-    if (self->ndim == 1 && !self->sizes[0]) // PyTorch lets that pass
+    if (self->ndim == 1 && !self->sizes[0]) // PyTorch accepts a shape of [0]
         return standardize(c, self, NULL, NULL, weight, bias, GIVEN_STATISTICS, eps);
     if (!check_input(c, self)) return NULL;
     wk_reduced over = wk_dims_between(self, 2, self->ndim);

@@ -47,7 +47,8 @@ static void warn_if_broadcast(wk_ctx *c, const wk_tensor *self, const wk_tensor 
             wk_shape_text(target).chars, wk_shape_text(self).chars);
 }
 
-/** A weight of 0 leaves its element out, whatever that is. Passes NULL losses on. */
+/** Weights the losses. A weight of 0 gives 0 even for an infinite or NaN loss. Passes NULL losses
+ *  on. */
 static wk_tensor *weigh(wk_ctx *c, wk_tensor *losses, wk_tensor *weight) {
     if (!losses || !weight) return losses;
     if (!wk_broadcasts_to(weight, losses->ndim, losses->sizes))

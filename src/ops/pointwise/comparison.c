@@ -4,8 +4,8 @@
 #include <math.h>
 #include <wick/ops.h>
 
-/** An integer that the other tensor's dtype cannot hold would wrap. It is past every element, and
- *  so compares as an infinity does. */
+/** Replaces an integer that the other tensor's dtype cannot hold by an infinity. It would wrap
+ *  otherwise, and it compares with every element as an infinity does. */
 static wk_tensor *comparable(wk_ctx *c, wk_tensor *operand, const wk_tensor *other) {
     if (!operand->is_number || wk_category_of(operand->dtype) != WK_INTEGRAL ||
         wk_category_of(other->dtype) > WK_INTEGRAL || other->is_number)

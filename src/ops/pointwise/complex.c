@@ -16,7 +16,7 @@ wk_tensor *wk_op_conj(wk_ctx *c, wk_tensor *self) {
     return wk_apply(c, &wk_kernel_conj_physical, &self, NULL);
 }
 
-/** A complex tensor for the two to fill. */
+/** A new complex tensor of the shape that the two real inputs broadcast to. */
 static wk_tensor *new_for(wk_ctx *c, wk_tensor *first, wk_tensor *second) {
     if (first->dtype != second->dtype || (first->dtype != WK_FLOAT32 && first->dtype != WK_FLOAT64))
         return wk_fail(c, WK_EDTYPE, "both inputs must be float32 or both float64, not %s and %s",

@@ -3,8 +3,8 @@
 
 #include <wick/ops.h>
 
-/** Drops an integer bound that lies past the dtype's range on its own side, where it binds nothing.
- *  On the other side it is an error, since no result could equal it. */
+/** Handles an integer bound outside the dtype's range. A min below it, or a max above it, has no
+ *  effect and is dropped. The reverse is an error, since no result could equal the bound. */
 static bool check_bound(wk_ctx *c, wk_dtype dtype, wk_tensor **bound, int own_side) {
     if (!*bound || !(*bound)->is_number || wk_category_of((*bound)->dtype) != WK_INTEGRAL ||
         wk_category_of(dtype) != WK_INTEGRAL)
@@ -71,7 +71,7 @@ wk_tensor *wk_op_nan_to_num(wk_ctx *c, wk_tensor *self, const double *nan, const
     double greatest = wk_dtype_greatest(self->dtype);
     double values[] = {nan ? *nan : 0, posinf ? *posinf : greatest, neginf ? *neginf : -greatest};
     wk_tensor *inputs[] = {self, NULL, NULL, NULL};
-    for (int i = 0; i < 3; i++) // an integer tensor uses none, so any value will do for it
+    for (int i = 0; i < 3; i++) // an integer tensor has nothing to replace
         inputs[1 + i] = wk_float(c, wk_category_of(self->dtype) < WK_FLOATING ? 0 : values[i]);
     return wk_apply(c, &wk_kernel_replace_non_finite, inputs, out);
 }

@@ -10,7 +10,7 @@ static bool check_inexact(wk_ctx *c, wk_dtype dtype) {
                    wk_dtype_name(dtype));
 }
 
-/** A law whose results are finite. */
+/** A distribution whose draws are clamped to the dtype's finite range. */
 static wk_law real_law(wk_distribution distribution, wk_dtype dtype, double shift, double scale) {
     double greatest = wk_dtype_greatest(dtype);
     return (wk_law){.distribution = distribution,
@@ -21,7 +21,8 @@ static wk_law real_law(wk_distribution distribution, wk_dtype dtype, double shif
                     .greatest = greatest};
 }
 
-/** Positive too. A GPU may flush float32's subnormals, but float16's are normal there. */
+/** The same, but clamped to positive numbers. A GPU may flush float32's subnormals to zero;
+ *  float16's are safe, since they are normal in float32. */
 static wk_law positive_law(wk_distribution distribution, wk_dtype dtype, double shift,
                            double scale) {
     wk_law law = real_law(distribution, dtype, shift, scale);
@@ -50,7 +51,8 @@ wk_tensor *wk_op_uniform_(wk_ctx *c, wk_tensor *self, double from, double to,
                        wk_dtype_name(dtype), from, to);
     if (from > to) return wk_fail(c, WK_EVALUE, "from, %g, is greater than to, %g", from, to);
 
-    // What lies in [low, high) is within the bounds both as they are and as the dtype rounds them.
+    // Draw from [low, high), which lies within the bounds both before and after they are rounded to
+    // the dtype.
     double low = rounded(from, dtype, ceil), high = rounded(to, dtype, nearbyint);
     if (high - low > wk_dtype_greatest(wk_compute_dtype(dtype)))
         return wk_fail(c, WK_EVALUE, "the distance from %g to %g overflows %s", from, to,

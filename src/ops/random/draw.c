@@ -1,4 +1,5 @@
-/** Getting a back end's dense, real draws into any tensor. */
+/** Back ends draw into dense, real tensors. This adapts them to any strides and to complex
+ *  dtypes. */
 #include "iter/overlap.h"
 #include "ops/random/random.h"
 

@@ -10,7 +10,7 @@ struct wk_generator {
     const wk_allocator *allocator;
     wk_mutex lock; // of the seed and offset, or of the source's state
     uint64_t seed, offset;
-    bool is_unseeded;    // its seed is the system's, so the child of a fork takes another
+    bool is_unseeded;    // seeded by the system, so a forked child reseeds it
     unsigned generation; // of the process that took that seed
 
     wk_bit_source source; // NULL for Philox
@@ -30,7 +30,7 @@ static void destroy(wk_object *object) {
     wk_free(self->allocator, self, sizeof *self);
 }
 
-/** With one reference, which is the caller's. */
+/** A new generator. The caller owns its one reference. */
 static wk_generator *make(wk_ctx *c, uint64_t seed) {
     wk_generator *self = wk_ready(c) ? wk_allocate(c, sizeof *self) : NULL;
     if (!self) return NULL;
@@ -106,7 +106,8 @@ void wk_set_default_generator(wk_ctx *c, wk_generator *generator) {
     wk_release(former);
 }
 
-/** The generator that is meant, locked; NULL and an error if it has no seed. */
+/** Locks and returns the given generator, or the default one; NULL and an error if it has no
+ *  seed. */
 static wk_generator *lock_state(wk_ctx *c, wk_generator *given) {
     wk_generator *self = given && wk_ready(c) ? given : wk_default_generator(c);
     if (!self) return NULL;

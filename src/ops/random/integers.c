@@ -1,9 +1,10 @@
-/** Evenly drawn integers, and permutations. */
+/** Uniformly distributed integers, and permutations. */
 #include "ops/random/random.h"
 
 #include <wick/ops.h>
 
-/** One word serves an element if fewer than this many of its values are rejected. */
+/** An element is drawn from one 32-bit word if fewer than this many of the word's values must be
+ *  rejected (1 in 256), and otherwise from two. */
 enum { TOLERABLE_REJECTIONS = 1 << 24 };
 
 static wk_law integer_law(wk_int128 first, wk_int128 last) {

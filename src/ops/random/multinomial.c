@@ -23,7 +23,8 @@ static bool check_arguments(wk_ctx *c, const wk_tensor *self, int64_t samples, b
     return true;
 }
 
-/** Each row's greatest weight, if every row has `needed` that are positive and none invalid. */
+/** Returns each row's largest weight. Fails if a weight is invalid, or a row has fewer than
+ *  `needed` positive ones. */
 static wk_tensor *check_weights(wk_ctx *c, wk_tensor *weights, int64_t needed) {
     wk_tensor *highs, *lows = wk_aminmax(c, weights, &highs, WK_DIM(-1));
     double least, least_high, greatest, unused;
@@ -45,8 +46,9 @@ static wk_tensor *check_weights(wk_ctx *c, wk_tensor *weights, int64_t needed) {
                    needed, least);
 }
 
-/** Each category finishes after an exponential time whose rate is its weight, and the order of
- *  finishing is that of draws without replacement. In logarithms no positive weight underflows. */
+/** Draws without replacement by an exponential race: each category finishes after a time whose rate
+ *  is its weight, and the first to finish are chosen. Times are compared as logarithms, so that no
+ *  positive weight underflows. */
 static wk_tensor *race(wk_ctx *c, wk_tensor *weights, int64_t samples, wk_generator *generator) {
     bool is_long = weights->sizes[weights->ndim - 1] > MAX_FOR_FLOAT32_KEYS;
     wk_tensor *keys =

@@ -33,10 +33,10 @@ bool wk_check_floating(wk_ctx *c, wk_dtype dtype);
 /** The least and greatest of a real tensor that has elements; NaN if any is. */
 bool wk_read_extremes(wk_ctx *c, wk_tensor *self, double *least, double *greatest);
 
-/** The greatest integer up to which a real dtype holds every one. */
+/** The largest n for which a real dtype holds every integer from 0 to n. */
 wk_int128 wk_last_whole_number(wk_dtype dtype);
 
-/** The greatest integer up to x that a floating-point dtype holds. */
+/** The largest integer that is at most x and that a floating-point dtype holds exactly. */
 wk_int128 wk_held_below(wk_int128 x, wk_dtype dtype);
 
 WK_INLINE wk_options wk_options_like(const wk_tensor *self, wk_dtype dtype) {

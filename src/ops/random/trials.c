@@ -32,7 +32,7 @@ static bool take_chances(wk_ctx *c, const wk_tensor *self, wk_tensor *p, wk_law 
     return law->chances != NULL;
 }
 
-/** For a tensor of probabilities, or else the number. Passes a NULL target on. */
+/** Draws with a tensor of probabilities, or with `p` if that is NULL. Passes a NULL target on. */
 static wk_tensor *draw_trials(wk_ctx *c, wk_tensor *self, wk_tensor *chances, double p,
                               wk_generator *generator) {
     if (!self || !wk_check_real(c, self->dtype)) return NULL;

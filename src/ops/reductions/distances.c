@@ -8,7 +8,7 @@
 #include <string.h>
 #include <wick/ops.h>
 
-enum { MAX_ROWS_WITHOUT_PRODUCT = 25 }; // PyTorch's
+enum { MAX_ROWS_WITHOUT_PRODUCT = 25 }; // as in PyTorch
 
 wk_tensor *wk_op_dist(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *p) {
     const wk_dtype dtype = wk_common_dtype(c, (wk_tensor *[]){self, other}, 2),

@@ -1,4 +1,4 @@
-/** The least and the greatest; of truth values, that is all and any. */
+/** Minima and maxima. `all` and `any` are those of truth values. */
 #include "ops/reductions/reduce.h"
 
 #include <wick/ops.h>

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <wick/ops.h>
 
-/** Divided by the element that counts most, no power overflows and the sum is at least 1. */
+/** A norm of any order. Elements are first divided by the largest, or for a negative order the
+ *  smallest, so that no power overflows and their sum is at least 1. */
 static wk_tensor *general_norm(wk_ctx *c, wk_tensor *self, double ord, wk_reduced over,
                                wk_dtype dtype) {
     // A root of an order below 1 magnifies the sum's error, and the sum's root may overflow.
@@ -32,7 +33,7 @@ static bool check_norm_dtype(wk_ctx *c, wk_dtype own, wk_dtype asked) {
 static wk_tensor *norm(wk_ctx *c, wk_tensor *self, double ord, const wk_ints *dim, bool keepdim,
                        wk_dtype asked) {
     wk_reduced over;
-    // A real dtype for complex elements is the result's, as one that is taken from `out` is.
+    // For complex elements, a real dtype names that of the result. One taken from `out` is real.
     if (asked && wk_category_of(self->dtype) == WK_COMPLEX && wk_category_of(asked) == WK_FLOATING)
         asked = wk_complex_dtype(asked);
     if (!asked) asked = self->dtype;
@@ -94,7 +95,7 @@ static wk_tensor *matrix_norm(wk_ctx *c, wk_tensor *self, double ord, wk_ints di
     wk_tensor *sums = wk_vector_norm(c, self, WK_ORD(1), WK_DIM(summed), WK_KEEPDIM,
                                      WK_DTYPE(wk_compute_dtype(asked)));
     const wk_arg both[] = {WK_DIM(summed, across), WK_KEEPDIM_IF(keepdim), WK_END};
-    // The greatest of no sums is 0, as their total is.
+    // With no sums, amax would fail, while sum gives the 0 that is wanted.
     wk_tensor *result = (ord < 0 ? wk_amin : self->sizes[across] ? wk_amax : wk_sum)(c, sums, both);
     return wk_to_dtype(c, result, wk_part_dtype(asked));
 }

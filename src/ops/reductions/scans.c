@@ -3,7 +3,7 @@
 
 #include <wick/ops.h>
 
-/** The primitive's dtype that holds all of this one. */
+/** The dtype in which the back end scans elements of this dtype. */
 static wk_dtype scanned_as(const wk_backend *backend, wk_dtype dtype, bool compares) {
     if (wk_category_of(dtype) == WK_COMPLEX) return wk_complex_dtype(wk_widest_float(backend));
     if (wk_category_of(dtype) == WK_FLOATING) return wk_compute_dtype(dtype);

@@ -33,7 +33,7 @@ static wk_dtype covariance_dtype(wk_ctx *c, const wk_tensor *self, const wk_tens
     return WK_NO_DTYPE;
 }
 
-/** In a compute dtype. */
+/** The covariance matrix, in the compute dtype `wide`. */
 static wk_tensor *covariances(wk_ctx *c, wk_tensor *self, wk_dtype wide, int64_t correction,
                               wk_tensor *fweights, wk_tensor *aweights) {
     wk_tensor *rows = wk_to_dtype(c, wk_atleast_2d(c, self), wide);
@@ -48,7 +48,7 @@ static wk_tensor *covariances(wk_ctx *c, wk_tensor *self, wk_dtype wide, int64_t
         return wk_fail(c, WK_EVALUE, "the weights add up to 0");
 
     wk_tensor *lost = wk_float(c, (double)correction);
-    // Dividing first makes it exactly 1 for a single observation.
+    // Dividing first makes the factor exactly 1 for a single observation.
     if (aweights) lost = wk_mul(c, lost, wk_sum(c, wk_mul(c, wk_div(c, weights, total), aweights)));
     wk_tensor *freedom =
         weights ? wk_sub(c, total, lost) : wk_float(c, (double)rows->sizes[1] - (double)correction);
@@ -90,7 +90,7 @@ static bool find_range(wk_ctx *c, wk_tensor *self, double *least, double *greate
     if (*least == *greatest && wk_tensor_numel(self) && !wk_read_extremes(c, self, least, greatest))
         return false;
     if (*least == *greatest && isfinite(*least)) {
-        int exponent; // 1 would be lost on a large number
+        int exponent; // a margin of 1 would round away beside a large bound
         frexp(*least, &exponent);
         const double margin =
             fmax(1, ldexp(wk_dtype_epsilon(wk_compute_dtype(self->dtype)), exponent));

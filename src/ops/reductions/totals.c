@@ -4,8 +4,8 @@
 #include <math.h>
 #include <wick/ops.h>
 
-/** The elements as a `dtype=` asks for them. The primitive itself converts within a category, and
- *  to floats from below. */
+/** Converts the elements for `dtype=`, unless the back end can do that as it reads them: within a
+ *  category, or to a higher real one. */
 static wk_tensor *in_category_of(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {
     wk_category from = wk_category_of(self->dtype), to = wk_category_of(dtype);
     return from == to || (from < to && to != WK_COMPLEX) ? self : wk_to_dtype(c, self, dtype);

@@ -4,7 +4,8 @@
 
 #include <wick/ops.h>
 
-/** Where a factor above 1 leaves the length as it is, only some of PyTorch's filters go by it. */
+/** Whether an axis is left as it is. If a factor above 1 happens not to change the length, PyTorch
+ *  still resamples with the nearest and the plain cubic filters. */
 static bool is_kept(const wk_resizing *axis, wk_dtype dtype) {
     const bool is_plain_cubic = axis->filter == WK_CUBIC && !axis->antialias && dtype != WK_UINT8;
     const bool moves = axis->factor > 1 && (axis->filter <= WK_NEAREST_EXACT || is_plain_cubic);
@@ -38,16 +39,16 @@ static wk_tensor *resample_in_turn(wk_ctx *c, wk_tensor *images, int first_dim,
     return images;
 }
 
-/** Whether the taps pass over most pixels of a bilinear image, and some of each axis. */
+/** Whether bilinear resizing reads less than half of the pixels, and skips some along each axis. */
 static bool is_sparse(const wk_tensor *self, const wk_resizing *axes) {
     if (self->ndim != 4 || self->dtype == WK_UINT8 || axes->filter != WK_LINEAR || axes->antialias)
         return false;
-    const double down = 2 * (double)axes[0].to / (double)axes[0].from;
-    const double across = 2 * (double)axes[1].to / (double)axes[1].from;
-    return down < 1 && across < 1 && down * across < 0.5;
+    const double height_share = 2 * (double)axes[0].to / (double)axes[0].from;
+    const double width_share = 2 * (double)axes[1].to / (double)axes[1].from;
+    return height_share < 1 && width_share < 1 && height_share * width_share < 0.5;
 }
 
-/** Gathers the pixels that count at once, as [..., 2, height, 2, width, ...]. */
+/** Gathers all the pixels that are read in one step, as [..., 2, height, 2, width, ...]. */
 static wk_tensor *resample_sparsely(wk_ctx *c, wk_tensor *images, int first_dim,
                                     const wk_resizing *axes) {
     wk_taps taps[2];

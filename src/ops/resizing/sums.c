@@ -8,13 +8,14 @@
 enum {
     BLOCK = 1 << 15, // results for each thread, so that they stay in the cache from tap to tap
     SHORT_ROW = 16,  // fewer elements are slow to gather
-    BAND = 64,       // of transposed rows, which then end with a whole vector
-    MIN_REUSE = 8,   // of a weight that is worth repeating along its row
+    BAND = 64,       // transposed rows are a multiple of this, so vectors are whole
+    MIN_REUSE = 8,   // a weight used this often is worth repeating along its row
+    GATHER_COST = 3, // of one element from a short row, where transposing a byte costs 1
 };
 
 typedef struct {
     wk_taps taps; // on the images' device, and the weights of shape [taps, to, 1 or inner]
-    int shift;    // of the whole weights for bytes
+    int shift;    // bits of fraction in the fixed-point weights for bytes
 } filter;
 
 /** The weighted sum of a range of the taps, for a range of the results. */
@@ -28,7 +29,7 @@ static wk_tensor *sum_group(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subs
     return wk_sum(c, terms, WK_DIM(1), WK_DTYPE(f->taps.weights->dtype), WK_OUT(out));
 }
 
-/** For a range of the results. They are written to `out` unless that is NULL. */
+/** Sums all the taps for a range of the results, into `out` unless that is NULL. */
 static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subscript range,
                            wk_tensor *out) {
     if (!rows) return NULL;
@@ -54,7 +55,7 @@ static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subsc
     return wk_clamp_(c, sums, WK_MIN(0), WK_MAX(UINT8_MAX));
 }
 
-/** Makes long rows of the outer dimension. */
+/** Sums short rows by transposing them, so that the outer dimension becomes the rows. */
 static void sum_transposed(wk_ctx *c, wk_tensor *rows, const filter *f, wk_tensor *out) {
     const int64_t length = rows->sizes[1];
     rows = wk_contiguous(c, wk_t(c, wk_flatten(c, rows, WK_START_DIM(1))));
@@ -68,7 +69,7 @@ static bool is_worth_transposing(const wk_tensor *rows, const filter *f, int64_t
     const double moved =
         (double)(rows->sizes[1] + f->taps.positions->sizes[1]) * (double)wk_item_size(rows->dtype);
     return rows->sizes[2] < SHORT_ROW && outers >= SHORT_ROW &&
-           3 * (double)wk_tensor_numel(f->taps.positions) > moved;
+           GATHER_COST * (double)wk_tensor_numel(f->taps.positions) > moved;
 }
 
 static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {

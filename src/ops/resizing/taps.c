@@ -4,11 +4,11 @@
 #include <wick/ops.h>
 
 enum {
-    WEIGHT_BITS = 15, // of the greatest whole weight
+    WEIGHT_BITS = 15, // in the largest fixed-point weight
     MAX_SHIFT = 22,   // so that a weighted sum of bytes fits an int32
 };
 
-/** Between the results, in the input's positions. */
+/** The distance between neighbouring results, in elements of the input. */
 static double step_of(const wk_resizing *axis) {
     if (axis->align_corners)
         return axis->to > 1 ? (double)(axis->from - 1) / (double)(axis->to - 1) : 0;
@@ -63,7 +63,8 @@ static void interpolate(const wk_resizing *axis, double step, int64_t i, column 
     }
 }
 
-/** The positions under the filter, when it is as much wider as the axis shrinks. */
+/** The input positions under an antialiasing filter, which is widened by the factor that the axis
+ *  shrinks by. */
 static int64_t window_of(const wk_resizing *axis, double step, int64_t i, int64_t *first) {
     const double centre = step * ((double)i + 0.5), reach = radius_of(axis->filter) * fmax(step, 1);
     *first = (int64_t)fmin(fmax(centre - reach + 0.5, 0), (double)(axis->from - 1));
@@ -125,7 +126,7 @@ int wk_fix_weights(const wk_taps *taps) {
     double *weights = (double *)wk_tensor_data(taps->weights), greatest = 0;
     const int64_t length = taps->weights->sizes[1], count = wk_tensor_numel(taps->weights);
     for (int64_t i = 0; i < count; i++) {
-        if (i >= length && positions[i] == positions[i - length]) { // those round as one
+        if (i >= length && positions[i] == positions[i - length]) { // merge them before rounding
             weights[i] += weights[i - length];
             weights[i - length] = 0;
         }

@@ -4,7 +4,8 @@
 #include <math.h>
 #include <wick/ops.h>
 
-/** NaNs are sorted last, so their count tells the rank of the first, and of the others' middle. */
+/** The rank of each row's median. NaNs sort last, so that is the first NaN if there is one, or with
+ *  `skips_nan` the middle of the other elements. */
 static wk_tensor *middle_ranks(wk_ctx *c, wk_tensor *rows, int64_t length, bool skips_nan) {
     wk_tensor *numbers = wk_sub(c, wk_int(c, length), wk_count_nans(c, rows));
     if (skips_nan)

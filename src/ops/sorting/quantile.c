@@ -26,7 +26,8 @@ static bool check_shares(wk_ctx *c, const wk_tensor *self, wk_tensor *q) {
     return wk_item_int(c, wk_all(c, valid)) || wk_fail(c, WK_EVALUE, "q must be from 0 to 1");
 }
 
-/** The rank of each share in each row, in the widest float. A row that gives NaN has its last. */
+/** The fractional rank of each quantile in each row, in the widest float. A row whose result is NaN
+ *  gets its last rank, where a NaN sorts. */
 static wk_tensor *ranks_of(wk_ctx *c, wk_tensor *rows, wk_tensor *q, bool skips_nan) {
     // A number is rounded as a tensor would be, so that the two choose the same elements.
     wk_tensor *shares = wk_to_dtype(c, wk_flatten(c, q), wk_compute_dtype(rows->dtype));
@@ -46,7 +47,7 @@ static wk_tensor *values_at(wk_ctx *c, wk_tensor *rows, wk_tensor *ranks, method
     if (how == NEAREST) ranks = wk_round(c, ranks);
     if (!ranks) return NULL;
 
-    // One share needs two neighbours of the order, and no more of it.
+    // A single quantile needs only two neighbouring ranks, so select those and sort nothing else.
     int64_t length = rows->sizes[rows->ndim - 1], count = length;
     wk_ranks window = {0};
     if (ranks->sizes[ranks->ndim - 1] == 1 && length > 2) {

@@ -73,7 +73,7 @@ wk_tensor *wk_op_bucketize(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, bo
     return wk_op_searchsorted(c, boundaries, self, out_int32, right, NULL, NULL);
 }
 
-/** Up to this many, comparing with each takes less time than a search. */
+/** With up to this many test elements, `isin` compares with each, which is faster than a search. */
 enum { FEW_TEST_ELEMENTS = 8 };
 
 wk_tensor *wk_op_isin(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, bool assume_unique,

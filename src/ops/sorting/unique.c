@@ -11,8 +11,8 @@ static wk_tensor *run_numbers(wk_ctx *c, wk_tensor *starts, wk_tensor *positions
     return positions ? wk_scatter_(c, wk_empty_like(c, numbers), -1, positions, numbers) : numbers;
 }
 
-/** The indices that sort a matrix's rows as words are sorted. Each round replaces elements by
- *  their ranks in their columns and joins the columns in pairs, so there are few rounds. */
+/** The indices that sort a matrix's rows lexicographically. Each round replaces elements by their
+ *  ranks in their columns and joins the columns in pairs, so the rounds are logarithmic. */
 static wk_tensor *lexical_order(wk_ctx *c, wk_tensor *matrix) {
     int64_t count = matrix->sizes[0];
     if (count > INT32_MAX)
@@ -34,7 +34,7 @@ static wk_tensor *lexical_order(wk_ctx *c, wk_tensor *matrix) {
 /** Elements or slices, arranged so that those to be merged are neighbours. */
 typedef struct {
     wk_tensor *items;     // along the first dimension
-    wk_tensor *positions; // that they had; NULL if none has moved
+    wk_tensor *positions; // where each was before sorting; NULL if none has moved
     wk_tensor *starts;    // whether each starts a run
 } runs;
 

@@ -20,7 +20,7 @@ typedef struct {
     char chars[WK_MESSAGE_BYTES];
 } verdict;
 
-/** PyTorch's. */
+/** PyTorch's default tolerances for a dtype. */
 static tolerances usual_tolerances(wk_dtype dtype) {
     switch (wk_part_dtype(dtype)) {
     case WK_FLOAT16: return (tolerances){1e-3, 1e-5};
@@ -65,7 +65,7 @@ static bool differ_in_kind(const wk_tensor *a, const wk_tensor *b, const criteri
     return found->chars[0];
 }
 
-/** One that holds the values of both, or comes nearest. */
+/** A dtype that holds the values of both dtypes, or comes nearest to that. */
 static wk_dtype dtype_for_both(wk_dtype a, wk_dtype b) {
     wk_dtype common = wk_promote_types(a, b);
     bool mixes_integers = (wk_category_of(a) == WK_INTEGRAL) != (wk_category_of(b) == WK_INTEGRAL);
@@ -102,7 +102,7 @@ static wk_tensor *find_close(wk_ctx *c, wk_tensor *a, wk_tensor *b, const criter
     return wk_logical_not_(c, wk_gt(c, integer_distance(c, a, b), limit));
 }
 
-/** As Python writes a tuple. */
+/** The coordinates of an element, written as a Python tuple. */
 static wk_text index_text(const wk_tensor *self, int64_t position) {
     int64_t index[WK_MAX_DIMS];
     for (int d = self->ndim - 1; d >= 0; position /= self->sizes[d--])
@@ -113,7 +113,7 @@ static wk_text index_text(const wk_tensor *self, int64_t position) {
     return text;
 }
 
-/** With the digits that tell any two elements of the dtype apart. */
+/** An element as text, with enough digits to tell any two values of its dtype apart. */
 static wk_text element_text(wk_ctx *c, wk_tensor *self, int64_t position) {
     wk_number value = wk_zero;
     wk_item(c, wk_select(c, wk_flatten(c, self), 0, position), &value);
@@ -165,7 +165,7 @@ static void describe(wk_ctx *c, wk_tensor *a, wk_tensor *b, wk_tensor *close, bo
     add_greatest(c, "relative", relative, close, a, b, found);
 }
 
-/** False on an error, which a mismatch is not. */
+/** Compares two tensors. Returns false on an error; a mismatch is not an error. */
 static bool judge(wk_ctx *c, wk_tensor *a, wk_tensor *b, const criteria *asked, tolerances *allowed,
                   verdict *found) {
     found->chars[0] = '\0';
