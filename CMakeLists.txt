@@ -62,7 +62,7 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_FIND_ROOT_PATH OR CMAKE_SYSROOT) # or it wo
   find_package(ZLIB 1.2.9 QUIET)
 endif()
 if(NOT ZLIB_FOUND)
-  message(NOTICE "wick: without zlib, this build reads no compressed .npz")
+  message(NOTICE "wick: without zlib, this build reads no compressed .npz, and is larger")
 endif()
 include(GNUInstallDirs)
 include(cmake/kernels.cmake)
@@ -72,10 +72,10 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX /src/cpu/[^/]*/kernels/[^/]*$)
-wick_kernel_sources(kernel_sources)
 add_library(wick-core OBJECT ${sources})
-add_library(wick-kernels OBJECT ${kernel_sources})
-foreach(part wick-core wick-kernels)
+wick_add_kernels(kernel_targets)
+foreach(part wick-core ${kernel_targets})
+  list(APPEND wick_objects $<TARGET_OBJECTS:${part}>)
   target_include_directories(${part} PRIVATE include src)
   target_compile_options(${part} PRIVATE
     -Wmissing-prototypes
@@ -84,11 +84,19 @@ foreach(part wick-core wick-kernels)
     -fno-strict-aliasing # a view may give memory another dtype
     $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 endforeach()
-set_target_properties(wick-kernels PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
-if(wick_release_flags MATCHES -O3) # these only call other code, so they are better small
-  list(FILTER sources INCLUDE REGEX "/src/(cuda|vulkan|gpu|autograd/(derivatives|generated))/")
-  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -Os)
-endif()
+
+# Gives the folders of src/ that match a pattern an optimisation level, in place of a release's -O3.
+function(wick_optimize level folders)
+  if(wick_release_flags MATCHES -O3)
+    list(FILTER sources INCLUDE REGEX "/src/(${folders})/")
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS ${level})
+  endif()
+endfunction()
+wick_optimize(-O2 "ops|autograd|dispatch|io") # they have few loops that -O3 would vectorise
+# These only call other code, and each such call takes far longer than they do.
+wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
+wick_optimize(-Os "ops/(attention|windows|nn|indexing|sorting|random)")
+
 if(ZLIB_FOUND)
   target_compile_definitions(wick-core PRIVATE WK_HAS_ZLIB=1)
   target_link_libraries(wick-core PRIVATE ZLIB::ZLIB)
@@ -99,7 +107,7 @@ include(cmake/vulkan.cmake)
 
 function(wick_add_library kind)
   string(TOUPPER ${kind} KIND)
-  add_library(wick-${kind} ${KIND} $<TARGET_OBJECTS:wick-core> $<TARGET_OBJECTS:wick-kernels>)
+  add_library(wick-${kind} ${KIND} ${wick_objects})
   add_library(wick::${kind} ALIAS wick-${kind})
   set_target_properties(wick-${kind} PROPERTIES OUTPUT_NAME wick EXPORT_NAME ${kind})
   target_include_directories(wick-${kind} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -115,13 +123,14 @@ if(NOT SKBUILD)
   # The pool's threads run the library's code until the process ends, so it must stay loaded.
   target_link_options(wick-shared PRIVATE
                       $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete LINKER:-Bsymbolic-functions>)
+  include(cmake/relocations.cmake)
   include(cmake/install.cmake)
 endif()
 
-if(WICK_BUILD_COMMAND OR WICK_BUILD_TESTS)
+if(WICK_BUILD_COMMAND OR WICK_BUILD_PYTHON OR WICK_BUILD_TESTS)
   add_subdirectory(cli)
 endif()
-if(WICK_BUILD_COMMAND AND NOT SKBUILD)
+if(WICK_BUILD_COMMAND)
   install(TARGETS wick-cli)
 endif()
 if(WICK_BUILD_EXAMPLES)

@@ -6,7 +6,16 @@ target_compile_options(wick-expression PRIVATE -ffp-contract=off) # numbers must
 target_link_libraries(wick-expression PUBLIC wick::static)
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.c quantize/*.c)
-add_executable(wick-cli ${command_sources})
-target_link_libraries(wick-cli PRIVATE wick-expression wick::static)
-set_target_properties(wick-cli PROPERTIES OUTPUT_NAME wick
-                                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(WICK_BUILD_COMMAND OR WICK_BUILD_TESTS)
+  add_executable(wick-cli ${command_sources})
+  target_link_libraries(wick-cli PRIVATE wick-expression wick::static)
+  set_target_properties(wick-cli PROPERTIES OUTPUT_NAME wick
+                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
+# The Python extension holds the command as a function, which the script that pip installs calls.
+if(WICK_BUILD_PYTHON)
+  add_library(wick-command STATIC ${command_sources})
+  target_compile_definitions(wick-command PRIVATE main=wk_command_main)
+  target_link_libraries(wick-command PRIVATE wick-expression wick::static)
+endif()

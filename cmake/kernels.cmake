@@ -1,19 +1,23 @@
 # Compiles each template of src/cpu/*/kernels once for every instruction set and dtype, and writes
-# the C file that lists the results.
+# the C file that lists the results. One such compilation is a variant.
 
 set(wick_floats float16 bfloat16 float32 float64)
 set(wick_unsigned uint8 uint16 uint32 uint64)
 set(wick_integers ${wick_unsigned} int8 int16 int32 int64)
 set(wick_complex complex64 complex128)
 set(wick_all bool ${wick_integers} ${wick_floats} ${wick_complex})
+set(wick_rare int8 int16 uint16 uint32 uint64 complex128) # programs seldom compute in these
 
-# A template in the `kernels` folder beside the caller, and the dtypes that it is compiled for.
-# wick_<family>_<name>_flags may hold options for it.
+# wick_template(NAME DTYPE... [AVX2_SUFFICES DTYPE...] [GCC_OPTIONS OPTION...])
+#
+# Declares kernels/NAME.c, beside the caller, and the dtypes that it is compiled for. For the dtypes
+# after AVX2_SUFFICES the AVX-512 tier runs the AVX2 variant, which saves compiling its own. That is
+# sound only if no other template shares buffers with this one that are laid out in whole vectors.
 macro(wick_template name)
   cmake_path(GET CMAKE_CURRENT_LIST_DIR FILENAME family)
   list(APPEND wick_templates ${family}_${name})
   set(wick_${family}_${name}_source cpu/${family}/kernels/${name}.c)
-  set(wick_${family}_${name}_dtypes ${ARGN})
+  cmake_parse_arguments(wick_${family}_${name} "" "" "DTYPES;AVX2_SUFFICES;GCC_OPTIONS" DTYPES ${ARGN})
 endmacro()
 
 file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*/templates.cmake)
@@ -38,41 +42,91 @@ elseif(WICK_AARCH64)
 endif()
 list(APPEND wick_isas portable)
 list(REMOVE_DUPLICATES wick_isas)
-# Behind a faster tier the portable one is a last resort, and not worth the size that -O3 gives it.
+
+# Behind a faster tier, the portable one runs only on processors that lack that tier, so a release
+# compiles it for size.
 if(NOT wick_isas STREQUAL portable AND wick_release_flags MATCHES -O3)
+  set(wick_portable_is_fallback ON)
   set(wick_portable_flags -Os)
 endif()
 
-# Sets `result` to the sources. Each names a variant in a few macros and includes its template.
-function(wick_kernel_sources result)
-  set(folder ${PROJECT_BINARY_DIR}/kernels)
-  set(sources ${folder}/isas.c)
-  foreach(isa IN LISTS wick_isas)
-    set(calls "")
-    foreach(template IN LISTS wick_templates)
-      foreach(dtype IN LISTS wick_${template}_dtypes)
-        set(variant ${template}_${isa}_${dtype})
-        string(TOUPPER ${isa} ISA)
-        string(TOUPPER ${dtype} DTYPE)
-        file(CONFIGURE OUTPUT ${folder}/${variant}.c CONTENT [[
+# Parsing immintrin.h takes gcc longer than compiling most variants does.
+function(wick_precompile_intrinsics target)
+  target_precompile_headers(${target} PRIVATE <immintrin.h>)
+  if(CMAKE_C_COMPILER_LAUNCHER MATCHES "(^|/)ccache$") # or it would cache none of these objects
+    set_target_properties(${target} PROPERTIES C_COMPILER_LAUNCHER
+                          "env;CCACHE_SLOPPINESS=pch_defines,time_macros;${CMAKE_C_COMPILER_LAUNCHER}")
+  endif()
+endfunction()
+
+# Writes the source of a variant, which sets a few macros and includes the template.
+function(wick_add_variant template isa dtype)
+  set(variant ${template}_${isa}_${dtype})
+  set(source ${PROJECT_BINARY_DIR}/kernels/${variant}.c)
+  string(TOUPPER ${isa} ISA)
+  string(TOUPPER ${dtype} DTYPE)
+  file(CONFIGURE OUTPUT ${source} CONTENT [[
 #define WK_ISA_${ISA} 1
 #define WK_T_${DTYPE} 1
 #define WK_T_DTYPE WK_${DTYPE}
 #define WK_REGISTER wk_register_${variant}
 #include "${wick_${template}_source}"
 ]])
-        set_source_files_properties(${folder}/${variant}.c PROPERTIES
-                                    COMPILE_OPTIONS "${wick_${isa}_flags};${wick_${template}_flags}")
-        list(APPEND sources ${folder}/${variant}.c)
-        string(APPEND prototypes "void wk_register_${variant}(wk_cpu_kernels *kernels);\n")
-        string(APPEND calls "    wk_register_${variant}(kernels);\n")
+  target_sources(wick-kernels-${isa} PRIVATE ${source})
+
+  set(options "")
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set(options ${wick_${template}_GCC_OPTIONS})
+    if(template MATCHES ^pointwise AND dtype IN_LIST wick_rare)
+      list(APPEND options -fno-unswitch-loops) # one loop, whichever inputs are repeated
+    endif()
+  endif()
+  # Forced inlining is most of a kernel's size. The fallback keeps it only for the float32 loops
+  # that models spend their time in.
+  set(hot "matmul|attention|nn|lowbit|conv_im2col|conv_winograd|reduction_sums|reduction_extremes")
+  if(isa STREQUAL portable AND wick_portable_is_fallback AND NOT variant MATCHES "^(${hot})_.*float32$")
+    list(APPEND options -DWK_OPTIMIZE_FOR_SIZE)
+  endif()
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}")
+endfunction()
+
+# Adds an object library for each instruction set, and sets `targets` to their names.
+function(wick_add_kernels targets)
+  foreach(isa IN LISTS wick_isas)
+    set(target wick-kernels-${isa})
+    list(APPEND all ${target})
+    add_library(${target} OBJECT)
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+    target_compile_options(${target} PRIVATE ${wick_${isa}_flags})
+    if(wick_release_flags MATCHES -O3) # kernels run no user code, so no exception crosses them
+      target_compile_options(${target} PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
+    endif()
+    if(CMAKE_C_COMPILER_ID STREQUAL GNU) # these pad or copy code, and gain vector loops nothing
+      target_compile_options(${target} PRIVATE -fno-align-jumps -fno-align-labels -fno-split-paths
+                                               -fno-split-loops -fno-thread-jumps)
+    endif()
+    if(isa MATCHES ^avx AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+      wick_precompile_intrinsics(${target})
+    endif()
+
+    set(calls "")
+    foreach(template IN LISTS wick_templates)
+      foreach(dtype IN LISTS wick_${template}_DTYPES)
+        if(isa STREQUAL avx512 AND avx2 IN_LIST wick_isas AND dtype IN_LIST wick_${template}_AVX2_SUFFICES)
+          set(register wk_register_${template}_avx2_${dtype})
+        else()
+          set(register wk_register_${template}_${isa}_${dtype})
+          wick_add_variant(${template} ${isa} ${dtype})
+          string(APPEND prototypes "void ${register}(wk_cpu_kernels *kernels);\n")
+        endif()
+        string(APPEND calls "    ${register}(kernels);\n")
       endforeach()
     endforeach()
     string(APPEND functions "static void register_${isa}(wk_cpu_kernels *kernels) {\n${calls}}\n\n")
     string(APPEND entries "    {\"${isa}\", register_${isa}},\n")
   endforeach()
 
-  file(CONFIGURE OUTPUT ${folder}/isas.c CONTENT [[
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/kernels/isas.c CONTENT [[
 #include "cpu/kernels.h"
 
 ${prototypes}
@@ -80,5 +134,6 @@ ${functions}const wk_cpu_isa wk_cpu_isas[] = {
 ${entries}    {NULL, NULL},
 };
 ]])
-  set(${result} ${sources} PARENT_SCOPE)
+  target_sources(wick-core PRIVATE ${PROJECT_BINARY_DIR}/kernels/isas.c)
+  set(${targets} ${all} PARENT_SCOPE)
 endfunction()

@@ -3,9 +3,8 @@
 if(CMAKE_SCRIPT_MODE_FILE)
   execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${compiler} -I ${root}/src ${macros} ${source}
                   -o ${output}.spv)
-  set(ENV{SOURCE_DATE_EPOCH} 0) # leaves the time out of the header
-  file(ARCHIVE_CREATE OUTPUT ${output} PATHS ${output}.spv FORMAT raw COMPRESSION GZip
-       COMPRESSION_LEVEL 9)
+  execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${packer} INPUT_FILE ${output}.spv
+                  OUTPUT_FILE ${output})
   return()
 endif()
 
@@ -46,13 +45,28 @@ list(APPEND shader_headers ${PROJECT_SOURCE_DIR}/src/gpu/pointwise.h
      ${PROJECT_SOURCE_DIR}/src/tensor/primitives/random_transforms.h)
 set(shaders "")
 
+# The packer runs during the build, so a cross-compiler cannot make it.
+set(packer ${PROJECT_BINARY_DIR}/vulkan/pack_shader)
+if(CMAKE_CROSSCOMPILING)
+  find_program(WICK_HOST_CC NAMES cc gcc clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+  add_custom_command(OUTPUT ${packer} VERBATIM
+    DEPENDS ${CMAKE_CURRENT_LIST_DIR}/pack_shader.c ${PROJECT_SOURCE_DIR}/src/vulkan/delta_coding.h
+    COMMAND ${WICK_HOST_CC} -I ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_LIST_DIR}/pack_shader.c -o ${packer})
+else()
+  add_executable(wick-pack-shader ${CMAKE_CURRENT_LIST_DIR}/pack_shader.c)
+  target_include_directories(wick-pack-shader PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  # A fuzzer's instrumentation, say, is no use to it.
+  set_target_properties(wick-pack-shader PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+  set(packer $<TARGET_FILE:wick-pack-shader>)
+endif()
+
 function(wick_shader name source)
   set(source ${PROJECT_SOURCE_DIR}/src/vulkan/shaders/${source}.comp)
   list(TRANSFORM ARGN PREPEND -D OUTPUT_VARIABLE macros)
   add_custom_command(OUTPUT ${shader_folder}/${name} VERBATIM
-    DEPENDS ${source} ${shader_headers} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+    DEPENDS ${source} ${shader_headers} ${packer} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     COMMAND ${CMAKE_COMMAND} "-Dcompiler=${wick_shader_compiler}" -Droot=${PROJECT_SOURCE_DIR}
-            -Dsource=${source} "-Dmacros=${macros}" -Doutput=${shader_folder}/${name}
+            -Dpacker=${packer} -Dsource=${source} "-Dmacros=${macros}" -Doutput=${shader_folder}/${name}
             -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
   set(shaders ${shaders} ${shader_folder}/${name} PARENT_SCOPE)
 endfunction()

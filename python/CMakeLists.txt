@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS ext/*.c ext/generated/*.c)
 Python_add_library(wick-python MODULE ${sources})
 target_include_directories(wick-python PRIVATE ext)
 target_compile_definitions(wick-python PRIVATE Py_LIMITED_API=0x030b0000)
-target_link_libraries(wick-python PRIVATE wick::static)
+target_link_libraries(wick-python PRIVATE wick-command wick::static)
 # Calls into the library stay direct, and its symbols meet no other copy of it in the process.
 target_link_options(wick-python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 set_target_properties(wick-python PROPERTIES OUTPUT_NAME _C SUFFIX .abi3.so
@@ -12,7 +12,6 @@ set_target_properties(wick-python PROPERTIES OUTPUT_NAME _C SUFFIX .abi3.so
 
 if(SKBUILD)
   install(TARGETS wick-python DESTINATION wick)
-  install(TARGETS wick-cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   # With this folder on PYTHONPATH, the package runs from the build tree.
   file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} wick/*)

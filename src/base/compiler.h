@@ -3,7 +3,11 @@
 
 #include <stdint.h>
 
+#if WK_OPTIMIZE_FOR_SIZE // see cmake/kernels.cmake
+#define WK_INLINE static inline __attribute__((unused))
+#else
 #define WK_INLINE static inline __attribute__((always_inline, unused))
+#endif
 #define WK_UNUSED __attribute__((unused))
 #define WK_NOINLINE __attribute__((noinline))
 #define WK_COLD __attribute__((cold, noinline))
@@ -11,7 +15,7 @@
 
 // Before a loop whose count is a constant once it is inlined. Told to, clang would unroll it
 // before it knows the count; left alone, it does well.
-#if defined(__clang__)
+#if defined(__clang__) || WK_OPTIMIZE_FOR_SIZE
 #define WK_UNROLL
 #else
 #define WK_UNROLL _Pragma("GCC unroll 32")

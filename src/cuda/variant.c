@@ -22,15 +22,22 @@ static struct {
     uint64_t hash; // of those and the options
 } sources;
 
-static void list_sources(void) {
-    for (const wk_embedded_file *file = wk_cuda_sources; file->name && sources.count < MAX_SOURCES;
-         file++) {
+/** Unpacks the sources, once. If memory is short it returns false, and the next call goes on. */
+static bool load_sources(void) {
+    static wk_mutex lock = WK_MUTEX_INITIALIZER;
+    wk_mutex_lock(&lock);
+    const wk_embedded_file *file = wk_cuda_sources + sources.count;
+    for (; file->name && sources.count < MAX_SOURCES; file++) {
+        const char *text = wk_read_embedded(file);
+        if (!text) break;
+        for (size_t i = 0; !sources.count && i < WK_COUNT_OF(OPTIONS); i++)
+            sources.hash = wk_hash_bytes(sources.hash, OPTIONS[i], strlen(OPTIONS[i]));
         sources.names[sources.count] = file->name;
-        sources.texts[sources.count++] = file->bytes;
-        sources.hash = wk_hash_bytes(sources.hash, file->bytes, file->size + 1);
+        sources.texts[sources.count++] = text;
+        sources.hash = wk_hash_bytes(sources.hash, text, file->size + 1);
     }
-    for (size_t i = 0; i < WK_COUNT_OF(OPTIONS); i++)
-        sources.hash = wk_hash_bytes(sources.hash, OPTIONS[i], strlen(OPTIONS[i]));
+    wk_mutex_unlock(&lock);
+    return !file->name;
 }
 
 static WK_PRINTF(3, 4) void *fail(wk_cuda_failure *failure, wk_code code, const char *format, ...) {
@@ -147,8 +154,7 @@ static wk_cu_result load(wk_cuda_device *device, const void *image, const char *
 
 wk_cu_function wk_cuda_build(wk_cuda_device *device, const wk_cuda_variant *variant,
                              wk_cuda_failure *failure) {
-    static wk_once_flag once = WK_ONCE_INITIALIZER;
-    wk_call_once(&once, list_sources);
+    if (!load_sources()) return fail(failure, WK_ENOMEM, "out of memory for the kernels' sources");
     program p = {0};
     if (!choose_target(&p, device->architecture))
         return fail(

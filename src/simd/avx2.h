@@ -44,12 +44,12 @@ WK_INLINE vec vlookup(const T *table, int size, bits index) {
     }
 }
 
-WK_INLINE wide vwiden_low(vec x) { return _mm256_cvtps_pd(_mm256_castps256_ps128(x)); }
-WK_INLINE wide vwiden_high(vec x) { return _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)); }
-WK_INLINE vec vnarrow(wide low, wide high) {
+WK_INLINE doubles vwiden_low(vec x) { return _mm256_cvtps_pd(_mm256_castps256_ps128(x)); }
+WK_INLINE doubles vwiden_high(vec x) { return _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)); }
+WK_INLINE vec vnarrow(doubles low, doubles high) {
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }
-WK_INLINE wide vfma_wide(wide a, wide b, wide c) { return _mm256_fmadd_pd(a, b, c); }
+WK_INLINE doubles vfma_doubles(doubles a, doubles b, doubles c) { return _mm256_fmadd_pd(a, b, c); }
 
 WK_INLINE bits vload_u16(const uint16_t *source) {
     return (bits)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)source));

@@ -49,13 +49,13 @@ WK_INLINE vec vlookup(const T *table, int size, bits index) {
     }
 }
 
-WK_INLINE wide vwiden_low(vec x) { return _mm512_cvtps_pd(_mm512_castps512_ps256(x)); }
-WK_INLINE wide vwiden_high(vec x) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, 1)); }
-WK_INLINE vec vnarrow(wide low, wide high) {
+WK_INLINE doubles vwiden_low(vec x) { return _mm512_cvtps_pd(_mm512_castps512_ps256(x)); }
+WK_INLINE doubles vwiden_high(vec x) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, 1)); }
+WK_INLINE vec vnarrow(doubles low, doubles high) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
                               1);
 }
-WK_INLINE wide vfma_wide(wide a, wide b, wide c) { return _mm512_fmadd_pd(a, b, c); }
+WK_INLINE doubles vfma_doubles(doubles a, doubles b, doubles c) { return _mm512_fmadd_pd(a, b, c); }
 
 WK_INLINE bits vload_u16(const uint16_t *source) {
     return (bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)source));

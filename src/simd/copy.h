@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/** The two are the same, or do not overlap.
+/** Copies bytes. The target and the source are the same, or do not overlap.
  *
  *  glibc's memmove takes twenty times as long on AMD's processors if the target lies just past the
  *  source within a page, as it does when a row is padded or rolled. Going backwards avoids that. */

@@ -35,10 +35,12 @@ WK_INLINE vec vceil(vec x) { return vrndpq_f32(x); }
 WK_INLINE vec vtrunc(vec x) { return vrndq_f32(x); }
 WK_INLINE vec vround(vec x) { return vrndnq_f32(x); }
 
-WK_INLINE wide vwiden_low(vec x) { return vcvt_f64_f32(vget_low_f32(x)); }
-WK_INLINE wide vwiden_high(vec x) { return vcvt_high_f64_f32(x); }
-WK_INLINE vec vnarrow(wide low, wide high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }
-WK_INLINE wide vfma_wide(wide a, wide b, wide c) { return vfmaq_f64(c, a, b); }
+WK_INLINE doubles vwiden_low(vec x) { return vcvt_f64_f32(vget_low_f32(x)); }
+WK_INLINE doubles vwiden_high(vec x) { return vcvt_high_f64_f32(x); }
+WK_INLINE vec vnarrow(doubles low, doubles high) {
+    return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
+}
+WK_INLINE doubles vfma_doubles(doubles a, doubles b, doubles c) { return vfmaq_f64(c, a, b); }
 
 WK_INLINE bits vload_u16(const uint16_t *source) { return vmovl_u16(vld1_u16(source)); }
 WK_INLINE void vstore_u16(uint16_t *target, bits x) { vst1_u16(target, vmovn_u32(x)); }

@@ -36,13 +36,13 @@ WK_INLINE vec vtrunc(vec x) { return with_sign_of(vfloor(with_sign_of(x, splat(0
 #if WK_T_BITS == 32
 WK_INLINE vec vsqrt(vec x) { return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 
-WK_INLINE wide vwiden_low(vec x) { return (wide){x[0], x[1]}; }
-WK_INLINE wide vwiden_high(vec x) { return (wide){x[2], x[3]}; }
-WK_INLINE vec vnarrow(wide low, wide high) {
+WK_INLINE doubles vwiden_low(vec x) { return (doubles){x[0], x[1]}; }
+WK_INLINE doubles vwiden_high(vec x) { return (doubles){x[2], x[3]}; }
+WK_INLINE vec vnarrow(doubles low, doubles high) {
     return (vec){(float)low[0], (float)low[1], (float)high[0], (float)high[1]};
 }
 
-WK_INLINE wide vfma_wide(wide a, wide b, wide c) { return fma_doubles(a, b, c); }
+WK_INLINE doubles vfma_doubles(doubles a, doubles b, doubles c) { return fma_doubles(a, b, c); }
 WK_INLINE vec vfma(vec a, vec b, vec c) { return fma_floats(a, b, c); }
 
 WK_INLINE bits vload_u16(const uint16_t *source) {

@@ -62,16 +62,6 @@ WK_INLINE void vtranspose_square(vec *lines) {
 }
 #else
 WK_INLINE void vtranspose_square(vec *lines) {
-    WK_UNROLL
-    for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        vec zipped[LANES];
-        WK_UNROLL
-        for (int i = 0; i < LANES; i += 2) {
-            zipped[i] = vzip_low(lines[i / 2], lines[(i + LANES) / 2]);
-            zipped[i + 1] = vzip_high(lines[i / 2], lines[(i + LANES) / 2]);
-        }
-        WK_UNROLL
-        for (int i = 0; i < LANES; i++) lines[i] = zipped[i];
-    }
+    WK_TRANSPOSE_BY_ZIPS(vec, lines, LANES, vzip_low, vzip_high)
 }
 #endif

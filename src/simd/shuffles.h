@@ -21,6 +21,21 @@
 #define ZIP_LOW_16 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
 #define ZIP_HIGH_16 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
 
+/** Transposes a square of `side` vectors of any type. Zipping the upper half of the square with the
+ * lower, log2(side) times over, does that. */
+#define WK_TRANSPOSE_BY_ZIPS(Vector, lines, side, zip_low, zip_high)             \
+    WK_UNROLL                                                                    \
+    for (int round = 0; round < __builtin_ctz(side); round++) {                  \
+        Vector zipped[side];                                                     \
+        WK_UNROLL                                                                \
+        for (int i = 0; i < (side); i += 2) {                                    \
+            zipped[i] = zip_low((lines)[i / 2], (lines)[(i + (side)) / 2]);      \
+            zipped[i + 1] = zip_high((lines)[i / 2], (lines)[(i + (side)) / 2]); \
+        }                                                                        \
+        WK_UNROLL                                                                \
+        for (int i = 0; i < (side); i++) (lines)[i] = zipped[i];                 \
+    }
+
 #if WK_VECTOR_BYTES * 8 / WK_T_BITS == 2
 WK_INLINE vec vzip_low(vec a, vec b) { return WK_SHUFFLE(ints, a, b, ZIP_LOW_2); }
 WK_INLINE vec vzip_high(vec a, vec b) { return WK_SHUFFLE(ints, a, b, ZIP_HIGH_2); }

@@ -24,12 +24,12 @@ typedef signed_T ints __attribute__((vector_size(WK_VECTOR_BYTES)));
 typedef unsigned_T bits __attribute__((vector_size(WK_VECTOR_BYTES)));
 
 /** Half the lanes of a float32 register, in double precision. */
-typedef double wide __attribute__((vector_size(WK_VECTOR_BYTES)));
+typedef double doubles __attribute__((vector_size(WK_VECTOR_BYTES)));
 
 // Subtracting zero keeps the sign of -0.0, which adding would lose.
 WK_INLINE vec splat(T value) { return value - (vec){0}; }
 WK_INLINE bits splat_bits(unsigned_T value) { return value + (bits){0}; }
-WK_INLINE wide splat_wide(double value) { return value - (wide){0}; }
+WK_INLINE doubles splat_doubles(double value) { return value - (doubles){0}; }
 
 WK_INLINE vec vload(const T *source) {
     vec x;

@@ -21,7 +21,7 @@
  *  and for float32 alone:
  *
  *  vwiden_low, vwiden_high     half of the lanes as doubles;  vnarrow(low, high) rounds them back
- *  vfma_wide                   vfma on those
+ *  vfma_doubles                vfma on those
  *  vload_u16, vstore_u16       16-bit values to and from the low half of each lane
  *  vload_float16, vstore_float16
  *

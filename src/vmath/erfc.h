@@ -1,10 +1,11 @@
 /** The complementary error function. */
 #pragma once
 
+#include "vmath/exp.h"
 #include "vmath/piecewise.h"
 
 // From tools/fit/erfc.sollya. ERFC_LOGS and ERFC_LN2[0] / 8 lie on one coarse grid, and
-// 2^(j/8) = ERFC_POWERS[j] exp(ERFC_POWER_ERRORS[j]).
+// 2^(j/8) = EXP_POWERS[j] exp(ERFC_POWER_ERRORS[j]).
 #if WK_T_BITS == 32
 static const T ERFC_LIMIT = 0x1.44p3f;
 static const T ERFC_OFFSET = 0x1p0f;
@@ -39,8 +40,6 @@ static const T ERFC_POLY[][16] = {
 };
 static const T ERFC_LOG2_E = 0x1.715476p0f;
 static const T ERFC_LN2[] = {0x1.62e8p-1f, -0x1.e8082ep-16f};
-static const T ERFC_POWERS[] = {0x1p0f,        0x1.172b84p0f, 0x1.306fep0f,  0x1.4bfdaep0f,
-                                0x1.6a09e6p0f, 0x1.8ace54p0f, 0x1.ae89fap0f, 0x1.d5818ep0f};
 static const T ERFC_POWER_ERRORS[] = {0,
                                       -0x1.9c0c22p-27f,
                                       0x1.125002p-25f,
@@ -120,14 +119,6 @@ static const T ERFC_POLY[][16] = {
 };
 static const T ERFC_LOG2_E = 0x1.71547652b82fep0;
 static const T ERFC_LN2[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
-static const T ERFC_POWERS[] = {0x1p0,
-                                0x1.172b83c7d517bp0,
-                                0x1.306fe0a31b715p0,
-                                0x1.4bfdad5362a27p0,
-                                0x1.6a09e667f3bcdp0,
-                                0x1.8ace5422aa0dbp0,
-                                0x1.ae89f995ad3adp0,
-                                0x1.d5818dcfba487p0};
 static const T ERFC_POWER_ERRORS[] = {0,
                                       -0x1.01b15eaa59348p-55,
                                       0x1.34d754db0abb6p-55,
@@ -162,7 +153,7 @@ WK_INLINE vec verfc(vec x) {
     r += vfma(k, splat(-ERFC_LN2[1]), vlookup(ERFC_POWER_ERRORS, 8, (bits)rounded));
 
     vec excess = vfma(r * r, horner(r, ERFC_EXP_POLY, WK_COUNT_OF(ERFC_EXP_POLY)), r);
-    vec power = vlookup(ERFC_POWERS, 8, (bits)rounded);
+    vec power = vlookup(EXP_POWERS, 8, (bits)rounded);
     vec tail = vscale_eighths(vfma(power, excess, power), k);
     return vselect(vlt(x, splat(0)), 2 - tail, tail);
 }

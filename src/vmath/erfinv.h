@@ -114,6 +114,8 @@ WK_INLINE vec erfinv_of_tiny(vec x, twofold ratio) {
     return vfma(rest, splat(ERFINV_TINY), rough);
 }
 
+/** float32: 0.53 ulp is the worst found, at 0x1.ff1dfcp-2.
+ *  float64: 0.53 ulp is the worst found, at 0x1.07096beb0adb0p-3. */
 WK_INLINE vec erfinv_finish(erfinv_argument argument) {
     vec x = argument.x, size = vabs(x);
     twofold ratio = erfinv_ratio(argument.minus_w);
@@ -124,7 +126,3 @@ WK_INLINE vec erfinv_finish(erfinv_argument argument) {
     result = vselect(vlt(size, splat(ERFINV_TINY)), erfinv_of_tiny(x, ratio), result);
     return vcopysign(vselect(vlt(size, splat(1)), result, beyond), x);
 }
-
-/** float32: 0.53 ulp is the worst found, at 0x1.ff1dfcp-2.
- *  float64: 0.53 ulp is the worst found, at 0x1.07096beb0adb0p-3. */
-WK_INLINE vec verfinv(vec x) { return erfinv_finish(erfinv_reduce(x)); }

@@ -10,8 +10,8 @@
 /** a^2 + b^2 for a >= b >= 0. Where b is over half of a it is 2 a b + (a - b)^2, so the product
  *  that is rounded is at most a fifth of the sum. That keeps the root within 0.91 ulp. */
 WK_INLINE vec sum_of_squares(vec a, vec b) {
-    vec lesser = vmin(a - b, b);
-    return vfma(a, vmax(a, b + b), lesser * lesser);
+    vec smaller = vmin(a - b, b);
+    return vfma(a, vmax(a, b + b), smaller * smaller);
 }
 
 /** float32: 0.90 ulp is the worst found, at 0x1.767008p-128 and 0x1.6d93d4p-127.

@@ -121,9 +121,9 @@ WK_INLINE vec lgamma_reflected(vec size, twofold log_size, twofold of_size) {
     twofold sinc = exact_product(square.high, splat(LGAMMA_SINC_SLOPE[0]));
     sinc.low = vfma(square.high, curve, vfma(square.low, splat(LGAMMA_SINC_SLOPE[0]), sinc.low));
 
-    twofold most = exact_sum(-(log_r.high + log_size.high), -of_size.high);
-    twofold all = exact_sum(most.high, sinc.high);
-    vec rest = (sinc.low - (log_r.low + log_size.low)) + ((most.low + all.low) - of_size.low);
+    twofold leading = exact_sum(-(log_r.high + log_size.high), -of_size.high);
+    twofold all = exact_sum(leading.high, sinc.high);
+    vec rest = (sinc.low - (log_r.low + log_size.low)) + ((leading.low + all.low) - of_size.low);
     return vselect(vgt(r, splat(0)), all.high + rest, splat(INFINITY));
 }
 

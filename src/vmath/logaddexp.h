@@ -19,11 +19,9 @@ WK_INLINE logaddexp_argument logaddexp_reduce(vec x, vec y) {
                                 vselect(visnan(gap.low), ratio, vfma(ratio, gap.low, ratio))};
 }
 
-WK_INLINE vec logaddexp_finish(logaddexp_argument argument) {
-    return argument.larger + log1p_scaled(argument.ratio, LOG_NO_EXCESS);
-}
-
 /** Where the two terms cancel, errors are in the ulps of the logarithm, which is at most log 2.
  *  float32: 2.90 ulp is the worst found, at 0x1.a07a94p-21 and -0x1.ba16dap+1.
  *  float64: 1.70 ulp is the worst found, at -0x1.ab9b402c9a123p-24 and -0x1.b9cd278a3a858p+1. */
-WK_INLINE vec vlogaddexp(vec x, vec y) { return logaddexp_finish(logaddexp_reduce(x, y)); }
+WK_INLINE vec logaddexp_finish(logaddexp_argument argument) {
+    return argument.larger + log1p_scaled(argument.ratio, LOG_NO_EXCESS);
+}

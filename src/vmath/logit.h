@@ -6,10 +6,10 @@
 /** log(p / q), where p + q = 1 and the lesser of the two is exact. With s the lesser, its size is
  *  log1p((1 - 2 s) / s), which loses nothing near 1/2. */
 WK_INLINE vec log_of_odds(vec p, vec q) {
-    vec lesser = vmin(q, p);
-    vec size = log1p_scaled(vfma(lesser, splat(-2), splat(1)) / lesser, LOG_NO_EXCESS);
-    mask extreme = log_outside(lesser, 1 / LOG_HUGE, 1);
-    if (WK_UNLIKELY(vany(extreme))) size = vselect(extreme, vlog(lesser), size);
+    vec smaller = vmin(q, p);
+    vec size = log1p_scaled(vfma(smaller, splat(-2), splat(1)) / smaller, LOG_NO_EXCESS);
+    mask extreme = log_outside(smaller, 1 / LOG_HUGE, 1);
+    if (WK_UNLIKELY(vany(extreme))) size = vselect(extreme, vlog(smaller), size);
     return vcopysign(size, p - q);
 }
 

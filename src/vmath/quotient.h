@@ -44,17 +44,19 @@ static inline bits by_floats(bits n, const divisor *d) {
 /** Numbers up to 2^this are narrow: doubles divide them exactly. */
 enum { NARROW_BITS = 50 };
 
-WK_INLINE wide narrow_to_double(words x) { return (wide)(x | (words)splat_wide(0x1p52)) - 0x1p52; }
-WK_INLINE words nearest_integer(wide x) {
-    return (words)(x + 0x1.8p52) - (words)splat_wide(0x1.8p52);
+WK_INLINE doubles narrow_to_double(words x) {
+    return (doubles)(x | (words)splat_doubles(0x1p52)) - 0x1p52;
+}
+WK_INLINE words nearest_integer(doubles x) {
+    return (words)(x + 0x1.8p52) - (words)splat_doubles(0x1.8p52);
 }
 
 /** n - (d - 1) / 2. Over d that is nearest to floor(n / d), by a margin that no rounding crosses.
  */
-WK_INLINE wide centred(words n, wide d) { return narrow_to_double(n) - (d - 1) * 0.5; }
+WK_INLINE doubles centred(words n, doubles d) { return narrow_to_double(n) - (d - 1) * 0.5; }
 
 WK_INLINE words divide_narrow(words n, words d) {
-    wide size = narrow_to_double(d);
+    doubles size = narrow_to_double(d);
     return nearest_integer(centred(n, size) / size);
 }
 #endif

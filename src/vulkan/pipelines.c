@@ -1,7 +1,7 @@
 #include "gpu/disk_cache.h"
 #include "gpu/embedded.h"
+#include "vulkan/delta_coding.h"
 #include "vulkan/device.h"
-#include "vulkan/gzip.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ typedef struct wk_vk_module {
     struct wk_vk_module *next;
     const char *name;
     uint32_t *words;
-    size_t size;
+    size_t count; // of words
 } module;
 
 VkResult wk_vk_create_layouts(wk_vk_device *device) {
@@ -59,7 +59,9 @@ static const module *module_named(wk_vk_pipelines *all, const char *name) {
     module *made = file->name ? malloc(sizeof *made) : NULL;
     if (!made) return NULL;
     *made = (module){.next = all->modules, .name = file->name};
-    made->words = wk_vk_gunzip(file->bytes, file->size, &made->size);
+    unsigned char *coded = wk_read_embedded(file);
+    if (coded) made->words = wk_vk_decode_module(coded, file->size, &made->count);
+    free(coded);
     if (made->words) return all->modules = made;
     free(made);
     return NULL;
@@ -132,7 +134,7 @@ static VkResult compile(const wk_vk_device *device, pipeline *made,
 
 static VkResult create(wk_vk_device *device, pipeline *made) {
     const module *whole = module_named(&device->pipelines, made->variant.shader);
-    size_t count = whole ? whole->size / 4 : 0;
+    size_t count = whole ? whole->count : 0;
     uint32_t *words =
         whole ? wk_vk_specialise(whole->words, &count, made->variant.constants, device->float_modes)
               : NULL;

@@ -1,16 +1,14 @@
 #include "vulkan/spirv.h"
 
+#include "vulkan/delta_coding.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_WORDS = 5, ID_BOUND_AT = 3, MAX_ADDED_WORDS = 64 };
+enum { ID_BOUND_AT = 3, MAX_ADDED_WORDS = 64 };
 
 enum {
     OP_NOP = 0,
-    OP_SOURCE = 3,
-    OP_SOURCE_EXTENSION = 4,
-    OP_NAME = 5,
-    OP_MEMBER_NAME = 6,
     OP_EXTENSION = 10,
     OP_EXT_INST_IMPORT = 11,
     OP_ENTRY_POINT = 15,
@@ -58,10 +56,10 @@ static uint32_t length(const uint32_t *at) { return *at >> 16; }
 static uint32_t first_word(uint32_t op, uint32_t words) { return words << 16 | op; }
 static void drop(uint32_t *at) { *at = first_word(OP_NOP, length(at)); }
 
+/** Finds the functions, the entry point and the values of the specialisation constants. */
 static void survey(program *p, const uint32_t *constants) {
     for (uint32_t *at = p->start; at < p->end; at += length(at)) {
         uint32_t op = opcode(at);
-        if (op >= OP_SOURCE && op <= OP_MEMBER_NAME) drop(at);
         if (op == OP_CAPABILITY && at[1] == CAPABILITY_FLOAT64) p->has_float64 = true;
         if (op == OP_ENTRY_POINT) p->entry = at[2];
         if (op == OP_DECORATE && at[2] == DECORATION_SPEC_ID)
@@ -76,7 +74,8 @@ static bool is_target(const uint32_t *choice, uint32_t label) {
     return false;
 }
 
-/** glslang puts the blocks of each case together, between the switch and its merge block. */
+/** Reduces a switch to the case for `value`. glslang puts the blocks of each case together, between
+ * the switch and its merge block. */
 static void resolve(uint32_t *choice, uint32_t value) {
     uint32_t chosen = choice[2], merge = choice[-2], words = length(choice);
     for (uint32_t i = 3; i < words; i += 2)
@@ -93,14 +92,15 @@ static void resolve(uint32_t *choice, uint32_t value) {
     if (words > 3) choice[3] = first_word(OP_NOP, words - 3);
 }
 
-/** GLSL has no recursion, so this goes as deep as its calls do. */
-static void follow(program *p, uint32_t function) {
+/** Marks a function and those that it calls, and resolves their switches. GLSL has no recursion, so
+ * the depth is small. */
+static void mark_called(program *p, uint32_t function) {
     if (p->ids[function].is_called) return;
     p->ids[function].is_called = true;
     for (uint32_t *at = p->ids[function].function; at && opcode(at) != OP_FUNCTION_END;
          at += length(at)) {
         if (opcode(at) == OP_SWITCH && p->ids[at[1]].value) resolve(at, *p->ids[at[1]].value);
-        if (opcode(at) == OP_FUNCTION_CALL) follow(p, at[3]);
+        if (opcode(at) == OP_FUNCTION_CALL) mark_called(p, at[3]);
     }
 }
 
@@ -118,12 +118,14 @@ static uint32_t *emit(uint32_t *out, uint32_t op, const void *operands, size_t s
     return out + length(out);
 }
 
-/** These come after every capability and before the imports. */
-static uint32_t *emit_needs(uint32_t *out, wk_vk_float_modes narrow, wk_vk_float_modes wide) {
+/** Declares what the float modes need. That must follow the module's capabilities and precede its
+ * imports. */
+static uint32_t *emit_capabilities(uint32_t *out, wk_vk_float_modes float32,
+                                   wk_vk_float_modes float64) {
     static const char extension[24] = "SPV_KHR_float_controls";
     const uint32_t *start = out;
     for (int i = 0; i < WK_VK_FLOAT_MODES; i++)
-        if (narrow.has[i] || wide.has[i])
+        if (float32.has[i] || float64.has[i])
             out = emit(out, OP_CAPABILITY, &FLOAT_CONTROLS[i].capability, 4);
     return out == start ? out : emit(out, OP_EXTENSION, extension, sizeof extension);
 }
@@ -148,12 +150,12 @@ static uint32_t *forbid_contraction(uint32_t *out, const program *p) {
 
 /** The shaders have one import, one entry point with one execution mode, and no extension. */
 static uint32_t *emit_program(uint32_t *out, const program *p, const wk_vk_float_modes *modes) {
-    wk_vk_float_modes wide = p->has_float64 ? modes[1] : (wk_vk_float_modes){{0}};
+    wk_vk_float_modes float64 = p->has_float64 ? modes[1] : (wk_vk_float_modes){{0}};
     for (const uint32_t *at = p->start; at < p->end; at += length(at)) {
-        if (opcode(at) == OP_EXT_INST_IMPORT) out = emit_needs(out, modes[0], wide);
+        if (opcode(at) == OP_EXT_INST_IMPORT) out = emit_capabilities(out, modes[0], float64);
         if (opcode(at) != OP_NOP) out = emit(out, opcode(at), at + 1, 4 * (length(at) - 1));
         if (opcode(at) == OP_EXECUTION_MODE) {
-            out = emit_modes(emit_modes(out, p->entry, modes[0], 32), p->entry, wide, 64);
+            out = emit_modes(emit_modes(out, p->entry, modes[0], 32), p->entry, float64, 64);
             out = forbid_contraction(out, p);
         }
     }
@@ -167,12 +169,12 @@ uint32_t *wk_vk_specialise(const uint32_t *module, size_t *count, const uint32_t
     id_facts *ids = calloc(module[ID_BOUND_AT], sizeof *ids);
     if (out && copy && ids) {
         memcpy(copy, module, 4 * *count);
-        program p = {.start = copy + HEADER_WORDS, .end = copy + *count, .ids = ids};
+        program p = {.start = copy + WK_SPIRV_HEADER_WORDS, .end = copy + *count, .ids = ids};
         survey(&p, constants);
-        follow(&p, p.entry);
+        mark_called(&p, p.entry);
         drop_uncalled(&p);
-        memcpy(out, module, 4 * HEADER_WORDS);
-        *count = (size_t)(emit_program(out + HEADER_WORDS, &p, modes) - out);
+        memcpy(out, module, 4 * WK_SPIRV_HEADER_WORDS);
+        *count = (size_t)(emit_program(out + WK_SPIRV_HEADER_WORDS, &p, modes) - out);
     } else {
         free(out);
         out = NULL;

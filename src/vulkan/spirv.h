@@ -16,8 +16,8 @@ typedef struct {
     bool has[WK_VK_FLOAT_MODES];
 } wk_vk_float_modes;
 
-/** For glslc's unoptimised output. `constants` has a value for every specialisation constant's id,
- *  and `modes` are for 32 and 64 bits. Updates the count of words. The caller frees the result,
- *  which is NULL if memory is short. */
+/** For glslc's unoptimised output, without its names. `constants` has a value for every
+ * specialisation constant's id, and `modes` are for 32 and 64 bits. Updates the count of words. The
+ * caller frees the result, which is NULL if memory is short. */
 uint32_t *wk_vk_specialise(const uint32_t *module, size_t *count, const uint32_t *constants,
                            const wk_vk_float_modes *modes);

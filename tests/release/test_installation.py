@@ -3,7 +3,10 @@
 import json
 import os
 import re
+import signal
+import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +26,8 @@ int main(void) {
 SCRIPT = """import wick
 wick.save(wick.load("model.safetensors")["wte.weight"].sin().sinh() * 0.5, "out.npy")"""
 COMMAND = ["eval", "sinh(sin(w)) * 0.5", "w=model.safetensors:wte.weight", "-o", "out.npy"]
+COMMAND_SCRIPT = "import sys, wick._command; sys.exit(wick._command.main())"  # as pip writes it
+LIBRARY_TEXT = b"another thread changed the indices"  # a message that only the library holds
 QUICK_BUILD = ["-DWICK_ISAS=portable", "-DCMAKE_C_FLAGS_RELEASE=-O0"]
 
 
@@ -60,7 +65,7 @@ def build_project(run, folder, getting, *options):
     run("cmake", "--build", "b", "-j2")
 
 
-@pytest.mark.parametrize(("flags", "levels"), [("", {"-Os", "-O3"}), ("-O1", {"-O1"})])
+@pytest.mark.parametrize(("flags", "levels"), [("", {"-Os", "-O2", "-O3"}), ("-O1", {"-O1"})])
 def test_a_subproject_is_optimised_unless_its_user_chose(run, tmp_path, flags, levels):
     (tmp_path / "main.c").write_text(PROGRAM)
     options = ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", f"-DCMAKE_C_FLAGS={flags}"]
@@ -108,9 +113,30 @@ def test_pip(run, tmp_path, does_the_job, source):
     if source != "git":
         run(sys.executable, "-m", "build", f"--{source}", "--outdir", "dist", ROOT, **options)
         (package,) = (tmp_path / "dist").iterdir()
+    if source == "wheel":
+        with zipfile.ZipFile(package) as wheel:
+            copies = [name for name in wheel.namelist() if LIBRARY_TEXT in wheel.read(name)]
+        assert copies == ["wick/_C.abi3.so"]
     run("env/bin/pip", "install", package, **options)
     does_the_job("env/bin/python", "-c", SCRIPT, **options)
     does_the_job("env/bin/wick", *COMMAND)
+
+
+def test_the_extension_holds_the_command(does_the_job):
+    does_the_job(sys.executable, "-c", COMMAND_SCRIPT, *COMMAND)
+
+
+def test_the_extensions_command_ends_as_a_program_does():
+    def run_to(output, *words):
+        command = [sys.executable, "-c", COMMAND_SCRIPT, *words]
+        return subprocess.run(command, stdout=output, stderr=subprocess.PIPE, check=False)
+
+    assert run_to(subprocess.DEVNULL, "no-such-command").returncode == 2
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = run_to(writer, "info")
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
 
 
 @pytest.fixture
@@ -150,9 +176,9 @@ def test_each_header_compiles_cleanly_and_alone(run, tmp_path, compiler):
     run(*f"{compiler} {strict} -x {language}".split(), f"-I{ROOT}/include", *tmp_path.glob("*.c"))
 
 
-def test_the_stripped_library_is_under_8_mb(run, build, tmp_path):
+def test_the_stripped_library_is_at_most_5_5_mb(run, build, tmp_path):
     run("strip", build / "libwick.so", "-o", "stripped")
-    assert (tmp_path / "stripped").stat().st_size < 8e6
+    assert (tmp_path / "stripped").stat().st_size <= 5.5e6
 
 
 def check_variances_and_failure(output):

@@ -3,31 +3,6 @@
 
 #include "ops/ops.h"
 #include "vulkan/device.h"
-#include "vulkan/gzip.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-static void unpacks_to(const unsigned char *file, size_t file_size, const char *text) {
-    size_t size;
-    char *contents = wk_vk_gunzip(file, file_size, &size);
-    assert_non_null(contents);
-    assert_int_equal(size, strlen(text));
-    assert_memory_equal(contents, text, size);
-    free(contents);
-}
-
-/** The shaders themselves have only blocks with codes of their own. */
-static void stored_and_fixed_blocks_unpack(void **state) {
-    (void)state;
-    static const unsigned char stored[] = {31,  139, 8,   0,  0,   0,  0,  0,  4, 3, 1, 4, 0, 251,
-                                           255, 119, 105, 99, 107, 34, 55, 26, 4, 4, 0, 0, 0};
-    static const unsigned char fixed[] = {31, 139, 8,   0,  0,   0,  0,  0,  2,
-                                          3,  43,  207, 76, 206, 86, 40, 71, 33,
-                                          0,  177, 185, 36, 62,  19, 0,  0,  0};
-    unpacks_to(stored, sizeof stored, "wick");
-    unpacks_to(fixed, sizeof fixed, "wick wick wick wick");
-}
 
 static wk_tensor *work_on(wk_ctx *c, wk_device device) {
     wk_tensor *x = wk_reshape(c, wk_arange(c, wk_int(c, 0), wk_int(c, 3000), WK_DEVICE(device)),
@@ -84,7 +59,6 @@ static void a_source_of_bits_serves_the_device(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(stored_and_fixed_blocks_unpack),
         CONTEXT_TEST(primitives_agree_with_the_cpu),
         CONTEXT_TEST(the_cache_can_be_emptied_while_an_error_is_pending),
         CONTEXT_TEST(a_source_of_bits_serves_the_device),

@@ -5,6 +5,8 @@ import json
 from param_types import DTYPE_CLASSES
 from table import C_NOTICE, Param, Row, Table
 
+MIN_COST_TO_WIDEN = 8  # a cheaper kernel would be slowed noticeably by the copies
+
 
 def declaration(row: Row) -> str:
     return f"extern const wk_pointwise wk_kernel_{row.key};\n"
@@ -39,6 +41,12 @@ def source(row: Row, param: Param, index: int) -> tuple[str, str]:
     return f"stream {name} = stream_of(operands, {index}, repeated);", f"fetch({name}, i)"
 
 
+def is_widened(row: Row) -> bool:
+    """Whether the 16-bit floats run the row's float32 loop, through buffers."""
+    is_plain = row.result == "same" and row.inputs[0].name != "condition"
+    return is_plain and "float" in row.dtypes and row.cost >= MIN_COST_TO_WIDEN
+
+
 def loop(row: Row) -> str:
     if row.own_loop:
         return ""
@@ -54,10 +62,14 @@ def loop(row: Row) -> str:
     if len(row.inputs) == 1:
         lines.insert(0, "(void)repeated;")
     check = f"if (!is_sound({row.key}_fault, operands, count, repeated)) return false;"
+    body = "".join(f"    {line}\n" for line in lines)
+    if is_widened(row):
+        call = f"map_as_float32(&wk_kernel_{row.key}, operands, count, repeated)"
+        body = f"#if WK_T_HALF\n    return {call};\n#else\n{body}#endif\n"
     return (
         f"static bool {row.key}_loop(char *const *operands, int64_t count, unsigned repeated) {{\n"
         + (f"#if WK_T_INT\n    {check}\n#endif\n" if row.fault else "")
-        + "".join(f"    {line}\n" for line in lines)
+        + body
         + "}\n"
     )
 

@@ -4,6 +4,8 @@
 
 #include <stdatomic.h>
 
+enum { COST = 2 }; // of checking an index, in the units of a pointwise row's `cost`
+
 typedef struct {
     bool is_bad, any_negative;
     int64_t bad_index;
@@ -54,7 +56,7 @@ static void check_range(void *argument, int64_t begin, int64_t end) {
 
 bool wk_cpu_check_indices(wk_ctx *c, const wk_plan *plan, const wk_axis *axis, bool *any_negative) {
     check_job job = {plan, axis, false, false};
-    wk_cpu_run(c, plan, WK_GRANULE, 2, check_range, &job);
+    wk_cpu_run(c, plan, WK_GRANULE, COST, check_range, &job);
     *any_negative = job.any_negative;
     return !job.any_bad || wk_cpu_refuse_first_index(c, plan, 0, axis);
 }

@@ -19,7 +19,7 @@ typedef struct {
     const char *values;
     char *result;
     uint64_t *words;
-    int64_t *starts; // for each block and the end; until they are summed, the block before's count
+    int64_t *starts; // where each block's part of the result starts; at first, the blocks' counts
 } compact_job;
 
 static void pack_blocks(void *argument, int64_t begin, int64_t end) {

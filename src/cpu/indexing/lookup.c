@@ -5,10 +5,15 @@
 #include <stdatomic.h>
 
 enum {
-    MIN_STRIP_BYTES = 256, // of a row: worth reading its index on another thread
-    PARTS_TO_BALANCE = 4,  // for each thread
+    MIN_STRIP_BYTES = 256, // a thread's least share of a row, since each thread reads all indices
+    PARTS_TO_BALANCE = 4,  // parts for each thread, so that uneven ones even out
     BY_POSITION = -1,
 };
+
+// These only decide how many threads a job is worth.
+#define NANOSECONDS_FOR_ELEMENT 0.7 // that has an index of its own
+#define NANOSECONDS_FOR_ROW 3.0
+#define NANOSECONDS_FOR_BYTE 0.03 // of a row
 
 typedef struct {
     const wk_plan *plan;
@@ -56,8 +61,9 @@ static void walk(lookup_job *job, const wk_plan *plan, int64_t begin, int64_t en
 static bool moves_rows(const wk_plan *plan) { return !plan->operands[WK_INDEX_OPERAND].strides[0]; }
 
 static double nanoseconds_for(const wk_plan *plan) {
-    double for_each =
-        moves_rows(plan) ? 0.03 * (double)item_size(plan) + 3 / (double)plan->sizes[0] : 0.7;
+    double for_each = moves_rows(plan) ? NANOSECONDS_FOR_BYTE * (double)item_size(plan) +
+                                             NANOSECONDS_FOR_ROW / (double)plan->sizes[0]
+                                       : NANOSECONDS_FOR_ELEMENT;
     return (double)plan->count * for_each;
 }
 
@@ -98,18 +104,19 @@ static void scatter_parts(void *argument, int64_t begin, int64_t end) {
         for (int64_t part = begin; part < end; part++)
             walk(job, plan, 0, plan->count, part, job->parts);
     } else {
-        int64_t size = plan->sizes[dim], each = size / job->parts, spare = size % job->parts;
-        int64_t first = begin * each + wk_imin(begin, spare);
+        int64_t size = plan->sizes[dim], each = size / job->parts, remainder = size % job->parts;
+        int64_t first = begin * each + wk_imin(begin, remainder);
         wk_plan slab = *plan;
-        slab.sizes[dim] = end * each + wk_imin(end, spare) - first;
+        slab.sizes[dim] = end * each + wk_imin(end, remainder) - first;
         for (int i = 0; i < WK_LOOKUP_OPERANDS; i++)
             slab.operands[i].data += first * plan->operands[i].strides[dim];
         walk(job, &slab, 0, plan->count / size * slab.sizes[dim], 0, 1);
     }
 }
 
-/** Prefers an outer dimension along which elements cannot meet. Failing that, each thread takes
- *  a strip of every row, or if rows are too short for that, those that go to its own positions. */
+/** Divides a scatter among threads. It prefers an outer dimension along which no two elements have
+ * one target. Failing that, each thread takes a strip of every row, or if rows are too short for
+ * that, those that go to its own positions. */
 static void divide(lookup_job *job, int64_t threads) {
     const wk_plan *plan = job->plan;
     const int64_t *strides = plan->operands[WK_TABLE_OPERAND].strides;

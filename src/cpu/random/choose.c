@@ -7,28 +7,34 @@
 
 enum { SEARCHES_AT_ONCE = 8 }; // whose loads overlap
 
+// These only decide how many threads a job is worth.
+#define NANOSECONDS_TO_SUM_IN_ORDER 1.0 // a weight
+#define NANOSECONDS_TO_SUM_IN_BLOCKS 0.1
+#define NANOSECONDS_TO_SEARCH 10.0 // for a draw
+#define NANOSECONDS_TO_WALK 0.5    // for a draw, and each weight of a block
+
 typedef struct {
     const wk_cpu_kernels *kernels;
-    const char *weights, *greatest;
-    bool is_wide;
+    const char *weights, *max_weight;
+    bool is_float64;
     int64_t length, samples; // of a row
-    int64_t block, blocks;   // the weights to a sum, and the sums to a row
+    int64_t block, blocks;   // how many weights make one sum, and how many sums a row has
     double *sums;
     uint64_t *draws;
 } choose_job;
 
 WK_INLINE double load(const choose_job *job, const char *reals, int64_t index) {
-    return job->is_wide ? ((const double *)reals)[index] : ((const float *)reals)[index];
+    return job->is_float64 ? ((const double *)reals)[index] : ((const float *)reals)[index];
 }
 
 static const char *weights_of(const choose_job *job, int64_t row) {
-    return job->weights + row * job->length * (job->is_wide ? 8 : 4);
+    return job->weights + row * job->length * (job->is_float64 ? 8 : 4);
 }
 
 /** A power of two that keeps a row's sums far from overflow and from the subnormals. */
 static double scale_of(const choose_job *job, int64_t row) {
-    double greatest = load(job, job->greatest, row);
-    return greatest > 0x1p500 ? 0x1p-500 : greatest < 0x1p-500 ? 0x1p500 : 1;
+    double max_weight = load(job, job->max_weight, row);
+    return max_weight > 0x1p500 ? 0x1p-500 : max_weight < 0x1p-500 ? 0x1p500 : 1;
 }
 
 static void sum_rows(void *argument, int64_t begin, int64_t end) {
@@ -42,7 +48,7 @@ static void sum_rows(void *argument, int64_t begin, int64_t end) {
             continue;
         }
         int64_t whole = job->length / job->block;
-        job->kernels->random->block_sums[job->is_wide](weights, scale, sums, whole);
+        job->kernels->random->block_sums[job->is_float64](weights, scale, sums, whole);
         for (int64_t i = 0; i < whole; i++) sums[i] = total += sums[i];
         for (int64_t i = whole * job->block; i < job->length; i++)
             total += load(job, weights, i) * scale;
@@ -89,13 +95,13 @@ static void search_range(void *argument, int64_t begin, int64_t end) {
     }
 }
 
-bool wk_cpu_choose(wk_ctx *c, wk_tensor *draws, wk_tensor *weights, wk_tensor *greatest) {
-    int64_t rows = wk_tensor_numel(greatest);
+bool wk_cpu_choose(wk_ctx *c, wk_tensor *draws, wk_tensor *weights, wk_tensor *max_weight) {
+    int64_t rows = wk_tensor_numel(max_weight);
     choose_job job = {
         .kernels = wk_cpu_best_kernels(),
         .weights = wk_tensor_data(weights),
-        .greatest = wk_tensor_data(greatest),
-        .is_wide = weights->dtype == WK_FLOAT64,
+        .max_weight = wk_tensor_data(max_weight),
+        .is_float64 = weights->dtype == WK_FLOAT64,
         .length = wk_tensor_numel(weights) / rows,
         .samples = wk_tensor_numel(draws) / rows,
         .draws = (uint64_t *)wk_tensor_data(draws),
@@ -105,8 +111,10 @@ bool wk_cpu_choose(wk_ctx *c, wk_tensor *draws, wk_tensor *weights, wk_tensor *g
     job.sums = wk_scratch(c, (size_t)(rows * job.blocks) * sizeof *job.sums);
     if (!job.sums) return false;
 
-    double summing = (double)(rows * job.length) * (job.block == 1 ? 1 : 0.1);
-    double searching = (double)(rows * job.samples) * (10 + 0.5 * (double)job.block);
+    double summing = (double)(rows * job.length) *
+                     (job.block == 1 ? NANOSECONDS_TO_SUM_IN_ORDER : NANOSECONDS_TO_SUM_IN_BLOCKS);
+    double searching = (double)(rows * job.samples) *
+                       (NANOSECONDS_TO_SEARCH + NANOSECONDS_TO_WALK * (double)job.block);
     wk_storage *storages[] = {draws->storage, weights->storage};
     wk_cpu_work work = wk_cpu_begin(c, summing + searching, storages, WK_COUNT_OF(storages));
     wk_parallel_for(c->threads, rows, 1, summing, sum_rows, &job);

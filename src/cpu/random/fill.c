@@ -6,7 +6,7 @@
 
 enum {
     CHUNK_WORDS = WK_STAGE_BYTES / sizeof(uint32_t),
-    ATTEMPT_SHIFT = 56,       // in a block's number
+    ATTEMPT_SHIFT = 56,       // the number of a retry goes in the top byte of Philox's counter
     WORDS_WORTH_A_BLOCK = 64, // a vector loop makes as many in the time of one block on its own
 };
 
@@ -25,7 +25,7 @@ typedef struct {
 static void load_words(const fill_job *job, int64_t start, int count, uint32_t *words) {
     int64_t first = start << job->law->is_wide;
     int needed = (int)wk_words_needed(job->law, count);
-    if (needed % WK_WORD_GRANULE) // a vector loop reads on to there
+    if (needed % WK_WORD_GRANULE) // vector loops read to the end of the granule
         memset(words + needed - needed % WK_WORD_GRANULE, 0, WK_WORD_GRANULE * sizeof *words);
     if (job->given_words)
         memcpy(words, job->given_words + first, (size_t)needed * sizeof *words);
@@ -98,7 +98,7 @@ static bool to_integers(const fill_job *job, const uint32_t *words, wk_dtype dty
 }
 
 /** Whether the integers can be drawn as int32, which converts faster than int64. */
-static bool are_narrow(const wk_law *law, wk_dtype dtype) {
+static bool fit_int32(const wk_law *law, wk_dtype dtype) {
     if (law->is_wide) return false;
     if (wk_category_of(dtype) != WK_FLOATING) return wk_item_size(dtype) <= 4;
     int64_t first = (int64_t)law->first;
@@ -107,7 +107,7 @@ static bool are_narrow(const wk_law *law, wk_dtype dtype) {
 
 static void fill_integers(const fill_job *job, int64_t start, int count, uint32_t *words) {
     alignas(WK_CACHE_LINE) uint64_t staged[CHUNK_WORDS];
-    wk_dtype drawn = are_narrow(job->law, job->dtype) ? WK_INT32 : WK_INT64;
+    wk_dtype drawn = fit_int32(job->law, job->dtype) ? WK_INT32 : WK_INT64;
     void *target = job->target + start * wk_item_size(job->dtype);
     bool is_direct = wk_category_of(job->dtype) == WK_INTEGRAL &&
                      wk_item_size(job->dtype) == wk_item_size(drawn);

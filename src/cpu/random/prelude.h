@@ -1,4 +1,5 @@
-/** What tensor/primitives/random_transforms.h is written in, for a template's vectors. */
+/** Defines the types and functions that tensor/primitives/random_transforms.h uses, as SIMD
+ * vectors. */
 #pragma once
 
 #include "simd/conversions.h"
@@ -29,7 +30,7 @@ FUNCTION mask has_bit(word w, int n) { return vhas_bit(w, n); }
 FUNCTION real pick(mask condition, real if_so, real if_not) {
     return vselect(condition, if_so, if_not);
 }
-FUNCTION real within(real x, real least, real most) { return vclamp(x, least, most); }
+FUNCTION real within(real x, real low, real high) { return vclamp(x, low, high); }
 
 FUNCTION real floor_of(real x) { return vfloor(x); }
 FUNCTION real sqrt_of(real x) { return vsqrt(x); }

@@ -1,7 +1,4 @@
-wick_template(bits uint32)
+# Without the option, gcc runs Philox's independent chains one after another, and each waits for the
+# multiplier.
+wick_template(bits uint32 GCC_OPTIONS -fno-tree-ter)
 wick_template(reals float32 float64)
-
-# Otherwise gcc puts each of Philox's independent chains together, and they wait for the multiplier.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU)
-  set(wick_random_bits_flags -fno-tree-ter)
-endif()

@@ -1,4 +1,4 @@
-wick_template(extremes int8 int16 int32 int64 ${wick_floats})
+wick_template(extremes int8 int16 int32 int64 ${wick_floats} AVX2_SUFFICES int16 int32)
 wick_template(logsumexp float32 float64)
 wick_template(products int64 float64 complex128)
 wick_template(scans int64 uint64 float32 float64 complex128)

@@ -7,13 +7,13 @@
 /** How bits become a key; see cpu/sorting/key.h. */
 typedef struct {
     uint64_t magnitude; // all bits but a float's sign
-    uint64_t limit;     // greater magnitudes are all alike: NaN, or true
+    uint64_t limit;     // all larger magnitudes, such as those of NaNs or of true, get one key
     uint64_t flips;     // for a sign, and for descending order
 } wk_key_rule;
 
-/** Keys from `least` to `most`, both included. */
+/** Keys from `min` to `max`, both included. */
 typedef struct {
-    uint64_t least, most;
+    uint64_t min, max;
 } wk_key_range;
 
 /** Elements, and where in their row each came from. An input whose `positions` is NULL is a piece
@@ -24,9 +24,9 @@ typedef struct {
     int64_t origin;
 } wk_items;
 
-/** A key's bin is (key - least) >> shift. */
+/** A key's bin is (key - min) >> shift. */
 typedef struct {
-    uint64_t least;
+    uint64_t min;
     int shift;
     int64_t bins;
 } wk_binning;
@@ -37,7 +37,7 @@ typedef struct {
     wk_items items;
     int64_t room;
     const uint16_t *of_bin;
-    int64_t *next; // place in each
+    int64_t *next; // the next free place in each bucket
 } wk_buckets;
 
 enum {
@@ -56,13 +56,13 @@ typedef struct {
     uint32_t prefixes[WK_LEAF + WK_CACHE_LINE];
     uint64_t values[WK_LEAF];
     int64_t positions[WK_LEAF];
-} wk_leaf_space;
+} wk_leaf_scratch;
 
 /** Sorts each run of words, whose length is a power of two and at least a vector's. The last may
  *  be cut short. Overwrites what follows, up to a multiple of WK_NETWORK_BLOCK. */
 typedef void (*wk_network)(uint32_t *words, int64_t count, int64_t run);
 
-/** What `filter` met. */
+/** How many items `filter` found below its range, and how many it kept. */
 typedef struct {
     int64_t below, kept;
 } wk_filtered;
@@ -87,7 +87,7 @@ typedef struct {
 
     /** Sorts rows of at most WK_LEAF items. The target may be the source if there is one row. */
     void (*sort_leaves)(wk_network network, const wk_key_rule *rule, wk_items target,
-                        wk_items source, int64_t length, int64_t rows, wk_leaf_space *space);
+                        wk_items source, int64_t length, int64_t rows, wk_leaf_scratch *space);
 
     void (*search)(const wk_key_rule *rule, int64_t *counts, const void *sorted, int64_t length,
                    const void *values, int64_t count, bool right);
@@ -103,9 +103,9 @@ WK_INLINE int wk_bit_length(uint64_t number) { return number ? 64 - __builtin_cl
 
 /** The finest binning of a range into at most 2^bin_bits bins. */
 WK_INLINE wk_binning wk_binning_of(wk_key_range range, int bin_bits) {
-    uint64_t width = range.most - range.least;
+    uint64_t width = range.max - range.min;
     int shift = (int)wk_imax(wk_bit_length(width) - bin_bits, 0);
-    return (wk_binning){range.least, shift, (int64_t)(width >> shift) + 1};
+    return (wk_binning){range.min, shift, (int64_t)(width >> shift) + 1};
 }
 
 WK_INLINE wk_items wk_items_from(wk_items items, int64_t start, int64_t item_size) {

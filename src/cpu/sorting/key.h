@@ -21,15 +21,15 @@ WK_INLINE T key_of(key_rule rule, T x) {
 }
 
 WK_INLINE wk_key_range range_of(key_rule rule, const T *values, int64_t count) {
-    T least = (T)-1, most = 0;
+    T min = (T)-1, max = 0;
     for (int64_t i = 0; i < count; i++) {
         T key = key_of(rule, values[i]);
-        least = key < least ? key : least;
-        most = key > most ? key : most;
+        min = key < min ? key : min;
+        max = key > max ? key : max;
     }
-    return (wk_key_range){least, most};
+    return (wk_key_range){min, max};
 }
 
 WK_INLINE T bin_of(key_rule rule, wk_binning binning, T x) {
-    return (T)(key_of(rule, x) - (T)binning.least) >> binning.shift;
+    return (T)(key_of(rule, x) - (T)binning.min) >> binning.shift;
 }

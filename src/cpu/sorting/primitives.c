@@ -2,6 +2,7 @@
 #include "cpu/sorting/sorter.h"
 #include "tensor/primitives/sorting.h"
 
+// With less work than this, a thread costs more to wake than it saves.
 enum {
     MIN_ELEMENTS_FOR_A_THREAD = 2048,
     MIN_PART_OF_A_ROW = 16384,
@@ -51,7 +52,7 @@ static void select_from_short_rows(const sort_job *job, const wk_sorter *sorter,
     wk_items sorted = wk_small_items(sorter);
     const int64_t length = job->length, wanted = job->wanted;
     for (int64_t rows; begin < end; begin += rows) {
-        rows = wk_imin(2 * (int64_t)WK_LONGEST_UNFILTERED / length, end - begin);
+        rows = wk_imin(2 * (int64_t)WK_MAX_UNFILTERED / length, end - begin);
         wk_sort_leaves(sorter, sorted, source_row(job, begin), length, rows);
 
         // The target's positions first hold the places of the wanted items among the sorted.
@@ -75,8 +76,8 @@ static void sort_rows(const sort_job *job, const wk_sorter *sorter, int64_t begi
     else if (is_whole)
         for (int64_t row = begin; row < end; row++)
             wk_sort_items(sorter, target_row(job, row), source_row(job, row),
-                          sorter->benches->spare, job->length);
-    else if (job->length <= WK_LONGEST_UNFILTERED)
+                          sorter->scratch->spare, job->length);
+    else if (job->length <= WK_MAX_UNFILTERED)
         select_from_short_rows(job, sorter, begin, end);
     else
         for (int64_t row = begin; row < end; row++)
@@ -86,40 +87,40 @@ static void sort_rows(const sort_job *job, const wk_sorter *sorter, int64_t begi
 
 static void sort_rows_alone(void *shared, int64_t begin, int64_t end) {
     const sort_job *job = shared;
-    wk_sorter alone = wk_take_bench(&job->sorter);
+    wk_sorter alone = wk_acquire_scratch(&job->sorter);
     sort_rows(job, &alone, begin, end);
-    wk_leave_bench(&job->sorter, &alone);
+    wk_release_scratch(&job->sorter, &alone);
 }
 
 /** Memory that lasts until the scope is dropped, and starts a cache line. */
-static void *room_for(wk_ctx *c, int64_t count, int64_t size) {
+static void *allocate(wk_ctx *c, int64_t count, int64_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) bytes = PTRDIFF_MAX;
     char *block = wk_ready(c) ? wk_scratch(c, bytes + WK_CACHE_LINE) : NULL;
     return block ? block + (-(uintptr_t)block & (WK_CACHE_LINE - 1)) : NULL;
 }
 
-static wk_items room_for_row(wk_ctx *c, const sort_job *job) {
-    char *values = room_for(c, job->length, job->sorter.item_size);
-    return (wk_items){values, room_for(c, job->length, sizeof(int64_t)), 0};
+static wk_items allocate_row(wk_ctx *c, const sort_job *job) {
+    char *values = allocate(c, job->length, job->sorter.item_size);
+    return (wk_items){values, allocate(c, job->length, sizeof(int64_t)), 0};
 }
 
-static bool set_up_benches(wk_ctx *c, sort_job *job, bool shares_rows) {
-    wk_bench *benches = room_for(c, job->sorter.threads, sizeof *benches);
-    bool selects = job->wanted < job->length && job->length > WK_LONGEST_UNFILTERED;
-    for (int i = 0; benches && i < job->sorter.threads; i++) {
-        wk_bench *bench = &benches[i];
-        atomic_init(&bench->is_taken, false);
+static bool allocate_scratch(wk_ctx *c, sort_job *job, bool shares_rows) {
+    wk_sort_scratch *scratch = allocate(c, job->sorter.threads, sizeof *scratch);
+    bool selects = job->wanted < job->length && job->length > WK_MAX_UNFILTERED;
+    for (int i = 0; scratch && i < job->sorter.threads; i++) {
+        wk_sort_scratch *own = &scratch[i];
+        atomic_init(&own->is_taken, false);
         if (job->length > WK_LEAF) {
             int64_t bins = (int64_t)1 << wk_bin_bits(job->length);
-            bench->bin_sizes = room_for(c, bins, sizeof *bench->bin_sizes);
-            bench->buckets = room_for(c, bins, sizeof *bench->buckets);
+            own->bin_sizes = allocate(c, bins, sizeof *own->bin_sizes);
+            own->buckets = allocate(c, bins, sizeof *own->buckets);
         }
         if (shares_rows && i > 0) continue;
-        if (selects || job->length > WK_LEAF) bench->spare = room_for_row(c, job);
-        if (selects) bench->sorted = room_for_row(c, job);
+        if (selects || job->length > WK_LEAF) own->spare = allocate_row(c, job);
+        if (selects) own->sorted = allocate_row(c, job);
     }
-    job->sorter.benches = benches;
+    job->sorter.scratch = scratch;
     return wk_ready(c);
 }
 
@@ -138,7 +139,7 @@ static bool sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_te
         .firsts = ranks->firsts ? (const int64_t *)wk_tensor_data(ranks->firsts) : NULL,
     };
 
-    // Whole rows to each thread cost the least, unless they are too few to come out even.
+    // Giving each thread whole rows is cheapest, unless there are too few rows to share evenly.
     int64_t rows = count / job.length;
     int64_t for_rows = wk_imin(wk_imin(rows, count / MIN_ELEMENTS_FOR_A_THREAD), c->threads);
     int64_t for_parts = wk_imin(job.length / MIN_PART_OF_A_ROW, c->threads);
@@ -147,9 +148,9 @@ static bool sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_te
     job.sorter.threads = (int)wk_imax(shares_rows ? for_parts : for_rows, 1);
 
     size_t mark = c->scope_count;
-    if (!set_up_benches(c, &job, shares_rows)) return false;
+    if (!allocate_scratch(c, &job, shares_rows)) return false;
     bool filters = job.wanted < job.length / 8 && job.length > WK_LEAF;
-    double nanoseconds = (double)count * (filters ? WK_PASS_TIME : WK_SORT_TIME);
+    double nanoseconds = (double)count * (filters ? WK_PASS_NANOSECONDS : WK_SORT_NANOSECONDS);
     wk_storage *storages[] = {values->storage, positions->storage, source->storage};
     wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, WK_COUNT_OF(storages));
     if (shares_rows)

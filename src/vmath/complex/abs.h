@@ -2,7 +2,6 @@
 #pragma once
 
 #include "vmath/atan2.h"
-#include "vmath/complex/arithmetic.h"
 #include "vmath/complex/range.h"
 #include "vmath/hypot.h"
 

@@ -16,7 +16,7 @@ WK_SHARED cvec atanh_at_extremes(vec x, vec y) {
     const vec half_pi = splat((T)0x1.921fb54442d18p0);
     cvec z = {x, y};
     cvec far = {vselect(is_zero(x), x, zreciprocal(z).re),
-                vselect(visnan(y) | (visnan(x) & is_finite(y)), splat(NAN), half_pi)};
+                vselect(visnan(y) | (visnan(x) & visfinite(y)), splat(NAN), half_pi)};
     far.re = vselect(zis_infinite(z), splat(0), far.re);
     cvec pole = {(LOG_OF_2[0] + LOG_OF_2[1] - vlog(y)) * (T)0.5,
                  vselect(is_zero(y), y, vfma(y, splat(0.25), half_pi * (T)0.5))};

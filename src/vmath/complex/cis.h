@@ -1,7 +1,6 @@
 /** Points on the unit circle: the cosine and sine of one angle, which is reduced only once. */
 #pragma once
 
-#include "vmath/complex/arithmetic.h"
 #include "vmath/complex/range.h"
 #include "vmath/sin.h"
 
@@ -14,7 +13,7 @@ WK_INLINE reduced_angle select_angle(mask m, reduced_angle a, reduced_angle b) {
 }
 
 WK_SHARED reduced_angle reduce_any_angle(vec x) {
-    mask large = is_beyond(x, ANGLE_LIMIT) & is_finite(x);
+    mask large = is_beyond(x, ANGLE_LIMIT) & visfinite(x);
     if (!vany(large)) return reduce_angle(x, 0);
     return select_angle(large, reduce_large_angles(x, 0, vlanes(large)), reduce_angle(x, 0));
 }

@@ -3,7 +3,6 @@
  *  complex64: 0.5 ulp is the worst found in a part. complex128: 3.3 ulp. */
 #pragma once
 
-#include "vmath/complex/arithmetic.h"
 #include "vmath/complex/range.h"
 
 /** a b + c d within 1.5 ulp, however much cancels (Kahan's method). */
@@ -14,8 +13,8 @@ WK_INLINE vec sum_of_products(vec a, vec b, vec c, vec d) {
 
 /** The direction of an infinity: 1 for each infinite part and 0 for the other, with their signs. */
 WK_INLINE cvec direction_of_infinity(cvec z) {
-    return (cvec){vcopysign(vselect(is_infinite(z.re), splat(1), splat(0)), z.re),
-                  vcopysign(vselect(is_infinite(z.im), splat(1), splat(0)), z.im)};
+    return (cvec){vcopysign(vselect(visinf(z.re), splat(1), splat(0)), z.re),
+                  vcopysign(vselect(visinf(z.im), splat(1), splat(0)), z.im)};
 }
 
 /** `quotient`, put right where an operand is not finite or the divisor is zero. */
@@ -30,21 +29,21 @@ WK_SHARED cvec divide_at_edges(cvec quotient, cvec a, cvec b) {
 
 #if WK_T_BITS == 32
 typedef struct {
-    wide re, im;
-} cwide;
+    doubles re, im;
+} cdoubles;
 
 /** Products of floats are exact in double precision, and far from the ends of its range. */
-WK_INLINE cwide divide_wide(cwide a, cwide b) {
-    wide inverse = 1 / vfma_wide(b.re, b.re, b.im * b.im);
-    return (cwide){vfma_wide(a.re, b.re, a.im * b.im) * inverse,
-                   vfma_wide(a.im, b.re, -(a.re * b.im)) * inverse};
+WK_INLINE cdoubles divide_doubles(cdoubles a, cdoubles b) {
+    doubles inverse = 1 / vfma_doubles(b.re, b.re, b.im * b.im);
+    return (cdoubles){vfma_doubles(a.re, b.re, a.im * b.im) * inverse,
+                      vfma_doubles(a.im, b.re, -(a.re * b.im)) * inverse};
 }
 
 WK_INLINE cvec zdiv(cvec a, cvec b) {
-    cwide low = divide_wide((cwide){vwiden_low(a.re), vwiden_low(a.im)},
-                            (cwide){vwiden_low(b.re), vwiden_low(b.im)});
-    cwide high = divide_wide((cwide){vwiden_high(a.re), vwiden_high(a.im)},
-                             (cwide){vwiden_high(b.re), vwiden_high(b.im)});
+    cdoubles low = divide_doubles((cdoubles){vwiden_low(a.re), vwiden_low(a.im)},
+                                  (cdoubles){vwiden_low(b.re), vwiden_low(b.im)});
+    cdoubles high = divide_doubles((cdoubles){vwiden_high(a.re), vwiden_high(a.im)},
+                                   (cdoubles){vwiden_high(b.re), vwiden_high(b.im)});
     cvec quotient = {vnarrow(low.re, high.re), vnarrow(low.im, high.im)};
     mask undefined = visnan(quotient.re) & visnan(quotient.im);
     if (WK_LIKELY(!vany(undefined))) return quotient;

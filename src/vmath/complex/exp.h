@@ -34,7 +34,7 @@ WK_SHARED cvec scale_unbounded(cvec z, unbounded size) {
 WK_INLINE cvec exp_at_edges(cvec result, cvec z) {
     cvec edge = zselect(vlt(z.re, splat(0)), (cvec){splat(0), vcopysign(splat(0), z.im)},
                         zsplat(INFINITY, NAN));
-    return zselect(is_infinite(z.re) & (mask)~is_finite(z.im), edge, result);
+    return zselect(visinf(z.re) & (mask)~visfinite(z.im), edge, result);
 }
 
 WK_SHARED cvec exp_anywhere(cvec z) {

@@ -23,7 +23,7 @@ WK_INLINE cvec zlogaddexp(cvec a, cvec b) {
     if (WK_LIKELY(!vany((mask)~zis_finite(gap)))) return result;
 
     // Equal infinities have no difference.
-    mask tied = is_infinite(a.re) & veq(a.re, b.re);
+    mask tied = visinf(a.re) & veq(a.re, b.re);
     cvec sum = zadd(exp_anywhere(a), exp_anywhere(b));
     result = zselect(tied, zselect(vlt(a.re, splat(0)), smaller, zlog(sum)), result);
     mask undefined = visnan(a.re) | visnan(a.im) | visnan(b.re) | visnan(b.im);

@@ -18,7 +18,7 @@ WK_INLINE vec unbounded_dot(vec a, vec b, vec c, vec d) {
     const T scale = (T)(WK_T_BITS == 32 ? 0x1p65 : 0x1p513);
     vec plain = compensated_dot(a, b, c, d);
     vec scaled = compensated_dot(a / scale, b / scale, c / scale, d / scale);
-    return vselect(is_finite(plain), plain, scaled * scale * scale);
+    return vselect(visfinite(plain), plain, scaled * scale * scale);
 }
 
 WK_SHARED cvec without_overflow(cvec product, cvec a, cvec b) {

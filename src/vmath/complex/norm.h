@@ -2,7 +2,6 @@
 #pragma once
 
 #include "vmath/common.h"
-#include "vmath/complex/arithmetic.h"
 #include "vmath/complex/range.h"
 
 WK_INLINE vec znorm(cvec z) { return vfma(z.re, z.re, z.im * z.im); }

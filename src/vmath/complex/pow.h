@@ -31,10 +31,10 @@ WK_INLINE twofold twofold_sum_of_products(vec a, vec b, vec c, vec d, vec low) {
     twofold first = exact_product(a, b), second = exact_product(c, d);
     twofold sum = exact_sum(first.high, second.high);
     low += sum.low + (first.low + second.low);
-    mask counts = is_finite(low) & (mask)~is_zero(low); // adding a zero could change one's sign
+    mask counts = visfinite(low) & (mask)~is_zero(low); // adding a zero could change one's sign
     twofold total = exact_sum(sum.high, low);
     return (twofold){vselect(counts, total.high, sum.high),
-                     vselect(counts & is_finite(total.low), total.low, splat(0))};
+                     vselect(counts & visfinite(total.low), total.low, splat(0))};
 }
 
 /** A factor as Annex G takes it, once a product with an infinity has come out as NaN. */
@@ -46,8 +46,8 @@ WK_INLINE cvec recovered_factor(cvec z) {
 WK_SHARED cvec general_power(cvec base, cvec exponent) {
     precise_log l = precise_log_of(base.re, base.im);
     // A real exponent must not turn the infinite logarithm of 0 or infinity into a NaN angle.
-    vec turning = vselect(is_zero(exponent.im) & is_infinite(l.re.high),
-                          vcopysign(splat(1), l.re.high), l.re.high);
+    vec turning = vselect(is_zero(exponent.im) & visinf(l.re.high), vcopysign(splat(1), l.re.high),
+                          l.re.high);
     twofold re =
         twofold_sum_of_products(exponent.re, l.re.high, -exponent.im, l.im, exponent.re * l.re.low);
     twofold im =
@@ -58,7 +58,7 @@ WK_SHARED cvec general_power(cvec base, cvec exponent) {
     point = (cvec){vfma(point.re, growth, point.re),
                    vcopysign(vfma(point.im, growth, point.im), point.im)};
     cvec result = zscale(point, vexp(re.high));
-    mask extreme = (mask) ~(vle(re.high, splat(EXP_FINITE)) & is_finite(im.high));
+    mask extreme = (mask) ~(vle(re.high, splat(EXP_FINITE)) & visfinite(im.high));
     if (WK_LIKELY(!vany(extreme))) return result;
 
     cvec logarithm = {l.re.high, l.im};
@@ -78,7 +78,7 @@ WK_INLINE cvec zpow(cvec base, cvec exponent) {
     cvec power = whole_power(base, vselect(whole, n, splat(0)));
     // Products that left the range on the way are of no use.
     vec size = vabs(power.re) + vabs(power.im);
-    mask in_range = is_finite(size) & vgt(size, splat(MODERATE_LOW * MODERATE_LOW));
+    mask in_range = visfinite(size) & vgt(size, splat(MODERATE_LOW * MODERATE_LOW));
     mask done = whole & (in_range | veq(n, splat(1)) | (zis_zero(base) & vgt(n, splat(0))));
     mask inverted = whole & vlt(n, splat(0));
     if (vany(inverted)) power = zselect(inverted, zreciprocal(power), power);

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/** Large bodies that several functions share, and the paths that few inputs take. */
+/** For functions that are not inlined: large ones with several callers, and rare paths. */
 #define WK_SHARED static WK_NOINLINE __attribute__((unused))
 
 /** Products of two numbers between these, and their rounding errors, stay in range. */
@@ -14,8 +14,6 @@
 #define MODERATE_LOW (1 / MODERATE_HIGH)
 
 WK_INLINE mask is_zero(vec x) { return veq(x, splat(0)); }
-WK_INLINE mask is_infinite(vec x) { return veq(vabs(x), splat(INFINITY)); }
-WK_INLINE mask is_finite(vec x) { return vlt(vabs(x), splat(INFINITY)); }
 
 /** Whether |x| exceeds `limit` or is NaN. */
 WK_INLINE mask is_beyond(vec x, T limit) { return vlt_ints((ints)splat(limit), (ints)vabs(x)); }
@@ -29,10 +27,10 @@ WK_INLINE mask has_part_outside(cvec z, T low, T high) {
 }
 
 WK_INLINE mask zis_zero(cvec z) { return is_zero(z.re) & is_zero(z.im); }
-WK_INLINE mask zis_finite(cvec z) { return is_finite(z.re) & is_finite(z.im); }
+WK_INLINE mask zis_finite(cvec z) { return visfinite(z.re) & visfinite(z.im); }
 
 /** One infinite part makes an infinity, even beside a NaN. */
-WK_INLINE mask zis_infinite(cvec z) { return is_infinite(z.re) | is_infinite(z.im); }
+WK_INLINE mask zis_infinite(cvec z) { return visinf(z.re) | visinf(z.im); }
 
 /** The number fraction 2^exponent. */
 typedef struct {
@@ -42,7 +40,7 @@ typedef struct {
 /** Gives a fraction from 1 to 2 in size. Zeros, infinities and NaN stay as they are, with an
  *  exponent lower than any other. */
 WK_INLINE unbounded unbound(vec x) {
-    mask regular = is_finite(x) & (mask)~is_zero(x);
+    mask regular = visfinite(x) & (mask)~is_zero(x);
     return (unbounded){vselect(regular, vcopysign(vmantissa(vabs(x)), x), x),
                        vselect(regular, vexponent(vabs(x)), splat(-0x1p20))};
 }

@@ -51,7 +51,7 @@ WK_INLINE cvec zsinc(cvec z) {
         unbounded size = unbounded_exp(vabs(y.high));
         size.exponent -= vexponent(splat(2 * MODERATE_HIGH));
         result = zselect(far, scale_unbounded(result, size), result);
-        result = zselect(is_infinite(z.im), zsplat(NAN, NAN), result);
+        result = zselect(visinf(z.im), zsplat(NAN, NAN), result);
     }
 
     mask near = vlt(znorm(z), splat((T)0.1));

@@ -15,7 +15,7 @@ WK_INLINE cvec stretch_hyperbolically(cvec point, vec x, bool is_sinh) {
 
 WK_SHARED cvec hyperbolic_anywhere(cvec z, bool is_sinh) {
     cvec point = zcis(reduce_any_angle(z.im));
-    point.re = vselect(is_infinite(z.re) & visnan(point.re), splat(INFINITY), point.re);
+    point.re = vselect(visinf(z.re) & visnan(point.re), splat(INFINITY), point.re);
     if (is_sinh)
         point.re = vselect(is_zero(z.re) & visnan(point.re), splat(1), point.re);
     else

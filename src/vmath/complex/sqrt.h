@@ -22,7 +22,7 @@ WK_SHARED cvec sqrt_of_extreme(cvec z) {
     vec smaller = vselect(zis_zero(z), splat(0), vabs(z.im) / (larger + larger));
 
     larger = vselect(zis_infinite(z), splat(INFINITY), larger);
-    smaller = vselect(is_infinite(z.im), splat(INFINITY), smaller);
+    smaller = vselect(visinf(z.im), splat(INFINITY), smaller);
     return arrange_root(z, larger, smaller);
 }
 

@@ -76,7 +76,7 @@ WK_INLINE reduced_angle reduce_double_angle(vec x) {
 }
 
 WK_SHARED cvec tanh_anywhere(cvec z) {
-    mask overflows = is_infinite(2 * z.im);
+    mask overflows = visinf(2 * z.im);
     reduced_angle v = reduce_any_angle(2 * z.im);
     if (vany(overflows)) v = select_angle(overflows, reduce_double_angle(z.im), v);
 
@@ -84,7 +84,7 @@ WK_SHARED cvec tanh_anywhere(cvec z) {
                 scale_unbounded(zscale(zcis(v), splat(2)), unbounded_exp(-2 * vabs(z.re))).im};
     cvec result = zselect(vgt(2 * vabs(z.re), splat(TANH_FAR)), far, tanh_near(z.re, v));
 
-    mask no_angle = (mask)~is_finite(z.im), at_infinity = is_infinite(z.re);
+    mask no_angle = (mask)~visfinite(z.im), at_infinity = visinf(z.re);
     result.re = vselect(no_angle & (mask)~at_infinity, splat(NAN), result.re);
     result.im = vselect(no_angle & at_infinity, vcopysign(splat(0), z.im), result.im);
     return (cvec){vselect(is_zero(z.re), z.re, result.re), vselect(is_zero(z.im), z.im, result.im)};

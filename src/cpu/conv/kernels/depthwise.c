@@ -2,7 +2,7 @@
  *  rows of planes or along the channels of pixels, whichever are dense. */
 #include "cpu/conv/kernels.h"
 #include "simd/carry.h"
-#include "simd/greatest.h"
+#include "simd/max.h"
 #include "simd/products.h"
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
@@ -47,7 +47,7 @@ WK_INLINE void absorb(method fold, partial *p, vec x, vec weight, ints index) {
     } else if (fold.kind == WK_PLAIN_SUM) {
         p->value += x;
     } else if (fold.kind == WK_GREATEST) {
-        p->value = vgreater(p->value, x);
+        p->value = vmax_nan(p->value, x);
     } else {
         mask wins = vgt(x, p->value) | visnan(x) | vlt_ints(p->index, (ints){0});
         p->value = vselect(wins, x, p->value);

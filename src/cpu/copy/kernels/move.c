@@ -1,4 +1,5 @@
-/** Strided copies of elements as wide as the template's dtype, whatever they hold. */
+/** Strided copies of elements that have the size of the template's dtype, whatever their own dtype.
+ */
 #include "cpu/pointwise/kernels/loops.h"
 #include "simd/copy.h"
 
@@ -7,8 +8,8 @@ typedef T item __attribute__((aligned(1)));
 
 enum {
     SHORT_ROW_BYTES = 64, // below this, calling memmove takes longer than the copy
-    ROWS_IN_CACHE = 256,  // of such short ones
-    PREFETCHED_ROW_BYTES = 8192,
+    ROWS_IN_CACHE = 256,  // short rows that stay in the L1 cache while their columns are copied
+    PREFETCHED_ROW_BYTES = 8192, // in a longer row, the processor finds the run by itself
 };
 
 /** With a constant step, the compiler does this with shuffles. */
@@ -112,20 +113,8 @@ WK_INLINE piece zip_low(piece a, piece b) { return WK_SHUFFLE(piece, a, b, ZIP_L
 WK_INLINE piece zip_high(piece a, piece b) { return WK_SHUFFLE(piece, a, b, ZIP_HIGH_2); }
 #endif
 
-/** Zipping the upper half of a square with the lower, log2(side) times over, transposes it. */
-WK_INLINE void transpose_pieces(piece *lines) {
-    WK_UNROLL
-    for (int span = 1; span < PIECE; span *= 2) {
-        piece zipped[PIECE];
-        WK_UNROLL
-        for (int i = 0; i < PIECE / 2; i++) {
-            zipped[2 * i] = zip_low(lines[i], lines[i + PIECE / 2]);
-            zipped[2 * i + 1] = zip_high(lines[i], lines[i + PIECE / 2]);
-        }
-        WK_UNROLL
-        for (int i = 0; i < PIECE; i++) lines[i] = zipped[i];
-    }
-}
+WK_INLINE void transpose_pieces(piece *lines){
+    WK_TRANSPOSE_BY_ZIPS(piece, lines, PIECE, zip_low, zip_high)}
 
 WK_INLINE void transpose_square(char *target, int64_t target_stride, const char *source,
                                 int64_t source_stride) {

@@ -20,18 +20,18 @@ WK_INLINE T product(T a, T b) { return (a != 0) & (b != 0); }
 #elif WK_T_INT
 WK_INLINE T sum(T a, T b) { return (T)((uint64_t)a + (uint64_t)b); }
 WK_INLINE T product(T a, T b) { return (T)((uint64_t)a * (uint64_t)b); }
-WK_INLINE T least(T a, T b) { return (T)(b < a ? b : a); }
-WK_INLINE T greatest(T a, T b) { return (T)(b > a ? b : a); }
+WK_INLINE T minimum(T a, T b) { return (T)(b < a ? b : a); }
+WK_INLINE T maximum(T a, T b) { return (T)(b > a ? b : a); }
 #elif WK_T_FLOAT
 WK_INLINE T sum(T a, T b) { return a + b; }
 WK_INLINE T product(T a, T b) { return a * b; }
-WK_INLINE T least(T a, T b) {
-    T lesser = b < a ? b : a;
-    return __builtin_isnan(b) ? b : lesser;
+WK_INLINE T minimum(T a, T b) {
+    T smaller = b < a ? b : a;
+    return __builtin_isnan(b) ? b : smaller;
 }
-WK_INLINE T greatest(T a, T b) {
-    T greater = b > a ? b : a;
-    return __builtin_isnan(b) ? b : greater;
+WK_INLINE T maximum(T a, T b) {
+    T larger = b > a ? b : a;
+    return __builtin_isnan(b) ? b : larger;
 }
 #endif
 
@@ -58,16 +58,17 @@ DEFINE_LOOP(sum, sizeof(T) >= 4)
 DEFINE_LOOP(product, false)
 #endif
 #if !WK_T_COMPLEX && !WK_T_BOOL
-DEFINE_LOOP(least, sizeof(T) == 4)
-DEFINE_LOOP(greatest, sizeof(T) == 4)
+DEFINE_LOOP(minimum, sizeof(T) == 4)
+DEFINE_LOOP(maximum, sizeof(T) == 4)
 #endif
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {
     wk_lookup_loop *loops = kernels->indexing->combine[WK_T_DTYPE];
 #if WK_T_SIGNED // they wrap as the unsigned ones do, which are registered earlier
-    const wk_dtype twins[] = {[1] = WK_UINT8, [2] = WK_UINT16, [4] = WK_UINT32, [8] = WK_UINT64};
-    loops[WK_ADD] = kernels->indexing->combine[twins[sizeof(T)]][WK_ADD];
-    loops[WK_MULTIPLY] = kernels->indexing->combine[twins[sizeof(T)]][WK_MULTIPLY];
+    const wk_dtype unsigned_dtypes[] = {
+        [1] = WK_UINT8, [2] = WK_UINT16, [4] = WK_UINT32, [8] = WK_UINT64};
+    loops[WK_ADD] = kernels->indexing->combine[unsigned_dtypes[sizeof(T)]][WK_ADD];
+    loops[WK_MULTIPLY] = kernels->indexing->combine[unsigned_dtypes[sizeof(T)]][WK_MULTIPLY];
 #else
     loops[WK_ADD] = sum_loop;
     loops[WK_MULTIPLY] = product_loop;
@@ -76,7 +77,7 @@ void WK_REGISTER(wk_cpu_kernels *kernels) {
     loops[WK_KEEP_LEAST] = product_loop;
     loops[WK_KEEP_GREATEST] = sum_loop;
 #elif !WK_T_COMPLEX
-    loops[WK_KEEP_LEAST] = least_loop;
-    loops[WK_KEEP_GREATEST] = greatest_loop;
+    loops[WK_KEEP_LEAST] = minimum_loop;
+    loops[WK_KEEP_GREATEST] = maximum_loop;
 #endif
 }

@@ -1,4 +1,5 @@
-/** Gathering and scattering elements as wide as the template's dtype, whatever they hold. */
+/** Gathering and scattering elements that have the size of the template's dtype, whatever their own
+ * dtype. */
 #include "cpu/indexing/kernels/lookups.h"
 #include "simd/copy.h"
 

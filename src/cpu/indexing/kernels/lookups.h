@@ -14,20 +14,20 @@ typedef void (*row_function)(char *listed, char *entries, int64_t count);
 enum {
     NEAR_BYTES = 1 << 20,     // an axis up to this long stays in the L2 cache
     PREFETCHED_ELEMENTS = 96, // ahead, along a longer one
-    PREFETCHED_LINES = 96,    // of rows, on their way at one time
+    PREFETCHED_LINES = 96,    // of upcoming rows, in flight at one time
     PREFETCHED_OF_A_ROW = 16, // lines; by then the processor has noticed the run
 };
 
-/** Read once, since another thread may be changing it. */
+/** Reads an index exactly once, since another thread may be changing it. */
 WK_INLINE uint64_t read_index(const char *index) { return *(const volatile uint64_t *)index; }
 
-/** At least the axis' size if the index is bad. */
+/** The position that an index names. For a bad index it is the axis' size or more. */
 WK_INLINE uint64_t position_at(const wk_lookup_tile *tile, const char *index) {
     uint64_t given = read_index(index);
     return given + (-(given >> 63) & (uint64_t)tile->wrap);
 }
 
-/** Only as far as the L2 cache, which can wait for more lines at a time than the L1. */
+/** Fetches only as far as the L2 cache, which can wait for more lines at a time than the L1. */
 WK_INLINE void prefetch(const void *address) { __builtin_prefetch(address, 0, 2); }
 
 /** The index may be bad, since a prefetch cannot fault. */
@@ -80,7 +80,8 @@ WK_INLINE int64_t pair_dense_columns(const wk_lookup_tile *tile, int64_t row, in
     return done;
 }
 
-/** For a tile with an index for each element. Only what is `common` is worth all four loops. */
+/** For a tile with an index for each element. Unless the operation is `common`, it gets only the
+ * general loop, to save code. */
 WK_INLINE bool pair_elements(wk_lookup_tile tile, int64_t width, bool common, pair_function pair) {
     bool is_dense = common && tile.list.column_stride == width && tile.stride == width &&
                     !tile.table.column_stride && tile.index.column_stride == sizeof(int64_t);
@@ -96,7 +97,8 @@ WK_INLINE bool pair_elements(wk_lookup_tile tile, int64_t width, bool common, pa
     return true;
 }
 
-/** By a hash, so that positions which are close, or evenly spaced, are shared out evenly. */
+/** Whether a position belongs to this thread. A hash decides, so that positions which are close, or
+ * evenly spaced, are shared out evenly. */
 WK_INLINE bool is_in_part(const wk_lookup_tile *tile, uint64_t position) {
     return tile->parts == 1 ||
            (position * 0x9e3779b97f4a7c15 >> 32) * tile->parts >> 32 == tile->part;

@@ -33,7 +33,8 @@ WK_INLINE vec zeros_of(const wk_panel *panel, int64_t group) {
     return __builtin_convertvector(zeros, vec);
 }
 
-/** What is subtracted is exact, and nothing is fused, so every instruction set has the same bits.
+/** The correction for zero points is exact, and nothing is fused, so every instruction set has the
+ * same bits.
  */
 WK_INLINE vec product(dot_function dot, const byte_lanes *slots, int width, vec scales, vec zeros,
                       const wk_activations *x) {
@@ -78,7 +79,7 @@ WK_INLINE void multiply_any(dot_function dot, float *sums, const wk_panel *panel
     }
 }
 
-/** The usual panel, whose loop over groups has no branch once those facts are constants. */
+/** Whether a panel is of the commonest kind, which gets a loop without branches. */
 WK_INLINE bool is_plain(const wk_panel *panel) {
     return panel->strips_per_group == 1 && !panel->zeros && !panel->has_wide_scales;
 }

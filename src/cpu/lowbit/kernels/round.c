@@ -9,18 +9,18 @@
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
-/** For a number below 2^22 in size. */
+/** Rounds to the nearest integer, for |x| < 2^22. */
 WK_INLINE float nearest(float x) { return x + ROUNDER - ROUNDER; }
 WK_INLINE vec vnearest(vec x) { return x + ROUNDER - ROUNDER; }
 
-/** By their bits, by which NaN is above infinity. */
-WK_INLINE float greatest_size(const float *x, int64_t count) {
-    int32_t greatest = 0;
+/** The largest |x|. It compares bits, so NaN counts as larger than infinity. */
+WK_INLINE float max_abs(const float *x, int64_t count) {
+    int32_t largest = 0;
     for (int64_t i = 0; i < count; i++) {
         int32_t size = (int32_t)(wk_bits_of_float(x[i]) & INT32_MAX);
-        greatest = size > greatest ? size : greatest;
+        largest = size > largest ? size : largest;
     }
-    return wk_float_of_bits((uint32_t)greatest);
+    return wk_float_of_bits((uint32_t)largest);
 }
 
 static void round_activations(wk_activations *restrict rounded, const float *restrict x,
@@ -30,8 +30,8 @@ static void round_activations(wk_activations *restrict rounded, const float *res
         for (int i = 0; i < WK_STRIP; i++) padded[i] = i < count ? x[i] : 0;
         x = padded;
     }
-    // With a number that is not finite the scale is not either, and the codes are zeros.
-    float scale = greatest_size(x, WK_STRIP) / 127;
+    // If an element is not finite, neither is the scale, and the codes are zeros.
+    float scale = max_abs(x, WK_STRIP) / 127;
     if (scale < FLT_MIN) scale = scale > 0 ? FLT_MIN : 0;
     float factor = scale > 0 ? 1 / scale : 0;
     int32_t sum = 0, codes[WK_STRIP];
@@ -48,34 +48,34 @@ static void round_activations(wk_activations *restrict rounded, const float *res
 
 enum { CANDIDATES = 64, AT_LOW_END = 40, VECTORS = CANDIDATES / LANES };
 
-/** Each candidate says which code the weight of greatest size falls on, clipped or not. There is
- *  one more negative code than positive ones, so most put it there, by the sign of the scale. */
-static void propose(float *scales, float extreme, int64_t count, int width, float greatest) {
-    float half = (float)(1 << (width - 1)), limit = greatest / half;
+/** Each candidate says which code the weight of largest magnitude falls on, clipped or not. There
+ * is one more negative code than positive ones, so most put it there, by the sign of the scale. */
+static void propose(float *scales, float extreme, int64_t count, int width, float largest) {
+    float half = (float)(1 << (width - 1)), limit = largest / half;
     // Large groups have larger outliers, which it pays to clip more.
     float doublings = (float)(63 - __builtin_clzll((uint64_t)wk_imax(count / 32, 1)));
     float below = fminf(0.2F * half + 0.4F, 20),
           above = 1.5F + 0.1F * doublings * fminf(half + 1.5F, 24);
     float step = (below + above) / AT_LOW_END,
-          wide_step = (below + above) / (CANDIDATES - AT_LOW_END);
+          coarse_step = (below + above) / (CANDIDATES - AT_LOW_END);
     float first = half - floorf(below / step) * step; // so that one is `half` itself
     for (int i = 0; i < CANDIDATES; i++) {
         float code = i < AT_LOW_END ? -(first + (float)i * step)
-                                    : half - 1 - below / 2 + (float)(i - AT_LOW_END) * wide_step;
+                                    : half - 1 - below / 2 + (float)(i - AT_LOW_END) * coarse_step;
         float scale = extreme / code, size = fabsf(scale);
         size = size < FLT_MIN ? FLT_MIN : size;
         uint32_t rounded = (wk_bits_of_float(size) + 0x8000) & 0xffff0000;
-        uint32_t most = wk_bits_of_float(limit) & 0xffff0000;
-        scales[i] = copysignf(wk_float_of_bits(rounded < most ? rounded : most), scale);
+        uint32_t limit_bits = wk_bits_of_float(limit) & 0xffff0000;
+        scales[i] = copysignf(wk_float_of_bits(rounded < limit_bits ? rounded : limit_bits), scale);
     }
 }
 
-static float search_scale(const float *weights, int64_t count, int width, float greatest) {
-    float size = greatest_size(weights, count), extreme = -size, half = (float)(1 << (width - 1));
+static float search_scale(const float *weights, int64_t count, int width, float largest) {
+    float size = max_abs(weights, count), extreme = -size, half = (float)(1 << (width - 1));
     if (size == 0) return 0;
     for (int64_t i = 0; i < count; i++) extreme = weights[i] == size ? size : extreme;
     float scales[CANDIDATES], errors[CANDIDATES];
-    propose(scales, extreme, count, width, greatest);
+    propose(scales, extreme, count, width, largest);
 
     // A lane for each candidate. The errors are in units of its scale.
     enum { AT_ONCE = 4 };

@@ -20,9 +20,9 @@ typedef struct {
 } line;
 
 WK_INLINE wk_line_totals run_pass(const wk_lines_job *job, wk_line_pass pass, const line *l,
-                                  bool keeps_greatest) {
+                                  bool keeps_max) {
     if (job->length <= WK_LINE_BLOCK) return pass(l, 0, job->length);
-    return wk_cpu_pass_by_blocks(job, pass, l, keeps_greatest);
+    return wk_cpu_pass_by_blocks(job, pass, l, keeps_max);
 }
 
 WK_INLINE vec deviation(vec x, const line *l, bool is_plain) {
@@ -58,14 +58,14 @@ static wk_line_totals measure_deviations(const void *l, int64_t begin, int64_t e
     return measure(l, begin, end, false);
 }
 
-static wk_line_totals find_greatest_size(const void *argument, int64_t i, int64_t end) {
+static wk_line_totals find_max_abs(const void *argument, int64_t i, int64_t end) {
     const line *l = argument;
     vec sizes = splat(0);
     for (; i < end; i += LANES) {
         vec size = vabs(vread_first(l->x + i, wk_imin(LANES, end - i)));
-        sizes = vselect(vlt(sizes, size), size, sizes); // passes NaN over
+        sizes = vselect(vlt(sizes, size), size, sizes); // ignores NaN
     }
-    return (wk_line_totals){greatest_lane(sizes), 0};
+    return (wk_line_totals){max_lane(sizes), 0};
 }
 
 WK_INLINE vec normalized(const line *l, int64_t i, int64_t count) {
@@ -111,11 +111,11 @@ WK_INLINE bool cancels(moments m) { return 2 * m.mean * m.mean > m.mean_square; 
 
 static WK_NOINLINE moments measure_with_care(const wk_lines_job *job, line *l, moments m) {
     if (!is_in_range(m, job->eps)) {
-        double size = fmax(run_pass(job, find_greatest_size, l, true).first, sqrt(fabs(job->eps)));
+        double size = fmax(run_pass(job, find_max_abs, l, true).first, sqrt(fabs(job->eps)));
         l->scale = (T)ldexp(1, -(int)fmin(fmax(logb(size), 1 - EXPONENT_BIAS), EXPONENT_BIAS - 1));
         m = moments_of(job, measure_deviations, l);
     }
-    // The second step lands on the elements themselves if they are all equal.
+    // If all elements are equal, the second step makes the center exactly their value.
     for (int step = 0; step < 2 && cancels(m); step++) {
         l->center = (T)(l->center + m.mean);
         m = moments_of(job, measure_deviations, l);
@@ -129,7 +129,7 @@ WK_INLINE double prepare(const wk_lines_job *job, line *l, moments m) {
     if (WK_UNLIKELY(!is_in_range(m, eps) || cancels(m))) {
         m = measure_with_care(job, l, m);
         eps = eps * l->scale * l->scale;
-        // Equal elements give zeros, however little is left of eps at their scale.
+        // Equal elements must give zeros, even if scaling has made eps underflow.
         if (job->eps > 0 && eps < MIN_SAFE && m.mean_square == 0) {
             l->factor = 1;
             return 1 / sqrt(job->eps);
@@ -224,7 +224,7 @@ static void normalize_backward(void *argument, int64_t begin, int64_t end) {
     }
 }
 
-/** For statistics that are known already. */
+/** Normalises lines whose means and scales are given. */
 static void standardize_lines(void *argument, int64_t begin, int64_t end) {
     const wk_lines_job *job = argument;
     int64_t next[3];

@@ -17,7 +17,7 @@ typedef struct {
     vec parts[STRIP_VECTORS];
 } strip;
 
-/** Moves the first part to the end. That brings the next one up, and changes no total. */
+/** Rotates a strip's vectors by one, which changes no total. */
 WK_INLINE void rotate(strip *sums, vec first) {
     WK_UNROLL
     for (int i = 1; i < STRIP_VECTORS; i++) sums->parts[i - 1] = sums->parts[i];
@@ -36,7 +36,7 @@ WK_INLINE vec folded(strip sums) {
     return sums.parts[0];
 }
 
-/** Goes on in the same way within the vectors, both at once. */
+/** Adds up the lanes of two vectors, by halves as above. */
 WK_INLINE wk_line_totals totals_of(vec first, vec second) {
     vec both = vzip_low(first, second) + vzip_high(first, second);
     WK_UNROLL
@@ -48,8 +48,8 @@ WK_INLINE wk_line_totals totals_of(vec first, vec second) {
     return (wk_line_totals){both[0], both[1]};
 }
 
-/** The greatest lane, or anything if one is NaN. */
-WK_INLINE T greatest_lane(vec x) {
+/** The maximum over the lanes. It is unspecified if one is NaN. */
+WK_INLINE T max_lane(vec x) {
     WK_UNROLL
     for (int lanes = LANES; lanes > 1; lanes /= 2) {
         vec partners = x;
@@ -59,7 +59,7 @@ WK_INLINE T greatest_lane(vec x) {
     return x[0];
 }
 
-// Up to LANES elements. A constant count of LANES costs no test.
+// These move up to LANES elements. If the count is the constant LANES, the test compiles away.
 
 WK_INLINE vec read_some(const stored *source, int64_t count) {
     return __builtin_constant_p(count) && count == LANES ? vread(source)
@@ -78,7 +78,7 @@ WK_INLINE void write_some(stored *target, vec x, int64_t count) {
         vwrite_first(target, x, count);
 }
 
-/** Has a pass that works in the cache fetch what the next lines' passes will need. */
+/** Prefetches the next lines, during a pass whose own data is in the cache already. */
 WK_INLINE void prefetch_ahead(const stored *x, stored *y) {
     enum { AHEAD = 4096 }; // bytes, which may be past the tensor's end
     __builtin_prefetch((const void *)((uintptr_t)x + AHEAD));

@@ -1,5 +1,5 @@
 /** softmax and log_softmax, in three passes: for the peak, for the sum of e^(x - peak), and for the
- *  results. A NaN or an infinite peak reaches them all through that sum. */
+ *  results. A NaN or an infinite peak reaches every result through that sum. */
 #pragma once
 
 #include "cpu/nn/kernels/lines.h"
@@ -14,7 +14,7 @@ enum { OUTPUT_HOLDS_POWERS = false };
 enum { OUTPUT_HOLDS_POWERS = true };
 #endif
 
-// Powers are carried times 2^LIFT, which keeps normal all that can count.
+// Each e^(x - peak) is multiplied by 2^LIFT, so that none that matters is subnormal.
 #if WK_T_BITS == 32
 #define LIFT 32
 #define UNLIFT 0x1p-32f
@@ -34,7 +34,7 @@ WK_INLINE vec power_of(vec gap) {
     return vfma(power, r * horner(r, EXP_POLY, EXP_TERMS), power);
 }
 
-/** What the last pass needs of a sum. */
+/** Turns a sum into the factor or the term that the last pass applies. */
 static vec factor_for(vec sum, bool takes_log) { return takes_log ? vlog(sum * UNLIFT) : 1 / sum; }
 
 /** `powers` is where the second pass has left them, or NULL. */

@@ -70,8 +70,8 @@ static void softmax_of_band(const wk_lines_job *job, int64_t at, int64_t width) 
 
 static void softmax_of_bands(void *argument, int64_t begin, int64_t end) {
     const wk_lines_job *job = argument;
-    int64_t across = wk_divide_up(job->inner, job->band);
-    int64_t outer = begin / across, column = begin % across * job->band;
+    int64_t bands = wk_divide_up(job->inner, job->band);
+    int64_t outer = begin / bands, column = begin % bands * job->band;
     for (int64_t done = begin; done < end; done++) {
         softmax_of_band(job, outer * job->length * job->inner + column,
                         wk_imin(job->band, job->inner - column));

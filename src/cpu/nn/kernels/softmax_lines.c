@@ -38,7 +38,7 @@ WK_INLINE vec sums_by_lane(line l, int64_t i, int64_t end) {
 }
 
 static wk_line_totals find_peak(const void *l, int64_t begin, int64_t end) {
-    return (wk_line_totals){greatest_lane(peaks_by_lane(((const line *)l)->x, begin, end)), 0};
+    return (wk_line_totals){max_lane(peaks_by_lane(((const line *)l)->x, begin, end)), 0};
 }
 
 static wk_line_totals sum_powers(const void *l, int64_t begin, int64_t end) {
@@ -82,7 +82,7 @@ static void softmax_of_group(const wk_lines_job *job, int64_t first, int64_t cou
         lines[i] = line_at(job, first + i, room + i * pitch);
         by_lane[i] = peaks_by_lane(lines[i].x, 0, length);
     }
-    for (int64_t i = 0; i < count; i++) lines[i].peak = greatest_lane(by_lane[i]);
+    for (int64_t i = 0; i < count; i++) lines[i].peak = max_lane(by_lane[i]);
     for (int64_t i = 0; i < count; i++) by_lane[i] = sums_by_lane(lines[i], 0, length);
     for (int64_t i = 0; i < count; i++) factors[i] = (T)totals_of(by_lane[i], splat(0)).first;
     for (int64_t i = 0; i < count; i += LANES)

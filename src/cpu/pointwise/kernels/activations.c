@@ -35,7 +35,7 @@ WK_INLINE vec softplus_kernel(vec self, vec beta, vec threshold) {
     return vselect(vgt(scaled, threshold), self, vsoftplus(scaled) / beta);
 }
 
-/** Divides a vector ahead, so that the polynomial need not wait for it. */
+/** Does the next vector's division early, so that the polynomial need not wait for it. */
 static bool gelu_loop(char *const *operands, int64_t count, WK_UNUSED unsigned repeated) {
     void *out = operands[0];
     const void *self = operands[1];

@@ -45,7 +45,6 @@ WK_INLINE vec lerp_kernel(vec self, vec end, vec weight) {
 
 #if WK_T_COMPLEX
 #include "vmath/complex/abs.h"
-#include "vmath/complex/arithmetic.h"
 #include "vmath/complex/div.h"
 #include "vmath/complex/mul.h"
 

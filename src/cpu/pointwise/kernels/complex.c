@@ -3,7 +3,6 @@
 
 #if WK_T_COMPLEX
 #include "vmath/complex/abs.h"
-#include "vmath/complex/arithmetic.h"
 
 WK_INLINE vec angle_kernel(cvec self) { return zangle(self); }
 WK_INLINE cvec conj_physical_kernel(cvec self) { return zconj(self); }

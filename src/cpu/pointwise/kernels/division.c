@@ -32,7 +32,7 @@ WK_INLINE void divide_span(division result, division_method method, span part,
 enum { BLOCK = 256 };
 
 /** Bits that all lie below NARROW_BITS if the block's part of that input is narrow. */
-WK_INLINE bits breadth(stream input, span block) {
+WK_INLINE bits magnitude_bits(stream input, span block) {
     const uint64_t half_range = (T)-1 > 0 ? 0 : 1ULL << (NARROW_BITS - 1);
     if (input.is_repeated) return (bits)input.value + half_range;
     bits all = {0};
@@ -42,8 +42,9 @@ WK_INLINE bits breadth(stream input, span block) {
 }
 
 WK_INLINE bool is_narrow(span block) {
-    return !(union_of_lanes(breadth(block.self, block) | breadth(block.other, block)) >>
-             NARROW_BITS);
+    return !(
+        union_of_lanes(magnitude_bits(block.self, block) | magnitude_bits(block.other, block)) >>
+        NARROW_BITS);
 }
 
 WK_INLINE void divide_all(division result, span all, const divisor *invariant) {

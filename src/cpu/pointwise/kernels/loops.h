@@ -1,4 +1,4 @@
-/** What loops read and write with; see wk_loop for their contract.
+/** The loads and stores of pointwise loops. wk_loop, in cpu/kernels.h, states their contract.
  *
  *  A template defines `<row>_kernel` for the rows of its family, and then includes the generated
  *  header that wraps each in a loop and registers it. */
@@ -57,7 +57,7 @@ WK_INLINE stream stream_of(char *const *operands, int index, unsigned repeated) 
                     splat_batch(is_repeated ? (const T *)operands[index] : zeros)};
 }
 
-// The compiler moves this branch out of the loop, making a version for each case.
+// Unless templates.cmake forbids it, the compiler moves this branch out of the loop.
 WK_INLINE batch fetch(stream input, int64_t at) {
     return input.is_repeated ? input.value : get(input.elements, at);
 }
@@ -71,9 +71,35 @@ WK_INLINE bool map_2(batch (*kernel)(batch, batch), char *const *operands, int64
     return true;
 }
 
+#if WK_T_HALF
+#include "tensor/task.h"
+/** Runs a costly row's float32 loop on widened blocks, which saves compiling a loop of its own. */
+static WK_NOINLINE WK_UNUSED bool map_as_float32(const wk_pointwise *row, char *const *operands,
+                                                 int64_t count, unsigned repeated) {
+    enum { BLOCK = 512 }; // elements; the blocks of all operands fit in the L1 cache
+    _Alignas(WK_CACHE_LINE) T blocks[WK_MAX_OPERANDS][BLOCK];
+    const wk_loop loop = wk_cpu_best_kernels()->pointwise[row->id][WK_FLOAT32];
+    char *widened[WK_MAX_OPERANDS] = {(char *)blocks[0]};
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        const int64_t length = wk_imin(BLOCK, count - start);
+        for (int k = 1; k <= row->tensors + row->scalars; k++) {
+            const char *input = operands[k];
+            const bool is_repeated = repeated >> k & 1 || k > row->tensors;
+            widened[k] = is_repeated ? operands[k] : (char *)blocks[k];
+            for (int64_t i = 0; !is_repeated && i < length; i += LANES)
+                vstore(blocks[k] + i, get(input, start + i));
+        }
+        loop(widened, length, repeated);
+        void *out = operands[0];
+        for (int64_t i = 0; i < length; i += LANES) put(out, start + i, vload(blocks[0] + i));
+    }
+    return true;
+}
+#endif
+
 #if WK_T_INT
-/** Whether no lane of the second input is at fault. Runs before the kernel, which may then trust
- *  its input. */
+/** Whether the second input is free of the row's fault, such as a zero divisor. Runs before the
+ * kernel, which may then trust its input. */
 WK_INLINE bool is_sound(ints (*at_fault)(vec), char *const *operands, int64_t count,
                         unsigned repeated) {
     stream input = stream_of(operands, 2, repeated);

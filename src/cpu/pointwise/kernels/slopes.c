@@ -7,7 +7,7 @@ WK_INLINE vec relu_backward_kernel(vec self, vec activation) {
     return vselect(vle(activation, splat(0)), splat(0), self);
 }
 
-/** Past this every slope is flat, and an infinity would make NaN of a zero. */
+/** Clamps x to where the slopes still change, so that no infinity is multiplied by a zero. */
 WK_INLINE vec moderated(vec x) { return vclamp(x, splat(-1000), splat(1000)); }
 
 WK_INLINE vec sigmoid_slope_kernel(vec self) {

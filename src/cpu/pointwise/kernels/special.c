@@ -68,45 +68,28 @@ WK_INLINE vec xlogy_kernel(vec self, vec other) { return vxlogy(self, other); }
 // The longest functions come in two steps, and their loops take the first step one vector ahead.
 // The processor cannot see far enough to overlap two such chains of latency by itself.
 
-static bool atan2_loop(char *const *operands, int64_t count, unsigned repeated) {
-    void *out = operands[0];
-    stream self = stream_of(operands, 1, repeated), other = stream_of(operands, 2, repeated);
-    atan2_argument waiting = atan2_reduce(fetch(self, 0), fetch(other, 0));
-    for (int64_t i = LANES; i < count; i += LANES) {
-        atan2_argument next = atan2_reduce(fetch(self, i), fetch(other, i));
-        put(out, i - LANES, atan2_finish(waiting));
-        waiting = next;
+#define DEFINE_TWO_STEP_LOOP(loop, last_input, Argument, reduce, finish)        \
+    static bool loop(char *const *operands, int64_t count, unsigned repeated) { \
+        void *out = operands[0];                                                \
+        stream x = stream_of(operands, 1, repeated),                            \
+               y = stream_of(operands, last_input, repeated);                   \
+        Argument waiting = reduce(fetch(x, 0), fetch(y, 0));                    \
+        for (int64_t i = LANES; i < count; i += LANES) {                        \
+            Argument next = reduce(fetch(x, i), fetch(y, i));                   \
+            put(out, i - LANES, finish(waiting));                               \
+            waiting = next;                                                     \
+        }                                                                       \
+        put(out, count - LANES, finish(waiting));                               \
+        return true;                                                            \
     }
-    put(out, count - LANES, atan2_finish(waiting));
-    return true;
+
+WK_INLINE erfinv_argument erfinv_reduce_first(vec x, WK_UNUSED vec again) {
+    return erfinv_reduce(x);
 }
 
-static bool logaddexp_loop(char *const *operands, int64_t count, unsigned repeated) {
-    void *out = operands[0];
-    stream self = stream_of(operands, 1, repeated), other = stream_of(operands, 2, repeated);
-    logaddexp_argument waiting = logaddexp_reduce(fetch(self, 0), fetch(other, 0));
-    for (int64_t i = LANES; i < count; i += LANES) {
-        logaddexp_argument next = logaddexp_reduce(fetch(self, i), fetch(other, i));
-        put(out, i - LANES, logaddexp_finish(waiting));
-        waiting = next;
-    }
-    put(out, count - LANES, logaddexp_finish(waiting));
-    return true;
-}
-
-static bool erfinv_loop(char *const *operands, int64_t count, unsigned repeated) {
-    (void)repeated;
-    void *out = operands[0];
-    const void *self = operands[1];
-    erfinv_argument waiting = erfinv_reduce(get(self, 0));
-    for (int64_t i = LANES; i < count; i += LANES) {
-        erfinv_argument next = erfinv_reduce(get(self, i));
-        put(out, i - LANES, erfinv_finish(waiting));
-        waiting = next;
-    }
-    put(out, count - LANES, erfinv_finish(waiting));
-    return true;
-}
+DEFINE_TWO_STEP_LOOP(atan2_loop, 2, atan2_argument, atan2_reduce, atan2_finish)
+DEFINE_TWO_STEP_LOOP(logaddexp_loop, 2, logaddexp_argument, logaddexp_reduce, logaddexp_finish)
+DEFINE_TWO_STEP_LOOP(erfinv_loop, 1, erfinv_argument, erfinv_reduce_first, erfinv_finish)
 
 static bool pow_loop(char *const *operands, int64_t count, unsigned repeated) {
     void *out = operands[0];

@@ -4,7 +4,7 @@
 
 enum {
     ROUNDS = 10,
-    // Independent vectors of blocks, to fill the multiplier's latency.
+    // Independent vectors of blocks, to hide the multiplier's latency.
     CHAINS = WORD_LANES == 1 ? 2 : 4,
 };
 
@@ -67,15 +67,15 @@ WK_INLINE bool integers(const wk_law *law, const uint32_t *restrict source,
                         uint32_t *restrict narrow, uint64_t *restrict broad, int count) {
     const uint64_t first = law->first;
     const uint32_t span = (uint32_t)(law->reach + 1);
-    uint32_t least_remainder = UINT32_MAX;
+    uint32_t min_remainder = UINT32_MAX;
     for (int i = 0; i < count; i++) {
         uint32_t remainder = source[i] * span;
         uint32_t quotient = (uint32_t)((uint64_t)source[i] * span >> 32) | (span ? 0 : source[i]);
-        least_remainder = remainder < least_remainder ? remainder : least_remainder;
+        min_remainder = remainder < min_remainder ? remainder : min_remainder;
         if (narrow) narrow[i] = (uint32_t)first + quotient;
         if (broad) broad[i] = first + quotient;
     }
-    return least_remainder >= law->rejected;
+    return min_remainder >= law->rejected;
 }
 
 static bool integers_32(const wk_law *law, const uint32_t *source, uint32_t *values, int count) {

@@ -65,25 +65,25 @@ static void reals(const wk_law *law, wk_dtype dtype, const void *words, const vo
 }
 
 /** A block has as many partial sums on every instruction set, so that they round alike. */
-enum { PARTIAL_SUMS = 16, WIDE_LANES = WK_VECTOR_BYTES / sizeof(double) };
+enum { PARTIAL_SUMS = 16, DOUBLE_LANES = WK_VECTOR_BYTES / sizeof(double) };
 
 #if WK_T_BITS == 32
-WK_INLINE void add_weights(wide *sums, vec weights, double scale) {
+WK_INLINE void add_weights(doubles *sums, vec weights, double scale) {
     sums[0] += vwiden_low(weights) * scale;
     sums[1] += vwiden_high(weights) * scale;
 }
 #else
-WK_INLINE void add_weights(wide *sums, vec weights, double scale) { sums[0] += weights * scale; }
+WK_INLINE void add_weights(doubles *sums, vec weights, double scale) { sums[0] += weights * scale; }
 #endif
 
 static void block_sums(const void *weights, double scale, double *sums, int64_t count) {
     for (int64_t block = 0; block < count; block++) {
         const T *source = (const T *)weights + block * WK_WEIGHT_BLOCK;
-        wide partial[PARTIAL_SUMS / WIDE_LANES] = {0};
+        doubles partial[PARTIAL_SUMS / DOUBLE_LANES] = {0};
         for (int i = 0; i < WK_WEIGHT_BLOCK; i += PARTIAL_SUMS) {
             WK_UNROLL
             for (int j = 0; j < PARTIAL_SUMS; j += LANES)
-                add_weights(partial + j / WIDE_LANES, vload(source + i + j), scale);
+                add_weights(partial + j / DOUBLE_LANES, vload(source + i + j), scale);
         }
         double terms[PARTIAL_SUMS];
         memcpy(terms, partial, sizeof terms);

@@ -1,6 +1,6 @@
-/** The least and the greatest, with and without their positions. A NaN beats any number.
+/** Min and max, with and without their positions. A NaN beats any number.
  *
- *  All of them find the greatest of keys. Flipping some of an element's bits reverses its order, or
+ *  All of them find the maximum of keys. Flipping some of an element's bits reverses its order, or
  *  gives an unsigned integer that of a signed one. */
 #include "cpu/reduction/kernels/fold.h"
 
@@ -23,35 +23,36 @@ static unsigned_T flips_for(const wk_partials *partials, const wk_reduction *tas
 
 WK_INLINE vec flip(vec x, vec flips) { return (vec)((bits)x ^ (bits)flips); }
 
-WK_INLINE pair key(vec x, ints position, frame against) {
-    return (pair){flip(x, against.center), (vec)position};
+WK_INLINE pair key(vec x, ints position, shift_and_scale origin) {
+    return (pair){flip(x, origin.center), (vec)position};
 }
 
-static WK_NOINLINE void fold_keys(const wk_reduce_tile *tile, unsigned_T flips, worksheet *sheet) {
-    fold greatest = greatest_of(key);
-    greatest.against.center = (vec)splat_bits(flips);
+static WK_NOINLINE void fold_keys(const wk_reduce_tile *tile, unsigned_T flips,
+                                  fold_scratch *scratch) {
+    fold maximum = max_of(key);
+    maximum.origin.center = (vec)splat_bits(flips);
     if (HAS_POSITIONS && tile->is_paired)
-        fold_paired_tile(greatest, tile, sheet);
+        fold_paired_tile(maximum, tile, scratch);
     else
-        fold_tile(greatest, tile, sheet);
+        fold_tile(maximum, tile, scratch);
 }
 
-static WK_NOINLINE void keep_greatest(wk_partials *into, const T *rivals) {
+static WK_NOINLINE void keep_max(wk_partials *into, const T *candidates) {
     T *keys = into->fields[KEYS];
     for (int64_t i = 0; i < into->outputs; i += LANES) {
-        vec rival = vload(rivals + i);
-        vstore(keys + i, into->seen ? vgreater(vload(keys + i), rival) : rival);
+        vec candidate = vload(candidates + i);
+        vstore(keys + i, into->seen ? vmax_nan(vload(keys + i), candidate) : candidate);
     }
 }
 
 static void absorb_values(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    worksheet sheet;
-    fold_keys(tile, flips_for(into, task), &sheet);
-    keep_greatest(into, sheet.firsts.at);
+    fold_scratch scratch;
+    fold_keys(tile, flips_for(into, task), &scratch);
+    keep_max(into, scratch.firsts.at);
 }
 
 static void merge_values(wk_partials *into, const wk_partials *from) {
-    keep_greatest(into, from->fields[KEYS]);
+    keep_max(into, from->fields[KEYS]);
 }
 
 static void finish(wk_partials *done, const wk_reduction *task) {
@@ -64,9 +65,9 @@ static void finish(wk_partials *done, const wk_reduction *task) {
 #if WK_T_FLOAT && !WK_T_HALF
 static void absorb_norm(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
     (void)task;
-    worksheet sheet;
-    fold_tile(greatest_of(magnitude), tile, &sheet);
-    keep_greatest(into, sheet.firsts.at);
+    fold_scratch scratch;
+    fold_tile(max_of(magnitude), tile, &scratch);
+    keep_max(into, scratch.firsts.at);
 }
 #endif
 
@@ -77,32 +78,32 @@ WK_INLINE pair choose(mask m, pair a, pair b) {
 
 WK_INLINE mask vbeats(vec a, vec b) { return (mask)(~vle(a, b) & veq(b, b)); }
 
-WK_INLINE pair first_greatest(pair a, pair b) {
+WK_INLINE pair first_max(pair a, pair b) {
     mask is_earlier = vlt_ints((ints)b.second, (ints)a.second);
     return choose((mask)(vbeats(b.first, a.first) | (is_earlier & ~vbeats(a.first, b.first))), b,
                   a);
 }
 
-WK_INLINE pair greatest_in_order(pair a, pair b) { return choose(vbeats(b.first, a.first), b, a); }
+WK_INLINE pair max_in_order(pair a, pair b) { return choose(vbeats(b.first, a.first), b, a); }
 
 WK_INLINE bool beats(T a, T b) { return !(a <= b) & !is_nan(b); }
 
 /** Tiles follow the order in memory, which need not be that of the positions. */
-WK_INLINE bool replaces(T rival, int64_t its_position, T holder, int64_t position) {
-    bool wins = beats(rival, holder), loses = beats(holder, rival);
+WK_INLINE bool replaces(T candidate, int64_t its_position, T current, int64_t position) {
+    bool wins = beats(candidate, current), loses = beats(current, candidate);
     return wins | (!loses & (its_position < position));
 }
 
 static WK_NOINLINE void merge_positions(wk_partials *into, const wk_partials *from) {
     T *restrict keys = into->fields[KEYS];
     int64_t *restrict positions = into->fields[POSITIONS];
-    const T *rivals = from->fields[KEYS];
+    const T *candidates = from->fields[KEYS];
     const int64_t *their_positions = from->fields[POSITIONS];
     for (int64_t i = 0, count = into->outputs; i < count; i++) {
-        T rival = rivals[i], holder = keys[i];
+        T candidate = candidates[i], current = keys[i];
         int64_t its_position = their_positions[i], position = positions[i];
-        bool wins = replaces(rival, its_position, holder, position);
-        keys[i] = wins ? rival : holder;
+        bool wins = replaces(candidate, its_position, current, position);
+        keys[i] = wins ? candidate : current;
         positions[i] = wins ? its_position : position;
     }
 }
@@ -111,25 +112,25 @@ static WK_NOINLINE void merge_positions(wk_partials *into, const wk_partials *fr
 static void follow_positions(wk_partials *into, const wk_reduce_tile *tile, unsigned_T flips) {
     fold best = {
         key,
-        first_greatest,
-        greatest_in_order,
+        first_max,
+        max_in_order,
         .nothing = {splat(LOWEST), (vec)splat_bits(INT32_MAX)},
-        .against.center = (vec)splat_bits(flips),
+        .origin.center = (vec)splat_bits(flips),
         .has_second = true,
     };
-    worksheet sheet;
-    fold_tile(best, tile, &sheet);
+    fold_scratch scratch;
+    fold_tile(best, tile, &scratch);
 
     alignas(WK_CACHE_LINE) int64_t room[WK_TILE_OUTPUTS];
     int64_t *positions = into->seen ? room : into->fields[POSITIONS];
     int64_t first = tile->first_position, step = tile->position_step;
-    const signed_T *found = (const signed_T *)sheet.seconds.at;
+    const signed_T *found = (const signed_T *)scratch.seconds.at;
     for (int64_t i = 0, count = tile->outputs; i < count; i++)
         positions[i] = first + found[i] * step;
     if (into->seen)
-        merge_positions(into, &(wk_partials){.fields = {sheet.firsts.at, room}});
+        merge_positions(into, &(wk_partials){.fields = {scratch.firsts.at, room}});
     else
-        keep_greatest(into, sheet.firsts.at);
+        keep_max(into, scratch.firsts.at);
 }
 
 WK_INLINE mask matches(const T *row, vec wanted, bool wants_nan) {
@@ -137,8 +138,8 @@ WK_INLINE mask matches(const T *row, vec wanted, bool wants_nan) {
     return wants_nan ? (mask)~veq(x, x) : veq(x, wanted);
 }
 
-/** In those `lanes` of a row of at least a vector. If another thread has changed the row, its last
- *  place will do. */
+/** The first place of `wanted` in those `lanes` of a row, which is at least a vector long. If
+ * another thread has removed that value, it returns the last place. */
 WK_INLINE int64_t search(const T *row, int64_t count, mask lanes, vec wanted, bool wants_nan) {
     int64_t at = 0;
     for (; at + 4 * LANES <= count; at += 4 * LANES) {
@@ -153,12 +154,13 @@ WK_INLINE int64_t search(const T *row, int64_t count, mask lanes, vec wanted, bo
     }
 }
 
-/** Where result i has its first element that equals `wanted`, which becomes that element. */
+/** The place of result i's first element that equals `wanted`. It copies that element to `wanted`.
+ */
 WK_INLINE int64_t place_of(const wk_reduce_tile *tile, int64_t i, T *wanted) {
     const int shift = tile->is_paired;
     const T *row = (const T *)(tile->data + (shift ? 0 : i * tile->pitch));
-    const ints strangers = (vlane_numbers() ^ (signed_T)i) & (signed_T)shift;
-    const mask lanes = vlt_ints(strangers, (ints)splat_bits(1));
+    const ints of_other_result = (vlane_numbers() ^ (signed_T)i) & (signed_T)shift;
+    const mask lanes = vlt_ints(of_other_result, (ints)splat_bits(1));
     const int64_t count = tile->count << shift;
     const int64_t at = is_nan(*wanted) ? search(row, count, lanes, splat(0), true)
                                        : search(row, count, lanes, splat(*wanted), false);
@@ -166,27 +168,31 @@ WK_INLINE int64_t place_of(const wk_reduce_tile *tile, int64_t i, T *wanted) {
     return at >> shift;
 }
 
-/** In long rows it is quicker to find the key first, and then its place if it is a record. */
+/** In long rows it is quicker to find the maximum alone, and to search for its place only if it
+ * beats the best so far. */
 static void search_for_positions(wk_partials *into, const wk_reduce_tile *tile, unsigned_T flips) {
     T *keys = into->fields[KEYS];
     int64_t *positions = into->fields[POSITIONS];
     vec flipped = (vec)splat_bits(flips);
-    worksheet sheet;
-    fold_keys(tile, flips, &sheet);
+    fold_scratch scratch;
+    fold_keys(tile, flips, &scratch);
     for (int64_t i = 0; i < tile->outputs; i++) {
-        T rival = sheet.firsts.at[i];
-        if (into->seen && !replaces(rival, tile->first_position, keys[i], positions[i])) continue;
-        T element = flip(splat(rival), flipped)[0];
+        T candidate = scratch.firsts.at[i];
+        if (into->seen && !replaces(candidate, tile->first_position, keys[i], positions[i]))
+            continue;
+        T element = flip(splat(candidate), flipped)[0];
         int64_t position = tile->first_position + place_of(tile, i, &element) * tile->position_step;
-        if (into->seen && !replaces(rival, position, keys[i], positions[i])) continue;
+        if (into->seen && !replaces(candidate, position, keys[i], positions[i])) continue;
         keys[i] = flip(splat(element), flipped)[0];
         positions[i] = position;
     }
 }
 
+enum { MIN_VECTORS_TO_SEARCH = 16 }; // in a shorter row, the second pass costs more than it saves
+
 static void absorb_positions(wk_partials *into, const wk_reduce_tile *tile,
                              const wk_reduction *task) {
-    if ((tile->along_rows || tile->is_paired) && tile->count >= 16 * LANES)
+    if ((tile->along_rows || tile->is_paired) && tile->count >= MIN_VECTORS_TO_SEARCH * LANES)
         search_for_positions(into, tile, flips_for(into, task));
     else
         follow_positions(into, tile, flips_for(into, task));

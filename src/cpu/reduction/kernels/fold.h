@@ -1,10 +1,10 @@
-/** The loops that fold a tile into a pair of numbers for each of its results. They add in trees,
- *  so that rounding errors stay near the least possible, and reducers carry on in wider numbers. */
+/** The loops that reduce a tile to a pair of numbers for each of its results. They add in trees, to
+ * keep rounding errors small. The reducers then combine tiles in float64. */
 #pragma once
 
 #include "base/assume.h"
 #include "cpu/reduction/kernels.h"
-#include "simd/greatest.h"
+#include "simd/max.h"
 #include "simd/partial.h"
 
 #include <stdalign.h>
@@ -16,20 +16,21 @@ typedef struct {
     vec first, second;
 } pair;
 
-/** What a result's elements are measured against. */
+/** A fold's term may multiply a result's elements by `scale`, and subtract `center`. */
 typedef struct {
     vec center, scale;
-} frame;
+} shift_and_scale;
 
 typedef struct {
-    pair (*term)(vec x, ints position, frame against);
+    pair (*term)(vec x, ints position, shift_and_scale origin);
     pair (*join)(pair a, pair b);
     pair (*join_in_order)(pair earlier, pair later); // the same, where knowing that saves work
     pair nothing;
-    frame against; // for all results, unless the worksheet has a frame for each
-    bool has_frames, has_second;
-    bool is_light;     // it has no frames, and so little work that it should read whole cache lines
-    bool reads_floats; // the tile is of float32, whatever T is
+    shift_and_scale origin; // for all results, unless has_own_scales
+    bool has_own_scales;    // the scratch holds a center and a scale for each result
+    bool has_second;        // it uses both numbers of a pair
+    bool reads_whole_lines; // for a fold that waits for memory; not with has_own_scales
+    bool reads_floats;      // the tile is of float32, whatever T is
 } fold;
 
 WK_INLINE int64_t item_size(fold f) { return f.reads_floats ? sizeof(float) : sizeof(stored); }
@@ -39,12 +40,16 @@ typedef struct {
     alignas(WK_CACHE_LINE) T at[WK_TILE_OUTPUTS + 4 * LANES];
 } numbers;
 
-/** The frames that go in, and the pairs that come out. */
+/** Each result's center and scale, which a fold reads, and its pair, which a fold writes. */
 typedef struct {
     numbers centers, scales, firsts, seconds;
-} worksheet;
+} fold_scratch;
 
-enum { BRANCHES = 8, TWO_LEVELS = BRANCHES * BRANCHES, MAX_ABREAST = 4 };
+enum {
+    BRANCHES = 8, // of each node of a tree of sums
+    TWO_LEVELS = BRANCHES * BRANCHES,
+    MAX_UNROLL = 4, // even vectors of 16 bytes then cover a cache line
+};
 
 /** Vectors that lie `pitch` bytes apart, and of which `width` lanes may be read. */
 typedef struct {
@@ -52,7 +57,7 @@ typedef struct {
     int64_t pitch, width;
     ints first_positions;
     int64_t position_step;
-    frame against;
+    shift_and_scale origin;
 } vectors;
 
 WK_INLINE pair term_at(fold f, vectors in, int64_t i) {
@@ -61,7 +66,7 @@ WK_INLINE pair term_at(fold f, vectors in, int64_t i) {
             : in.width == LANES ? vread(source)
                                 : vread_first(source, in.width);
     bits positions = (bits)in.first_positions + (unsigned_T)(i * in.position_step);
-    return f.term(x, (ints)positions, in.against);
+    return f.term(x, (ints)positions, in.origin);
 }
 
 WK_INLINE pair four_terms(fold f, vectors in, int64_t i) {
@@ -80,7 +85,7 @@ WK_INLINE vectors neighbour(fold f, vectors in, int64_t distance) {
 
 /** Joins the terms from `done` on, which fill no tree, to the total of the others. */
 WK_INLINE pair join_rest(fold f, pair total, vectors in, int64_t done, int64_t count) {
-    if (f.join_in_order != f.join) { // that one is much cheaper, but cannot start from nothing
+    if (f.join_in_order != f.join) { // join_in_order is cheaper, but cannot start from f.nothing
         if (!done && count) total = term_at(f, in, done++);
         for (; done < count; done++) total = f.join_in_order(total, term_at(f, in, done));
         return total;
@@ -90,54 +95,55 @@ WK_INLINE pair join_rest(fold f, pair total, vectors in, int64_t done, int64_t c
     return f.join(total, rest);
 }
 
-/** Folds `abreast` neighbouring columns of vectors, each in the order that it would have alone. */
-WK_INLINE void fold_vectors(fold f, vectors in, int64_t count, pair *totals, int abreast) {
-    pair branches[MAX_ABREAST];
+/** Folds `unroll` neighbouring columns of vectors, each in the order that it would have alone. */
+WK_INLINE void fold_vectors(fold f, vectors in, int64_t count, pair *totals, int unroll) {
+    pair branches[MAX_UNROLL];
     const int64_t whole = count & -BRANCHES;
     WK_UNROLL
-    for (int j = 0; j < abreast; j++) totals[j] = f.nothing;
+    for (int j = 0; j < unroll; j++) totals[j] = f.nothing;
     for (int64_t i = 0; i < whole;) {
         WK_UNROLL
-        for (int j = 0; j < abreast; j++) branches[j] = f.nothing;
+        for (int j = 0; j < unroll; j++) branches[j] = f.nothing;
         for (int64_t end = wk_imin(i + TWO_LEVELS, whole); i < end; i += BRANCHES) {
             WK_UNROLL
-            for (int j = 0; j < abreast; j++)
+            for (int j = 0; j < unroll; j++)
                 branches[j] = f.join(branches[j], eight_terms(f, neighbour(f, in, j), i));
         }
         WK_UNROLL
-        for (int j = 0; j < abreast; j++) totals[j] = f.join(totals[j], branches[j]);
+        for (int j = 0; j < unroll; j++) totals[j] = f.join(totals[j], branches[j]);
     }
     WK_UNROLL
-    for (int j = 0; j < abreast; j++)
+    for (int j = 0; j < unroll; j++)
         totals[j] = join_rest(f, totals[j], neighbour(f, in, j), whole, count);
 }
 
-WK_INLINE void write_pair(fold f, worksheet *sheet, int64_t at, pair result) {
-    vstore(sheet->firsts.at + at, result.first);
-    if (f.has_second) vstore(sheet->seconds.at + at, result.second);
+WK_INLINE void write_pair(fold f, fold_scratch *scratch, int64_t at, pair result) {
+    vstore(scratch->firsts.at + at, result.first);
+    if (f.has_second) vstore(scratch->seconds.at + at, result.second);
 }
 
-WK_INLINE void fold_columns(fold f, wk_reduce_tile tile, worksheet *sheet, int64_t at,
-                            int64_t width, int abreast) {
-    vectors in = {tile.data + at * item_size(f), tile.pitch, width, (ints){0}, 1, f.against};
-    if (f.has_frames)
-        in.against = (frame){vload_first(sheet->centers.at + at, width),
-                             vload_first(sheet->scales.at + at, width)};
-    pair totals[MAX_ABREAST];
-    fold_vectors(f, in, tile.count, totals, abreast);
+WK_INLINE void fold_columns(fold f, wk_reduce_tile tile, fold_scratch *scratch, int64_t at,
+                            int64_t width, int unroll) {
+    vectors in = {tile.data + at * item_size(f), tile.pitch, width, (ints){0}, 1, f.origin};
+    if (f.has_own_scales)
+        in.origin = (shift_and_scale){vload_first(scratch->centers.at + at, width),
+                                      vload_first(scratch->scales.at + at, width)};
+    pair totals[MAX_UNROLL];
+    fold_vectors(f, in, tile.count, totals, unroll);
     WK_UNROLL
-    for (int64_t j = 0; j < abreast; j++) write_pair(f, sheet, at + j * LANES, totals[j]);
+    for (int64_t j = 0; j < unroll; j++) write_pair(f, scratch, at + j * LANES, totals[j]);
 }
 
-WK_INLINE pair fold_row(fold f, wk_reduce_tile tile, const worksheet *sheet, int64_t row) {
+WK_INLINE pair fold_row(fold f, wk_reduce_tile tile, const fold_scratch *scratch, int64_t row) {
     vectors in = {tile.data + row * tile.pitch,
                   LANES * item_size(f),
                   LANES,
                   vlane_numbers(),
                   LANES,
-                  f.against};
-    if (f.has_frames)
-        in.against = (frame){splat(sheet->centers.at[row]), splat(sheet->scales.at[row])};
+                  f.origin};
+    if (f.has_own_scales)
+        in.origin =
+            (shift_and_scale){splat(scratch->centers.at[row]), splat(scratch->scales.at[row])};
     int64_t whole = (int64_t)((uint64_t)tile.count / LANES), rest = tile.count - whole * LANES;
     pair total;
     fold_vectors(f, in, whole, &total, 1);
@@ -183,66 +189,70 @@ WK_INLINE pair fold_lanes(fold f, vec *firsts, vec *seconds, int64_t rows) {
 }
 
 /** Positions count from 0 in the tile. */
-WK_INLINE void fold_tile(fold f, const wk_reduce_tile *given, worksheet *sheet) {
+WK_INLINE void fold_tile(fold f, const wk_reduce_tile *given, fold_scratch *scratch) {
     const wk_reduce_tile tile = *given;
     wk_assume(tile.outputs > 0);
     int64_t at = 0;
     if (!tile.along_rows) {
-        enum { BAND = MAX_ABREAST * LANES };
-        if (f.is_light && LANES * item_size(f) < WK_CACHE_LINE)
+        enum { BAND = MAX_UNROLL * LANES };
+        if (f.reads_whole_lines && LANES * item_size(f) < WK_CACHE_LINE)
             for (; at + BAND <= tile.outputs; at += BAND)
-                fold_columns(f, tile, sheet, at, LANES, MAX_ABREAST);
-        for (; at + LANES <= tile.outputs; at += LANES) fold_columns(f, tile, sheet, at, LANES, 1);
+                fold_columns(f, tile, scratch, at, LANES, MAX_UNROLL);
+        for (; at + LANES <= tile.outputs; at += LANES)
+            fold_columns(f, tile, scratch, at, LANES, 1);
         if (at < tile.outputs)
-            fold_columns(f, tile, sheet, at, (tile.outputs - at) & (LANES - 1), 1);
+            fold_columns(f, tile, scratch, at, (tile.outputs - at) & (LANES - 1), 1);
         return;
     }
     for (; at < tile.outputs; at += LANES) {
         vec firsts[LANES], seconds[LANES];
         int64_t rows = wk_imin(LANES, tile.outputs - at), row = 0;
         do {
-            pair lanes = fold_row(f, tile, sheet, at + row);
+            pair lanes = fold_row(f, tile, scratch, at + row);
             firsts[row] = lanes.first;
             if (f.has_second) seconds[row] = lanes.second;
         } while (++row < rows);
-        write_pair(f, sheet, at, fold_lanes(f, firsts, seconds, rows));
+        write_pair(f, scratch, at, fold_lanes(f, firsts, seconds, rows));
     }
 }
 
-/** As one long row, in whose lanes the two results take turns. It keeps no `second`. */
-WK_INLINE void fold_paired_tile(fold f, const wk_reduce_tile *tile, worksheet *sheet) {
+/** Folds two interleaved results as one long row, and then parts the lanes. It keeps no `second`.
+ */
+WK_INLINE void fold_paired_tile(fold f, const wk_reduce_tile *tile, fold_scratch *scratch) {
     const wk_reduce_tile row = {.data = tile->data, .count = 2 * tile->count};
-    const vec lanes = fold_row(f, row, sheet, 0).first;
+    const vec lanes = fold_row(f, row, NULL, 0).first;
     vec apart[] = {vevens(lanes, f.nothing.first), vodds(lanes, f.nothing.first)};
-    write_pair(f, sheet, 0, fold_lanes(f, apart, NULL, 2));
+    write_pair(f, scratch, 0, fold_lanes(f, apart, NULL, 2));
 }
 
 // Folds that several templates use.
 
-WK_INLINE pair as_it_is(vec x, ints position, frame against) {
+WK_INLINE pair identity(vec x, ints position, shift_and_scale origin) {
     (void)position;
-    (void)against;
+    (void)origin;
     return (pair){.first = x};
 }
 
 WK_INLINE pair add_pairs(pair a, pair b) { return (pair){a.first + b.first, a.second + b.second}; }
 
 /** A fold that adds its terms. */
-WK_INLINE fold sum_of(pair (*term)(vec, ints, frame), bool has_frames, bool has_second) {
-    return (fold){term, add_pairs, add_pairs, .has_frames = has_frames, .has_second = has_second};
+WK_INLINE fold sum_of(pair (*term)(vec, ints, shift_and_scale), bool has_own_scales,
+                      bool has_second) {
+    return (fold){term, add_pairs, add_pairs, .has_own_scales = has_own_scales,
+                  .has_second = has_second};
 }
 
 #if WK_T_INEXACT
-WK_INLINE pair scaled(vec x, ints position, frame against) {
-    return as_it_is(x * against.scale, position, against);
+WK_INLINE pair scaled(vec x, ints position, shift_and_scale origin) {
+    return identity(x * origin.scale, position, origin);
 }
 
-WK_INLINE pair magnitude(vec x, ints position, frame against) {
-    return as_it_is(vabs(x), position, against);
+WK_INLINE pair magnitude(vec x, ints position, shift_and_scale origin) {
+    return identity(vabs(x), position, origin);
 }
 
-/** Totals are doubles. Where the elements are too, each has its rounding errors summed beside it.
- */
+/** Totals are doubles. For float64 elements they are compensated: the rounding errors are summed
+ * too. */
 enum { HAS_ERRORS = WK_T_BITS == 64 };
 
 WK_INLINE void add_to(double *totals, double *errors, int64_t i, double more) {
@@ -259,9 +269,9 @@ WK_INLINE double corrected(const double *totals, const double *errors, int64_t i
 }
 #endif
 
-WK_INLINE pair greater_pair(pair a, pair b) { return (pair){.first = vgreater(a.first, b.first)}; }
+WK_INLINE pair max_pair(pair a, pair b) { return (pair){.first = vmax_nan(a.first, b.first)}; }
 
-/** A fold that keeps the greatest term, or NaN. */
-WK_INLINE fold greatest_of(pair (*term)(vec, ints, frame)) {
-    return (fold){term, greater_pair, greater_pair, .nothing.first = splat(LOWEST)};
+/** A fold that keeps the maximum term, or NaN. */
+WK_INLINE fold max_of(pair (*term)(vec, ints, shift_and_scale)) {
+    return (fold){term, max_pair, max_pair, .nothing.first = splat(LOWEST)};
 }

@@ -1,4 +1,4 @@
-/** log(sum(exp(x))), as the greatest x so far and the sum of exp(x - that). */
+/** log(sum(exp(x))), as the maximum x so far and the sum of exp(x - that). */
 #include "cpu/reduction/kernels/fold.h"
 #include "vmath/exp.h"
 #include "vmath/log.h"
@@ -8,11 +8,11 @@
 enum { PEAKS, SUMS }; // of T, and of doubles
 
 /** An infinite peak is the result by itself, whatever the sum then comes to. */
-WK_INLINE pair exponential(vec x, ints position, frame against) {
-    return as_it_is(vexp(x - against.center), position, against);
+WK_INLINE pair exponential(vec x, ints position, shift_and_scale origin) {
+    return identity(vexp(x - origin.center), position, origin);
 }
 
-/** Restates a sum for a peak that is no lower. */
+/** Rescales a sum of exp(x - old_peak) to one of exp(x - peak), where peak >= old_peak. */
 WK_INLINE double under_peak(double sum, T old_peak, T peak) {
     if (old_peak == LOWEST) return 0;
     return old_peak == peak ? sum : sum * exp((double)old_peak - peak);
@@ -25,22 +25,22 @@ static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduc
     T *peaks = into->fields[PEAKS];
     double *sums = into->fields[SUMS];
     int64_t count = into->outputs;
-    worksheet sheet;
-    fold_tile(greatest_of(as_it_is), tile, &sheet);
+    fold_scratch scratch;
+    fold_tile(max_of(identity), tile, &scratch);
     if (into->seen) {
         for (int64_t i = 0; i < count; i++) {
-            if (sheet.firsts.at[i] <= peaks[i]) continue;
-            T peak = higher(peaks[i], sheet.firsts.at[i]);
+            if (scratch.firsts.at[i] <= peaks[i]) continue;
+            T peak = higher(peaks[i], scratch.firsts.at[i]);
             sums[i] = under_peak(sums[i], peaks[i], peak);
             peaks[i] = peak;
         }
     } else {
-        memcpy(peaks, sheet.firsts.at, (size_t)count * sizeof(T));
+        memcpy(peaks, scratch.firsts.at, (size_t)count * sizeof(T));
         memset(sums, 0, (size_t)count * sizeof *sums);
     }
-    memcpy(sheet.centers.at, peaks, (size_t)count * sizeof(T));
-    fold_tile(sum_of(exponential, true, false), tile, &sheet);
-    for (int64_t i = 0; i < count; i++) sums[i] += sheet.firsts.at[i];
+    memcpy(scratch.centers.at, peaks, (size_t)count * sizeof(T));
+    fold_tile(sum_of(exponential, true, false), tile, &scratch);
+    for (int64_t i = 0; i < count; i++) sums[i] += scratch.firsts.at[i];
 }
 
 static void merge(wk_partials *into, const wk_partials *from) {

@@ -57,15 +57,15 @@ static void multiply(wk_partials *into, const T *factors) {
 
 static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
     (void)task;
-    fold product = {as_it_is, multiply_pairs, multiply_pairs, .nothing.first = splat(1)};
+    fold product = {identity, multiply_pairs, multiply_pairs, .nothing.first = splat(1)};
     fold of_floats = product;
-    of_floats.reads_floats = of_floats.is_light = true;
-    worksheet sheet;
+    of_floats.reads_floats = of_floats.reads_whole_lines = true;
+    fold_scratch scratch;
     if (TAKES_FLOATS && into->dtype == WK_FLOAT32)
-        fold_tile(of_floats, tile, &sheet);
+        fold_tile(of_floats, tile, &scratch);
     else
-        fold_tile(product, tile, &sheet);
-    multiply(into, sheet.firsts.at);
+        fold_tile(product, tile, &scratch);
+    multiply(into, scratch.firsts.at);
 }
 
 static void merge(wk_partials *into, const wk_partials *from) { multiply(into, from->fields[0]); }

@@ -1,7 +1,7 @@
 /** Running sums, products and extremes; see wk_scanner. Each line is taken in order, and floats run
  *  in double precision. Neighbouring lines make the vectors. */
 #include "cpu/reduction/kernels.h"
-#include "simd/greatest.h"
+#include "simd/max.h"
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
@@ -51,38 +51,40 @@ WK_INLINE void accumulate(running (*step)(running, item), item *result, const it
 }
 
 #if WK_T_FLOAT32
-typedef int64_t wide_ints __attribute__((vector_size(WK_VECTOR_BYTES)));
-enum { WIDE_LANES = LANES / 2 };
+typedef int64_t double_indices __attribute__((vector_size(WK_VECTOR_BYTES)));
+enum { DOUBLE_LANES = LANES / 2 };
 
-// -0.0 is what adds nothing, even to itself.
+// The identity of addition is -0.0, since -0.0 + 0.0 loses the sign.
 #if WK_VECTOR_BYTES == 64
-WK_INLINE wide running_sums(wide x) {
-    wide none = splat_wide(-0.0);
-    x += WK_SHUFFLE(wide_ints, x, none, 8, 0, 8, 2, 8, 4, 8, 6);
-    x += WK_SHUFFLE(wide_ints, x, none, 8, 8, 1, 1, 8, 8, 5, 5);
-    return x + WK_SHUFFLE(wide_ints, x, none, 8, 8, 8, 8, 3, 3, 3, 3);
+WK_INLINE doubles running_sums(doubles x) {
+    doubles none = splat_doubles(-0.0);
+    x += WK_SHUFFLE(double_indices, x, none, 8, 0, 8, 2, 8, 4, 8, 6);
+    x += WK_SHUFFLE(double_indices, x, none, 8, 8, 1, 1, 8, 8, 5, 5);
+    return x + WK_SHUFFLE(double_indices, x, none, 8, 8, 8, 8, 3, 3, 3, 3);
 }
 #elif WK_VECTOR_BYTES == 32
-WK_INLINE wide running_sums(wide x) {
-    wide none = splat_wide(-0.0);
-    x += WK_SHUFFLE(wide_ints, x, none, 4, 0, 6, 2);
-    return x + WK_SHUFFLE(wide_ints, x, none, 4, 5, 1, 1);
+WK_INLINE doubles running_sums(doubles x) {
+    doubles none = splat_doubles(-0.0);
+    x += WK_SHUFFLE(double_indices, x, none, 4, 0, 6, 2);
+    return x + WK_SHUFFLE(double_indices, x, none, 4, 5, 1, 1);
 }
 #else
-WK_INLINE wide running_sums(wide x) { return x + WK_SHUFFLE(wide_ints, x, splat_wide(-0.0), 2, 0); }
+WK_INLINE doubles running_sums(doubles x) {
+    return x + WK_SHUFFLE(double_indices, x, splat_doubles(-0.0), 2, 0);
+}
 #endif
 
-WK_INLINE wide splat_last(wide x) { return splat_wide(x[WIDE_LANES - 1]); }
+WK_INLINE doubles splat_last(doubles x) { return splat_doubles(x[DOUBLE_LANES - 1]); }
 
 /** Within a vector the sums form a tree, whose rounding in double precision a float hardly shows.
  */
 static void sum_one_line(T *result, const T *input, int64_t length) {
-    wide total = splat_wide(-0.0);
+    doubles total = splat_doubles(-0.0);
     int64_t at = 0;
     for (; at + LANES <= length; at += LANES) {
         vec x = vload(input + at);
-        wide low = running_sums(vwiden_low(x));
-        wide high = running_sums(vwiden_high(x)) + splat_last(low);
+        doubles low = running_sums(vwiden_low(x));
+        doubles high = running_sums(vwiden_high(x)) + splat_last(low);
         vstore(result + at, vnarrow(total + low, total + high));
         total += splat_last(high);
     }
@@ -111,7 +113,7 @@ static void scan_sum(void *result, int64_t *positions, const void *input, int64_
 #endif
 
 #if !WK_T_COMPLEX
-/** As in PyTorch, an equal element takes over, and so does each NaN. */
+/** As in PyTorch, an equal element replaces the running extreme, and so does each NaN. */
 WK_INLINE bool takes_over(T x, T best, bool is_max) {
     return is_nan(x) | (is_max ? x >= best : x <= best);
 }

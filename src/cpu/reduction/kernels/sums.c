@@ -2,7 +2,7 @@
 #include "cpu/reduction/kernels/fold.h"
 
 #if WK_T_INT
-// The int32 variant is for narrower dtypes, of which a tile cannot overflow it.
+// The int32 variant sums narrower dtypes, for which a whole tile's sum fits in 32 bits.
 
 WK_INLINE pair add_wrapping(pair a, pair b) {
     return (pair){.first = (vec)((bits)a.first + (bits)b.first)};
@@ -10,11 +10,11 @@ WK_INLINE pair add_wrapping(pair a, pair b) {
 
 static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
     (void)task;
-    worksheet sheet;
-    fold_tile((fold){as_it_is, add_wrapping, .join_in_order = add_wrapping}, tile, &sheet);
+    fold_scratch scratch;
+    fold_tile((fold){identity, add_wrapping, .join_in_order = add_wrapping}, tile, &scratch);
     uint64_t *totals = into->fields[0];
     for (int64_t i = 0, seen = into->seen, count = into->outputs; i < count; i++)
-        totals[i] = (seen ? totals[i] : 0) + (uint64_t)sheet.firsts.at[i];
+        totals[i] = (seen ? totals[i] : 0) + (uint64_t)scratch.firsts.at[i];
 }
 
 static void merge_sums(wk_partials *into, const wk_partials *from) {
@@ -36,14 +36,14 @@ enum { TOTALS, ERRORS = HAS_ERRORS, COUNTS }; // of doubles
 /** No tile's sum overflows once its elements are multiplied by this. */
 #define SHRINK (1.0F / (2 * WK_TILE_VECTORS * LANES))
 
-WK_INLINE pair scaled_and_counted(vec x, ints position, frame against) {
+WK_INLINE pair scaled_and_counted(vec x, ints position, shift_and_scale origin) {
     (void)position;
     mask is_number = veq(x, x);
-    return (pair){vselect(is_number, x * against.scale, splat(0)),
+    return (pair){vselect(is_number, x * origin.scale, splat(0)),
                   vselect(is_number, splat(1), splat(0))};
 }
 
-// The 16-bit floats have the plain sum alone, and reach the others as float32.
+// The 16-bit floats have only sum and mean. For the other kinds they are converted to float32.
 enum { HAS_ALL_KINDS = sizeof(stored) == sizeof(T) };
 
 static bool skips_nan(const wk_reduction *task) {
@@ -55,13 +55,13 @@ static bool is_mean(const wk_reduction *task) {
 }
 
 static WK_NOINLINE void fold_scaled(const wk_reduce_tile *tile, const wk_reduction *task, T scale,
-                                    worksheet *sheet) {
+                                    fold_scratch *scratch) {
     fold counted = sum_of(scaled_and_counted, false, true), plain = sum_of(scaled, false, false);
-    counted.against.scale = plain.against.scale = splat(scale);
+    counted.origin.scale = plain.origin.scale = splat(scale);
     if (skips_nan(task))
-        fold_tile(counted, tile, sheet);
+        fold_tile(counted, tile, scratch);
     else
-        fold_tile(plain, tile, sheet);
+        fold_tile(plain, tile, scratch);
 }
 
 /** What a float64 mean's total is multiplied by, so that it cannot overflow: a power of two. */
@@ -79,25 +79,26 @@ static bool are_finite(const T *values, int64_t count) {
     return !vany(visnan(zeros));
 }
 
-/** Adds the sums that are not finite, which may only have overflowed, and leaves zeros for them. */
+/** A sum that is not finite may merely have overflowed. This sums it again scaled down, adds that
+ * to the total, and leaves a zero in `sums`. */
 static WK_NOINLINE void add_large_sums(wk_partials *into, const wk_reduce_tile *tile,
                                        const wk_reduction *task, T *sums) {
-    worksheet sheet;
-    fold_scaled(tile, task, SHRINK, &sheet);
+    fold_scratch scratch;
+    fold_scaled(tile, task, SHRINK, &scratch);
     double factor = unit_of(task) / SHRINK;
     for (int64_t i = 0; i < tile->outputs; i++) {
         if (isfinite(sums[i])) continue;
-        add_to(into->fields[TOTALS], into->fields[ERRORS], i, sheet.firsts.at[i] * factor);
+        add_to(into->fields[TOTALS], into->fields[ERRORS], i, scratch.firsts.at[i] * factor);
         sums[i] = 0;
     }
 }
 
-WK_INLINE void fold_any_tile(fold f, const wk_reduce_tile *tile, worksheet *sheet) {
-    f.is_light = true;
+WK_INLINE void fold_any_tile(fold f, const wk_reduce_tile *tile, fold_scratch *scratch) {
+    f.reads_whole_lines = true;
     if (tile->is_paired)
-        fold_paired_tile(f, tile, sheet);
+        fold_paired_tile(f, tile, scratch);
     else
-        fold_tile(f, tile, sheet);
+        fold_tile(f, tile, scratch);
 }
 
 static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
@@ -107,21 +108,21 @@ static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_r
             for (int64_t i = 0; i < count; i += 8)
                 memset((double *)into->fields[field] + i, 0, 8 * sizeof(double));
 
-    worksheet sheet;
+    fold_scratch scratch;
     if (skips_nan(task)) {
-        fold_scaled(tile, task, 1, &sheet);
+        fold_scaled(tile, task, 1, &scratch);
         double *counts = into->fields[COUNTS];
-        for (int64_t i = 0; i < count; i++) counts[i] += sheet.seconds.at[i];
+        for (int64_t i = 0; i < count; i++) counts[i] += scratch.seconds.at[i];
     } else if (HAS_ALL_KINDS && task->kind == WK_REDUCE_NORM_1) {
-        fold_any_tile(sum_of(magnitude, false, false), tile, &sheet);
+        fold_any_tile(sum_of(magnitude, false, false), tile, &scratch);
     } else {
-        fold_any_tile(sum_of(as_it_is, false, false), tile, &sheet);
+        fold_any_tile(sum_of(identity, false, false), tile, &scratch);
     }
-    if (task->kind != WK_REDUCE_NORM_1 && !are_finite(sheet.firsts.at, count))
-        add_large_sums(into, tile, task, sheet.firsts.at);
+    if (task->kind != WK_REDUCE_NORM_1 && !are_finite(scratch.firsts.at, count))
+        add_large_sums(into, tile, task, scratch.firsts.at);
 
     double *totals = into->fields[TOTALS], *errors = into->fields[ERRORS], unit = unit_of(task);
-    for (int64_t i = 0; i < count; i++) add_to(totals, errors, i, sheet.firsts.at[i] * unit);
+    for (int64_t i = 0; i < count; i++) add_to(totals, errors, i, scratch.firsts.at[i] * unit);
 }
 
 static void add_field(wk_partials *into, const wk_partials *from, int field) {

@@ -9,7 +9,7 @@
 #include <float.h>
 #include <math.h>
 
-// Doubles. The mean is center + offset, and all are of the scaled elements.
+// The fields, which are doubles and describe the scaled elements. The mean is center + offset.
 enum { SQUARES, CENTERS, OFFSETS, SCALES, ERRORS };
 
 // Sums of squares between these have lost nothing to underflow, and leave room to be merged.
@@ -19,56 +19,56 @@ enum { SQUARES, CENTERS, OFFSETS, SCALES, ERRORS };
 typedef struct {
     double *restrict squares, *restrict centers, *restrict offsets, *restrict scales,
                                                                         *restrict errors;
-} spreads;
+} moments;
 
-WK_INLINE spreads spreads_of(const wk_partials *partials) {
+WK_INLINE moments moments_of(const wk_partials *partials) {
     void *const *fields = partials->fields;
-    return (spreads){fields[SQUARES], fields[CENTERS], fields[OFFSETS], fields[SCALES],
+    return (moments){fields[SQUARES], fields[CENTERS], fields[OFFSETS], fields[SCALES],
                      fields[ERRORS]};
 }
 
-WK_INLINE pair deviation_and_square(vec x, ints position, frame against) {
+WK_INLINE pair deviation_and_square(vec x, ints position, shift_and_scale origin) {
     (void)position;
-    vec deviation = x * against.scale - against.center;
+    vec deviation = x * origin.scale - origin.center;
     return (pair){deviation, deviation * deviation};
 }
 
-WK_INLINE pair square(vec x, ints position, frame against) {
+WK_INLINE pair square(vec x, ints position, shift_and_scale origin) {
     (void)position;
-    vec part = x * against.scale;
+    vec part = x * origin.scale;
     return (pair){.second = part * part};
 }
 
-WK_INLINE pair unless_finite(vec x, ints position, frame against) {
-    (void)position, (void)against;
+WK_INLINE pair unless_finite(vec x, ints position, shift_and_scale origin) {
+    (void)position, (void)origin;
     return (pair){.first = vselect(visfinite(x), splat(0), x)};
 }
 
 static WK_NOINLINE void measure(const wk_partials *so_far, const wk_reduce_tile *tile, bool is_norm,
-                                worksheet *sheet) {
-    spreads s = spreads_of(so_far);
+                                fold_scratch *scratch) {
+    moments s = moments_of(so_far);
     int64_t count = tile->outputs;
     for (int64_t i = 0; i < count; i++) {
-        sheet->scales.at[i] = (T)s.scales[i];
-        sheet->centers.at[i] = (T)(s.centers[i] + s.offsets[i]);
+        scratch->scales.at[i] = (T)s.scales[i];
+        scratch->centers.at[i] = (T)(s.centers[i] + s.offsets[i]);
     }
     if (is_norm) {
-        fold_tile(sum_of(square, true, true), tile, sheet);
+        fold_tile(sum_of(square, true, true), tile, scratch);
         return;
     }
     if (so_far->seen < tile->count) {
-        fold_tile(sum_of(scaled, true, false), tile, sheet);
+        fold_tile(sum_of(scaled, true, false), tile, scratch);
         for (int64_t i = 0; i < count; i += LANES)
-            vstore(sheet->centers.at + i, vload(sheet->firsts.at + i) / (T)tile->count);
+            vstore(scratch->centers.at + i, vload(scratch->firsts.at + i) / (T)tile->count);
     }
-    fold_tile(sum_of(deviation_and_square, true, true), tile, sheet);
+    fold_tile(sum_of(deviation_and_square, true, true), tile, scratch);
 }
 
 WK_INLINE bool is_safe(double before, T more) {
     return !(before + more < MIN_SAFE) & (more <= MAX_SAFE);
 }
 
-static void set_scale(spreads s, int64_t i, double scale) {
+static void set_scale(moments s, int64_t i, double scale) {
     double ratio = scale / s.scales[i];
     s.squares[i] = s.squares[i] * ratio * ratio;
     if (HAS_ERRORS) s.errors[i] = s.errors[i] * ratio * ratio;
@@ -79,15 +79,16 @@ static void set_scale(spreads s, int64_t i, double scale) {
 
 /** Brings the elements of each result that is not safe near 1. False if none needed that: they may
  *  all be equal, or not finite. */
-static WK_NOINLINE bool rescale(wk_partials *so_far, const wk_reduce_tile *tile, worksheet *sheet) {
-    spreads s = spreads_of(so_far);
-    numbers deviations = sheet->firsts;
-    fold_tile(greatest_of(magnitude), tile, sheet);
+static WK_NOINLINE bool rescale(wk_partials *so_far, const wk_reduce_tile *tile,
+                                fold_scratch *scratch) {
+    moments s = moments_of(so_far);
+    numbers deviations = scratch->firsts;
+    fold_tile(max_of(magnitude), tile, scratch);
     bool changed = false;
     for (int64_t i = 0; i < tile->outputs; i++) {
-        double size = sheet->firsts.at[i];
-        sheet->firsts.at[i] = deviations.at[i];
-        if (is_safe(s.squares[i], sheet->seconds.at[i]) || !isfinite(size)) continue;
+        double size = scratch->firsts.at[i];
+        scratch->firsts.at[i] = deviations.at[i];
+        if (is_safe(s.squares[i], scratch->seconds.at[i]) || !isfinite(size)) continue;
         if (s.squares[i] != 0 || s.centers[i] != 0)
             size = fmax(size, fmax(fabs(s.centers[i]), sqrt(fabs(s.squares[i]))) / s.scales[i]);
         if (size == 0 || (size * s.scales[i] > 0x1p-24 && size * s.scales[i] < 0x1p24)) continue;
@@ -101,18 +102,18 @@ static WK_NOINLINE bool rescale(wk_partials *so_far, const wk_reduce_tile *tile,
 
 /** Distances from an infinity are NaN, and tell nothing of the mean. Where a result has met one,
  * the tile's center becomes the sum of its elements that are not finite. */
-static WK_NOINLINE void center_on_infinities(const wk_reduce_tile *tile, worksheet *sheet) {
-    const numbers deviations = sheet->firsts, squares = sheet->seconds;
-    fold_tile(sum_of(unless_finite, false, false), tile, sheet);
+static WK_NOINLINE void center_on_infinities(const wk_reduce_tile *tile, fold_scratch *scratch) {
+    const numbers deviations = scratch->firsts, squares = scratch->seconds;
+    fold_tile(sum_of(unless_finite, false, false), tile, scratch);
     for (int64_t i = 0; i < tile->outputs; i++) {
         const bool is_finite = isfinite(squares.at[i]);
-        if (!is_finite) sheet->centers.at[i] = sheet->firsts.at[i];
-        sheet->firsts.at[i] = is_finite ? deviations.at[i] : 0;
-        sheet->seconds.at[i] = is_finite ? squares.at[i] : (T)NAN;
+        if (!is_finite) scratch->centers.at[i] = scratch->firsts.at[i];
+        scratch->firsts.at[i] = is_finite ? deviations.at[i] : 0;
+        scratch->seconds.at[i] = is_finite ? squares.at[i] : (T)NAN;
     }
 }
 
-/** How the counts of two parts weigh in their merging. */
+/** The factors of Chan's update, which follow from the counts of the two parts. */
 typedef struct {
     double first_share, product_over_sum;
 } weights;
@@ -122,7 +123,7 @@ WK_INLINE weights weigh(int64_t first, int64_t second) {
     return (weights){share, share * (double)second};
 }
 
-WK_INLINE void add_part(spreads s, int64_t i, double squares, double center, double offset,
+WK_INLINE void add_part(moments s, int64_t i, double squares, double center, double offset,
                         weights w) {
     double gap = (center - s.centers[i]) + (offset - s.offsets[i]);
     add_to(s.squares, s.errors, i, squares + gap * w.product_over_sum * gap);
@@ -132,7 +133,7 @@ WK_INLINE void add_part(spreads s, int64_t i, double squares, double center, dou
 }
 
 static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    spreads s = spreads_of(into);
+    moments s = moments_of(into);
     int64_t count = into->outputs;
     if (!into->seen)
         for (int64_t i = 0; i < count; i++) {
@@ -141,13 +142,13 @@ static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduc
             if (HAS_ERRORS) s.errors[i] = 0;
         }
 
-    worksheet sheet;
-    const T *deviations = sheet.firsts.at, *squares = sheet.seconds.at;
+    fold_scratch scratch;
+    const T *deviations = scratch.firsts.at, *squares = scratch.seconds.at;
     bool is_norm = task->kind == WK_REDUCE_NORM_2;
-    measure(into, tile, is_norm, &sheet);
+    measure(into, tile, is_norm, &scratch);
     int64_t safe = 0;
     for (int64_t i = 0; i < count; i++) safe += is_safe(s.squares[i], squares[i]);
-    if (safe < count && rescale(into, tile, &sheet)) measure(into, tile, is_norm, &sheet);
+    if (safe < count && rescale(into, tile, &scratch)) measure(into, tile, is_norm, &scratch);
 
     if (is_norm) {
         for (int64_t i = 0; i < count; i++) add_to(s.squares, s.errors, i, squares[i]);
@@ -155,23 +156,23 @@ static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduc
     }
     int64_t finite = safe < count ? 0 : count;
     for (int64_t i = 0; safe < count && i < count; i++) finite += isfinite(squares[i]) != 0;
-    if (finite < count) center_on_infinities(tile, &sheet);
+    if (finite < count) center_on_infinities(tile, &scratch);
     weights w = weigh(into->seen, tile->count);
     double length = (double)tile->count;
     for (int64_t i = 0; i < count; i++) {
         double offset = deviations[i] / length; // exact if the elements are equal
-        add_part(s, i, squares[i] - deviations[i] * offset, sheet.centers.at[i], offset, w);
+        add_part(s, i, squares[i] - deviations[i] * offset, scratch.centers.at[i], offset, w);
     }
 }
 
-WK_INLINE bool is_blank(spreads s, int64_t i) { return s.squares[i] == 0 && s.centers[i] == 0; }
+WK_INLINE bool is_blank(moments s, int64_t i) { return s.squares[i] == 0 && s.centers[i] == 0; }
 
 static void merge(wk_partials *into, const wk_partials *from) {
-    spreads a = spreads_of(into), b = spreads_of(from);
+    moments a = moments_of(into), b = moments_of(from);
     int64_t count = into->outputs, alike = 0;
     for (int64_t i = 0; i < count; i++) alike += a.scales[i] == b.scales[i];
     for (int64_t i = 0; alike < count && i < count; i++) {
-        // The scale of the larger elements; zeros have none to speak of.
+        // Both take the scale of the part with the larger elements. A part of zeros has no say.
         if (is_blank(a, i) || (b.scales[i] < a.scales[i] && !is_blank(b, i)))
             set_scale(a, i, b.scales[i]);
         else
@@ -183,7 +184,7 @@ static void merge(wk_partials *into, const wk_partials *from) {
 }
 
 static void finish(wk_partials *done, const wk_reduction *task) {
-    spreads s = spreads_of(done);
+    moments s = moments_of(done);
     double divisor = task->kind == WK_REDUCE_NORM_2 ? 1 : task->divisor;
     bool takes_root = task->kind != WK_REDUCE_VAR;
     for (int64_t i = 0, count = done->outputs; i < count; i++) {

@@ -56,7 +56,7 @@ static void scatter(const wk_key_rule *rule, wk_buckets buckets, wk_items source
             int64_t at = wk_imin(buckets.next[buckets.of_bin[bins[i]]]++, buckets.room - 1);
             values[at] = from[i];
             target.positions[at] = position_in(source, start + i);
-            // There are more buckets than streams that a processor follows by itself.
+            // There are too many buckets for the processor's own prefetcher to follow.
             __builtin_prefetch((char *)(values + at) + WK_CACHE_LINE, 1);
             __builtin_prefetch((char *)(target.positions + at) + WK_CACHE_LINE, 1);
         }
@@ -70,11 +70,11 @@ static void pick(void *target, const void *values, const int64_t *places, int64_
 static wk_filtered filter(const wk_key_rule *rule, wk_items target, wk_items source, int64_t count,
                           wk_key_range wanted, int64_t end) {
     const key_rule narrow = narrow_rule(rule);
-    const T least = (T)wanted.least, full_width = (T)(wanted.most - wanted.least);
+    const T min = (T)wanted.min, full_width = (T)(wanted.max - wanted.min);
     wk_filtered met = {0};
     uint8_t within[CHUNK];
     for (int64_t start = 0; start < count; start += CHUNK) {
-        // Once enough precede them, further ties with the highest key are of no interest.
+        // Once `end` items are counted, further ties with the highest key cannot be wanted.
         bool has_enough = met.below + met.kept >= end;
         T width = has_enough && full_width ? full_width - 1 : full_width;
 
@@ -83,8 +83,8 @@ static wk_filtered filter(const wk_key_rule *rule, wk_items target, wk_items sou
         tally below = 0;
         for (int64_t i = 0; i < length; i++) {
             T key = key_of(narrow, from[i]);
-            below += key < least;
-            within[i] = (T)(key - least) <= width;
+            below += key < min;
+            within[i] = (T)(key - min) <= width;
         }
         met.below += (int64_t)below;
         if (has_enough && !full_width) continue;

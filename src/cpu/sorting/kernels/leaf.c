@@ -1,9 +1,9 @@
-/** Sorting rows that fit in the first cache.
+/** Sorting rows that fit in the L1 cache.
  *
  *  An element of any width becomes one 32-bit word: its place in the low bits, and above them as
- *  long a prefix of its key as fits, counted from the least key. A network sorts the words, which
- *  is stable since they hold the places. Elements that share a prefix and came out in the wrong
- *  order are sorted again; their keys' range is then 20 bits shorter, or more. */
+ *  long a prefix of its key as fits, counted from the smallest key. A network sorts the words,
+ * which is stable since they hold the places. Elements that share a prefix and came out in the
+ * wrong order are sorted again; their keys' range is then 20 bits shorter, or more. */
 #include "cpu/pointwise/kernels/loops.h"
 #include "cpu/sorting/key.h"
 
@@ -19,7 +19,7 @@ enum {
 typedef struct {
     wk_network network;
     key_rule rule;
-    wk_leaf_space *space;
+    wk_leaf_scratch *space;
 } leaf_sorter;
 
 /** Rows of `length` elements, whose words start 2^place_bits apart. */
@@ -32,7 +32,7 @@ WK_INLINE row_batch batch_of(int64_t length, int64_t rows) {
     return (row_batch){length, rows, wk_bit_length((uint64_t)wk_imax(length, WORD_LANES) - 1)};
 }
 
-/** Returns how many there are, with the highest word as padding after each row. */
+/** Makes the words, padding each row with the highest word. Returns their count. */
 static int64_t make_words(const leaf_sorter *sorter, uint32_t *words, const T *values, row_batch b,
                           wk_binning binning) {
     const key_rule rule = sorter->rule;
@@ -54,8 +54,9 @@ static int64_t make_words(const leaf_sorter *sorter, uint32_t *words, const T *v
     return width * b.rows;
 }
 
-/** Puts a row's items in the order of its words. With no positions, a place is one. Meanwhile the
- *  memory that follows, which is likely to be sorted next, is fetched. */
+/** Puts a row's items in the order of its words. If the source has no positions, an item's place
+ * serves as its position. Meanwhile the memory that follows, which is likely to be sorted next, is
+ * fetched. */
 WK_INLINE void gather_row(T *restrict values, int64_t *restrict positions, const T *from,
                           const int64_t *from_positions, const uint32_t *words, row_batch b) {
     enum { GROUP = WK_CACHE_LINE / sizeof(int64_t) };
@@ -136,7 +137,7 @@ static void mend(const leaf_sorter *sorter, wk_items items, row_batch b, int dep
 
 static void sort_batch(const leaf_sorter *sorter, wk_items target, wk_items source, row_batch b,
                        int depth) {
-    wk_leaf_space *space = sorter->space;
+    wk_leaf_scratch *space = sorter->space;
     if (source.values == target.values) {
         source.values = memcpy(space->values, source.values, (size_t)b.length * sizeof(T));
         source.positions =
@@ -153,7 +154,7 @@ static void sort_batch(const leaf_sorter *sorter, wk_items target, wk_items sour
 }
 
 static void sort_leaves(wk_network network, const wk_key_rule *rule, wk_items target,
-                        wk_items source, int64_t length, int64_t rows, wk_leaf_space *space) {
+                        wk_items source, int64_t length, int64_t rows, wk_leaf_scratch *space) {
     const leaf_sorter sorter = {network, narrow_rule(rule), space};
     row_batch b = batch_of(length, 1);
     int64_t together = length > WK_NETWORK_BLOCK ? 1 : BATCH_WORDS >> b.place_bits;

@@ -80,6 +80,9 @@ static bool mish_loop(char *const *operands, int64_t count, unsigned repeated) {
     return true;
 }
 static bool softplus_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_softplus, operands, count, repeated);
+#else
     void *out = operands[0];
     stream self = stream_of(operands, 1, repeated);
     batch beta = splat_batch((const T *)operands[2]);
@@ -87,14 +90,19 @@ static bool softplus_loop(char *const *operands, int64_t count, unsigned repeate
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, softplus_kernel(fetch(self, i), beta, threshold));
     return true;
+#endif
 }
 static bool logsigmoid_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_logsigmoid, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, logsigmoid_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool scale_negatives_loop(char *const *operands, int64_t count, unsigned repeated) {
     void *out = operands[0];

@@ -23,6 +23,9 @@ static bool squared_error_loop(char *const *operands, int64_t count, unsigned re
     return true;
 }
 static bool logistic_loss_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_logistic_loss, operands, count, repeated);
+#else
     void *out = operands[0];
     stream self = stream_of(operands, 1, repeated);
     stream target = stream_of(operands, 2, repeated);
@@ -30,6 +33,7 @@ static bool logistic_loss_loop(char *const *operands, int64_t count, unsigned re
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, logistic_loss_kernel(fetch(self, i), fetch(target, i), fetch(pos_weight, i)));
     return true;
+#endif
 }
 #endif
 

@@ -100,28 +100,40 @@ static bool tanh_loop(char *const *operands, int64_t count, unsigned repeated) {
     return true;
 }
 static bool asinh_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_asinh, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, asinh_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool acosh_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_acosh, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, acosh_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool atanh_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_atanh, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, atanh_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool exp_loop(char *const *operands, int64_t count, unsigned repeated) {
     (void)repeated;
@@ -215,12 +227,16 @@ static bool erf_loop(char *const *operands, int64_t count, unsigned repeated) {
     return true;
 }
 static bool erfc_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_erfc, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, erfc_kernel(get(self, i)));
     return true;
+#endif
 }
 #endif
 

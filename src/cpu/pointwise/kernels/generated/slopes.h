@@ -43,12 +43,16 @@ static bool silu_slope_loop(char *const *operands, int64_t count, unsigned repea
     return true;
 }
 static bool gelu_slope_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_gelu_slope, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, gelu_slope_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool gelu_tanh_slope_loop(char *const *operands, int64_t count, unsigned repeated) {
     (void)repeated;

@@ -37,36 +37,52 @@ static bool xlogy_loop(char *const *operands, int64_t count, unsigned repeated) 
     return true;
 }
 static bool logit_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_logit, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, logit_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool logit_clamped_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_logit_clamped, operands, count, repeated);
+#else
     void *out = operands[0];
     stream self = stream_of(operands, 1, repeated);
     batch eps = splat_batch((const T *)operands[2]);
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, logit_clamped_kernel(fetch(self, i), eps));
     return true;
+#endif
 }
 static bool lgamma_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_lgamma, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, lgamma_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool digamma_loop(char *const *operands, int64_t count, unsigned repeated) {
+#if WK_T_HALF
+    return map_as_float32(&wk_kernel_digamma, operands, count, repeated);
+#else
     (void)repeated;
     void *out = operands[0];
     const void *self = operands[1];
     for (int64_t i = 0; i < count; i += LANES)
         put(out, i, digamma_kernel(get(self, i)));
     return true;
+#endif
 }
 static bool nextafter_loop(char *const *operands, int64_t count, unsigned repeated) {
     void *out = operands[0];

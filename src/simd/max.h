@@ -1,4 +1,4 @@
-/** Finding the greatest of floats or of signed integers. */
+/** The maximum of floats or of signed integers, and the lane that holds it. */
 #pragma once
 
 #include "simd/vec.h"
@@ -7,13 +7,14 @@
 #include <immintrin.h>
 #endif
 
-// vgreater gives NaN if either is. vfirst_lane is the first for which a mask holds, or LANES.
+// vmax_nan is the maximum, and NaN if either input is. vfirst_lane is the first lane in which a
+// mask holds, or LANES.
 
 #if WK_T_INEXACT
 #define LOWEST (-(T)__builtin_inf())
 
 WK_INLINE bool is_nan(T x) { return __builtin_isnan(x); }
-WK_INLINE vec vgreater(vec a, vec b) { return vselect(veq(a, a), vmax(a, b), a); }
+WK_INLINE vec vmax_nan(vec a, vec b) { return vselect(veq(a, a), vmax(a, b), a); }
 WK_INLINE int vfirst_lane(mask m) { return __builtin_ctz(vlanes(m) | 1U << LANES); }
 
 #else
@@ -25,7 +26,7 @@ WK_INLINE bool is_nan(T x) {
 }
 
 #if WK_ISA_AVX512
-WK_INLINE vec vgreater(vec a, vec b) {
+WK_INLINE vec vmax_nan(vec a, vec b) {
     switch (sizeof(T)) {
     case 1: return (vec)_mm512_max_epi8((__m512i)a, (__m512i)b);
     case 2: return (vec)_mm512_max_epi16((__m512i)a, (__m512i)b);
@@ -40,7 +41,7 @@ WK_INLINE int vfirst_lane(mask m) {
 }
 
 #elif WK_ISA_AVX2
-WK_INLINE vec vgreater(vec a, vec b) {
+WK_INLINE vec vmax_nan(vec a, vec b) {
     switch (sizeof(T)) {
     case 1: return (vec)_mm256_max_epi8((__m256i)a, (__m256i)b);
     case 2: return (vec)_mm256_max_epi16((__m256i)a, (__m256i)b);
@@ -55,7 +56,7 @@ WK_INLINE int vfirst_lane(mask m) {
 }
 
 #else
-WK_INLINE vec vgreater(vec a, vec b) { return vselect(vlt(a, b), b, a); }
+WK_INLINE vec vmax_nan(vec a, vec b) { return vselect(vlt(a, b), b, a); }
 
 WK_INLINE int vfirst_lane(mask m) {
     uint64_t words[2];
