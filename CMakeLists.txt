@@ -18,6 +18,8 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
+  # Make starts a process to print each of a thousand file names, which is 5% of the build.
+  set_property(GLOBAL PROPERTY RULE_MESSAGES OFF)
   find_program(WICK_CCACHE ccache)
   if(WICK_CCACHE AND NOT DEFINED CMAKE_C_COMPILER_LAUNCHER)
     set(CMAKE_C_COMPILER_LAUNCHER ${WICK_CCACHE})

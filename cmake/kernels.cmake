@@ -8,16 +8,22 @@ set(wick_complex complex64 complex128)
 set(wick_all bool ${wick_integers} ${wick_floats} ${wick_complex})
 set(wick_rare int8 int16 uint16 uint32 uint64 complex128) # programs seldom compute in these
 
-# wick_template(NAME DTYPE... [AVX2_SUFFICES DTYPE...] [GCC_OPTIONS OPTION...])
+# wick_template(NAME DTYPE... [AVX2_SUFFICES DTYPE...] [GCC_OPTIONS OPTION...] [UNITY])
 #
 # Declares kernels/NAME.c, beside the caller, and the dtypes that it is compiled for. For the dtypes
 # after AVX2_SUFFICES the AVX-512 tier runs the AVX2 variant, which saves compiling its own. That is
 # sound only if no other template shares buffers with this one that are laid out in whole vectors.
+# The UNITY templates of a family are compiled as one file, since starting the compiler takes longer
+# than a small variant does. They cannot have options, nor static names in common.
 macro(wick_template name)
   cmake_path(GET CMAKE_CURRENT_LIST_DIR FILENAME family)
   list(APPEND wick_templates ${family}_${name})
   set(wick_${family}_${name}_source cpu/${family}/kernels/${name}.c)
-  cmake_parse_arguments(wick_${family}_${name} "" "" "DTYPES;AVX2_SUFFICES;GCC_OPTIONS" DTYPES ${ARGN})
+  cmake_parse_arguments(wick_${family}_${name} UNITY "" "DTYPES;AVX2_SUFFICES;GCC_OPTIONS" DTYPES ${ARGN})
+  set(wick_${family}_${name}_unit ${family}_${name})
+  if(wick_${family}_${name}_UNITY)
+    set(wick_${family}_${name}_unit ${family}_unity)
+  endif()
 endmacro()
 
 file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*/templates.cmake)
@@ -59,25 +65,28 @@ function(wick_precompile_intrinsics target)
   endif()
 endfunction()
 
-# Writes the source of a variant, which sets a few macros and includes the template.
-function(wick_add_variant template isa dtype)
-  set(variant ${template}_${isa}_${dtype})
+# Writes a source that sets a few macros and includes the templates, which have the same options.
+function(wick_add_unit unit isa dtype)
+  set(variant ${unit}_${isa}_${dtype})
   set(source ${PROJECT_BINARY_DIR}/kernels/${variant}.c)
   string(TOUPPER ${isa} ISA)
   string(TOUPPER ${dtype} DTYPE)
-  file(CONFIGURE OUTPUT ${source} CONTENT [[
-#define WK_ISA_${ISA} 1
-#define WK_T_${DTYPE} 1
-#define WK_T_DTYPE WK_${DTYPE}
-#define WK_REGISTER wk_register_${variant}
-#include "${wick_${template}_source}"
-]])
+  set(text "#define WK_ISA_${ISA} 1\n#define WK_T_${DTYPE} 1\n#define WK_T_DTYPE WK_${DTYPE}\n")
+  foreach(template IN LISTS ARGN)
+    if(NOT template STREQUAL ARGV3) # the first one's header has declared only its function
+      string(APPEND text "#undef WK_REGISTER\n"
+                         "void wk_register_${template}_${isa}_${dtype}(wk_cpu_kernels *kernels);\n")
+    endif()
+    string(APPEND text "#define WK_REGISTER wk_register_${template}_${isa}_${dtype}\n"
+                       "#include \"${wick_${template}_source}\"\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${source} CONTENT "${text}")
   target_sources(wick-kernels-${isa} PRIVATE ${source})
 
   set(options "")
   if(CMAKE_C_COMPILER_ID STREQUAL GNU)
-    set(options ${wick_${template}_GCC_OPTIONS})
-    if(template MATCHES ^pointwise AND dtype IN_LIST wick_rare)
+    set(options ${wick_${ARGV3}_GCC_OPTIONS})
+    if(unit MATCHES ^pointwise AND dtype IN_LIST wick_rare)
       list(APPEND options -fno-unswitch-loops) # one loop, whichever inputs are repeated
     endif()
   endif()
@@ -110,16 +119,26 @@ function(wick_add_kernels targets)
     endif()
 
     set(calls "")
+    set(units "")
     foreach(template IN LISTS wick_templates)
       foreach(dtype IN LISTS wick_${template}_DTYPES)
         if(isa STREQUAL avx512 AND avx2 IN_LIST wick_isas AND dtype IN_LIST wick_${template}_AVX2_SUFFICES)
           set(register wk_register_${template}_avx2_${dtype})
         else()
           set(register wk_register_${template}_${isa}_${dtype})
-          wick_add_variant(${template} ${isa} ${dtype})
+          list(APPEND members_${wick_${template}_unit}_${isa}_${dtype} ${template})
+          list(APPEND units ${wick_${template}_unit})
           string(APPEND prototypes "void ${register}(wk_cpu_kernels *kernels);\n")
         endif()
         string(APPEND calls "    ${register}(kernels);\n")
+      endforeach()
+    endforeach()
+    list(REMOVE_DUPLICATES units)
+    foreach(unit IN LISTS units)
+      foreach(dtype IN LISTS wick_all)
+        if(members_${unit}_${isa}_${dtype})
+          wick_add_unit(${unit} ${isa} ${dtype} ${members_${unit}_${isa}_${dtype}})
+        endif()
       endforeach()
     endforeach()
     string(APPEND functions "static void register_${isa}(wk_cpu_kernels *kernels) {\n${calls}}\n\n")
