@@ -57,7 +57,7 @@ WK_INLINE stream stream_of(char *const *operands, int index, unsigned repeated) 
                     splat_batch(is_repeated ? (const T *)operands[index] : zeros)};
 }
 
-// Unless templates.cmake forbids it, the compiler moves this branch out of the loop.
+// Except for rare dtypes, the compiler moves this branch out of the loop.
 WK_INLINE batch fetch(stream input, int64_t at) {
     return input.is_repeated ? input.value : get(input.elements, at);
 }
