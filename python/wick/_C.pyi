@@ -1605,10 +1605,18 @@ def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _I
 @overload
 def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
     """`padding` is "valid" for none, or "same" for as much as keeps the height and width. An odd one goes at the end."""
+@overload
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+    """`conv2d` over [batch, channels, depth, height, width]."""
+@overload
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+    """`padding` is "valid" for none, or "same" for as much as keeps the spatial sizes. An odd one goes at the end."""
 def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
     """The transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one."""
 def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
     """`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is."""
+def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
+    """`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is."""
 def copysign(input: Tensor, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """The magnitude of self with the sign of other."""
 def corrcoef(input: Tensor) -> Tensor:
@@ -1919,6 +1927,8 @@ def max(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Seque
 def max_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False) -> Tensor:
     """The greatest element of each window, or NaN if it has one."""
 def max_pool2d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False) -> Tensor:
+    """The greatest element of each window, or NaN if it has one."""
+def max_pool3d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False) -> Tensor:
     """The greatest element of each window, or NaN if it has one."""
 def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The greater of the two; NaN if either is."""

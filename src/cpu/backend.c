@@ -66,11 +66,12 @@ const wk_backend wk_cpu_backend = {
                 [WK_PRIMITIVE_NORMALIZE] = wk_cpu_prepare_normalize,
                 [WK_PRIMITIVE_NORMALIZE_BACKWARD] = wk_cpu_prepare_normalize_backward,
                 [WK_PRIMITIVE_STANDARDIZE] = wk_cpu_prepare_standardize,
+                [WK_PRIMITIVE_CONVOLVE] = wk_cpu_prepare_convolve,
+                [WK_PRIMITIVE_POOL] = wk_cpu_prepare_pool,
                 [WK_PRIMITIVE_ATTENTION] = wk_cpu_prepare_attention},
     .ramp = wk_cpu_ramp,
     .scan = wk_cpu_scan,
     .sorting = &wk_cpu_sorting,
     .indexing = &wk_cpu_indexing,
     .random = &wk_cpu_random,
-    .windows = &wk_cpu_windows,
 };

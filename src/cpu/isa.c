@@ -26,7 +26,7 @@ static struct wk_random_kernels random_kernels;
 static struct wk_lowbit_kernels lowbit_kernels;
 static struct wk_matmul_kernels matmul_kernels;
 static struct wk_nn_kernels nn_kernels;
-static struct wk_windows_kernels windows_kernels;
+static struct wk_conv_kernels conv_kernels;
 static struct wk_attention_kernels attention_kernels;
 static wk_cpu_kernels kernels = {
     .pointwise = loops,
@@ -37,7 +37,7 @@ static wk_cpu_kernels kernels = {
     .lowbit = &lowbit_kernels,
     .matmul = &matmul_kernels,
     .nn = &nn_kernels,
-    .windows = &windows_kernels,
+    .conv = &conv_kernels,
     .attention = &attention_kernels,
 };
 static atomic_bool chosen;

@@ -42,7 +42,7 @@ typedef struct {
     struct wk_lowbit_kernels *lowbit;
     struct wk_matmul_kernels *matmul;
     struct wk_nn_kernels *nn;
-    struct wk_windows_kernels *windows;
+    struct wk_conv_kernels *conv;
     struct wk_attention_kernels *attention;
 } wk_cpu_kernels;
 

@@ -22,6 +22,8 @@ bool wk_cpu_prepare_softmax(wk_ctx *c, const wk_problem *problem, wk_task *task)
 bool wk_cpu_prepare_normalize(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_normalize_backward(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_standardize(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_pool(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_attention(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 bool wk_cpu_scan(wk_ctx *c, const struct wk_scan *scan);
@@ -30,7 +32,6 @@ bool wk_cpu_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
 extern const struct wk_sorting_primitives wk_cpu_sorting;
 extern const struct wk_indexing_primitives wk_cpu_indexing;
 extern const struct wk_random_primitives wk_cpu_random;
-extern const struct wk_windows_primitives wk_cpu_windows;
 
 /** Converts dense elements between any two dtypes, rounding once. */
 void wk_cpu_cast(const wk_cpu_kernels *kernels, wk_dtype to, void *target, wk_dtype from,

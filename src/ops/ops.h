@@ -37,6 +37,26 @@ typedef enum { WK_VERTICAL, WK_HORIZONTAL, WK_DEPTH } wk_image_axis;
 wk_list *wk_op_split_axis(wk_ctx *c, wk_tensor *self, wk_image_axis axis, int64_t sections);
 wk_list *wk_op_split_axis_at(wk_ctx *c, wk_tensor *self, wk_image_axis axis, wk_ints indices);
 
+// `dims` counts the spatial axes.
+wk_tensor *wk_op_convolve(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight, wk_tensor *bias,
+                          wk_ints stride, wk_ints padding, wk_ints dilation, int64_t groups);
+wk_tensor *wk_op_convolve_by_padding_name(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight,
+                                          wk_tensor *bias, wk_ints stride, const char *padding,
+                                          wk_ints dilation, int64_t groups);
+wk_tensor *wk_op_convolve_transposed(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight,
+                                     wk_tensor *bias, wk_ints stride, wk_ints padding,
+                                     wk_ints output_padding, int64_t groups, wk_ints dilation);
+wk_tensor *wk_op_max_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,
+                          const wk_ints *stride, wk_ints padding, wk_ints dilation, bool ceil_mode,
+                          wk_tensor **indices);
+wk_arg wk_op_max_pool_by_flag(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,
+                              const wk_ints *stride, wk_ints padding, wk_ints dilation,
+                              bool ceil_mode, bool return_indices);
+wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,
+                          const wk_ints *stride, wk_ints padding, bool ceil_mode,
+                          bool count_include_pad, const int64_t *divisor_override);
+wk_tensor *wk_op_adaptive_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints output_size);
+
 /** Gives `self` the shape and strides of a view of it. Passes a NULL view on. */
 wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view);
 
@@ -73,6 +93,10 @@ wk_tensor *wk_new_in_format(wk_ctx *c, const wk_shape *shape, const wk_backend *
                             wk_dtype dtype, wk_memory_format format);
 wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backend, wk_dtype dtype,
                        wk_memory_format format);
+
+/** Whether the strides of 4 or 5 dimensions are in channels-last order, as PyTorch judges it. With
+ *  sizes of 1, the tensor may be row-major too. */
+bool wk_looks_channels_last(const wk_tensor *self);
 
 /** fill_ with a number. Passes a NULL tensor on. */
 wk_tensor *wk_fill_with(wk_ctx *c, wk_tensor *self, const wk_number *value);

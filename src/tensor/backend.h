@@ -66,7 +66,6 @@ struct wk_backend {
     const struct wk_sorting_primitives *sorting;
     const struct wk_indexing_primitives *indexing;
     const struct wk_random_primitives *random;
-    const struct wk_windows_primitives *windows;
 };
 
 enum { WK_MAX_DEVICES = 16 }; // of one kind

@@ -24,6 +24,7 @@ REAL_ONLY = """
     softmax log_softmax softmax_functional log_softmax_functional scaled_dot_product_attention
     layer_norm batch_norm group_norm instance_norm dropout interpolate cdist cosine_similarity
     max_pool1d max_pool2d avg_pool1d avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d
+    max_pool3d avg_pool3d adaptive_avg_pool3d
     nll_loss cross_entropy mse_loss binary_cross_entropy binary_cross_entropy_with_logits kl_div
     smooth_l1_loss huber_loss
 """

@@ -159,6 +159,13 @@ OTHERS = {
     "conv2d_by_padding_name": lambda x: F.conv2d(
         x(1, 2, 4, 3), x(2, 2, 2, 3), x(2), padding="same"
     ),
+    "conv3d": lambda x: F.conv3d(
+        x(2, 2, 4, 3, 3), x(2, 1, 2, 3, 2), x(2), (2, 1, 1), 1, (1, 1, 2), 2
+    ),
+    "conv3d_by_padding_name": lambda x: F.conv3d(x(1, 3, 2, 3), x(2, 1, 2, 1, 3), padding="same"),
+    "conv_transpose3d": lambda x: F.conv_transpose3d(
+        x(1, 2, 2, 3, 2), x(2, 1, 3, 2, 2), x(1), 2, 1
+    ),
     "conv_transpose1d": lambda x: F.conv_transpose1d(x(4, 3), x(4, 1, 3), x(2), 2, 1, 2, 2, 3),
     "conv_transpose2d": lambda x: (
         F.conv_transpose2d(x(2, 2, 3, 2), x(2, 3, 2, 3), x(3), (2, 3), (0, 1), (1, 0)),
@@ -182,6 +189,10 @@ OTHERS = {
     "max_pool1d_in_either_form": lambda x: F.max_pool1d(x(1, 2, 7), 2, return_indices=True),
     "max_pool2d": lambda x: wick.max_pool2d(x(2, 2, 5, 4), 2, 1, 1, 2, True),
     "max_pool2d_in_either_form": lambda x: F.max_pool2d(x(2, 5, 4), 2),
+    "max_pool3d": lambda x: wick.max_pool3d(x(2, 4, 3, 3), 2, 1, 1, (1, 2, 1)),
+    "max_pool3d_in_either_form": lambda x: F.max_pool3d(x(1, 2, 4, 2, 3), 2),
+    "avg_pool3d": lambda x: F.avg_pool3d(x(1, 2, 4, 3, 3), (3, 2, 2), 2, 1, True, False),
+    "adaptive_avg_pool3d": lambda x: F.adaptive_avg_pool3d(x(2, 3, 4, 2), (2, 2, 3)),
     "avg_pool1d": lambda x: F.avg_pool1d(x(2, 7), 3, 2, 1, True, False),
     "avg_pool2d": lambda x: (
         F.avg_pool2d(x(1, 2, 5, 4), 3, 2, 1, True),

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "counting_allocator.h"
+#include "ops/conv/geometry.h"
 #include "ops/matmul/product.h"
 #include "tensor/primitives/nn.h"
 
@@ -80,6 +81,39 @@ static void a_product_packs_its_weights_once(void **state) {
         }
 }
 
+static void check_convolution(wk_ctx *c, int64_t groups, wk_memory_format format) {
+    enum { CHANNELS = 20, SIDE = 9 };
+    const wk_arg layout = WK_MEMORY_FORMAT(format);
+    const int64_t sizes[] = {2, CHANNELS, 1, SIDE, SIDE};
+    wk_tensor *x = wk_empty(c, sizes, WK_IMAGE_DIMS, layout), *out = wk_empty_like(c, x);
+    wk_tensor *weight = wk_rand(c, WK_LIST(CHANNELS, CHANNELS / groups, 1, 3, 3));
+    wk_tensor *kept = wk_clone(c, weight);
+    assert_ok(c);
+    const wk_window window = {{{1, 1, 0, 1}, {3, 1, 1, 1}, {3, 1, 1, 1}}};
+    wk_conv_problem problem;
+    wk_pose_conv(&problem, WK_WINDOW_CONVOLVE, &window,
+                 (const wk_tensor *[]){out, x, weight, NULL, NULL});
+    problem.base.constants = 1U << WK_CONV_WEIGHT;
+    wk_task task;
+    assert_true(wk_prepare(c, &problem.base, &task));
+    assert_non_null(task.packed);
+
+    wk_neg_(c, weight); // a task that packed them again would now give other results
+    for (int run = 0; run < 2; run++) {
+        x = wk_rand_like(c, x);
+        out = wk_empty_like(c, x);
+        execute(c, &task, (wk_tensor *[]){out, x, weight, NULL, NULL});
+        assert_true(
+            wk_equal(c, out, wk_conv3d(c, x, kept, WK_PADDING(0, 1, 1), WK_GROUPS(groups))));
+    }
+}
+
+static void a_convolution_packs_its_weights_once(void **state) {
+    check_convolution(*state, 1, WK_CONTIGUOUS_FORMAT); // Winograd's filters
+    check_convolution(*state, 1, WK_CHANNELS_LAST_3D);
+    check_convolution(*state, 20, WK_CHANNELS_LAST_3D); // depthwise
+}
+
 static void a_map_runs_on_other_memory(void **state) {
     wk_ctx *c = *state;
     wk_tensor *inputs[] = {matrix(c, 40, 50, WK_FLOAT32, true), wk_int(c, 3)};
@@ -123,6 +157,7 @@ static void softmax_of_a_shared_line_runs_on_other_memory(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(a_product_packs_its_weights_once),
+        CONTEXT_TEST(a_convolution_packs_its_weights_once),
         CONTEXT_TEST(a_map_runs_on_other_memory),
         CONTEXT_TEST(softmax_of_a_shared_line_runs_on_other_memory),
     };

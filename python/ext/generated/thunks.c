@@ -94,8 +94,10 @@ const py_op_name py_op_names[] = {
     {"conj_physical_", WK_OP_FUNCTION},
     {"conv1d", WK_OP_FUNCTION},
     {"conv2d", WK_OP_FUNCTION},
+    {"conv3d", WK_OP_FUNCTION},
     {"conv_transpose1d", WK_OP_FUNCTION},
     {"conv_transpose2d", WK_OP_FUNCTION},
+    {"conv_transpose3d", WK_OP_FUNCTION},
     {"copysign", WK_OP_FUNCTION},
     {"corrcoef", WK_OP_FUNCTION},
     {"cos", WK_OP_FUNCTION},
@@ -231,6 +233,7 @@ const py_op_name py_op_names[] = {
     {"max", WK_OP_FUNCTION},
     {"max_pool1d", WK_OP_FUNCTION},
     {"max_pool2d", WK_OP_FUNCTION},
+    {"max_pool3d", WK_OP_FUNCTION},
     {"maximum", WK_OP_FUNCTION},
     {"mean", WK_OP_FUNCTION},
     {"median", WK_OP_FUNCTION},
@@ -803,15 +806,19 @@ const py_op_name py_op_names[] = {
     {"vector_norm", WK_OP_LINALG},
     {"adaptive_avg_pool1d", WK_OP_FUNCTIONAL},
     {"adaptive_avg_pool2d", WK_OP_FUNCTIONAL},
+    {"adaptive_avg_pool3d", WK_OP_FUNCTIONAL},
     {"avg_pool1d", WK_OP_FUNCTIONAL},
     {"avg_pool2d", WK_OP_FUNCTIONAL},
+    {"avg_pool3d", WK_OP_FUNCTIONAL},
     {"batch_norm", WK_OP_FUNCTIONAL},
     {"binary_cross_entropy", WK_OP_FUNCTIONAL},
     {"binary_cross_entropy_with_logits", WK_OP_FUNCTIONAL},
     {"conv1d", WK_OP_FUNCTIONAL},
     {"conv2d", WK_OP_FUNCTIONAL},
+    {"conv3d", WK_OP_FUNCTIONAL},
     {"conv_transpose1d", WK_OP_FUNCTIONAL},
     {"conv_transpose2d", WK_OP_FUNCTIONAL},
+    {"conv_transpose3d", WK_OP_FUNCTIONAL},
     {"cosine_similarity", WK_OP_FUNCTIONAL},
     {"cross_entropy", WK_OP_FUNCTIONAL},
     {"dropout", WK_OP_FUNCTIONAL},
@@ -841,6 +848,7 @@ const py_op_name py_op_names[] = {
     {"logsigmoid", WK_OP_FUNCTIONAL},
     {"max_pool1d", WK_OP_FUNCTIONAL},
     {"max_pool2d", WK_OP_FUNCTIONAL},
+    {"max_pool3d", WK_OP_FUNCTIONAL},
     {"mish", WK_OP_FUNCTIONAL},
     {"mish_", WK_OP_FUNCTIONAL},
     {"mse_loss", WK_OP_FUNCTIONAL},
@@ -958,8 +966,10 @@ enum {
     FUNCTION_conj_physical_,
     FUNCTION_conv1d,
     FUNCTION_conv2d,
+    FUNCTION_conv3d,
     FUNCTION_conv_transpose1d,
     FUNCTION_conv_transpose2d,
+    FUNCTION_conv_transpose3d,
     FUNCTION_copysign,
     FUNCTION_corrcoef,
     FUNCTION_cos,
@@ -1095,6 +1105,7 @@ enum {
     FUNCTION_max,
     FUNCTION_max_pool1d,
     FUNCTION_max_pool2d,
+    FUNCTION_max_pool3d,
     FUNCTION_maximum,
     FUNCTION_mean,
     FUNCTION_median,
@@ -1667,15 +1678,19 @@ enum {
     LINALG_vector_norm,
     FUNCTIONAL_adaptive_avg_pool1d,
     FUNCTIONAL_adaptive_avg_pool2d,
+    FUNCTIONAL_adaptive_avg_pool3d,
     FUNCTIONAL_avg_pool1d,
     FUNCTIONAL_avg_pool2d,
+    FUNCTIONAL_avg_pool3d,
     FUNCTIONAL_batch_norm,
     FUNCTIONAL_binary_cross_entropy,
     FUNCTIONAL_binary_cross_entropy_with_logits,
     FUNCTIONAL_conv1d,
     FUNCTIONAL_conv2d,
+    FUNCTIONAL_conv3d,
     FUNCTIONAL_conv_transpose1d,
     FUNCTIONAL_conv_transpose2d,
+    FUNCTIONAL_conv_transpose3d,
     FUNCTIONAL_cosine_similarity,
     FUNCTIONAL_cross_entropy,
     FUNCTIONAL_dropout,
@@ -1705,6 +1720,7 @@ enum {
     FUNCTIONAL_logsigmoid,
     FUNCTIONAL_max_pool1d,
     FUNCTIONAL_max_pool2d,
+    FUNCTIONAL_max_pool3d,
     FUNCTIONAL_mish,
     FUNCTIONAL_mish_,
     FUNCTIONAL_mse_loss,
@@ -2180,6 +2196,11 @@ static PyObject *function_conv2d(PyObject *self, PyObject *const *args, Py_ssize
     return py_call(py_ops[FUNCTION_conv2d], NULL, args, count, names);
 }
 
+static PyObject *function_conv3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_conv3d], NULL, args, count, names);
+}
+
 static PyObject *function_conv_transpose1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_conv_transpose1d], NULL, args, count, names);
@@ -2188,6 +2209,11 @@ static PyObject *function_conv_transpose1d(PyObject *self, PyObject *const *args
 static PyObject *function_conv_transpose2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_conv_transpose2d], NULL, args, count, names);
+}
+
+static PyObject *function_conv_transpose3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_conv_transpose3d], NULL, args, count, names);
 }
 
 static PyObject *function_copysign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2863,6 +2889,11 @@ static PyObject *function_max_pool1d(PyObject *self, PyObject *const *args, Py_s
 static PyObject *function_max_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_max_pool2d], NULL, args, count, names);
+}
+
+static PyObject *function_max_pool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_max_pool3d], NULL, args, count, names);
 }
 
 static PyObject *function_maximum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3675,8 +3706,10 @@ PyMethodDef py_op_functions[] = {
     {"conj_physical_", PY_METHOD(function_conj_physical_), METH_FASTCALL | METH_KEYWORDS, "conj_physical_(Tensor self) -> Tensor\n`conj_physical` in place."},
     {"conv1d", PY_METHOD(function_conv1d), METH_FASTCALL | METH_KEYWORDS, "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor\nSlides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out.\n\nconv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the length. An odd one goes at the end."},
     {"conv2d", PY_METHOD(function_conv2d), METH_FASTCALL | METH_KEYWORDS, "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor\nSlides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.\n\nconv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end."},
+    {"conv3d", PY_METHOD(function_conv3d), METH_FASTCALL | METH_KEYWORDS, "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor\n`conv2d` over [batch, channels, depth, height, width].\n\nconv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end."},
     {"conv_transpose1d", PY_METHOD(function_conv_transpose1d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\nThe transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one."},
     {"conv_transpose2d", PY_METHOD(function_conv_transpose2d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\n`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is."},
+    {"conv_transpose3d", PY_METHOD(function_conv_transpose3d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\n`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is."},
     {"copysign", PY_METHOD(function_copysign), METH_FASTCALL | METH_KEYWORDS, "copysign(Tensor self, Operand other, *, Tensor? out=None) -> Tensor\nThe magnitude of self with the sign of other."},
     {"corrcoef", PY_METHOD(function_corrcoef), METH_FASTCALL | METH_KEYWORDS, "corrcoef(Tensor self) -> Tensor\nPearson's correlation coefficients of variables, each a row of observations."},
     {"cos", PY_METHOD(function_cos), METH_FASTCALL | METH_KEYWORDS, "cos(Tensor self, *, Tensor? out=None) -> Tensor\nThe cosine of each element, in radians."},
@@ -3812,6 +3845,7 @@ PyMethodDef py_op_functions[] = {
     {"max", PY_METHOD(function_max), METH_FASTCALL | METH_KEYWORDS, "max(Tensor self, *, Tensor? out=None) -> Tensor\nThe greatest element; NaN if any is.\n\nmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\n`maximum`.\n\nmax(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe greatest elements along a dimension, and where each first occurs. A NaN beats any number."},
     {"max_pool1d", PY_METHOD(function_max_pool1d), METH_FASTCALL | METH_KEYWORDS, "max_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor\nThe greatest element of each window, or NaN if it has one."},
     {"max_pool2d", PY_METHOD(function_max_pool2d), METH_FASTCALL | METH_KEYWORDS, "max_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor\nThe greatest element of each window, or NaN if it has one."},
+    {"max_pool3d", PY_METHOD(function_max_pool3d), METH_FASTCALL | METH_KEYWORDS, "max_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor\nThe greatest element of each window, or NaN if it has one."},
     {"maximum", PY_METHOD(function_maximum), METH_FASTCALL | METH_KEYWORDS, "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN if either is."},
     {"mean", PY_METHOD(function_mean), METH_FASTCALL | METH_KEYWORDS, "mean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe mean; NaN of no elements. Integers need a floating-point `dtype`."},
     {"median", PY_METHOD(function_median), METH_FASTCALL | METH_KEYWORDS, "median(Tensor self) -> Tensor\nThe middle one of all elements, or the lower of the two in the middle. It is NaN if any element is, or if there are none.\n\nmedian(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\n`median` along a dimension, and where it is; of NaNs, the first."},
@@ -6131,6 +6165,11 @@ static PyObject *functional_adaptive_avg_pool2d(PyObject *self, PyObject *const 
     return py_call(py_ops[FUNCTIONAL_adaptive_avg_pool2d], NULL, args, count, names);
 }
 
+static PyObject *functional_adaptive_avg_pool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_adaptive_avg_pool3d], NULL, args, count, names);
+}
+
 static PyObject *functional_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_avg_pool1d], NULL, args, count, names);
@@ -6139,6 +6178,11 @@ static PyObject *functional_avg_pool1d(PyObject *self, PyObject *const *args, Py
 static PyObject *functional_avg_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_avg_pool2d], NULL, args, count, names);
+}
+
+static PyObject *functional_avg_pool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_avg_pool3d], NULL, args, count, names);
 }
 
 static PyObject *functional_batch_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6166,6 +6210,11 @@ static PyObject *functional_conv2d(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[FUNCTIONAL_conv2d], NULL, args, count, names);
 }
 
+static PyObject *functional_conv3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_conv3d], NULL, args, count, names);
+}
+
 static PyObject *functional_conv_transpose1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_conv_transpose1d], NULL, args, count, names);
@@ -6174,6 +6223,11 @@ static PyObject *functional_conv_transpose1d(PyObject *self, PyObject *const *ar
 static PyObject *functional_conv_transpose2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_conv_transpose2d], NULL, args, count, names);
+}
+
+static PyObject *functional_conv_transpose3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_conv_transpose3d], NULL, args, count, names);
 }
 
 static PyObject *functional_cosine_similarity(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6321,6 +6375,11 @@ static PyObject *functional_max_pool2d(PyObject *self, PyObject *const *args, Py
     return py_call(py_ops[FUNCTIONAL_max_pool2d], NULL, args, count, names);
 }
 
+static PyObject *functional_max_pool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_max_pool3d], NULL, args, count, names);
+}
+
 static PyObject *functional_mish(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_mish], NULL, args, count, names);
@@ -6449,15 +6508,19 @@ static PyObject *functional_unfold(PyObject *self, PyObject *const *args, Py_ssi
 PyMethodDef py_op_functional[] = {
     {"adaptive_avg_pool1d", PY_METHOD(functional_adaptive_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool1d(Tensor input, int[] output_size) -> Tensor\nMeans of `output_size` windows that cover the input. For n elements, window i runs from i n / output_size, rounded down, to (i + 1) n / output_size, rounded up."},
     {"adaptive_avg_pool2d", PY_METHOD(functional_adaptive_avg_pool2d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool2d(Tensor input, int[] output_size) -> Tensor\n`adaptive_avg_pool1d` in two dimensions."},
+    {"adaptive_avg_pool3d", PY_METHOD(functional_adaptive_avg_pool3d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool3d(Tensor input, int[] output_size) -> Tensor\n`adaptive_avg_pool1d` in three dimensions."},
     {"avg_pool1d", PY_METHOD(functional_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "avg_pool1d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor\nThe mean of each window. Padding is zeros, which count unless `count_include_pad` is false."},
     {"avg_pool2d", PY_METHOD(functional_avg_pool2d), METH_FASTCALL | METH_KEYWORDS, "avg_pool2d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor\n`avg_pool1d` in two dimensions. `divisor_override` replaces the count of each window."},
+    {"avg_pool3d", PY_METHOD(functional_avg_pool3d), METH_FASTCALL | METH_KEYWORDS, "avg_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor\n`avg_pool1d` in three dimensions. `divisor_override` replaces the count of each window."},
     {"batch_norm", PY_METHOD(functional_batch_norm), METH_FASTCALL | METH_KEYWORDS, "batch_norm(Tensor self, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor\n(x - mean) / sqrt(variance + eps) * weight + bias, for each channel of a tensor of shape [batch, channels, ...]. In training the statistics are the tensor's own, and the running ones, if given, move towards them by the fraction `momentum`. Otherwise they are the running ones."},
     {"binary_cross_entropy", PY_METHOD(functional_binary_cross_entropy), METH_FASTCALL | METH_KEYWORDS, "binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\n-weight * (target * log(x) + (1 - target) * log(1 - x)), for probabilities. No logarithm counts for less than -100."},
     {"binary_cross_entropy_with_logits", PY_METHOD(functional_binary_cross_entropy_with_logits), METH_FASTCALL | METH_KEYWORDS, "binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean', Tensor? pos_weight=None) -> Tensor\n-weight * (pos_weight * target * logsigmoid(x) + (1 - target) * logsigmoid(-x))."},
     {"conv1d", PY_METHOD(functional_conv1d), METH_FASTCALL | METH_KEYWORDS, "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor\nSlides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out.\n\nconv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the length. An odd one goes at the end."},
     {"conv2d", PY_METHOD(functional_conv2d), METH_FASTCALL | METH_KEYWORDS, "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor\nSlides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.\n\nconv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end."},
+    {"conv3d", PY_METHOD(functional_conv3d), METH_FASTCALL | METH_KEYWORDS, "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor\n`conv2d` over [batch, channels, depth, height, width].\n\nconv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end."},
     {"conv_transpose1d", PY_METHOD(functional_conv_transpose1d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\nThe transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one."},
     {"conv_transpose2d", PY_METHOD(functional_conv_transpose2d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\n`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is."},
+    {"conv_transpose3d", PY_METHOD(functional_conv_transpose3d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\n`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is."},
     {"cosine_similarity", PY_METHOD(functional_cosine_similarity), METH_FASTCALL | METH_KEYWORDS, "cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor\nThe sum along a dimension of normalize(x1) * normalize(x2), after broadcasting."},
     {"cross_entropy", PY_METHOD(functional_cross_entropy), METH_FASTCALL | METH_KEYWORDS, "cross_entropy(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction='mean', float label_smoothing=0.0) -> Tensor\nnll_loss of the log_softmax. A target of the input's shape holds probabilities. label_smoothing moves that fraction of each target evenly to all classes."},
     {"dropout", PY_METHOD(functional_dropout), METH_FASTCALL | METH_KEYWORDS, "dropout(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor\nIn training, each element times 0 with probability p, and else times 1 / (1 - p). Otherwise the tensor itself."},
@@ -6487,6 +6550,7 @@ PyMethodDef py_op_functional[] = {
     {"logsigmoid", PY_METHOD(functional_logsigmoid), METH_FASTCALL | METH_KEYWORDS, "logsigmoid(Tensor self, *, Tensor? out=None) -> Tensor\nlog(sigmoid(x)), without underflow on the way."},
     {"max_pool1d", PY_METHOD(functional_max_pool1d), METH_FASTCALL | METH_KEYWORDS, "max_pool1d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window, or NaN if it has one. With `return_indices`, where it is in its row too."},
     {"max_pool2d", PY_METHOD(functional_max_pool2d), METH_FASTCALL | METH_KEYWORDS, "max_pool2d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened plane too."},
+    {"max_pool3d", PY_METHOD(functional_max_pool3d), METH_FASTCALL | METH_KEYWORDS, "max_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened channel too."},
     {"mish", PY_METHOD(functional_mish), METH_FASTCALL | METH_KEYWORDS, "mish(Tensor self, bool inplace=False) -> Tensor\nx * tanh(softplus(x))."},
     {"mish_", PY_METHOD(functional_mish_), METH_FASTCALL | METH_KEYWORDS, "mish_(Tensor self) -> Tensor\n`mish` in place."},
     {"mse_loss", PY_METHOD(functional_mse_loss), METH_FASTCALL | METH_KEYWORDS, "mse_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean', Tensor? weight=None) -> Tensor\n(self - target)^2, times the weight. A mean divides by the sum of the weights."},

@@ -11,10 +11,14 @@ def adaptive_avg_pool1d(input: Tensor, output_size: _Ints) -> Tensor:
     """Means of `output_size` windows that cover the input. For n elements, window i runs from i n / output_size, rounded down, to (i + 1) n / output_size, rounded up."""
 def adaptive_avg_pool2d(input: Tensor, output_size: _Ints) -> Tensor:
     """`adaptive_avg_pool1d` in two dimensions."""
+def adaptive_avg_pool3d(input: Tensor, output_size: _Ints) -> Tensor:
+    """`adaptive_avg_pool1d` in three dimensions."""
 def avg_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, ceil_mode: _bool = False, count_include_pad: _bool = True) -> Tensor:
     """The mean of each window. Padding is zeros, which count unless `count_include_pad` is false."""
 def avg_pool2d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, ceil_mode: _bool = False, count_include_pad: _bool = True, divisor_override: SupportsIndex | None = None) -> Tensor:
     """`avg_pool1d` in two dimensions. `divisor_override` replaces the count of each window."""
+def avg_pool3d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, ceil_mode: _bool = False, count_include_pad: _bool = True, divisor_override: SupportsIndex | None = None) -> Tensor:
+    """`avg_pool1d` in three dimensions. `divisor_override` replaces the count of each window."""
 def batch_norm(input: Tensor, running_mean: Tensor | None, running_var: Tensor | None, weight: Tensor | None = None, bias: Tensor | None = None, training: _bool = False, momentum: _float = 0.1, eps: _float = 1e-05) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias, for each channel of a tensor of shape [batch, channels, ...]. In training the statistics are the tensor's own, and the running ones, if given, move towards them by the fraction `momentum`. Otherwise they are the running ones."""
 def binary_cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
@@ -33,10 +37,18 @@ def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _I
 @overload
 def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
     """`padding` is "valid" for none, or "same" for as much as keeps the height and width. An odd one goes at the end."""
+@overload
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+    """`conv2d` over [batch, channels, depth, height, width]."""
+@overload
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+    """`padding` is "valid" for none, or "same" for as much as keeps the spatial sizes. An odd one goes at the end."""
 def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
     """The transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one."""
 def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
     """`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is."""
+def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
+    """`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is."""
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: SupportsIndex = 1, eps: _float = 1e-08) -> Tensor:
     """The sum along a dimension of normalize(x1) * normalize(x2), after broadcasting."""
 def cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, ignore_index: SupportsIndex = -100, reduce: _bool | None = None, reduction: str = 'mean', label_smoothing: _float = 0.0) -> Tensor:
@@ -95,6 +107,8 @@ def max_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, p
     """The greatest element of each window, or NaN if it has one. With `return_indices`, where it is in its row too."""
 def max_pool2d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False, return_indices: _bool = False) -> Any:
     """The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened plane too."""
+def max_pool3d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False, return_indices: _bool = False) -> Any:
+    """The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened channel too."""
 def mish(input: Tensor, inplace: _bool = False) -> Tensor:
     """x * tanh(softplus(x))."""
 def mish_(input: Tensor) -> Tensor:

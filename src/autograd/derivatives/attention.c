@@ -43,6 +43,13 @@ static wk_tensor *multiply(wk_ctx *c, const pass *p, wk_tensor *a, wk_tensor *b)
                                a, b);
 }
 
+static wk_tensor *softmax_or_zeros(wk_ctx *c, wk_tensor *scores) {
+    if (!c->records) return wk_attention_weights(c, scores);
+    wk_tensor *zero = wk_int(c, 0), *sees_no_key = wk_sees_no_key(c, scores);
+    scores = wk_where(c, sees_no_key, zero, scores); // or the next derivative is NaN
+    return wk_where(c, sees_no_key, zero, wk_softmax(c, scores, -1));
+}
+
 static wk_tensor *weights_of(wk_ctx *c, const pass *p, const wk_attention_slice *slice,
                              wk_tensor *query, wk_tensor *key, wk_tensor *grad) {
     key = wk_mT(c, key);
@@ -50,13 +57,13 @@ static wk_tensor *weights_of(wk_ctx *c, const pass *p, const wk_attention_slice 
     if (p->is_guarded) scores = with_finite_history(c, scores, query, key);
     scores = wk_mask_scores(c, &p->all, slice, scores);
     if (!p->is_guarded)
-        return p->all.mask ? wk_attention_weights(c, scores) : wk_softmax(c, scores, -1);
+        return p->all.mask ? softmax_or_zeros(c, scores) : wk_softmax(c, scores, -1);
 
     wk_tensor *peaks = wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM);
     wk_tensor *counts =
         wk_logical_or(c, wk_isfinite(c, peaks), wk_any(c, grad, WK_DIM(-1), WK_KEEPDIM));
     scores = wk_where(c, counts, scores, wk_float(c, -INFINITY));
-    return wk_where(c, wk_isneginf(c, scores), wk_int(c, 0), wk_attention_weights(c, scores));
+    return wk_where(c, wk_isneginf(c, scores), wk_int(c, 0), softmax_or_zeros(c, scores));
 }
 
 /** The gradient of the scores, from `terms`, that of the weights, which it may overwrite. */

@@ -209,6 +209,12 @@ wk_tensor *wk_transposed_input_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *w
 wk_tensor *wk_convolution_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *input,
                                           wk_ints shape, wk_ints stride, wk_ints padding,
                                           wk_ints dilation, int64_t groups);
+wk_tensor *wk_named_padding_input_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *weight,
+                                           wk_ints shape, wk_ints stride, const char *padding,
+                                           wk_ints dilation, int64_t groups);
+wk_tensor *wk_named_padding_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *input,
+                                            wk_ints shape, wk_ints stride, const char *padding,
+                                            wk_ints dilation, int64_t groups);
 wk_tensor *wk_convolution_bias_backward(wk_ctx *c, wk_tensor *grad, int weight_ndim);
 
 // pooling.c: `dims` counts those that the window slides along

@@ -1,6 +1,7 @@
 /** The derivatives of pooling. */
 #include "autograd/derivatives/derivatives.h"
-#include "ops/windows/windows.h"
+#include "ops/conv/avg_pool.h"
+#include "ops/conv/taps.h"
 
 /** Zeros that are channels-last if `like` is. Passes NULL on. */
 static wk_tensor *zeros_in_format_of(wk_ctx *c, const wk_tensor *like, wk_ints shape,
@@ -14,7 +15,9 @@ static wk_tensor *zeros_in_format_of(wk_ctx *c, const wk_tensor *like, wk_ints s
 wk_tensor *wk_max_pool_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_tensor *indices,
                                 int dims, wk_ints dilation) {
     wk_tensor *result = zeros_in_format_of(c, indices, shape, grad->dtype);
-    if (dilation.items[0] > 1 || dilation.items[dilation.count - 1] > 1) {
+    bool is_dilated = false;
+    for (size_t i = 0; i < dilation.count; i++) is_dilated |= dilation.items[i] > 1;
+    if (is_dilated) {
         wk_tensor *zero = wk_int(c, 0); // a window may then hold only padding, and an index be -1
         grad = wk_where(c, wk_lt(c, indices, zero), zero, grad);
         indices = wk_clamp_min(c, indices, zero);
@@ -31,16 +34,16 @@ wk_tensor *wk_avg_pool_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, int d
                                 const int64_t *divisor_override) {
     if (!wk_tensor_numel(grad)) return wk_zeros_for(c, grad);
     wk_tensor *result = zeros_in_format_of(c, grad, shape, wk_compute_dtype(grad->dtype));
-    wk_sliding sliding;
+    wk_geometry geometry;
     const wk_window_options options = {stride, &padding, NULL, ceil_mode};
     wk_tensor *images =
-        result ? wk_begin_pooling(c, &sliding, dims, result, kernel_size, options) : NULL;
+        result ? wk_begin_pooling(c, &geometry, dims, result, kernel_size, options) : NULL;
     if (!images) return NULL;
     wk_tensor *shares =
-        wk_div(c, wk_reshape(c, wk_widened(c, grad), sliding.out.sizes, 4),
-               wk_window_divisors(c, &sliding, images, count_include_pad, divisor_override));
-    if (wk_takes_whole_planes(&sliding, images)) return wk_reshape_as(c, shares, grad);
-    return shares && wk_spread_by_taps(c, shares, images, &sliding.window) ? result : NULL;
+        wk_div(c, wk_reshape(c, wk_widened(c, grad), geometry.out.sizes, WK_IMAGE_DIMS),
+               wk_window_divisors(c, &geometry, images, count_include_pad, divisor_override));
+    if (wk_is_global(&geometry, images)) return wk_reshape_as(c, shares, grad);
+    return shares && wk_spread_by_taps(c, shares, images, &geometry.window) ? result : NULL;
 }
 
 /** From the windows of one dimension to its `length` positions. Passes NULL on. */

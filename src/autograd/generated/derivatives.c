@@ -614,6 +614,39 @@ static void apply_conv1d(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_conv1d = {.name = "Conv1dBackward0", .inputs = 7, .saves = saves_conv1d, .apply = apply_conv1d};
 
+static uint32_t saves_conv1d_by_padding_name(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv1d_by_padding_name(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        const char *padding = s->args[4].as.text;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_named_padding_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        const char *padding = s->args[4].as.text;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_named_padding_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv1d_by_padding_name = {.name = "Conv1dBackward0", .inputs = 7, .saves = saves_conv1d_by_padding_name, .apply = apply_conv1d_by_padding_name};
+
 static uint32_t saves_conv2d(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
@@ -646,6 +679,105 @@ static void apply_conv2d(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_conv2d = {.name = "Conv2dBackward0", .inputs = 7, .saves = saves_conv2d, .apply = apply_conv2d};
+
+static uint32_t saves_conv2d_by_padding_name(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv2d_by_padding_name(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        const char *padding = s->args[4].as.text;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_named_padding_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        const char *padding = s->args[4].as.text;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_named_padding_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv2d_by_padding_name = {.name = "Conv2dBackward0", .inputs = 7, .saves = saves_conv2d_by_padding_name, .apply = apply_conv2d_by_padding_name};
+
+static uint32_t saves_conv3d(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv3d(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_convolution_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_convolution_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv3d = {.name = "Conv3dBackward0", .inputs = 7, .saves = saves_conv3d, .apply = apply_conv3d};
+
+static uint32_t saves_conv3d_by_padding_name(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv3d_by_padding_name(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        const char *padding = s->args[4].as.text;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_named_padding_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        const char *padding = s->args[4].as.text;
+        wk_ints dilation = s->args[5].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_named_padding_weight_backward(c, grad, input, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv3d_by_padding_name = {.name = "Conv3dBackward0", .inputs = 7, .saves = saves_conv3d_by_padding_name, .apply = apply_conv3d_by_padding_name};
 
 static uint32_t saves_conv_transpose1d(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -712,6 +844,39 @@ static void apply_conv_transpose2d(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_conv_transpose2d = {.name = "ConvTranspose2dBackward0", .inputs = 7, .saves = saves_conv_transpose2d, .apply = apply_conv_transpose2d};
+
+static uint32_t saves_conv_transpose3d(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_conv_transpose3d(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[1].as.tensor;
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[7].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_transposed_input_backward(c, grad, weight, wk_sizes_in(s->of[0]->meta), stride, padding, dilation, groups));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *input = s->args[0].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        wk_ints stride = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints dilation = s->args[7].as.ints;
+        int64_t groups = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_conjugated(c, wk_convolution_weight_backward(c, input, grad, wk_sizes_in(s->of[1]->meta), stride, padding, dilation, groups)));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[2], wk_convolution_bias_backward(c, grad, s->of[1]->meta->ndim));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_conv_transpose3d = {.name = "ConvTranspose3dBackward0", .inputs = 7, .saves = saves_conv_transpose3d, .apply = apply_conv_transpose3d};
 
 static void apply_clone(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2640,6 +2805,22 @@ static void apply_max_pool2d_with_indices(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_max_pool2d_with_indices = {.name = "MaxPool2dWithIndicesBackward0", .inputs = 1, .saves = saves_max_pool2d_with_indices, .apply = apply_max_pool2d_with_indices};
 
+static uint32_t saves_max_pool3d_with_indices(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_max_pool3d_with_indices(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *indices = s->results[1].value;
+        wk_ints dilation = s->args[4].as.ints;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_max_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), indices, 3, dilation));
+        wk_scope_drop(c, s->mark);
+    }
+    if (c->records) wk_connect_gradients(c, s);
+}
+const wk_derivative wk_derivative_max_pool3d_with_indices = {.name = "MaxPool3dWithIndicesBackward0", .inputs = 1, .saves = saves_max_pool3d_with_indices, .apply = apply_max_pool3d_with_indices};
+
 static void apply_avg_pool1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2671,6 +2852,22 @@ static void apply_avg_pool2d(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_avg_pool2d = {.name = "AvgPool2dBackward0", .inputs = 1, .apply = apply_avg_pool2d};
 
+static void apply_avg_pool3d(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_ints kernel_size = s->args[1].as.ints;
+        const wk_ints *stride = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.ints;
+        wk_ints padding = s->args[3].as.ints;
+        bool ceil_mode = s->args[4].as.integer;
+        bool count_include_pad = s->args[5].as.integer;
+        const int64_t *divisor_override = s->args[6].kind == WK_KIND_NONE ? NULL : &s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), 3, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override));
+        wk_scope_drop(c, s->mark);
+    }
+    if (c->records) wk_connect_gradients(c, s);
+}
+const wk_derivative wk_derivative_avg_pool3d = {.name = "AvgPool3dBackward0", .inputs = 1, .apply = apply_avg_pool3d};
+
 static void apply_adaptive_avg_pool1d(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -2690,6 +2887,16 @@ static void apply_adaptive_avg_pool2d(wk_ctx *c, const wk_step *s) {
     if (c->records) wk_connect_gradients(c, s);
 }
 const wk_derivative wk_derivative_adaptive_avg_pool2d = {.name = "AdaptiveAvgPool2dBackward0", .inputs = 1, .apply = apply_adaptive_avg_pool2d};
+
+static void apply_adaptive_avg_pool3d(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_adaptive_avg_pool_backward(c, grad, wk_sizes_in(s->of[0]->meta), 3));
+        wk_scope_drop(c, s->mark);
+    }
+    if (c->records) wk_connect_gradients(c, s);
+}
+const wk_derivative wk_derivative_adaptive_avg_pool3d = {.name = "AdaptiveAvgPool3dBackward0", .inputs = 1, .apply = apply_adaptive_avg_pool3d};
 
 static void apply_uniform_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {

@@ -1,121 +1,158 @@
 /** Choosing a method for convolution or pooling, and running its plan. */
 #include "cpu/primitives.h"
+
 #include "cpu/conv/kernels.h"
-#include "tensor/shape.h"
 
 enum {
-    MAX_OUTPUTS_BY_CHANNEL = 3, // of one input channel; more are worth a matrix product
+    MAX_DEPTHWISE_OUTPUTS = 3,  // of one input channel; more are worth a matrix product
     MIN_WINOGRAD_CHANNELS = 16, // with fewer channels or pixels, the transforms outweigh the gain
     MIN_WINOGRAD_PIXELS = 24,
 };
 
+/** A method's plan, laid out in scratch memory: the threads' workspaces, then what the stages
+ * share, and then the packed weights unless the task holds those. */
 typedef struct {
-    wk_window_job job;
-    wk_dtype dtype;
-    wk_storage *storages[4];
-    int storage_count;
-} call;
+    wk_schedule schedule;
+    size_t shared_offset, packed_offset;
+} pass;
 
-/** Passes NULL on. */
-static void *data_of(call *k, const wk_tensor *tensor) {
-    if (!tensor) return NULL;
-    k->storages[k->storage_count++] = tensor->storage;
-    return wk_tensor_data(tensor);
-}
+typedef struct {
+    wk_conv_job job; // but for its addresses
+    pass main;
+    pass repair; // if the main one is Winograd's
+    bool may_need_repair;
+} conv_task;
 
-/** The tensor's own strides will not do: those of a dimension of size 1 may be anything. */
-static wk_images images_of(call *k, const wk_tensor *tensor) {
-    int64_t channels = tensor->sizes[1], height = tensor->sizes[2], width = tensor->sizes[3];
-    int64_t column_stride = k->job.is_channels_last ? channels : 1;
-    return (wk_images){.data = data_of(k, tensor),
-                       .channels = channels,
-                       .height = height,
-                       .width = width,
-                       .image_stride = channels * height * width,
-                       .channel_stride = k->job.is_channels_last ? 1 : height * width,
-                       .row_stride = width * column_stride,
+static wk_images images_of(const int64_t *sizes, bool is_channels_last) {
+    const int64_t channels = sizes[1], *spatial = sizes + WK_FIRST_SPATIAL_DIM;
+    const int64_t pixels = wk_product(spatial, WK_SPATIAL_AXES);
+    const int64_t column_stride = is_channels_last ? channels : 1;
+    return (wk_images){.channels = channels,
+                       .depth = spatial[WK_AXIS_D],
+                       .height = spatial[WK_AXIS_H],
+                       .width = spatial[WK_AXIS_W],
+                       .image_stride = channels * pixels,
+                       .channel_stride = is_channels_last ? 1 : pixels,
+                       .row_stride = spatial[WK_AXIS_W] * column_stride,
                        .column_stride = column_stride};
 }
 
-static void describe(call *k, wk_window_fold fold, const wk_tensor *out, const wk_tensor *input,
-                     const wk_window *window) {
-    *k = (call){.job = {.products = &wk_cpu_best_kernels()->matmul->of[out->dtype],
-                        .fold = fold,
-                        .window = *window,
-                        .batch = out->sizes[0],
-                        .groups = input->sizes[1],
-                        .is_channels_last = !wk_is_row_major(input) || !wk_is_row_major(out)},
-                .dtype = out->dtype};
-    k->job.in = images_of(k, input);
-    k->job.out = images_of(k, out);
+static wk_dtype dtype_of(const wk_task *task) { return task->problem->operands[WK_CONV_OUT].dtype; }
+
+static void run_pass(const wk_task *task, const pass *p, wk_conv_job *job, char *scratch) {
+    job->shared = scratch + p->shared_offset;
+    job->packed = task->packed ? wk_tensor_data(task->packed) : scratch + p->packed_offset;
+    wk_run_stages(&p->schedule, job, scratch);
 }
 
-static bool run(wk_ctx *c, call *k, const wk_window_method *method) {
-    wk_window_plan plan = method[k->dtype](&k->job);
-    size_t bytes;
-    if (__builtin_mul_overflow(plan.shared_elements, wk_item_size(k->dtype), &bytes))
-        bytes = SIZE_MAX;
-    k->job.shared = bytes ? wk_allocate_aligned(c, bytes) : NULL;
-    if (bytes && !k->job.shared) return false;
-    wk_schedule schedule = {.stages = {plan.stages[0], plan.stages[1], plan.stages[2]}};
-    const size_t scratch_bytes = wk_schedule_stages(&schedule, c->threads);
-    char *scratch = wk_allocate_aligned(c, scratch_bytes);
-    if (scratch) {
-        const wk_cpu_work work =
-            wk_cpu_begin(c, schedule.nanoseconds, k->storages, k->storage_count);
-        wk_run_stages(&schedule, &k->job, scratch);
-        wk_cpu_end(work);
-        wk_free_aligned(c->allocator, scratch, scratch_bytes);
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    const conv_task *prepared = WK_TASK_STATE(const conv_task, task);
+    wk_conv_job job = prepared->job;
+    job.out.data = operands[WK_CONV_OUT];
+    job.in.data = operands[WK_CONV_INPUT];
+    job.weight = operands[WK_CONV_WEIGHT];
+    job.bias = operands[WK_CONV_BIAS];
+    job.indices = (int64_t *)operands[WK_CONV_INDICES];
+
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    const bool is_masked = prepared->may_need_repair && !job.has_constant_weight &&
+                           wk_cpu_best_kernels()->conv->is_masked[dtype_of(task)](&job);
+    if (!is_masked) run_pass(task, &prepared->main, &job, scratch);
+    if (is_masked || job.needs_repair) run_pass(task, &prepared->repair, &job, scratch);
+    wk_cpu_end(work);
+    return true;
+}
+
+/** The offset after some more elements, in whole cache lines; SIZE_MAX if that overflows. */
+static size_t offset_after(size_t offset, int64_t elements, wk_dtype dtype) {
+    size_t end;
+    if (__builtin_mul_overflow(elements, wk_item_size(dtype), &end) ||
+        __builtin_add_overflow(end, offset, &end) || end > SIZE_MAX - WK_CACHE_LINE)
+        return SIZE_MAX;
+    return (end + WK_CACHE_LINE - 1) / WK_CACHE_LINE * WK_CACHE_LINE;
+}
+
+static bool pack_constant_weight(wk_ctx *c, wk_task *task, const wk_conv_plan *plan) {
+    const wk_backend *backend = task->problem->backend;
+    task->packed = wk_tensor_new(c, backend, dtype_of(task), 1, &plan->packed_elements, NULL);
+    wk_schedule schedule = {.stages = {plan->pack_weights}};
+    const size_t bytes = wk_schedule_stages(&schedule, task->threads);
+    char *scratch = task->packed ? wk_allocate_aligned(c, bytes) : NULL;
+    if (!scratch) return false;
+    wk_conv_job job = WK_TASK_STATE(conv_task, task)->job;
+    job.weight = task->problem->operands[WK_CONV_WEIGHT].data;
+    job.packed = wk_tensor_data(task->packed);
+    wk_run_stages(&schedule, &job, scratch);
+    wk_free_aligned(c->allocator, scratch, bytes);
+    return true;
+}
+
+/** `methods` is by dtype. */
+static bool plan_pass(wk_ctx *c, wk_task *task, pass *p, const wk_conv_method *methods) {
+    const wk_conv_job *job = &WK_TASK_STATE(conv_task, task)->job;
+    const wk_dtype dtype = dtype_of(task);
+    wk_conv_plan plan = methods[dtype](job);
+    if (job->has_constant_weight && plan.packed_elements) {
+        if (!pack_constant_weight(c, task, &plan)) return false;
+        plan.pack_weights = (wk_stage){0};
+        plan.packed_elements = 0;
     }
-    if (bytes) wk_free_aligned(c->allocator, k->job.shared, bytes);
-    return scratch != NULL;
+    p->schedule = (wk_schedule){.stages = {plan.pack_weights, plan.copy_input, plan.compute}};
+    p->shared_offset = wk_schedule_stages(&p->schedule, task->threads);
+    p->packed_offset = offset_after(p->shared_offset, plan.shared_elements, dtype);
+    const size_t bytes = offset_after(p->packed_offset, plan.packed_elements, dtype);
+    if (bytes > task->scratch_bytes) task->scratch_bytes = bytes;
+    if (p->schedule.nanoseconds > task->nanoseconds) task->nanoseconds = p->schedule.nanoseconds;
+    return true;
 }
 
-static bool has_three_adjacent_taps(const wk_sweep *sweep) {
-    return sweep->taps == 3 && sweep->stride == 1 && sweep->dilation == 1 && sweep->padding <= 2;
+static conv_task *start(const wk_conv_problem *p, wk_task *task) {
+    conv_task *prepared = WK_TASK_STATE(conv_task, task);
+    prepared->job = (wk_conv_job){.products = &wk_cpu_best_kernels()->matmul->of[dtype_of(task)],
+                                  .kind = p->kind,
+                                  .window = p->window,
+                                  .batch = p->out_sizes[0],
+                                  .groups = p->groups,
+                                  .is_channels_last = p->is_channels_last,
+                                  .has_constant_weight = p->base.constants >> WK_CONV_WEIGHT & 1,
+                                  .in = images_of(p->input_sizes, p->is_channels_last),
+                                  .out = images_of(p->out_sizes, p->is_channels_last)};
+    prepared->may_need_repair = false;
+    task->execute = execute;
+    return prepared;
 }
 
-static bool suits_winograd(const wk_window_job *job) {
+static bool has_three_adjacent_taps(const wk_window_axis *axis) {
+    return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1 && axis->padding <= 2;
+}
+
+static bool suits_winograd(const wk_conv_job *job) {
     const wk_images *out = &job->out;
-    return has_three_adjacent_taps(&job->window.down) &&
-           has_three_adjacent_taps(&job->window.across) && job->groups == 1 &&
-           wk_imin(job->in.channels, out->channels) >= MIN_WINOGRAD_CHANNELS &&
+    const wk_window_axis *axes = job->window.axes;
+    return job->in.depth == 1 && axes[WK_AXIS_D].taps == 1 && !axes[WK_AXIS_D].padding &&
+           has_three_adjacent_taps(&axes[WK_AXIS_H]) && has_three_adjacent_taps(&axes[WK_AXIS_W]) &&
+           job->groups == 1 && wk_imin(job->in.channels, out->channels) >= MIN_WINOGRAD_CHANNELS &&
            wk_imin(out->height, out->width) > 1 &&
            job->batch * out->height * out->width >= MIN_WINOGRAD_PIXELS;
 }
 
-static bool convolve(wk_ctx *c, wk_tensor *out, const wk_tensor *input, const wk_tensor *weight,
-                     const wk_tensor *bias, const wk_window *window) {
-    const struct wk_windows_kernels *kernels = wk_cpu_best_kernels()->windows;
-    call k;
-    describe(&k, WK_WEIGHTED_SUM, out, input, window);
-    wk_window_job *job = &k.job;
-    job->groups /= weight->sizes[1];
-    job->weight = data_of(&k, weight);
-    job->bias = data_of(&k, bias);
+bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const struct wk_conv_kernels *kernels = wk_cpu_best_kernels()->conv;
+    conv_task *prepared = start((const wk_conv_problem *)problem, task);
+    wk_conv_job *job = &prepared->job;
+    const int64_t max_outputs = job->is_channels_last ? 1 : MAX_DEPTHWISE_OUTPUTS;
+    if (job->groups == job->in.channels && job->out.channels / job->groups <= max_outputs)
+        return plan_pass(c, task, &prepared->main, kernels->depthwise);
 
-    int64_t most_outputs = job->is_channels_last ? 1 : MAX_OUTPUTS_BY_CHANNEL;
-    if (job->groups == job->in.channels && job->out.channels / job->groups <= most_outputs)
-        return run(c, &k, kernels->by_channel);
-    if (suits_winograd(job) && !kernels->is_masked[k.dtype](job)) {
-        if (!run(c, &k, kernels->winograd)) return false;
-        if (!job->needs_repair) return true;
-    }
-    return run(c, &k, kernels->panels);
+    if (job->has_constant_weight) job->weight = problem->operands[WK_CONV_WEIGHT].data;
+    if (!suits_winograd(job) || (job->weight && kernels->is_masked[dtype_of(task)](job)))
+        return plan_pass(c, task, &prepared->main, kernels->im2col);
+    prepared->may_need_repair = true;
+    return plan_pass(c, task, &prepared->main, kernels->winograd) &&
+           plan_pass(c, task, &prepared->repair, kernels->im2col);
 }
 
-static bool greatest(wk_ctx *c, wk_tensor *out, wk_tensor *indices, const wk_tensor *input,
-                     const wk_window *window) {
-    call k;
-    describe(&k, indices ? WK_GREATEST_AND_INDEX : WK_GREATEST, out, input, window);
-    k.job.indices = data_of(&k, indices);
-    return run(c, &k, wk_cpu_best_kernels()->windows->by_channel);
+bool wk_cpu_prepare_pool(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    conv_task *prepared = start((const wk_conv_problem *)problem, task);
+    return plan_pass(c, task, &prepared->main, wk_cpu_best_kernels()->conv->depthwise);
 }
-
-static bool sum(wk_ctx *c, wk_tensor *out, const wk_tensor *input, const wk_window *window) {
-    call k;
-    describe(&k, WK_PLAIN_SUM, out, input, window);
-    return run(c, &k, wk_cpu_best_kernels()->windows->by_channel);
-}
-
-const struct wk_windows_primitives wk_cpu_windows = {convolve, greatest, sum};

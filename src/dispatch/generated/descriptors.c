@@ -1333,7 +1333,7 @@ static void run_conv1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[4].as.ints;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_conv1d(c, input, weight, bias, stride, padding, dilation, groups);
+    results[0].as.tensor = wk_op_convolve(c, 1, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv1d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1353,7 +1353,7 @@ static void run_conv1d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     const char *padding = args[4].as.text;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_conv1d_by_padding_name(c, input, weight, bias, stride, padding, dilation, groups);
+    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 1, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv1d_by_padding_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1373,7 +1373,7 @@ static void run_conv2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[4].as.ints;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_conv2d(c, input, weight, bias, stride, padding, dilation, groups);
+    results[0].as.tensor = wk_op_convolve(c, 2, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv2d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1393,9 +1393,49 @@ static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     const char *padding = args[4].as.text;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_conv2d_by_padding_name(c, input, weight, bias, stride, padding, dilation, groups);
+    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 2, input, weight, bias, stride, padding, dilation, groups);
 }
 static const wk_param params_conv2d_by_padding_name[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_conv3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *weight = args[1].as.tensor;
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_ints stride = args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    wk_ints dilation = args[5].as.ints;
+    int64_t groups = args[6].as.integer;
+    results[0].as.tensor = wk_op_convolve(c, 3, input, weight, bias, stride, padding, dilation, groups);
+}
+static const wk_param params_conv3d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_conv3d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *weight = args[1].as.tensor;
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_ints stride = args[3].as.ints;
+    const char *padding = args[4].as.text;
+    wk_ints dilation = args[5].as.ints;
+    int64_t groups = args[6].as.integer;
+    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 3, input, weight, bias, stride, padding, dilation, groups);
+}
+static const wk_param params_conv3d_by_padding_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
@@ -1414,7 +1454,7 @@ static void run_conv_transpose1d(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_ints output_padding = args[5].as.ints;
     int64_t groups = args[6].as.integer;
     wk_ints dilation = args[7].as.ints;
-    results[0].as.tensor = wk_op_conv_transpose1d(c, input, weight, bias, stride, padding, output_padding, groups, dilation);
+    results[0].as.tensor = wk_op_convolve_transposed(c, 1, input, weight, bias, stride, padding, output_padding, groups, dilation);
 }
 static const wk_param params_conv_transpose1d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1436,9 +1476,31 @@ static void run_conv_transpose2d(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_ints output_padding = args[5].as.ints;
     int64_t groups = args[6].as.integer;
     wk_ints dilation = args[7].as.ints;
-    results[0].as.tensor = wk_op_conv_transpose2d(c, input, weight, bias, stride, padding, output_padding, groups, dilation);
+    results[0].as.tensor = wk_op_convolve_transposed(c, 2, input, weight, bias, stride, padding, output_padding, groups, dilation);
 }
 static const wk_param params_conv_transpose2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+};
+
+static void run_conv_transpose3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *weight = args[1].as.tensor;
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_ints stride = args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    wk_ints output_padding = args[5].as.ints;
+    int64_t groups = args[6].as.integer;
+    wk_ints dilation = args[7].as.ints;
+    results[0].as.tensor = wk_op_convolve_transposed(c, 3, input, weight, bias, stride, padding, output_padding, groups, dilation);
+}
+static const wk_param params_conv_transpose3d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
@@ -4308,7 +4370,7 @@ static void run_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[3].as.ints;
     wk_ints dilation = args[4].as.ints;
     bool ceil_mode = args[5].as.integer;
-    results[0].as.tensor = wk_op_max_pool1d(c, self, kernel_size, stride, padding, dilation, ceil_mode);
+    results[0].as.tensor = wk_op_max_pool(c, 1, self, kernel_size, stride, padding, dilation, ceil_mode, NULL);
 }
 static const wk_param params_max_pool1d[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4326,7 +4388,7 @@ static void run_max_pool1d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     wk_ints padding = args[3].as.ints;
     wk_ints dilation = args[4].as.ints;
     bool ceil_mode = args[5].as.integer;
-    results[0].as.tensor = wk_op_max_pool1d_with_indices(c, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
+    results[0].as.tensor = wk_op_max_pool(c, 1, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
 static const wk_param params_max_pool1d_with_indices[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4346,7 +4408,7 @@ static void run_max_pool1d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg 
     wk_ints dilation = args[4].as.ints;
     bool ceil_mode = args[5].as.integer;
     bool return_indices = args[6].as.integer;
-    results[0] = wk_op_max_pool1d_in_either_form(c, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+    results[0] = wk_op_max_pool_by_flag(c, 1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
 }
 static const wk_param params_max_pool1d_in_either_form[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -4365,7 +4427,7 @@ static void run_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[3].as.ints;
     wk_ints dilation = args[4].as.ints;
     bool ceil_mode = args[5].as.integer;
-    results[0].as.tensor = wk_op_max_pool2d(c, self, kernel_size, stride, padding, dilation, ceil_mode);
+    results[0].as.tensor = wk_op_max_pool(c, 2, self, kernel_size, stride, padding, dilation, ceil_mode, NULL);
 }
 static const wk_param params_max_pool2d[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4383,7 +4445,7 @@ static void run_max_pool2d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     wk_ints padding = args[3].as.ints;
     wk_ints dilation = args[4].as.ints;
     bool ceil_mode = args[5].as.integer;
-    results[0].as.tensor = wk_op_max_pool2d_with_indices(c, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
+    results[0].as.tensor = wk_op_max_pool(c, 2, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
 static const wk_param params_max_pool2d_with_indices[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4403,9 +4465,66 @@ static void run_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg 
     wk_ints dilation = args[4].as.ints;
     bool ceil_mode = args[5].as.integer;
     bool return_indices = args[6].as.integer;
-    results[0] = wk_op_max_pool2d_in_either_form(c, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+    results[0] = wk_op_max_pool_by_flag(c, 2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
 }
 static const wk_param params_max_pool2d_in_either_form[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    const wk_ints *stride = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    wk_ints padding = args[3].as.ints;
+    wk_ints dilation = args[4].as.ints;
+    bool ceil_mode = args[5].as.integer;
+    results[0].as.tensor = wk_op_max_pool(c, 3, self, kernel_size, stride, padding, dilation, ceil_mode, NULL);
+}
+static const wk_param params_max_pool3d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_max_pool3d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    const wk_ints *stride = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    wk_ints padding = args[3].as.ints;
+    wk_ints dilation = args[4].as.ints;
+    bool ceil_mode = args[5].as.integer;
+    results[0].as.tensor = wk_op_max_pool(c, 3, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
+}
+static const wk_param params_max_pool3d_with_indices[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+};
+static const char *const results_max_pool3d_with_indices[] = {"values", "indices"};
+
+static void run_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    const wk_ints *stride = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    wk_ints padding = args[3].as.ints;
+    wk_ints dilation = args[4].as.ints;
+    bool ceil_mode = args[5].as.integer;
+    bool return_indices = args[6].as.integer;
+    results[0] = wk_op_max_pool_by_flag(c, 3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
+}
+static const wk_param params_max_pool3d_in_either_form[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
@@ -4422,7 +4541,7 @@ static void run_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[3].as.ints;
     bool ceil_mode = args[4].as.integer;
     bool count_include_pad = args[5].as.integer;
-    results[0].as.tensor = wk_op_avg_pool1d(c, input, kernel_size, stride, padding, ceil_mode, count_include_pad);
+    results[0].as.tensor = wk_op_avg_pool(c, 1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, NULL);
 }
 static const wk_param params_avg_pool1d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -4441,9 +4560,29 @@ static void run_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool ceil_mode = args[4].as.integer;
     bool count_include_pad = args[5].as.integer;
     const int64_t *divisor_override = args[6].kind == WK_KIND_NONE ? NULL : &args[6].as.integer;
-    results[0].as.tensor = wk_op_avg_pool2d(c, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
+    results[0].as.tensor = wk_op_avg_pool(c, 2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
 }
 static const wk_param params_avg_pool2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_count_include_pad, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_INT, true, {KEY_divisor_override, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_avg_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    const wk_ints *stride = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    wk_ints padding = args[3].as.ints;
+    bool ceil_mode = args[4].as.integer;
+    bool count_include_pad = args[5].as.integer;
+    const int64_t *divisor_override = args[6].kind == WK_KIND_NONE ? NULL : &args[6].as.integer;
+    results[0].as.tensor = wk_op_avg_pool(c, 3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
+}
+static const wk_param params_avg_pool3d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
@@ -4456,7 +4595,7 @@ static const wk_param params_avg_pool2d[] = {
 static void run_adaptive_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
     wk_ints output_size = args[1].as.ints;
-    results[0].as.tensor = wk_op_adaptive_avg_pool1d(c, input, output_size);
+    results[0].as.tensor = wk_op_adaptive_avg_pool(c, 1, input, output_size);
 }
 static const wk_param params_adaptive_avg_pool1d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -4466,9 +4605,19 @@ static const wk_param params_adaptive_avg_pool1d[] = {
 static void run_adaptive_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
     wk_ints output_size = args[1].as.ints;
-    results[0].as.tensor = wk_op_adaptive_avg_pool2d(c, input, output_size);
+    results[0].as.tensor = wk_op_adaptive_avg_pool(c, 2, input, output_size);
 }
 static const wk_param params_adaptive_avg_pool2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_adaptive_avg_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    results[0].as.tensor = wk_op_adaptive_avg_pool(c, 3, input, output_size);
+}
+static const wk_param params_adaptive_avg_pool3d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
@@ -7371,9 +7520,9 @@ static void run_seeded_attention(wk_ctx *c, const wk_arg *args, wk_arg *results)
     double dropout_p = args[4].as.real;
     bool is_causal = args[5].as.integer;
     double scale = args[6].as.real;
-    bool enable_gqa = args[7].as.integer;
+    wk_ints size = args[7].as.ints;
     int64_t seed = args[8].as.integer;
-    results[0].as.tensor = wk_op_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, seed);
+    results[0].as.tensor = wk_op_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal, scale, size, seed);
 }
 static const wk_param params_seeded_attention[] = {
     {WK_PARAM_TENSOR, false, {KEY_query, WK_KIND_NONE, {.integer = 0}}},
@@ -7383,7 +7532,7 @@ static const wk_param params_seeded_attention[] = {
     {WK_PARAM_FLOAT, false, {KEY_dropout_p, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_BOOL, false, {KEY_is_causal, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_FLOAT, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_enable_gqa, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_seed, WK_KIND_NONE, {.integer = 0}}},
 };
 
@@ -7659,8 +7808,8 @@ const wk_op wk_internal_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "seeded_attention",
-     .signature = "seeded_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, float scale, bool enable_gqa, int seed) -> Tensor",
-     .doc = "The same with a seed for its dropout, so that the backward pass can draw that again.",
+     .signature = "seeded_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, float scale, int[] size, int seed) -> Tensor",
+     .doc = "The same for checked tensors and a result of that size. The seed lets the backward pass draw the dropout again.",
      .run = run_seeded_attention,
      .params = params_seeded_attention,
      .derivative = &wk_derivative_seeded_attention,
@@ -8093,6 +8242,18 @@ const wk_op wk_ops[] = {
      .run = run_adaptive_avg_pool2d,
      .params = params_adaptive_avg_pool2d,
      .derivative = &wk_derivative_adaptive_avg_pool2d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "adaptive_avg_pool3d",
+     .signature = "adaptive_avg_pool3d(Tensor input, int[] output_size) -> Tensor",
+     .doc = "`adaptive_avg_pool1d` in three dimensions.",
+     .run = run_adaptive_avg_pool3d,
+     .params = params_adaptive_avg_pool3d,
+     .derivative = &wk_derivative_adaptive_avg_pool3d,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 2,
      .required_count = 2,
@@ -8901,6 +9062,18 @@ const wk_op wk_ops[] = {
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "avg_pool3d",
+     .signature = "avg_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
+     .doc = "`avg_pool1d` in three dimensions. `divisor_override` replaces the count of each window.",
+     .run = run_avg_pool3d,
+     .params = params_avg_pool3d,
+     .derivative = &wk_derivative_avg_pool3d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "baddbmm",
      .signature = "baddbmm(Tensor self, Tensor batch1, Tensor batch2, dtype? out_dtype=None, *, Scalar beta=1, Scalar alpha=1, Tensor? out=None) -> Tensor",
      .doc = "beta * self + alpha * bmm(batch1, batch2). With a beta of 0, `self` is not read.",
@@ -9625,13 +9798,13 @@ const wk_op wk_ops[] = {
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the length. An odd one goes at the end.",
      .run = run_conv1d_by_padding_name,
      .params = params_conv1d_by_padding_name,
+     .derivative = &wk_derivative_conv1d_by_padding_name,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 7,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR,
-     .is_recorded_in_parts = true},
+     .result_kind = WK_KIND_TENSOR},
     {.name = "conv2d",
      .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor",
      .doc = "Slides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.",
@@ -9650,13 +9823,38 @@ const wk_op wk_ops[] = {
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end.",
      .run = run_conv2d_by_padding_name,
      .params = params_conv2d_by_padding_name,
+     .derivative = &wk_derivative_conv2d_by_padding_name,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "conv3d",
+     .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor",
+     .doc = "`conv2d` over [batch, channels, depth, height, width].",
+     .run = run_conv3d,
+     .params = params_conv3d,
+     .derivative = &wk_derivative_conv3d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 7,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .is_recorded_in_parts = true},
+     .has_overload = true},
+    {.name = "conv3d",
+     .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor",
+     .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end.",
+     .run = run_conv3d_by_padding_name,
+     .params = params_conv3d_by_padding_name,
+     .derivative = &wk_derivative_conv3d_by_padding_name,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "conv_transpose1d",
      .signature = "conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor",
      .doc = "The transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one.",
@@ -9675,6 +9873,18 @@ const wk_op wk_ops[] = {
      .run = run_conv_transpose2d,
      .params = params_conv_transpose2d,
      .derivative = &wk_derivative_conv_transpose2d,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 8,
+     .required_count = 2,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "conv_transpose3d",
+     .signature = "conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor",
+     .doc = "`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is.",
+     .run = run_conv_transpose3d,
+     .params = params_conv_transpose3d,
+     .derivative = &wk_derivative_conv_transpose3d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
      .required_count = 2,
@@ -12509,6 +12719,43 @@ const wk_op wk_ops[] = {
      .params = params_max_pool2d_with_indices,
      .result_names = results_max_pool2d_with_indices,
      .derivative = &wk_derivative_max_pool2d_with_indices,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "max_pool3d",
+     .signature = "max_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor",
+     .doc = "The greatest element of each window, or NaN if it has one.",
+     .run = run_max_pool3d,
+     .params = params_max_pool3d,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "max_pool3d",
+     .signature = "max_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]",
+     .doc = "The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened channel too.",
+     .run = run_max_pool3d_in_either_form,
+     .params = params_max_pool3d_in_either_form,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "max_pool3d_with_indices",
+     .signature = "max_pool3d_with_indices(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> (Tensor values, Tensor indices)",
+     .doc = "`max_pool3d`, and for each result its place in its flattened channel: of equals the first, of NaNs the last, and -1 for a window that holds only padding.",
+     .run = run_max_pool3d_with_indices,
+     .params = params_max_pool3d_with_indices,
+     .result_names = results_max_pool3d_with_indices,
+     .derivative = &wk_derivative_max_pool3d_with_indices,
      .param_count = 6,
      .required_count = 2,
      .positional_count = 6,

@@ -609,6 +609,13 @@ wk_tensor *(wk_conv2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_conv3d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conv3d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_conv_transpose1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
@@ -620,6 +627,13 @@ wk_tensor *(wk_conv_transpose2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight,
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_conv_transpose2d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_conv_transpose3d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_conv_transpose3d], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -2018,6 +2032,21 @@ wk_tensor *(wk_max_pool2d_with_indices)(wk_ctx *c, wk_tensor *self, const int64_
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_max_pool3d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_pool3d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_max_pool3d_with_indices)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_pool3d_with_indices], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_avg_pool1d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[1];
@@ -2032,6 +2061,13 @@ wk_tensor *(wk_avg_pool2d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_si
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_avg_pool3d)(wk_ctx *c, wk_tensor *input, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_avg_pool3d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_adaptive_avg_pool1d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
     wk_arg results[1];
@@ -2043,6 +2079,13 @@ wk_tensor *(wk_adaptive_avg_pool2d)(wk_ctx *c, wk_tensor *input, const int64_t *
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_avg_pool2d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_adaptive_avg_pool3d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_avg_pool3d], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -3592,8 +3635,8 @@ wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
     return results[0].as.tensor;
 }
 
-wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, bool enable_gqa, int64_t seed) {
-    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value), wk_arg_tensor(WK_KEY_POSITIONAL, attn_mask), wk_arg_float(WK_KEY_POSITIONAL, dropout_p), wk_arg_bool(WK_KEY_POSITIONAL, is_causal), wk_arg_float(WK_KEY_POSITIONAL, scale), wk_arg_bool(WK_KEY_POSITIONAL, enable_gqa), wk_arg_int(WK_KEY_POSITIONAL, seed)};
+wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, const int64_t *size, size_t size_count, int64_t seed) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value), wk_arg_tensor(WK_KEY_POSITIONAL, attn_mask), wk_arg_float(WK_KEY_POSITIONAL, dropout_p), wk_arg_bool(WK_KEY_POSITIONAL, is_causal), wk_arg_float(WK_KEY_POSITIONAL, scale), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_int(WK_KEY_POSITIONAL, seed)};
     wk_arg results[1];
     wk_dispatch(c, &wk_internal_ops[INDEX_OF_seeded_attention], required, NULL, results);
     return results[0].as.tensor;

@@ -225,10 +225,11 @@ static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a,
 
 wk_tensor *wk_op_seeded_attention(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value,
                                   wk_tensor *attn_mask, double dropout_p, bool is_causal,
-                                  double scale, bool enable_gqa, int64_t seed) {
+                                  double scale, wk_ints size, int64_t seed) {
     const wk_attention a = {query, key, value, attn_mask, scale, is_causal};
     wk_shape shape;
-    wk_tensor *out = find_shape(c, &a, enable_gqa, &shape) ? new_result(c, query, &shape) : NULL;
+    wk_tensor *out =
+        wk_shape_from(c, &shape, size.items, size.count) ? new_result(c, query, &shape) : NULL;
     if (!out || !attend(c, out, &a, &(wk_attention_dropout){dropout_p, seed})) return NULL;
     return out->dtype == query->dtype ? out : wk_to_dtype(c, out, query->dtype);
 }
@@ -248,5 +249,5 @@ wk_tensor *wk_op_scaled_dot_product_attention(wk_ctx *c, wk_tensor *query, wk_te
     const int64_t seed =
         dropout_p > 0 ? wk_item_int(c, wk_randint(c, 0, INT64_MAX, WK_EMPTY_LIST)) : 0;
     return wk_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal,
-                               scale ? *scale : usual_scale, enable_gqa, seed);
+                               scale ? *scale : usual_scale, shape.sizes, (size_t)shape.ndim, seed);
 }

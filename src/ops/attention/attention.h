@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/ops.h"
-#include "tensor/primitives/windows.h"
+#include "tensor/primitives/conv.h"
 
 enum { WK_MAX_SCORES = 1 << 22 }; // that a slice usually holds
 
@@ -62,7 +62,10 @@ wk_tensor *wk_key_rows(wk_ctx *c, const wk_attention_slice *slice, wk_tensor *se
 wk_tensor *wk_mask_scores(wk_ctx *c, const wk_attention_slices *all,
                           const wk_attention_slice *slice, wk_tensor *scores);
 
-/** Softmax, but zeros for a row in which every score is minus infinity. */
+/** Whether every score of a row is minus infinity, as a column. */
+wk_tensor *wk_sees_no_key(wk_ctx *c, wk_tensor *scores);
+
+/** Softmax, but zeros for such a row. */
 wk_tensor *wk_attention_weights(wk_ctx *c, wk_tensor *scores);
 
 /** What dropout multiplies the next slice's weights by. */

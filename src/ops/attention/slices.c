@@ -131,12 +131,12 @@ wk_tensor *wk_mask_scores(wk_ctx *c, const wk_attention_slices *all,
     return scores;
 }
 
+wk_tensor *wk_sees_no_key(wk_ctx *c, wk_tensor *scores) {
+    return wk_isneginf(c, wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM));
+}
+
 wk_tensor *wk_attention_weights(wk_ctx *c, wk_tensor *scores) {
-    wk_tensor *zero = wk_int(c, 0);
-    wk_tensor *sees_nothing = wk_isneginf(c, wk_amax(c, scores, WK_DIM(-1), WK_KEEPDIM));
-    if (!c->records) return wk_masked_fill_(c, wk_softmax(c, scores, -1), sees_nothing, zero);
-    scores = wk_where(c, sees_nothing, zero, scores); // or the next derivative is NaN
-    return wk_where(c, sees_nothing, zero, wk_softmax(c, scores, -1));
+    return wk_masked_fill_(c, wk_softmax(c, scores, -1), wk_sees_no_key(c, scores), wk_int(c, 0));
 }
 
 wk_tensor *wk_dropout_factors(wk_ctx *c, const wk_attention_slices *all, wk_tensor *weights) {

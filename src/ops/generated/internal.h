@@ -8,8 +8,9 @@
 /** `prelu`, with weights that broadcast. */
 wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
 
-/** The same with a seed for its dropout, so that the backward pass can draw that again. */
-wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, bool enable_gqa, int64_t seed);
+/** The same for checked tensors and a result of that size. The seed lets the backward pass draw
+ *  the dropout again. */
+wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, const int64_t *size, size_t size_count, int64_t seed);
 
 /** `dropout` of checked arguments, and the mask of the elements that survive.
  *  Returns output. The other results come by pointers that may be NULL. */

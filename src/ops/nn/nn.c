@@ -14,19 +14,27 @@ bool wk_may_hold_nan(wk_ctx *c, wk_tensor *self) {
     return found;
 }
 
-wk_memory_format wk_format_to_keep(const wk_tensor *self) {
-    wk_memory_format format = self->ndim == 4 ? WK_CHANNELS_LAST : WK_CHANNELS_LAST_3D;
+static wk_memory_format channels_last_for(const wk_tensor *self) {
+    return self->ndim == 4 ? WK_CHANNELS_LAST : WK_CHANNELS_LAST_3D;
+}
+
+bool wk_looks_channels_last(const wk_tensor *self) {
     wk_order order;
-    if (!wk_order_of_format(format, self->ndim, &order) || !self->strides[1] ||
-        wk_is_row_major(self))
-        return WK_CONTIGUOUS_FORMAT;
+    if (!wk_order_of_format(channels_last_for(self), self->ndim, &order) || !self->strides[1] ||
+        !wk_tensor_numel(self))
+        return false;
     int64_t reach = 0;
     for (int rank = 0; rank < self->ndim; rank++) {
-        int d = order.dims[rank];
-        if (self->strides[d] < reach) return WK_CONTIGUOUS_FORMAT;
+        const int d = order.dims[rank];
+        if (self->strides[d] < reach || (d == 0 && reach == self->strides[1])) return false;
         reach = wk_scale_stride(self->strides[d], self->sizes[d]);
     }
-    return format;
+    return true;
+}
+
+wk_memory_format wk_format_to_keep(const wk_tensor *self) {
+    return !wk_is_row_major(self) && wk_looks_channels_last(self) ? channels_last_for(self)
+                                                                  : WK_CONTIGUOUS_FORMAT;
 }
 
 bool wk_check_parameter_dtype(wk_ctx *c, const wk_tensor *self, const wk_tensor *parameter,

@@ -15,10 +15,11 @@ void WK_REGISTER(wk_cpu_kernels *kernels);
 
 enum {
     TERMS = 16,
-    OUTPUTS = BLOCK_COLUMNS, // channels of the output in a task
+    OUTPUTS = BLOCK_COLUMNS, // channels of the output in an item
     INPUTS = 64,             // and of the input in each of its steps
     MAX_TILES = 11 * TILE_ROWS,
     USUAL_TILES = 6 * TILE_ROWS,
+    TILES_TO_PACK_FILTERS = 3 * MAX_TILES, // with fewer, fetching them costs more than making them
 
     // From one term's matrix to the next. The odd line spreads them over the cache's sets.
     FILTER_TERM = INPUTS * OUTPUTS + LINE,
@@ -35,51 +36,51 @@ typedef struct {
     T leaks[OUTPUTS]; // of all the blocks of filters so far
 } workspace;
 
-/** Shared memory holds the input, padded and channels-last, and then any shared filters. Each row
- *  of the input is followed by the peaks of its pixels. */
+/** Shared memory holds the input, padded and channels-last. Each row of it is followed by the peaks
+ *  of its pixels. */
 typedef struct {
-    int64_t tiles_down, tiles_across, tiles;
+    int64_t tile_rows, tile_columns, tiles;
     int64_t pixel_pitch, peaks_offset, row_pitch, rows, padded_elements;
     int64_t input_blocks, output_blocks, tile_block, tile_blocks;
-    bool shares_filters; // or else each task transforms its own, and keeps them in the cache
-} division;
+    bool packs_filters; // or else each item transforms its own, and keeps them in the cache
+} blocking;
 
-static division divide(const wk_window_job *job) {
-    division d = {.tiles_down = wk_divide_up(job->out.height, 2),
-                  .tiles_across = wk_divide_up(job->out.width, 2),
+static blocking divide(const wk_conv_job *job) {
+    blocking d = {.tile_rows = wk_divide_up(job->out.height, 2),
+                  .tile_columns = wk_divide_up(job->out.width, 2),
                   .pixel_pitch = wk_divide_up(job->in.channels, LINE) * LINE,
                   .input_blocks = wk_divide_up(job->in.channels, INPUTS),
                   .output_blocks = wk_divide_up(job->out.channels, OUTPUTS)};
-    d.tiles = job->batch * d.tiles_down * d.tiles_across;
-    const int64_t columns = 2 * d.tiles_across + 2;
+    d.tiles = job->batch * d.tile_rows * d.tile_columns;
+    const int64_t columns = 2 * d.tile_columns + 2;
     d.peaks_offset = columns * d.pixel_pitch;
     d.row_pitch = d.peaks_offset + wk_divide_up(columns + LANES, LINE) * LINE; // read by vectors
-    d.rows = 2 * d.tiles_down + 2;
+    d.rows = 2 * d.tile_rows + 2;
     d.padded_elements = job->batch * d.rows * d.row_pitch;
-    d.shares_filters = d.tiles > INT64_C(3) * MAX_TILES;
-    d.tile_block = even_block(d.tiles, d.shares_filters ? USUAL_TILES : MAX_TILES, TILE_ROWS);
+    d.packs_filters = job->has_constant_weight || d.tiles > TILES_TO_PACK_FILTERS;
+    d.tile_block = even_block(d.tiles, d.packs_filters ? USUAL_TILES : MAX_TILES, TILE_ROWS);
     d.tile_blocks = wk_divide_up(d.tiles, d.tile_block);
     return d;
 }
 
-static void pad_row(void *context, int64_t task, WK_UNUSED void *scratch) {
-    const wk_window_job *job = context;
+static void pad_row(void *context, int64_t item, WK_UNUSED void *scratch) {
+    const wk_conv_job *job = context;
     const wk_images *in = &job->in;
-    const division d = divide(job);
-    const int64_t y = task % d.rows - job->window.down.padding;
-    T *row = (T *)job->shared + task * d.row_pitch;
+    const blocking d = divide(job);
+    const int64_t y = item % d.rows - job->window.axes[WK_AXIS_H].padding;
+    T *row = (T *)job->shared + item * d.row_pitch;
     int64_t begin = 0, end = 0;
     if (y >= 0 && y < in->height) {
-        begin = job->window.across.padding * d.pixel_pitch;
+        begin = job->window.axes[WK_AXIS_W].padding * d.pixel_pitch;
         end = begin + in->width * d.pixel_pitch;
         const T *first =
-            (const T *)in->data + task / d.rows * in->image_stride + y * in->row_stride;
+            (const T *)in->data + item / d.rows * in->image_stride + y * in->row_stride;
         wk_matrix pixels = matrix_of(first, in->column_stride, in->channel_stride);
         job->products->pack(row + begin, d.pixel_pitch, &pixels, in->width, in->channels);
     }
     memset(row, 0, (size_t)begin * sizeof(T));
     memset(row + end, 0, (size_t)(d.row_pitch - end) * sizeof(T));
-    T *peaks = row + d.peaks_offset + job->window.across.padding;
+    T *peaks = row + d.peaks_offset + job->window.axes[WK_AXIS_W].padding;
     for (int64_t x = 0; begin < end && x < in->width; x += LANES)
         vstore(peaks + x, peaks_of(row + begin + x * d.pixel_pitch, wk_imin(LANES, in->width - x),
                                    d.pixel_pitch, in->channels));
@@ -109,7 +110,7 @@ WK_INLINE void join_terms(vec *x, int64_t step) {
 }
 
 /** Fills a matrix [inputs, outputs] for each term, and the leaks. */
-static void transform_filters(const wk_window_job *job, T *target, int64_t first_input,
+static void transform_filters(const wk_conv_job *job, T *target, int64_t first_input,
                               int64_t first_output) {
     const int64_t inputs = wk_imin(INPUTS, job->in.channels - first_input);
     const int64_t outputs = wk_imin(OUTPUTS, job->out.channels - first_output);
@@ -140,24 +141,24 @@ static void transform_filters(const wk_window_job *job, T *target, int64_t first
     }
 }
 
-WK_INLINE T *shared_filters(const wk_window_job *job, const division *d, int64_t block) {
-    return (T *)job->shared + d->padded_elements + block * FILTER_BLOCK;
+WK_INLINE T *packed_filters(const wk_conv_job *job, int64_t block) {
+    return (T *)job->packed + block * FILTER_BLOCK;
 }
 
-static void share_filters(void *context, int64_t task, WK_UNUSED void *scratch) {
-    const wk_window_job *job = context;
-    const division d = divide(job);
-    transform_filters(job, shared_filters(job, &d, task), task % d.input_blocks * INPUTS,
-                      task / d.input_blocks * OUTPUTS);
+static void pack_filters(void *context, int64_t item, WK_UNUSED void *scratch) {
+    const wk_conv_job *job = context;
+    const blocking d = divide(job);
+    transform_filters(job, packed_filters(job, item), item % d.input_blocks * INPUTS,
+                      item / d.input_blocks * OUTPUTS);
 }
 
 /** What to fetch while a term of one block of filters is multiplied: the next term, or else a share
  *  of the next block's weights. */
-WK_INLINE wk_runs filters_ahead(const wk_window_job *job, const division *d, int64_t block,
+WK_INLINE wk_runs filters_ahead(const wk_conv_job *job, const blocking *d, int64_t block,
                                 int64_t term) {
-    if (d->shares_filters)
-        return rows_ahead(shared_filters(job, d, block), (term + 1) * FILTER_TERM,
-                          d->input_blocks > 1, FILTER_TERM, 0);
+    if (d->packs_filters)
+        return rows_ahead(packed_filters(job, block), (term + 1) * FILTER_TERM, d->input_blocks > 1,
+                          FILTER_TERM, 0);
     const int64_t share = OUTPUTS / TERMS, pitch = job->in.channels * TAPS;
     const int64_t output = (block + 1) / d->input_blocks * OUTPUTS + term * share;
     const int64_t input = (block + 1) % d->input_blocks * INPUTS;
@@ -170,23 +171,23 @@ typedef struct {
     int64_t image, y, x, length;
 } run;
 
-static int64_t find_runs(run *runs, const division *d, int64_t first, int64_t tiles) {
+static int64_t find_runs(run *runs, const blocking *d, int64_t first, int64_t tiles) {
     int64_t count = 0;
     for (int64_t tile = first; tile < first + tiles; tile += runs[count++].length) {
-        int64_t row = tile / d->tiles_across, x = tile % d->tiles_across;
-        int64_t length = wk_imin(wk_imin(d->tiles_across - x, first + tiles - tile), LANES / 2);
-        runs[count] = (run){row / d->tiles_down, row % d->tiles_down, x, length};
+        int64_t row = tile / d->tile_columns, x = tile % d->tile_columns;
+        int64_t length = wk_imin(wk_imin(d->tile_columns - x, first + tiles - tile), LANES / 2);
+        runs[count] = (run){row / d->tile_rows, row % d->tile_rows, x, length};
     }
     return count;
 }
 
 /** The first pixel that a run reads. */
-WK_INLINE const T *corner_of(const T *padded, const division *d, const run *r) {
+WK_INLINE const T *corner_of(const T *padded, const blocking *d, const run *r) {
     return padded + (r->image * d->rows + 2 * r->y) * d->row_pitch + 2 * r->x * d->pixel_pitch;
 }
 
 /** Fills the run's rows of a matrix [tiles, inputs] for each term. */
-static void transform_patches(T *target, const T *padded, const division *d, const run *r,
+static void transform_patches(T *target, const T *padded, const blocking *d, const run *r,
                               int64_t inputs) {
     const int64_t row_pitch = d->row_pitch, pixel_pitch = d->pixel_pitch, length = r->length;
     const T *corner = corner_of(padded, d, r);
@@ -207,7 +208,7 @@ static void transform_patches(T *target, const T *padded, const division *d, con
 }
 
 /** Writes a vector of channels for each pixel of a row. */
-static void store_row(const wk_window_job *job, T *target, const vec *row, int64_t pixels,
+static void store_row(const wk_conv_job *job, T *target, const vec *row, int64_t pixels,
                       int64_t channels) {
     const int64_t pixel_stride = job->out.column_stride, plane = job->out.channel_stride;
     if (job->is_channels_last) {
@@ -225,7 +226,7 @@ static void store_row(const wk_window_job *job, T *target, const vec *row, int64
 }
 
 /** One pixel's results for the `doubted` lanes of a vector of channels: the guard's second test. */
-static WK_NOINLINE vec reviewed(wk_window_job *job, const division *d, const T *window,
+static WK_NOINLINE vec reviewed(wk_conv_job *job, const blocking *d, const T *window,
                                 int64_t channel, vec results, vec least_sums, uint64_t doubted) {
     const int64_t filters = job->in.channels;
     for (; doubted; doubted &= doubted - 1) {
@@ -258,7 +259,7 @@ WK_INLINE void join_tiles(vec rows[2][LANES], const T *sums, int64_t tiles, vec 
     }
 }
 
-static void finish_run(wk_window_job *job, const division *d, const run *r, const T *sums,
+static void finish_run(wk_conv_job *job, const blocking *d, const run *r, const T *sums,
                        const T *leaks, int64_t first_channel, int64_t outputs) {
     const wk_images *out = &job->out;
     const int64_t height = wk_imin(2, out->height - 2 * r->y);
@@ -292,11 +293,11 @@ static void finish_run(wk_window_job *job, const division *d, const run *r, cons
     }
 }
 
-static void convolve_block(void *context, int64_t task, void *scratch) {
-    wk_window_job *job = context;
+static void convolve_block(void *context, int64_t item, void *scratch) {
+    wk_conv_job *job = context;
     workspace *w = scratch;
-    const division d = divide(job);
-    const int64_t first_tile = task % d.tile_blocks * d.tile_block, block = task / d.tile_blocks;
+    const blocking d = divide(job);
+    const int64_t first_tile = item % d.tile_blocks * d.tile_block, block = item / d.tile_blocks;
     const int64_t tiles = wk_imin(d.tile_block, d.tiles - first_tile);
     const int64_t outputs = wk_imin(OUTPUTS, job->out.channels - block * OUTPUTS);
     run runs[MAX_TILES];
@@ -306,8 +307,8 @@ static void convolve_block(void *context, int64_t task, void *scratch) {
     for (int64_t step = 0; step < d.input_blocks; step++) {
         const int64_t inputs = wk_imin(INPUTS, job->in.channels - step * INPUTS);
         T *filters = w->filters, *patches = w->patches;
-        if (d.shares_filters)
-            filters = shared_filters(job, &d, block * d.input_blocks + step);
+        if (d.packs_filters)
+            filters = packed_filters(job, block * d.input_blocks + step);
         else
             transform_filters(job, filters, step * INPUTS, block * OUTPUTS);
         for (int64_t j = 0; j < outputs; j += LANES)
@@ -327,22 +328,25 @@ static void convolve_block(void *context, int64_t task, void *scratch) {
         finish_run(job, &d, r, sums, w->leaks, block * OUTPUTS, outputs);
 }
 
-static wk_window_plan plan(const wk_window_job *job) {
-    const division d = divide(job);
-    const int64_t filter_blocks = d.shares_filters ? d.output_blocks * d.input_blocks : 0;
+static wk_conv_plan plan(const wk_conv_job *job) {
+    const blocking d = divide(job);
+    const int64_t filter_blocks = d.packs_filters ? d.output_blocks * d.input_blocks : 0;
     const int64_t filter_elements = filter_blocks * FILTER_BLOCK;
     const double products =
         (double)d.tiles * TERMS * (double)job->in.channels * (double)job->out.channels;
     const double nanoseconds_for_an_element = 0.2;
-    return (wk_window_plan){
-        {{job->batch * d.rows, (double)d.padded_elements * nanoseconds_for_an_element, 0, pad_row},
-         {filter_blocks, (double)filter_elements * nanoseconds_for_an_element, 0, share_filters},
-         {d.output_blocks * d.tile_blocks, products * NANOSECONDS_FOR_A_PRODUCT, sizeof(workspace),
-          convolve_block}},
-        d.padded_elements + filter_elements};
+    return (wk_conv_plan){
+        .pack_weights = {filter_blocks, (double)filter_elements * nanoseconds_for_an_element, 0,
+                         pack_filters},
+        .copy_input = {job->batch * d.rows, (double)d.padded_elements * nanoseconds_for_an_element,
+                       0, pad_row},
+        .compute = {d.output_blocks * d.tile_blocks, products * NANOSECONDS_FOR_A_PRODUCT,
+                    sizeof(workspace), convolve_block},
+        .packed_elements = filter_elements,
+        .shared_elements = d.padded_elements};
 }
 
-static bool is_masked(const wk_window_job *job) {
+static bool is_masked(const wk_conv_job *job) {
     const int64_t filters = job->in.channels;
     for (int64_t i = 0; i < job->out.channels; i++)
         if (!has_masked_filter((const T *)job->weight + i * filters * TAPS, filters)) return false;
@@ -350,6 +354,6 @@ static bool is_masked(const wk_window_job *job) {
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {
-    kernels->windows->winograd[WK_T_DTYPE] = plan;
-    kernels->windows->is_masked[WK_T_DTYPE] = is_masked;
+    kernels->conv->winograd[WK_T_DTYPE] = plan;
+    kernels->conv->is_masked[WK_T_DTYPE] = is_masked;
 }

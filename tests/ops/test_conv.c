@@ -38,7 +38,7 @@ static double *elements(wk_tensor *x) { return (double *)wk_tensor_data(x); }
 static wk_tensor *as_variant(wk_ctx *c, wk_tensor *x, variant v) {
     static wk_backend plain;
     plain = *wk_backend_of(x);
-    plain.windows = NULL;
+    plain.prepare[WK_PRIMITIVE_CONVOLVE] = plain.prepare[WK_PRIMITIVE_POOL] = NULL;
     x = wk_clone(c, wk_to_dtype(c, x, v.dtype), WK_MEMORY_FORMAT(v.format));
     if (!v.has_kernels) x->storage->backend = &plain;
     return x;

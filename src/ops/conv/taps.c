@@ -1,32 +1,33 @@
 /** Convolution and pooling from other operators. One tap of every window at once is a strided view
  *  of the input, so each tap in turn updates the outputs for which it lies inside the image. */
-#include "ops/windows/windows.h"
+#include "ops/conv/taps.h"
 
 #include <math.h>
 #include <wick/ops.h>
 
 enum {
     TAPS_TO_CARRY = 64,   // after which sums move to their totals, lest they drift
-    PASSES_TO_CARRY = 16, // but not before taps have added so many terms to the average sum
+    PASSES_TO_CARRY = 16, // or later, so that carrying costs little beside the taps' own work
 };
 
 typedef struct {
     const wk_window *window;
-    int64_t y, x;          // which tap
-    wk_span rows, columns; // of the outputs that it reaches
+    int64_t index[WK_SPATIAL_AXES];   // which tap it is
+    wk_span outputs[WK_SPATIAL_AXES]; // those for which it lies inside the image
 } tap;
 
 /** Calls operators, and checks none. */
 typedef void (*tap_function)(wk_ctx *c, const tap *t, wk_tensor *const *operands);
 
-static wk_span reached_by(const wk_sweep *sweep, int64_t which, int64_t outputs, int64_t length) {
-    return wk_steps_inside(wk_position_of(sweep, 0, which), sweep->stride, outputs, length);
+static wk_span reached_by(const wk_window_axis *axis, int64_t which, int64_t outputs,
+                          int64_t length) {
+    return wk_steps_inside(wk_position_of(axis, 0, which), axis->stride, outputs, length);
 }
 
 /** From the first tap that any output has inside the image, to the last. */
-static wk_span useful_taps(const wk_sweep *sweep, int64_t outputs, int64_t length) {
-    return (wk_span){wk_taps_inside(sweep, outputs - 1, length).begin,
-                     wk_taps_inside(sweep, 0, length).end};
+static wk_span useful_taps(const wk_window_axis *axis, int64_t outputs, int64_t length) {
+    return (wk_span){wk_taps_inside(axis, outputs - 1, length).begin,
+                     wk_taps_inside(axis, 0, length).end};
 }
 
 void wk_carry(wk_ctx *c, wk_tensor *total, wk_tensor *part) {
@@ -40,52 +41,65 @@ void wk_carry(wk_ctx *c, wk_tensor *total, wk_tensor *part) {
  *  or NULL. */
 static bool for_each_tap(wk_ctx *c, const wk_window *window, tap_function function,
                          wk_tensor *const *operands, wk_tensor *sums) {
-    const int64_t *out = operands[0]->sizes, *in = operands[1]->sizes;
-    const wk_span down = useful_taps(&window->down, out[2], in[2]);
-    const wk_span across = useful_taps(&window->across, out[3], in[3]);
+    const int64_t *out = wk_spatial_sizes(operands[0]), *in = wk_spatial_sizes(operands[1]);
+    wk_span useful[WK_SPATIAL_AXES];
+    int64_t count = 1;
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
+        useful[a] = useful_taps(&window->axes[a], out[a], in[a]);
+        count *= wk_imax(useful[a].end - useful[a].begin, 0);
+    }
     const int64_t taps_to_a_pass =
         sums ? wk_tensor_numel(sums) / wk_imax(wk_tensor_numel(operands[0]), 1) : 0;
     const int64_t period = wk_imax(TAPS_TO_CARRY, PASSES_TO_CARRY * taps_to_a_pass);
-    const bool carries = sums && wk_category_of(sums->dtype) >= WK_FLOATING &&
-                         (down.end - down.begin) * (across.end - across.begin) > period;
+    const bool carries = sums && wk_category_of(sums->dtype) >= WK_FLOATING && count > period;
     wk_tensor *totals = carries ? wk_zeros_like(c, sums) : NULL;
     const size_t mark = c->scope_count;
-    int64_t done = 0;
-    for (int64_t y = down.begin; y < down.end; y++)
-        for (int64_t x = across.begin; x < across.end; x++) {
-            if (!wk_ready(c)) return false;
-            tap t = {window, y, x, reached_by(&window->down, y, out[2], in[2]),
-                     reached_by(&window->across, x, out[3], in[3])};
-            if (t.rows.begin < t.rows.end && t.columns.begin < t.columns.end)
-                function(c, &t, operands);
-            if (carries && ++done % period == 0) wk_carry(c, totals, sums);
-            wk_scope_drop(c, mark);
+    for (int64_t number = 0; number < count && wk_ready(c); number++) {
+        tap t = {.window = window};
+        bool reaches_any = true;
+        for (int64_t a = WK_SPATIAL_AXES - 1, rest = number; a >= 0; a--) {
+            const int64_t taps = useful[a].end - useful[a].begin;
+            t.index[a] = useful[a].begin + rest % taps;
+            rest /= taps;
+            t.outputs[a] = reached_by(&window->axes[a], t.index[a], out[a], in[a]);
+            reaches_any &= t.outputs[a].begin < t.outputs[a].end;
         }
+        if (reaches_any) function(c, &t, operands);
+        if (carries && (number + 1) % period == 0) wk_carry(c, totals, sums);
+        wk_scope_drop(c, mark);
+    }
     if (carries) wk_add_(c, sums, totals);
     return wk_ready(c);
 }
 
 static wk_tensor *outputs_of(wk_ctx *c, const tap *t, wk_tensor *out) {
-    return wk_index(c, out,
-                    WK_INDEX(WK_ELLIPSIS, WK_RANGE(t->rows.begin, t->rows.end),
-                             WK_RANGE(t->columns.begin, t->columns.end)));
-}
-
-static wk_subscript positions(const wk_sweep *sweep, wk_span outputs, int64_t which) {
-    return WK_SLICE(wk_position_of(sweep, outputs.begin, which),
-                    wk_position_of(sweep, outputs.end - 1, which) + 1, sweep->stride);
+    wk_subscript ranges[1 + WK_SPATIAL_AXES] = {WK_ELLIPSIS};
+    for (int a = 0; a < WK_SPATIAL_AXES; a++)
+        ranges[1 + a] = WK_RANGE(t->outputs[a].begin, t->outputs[a].end);
+    return wk_index(c, out, ranges, WK_COUNT_OF(ranges));
 }
 
 static wk_tensor *inputs_of(wk_ctx *c, const tap *t, wk_tensor *input) {
-    return wk_index(c, input,
-                    WK_INDEX(WK_ELLIPSIS, positions(&t->window->down, t->rows, t->y),
-                             positions(&t->window->across, t->columns, t->x)));
+    wk_subscript slices[1 + WK_SPATIAL_AXES] = {WK_ELLIPSIS};
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
+        const wk_window_axis *axis = &t->window->axes[a];
+        slices[1 + a] =
+            WK_SLICE(wk_position_of(axis, t->outputs[a].begin, t->index[a]),
+                     wk_position_of(axis, t->outputs[a].end - 1, t->index[a]) + 1, axis->stride);
+    }
+    return wk_index(c, input, slices, WK_COUNT_OF(slices));
+}
+
+static wk_tensor *weights_of(wk_ctx *c, const tap *t, wk_tensor *weight) {
+    return wk_index(c, weight,
+                    WK_INDEX(WK_ELLIPSIS, WK_AT(t->index[WK_AXIS_D]), WK_AT(t->index[WK_AXIS_H]),
+                             WK_AT(t->index[WK_AXIS_W])));
 }
 
 static void add_products(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
     wk_tensor *out = outputs_of(c, t, operands[0]), *input = operands[1], *weight = operands[2];
     const int64_t channels = weight->sizes[1], groups = input->sizes[1] / channels;
-    weight = wk_index(c, weight, WK_INDEX(WK_ELLIPSIS, WK_AT(t->y), WK_AT(t->x)));
+    weight = weights_of(c, t, weight);
     weight = wk_reshape(c, weight, WK_LIST(groups, -1, channels));
     input = wk_reshape(c, inputs_of(c, t, input), WK_LIST(input->sizes[0], groups, channels, -1));
     wk_add_(c, out, wk_reshape_as(c, wk_matmul(c, weight, input), out));
@@ -94,7 +108,7 @@ static void add_products(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
 bool wk_convolve_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, wk_tensor *weight,
                          wk_tensor *bias, const wk_window *window) {
     if (bias)
-        wk_copy_(c, out, wk_reshape(c, bias, WK_LIST(-1, 1, 1)));
+        wk_copy_(c, out, wk_reshape(c, bias, WK_LIST(-1, 1, 1, 1)));
     else
         wk_zero_(c, out);
     return for_each_tap(c, window, add_products, (wk_tensor *[]){out, input, weight}, out);
@@ -112,8 +126,7 @@ static void set_correlations(wk_ctx *c, const tap *t, wk_tensor *const *operands
     const int64_t groups = operands[1]->sizes[1] / weight->sizes[1];
     wk_tensor *sums = wk_matmul(c, by_group(c, outputs_of(c, t, operands[0]), groups),
                                 wk_mT(c, by_group(c, inputs_of(c, t, operands[1]), groups)));
-    wk_assign_(c, weight, WK_INDEX(WK_ELLIPSIS, WK_AT(t->y), WK_AT(t->x)),
-               wk_flatten(c, sums, WK_END_DIM(1)));
+    wk_copy_(c, weights_of(c, t, weight), wk_flatten(c, sums, WK_END_DIM(1)));
 }
 
 bool wk_correlate_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, wk_tensor *weight,
@@ -122,7 +135,7 @@ bool wk_correlate_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *input, wk_tensor
            for_each_tap(c, window, set_correlations, (wk_tensor *[]){out, input, weight}, NULL);
 }
 
-static void keep_greater(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
+static void keep_max(wk_ctx *c, const tap *t, wk_tensor *const *operands) {
     wk_tensor *best = outputs_of(c, t, operands[0]), *x = inputs_of(c, t, operands[1]);
     if (operands[2]) {
         wk_tensor *indices = outputs_of(c, t, operands[2]);
@@ -139,19 +152,19 @@ static wk_number lowest_of(wk_dtype dtype) {
     return wk_arg_int(0, INT64_MIN >> (64 - 8 * wk_item_size(dtype)));
 }
 
-bool wk_greatest_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *indices, wk_tensor *input,
-                         const wk_window *window) {
+bool wk_max_by_taps(wk_ctx *c, wk_tensor *out, wk_tensor *indices, wk_tensor *input,
+                    const wk_window *window) {
     const wk_number lowest = lowest_of(out->dtype);
     if (!wk_fill_with(c, out, &lowest)) return false;
     wk_tensor *places = NULL;
     if (indices) {
         wk_fill_(c, indices, wk_int(c, -1));
-        places = wk_arange(c, wk_int(c, 0), wk_int(c, input->sizes[2] * input->sizes[3]),
+        places = wk_arange(c, wk_int(c, 0),
+                           wk_int(c, wk_product(wk_spatial_sizes(input), WK_SPATIAL_AXES)),
                            WK_DEVICE(wk_backend_of(input)->device));
-        places = wk_view(c, places, input->sizes + 2, 2);
+        places = wk_view(c, places, wk_spatial_sizes(input), WK_SPATIAL_AXES);
     }
-    return for_each_tap(c, window, keep_greater, (wk_tensor *[]){out, input, indices, places},
-                        NULL);
+    return for_each_tap(c, window, keep_max, (wk_tensor *[]){out, input, indices, places}, NULL);
 }
 
 static void add_inputs(wk_ctx *c, const tap *t, wk_tensor *const *operands) {

@@ -84,6 +84,50 @@ def test_convolution_rounds_once_across_every_block(layer, form):
         assert_equal(ours("conv2d", *tensors, **options), want.to(dtype, memory_format=form))
 
 
+@given(st.data(), st.sampled_from([torch.contiguous_format, torch.channels_last_3d]))
+def test_three_spatial_axes(data, form):
+    def triple(least, most):
+        return data.draw(st.tuples(*[st.integers(least, most)] * 3))
+
+    channels, outputs, groups = data.draw(st.sampled_from([(3, 7, 1), (18, 18, 18), (34, 4, 2)]))
+    taps, stride, dilation = triple(1, 3), triple(1, 2), triple(1, 2)
+    padding = tuple(data.draw(st.integers(0, n // 2)) for n in taps)
+    x = whole(
+        2, channels, 5, 6, data.draw(st.sampled_from([5, 37])), dtype=torch.float64, form=form
+    )
+    weight = whole(outputs, channels // groups, *taps, dtype=torch.float64)
+
+    def layers(T, x, weight):
+        F, inputs = T.nn.functional, (x.requires_grad_(), weight.requires_grad_())
+        y = F.conv3d(x, weight, None, stride, padding, dilation, groups)
+        back = F.conv_transpose3d(y, weight, None, stride, padding, 0, groups, dilation)
+        maxima, indices = F.max_pool3d(x, taps, stride, padding, dilation, return_indices=True)
+        sums = F.avg_pool3d(x, taps, stride, padding, divisor_override=2)
+        results = [y, back, maxima, sums]
+        return [*results, indices, *T.autograd.grad(sum(r.square().sum() for r in results), inputs)]
+
+    got = layers(wick, wick.from_dlpack(x.clone()), wick.from_dlpack(weight.clone()))
+    for mine, want in zip(got, layers(torch, x.contiguous(), weight)):
+        assert torch.equal(torch.from_dlpack(mine.detach()), want)
+    assert got[0].is_contiguous(memory_format=getattr(wick, str(form).removeprefix("torch.")))
+
+
+@pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])
+@pytest.mark.parametrize("dtype", [wick.float16, wick.bfloat16])
+def test_16_bit_parameters_serve_a_float32_input(name, dtype):
+    wick.manual_seed(0)
+    x = wick.randn(2, 16, 6, 6, requires_grad=True)
+    narrow = [wick.randn(s, dtype=dtype, requires_grad=True) for s in [(16, 16, 3, 3), (16,)]]
+    widened = [p.detach().float().requires_grad_() for p in narrow]
+    got, want = (getattr(F, name)(x, *parameters) for parameters in (narrow, widened))
+    assert got.dtype is wick.float32 and wick.equal(got, want)
+    grads = wick.autograd.grad(got.square().sum(), [x, *narrow])
+    for mine, exact in zip(grads, wick.autograd.grad(want.square().sum(), [x, *widened])):
+        assert wick.equal(mine, exact.to(mine.dtype))
+    with pytest.raises(RuntimeError, match="but the weight is float32"):
+        getattr(F, name)(x.to(dtype), *widened)
+
+
 def test_a_channels_last_weight_decides_the_layout_too():
     check("conv2d", whole(2, 3, 5, 5), whole(4, 3, 2, 2, form=torch.channels_last))
 

@@ -1,37 +1,38 @@
 /** Copies that move pixels to channels, or back. */
-#include "ops/windows/windows.h"
+#include "ops/conv/geometry.h"
 
 #include <wick/ops.h>
 
 /** Adds a last dimension for the taps of the windows along `dim`. */
-static wk_tensor *windows_along(wk_ctx *c, wk_tensor *images, int dim, const wk_sweep *sweep) {
-    images = wk_unfold(c, images, dim, (sweep->taps - 1) * sweep->dilation + 1, sweep->stride);
-    if (sweep->dilation == 1) return images;
-    return wk_index(c, images, WK_INDEX(WK_ELLIPSIS, WK_EVERY(sweep->dilation)));
+static wk_tensor *windows_along(wk_ctx *c, wk_tensor *images, int dim, const wk_window_axis *axis) {
+    images = wk_unfold(c, images, dim, wk_window_extent(axis), axis->stride);
+    if (axis->dilation == 1) return images;
+    return wk_index(c, images, WK_INDEX(WK_ELLIPSIS, WK_EVERY(axis->dilation)));
 }
 
 wk_tensor *wk_op_im2col(wk_ctx *c, wk_tensor *self, wk_ints kernel_size, wk_ints dilation,
                         wk_ints padding, wk_ints stride) {
-    wk_sliding sliding;
-    int64_t taps[2];
+    wk_geometry geometry;
+    int64_t taps[WK_SPATIAL_AXES];
     const wk_window_options options = {&stride, &padding, &dilation, false};
-    const wk_tensor *images = wk_begin_sliding(c, &sliding, 2, self);
-    if (!images || !wk_read_pair(c, 2, "kernel_size", &kernel_size, 1, taps) ||
-        !wk_read_window(c, &sliding, taps, (int64_t[]){1, 1}, options) ||
-        !wk_count_windows(c, &sliding, images, false))
+    const wk_tensor *images = wk_begin_geometry(c, &geometry, 2, self);
+    if (!images || !wk_read_axes(c, 2, "kernel_size", &kernel_size, 1, taps) ||
+        !wk_read_window(c, &geometry, taps + WK_AXIS_H, NULL, options) ||
+        !wk_count_windows(c, &geometry, images, false))
         return NULL;
-    if (!wk_product(images->sizes + 1, 3))
+    if (!wk_product(images->sizes + 1, WK_IMAGE_DIMS - 1))
         return wk_fail(c, WK_ESHAPE, "shape %s is empty, which only a batch may be",
                        wk_shape_text(self).chars);
 
-    const wk_sweep *y = &sliding.window.down, *x = &sliding.window.across;
-    wk_tensor *windows = wk_as_images(c, self, 2);
+    const wk_window_axis *y = &geometry.window.axes[WK_AXIS_H],
+                         *x = &geometry.window.axes[WK_AXIS_W];
+    wk_tensor *windows = geometry.has_batch ? self : wk_unsqueeze(c, self, 0);
     if (y->padding || x->padding)
         windows = wk_pad(c, windows, WK_LIST(x->padding, x->padding, y->padding, y->padding));
     windows = windows_along(c, windows_along(c, windows, 2, y), 3, x);
     wk_tensor *columns = wk_clone(c, wk_permute(c, windows, WK_LIST(0, 1, 4, 5, 2, 3)),
                                   WK_MEMORY_FORMAT(WK_CONTIGUOUS_FORMAT));
-    return wk_flatten(c, wk_flatten(c, columns, WK_START_DIM(4)), WK_START_DIM(sliding.has_batch),
+    return wk_flatten(c, wk_flatten(c, columns, WK_START_DIM(4)), WK_START_DIM(geometry.has_batch),
                       WK_END_DIM(3));
 }
 
@@ -45,7 +46,7 @@ static bool check_images(wk_ctx *c, const wk_tensor *self, int64_t factor) {
                    factor);
 }
 
-/** Copies between `deep` images, which have the more channels, and `broad` ones. */
+/** Copies between `deep` images, with more channels, and `broad` ones, with more pixels. */
 static bool shuffle(wk_ctx *c, wk_tensor *deep, wk_tensor *broad, int64_t factor,
                     bool is_to_broad) {
     if (!wk_tensor_numel(deep)) return true;
@@ -59,7 +60,7 @@ static bool shuffle(wk_ctx *c, wk_tensor *deep, wk_tensor *broad, int64_t factor
 
 static wk_tensor *new_like_images(wk_ctx *c, const wk_tensor *self, const wk_shape *shape) {
     const wk_memory_format format =
-        wk_looks_channels_last(self) ? WK_CHANNELS_LAST : WK_CONTIGUOUS_FORMAT;
+        self->ndim == 4 && wk_looks_channels_last(self) ? WK_CHANNELS_LAST : WK_CONTIGUOUS_FORMAT;
     return wk_empty(c, shape->sizes, (size_t)shape->ndim, WK_DTYPE(self->dtype),
                     WK_DEVICE(wk_device_of(self)), WK_MEMORY_FORMAT(format));
 }

@@ -1,0 +1,29 @@
+/** What convolution, its transpose and their derivatives share. */
+#pragma once
+
+#include "ops/conv/geometry.h"
+
+/** Starts `geometry`, with its window, after the checks that both kinds of convolution make.
+ * Returns the input as images. */
+wk_tensor *wk_begin_convolution(wk_ctx *c, wk_geometry *geometry, int dims, wk_tensor *input,
+                                const wk_tensor *weight, const wk_tensor *bias,
+                                wk_window_options options, int64_t groups);
+
+/** Fails unless the bias is absent, or a vector of that length. */
+bool wk_check_bias(wk_ctx *c, const wk_tensor *bias, int64_t outputs);
+
+/** The padding that "same" puts at the start of an axis. If the total is odd, the end has one more.
+ */
+WK_INLINE int64_t wk_same_padding(const wk_window_axis *axis) {
+    return (wk_window_extent(axis) - 1) / 2;
+}
+
+/** conv3d by a window's numbers, as a recorded call. Passes NULL on. */
+wk_tensor *wk_convolve_images(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
+                              const wk_window *window, int64_t groups);
+
+/** The transpose of a convolution whose input has those spatial sizes. The result is in the format
+ *  of `images`, though perhaps with gaps. It calls public operators alone. Neither tensor is empty.
+ *  Does nothing while an error is pending. */
+wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
+                                  const wk_window *window, int64_t groups, const int64_t *sizes);
