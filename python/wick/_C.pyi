@@ -1594,22 +1594,22 @@ def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 def conj_physical_(input: Tensor) -> Tensor:
     """`conj_physical` in place."""
 @overload
-def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """Slides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out."""
 @overload
-def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """`padding` is "valid" for none, or "same" for as much as keeps the length. An odd one goes at the end."""
 @overload
-def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """Slides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is."""
 @overload
-def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """`padding` is "valid" for none, or "same" for as much as keeps the height and width. An odd one goes at the end."""
 @overload
-def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """`conv2d` over [batch, channels, depth, height, width]."""
 @overload
-def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1) -> Tensor:
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: str = 'valid', dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """`padding` is "valid" for none, or "same" for as much as keeps the spatial sizes. An odd one goes at the end."""
 def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
     """The transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one."""

@@ -78,3 +78,9 @@ WK_INLINE bool wk_bind_fast(const wk_op *op, const wk_arguments *arguments, wk_b
 WK_INLINE const char *wk_param_name(const wk_param *param) {
     return wk_key_name(param->fallback.key);
 }
+
+/** The tensors in a bound argument: one, a list of them, or none. */
+WK_INLINE wk_tensors wk_tensors_in(const wk_arg *arg) {
+    if (arg->kind == WK_KIND_TENSOR) return (wk_tensors){&arg->as.tensor, 1};
+    return arg->kind == WK_KIND_TENSORS ? arg->as.tensors : (wk_tensors){NULL, 0};
+}

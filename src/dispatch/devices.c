@@ -5,11 +5,6 @@
 
 #include <wick/ops.h>
 
-static wk_tensors tensors_in(const wk_arg *arg) {
-    if (arg->kind == WK_KIND_TENSOR) return (wk_tensors){&arg->as.tensor, 1};
-    return arg->kind == WK_KIND_TENSORS ? arg->as.tensors : (wk_tensors){NULL, 0};
-}
-
 static bool is_written(const wk_op *op, int param) {
     return (param == 0 && op->flags & WK_OP_IN_PLACE) ||
            op->params[param].fallback.key == WK_KEY_OUT;
@@ -17,7 +12,7 @@ static bool is_written(const wk_op *op, int param) {
 
 static const wk_tensor *first_on_a_gpu(const wk_op *op, const wk_arg *args, int *param) {
     for (*param = 0; *param < op->param_count; ++*param) {
-        wk_tensors tensors = tensors_in(&args[*param]);
+        wk_tensors tensors = wk_tensors_in(&args[*param]);
         for (size_t i = 0; i < tensors.count; i++)
             if (!wk_is_on_host(tensors.items[i])) return tensors.items[i];
     }
@@ -40,7 +35,7 @@ bool wk_resolve_devices(wk_ctx *c, const wk_op *op, wk_arg *args, bool is_outerm
     int leader;
     const wk_tensor *first = op->mixes_devices ? NULL : first_on_a_gpu(op, args, &leader);
     for (int param = 0; first && param < op->param_count; param++) {
-        wk_tensors tensors = tensors_in(&args[param]);
+        wk_tensors tensors = wk_tensors_in(&args[param]);
         for (size_t i = 0; i < tensors.count; i++) {
             wk_tensor *tensor = tensors.items[i];
             if (wk_backend_of(tensor) == wk_backend_of(first)) continue;

@@ -1,6 +1,7 @@
 /** One call of an operator: bind its arguments, run it, and drop its temporaries. */
 #include "autograd/record.h"
 #include "dispatch/bind.h"
+#include "iter/overlap.h"
 #include "ops/ops.h"
 
 #include <wick/keywords.h>
@@ -24,15 +25,29 @@ static void take_options_from_out(const wk_op *op, const wk_arg *out, wk_arg *ar
     }
 }
 
-static void run_and_copy_to_out(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results) {
-    const wk_arg *out = &args[op->param_count - 1];
-    wk_tensors outs =
-        out->kind == WK_KIND_TENSOR ? (wk_tensors){&out->as.tensor, 1} : out->as.tensors;
+/** Whether an operator may write to `out` while it is still reading its inputs. */
+static bool is_safe_destination(const wk_arg *out, const wk_arg *inputs, int count) {
+    if (out->kind != WK_KIND_TENSOR || out->as.tensor->storage->read_only) return false;
+    for (int i = 0; i < count; i++) {
+        const wk_tensors tensors = wk_tensors_in(&inputs[i]);
+        for (size_t j = 0; j < tensors.count; j++)
+            if (wk_spans_intersect(out->as.tensor, tensors.items[j])) return false;
+    }
+    return true;
+}
+
+/** The operator is shown `out` only if that is safe. Any result that it leaves elsewhere is copied.
+ */
+static void run_and_deliver(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results) {
+    const int last = op->param_count - 1;
+    const wk_arg out = args[last];
+    const wk_tensors outs = wk_tensors_in(&out);
     if (outs.count != op->result_count) {
         wk_report(c, WK_ETYPE, "out must hold %d tensors, not %zu", op->result_count, outs.count);
         return;
     }
-    take_options_from_out(op, out, args);
+    take_options_from_out(op, &out, args);
+    if (!is_safe_destination(&out, args, last)) args[last].kind = WK_KIND_NONE;
     op->run(c, args, results);
 
     wk_tensor *made[WK_MAX_RESULTS];
@@ -44,8 +59,8 @@ static void run_and_copy_to_out(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg
 }
 
 WK_INLINE void run(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results) {
-    if (op->copies_to_out && args[op->param_count - 1].kind != WK_KIND_NONE)
-        run_and_copy_to_out(c, op, args, results);
+    if (op->delivers_to_out && args[op->param_count - 1].kind != WK_KIND_NONE)
+        run_and_deliver(c, op, args, results);
     else
         op->run(c, args, results);
 }

@@ -47,7 +47,7 @@ struct wk_op {
     uint8_t param_count, required_count, positional_count, result_count;
     uint8_t result_kind;       // a wk_kind
     bool takes_loose_items;    // for its last positional parameter, as in x.view(2, 3)
-    bool copies_to_out;        // its last parameter is `out`, which `run` knows nothing of
+    bool delivers_to_out;      // `out` is its last parameter, and dispatch puts the results there
     bool mixes_devices;        // its tensors may be on different devices
     bool is_recorded_in_parts; // the operators that it calls are recorded in its place
     uint8_t out_param, inplace_param, requires_grad_param; // 0 if it has no such parameter

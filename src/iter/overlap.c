@@ -69,20 +69,23 @@ static bool intersect(span a, span b) {
     return a.start < b.end && b.start < a.end && a.start != a.end && b.start != b.end;
 }
 
-static bool elements_coincide(const wk_tensor *output, const wk_tensor *input) {
-    if (wk_tensor_data(output) != wk_tensor_data(input) ||
-        wk_item_size(output->dtype) != wk_item_size(input->dtype) ||
-        !wk_has_sizes(input, output->ndim, output->sizes))
+bool wk_spans_intersect(const wk_tensor *a, const wk_tensor *b) {
+    return wk_backend_of(a) == wk_backend_of(b) &&
+           intersect(span_of_storage(a), span_of_storage(b)) && intersect(span_of(a), span_of(b));
+}
+
+bool wk_elements_coincide(const wk_tensor *a, const wk_tensor *b) {
+    if (wk_tensor_data(a) != wk_tensor_data(b) ||
+        wk_item_size(a->dtype) != wk_item_size(b->dtype) || !wk_has_sizes(b, a->ndim, a->sizes))
         return false;
-    for (int d = 0; d < output->ndim; d++)
-        if (output->sizes[d] != 1 && output->strides[d] != input->strides[d]) return false;
+    for (int d = 0; d < a->ndim; d++)
+        if (a->sizes[d] != 1 && a->strides[d] != b->strides[d]) return false;
     return true;
 }
 
 bool wk_clashes(const wk_tensor *output, const wk_tensor *input) {
-    return output != input && wk_backend_of(output) == wk_backend_of(input) &&
-           intersect(span_of_storage(output), span_of_storage(input)) &&
-           intersect(span_of(output), span_of(input)) && !elements_coincide(output, input);
+    return output != input && wk_spans_intersect(output, input) &&
+           !wk_elements_coincide(output, input);
 }
 
 bool wk_may_clash_after_resize(const wk_tensor *output, const wk_tensor *input) {

@@ -7,6 +7,12 @@
 /** Fails unless the tensor is writable and no two of its elements share an address. */
 bool wk_check_output(wk_ctx *c, const wk_tensor *output);
 
+/** Whether the ranges of memory from each tensor's first element to its last intersect. */
+bool wk_spans_intersect(const wk_tensor *a, const wk_tensor *b);
+
+/** Whether each element of one tensor has the same bytes as that element of the other. */
+bool wk_elements_coincide(const wk_tensor *a, const wk_tensor *b);
+
 /** Whether writing `output` element by element might change an element of `input` before it is
  *  read. Not so where each element is overwritten by its own result. */
 bool wk_clashes(const wk_tensor *output, const wk_tensor *input);

@@ -1,7 +1,11 @@
 /** What the operators' functions share.
  *
  *  Each row of ops/ that is more than a kernel has a function wk_op_<row>. Dispatch has checked
- *  its arguments for NULL and kind, names the operator in any message, and drops temporaries. */
+ *  its arguments for NULL and kind, names the operator in any message, and drops temporaries.
+ *
+ *  A row with out = "direct" also gets `dest`: the caller's `out` if it is writable and overlaps no
+ *  input, or else NULL. The function passes it to wk_new_result, or as `out` to the operator whose
+ *  result it returns. It may also ignore it: dispatch copies a result that lies elsewhere. */
 #pragma once
 
 #include "base/assume.h"
@@ -39,10 +43,11 @@ wk_list *wk_op_split_axis_at(wk_ctx *c, wk_tensor *self, wk_image_axis axis, wk_
 
 // `dims` counts the spatial axes.
 wk_tensor *wk_op_convolve(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight, wk_tensor *bias,
-                          wk_ints stride, wk_ints padding, wk_ints dilation, int64_t groups);
+                          wk_ints stride, wk_ints padding, wk_ints dilation, int64_t groups,
+                          wk_tensor *dest);
 wk_tensor *wk_op_convolve_by_padding_name(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight,
                                           wk_tensor *bias, wk_ints stride, const char *padding,
-                                          wk_ints dilation, int64_t groups);
+                                          wk_ints dilation, int64_t groups, wk_tensor *dest);
 wk_tensor *wk_op_convolve_transposed(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight,
                                      wk_tensor *bias, wk_ints stride, wk_ints padding,
                                      wk_ints output_padding, int64_t groups, wk_ints dilation);
@@ -86,6 +91,18 @@ WK_INLINE wk_number wk_number_of(const wk_tensor *number) {
 /** Fails unless the dtype allows `requires_grad=True`. */
 bool wk_check_differentiable(wk_ctx *c, wk_dtype dtype);
 
+/** A result to be filled, as from wk_tensor_new. It lies in the memory of `dest`, which may be
+ * NULL, if that has the same device, dtype and layout. Either way the caller may reshape it. All
+ * checks of the arguments must come first, so that a refused call leaves `dest` as it was. */
+wk_tensor *wk_new_result(wk_ctx *c, wk_tensor *dest, const wk_backend *backend, wk_dtype dtype,
+                         const wk_shape *shape, const int64_t *strides);
+
+/** The same in a memory format, and as a factory's options ask. */
+wk_tensor *wk_new_result_in_format(wk_ctx *c, wk_tensor *dest, const wk_backend *backend,
+                                   wk_dtype dtype, const wk_shape *shape, wk_memory_format format);
+wk_tensor *wk_new_result_with(wk_ctx *c, wk_tensor *dest, wk_ints size, const wk_options *options,
+                              wk_dtype usual_dtype);
+
 /** New tensors, not yet filled: as a factory's options ask, with `usual_dtype` if they name none;
  *  in a memory format; and of another's shape, for which the format may be WK_PRESERVE_FORMAT. */
 wk_tensor *wk_new_with(wk_ctx *c, wk_ints size, const wk_options *options, wk_dtype usual_dtype);
@@ -120,7 +137,7 @@ bool wk_check_out(wk_ctx *c, const wk_tensor *out, wk_dtype dtype, const wk_shap
 /** Resizes `out` if its shape is another, with a warning unless it was empty. */
 bool wk_resize_out(wk_ctx *c, wk_tensor *out, const wk_shape *shape, const int64_t *strides);
 
-/** Copies new results to the tensors that a caller gave as out=. */
+/** Copies new results to the tensors that a caller gave as out=, unless they are there already. */
 bool wk_deliver(wk_ctx *c, wk_tensor *const *results, wk_tensor *const *outs, size_t count);
 
 // Changes to a new view. Strides and offsets can overflow only where no element is ever reached

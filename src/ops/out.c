@@ -21,8 +21,49 @@ bool wk_resize_out(wk_ctx *c, wk_tensor *out, const wk_shape *shape, const int64
     return true;
 }
 
+/** Whether `dest` has these sizes and strides, leaving aside the dimensions of size 1 in both. */
+static bool has_layout(const wk_tensor *dest, int ndim, const int64_t *sizes,
+                       const int64_t *strides) {
+    if (!wk_tensor_numel(dest) || wk_tensor_numel(dest) != wk_product(sizes, ndim)) return false;
+    for (int d = 0, own = 0; d < ndim; d++) {
+        if (sizes[d] == 1) continue;
+        while (dest->sizes[own] == 1) own++;
+        if (dest->sizes[own] != sizes[d] || (strides && dest->strides[own] != strides[d]))
+            return false;
+        own++;
+    }
+    return strides || wk_is_row_major(dest);
+}
+
+/** GPU kernels may take a new result to be aligned, and padded to whole words. */
+static bool suits_kernels(const wk_tensor *dest) {
+    const wk_storage *storage = dest->storage;
+    return wk_is_on_host(dest) ||
+           (storage->origin == WK_DATA_OWNED &&
+            storage->size == (size_t)(wk_tensor_numel(dest) * wk_item_size(dest->dtype)));
+}
+
+wk_tensor *wk_new_result(wk_ctx *c, wk_tensor *dest, const wk_backend *backend, wk_dtype dtype,
+                         const wk_shape *shape, const int64_t *strides) {
+    if (!dest || dest->dtype != dtype || wk_backend_of(dest) != backend ||
+        !has_layout(dest, shape->ndim, shape->sizes, strides) || !suits_kernels(dest))
+        return wk_tensor_new(c, backend, dtype, shape->ndim, shape->sizes, strides);
+    wk_tensor *result = wk_tensor_on(c, dest->storage, dtype);
+    if (!result) return NULL;
+    result->offset = dest->offset;
+    wk_tensor_set_shape(result, shape, strides);
+    wk_storage_note_write(result->storage);
+    return result;
+}
+
+/** Whether the result was computed in `out`, by way of wk_new_result or of another operator. */
+static bool is_in_place(const wk_tensor *result, const wk_tensor *out) {
+    return result->storage == out->storage && result->dtype == out->dtype &&
+           wk_elements_coincide(result, out);
+}
+
 bool wk_deliver(wk_ctx *c, wk_tensor *const *results, wk_tensor *const *outs, size_t count) {
-    // All can be refused, so memory for all comes before any is changed.
+    // Check and reserve for every output first, so that a refusal changes none of them.
     for (size_t i = 0; i < count; i++) {
         wk_shape shape = wk_shape_of(results[i]);
         if (!wk_check_out(c, outs[i], results[i]->dtype, &shape)) return false;
@@ -33,6 +74,7 @@ bool wk_deliver(wk_ctx *c, wk_tensor *const *results, wk_tensor *const *outs, si
     for (size_t i = 0; i < count; i++) {
         wk_shape shape = wk_shape_of(results[i]);
         if (!wk_resize_out(c, outs[i], &shape, results[i]->strides)) return false;
+        if (is_in_place(results[i], outs[i])) continue;
         wk_storage_note_write(outs[i]->storage);
         if (!wk_run_copy(c, outs[i], results[i])) return false;
     }

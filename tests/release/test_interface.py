@@ -6,7 +6,10 @@ from interface import interface, promised
 
 
 def test_nothing_that_was_promised_has_changed_or_gone():
-    assert sorted(promised() - interface()) == []
+    present = interface()
+    # A function that has gained out= still takes every call that it took before.
+    present |= {line.replace(", *, out=None)", ")") for line in present}
+    assert sorted(promised() - present) == []
 
 
 def test_what_is_new_has_been_added_to_the_list():

@@ -73,6 +73,8 @@ static inline size_t ndim_for(const recipe *r, const parameter *p) {
         {"addbmm", "self", 2},
         {"addr_", "self", 2},
         {"batch_norm", "weight", 1},
+        {"conv3d", "weight", 5},
+        {"conv_transpose3d", "weight", 5},
         {"group_norm", "weight", 1},
         {"instance_norm", "weight", 1},
         {"prelu", "weight", 1},
@@ -89,10 +91,10 @@ static inline size_t ndim_for(const recipe *r, const parameter *p) {
 }
 
 static inline wk_tensor *sample_tensor(wk_ctx *c, const recipe *r, wk_dtype dtype, size_t ndim) {
-    static const uint8_t nonzero[256] __attribute__((aligned(16))) = {[0 ... 255] = 1};
-    static const int64_t ones[16] = {[0 ... 15] = 1}; // an int64 may be a size
+    static const uint8_t nonzero[512] __attribute__((aligned(16))) = {[0 ... 511] = 1};
+    static const int64_t ones[32] = {[0 ... 31] = 1}; // an int64 may be a size
     const int64_t side = ndim <= 2 && !strcmp(wk_op_name(r->op), "cross") ? 3 : 2;
-    const int64_t sizes[] = {side, side, side, side};
+    const int64_t sizes[] = {side, side, side, side, side};
     const void *constant = dtype == WK_INT64 ? (const void *)ones : nonzero;
     if (r->read_only)
         return wk_from_blob(c, (void *)constant, dtype, sizes, ndim, NULL, WK_READ_ONLY, NULL,

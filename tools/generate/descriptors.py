@@ -1,6 +1,7 @@
 """The descriptors that dispatch binds by, and the prototypes of the functions that it runs."""
 
 import json
+from dataclasses import replace
 
 import derivatives
 from param_locals import declaration, local
@@ -46,6 +47,8 @@ def function_params(row: Row) -> list[tuple[str, str]]:
             params.append(options)
     if row.is_pointwise:
         params.append(("wk_tensor *out", "out"))
+    if row.out == "direct":
+        params.append(("wk_tensor *dest", "dest"))
     further = enumerate(row.result_names[1:], 1)
     return params + [(f"wk_tensor **{name}", f"&results[{i}].as.tensor") for i, name in further]
 
@@ -68,13 +71,15 @@ def invocation(row: Row) -> str:
 
 
 def runner(op: Op) -> str:
-    # `layout` has one value, and dispatch itself copies to the `out` of a row that asks it to.
+    # `layout` has one value, and dispatch itself delivers to the `out` that a row asks for.
     unused = {"layout", "out" if op.row.out else ""}
     lines = [
         declaration(param, index, "args")
         for index, param in enumerate(op.params)
         if param.name not in unused
     ]
+    if op.row.out == "direct":
+        lines.append(declaration(replace(op.params[-1], name="dest"), len(op.params) - 1, "args"))
     if op.is_in_place_form:
         lines.append("wk_tensor *out = self;")
     if op.row.is_internal and op.row.is_pointwise:
@@ -147,7 +152,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "result_count": len(row.result_names) or 1,
         "result_kind": row.result_type.kind,
         "takes_loose_items": "true" * op.takes_loose_items,
-        "copies_to_out": "true" * row.out,
+        "delivers_to_out": "true" * bool(row.out),
         "mixes_devices": "true" * row.mixes_devices,
         "is_recorded_in_parts": "true" * (row.grad == "through"),
         "out_param": "out" in names and names.index("out"),

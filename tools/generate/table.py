@@ -58,7 +58,7 @@ class Row:
     aliases: list[str] = field(default_factory=list)
     spellings: list[str] = field(default_factory=lambda: ["c", "function", "method"])
     returns: str = "Tensor"
-    out: bool = False
+    out: bool | str = False
     variadic: bool = False
     mixes_devices: bool = False
     call: str = ""
@@ -254,6 +254,8 @@ def check_row(row: Row, keywords: list[Param]) -> None:
         raise TableError(f"C cannot return {row.returns}")
     if row.promote not in ("", "common", "to_float", "to_bool"):
         raise TableError(f"unknown promotion {row.promote!r}")
+    if row.out not in (False, True, "direct") or (row.out == "direct" and row.result_names):
+        raise TableError('out must be true, or "direct" for a row with one result')
     if row.result not in ("same", "bool", "real"):
         raise TableError(f"unknown result {row.result!r}")
     if set(row.dtypes) - set(DTYPE_CLASSES) or (row.dtypes and not row.promote):

@@ -9,19 +9,19 @@
 
 /** Slides `weight` [out channels, channels / groups, taps] along `input` [batch, channels,
  *  length], whose batch may be left out.
- *  Keywords: WK_BIAS, WK_STRIDE (1), WK_PADDING (0), WK_DILATION (1), WK_GROUPS (1). */
+ *  Keywords: WK_BIAS, WK_STRIDE (1), WK_PADDING (0), WK_DILATION (1), WK_GROUPS (1), WK_OUT. */
 WK_API wk_tensor *(wk_conv1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords);
 #define wk_conv1d(...) WK_AFTER_3_(wk_conv1d, __VA_ARGS__, WK_END)
 
 /** Slides `weight` [out channels, channels / groups, height, width] over `input` [batch,
  *  channels, height, width], whose batch may be left out. The result is channels-last if either
  *  is.
- *  Keywords: WK_BIAS, WK_STRIDE (1), WK_PADDING (0), WK_DILATION (1), WK_GROUPS (1). */
+ *  Keywords: WK_BIAS, WK_STRIDE (1), WK_PADDING (0), WK_DILATION (1), WK_GROUPS (1), WK_OUT. */
 WK_API wk_tensor *(wk_conv2d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords);
 #define wk_conv2d(...) WK_AFTER_3_(wk_conv2d, __VA_ARGS__, WK_END)
 
 /** `conv2d` over [batch, channels, depth, height, width].
- *  Keywords: WK_BIAS, WK_STRIDE (1), WK_PADDING (0), WK_DILATION (1), WK_GROUPS (1). */
+ *  Keywords: WK_BIAS, WK_STRIDE (1), WK_PADDING (0), WK_DILATION (1), WK_GROUPS (1), WK_OUT. */
 WK_API wk_tensor *(wk_conv3d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords);
 #define wk_conv3d(...) WK_AFTER_3_(wk_conv3d, __VA_ARGS__, WK_END)
 

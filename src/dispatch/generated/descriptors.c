@@ -616,7 +616,8 @@ static void run_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_softmax(c, self, dim, dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_softmax(c, self, dim, dtype, dest);
 }
 static const wk_param params_softmax[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -629,7 +630,8 @@ static void run_log_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_log_softmax(c, self, dim, dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_log_softmax(c, self, dim, dtype, dest);
 }
 static const wk_param params_log_softmax[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -1306,7 +1308,8 @@ static const wk_param params_conj[] = {
 static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *real = args[0].as.tensor;
     wk_tensor *imag = args[1].as.tensor;
-    results[0].as.tensor = wk_op_make_complex(c, real, imag);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_make_complex(c, real, imag, dest);
 }
 static const wk_param params_make_complex[] = {
     {WK_PARAM_TENSOR, false, {KEY_real, WK_KIND_NONE, {.integer = 0}}},
@@ -1317,7 +1320,8 @@ static const wk_param params_make_complex[] = {
 static void run_polar(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *abs = args[0].as.tensor;
     wk_tensor *angle = args[1].as.tensor;
-    results[0].as.tensor = wk_op_polar(c, abs, angle);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_polar(c, abs, angle, dest);
 }
 static const wk_param params_polar[] = {
     {WK_PARAM_TENSOR, false, {KEY_abs, WK_KIND_NONE, {.integer = 0}}},
@@ -1333,7 +1337,8 @@ static void run_conv1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[4].as.ints;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_convolve(c, 1, input, weight, bias, stride, padding, dilation, groups);
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_convolve(c, 1, input, weight, bias, stride, padding, dilation, groups, dest);
 }
 static const wk_param params_conv1d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1343,6 +1348,7 @@ static const wk_param params_conv1d[] = {
     {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv1d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1353,7 +1359,8 @@ static void run_conv1d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     const char *padding = args[4].as.text;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 1, input, weight, bias, stride, padding, dilation, groups);
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 1, input, weight, bias, stride, padding, dilation, groups, dest);
 }
 static const wk_param params_conv1d_by_padding_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1363,6 +1370,7 @@ static const wk_param params_conv1d_by_padding_name[] = {
     {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1373,7 +1381,8 @@ static void run_conv2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[4].as.ints;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_convolve(c, 2, input, weight, bias, stride, padding, dilation, groups);
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_convolve(c, 2, input, weight, bias, stride, padding, dilation, groups, dest);
 }
 static const wk_param params_conv2d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1383,6 +1392,7 @@ static const wk_param params_conv2d[] = {
     {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1393,7 +1403,8 @@ static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     const char *padding = args[4].as.text;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 2, input, weight, bias, stride, padding, dilation, groups);
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 2, input, weight, bias, stride, padding, dilation, groups, dest);
 }
 static const wk_param params_conv2d_by_padding_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1403,6 +1414,7 @@ static const wk_param params_conv2d_by_padding_name[] = {
     {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1413,7 +1425,8 @@ static void run_conv3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints padding = args[4].as.ints;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_convolve(c, 3, input, weight, bias, stride, padding, dilation, groups);
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_convolve(c, 3, input, weight, bias, stride, padding, dilation, groups, dest);
 }
 static const wk_param params_conv3d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1423,6 +1436,7 @@ static const wk_param params_conv3d[] = {
     {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv3d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1433,7 +1447,8 @@ static void run_conv3d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     const char *padding = args[4].as.text;
     wk_ints dilation = args[5].as.ints;
     int64_t groups = args[6].as.integer;
-    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 3, input, weight, bias, stride, padding, dilation, groups);
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_convolve_by_padding_name(c, 3, input, weight, bias, stride, padding, dilation, groups, dest);
 }
 static const wk_param params_conv3d_by_padding_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
@@ -1443,6 +1458,7 @@ static const wk_param params_conv3d_by_padding_name[] = {
     {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_conv_transpose1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -1590,7 +1606,8 @@ static const wk_param params_zero_[] = {
 static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     int64_t dim = args[1].as.integer;
-    results[0].as.tensor = wk_op_cat(c, tensors, dim);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_cat(c, tensors, dim, dest);
 }
 static const wk_param params_cat[] = {
     {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
@@ -1601,7 +1618,8 @@ static const wk_param params_cat[] = {
 static void run_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     int64_t dim = args[1].as.integer;
-    results[0].as.tensor = wk_op_stack(c, tensors, dim);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_stack(c, tensors, dim, dest);
 }
 static const wk_param params_stack[] = {
     {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
@@ -1611,7 +1629,8 @@ static const wk_param params_stack[] = {
 
 static void run_hstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
-    results[0].as.tensor = wk_op_hstack(c, tensors);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_hstack(c, tensors, dest);
 }
 static const wk_param params_hstack[] = {
     {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
@@ -1620,7 +1639,8 @@ static const wk_param params_hstack[] = {
 
 static void run_vstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
-    results[0].as.tensor = wk_op_vstack(c, tensors);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_vstack(c, tensors, dest);
 }
 static const wk_param params_vstack[] = {
     {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
@@ -1629,7 +1649,8 @@ static const wk_param params_vstack[] = {
 
 static void run_dstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
-    results[0].as.tensor = wk_op_dstack(c, tensors);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_dstack(c, tensors, dest);
 }
 static const wk_param params_dstack[] = {
     {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
@@ -1638,7 +1659,8 @@ static const wk_param params_dstack[] = {
 
 static void run_column_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
-    results[0].as.tensor = wk_op_column_stack(c, tensors);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_column_stack(c, tensors, dest);
 }
 static const wk_param params_column_stack[] = {
     {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
@@ -2006,7 +2028,8 @@ static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_device device = args[3].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[3].as.integer;
     bool requires_grad = args[4].as.integer;
     wk_memory_format memory_format = (wk_memory_format)args[5].as.integer;
-    results[0].as.tensor = wk_op_empty(c, size, &(wk_options){dtype, device, requires_grad}, memory_format);
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_empty(c, size, &(wk_options){dtype, device, requires_grad}, memory_format, dest);
 }
 static const wk_param params_empty[] = {
     {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
@@ -2040,7 +2063,8 @@ static void run_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[1].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[1].as.integer;
     wk_device device = args[3].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[3].as.integer;
     bool requires_grad = args[4].as.integer;
-    results[0].as.tensor = wk_op_zeros(c, size, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_zeros(c, size, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_zeros[] = {
     {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
@@ -2056,7 +2080,8 @@ static void run_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[1].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[1].as.integer;
     wk_device device = args[3].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[3].as.integer;
     bool requires_grad = args[4].as.integer;
-    results[0].as.tensor = wk_op_ones(c, size, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_ones(c, size, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_ones[] = {
     {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
@@ -2073,7 +2098,8 @@ static void run_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
     wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
     bool requires_grad = args[5].as.integer;
-    results[0].as.tensor = wk_op_full(c, size, fill_value, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_full(c, size, fill_value, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_full[] = {
     {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
@@ -2231,7 +2257,8 @@ static void run_eye(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
     wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
     bool requires_grad = args[5].as.integer;
-    results[0].as.tensor = wk_op_eye(c, n, m, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_eye(c, n, m, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_eye[] = {
     {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
@@ -2248,7 +2275,8 @@ static void run_eye_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[1].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[1].as.integer;
     wk_device device = args[3].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[3].as.integer;
     bool requires_grad = args[4].as.integer;
-    results[0].as.tensor = wk_op_eye(c, n, n, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_eye(c, n, n, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_eye_square[] = {
     {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
@@ -2266,7 +2294,8 @@ static void run_arange(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
     wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
     bool requires_grad = args[6].as.integer;
-    results[0].as.tensor = wk_op_arange(c, start, end, step, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_arange(c, start, end, step, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_arange[] = {
     {WK_PARAM_SCALAR, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
@@ -2285,7 +2314,8 @@ static void run_arange_from_zero(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
     wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
     bool requires_grad = args[5].as.integer;
-    results[0].as.tensor = wk_op_arange(c, &wk_zero, end, step, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_arange(c, &wk_zero, end, step, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_arange_from_zero[] = {
     {WK_PARAM_SCALAR, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
@@ -2304,7 +2334,8 @@ static void run_linspace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
     wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
     bool requires_grad = args[6].as.integer;
-    results[0].as.tensor = wk_op_linspace(c, start, end, steps, &(wk_options){dtype, device, requires_grad});
+    wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
+    results[0].as.tensor = wk_op_linspace(c, start, end, steps, &(wk_options){dtype, device, requires_grad}, dest);
 }
 static const wk_param params_linspace[] = {
     {WK_PARAM_SCALAR, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
@@ -2445,7 +2476,8 @@ static void run_index_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     wk_tensor *index = args[2].as.tensor;
-    results[0].as.tensor = wk_op_index_select(c, self, dim, index);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_index_select(c, self, dim, index, dest);
 }
 static const wk_param params_index_select[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2577,7 +2609,8 @@ static void run_gather(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[1].as.integer;
     wk_tensor *index = args[2].as.tensor;
     bool sparse_grad = args[3].as.integer;
-    results[0].as.tensor = wk_op_gather(c, self, dim, index, sparse_grad);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_gather(c, self, dim, index, sparse_grad, dest);
 }
 static const wk_param params_gather[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2762,7 +2795,8 @@ static void run_take_along_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *indices = args[1].as.tensor;
     const int64_t *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.integer;
-    results[0].as.tensor = wk_op_take_along_dim(c, self, indices, dim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_take_along_dim(c, self, indices, dim, dest);
 }
 static const wk_param params_take_along_dim[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3907,7 +3941,8 @@ static void run_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     wk_dtype out_dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_matmul(c, self, other, out_dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_matmul(c, self, other, out_dtype, dest);
 }
 static const wk_param params_matmul[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3920,7 +3955,8 @@ static void run_mm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *mat2 = args[1].as.tensor;
     wk_dtype out_dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_mm(c, self, mat2, out_dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_mm(c, self, mat2, out_dtype, dest);
 }
 static const wk_param params_mm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3933,7 +3969,8 @@ static void run_bmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *mat2 = args[1].as.tensor;
     wk_dtype out_dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_bmm(c, self, mat2, out_dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_bmm(c, self, mat2, out_dtype, dest);
 }
 static const wk_param params_bmm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3946,7 +3983,8 @@ static void run_mv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *vec = args[1].as.tensor;
     wk_dtype out_dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_mv(c, self, vec, out_dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_mv(c, self, vec, out_dtype, dest);
 }
 static const wk_param params_mv[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3958,7 +3996,8 @@ static const wk_param params_mv[] = {
 static void run_dot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *tensor = args[1].as.tensor;
-    results[0].as.tensor = wk_op_dot(c, self, tensor);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_dot(c, self, tensor, dest);
 }
 static const wk_param params_dot[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3969,7 +4008,8 @@ static const wk_param params_dot[] = {
 static void run_vdot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
-    results[0].as.tensor = wk_op_vdot(c, self, other);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_vdot(c, self, other, dest);
 }
 static const wk_param params_vdot[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -3980,7 +4020,8 @@ static const wk_param params_vdot[] = {
 static void run_outer(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *vec2 = args[1].as.tensor;
-    results[0].as.tensor = wk_op_outer(c, self, vec2);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_outer(c, self, vec2, dest);
 }
 static const wk_param params_outer[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4046,7 +4087,8 @@ static void run_addmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype out_dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
     const wk_number *beta = &args[4];
     const wk_number *alpha = &args[5];
-    results[0].as.tensor = wk_op_addmm(c, self, mat1, mat2, out_dtype, beta, alpha);
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_addmm(c, self, mat1, mat2, out_dtype, beta, alpha, dest);
 }
 static const wk_param params_addmm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4081,7 +4123,8 @@ static void run_baddbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype out_dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
     const wk_number *beta = &args[4];
     const wk_number *alpha = &args[5];
-    results[0].as.tensor = wk_op_baddbmm(c, self, batch1, batch2, out_dtype, beta, alpha);
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_baddbmm(c, self, batch1, batch2, out_dtype, beta, alpha, dest);
 }
 static const wk_param params_baddbmm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4115,7 +4158,8 @@ static void run_addbmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *batch2 = args[2].as.tensor;
     const wk_number *beta = &args[3];
     const wk_number *alpha = &args[4];
-    results[0].as.tensor = wk_op_addbmm(c, self, batch1, batch2, beta, alpha);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_addbmm(c, self, batch1, batch2, beta, alpha, dest);
 }
 static const wk_param params_addbmm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4148,7 +4192,8 @@ static void run_addmv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *vec = args[2].as.tensor;
     const wk_number *beta = &args[3];
     const wk_number *alpha = &args[4];
-    results[0].as.tensor = wk_op_addmv(c, self, mat, vec, beta, alpha);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_addmv(c, self, mat, vec, beta, alpha, dest);
 }
 static const wk_param params_addmv[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4181,7 +4226,8 @@ static void run_addr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *vec2 = args[2].as.tensor;
     const wk_number *beta = &args[3];
     const wk_number *alpha = &args[4];
-    results[0].as.tensor = wk_op_addr(c, self, vec1, vec2, beta, alpha);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_addr(c, self, vec1, vec2, beta, alpha, dest);
 }
 static const wk_param params_addr[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5212,7 +5258,8 @@ static const wk_param params_roll[] = {
 static void run_tril(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t diagonal = args[1].as.integer;
-    results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, NULL);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_triangle(c, self, diagonal, false, dest);
 }
 static const wk_param params_tril[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5233,7 +5280,8 @@ static const wk_param params_tril_[] = {
 static void run_triu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t diagonal = args[1].as.integer;
-    results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, NULL);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, dest);
 }
 static const wk_param params_triu[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5293,7 +5341,8 @@ static void run_sum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
-    results[0].as.tensor = wk_op_sum(c, self, dim, keepdim, dtype);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_sum(c, self, dim, keepdim, dtype, dest);
 }
 static const wk_param params_sum[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5308,7 +5357,8 @@ static void run_nansum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
-    results[0].as.tensor = wk_op_nansum(c, self, dim, keepdim, dtype);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_nansum(c, self, dim, keepdim, dtype, dest);
 }
 static const wk_param params_nansum[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5323,7 +5373,8 @@ static void run_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
-    results[0].as.tensor = wk_op_prod(c, self, dim, keepdim, dtype);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_prod(c, self, dim, keepdim, dtype, dest);
 }
 static const wk_param params_prod[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5338,7 +5389,8 @@ static void run_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
-    results[0].as.tensor = wk_op_mean(c, self, dim, keepdim, dtype);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_mean(c, self, dim, keepdim, dtype, dest);
 }
 static const wk_param params_mean[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5353,7 +5405,8 @@ static void run_nanmean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
-    results[0].as.tensor = wk_op_nanmean(c, self, dim, keepdim, dtype);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_nanmean(c, self, dim, keepdim, dtype, dest);
 }
 static const wk_param params_nanmean[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5377,7 +5430,8 @@ static void run_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_all(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_all(c, self, dim, keepdim, dest);
 }
 static const wk_param params_all[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5390,7 +5444,8 @@ static void run_any(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_any(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_any(c, self, dim, keepdim, dest);
 }
 static const wk_param params_any[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5403,7 +5458,8 @@ static void run_logsumexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints dim = args[1].as.ints;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_logsumexp(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_logsumexp(c, self, dim, keepdim, dest);
 }
 static const wk_param params_logsumexp[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5426,7 +5482,8 @@ static void run_var(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool unbiased = args[2].as.integer;
     bool keepdim = args[3].as.integer;
     const wk_number *correction = args[4].kind == WK_KIND_NONE ? NULL : &args[4];
-    results[0].as.tensor = wk_op_var(c, self, dim, unbiased, keepdim, correction);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_var(c, self, dim, unbiased, keepdim, correction, dest);
 }
 static const wk_param params_var[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5440,7 +5497,7 @@ static const wk_param params_var[] = {
 static void run_var_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     bool unbiased = args[1].as.integer;
-    results[0].as.tensor = wk_op_var(c, self, NULL, unbiased, false, NULL);
+    results[0].as.tensor = wk_op_var(c, self, NULL, unbiased, false, NULL, NULL);
 }
 static const wk_param params_var_of_all[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5453,7 +5510,8 @@ static void run_std(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool unbiased = args[2].as.integer;
     bool keepdim = args[3].as.integer;
     const wk_number *correction = args[4].kind == WK_KIND_NONE ? NULL : &args[4];
-    results[0].as.tensor = wk_op_std(c, self, dim, unbiased, keepdim, correction);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_std(c, self, dim, unbiased, keepdim, correction, dest);
 }
 static const wk_param params_std[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5467,7 +5525,7 @@ static const wk_param params_std[] = {
 static void run_std_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     bool unbiased = args[1].as.integer;
-    results[0].as.tensor = wk_op_std(c, self, NULL, unbiased, false, NULL);
+    results[0].as.tensor = wk_op_std(c, self, NULL, unbiased, false, NULL, NULL);
 }
 static const wk_param params_std_of_all[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5532,7 +5590,8 @@ static const char *const results_std_mean_of_all[] = {"std", "mean"};
 
 static void run_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
-    results[0].as.tensor = wk_op_amin(c, self, NULL, false);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_amin(c, self, NULL, false, dest);
 }
 static const wk_param params_min[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5542,7 +5601,8 @@ static const wk_param params_min[] = {
 static void run_min_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
-    results[0].as.tensor = wk_op_min_of_two(c, self, other);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_min_of_two(c, self, other, dest);
 }
 static const wk_param params_min_of_two[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5568,7 +5628,8 @@ static void run_amin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_amin(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_amin(c, self, dim, keepdim, dest);
 }
 static const wk_param params_amin[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5581,7 +5642,8 @@ static void run_argmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const int64_t *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_argmin(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_argmin(c, self, dim, keepdim, dest);
 }
 static const wk_param params_argmin[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5592,7 +5654,8 @@ static const wk_param params_argmin[] = {
 
 static void run_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
-    results[0].as.tensor = wk_op_amax(c, self, NULL, false);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_amax(c, self, NULL, false, dest);
 }
 static const wk_param params_max[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5602,7 +5665,8 @@ static const wk_param params_max[] = {
 static void run_max_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
-    results[0].as.tensor = wk_op_max_of_two(c, self, other);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_max_of_two(c, self, other, dest);
 }
 static const wk_param params_max_of_two[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5628,7 +5692,8 @@ static void run_amax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_amax(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_amax(c, self, dim, keepdim, dest);
 }
 static const wk_param params_amax[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5641,7 +5706,8 @@ static void run_argmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const int64_t *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_argmax(c, self, dim, keepdim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_argmax(c, self, dim, keepdim, dest);
 }
 static const wk_param params_argmax[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5670,7 +5736,8 @@ static void run_vector_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
     bool keepdim = args[3].as.integer;
     wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
-    results[0].as.tensor = wk_op_vector_norm(c, self, ord, dim, keepdim, dtype);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_vector_norm(c, self, ord, dim, keepdim, dtype, dest);
 }
 static const wk_param params_vector_norm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5687,7 +5754,8 @@ static void run_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
     bool keepdim = args[3].as.integer;
     wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
-    results[0].as.tensor = wk_op_norm(c, self, p, dim, keepdim, dtype);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_norm(c, self, p, dim, keepdim, dtype, dest);
 }
 static const wk_param params_norm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5704,7 +5772,8 @@ static void run_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
     bool keepdim = args[3].as.integer;
     wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
-    results[0].as.tensor = wk_op_norm_by_name(c, self, p, dim, keepdim, dtype);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_norm_by_name(c, self, p, dim, keepdim, dtype, dest);
 }
 static const wk_param params_norm_by_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5721,7 +5790,8 @@ static void run_linalg_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
     bool keepdim = args[3].as.integer;
     wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
-    results[0].as.tensor = wk_op_linalg_norm(c, self, ord, dim, keepdim, dtype);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_linalg_norm(c, self, ord, dim, keepdim, dtype, dest);
 }
 static const wk_param params_linalg_norm[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5738,7 +5808,8 @@ static void run_linalg_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *resul
     const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
     bool keepdim = args[3].as.integer;
     wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
-    results[0].as.tensor = wk_op_linalg_norm_by_name(c, self, ord, dim, keepdim, dtype);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_linalg_norm_by_name(c, self, ord, dim, keepdim, dtype, dest);
 }
 static const wk_param params_linalg_norm_by_name[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5936,7 +6007,8 @@ static void run_cumsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_cumsum(c, self, dim, dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_cumsum(c, self, dim, dtype, dest);
 }
 static const wk_param params_cumsum[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5961,7 +6033,8 @@ static void run_cumprod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
-    results[0].as.tensor = wk_op_cumprod(c, self, dim, dtype);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_cumprod(c, self, dim, dtype, dest);
 }
 static const wk_param params_cumprod[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -8297,7 +8370,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "addbmm_",
      .signature = "addbmm_(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -8373,7 +8446,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6},
     {.name = "addmm_",
      .signature = "addmm_(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -8399,7 +8472,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "addmv_",
      .signature = "addmv_(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -8425,7 +8498,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "addr_",
      .signature = "addr_(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -8462,7 +8535,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "allclose",
      .signature = "allclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
@@ -8487,7 +8560,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "amin",
      .signature = "amin(Tensor self, int[]? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
@@ -8501,7 +8574,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "aminmax",
      .signature = "aminmax(Tensor self, *, int[]? dim=None, bool keepdim=False, Tensor[]? out=None) -> (Tensor min, Tensor max)",
@@ -8516,7 +8589,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "angle",
      .signature = "angle(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -8542,7 +8615,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "arange",
      .signature = "arange(Scalar start, Scalar end, Scalar step=1, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
@@ -8555,7 +8628,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 7,
      .requires_grad_param = 6,
      .has_overload = true},
@@ -8570,7 +8643,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6,
      .requires_grad_param = 5},
     {.name = "arccos",
@@ -8759,7 +8832,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "argmin",
      .signature = "argmin(Tensor self, int? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
@@ -8772,7 +8845,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "argsort",
      .signature = "argsort(Tensor self, int dim=-1, bool descending=False, *, bool stable=False, Tensor? out=None) -> Tensor",
@@ -8785,7 +8858,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "argwhere",
      .signature = "argwhere(Tensor self) -> Tensor",
@@ -9086,7 +9159,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6},
     {.name = "baddbmm_",
      .signature = "baddbmm_(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -9390,7 +9463,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "bool",
      .signature = "bool(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
@@ -9440,7 +9513,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "byte",
      .signature = "byte(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
@@ -9465,7 +9538,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "cauchy_",
      .signature = "cauchy_(Tensor self, float median=0.0, float sigma=1.0, *, Generator? generator=None) -> Tensor",
@@ -9686,7 +9759,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
     {.name = "complex",
@@ -9701,7 +9774,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "concat",
      .signature = "concat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor",
@@ -9715,7 +9788,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "concatenate",
      .signature = "concatenate(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor",
@@ -9729,7 +9802,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "conj",
      .signature = "conj(Tensor self) -> Tensor",
@@ -9781,80 +9854,92 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "conv1d",
-     .signature = "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor",
+     .signature = "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "Slides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out.",
      .run = run_conv1d,
      .params = params_conv1d,
      .derivative = &wk_derivative_conv1d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
-     .param_count = 7,
+     .param_count = 8,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 7,
      .has_overload = true},
     {.name = "conv1d",
-     .signature = "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor",
+     .signature = "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the length. An odd one goes at the end.",
      .run = run_conv1d_by_padding_name,
      .params = params_conv1d_by_padding_name,
      .derivative = &wk_derivative_conv1d_by_padding_name,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
-     .param_count = 7,
+     .param_count = 8,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 7},
     {.name = "conv2d",
-     .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor",
+     .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "Slides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.",
      .run = run_conv2d,
      .params = params_conv2d,
      .derivative = &wk_derivative_conv2d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
-     .param_count = 7,
+     .param_count = 8,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 7,
      .has_overload = true},
     {.name = "conv2d",
-     .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor",
+     .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end.",
      .run = run_conv2d_by_padding_name,
      .params = params_conv2d_by_padding_name,
      .derivative = &wk_derivative_conv2d_by_padding_name,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
-     .param_count = 7,
+     .param_count = 8,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 7},
     {.name = "conv3d",
-     .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1) -> Tensor",
+     .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`conv2d` over [batch, channels, depth, height, width].",
      .run = run_conv3d,
      .params = params_conv3d,
      .derivative = &wk_derivative_conv3d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
-     .param_count = 7,
+     .param_count = 8,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 7,
      .has_overload = true},
     {.name = "conv3d",
-     .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1) -> Tensor",
+     .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end.",
      .run = run_conv3d_by_padding_name,
      .params = params_conv3d_by_padding_name,
      .derivative = &wk_derivative_conv3d_by_padding_name,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
-     .param_count = 7,
+     .param_count = 8,
      .required_count = 2,
      .positional_count = 7,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 7},
     {.name = "conv_transpose1d",
      .signature = "conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor",
      .doc = "The transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one.",
@@ -10050,7 +10135,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 3,
      .has_overload = true},
@@ -10065,7 +10150,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 3},
     {.name = "cross_entropy",
@@ -10105,7 +10190,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "cummin",
      .signature = "cummin(Tensor self, int dim, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
@@ -10120,7 +10205,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "cumprod",
      .signature = "cumprod(Tensor self, int dim, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
@@ -10134,7 +10219,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "cumprod_",
      .signature = "cumprod_(Tensor self, int dim, *, dtype? dtype=None) -> Tensor",
@@ -10160,7 +10245,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "cumsum_",
      .signature = "cumsum_(Tensor self, int dim, *, dtype? dtype=None) -> Tensor",
@@ -10232,7 +10317,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "diag_embed",
      .signature = "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
@@ -10270,7 +10355,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "digamma",
      .signature = "digamma(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -10371,7 +10456,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "double",
      .signature = "double(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
@@ -10458,7 +10543,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
     {.name = "einsum",
@@ -10537,7 +10622,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .takes_loose_items = true,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6,
      .requires_grad_param = 4},
     {.name = "empty_like",
@@ -10798,7 +10883,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6,
      .requires_grad_param = 5,
      .has_overload = true},
@@ -10813,7 +10898,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .requires_grad_param = 4},
     {.name = "fill",
@@ -11102,7 +11187,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1},
     {.name = "full",
      .signature = "full(int[] size, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
@@ -11115,7 +11200,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6,
      .requires_grad_param = 5},
     {.name = "full_like",
@@ -11142,7 +11227,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "gcd",
      .signature = "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
@@ -11241,7 +11326,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "glu",
      .signature = "glu(Tensor self, int dim=-1) -> Tensor",
@@ -11504,7 +11589,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "hsplit",
      .signature = "hsplit(Tensor self, int sections) -> Tensor[]",
@@ -11544,7 +11629,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1},
     {.name = "huber_loss",
      .signature = "huber_loss(Tensor self, Tensor target, str reduction='mean', float delta=1.0, Tensor? weight=None) -> Tensor",
@@ -11607,7 +11692,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "index_add_",
      .signature = "index_add_(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
@@ -11633,7 +11718,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "index_copy_",
      .signature = "index_copy_(Tensor self, int dim, Tensor index, Tensor source) -> Tensor",
@@ -11707,7 +11792,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "inner",
      .signature = "inner(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
@@ -11721,7 +11806,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "instance_norm",
      .signature = "instance_norm(Tensor self, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
@@ -11793,7 +11878,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "isinf",
      .signature = "isinf(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -11890,7 +11975,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "kthvalue",
@@ -11906,7 +11991,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "l1_loss",
      .signature = "l1_loss(Tensor self, Tensor target, str reduction='mean', Tensor? weight=None) -> Tensor",
@@ -12152,7 +12237,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 7,
      .requires_grad_param = 6},
     {.name = "log",
@@ -12279,7 +12364,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3,
      .has_overload = true},
     {.name = "log_softmax",
@@ -12452,7 +12537,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 8,
      .requires_grad_param = 7},
     {.name = "logsumexp",
@@ -12467,7 +12552,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "long",
      .signature = "long(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
@@ -12589,7 +12674,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "matmul",
      .signature = "matmul(Tensor self, Tensor other, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor",
@@ -12603,7 +12688,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "max",
      .signature = "max(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -12617,7 +12702,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1,
      .has_overload = true},
     {.name = "max",
@@ -12631,7 +12716,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 2,
      .has_overload = true},
@@ -12648,7 +12733,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "max_pool1d",
      .signature = "max_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor",
@@ -12786,7 +12871,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "median",
      .signature = "median(Tensor self) -> Tensor",
@@ -12814,7 +12899,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "meshgrid",
      .signature = "meshgrid(Tensor[] tensors, *, str? indexing=None) -> Tensor[]",
@@ -12841,7 +12926,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1,
      .has_overload = true},
     {.name = "min",
@@ -12855,7 +12940,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 2,
      .has_overload = true},
@@ -12872,7 +12957,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "minimum",
      .signature = "minimum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
@@ -12938,7 +13023,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "mode",
      .signature = "mode(Tensor self, int dim=-1, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
@@ -12953,7 +13038,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "moveaxis",
      .signature = "moveaxis(Tensor self, int[] source, int[] destination) -> Tensor",
@@ -13015,7 +13100,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1},
     {.name = "mul",
      .signature = "mul(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
@@ -13091,7 +13176,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "nan_to_num",
      .signature = "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor",
@@ -13130,7 +13215,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "nanmedian",
      .signature = "nanmedian(Tensor self) -> Tensor",
@@ -13158,7 +13243,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "nanquantile",
      .signature = "nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation='linear', Tensor? out=None) -> Tensor",
@@ -13172,7 +13257,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "nansum",
      .signature = "nansum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
@@ -13186,7 +13271,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "narrow",
      .signature = "narrow(Tensor self, int dim, int start, int length) -> Tensor",
@@ -13385,7 +13470,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1,
      .has_overload = true},
     {.name = "nonzero",
@@ -13412,7 +13497,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .has_overload = true},
     {.name = "norm",
@@ -13427,7 +13512,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .has_overload = true},
     {.name = "norm",
@@ -13441,7 +13526,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 5,
      .has_overload = true},
@@ -13456,7 +13541,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 5},
     {.name = "normal",
@@ -13521,7 +13606,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 4},
     {.name = "not_equal",
@@ -13571,7 +13656,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .takes_loose_items = true,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .requires_grad_param = 4},
     {.name = "ones_like",
@@ -13598,7 +13683,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "pack",
      .signature = "pack(Tensor values, int bits, int block) -> Tensor",
@@ -13671,7 +13756,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "positive",
      .signature = "positive(Tensor self) -> Tensor",
@@ -13734,7 +13819,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "put",
      .signature = "put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
@@ -13772,7 +13857,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "quantize",
      .signature = "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False) -> Quantized",
@@ -14316,7 +14401,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1},
     {.name = "rsqrt",
      .signature = "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -14379,7 +14464,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .has_overload = true},
     {.name = "scatter",
@@ -14394,7 +14479,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "scatter_",
      .signature = "scatter_(Tensor self, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
@@ -14433,7 +14518,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "scatter_add_",
      .signature = "scatter_add_(Tensor self, int dim, Tensor index, Tensor src) -> Tensor",
@@ -14459,7 +14544,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6},
     {.name = "scatter_reduce_",
      .signature = "scatter_reduce_(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
@@ -14484,7 +14569,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 6},
     {.name = "select",
      .signature = "select(Tensor self, int dim, int index) -> Tensor",
@@ -14759,7 +14844,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3,
      .has_overload = true},
     {.name = "softmax",
@@ -14812,7 +14897,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "split",
      .signature = "split(Tensor self, int split_size, int dim=0) -> Tensor[]",
@@ -14939,7 +15024,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "std",
      .signature = "std(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None, Tensor? out=None) -> Tensor",
@@ -14953,7 +15038,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .has_overload = true},
     {.name = "std",
@@ -15057,7 +15142,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "swapaxes",
      .signature = "swapaxes(Tensor self, int axis0, int axis1) -> Tensor",
@@ -15119,7 +15204,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "take_along_dim",
      .signature = "take_along_dim(Tensor self, Tensor indices, int? dim=None, *, Tensor? out=None) -> Tensor",
@@ -15133,7 +15218,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 3},
     {.name = "tan",
      .signature = "tan(Tensor self, *, Tensor? out=None) -> Tensor",
@@ -15249,7 +15334,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 4},
     {.name = "tile",
      .signature = "tile(Tensor self, int[] dims) -> Tensor",
@@ -15316,7 +15401,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "trace",
      .signature = "trace(Tensor self) -> Tensor",
@@ -15366,7 +15451,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "tril_",
      .signature = "tril_(Tensor self, int diagonal=0) -> Tensor",
@@ -15404,7 +15489,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "triu_",
      .signature = "triu_(Tensor self, int diagonal=0) -> Tensor",
@@ -15672,7 +15757,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .has_overload = true},
     {.name = "var",
@@ -15726,7 +15811,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 2},
     {.name = "vector_norm",
      .signature = "vector_norm(Tensor self, Scalar ord=2, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
@@ -15740,7 +15825,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5},
     {.name = "view",
      .signature = "view(Tensor self, int[] size) -> Tensor",
@@ -15842,7 +15927,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 1},
     {.name = "where",
      .signature = "where(Tensor condition, Operand self, Operand other, *, Tensor? out=None) -> Tensor",
@@ -15931,7 +16016,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .takes_loose_items = true,
-     .copies_to_out = true,
+     .delivers_to_out = true,
      .out_param = 5,
      .requires_grad_param = 4},
     {.name = "zeros_like",

@@ -86,9 +86,11 @@ static bool apply_padding(wk_ctx *c, wk_geometry *geometry, const wk_tensor *ima
 }
 
 static wk_tensor *compute(wk_ctx *c, const wk_geometry *geometry, wk_tensor *images,
-                          wk_tensor *weight, wk_tensor *bias) {
+                          wk_tensor *weight, wk_tensor *bias, wk_tensor *dest) {
     const wk_dtype dtype = wk_compute_dtype(images->dtype);
-    wk_tensor *out = wk_new_images(c, geometry, images, dtype);
+    wk_tensor *out =
+        wk_new_result_in_format(c, dtype == images->dtype ? dest : NULL, wk_backend_of(images),
+                                dtype, &geometry->out, geometry->format);
     if (!out || !wk_tensor_numel(out)) return out;
 
     images = wk_dense_images(c, geometry, images, dtype);
@@ -108,27 +110,29 @@ static wk_tensor *compute(wk_ctx *c, const wk_geometry *geometry, wk_tensor *ima
 /** A padding named "valid" adds none to that of the options. */
 static wk_tensor *convolve(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight,
                            wk_tensor *bias, wk_window_options options, const char *padding_name,
-                           int64_t groups) {
+                           int64_t groups, wk_tensor *dest) {
     wk_geometry geometry;
     wk_tensor *images =
         wk_begin_convolution(c, &geometry, dims, input, weight, bias, options, groups);
     if (!images || !check_shapes(c, images, weight, bias, groups)) return NULL;
     geometry.out.sizes[1] = images->sizes[1] ? weight->sizes[0] : 0; // as in PyTorch
     if (!apply_padding(c, &geometry, images, padding_name)) return NULL;
-    return wk_from_images(c, &geometry, compute(c, &geometry, images, weight, bias), input->dtype);
+    return wk_from_images(c, &geometry, compute(c, &geometry, images, weight, bias, dest),
+                          input->dtype);
 }
 
 wk_tensor *wk_op_convolve(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight, wk_tensor *bias,
-                          wk_ints stride, wk_ints padding, wk_ints dilation, int64_t groups) {
+                          wk_ints stride, wk_ints padding, wk_ints dilation, int64_t groups,
+                          wk_tensor *dest) {
     const wk_window_options options = {&stride, &padding, &dilation, false};
-    return convolve(c, dims, input, weight, bias, options, "valid", groups);
+    return convolve(c, dims, input, weight, bias, options, "valid", groups, dest);
 }
 
 wk_tensor *wk_op_convolve_by_padding_name(wk_ctx *c, int dims, wk_tensor *input, wk_tensor *weight,
                                           wk_tensor *bias, wk_ints stride, const char *padding,
-                                          wk_ints dilation, int64_t groups) {
+                                          wk_ints dilation, int64_t groups, wk_tensor *dest) {
     const wk_window_options options = {&stride, NULL, &dilation, false};
-    return convolve(c, dims, input, weight, bias, options, padding, groups);
+    return convolve(c, dims, input, weight, bias, options, padding, groups, dest);
 }
 
 wk_tensor *wk_convolve_images(wk_ctx *c, wk_tensor *images, wk_tensor *weight,

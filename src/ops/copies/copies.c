@@ -11,13 +11,18 @@ static bool order_for(wk_ctx *c, wk_memory_format format, int ndim, wk_order *or
                    format == WK_CHANNELS_LAST ? 4 : 5, ndim);
 }
 
-wk_tensor *wk_new_in_format(wk_ctx *c, const wk_shape *shape, const wk_backend *backend,
-                            wk_dtype dtype, wk_memory_format format) {
+wk_tensor *wk_new_result_in_format(wk_ctx *c, wk_tensor *dest, const wk_backend *backend,
+                                   wk_dtype dtype, const wk_shape *shape, wk_memory_format format) {
     wk_order order;
     int64_t strides[WK_MAX_DIMS];
     if (!order_for(c, format, shape->ndim, &order)) return NULL;
     wk_strides_in_order(shape, &order, strides);
-    return wk_tensor_new(c, backend, dtype, shape->ndim, shape->sizes, strides);
+    return wk_new_result(c, dest, backend, dtype, shape, strides);
+}
+
+wk_tensor *wk_new_in_format(wk_ctx *c, const wk_shape *shape, const wk_backend *backend,
+                            wk_dtype dtype, wk_memory_format format) {
+    return wk_new_result_in_format(c, NULL, backend, dtype, shape, format);
 }
 
 wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backend, wk_dtype dtype,

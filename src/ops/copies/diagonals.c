@@ -8,7 +8,7 @@ wk_tensor *wk_op_triangle(wk_ctx *c, wk_tensor *self, int64_t diagonal, bool upp
     if (self->ndim < 2)
         return wk_fail(c, WK_ESHAPE, "shape %s is no matrix or batch of them",
                        wk_shape_text(self).chars);
-    if (!wk_tensor_numel(self)) return out ? out : wk_clone(c, self);
+    if (!wk_tensor_numel(self)) return out == self ? out : wk_clone(c, self);
     int64_t rows = self->sizes[self->ndim - 2], columns = self->sizes[self->ndim - 1];
     diagonal = diagonal < -rows ? -rows : diagonal > columns ? columns : diagonal;
 

@@ -49,15 +49,15 @@ static wk_memory_format joined_format(wk_tensors parts) {
     return format;
 }
 
-wk_tensor *wk_op_cat(wk_ctx *c, wk_tensors tensors, int64_t dim) {
+wk_tensor *wk_op_cat(wk_ctx *c, wk_tensors tensors, int64_t dim, wk_tensor *dest) {
     if (!tensors.count) return wk_fail(c, WK_EARGUMENT, "the list of tensors is empty");
     wk_shape shape;
     if (!joined_shape(c, tensors, &dim, &shape)) return NULL;
     wk_dtype dtype = wk_common_dtype(c, tensors.items, tensors.count);
     if (!dtype) return NULL;
 
-    wk_tensor *result =
-        wk_new_in_format(c, &shape, wk_backend_of(tensors.items[0]), dtype, joined_format(tensors));
+    wk_tensor *result = wk_new_result_in_format(c, dest, wk_backend_of(tensors.items[0]), dtype,
+                                                &shape, joined_format(tensors));
     wk_tensor *window = result ? wk_tensor_alias(c, result) : NULL;
     if (!window) return NULL;
     for (size_t i = 0; i < tensors.count; i++) {
@@ -70,7 +70,7 @@ wk_tensor *wk_op_cat(wk_ctx *c, wk_tensors tensors, int64_t dim) {
     return result;
 }
 
-wk_tensor *wk_op_stack(wk_ctx *c, wk_tensors tensors, int64_t dim) {
+wk_tensor *wk_op_stack(wk_ctx *c, wk_tensors tensors, int64_t dim, wk_tensor *dest) {
     if (!tensors.count) return wk_fail(c, WK_EVALUE, "the list of tensors is empty");
     const wk_tensor *first = tensors.items[0];
     for (size_t i = 1; i < tensors.count; i++)
@@ -82,37 +82,40 @@ wk_tensor *wk_op_stack(wk_ctx *c, wk_tensors tensors, int64_t dim) {
     wk_tensor **parts = wk_scratch(c, tensors.count * sizeof(wk_tensor *));
     for (size_t i = 0; parts && i < tensors.count; i++)
         if (!(parts[i] = wk_op_unsqueeze(c, tensors.items[i], dim))) return NULL;
-    return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim) : NULL;
+    return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim, dest) : NULL;
 }
 
 /** cat, after giving each tensor leading dimensions of size 1 until it has `min_ndim`. */
-static wk_tensor *cat_padded(wk_ctx *c, wk_tensors tensors, int min_ndim, int64_t dim) {
+static wk_tensor *cat_padded(wk_ctx *c, wk_tensors tensors, int min_ndim, int64_t dim,
+                             wk_tensor *dest) {
     if (!tensors.count) return wk_fail(c, WK_EVALUE, "the list of tensors is empty");
     wk_tensor **parts = wk_scratch(c, tensors.count * sizeof(wk_tensor *));
     for (size_t i = 0; parts && i < tensors.count; i++)
         for (parts[i] = tensors.items[i]; parts[i]->ndim < min_ndim;)
             if (!(parts[i] = wk_op_unsqueeze(c, parts[i], 0))) return NULL;
-    return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim) : NULL;
+    return parts ? wk_op_cat(c, (wk_tensors){parts, tensors.count}, dim, dest) : NULL;
 }
 
-wk_tensor *wk_op_hstack(wk_ctx *c, wk_tensors tensors) {
-    return cat_padded(c, tensors, 1, tensors.count && tensors.items[0]->ndim > 1);
+wk_tensor *wk_op_hstack(wk_ctx *c, wk_tensors tensors, wk_tensor *dest) {
+    return cat_padded(c, tensors, 1, tensors.count && tensors.items[0]->ndim > 1, dest);
 }
 
-wk_tensor *wk_op_vstack(wk_ctx *c, wk_tensors tensors) { return cat_padded(c, tensors, 2, 0); }
+wk_tensor *wk_op_vstack(wk_ctx *c, wk_tensors tensors, wk_tensor *dest) {
+    return cat_padded(c, tensors, 2, 0, dest);
+}
 
-wk_tensor *wk_op_dstack(wk_ctx *c, wk_tensors tensors) {
+wk_tensor *wk_op_dstack(wk_ctx *c, wk_tensors tensors, wk_tensor *dest) {
     if (!tensors.count) return wk_fail(c, WK_EVALUE, "the list of tensors is empty");
     const wk_list *parts = wk_op_each_at_least(c, tensors, 3);
-    return wk_cat(c, wk_list_items(parts), wk_list_count(parts), WK_DIM(2));
+    return wk_cat(c, wk_list_items(parts), wk_list_count(parts), WK_DIM(2), WK_OUT(dest));
 }
 
-wk_tensor *wk_op_column_stack(wk_ctx *c, wk_tensors tensors) {
+wk_tensor *wk_op_column_stack(wk_ctx *c, wk_tensors tensors, wk_tensor *dest) {
     if (!tensors.count) return wk_fail(c, WK_EVALUE, "the list of tensors is empty");
     wk_tensor **parts = wk_scratch(c, tensors.count * sizeof(wk_tensor *));
     for (size_t i = 0; parts && i < tensors.count; i++) {
         wk_tensor *part = tensors.items[i];
         parts[i] = part->ndim > 1 ? part : wk_reshape(c, part, WK_LIST(wk_tensor_numel(part), 1));
     }
-    return wk_cat(c, parts, tensors.count, WK_DIM(1));
+    return wk_cat(c, parts, tensors.count, WK_DIM(1), WK_OUT(dest));
 }

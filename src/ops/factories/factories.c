@@ -22,18 +22,24 @@ static wk_options completed(const wk_options *options, wk_dtype dtype, wk_device
                         options->requires_grad};
 }
 
-wk_tensor *wk_new_with(wk_ctx *c, wk_ints size, const wk_options *options, wk_dtype usual_dtype) {
+wk_tensor *wk_new_result_with(wk_ctx *c, wk_tensor *dest, wk_ints size, const wk_options *options,
+                              wk_dtype usual_dtype) {
     wk_options all = completed(options, usual_dtype, WK_CPU);
-    return wk_op_empty(c, size, &all, WK_CONTIGUOUS_FORMAT);
+    return wk_op_empty(c, size, &all, WK_CONTIGUOUS_FORMAT, dest);
+}
+
+wk_tensor *wk_new_with(wk_ctx *c, wk_ints size, const wk_options *options, wk_dtype usual_dtype) {
+    return wk_new_result_with(c, NULL, size, options, usual_dtype);
 }
 
 wk_tensor *wk_op_empty(wk_ctx *c, wk_ints size, const wk_options *options,
-                       wk_memory_format memory_format) {
+                       wk_memory_format memory_format, wk_tensor *dest) {
     wk_shape shape;
     if (!wk_shape_from(c, &shape, size.items, size.count)) return NULL;
     wk_options all = completed(options, c->default_dtype, WK_CPU);
     const wk_backend *backend = checked_backend(c, &all);
-    return backend ? wk_new_in_format(c, &shape, backend, all.dtype, memory_format) : NULL;
+    return backend ? wk_new_result_in_format(c, dest, backend, all.dtype, &shape, memory_format)
+                   : NULL;
 }
 
 wk_tensor *wk_op_empty_strided(wk_ctx *c, wk_ints size, wk_ints stride, const wk_options *options) {
@@ -49,18 +55,19 @@ wk_tensor *wk_op_empty_strided(wk_ctx *c, wk_ints size, wk_ints stride, const wk
     return result;
 }
 
-wk_tensor *wk_op_zeros(wk_ctx *c, wk_ints size, const wk_options *options) {
-    return wk_fill_with(c, wk_new_with(c, size, options, c->default_dtype), &wk_zero);
+wk_tensor *wk_op_zeros(wk_ctx *c, wk_ints size, const wk_options *options, wk_tensor *dest) {
+    return wk_fill_with(c, wk_new_result_with(c, dest, size, options, c->default_dtype), &wk_zero);
 }
 
-wk_tensor *wk_op_ones(wk_ctx *c, wk_ints size, const wk_options *options) {
-    return wk_fill_with(c, wk_new_with(c, size, options, c->default_dtype), &wk_one);
+wk_tensor *wk_op_ones(wk_ctx *c, wk_ints size, const wk_options *options, wk_tensor *dest) {
+    return wk_fill_with(c, wk_new_result_with(c, dest, size, options, c->default_dtype), &wk_one);
 }
 
 wk_tensor *wk_op_full(wk_ctx *c, wk_ints size, const wk_number *fill_value,
-                      const wk_options *options) {
+                      const wk_options *options, wk_tensor *dest) {
+    if (dest && !wk_check_number_fits(c, fill_value, options->dtype)) return NULL;
     wk_dtype usual = wk_number_default_dtype(c, wk_number_category(fill_value));
-    return wk_fill_with(c, wk_new_with(c, size, options, usual), fill_value);
+    return wk_fill_with(c, wk_new_result_with(c, dest, size, options, usual), fill_value);
 }
 
 wk_tensor *wk_op_empty_like(wk_ctx *c, wk_tensor *self, const wk_options *options,
@@ -77,7 +84,7 @@ wk_tensor *wk_op_full_like(wk_ctx *c, wk_tensor *self, const wk_number *fill_val
 
 wk_tensor *wk_op_new_empty(wk_ctx *c, wk_tensor *self, wk_ints size, const wk_options *options) {
     wk_options all = completed(options, self->dtype, wk_device_of(self));
-    return wk_op_empty(c, size, &all, WK_CONTIGUOUS_FORMAT);
+    return wk_op_empty(c, size, &all, WK_CONTIGUOUS_FORMAT, NULL);
 }
 
 wk_tensor *wk_op_new_full(wk_ctx *c, wk_tensor *self, wk_ints size, const wk_number *fill_value,
@@ -85,7 +92,7 @@ wk_tensor *wk_op_new_full(wk_ctx *c, wk_tensor *self, wk_ints size, const wk_num
     return wk_fill_with(c, wk_op_new_empty(c, self, size, options), fill_value);
 }
 
-wk_tensor *wk_op_eye(wk_ctx *c, int64_t n, int64_t m, const wk_options *options) {
-    wk_tensor *result = wk_op_zeros(c, (wk_ints){WK_LIST(n, m)}, options);
+wk_tensor *wk_op_eye(wk_ctx *c, int64_t n, int64_t m, const wk_options *options, wk_tensor *dest) {
+    wk_tensor *result = wk_op_zeros(c, (wk_ints){WK_LIST(n, m)}, options, dest);
     return result && wk_fill_with(c, wk_op_diagonal(c, result, 0, 0, 1), &wk_one) ? result : NULL;
 }

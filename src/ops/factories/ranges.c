@@ -53,7 +53,7 @@ static bool count_range(wk_ctx *c, const wk_number *start, const wk_number *end,
 }
 
 wk_tensor *wk_op_arange(wk_ctx *c, const wk_number *start, const wk_number *end,
-                        const wk_number *step, const wk_options *options) {
+                        const wk_number *step, const wk_options *options, wk_tensor *dest) {
     if (options->dtype == WK_BOOL || wk_dtype_is_complex(options->dtype))
         return wk_fail(c, WK_EUNSUPPORTED, "not implemented for %s", wk_dtype_name(options->dtype));
     bool integers = options->dtype == WK_UINT64
@@ -74,8 +74,8 @@ wk_tensor *wk_op_arange(wk_ctx *c, const wk_number *start, const wk_number *end,
             ramp.real.last = fma((double)(count - 1), ramp.real.step, ramp.real.first);
         }
     }
-    wk_tensor *result =
-        wk_new_with(c, (wk_ints){&count, 1}, options, integers ? WK_INT64 : c->default_dtype);
+    wk_tensor *result = wk_new_result_with(c, dest, (wk_ints){&count, 1}, options,
+                                           integers ? WK_INT64 : c->default_dtype);
     return result && fill_ramp(c, result, &ramp) ? result : NULL;
 }
 
@@ -114,12 +114,12 @@ static wk_dtype spaced_dtype(wk_ctx *c, const wk_number *start, const wk_number 
 }
 
 wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *end, int64_t steps,
-                          const wk_options *options) {
+                          const wk_options *options, wk_tensor *dest) {
     if (steps < 0)
         return wk_fail(c, WK_EVALUE, "the number of steps cannot be negative: %" PRId64, steps);
     wk_dtype usual = spaced_dtype(c, start, end, options->dtype);
     if (!usual) return NULL;
-    wk_tensor *result = wk_new_with(c, (wk_ints){&steps, 1}, options, usual);
+    wk_tensor *result = wk_new_result_with(c, dest, (wk_ints){&steps, 1}, options, usual);
     if (!result ||
         !fill_evenly(c, wk_op_real(c, result), wk_number_real(start), wk_number_real(end)))
         return NULL;
@@ -139,6 +139,6 @@ wk_tensor *wk_op_logspace(wk_ctx *c, const wk_number *start, const wk_number *en
     wk_options wide = *options; // an error in the exponent is magnified in the power
     wide.dtype = wk_widest_float(backend);
     if (wk_dtype_is_complex(dtype)) wide.dtype = wk_complex_dtype(wide.dtype);
-    wk_tensor *powers = wk_op_linspace(c, start, end, steps, &wide);
+    wk_tensor *powers = wk_op_linspace(c, start, end, steps, &wide, NULL);
     return wk_to_dtype(c, wk_pow(c, wk_float(c, base), powers, WK_OUT(powers)), dtype);
 }

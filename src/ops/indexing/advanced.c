@@ -154,7 +154,7 @@ wk_tensor *wk_read_choice(wk_ctx *c, const wk_choice *choice) {
         return NULL;
     int64_t strides[WK_MAX_DIMS];
     wk_tensor *inputs[] = {lookup.table, lookup.index};
-    return wk_lookup_read(c, &lookup, wk_result_strides(&shape, inputs, 2, strides));
+    return wk_lookup_read(c, &lookup, wk_result_strides(&shape, inputs, 2, strides), NULL);
 }
 
 /** Passes NULL values on. */

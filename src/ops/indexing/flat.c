@@ -34,7 +34,7 @@ static bool look_flatly(wk_ctx *c, wk_lookup *lookup, wk_tensor *self, wk_tensor
 
 wk_tensor *wk_op_take(wk_ctx *c, wk_tensor *self, wk_tensor *index) {
     wk_lookup lookup;
-    return look_flatly(c, &lookup, self, index) ? wk_lookup_read(c, &lookup, NULL) : NULL;
+    return look_flatly(c, &lookup, self, index) ? wk_lookup_read(c, &lookup, NULL, NULL) : NULL;
 }
 
 static wk_tensor *put(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source,

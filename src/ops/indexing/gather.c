@@ -47,16 +47,16 @@ static bool look_along(wk_ctx *c, wk_lookup *lookup, wk_tensor *self, int64_t di
     return true;
 }
 
-wk_tensor *wk_op_gather(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                        bool sparse_grad) {
+wk_tensor *wk_op_gather(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, bool sparse_grad,
+                        wk_tensor *dest) {
     (void)sparse_grad; // it changes no value
     wk_lookup lookup;
-    return look_along(c, &lookup, self, dim, index) ? wk_lookup_read(c, &lookup, NULL) : NULL;
+    return look_along(c, &lookup, self, dim, index) ? wk_lookup_read(c, &lookup, NULL, dest) : NULL;
 }
 
-wk_tensor *wk_op_take_along_dim(wk_ctx *c, wk_tensor *self, wk_tensor *indices,
-                                const int64_t *dim) {
-    if (!dim) return wk_take(c, self, wk_flatten(c, indices));
+wk_tensor *wk_op_take_along_dim(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const int64_t *dim,
+                                wk_tensor *dest) {
+    if (!dim) return wk_take(c, self, wk_flatten(c, indices), WK_OUT(dest));
     int64_t along = *dim;
     if (self->ndim != indices->ndim)
         return wk_fail(c, WK_ESHAPE,
@@ -79,7 +79,7 @@ wk_tensor *wk_op_take_along_dim(wk_ctx *c, wk_tensor *self, wk_tensor *indices,
     for (int d = 0; d < shape.ndim; d++)
         if (lookup.table->sizes[d] == 1) lookup.table->strides[d] = 0;
     cut_to(lookup.table, &shape);
-    return wk_lookup_read(c, &lookup, NULL);
+    return wk_lookup_read(c, &lookup, NULL, dest);
 }
 
 /** `values` broadcasts to the index. Passes NULL values on. */

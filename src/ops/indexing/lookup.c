@@ -118,12 +118,15 @@ static bool plan_lookup(wk_plan *plan, const wk_lookup *lookup, const wk_tensor 
     return true;
 }
 
-wk_tensor *wk_lookup_read(wk_ctx *c, const wk_lookup *lookup, const int64_t *strides) {
+wk_tensor *wk_lookup_read(wk_ctx *c, const wk_lookup *lookup, const int64_t *strides,
+                          wk_tensor *dest) {
     const wk_tensor *table = lookup->table;
     const wk_backend *backend = wk_backend_of(table);
     wk_shape shape;
     if (!wk_shape_from(c, &shape, table->sizes, (size_t)table->ndim)) return NULL;
-    wk_tensor *result = wk_tensor_new(c, backend, table->dtype, shape.ndim, shape.sizes, strides);
+    // The gather itself would find a bad index only after it had written part of `dest`.
+    if (dest && !wk_check_positions(c, lookup->index, &lookup->axis, NULL)) return NULL;
+    wk_tensor *result = wk_new_result(c, dest, backend, table->dtype, &shape, strides);
     if (!result) return NULL;
     wk_plan plan;
     bool done = plan_lookup(&plan, lookup, result, false)

@@ -29,8 +29,9 @@ bool wk_check_positions(wk_ctx *c, wk_tensor *index, const wk_axis *axis, bool *
 /** The same, returning the indices counted from the start. Passes NULL on. */
 wk_tensor *wk_wrap_positions(wk_ctx *c, wk_tensor *index, const wk_axis *axis);
 
-/** The elements, as a new tensor with those strides, or row-major for NULL. */
-wk_tensor *wk_lookup_read(wk_ctx *c, const wk_lookup *lookup, const int64_t *strides);
+/** The elements, as a result (see wk_new_result) with those strides, or row-major for NULL. */
+wk_tensor *wk_lookup_read(wk_ctx *c, const wk_lookup *lookup, const int64_t *strides,
+                          wk_tensor *dest);
 
 /** Runs the back end's scatter with no other step. The values must be of the table's dtype,
  *  broadcast to it, and not overlap it. */

@@ -18,7 +18,8 @@ static bool look_at_slices(wk_ctx *c, wk_lookup *lookup, wk_tensor *self, int64_
     return true;
 }
 
-wk_tensor *wk_op_index_select(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index) {
+wk_tensor *wk_op_index_select(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
+                              wk_tensor *dest) {
     wk_lookup lookup;
     if (!look_at_slices(c, &lookup, self, dim, index, false)) return NULL;
     if (!lookup.whole->ndim) {
@@ -27,7 +28,7 @@ wk_tensor *wk_op_index_select(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor
                            lookup.table->sizes[0]);
         lookup.table->ndim = lookup.index->ndim = 0;
     }
-    return wk_lookup_read(c, &lookup, NULL);
+    return wk_lookup_read(c, &lookup, NULL, dest);
 }
 
 /** A new view of the source; an error unless it has one slice for each index. */

@@ -119,7 +119,7 @@ static bool combine_touched_rows(wk_ctx *c, const wk_lookup *lookup, const wk_sh
     }
     wk_lookup apart = {.index = last_of_same_place(c, lookup, rows),
                        .axis = {row_count, row_size, false, WK_ALL_ELEMENTS, WK_EINDEX}};
-    apart.whole = apart.index ? wk_lookup_read(c, lookup, strides) : NULL;
+    apart.whole = apart.index ? wk_lookup_read(c, lookup, strides, NULL) : NULL;
     apart.table = apart.whole ? wk_tensor_alias(c, apart.whole) : NULL;
     if (!apart.table) return false;
     for (int d = 0; d < rows->ndim; d++)

@@ -56,30 +56,35 @@ static wk_tensor *multiply_any(wk_ctx *c, wk_product_terms terms) {
     return result;
 }
 
-wk_tensor *wk_op_matmul(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_dtype out_dtype) {
+wk_tensor *wk_op_matmul(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_dtype out_dtype,
+                        wk_tensor *dest) {
     if (!check_depths(c, self, other, 2)) return NULL;
-    return multiply_any(c, (wk_product_terms){self, other, .out_dtype = out_dtype});
+    return multiply_any(c, (wk_product_terms){self, other, .out_dtype = out_dtype, .dest = dest});
 }
 
-wk_tensor *wk_op_mm(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, wk_dtype out_dtype) {
-    return check_ndims(c, self, 2, mat2, 2) ? wk_op_matmul(c, self, mat2, out_dtype) : NULL;
+wk_tensor *wk_op_mm(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, wk_dtype out_dtype,
+                    wk_tensor *dest) {
+    return check_ndims(c, self, 2, mat2, 2) ? wk_op_matmul(c, self, mat2, out_dtype, dest) : NULL;
 }
 
-wk_tensor *wk_op_bmm(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, wk_dtype out_dtype) {
-    return check_batches(c, self, mat2) ? wk_op_matmul(c, self, mat2, out_dtype) : NULL;
+wk_tensor *wk_op_bmm(wk_ctx *c, wk_tensor *self, wk_tensor *mat2, wk_dtype out_dtype,
+                     wk_tensor *dest) {
+    return check_batches(c, self, mat2) ? wk_op_matmul(c, self, mat2, out_dtype, dest) : NULL;
 }
 
-wk_tensor *wk_op_mv(wk_ctx *c, wk_tensor *self, wk_tensor *vec, wk_dtype out_dtype) {
-    return check_ndims(c, self, 2, vec, 1) ? wk_op_matmul(c, self, vec, out_dtype) : NULL;
+wk_tensor *wk_op_mv(wk_ctx *c, wk_tensor *self, wk_tensor *vec, wk_dtype out_dtype,
+                    wk_tensor *dest) {
+    return check_ndims(c, self, 2, vec, 1) ? wk_op_matmul(c, self, vec, out_dtype, dest) : NULL;
 }
 
-wk_tensor *wk_op_dot(wk_ctx *c, wk_tensor *self, wk_tensor *tensor) {
-    return check_ndims(c, self, 1, tensor, 1) ? wk_op_matmul(c, self, tensor, WK_NO_DTYPE) : NULL;
+wk_tensor *wk_op_dot(wk_ctx *c, wk_tensor *self, wk_tensor *tensor, wk_tensor *dest) {
+    return check_ndims(c, self, 1, tensor, 1) ? wk_op_matmul(c, self, tensor, WK_NO_DTYPE, dest)
+                                              : NULL;
 }
 
-wk_tensor *wk_op_vdot(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
+wk_tensor *wk_op_vdot(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
     if (wk_category_of(self->dtype) == WK_COMPLEX) self = wk_conj_physical(c, self);
-    return self ? wk_op_dot(c, self, other) : NULL;
+    return self ? wk_op_dot(c, self, other, dest) : NULL;
 }
 
 wk_tensor *wk_op_linear(wk_ctx *c, wk_tensor *input, wk_tensor *weight, wk_tensor *bias,
@@ -94,28 +99,31 @@ wk_tensor *wk_op_linear(wk_ctx *c, wk_tensor *input, wk_tensor *weight, wk_tenso
 }
 
 wk_tensor *wk_op_addmm(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2,
-                       wk_dtype out_dtype, const wk_number *beta, const wk_number *alpha) {
+                       wk_dtype out_dtype, const wk_number *beta, const wk_number *alpha,
+                       wk_tensor *dest) {
     if (!check_ndims(c, mat1, 2, mat2, 2) || !check_depths(c, mat1, mat2, 2)) return NULL;
-    return wk_multiply(c, &(wk_product_terms){mat1, mat2, self, alpha, beta, out_dtype, false});
+    return wk_multiply(c,
+                       &(wk_product_terms){mat1, mat2, self, alpha, beta, out_dtype, .dest = dest});
 }
 
 wk_tensor *wk_op_addmm_(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2,
                         const wk_number *beta, const wk_number *alpha) {
     if (!check_ndims(c, mat1, 2, mat2, 2) || !check_depths(c, mat1, mat2, 2)) return NULL;
-    return wk_multiply(c, &(wk_product_terms){mat1, mat2, self, alpha, beta, WK_NO_DTYPE, true});
+    return wk_multiply(c, &(wk_product_terms){mat1, mat2, self, alpha, beta, .in_place = true});
 }
 
 wk_tensor *wk_op_baddbmm(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2,
-                         wk_dtype out_dtype, const wk_number *beta, const wk_number *alpha) {
+                         wk_dtype out_dtype, const wk_number *beta, const wk_number *alpha,
+                         wk_tensor *dest) {
     if (!check_batches(c, batch1, batch2)) return NULL;
-    return wk_multiply(c, &(wk_product_terms){batch1, batch2, self, alpha, beta, out_dtype, false});
+    return wk_multiply(
+        c, &(wk_product_terms){batch1, batch2, self, alpha, beta, out_dtype, .dest = dest});
 }
 
 wk_tensor *wk_op_baddbmm_(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2,
                           const wk_number *beta, const wk_number *alpha) {
     if (!check_batches(c, batch1, batch2)) return NULL;
-    return wk_multiply(c,
-                       &(wk_product_terms){batch1, batch2, self, alpha, beta, WK_NO_DTYPE, true});
+    return wk_multiply(c, &(wk_product_terms){batch1, batch2, self, alpha, beta, .in_place = true});
 }
 
 /** Overwrites `self` with a result of its shape. Passes a NULL result on. */
@@ -126,33 +134,34 @@ static wk_tensor *replace(wk_ctx *c, wk_tensor *self, wk_tensor *result) {
 }
 
 wk_tensor *wk_op_addmv(wk_ctx *c, wk_tensor *self, wk_tensor *mat, wk_tensor *vec,
-                       const wk_number *beta, const wk_number *alpha) {
+                       const wk_number *beta, const wk_number *alpha, wk_tensor *dest) {
     if (!check_ndims(c, mat, 2, vec, 1) || !check_depths(c, mat, vec, 1) ||
         !wk_check_addend(c, self, &(wk_shape){1, {mat->sizes[0]}}, false))
         return NULL;
-    return multiply_any(c, (wk_product_terms){vec, wk_t(c, mat), self, alpha, .beta = beta});
+    return multiply_any(c, (wk_product_terms){vec, wk_t(c, mat), self, alpha, beta, .dest = dest});
 }
 
 wk_tensor *wk_op_addmv_(wk_ctx *c, wk_tensor *self, wk_tensor *mat, wk_tensor *vec,
                         const wk_number *beta, const wk_number *alpha) {
-    return replace(c, self, wk_op_addmv(c, self, mat, vec, beta, alpha));
+    return replace(c, self, wk_op_addmv(c, self, mat, vec, beta, alpha, NULL));
 }
 
 wk_tensor *wk_op_addbmm(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2,
-                        const wk_number *beta, const wk_number *alpha) {
+                        const wk_number *beta, const wk_number *alpha, wk_tensor *dest) {
     if (!check_batches(c, batch1, batch2)) return NULL;
     wk_tensor *left = wk_flatten(c, wk_transpose(c, batch1, 0, 1), WK_START_DIM(1));
     wk_tensor *right = wk_flatten(c, batch2, WK_END_DIM(1));
-    return wk_multiply(c, &(wk_product_terms){left, right, self, alpha, .beta = beta});
+    return wk_multiply(c, &(wk_product_terms){left, right, self, alpha, beta, .dest = dest});
 }
 
 wk_tensor *wk_op_addbmm_(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2,
                          const wk_number *beta, const wk_number *alpha) {
-    return replace(c, self, wk_op_addbmm(c, self, batch1, batch2, beta, alpha));
+    return replace(c, self, wk_op_addbmm(c, self, batch1, batch2, beta, alpha, NULL));
 }
 
-wk_tensor *wk_op_outer(wk_ctx *c, wk_tensor *self, wk_tensor *vec2) {
-    return check_ndims(c, self, 1, vec2, 1) ? wk_mul(c, as_matrix(c, self, 1), vec2) : NULL;
+wk_tensor *wk_op_outer(wk_ctx *c, wk_tensor *self, wk_tensor *vec2, wk_tensor *dest) {
+    return check_ndims(c, self, 1, vec2, 1) ? wk_mul(c, as_matrix(c, self, 1), vec2, WK_OUT(dest))
+                                            : NULL;
 }
 
 static bool check_addr_factor(wk_ctx *c, const wk_number *factor, wk_dtype dtype) {
@@ -164,7 +173,7 @@ static bool check_addr_factor(wk_ctx *c, const wk_number *factor, wk_dtype dtype
 }
 
 wk_tensor *wk_op_addr(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2,
-                      const wk_number *beta, const wk_number *alpha) {
+                      const wk_number *beta, const wk_number *alpha, wk_tensor *dest) {
     if (!check_ndims(c, vec1, 1, vec2, 1) ||
         !wk_check_addend(c, self, &(wk_shape){2, {vec1->sizes[0], vec2->sizes[0]}}, false))
         return NULL;
@@ -179,6 +188,7 @@ wk_tensor *wk_op_addr(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *ve
         .addend = wk_as_dtype(c, addend, dtype),
         .alpha = alpha,
         .beta = beta,
+        .dest = dest,
     };
     if (wk_category_of(dtype) == WK_FLOATING && !wk_number_is(alpha, 0))
         return wk_multiply(c, &terms);
@@ -187,5 +197,5 @@ wk_tensor *wk_op_addr(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *ve
 
 wk_tensor *wk_op_addr_(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2,
                        const wk_number *beta, const wk_number *alpha) {
-    return replace(c, self, wk_op_addr(c, self, vec1, vec2, beta, alpha));
+    return replace(c, self, wk_op_addr(c, self, vec1, vec2, beta, alpha, NULL));
 }

@@ -144,7 +144,7 @@ wk_tensor *wk_scale_and_add(wk_ctx *c, wk_tensor *product, const wk_product_term
 
 static wk_tensor *new_result(wk_ctx *c, const wk_product_terms *t, wk_dtype dtype,
                              const wk_shape *shape) {
-    return wk_tensor_new(c, wk_backend_of(t->left), dtype, shape->ndim, shape->sizes, NULL);
+    return wk_new_result(c, t->dest, wk_backend_of(t->left), dtype, shape, NULL);
 }
 
 /** Whether the primitive can add to the addend where it lies. */
@@ -168,7 +168,8 @@ static wk_tensor *compute(wk_ctx *c, const wk_product_terms *t, wk_dtype dtype,
         wk_dtype wide = wk_item_size(dtype) < 4 ? WK_INT32 : dtype; // the low bits are the same
         wk_product_terms plain = {.left = wk_as_dtype(c, t->left, wide)};
         plain.right = plain.left ? wk_as_dtype(c, t->right, wide) : NULL;
-        wk_tensor *sums = plain.right ? new_result(c, t, wide, shape) : NULL;
+        wk_tensor *sums =
+            plain.right ? new_result(c, wide == dtype ? t : &plain, wide, shape) : NULL;
         if (!sums || !run_primitive(c, sums, &plain)) return NULL;
         wk_tensor *result = wide == dtype ? sums : new_result(c, t, dtype, shape);
         if (!result || (result != sums && !wk_run_copy(c, result, sums))) return NULL;

@@ -12,6 +12,7 @@ typedef struct {
     const wk_number *alpha, *beta; // NULL for 1
     wk_dtype out_dtype;            // WK_NO_DTYPE for that of the factors
     bool in_place;                 // the result replaces the addend, whose shape it must have
+    wk_tensor *dest;               // for wk_new_result, or NULL
 } wk_product_terms;
 
 /** A new row-major tensor, unless it works in place. The caller has checked that the depths agree.

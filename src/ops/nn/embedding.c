@@ -13,7 +13,7 @@ static wk_tensor *rows_of(wk_ctx *c, wk_tensor *matrix, wk_tensor *indices) {
     wk_remove_dim(lookup.table, 0);
     for (int d = 0; d < shape.ndim; d++) wk_insert_dim(lookup.table, d, shape.sizes[d], 0);
     wk_insert_dim(lookup.index, shape.ndim, 1, 0);
-    return wk_lookup_read(c, &lookup, NULL);
+    return wk_lookup_read(c, &lookup, NULL, NULL);
 }
 
 wk_tensor *wk_op_embedding(wk_ctx *c, wk_tensor *self, wk_tensor *weight,

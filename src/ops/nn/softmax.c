@@ -14,7 +14,8 @@ static wk_tensor *composite(wk_ctx *c, wk_tensor *self, int dim, bool takes_log)
     return wk_dense_in(c, result, self->dtype);
 }
 
-static wk_tensor *softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, bool takes_log) {
+static wk_tensor *softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, bool takes_log,
+                          wk_tensor *dest) {
     if (!dtype) dtype = self->dtype;
     if (!wk_wrap_dim(c, self->ndim, &dim) || !wk_check_floating(c, dtype)) return NULL;
     self = wk_dense_in(c, self, dtype);
@@ -24,7 +25,8 @@ static wk_tensor *softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtyp
     int64_t count = wk_tensor_numel(self);
     if (count && !wk_has_primitive(self, WK_PRIMITIVE_SOFTMAX))
         return composite(c, self, (int)dim, takes_log);
-    wk_tensor *result = wk_tensor_new(c, backend, dtype, self->ndim, self->sizes, NULL);
+    const wk_shape shape = wk_shape_of(self);
+    wk_tensor *result = wk_new_result(c, dest, backend, dtype, &shape, NULL);
     if (!result || !count) return result;
     int64_t outer = wk_product(self->sizes, (int)dim), length = self->ndim ? self->sizes[dim] : 1;
     wk_softmax_problem problem;
@@ -36,12 +38,13 @@ static wk_tensor *softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtyp
     return wk_run_problem(c, &problem.base) ? result : NULL;
 }
 
-wk_tensor *wk_op_softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {
-    return softmax(c, self, dim, dtype, false);
+wk_tensor *wk_op_softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
+    return softmax(c, self, dim, dtype, false, dest);
 }
 
-wk_tensor *wk_op_log_softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {
-    return softmax(c, self, dim, dtype, true);
+wk_tensor *wk_op_log_softmax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype,
+                             wk_tensor *dest) {
+    return softmax(c, self, dim, dtype, true, dest);
 }
 
 static int64_t given_or_guessed(wk_ctx *c, const wk_tensor *self, const int64_t *dim) {

@@ -4,38 +4,40 @@
 #include <wick/ops.h>
 
 static wk_tensor *extreme(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const wk_ints *dim,
-                          bool keepdim) {
+                          bool keepdim, wk_tensor *dest) {
     wk_reduced over;
     if (!wk_check_ordered(c, self->dtype) || !wk_choose_dims(c, self, dim, keepdim, &over))
         return NULL;
-    return wk_reduce_to(c, self, over, kind, self->dtype);
+    return wk_reduce_into(c, self, over, kind, self->dtype, dest);
 }
 
-wk_tensor *wk_op_amin(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim) {
-    return extreme(c, WK_REDUCE_MIN, self, dim, keepdim);
+wk_tensor *wk_op_amin(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
+                      wk_tensor *dest) {
+    return extreme(c, WK_REDUCE_MIN, self, dim, keepdim, dest);
 }
 
-wk_tensor *wk_op_amax(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim) {
-    return extreme(c, WK_REDUCE_MAX, self, dim, keepdim);
+wk_tensor *wk_op_amax(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
+                      wk_tensor *dest) {
+    return extreme(c, WK_REDUCE_MAX, self, dim, keepdim, dest);
 }
 
 wk_tensor *wk_op_aminmax(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
                          wk_tensor **max) {
-    *max = wk_op_amax(c, self, dim, keepdim);
-    return wk_op_amin(c, self, dim, keepdim);
+    *max = wk_op_amax(c, self, dim, keepdim, NULL);
+    return wk_op_amin(c, self, dim, keepdim, NULL);
 }
 
-wk_tensor *wk_op_min_of_two(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
-    return wk_minimum(c, self, other);
+wk_tensor *wk_op_min_of_two(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
+    return wk_minimum(c, self, other, WK_OUT(dest));
 }
 
-wk_tensor *wk_op_max_of_two(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
-    return wk_maximum(c, self, other);
+wk_tensor *wk_op_max_of_two(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
+    return wk_maximum(c, self, other, WK_OUT(dest));
 }
 
 /** The values, or the positions if `indices` is NULL. */
 static wk_tensor *locate(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const int64_t *dim,
-                         bool keepdim, wk_tensor **indices) {
+                         bool keepdim, wk_tensor **indices, wk_tensor *dest) {
     wk_reduced over;
     if (!wk_check_ordered(c, self->dtype) ||
         !wk_choose_dims(c, self, &(wk_ints){dim, dim != NULL}, keepdim, &over))
@@ -43,44 +45,48 @@ static wk_tensor *locate(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const 
     if (!dim && !over.count)
         return wk_fail(c, WK_EINDEX, "shape %s has no element to choose",
                        wk_shape_text(self).chars);
-    wk_reduce_request request = {kind, {indices ? self->dtype : WK_NO_DTYPE, WK_INT64}, 0};
+    wk_reduce_request request = {kind, {indices ? self->dtype : WK_NO_DTYPE, WK_INT64}, 0, dest};
     return wk_reduce(c, self, over, request, indices);
 }
 
-wk_tensor *wk_op_argmin(wk_ctx *c, wk_tensor *self, const int64_t *dim, bool keepdim) {
-    return locate(c, WK_REDUCE_ARGMIN, self, dim, keepdim, NULL);
+wk_tensor *wk_op_argmin(wk_ctx *c, wk_tensor *self, const int64_t *dim, bool keepdim,
+                        wk_tensor *dest) {
+    return locate(c, WK_REDUCE_ARGMIN, self, dim, keepdim, NULL, dest);
 }
 
-wk_tensor *wk_op_argmax(wk_ctx *c, wk_tensor *self, const int64_t *dim, bool keepdim) {
-    return locate(c, WK_REDUCE_ARGMAX, self, dim, keepdim, NULL);
+wk_tensor *wk_op_argmax(wk_ctx *c, wk_tensor *self, const int64_t *dim, bool keepdim,
+                        wk_tensor *dest) {
+    return locate(c, WK_REDUCE_ARGMAX, self, dim, keepdim, NULL, dest);
 }
 
 wk_tensor *wk_op_min_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
                          wk_tensor **indices) {
-    return locate(c, WK_REDUCE_ARGMIN, self, &dim, keepdim, indices);
+    return locate(c, WK_REDUCE_ARGMIN, self, &dim, keepdim, indices, NULL);
 }
 
 wk_tensor *wk_op_max_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
                          wk_tensor **indices) {
-    return locate(c, WK_REDUCE_ARGMAX, self, &dim, keepdim, indices);
+    return locate(c, WK_REDUCE_ARGMAX, self, &dim, keepdim, indices, NULL);
 }
 
 static wk_tensor *all_or_any(wk_ctx *c, bool is_all, wk_tensor *self, const wk_ints *dim,
-                             bool keepdim) {
+                             bool keepdim, wk_tensor *dest) {
     wk_reduced over = {0, keepdim, 1};
     if ((!dim || dim->count) && !wk_choose_dims(c, self, dim, keepdim, &over)) return NULL;
     wk_reduce_kind kind = over.count ? (is_all ? WK_REDUCE_MIN : WK_REDUCE_MAX)
                                      : (is_all ? WK_REDUCE_PRODUCT : WK_REDUCE_SUM);
-    return wk_reduce_to(c, wk_truths(c, self), over, kind,
-                        self->dtype == WK_UINT8 ? WK_UINT8 : WK_BOOL);
+    return wk_reduce_into(c, wk_truths(c, self), over, kind,
+                          self->dtype == WK_UINT8 ? WK_UINT8 : WK_BOOL, dest);
 }
 
-wk_tensor *wk_op_all(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim) {
-    return all_or_any(c, true, self, dim, keepdim);
+wk_tensor *wk_op_all(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
+                     wk_tensor *dest) {
+    return all_or_any(c, true, self, dim, keepdim, dest);
 }
 
-wk_tensor *wk_op_any(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim) {
-    return all_or_any(c, false, self, dim, keepdim);
+wk_tensor *wk_op_any(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
+                     wk_tensor *dest) {
+    return all_or_any(c, false, self, dim, keepdim, dest);
 }
 
 static bool holds_everywhere(wk_ctx *c, wk_tensor *truths) {

@@ -31,7 +31,7 @@ static bool check_norm_dtype(wk_ctx *c, wk_dtype own, wk_dtype asked) {
 }
 
 static wk_tensor *norm(wk_ctx *c, wk_tensor *self, double ord, const wk_ints *dim, bool keepdim,
-                       wk_dtype asked) {
+                       wk_dtype asked, wk_tensor *dest) {
     wk_reduced over;
     // For complex elements, a real dtype names that of the result. One taken from `out` is real.
     if (asked && wk_category_of(self->dtype) == WK_COMPLEX && wk_category_of(asked) == WK_FLOATING)
@@ -49,23 +49,24 @@ static wk_tensor *norm(wk_ctx *c, wk_tensor *self, double ord, const wk_ints *di
         return wk_to_dtype(c, wk_reduce_to(c, wk_truths(c, self), over, WK_REDUCE_SUM, WK_INT64),
                            dtype);
     if (dtype != asked) self = wk_abs(c, wk_to_dtype(c, self, asked));
-    if (ord == 1) return wk_reduce_to(c, self, over, WK_REDUCE_NORM_1, dtype);
-    if (ord == 2) return wk_reduce_to(c, self, over, WK_REDUCE_NORM_2, dtype);
-    if (ord == INFINITY) return wk_reduce_to(c, self, over, WK_REDUCE_NORM_INF, dtype);
-    if (ord == -INFINITY) return wk_reduce_to(c, wk_abs(c, self), over, WK_REDUCE_MIN, dtype);
+    if (ord == 1) return wk_reduce_into(c, self, over, WK_REDUCE_NORM_1, dtype, dest);
+    if (ord == 2) return wk_reduce_into(c, self, over, WK_REDUCE_NORM_2, dtype, dest);
+    if (ord == INFINITY) return wk_reduce_into(c, self, over, WK_REDUCE_NORM_INF, dtype, dest);
+    if (ord == -INFINITY)
+        return wk_reduce_into(c, wk_abs(c, self), over, WK_REDUCE_MIN, dtype, dest);
     return general_norm(c, self, ord, over, dtype);
 }
 
 wk_tensor *wk_op_vector_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, const wk_ints *dim,
-                             bool keepdim, wk_dtype dtype) {
+                             bool keepdim, wk_dtype dtype, wk_tensor *dest) {
     if (ord->kind == WK_KIND_COMPLEX) return wk_fail(c, WK_EVALUE, "the order must be real");
-    return norm(c, self, wk_number_real(ord), dim, keepdim, dtype);
+    return norm(c, self, wk_number_real(ord), dim, keepdim, dtype, dest);
 }
 
 wk_tensor *wk_op_norm(wk_ctx *c, wk_tensor *self, const wk_number *p, const wk_ints *dim,
-                      bool keepdim, wk_dtype dtype) {
-    return p ? wk_op_vector_norm(c, self, p, dim, keepdim, dtype)
-             : norm(c, self, 2, dim, keepdim, dtype);
+                      bool keepdim, wk_dtype dtype, wk_tensor *dest) {
+    return p ? wk_op_vector_norm(c, self, p, dim, keepdim, dtype, dest)
+             : norm(c, self, 2, dim, keepdim, dtype, dest);
 }
 
 static wk_tensor *refuse_singular_values(wk_ctx *c, const char *name) {
@@ -73,8 +74,8 @@ static wk_tensor *refuse_singular_values(wk_ctx *c, const char *name) {
 }
 
 wk_tensor *wk_op_norm_by_name(wk_ctx *c, wk_tensor *self, const char *p, const wk_ints *dim,
-                              bool keepdim, wk_dtype dtype) {
-    if (strcmp(p, "fro") == 0) return norm(c, self, 2, dim, keepdim, dtype);
+                              bool keepdim, wk_dtype dtype, wk_tensor *dest) {
+    if (strcmp(p, "fro") == 0) return norm(c, self, 2, dim, keepdim, dtype, dest);
     if (strcmp(p, "nuc") == 0) return refuse_singular_values(c, "the nuclear norm");
     return wk_fail(c, WK_EVALUE, "p must be a number or 'fro', not %s", wk_quote(p).chars);
 }
@@ -101,7 +102,7 @@ static wk_tensor *matrix_norm(wk_ctx *c, wk_tensor *self, double ord, wk_ints di
 }
 
 wk_tensor *wk_op_linalg_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, const wk_ints *dim,
-                             bool keepdim, wk_dtype dtype) {
+                             bool keepdim, wk_dtype dtype, wk_tensor *dest) {
     const size_t count = dim ? dim->count : (size_t)self->ndim;
     if ((dim || ord) && count != 1 && count != 2)
         return wk_fail(c, WK_ESHAPE, "takes the norm of one dimension or two, not of %zu", count);
@@ -111,15 +112,17 @@ wk_tensor *wk_op_linalg_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, c
         return matrix_norm(c, self, order, dim ? *dim : (wk_ints){WK_LIST(0, 1)}, keepdim, dtype);
     const wk_ints dims = dim ? *dim : (wk_ints){WK_EMPTY_LIST};
     return wk_vector_norm(c, self, WK_ORD(order), WK_DIM_LIST(dims.items, dims.count),
-                          WK_KEEPDIM_IF(keepdim), WK_DTYPE(dtype ? dtype : self->dtype));
+                          WK_KEEPDIM_IF(keepdim), WK_DTYPE(dtype ? dtype : self->dtype),
+                          WK_OUT(dest));
 }
 
 wk_tensor *wk_op_linalg_norm_by_name(wk_ctx *c, wk_tensor *self, const char *ord,
-                                     const wk_ints *dim, bool keepdim, wk_dtype dtype) {
+                                     const wk_ints *dim, bool keepdim, wk_dtype dtype,
+                                     wk_tensor *dest) {
     if (strcmp(ord, "nuc") == 0) return refuse_singular_values(c, "the nuclear norm");
     if (strcmp(ord, "fro") != 0)
         return wk_fail(c, WK_EVALUE, "ord must be a number or 'fro', not %s", wk_quote(ord).chars);
     const size_t count = dim ? dim->count : (size_t)self->ndim;
-    if (count == 2) return wk_op_linalg_norm(c, self, NULL, dim, keepdim, dtype);
+    if (count == 2) return wk_op_linalg_norm(c, self, NULL, dim, keepdim, dtype, dest);
     return wk_fail(c, WK_ESHAPE, "'fro' is a norm of two dimensions, not of %zu", count);
 }

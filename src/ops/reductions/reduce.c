@@ -154,7 +154,7 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
     for (int i = 0; i < 2; i++) {
         wk_dtype dtype = request.dtypes[i];
         if (!dtype) continue;
-        results[i] = wk_tensor_new(c, wk_backend_of(self), dtype, shape.ndim, shape.sizes, NULL);
+        results[i] = wk_new_result(c, request.dest, wk_backend_of(self), dtype, &shape, NULL);
         if (!results[i]) return NULL;
         if (!over.count && !fill_for_nothing(c, results[i], result_of_nothing(request.kind, i)))
             return NULL;

@@ -18,6 +18,7 @@ typedef struct {
     wk_reduce_kind kind;
     wk_dtype dtypes[2]; // of the results; WK_NO_DTYPE for one that is not wanted
     double correction;  // a mean or a variance divides by the count less this
+    wk_tensor *dest;    // for wk_new_result, or NULL; only if one result is wanted
 } wk_reduce_request;
 
 /** Returns the first result that is wanted, and the second by a pointer that may be NULL. The least
@@ -26,9 +27,15 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
                      wk_tensor **second);
 
 /** The same for one result. Passes a NULL tensor on. */
+WK_INLINE wk_tensor *wk_reduce_into(wk_ctx *c, const wk_tensor *self, wk_reduced over,
+                                    wk_reduce_kind kind, wk_dtype dtype, wk_tensor *dest) {
+    return self ? wk_reduce(c, self, over, (wk_reduce_request){kind, {dtype}, 0, dest}, NULL)
+                : NULL;
+}
+
 WK_INLINE wk_tensor *wk_reduce_to(wk_ctx *c, const wk_tensor *self, wk_reduced over,
                                   wk_reduce_kind kind, wk_dtype dtype) {
-    return self ? wk_reduce(c, self, over, (wk_reduce_request){kind, {dtype}, 0}, NULL) : NULL;
+    return wk_reduce_into(c, self, over, kind, dtype, NULL);
 }
 
 /** What a sum or a product of these elements is, unless the caller gave a dtype. */

@@ -10,13 +10,14 @@ static wk_dtype scanned_as(const wk_backend *backend, wk_dtype dtype, bool compa
     return dtype == WK_UINT64 && compares ? WK_UINT64 : WK_INT64;
 }
 
-static wk_tensor *new_row_major(wk_ctx *c, const wk_tensor *self, wk_dtype dtype) {
-    return wk_tensor_new(c, wk_backend_of(self), dtype, self->ndim, self->sizes, NULL);
+static wk_tensor *new_row_major(wk_ctx *c, const wk_tensor *self, wk_dtype dtype, wk_tensor *dest) {
+    const wk_shape shape = wk_shape_of(self);
+    return wk_new_result(c, dest, wk_backend_of(self), dtype, &shape, NULL);
 }
 
 /** `positions` is NULL for a sum or a product. */
 static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t dim, wk_dtype dtype,
-                       wk_tensor **positions) {
+                       wk_tensor **positions, wk_tensor *dest) {
     if (!wk_wrap_dim(c, self->ndim, &dim)) return NULL;
     if (wk_category_of(dtype) < wk_category_of(self->dtype) &&
         !(self = wk_to_dtype(c, self, dtype)))
@@ -25,9 +26,11 @@ static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t di
     for (int d = 0; d < self->ndim; d++)
         *(d < dim ? &task.outer : d == dim ? &task.length : &task.inner) *= self->sizes[d];
 
-    task.result = new_row_major(c, self, scanned_as(wk_backend_of(self), dtype, positions != NULL));
+    const wk_dtype scan_dtype = scanned_as(wk_backend_of(self), dtype, positions != NULL);
+    task.result = new_row_major(c, self, scan_dtype, scan_dtype == dtype ? dest : NULL);
     if (!task.result) return NULL;
-    if (positions && !(task.positions = *positions = new_row_major(c, self, WK_INT64))) return NULL;
+    if (positions && !(task.positions = *positions = new_row_major(c, self, WK_INT64, NULL)))
+        return NULL;
     if (self->dtype != task.result->dtype || !wk_is_row_major(self)) {
         if (!wk_run_copy(c, task.result, self)) return NULL;
         task.input = task.result;
@@ -36,12 +39,12 @@ static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t di
     return dtype == task.result->dtype ? task.result : wk_to_dtype(c, task.result, dtype);
 }
 
-wk_tensor *wk_op_cumsum(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {
-    return scan(c, WK_SCAN_SUM, self, dim, wk_total_dtype(self, dtype), NULL);
+wk_tensor *wk_op_cumsum(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
+    return scan(c, WK_SCAN_SUM, self, dim, wk_total_dtype(self, dtype), NULL, dest);
 }
 
-wk_tensor *wk_op_cumprod(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {
-    return scan(c, WK_SCAN_PRODUCT, self, dim, wk_total_dtype(self, dtype), NULL);
+wk_tensor *wk_op_cumprod(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
+    return scan(c, WK_SCAN_PRODUCT, self, dim, wk_total_dtype(self, dtype), NULL, dest);
 }
 
 static wk_tensor *scan_in_place(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t dim,
@@ -49,7 +52,7 @@ static wk_tensor *scan_in_place(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, i
     if (dtype && dtype != self->dtype)
         return wk_fail(c, WK_EDTYPE, "in place, dtype must be the tensor's %s, not %s",
                        wk_dtype_name(self->dtype), wk_dtype_name(dtype));
-    return wk_copy_(c, self, scan(c, kind, self, dim, self->dtype, NULL));
+    return wk_copy_(c, self, scan(c, kind, self, dim, self->dtype, NULL, NULL));
 }
 
 wk_tensor *wk_op_cumsum_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {
@@ -62,12 +65,12 @@ wk_tensor *wk_op_cumprod_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtyp
 
 wk_tensor *wk_op_cummin(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices) {
     if (!wk_check_ordered(c, self->dtype)) return NULL;
-    return scan(c, WK_SCAN_MIN, self, dim, self->dtype, indices);
+    return scan(c, WK_SCAN_MIN, self, dim, self->dtype, indices, NULL);
 }
 
 wk_tensor *wk_op_cummax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices) {
     if (!wk_check_ordered(c, self->dtype)) return NULL;
-    return scan(c, WK_SCAN_MAX, self, dim, self->dtype, indices);
+    return scan(c, WK_SCAN_MAX, self, dim, self->dtype, indices, NULL);
 }
 
 static bool check_end(wk_ctx *c, const wk_tensor *self, const wk_tensor *end, int64_t dim,

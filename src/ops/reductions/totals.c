@@ -12,53 +12,56 @@ static wk_tensor *in_category_of(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {
 }
 
 static wk_tensor *total(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const wk_ints *dim,
-                        bool keepdim, wk_dtype dtype) {
+                        bool keepdim, wk_dtype dtype, wk_tensor *dest) {
     wk_reduced over;
     if (!wk_choose_dims(c, self, dim, keepdim, &over)) return NULL;
-    return wk_reduce_to(c, in_category_of(c, self, dtype), over, kind, dtype);
+    return wk_reduce_into(c, in_category_of(c, self, dtype), over, kind, dtype, dest);
 }
 
-wk_tensor *wk_op_sum(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim, wk_dtype dtype) {
-    return total(c, WK_REDUCE_SUM, self, dim, keepdim, wk_total_dtype(self, dtype));
+wk_tensor *wk_op_sum(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim, wk_dtype dtype,
+                     wk_tensor *dest) {
+    return total(c, WK_REDUCE_SUM, self, dim, keepdim, wk_total_dtype(self, dtype), dest);
 }
 
 wk_tensor *wk_op_nansum(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
-                        wk_dtype dtype) {
+                        wk_dtype dtype, wk_tensor *dest) {
     dtype = wk_total_dtype(self, dtype);
     wk_category category = wk_category_of(self->dtype);
     if (category == WK_FLOATING && wk_category_of(dtype) == WK_FLOATING)
-        return total(c, WK_REDUCE_NANSUM, self, dim, keepdim, dtype);
+        return total(c, WK_REDUCE_NANSUM, self, dim, keepdim, dtype, dest);
     if (category >= WK_FLOATING) self = wk_masked_fill(c, self, wk_isnan(c, self), wk_int(c, 0));
-    return self ? total(c, WK_REDUCE_SUM, self, dim, keepdim, dtype) : NULL;
+    return self ? total(c, WK_REDUCE_SUM, self, dim, keepdim, dtype, dest) : NULL;
 }
 
-wk_tensor *wk_op_prod(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
-                      wk_dtype dtype) {
+wk_tensor *wk_op_prod(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim, wk_dtype dtype,
+                      wk_tensor *dest) {
     dtype = wk_total_dtype(self, dtype);
     if (wk_category_of(dtype) != WK_COMPLEX)
-        return total(c, WK_REDUCE_PRODUCT, self, dim, keepdim, dtype);
+        return total(c, WK_REDUCE_PRODUCT, self, dim, keepdim, dtype, dest);
 
     wk_reduced over;
     if (!wk_choose_dims(c, self, dim, keepdim, &over) || !(self = in_category_of(c, self, dtype)))
         return NULL;
-    wk_reduce_request parts = {WK_REDUCE_PRODUCT, {wk_part_dtype(dtype), wk_part_dtype(dtype)}, 0};
+    wk_reduce_request parts = {
+        WK_REDUCE_PRODUCT, {wk_part_dtype(dtype), wk_part_dtype(dtype)}, 0, NULL};
     wk_tensor *imaginary = NULL, *real = wk_reduce(c, self, over, parts, &imaginary);
-    return wk_make_complex(c, real, imaginary);
+    return wk_make_complex(c, real, imaginary, WK_OUT(dest));
 }
 
-wk_tensor *wk_op_mean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
-                      wk_dtype dtype) {
+wk_tensor *wk_op_mean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim, wk_dtype dtype,
+                      wk_tensor *dest) {
     if (!dtype) dtype = self->dtype;
-    return wk_check_inexact(c, dtype) ? total(c, WK_REDUCE_MEAN, self, dim, keepdim, dtype) : NULL;
+    return wk_check_inexact(c, dtype) ? total(c, WK_REDUCE_MEAN, self, dim, keepdim, dtype, dest)
+                                      : NULL;
 }
 
 wk_tensor *wk_op_nanmean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
-                         wk_dtype dtype) {
+                         wk_dtype dtype, wk_tensor *dest) {
     if (!dtype) dtype = self->dtype;
     if (!wk_check_inexact(c, self->dtype) || !wk_check_inexact(c, dtype)) return NULL;
     if (wk_category_of(self->dtype) == WK_COMPLEX) // so that both parts leave out the same elements
         self = wk_masked_fill(c, self, wk_isnan(c, self), wk_complex(c, NAN, NAN));
-    return self ? total(c, WK_REDUCE_NANMEAN, self, dim, keepdim, dtype) : NULL;
+    return self ? total(c, WK_REDUCE_NANMEAN, self, dim, keepdim, dtype, dest) : NULL;
 }
 
 wk_tensor *wk_op_count_nonzero(wk_ctx *c, wk_tensor *self, const wk_ints *dim) {
@@ -84,11 +87,11 @@ static wk_tensor *complex_logsumexp(wk_ctx *c, wk_tensor *self, wk_reduced over)
     return wk_add_(c, wk_log_(c, sum), wk_reshape_as(c, peak, sum));
 }
 
-wk_tensor *wk_op_logsumexp(wk_ctx *c, wk_tensor *self, wk_ints dim, bool keepdim) {
+wk_tensor *wk_op_logsumexp(wk_ctx *c, wk_tensor *self, wk_ints dim, bool keepdim, wk_tensor *dest) {
     wk_reduced over;
     if (!wk_choose_dims(c, self, &dim, keepdim, &over)) return NULL;
     wk_category category = wk_category_of(self->dtype);
     if (category == WK_COMPLEX) return complex_logsumexp(c, self, over);
-    return wk_reduce_to(c, self, over, WK_REDUCE_LOGSUMEXP,
-                        category == WK_FLOATING ? self->dtype : c->default_dtype);
+    return wk_reduce_into(c, self, over, WK_REDUCE_LOGSUMEXP,
+                          category == WK_FLOATING ? self->dtype : c->default_dtype, dest);
 }

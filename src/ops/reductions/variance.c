@@ -15,8 +15,8 @@ static wk_tensor *complex_spread(wk_ctx *c, wk_tensor *self, wk_reduced over,
 }
 
 static wk_tensor *spread(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const wk_ints *dim,
-                         bool unbiased, bool keepdim, const wk_number *correction,
-                         wk_tensor **mean) {
+                         bool unbiased, bool keepdim, const wk_number *correction, wk_tensor **mean,
+                         wk_tensor *dest) {
     wk_reduced over;
     if (!wk_check_inexact(c, self->dtype) || !wk_choose_dims(c, self, dim, keepdim, &over))
         return NULL;
@@ -27,7 +27,8 @@ static wk_tensor *spread(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const 
     wk_dtype dtype = wk_part_dtype(self->dtype);
     wk_reduce_request request = {kind,
                                  {dtype, mean ? dtype : WK_NO_DTYPE},
-                                 correction ? wk_number_real(correction) : unbiased};
+                                 correction ? wk_number_real(correction) : unbiased,
+                                 dtype == self->dtype ? dest : NULL};
     if ((double)over.count <= request.correction)
         wk_warn(c, "there are no degrees of freedom: the correction is %g, for a count of %" PRId64,
                 request.correction, over.count);
@@ -36,21 +37,21 @@ static wk_tensor *spread(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const 
 }
 
 wk_tensor *wk_op_var(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased, bool keepdim,
-                     const wk_number *correction) {
-    return spread(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, NULL);
+                     const wk_number *correction, wk_tensor *dest) {
+    return spread(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, NULL, dest);
 }
 
 wk_tensor *wk_op_std(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased, bool keepdim,
-                     const wk_number *correction) {
-    return spread(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, NULL);
+                     const wk_number *correction, wk_tensor *dest) {
+    return spread(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, NULL, dest);
 }
 
 wk_tensor *wk_op_var_mean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased,
                           bool keepdim, const wk_number *correction, wk_tensor **mean) {
-    return spread(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, mean);
+    return spread(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, mean, NULL);
 }
 
 wk_tensor *wk_op_std_mean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased,
                           bool keepdim, const wk_number *correction, wk_tensor **mean) {
-    return spread(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, mean);
+    return spread(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, mean, NULL);
 }

@@ -1,0 +1,63 @@
+"""Rows that write straight to `out` give what they give without it."""
+
+import pytest
+import wick
+
+CALLS = {
+    "matmul": lambda x, **out: wick.matmul(x, x, **out),
+    "mv": lambda x, **out: wick.mv(x, x[0], **out),
+    "dot": lambda x, **out: wick.dot(x[0], x[1], **out),
+    "addmv": lambda x, **out: wick.addmv(x[1], x, x[0], alpha=2, **out),
+    "addmm": lambda x, **out: wick.addmm(x, x, x, beta=3, alpha=0, **out),
+    "addr": lambda x, **out: wick.addr(x, x[0], x[1], **out),
+    "outer": lambda x, **out: wick.outer(x[0], x[1], **out),
+    "prod": lambda x, **out: wick.prod(x, 0, **out),
+    "any": lambda x, **out: wick.any(x, 1, **out),
+    "argmax": lambda x, **out: wick.argmax(x.real, 1, **out),
+    "max": lambda x, **out: wick.max(x.real, x.real.T, **out),
+    "std": lambda x, **out: wick.std(x * 1.0, 1, **out),
+    "norm": lambda x, **out: wick.linalg.norm(x * 1.0, dim=1, **out),
+    "cumprod": lambda x, **out: wick.cumprod(x.T, 1, **out),
+    "log_softmax": lambda x, **out: wick.log_softmax(x.real * 1.0, 0, **out),
+    "column_stack": lambda x, **out: wick.column_stack([x, x[0]], **out),
+    "tril": wick.tril,
+    "polar": lambda x, **out: wick.polar(x.real.float(), x.real.T.float(), **out),
+    "gather": lambda x, **out: wick.gather(x, 1, x.real.argsort(), **out),
+    "eye": lambda x, **out: wick.eye(3, 4, dtype=x.dtype, device=x.device, **out),
+    "linspace": lambda x, **out: wick.linspace(0, 8, 5, dtype=x.dtype, device=x.device, **out),
+    "conv1d": lambda x, **out: wick.conv1d(x, x[:3, :, None], padding="same", **out),
+    "conv2d_channels_last": lambda x, **out: wick.conv2d(
+        x.view(1, 2, 3, 6).permute(0, 3, 1, 2), x.view(3, 6, 1, 2), **out
+    ),
+}
+DTYPES = [wick.int8, wick.int64, wick.bfloat16, wick.float32, wick.complex64]
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("name", CALLS)
+def test_out_in_the_middle_of_other_memory(name, dtype):
+    x = (wick.arange(36) * 7 % 5 - 2).view(6, 6).to(dtype)
+    expected = CALLS[name](x)
+    memory = wick.ones(expected.numel() + 2, dtype=expected.dtype)
+    out = memory.as_strided(expected.shape, expected.stride(), 1)
+    assert CALLS[name](x, out=out) is out
+    assert wick.equal(out, expected)
+    assert memory[0] == 1
+    assert memory[-1] == 1
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_out_on_a_device(name, device):
+    x = (wick.arange(36.0) * 7 % 5 - 2).view(6, 6).to(device)
+    expected = CALLS[name](x)
+    out = wick.ones_like(expected)
+    assert CALLS[name](x, out=out) is out
+    assert wick.equal(out, expected)
+
+
+def test_a_backward_pass_notices_the_write():
+    saved = wick.ones(2, 2)
+    loss = (wick.ones(2, 2, requires_grad=True) * saved).sum()
+    wick.matmul(wick.ones(2, 2), wick.ones(2, 2), out=saved)
+    with pytest.raises(RuntimeError, match="modified"):
+        loss.backward()
