@@ -6,6 +6,7 @@ enum {
     LARGEST_BATCH = 65535,  // for one call, which every release takes
     MIN_FOR_CALL = 1 << 20, // multiplications, when a batch takes many calls
     FEW_CALLS = 4,
+    STAGING_ALIGNMENT = 256, // for which cuBLAS has its fastest kernels
 };
 
 static bool is_loaded;
@@ -40,7 +41,6 @@ static wk_cublas_outcome start(wk_cuda_job *job) {
     static wk_once_flag once = WK_ONCE_INITIALIZER;
     wk_cuda_device *device = job->device;
     if (__atomic_load_n(&device->cublas, __ATOMIC_ACQUIRE)) return WK_CUBLAS_DONE;
-    wk_cuda_pin(job);
     wk_long_work_begin(job->c);
     wk_call_once(&once, load);
     bool has_pushed = wk_cuda_enter(device);
@@ -55,7 +55,6 @@ static wk_cublas_outcome start(wk_cuda_job *job) {
                 "the CUDA "
                 "toolkit or the wheel %s",
                 wk_cuda_version, wk_cuda_version >= 13 ? "nvidia-cublas" : "nvidia-cublas-cu12");
-    wk_cuda_unpin(job);
     return is_loaded ? outcome_of(job, status) : WK_CUBLAS_DECLINED;
 }
 
@@ -82,43 +81,73 @@ static bool describe(factor *f, int64_t rows, int64_t columns) {
     return f->leading != 0;
 }
 
-/** Without `repeats`, a matrix that the batch shares is there once. */
-static wk_tensor *view_of(wk_cuda_job *job, const wk_matrix_product *p, const wk_matrices *m,
-                          int64_t rows, int64_t columns, bool repeats) {
-    wk_tensor *view = wk_tensor_borrow(job->c, &job->device->backend, m->dtype, m->data, 0);
-    if (!view) return NULL;
-    for (int d = 0; d < p->batch_ndim; d++)
-        wk_insert_dim(view, d, repeats || m->batch_strides[d] ? p->batch_sizes[d] : 1,
-                      m->batch_strides[d]);
-    wk_insert_dim(view, view->ndim, rows, m->row_stride);
-    wk_insert_dim(view, view->ndim, columns, m->column_stride);
-    return view;
-}
-
-/** Copies a factor that has another dtype, or strides that cuBLAS cannot follow. */
-static bool prepare(wk_cuda_job *job, const wk_matrix_product *p, factor *f, int64_t rows,
-                    int64_t columns, wk_dtype dtype) {
-    wk_matrices *m = &f->matrices;
-    if (m->dtype == dtype && describe(f, rows, columns)) return true;
-    wk_tensor *view = view_of(job, p, m, rows, columns, false);
-    wk_tensor *copy =
-        view ? wk_tensor_new(job->c, &job->device->backend, dtype, view->ndim, view->sizes, NULL)
-             : NULL;
-    if (!copy || !wk_run_copy(job->c, copy, view)) return false;
-    for (int d = 0; d < p->batch_ndim; d++)
-        m->batch_strides[d] = m->batch_strides[d] ? copy->strides[d] : 0;
-    m->data = wk_tensor_data(copy);
+/** Row-major matrices at `data`. A matrix that the batch shares is there once. Returns their size
+ *  in bytes, or INT64_MAX if that overflows. */
+static int64_t make_dense(wk_matrices *m, const wk_matrix_product *p, int64_t rows, int64_t columns,
+                          wk_dtype dtype, char *data) {
+    m->data = data;
     m->dtype = dtype;
     m->row_stride = columns;
     m->column_stride = 1;
-    return describe(f, rows, columns);
+    int64_t count = rows * columns; // each is below 2^31
+    for (int d = p->batch_ndim - 1; d >= 0; d--) {
+        if (!m->batch_strides[d]) continue;
+        m->batch_strides[d] = count;
+        if (__builtin_mul_overflow(count, p->batch_sizes[d], &count)) return INT64_MAX;
+    }
+    return __builtin_mul_overflow(count, wk_item_size(dtype), &count) ? INT64_MAX : count;
 }
 
-static bool copy_addend(wk_cuda_job *job, const wk_matrix_product *p) {
-    if (!p->c.data || p->c.data == p->out.data) return true;
-    wk_tensor *out = view_of(job, p, &p->out, p->m, p->n, true);
-    wk_tensor *addend = out ? view_of(job, p, &p->c, p->m, p->n, true) : NULL;
-    return addend && wk_run_copy(job->c, out, addend);
+/** One operand of a product, and where it is copied to before cuBLAS is called. */
+typedef struct {
+    bool is_copied;
+    wk_matrices source, target; // the same if it is not copied
+    int64_t rows, columns;
+    int64_t scratch_bytes;
+} staged_operand;
+
+/** cuBLAS reads factors of one dtype that are dense along one dimension, and finds c in `out`. */
+static staged_operand stage(const wk_matrix_product *p, int operand, char *scratch) {
+    if (operand == WK_MATMUL_C)
+        return (staged_operand){p->c.data && p->c.data != p->out.data, p->c, p->out, p->m, p->n, 0};
+    const bool is_a = operand == WK_MATMUL_A;
+    const wk_dtype dtype = p->a.dtype == p->b.dtype ? p->a.dtype : WK_FLOAT32;
+    factor f = {.matrices = is_a ? p->a : p->b};
+    staged_operand s = {false, f.matrices, f.matrices, is_a ? p->m : p->k, is_a ? p->k : p->n, 0};
+    s.is_copied = s.source.dtype != dtype || !describe(&f, s.rows, s.columns);
+    if (s.is_copied) s.scratch_bytes = make_dense(&s.target, p, s.rows, s.columns, dtype, scratch);
+    return s;
+}
+
+static void configure_copy(const wk_task *task, const wk_matrix_product *p, const staged_operand *s,
+                           wk_plan *plan, wk_cuda_map_launch *launch) {
+    const wk_matrices *to = &s->target, *from = &s->source;
+    const int64_t to_size = wk_item_size(to->dtype), from_size = wk_item_size(from->dtype);
+    wk_cuda_walk walk; // which merges the dimensions
+    wk_cuda_walk_start(&walk);
+    wk_cuda_walk_add(
+        &walk, s->columns,
+        (wk_cuda_strides){{to->column_stride * to_size, from->column_stride * from_size}});
+    wk_cuda_walk_add(&walk, s->rows,
+                     (wk_cuda_strides){{to->row_stride * to_size, from->row_stride * from_size}});
+    for (int d = p->batch_ndim - 1; d >= 0; d--)
+        if (to->batch_strides[d])
+            wk_cuda_walk_add(&walk, p->batch_sizes[d],
+                             (wk_cuda_strides){{to->batch_strides[d] * to_size,
+                                                from->batch_strides[d] * from_size}});
+
+    wk_storage *on_device = task->problem->operands[WK_MATMUL_OUT].storage;
+    *plan =
+        (wk_plan){.ndim = walk.ndim,
+                  .operand_count = 2,
+                  .count = (int64_t)walk.count,
+                  .operands = {{.storage = on_device, .data = to->data, .dtype = to->dtype},
+                               {.storage = on_device, .data = from->data, .dtype = from->dtype}}};
+    for (int d = 0; d < walk.ndim; d++) {
+        plan->sizes[d] = (int64_t)walk.dims[d].size;
+        for (int i = 0; i < 2; i++) plan->operands[i].strides[d] = (int64_t)walk.dims[d].strides[i];
+    }
+    wk_cuda_configure_copy(wk_cuda_device_of_task(task), plan, launch);
 }
 
 static wk_cublas_type type_of(wk_dtype dtype) {
@@ -209,15 +238,54 @@ static bool suits_cublas(const wk_matrix_product *p) {
            (batch.count / batch.dims[0].size <= FEW_CALLS || work >= MIN_FOR_CALL);
 }
 
-wk_cublas_outcome wk_cuda_multiply_by_cublas(wk_cuda_job *job, const wk_matrix_product *product) {
-    const wk_matrix_product *p = product;
-    wk_cublas_outcome outcome = suits_cublas(p) ? start(job) : WK_CUBLAS_DECLINED;
+wk_cublas_outcome wk_cuda_prepare_cublas(wk_ctx *c, const wk_task *task,
+                                         const wk_matrix_product *product,
+                                         wk_cublas_staging *staging) {
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
+    const wk_cublas_outcome outcome = suits_cublas(product) ? start(&job) : WK_CUBLAS_DECLINED;
     if (outcome != WK_CUBLAS_DONE) return outcome;
-    const wk_dtype dtype = p->a.dtype == p->b.dtype ? p->a.dtype : WK_FLOAT32;
-    factor left = {.matrices = p->a}, right = {.matrices = p->b};
-    wk_cuda_pin(job); // the copies know only their views
-    bool is_ready = prepare(job, p, &left, p->m, p->k, dtype) &&
-                    prepare(job, p, &right, p->k, p->n, dtype) && copy_addend(job, p);
-    wk_cuda_unpin(job);
-    return is_ready ? run_batch(job, p, &left, &right) : WK_CUBLAS_FAILED;
+    *staging = (wk_cublas_staging){0};
+    for (int i = WK_MATMUL_A; i <= WK_MATMUL_C; i++) {
+        const staged_operand s = stage(product, i, NULL); // NULL is aligned as scratch will be
+        if (!s.is_copied) continue;
+        if ((size_t)s.scratch_bytes > job.device->total_bytes) {
+            wk_cuda_allocate(c, &job.device->backend, (size_t)s.scratch_bytes); // reports the error
+            return WK_CUBLAS_FAILED;
+        }
+        if (s.scratch_bytes) {
+            staging->offsets[i] =
+                staging->scratch_bytes + -staging->scratch_bytes % STAGING_ALIGNMENT;
+            staging->scratch_bytes = staging->offsets[i] + (size_t)s.scratch_bytes;
+        }
+        wk_plan plan;
+        wk_cuda_map_launch copy;
+        configure_copy(task, product, &s, &plan, &copy);
+        if (!wk_cuda_compile(&job, &copy.config)) return WK_CUBLAS_FAILED;
+        staging->copies[i] = copy.config.function;
+    }
+    return WK_CUBLAS_DONE;
+}
+
+wk_cublas_outcome wk_cuda_execute_cublas(wk_ctx *c, const wk_task *task,
+                                         const wk_matrix_product *product,
+                                         const wk_cublas_staging *staging, char *scratch) {
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
+    factor left = {.matrices = product->a}, right = {.matrices = product->b};
+    for (int i = WK_MATMUL_A; i <= WK_MATMUL_C; i++) {
+        if (!staging->copies[i]) continue;
+        // A task has no room for three copies' arguments, so those are worked out again.
+        const staged_operand s =
+            stage(product, i, i == WK_MATMUL_C ? NULL : scratch + staging->offsets[i]);
+        wk_plan plan;
+        wk_cuda_map_launch copy;
+        configure_copy(task, product, &s, &plan, &copy);
+        copy.config.function = staging->copies[i];
+        if (!wk_cuda_start_copy(c, job.device, &plan, &copy,
+                                (char *[]){s.target.data, s.source.data}))
+            return WK_CUBLAS_FAILED;
+        if (i != WK_MATMUL_C) (i == WK_MATMUL_A ? &left : &right)->matrices = s.target;
+    }
+    describe(&left, product->m, product->k);
+    describe(&right, product->k, product->n);
+    return run_batch(&job, product, &left, &right);
 }

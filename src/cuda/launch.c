@@ -49,25 +49,45 @@ static WK_COLD kernel *add_kernel(wk_cuda_job *job, const wk_cuda_variant *varia
     return made;
 }
 
-bool wk_cuda_launch(wk_cuda_job *job, const wk_cuda_variant *variant, int64_t blocks, int64_t rows,
-                    void *arguments) {
+bool wk_cuda_compile(wk_cuda_job *job, wk_cuda_config *config) {
     if (!wk_cuda_check_process(job->c)) return false;
-    if (blocks > INT32_MAX)
+    if (config->blocks > INT32_MAX)
         return wk_fail(job->c, WK_EUNSUPPORTED,
                        "this needs %" PRId64 " blocks of threads, and CUDA starts 2^31 - 1",
-                       blocks);
+                       config->blocks);
+    const wk_cuda_variant *variant = &config->variant;
     _Atomic(kernel *) *bucket = &job->device->kernels[bucket_of(variant)];
     kernel *found = atomic_load_explicit(bucket, memory_order_acquire);
     while (found && memcmp(&found->variant, variant, WK_CUDA_VARIANT_BYTES) != 0)
         found = found->next;
     if (!found && !(found = add_kernel(job, variant, bucket))) return false;
+    config->function = found->function;
+    return true;
+}
 
-    bool has_pushed = wk_cuda_enter(job->device);
+bool wk_cuda_finish_task(wk_ctx *c, wk_task *task, wk_cuda_config *config,
+                         bool (*execute)(wk_ctx *, const wk_task *, char *const *, char *)) {
+    wk_cuda_job job = wk_cuda_begin_task(c, task);
+    task->execute = execute;
+    task->scratch_bytes = config->scratch_bytes;
+    return wk_cuda_compile(&job, config);
+}
+
+bool wk_cuda_start(wk_ctx *c, wk_cuda_device *device, const wk_cuda_config *config,
+                   void *arguments) {
+    if (!wk_cuda_check_process(c)) return false;
+    bool has_pushed = wk_cuda_enter(device);
     wk_cu_result result =
-        wk_cu.cuLaunchKernel(found->function, (unsigned)blocks, (unsigned)rows, 1, WK_CUDA_THREADS,
-                             1, 1, 0, WK_CUDA_STREAM, &arguments, NULL);
+        wk_cu.cuLaunchKernel(config->function, (unsigned)config->blocks, (unsigned)config->rows, 1,
+                             WK_CUDA_THREADS, 1, 1, 0, WK_CUDA_STREAM, &arguments, NULL);
     wk_cuda_leave(has_pushed);
-    return wk_cuda_check(job->c, job->device, result, "starting a kernel");
+    return wk_cuda_check(c, device, result, "starting a kernel");
+}
+
+bool wk_cuda_launch(wk_cuda_job *job, const wk_cuda_variant *variant, int64_t blocks, int64_t rows,
+                    void *arguments) {
+    wk_cuda_config config = {.variant = *variant, .blocks = blocks, .rows = rows};
+    return wk_cuda_compile(job, &config) && wk_cuda_start(job->c, job->device, &config, arguments);
 }
 
 void *wk_cuda_scratch(wk_cuda_job *job, int64_t count, int64_t item_size) {

@@ -3,6 +3,7 @@
 
 #include "cuda/variant.h"
 #include "cuda/walk.h"
+#include "gpu/divisor.h"
 
 /** One call of a primitive. A launch may let other threads run while it compiles, so read all that
  *  is needed of a caller's tensors before the first. */
@@ -18,9 +19,13 @@ WK_INLINE wk_cuda_job wk_cuda_begin(wk_ctx *c, wk_storage *first) {
     return (wk_cuda_job){c, wk_cuda_device_of(first->backend), c->scope_count, {first}};
 }
 
+WK_INLINE wk_cuda_device *wk_cuda_device_of_task(const wk_task *task) {
+    return wk_cuda_device_of(task->problem->backend);
+}
+
 /** For a task, whose operands its caller has pinned. */
 WK_INLINE wk_cuda_job wk_cuda_begin_task(wk_ctx *c, const wk_task *task) {
-    return (wk_cuda_job){c, wk_cuda_device_of(task->problem->backend), c->scope_count, {NULL}};
+    return (wk_cuda_job){c, wk_cuda_device_of_task(task), c->scope_count, {NULL}};
 }
 
 /** Drops the job's scratch memory, and returns `done`. */
@@ -42,7 +47,26 @@ void *wk_cuda_scratch(wk_cuda_job *job, int64_t count, int64_t item_size);
 void wk_cuda_pin(const wk_cuda_job *job);
 void wk_cuda_unpin(const wk_cuda_job *job);
 
-/** A grid of `blocks` by `rows`. `arguments` starts with what the kernel takes. */
+/** A launch configuration: a variant, and a grid of `blocks` by `rows` blocks of threads. */
+typedef struct {
+    wk_cuda_variant variant;
+    int64_t blocks, rows;
+    size_t scratch_bytes;    // for the partial results of blocks
+    wk_cu_function function; // NULL until it is compiled
+} wk_cuda_config;
+
+/** Checks the grid and sets `function`. A variant is compiled only the first time. */
+bool wk_cuda_compile(wk_cuda_job *job, wk_cuda_config *config);
+
+/** Compiles a task's kernel, and gives the task its `execute` and the size of its scratch. */
+bool wk_cuda_finish_task(wk_ctx *c, wk_task *task, wk_cuda_config *config,
+                         bool (*execute)(wk_ctx *, const wk_task *, char *const *, char *));
+
+/** Launches a compiled kernel. `arguments` starts with the struct that the kernel takes. */
+bool wk_cuda_start(wk_ctx *c, wk_cuda_device *device, const wk_cuda_config *config,
+                   void *arguments);
+
+/** Compiles and launches, for the primitives that run in one step. */
 bool wk_cuda_launch(wk_cuda_job *job, const wk_cuda_variant *variant, int64_t blocks, int64_t rows,
                     void *arguments);
 
@@ -50,11 +74,6 @@ bool wk_cuda_zero(wk_cuda_job *job, void *data, size_t size);
 
 WK_INLINE int64_t wk_cuda_blocks_for(int64_t threads) {
     return wk_divide_up(threads, WK_CUDA_THREADS);
-}
-
-/** The least n for which 2^n is at least `count`. */
-WK_INLINE int wk_log2_up(int64_t count) {
-    return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
 enum { WK_CUDA_LOG_WARP = 5, WK_CUDA_LOG_THREADS = 8 };

@@ -7,12 +7,6 @@
 
 enum { MIN_TO_PACK = 1024, MIN_TO_TRANSPOSE = 4096 }; // less is not worth another kernel
 
-static wk_cuda_job begin(wk_ctx *c, const wk_plan *plan) {
-    wk_cuda_job job = wk_cuda_begin(c, plan->operands[0].storage);
-    for (int i = 1; i < plan->operand_count; i++) job.storages[i] = plan->operands[i].storage;
-    return job;
-}
-
 static bool is_on_host(const wk_operand *operand) {
     return operand->storage->backend->has_host_memory;
 }
@@ -44,16 +38,15 @@ static bool choose_packs(const wk_plan *plan, wk_cuda_variant *variant) {
     return true;
 }
 
-static bool run_map(wk_cuda_job *job, const wk_plan *plan, wk_cuda_variant *variant,
-                    wk_cuda_strided_map *arguments) {
-    wk_cuda_flat_map *map = &arguments->map;
-    for (int i = 0; i < plan->operand_count; i++) {
-        const wk_operand *operand = &plan->operands[i];
-        map->data[i] = operand->data;
-        if (!i || !is_on_host(operand)) continue;
-        variant->by_value |= (uint8_t)(1U << i);
-        memcpy(&map->values[i - 1], operand->data, (size_t)wk_item_size(operand->dtype));
-    }
+/** Completes a launch whose variant has its file, operation and dtypes. */
+static void configure_map(const wk_cuda_device *device, const wk_plan *plan,
+                          wk_cuda_map_launch *launch) {
+    wk_cuda_variant *variant = &launch->config.variant;
+    wk_cuda_flat_map *map = &launch->strided.map;
+    wk_cuda_walk *walk = &launch->strided.walk;
+    launch->transposes = false;
+    for (int i = 1; i < plan->operand_count; i++)
+        if (is_on_host(&plan->operands[i])) variant->by_value |= (uint8_t)(1U << i);
 
     bool has_packs = choose_packs(plan, variant);
     if (has_packs && plan->ndim == 1) {
@@ -62,44 +55,66 @@ static bool run_map(wk_cuda_job *job, const wk_plan *plan, wk_cuda_variant *vari
         map->units = (uint64_t)plan->count >> wk_log2_up(variant->width);
         map->tail = (uint32_t)(plan->count & (variant->width - 1));
     } else {
-        wk_cuda_walk_plan(&arguments->walk, plan);
-        if (has_packs) wk_cuda_walk_by_packs(&arguments->walk, variant->width);
-        variant->is_wide = wk_cuda_walk_finish(job->device, &arguments->walk);
-        map->units = arguments->walk.count;
+        wk_cuda_walk_plan(walk, plan);
+        if (has_packs) wk_cuda_walk_by_packs(walk, variant->width);
+        variant->is_wide = wk_cuda_walk_finish(device, walk);
+        map->units = walk->count;
+        map->tail = 0;
     }
 
     // A small call ends soonest with a thread for each unit.
     int64_t blocks = wk_imax(wk_cuda_blocks_for((int64_t)map->units), 1);
     map->rounds = 1;
-    if (blocks > job->device->resident_blocks) {
+    if (blocks > device->resident_blocks) {
         map->rounds = has_packs ? WK_CUDA_PACKED_ROUNDS : WK_CUDA_SINGLE_ROUNDS;
         blocks = wk_divide_up(blocks, map->rounds);
     }
-    return wk_cuda_launch(job, variant, blocks, 1, arguments);
+    launch->config.blocks = blocks;
+    launch->config.rows = 1;
+}
+
+/** `fault` is the message for a zero divisor, if the variant checks for one. */
+static bool start_map(wk_ctx *c, wk_cuda_device *device, const wk_plan *plan,
+                      const wk_cuda_map_launch *launch, char *const *operands, const char *fault) {
+    const wk_cuda_variant *variant = &launch->config.variant;
+    wk_cuda_strided_map arguments;
+    wk_cuda_flat_map *map = &arguments.map;
+    *map = launch->strided.map;
+    if (!(variant->options & WK_CUDA_IS_FLAT)) arguments.walk = launch->strided.walk;
+    for (int i = 0; i < plan->operand_count; i++) {
+        map->data[i] = operands[i];
+        if (i && variant->by_value >> i & 1)
+            memcpy(&map->values[i - 1], operands[i], (size_t)wk_item_size(plan->operands[i].dtype));
+    }
+    if (variant->options & WK_CUDA_CHECKS_DIVISOR)
+        map->reporter = wk_cuda_reporter_for(device, (wk_cuda_fault){.text = fault});
+    return wk_cuda_start(c, device, &launch->config, &arguments);
 }
 
 static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *operands,
                               WK_UNUSED char *scratch) {
     const wk_map_problem *map = (const wk_map_problem *)task->problem;
-    wk_plan moved;
-    const wk_plan *plan = wk_plan_at(&map->plan, operands, &moved);
+    return start_map(c, wk_cuda_device_of_task(task), &map->plan,
+                     WK_TASK_STATE(const wk_cuda_map_launch, task), operands,
+                     map->kernel->integer_fault);
+}
+
+bool wk_cuda_prepare_pointwise(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_map_problem *map = (const wk_map_problem *)problem;
     const wk_pointwise *kernel = map->kernel;
-    const wk_dtype dtype = map->dtype;
-    wk_cuda_job job = begin(c, plan);
-    wk_cuda_variant variant = {"pointwise", WK_CUDA_KERNEL_NAMES[kernel->id], (uint8_t)dtype,
+    wk_cuda_variant variant = {"pointwise", WK_CUDA_KERNEL_NAMES[kernel->id], (uint8_t)map->dtype,
                                .options = kernel->has_condition ? WK_CUDA_HAS_CONDITION : 0};
-    for (int i = 0; i < plan->operand_count; i++) {
-        const wk_operand *operand = &plan->operands[i];
-        variant.operands[i] = (uint8_t)operand->dtype;
+    for (int i = 0; i < problem->operand_count; i++) {
+        variant.operands[i] = (uint8_t)problem->operands[i].dtype;
         if (i && wk_rounds_input(map, i)) variant.rounded |= (uint8_t)(1U << i);
     }
-    wk_cuda_strided_map arguments;
-    if (kernel->integer_fault && wk_category_of(dtype) == WK_INTEGRAL) {
+    if (kernel->integer_fault && wk_category_of(map->dtype) == WK_INTEGRAL)
         variant.options |= WK_CUDA_CHECKS_DIVISOR;
-        arguments.map.reporter =
-            wk_cuda_reporter_for(job.device, (wk_cuda_fault){.text = kernel->integer_fault});
-    }
-    return run_map(&job, plan, &variant, &arguments);
+
+    wk_cuda_map_launch *launch = WK_TASK_STATE(wk_cuda_map_launch, task);
+    launch->config = (wk_cuda_config){.variant = variant};
+    configure_map(wk_cuda_device_of_task(task), &map->plan, launch);
+    return wk_cuda_finish_task(c, task, &launch->config, execute_pointwise);
 }
 
 /** The dimension along which the source is dense, if the target is so along another; or 0. */
@@ -114,47 +129,70 @@ static int crossing_dim(const wk_plan *plan) {
     return 0;
 }
 
-static bool transpose(wk_cuda_job *job, const wk_plan *plan, wk_cuda_variant *variant, int down) {
+/** A block for each square tile of dimensions 0 and `crossing`. */
+static void configure_transpose(const wk_cuda_device *device, const wk_plan *plan, int crossing,
+                                wk_cuda_map_launch *launch) {
     const int64_t *to = plan->operands[0].strides, *from = plan->operands[1].strides,
                   side = WK_CUDA_SQUARE;
-    wk_cuda_transpose a = {.target = plan->operands[0].data,
-                           .source = plan->operands[1].data,
-                           .rows = (uint64_t)plan->sizes[down],
-                           .columns = (uint64_t)plan->sizes[0],
-                           .target_row_bytes = (uint64_t)to[down],
-                           .source_column_bytes = (uint64_t)from[0]};
-    wk_cuda_walk_start(&a.squares);
-    wk_cuda_walk_add(&a.squares, wk_divide_up(plan->sizes[0], side),
+    launch->transposes = true;
+    launch->transpose = (wk_cuda_transpose){.rows = (uint64_t)plan->sizes[crossing],
+                                            .columns = (uint64_t)plan->sizes[0],
+                                            .target_row_bytes = (uint64_t)to[crossing],
+                                            .source_column_bytes = (uint64_t)from[0]};
+    wk_cuda_walk *squares = &launch->transpose.squares;
+    wk_cuda_walk_start(squares);
+    wk_cuda_walk_add(squares, wk_divide_up(plan->sizes[0], side),
                      (wk_cuda_strides){{side * to[0], side * from[0], side, 0}});
-    wk_cuda_walk_add(&a.squares, wk_divide_up(plan->sizes[down], side),
-                     (wk_cuda_strides){{side * to[down], side * from[down], 0, side}});
+    wk_cuda_walk_add(squares, wk_divide_up(plan->sizes[crossing], side),
+                     (wk_cuda_strides){{side * to[crossing], side * from[crossing], 0, side}});
     for (int d = 1; d < plan->ndim; d++)
-        if (d != down)
-            wk_cuda_walk_add(&a.squares, plan->sizes[d], (wk_cuda_strides){{to[d], from[d]}});
-    variant->file = "transpose";
-    variant->is_wide = wk_cuda_walk_finish(job->device, &a.squares);
-    return wk_cuda_launch(job, variant, (int64_t)a.squares.count, 1, &a);
+        if (d != crossing)
+            wk_cuda_walk_add(squares, plan->sizes[d], (wk_cuda_strides){{to[d], from[d]}});
+    launch->config.variant.file = "transpose";
+    launch->config.variant.is_wide = wk_cuda_walk_finish(device, squares);
+    launch->config.blocks = (int64_t)squares->count;
+    launch->config.rows = 1;
+}
+
+void wk_cuda_configure_copy(const wk_cuda_device *device, const wk_plan *plan,
+                            wk_cuda_map_launch *launch) {
+    wk_dtype to = plan->operands[0].dtype, from = plan->operands[1].dtype;
+    if (to == from) to = from = wk_cuda_bits_dtype(to);
+    launch->config = (wk_cuda_config){
+        .variant = {"copy", .dtype = (uint8_t)to, .operands = {(uint8_t)to, (uint8_t)from}}};
+    const int crossing = crossing_dim(plan);
+    if (crossing)
+        configure_transpose(device, plan, crossing, launch);
+    else
+        configure_map(device, plan, launch);
+}
+
+bool wk_cuda_start_copy(wk_ctx *c, wk_cuda_device *device, const wk_plan *plan,
+                        const wk_cuda_map_launch *launch, char *const *operands) {
+    if (!launch->transposes) return start_map(c, device, plan, launch, operands, NULL);
+    wk_cuda_transpose arguments = launch->transpose;
+    arguments.target = operands[0];
+    arguments.source = operands[1];
+    return wk_cuda_start(c, device, &launch->config, &arguments);
 }
 
 static bool execute_copy(wk_ctx *c, const wk_task *task, char *const *operands,
                          WK_UNUSED char *scratch) {
     const wk_map_problem *map = (const wk_map_problem *)task->problem;
-    wk_plan moved;
-    const wk_plan *plan = wk_plan_at(&map->plan, operands, &moved);
-    wk_cuda_job job = begin(c, plan);
-    wk_dtype to = plan->operands[0].dtype, from = plan->operands[1].dtype;
-    if (to == from) to = from = wk_cuda_bits_dtype(to);
-    wk_cuda_variant variant = {"copy", .dtype = (uint8_t)to,
-                               .operands = {(uint8_t)to, (uint8_t)from}};
-    int down = crossing_dim(plan);
-    if (down) return transpose(&job, plan, &variant, down);
-    wk_cuda_strided_map arguments;
-    return run_map(&job, plan, &variant, &arguments);
+    return wk_cuda_start_copy(c, wk_cuda_device_of_task(task), &map->plan,
+                              WK_TASK_STATE(const wk_cuda_map_launch, task), operands);
+}
+
+bool wk_cuda_prepare_copy(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_map_problem *map = (const wk_map_problem *)problem;
+    wk_cuda_map_launch *launch = WK_TASK_STATE(wk_cuda_map_launch, task);
+    wk_cuda_configure_copy(wk_cuda_device_of_task(task), &map->plan, launch);
+    return wk_cuda_finish_task(c, task, &launch->config, execute_copy);
 }
 
 bool wk_cuda_fill_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
-    wk_cuda_job job = begin(c, plan);
     const wk_operand *target = &plan->operands[0];
+    wk_cuda_job job = wk_cuda_begin(c, target->storage);
     wk_cuda_variant variant = {"ramp", .dtype = ramp->is_integer ? WK_INT64 : WK_FLOAT64,
                                .operands = {(uint8_t)target->dtype}};
     wk_cuda_ramp a = {.target = target->data,
@@ -170,15 +208,4 @@ bool wk_cuda_fill_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
         a.last.as_double = ramp->real.last;
     }
     return wk_cuda_launch(&job, &variant, wk_cuda_blocks_for(plan->count), 1, &a);
-}
-
-bool wk_cuda_prepare_pointwise(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
-                               wk_task *task) {
-    task->execute = execute_pointwise;
-    return true;
-}
-
-bool wk_cuda_prepare_copy(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
-    task->execute = execute_copy;
-    return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/launch.h"
-#include "gpu/matmul.h"
+#include "cuda/product.h"
 #include "iter/plan.h"
 #include "tensor/primitives/indexing.h"
 #include "tensor/primitives/nn.h"
@@ -45,10 +45,28 @@ bool wk_cuda_choose(wk_ctx *c, wk_tensor *draws, wk_tensor *weights, wk_tensor *
 
 bool wk_cuda_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
-/** Runs a reduction whose operands and unfinished walks are set. It chooses the packs, the teams
- *  and the grid. */
-bool wk_cuda_run_reduction(wk_cuda_job *job, wk_cuda_variant *variant,
-                           wk_cuda_reduction *arguments);
+/** A pointwise kernel or a copy, with all its arguments but the operands. */
+typedef struct {
+    wk_cuda_config config;
+    bool transposes;
+    union {
+        wk_cuda_strided_map strided;
+        wk_cuda_transpose transpose;
+    };
+} wk_cuda_map_launch;
+
+/** Chooses a copy's variant and grid, and compiles nothing. */
+void wk_cuda_configure_copy(const wk_cuda_device *device, const wk_plan *plan,
+                            wk_cuda_map_launch *launch);
+
+/** Launches a compiled copy on these addresses of the plan's operands. */
+bool wk_cuda_start_copy(wk_ctx *c, wk_cuda_device *device, const wk_plan *plan,
+                        const wk_cuda_map_launch *launch, char *const *operands);
+
+/** Chooses a reduction's packs, teams and grid. The variant's operation and dtypes must be set, and
+ *  the arguments' operands and unfinished walks. */
+void wk_cuda_configure_reduction(const wk_cuda_device *device, wk_cuda_config *config,
+                                 wk_cuda_reduction *arguments);
 
 /** Turns each row into its running sums, in place. */
 bool wk_cuda_sum_along_rows(wk_cuda_job *job, void *data, wk_dtype dtype, int64_t rows,
@@ -66,5 +84,21 @@ int wk_cuda_lookup_width(const wk_plan *plan, const wk_cuda_lookup *lookup);
 
 typedef enum { WK_CUBLAS_DONE, WK_CUBLAS_FAILED, WK_CUBLAS_DECLINED } wk_cublas_outcome;
 
-/** For floats. If it declines, `out` is as it was or holds the addend. */
-wk_cublas_outcome wk_cuda_multiply_by_cublas(wk_cuda_job *job, const wk_matrix_product *product);
+/** The copies that come before a call of cuBLAS: of a factor that it cannot read as it is, into
+ *  scratch, and of c into the result. All are indexed by the product's operands. */
+typedef struct {
+    wk_cu_function copies[WK_MATMUL_OPERANDS]; // NULL where none is needed
+    size_t offsets[WK_MATMUL_OPERANDS];        // in scratch
+    size_t scratch_bytes;
+} wk_cublas_staging;
+
+/** For floats. Loads cuBLAS and compiles the copies, unless cuBLAS is absent or unsuitable. */
+wk_cublas_outcome wk_cuda_prepare_cublas(wk_ctx *c, const wk_task *task,
+                                         const wk_matrix_product *product,
+                                         wk_cublas_staging *staging);
+
+/** cuBLAS may still decline, if it has no kernel for this GPU. `out` then holds its old values or
+ *  those of c. */
+wk_cublas_outcome wk_cuda_execute_cublas(wk_ctx *c, const wk_task *task,
+                                         const wk_matrix_product *product,
+                                         const wk_cublas_staging *staging, char *scratch);

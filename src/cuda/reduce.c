@@ -57,9 +57,9 @@ static wk_cuda_team choose_team(const wk_cuda_device *device, const wk_cuda_redu
                           (int)wk_imin(wk_imin(useful, wanted), WK_CUDA_LOG_THREADS - log_spacing)};
 }
 
-bool wk_cuda_run_reduction(wk_cuda_job *job, wk_cuda_variant *variant,
-                           wk_cuda_reduction *arguments) {
-    const wk_cuda_device *device = job->device;
+void wk_cuda_configure_reduction(const wk_cuda_device *device, wk_cuda_config *config,
+                                 wk_cuda_reduction *arguments) {
+    wk_cuda_variant *variant = &config->variant;
     wk_cuda_reduction *a = arguments;
     const bool across = runs_across(a);
     variant->file = "reduce";
@@ -75,13 +75,13 @@ bool wk_cuda_run_reduction(wk_cuda_job *job, wk_cuda_variant *variant,
     const int64_t rounds = wk_divide_up((int64_t)a->reduced.count, members * loads);
     int64_t rows = rounds <= FEWEST_TO_SHARE ? 1 : wk_divide_up(device->resident_blocks, blocks);
     rows = wk_imin(rows, wk_imin(rounds, members * MAX_TO_MERGE * (across ? 2 : 1)));
+    config->blocks = blocks;
+    config->rows = rows;
     if (rows > 1) {
         int64_t results = (int64_t)a->kept.count * (across ? variant->width : 1);
-        a->partials = wk_cuda_scratch(job, rows * results, WK_CUDA_STATE_BYTES);
+        config->scratch_bytes = (size_t)(rows * results) * WK_CUDA_STATE_BYTES;
         a->tickets = device->tickets;
-        if (!a->partials) return false;
     }
-    return wk_cuda_launch(job, variant, blocks, rows, a);
 }
 
 static const char *const STATES[WK_REDUCE_END] = {
@@ -111,36 +111,46 @@ static wk_dtype dtype_in_registers(const wk_reduction *problem) {
     return wk_item_size(problem->dtype) < 4 ? WK_INT32 : problem->dtype;
 }
 
-static bool execute_reduce(wk_ctx *c, const wk_task *task, char *const *operands,
-                           WK_UNUSED char *scratch) {
-    const wk_reduction *problem = (const wk_reduction *)task->problem;
-    wk_cuda_job job = wk_cuda_begin_task(c, task);
-    const wk_dtype input = problem->base.operands[WK_REDUCE_INPUT].dtype;
-    const wk_dtype result = operands[0] ? problem->base.operands[0].dtype
-                            : problem->kind == WK_REDUCE_ARGMIN || problem->kind == WK_REDUCE_ARGMAX
-                                ? input
-                                : problem->base.operands[1].dtype;
-    wk_cuda_variant variant = {.operation = STATES[problem->kind],
-                               .dtype = (uint8_t)dtype_in_registers(problem),
-                               .operands = {(uint8_t)input, (uint8_t)input, (uint8_t)result}};
-    wk_cuda_reduction a = {.input = operands[WK_REDUCE_INPUT],
-                           .results = {operands[0], operands[1]},
-                           .divisor = problem->divisor};
-    const int64_t size = wk_item_size(input);
-    const wk_axes *kept = &problem->kept, *reduced = &problem->reduced;
-    wk_cuda_walk_start(&a.kept);
-    wk_cuda_walk_start(&a.reduced);
-    for (int d = 0; d < kept->ndim; d++)
-        wk_cuda_walk_add(&a.kept, kept->sizes[d],
-                         (wk_cuda_strides){{kept->strides[d] * size, 0, kept->steps[d]}});
-    for (int d = 0; d < reduced->ndim; d++)
-        wk_cuda_walk_add(&a.reduced, reduced->sizes[d],
-                         (wk_cuda_strides){{reduced->strides[d] * size, reduced->steps[d]}});
-    return wk_cuda_end(&job, wk_cuda_run_reduction(&job, &variant, &a));
+typedef struct {
+    wk_cuda_config config;
+    wk_cuda_reduction arguments;
+} reduce_task;
+
+static bool execute_reduce(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    const reduce_task *prepared = WK_TASK_STATE(const reduce_task, task);
+    wk_cuda_reduction a = prepared->arguments;
+    a.input = operands[WK_REDUCE_INPUT];
+    a.results[0] = operands[WK_REDUCE_FIRST];
+    a.results[1] = operands[WK_REDUCE_SECOND];
+    a.partials = scratch;
+    return wk_cuda_start(c, wk_cuda_device_of_task(task), &prepared->config, &a);
 }
 
-bool wk_cuda_prepare_reduce(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
-                            wk_task *task) {
-    task->execute = execute_reduce;
-    return true;
+bool wk_cuda_prepare_reduce(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_reduction *p = (const wk_reduction *)problem;
+    const wk_memory *operands = problem->operands;
+    const wk_dtype input = operands[WK_REDUCE_INPUT].dtype;
+    const bool finds_position = p->kind == WK_REDUCE_ARGMIN || p->kind == WK_REDUCE_ARGMAX;
+    wk_dtype result = operands[WK_REDUCE_FIRST].dtype;
+    if (!result) result = finds_position ? input : operands[WK_REDUCE_SECOND].dtype;
+
+    reduce_task *prepared = WK_TASK_STATE(reduce_task, task);
+    prepared->config = (wk_cuda_config){
+        .variant = {.operation = STATES[p->kind],
+                    .dtype = (uint8_t)dtype_in_registers(p),
+                    .operands = {(uint8_t)input, (uint8_t)input, (uint8_t)result}}};
+    wk_cuda_reduction *a = &prepared->arguments;
+    *a = (wk_cuda_reduction){.input = operands[WK_REDUCE_INPUT].data, .divisor = p->divisor};
+    const int64_t size = wk_item_size(input);
+    const wk_axes *kept = &p->kept, *reduced = &p->reduced;
+    wk_cuda_walk_start(&a->kept);
+    wk_cuda_walk_start(&a->reduced);
+    for (int d = 0; d < kept->ndim; d++)
+        wk_cuda_walk_add(&a->kept, kept->sizes[d],
+                         (wk_cuda_strides){{kept->strides[d] * size, 0, kept->steps[d]}});
+    for (int d = 0; d < reduced->ndim; d++)
+        wk_cuda_walk_add(&a->reduced, reduced->sizes[d],
+                         (wk_cuda_strides){{reduced->strides[d] * size, reduced->steps[d]}});
+    wk_cuda_configure_reduction(wk_cuda_device_of_task(task), &prepared->config, a);
+    return wk_cuda_finish_task(c, task, &prepared->config, execute_reduce);
 }

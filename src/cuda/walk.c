@@ -60,14 +60,13 @@ bool wk_cuda_walk_finish(const wk_cuda_device *device, wk_cuda_walk *walk) {
     uint64_t reaches[WK_CUDA_OPERANDS] = {0}, bits = 0;
     for (int d = 0; d < walk->ndim; d++) {
         wk_cuda_dim *dim = &walk->dims[d];
-        uint64_t size =
-            (uint64_t)wk_imin((int64_t)dim->size, INT64_C(1) << 31); // the same quotients
-        dim->shift = (uint32_t)wk_log2_up((int64_t)size);
-        dim->multiplier = (uint32_t)((((UINT64_C(1) << dim->shift) - size) << 32) / size + 1);
+        const wk_gpu_divisor divisor = wk_gpu_divisor_of((int64_t)dim->size);
+        dim->shift = divisor.shift;
+        dim->multiplier = divisor.multiplier;
         for (int i = 0; i < WK_CUDA_OPERANDS; i++) {
             reaches[i] += (dim->size - 1) * dim->strides[i];
-            bits |=
-                reaches[i] | dim->strides[i]; // a flip's are negative, and need 64 bits to wrap in
+            // A flip's strides are negative, and so need all 64 bits.
+            bits |= reaches[i] | dim->strides[i];
         }
     }
     // With room for the elements of a last pack.

@@ -2,36 +2,21 @@
 #include "vulkan/primitives.h"
 #include "vulkan/transfer.h"
 
-#include <string.h>
-
 void wk_vk_begin_plan(wk_vk_job *job, wk_ctx *c, const wk_plan *plan) {
     *job = (wk_vk_job){.c = c};
     for (int i = 0; i < plan->operand_count; i++) job->storages[i] = plan->operands[i].storage;
     wk_vk_begin(job, plan->operands[0].storage->backend);
 }
 
-wk_vk_element wk_vk_element_at(const void *data, wk_dtype dtype) {
-    wk_vk_element element = {{0, 0}};
-    size_t size = (size_t)wk_item_size(wk_part_dtype(dtype));
-    memcpy(&element.parts[0], data, size);
-    if (wk_category_of(dtype) == WK_COMPLEX)
-        memcpy(&element.parts[1], (const char *)data + size, size);
-    if (dtype == WK_BOOL) element.parts[0] = element.parts[0] != 0;
-    if (wk_category_of(dtype) == WK_INTEGRAL && wk_dtypes[dtype].is_signed) {
-        uint64_t sign = (uint64_t)1 << (8 * size - 1);
-        element.parts[0] = (element.parts[0] ^ sign) - sign;
-    }
-    return element;
-}
-
-/** With no source dtype it fills. */
-static void run_copy(wk_vk_job *job, const wk_vk_box *box, wk_dtype to, wk_dtype from,
-                     wk_vk_element value) {
+/** With no source dtype it fills the target with the task's input, a scalar on the host. */
+static void run_copy(wk_vk_job *job, const wk_vk_box *box, wk_dtype to, wk_dtype from) {
+    const wk_vk_element value = {{0}};
     if (from == to) from = to = wk_vk_moved_as(to);
     wk_vk_kernel kernel = {
         .variant = {"copy", {(uint32_t)to, (uint32_t)from}},
         WK_VK_ARGUMENTS(value),
         .share = wk_vk_elements_to_a_word(to),
+        .by_value = {from ? WK_NO_DTYPE : to},
     };
     wk_vk_allow_conversion(&kernel, from, to);
     wk_vk_run(job, &kernel, box);
@@ -42,28 +27,38 @@ static bool is_dense(const wk_plan *plan, const wk_operand *operand) {
            (plan->ndim == 1 && operand->strides[0] == wk_item_size(operand->dtype));
 }
 
-static bool execute_copy(wk_ctx *c, const wk_task *task, char *const *operands,
-                         WK_UNUSED char *scratch) {
-    const wk_map_problem *map = (const wk_map_problem *)task->problem;
-    wk_plan room;
-    const wk_plan *plan = wk_plan_at(&map->plan, operands, &room);
+static void encode_copy(wk_vk_job *job, const wk_problem *problem) {
+    const wk_plan *plan = &((const wk_map_problem *)problem)->plan;
     const wk_operand *target = &plan->operands[0], *source = &plan->operands[1];
     wk_vk_box box = wk_vk_box_of(plan);
-    box.operands[0] = wk_vk_operand_of(plan, 0);
-    wk_vk_job job;
-    wk_vk_begin_plan(&job, c, plan);
+    box.operands[0] = wk_vk_task_operand(plan, 0);
     if (source->storage->backend->has_host_memory) {
-        wk_dtype moved = wk_vk_moved_as(target->dtype);
-        run_copy(&job, &box, moved, WK_NO_DTYPE, wk_vk_element_at(source->data, moved));
-    } else if (source->dtype == target->dtype && is_dense(plan, target) && is_dense(plan, source)) {
-        if (target->data != source->data)
-            wk_vk_copy_bytes(&job, (uintptr_t)target->data, (uintptr_t)source->data,
-                             (size_t)(plan->count * wk_item_size(target->dtype)));
+        run_copy(job, &box, wk_vk_moved_as(target->dtype), WK_NO_DTYPE);
     } else {
-        box.operands[1] = wk_vk_operand_of(plan, 1);
-        run_copy(&job, &box, target->dtype, source->dtype, (wk_vk_element){{0}});
+        box.operands[1] = wk_vk_task_operand(plan, 1);
+        run_copy(job, &box, target->dtype, source->dtype);
     }
+}
+
+static bool execute_buffer_copy(wk_ctx *c, const wk_task *task, char *const *operands,
+                                WK_UNUSED char *scratch) {
+    const wk_plan *plan = &((const wk_map_problem *)task->problem)->plan;
+    wk_vk_job job = {.c = c};
+    wk_vk_begin(&job, task->problem->backend);
+    if (operands[0] != operands[1])
+        wk_vk_copy_bytes(&job, (uintptr_t)operands[0], (uintptr_t)operands[1],
+                         (size_t)(plan->count * wk_item_size(plan->operands[0].dtype)));
     return wk_vk_end(&job);
+}
+
+bool wk_vk_prepare_copy(wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_plan *plan = &((const wk_map_problem *)problem)->plan;
+    const wk_operand *target = &plan->operands[0], *source = &plan->operands[1];
+    if (source->storage->backend->has_host_memory || source->dtype != target->dtype ||
+        !is_dense(plan, target) || !is_dense(plan, source))
+        return wk_vk_prepare_task(c, task, encode_copy);
+    task->execute = execute_buffer_copy; // which needs no shader
+    return true;
 }
 
 wk_vk_operand wk_vk_interleave(wk_vk_job *job, const wk_vk_box *box, const wk_vk_operand *operands,
@@ -76,7 +71,7 @@ wk_vk_operand wk_vk_interleave(wk_vk_job *job, const wk_vk_box *box, const wk_vk
         wk_vk_bind(&copy, 0, both.address + (uint64_t)(i * wk_item_size(dtype)),
                    wk_item_size(dtype));
         copy.operands[1] = operands[i];
-        if (operands[i].extent) run_copy(job, &copy, dtype, dtypes[i], (wk_vk_element){{0}});
+        if (operands[i].extent) run_copy(job, &copy, dtype, dtypes[i]);
     }
     return both;
 }
@@ -106,9 +101,4 @@ bool wk_vk_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp) {
     wk_vk_begin_plan(&job, c, plan);
     wk_vk_run(&job, &kernel, &box);
     return wk_vk_end(&job);
-}
-
-bool wk_vk_prepare_copy(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
-    task->execute = execute_copy;
-    return true;
 }

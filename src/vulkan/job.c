@@ -44,10 +44,32 @@ bool wk_vk_check(wk_vk_job *job, VkResult result, const char *doing) {
     return false;
 }
 
+wk_vk_address wk_vk_resolve(const wk_vk_job *job, wk_vk_address address) {
+    if (!job->is_task) return address;
+    // The nearest base, since a negative stride leads below it.
+    const int operand = (int)((address + wk_vk_base(0) / 2) >> WK_VK_BASE_SHIFT) - 1;
+    const char *start = operand == WK_VK_SCRATCH_BASE ? job->task_scratch : job->operands[operand];
+    return (uintptr_t)start + (address - wk_vk_base(operand));
+}
+
+/** A task's scratch is a stack. */
+static wk_vk_address push_scratch(wk_vk_job *job, uint64_t size) {
+    if (!wk_vk_is_going(job)) return 0;
+    if (size > job->device->largest_allocation)
+        return wk_vk_allocate(job, size); // which refuses it
+    const wk_vk_address base = wk_vk_base(WK_VK_SCRATCH_BASE);
+    const int last = job->scratch_count - 1;
+    uint64_t start =
+        last < 0 ? 0 : job->scratch[last].address - base + (uint64_t)job->scratch[last].size;
+    start += -start % WK_VK_ALIGNMENT;
+    if (start + size > job->scratch_bytes) job->scratch_bytes = start + size;
+    return base + start;
+}
+
 wk_vk_address wk_vk_scratch(wk_vk_job *job, int64_t size) {
     if (job->scratch_count == WK_VK_MAX_SCRATCH)
         wk_report(job->c, WK_ENOMEM, "needs too many temporary buffers");
-    wk_vk_address address = wk_vk_allocate(job, (uint64_t)size);
+    wk_vk_address address = (job->is_task ? push_scratch : wk_vk_allocate)(job, (uint64_t)size);
     if (!address) return 0;
     job->scratch[job->scratch_count].address = address;
     job->scratch[job->scratch_count++].size = size;
@@ -57,6 +79,8 @@ wk_vk_address wk_vk_scratch(wk_vk_job *job, int64_t size) {
 void wk_vk_drop_scratch(wk_vk_job *job, int mark) {
     while (job->scratch_count > mark) {
         int last = --job->scratch_count;
-        wk_vk_release(job->device, job->scratch[last].address, (uint64_t)job->scratch[last].size);
+        if (!job->is_task)
+            wk_vk_release(job->device, job->scratch[last].address,
+                          (uint64_t)job->scratch[last].size);
     }
 }

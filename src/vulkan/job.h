@@ -25,7 +25,25 @@ typedef struct {
         wk_vk_address address;
         int64_t size;
     } scratch[WK_VK_MAX_SCRATCH];
+
+    // Only for a task; see task.h.
+    bool is_task;
+    struct wk_vk_recording *recording; // while it is prepared: where its dispatches go
+    uint64_t scratch_bytes;            // the most that it has had in use
+    char *const *operands;             // while it is executed: what its addresses stand for
+    char *task_scratch;
 } wk_vk_job;
+
+/** A task's addresses are *relative*, so that it can run on any memory. Each is near a base that
+ *  stands for one of its operands, or for its scratch. */
+enum { WK_VK_BASE_SHIFT = 48, WK_VK_SCRATCH_BASE = WK_MAX_OPERANDS };
+
+WK_INLINE wk_vk_address wk_vk_base(int operand) {
+    return (wk_vk_address)(operand + 1) << WK_VK_BASE_SHIFT;
+}
+
+/** The device's address for one of the job's. They differ only in a task. */
+wk_vk_address wk_vk_resolve(const wk_vk_job *job, wk_vk_address address);
 
 /** For a job that has its context and storages, and is otherwise zeros. */
 void wk_vk_begin(wk_vk_job *job, const wk_backend *backend);
@@ -41,7 +59,8 @@ void wk_vk_will_block(wk_vk_job *job);
  *  of memory leaves the device as it was. After any other failure it is lost. */
 bool wk_vk_check(wk_vk_job *job, VkResult result, const char *doing);
 
-/** Device memory that lasts until it is dropped, or the job ends. */
+/** Device memory that lasts until it is dropped, or the job ends. A task takes it from its own
+ *  scratch, and any other job from the heap. */
 wk_vk_address wk_vk_scratch(wk_vk_job *job, int64_t size);
 
 /** Drops all since `mark`, a former job->scratch_count. */

@@ -1,6 +1,7 @@
 #include "vulkan/launch.h"
 
 #include "base/half.h"
+#include "gpu/divisor.h"
 
 #include <string.h>
 
@@ -25,14 +26,47 @@ typedef struct {
 
 _Static_assert(sizeof(uniforms) <= WK_VK_UNIFORM_BYTES, "a box must fit its part of the buffer");
 
-/** Division by Granlund and Montgomery's method, for numbers below 2^31. */
+/** The bytes of memory that a slot's operand spans, some of which may lie before its address. */
+typedef struct {
+    wk_vk_address address;
+    uint64_t span; // 0 for a slot that is not used
+    uint32_t before;
+} slot_range;
+
+/** All that a launch needs but the operands' real addresses and values. */
+typedef struct {
+    size_t size; // of this, without the dimensions that it does not use
+    VkPipeline pipeline;
+    uint32_t groups[2], argument_bytes;
+    char arguments[WK_VK_ARGUMENT_BYTES];
+    wk_dtype by_value[WK_MAX_INPUTS];
+    bool may_fault;
+    wk_vk_fault fault;
+    int64_t work;
+    slot_range slots[WK_VK_SLOTS];
+    uniforms layout;
+} dispatch;
+
+wk_vk_element wk_vk_element_at(const void *data, wk_dtype dtype) {
+    wk_vk_element element = {{0, 0}};
+    size_t size = (size_t)wk_item_size(wk_part_dtype(dtype));
+    memcpy(&element.parts[0], data, size);
+    if (wk_category_of(dtype) == WK_COMPLEX)
+        memcpy(&element.parts[1], (const char *)data + size, size);
+    if (dtype == WK_BOOL) element.parts[0] = element.parts[0] != 0;
+    if (wk_category_of(dtype) == WK_INTEGRAL && wk_dtypes[dtype].is_signed) {
+        uint64_t sign = (uint64_t)1 << (8 * size - 1);
+        element.parts[0] = (element.parts[0] ^ sign) - sign;
+    }
+    return element;
+}
+
 static dimension dimension_of(const wk_vk_box *box, int d) {
-    uint64_t size = (uint64_t)box->sizes[d];
-    uint32_t shift = size > 1 ? 64 - (uint32_t)__builtin_clzll(size - 1) : 0;
+    const wk_gpu_divisor divisor = wk_gpu_divisor_of(box->sizes[d]);
     dimension made = {
-        .size = (uint32_t)size,
-        .multiplier = (uint32_t)(((((uint64_t)1 << shift) - size) << 32) / size + 1),
-        .shift = shift,
+        .size = (uint32_t)box->sizes[d],
+        .multiplier = divisor.multiplier,
+        .shift = divisor.shift,
         .step = (uint32_t)box->operands[WK_VK_COUNTER].strides[d],
     };
     for (int slot = 0; slot < WK_VK_SLOTS; slot++)
@@ -40,14 +74,14 @@ static dimension dimension_of(const wk_vk_box *box, int d) {
     return made;
 }
 
-static void describe(uniforms *told, const wk_vk_box *box) {
-    told->origin = box->operands[WK_VK_COUNTER].address;
-    told->inner_rank = (uint32_t)box->inner_rank;
-    told->rank = (uint32_t)box->rank;
-    told->inner_count = (uint32_t)wk_vk_count(box, wk_vk_inner_dims(box));
-    told->outer_count = (uint32_t)wk_vk_count(box, wk_vk_outer_dims(box));
-    for (int d = 0; d < box->rank; d++) told->dims[d] = dimension_of(box, d);
-    if (box->rank == box->inner_rank) told->dims[told->rank++] = (dimension){.size = 1};
+static void describe(uniforms *layout, const wk_vk_box *box) {
+    layout->origin = box->operands[WK_VK_COUNTER].address;
+    layout->inner_rank = (uint32_t)box->inner_rank;
+    layout->rank = (uint32_t)box->rank;
+    layout->inner_count = (uint32_t)wk_vk_count(box, wk_vk_inner_dims(box));
+    layout->outer_count = (uint32_t)wk_vk_count(box, wk_vk_outer_dims(box));
+    for (int d = 0; d < box->rank; d++) layout->dims[d] = dimension_of(box, d);
+    if (box->rank == box->inner_rank) layout->dims[layout->rank++] = (dimension){.size = 1};
 }
 
 /** A binding starts at an aligned offset and ends with a whole word. The shader is told the rest.
@@ -60,20 +94,20 @@ static VkDescriptorBufferInfo binding_of(VkBuffer buffer, uint64_t offset, uint6
 }
 
 /** A slot that is not used gets a fault's record too: every binding must be valid. */
-static void bind(const wk_vk_device *device, VkDescriptorSet set, const wk_vk_box *box,
+static void bind(const wk_vk_job *job, VkDescriptorSet set, const slot_range *slots,
                  uint64_t record, uint32_t *offsets, VkBuffer *buffers) {
+    const wk_vk_device *device = job->device;
     VkDescriptorBufferInfo bindings[WK_VK_SLOTS];
     VkWriteDescriptorSet writes[WK_VK_SLOTS];
     for (uint32_t slot = 0; slot < WK_VK_SLOTS; slot++) {
-        const wk_vk_operand *operand = &box->operands[slot];
-        if (operand->extent) {
-            const wk_vk_block *block = wk_vk_block_at(device, operand->address);
-            uint64_t span = (uint64_t)wk_vk_span(box, operand, wk_vk_all_dims(box));
-            uint32_t back = (uint32_t)wk_vk_reach_back(box, operand);
-            uint64_t start = wk_vk_offset_of(operand->address) - back;
+        const slot_range *range = &slots[slot];
+        if (range->span) {
+            const wk_vk_address address = wk_vk_resolve(job, range->address);
+            const wk_vk_block *block = wk_vk_block_at(device, address);
+            uint64_t start = wk_vk_offset_of(address) - range->before;
             bindings[slot] =
-                binding_of(block->buffer.handle, start, span, block->size, &offsets[slot]);
-            offsets[slot] += back;
+                binding_of(block->buffer.handle, start, range->span, block->size, &offsets[slot]);
+            offsets[slot] += range->before;
         } else {
             bindings[slot] = binding_of(device->faults.records.handle, record, WK_VK_FAULT_BYTES,
                                         sizeof device->faults.words, &offsets[slot]);
@@ -89,6 +123,45 @@ static void bind(const wk_vk_device *device, VkDescriptorSet set, const wk_vk_bo
     wk_vk.UpdateDescriptorSets(device->handle, WK_VK_SLOTS, writes, 0, NULL);
 }
 
+static void add_to_batch(wk_vk_job *job, dispatch *d) {
+    uint64_t record = d->may_fault ? wk_vk_expect_fault(job, &d->fault) : 0;
+    wk_vk_batch *batch = wk_vk_start_command(job, 0);
+    if (!batch) return;
+    wk_vk_command command = {
+        .kind = WK_VK_DISPATCH,
+        .dispatch = {.pipeline = d->pipeline,
+                     .groups = {d->groups[0], d->groups[1]},
+                     .argument_bytes = d->argument_bytes},
+    };
+    memcpy(command.dispatch.arguments, d->arguments, d->argument_bytes);
+    for (size_t i = 0; i < WK_MAX_INPUTS; i++) {
+        if (!d->by_value[i]) continue;
+        const wk_vk_element value = wk_vk_element_at(job->operands[1 + i], d->by_value[i]);
+        memcpy(command.dispatch.arguments + i * sizeof value, &value, sizeof value);
+    }
+    bind(job, batch->sets[batch->count], d->slots, record, d->layout.offsets, command.buffers);
+    memcpy(batch->uniforms.mapped + batch->count * WK_VK_UNIFORM_BYTES, &d->layout,
+           d->size - offsetof(dispatch, layout));
+    wk_vk_finish_command(job, &command, d->work);
+}
+
+static void add_to_recording(wk_vk_recording *recording, const dispatch *d) {
+    recording->has_overflowed |= d->size > sizeof recording->bytes - recording->size;
+    if (recording->has_overflowed) return;
+    memcpy(recording->bytes + recording->size, d, d->size);
+    recording->size += d->size;
+}
+
+void wk_vk_replay(wk_vk_job *job, const wk_vk_recording *recording) {
+    dispatch d;
+    for (size_t at = 0; at < recording->size && wk_vk_is_going(job); at += d.size) {
+        size_t size;
+        memcpy(&size, recording->bytes + at, sizeof size);
+        memcpy(&d, recording->bytes + at, size);
+        add_to_batch(job, &d);
+    }
+}
+
 void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *box,
                   int64_t groups) {
     int64_t count = wk_vk_count(box, wk_vk_all_dims(box));
@@ -97,25 +170,30 @@ void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *b
         !kernel->finds_own_places)
         variant.constants[KNOWN_RANK_ID] = (uint32_t)box->inner_rank;
     VkPipeline pipeline = wk_vk_pipeline_for(job, &variant);
-    uint64_t record = pipeline && kernel->fault ? wk_vk_expect_fault(job, kernel->fault) : 0;
-    wk_vk_batch *batch = wk_vk_start_command(job, 0);
-    if (!batch) return;
+    if (!pipeline) return;
 
     int64_t rows = wk_divide_up(groups, MAX_GROUPS_ACROSS);
-    wk_vk_command command = {
-        .kind = WK_VK_DISPATCH,
-        .dispatch = {.pipeline = pipeline,
-                     .groups = {(uint32_t)wk_divide_up(groups, rows), (uint32_t)rows},
-                     .argument_bytes = kernel->argument_bytes},
-    };
-    memcpy(command.dispatch.arguments, kernel->arguments, kernel->argument_bytes);
-
-    uniforms told;
-    describe(&told, box);
-    bind(job->device, batch->sets[batch->count], box, record, told.offsets, command.buffers);
-    memcpy(batch->uniforms.mapped + batch->count * WK_VK_UNIFORM_BYTES, &told,
-           offsetof(uniforms, dims) + told.rank * sizeof(dimension));
-    wk_vk_finish_command(job, &command, count * wk_imax(kernel->cost, 1));
+    dispatch d = {.pipeline = pipeline,
+                  .groups = {(uint32_t)wk_divide_up(groups, rows), (uint32_t)rows},
+                  .argument_bytes = kernel->argument_bytes,
+                  .may_fault = kernel->fault != NULL,
+                  .work = count * wk_imax(kernel->cost, 1)};
+    if (kernel->fault) d.fault = *kernel->fault;
+    memcpy(d.arguments, kernel->arguments, kernel->argument_bytes);
+    memcpy(d.by_value, kernel->by_value, sizeof d.by_value);
+    for (int slot = 0; slot < WK_VK_SLOTS; slot++) {
+        const wk_vk_operand *operand = &box->operands[slot];
+        if (operand->extent)
+            d.slots[slot] = (slot_range){operand->address,
+                                         (uint64_t)wk_vk_span(box, operand, wk_vk_all_dims(box)),
+                                         (uint32_t)wk_vk_reach_back(box, operand)};
+    }
+    describe(&d.layout, box);
+    d.size = offsetof(dispatch, layout.dims) + d.layout.rank * sizeof(dimension);
+    if (job->recording)
+        add_to_recording(job->recording, &d);
+    else
+        add_to_batch(job, &d);
 }
 
 static void run_piece(wk_vk_job *job, const wk_vk_box *piece, void *state) {

@@ -12,11 +12,31 @@ typedef struct {
     int share;                // for wk_vk_run: the elements to an invocation, if more than 1
     int64_t cost;             // of an element, in reads of one, if more than 1
     bool finds_own_places;    // so it has no use for a known rank
+
+    /** A task's inputs that are scalars on the host have the dtype here that they are read as. Each
+     *  is read when the task is executed, into the wk_vk_element of its number in the arguments. */
+    wk_dtype by_value[WK_MAX_INPUTS];
 } wk_vk_kernel;
+
+/** An element of the host's memory, as a shader's uvec4. */
+typedef struct {
+    uint64_t parts[2];
+} wk_vk_element;
+
+wk_vk_element wk_vk_element_at(const void *data, wk_dtype dtype);
+
+/** A task's dispatches, one after another. There is room for about five. */
+typedef struct wk_vk_recording {
+    size_t size;
+    bool has_overflowed;
+    char bytes[WK_TASK_STATE_BYTES - 4 * sizeof(size_t)];
+} wk_vk_recording;
+
+void wk_vk_replay(wk_vk_job *job, const wk_vk_recording *recording);
 
 #define WK_VK_ARGUMENTS(value) .arguments = &(value), .argument_bytes = sizeof(value)
 
-/** For a box that fits the window. */
+/** For a box that fits the window. A task that is being prepared only records the dispatch. */
 void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *box, int64_t groups);
 
 /** An invocation for each element, or each share of them, of a box of any size. */

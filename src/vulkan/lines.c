@@ -48,14 +48,12 @@ static void run_in_two_steps(wk_vk_job *job, line_work *work, wk_vk_box *box) {
 }
 
 /** For [outer, length, inner] elements. Each operand has the slot of its number. */
-static bool run(wk_ctx *c, line_work *work, const wk_problem *problem, char *const *operands,
-                const int64_t *sizes) {
-    wk_vk_job job = {.c = c};
+static void run(wk_vk_job *job, line_work *work, const wk_problem *problem, const int64_t *sizes) {
     wk_vk_box box = {0};
     wk_vk_strides along = {{0}};
     for (int slot = 0; slot < problem->operand_count; slot++) {
-        if (!operands[slot]) continue;
-        wk_vk_bind(&box, slot, (uintptr_t)operands[slot],
+        if (!problem->operands[slot].storage) continue;
+        wk_vk_bind(&box, slot, wk_vk_task_address(problem, slot),
                    wk_item_size(problem->operands[slot].dtype));
         along.of[slot] = box.operands[slot].extent * sizes[2];
     }
@@ -66,28 +64,24 @@ static bool run(wk_ctx *c, line_work *work, const wk_problem *problem, char *con
     work->fold.input = problem->operands[WK_NN_INPUT].dtype;
     work->fold.folded = wk_compute_dtype(work->fold.input);
 
-    wk_vk_begin(&job, problem->backend);
-    wk_vk_limits limits = {wk_vk_inner_dims(&box), INT32_MAX, wk_vk_half_window(&job), 0};
+    wk_vk_limits limits = {wk_vk_inner_dims(&box), INT32_MAX, wk_vk_half_window(job), 0};
     if (wk_vk_fits(&box, &limits)) work->arguments.team = wk_vk_team_of(&box);
     limits.dims = wk_vk_outer_dims(&box);
     if (work->arguments.team.chunks == 1)
-        wk_vk_cut(&job, &box, &limits, launch, work);
+        wk_vk_cut(job, &box, &limits, launch, work);
     else
-        run_in_two_steps(&job, work, &box);
-    return wk_vk_end(&job);
+        run_in_two_steps(job, work, &box);
 }
 
-static bool execute_softmax(wk_ctx *c, const wk_task *task, char *const *operands,
-                            WK_UNUSED char *scratch) {
-    const wk_softmax_problem *p = (const wk_softmax_problem *)task->problem;
+static void encode_softmax(wk_vk_job *job, const wk_problem *problem) {
+    const wk_softmax_problem *p = (const wk_softmax_problem *)problem;
     line_work work = {.fold.way = FOLD_EXPONENTIALS,
                       .job = p->takes_log ? LINES_LOG_SOFTMAX : LINES_SOFTMAX};
-    return run(c, &work, &p->base, operands, (int64_t[]){p->outer, p->length, p->inner});
+    run(job, &work, problem, (int64_t[]){p->outer, p->length, p->inner});
 }
 
-static bool execute_normalize(wk_ctx *c, const wk_task *task, char *const *operands,
-                              WK_UNUSED char *scratch) {
-    const wk_normalize_problem *p = (const wk_normalize_problem *)task->problem;
+static void encode_normalize(wk_vk_job *job, const wk_problem *problem) {
+    const wk_normalize_problem *p = (const wk_normalize_problem *)problem;
     enum { BELOW_EVERY_UNIT = -2048 };
     int exponent = 0;
     if (isfinite(p->eps)) frexp(p->eps, &exponent);
@@ -97,22 +91,18 @@ static bool execute_normalize(wk_ctx *c, const wk_task *task, char *const *opera
         .job = LINES_NORMALIZE,
         .arguments = {.eps_mantissa =
                           wk_vk_real_bits(ldexp(p->eps, -2 * unit),
-                                          p->base.operands[WK_NN_INPUT].dtype == WK_FLOAT64),
+                                          problem->operands[WK_NN_INPUT].dtype == WK_FLOAT64),
                       .eps_unit = unit,
-                      .has_weight = operands[WK_NN_WEIGHT] != NULL,
-                      .has_bias = operands[WK_NN_BIAS] != NULL},
+                      .has_weight = problem->operands[WK_NN_WEIGHT].storage != NULL,
+                      .has_bias = problem->operands[WK_NN_BIAS].storage != NULL},
     };
-    return run(c, &work, &p->base, operands, (int64_t[]){p->lines, p->length, 1});
+    run(job, &work, problem, (int64_t[]){p->lines, p->length, 1});
 }
 
-bool wk_vk_prepare_softmax(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
-                           wk_task *task) {
-    task->execute = execute_softmax;
-    return true;
+bool wk_vk_prepare_softmax(wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    return wk_vk_prepare_task(c, task, encode_softmax);
 }
 
-bool wk_vk_prepare_normalize(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
-                             wk_task *task) {
-    task->execute = execute_normalize;
-    return true;
+bool wk_vk_prepare_normalize(wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    return wk_vk_prepare_task(c, task, encode_normalize);
 }

@@ -1,4 +1,4 @@
-/** Matrix products: by tiles in shared memory, or by a team for each dot product. A long depth is
+/** Matrix products: by tiles in shared memory, or by a team for each dot product. A large k is
  *  cut into slabs, which are more matrices of the batch, and their results are then summed. */
 #include "vulkan/fold.h"
 #include "vulkan/primitives.h"
@@ -11,13 +11,13 @@ enum {
     MAX_RESULTS = 1 << 24,
 };
 
-/** Every box here has the columns, the rows and then the batch. Slots 0 to 3 are the output, the
- *  factors and the addend, each with the extent of one element. */
+/** Every box here has the columns, the rows and then the batch. Slots 0 to 3 are the output, a,
+ *  b and c, each with the extent of one element. */
 enum { COLUMNS, ROWS };
 
 typedef struct {
     wk_dtype dtypes[WK_VK_SLOTS];
-    int64_t depth, strides[2]; // of the factors along it
+    int64_t k, strides[2]; // of a and b along k
     double alpha, beta;
 } product;
 
@@ -27,13 +27,13 @@ static bool uses_tiles(const product *p, const wk_vk_box *box) {
            columns * rows >= MIN_TILE_AREA;
 }
 
-/** A team reads along the depth if the factor that neighbouring results do not share lies so. */
+/** A team reads along k if the factor that neighbouring results do not share is dense that way. */
 static wk_vk_team team_for(const product *p, const wk_vk_box *box) {
     int64_t results = wk_vk_count(box, wk_vk_all_dims(box));
     bool is_wide = box->sizes[COLUMNS] > 1;
     int64_t across = is_wide ? box->operands[2].strides[COLUMNS] : box->operands[1].strides[ROWS];
     bool is_alone = !is_wide && box->sizes[ROWS] == 1;
-    wk_vk_team team = wk_vk_team_for(results, p->depth, is_alone || p->strides[is_wide] <= across);
+    wk_vk_team team = wk_vk_team_for(results, p->k, is_alone || p->strides[is_wide] <= across);
     team.chunks = 1;
     return team;
 }
@@ -48,12 +48,12 @@ static void launch(wk_vk_job *job, const wk_vk_box *piece, void *state) {
     } arguments = {team_for(p, piece),
                    wk_vk_real_bits(p->alpha, is_wide),
                    wk_vk_real_bits(p->beta, is_wide),
-                   (uint32_t)p->depth,
+                   (uint32_t)p->k,
                    {(uint32_t)p->strides[0], (uint32_t)p->strides[1]}};
     static const char *const shaders[2][2] = {{"dots32", "dots64"}, {"tiles32", "tiles64"}};
     wk_vk_kernel kernel = {.variant = {shaders[is_tiled][is_wide], {0}},
                            WK_VK_ARGUMENTS(arguments),
-                           .cost = p->depth,
+                           .cost = p->k,
                            .finds_own_places = true};
     for (int slot = 0; slot < WK_VK_SLOTS; slot++)
         kernel.variant.constants[slot] = (uint32_t)p->dtypes[slot];
@@ -68,17 +68,16 @@ static void launch(wk_vk_job *job, const wk_vk_box *piece, void *state) {
 }
 
 /** A launch must end before the system's watchdog ends it, and yet fill a large GPU. */
-static int64_t most_products(const wk_vk_job *job) {
+static int64_t max_products(const wk_vk_job *job) {
     return (int64_t)1 << (wk_vk_is_discrete(job->device) ? 34 : 31);
 }
 
-/** For a depth of at most a slab. */
+/** For a k of at most one slab. */
 static void multiply(wk_vk_job *job, const product *p, const wk_vk_box *results) {
     wk_vk_box box = *results;
-    for (int i = 0; i < 2; i++) box.operands[1 + i].extent += (p->depth - 1) * p->strides[i];
-    wk_vk_limits limits = {wk_vk_all_dims(&box),
-                           wk_imin(MAX_RESULTS, most_products(job) / p->depth), job->device->window,
-                           0};
+    for (int i = 0; i < 2; i++) box.operands[1 + i].extent += (p->k - 1) * p->strides[i];
+    wk_vk_limits limits = {wk_vk_all_dims(&box), wk_imin(MAX_RESULTS, max_products(job) / p->k),
+                           job->device->window, 0};
     wk_vk_cut(job, &box, &limits, launch, (void *)p);
 }
 
@@ -101,10 +100,10 @@ static void sum_slabs(wk_vk_job *job, const product *p, const wk_vk_box *slabs,
     wk_vk_fold_lines(job, &fold, &box);
 }
 
-/** The last slab may be thinner than the others, and brings the addend. */
+/** The last slab may be thinner than the others, and adds c. */
 static void multiply_in_slabs(wk_vk_job *job, const wk_vk_box *results, void *state) {
     const product *whole = state;
-    int64_t depth = slab_depth(job, whole), count = wk_divide_up(whole->depth, depth);
+    int64_t depth = slab_depth(job, whole), count = wk_divide_up(whole->k, depth);
     product p = *whole;
     p.dtypes[0] = wk_compute_dtype(p.dtypes[0]);
     wk_vk_box slabs = *results;
@@ -119,52 +118,45 @@ static void multiply_in_slabs(wk_vk_job *job, const wk_vk_box *results, void *st
     for (int slot = 0; slot < 3; slot++)
         part.operands[slot].address +=
             (uint64_t)((count - 1) * slabs.operands[slot].strides[along]);
-    p.depth = whole->depth - (count - 1) * depth;
+    p.k = whole->k - (count - 1) * depth;
     multiply(job, &p, &part);
 
     part = slabs;
     part.sizes[along] = count - 1;
     part.operands[3] = (wk_vk_operand){0};
     p.dtypes[3] = WK_NO_DTYPE;
-    p.depth = depth;
+    p.k = depth;
     multiply(job, &p, &part);
     sum_slabs(job, whole, &slabs, &results->operands[0]);
 }
 
-static bool execute_matmul(wk_ctx *c, const wk_task *task, char *const *operands,
-                           WK_UNUSED char *scratch) {
-    const wk_matrix_product given =
-        wk_product_at((const wk_matmul_problem *)task->problem, operands);
-    const wk_matrices *slots[] = {&given.out, &given.a, &given.b, &given.c};
-    product p = {.depth = given.k, .alpha = given.alpha, .beta = given.beta};
-    wk_vk_job job = {.c = c};
-    wk_vk_box box = {.inner_rank = 2 + given.batch_ndim,
-                     .rank = 2 + given.batch_ndim,
-                     .sizes = {given.n, given.m}};
-    for (int slot = 0; slot < WK_VK_SLOTS; slot++) {
-        const wk_matrices *its = slots[slot];
-        if (!its->data) continue;
-        int64_t size = wk_item_size(its->dtype), *strides = box.operands[slot].strides;
-        p.dtypes[slot] = its->dtype;
-        wk_vk_bind(&box, slot, (uintptr_t)its->data, size);
-        *(slot == 1 ? &p.strides[0] : &strides[COLUMNS]) = its->column_stride * size;
-        *(slot == 2 ? &p.strides[1] : &strides[ROWS]) = its->row_stride * size;
-        for (int d = 0, own = given.batch_ndim - 1; own >= 0; d++, own--) {
-            box.sizes[2 + d] = given.batch_sizes[own];
-            strides[2 + d] = its->batch_strides[own] * size;
+static void encode_matmul(wk_vk_job *job, const wk_problem *problem) {
+    const wk_matmul_problem *given = (const wk_matmul_problem *)problem;
+    product p = {.k = given->k, .alpha = given->alpha, .beta = given->beta};
+    wk_vk_box box = {.inner_rank = 2 + given->batch_ndim,
+                     .rank = 2 + given->batch_ndim,
+                     .sizes = {given->n, given->m}};
+    for (int slot = 0; slot < WK_MATMUL_OPERANDS; slot++) {
+        if (!problem->operands[slot].storage) continue;
+        const wk_matrix_strides *its = &given->strides[slot];
+        p.dtypes[slot] = problem->operands[slot].dtype;
+        int64_t size = wk_item_size(p.dtypes[slot]), *strides = box.operands[slot].strides;
+        wk_vk_bind(&box, slot, wk_vk_task_address(problem, slot), size);
+        *(slot == WK_MATMUL_A ? &p.strides[0] : &strides[COLUMNS]) = its->column * size;
+        *(slot == WK_MATMUL_B ? &p.strides[1] : &strides[ROWS]) = its->row * size;
+        for (int d = 0, own = given->batch_ndim - 1; own >= 0; d++, own--) {
+            box.sizes[2 + d] = given->batch_sizes[own];
+            strides[2 + d] = its->batch[own] * size;
         }
     }
-    wk_vk_begin(&job, task->problem->backend);
-    int64_t slabs = wk_divide_up(p.depth, slab_depth(&job, &p));
+    int64_t slabs = wk_divide_up(p.k, slab_depth(job, &p));
     wk_vk_limits limits = {wk_vk_all_dims(&box), MAX_RESULTS / slabs, INT64_MAX, 0};
     if (slabs == 1)
-        multiply(&job, &p, &box);
+        multiply(job, &p, &box);
     else
-        wk_vk_cut(&job, &box, &limits, multiply_in_slabs, &p);
-    return wk_vk_end(&job);
+        wk_vk_cut(job, &box, &limits, multiply_in_slabs, &p);
 }
 
-bool wk_vk_prepare_matmul(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
-    task->execute = execute_matmul;
-    return true;
+bool wk_vk_prepare_matmul(wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    return wk_vk_prepare_task(c, task, encode_matmul);
 }

@@ -16,36 +16,30 @@ static const char *shader_for(wk_vk_job *job, wk_dtype dtype) {
     }
 }
 
-static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *operands,
-                              WK_UNUSED char *scratch) {
-    const wk_map_problem *map = (const wk_map_problem *)task->problem;
-    wk_plan moved;
-    const wk_plan *plan = wk_plan_at(&map->plan, operands, &moved);
+static void encode_pointwise(wk_vk_job *job, const wk_problem *problem) {
+    const wk_map_problem *map = (const wk_map_problem *)problem;
+    const wk_plan *plan = &map->plan;
     const wk_pointwise *row = map->kernel;
     const wk_dtype dtype = map->dtype;
-    wk_vk_element values[WK_MAX_INPUTS] = {0};
+    const wk_vk_element values[WK_MAX_INPUTS] = {0};
     wk_vk_operand inputs[WK_MAX_INPUTS] = {0};
     wk_dtype dtypes[WK_MAX_INPUTS] = {0};
     for (int i = 0; i < plan->operand_count - 1; i++) {
         const wk_operand *operand = &plan->operands[1 + i];
         dtypes[i] = operand->dtype;
-        if (operand->storage->backend->has_host_memory)
-            values[i] = wk_vk_element_at(operand->data, operand->dtype);
-        else
-            inputs[i] = wk_vk_operand_of(plan, 1 + i);
+        if (!operand->storage->backend->has_host_memory)
+            inputs[i] = wk_vk_task_operand(plan, 1 + i);
     }
     wk_vk_box box = wk_vk_box_of(plan);
-    box.operands[0] = wk_vk_operand_of(plan, 0);
+    box.operands[0] = wk_vk_task_operand(plan, 0);
     for (int slot = 1; slot < WK_VK_SLOTS; slot++) box.operands[slot] = inputs[slot - 1];
 
-    wk_vk_job job;
-    wk_vk_begin_plan(&job, c, plan);
     wk_dtype compute = wk_compute_dtype(dtype), result = wk_kernel_result_dtype(row, dtype);
     wk_dtype output = plan->operands[0].dtype;
     wk_vk_fault fault = {.message = row->integer_fault};
     bool may_fault = fault.message && wk_category_of(dtype) == WK_INTEGRAL;
     wk_vk_kernel kernel = {
-        .variant = {shader_for(&job, dtype),
+        .variant = {shader_for(job, dtype),
                     {WK_VK_KERNEL_SELECTORS[row->id], (uint32_t)dtype, (uint32_t)result,
                      (uint32_t)output, [CHECKS_DIVISOR_ID] = may_fault}},
         WK_VK_ARGUMENTS(values),
@@ -54,10 +48,11 @@ static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *opera
     };
     wk_vk_allow_conversion(&kernel, result, output);
     if (inputs[3].extent) {
-        box.operands[3] = wk_vk_interleave(&job, &box, &inputs[2], &dtypes[2], compute);
+        box.operands[3] = wk_vk_interleave(job, &box, &inputs[2], &dtypes[2], compute);
         dtypes[2] = dtypes[3] = compute;
     }
     for (int i = 0; i < plan->operand_count - 1; i++) {
+        if (!inputs[i].extent) kernel.by_value[i] = plan->operands[1 + i].dtype;
         bool is_condition = i == 0 && row->has_condition;
         bool rounds = wk_rounds_input(map, 1 + i);
         uint32_t flags = (inputs[i].extent ? 0 : INPUT_BY_VALUE) | (rounds ? INPUT_IS_ROUNDED : 0);
@@ -67,12 +62,9 @@ static bool execute_pointwise(wk_ctx *c, const wk_task *task, char *const *opera
                                : rounds     ? dtype
                                             : compute);
     }
-    wk_vk_run(&job, &kernel, &box);
-    return wk_vk_end(&job);
+    wk_vk_run(job, &kernel, &box);
 }
 
-bool wk_vk_prepare_pointwise(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem,
-                             wk_task *task) {
-    task->execute = execute_pointwise;
-    return true;
+bool wk_vk_prepare_pointwise(wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    return wk_vk_prepare_task(c, task, encode_pointwise);
 }

@@ -1,13 +1,13 @@
 /** The entries of the back-end table, and the parts of them that others are made of. */
 #pragma once
 
-#include "gpu/matmul.h"
 #include "tensor/primitives/indexing.h"
+#include "tensor/primitives/matmul.h"
 #include "tensor/primitives/nn.h"
 #include "tensor/primitives/random.h"
 #include "tensor/primitives/reduction.h"
 #include "tensor/primitives/sorting.h"
-#include "vulkan/launch.h"
+#include "vulkan/task.h"
 
 bool wk_vk_prepare_copy(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_vk_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
@@ -30,13 +30,6 @@ bool wk_vk_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 /** Begins a job on the plan's device, with its operands pinned. */
 void wk_vk_begin_plan(wk_vk_job *job, wk_ctx *c, const wk_plan *plan);
-
-/** An element of the host's memory, as a shader's uvec4. */
-typedef struct {
-    uint64_t parts[2];
-} wk_vk_element;
-
-wk_vk_element wk_vk_element_at(const void *data, wk_dtype dtype);
 
 /** Copies of two operands as `dtype`, with each element of the second after one of the first, so
  *  that they need only one slot. One that has no extent is left out. */

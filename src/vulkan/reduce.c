@@ -41,17 +41,15 @@ static wk_vk_fold fold_of(const wk_reduction *problem) {
     return fold;
 }
 
-static bool execute_reduce(wk_ctx *c, const wk_task *task, char *const *operands,
-                           WK_UNUSED char *scratch) {
-    const wk_reduction *problem = (const wk_reduction *)task->problem;
+static void encode_reduce(wk_vk_job *job, const wk_problem *base) {
+    const wk_reduction *problem = (const wk_reduction *)base;
     static const int by_slot[] = {WK_REDUCE_FIRST, WK_REDUCE_INPUT, WK_REDUCE_SECOND};
     int64_t sizes[WK_REDUCE_OPERANDS];
-    wk_vk_job job = {.c = c};
     wk_vk_box box = {0};
     for (int slot = 0; slot < WK_REDUCE_OPERANDS; slot++) {
-        const wk_dtype dtype = problem->base.operands[by_slot[slot]].dtype;
+        const wk_dtype dtype = base->operands[by_slot[slot]].dtype;
         sizes[slot] = dtype ? wk_item_size(dtype) : 0;
-        wk_vk_bind(&box, slot, (uintptr_t)operands[by_slot[slot]], sizes[slot]);
+        wk_vk_bind(&box, slot, wk_vk_task_address(base, by_slot[slot]), sizes[slot]);
     }
     const wk_axes *reduced = &problem->reduced, *kept = &problem->kept;
     for (int d = 0; d < reduced->ndim; d++)
@@ -63,12 +61,9 @@ static bool execute_reduce(wk_ctx *c, const wk_task *task, char *const *operands
                         (wk_vk_strides){{kept->steps[d] * sizes[0], kept->strides[d] * sizes[1],
                                          kept->steps[d] * sizes[2]}});
     wk_vk_fold fold = fold_of(problem);
-    wk_vk_begin(&job, problem->base.backend);
-    wk_vk_fold_lines(&job, &fold, &box);
-    return wk_vk_end(&job);
+    wk_vk_fold_lines(job, &fold, &box);
 }
 
-bool wk_vk_prepare_reduce(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
-    task->execute = execute_reduce;
-    return true;
+bool wk_vk_prepare_reduce(wk_ctx *c, WK_UNUSED const wk_problem *problem, wk_task *task) {
+    return wk_vk_prepare_task(c, task, encode_reduce);
 }

@@ -1,6 +1,14 @@
 /** A CUDA device from C. Without one it is skipped; tests/cuda/check runs it on the emulator. */
 #include "support.h"
 
+#include "cuda/device.h"
+#include "gpu_tasks.h"
+
+static void tasks_run_again_without_allocating_or_compiling(void **state) {
+    const wk_cuda_device *device = &wk_cuda_devices[0];
+    check_gpu_tasks(*state, WK_CUDA, (const void *)device->kernels, sizeof device->kernels);
+}
+
 static wk_tensor *ramp(wk_ctx *c, int64_t count) {
     return wk_arange(c, wk_int(c, 0), wk_int(c, count), WK_DEVICE(WK_CUDA));
 }
@@ -41,6 +49,8 @@ static void the_hosts_memory_may_run_out_at_any_step(void **state) {
 int main(void) {
     enum { SKIPPED = 77 };
     const struct CMUnitTest tests[] = {
+        CONTEXT_TEST(
+            tasks_run_again_without_allocating_or_compiling), // first, with nothing compiled
         CONTEXT_TEST(results_come_back_and_faults_wait_for_a_synchronisation),
         CONTEXT_TEST(dlpack_keeps_the_device),
         cmocka_unit_test(the_hosts_memory_may_run_out_at_any_step),

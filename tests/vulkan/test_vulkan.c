@@ -1,6 +1,7 @@
 /** Each family of primitives from C, so that the sanitizers see the back end's host code. */
 #include "support.h"
 
+#include "gpu_tasks.h"
 #include "ops/ops.h"
 #include "vulkan/device.h"
 
@@ -38,6 +39,13 @@ static void the_cache_can_be_emptied_while_an_error_is_pending(void **state) {
     assert_error(c, WK_EVALUE, "pending");
 }
 
+static void tasks_run_again_without_allocating_or_compiling(void **state) {
+    wk_ctx *c = *state;
+    const wk_vk_device *device = (const wk_vk_device *)wk_backend_for(c, WK_VULKAN);
+    assert_ok(c);
+    check_gpu_tasks(c, WK_VULKAN, device->pipelines.buckets, sizeof device->pipelines.buckets);
+}
+
 static bool from_sequence(void *state, uint32_t *words, size_t count) {
     for (size_t i = 0; i < count; i++) words[i] = (uint32_t)next_random(state);
     return true;
@@ -61,6 +69,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(primitives_agree_with_the_cpu),
         CONTEXT_TEST(the_cache_can_be_emptied_while_an_error_is_pending),
+        CONTEXT_TEST(tasks_run_again_without_allocating_or_compiling),
         CONTEXT_TEST(a_source_of_bits_serves_the_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/** A matrix product with its operands' addresses, as the GPU back ends work on it. */
+/** A matrix product with its operands' addresses, as the CUDA back end works on it. */
 #pragma once
 
 #include "tensor/primitives/matmul.h"
