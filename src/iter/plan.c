@@ -14,14 +14,14 @@ static bool broadcast_with(wk_ctx *c, wk_shape *shape, const wk_tensor *other) {
     int64_t sizes[WK_MAX_DIMS];
     for (int back = 1; back <= ndim; back++) {
         int64_t a = back <= shape->ndim ? shape->sizes[shape->ndim - back] : 1;
-        int64_t b = back <= other->ndim ? other->sizes[other->ndim - back] : 1;
-        if (a != b && a != 1 && b != 1)
+        int64_t b = wk_size_from_end(other, back);
+        if (!wk_broadcast_size(&a, b))
             return wk_fail(c, WK_ESHAPE,
                            "shapes %s and %s do not broadcast: sizes %" PRId64 " and %" PRId64
                            " must match at dimension %d",
                            wk_ints_text(shape->sizes, (size_t)shape->ndim).chars,
                            wk_shape_text(other).chars, a, b, ndim - back);
-        sizes[ndim - back] = a == 1 ? b : a;
+        sizes[ndim - back] = a;
     }
     return wk_shape_from(c, shape, sizes, (size_t)ndim);
 }
@@ -58,22 +58,33 @@ const int64_t *wk_result_strides(const wk_shape *shape, wk_tensor *const *inputs
     return strides;
 }
 
-/** Sets an operand up for one dimension. False if it needs more: that is, unless it is a single
- *  element or has `count` in row-major order. */
+/** Sets an operand up for a plan of one dimension. Returns whether that describes it, which it does
+ *  for a single element, and for `count` elements in row-major order. */
 WK_INLINE bool init_flat(wk_operand *operand, const wk_tensor *tensor, int64_t count) {
     int64_t own_count = wk_tensor_numel(tensor);
     wk_operand_init(operand, tensor, own_count);
     return own_count == 1 || (own_count == count && wk_is_row_major(tensor));
 }
 
-/** Whether a dimension carries on where the plan's outermost one stops, in every operand. */
-static bool continues_last_dim(const wk_plan *plan, const int64_t *byte_strides) {
-    int last = plan->ndim - 1;
+void wk_plan_append_dim(wk_plan *plan, int64_t size, const int64_t (*strides)[WK_MAX_DIMS],
+                        int dim) {
+    if (size == 1) return;
+    const int last = plan->ndim - 1;
+    int64_t byte_strides[WK_MAX_OPERANDS];
+    bool coalesces = last >= 0;
     for (int i = 0; i < plan->operand_count; i++) {
-        uint64_t end = (uint64_t)plan->operands[i].strides[last] * (uint64_t)plan->sizes[last];
-        if ((uint64_t)byte_strides[i] != end) return false;
+        const wk_operand *operand = &plan->operands[i];
+        byte_strides[i] = strides[i][dim] * wk_item_size(operand->dtype);
+        coalesces = coalesces &&
+                    wk_can_coalesce(plan->sizes[last], operand->strides[last], byte_strides[i]);
     }
-    return true;
+    if (coalesces) {
+        plan->sizes[last] *= size;
+        return;
+    }
+    for (int i = 0; i < plan->operand_count; i++)
+        plan->operands[i].strides[plan->ndim] = byte_strides[i];
+    plan->sizes[plan->ndim++] = size;
 }
 
 static void reorder_and_coalesce(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs) {
@@ -84,21 +95,8 @@ static void reorder_and_coalesce(wk_plan *plan, const wk_tensor *output, wk_tens
     wk_order order = wk_order_of_strides(&shape, strides, plan->operand_count);
 
     plan->ndim = 0;
-    for (int rank = 0; rank < shape.ndim; rank++) {
-        int d = order.dims[rank];
-        if (shape.sizes[d] == 1) continue;
-        int64_t byte_strides[WK_MAX_OPERANDS];
-        for (int i = 0; i < plan->operand_count; i++)
-            byte_strides[i] = strides[i][d] * wk_item_size(plan->operands[i].dtype);
-
-        if (plan->ndim && continues_last_dim(plan, byte_strides)) {
-            plan->sizes[plan->ndim - 1] *= shape.sizes[d];
-            continue;
-        }
-        for (int i = 0; i < plan->operand_count; i++)
-            plan->operands[i].strides[plan->ndim] = byte_strides[i];
-        plan->sizes[plan->ndim++] = shape.sizes[d];
-    }
+    for (int rank = 0; rank < shape.ndim; rank++)
+        wk_plan_append_dim(plan, shape.sizes[order.dims[rank]], strides, order.dims[rank]);
 }
 
 bool wk_plan_init(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs, int count) {

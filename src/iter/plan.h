@@ -9,7 +9,7 @@ typedef struct {
     wk_storage *storage;
     char *data;
     wk_dtype dtype;
-    bool is_0d; // and so goes straight to the compute dtype, not by way of a 16-bit float
+    bool is_0d; // a 0-d input may keep its precision; see wk_rounds_input
     int64_t strides[WK_MAX_DIMS];
 } wk_operand;
 
@@ -31,9 +31,14 @@ bool wk_broadcasts_to(const wk_tensor *self, int ndim, const int64_t *sizes);
 const int64_t *wk_result_strides(const wk_shape *shape, wk_tensor *const *inputs, int count,
                                  int64_t *strides);
 
-/** The inputs must broadcast to the output's shape, and not clash with it (iter/overlap.h).
+/** The inputs must broadcast to the output's shape, and be safe to read (see wk_needs_snapshot).
  *  False if there are no elements, and so nothing to do. */
 bool wk_plan_init(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs, int count);
+
+/** Adds an outermost dimension to a plan, or coalesces it with the previous one. Operand i has the
+ *  stride strides[i][dim] there, in elements. A dimension of size 1 is left out. */
+void wk_plan_append_dim(wk_plan *plan, int64_t size, const int64_t (*strides)[WK_MAX_DIMS],
+                        int dim);
 
 /** Sets an operand up for a plan of one dimension, as `count` elements in a row. */
 WK_INLINE void wk_operand_init(wk_operand *operand, const wk_tensor *tensor, int64_t count) {
@@ -56,8 +61,8 @@ WK_INLINE bool wk_plan_init_alike(wk_plan *plan, const wk_tensor *output, wk_ten
     return plan->count != 0;
 }
 
-/** Of WK_PRIMITIVE_POINTWISE, which applies a kernel in a dtype that its row allows; and of
- *  WK_PRIMITIVE_COPY, which has neither, and converts its one input to the output's dtype. That
+/** The problem of two primitives. WK_PRIMITIVE_POINTWISE applies `kernel` in `dtype`.
+ *  WK_PRIMITIVE_COPY uses neither field, and converts its one input to the output's dtype. That
  *  input's strides may be negative, as for `flip`. */
 typedef struct {
     wk_problem base;
@@ -87,8 +92,8 @@ WK_INLINE bool wk_run_map(wk_ctx *c, wk_map_problem *map, const wk_pointwise *ke
     return wk_run_problem(c, wk_pose_map(map, kernel, dtype));
 }
 
-/** The plan with its operands at these addresses: itself if they are there, or else a copy in
- *  `room`. */
+/** A plan for operands at these addresses: `plan` if they are the prepared ones, or else a changed
+ *  copy of it, stored in `room`. */
 WK_INLINE const wk_plan *wk_plan_at(const wk_plan *plan, char *const *operands, wk_plan *room) {
     bool has_moved = false;
     for (int i = 0; i < plan->operand_count; i++)
@@ -99,8 +104,8 @@ WK_INLINE const wk_plan *wk_plan_at(const wk_plan *plan, char *const *operands, 
     return room;
 }
 
-/** Whether input number `operand` is first rounded to `dtype`, the 16-bit float that the kernel is
- *  for. So x * 0.1 is rounded only once, but x == 0.1 asks about the 0.1 that x can hold. */
+/** Whether an input of a 16-bit float kernel is first rounded to that dtype. A 0-d input is not, so
+ *  x * 0.1 is rounded only once. But comparisons do round it, so x == 0.1 can be true. */
 WK_INLINE bool wk_rounds_input(const wk_map_problem *map, int operand) {
     const wk_operand *input = &map->plan.operands[operand];
     const bool keeps_digits =
@@ -109,5 +114,5 @@ WK_INLINE bool wk_rounds_input(const wk_map_problem *map, int operand) {
            !(operand == 1 && map->kernel->has_condition);
 }
 
-/** Copies and converts, under the same conditions, and between devices too. */
+/** Copies and converts, also between devices. `source` must meet the conditions of wk_plan_init. */
 bool wk_run_copy(wk_ctx *c, wk_tensor *target, wk_tensor *source);

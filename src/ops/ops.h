@@ -115,6 +115,14 @@ wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backe
  *  sizes of 1, the tensor may be row-major too. */
 bool wk_looks_channels_last(const wk_tensor *self);
 
+/** `self` if it is row-major and has that device and dtype, or else such a copy. Passes NULL on. */
+wk_tensor *wk_dense_on(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype);
+
+/** The same on the tensor's own device. */
+WK_INLINE wk_tensor *wk_dense_in(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {
+    return wk_dense_on(c, self, WK_NO_DEVICE, dtype);
+}
+
 /** fill_ with a number. Passes a NULL tensor on. */
 wk_tensor *wk_fill_with(wk_ctx *c, wk_tensor *self, const wk_number *value);
 

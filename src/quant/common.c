@@ -6,8 +6,8 @@ wk_tensor *wk_dense_as(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {
     if (!wk_is_on_host(self))
         return wk_fail(c, WK_EUNSUPPORTED, "not implemented on %s",
                        wk_device_name(wk_device_of(self)));
-    if (self->dtype == dtype && wk_is_row_major(self)) return wk_tensor_alias(c, self);
-    return wk_op_to(c, self, WK_NO_DEVICE, dtype, false, true, WK_CONTIGUOUS_FORMAT);
+    wk_tensor *dense = wk_dense_in(c, self, dtype);
+    return dense == self ? wk_tensor_alias(c, self) : dense;
 }
 
 void wk_quant_run(wk_ctx *c, const wk_tensor *read, int64_t count, double nanoseconds,

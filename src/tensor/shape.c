@@ -1,5 +1,7 @@
 #include "tensor/shape.h"
 
+#include "base/assume.h"
+
 bool wk_check_ndim(wk_ctx *c, size_t ndim) {
     if (ndim <= WK_MAX_DIMS) return true;
     return wk_fail(c, WK_ESHAPE, "a tensor has at most %d dimensions, not %zu", WK_MAX_DIMS, ndim);
@@ -20,6 +22,22 @@ bool wk_shape_from(wk_ctx *c, wk_shape *shape, const int64_t *sizes, size_t coun
     }
     shape->ndim = (int)count;
     return true;
+}
+
+bool wk_broadcast_batches(wk_ctx *c, const wk_tensor *a, const wk_tensor *b, int64_t rows,
+                          int64_t columns, wk_shape *shape) {
+    const int ndim = a->ndim > b->ndim ? a->ndim : b->ndim;
+    wk_assume(ndim >= 2);
+    int64_t sizes[WK_MAX_DIMS];
+    sizes[ndim - 1] = columns;
+    sizes[ndim - 2] = rows;
+    for (int back = 3; back <= ndim; back++) {
+        sizes[ndim - back] = wk_size_from_end(a, back);
+        if (!wk_broadcast_size(&sizes[ndim - back], wk_size_from_end(b, back)))
+            return wk_fail(c, WK_ESHAPE, "the batches of shapes %s and %s do not broadcast",
+                           wk_shape_text(a).chars, wk_shape_text(b).chars);
+    }
+    return wk_shape_from(c, shape, sizes, (size_t)ndim);
 }
 
 bool wk_wrap_dim(wk_ctx *c, int ndim, int64_t *dim) {
@@ -88,7 +106,7 @@ bool wk_order_of_format(wk_memory_format format, int ndim, wk_order *order) {
     return true;
 }
 
-/** Above 0 if dimension a belongs outside b, below 0 if inside, and 0 if nothing tells. */
+/** Above 0 if dimension a belongs outside b, below 0 if inside, and 0 if the strides do not say. */
 static int compare_dims(const wk_shape *shape, const int64_t (*strides)[WK_MAX_DIMS], int count,
                         int a, int b) {
     for (int i = 0; i < count; i++) {
@@ -127,7 +145,7 @@ void wk_strides_in_order(const wk_shape *shape, const wk_order *order, int64_t *
     }
 }
 
-static bool lies_in_order(const wk_tensor *self, const wk_order *order) {
+static bool is_dense_in_order(const wk_tensor *self, const wk_order *order) {
     int64_t expected = 1;
     for (int i = 0; i < self->ndim; i++) {
         int d = order->dims[i];
@@ -142,14 +160,14 @@ bool wk_is_contiguous(const wk_tensor *tensor, wk_memory_format format) {
     if (format == WK_CONTIGUOUS_FORMAT || format == WK_PRESERVE_FORMAT)
         return wk_is_row_major(tensor);
     wk_order order;
-    return wk_order_of_format(format, tensor->ndim, &order) && lies_in_order(tensor, &order);
+    return wk_order_of_format(format, tensor->ndim, &order) && is_dense_in_order(tensor, &order);
 }
 
 bool wk_is_dense(const wk_tensor *self) {
     if (wk_is_row_major(self)) return true;
     wk_shape shape = wk_shape_of(self);
     wk_order order = wk_order_of_strides(&shape, &self->strides, 1);
-    return lies_in_order(self, &order);
+    return is_dense_in_order(self, &order);
 }
 
 int64_t wk_extent(int ndim, const int64_t *sizes, const int64_t *strides) {

@@ -13,11 +13,6 @@ enum {
     QUERY_BLOCK = 192,       // but at least those of so many queries, which kernels take in blocks
 };
 
-/** Counted from the end, from 1. */
-static int64_t last_size(const wk_tensor *self, int place) {
-    return self->sizes[self->ndim - place];
-}
-
 static bool check_operands(wk_ctx *c, const wk_attention *a) {
     const wk_tensor *query = a->query, *key = a->key, *value = a->value;
     if (key->dtype != query->dtype || value->dtype != query->dtype ||
@@ -27,7 +22,8 @@ static bool check_operands(wk_ctx *c, const wk_attention *a) {
                        wk_dtype_name(query->dtype), wk_dtype_name(key->dtype),
                        wk_dtype_name(value->dtype));
     if (query->ndim < 2 || key->ndim < 2 || value->ndim < 2 ||
-        last_size(query, 1) != last_size(key, 1) || last_size(key, 2) != last_size(value, 2))
+        wk_size_from_end(query, 1) != wk_size_from_end(key, 1) ||
+        wk_size_from_end(key, 2) != wk_size_from_end(value, 2))
         return wk_fail(c, WK_ESHAPE,
                        "query, key and value must have shapes [..., L, E], [..., S, E] and "
                        "[..., S, V], not %s, %s and %s",
@@ -39,8 +35,8 @@ static bool check_operands(wk_ctx *c, const wk_attention *a) {
 static bool check_groups(wk_ctx *c, const wk_attention *a) {
     if (a->query->ndim < 3 || a->key->ndim < 3 || a->value->ndim < 3)
         return wk_fail(c, WK_EINDEX, "enable_gqa needs heads, as the third dimension from the end");
-    const int64_t heads = last_size(a->query, 3);
-    const int64_t shared[] = {last_size(a->key, 3), last_size(a->value, 3)};
+    const int64_t heads = wk_size_from_end(a->query, 3);
+    const int64_t shared[] = {wk_size_from_end(a->key, 3), wk_size_from_end(a->value, 3)};
     for (size_t i = 0; i < WK_COUNT_OF(shared); i++)
         if (shared[i] ? heads % shared[i] : heads)
             return wk_fail(c, WK_ESHAPE, "%" PRId64 " query heads cannot share %" PRId64 " evenly",
@@ -52,18 +48,16 @@ static bool find_shape(wk_ctx *c, const wk_attention *a, bool is_grouped, wk_sha
     const wk_tensor *operands[] = {a->query, a->key, a->value};
     const int ndim = (int)wk_imax(a->query->ndim, wk_imax(a->key->ndim, a->value->ndim));
     int64_t sizes[WK_MAX_DIMS];
-    sizes[ndim - 1] = last_size(a->value, 1);
-    sizes[ndim - 2] = last_size(a->query, 2);
+    sizes[ndim - 1] = wk_size_from_end(a->value, 1);
+    sizes[ndim - 2] = wk_size_from_end(a->query, 2);
     for (int place = 3; place <= ndim; place++) {
         int64_t common = 1;
-        for (int i = 0; i < (is_grouped && place == 3 ? 1 : 3); i++) {
-            int64_t size = place <= operands[i]->ndim ? last_size(operands[i], place) : 1;
-            if (size != 1 && common != 1 && size != common)
+        for (int i = 0; i < (is_grouped && place == 3 ? 1 : 3); i++)
+            if (!wk_broadcast_size(&common, wk_size_from_end(operands[i], place)))
                 return wk_fail(c, WK_ESHAPE, "the heads of shapes %s, %s and %s do not broadcast",
                                wk_shape_text(a->query).chars, wk_shape_text(a->key).chars,
                                wk_shape_text(a->value).chars);
-            if (size != 1) common = size;
-        }
+
         sizes[ndim - place] = common;
     }
     return wk_shape_from(c, out, sizes, (size_t)ndim);
@@ -75,7 +69,7 @@ static bool check_mask(wk_ctx *c, const wk_attention *a, wk_shape scores) {
     if (dtype != WK_BOOL && dtype != WK_FLOAT32 && dtype != a->query->dtype)
         return wk_fail(c, WK_EDTYPE, "attn_mask must be bool, float32 or the query's %s, not %s",
                        wk_dtype_name(a->query->dtype), wk_dtype_name(dtype));
-    scores.sizes[scores.ndim - 1] = last_size(a->key, 2);
+    scores.sizes[scores.ndim - 1] = wk_size_from_end(a->key, 2);
     if (wk_broadcasts_to(a->mask, scores.ndim, scores.sizes)) return true;
     return wk_fail(c, WK_ESHAPE, "attn_mask of shape %s does not broadcast to the scores' %s",
                    wk_shape_text(a->mask).chars,
@@ -96,7 +90,7 @@ static wk_tensor *new_result(wk_ctx *c, const wk_tensor *query, const wk_shape *
 static int64_t rows_to_convert(const wk_tensor *mask, const wk_tensor *out) {
     const int rows = mask->ndim - 2;
     if (mask->dtype == out->dtype || rows < 0 || mask->sizes[rows] == 1 || !mask->strides[rows])
-        return last_size(out, 2);
+        return wk_size_from_end(out, 2);
     int64_t count = MAX_CONVERTED / QUERY_BLOCK;
     for (int d = 0; d < mask->ndim; d++)
         if (d != rows && mask->strides[d]) count /= mask->sizes[d];
@@ -106,7 +100,8 @@ static int64_t rows_to_convert(const wk_tensor *mask, const wk_tensor *out) {
 /** What to add to the scores of some queries. Repeated elements take no memory. */
 static wk_tensor *additive_mask(wk_ctx *c, wk_tensor *mask, int64_t first, int64_t count,
                                 wk_dtype dtype) {
-    if (mask->ndim > 1 && last_size(mask, 2) > 1) mask = wk_narrow(c, mask, -2, first, count);
+    if (mask->ndim > 1 && wk_size_from_end(mask, 2) > 1)
+        mask = wk_narrow(c, mask, -2, first, count);
     if (!mask || mask->dtype == dtype) return mask;
     wk_tensor *distinct = wk_without_repeats(c, mask);
     if (mask->dtype != WK_BOOL) return wk_to_dtype(c, distinct, dtype);
@@ -150,10 +145,10 @@ static bool run_primitive(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool
     wk_problem_init(&p.base, WK_PRIMITIVE_ATTENTION, operands, WK_ATTENTION_OPERANDS);
     p.ndim = out->ndim - 2;
     for (int d = 0; d < p.ndim; d++) p.sizes[d] = out->sizes[d];
-    p.queries = last_size(out, 2);
-    p.keys = last_size(a->key, 2);
-    p.features = last_size(a->key, 1);
-    p.value_features = last_size(out, 1);
+    p.queries = wk_size_from_end(out, 2);
+    p.keys = wk_size_from_end(a->key, 2);
+    p.features = wk_size_from_end(a->key, 1);
+    p.value_features = wk_size_from_end(out, 1);
     for (int i = 0; i < WK_ATTENTION_OPERANDS; i++) describe(&p.heads[i], operands[i], out);
     p.scale = a->scale;
     p.is_causal = a->is_causal;
@@ -164,7 +159,7 @@ static bool run_primitive(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool
 
 static bool attend_by_kernel(wk_ctx *c, wk_tensor *out, const wk_attention *a, bool *has_nan) {
     if (!a->mask) return run_primitive(c, out, a, has_nan);
-    const int64_t queries = last_size(out, 2), slice = rows_to_convert(a->mask, out);
+    const int64_t queries = wk_size_from_end(out, 2), slice = rows_to_convert(a->mask, out);
     const size_t mark = c->scope_count;
     for (int64_t first = 0; first < queries && wk_ready(c); first += slice) {
         const int64_t count = wk_imin(slice, queries - first);
@@ -183,7 +178,8 @@ static bool hides_keys(const wk_attention *a) { return a->mask || a->is_causal; 
 /** A hidden value is multiplied by its weight of 0. Sets *has_nan if that may have given NaN. */
 static bool weigh_values(wk_ctx *c, wk_tensor *out, const wk_attention *a,
                          const wk_attention_dropout *dropout, bool *has_nan) {
-    if (wk_has_primitive(out, WK_PRIMITIVE_ATTENTION) && dropout->p == 0 && last_size(a->query, 1))
+    if (wk_has_primitive(out, WK_PRIMITIVE_ATTENTION) && dropout->p == 0 &&
+        wk_size_from_end(a->query, 1))
         return attend_by_kernel(c, out, a, has_nan);
     if (!wk_attend_by_slices(c, out, a, dropout, WK_MAX_SCORES)) return false;
     *has_nan = hides_keys(a) && wk_may_hold_nan(c, out);
@@ -217,7 +213,7 @@ static bool exclude_hidden_values(wk_ctx *c, wk_tensor *out, const wk_attention 
 static bool attend(wk_ctx *c, wk_tensor *out, const wk_attention *a,
                    const wk_attention_dropout *dropout) {
     if (!wk_tensor_numel(out)) return true;
-    if (!last_size(a->key, 2)) return wk_fill_with(c, out, &wk_zero);
+    if (!wk_size_from_end(a->key, 2)) return wk_fill_with(c, out, &wk_zero);
     bool has_nan = false;
     if (!weigh_values(c, out, a, dropout, &has_nan)) return false;
     return !has_nan || !hides_keys(a) || exclude_hidden_values(c, out, a, dropout);
@@ -245,7 +241,7 @@ wk_tensor *wk_op_scaled_dot_product_attention(wk_ctx *c, wk_tensor *query, wk_te
         return NULL;
     if (!(dropout_p >= 0 && dropout_p <= 1))
         return wk_fail(c, WK_EVALUE, "dropout_p must be from 0 to 1, not %g", dropout_p);
-    const double usual_scale = 1 / sqrt((double)wk_imax(last_size(query, 1), 1));
+    const double usual_scale = 1 / sqrt((double)wk_imax(wk_size_from_end(query, 1), 1));
     const int64_t seed =
         dropout_p > 0 ? wk_item_int(c, wk_randint(c, 0, INT64_MAX, WK_EMPTY_LIST)) : 0;
     return wk_seeded_attention(c, query, key, value, attn_mask, dropout_p, is_causal,

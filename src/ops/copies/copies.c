@@ -62,6 +62,13 @@ wk_tensor *wk_op_to(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype
     return wk_run_copy(c, result, self) ? result : NULL;
 }
 
+wk_tensor *wk_dense_on(wk_ctx *c, wk_tensor *self, wk_device device, wk_dtype dtype) {
+    if (!self || (self->dtype == dtype && wk_is_row_major(self) &&
+                  (device == WK_NO_DEVICE || device == wk_device_of(self))))
+        return self;
+    return wk_op_to(c, self, device, dtype, false, true, WK_CONTIGUOUS_FORMAT);
+}
+
 wk_tensor *wk_op_clone(wk_ctx *c, wk_tensor *self, wk_memory_format memory_format) {
     return wk_op_to(c, self, WK_NO_DEVICE, WK_NO_DTYPE, false, true, memory_format);
 }

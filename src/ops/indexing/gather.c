@@ -66,11 +66,9 @@ wk_tensor *wk_op_take_along_dim(wk_ctx *c, wk_tensor *self, wk_tensor *indices, 
     if (!wk_wrap_dim(c, self->ndim, &along)) return NULL;
     wk_shape shape = wk_shape_of(indices);
     for (int d = 0; d < shape.ndim; d++) {
-        if (d == along || self->sizes[d] == 1 || self->sizes[d] == shape.sizes[d]) continue;
-        if (shape.sizes[d] != 1)
+        if (d != along && !wk_broadcast_size(&shape.sizes[d], self->sizes[d]))
             return wk_fail(c, WK_ESHAPE, "shapes %s and %s do not broadcast in dimension %d",
                            wk_shape_text(self).chars, wk_shape_text(indices).chars, d);
-        shape.sizes[d] = self->sizes[d];
     }
 
     wk_lookup lookup;

@@ -72,25 +72,6 @@ static void keep_collisions_in_order(const wk_tensor *table, wk_order *order) {
     }
 }
 
-/** Adds an outer dimension to the plan, or merges it with the previous one if their strides
- *  allow. */
-static void extend(wk_plan *plan, int64_t size, const operand_strides strides, int dim) {
-    int64_t bytes[WK_LOOKUP_OPERANDS];
-    int last = plan->ndim - 1;
-    bool continues = last >= 0;
-    for (int i = 0; i < WK_LOOKUP_OPERANDS; i++) {
-        const wk_operand *operand = &plan->operands[i];
-        bytes[i] = strides[i][dim] * wk_item_size(operand->dtype);
-        continues = continues && bytes[i] == operand->strides[last] * plan->sizes[last];
-    }
-    if (continues) {
-        plan->sizes[last] *= size;
-        return;
-    }
-    for (int i = 0; i < WK_LOOKUP_OPERANDS; i++) plan->operands[i].strides[plan->ndim] = bytes[i];
-    plan->sizes[plan->ndim++] = size;
-}
-
 /** False if there are no elements. */
 static bool plan_lookup(wk_plan *plan, const wk_lookup *lookup, const wk_tensor *list,
                         bool scatters) {
@@ -102,18 +83,16 @@ static bool plan_lookup(wk_plan *plan, const wk_lookup *lookup, const wk_tensor 
     for (int i = 0; i < WK_LOOKUP_OPERANDS; i++) {
         const wk_tensor *operand = operands[i];
         wk_operand_init(&plan->operands[i], operand, 1);
-        for (int d = 0, own = operand->ndim - table->ndim; d < table->ndim; d++, own++)
-            strides[i][d] = own < 0 || operand->sizes[own] == 1 ? 0 : operand->strides[own];
+        for (int d = 0; d < table->ndim; d++)
+            strides[i][d] = wk_stride_from_end(operand, table->ndim - d);
     }
     wk_order order = table->ndim > 1 ? order_of(lookup, strides) : (wk_order){{0}};
     if (scatters) keep_collisions_in_order(table, &order);
 
     plan->operand_count = WK_LOOKUP_OPERANDS;
     plan->ndim = 0;
-    for (int rank = 0; rank < table->ndim; rank++) {
-        int d = order.dims[rank];
-        if (table->sizes[d] > 1) extend(plan, table->sizes[d], strides, d);
-    }
+    for (int rank = 0; rank < table->ndim; rank++)
+        wk_plan_append_dim(plan, table->sizes[order.dims[rank]], strides, order.dims[rank]);
     if (!plan->ndim) plan->sizes[plan->ndim++] = 1;
     return true;
 }

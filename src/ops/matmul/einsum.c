@@ -76,8 +76,8 @@ static bool label_operand(wk_ctx *c, label_counts *seen, const term *t, size_t i
                                "subscript %c is repeated for unequal sizes in operand %zu, of "
                                "shape %s",
                                letter_of(label), index, wk_shape_text(self).chars);
-        if (!seen->occurrences[label]++ || seen->sizes[label] == 1) seen->sizes[label] = size;
-        if (size != 1 && size != seen->sizes[label])
+        if (!seen->occurrences[label]++) seen->sizes[label] = size;
+        if (!wk_broadcast_size(&seen->sizes[label], size))
             return wk_fail(c, WK_ESHAPE,
                            "dimension %d of operand %zu, of shape %s, does not broadcast with the "
                            "earlier size %" PRId64,
@@ -158,8 +158,8 @@ wk_tensor *wk_op_tensordot(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_ints
             if (!(summed[i] >> d & 1)) result.of[result.count++] = operands[i].labels.of[d];
         }
     for (size_t i = 0; i < dims_self.count; i++) {
-        int64_t a = self->sizes[dims[0][i]], b = other->sizes[dims[1][i]];
-        if (a != b && a != 1 && b != 1)
+        int64_t size = self->sizes[dims[0][i]];
+        if (!wk_broadcast_size(&size, other->sizes[dims[1][i]]))
             return wk_fail(
                 c, WK_ESHAPE,
                 "dimension %d of shape %s cannot be paired with dimension %d of shape %s",

@@ -3,17 +3,14 @@
 
 #include <wick/ops.h>
 
-static int64_t size_from_end(const wk_tensor *self, int place) {
-    return place <= self->ndim ? self->sizes[self->ndim - place] : 1;
-}
-
 wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
     const int ndim = self->ndim > other->ndim ? self->ndim : other->ndim;
     // The two factors' dimensions are interleaved, leaving out those of size 1.
     int64_t sizes[WK_MAX_DIMS], left[2 * WK_MAX_DIMS], right[2 * WK_MAX_DIMS];
     size_t count = 0;
     for (int d = 0; d < ndim; d++) {
-        const int64_t blocks = size_from_end(self, ndim - d), each = size_from_end(other, ndim - d);
+        const int64_t blocks = wk_size_from_end(self, ndim - d),
+                      each = wk_size_from_end(other, ndim - d);
         if (__builtin_mul_overflow(blocks, each, &sizes[d]))
             return wk_fail(c, WK_ESHAPE, "the size of dimension %d overflows", d);
         if (blocks != 1) {

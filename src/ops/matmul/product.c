@@ -47,35 +47,11 @@ static bool check_dtypes(wk_ctx *c, const wk_product_terms *t, wk_dtype dtype) {
     return wk_check_factor(c, t->alpha, dtype) && wk_check_factor(c, t->beta, dtype);
 }
 
-static bool result_shape(wk_ctx *c, const wk_tensor *left, const wk_tensor *right,
-                         wk_shape *shape) {
-    const int ndim = left->ndim > right->ndim ? left->ndim : right->ndim;
-    wk_assume(left->ndim >= 2 && right->ndim >= 2);
-    int64_t sizes[WK_MAX_DIMS];
-    for (int d = 0; d < ndim - 2; d++) {
-        int l = d - (ndim - left->ndim), r = d - (ndim - right->ndim);
-        int64_t a = l < 0 ? 1 : left->sizes[l], b = r < 0 ? 1 : right->sizes[r];
-        if (a != b && a != 1 && b != 1)
-            return wk_fail(c, WK_ESHAPE, "the batches of shapes %s and %s do not broadcast",
-                           wk_shape_text(left).chars, wk_shape_text(right).chars);
-        sizes[d] = a == 1 ? b : a;
-    }
-    sizes[ndim - 2] = left->sizes[left->ndim - 2];
-    sizes[ndim - 1] = right->sizes[right->ndim - 1];
-    return wk_shape_from(c, shape, sizes, (size_t)ndim);
-}
-
-/** Along the dimension `back` from the end, once broadcast. */
-WK_INLINE int64_t stride_from_end(const wk_tensor *self, int back) {
-    int d = self->ndim - back;
-    return d < 0 || self->sizes[d] == 1 ? 0 : self->strides[d];
-}
-
 WK_INLINE void describe(wk_matrix_strides *strides, const wk_tensor *self, int batch_ndim) {
-    strides->row = self ? stride_from_end(self, 2) : 0;
-    strides->column = self ? stride_from_end(self, 1) : 0;
+    strides->row = self ? wk_stride_from_end(self, 2) : 0;
+    strides->column = self ? wk_stride_from_end(self, 1) : 0;
     for (int d = 0; d < batch_ndim; d++)
-        strides->batch[d] = self ? stride_from_end(self, batch_ndim + 2 - d) : 0;
+        strides->batch[d] = self ? wk_stride_from_end(self, batch_ndim + 2 - d) : 0;
 }
 
 /** Where the matrices of a batch share `b` and follow one another, they are one matrix. */
@@ -84,7 +60,7 @@ static void fold_batch_into_rows(wk_matmul_problem *p) {
                                     &p->strides[WK_MATMUL_C]};
     for (int d = p->batch_ndim - 1; d >= 0 && !p->strides[WK_MATMUL_B].batch[d]; d--) {
         for (int i = 0; i < 3 && p->batch_sizes[d] > 1; i++)
-            if (p->m > 1 && stacked[i]->batch[d] != p->m * stacked[i]->row) return;
+            if (p->m > 1 && !wk_can_coalesce(p->m, stacked[i]->row, stacked[i]->batch[d])) return;
         for (int i = 0; i < 3 && p->m == 1; i++) stacked[i]->row = stacked[i]->batch[d];
         p->m *= p->batch_sizes[d];
         p->batch_ndim = d;
@@ -188,8 +164,9 @@ static wk_tensor *compute(wk_ctx *c, const wk_product_terms *t, wk_dtype dtype,
 wk_tensor *wk_multiply(wk_ctx *c, const wk_product_terms *t) {
     if (!wk_ready(c)) return NULL;
     const wk_dtype dtype = t->out_dtype ? t->out_dtype : t->left->dtype;
+    const int64_t m = wk_size_from_end(t->left, 2), n = wk_size_from_end(t->right, 1);
     wk_shape shape;
-    if (!result_shape(c, t->left, t->right, &shape) || !check_dtypes(c, t, dtype) ||
+    if (!wk_broadcast_batches(c, t->left, t->right, m, n, &shape) || !check_dtypes(c, t, dtype) ||
         (t->addend && !wk_check_addend(c, t->addend, &shape, t->in_place)))
         return NULL;
     wk_tensor *result = compute(c, t, dtype, &shape);

@@ -51,11 +51,6 @@ wk_tensor *wk_finish_result(wk_ctx *c, wk_tensor *result, wk_tensor *out) {
     return wk_deliver(c, &result, &out, 1) ? out : NULL;
 }
 
-wk_tensor *wk_dense_in(wk_ctx *c, wk_tensor *self, wk_dtype dtype) {
-    if (!self || (self->dtype == dtype && wk_is_row_major(self))) return self;
-    return wk_op_to(c, self, WK_NO_DEVICE, dtype, false, true, WK_CONTIGUOUS_FORMAT);
-}
-
 bool wk_check_real(wk_ctx *c, wk_dtype dtype) {
     return !wk_dtype_is_complex(dtype) ||
            wk_fail(c, WK_EUNSUPPORTED, "needs a real dtype, not %s", wk_dtype_name(dtype));

@@ -20,9 +20,6 @@ wk_tensor *wk_begin_result(wk_ctx *c, wk_ints size, const wk_options *options, w
 /** Passes a NULL result on. */
 wk_tensor *wk_finish_result(wk_ctx *c, wk_tensor *result, wk_tensor *out);
 
-/** A row-major tensor of that dtype: `self`, or a copy. Passes NULL on. */
-wk_tensor *wk_dense_in(wk_ctx *c, wk_tensor *self, wk_dtype dtype);
-
 /** Makes every bit of an int64 tensor random. Passes NULL on. */
 wk_tensor *wk_random_keys(wk_ctx *c, wk_tensor *self, wk_generator *generator);
 

@@ -105,17 +105,11 @@ static bool check_rows(wk_ctx *c, const wk_tensor *x1, const wk_tensor *x2) {
 
 /** Widened, and expanded to the batch that both broadcast to. */
 static wk_tensor *in_common_batch(wk_ctx *c, wk_tensor *self, const wk_tensor *other) {
-    int64_t sizes[WK_MAX_DIMS];
-    const int ndim = self->ndim > other->ndim ? self->ndim : other->ndim;
-    for (int d = 0; d < ndim; d++) {
-        const int own = d + self->ndim - ndim, others = d + other->ndim - ndim;
-        const int64_t wanted = others < 0 || d >= ndim - 2 ? 1 : other->sizes[others];
-        sizes[d] = own < 0 || self->sizes[own] == 1 ? wanted : self->sizes[own];
-        if (wanted != 1 && wanted != sizes[d])
-            return wk_fail(c, WK_ESHAPE, "the batches of shapes %s and %s do not broadcast",
-                           wk_shape_text(self).chars, wk_shape_text(other).chars);
-    }
-    return wk_expand(c, wk_widened(c, self), sizes, (size_t)ndim);
+    wk_shape shape;
+    if (!wk_broadcast_batches(c, self, other, wk_size_from_end(self, 2), wk_size_from_end(self, 1),
+                              &shape))
+        return NULL;
+    return wk_expand(c, wk_widened(c, self), shape.sizes, (size_t)shape.ndim);
 }
 
 wk_tensor *wk_op_cdist(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p,

@@ -46,12 +46,12 @@ static void insert_axis(wk_axes *axes, int64_t size, int64_t stride) {
     axes->count *= size;
 }
 
-static void merge_axes(wk_axes *axes, bool steps_matter) {
+static void coalesce_axes(wk_axes *axes, bool steps_matter) {
     int last = 0;
     for (int d = 1; d < axes->ndim; d++) {
         int64_t size = axes->sizes[last];
-        if ((uint64_t)axes->strides[d] == (uint64_t)axes->strides[last] * (uint64_t)size &&
-            (!steps_matter || axes->steps[d] == axes->steps[last] * size)) {
+        if (wk_can_coalesce(size, axes->strides[last], axes->strides[d]) &&
+            (!steps_matter || wk_can_coalesce(size, axes->steps[last], axes->steps[d]))) {
             axes->sizes[last] *= axes->sizes[d];
             continue;
         }
@@ -81,9 +81,9 @@ static void lay_out(wk_reduction *problem, const wk_tensor *self, uint32_t dims)
     for (int d = self->ndim - 1; d >= 0; d--)
         insert_axis(dims >> d & 1 ? &problem->reduced : &problem->kept, self->sizes[d],
                     wk_scale_stride(self->strides[d], parts));
-    merge_axes(&problem->kept, true);
-    merge_axes(&problem->reduced,
-               problem->kind == WK_REDUCE_ARGMIN || problem->kind == WK_REDUCE_ARGMAX);
+    coalesce_axes(&problem->kept, true);
+    coalesce_axes(&problem->reduced,
+                  problem->kind == WK_REDUCE_ARGMIN || problem->kind == WK_REDUCE_ARGMAX);
 }
 
 static bool check_not_empty(wk_ctx *c, const wk_tensor *self, wk_reduced over) {

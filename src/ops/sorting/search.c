@@ -37,12 +37,6 @@ static wk_tensor *apply_sorter(wk_ctx *c, wk_tensor *sequence, wk_tensor *sorter
     return wk_gather(c, sequence, -1, sorter);
 }
 
-/** A number is on the host, wherever the other operand is. */
-static wk_tensor *row_major_as(wk_ctx *c, wk_tensor *self, wk_dtype dtype,
-                               const wk_backend *backend) {
-    return wk_contiguous(c, wk_to(c, self, WK_DEVICE(backend->device), WK_DTYPE(dtype)));
-}
-
 wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *self,
                               bool out_int32, bool right, const char *side, wk_tensor *sorter) {
     if (!read_side(c, side, &right) || !check_sequence(c, sorted_sequence, self)) return NULL;
@@ -54,8 +48,8 @@ wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *
 
     const wk_backend *backend = wk_backend_of(sorted_sequence);
     if (sorter) sorted_sequence = apply_sorter(c, sorted_sequence, sorter);
-    wk_tensor *sorted = row_major_as(c, sorted_sequence, dtype, backend);
-    wk_tensor *values = row_major_as(c, self, dtype, backend);
+    wk_tensor *sorted = wk_dense_on(c, sorted_sequence, backend->device, dtype);
+    wk_tensor *values = wk_dense_on(c, self, backend->device, dtype);
     if (!wk_ready(c)) return NULL;
     wk_tensor *counts = wk_tensor_new(c, backend, WK_INT64, self->ndim, self->sizes, NULL);
     if (!length)
@@ -83,8 +77,8 @@ wk_tensor *wk_op_isin(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, 
     if (!wk_ready(c) || !wk_check_ordered(c, dtype)) return NULL;
     int64_t count = wk_tensor_numel(test_elements);
     const wk_backend *backend = wk_backend_among((wk_tensor *[]){elements, test_elements}, 2);
-    wk_tensor *sought = row_major_as(c, elements, dtype, backend), *found;
-    wk_tensor *tests = wk_flatten(c, row_major_as(c, test_elements, dtype, backend));
+    wk_tensor *sought = wk_dense_on(c, elements, backend->device, dtype), *found;
+    wk_tensor *tests = wk_flatten(c, wk_dense_on(c, test_elements, backend->device, dtype));
     if (count <= FEW_TEST_ELEMENTS) {
         wk_tensor *equal = wk_empty_like(c, sought, WK_DTYPE(WK_BOOL));
         found = wk_zeros_like(c, equal);

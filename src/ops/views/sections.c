@@ -44,7 +44,7 @@ wk_list *wk_op_tensor_split_by_tensor(wk_ctx *c, wk_tensor *self,
             c, WK_EVALUE,
             "the sections or indices must be one int64 or a vector of them, not %s of shape %s",
             wk_dtype_name(given->dtype), wk_shape_text(given).chars);
-    if (!(given = wk_contiguous(c, wk_to(c, given, WK_DEVICE(WK_CPU))))) return NULL;
+    if (!(given = wk_dense_on(c, given, WK_CPU, WK_INT64))) return NULL;
     const int64_t *items = (const int64_t *)wk_tensor_data(given);
     if (!given->ndim) return wk_op_tensor_split(c, self, *items, dim);
     return wk_op_tensor_split_at(c, self, (wk_ints){items, (size_t)given->sizes[0]}, dim);
