@@ -223,6 +223,11 @@ WK_INLINE void set_up(pointwise_job *job, const wk_map_problem *map, bool in_ban
     job->stages_nothing &= !job->streams;
 }
 
+static WK_COLD bool report_fault(wk_ctx *c, const wk_task *task) {
+    const wk_map_problem *map = (const wk_map_problem *)task->problem;
+    return wk_fail(c, WK_EVALUE, "%s", map->kernel->integer_fault);
+}
+
 static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
                     WK_UNUSED char *scratch) {
     const pointwise_task *prepared = WK_TASK_STATE(const pointwise_task, task);
@@ -233,9 +238,34 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
         run_range(&job, 0, job.plan->count);
     else
         wk_cpu_run_task(c, task, job.plan->count, prepared->granule, prepared->function, &job);
-    if (!atomic_load_explicit(&job.faulted, memory_order_relaxed)) return true;
-    const wk_map_problem *map = (const wk_map_problem *)task->problem;
-    return wk_fail(c, WK_EVALUE, "%s", map->kernel->integer_fault);
+    return !atomic_load_explicit(&job.faulted, memory_order_relaxed) || report_fault(c, task);
+}
+
+/** Pads `used` bytes to `size` with repeats of themselves. Real elements bring no new faults. */
+WK_INLINE void copy_and_pad(char *target, const char *source, size_t used, size_t size) {
+    memcpy(target, source, used);
+    for (; used < size; used *= 2)
+        memcpy(target + used, target, used < size - used ? used : size - used);
+}
+
+/** For a few dense elements of the kernel's own dtypes, where walking tiles would cost more than
+ * the arithmetic does. */
+static bool execute_tiny(wk_ctx *c, const wk_task *task, char *const *operands,
+                         WK_UNUSED char *scratch) {
+    const pointwise_job *job = &WK_TASK_STATE(const pointwise_task, task)->job;
+    const int64_t count = job->plan->count, padded = (count + job->lanes - 1) & -job->lanes;
+    if (padded == count) return job->loop(operands, count, 0) || report_fault(c, task);
+
+    alignas(WK_CACHE_LINE) char buffers[WK_MAX_OPERANDS][WK_GRANULE * WK_MAX_ITEM_SIZE];
+    char *staged[WK_MAX_OPERANDS] = {buffers[0]};
+    for (int i = 1; i < job->plan->operand_count; i++) {
+        const int64_t size = wk_item_size(job->dtypes[i]);
+        staged[i] = buffers[i];
+        copy_and_pad(staged[i], operands[i], (size_t)(count * size), (size_t)(padded * size));
+    }
+    if (!job->loop(staged, padded, 0)) return report_fault(c, task);
+    memcpy(operands[0], staged[0], (size_t)(count * wk_item_size(job->dtypes[0])));
+    return true;
 }
 
 /** For an element, where a float32 addition takes 1. */
@@ -258,7 +288,10 @@ bool wk_cpu_prepare_pointwise(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk
     atomic_init(&job->faulted, false);
     set_up(job, map, in_bands);
     task->execute = execute;
-    if (plan->count <= WK_GRANULE) return true;
+    if (plan->count <= WK_GRANULE) {
+        if (plan->ndim == 1 && job->stages_nothing && !job->repeated) task->execute = execute_tiny;
+        return true;
+    }
 
     job->is_in_place = wk_is_in_place(plan);
     const bool is_ragged = plan->sizes[0] & (job->lanes - 1);
