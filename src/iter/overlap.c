@@ -4,39 +4,39 @@
 
 #include <string.h>
 
-/** The quick answer for ordinary views: each stride steps over all that the smaller ones reach. */
+/** A quick test that no elements overlap: each stride exceeds the extent of all smaller ones. */
 static bool dims_are_nested(const wk_tensor *self) {
     for (int d = 0; d < self->ndim; d++) {
         if (self->sizes[d] == 1) continue;
-        int64_t reach = 0;
+        int64_t extent = 0;
         for (int other = 0; other < self->ndim; other++)
             if (other != d && self->strides[other] <= self->strides[d])
-                reach += (self->sizes[other] - 1) * self->strides[other];
-        if (reach >= self->strides[d]) return false;
+                extent += (self->sizes[other] - 1) * self->strides[other];
+        if (extent >= self->strides[d]) return false;
     }
     return true;
 }
 
-/** Marks every element's place in a bitmap. False as soon as one is marked twice. */
-static bool mark_places(const wk_tensor *self, int dim, int64_t place, uint8_t *marked) {
+/** Marks every element's offset in a bitmap. False as soon as one is marked twice. */
+static bool mark_offsets(const wk_tensor *self, int dim, int64_t offset, uint8_t *marked) {
     if (dim == self->ndim) {
-        bool fresh = !(marked[place / 8] >> place % 8 & 1);
-        marked[place / 8] |= (uint8_t)(1 << place % 8);
+        bool fresh = !(marked[offset / 8] >> offset % 8 & 1);
+        marked[offset / 8] |= (uint8_t)(1 << offset % 8);
         return fresh;
     }
     for (int64_t i = 0; i < self->sizes[dim]; i++)
-        if (!mark_places(self, dim + 1, place + i * self->strides[dim], marked)) return false;
+        if (!mark_offsets(self, dim + 1, offset + i * self->strides[dim], marked)) return false;
     return true;
 }
 
-static bool check_distinct_places(wk_ctx *c, const wk_tensor *self) {
+static bool check_distinct_offsets(wk_ctx *c, const wk_tensor *self) {
     int64_t extent = wk_extent(self->ndim, self->sizes, self->strides);
     if (wk_tensor_numel(self) <= extent) {
         size_t bytes = (size_t)extent / 8 + 1;
         uint8_t *marked = wk_scratch(c, bytes);
         if (!marked) return false;
         memset(marked, 0, bytes);
-        if (mark_places(self, 0, 0, marked)) return true;
+        if (mark_offsets(self, 0, 0, marked)) return true;
     }
     return wk_fail(c, WK_EVALUE,
                    "cannot write to a tensor of shape %s and strides %s, in which several elements "
@@ -46,8 +46,8 @@ static bool check_distinct_places(wk_ctx *c, const wk_tensor *self) {
 }
 
 bool wk_check_output(wk_ctx *c, const wk_tensor *output) {
-    return wk_check_writable(c, output) &&
-           (wk_is_row_major(output) || dims_are_nested(output) || check_distinct_places(c, output));
+    return wk_check_writable(c, output) && (wk_is_row_major(output) || dims_are_nested(output) ||
+                                            check_distinct_offsets(c, output));
 }
 
 typedef struct {
@@ -83,17 +83,17 @@ bool wk_elements_coincide(const wk_tensor *a, const wk_tensor *b) {
     return true;
 }
 
-bool wk_clashes(const wk_tensor *output, const wk_tensor *input) {
+bool wk_needs_snapshot(const wk_tensor *output, const wk_tensor *input) {
     return output != input && wk_spans_intersect(output, input) &&
            !wk_elements_coincide(output, input);
 }
 
-bool wk_may_clash_after_resize(const wk_tensor *output, const wk_tensor *input) {
+bool wk_storage_overlaps(const wk_tensor *output, const wk_tensor *input) {
     return wk_backend_of(output) == wk_backend_of(input) &&
            intersect(span_of_storage(output), span_of(input));
 }
 
-wk_tensor *wk_without_repeats(wk_ctx *c, wk_tensor *self) {
+wk_tensor *wk_unbroadcast(wk_ctx *c, wk_tensor *self) {
     wk_tensor *view = wk_tensor_alias(c, self);
     for (int d = 0; view && d < view->ndim; d++)
         if (view->strides[d] == 0 && view->sizes[d] > 1) view->sizes[d] = 1;
@@ -101,7 +101,7 @@ wk_tensor *wk_without_repeats(wk_ctx *c, wk_tensor *self) {
 }
 
 wk_tensor *wk_snapshot_as(wk_ctx *c, wk_tensor *input, wk_dtype dtype) {
-    wk_tensor *once = wk_without_repeats(c, input);
+    wk_tensor *once = wk_unbroadcast(c, input);
     if (!once) return NULL;
     wk_shape shape = wk_shape_of(once);
     int64_t strides[WK_MAX_DIMS];

@@ -14,16 +14,16 @@ bool wk_spans_intersect(const wk_tensor *a, const wk_tensor *b);
 bool wk_elements_coincide(const wk_tensor *a, const wk_tensor *b);
 
 /** Whether writing `output` element by element might change an element of `input` before it is
- *  read. Not so where each element is overwritten by its own result. */
-bool wk_clashes(const wk_tensor *output, const wk_tensor *input);
+ *  read. It cannot if each element is overwritten only by its own result. */
+bool wk_needs_snapshot(const wk_tensor *output, const wk_tensor *input);
 
-/** Whether `input` lies in the memory that `output` could take up if it were resized. */
-bool wk_may_clash_after_resize(const wk_tensor *output, const wk_tensor *input);
+/** Whether `input` lies anywhere in the storage of `output`, which a resize may overwrite. */
+bool wk_storage_overlaps(const wk_tensor *output, const wk_tensor *input);
 
 /** A view in which each dimension of stride 0 has size 1. It broadcasts to the tensor. */
-wk_tensor *wk_without_repeats(wk_ctx *c, wk_tensor *self);
+wk_tensor *wk_unbroadcast(wk_ctx *c, wk_tensor *self);
 
-/** A copy to read in place of a clashing input. Repeated elements are copied once. */
+/** A copy to read instead of an input that the output overlaps. It leaves out repeated elements. */
 wk_tensor *wk_snapshot_as(wk_ctx *c, wk_tensor *input, wk_dtype dtype);
 
 WK_INLINE wk_tensor *wk_snapshot(wk_ctx *c, wk_tensor *input) {

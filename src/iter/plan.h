@@ -51,8 +51,8 @@ WK_INLINE void wk_operand_init(wk_operand *operand, const wk_tensor *tensor, int
 }
 
 /** wk_plan_init for tensors that are all row-major and of one shape. */
-WK_INLINE bool wk_plan_init_alike(wk_plan *plan, const wk_tensor *output, wk_tensor *const *inputs,
-                                  int count) {
+WK_INLINE bool wk_plan_init_contiguous(wk_plan *plan, const wk_tensor *output,
+                                       wk_tensor *const *inputs, int count) {
     plan->ndim = 1;
     plan->operand_count = 1 + count;
     plan->count = plan->sizes[0] = wk_tensor_numel(output);

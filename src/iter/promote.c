@@ -2,22 +2,24 @@
 
 #include "tensor/number.h"
 
-enum { WITH_DIMS, WITHOUT_DIMS, NUMBERS, RANKS };
+/** The groups of inputs, from the highest priority in promotion to the lowest. */
+enum { WITH_DIMS, WITHOUT_DIMS, NUMBERS, PRIORITIES };
 
-static wk_dtype outranking(wk_dtype strong, wk_dtype weak) {
-    if (!strong || !weak) return strong ? strong : weak;
-    if (wk_category_of(weak) <= wk_category_of(strong)) return strong;
+/** The dtype of the lower priority counts only if its category is higher. Either may be absent. */
+static wk_dtype combine_priorities(wk_dtype high, wk_dtype low) {
+    if (!high || !low) return high ? high : low;
+    if (wk_category_of(low) <= wk_category_of(high)) return high;
     // A complex number changes the category of a float tensor, but not its precision.
-    return wk_category_of(strong) == WK_FLOATING ? wk_complex_dtype(strong) : weak;
+    return wk_category_of(high) == WK_FLOATING ? wk_complex_dtype(high) : low;
 }
 
 wk_dtype wk_common_dtype(wk_ctx *c, wk_tensor *const *tensors, size_t count) {
-    wk_dtype by_rank[RANKS] = {WK_NO_DTYPE};
+    wk_dtype by_priority[PRIORITIES] = {WK_NO_DTYPE};
     for (size_t i = 0; i < count; i++) {
         const wk_tensor *next = tensors[i];
-        wk_dtype *so_far = &by_rank[next->ndim        ? WITH_DIMS
-                                    : next->is_number ? NUMBERS
-                                                      : WITHOUT_DIMS];
+        wk_dtype *so_far = &by_priority[next->ndim        ? WITH_DIMS
+                                        : next->is_number ? NUMBERS
+                                                          : WITHOUT_DIMS];
         wk_dtype dtype =
             next->is_number ? wk_number_default_dtype(c, wk_category_of(next->dtype)) : next->dtype;
         wk_dtype combined = *so_far && *so_far != dtype ? wk_promote_types(*so_far, dtype) : dtype;
@@ -28,7 +30,8 @@ wk_dtype wk_common_dtype(wk_ctx *c, wk_tensor *const *tensors, size_t count) {
         }
         *so_far = combined;
     }
-    return outranking(by_rank[WITH_DIMS], outranking(by_rank[WITHOUT_DIMS], by_rank[NUMBERS]));
+    return combine_priorities(by_priority[WITH_DIMS],
+                              combine_priorities(by_priority[WITHOUT_DIMS], by_priority[NUMBERS]));
 }
 
 wk_dtype wk_result_type(wk_ctx *c, wk_tensor *a, wk_tensor *b) {

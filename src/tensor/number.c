@@ -75,7 +75,7 @@ static bool fits_integer(const wk_number *number, wk_dtype dtype) {
     return side == 0 || (side < 0 && !is_signed && -number->as.natural <= highest_integer(dtype));
 }
 
-/** Whether it rounds to a finite number of that dtype, if it is one itself. */
+/** False only for a finite value that would round to an infinity in that dtype. */
 static bool fits_float(double value, wk_dtype dtype) {
     double first_overflow = dtype == WK_FLOAT16    ? 0x1.ffep15
                             : dtype == WK_BFLOAT16 ? 0x1.ffp127

@@ -11,8 +11,7 @@ typedef wk_arg wk_number;
 /** The dtype that holds it exactly: bool, int64, uint64, float64 or complex128. */
 wk_dtype wk_number_dtype(const wk_number *number);
 
-/** The dtype that a tensor of such numbers gets: bool, int64, or the default real or complex one.
- */
+/** The dtype that such numbers get in a tensor: bool, int64, or a default float or complex one. */
 wk_dtype wk_number_default_dtype(const wk_ctx *c, wk_category category);
 
 WK_INLINE wk_category wk_number_category(const wk_number *number) {
@@ -29,7 +28,7 @@ wk_number wk_number_load(wk_dtype dtype, const void *element);
 int wk_side_of_range(const wk_number *integer, wk_dtype dtype);
 
 /** Fails if converting it would overflow or lose an imaginary part. As in PyTorch, a negative
- *  integer may wrap into an unsigned dtype, and a fraction is no fault. */
+ *  integer may wrap into an unsigned dtype, and a fraction is dropped. */
 bool wk_check_number_fits(wk_ctx *c, const wk_number *number, wk_dtype dtype);
 
 wk_text wk_number_text(const wk_number *number);

@@ -3,8 +3,8 @@
 #include "base/allocator.h"
 #include "tensor/backend.h"
 
-// Keeps the whole block among those that malloc serves.
-enum { LARGEST_INLINE_DATA = WK_MAX_UNCACHED_BYTES - 1024 };
+// Leaves room for the headers, so that the whole block stays small enough to come from malloc.
+enum { MAX_INLINE_BYTES = WK_MAX_UNCACHED_BYTES - 1024 };
 
 static void release_data(wk_storage *storage) {
     if (storage->origin == WK_DATA_OWNED)
@@ -20,7 +20,7 @@ static void destroy(wk_object *object) {
     wk_free(storage->allocator, storage, storage->block_size);
 }
 
-/** With `extra` bytes after it in the block, and no data yet. */
+/** A storage with no data yet, followed in its block by `extra` bytes. */
 WK_INLINE wk_storage *new_header(wk_ctx *c, const wk_backend *backend, size_t size, size_t extra) {
     wk_storage *storage = wk_allocate(c, sizeof *storage + extra);
     if (!storage) return NULL;
@@ -38,7 +38,7 @@ WK_INLINE wk_storage *new_header(wk_ctx *c, const wk_backend *backend, size_t si
 }
 
 wk_storage *wk_storage_new(wk_ctx *c, const wk_backend *backend, size_t size, size_t room) {
-    if (backend->has_host_memory && size <= LARGEST_INLINE_DATA) {
+    if (backend->has_host_memory && size <= MAX_INLINE_BYTES) {
         wk_storage *storage = new_header(c, backend, size, room + WK_CACHE_LINE + size);
         if (!storage) return NULL;
         char *free_space = (char *)(storage + 1) + room;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/** A base may have a base of its own, to any depth. */
+/** A chain of bases may be of any length, so it is released in a loop and not by recursion. */
 void wk_destroy_tensor(wk_object *object) {
     for (wk_tensor *self = (wk_tensor *)object, *base; self; self = base) {
         wk_storage *storage = self->storage;
@@ -19,7 +19,7 @@ void wk_destroy_tensor(wk_object *object) {
     }
 }
 
-WK_INLINE void start(wk_ctx *c, wk_tensor *self, wk_storage *storage, wk_dtype dtype) {
+WK_INLINE void init_tensor(wk_ctx *c, wk_tensor *self, wk_storage *storage, wk_dtype dtype) {
     wk_object_init(&self->object, wk_destroy_tensor);
     atomic_init(&self->history, NULL);
     self->storage = storage;
@@ -32,11 +32,11 @@ WK_INLINE void start(wk_ctx *c, wk_tensor *self, wk_storage *storage, wk_dtype d
     wk_scope_push(c, &self->object);
 }
 
-/** Sets up the 0-d tensor that lies after a new storage, in a scope with room for it. */
-WK_INLINE wk_tensor *first_tensor_of(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
+/** Sets up the 0-d tensor in a new storage's block. The scope must have room for it. */
+WK_INLINE wk_tensor *embedded_tensor_of(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
     if (!storage) return NULL;
     wk_tensor *self = (wk_tensor *)(storage + 1);
-    start(c, self, storage, dtype);
+    init_tensor(c, self, storage, dtype);
     return self;
 }
 
@@ -65,7 +65,7 @@ wk_tensor *wk_tensor_new(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, i
     int64_t bytes = 0;
     if (!count_bytes(c, dtype, ndim, sizes, 0, &bytes) || !wk_scope_reserve(c, 1)) return NULL;
     wk_storage *storage = wk_storage_new(c, backend, (size_t)bytes, sizeof(wk_tensor));
-    wk_tensor *self = first_tensor_of(c, storage, dtype);
+    wk_tensor *self = embedded_tensor_of(c, storage, dtype);
     if (self) set_shape(self, ndim, sizes, strides);
     return self;
 }
@@ -73,24 +73,25 @@ wk_tensor *wk_tensor_new(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, i
 wk_tensor *wk_tensor_borrow(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, void *data,
                             size_t size) {
     if (!wk_scope_reserve(c, 1)) return NULL;
-    return first_tensor_of(c, wk_storage_borrow(c, backend, data, size, sizeof(wk_tensor)), dtype);
+    return embedded_tensor_of(c, wk_storage_borrow(c, backend, data, size, sizeof(wk_tensor)),
+                              dtype);
 }
 
-WK_INLINE wk_tensor *further_tensor_of(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
+WK_INLINE wk_tensor *new_header_on(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
     wk_tensor *self = wk_scope_reserve(c, 1) ? wk_allocate(c, sizeof *self) : NULL;
     if (!self) return NULL;
     wk_object_retain(&storage->object);
-    start(c, self, storage, dtype);
+    init_tensor(c, self, storage, dtype);
     self->allocator = c->allocator;
     return self;
 }
 
 wk_tensor *wk_tensor_on(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
-    return further_tensor_of(c, storage, dtype);
+    return new_header_on(c, storage, dtype);
 }
 
 wk_tensor *wk_tensor_alias(wk_ctx *c, wk_tensor *self) {
-    wk_tensor *view = further_tensor_of(c, self->storage, self->dtype);
+    wk_tensor *view = new_header_on(c, self->storage, self->dtype);
     if (!view) return NULL;
     wk_tensor *base = wk_root_of(self);
     while (!c->is_grad_enabled && base->base) base = base->base;

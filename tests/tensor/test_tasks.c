@@ -47,7 +47,7 @@ static void check_packed_once(wk_ctx *c, product p) {
     wk_tensor *out = wk_new_empty(c, a, WK_LIST(p.m, p.n));
     assert_ok(c);
     wk_matmul_problem problem;
-    wk_pose_matmul(&problem, out, &(wk_product_terms){.left = a, .right = b});
+    wk_pose_matmul(&problem, out, &(wk_matmul_args){.left = a, .right = b});
     problem.base.constants = 1U << WK_MATMUL_B;
     wk_task task;
     assert_true(wk_prepare(c, &problem.base, &task));

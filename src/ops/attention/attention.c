@@ -103,7 +103,7 @@ static wk_tensor *additive_mask(wk_ctx *c, wk_tensor *mask, int64_t first, int64
     if (mask->ndim > 1 && wk_size_from_end(mask, 2) > 1)
         mask = wk_narrow(c, mask, -2, first, count);
     if (!mask || mask->dtype == dtype) return mask;
-    wk_tensor *distinct = wk_without_repeats(c, mask);
+    wk_tensor *distinct = wk_unbroadcast(c, mask);
     if (mask->dtype != WK_BOOL) return wk_to_dtype(c, distinct, dtype);
     wk_tensor *zero = wk_new_zeros(c, mask, NULL, 0, WK_DTYPE(dtype));
     return wk_where(c, distinct, zero, wk_float(c, -INFINITY));

@@ -85,7 +85,7 @@ wk_tensor *wk_op_copy_(wk_ctx *c, wk_tensor *self, wk_tensor *src, bool non_bloc
         return wk_fail(c, WK_ESHAPE, "shape %s does not broadcast to the target's shape %s",
                        wk_shape_text(src).chars, wk_shape_text(self).chars);
     if (!wk_check_output(c, self)) return NULL;
-    if (wk_clashes(self, src) && !(src = wk_snapshot(c, src))) return NULL;
+    if (wk_needs_snapshot(self, src) && !(src = wk_snapshot(c, src))) return NULL;
     warn_if_discarding(c, src->dtype, self->dtype);
     wk_storage_note_write(self->storage);
     return wk_run_copy(c, self, src) ? self : NULL;
@@ -101,7 +101,7 @@ wk_tensor *wk_op_fill_(wk_ctx *c, wk_tensor *self, wk_tensor *value) {
     }
     // An expanded tensor can be filled, since every write to a shared element stores the same
     // value.
-    wk_tensor *target = wk_is_row_major(self) ? self : wk_without_repeats(c, self);
+    wk_tensor *target = wk_is_row_major(self) ? self : wk_unbroadcast(c, self);
     return target && wk_op_copy_(c, target, value, false) ? self : NULL;
 }
 

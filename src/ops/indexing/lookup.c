@@ -10,7 +10,7 @@ wk_tensor *wk_as_positions(wk_ctx *c, wk_tensor *index) {
     if (index->dtype != WK_INT64 && index->dtype != WK_INT32 && wk_tensor_numel(index))
         return wk_fail(c, WK_EDTYPE, "indices must be int64 or int32, not %s",
                        wk_dtype_name(index->dtype));
-    wk_tensor *once = wk_without_repeats(c, index);
+    wk_tensor *once = wk_unbroadcast(c, index);
     return !once || once->dtype == WK_INT64 ? once : wk_to_dtype(c, once, WK_INT64);
 }
 

@@ -67,7 +67,7 @@ static wk_dtype working_dtype(wk_dtype dtype, wk_writing how) {
 static bool combine_in_copy(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how) {
     wk_dtype dtype = working_dtype(lookup->whole->dtype, how);
     wk_lookup copy;
-    wk_tensor *terms = wk_to_dtype(c, wk_without_repeats(c, values), dtype);
+    wk_tensor *terms = wk_to_dtype(c, wk_unbroadcast(c, values), dtype);
     return terms && lookup_in_new_memory(c, lookup, dtype, &copy) &&
            wk_run_copy(c, copy.whole, lookup->whole) && combine(c, &copy, terms, how) &&
            (!how.averages || divide_by_counts(c, &copy, how.excludes_self)) &&
@@ -157,7 +157,7 @@ static bool check_combiner(wk_ctx *c, wk_dtype dtype, wk_writing how) {
 }
 
 static wk_tensor *without_overlap(wk_ctx *c, const wk_tensor *output, wk_tensor *input) {
-    return wk_may_clash_after_resize(output, input) ? wk_snapshot(c, input) : input;
+    return wk_storage_overlaps(output, input) ? wk_snapshot(c, input) : input;
 }
 
 bool wk_lookup_write(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how) {

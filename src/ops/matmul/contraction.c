@@ -6,12 +6,12 @@
 #include <wick/ops.h>
 
 /** The next pair is chosen among at most this many operands, which keeps the search linear. */
-enum { CANDIDATES = 12 };
+enum { MAX_CANDIDATES = 12 };
 
 typedef struct {
     int64_t sizes[WK_LABELS];
-    size_t uses[WK_LABELS]; // by the result, and by the operands that are left
-} network;
+    size_t uses[WK_LABELS]; // how often the result and the remaining operands have each label
+} label_table;
 
 static int position(const wk_labels *labels, int label) {
     for (int i = 0; i < labels->count; i++)
@@ -28,7 +28,7 @@ static wk_labels joined(wk_labels first, const wk_labels *second) {
     return first;
 }
 
-/** Takes diagonals, and drops dimensions of size 1 if they are to broadcast. */
+/** Takes the diagonal for each repeated label. With `broadcasts`, drops dimensions of size 1. */
 static bool simplify(wk_ctx *c, wk_labelled *operand, bool broadcasts) {
     const wk_tensor *given = operand->tensor;
     wk_tensor *view = wk_tensor_alias(c, operand->tensor);
@@ -65,13 +65,13 @@ static wk_tensor *arranged(wk_ctx *c, const wk_labelled *operand, const wk_label
 }
 
 /** Sums over the labels that nothing else uses. */
-static bool sum_unshared(wk_ctx *c, const network *net, wk_labelled *operand) {
+static bool sum_unshared(wk_ctx *c, const label_table *table, wk_labelled *operand) {
     int64_t dims[WK_MAX_DIMS];
     size_t count = 0;
     wk_labels kept = {0};
     for (int d = 0; d < operand->labels.count; d++) {
         int label = operand->labels.of[d];
-        if (net->uses[label] > 1)
+        if (table->uses[label] > 1)
             append(&kept, label);
         else
             dims[count++] = d;
@@ -84,14 +84,15 @@ static bool sum_unshared(wk_ctx *c, const network *net, wk_labelled *operand) {
 
 /** Runs sum_unshared on every operand. As in PyTorch that makes integers int64, and the other
  *  operands are then converted too. */
-static bool sum_each_alone(wk_ctx *c, const network *net, wk_labelled *operands, size_t count) {
-    bool has_widened = false;
+static bool sum_each_alone(wk_ctx *c, const label_table *table, wk_labelled *operands,
+                           size_t count) {
+    bool has_promoted = false;
     for (size_t i = 0; i < count; i++) {
         wk_dtype before = operands[i].tensor->dtype;
-        if (!sum_unshared(c, net, &operands[i])) return false;
-        has_widened |= operands[i].tensor->dtype != before;
+        if (!sum_unshared(c, table, &operands[i])) return false;
+        has_promoted |= operands[i].tensor->dtype != before;
     }
-    for (size_t i = 0; i < count && has_widened; i++)
+    for (size_t i = 0; i < count && has_promoted; i++)
         if (wk_category_of(operands[i].tensor->dtype) < WK_FLOATING)
             operands[i].tensor = wk_as_dtype(c, operands[i].tensor, WK_INT64);
     return wk_ready(c);
@@ -100,39 +101,41 @@ static bool sum_each_alone(wk_ctx *c, const network *net, wk_labelled *operands,
 /** The labels of two operands, grouped by their role in the product. Each group is in the order of
  *  an operand's dimensions. */
 typedef struct {
-    wk_labels batch, rows, columns, depth;
-} pairing;
+    wk_labels batch, m, n, k; // as in [batch, m, k] @ [batch, k, n]
+} label_groups;
 
-static pairing pair(const network *net, const wk_labels *left, const wk_labels *right) {
-    pairing p = {0};
+static label_groups group_labels(const label_table *table, const wk_labels *left,
+                                 const wk_labels *right) {
+    label_groups p = {0};
     for (int i = 0; i < left->count; i++) {
         int label = left->of[i];
-        append(!has(right, label) ? &p.rows : net->uses[label] > 2 ? &p.batch : &p.depth, label);
+        append(!has(right, label) ? &p.m : table->uses[label] > 2 ? &p.batch : &p.k, label);
     }
     for (int i = 0; i < right->count; i++)
-        if (!has(left, right->of[i])) append(&p.columns, right->of[i]);
+        if (!has(left, right->of[i])) append(&p.n, right->of[i]);
     return p;
 }
 
-static double volume(const network *net, const wk_labels *labels) {
+static double numel_of(const label_table *table, const wk_labels *labels) {
     double product = 1;
-    for (int i = 0; i < labels->count; i++) product *= (double)net->sizes[labels->of[i]];
+    for (int i = 0; i < labels->count; i++) product *= (double)table->sizes[labels->of[i]];
     return product;
 }
 
 /** Moves to the front the two operands whose product frees the most memory. Outer products come
  *  last, since they only make more work. */
-static void choose_pair(const network *net, wk_labelled *operands, size_t count) {
+static void choose_pair(const label_table *table, wk_labelled *operands, size_t count) {
     size_t first = 0, second = 1;
-    double least = __builtin_inf();
-    for (size_t j = 1; j < count && j < CANDIDATES; j++)
+    double min_growth = __builtin_inf();
+    for (size_t j = 1; j < count && j < MAX_CANDIDATES; j++)
         for (size_t i = 0; i < j; i++) {
             const wk_labels *a = &operands[i].labels, *b = &operands[j].labels;
-            pairing p = pair(net, a, b);
-            double growth = volume(net, &p.batch) * volume(net, &p.rows) * volume(net, &p.columns) -
-                            volume(net, a) - volume(net, b);
-            if ((!p.depth.count && !p.batch.count) || growth >= least) continue;
-            least = growth;
+            label_groups p = group_labels(table, a, b);
+            double growth =
+                numel_of(table, &p.batch) * numel_of(table, &p.m) * numel_of(table, &p.n) -
+                numel_of(table, a) - numel_of(table, b);
+            if ((!p.k.count && !p.batch.count) || growth >= min_growth) continue;
+            min_growth = growth;
             first = i;
             second = j;
         }
@@ -143,7 +146,7 @@ static void choose_pair(const network *net, wk_labelled *operands, size_t count)
     operands[1] = b;
 }
 
-/** [batch..., rows, columns], by a copy if a group's dimensions do not merge. */
+/** Reshapes to [batch..., rows, columns], copying if a group's dimensions cannot be coalesced. */
 static wk_tensor *as_matrices(wk_ctx *c, const wk_labelled *operand, const wk_labels *batch,
                               const wk_labels *rows, const wk_labels *columns) {
     wk_labels order = joined(joined(*batch, rows), columns);
@@ -157,20 +160,20 @@ static wk_tensor *as_matrices(wk_ctx *c, const wk_labelled *operand, const wk_la
 }
 
 /** Replaces `right` with the product of the two. */
-static bool contract_pair(wk_ctx *c, network *net, const wk_labelled *left, wk_labelled *right) {
-    pairing p = pair(net, &left->labels, &right->labels);
-    if (!wk_check_ndim(c, (size_t)p.batch.count + (size_t)(p.rows.count + p.columns.count)))
-        return false;
-    const wk_labels labels = joined(joined(p.batch, &p.rows), &p.columns);
-    for (int i = 0; i < p.batch.count; i++) net->uses[p.batch.of[i]]--;
+static bool contract_pair(wk_ctx *c, label_table *table, const wk_labelled *left,
+                          wk_labelled *right) {
+    label_groups p = group_labels(table, &left->labels, &right->labels);
+    if (!wk_check_ndim(c, (size_t)p.batch.count + (size_t)(p.m.count + p.n.count))) return false;
+    const wk_labels labels = joined(joined(p.batch, &p.m), &p.n);
+    for (int i = 0; i < p.batch.count; i++) table->uses[p.batch.of[i]]--;
 
     wk_tensor *product;
-    if (p.depth.count) {
+    if (p.k.count) {
         int64_t sizes[WK_MAX_DIMS];
-        for (int d = 0; d < labels.count; d++) sizes[d] = net->sizes[labels.of[d]];
-        wk_product_terms terms = {.left = as_matrices(c, left, &p.batch, &p.rows, &p.depth),
-                                  .right = as_matrices(c, right, &p.batch, &p.depth, &p.columns)};
-        product = wk_view(c, wk_multiply(c, &terms), sizes, (size_t)labels.count);
+        for (int d = 0; d < labels.count; d++) sizes[d] = table->sizes[labels.of[d]];
+        wk_matmul_args args = {.left = as_matrices(c, left, &p.batch, &p.m, &p.k),
+                               .right = as_matrices(c, right, &p.batch, &p.k, &p.n)};
+        product = wk_view(c, wk_run_matmul(c, &args), sizes, (size_t)labels.count);
     } else {
         product = wk_mul(c, arranged(c, left, &labels), arranged(c, right, &labels));
     }
@@ -179,24 +182,24 @@ static bool contract_pair(wk_ctx *c, network *net, const wk_labelled *left, wk_l
 }
 
 wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_labels *result) {
-    network net = {0};
-    for (int i = 0; i < result->count; i++) net.uses[result->of[i]]++;
+    label_table table = {0};
+    for (int i = 0; i < result->count; i++) table.uses[result->of[i]]++;
     for (size_t i = 0; i < count; i++) {
         if (!simplify(c, &operands[i], count > 1)) return NULL;
         for (int d = 0; d < operands[i].labels.count; d++) {
-            net.uses[operands[i].labels.of[d]]++;
-            net.sizes[operands[i].labels.of[d]] = operands[i].tensor->sizes[d];
+            table.uses[operands[i].labels.of[d]]++;
+            table.sizes[operands[i].labels.of[d]] = operands[i].tensor->sizes[d];
         }
     }
-    if (!sum_each_alone(c, &net, operands, count)) return NULL;
+    if (!sum_each_alone(c, &table, operands, count)) return NULL;
 
     const size_t mark = c->scope_count;
     for (; count > 1; count--, operands++) {
-        if (count > 2) choose_pair(&net, operands, count);
-        if (!contract_pair(c, &net, &operands[0], &operands[1])) return NULL;
-        void *live[CANDIDATES]; // later operands are inputs, and not temporaries
+        if (count > 2) choose_pair(&table, operands, count);
+        if (!contract_pair(c, &table, &operands[0], &operands[1])) return NULL;
+        void *live[MAX_CANDIDATES]; // later operands are inputs, and not temporaries
         size_t kept = 0;
-        for (; kept < CANDIDATES && kept + 1 < count; kept++)
+        for (; kept < MAX_CANDIDATES && kept + 1 < count; kept++)
             live[kept] = operands[kept + 1].tensor;
         wk_scope_keep(c, mark, live, kept);
     }

@@ -1,4 +1,4 @@
-/** Sums of products over labelled dimensions, which is what einsum and tensordot come to. */
+/** Sums of products over labelled dimensions, which implement einsum and tensordot. */
 #pragma once
 
 #include "ops/ops.h"
@@ -11,7 +11,7 @@ typedef struct {
     uint8_t of[WK_MAX_DIMS];
 } wk_labels;
 
-/** A label for each dimension. One that repeats stands for a diagonal. */
+/** A tensor with a label for each dimension. A repeated label stands for a diagonal. */
 typedef struct {
     wk_tensor *tensor;
     wk_labels labels;

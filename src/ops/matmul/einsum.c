@@ -39,12 +39,12 @@ static bool read_term(wk_ctx *c, const char *equation, const char **at, term *t)
     }
 }
 
-/** The term's labels, with its ellipsis expanded to `covered` dimensions. Ellipses align at their
- *  ends. */
-static wk_labels spelled_out(const term *t, int covered) {
+/** The term's labels, with its ellipsis expanded to `ellipsis_ndim` dimensions. Ellipses align at
+ * their ends. */
+static wk_labels expand_ellipsis(const term *t, int ellipsis_ndim) {
     wk_labels labels = {0};
     for (int i = 0; i <= t->letters.count; i++) {
-        for (int d = covered; i == t->ellipsis && d > 0; d--)
+        for (int d = ellipsis_ndim; i == t->ellipsis && d > 0; d--)
             labels.of[labels.count++] = (uint8_t)(WK_LABELS - d);
         if (i < t->letters.count) labels.of[labels.count++] = t->letters.of[i];
     }
@@ -55,18 +55,18 @@ static wk_labels spelled_out(const term *t, int covered) {
 typedef struct {
     int64_t sizes[WK_LABELS];
     size_t occurrences[WK_LABELS];
-    int covered; // the most dimensions that any ellipsis covers
+    int ellipsis_ndim; // the most dimensions that any ellipsis covers
 } label_counts;
 
 static bool label_operand(wk_ctx *c, label_counts *seen, const term *t, size_t index,
                           wk_labelled *operand) {
     const wk_tensor *self = operand->tensor;
-    const int covered = self->ndim - t->letters.count;
-    if (covered < 0 || (covered && t->ellipsis < 0))
+    const int ellipsis_ndim = self->ndim - t->letters.count;
+    if (ellipsis_ndim < 0 || (ellipsis_ndim && t->ellipsis < 0))
         return wk_fail(c, WK_ESHAPE, "operand %zu has %d subscripts for its shape %s", index,
                        t->letters.count, wk_shape_text(self).chars);
-    if (covered > seen->covered) seen->covered = covered;
-    operand->labels = spelled_out(t, covered);
+    if (ellipsis_ndim > seen->ellipsis_ndim) seen->ellipsis_ndim = ellipsis_ndim;
+    operand->labels = expand_ellipsis(t, ellipsis_ndim);
     for (int d = 0; d < self->ndim; d++) {
         const int label = operand->labels.of[d];
         const int64_t size = self->sizes[d];
@@ -107,9 +107,9 @@ static bool label_result(wk_ctx *c, const label_counts *seen, const char *equati
             return wk_fail(c, WK_ESHAPE, "the result's subscript %c %s", letter_of(label),
                            seen->occurrences[label] ? "is repeated" : "is in no operand");
     }
-    const int covered = t.ellipsis < 0 ? 0 : seen->covered;
-    if (!wk_check_ndim(c, (size_t)t.letters.count + (size_t)covered)) return false;
-    *result = spelled_out(&t, covered);
+    const int ellipsis_ndim = t.ellipsis < 0 ? 0 : seen->ellipsis_ndim;
+    if (!wk_check_ndim(c, (size_t)t.letters.count + (size_t)ellipsis_ndim)) return false;
+    *result = expand_ellipsis(&t, ellipsis_ndim);
     return true;
 }
 

@@ -10,16 +10,16 @@ wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
     size_t count = 0;
     for (int d = 0; d < ndim; d++) {
         const int64_t blocks = wk_size_from_end(self, ndim - d),
-                      each = wk_size_from_end(other, ndim - d);
-        if (__builtin_mul_overflow(blocks, each, &sizes[d]))
+                      block_size = wk_size_from_end(other, ndim - d);
+        if (__builtin_mul_overflow(blocks, block_size, &sizes[d]))
             return wk_fail(c, WK_ESHAPE, "the size of dimension %d overflows", d);
         if (blocks != 1) {
             left[count] = blocks;
             right[count++] = 1;
         }
-        if (each != 1) {
+        if (block_size != 1) {
             left[count] = 1;
-            right[count++] = each;
+            right[count++] = block_size;
         }
     }
     self = wk_reshape(c, wk_contiguous(c, self), left, count);

@@ -66,9 +66,9 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
 
     wk_tensor *safe[WK_MAX_INPUTS];
     for (int i = 0; i < kernel->tensors + kernel->scalars; i++) {
-        bool clashes =
-            resizes ? wk_may_clash_after_resize(out, inputs[i]) : wk_clashes(out, inputs[i]);
-        safe[i] = clashes ? wk_snapshot(c, inputs[i]) : inputs[i];
+        bool overlaps =
+            resizes ? wk_storage_overlaps(out, inputs[i]) : wk_needs_snapshot(out, inputs[i]);
+        safe[i] = overlaps ? wk_snapshot(c, inputs[i]) : inputs[i];
         if (!safe[i]) return false;
     }
     int64_t strides[WK_MAX_DIMS];
@@ -80,7 +80,7 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
 }
 
 /** Whether there is nothing to promote, broadcast or reorder, as in most small calls. */
-WK_INLINE bool are_alike(const wk_pointwise *kernel, wk_tensor *const *inputs) {
+WK_INLINE bool are_uniform(const wk_pointwise *kernel, wk_tensor *const *inputs) {
     const wk_tensor *first = inputs[0];
     if (kernel->scalars || kernel->has_condition || !(kernel->dtypes >> first->dtype & 1))
         return false;
@@ -92,21 +92,22 @@ WK_INLINE bool are_alike(const wk_pointwise *kernel, wk_tensor *const *inputs) {
     return true;
 }
 
-WK_INLINE wk_tensor *apply_to_alike(wk_ctx *c, const wk_pointwise *kernel,
-                                    wk_tensor *const *inputs) {
+WK_INLINE wk_tensor *apply_to_uniform(wk_ctx *c, const wk_pointwise *kernel,
+                                      wk_tensor *const *inputs) {
     const wk_tensor *first = inputs[0];
     wk_tensor *result =
         wk_tensor_new(c, wk_backend_of(first), wk_kernel_result_dtype(kernel, first->dtype),
                       first->ndim, first->sizes, NULL);
     wk_map_problem map;
-    if (!result || !wk_plan_init_alike(&map.plan, result, inputs, kernel->tensors)) return result;
+    if (!result || !wk_plan_init_contiguous(&map.plan, result, inputs, kernel->tensors))
+        return result;
     return wk_run_map(c, &map, kernel, first->dtype) ? result : NULL;
 }
 
 wk_tensor *wk_apply(wk_ctx *c, const wk_pointwise *kernel, wk_tensor *const *inputs,
                     wk_tensor *out) {
     if (!wk_ready(c)) return NULL;
-    if (!out && are_alike(kernel, inputs)) return apply_to_alike(c, kernel, inputs);
+    if (!out && are_uniform(kernel, inputs)) return apply_to_uniform(c, kernel, inputs);
 
     wk_shape shape;
     wk_dtype dtype = wk_kernel_dtype(c, kernel, inputs);

@@ -64,7 +64,7 @@ bool wk_check_floating(wk_ctx *c, wk_dtype dtype) {
 
 bool wk_read_extremes(wk_ctx *c, wk_tensor *self, double *least, double *greatest) {
     wk_tensor *high = self, *low = self;
-    if (wk_tensor_numel(self) > 1) low = wk_aminmax(c, wk_without_repeats(c, self), &high);
+    if (wk_tensor_numel(self) > 1) low = wk_aminmax(c, wk_unbroadcast(c, self), &high);
     *least = wk_item_float(c, low);
     *greatest = wk_item_float(c, high);
     return wk_ready(c);

@@ -26,7 +26,7 @@ static bool take_chances(wk_ctx *c, const wk_tensor *self, wk_tensor *p, wk_law 
     law->is_wide = p->dtype == WK_FLOAT64;
     law->scale = least;
     if (least == greatest) return true;
-    if (wk_clashes(self, p)) p = wk_snapshot(c, p);
+    if (wk_needs_snapshot(self, p)) p = wk_snapshot(c, p);
     p = wk_expand(c, p, self->sizes, (size_t)self->ndim);
     law->chances = wk_dense_in(c, p, wk_law_dtype(law));
     return law->chances != NULL;

@@ -12,9 +12,10 @@ enum { MAX_ROWS_WITHOUT_PRODUCT = 25 }; // as in PyTorch
 
 wk_tensor *wk_op_dist(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_number *p) {
     const wk_dtype dtype = wk_common_dtype(c, (wk_tensor *[]){self, other}, 2),
-                   wide = wk_compute_dtype(dtype);
+                   compute_dtype = wk_compute_dtype(dtype);
     if (!dtype || !wk_check_inexact(c, dtype)) return NULL;
-    wk_tensor *differences = wk_sub(c, wk_to_dtype(c, self, wide), wk_to_dtype(c, other, wide));
+    wk_tensor *differences =
+        wk_sub(c, wk_to_dtype(c, self, compute_dtype), wk_to_dtype(c, other, compute_dtype));
     return wk_to_dtype(c, wk_vector_norm(c, differences, WK_ORD(wk_number_tensor(c, p))),
                        wk_part_dtype(dtype));
 }
@@ -53,7 +54,7 @@ static wk_tensor *squared_norms(wk_ctx *c, wk_tensor *rows) {
 }
 
 /** |a - b|^2 is (-2 a, |a|^2, 1).(b, 1, |b|^2). Pairs for which that cancels, underflows or is NaN
- *  are then subtracted. */
+ *  are computed again by subtraction. */
 static wk_tensor *euclidean_by_product(wk_ctx *c, wk_tensor *x1, wk_tensor *x2) {
     wk_tensor *norms[] = {squared_norms(c, x1), squared_norms(c, x2)};
     wk_tensor *left =
@@ -62,10 +63,11 @@ static wk_tensor *euclidean_by_product(wk_ctx *c, wk_tensor *x1, wk_tensor *x2) 
     wk_tensor *right = wk_cat(c, WK_TENSORS(x2, wk_ones_like(c, norms[1]), norms[1]), WK_DIM(-1));
     wk_tensor *squares = wk_matmul(c, left, wk_mT(c, right));
 
-    const double least = wk_dtype_smallest_normal(x1->dtype) / wk_dtype_epsilon(x1->dtype);
-    wk_tensor *enough =
-        wk_clamp_min_(c, wk_mul(c, norms[0], wk_float(c, WK_CLOSE_SQUARE)), wk_float(c, least));
-    const wk_pairs close = wk_pairs_where(c, wk_logical_not_(c, wk_ge(c, squares, enough)), x1, x2);
+    const double min_square = wk_dtype_smallest_normal(x1->dtype) / wk_dtype_epsilon(x1->dtype);
+    wk_tensor *threshold = wk_clamp_min_(c, wk_mul(c, norms[0], wk_float(c, WK_CLOSE_SQUARE)),
+                                         wk_float(c, min_square));
+    const wk_pairs close =
+        wk_pairs_where(c, wk_logical_not_(c, wk_ge(c, squares, threshold)), x1, x2);
     wk_tensor *distances = wk_sqrt_(c, squares), *places, *rows;
     const size_t mark = c->scope_count;
     for (int64_t first = 0; first < close.count && wk_ready(c); first += close.step) {

@@ -10,45 +10,49 @@
 static wk_tensor *general_norm(wk_ctx *c, wk_tensor *self, double ord, wk_reduced over,
                                wk_dtype dtype) {
     // A root of an order below 1 magnifies the sum's error, and the sum's root may overflow.
-    wk_dtype wide = fabs(ord) < 1 ? wk_widest_float(wk_backend_of(self)) : wk_compute_dtype(dtype);
-    wk_tensor *sizes = wk_abs(c, wk_to_dtype(c, self, wide));
-    wk_tensor *unit = wk_reduce_to(c, sizes, (wk_reduced){over.dims, true, over.count},
-                                   ord > 0 ? WK_REDUCE_MAX : WK_REDUCE_MIN, wide);
-    wk_tensor *is_edge = wk_logical_or(c, wk_eq(c, unit, wk_int(c, 0)), wk_isinf(c, unit));
-    wk_masked_fill_(c, unit, is_edge, wk_int(c, 1));
-    wk_pow_(c, wk_div_(c, sizes, unit), wk_float(c, ord));
-    wk_tensor *sum = wk_reduce_to(c, sizes, over, WK_REDUCE_SUM, wide);
-    wk_mul_(c, wk_pow_(c, sum, wk_float(c, 1 / ord)), wk_reshape_as(c, unit, sum));
+    wk_dtype compute_dtype =
+        fabs(ord) < 1 ? wk_widest_float(wk_backend_of(self)) : wk_compute_dtype(dtype);
+    wk_tensor *magnitudes = wk_abs(c, wk_to_dtype(c, self, compute_dtype));
+    wk_tensor *scale = wk_reduce_to(c, magnitudes, (wk_reduced){over.dims, true, over.count},
+                                    ord > 0 ? WK_REDUCE_MAX : WK_REDUCE_MIN, compute_dtype);
+    wk_tensor *is_zero_or_inf = wk_logical_or(c, wk_eq(c, scale, wk_int(c, 0)), wk_isinf(c, scale));
+    wk_masked_fill_(c, scale, is_zero_or_inf, wk_int(c, 1));
+    wk_pow_(c, wk_div_(c, magnitudes, scale), wk_float(c, ord));
+    wk_tensor *sum = wk_reduce_to(c, magnitudes, over, WK_REDUCE_SUM, compute_dtype);
+    wk_mul_(c, wk_pow_(c, sum, wk_float(c, 1 / ord)), wk_reshape_as(c, scale, sum));
     return wk_to_dtype(c, sum, dtype);
 }
 
-static bool check_norm_dtype(wk_ctx *c, wk_dtype own, wk_dtype asked) {
-    if (!wk_check_inexact(c, own) || !wk_check_inexact(c, asked)) return false;
-    if (wk_category_of(own) == wk_category_of(asked) && wk_promote_types(own, asked) == asked)
+static bool check_norm_dtype(wk_ctx *c, wk_dtype own, wk_dtype requested) {
+    if (!wk_check_inexact(c, own) || !wk_check_inexact(c, requested)) return false;
+    if (wk_category_of(own) == wk_category_of(requested) &&
+        wk_promote_types(own, requested) == requested)
         return true;
     return wk_fail(c, WK_EDTYPE, "dtype must be %s or a wider one of its kind, not %s",
-                   wk_dtype_name(own), wk_dtype_name(asked));
+                   wk_dtype_name(own), wk_dtype_name(requested));
 }
 
 static wk_tensor *norm(wk_ctx *c, wk_tensor *self, double ord, const wk_ints *dim, bool keepdim,
-                       wk_dtype asked, wk_tensor *dest) {
+                       wk_dtype requested, wk_tensor *dest) {
     wk_reduced over;
     // For complex elements, a real dtype names that of the result. One taken from `out` is real.
-    if (asked && wk_category_of(self->dtype) == WK_COMPLEX && wk_category_of(asked) == WK_FLOATING)
-        asked = wk_complex_dtype(asked);
-    if (!asked) asked = self->dtype;
-    if (!check_norm_dtype(c, self->dtype, asked) || !wk_choose_dims(c, self, dim, keepdim, &over))
+    if (requested && wk_category_of(self->dtype) == WK_COMPLEX &&
+        wk_category_of(requested) == WK_FLOATING)
+        requested = wk_complex_dtype(requested);
+    if (!requested) requested = self->dtype;
+    if (!check_norm_dtype(c, self->dtype, requested) ||
+        !wk_parse_reduced_dims(c, self, dim, keepdim, &over))
         return NULL;
     if (!over.count && (ord < 0 || ord == INFINITY))
         return wk_fail(c, WK_ESHAPE,
                        "a norm of order %g needs an element, and shape %s has none there", ord,
                        wk_shape_text(self).chars);
 
-    wk_dtype dtype = wk_part_dtype(asked);
+    wk_dtype dtype = wk_part_dtype(requested);
     if (ord == 0 || !over.count)
-        return wk_to_dtype(c, wk_reduce_to(c, wk_truths(c, self), over, WK_REDUCE_SUM, WK_INT64),
-                           dtype);
-    if (dtype != asked) self = wk_abs(c, wk_to_dtype(c, self, asked));
+        return wk_to_dtype(
+            c, wk_reduce_to(c, wk_nonzero_mask(c, self), over, WK_REDUCE_SUM, WK_INT64), dtype);
+    if (dtype != requested) self = wk_abs(c, wk_to_dtype(c, self, requested));
     if (ord == 1) return wk_reduce_into(c, self, over, WK_REDUCE_NORM_1, dtype, dest);
     if (ord == 2) return wk_reduce_into(c, self, over, WK_REDUCE_NORM_2, dtype, dest);
     if (ord == INFINITY) return wk_reduce_into(c, self, over, WK_REDUCE_NORM_INF, dtype, dest);
@@ -81,24 +85,26 @@ wk_tensor *wk_op_norm_by_name(wk_ctx *c, wk_tensor *self, const char *p, const w
 }
 
 static wk_tensor *matrix_norm(wk_ctx *c, wk_tensor *self, double ord, wk_ints dim, bool keepdim,
-                              wk_dtype asked) {
+                              wk_dtype requested) {
     int dims[2];
     if (!wk_wrap_dims(c, self->ndim, dim, dims, &(uint32_t){0})) return NULL;
     if (fabs(ord) == 2) return refuse_singular_values(c, "a matrix norm of order 2 or -2");
     if (fabs(ord) != 1 && !isinf(ord))
         return wk_fail(c, WK_EVALUE, "matrices have no norm of order %g", ord);
-    if (!asked) asked = self->dtype;
-    if (wk_dtype_is_complex(self->dtype) && wk_dtype_is_float(asked))
-        asked = wk_complex_dtype(asked);
-    if (!check_norm_dtype(c, self->dtype, asked)) return NULL;
+    if (!requested) requested = self->dtype;
+    if (wk_dtype_is_complex(self->dtype) && wk_dtype_is_float(requested))
+        requested = wk_complex_dtype(requested);
+    if (!check_norm_dtype(c, self->dtype, requested)) return NULL;
 
-    const int summed = dims[isinf(ord) ? 1 : 0], across = dims[isinf(ord) ? 0 : 1];
+    const int summed = dims[isinf(ord) ? 1 : 0], compared = dims[isinf(ord) ? 0 : 1];
     wk_tensor *sums = wk_vector_norm(c, self, WK_ORD(1), WK_DIM(summed), WK_KEEPDIM,
-                                     WK_DTYPE(wk_compute_dtype(asked)));
-    const wk_arg both[] = {WK_DIM(summed, across), WK_KEEPDIM_IF(keepdim), WK_END};
+                                     WK_DTYPE(wk_compute_dtype(requested)));
+    const wk_arg both[] = {WK_DIM(summed, compared), WK_KEEPDIM_IF(keepdim), WK_END};
     // With no sums, amax would fail, while sum gives the 0 that is wanted.
-    wk_tensor *result = (ord < 0 ? wk_amin : self->sizes[across] ? wk_amax : wk_sum)(c, sums, both);
-    return wk_to_dtype(c, result, wk_part_dtype(asked));
+    wk_tensor *result = (ord < 0                 ? wk_amin
+                         : self->sizes[compared] ? wk_amax
+                                                 : wk_sum)(c, sums, both);
+    return wk_to_dtype(c, result, wk_part_dtype(requested));
 }
 
 wk_tensor *wk_op_linalg_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, const wk_ints *dim,

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <wick/ops.h>
 
-bool wk_choose_dims(wk_ctx *c, const wk_tensor *self, const wk_ints *dim, bool keepdim,
-                    wk_reduced *over) {
+bool wk_parse_reduced_dims(wk_ctx *c, const wk_tensor *self, const wk_ints *dim, bool keepdim,
+                           wk_reduced *over) {
     *over = (wk_reduced){UINT32_MAX, keepdim, 1};
     if (dim && dim->count && !wk_wrap_dims(c, self->ndim, *dim, NULL, &over->dims)) return false;
     for (int d = 0; d < self->ndim; d++)
@@ -14,9 +14,9 @@ bool wk_choose_dims(wk_ctx *c, const wk_tensor *self, const wk_ints *dim, bool k
     return true;
 }
 
-wk_tensor *wk_truths(wk_ctx *c, wk_tensor *self) {
+wk_tensor *wk_nonzero_mask(wk_ctx *c, wk_tensor *self) {
     if (self->dtype == WK_BOOL) return self;
-    return wk_expand_as(c, wk_to_dtype(c, wk_without_repeats(c, self), WK_BOOL), self);
+    return wk_expand_as(c, wk_to_dtype(c, wk_unbroadcast(c, self), WK_BOOL), self);
 }
 
 bool wk_check_inexact(wk_ctx *c, wk_dtype dtype) {
@@ -71,7 +71,7 @@ static void clear_axes(wk_axes *axes) {
     axes->strides[0] = 0;
 }
 
-static void lay_out(wk_reduction *problem, const wk_tensor *self, uint32_t dims) {
+static void set_axes(wk_reduction *problem, const wk_tensor *self, uint32_t dims) {
     int64_t parts =
         wk_category_of(self->dtype) == WK_COMPLEX && problem->kind != WK_REDUCE_PRODUCT ? 2 : 1;
     if (parts == 2) problem->base.operands[WK_REDUCE_INPUT].dtype = wk_part_dtype(self->dtype);
@@ -95,7 +95,8 @@ static bool check_not_empty(wk_ctx *c, const wk_tensor *self, wk_reduced over) {
     return true;
 }
 
-static double result_of_nothing(wk_reduce_kind kind, int which) {
+/** What reducing no elements gives. `which` is 0 for the first result, and 1 for the second. */
+static double empty_result(wk_reduce_kind kind, int which) {
     switch (kind) {
     case WK_REDUCE_PRODUCT: return which == 0;
     case WK_REDUCE_MEAN:
@@ -107,13 +108,14 @@ static double result_of_nothing(wk_reduce_kind kind, int which) {
     }
 }
 
-static bool fill_for_nothing(wk_ctx *c, wk_tensor *result, double value) {
+static bool fill_empty_result(wk_ctx *c, wk_tensor *result, double value) {
     wk_number number = wk_category_of(result->dtype) == WK_COMPLEX ? wk_arg_complex(0, value, value)
                                                                    : wk_arg_float(0, value);
     return wk_fill_with(c, result, &number) != NULL;
 }
 
-/** A wider result asks for as wide a computation, and a floating-point one for floats. */
+/** For a floating-point result, the input is read in a dtype at least as precise as the result's.
+ */
 static wk_dtype dtype_to_read(wk_dtype input, wk_dtype result) {
     if (input == result || wk_category_of(result) != WK_FLOATING) return input;
     return wk_category_of(input) == WK_COMPLEX ? input : wk_promote_types(input, result);
@@ -134,15 +136,16 @@ static bool run_primitive(wk_ctx *c, const wk_tensor *self, wk_reduced over,
     problem.kind = request.kind;
     problem.divisor = (double)over.count - request.correction;
     if (problem.divisor < 0) problem.divisor = 0;
-    lay_out(&problem, self, over.dims);
+    set_axes(&problem, self, over.dims);
     problem.dtype = dtype_to_read(operands[WK_REDUCE_INPUT].dtype, operands[WK_REDUCE_FIRST].dtype);
     return wk_run_problem(c, &problem.base);
 }
 
 wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduce_request request,
                      wk_tensor **second) {
-    bool chooses = request.kind >= WK_REDUCE_MIN && request.kind <= WK_REDUCE_ARGMAX;
-    if (!wk_ready(c) || (chooses && !over.count && !check_not_empty(c, self, over))) return NULL;
+    bool needs_elements = request.kind >= WK_REDUCE_MIN && request.kind <= WK_REDUCE_ARGMAX;
+    if (!wk_ready(c) || (needs_elements && !over.count && !check_not_empty(c, self, over)))
+        return NULL;
 
     wk_shape shape;
     shape.ndim = 0;
@@ -156,7 +159,7 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
         if (!dtype) continue;
         results[i] = wk_new_result(c, request.dest, wk_backend_of(self), dtype, &shape, NULL);
         if (!results[i]) return NULL;
-        if (!over.count && !fill_for_nothing(c, results[i], result_of_nothing(request.kind, i)))
+        if (!over.count && !fill_empty_result(c, results[i], empty_result(request.kind, i)))
             return NULL;
     }
     if (wk_tensor_numel(self) && !run_primitive(c, self, over, request, results)) return NULL;

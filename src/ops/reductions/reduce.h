@@ -11,8 +11,8 @@ typedef struct {
 } wk_reduced;
 
 /** Checks the dimensions that a caller named. NULL or an empty list means all. */
-bool wk_choose_dims(wk_ctx *c, const wk_tensor *self, const wk_ints *dim, bool keepdim,
-                    wk_reduced *over);
+bool wk_parse_reduced_dims(wk_ctx *c, const wk_tensor *self, const wk_ints *dim, bool keepdim,
+                           wk_reduced *over);
 
 typedef struct {
     wk_reduce_kind kind;
@@ -21,12 +21,14 @@ typedef struct {
     wk_tensor *dest;    // for wk_new_result, or NULL; only if one result is wanted
 } wk_reduce_request;
 
-/** Returns the first result that is wanted, and the second by a pointer that may be NULL. The least
- *  and the greatest of no elements are errors. Complex sums and means go part by part. */
+/** Returns the first result that is wanted, and the second by a pointer that may be NULL. The
+ * minimum or maximum of no elements is an error. Complex sums and means reduce each part
+ * separately. */
 wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduce_request request,
                      wk_tensor **second);
 
-/** The same for one result. Passes a NULL tensor on. */
+/** The same for one result, with and without a `dest` for wk_new_result. Passes a NULL tensor on.
+ */
 WK_INLINE wk_tensor *wk_reduce_into(wk_ctx *c, const wk_tensor *self, wk_reduced over,
                                     wk_reduce_kind kind, wk_dtype dtype, wk_tensor *dest) {
     return self ? wk_reduce(c, self, over, (wk_reduce_request){kind, {dtype}, 0, dest}, NULL)
@@ -38,13 +40,13 @@ WK_INLINE wk_tensor *wk_reduce_to(wk_ctx *c, const wk_tensor *self, wk_reduced o
     return wk_reduce_into(c, self, over, kind, dtype, NULL);
 }
 
-/** What a sum or a product of these elements is, unless the caller gave a dtype. */
-WK_INLINE wk_dtype wk_total_dtype(const wk_tensor *self, wk_dtype given) {
+/** The dtype of a sum or a product: the given one, or else int64 for integers and bool. */
+WK_INLINE wk_dtype wk_sum_dtype(const wk_tensor *self, wk_dtype given) {
     return given ? given : wk_category_of(self->dtype) <= WK_INTEGRAL ? WK_INT64 : self->dtype;
 }
 
-/** Whether each element is not zero. Repeated elements stay so, and take no more memory. */
-wk_tensor *wk_truths(wk_ctx *c, wk_tensor *self);
+/** A bool tensor that is true where an element is not zero. Broadcast dimensions stay broadcast. */
+wk_tensor *wk_nonzero_mask(wk_ctx *c, wk_tensor *self);
 
 /** Fails unless the dtype is a floating-point or complex one. */
 bool wk_check_inexact(wk_ctx *c, wk_dtype dtype);

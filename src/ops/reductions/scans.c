@@ -4,7 +4,7 @@
 #include <wick/ops.h>
 
 /** The dtype in which the back end scans elements of this dtype. */
-static wk_dtype scanned_as(const wk_backend *backend, wk_dtype dtype, bool compares) {
+static wk_dtype scan_dtype_for(const wk_backend *backend, wk_dtype dtype, bool compares) {
     if (wk_category_of(dtype) == WK_COMPLEX) return wk_complex_dtype(wk_widest_float(backend));
     if (wk_category_of(dtype) == WK_FLOATING) return wk_compute_dtype(dtype);
     return dtype == WK_UINT64 && compares ? WK_UINT64 : WK_INT64;
@@ -22,29 +22,29 @@ static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t di
     if (wk_category_of(dtype) < wk_category_of(self->dtype) &&
         !(self = wk_to_dtype(c, self, dtype)))
         return NULL;
-    wk_scan task = {.kind = kind, .input = self, .outer = 1, .length = 1, .inner = 1};
+    wk_scan problem = {.kind = kind, .input = self, .outer = 1, .length = 1, .inner = 1};
     for (int d = 0; d < self->ndim; d++)
-        *(d < dim ? &task.outer : d == dim ? &task.length : &task.inner) *= self->sizes[d];
+        *(d < dim ? &problem.outer : d == dim ? &problem.length : &problem.inner) *= self->sizes[d];
 
-    const wk_dtype scan_dtype = scanned_as(wk_backend_of(self), dtype, positions != NULL);
-    task.result = new_row_major(c, self, scan_dtype, scan_dtype == dtype ? dest : NULL);
-    if (!task.result) return NULL;
-    if (positions && !(task.positions = *positions = new_row_major(c, self, WK_INT64, NULL)))
+    const wk_dtype scan_dtype = scan_dtype_for(wk_backend_of(self), dtype, positions != NULL);
+    problem.result = new_row_major(c, self, scan_dtype, scan_dtype == dtype ? dest : NULL);
+    if (!problem.result) return NULL;
+    if (positions && !(problem.positions = *positions = new_row_major(c, self, WK_INT64, NULL)))
         return NULL;
-    if (self->dtype != task.result->dtype || !wk_is_row_major(self)) {
-        if (!wk_run_copy(c, task.result, self)) return NULL;
-        task.input = task.result;
+    if (self->dtype != problem.result->dtype || !wk_is_row_major(self)) {
+        if (!wk_run_copy(c, problem.result, self)) return NULL;
+        problem.input = problem.result;
     }
-    if (wk_tensor_numel(self) && !wk_backend_of(self)->scan(c, &task)) return NULL;
-    return dtype == task.result->dtype ? task.result : wk_to_dtype(c, task.result, dtype);
+    if (wk_tensor_numel(self) && !wk_backend_of(self)->scan(c, &problem)) return NULL;
+    return dtype == problem.result->dtype ? problem.result : wk_to_dtype(c, problem.result, dtype);
 }
 
 wk_tensor *wk_op_cumsum(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
-    return scan(c, WK_SCAN_SUM, self, dim, wk_total_dtype(self, dtype), NULL, dest);
+    return scan(c, WK_SCAN_SUM, self, dim, wk_sum_dtype(self, dtype), NULL, dest);
 }
 
 wk_tensor *wk_op_cumprod(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
-    return scan(c, WK_SCAN_PRODUCT, self, dim, wk_total_dtype(self, dtype), NULL, dest);
+    return scan(c, WK_SCAN_PRODUCT, self, dim, wk_sum_dtype(self, dtype), NULL, dest);
 }
 
 static wk_tensor *scan_in_place(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t dim,

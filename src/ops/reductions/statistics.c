@@ -16,8 +16,8 @@ static bool check_weights(wk_ctx *c, wk_tensor *weights, const char *name, wk_ca
         return wk_fail(c, WK_EDTYPE, "%s must be %s, not %s", name,
                        category == WK_INTEGRAL ? "integers" : "floating-point",
                        wk_dtype_name(weights->dtype));
-    const bool is_sound = wk_item_int(c, wk_all(c, wk_ge(c, weights, wk_int(c, 0))));
-    return is_sound || wk_fail(c, WK_EVALUE, "%s cannot be negative or NaN", name);
+    const bool is_valid = wk_item_int(c, wk_all(c, wk_ge(c, weights, wk_int(c, 0))));
+    return is_valid || wk_fail(c, WK_EVALUE, "%s cannot be negative or NaN", name);
 }
 
 /** The dtype of the covariances, or WK_NO_DTYPE and an error. */
@@ -33,34 +33,37 @@ static wk_dtype covariance_dtype(wk_ctx *c, const wk_tensor *self, const wk_tens
     return WK_NO_DTYPE;
 }
 
-/** The covariance matrix, in the compute dtype `wide`. */
-static wk_tensor *covariances(wk_ctx *c, wk_tensor *self, wk_dtype wide, int64_t correction,
-                              wk_tensor *fweights, wk_tensor *aweights) {
-    wk_tensor *rows = wk_to_dtype(c, wk_atleast_2d(c, self), wide);
+/** The covariance matrix, in `compute_dtype`. */
+static wk_tensor *covariances(wk_ctx *c, wk_tensor *self, wk_dtype compute_dtype,
+                              int64_t correction, wk_tensor *fweights, wk_tensor *aweights) {
+    wk_tensor *rows = wk_to_dtype(c, wk_atleast_2d(c, self), compute_dtype);
     if (!rows) return NULL;
-    wk_tensor *weights = fweights ? wk_to_dtype(c, fweights, wk_part_dtype(wide)) : NULL;
+    wk_tensor *weights = fweights ? wk_to_dtype(c, fweights, wk_part_dtype(compute_dtype)) : NULL;
     if (aweights) {
-        aweights = wk_to_dtype(c, aweights, wk_part_dtype(wide));
+        aweights = wk_to_dtype(c, aweights, wk_part_dtype(compute_dtype));
         weights = weights ? wk_mul(c, weights, aweights) : aweights;
     }
     wk_tensor *total = weights ? wk_sum(c, weights) : wk_float(c, (double)rows->sizes[1]);
     if (weights && wk_item_float(c, total) == 0)
         return wk_fail(c, WK_EVALUE, "the weights add up to 0");
 
-    wk_tensor *lost = wk_float(c, (double)correction);
+    wk_tensor *scaled_correction = wk_float(c, (double)correction);
     // Dividing first makes the factor exactly 1 for a single observation.
-    if (aweights) lost = wk_mul(c, lost, wk_sum(c, wk_mul(c, wk_div(c, weights, total), aweights)));
-    wk_tensor *freedom =
-        weights ? wk_sub(c, total, lost) : wk_float(c, (double)rows->sizes[1] - (double)correction);
-    if (wk_item_float(c, freedom) <= 0 && wk_ready(c)) {
+    if (aweights)
+        scaled_correction =
+            wk_mul(c, scaled_correction, wk_sum(c, wk_mul(c, wk_div(c, weights, total), aweights)));
+    wk_tensor *degrees_of_freedom = weights
+                                        ? wk_sub(c, total, scaled_correction)
+                                        : wk_float(c, (double)rows->sizes[1] - (double)correction);
+    if (wk_item_float(c, degrees_of_freedom) <= 0 && wk_ready(c)) {
         wk_warn(c, "the correction leaves no degrees of freedom");
-        freedom = wk_float(c, 0);
+        degrees_of_freedom = wk_float(c, 0);
     }
 
     wk_tensor *sums = wk_sum(c, weights ? wk_mul(c, rows, weights) : rows, WK_DIM(1), WK_KEEPDIM);
     rows = wk_sub(c, rows, wk_div(c, sums, total));
     wk_tensor *products = wk_mm(c, rows, wk_adjoint(c, weights ? wk_mul(c, rows, weights) : rows));
-    return wk_squeeze(c, wk_div(c, products, freedom));
+    return wk_squeeze(c, wk_div(c, products, degrees_of_freedom));
 }
 
 wk_tensor *wk_op_cov(wk_ctx *c, wk_tensor *self, int64_t correction, wk_tensor *fweights,
@@ -79,54 +82,54 @@ wk_tensor *wk_op_corrcoef(wk_ctx *c, wk_tensor *self) {
     wk_tensor *result = dtype ? covariances(c, self, wk_compute_dtype(dtype), 1, NULL, NULL) : NULL;
     if (!result) return NULL;
     if (!result->ndim) return wk_to_dtype(c, wk_div(c, result, result), dtype);
-    wk_tensor *spreads = wk_sqrt(c, wk_real(c, wk_diagonal(c, result)));
-    result = wk_div(c, wk_div(c, result, wk_unsqueeze(c, spreads, 1)), spreads);
+    wk_tensor *deviations = wk_sqrt(c, wk_real(c, wk_diagonal(c, result)));
+    result = wk_div(c, wk_div(c, result, wk_unsqueeze(c, deviations, 1)), deviations);
     // Rounding may have carried some past 1.
     if (!wk_dtype_is_complex(dtype)) return wk_to_dtype(c, wk_hardtanh(c, result), dtype);
     return wk_view_as_complex(c, wk_hardtanh(c, wk_view_as_real(c, result)));
 }
 
-static bool find_range(wk_ctx *c, wk_tensor *self, double *least, double *greatest) {
-    if (*least == *greatest && wk_tensor_numel(self) && !wk_read_extremes(c, self, least, greatest))
+static bool find_range(wk_ctx *c, wk_tensor *self, double *low, double *high) {
+    if (*low == *high && wk_tensor_numel(self) && !wk_read_extremes(c, self, low, high))
         return false;
-    if (*least == *greatest && isfinite(*least)) {
+    if (*low == *high && isfinite(*low)) {
         int exponent; // a margin of 1 would round away beside a large bound
-        frexp(*least, &exponent);
+        frexp(*low, &exponent);
         const double margin =
             fmax(1, ldexp(wk_dtype_epsilon(wk_compute_dtype(self->dtype)), exponent));
-        *least -= margin;
-        *greatest += margin;
+        *low -= margin;
+        *high += margin;
     }
-    if (isfinite(*least) && isfinite(*greatest) && *least <= *greatest) return true;
-    return wk_fail(c, WK_EVALUE, "from %g to %g is no finite range", *least, *greatest);
+    if (isfinite(*low) && isfinite(*high) && *low <= *high) return true;
+    return wk_fail(c, WK_EVALUE, "from %g to %g is no finite range", *low, *high);
 }
 
 wk_tensor *wk_op_histc(wk_ctx *c, wk_tensor *self, int64_t bins, const wk_number *min,
                        const wk_number *max) {
     if (bins < 1 || bins > INT32_MAX)
         return wk_fail(c, WK_EVALUE, "bins must be from 1 to %d, not %" PRId64, INT32_MAX, bins);
-    double least = wk_number_real(min), greatest = wk_number_real(max);
-    const wk_dtype wide = wk_compute_dtype(self->dtype);
-    if (!wk_check_floating(c, self->dtype) || !wk_check_number_fits(c, min, wide) ||
-        !wk_check_number_fits(c, max, wide) || !find_range(c, self, &least, &greatest))
+    double low = wk_number_real(min), high = wk_number_real(max);
+    const wk_dtype compute_dtype = wk_compute_dtype(self->dtype);
+    if (!wk_check_floating(c, self->dtype) || !wk_check_number_fits(c, min, compute_dtype) ||
+        !wk_check_number_fits(c, max, compute_dtype) || !find_range(c, self, &low, &high))
         return NULL;
 
     wk_tensor *values = wk_flatten(c, wk_widened(c, self));
-    wk_tensor *is_inside = wk_logical_and(c, wk_ge(c, values, wk_float(c, least)),
-                                          wk_le(c, values, wk_float(c, greatest)));
-    double width = greatest - least;
-    if (self->dtype != WK_FLOAT64) width = (float)greatest - (float)least;
-    if (!(width * (double)bins < wk_dtype_greatest(wide))) {
+    wk_tensor *is_inside =
+        wk_logical_and(c, wk_ge(c, values, wk_float(c, low)), wk_le(c, values, wk_float(c, high)));
+    double width = high - low;
+    if (self->dtype != WK_FLOAT64) width = (float)high - (float)low;
+    if (!(width * (double)bins < wk_dtype_greatest(compute_dtype))) {
         const double scale = 0x1p-33; // exact, and enough for any width and count
         values = wk_mul(c, values, wk_float(c, scale));
-        least *= scale;
-        width = greatest * scale - least;
+        low *= scale;
+        width = high * scale - low;
     }
     // In PyTorch's order, which settles the bin of an element on an edge.
-    wk_tensor *places = wk_mul_(c, wk_sub(c, values, wk_float(c, least)), wk_int(c, bins));
-    places = wk_to_dtype(c, wk_div_(c, places, wk_float(c, width)), WK_INT64);
-    places =
-        wk_where(c, is_inside, wk_clamp_(c, places, WK_MIN(0), WK_MAX(bins - 1)), wk_int(c, bins));
-    wk_tensor *counts = wk_bincount(c, places, WK_MINLENGTH(bins));
+    wk_tensor *indices = wk_mul_(c, wk_sub(c, values, wk_float(c, low)), wk_int(c, bins));
+    indices = wk_to_dtype(c, wk_div_(c, indices, wk_float(c, width)), WK_INT64);
+    indices =
+        wk_where(c, is_inside, wk_clamp_(c, indices, WK_MIN(0), WK_MAX(bins - 1)), wk_int(c, bins));
+    wk_tensor *counts = wk_bincount(c, indices, WK_MINLENGTH(bins));
     return wk_to_dtype(c, wk_narrow(c, counts, 0, 0, bins), self->dtype);
 }

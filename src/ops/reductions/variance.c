@@ -3,9 +3,9 @@
 
 #include <wick/ops.h>
 
-/** The squared distances of complex numbers are those of their parts, added. */
-static wk_tensor *complex_spread(wk_ctx *c, wk_tensor *self, wk_reduced over,
-                                 wk_reduce_request request, wk_tensor **mean) {
+/** The variance of complex numbers is that of the real parts plus that of the imaginary parts. */
+static wk_tensor *complex_var_or_std(wk_ctx *c, wk_tensor *self, wk_reduced over,
+                                     wk_reduce_request request, wk_tensor **mean) {
     wk_tensor *real = wk_real(c, self), *imaginary = wk_imag(c, self), *means[2] = {NULL, NULL};
     real = wk_reduce(c, real, over, request, &means[0]);
     imaginary = wk_reduce(c, imaginary, over, request, &means[1]);
@@ -14,11 +14,11 @@ static wk_tensor *complex_spread(wk_ctx *c, wk_tensor *self, wk_reduced over,
                                          : wk_hypot_(c, real, imaginary);
 }
 
-static wk_tensor *spread(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const wk_ints *dim,
-                         bool unbiased, bool keepdim, const wk_number *correction, wk_tensor **mean,
-                         wk_tensor *dest) {
+static wk_tensor *var_or_std(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const wk_ints *dim,
+                             bool unbiased, bool keepdim, const wk_number *correction,
+                             wk_tensor **mean, wk_tensor *dest) {
     wk_reduced over;
-    if (!wk_check_inexact(c, self->dtype) || !wk_choose_dims(c, self, dim, keepdim, &over))
+    if (!wk_check_inexact(c, self->dtype) || !wk_parse_reduced_dims(c, self, dim, keepdim, &over))
         return NULL;
     if (correction && !unbiased)
         return wk_fail(c, WK_ETYPE, "takes a correction or unbiased, not both");
@@ -33,25 +33,25 @@ static wk_tensor *spread(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const 
         wk_warn(c, "there are no degrees of freedom: the correction is %g, for a count of %" PRId64,
                 request.correction, over.count);
     return dtype == self->dtype ? wk_reduce(c, self, over, request, mean)
-                                : complex_spread(c, self, over, request, mean);
+                                : complex_var_or_std(c, self, over, request, mean);
 }
 
 wk_tensor *wk_op_var(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased, bool keepdim,
                      const wk_number *correction, wk_tensor *dest) {
-    return spread(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, NULL, dest);
+    return var_or_std(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, NULL, dest);
 }
 
 wk_tensor *wk_op_std(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased, bool keepdim,
                      const wk_number *correction, wk_tensor *dest) {
-    return spread(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, NULL, dest);
+    return var_or_std(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, NULL, dest);
 }
 
 wk_tensor *wk_op_var_mean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased,
                           bool keepdim, const wk_number *correction, wk_tensor **mean) {
-    return spread(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, mean, NULL);
+    return var_or_std(c, WK_REDUCE_VAR, self, dim, unbiased, keepdim, correction, mean, NULL);
 }
 
 wk_tensor *wk_op_std_mean(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool unbiased,
                           bool keepdim, const wk_number *correction, wk_tensor **mean) {
-    return spread(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, mean, NULL);
+    return var_or_std(c, WK_REDUCE_STD, self, dim, unbiased, keepdim, correction, mean, NULL);
 }
