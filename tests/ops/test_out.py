@@ -23,6 +23,8 @@ CALLS = {
     "tril": wick.tril,
     "polar": lambda x, **out: wick.polar(x.real.float(), x.real.T.float(), **out),
     "gather": lambda x, **out: wick.gather(x, 1, x.real.argsort(), **out),
+    "take": lambda x, **out: wick.take(x, x.real.argsort(), **out),
+    "bucketize": lambda x, **out: wick.bucketize(x.real, x.real[0].msort(), **out),
     "eye": lambda x, **out: wick.eye(3, 4, dtype=x.dtype, device=x.device, **out),
     "linspace": lambda x, **out: wick.linspace(0, 8, 5, dtype=x.dtype, device=x.device, **out),
     "conv1d": lambda x, **out: wick.conv1d(x, x[:3, :, None], padding="same", **out),

@@ -2755,7 +2755,8 @@ static const wk_param params_scatter_reduce_[] = {
 static void run_take(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *index = args[1].as.tensor;
-    results[0].as.tensor = wk_op_take(c, self, index);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_take(c, self, index, dest);
 }
 static const wk_param params_take[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6505,7 +6506,8 @@ static void run_searchsorted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool right = args[3].as.integer;
     const char *side = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
     wk_tensor *sorter = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
-    results[0].as.tensor = wk_op_searchsorted(c, sorted_sequence, self, out_int32, right, side, sorter);
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_searchsorted(c, sorted_sequence, self, out_int32, right, side, sorter, dest);
 }
 static const wk_param params_searchsorted[] = {
     {WK_PARAM_TENSOR, false, {KEY_sorted_sequence, WK_KIND_NONE, {.integer = 0}}},
@@ -6522,7 +6524,8 @@ static void run_bucketize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *boundaries = args[1].as.tensor;
     bool out_int32 = args[2].as.integer;
     bool right = args[3].as.integer;
-    results[0].as.tensor = wk_op_bucketize(c, self, boundaries, out_int32, right);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_bucketize(c, self, boundaries, out_int32, right, dest);
 }
 static const wk_param params_bucketize[] = {
     {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},

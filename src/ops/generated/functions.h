@@ -75,7 +75,7 @@ wk_tensor *wk_op_scatter_value(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tenso
 wk_tensor *wk_op_scatter_value_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, const wk_number *value, const char *reduce);
 wk_tensor *wk_op_scatter_reduce(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const char *reduce, bool include_self);
 wk_tensor *wk_op_scatter_reduce_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src, const char *reduce, bool include_self);
-wk_tensor *wk_op_take(wk_ctx *c, wk_tensor *self, wk_tensor *index);
+wk_tensor *wk_op_take(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *dest);
 wk_tensor *wk_op_put(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source, bool accumulate);
 wk_tensor *wk_op_put_(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source, bool accumulate);
 wk_tensor *wk_op_take_along_dim(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const int64_t *dim, wk_tensor *dest);
@@ -249,8 +249,8 @@ wk_tensor *wk_op_nanmedian_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool kee
 wk_tensor *wk_op_quantile(wk_ctx *c, wk_tensor *self, wk_tensor *q, const int64_t *dim, bool keepdim, const char *interpolation);
 wk_tensor *wk_op_nanquantile(wk_ctx *c, wk_tensor *self, wk_tensor *q, const int64_t *dim, bool keepdim, const char *interpolation);
 wk_tensor *wk_op_mode(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim, wk_tensor **indices);
-wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *self, bool out_int32, bool right, const char *side, wk_tensor *sorter);
-wk_tensor *wk_op_bucketize(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, bool out_int32, bool right);
+wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *self, bool out_int32, bool right, const char *side, wk_tensor *sorter, wk_tensor *dest);
+wk_tensor *wk_op_bucketize(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, bool out_int32, bool right, wk_tensor *dest);
 wk_tensor *wk_op_isin(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, bool assume_unique, bool invert);
 wk_tensor *wk_op_bincount(wk_ctx *c, wk_tensor *self, wk_tensor *weights, int64_t minlength);
 wk_tensor *wk_op_histc(wk_ctx *c, wk_tensor *self, int64_t bins, const wk_number *min, const wk_number *max);

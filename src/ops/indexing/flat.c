@@ -32,9 +32,9 @@ static bool look_flatly(wk_ctx *c, wk_lookup *lookup, wk_tensor *self, wk_tensor
     return whole->ndim == 1 || wk_is_row_major(whole) || turn_into_offsets(c, lookup);
 }
 
-wk_tensor *wk_op_take(wk_ctx *c, wk_tensor *self, wk_tensor *index) {
+wk_tensor *wk_op_take(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *dest) {
     wk_lookup lookup;
-    return look_flatly(c, &lookup, self, index) ? wk_lookup_read(c, &lookup, NULL, NULL) : NULL;
+    return look_flatly(c, &lookup, self, index) ? wk_lookup_read(c, &lookup, NULL, dest) : NULL;
 }
 
 static wk_tensor *put(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *source,

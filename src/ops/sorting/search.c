@@ -38,7 +38,8 @@ static wk_tensor *apply_sorter(wk_ctx *c, wk_tensor *sequence, wk_tensor *sorter
 }
 
 wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *self,
-                              bool out_int32, bool right, const char *side, wk_tensor *sorter) {
+                              bool out_int32, bool right, const char *side, wk_tensor *sorter,
+                              wk_tensor *dest) {
     if (!read_side(c, side, &right) || !check_sequence(c, sorted_sequence, self)) return NULL;
     int64_t length = sorted_sequence->sizes[sorted_sequence->ndim - 1];
     if (out_int32 && length > INT32_MAX)
@@ -51,7 +52,8 @@ wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *
     wk_tensor *sorted = wk_dense_on(c, sorted_sequence, backend->device, dtype);
     wk_tensor *values = wk_dense_on(c, self, backend->device, dtype);
     if (!wk_ready(c)) return NULL;
-    wk_tensor *counts = wk_tensor_new(c, backend, WK_INT64, self->ndim, self->sizes, NULL);
+    const wk_shape shape = wk_shape_of(self);
+    wk_tensor *counts = wk_new_result(c, out_int32 ? NULL : dest, backend, WK_INT64, &shape, NULL);
     if (!length)
         wk_fill_with(c, counts, &wk_zero);
     else if (counts && wk_tensor_numel(counts))
@@ -60,11 +62,11 @@ wk_tensor *wk_op_searchsorted(wk_ctx *c, wk_tensor *sorted_sequence, wk_tensor *
 }
 
 wk_tensor *wk_op_bucketize(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, bool out_int32,
-                           bool right) {
+                           bool right, wk_tensor *dest) {
     if (boundaries->ndim != 1)
         return wk_fail(c, WK_ESHAPE, "the boundaries must be a vector, not of shape %s",
                        wk_shape_text(boundaries).chars);
-    return wk_op_searchsorted(c, boundaries, self, out_int32, right, NULL, NULL);
+    return wk_op_searchsorted(c, boundaries, self, out_int32, right, NULL, NULL, dest);
 }
 
 /** With up to this many test elements, `isin` compares with each, which is faster than a search. */
