@@ -51,9 +51,7 @@ WK_INLINE int64_t wk_stride_from_end(const wk_tensor *self, int back) {
     return wk_size_from_end(self, back) == 1 ? 0 : self->strides[self->ndim - back];
 }
 
-/** Sets *size to what it and `other` broadcast to. Returns false, changing nothing, if they do not
- * broadcast.
- */
+/** Sets *size to what it and `other` broadcast to. Returns false if they are incompatible. */
 WK_INLINE bool wk_broadcast_size(int64_t *size, int64_t other) {
     if (*size == 1) *size = other;
     return other == 1 || other == *size;

@@ -114,8 +114,7 @@ static bool fill_empty_result(wk_ctx *c, wk_tensor *result, double value) {
     return wk_fill_with(c, result, &number) != NULL;
 }
 
-/** For a floating-point result, the input is read in a dtype at least as precise as the result's.
- */
+/** The input is read in a dtype that is at least as precise as a floating-point result's. */
 static wk_dtype dtype_to_read(wk_dtype input, wk_dtype result) {
     if (input == result || wk_category_of(result) != WK_FLOATING) return input;
     return wk_category_of(input) == WK_COMPLEX ? input : wk_promote_types(input, result);

@@ -27,8 +27,7 @@ typedef struct {
 wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduce_request request,
                      wk_tensor **second);
 
-/** The same for one result, with and without a `dest` for wk_new_result. Passes a NULL tensor on.
- */
+/** The same for one result, with and without a `dest`. Both pass a NULL tensor on. */
 WK_INLINE wk_tensor *wk_reduce_into(wk_ctx *c, const wk_tensor *self, wk_reduced over,
                                     wk_reduce_kind kind, wk_dtype dtype, wk_tensor *dest) {
     return self ? wk_reduce(c, self, over, (wk_reduce_request){kind, {dtype}, 0, dest}, NULL)
