@@ -107,14 +107,14 @@ static int attribute_of(wk_cu_device handle, wk_cu_attribute attribute) {
 static wk_cu_result describe(wk_cuda_device *device, wk_cu_device handle) {
     const char *debug = getenv("WICK_CUDA_DEBUG");
     device->is_checked = debug && strstr(debug, "memory");
-    device->is_always_wide = debug && strstr(debug, "wide");
+    device->forces_64bit_indices = debug && strstr(debug, "wide");
     device->architecture =
         10 * attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
         attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    device->processors = attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    device->multiprocessors = attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     int threads = attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     device->resident_blocks =
-        (int)wk_imin(device->processors * (threads / WK_CUDA_THREADS), WK_CUDA_TICKETS);
+        (int)wk_imin(device->multiprocessors * (threads / WK_CUDA_THREADS), WK_CUDA_TICKETS);
     wk_cu_result result = wk_cu.cuDeviceGetName(device->model, sizeof device->model, handle);
     return result ? result : wk_cu.cuDeviceTotalMem_v2(&device->total_bytes, handle);
 }
@@ -124,7 +124,7 @@ static void make_pool(wk_cuda_device *device, wk_cu_device handle, int index) {
     wk_cu_pool_properties properties = {.allocation_type = WK_CU_MEM_ALLOCATION_TYPE_PINNED,
                                         .location_type = WK_CU_MEM_LOCATION_TYPE_DEVICE,
                                         .location_id = index};
-    uint64_t kept = UINT64_MAX; // or it would give all back at every wait
+    uint64_t kept = UINT64_MAX; // otherwise the pool frees its memory at every wait
     wk_cu_pool pool;
     if (device->pool || device->is_checked ||
         !attribute_of(handle, WK_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) ||
@@ -152,10 +152,10 @@ static wk_cu_result make_fault_record(wk_cuda_device *device) {
     device->fault = memset(record, 0, sizeof *device->fault);
     if ((result = wk_cu.cuMemHostGetDevicePointer_v2(&address, record, 0))) return result;
     device->reporter.record = (wk_cuda_fault *)(uintptr_t)address;
-    return make_filled((void **)&device->reporter.gate, sizeof *device->reporter.gate, 0xff);
+    return make_filled((void **)&device->reporter.lock, sizeof *device->reporter.lock, 0xff);
 }
 
-/** What succeeds is kept, so that a later call can go on from a failure. */
+/** Each step that succeeds is kept, so that after a failure the next call resumes there. */
 static wk_cu_result start(wk_cuda_device *device, int index) {
     wk_cu_device handle;
     wk_cu_context context = device->context;

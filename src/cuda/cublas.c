@@ -1,10 +1,10 @@
-/** Products by cuBLAS. It is column-major, so it is asked for the transpose: out' = right' left'.
- */
+/** Products by cuBLAS. It is column-major, so it is asked for the transpose: out' = right'
+ *  left'. */
 #include "cuda/primitives.h"
 
 enum {
-    LARGEST_BATCH = 65535,  // for one call, which every release takes
-    MIN_FOR_CALL = 1 << 20, // multiplications, when a batch takes many calls
+    LARGEST_BATCH = 65535,  // the most matrices that every release takes in one call
+    MIN_FOR_CALL = 1 << 20, // multiplications that make a call worthwhile, if there are many
     FEW_CALLS = 4,
     STAGING_ALIGNMENT = 256, // for which cuBLAS has its fastest kernels
 };
@@ -35,8 +35,8 @@ static wk_cublas_outcome outcome_of(wk_cuda_job *job, wk_cublas_status status) {
     return WK_CUBLAS_FAILED;
 }
 
-/** cuBLAS is large, and takes seconds to load, so that waits for the first product that needs it.
- */
+/** cuBLAS is large, and takes seconds to load, so that waits for the first product that needs
+ *  it. */
 static wk_cublas_outcome start(wk_cuda_job *job) {
     static wk_once_flag once = WK_ONCE_INITIALIZER;
     wk_cuda_device *device = job->device;
@@ -157,7 +157,7 @@ static wk_cublas_type type_of(wk_dtype dtype) {
 
 enum { LEFT, RIGHT, OUT };
 
-/** With the longest dimension first: each call takes that one. */
+/** Puts the batch's longest dimension first, since one call of cuBLAS covers only that one. */
 static void walk_batch(wk_cuda_walk *batch, const wk_matrix_product *p, const wk_matrices *left,
                        const wk_matrices *right) {
     wk_cuda_walk_start(batch);
@@ -207,7 +207,7 @@ static wk_cublas_status call(wk_cublas_handle handle, const wk_matrix_product *p
         compute, WK_CUBLAS_GEMM_DEFAULT);
 }
 
-/** The lock keeps two threads' kernels from taking turns in the handle's workspace. */
+/** The lock keeps two threads' kernels from interleaving in the handle's workspace. */
 static wk_cublas_outcome run_batch(wk_cuda_job *job, const wk_matrix_product *p, const factor *left,
                                    const factor *right) {
     wk_cuda_device *device = job->device;

@@ -50,8 +50,8 @@ static WK_COLD wk_cu_result take_fault(wk_cuda_device *device, wk_cuda_fault *fa
     *fault = *device->fault;
     device->fault->is_set = false;
     if (!result && fault->is_set)
-        result = wk_cu.cuMemsetD8Async(wk_cu_address_of(device->reporter.gate), 0xff,
-                                       sizeof *device->reporter.gate, WK_CUDA_STREAM);
+        result = wk_cu.cuMemsetD8Async(wk_cu_address_of(device->reporter.lock), 0xff,
+                                       sizeof *device->reporter.lock, WK_CUDA_STREAM);
     wk_mutex_unlock(&device->fault_lock);
     wk_cuda_leave(has_pushed);
     return result;

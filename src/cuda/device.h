@@ -25,21 +25,21 @@ typedef struct {
     wk_backend backend;
     char model[256];
     int architecture; // such as 90
-    int processors, resident_blocks;
-    bool is_checked, is_always_wide; // WICK_CUDA_DEBUG
-    atomic_bool has_other_streams;   // another library has taken a tensor on one
+    int multiprocessors, resident_blocks;
+    bool is_checked, forces_64bit_indices; // WICK_CUDA_DEBUG
+    atomic_bool has_other_streams;         // a tensor has been exported to another stream
     size_t total_bytes;
 
     wk_cu_context context;
     wk_cu_pool pool; // NULL where the device has none
     wk_cuda_spares spares;
     _Atomic(struct wk_cuda_kernel *) kernels[WK_CUDA_KERNEL_BUCKETS];
-    unsigned int *tickets; // for a reduction's blocks to count themselves
+    unsigned int *tickets; // counters by which a reduction finds its last block
 
     wk_mutex fault_lock;
     wk_cuda_fault *fault;      // as the host sees it
     wk_cuda_reporter reporter; // the part that is the same for every launch
-    _Atomic uint64_t launches; // of kernels that can report
+    _Atomic uint64_t launches; // counts those that can report a fault
 
     wk_mutex cublas_lock;
     wk_cublas_handle cublas;
@@ -56,8 +56,8 @@ WK_INLINE wk_cu_address wk_cu_address_of(const void *data) { return (uintptr_t)d
 /** The major version of the NVRTC that is loaded. */
 extern int wk_cuda_version;
 
-/** Set in the child of a process that had loaded the driver. Nothing may be called or locked then.
- */
+/** Set in the child of a process that had loaded the driver. Nothing may be called or locked
+ *  then. */
 extern bool wk_cuda_is_forked;
 
 WK_COLD void wk_cuda_refuse_fork(wk_ctx *c);
@@ -82,10 +82,11 @@ WK_INLINE bool wk_cuda_check(wk_ctx *c, const wk_cuda_device *device, wk_cu_resu
     return !result;
 }
 
-/** After a wait: fails if a kernel has reported a fault, and forgets that. */
+/** Call it after a wait. If a kernel has reported a fault, it sets the error and clears the
+ *  fault. */
 bool wk_cuda_check_faults(wk_ctx *c, wk_cuda_device *device);
 
-/** For a launch that may report this fault. */
+/** Returns the kernel argument with which a launch reports this fault. */
 wk_cuda_reporter wk_cuda_reporter_for(wk_cuda_device *device, wk_cuda_fault fault);
 
 bool wk_cuda_synchronize(wk_ctx *c, const wk_backend *backend);

@@ -39,7 +39,7 @@ int wk_cuda_lookup_width(const wk_plan *plan, const wk_cuda_lookup *lookup) {
 
 static bool run_lookup(wk_cuda_job *job, wk_cuda_variant *variant, wk_cuda_lookup *a) {
     variant->file = "gather";
-    variant->is_wide = wk_cuda_walk_finish(job->device, &a->walk);
+    variant->has_64bit_indices = wk_cuda_walk_finish(job->device, &a->walk);
     return wk_cuda_launch(
         job, variant, wk_divide_up((int64_t)a->walk.count, WK_CUDA_LOOKUP_ROUNDS * WK_CUDA_THREADS),
         1, a);
@@ -77,8 +77,10 @@ bool wk_cuda_gather(wk_ctx *c, const wk_plan *plan, const wk_axis *axis) {
 }
 
 /** Leaves the running counts of the blocks, and waits for the total. */
-static bool count_chosen(wk_cuda_job *job, wk_cuda_compaction *a, int64_t blocks, bool is_wide) {
-    wk_cuda_variant variant = {"compact", "count_chosen", WK_UINT8, .is_wide = is_wide};
+static bool count_chosen(wk_cuda_job *job, wk_cuda_compaction *a, int64_t blocks,
+                         bool has_64bit_indices) {
+    wk_cuda_variant variant = {"compact", "count_chosen", WK_UINT8,
+                               .has_64bit_indices = has_64bit_indices};
     a->counts = wk_cuda_scratch(job, blocks, sizeof *a->counts);
     if (!a->counts || !wk_cuda_launch(job, &variant, blocks, 1, a) ||
         (blocks > 1 && !wk_cuda_sum_along_rows(job, a->counts, WK_INT64, 1, blocks)))
@@ -102,12 +104,12 @@ wk_tensor *wk_cuda_compact(wk_ctx *c, const wk_tensor *mask, const wk_tensor *va
     for (int d = 0; d < ndim; d++) a.shape.dims[d].size = (uint64_t)mask->sizes[ndim - 1 - d];
     wk_cuda_variant variant = {"compact", values ? "write_values" : "write_coordinates",
                                (uint8_t)wk_cuda_bits_dtype(dtype),
-                               .is_wide = wk_cuda_walk_finish(job.device, &a.shape)};
+                               .has_64bit_indices = wk_cuda_walk_finish(job.device, &a.shape)};
     const int64_t blocks =
         wk_divide_up((int64_t)a.shape.count, WK_CUDA_COMPACT_ITEMS * WK_CUDA_THREADS);
 
     wk_tensor *result = NULL;
-    if (count_chosen(&job, &a, blocks, variant.is_wide)) {
+    if (count_chosen(&job, &a, blocks, variant.has_64bit_indices)) {
         int64_t sizes[] = {ndim, (int64_t)a.total};
         result = wk_tensor_new(c, &job.device->backend, dtype, values ? 1 : 2,
                                values ? sizes + 1 : sizes, NULL);

@@ -29,7 +29,7 @@ void wk_cuda_unpin(const wk_cuda_job *job) {
         if (job->storages[i]) wk_storage_unpin(job->storages[i]);
 }
 
-/** Threads that want the same kernel at once each build it, which is only a waste. */
+/** Threads that want the same kernel at once each build it, which is wasteful but harmless. */
 static WK_COLD kernel *add_kernel(wk_cuda_job *job, const wk_cuda_variant *variant,
                                   _Atomic(kernel *) *bucket) {
     wk_cuda_failure failure;

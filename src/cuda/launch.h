@@ -5,16 +5,16 @@
 #include "cuda/walk.h"
 #include "gpu/divisor.h"
 
-/** One call of a primitive. A launch may let other threads run while it compiles, so read all that
- *  is needed of a caller's tensors before the first. */
+/** One call of a primitive. Other threads may run while a kernel compiles, and may change the
+ *  caller's tensors, so read everything that is needed from those before the first launch. */
 typedef struct {
     wk_ctx *c;
     wk_cuda_device *device;
     size_t mark;
-    wk_storage *storages[WK_CUDA_OPERANDS]; // that must not move meanwhile; some may be NULL
+    wk_storage *storages[WK_CUDA_OPERANDS]; // pinned while other threads run; may be NULL
 } wk_cuda_job;
 
-/** On the device of `first`. The caller adds the other storages. */
+/** Starts a job on the device of `first`. The caller adds the other storages. */
 WK_INLINE wk_cuda_job wk_cuda_begin(wk_ctx *c, wk_storage *first) {
     return (wk_cuda_job){c, wk_cuda_device_of(first->backend), c->scope_count, {first}};
 }
@@ -23,7 +23,7 @@ WK_INLINE wk_cuda_device *wk_cuda_device_of_task(const wk_task *task) {
     return wk_cuda_device_of(task->problem->backend);
 }
 
-/** For a task, whose operands its caller has pinned. */
+/** Starts a job for a task. It pins nothing, because the task's caller has pinned the operands. */
 WK_INLINE wk_cuda_job wk_cuda_begin_task(wk_ctx *c, const wk_task *task) {
     return (wk_cuda_job){c, wk_cuda_device_of_task(task), c->scope_count, {NULL}};
 }
@@ -78,7 +78,7 @@ WK_INLINE int64_t wk_cuda_blocks_for(int64_t threads) {
 
 enum { WK_CUDA_LOG_WARP = 5, WK_CUDA_LOG_THREADS = 8 };
 
-/** The dtype that moves the same bytes. */
+/** The dtype to copy elements as, so that all dtypes of one size share a kernel. */
 WK_INLINE wk_dtype wk_cuda_bits_dtype(wk_dtype dtype) {
     return wk_category_of(dtype) == WK_COMPLEX ? dtype : WK_UINT8 + wk_log2_up(wk_item_size(dtype));
 }

@@ -1,4 +1,5 @@
-/** Scans, softmax and norms: the primitives that measure a line and then rewrite it. */
+/** Scans, softmax and norms: the primitives that reduce a line and then write a result for each of
+ *  its elements. */
 #include "cuda/primitives.h"
 
 enum {
@@ -42,7 +43,7 @@ static void configure_lines(const wk_cuda_device *device, wk_cuda_config *config
     const int64_t members = 1 << a->team.log_size,
                   blocks = wk_divide_up(a->count, WK_CUDA_THREADS / members);
     const int64_t tiles = wk_divide_up(a->length, members * items);
-    bool cuts = tiles > FEWEST_TO_CUT && blocks < 2 * device->processors;
+    bool cuts = tiles > FEWEST_TO_CUT && blocks < 2 * device->multiprocessors;
     int64_t chunks = cuts ? wk_imin(wk_divide_up(device->resident_blocks, blocks),
                                     members * MAX_TO_MERGE * (1 + log_spacing))
                           : 1;
@@ -56,9 +57,9 @@ static void configure_lines(const wk_cuda_device *device, wk_cuda_config *config
 /** Lines that are cut into chunks take two launches: the first reduces each chunk to a partial. */
 static bool start_lines(wk_ctx *c, wk_cuda_device *device, const wk_cuda_config *config,
                         wk_cuda_lines *a) {
-    a->only_measures = true;
+    a->is_first_pass = true;
     if (config->rows > 1 && !wk_cuda_start(c, device, config, a)) return false;
-    a->only_measures = false;
+    a->is_first_pass = false;
     return wk_cuda_start(c, device, config, a);
 }
 

@@ -1,9 +1,10 @@
-/** Matrix products: which method takes each, and those that are wick's own. */
+/** Matrix products: choosing between cuBLAS, a reduction and a tiled kernel, and launching the last
+ *  two. */
 #include "cuda/primitives.h"
 
 enum {
-    TINY = 16, // rows, columns and depth, which leave a tile's threads idle
-    FEW = 8,   // rows or columns, for which reading the other factor takes all the time
+    TINY = 16, // if m, n and k are all this small, a tile would leave most of its threads idle
+    FEW = 8,   // if m or n is this small, reading the other factor takes all the time
 };
 
 typedef struct {
@@ -35,37 +36,38 @@ static void configure_sums(const wk_cuda_device *device, const wk_matrix_product
                            matmul_task *prepared) {
     const bool reads_left = p->m >= p->n;
     const wk_matrices *input = reads_left ? &p->a : &p->b, *factor = reads_left ? &p->b : &p->a;
-    const wk_matrices *out = &p->out, *addend = &p->c;
+    const wk_matrices *out = &p->out, *c = &p->c;
     wk_cuda_reduction *a = &prepared->sums;
     *a = (wk_cuda_reduction){
         .input = input->data, .factor = factor->data, .alpha = p->alpha, .beta = p->beta};
-    wk_cuda_strides down = {.of[WK_CUDA_RESULT] = p->n,
-                            .of[WK_CUDA_ADDEND] = bytes(addend, addend->row_stride)};
-    wk_cuda_strides across = {.of[WK_CUDA_RESULT] = 1,
-                              .of[WK_CUDA_ADDEND] = bytes(addend, addend->column_stride)};
-    wk_cuda_strides deeper = {0};
+    wk_cuda_strides along_m = {.of[WK_CUDA_RESULT] = p->n,
+                               .of[WK_CUDA_C] = bytes(c, c->row_stride)};
+    wk_cuda_strides along_n = {.of[WK_CUDA_RESULT] = 1,
+                               .of[WK_CUDA_C] = bytes(c, c->column_stride)};
+    wk_cuda_strides along_k = {0};
     const int left = reads_left ? WK_CUDA_INPUT : WK_CUDA_FACTOR,
               right = reads_left ? WK_CUDA_FACTOR : WK_CUDA_INPUT;
-    down.of[left] = bytes(&p->a, p->a.row_stride);
-    across.of[right] = bytes(&p->b, p->b.column_stride);
-    deeper.of[left] = bytes(&p->a, p->a.column_stride);
-    deeper.of[right] = bytes(&p->b, p->b.row_stride);
+    along_m.of[left] = bytes(&p->a, p->a.row_stride);
+    along_n.of[right] = bytes(&p->b, p->b.column_stride);
+    along_k.of[left] = bytes(&p->a, p->a.column_stride);
+    along_k.of[right] = bytes(&p->b, p->b.row_stride);
 
-    // Results that read the same line of the input are neighbours, unless lines must be.
-    const wk_cuda_strides many = reads_left ? down : across, few = reads_left ? across : down;
+    // Neighbouring threads read neighbouring lines if the input is contiguous across its lines.
+    // Otherwise they take the results that read the same line.
+    const wk_cuda_strides many = reads_left ? along_m : along_n,
+                          few = reads_left ? along_n : along_m;
     const int64_t lines = wk_imax(p->m, p->n), readers = wk_imin(p->m, p->n);
-    const bool lines_are_dense = many.of[WK_CUDA_INPUT] < deeper.of[WK_CUDA_INPUT];
+    const bool lines_are_dense = many.of[WK_CUDA_INPUT] < along_k.of[WK_CUDA_INPUT];
     wk_cuda_walk_start(&a->kept);
     wk_cuda_walk_add(&a->kept, lines_are_dense ? lines : readers, lines_are_dense ? many : few);
     wk_cuda_walk_add(&a->kept, lines_are_dense ? readers : lines, lines_are_dense ? few : many);
     for (int d = p->batch_ndim - 1; d >= 0; d--)
-        wk_cuda_walk_add(
-            &a->kept, p->batch_sizes[d],
-            (wk_cuda_strides){{bytes(input, input->batch_strides[d]),
-                               bytes(factor, factor->batch_strides[d]), out->batch_strides[d],
-                               bytes(addend, addend->batch_strides[d])}});
+        wk_cuda_walk_add(&a->kept, p->batch_sizes[d],
+                         (wk_cuda_strides){{bytes(input, input->batch_strides[d]),
+                                            bytes(factor, factor->batch_strides[d]),
+                                            out->batch_strides[d], bytes(c, c->batch_strides[d])}});
     wk_cuda_walk_start(&a->reduced);
-    wk_cuda_walk_add(&a->reduced, p->k, deeper);
+    wk_cuda_walk_add(&a->reduced, p->k, along_k);
 
     prepared->config = (wk_cuda_config){
         .variant = {.operation = "Sum",
@@ -85,10 +87,10 @@ static void configure_tiles(const wk_cuda_device *device, const wk_matrix_produc
     wk_cuda_product *a = &prepared->tiles;
     *a = (wk_cuda_product){.left = matrix_of(&p->a),
                            .right = matrix_of(&p->b),
-                           .addend = matrix_of(&p->c),
-                           .rows = (uint64_t)p->m,
-                           .columns = (uint64_t)p->n,
-                           .depth = (uint64_t)p->k,
+                           .c = matrix_of(&p->c),
+                           .m = (uint64_t)p->m,
+                           .n = (uint64_t)p->n,
+                           .k = (uint64_t)p->k,
                            .alpha = p->alpha,
                            .beta = p->beta};
     const wk_matrices *all[] = {&p->out, &p->a, &p->b, &p->c};
@@ -100,7 +102,7 @@ static void configure_tiles(const wk_cuda_device *device, const wk_matrix_produc
         wk_cuda_walk_add(&a->batch, p->batch_sizes[d], strides);
     }
     wk_cuda_variant variant = {"product", .dtype = (uint8_t)wk_compute_dtype(dtype_of(&p->out)),
-                               .is_wide = wk_cuda_walk_finish(device, &a->batch),
+                               .has_64bit_indices = wk_cuda_walk_finish(device, &a->batch),
                                .operands = {dtype_of(&p->out), dtype_of(&p->a), dtype_of(&p->b)}};
     int64_t tiles =
         wk_divide_up(p->m, WK_CUDA_PRODUCT_TILE) * wk_divide_up(p->n, WK_CUDA_PRODUCT_TILE);
@@ -118,7 +120,7 @@ static bool start_own_kernel(wk_ctx *c, const wk_task *task, const wk_cuda_confi
         a.out = operands[WK_MATMUL_OUT];
         a.left.data = operands[WK_MATMUL_A];
         a.right.data = operands[WK_MATMUL_B];
-        a.addend.data = operands[WK_MATMUL_C];
+        a.c.data = operands[WK_MATMUL_C];
         return wk_cuda_start(c, device, config, &a);
     }
     const bool reads_left = p->m >= p->n;
@@ -126,7 +128,7 @@ static bool start_own_kernel(wk_ctx *c, const wk_task *task, const wk_cuda_confi
     a.results[0] = operands[WK_MATMUL_OUT];
     a.input = operands[reads_left ? WK_MATMUL_A : WK_MATMUL_B];
     a.factor = operands[reads_left ? WK_MATMUL_B : WK_MATMUL_A];
-    a.addend = operands[WK_MATMUL_C];
+    a.c = operands[WK_MATMUL_C];
     a.partials = scratch;
     return wk_cuda_start(c, device, config, &a);
 }

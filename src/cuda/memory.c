@@ -36,7 +36,8 @@ static bool keep_spare(wk_cuda_spares *spares, int bin, size_t size, void *block
     return fits;
 }
 
-/** A failure here is one that lasts, which the next call reports; or the process is ending. */
+/** Errors are ignored: either they persist and the next call reports them, or the process is
+ *  ending. */
 static void free_block(const wk_cuda_device *device, void *block) {
     if (device->pool) {
         wk_cu.cuMemFreeAsync(wk_cu_address_of(block), WK_CUDA_STREAM);
@@ -65,7 +66,8 @@ static wk_cu_result new_block(const wk_cuda_device *device, size_t size, wk_cu_a
     return wk_cu.cuMemAllocFromPoolAsync(address, size, device->pool, WK_CUDA_STREAM);
 }
 
-/** It keeps a language's lock, even while it waits: its callers have pinned nothing. */
+/** This does not let a binding's other threads run, even while it waits, because its callers may
+ *  not have pinned their operands. */
 static WK_NOINLINE void *allocate_afresh(wk_ctx *c, wk_cuda_device *device, size_t size) {
     wk_cu_address address = 0;
     size_t free_bytes = 0, total_bytes = 0;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MIN_TO_PACK = 1024, MIN_TO_TRANSPOSE = 4096 }; // less is not worth another kernel
+enum { MIN_TO_PACK = 1024, MIN_TO_TRANSPOSE = 4096 }; // fewer elements are not worth a variant
 
 static bool is_on_host(const wk_operand *operand) {
     return operand->storage->backend->has_host_memory;
@@ -51,13 +51,13 @@ static void configure_map(const wk_cuda_device *device, const wk_plan *plan,
     bool has_packs = choose_packs(plan, variant);
     if (has_packs && plan->ndim == 1) {
         variant->options |= WK_CUDA_IS_FLAT;
-        variant->is_wide = true; // which costs nothing without a division
+        variant->has_64bit_indices = true; // which costs nothing without a division
         map->units = (uint64_t)plan->count >> wk_log2_up(variant->width);
         map->tail = (uint32_t)(plan->count & (variant->width - 1));
     } else {
         wk_cuda_walk_plan(walk, plan);
         if (has_packs) wk_cuda_walk_by_packs(walk, variant->width);
-        variant->is_wide = wk_cuda_walk_finish(device, walk);
+        variant->has_64bit_indices = wk_cuda_walk_finish(device, walk);
         map->units = walk->count;
         map->tail = 0;
     }
@@ -120,7 +120,7 @@ bool wk_cuda_prepare_pointwise(wk_ctx *c, const wk_problem *problem, wk_task *ta
 /** The dimension along which the source is dense, if the target is so along another; or 0. */
 static int crossing_dim(const wk_plan *plan) {
     const wk_operand *target = &plan->operands[0], *source = &plan->operands[1];
-    const int64_t size = wk_item_size(source->dtype), least = WK_CUDA_SQUARE / 2;
+    const int64_t size = wk_item_size(source->dtype), least = WK_CUDA_TRANSPOSE_TILE / 2;
     if (plan->count < MIN_TO_TRANSPOSE || plan->sizes[0] < least ||
         target->strides[0] != wk_item_size(target->dtype) || source->strides[0] <= size)
         return 0;
@@ -133,7 +133,7 @@ static int crossing_dim(const wk_plan *plan) {
 static void configure_transpose(const wk_cuda_device *device, const wk_plan *plan, int crossing,
                                 wk_cuda_map_launch *launch) {
     const int64_t *to = plan->operands[0].strides, *from = plan->operands[1].strides,
-                  side = WK_CUDA_SQUARE;
+                  side = WK_CUDA_TRANSPOSE_TILE;
     launch->transposes = true;
     launch->transpose = (wk_cuda_transpose){.rows = (uint64_t)plan->sizes[crossing],
                                             .columns = (uint64_t)plan->sizes[0],
@@ -149,7 +149,7 @@ static void configure_transpose(const wk_cuda_device *device, const wk_plan *pla
         if (d != crossing)
             wk_cuda_walk_add(squares, plan->sizes[d], (wk_cuda_strides){{to[d], from[d]}});
     launch->config.variant.file = "transpose";
-    launch->config.variant.is_wide = wk_cuda_walk_finish(device, squares);
+    launch->config.variant.has_64bit_indices = wk_cuda_walk_finish(device, squares);
     launch->config.blocks = (int64_t)squares->count;
     launch->config.rows = 1;
 }

@@ -17,7 +17,7 @@ bool wk_cuda_copy_bytes(wk_ctx *c, const wk_backend *backend, wk_direction direc
                         const void *source, size_t size);
 bool wk_cuda_empty_cache(wk_ctx *c, const wk_backend *backend);
 
-/** Gives the driver all the memory that is not in use, after a wait. */
+/** Waits for the stream, and returns all unused memory to the driver. */
 wk_cu_result wk_cuda_give_back_memory(wk_cuda_device *device);
 
 bool wk_cuda_prepare_copy(wk_ctx *c, const wk_problem *problem, wk_task *task);
@@ -72,7 +72,7 @@ void wk_cuda_configure_reduction(const wk_cuda_device *device, wk_cuda_config *c
 bool wk_cuda_sum_along_rows(wk_cuda_job *job, void *data, wk_dtype dtype, int64_t rows,
                             int64_t length);
 
-/** Sorts rows of `dtype`; only the fields of `task` before the methods' own need be set. */
+/** Sorts rows of `dtype`; the caller sets the fields of `task` up to `descending`. */
 bool wk_cuda_sort_rows(wk_cuda_job *job, wk_cuda_sorting *task, wk_dtype dtype);
 
 /** Sets all of a lookup but its walk, and starts a job on the plan's operands. */

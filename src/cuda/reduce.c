@@ -4,7 +4,7 @@
 enum {
     MIN_TO_PACK = 4096,     // elements; fewer are not worth another kernel
     MAX_PACKED_RESULTS = 4, // each takes a thread's registers
-    FEWEST_TO_SHARE = 4,    // rounds of loads; fewer are quicker than a meeting of blocks
+    FEWEST_TO_SHARE = 4,    // rounds of loads; one block does fewer faster than several can merge
     MAX_TO_MERGE = 16,      // partial results, for one thread of the last block
 };
 
@@ -65,8 +65,8 @@ void wk_cuda_configure_reduction(const wk_cuda_device *device, wk_cuda_config *c
     variant->file = "reduce";
     variant->width = 1;
     choose_packs(variant, a, across);
-    variant->is_wide = wk_cuda_walk_finish(device, &a->kept);
-    variant->is_wide |= wk_cuda_walk_finish(device, &a->reduced);
+    variant->has_64bit_indices = wk_cuda_walk_finish(device, &a->kept);
+    variant->has_64bit_indices |= wk_cuda_walk_finish(device, &a->reduced);
 
     const int loads = WK_CUDA_LOADS(across ? 1 : variant->width);
     a->team = choose_team(device, a, across, loads);
@@ -102,7 +102,7 @@ static const char *const STATES[WK_REDUCE_END] = {
     [WK_REDUCE_LOGSUMEXP] = "LogSumExp",
 };
 
-/** One of 32 bits or more, and no narrower than the input. */
+/** The dtype to accumulate in: at least 32 bits, and no narrower than the input. */
 static wk_dtype dtype_in_registers(const wk_reduction *problem) {
     if (wk_category_of(problem->dtype) == WK_FLOATING)
         return wk_item_size(problem->base.operands[WK_REDUCE_INPUT].dtype) == 8

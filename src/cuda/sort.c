@@ -14,11 +14,11 @@ static bool sort_short_rows(wk_cuda_job *job, wk_cuda_sorting *a, wk_dtype dtype
 }
 
 static bool sort_by_digits(wk_cuda_job *job, wk_cuda_sorting *a, wk_dtype dtype) {
-    const bool is_wide = wk_cuda_is_wide(job->device, a->length);
-    const wk_dtype index_dtype = is_wide ? WK_UINT64 : WK_UINT32;
+    const bool has_64bit_indices = wk_cuda_needs_64bit_indices(job->device, a->length);
+    const wk_dtype index_dtype = has_64bit_indices ? WK_UINT64 : WK_UINT32;
     const int64_t passes = wk_item_size(dtype), index_size = wk_item_size(index_dtype);
     const int64_t tiles =
-        wk_divide_up(a->length, WK_CUDA_RADIX_ITEMS(passes, is_wide) * WK_CUDA_THREADS);
+        wk_divide_up(a->length, WK_CUDA_RADIX_ITEMS(passes, has_64bit_indices) * WK_CUDA_THREADS);
     void *keys[2] = {0}, *positions[2] = {0};
     for (int i = 0; i < 2 && i < passes - 1; i++) {
         keys[i] = wk_cuda_scratch(job, a->rows * a->length, passes);
@@ -28,8 +28,10 @@ static bool sort_by_digits(wk_cuda_job *job, wk_cuda_sorting *a, wk_dtype dtype)
     a->counts = wk_cuda_scratch(job, a->rows * tiles * WK_CUDA_DIGITS, index_size);
     if (!a->counts) return false;
 
-    wk_cuda_variant counting = {"sort_long", "count_digits", (uint8_t)dtype, .is_wide = is_wide};
-    wk_cuda_variant moving = {"sort_long", "move_tile", (uint8_t)dtype, .is_wide = is_wide};
+    wk_cuda_variant counting = {"sort_long", "count_digits", (uint8_t)dtype,
+                                .has_64bit_indices = has_64bit_indices};
+    wk_cuda_variant moving = {"sort_long", "move_tile", (uint8_t)dtype,
+                              .has_64bit_indices = has_64bit_indices};
     a->to_keys = a->to_positions = NULL;
     for (int pass = 0; pass < passes; pass++) {
         a->shift = 8 * (uint32_t)pass;
@@ -49,9 +51,9 @@ bool wk_cuda_sort_rows(wk_cuda_job *job, wk_cuda_sorting *task, wk_dtype dtype) 
     if (task->length <= WK_CUDA_SHORT_ROW) return sort_short_rows(job, task, dtype);
     // Selection has one block to a row, so a few long rows would leave the device idle.
     bool is_busy =
-        task->rows >= job->device->processors / 2 || task->length <= SELECTED_BY_ONE_BLOCK;
+        task->rows >= job->device->multiprocessors / 2 || task->length <= SELECTED_BY_ONE_BLOCK;
     if (task->count > WK_CUDA_MAX_SELECTED || !is_busy ||
-        wk_cuda_is_wide(job->device, task->length))
+        wk_cuda_needs_64bit_indices(job->device, task->length))
         return sort_by_digits(job, task, dtype);
     wk_cuda_variant variant = {"sort_short", "select_ranks", .dtype = (uint8_t)dtype};
     return wk_cuda_launch(job, &variant, task->rows, 1, task);
@@ -88,6 +90,7 @@ bool wk_cuda_search_rows(wk_ctx *c, wk_tensor *counts, const wk_tensor *sorted,
                         .length = (uint64_t)length,
                         .right = right};
     wk_cuda_variant variant = {"search", .dtype = (uint8_t)sorted->dtype,
-                               .is_wide = wk_cuda_is_wide(job.device, length)};
+                               .has_64bit_indices =
+                                   wk_cuda_needs_64bit_indices(job.device, length)};
     return wk_cuda_launch(&job, &variant, wk_cuda_blocks_for(count), 1, &a);
 }

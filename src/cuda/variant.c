@@ -91,14 +91,14 @@ static void write_source(program *p, const wk_cuda_variant *v) {
              "#define NAME %s\n#define OPERATION %s\n#define DTYPE %s\n"
              "#define T_BOOL %d\n#define T_INT %d\n#define T_FLOAT %d\n#define T_COMPLEX %d\n"
              "#define T_BITS %d\n#define T_SIGNED %d\n#define WORD_BITS %d\n"
-             "#define WIDTH %d\n#define IS_WIDE %d\n#define OPTIONS %d\n"
+             "#define WIDTH %d\n#define HAS_64BIT_INDICES %d\n#define OPTIONS %d\n"
              "#define PACKED %d\n#define BY_VALUE %d\n#define ROUNDED %d\n"
              "#define OPERANDS %s\n#define OPERAND_COUNT %d\n#include \"cuda/kernels/%s.cuh\"\n",
              p->name, operation, type_name(dtype), category == WK_BOOLEAN, category == WK_INTEGRAL,
              category == WK_FLOATING, category == WK_COMPLEX, 8 * (int)wk_item_size(dtype),
              wk_dtypes[dtype].is_signed, wk_item_size(wk_part_dtype(dtype)) == 8 ? 64 : 32,
-             v->width ? v->width : 1, v->is_wide, v->options, v->packed, v->by_value, v->rounded,
-             count ? operands : "DTYPE", count, v->file);
+             v->width ? v->width : 1, v->has_64bit_indices, v->options, v->packed, v->by_value,
+             v->rounded, count ? operands : "DTYPE", count, v->file);
 }
 
 /** The log's first error, if it has one; warnings may come before that. */

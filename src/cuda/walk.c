@@ -69,6 +69,7 @@ bool wk_cuda_walk_finish(const wk_cuda_device *device, wk_cuda_walk *walk) {
             bits |= reaches[i] | dim->strides[i];
         }
     }
-    // With room for the elements of a last pack.
-    return bits > UINT32_MAX - UINT16_MAX || wk_cuda_is_wide(device, (int64_t)walk->count);
+    // The limit leaves room for the elements of the last pack.
+    return bits > UINT32_MAX - UINT16_MAX ||
+           wk_cuda_needs_64bit_indices(device, (int64_t)walk->count);
 }

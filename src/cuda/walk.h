@@ -1,4 +1,7 @@
-/** Setting up a wk_cuda_walk: start it, add dimensions from the innermost, and finish it. */
+/** A *walk* is the sizes and strides by which a kernel turns an index into an offset in each
+ *  operand. To set one up, start it, add dimensions from the innermost outwards, and finish it.
+ *
+ *  A *pack* is the neighbouring elements that one vector load or store moves. */
 #pragma once
 
 #include "cuda/device.h"
@@ -9,10 +12,10 @@ typedef struct {
     int64_t of[WK_CUDA_OPERANDS];
 } wk_cuda_strides;
 
-/** It has one dimension of size 1 until another is added. */
+/** A new walk has one dimension of size 1, which the first added dimension replaces. */
 void wk_cuda_walk_start(wk_cuda_walk *walk);
 
-/** Merges it with the last where it carries on from that. */
+/** Adds a dimension, or coalesces it with the previous one if every operand's strides allow. */
 void wk_cuda_walk_add(wk_cuda_walk *walk, int64_t size, wk_cuda_strides strides);
 
 /** Starts a walk, with all the plan's dimensions. */
@@ -28,7 +31,7 @@ bool wk_cuda_walk_has_packs(const wk_cuda_walk *walk, int operand, const void *d
 /** Makes each step of the innermost dimension a pack, and returns the elements left over. */
 uint32_t wk_cuda_walk_by_packs(wk_cuda_walk *walk, int width);
 
-/** Returns whether it needs 64-bit indices. */
+/** Computes the dimensions' divisors, and returns whether the walk needs 64-bit indices. */
 bool wk_cuda_walk_finish(const wk_cuda_device *device, wk_cuda_walk *walk);
 
 WK_INLINE int64_t wk_cuda_pack_alignment(wk_dtype dtype, int width) {
@@ -39,6 +42,6 @@ WK_INLINE bool wk_cuda_is_aligned(const void *data, int64_t power_of_2) {
     return !((uintptr_t)data & (uintptr_t)(power_of_2 - 1));
 }
 
-WK_INLINE bool wk_cuda_is_wide(const wk_cuda_device *device, int64_t count) {
-    return count > INT32_MAX || device->is_always_wide;
+WK_INLINE bool wk_cuda_needs_64bit_indices(const wk_cuda_device *device, int64_t count) {
+    return count > INT32_MAX || device->forces_64bit_indices;
 }

@@ -10,7 +10,7 @@
 uint64_t wk_hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 /** The entry stored under a key, for the caller to free(); NULL if it is missing or damaged. The
- * key must name everything that the contents depend on; a long source text goes in as its hash. */
+ *  key must name everything that the contents depend on; a long source text goes in as its hash. */
 void *wk_disk_cache_load(const char *key, size_t *size);
 
 /** Other processes see the old entry or the new one, whole. */

@@ -136,13 +136,13 @@ static VkResult try_to_submit(wk_vk_job *job) {
 
 static bool wait_for_submitted(wk_vk_job *job) {
     wk_vk_batches *batches = &job->device->batches;
-    for (int i = 0; wk_vk_is_going(job) && i < WK_VK_BATCHES; i++)
+    for (int i = 0; wk_vk_is_ok(job) && i < WK_VK_BATCHES; i++)
         wk_vk_wait_for(job, &batches->ring[(batches->current + i) % WK_VK_BATCHES]);
-    return wk_vk_is_going(job);
+    return wk_vk_is_ok(job);
 }
 
 void wk_vk_submit(wk_vk_job *job) {
-    if (!wk_vk_is_going(job) || current(job)->state != WK_VK_FILLING) return;
+    if (!wk_vk_is_ok(job) || current(job)->state != WK_VK_FILLING) return;
     VkResult result = try_to_submit(job);
     if (wk_vk_is_out_of_memory(result)) {
         if (!wait_for_submitted(job)) return;
@@ -153,7 +153,7 @@ void wk_vk_submit(wk_vk_job *job) {
 }
 
 bool wk_vk_wait_for(wk_vk_job *job, wk_vk_batch *batch) {
-    if (!wk_vk_is_going(job) || batch->state != WK_VK_SUBMITTED) return wk_vk_is_going(job);
+    if (!wk_vk_is_ok(job) || batch->state != WK_VK_SUBMITTED) return wk_vk_is_ok(job);
     VkDevice device = job->device->handle;
     VkResult result = wk_vk.WaitForFences(device, 1, &batch->fence, VK_TRUE, 0);
     while (result == VK_TIMEOUT) {
@@ -188,7 +188,7 @@ static bool is_full(const wk_vk_batch *batch) {
 }
 
 wk_vk_batch *wk_vk_start_command(wk_vk_job *job, size_t staged) {
-    if (!wk_vk_is_going(job)) return NULL;
+    if (!wk_vk_is_ok(job)) return NULL;
     if (is_full(current(job)) || current(job)->staged + staged > WK_VK_STAGING_BYTES)
         wk_vk_submit(job);
     wk_vk_batch *batch = current(job);

@@ -57,7 +57,7 @@ wk_vk_batch *wk_vk_start_command(wk_vk_job *job, size_t staged);
 /** Adds a command to that batch. `work` is roughly the elements that it touches. */
 void wk_vk_finish_command(wk_vk_job *job, const wk_vk_command *command, int64_t work);
 
-/** Sends the batch that is being filled on its way. */
+/** Submits the batch that is being filled. */
 void wk_vk_submit(wk_vk_job *job);
 
 /** Waits for one batch that has been submitted. */

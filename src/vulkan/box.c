@@ -65,7 +65,7 @@ int64_t wk_vk_span(const wk_vk_box *box, const wk_vk_operand *operand, wk_vk_dim
     return span;
 }
 
-int64_t wk_vk_reach_back(const wk_vk_box *box, const wk_vk_operand *operand) {
+int64_t wk_vk_bytes_before(const wk_vk_box *box, const wk_vk_operand *operand) {
     int64_t bytes = 0;
     for (int d = 0; d < box->rank; d++)
         if (operand->strides[d] < 0) bytes += reach(box, operand, wk_vk_all_dims(box), d);
@@ -88,14 +88,14 @@ wk_vk_operand wk_vk_dense_scratch(wk_vk_job *job, const wk_vk_box *box, wk_vk_di
     return made;
 }
 
-/** Of those with more than one element; or -1. */
+/** The outermost of `dims` that has more than one element, or -1. */
 static int outermost(const wk_vk_box *box, wk_vk_dims dims) {
     int d = box->rank - 1;
     while (d >= 0 && !(dims >> d & 1 && box->sizes[d] > 1)) d--;
     return d;
 }
 
-/** -1 if the box fits, or nothing can make it. */
+/** Returns -1 if the box fits, or if no cut would help. */
 static int dim_to_cut(const wk_vk_box *box, const wk_vk_limits *limits) {
     for (int i = 0; i < WK_VK_OPERANDS; i++) {
         const wk_vk_operand *operand = &box->operands[i];
@@ -117,7 +117,7 @@ bool wk_vk_fits(const wk_vk_box *box, const wk_vk_limits *limits) {
 void wk_vk_cut(wk_vk_job *job, const wk_vk_box *box, const wk_vk_limits *limits,
                wk_vk_visitor visit, void *state) {
     enum { GRAIN = 64 }; // keeps long cuts on the edges of words and tiles
-    if (!wk_vk_is_going(job)) return;
+    if (!wk_vk_is_ok(job)) return;
     int d = dim_to_cut(box, limits), mark = job->scratch_count;
     if (d < 0) {
         visit(job, box, state);

@@ -1,7 +1,9 @@
-/** What one launch works on: some dimensions, and strides over them for each slot.
+/** A *box* is what one launch works on: some dimensions, and strides over them for each *slot*,
+ *  which is one of a shader's four storage-buffer bindings.
  *
  *  A binding may be as small as 128 MiB, and shaders count in 32 bits. So a box of any size is cut
- *  into pieces whose operands each lie within a window. */
+ *  into pieces whose operands each lie within a *window*, the most bytes that one launch may
+ *  span. */
 #pragma once
 
 #include "iter/plan.h"
@@ -33,7 +35,7 @@ typedef struct {
 /** A bit for each dimension. */
 typedef uint32_t wk_vk_dims;
 
-/** Each goes outside those of its kind. */
+/** Each adds a dimension outside the existing ones of its kind. */
 void wk_vk_add_inner(wk_vk_box *box, int64_t size, wk_vk_strides strides);
 void wk_vk_add_outer(wk_vk_box *box, int64_t size, wk_vk_strides strides);
 
@@ -58,23 +60,24 @@ WK_INLINE wk_vk_dims wk_vk_outer_dims(const wk_vk_box *box) {
     return wk_vk_all_dims(box) & ~wk_vk_inner_dims(box);
 }
 
-/** Those along which an operand does not repeat. */
+/** The dimensions along which an operand's stride is not 0. */
 wk_vk_dims wk_vk_varying_dims(const wk_vk_box *box, const wk_vk_operand *operand);
 
 int64_t wk_vk_count(const wk_vk_box *box, wk_vk_dims dims);
 
-/** From the first byte to past the last. */
+/** The bytes from the first that an operand touches along `dims` to just past the last. */
 int64_t wk_vk_span(const wk_vk_box *box, const wk_vk_operand *operand, wk_vk_dims dims);
 
 /** How much of the span lies before the address: a flip copies with negative strides. */
-int64_t wk_vk_reach_back(const wk_vk_box *box, const wk_vk_operand *operand);
+int64_t wk_vk_bytes_before(const wk_vk_box *box, const wk_vk_operand *operand);
 
 /** An operand in new scratch, with `extent` bytes for each place of `dims`. It repeats along the
  *  others. */
 wk_vk_operand wk_vk_dense_scratch(wk_vk_job *job, const wk_vk_box *box, wk_vk_dims dims,
                                   int64_t extent);
 
-/** What a piece may hold of `dims`, which are the ones to cut. */
+/** The most elements and bytes that a piece may have along `dims`. Only those dimensions are
+ *  cut. */
 typedef struct {
     wk_vk_dims dims;
     int64_t count, span;
@@ -85,6 +88,7 @@ bool wk_vk_fits(const wk_vk_box *box, const wk_vk_limits *limits);
 
 typedef void (*wk_vk_visitor)(wk_vk_job *job, const wk_vk_box *piece, void *state);
 
-/** Drops the scratch of each visit after it. */
+/** Halves a box until the pieces fit the limits, and visits each. A visit's scratch is dropped when
+ *  it returns. */
 void wk_vk_cut(wk_vk_job *job, const wk_vk_box *box, const wk_vk_limits *limits,
                wk_vk_visitor visit, void *state);

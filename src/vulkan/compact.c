@@ -10,7 +10,7 @@ typedef struct {
 
 static void run_step(wk_vk_job *job, uint32_t step, wk_dtype dtype, const wk_vk_box *box,
                      compact_arguments arguments) {
-    wk_vk_kernel kernel = {.variant = {"compact", {step, (uint32_t)wk_vk_moved_as(dtype)}},
+    wk_vk_kernel kernel = {.variant = {"compact", {step, (uint32_t)wk_vk_bits_dtype(dtype)}},
                            WK_VK_ARGUMENTS(arguments),
                            .cost = COMPACT_RUN};
     wk_vk_run(job, &kernel, box);

@@ -11,11 +11,11 @@ void wk_vk_begin_plan(wk_vk_job *job, wk_ctx *c, const wk_plan *plan) {
 /** With no source dtype it fills the target with the task's input, a scalar on the host. */
 static void run_copy(wk_vk_job *job, const wk_vk_box *box, wk_dtype to, wk_dtype from) {
     const wk_vk_element value = {{0}};
-    if (from == to) from = to = wk_vk_moved_as(to);
+    if (from == to) from = to = wk_vk_bits_dtype(to);
     wk_vk_kernel kernel = {
         .variant = {"copy", {(uint32_t)to, (uint32_t)from}},
         WK_VK_ARGUMENTS(value),
-        .share = wk_vk_elements_to_a_word(to),
+        .share = wk_vk_elements_per_word(to),
         .by_value = {from ? WK_NO_DTYPE : to},
     };
     wk_vk_allow_conversion(&kernel, from, to);
@@ -33,7 +33,7 @@ static void encode_copy(wk_vk_job *job, const wk_problem *problem) {
     wk_vk_box box = wk_vk_box_of(plan);
     box.operands[0] = wk_vk_task_operand(plan, 0);
     if (source->storage->backend->has_host_memory) {
-        run_copy(job, &box, wk_vk_moved_as(target->dtype), WK_NO_DTYPE);
+        run_copy(job, &box, wk_vk_bits_dtype(target->dtype), WK_NO_DTYPE);
     } else {
         box.operands[1] = wk_vk_task_operand(plan, 1);
         run_copy(job, &box, target->dtype, source->dtype);

@@ -9,10 +9,10 @@ VkResult wk_vk_create_fault_records(wk_vk_device *device) {
 /** Frees all the records. See report_fault in shaders/common/memory.glsl. */
 static void read_records(wk_vk_job *job) {
     wk_vk_faults *faults = &job->device->faults;
-    if (!wk_vk_is_going(job) || !faults->count) return;
+    if (!wk_vk_is_ok(job) || !faults->count) return;
     wk_vk_read_buffer(job, faults->words, &faults->records, 0,
                       (size_t)faults->count * WK_VK_FAULT_BYTES);
-    if (!wk_vk_is_going(job)) return; // they are still there for the next try
+    if (!wk_vk_is_ok(job)) return; // they are still there for the next try
     for (int i = 0; !faults->has_met && i < faults->count; i++) {
         if (faults->words[i][0] == UINT32_MAX) continue;
         uint64_t index = 0;
@@ -31,7 +31,7 @@ uint64_t wk_vk_expect_fault(wk_vk_job *job, const wk_vk_fault *fault) {
     if (!faults->count && wk_vk_start_command(job, 0))
         wk_vk_finish_command(
             job, &(wk_vk_command){WK_VK_FILL, {faults->records.handle}, .word = UINT32_MAX}, 0);
-    if (!wk_vk_is_going(job)) return 0;
+    if (!wk_vk_is_ok(job)) return 0;
     faults->possible[faults->count] = *fault;
     faults->possible[faults->count].operator_name = job->c->operator_name;
     return (uint64_t)faults->count++ * WK_VK_FAULT_BYTES;
@@ -40,7 +40,7 @@ uint64_t wk_vk_expect_fault(wk_vk_job *job, const wk_vk_fault *fault) {
 void wk_vk_report_faults(wk_vk_job *job) {
     read_records(job);
     wk_vk_faults *faults = &job->device->faults;
-    if (!wk_vk_is_going(job) || !faults->has_met) return;
+    if (!wk_vk_is_ok(job) || !faults->has_met) return;
     faults->has_met = false;
 
     const char *own_name = job->c->operator_name;

@@ -27,8 +27,8 @@ typedef struct {
 
 VkResult wk_vk_create_fault_records(wk_vk_device *device);
 
-/** The offset of a blank record. */
+/** Reserves a blank record for a launch that may meet this fault, and returns its offset. */
 uint64_t wk_vk_expect_fault(wk_vk_job *job, const wk_vk_fault *fault);
 
-/** Sets the error for the first since the last report. */
+/** Sets the error for the first fault since the last report, if there was one. */
 void wk_vk_report_faults(wk_vk_job *job);

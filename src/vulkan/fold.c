@@ -5,21 +5,22 @@
 enum { FIRST_ID = 4, SECOND_ID };
 
 wk_vk_kernel wk_vk_fold_kernel(wk_vk_job *job, const wk_vk_fold *fold, const char *const *shaders) {
-    bool is_wide = fold->way >= FOLD_SUM && wk_vk_is_wide(job, fold->folded);
+    bool is_64bit = fold->way >= FOLD_SUM && wk_vk_needs_64bit_shader(job, fold->folded);
     wk_vk_kernel kernel = {
-        .variant = {shaders[is_wide],
+        .variant = {shaders[is_64bit],
                     {fold->way, fold->options, (uint32_t)fold->input, (uint32_t)fold->folded}}};
     wk_vk_allow_conversion(&kernel, fold->input, fold->folded);
     return kernel;
 }
 
 static void launch(wk_vk_job *job, const wk_vk_fold *fold, const wk_vk_box *box, wk_vk_team team) {
-    bool is_wide = wk_part_dtype(fold->folded) == WK_FLOAT64;
-    double rest = is_wide ? 0 : fold->divisor - (float)fold->divisor;
+    bool is_64bit = wk_part_dtype(fold->folded) == WK_FLOAT64;
+    double rest = is_64bit ? 0 : fold->divisor - (float)fold->divisor;
     struct {
         wk_vk_team team;
         uint64_t divisor[2];
-    } arguments = {team, {wk_vk_real_bits(fold->divisor, is_wide), wk_vk_real_bits(rest, is_wide)}};
+    } arguments = {team,
+                   {wk_vk_real_bits(fold->divisor, is_64bit), wk_vk_real_bits(rest, is_64bit)}};
 
     wk_vk_kernel kernel = wk_vk_fold_kernel(job, fold, (const char *[]){"reduce32", "reduce64"});
     kernel.arguments = &arguments;
@@ -48,7 +49,7 @@ static wk_vk_box writing_to(const wk_vk_box *box, const wk_vk_operand *states) {
     return changed;
 }
 
-/** The same results, from `count` states for each line. */
+/** A box that writes the same results, but reads `count` states for each line. */
 static wk_vk_box reading_from(const wk_vk_box *box, const wk_vk_operand *states, int64_t count) {
     wk_vk_box changed = *box;
     changed.operands[1] = *states;
@@ -58,9 +59,9 @@ static wk_vk_box reading_from(const wk_vk_box *box, const wk_vk_operand *states,
     return changed;
 }
 
-/** For a box that fits. */
+/** Folds a box that fits the window. */
 static void fold_whole(wk_vk_job *job, const wk_vk_fold *fold, const wk_vk_box *box) {
-    if (!wk_vk_is_going(job)) return;
+    if (!wk_vk_is_ok(job)) return;
     wk_vk_team team = wk_vk_team_of(box);
     if (team.chunks == 1) {
         launch(job, fold, box, team);
@@ -74,7 +75,8 @@ static void fold_whole(wk_vk_job *job, const wk_vk_fold *fold, const wk_vk_box *
     fold_whole(job, &rest, &merging);
 }
 
-/** Lines that do not fit go by in parts. Each has two states: the total so far, and a part's. */
+/** Lines that do not fit the window are folded in parts. Each has two states: the total so far, and
+ *  a part's. */
 typedef struct {
     wk_vk_fold fold;
     wk_vk_operand totals;

@@ -5,7 +5,7 @@
 
 enum {
     SHARED_BLOCK_BYTES = 32 << 20,
-    LARGEST_SHARER = 8 << 20,
+    MAX_SHARED_SIZE = 8 << 20,
     MAX_IDLE_BYTES = 256 << 20, // beside a new block
     BLOCK_BITS = 12,
 };
@@ -57,7 +57,7 @@ static wk_vk_address take_from(wk_vk_device *device, int index, uint64_t room) {
 }
 
 static bool suits(const wk_vk_block *block, uint64_t room) {
-    if (block->is_shared) return room <= LARGEST_SHARER;
+    if (block->is_shared) return room <= MAX_SHARED_SIZE;
     return !block->users && block->size <= room + room / 2;
 }
 
@@ -149,7 +149,7 @@ static wk_vk_address from_new_block(wk_vk_device *device, uint64_t size, uint64_
         return 0;
     }
     block->size = size;
-    block->is_shared = room <= LARGEST_SHARER;
+    block->is_shared = room <= MAX_SHARED_SIZE;
     block->gaps[block->gap_count++] = (wk_vk_range){0, size};
 
     wk_mutex_lock(&heap->lock);
@@ -162,13 +162,13 @@ static wk_vk_address from_new_block(wk_vk_device *device, uint64_t size, uint64_
 
 /** A little more than is asked, so that a tensor that grows slowly finds its last block again. */
 static uint64_t generous_size(const wk_vk_device *device, uint64_t room) {
-    if (room <= LARGEST_SHARER) return SHARED_BLOCK_BYTES;
+    if (room <= MAX_SHARED_SIZE) return SHARED_BLOCK_BYTES;
     uint64_t size = round_up(room, (uint64_t)1 << (63 - __builtin_clzll(room) - 4));
     return is_possible(device, size) ? size : room;
 }
 
 wk_vk_address wk_vk_allocate(wk_vk_job *job, uint64_t size) {
-    if (!wk_vk_is_going(job)) return 0;
+    if (!wk_vk_is_ok(job)) return 0;
     wk_vk_device *device = job->device;
     const char *name = wk_device_name(device->backend.device);
     if (!is_possible(device, size)) {
@@ -184,9 +184,9 @@ wk_vk_address wk_vk_allocate(wk_vk_job *job, uint64_t size) {
     wk_vk_will_block(job);
     uint64_t room = room_for(size);
     if (bytes_in_blocks(&device->heap, true) > MAX_IDLE_BYTES) wk_vk_trim(job);
-    if (wk_vk_is_going(job)) address = from_new_block(device, generous_size(device, room), room);
+    if (wk_vk_is_ok(job)) address = from_new_block(device, generous_size(device, room), room);
     if (!address) wk_vk_trim(job);
-    if (!address && wk_vk_is_going(job)) address = from_new_block(device, room, room);
+    if (!address && wk_vk_is_ok(job)) address = from_new_block(device, room, room);
     if (!address)
         wk_report(job->c, WK_ENOMEM,
                   "%s is out of memory: cannot allocate %" PRIu64 " bytes beside %" PRIu64, name,

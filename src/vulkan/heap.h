@@ -33,7 +33,7 @@ typedef struct {
     wk_vk_block *blocks[WK_VK_MAX_BLOCKS];
 } wk_vk_heap;
 
-/** From the blocks that there are; otherwise 0, and no error. */
+/** Allocates from the existing blocks. If none has room it returns 0, and sets no error. */
 wk_vk_address wk_vk_reuse(wk_vk_device *device, uint64_t size);
 
 wk_vk_address wk_vk_allocate(wk_vk_job *job, uint64_t size);
@@ -42,7 +42,7 @@ void wk_vk_release(wk_vk_device *device, wk_vk_address address, uint64_t size);
 /** Gives the blocks that no tensor or command uses back to the driver. No batch may be running. */
 void wk_vk_destroy_idle_blocks(wk_vk_device *device);
 
-/** Waits for all work, and then does that. */
+/** Waits for all work, and then destroys the idle blocks. */
 void wk_vk_trim(wk_vk_job *job);
 
 const wk_vk_block *wk_vk_block_at(const wk_vk_device *device, wk_vk_address address);

@@ -28,7 +28,7 @@ bool wk_vk_end(wk_vk_job *job) {
     if (job->is_long) wk_long_work_end(job->c);
     for (int i = 0; i < WK_VK_MAX_STORAGES; i++)
         if (job->storages[i]) wk_storage_unpin(job->storages[i]);
-    return wk_vk_is_going(job);
+    return wk_vk_is_ok(job);
 }
 
 void wk_vk_will_block(wk_vk_job *job) {
@@ -54,7 +54,7 @@ wk_vk_address wk_vk_resolve(const wk_vk_job *job, wk_vk_address address) {
 
 /** A task's scratch is a stack. */
 static wk_vk_address push_scratch(wk_vk_job *job, uint64_t size) {
-    if (!wk_vk_is_going(job)) return 0;
+    if (!wk_vk_is_ok(job)) return 0;
     if (size > job->device->largest_allocation)
         return wk_vk_allocate(job, size); // which refuses it
     const wk_vk_address base = wk_vk_base(WK_VK_SCRATCH_BASE);

@@ -1,9 +1,11 @@
-/** One primitive's turn on a device.
+/** A *job* is one primitive's use of a device.
  *
- *  A job holds the device's lock. Before it blocks it lets go of the language's lock, which it
- *  takes back only at its end. So it must read all that it needs of tensors before it begins.
+ *  A job holds the device's lock. Before it blocks, it releases the binding's lock (Python's GIL),
+ *  and takes that back only when it ends. So read everything that is needed from tensors before the
+ *  job begins.
  *
- *  Whatever takes a job does nothing once the context has an error, so only the end is checked. */
+ *  Every function that takes a job does nothing once the context has an error, so a caller need
+ *  check only the result of wk_vk_end. */
 #pragma once
 
 #include "vulkan/loader.h"
@@ -45,13 +47,13 @@ WK_INLINE wk_vk_address wk_vk_base(int operand) {
 /** The device's address for one of the job's. They differ only in a task. */
 wk_vk_address wk_vk_resolve(const wk_vk_job *job, wk_vk_address address);
 
-/** For a job that has its context and storages, and is otherwise zeros. */
+/** Pins the job's storages and takes the device's lock. The job must have its context set. */
 void wk_vk_begin(wk_vk_job *job, const wk_backend *backend);
 
-/** Whether all went well. */
+/** Releases all that the job holds, and returns whether it succeeded. */
 bool wk_vk_end(wk_vk_job *job);
 
-WK_INLINE bool wk_vk_is_going(const wk_vk_job *job) { return job->c->status == WK_OK; }
+WK_INLINE bool wk_vk_is_ok(const wk_vk_job *job) { return job->c->status == WK_OK; }
 
 void wk_vk_will_block(wk_vk_job *job);
 
@@ -63,7 +65,7 @@ bool wk_vk_check(wk_vk_job *job, VkResult result, const char *doing);
  *  scratch, and any other job from the heap. */
 wk_vk_address wk_vk_scratch(wk_vk_job *job, int64_t size);
 
-/** Drops all since `mark`, a former job->scratch_count. */
+/** Drops the scratch that was taken since job->scratch_count was `mark`. */
 void wk_vk_drop_scratch(wk_vk_job *job, int mark);
 
 WK_INLINE wk_vk_address wk_vk_address_of(const wk_tensor *tensor) {

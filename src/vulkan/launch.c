@@ -84,8 +84,8 @@ static void describe(uniforms *layout, const wk_vk_box *box) {
     if (box->rank == box->inner_rank) layout->dims[layout->rank++] = (dimension){.size = 1};
 }
 
-/** A binding starts at an aligned offset and ends with a whole word. The shader is told the rest.
- */
+/** A binding starts at an aligned offset and ends with a whole word. The shader is told the
+ *  rest. */
 static VkDescriptorBufferInfo binding_of(VkBuffer buffer, uint64_t offset, uint64_t span,
                                          uint64_t buffer_size, uint32_t *rest) {
     *rest = offset % WK_VK_ALIGNMENT;
@@ -154,7 +154,7 @@ static void add_to_recording(wk_vk_recording *recording, const dispatch *d) {
 
 void wk_vk_replay(wk_vk_job *job, const wk_vk_recording *recording) {
     dispatch d;
-    for (size_t at = 0; at < recording->size && wk_vk_is_going(job); at += d.size) {
+    for (size_t at = 0; at < recording->size && wk_vk_is_ok(job); at += d.size) {
         size_t size;
         memcpy(&size, recording->bytes + at, sizeof size);
         memcpy(&d, recording->bytes + at, size);
@@ -186,7 +186,7 @@ void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *b
         if (operand->extent)
             d.slots[slot] = (slot_range){operand->address,
                                          (uint64_t)wk_vk_span(box, operand, wk_vk_all_dims(box)),
-                                         (uint32_t)wk_vk_reach_back(box, operand)};
+                                         (uint32_t)wk_vk_bytes_before(box, operand)};
     }
     describe(&d.layout, box);
     d.size = offsetof(dispatch, layout.dims) + d.layout.rank * sizeof(dimension);
@@ -214,22 +214,22 @@ void wk_vk_allow_conversion(wk_vk_kernel *kernel, wk_dtype from, wk_dtype to) {
     if (from && to && !is_built_in) kernel->variant.constants[CONVERTS_ID] = true;
 }
 
-bool wk_vk_is_wide(wk_vk_job *job, wk_dtype dtype) {
+bool wk_vk_needs_64bit_shader(wk_vk_job *job, wk_dtype dtype) {
     const wk_backend *backend = &job->device->backend;
-    bool is_wide = wk_part_dtype(dtype) == WK_FLOAT64;
-    if (is_wide && backend->lacks_float64)
+    bool is_64bit = wk_part_dtype(dtype) == WK_FLOAT64;
+    if (is_64bit && backend->lacks_float64)
         wk_report(job->c, WK_EUNSUPPORTED, "%s (%s) cannot compute in %s: it has no float64",
                   wk_device_name(backend->device), backend->model, wk_dtype_name(dtype));
-    return is_wide;
+    return is_64bit;
 }
 
-uint64_t wk_vk_real_bits(double value, bool is_wide) {
+uint64_t wk_vk_real_bits(double value, bool is_64bit) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return is_wide ? bits : wk_bits_of_float((float)value);
+    return is_64bit ? bits : wk_bits_of_float((float)value);
 }
 
-wk_dtype wk_vk_moved_as(wk_dtype dtype) {
+wk_dtype wk_vk_bits_dtype(wk_dtype dtype) {
     static const wk_dtype by_size[WK_MAX_ITEM_SIZE + 1] = {
         [1] = WK_UINT8, [2] = WK_UINT16, [4] = WK_UINT32, [8] = WK_UINT64, [16] = WK_COMPLEX128};
     return by_size[wk_item_size(dtype)];

@@ -8,10 +8,10 @@ typedef struct {
     wk_vk_variant variant;
     const void *arguments; // the push constants
     uint32_t argument_bytes;
-    const wk_vk_fault *fault; // what it may report, through slot 3; or NULL
-    int share;                // for wk_vk_run: the elements to an invocation, if more than 1
-    int64_t cost;             // of an element, in reads of one, if more than 1
-    bool finds_own_places;    // so it has no use for a known rank
+    const wk_vk_fault *fault; // the fault that it may report through slot 3, or NULL
+    int share;                // for wk_vk_run: elements per invocation, if above 1
+    int64_t cost;             // the reads that one element takes, if above 1
+    bool finds_own_places;    // it computes its own offsets, so is not specialised by rank
 
     /** A task's inputs that are scalars on the host have the dtype here that they are read as. Each
      *  is read when the task is executed, into the wk_vk_element of its number in the arguments. */
@@ -36,10 +36,11 @@ void wk_vk_replay(wk_vk_job *job, const wk_vk_recording *recording);
 
 #define WK_VK_ARGUMENTS(value) .arguments = &(value), .argument_bytes = sizeof(value)
 
-/** For a box that fits the window. A task that is being prepared only records the dispatch. */
+/** Launches once, on a box that fits the window. A task that is being prepared only records the
+ *  dispatch. */
 void wk_vk_launch(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *box, int64_t groups);
 
-/** An invocation for each element, or each share of them, of a box of any size. */
+/** Launches an invocation for each element, or each `share` of them, of a box of any size. */
 void wk_vk_run(wk_vk_job *job, const wk_vk_kernel *kernel, const wk_vk_box *box);
 
 /** Makes sure that the kernel has the code for a conversion. Either dtype may be none. */
@@ -47,17 +48,17 @@ void wk_vk_allow_conversion(wk_vk_kernel *kernel, wk_dtype from, wk_dtype to);
 
 /** Whether arithmetic in a dtype needs the 64-bit build of a shader. That is an error on a device
  *  without float64. */
-bool wk_vk_is_wide(wk_vk_job *job, wk_dtype dtype);
+bool wk_vk_needs_64bit_shader(wk_vk_job *job, wk_dtype dtype);
 
 /** A number as a shader of that width reads it from a uvec2. */
-uint64_t wk_vk_real_bits(double value, bool is_wide);
+uint64_t wk_vk_real_bits(double value, bool is_64bit);
 
-WK_INLINE int wk_vk_elements_to_a_word(wk_dtype dtype) {
+WK_INLINE int wk_vk_elements_per_word(wk_dtype dtype) {
     return (int)wk_imax(4 / wk_item_size(dtype), 1);
 }
 
 /** The dtype to move elements as, so that those of one size share a pipeline. */
-wk_dtype wk_vk_moved_as(wk_dtype dtype);
+wk_dtype wk_vk_bits_dtype(wk_dtype dtype);
 
 /** Half a window. The inner and the outer dimensions of a box may each span that much. */
 WK_INLINE int64_t wk_vk_half_window(const wk_vk_job *job) { return job->device->window / 2; }

@@ -5,9 +5,9 @@
 #include "vulkan/primitives.h"
 
 enum {
-    SHORT_LINE = 32,
-    ENOUGH_LINES = 1 << 13,
-    MAX_TURNS = 49152, // of an invocation's loops
+    SHORT_LINE = 32,        // an invocation takes a line this short faster than it can be sorted
+    ENOUGH_LINES = 1 << 13, // to keep a GPU busy with an invocation for each
+    MAX_ITERATIONS = 49152, // of an invocation's loops; Mesa 22 stops them at 65535
     MAX_ELEMENTS = 1 << 22,
 };
 
@@ -29,9 +29,10 @@ static lookup lookup_along(const wk_axis *axis, wk_dtype dtype) {
 static wk_vk_kernel kernel_for(wk_vk_job *job, const lookup *task, uint32_t step) {
     bool moves = step != LOOKUP_CHECK && step != LOOKUP_KEYS;
     bool computes = moves && (task->combiner == COMBINE_ADD || task->combiner == COMBINE_MULTIPLY);
-    wk_dtype dtype = task->combiner == COMBINE_REPLACE ? wk_vk_moved_as(task->dtype) : task->dtype;
+    wk_dtype dtype =
+        task->combiner == COMBINE_REPLACE ? wk_vk_bits_dtype(task->dtype) : task->dtype;
     return (wk_vk_kernel){
-        .variant = {computes && wk_vk_is_wide(job, dtype) ? "lookup64" : "lookup32",
+        .variant = {computes && wk_vk_needs_64bit_shader(job, dtype) ? "lookup64" : "lookup32",
                     {step, (uint32_t)(moves ? dtype : WK_UINT32), moves ? task->combiner : 0}},
         WK_VK_ARGUMENTS(task->arguments),
     };
@@ -52,7 +53,7 @@ static int64_t bind_part(const wk_vk_job *job, lookup *task, const wk_axis *axis
     return first + count;
 }
 
-/** The indices in slot 2, each only once. */
+/** Checks the indices in slot 2, each only once. */
 static void check(wk_vk_job *job, const wk_vk_box *box, const wk_axis *axis) {
     wk_vk_box indices = {
         .inner_rank = box->rank, .rank = box->rank, .operands[2] = box->operands[2]};
@@ -79,9 +80,9 @@ void wk_vk_gather_box(wk_vk_job *job, const wk_vk_box *box, const wk_axis *axis,
     lookup task = lookup_along(axis, dtype);
     wk_vk_kernel kernel = kernel_for(job, &task, LOOKUP_GATHER);
     kernel.fault = &(wk_vk_fault){.axis = *axis};
-    kernel.share = wk_vk_elements_to_a_word(dtype);
+    kernel.share = wk_vk_elements_per_word(dtype);
     wk_vk_box part = *box;
-    for (int64_t first = 0; wk_vk_is_going(job) && first < axis->size;) {
+    for (int64_t first = 0; wk_vk_is_ok(job) && first < axis->size;) {
         first = bind_part(job, &task, axis, first, &box->operands[1], &part.operands[1]);
         wk_vk_run(job, &kernel, &part);
     }
@@ -141,7 +142,7 @@ static void scatter_stretch(wk_vk_job *job, const wk_vk_box *stretch, void *stat
     wk_vk_cut(job, stretch, &limits, scatter_piece, state);
 }
 
-/** The dimensions along which elements can meet become the inner ones. */
+/** The dimensions along which elements can collide become the inner ones. */
 static wk_vk_box in_lines(const wk_vk_box *box) {
     wk_vk_box lines = *box;
     lines.inner_rank = lines.rank = 0;
@@ -168,10 +169,10 @@ bool wk_vk_scatter(wk_ctx *c, const wk_plan *plan, const wk_axis *axis, wk_combi
     check(&job, &box, axis);
     int64_t half = wk_vk_half_window(&job);
     wk_vk_limits limits = {.dims = wk_vk_inner_dims(&lines),
-                           .count = wk_imin(MAX_TURNS / (lines.inner_rank + 2), half / 8),
+                           .count = wk_imin(MAX_ITERATIONS / (lines.inner_rank + 2), half / 8),
                            .span = half,
                            .ordered = wk_vk_inner_dims(&lines)};
-    for (int64_t first = 0; wk_vk_is_going(&job) && first < axis->size;) {
+    for (int64_t first = 0; wk_vk_is_ok(&job) && first < axis->size;) {
         first = bind_part(&job, &task, axis, first, &table, &lines.operands[0]);
         wk_vk_cut(&job, &lines, &limits, scatter_stretch, &task);
     }

@@ -5,8 +5,8 @@
 #include "vulkan/team.h"
 
 enum {
-    DEEPEST_SLAB = 4096,
-    THINNEST_TILE = 8,
+    MAX_SLAB_K = 4096, // keeps a shader's loops short
+    MIN_TILE_SIDE = 8, // a thinner or smaller result leaves most of a tile's invocations idle
     MIN_TILE_AREA = 256,
     MAX_RESULTS = 1 << 24,
 };
@@ -23,35 +23,36 @@ typedef struct {
 
 static bool uses_tiles(const product *p, const wk_vk_box *box) {
     int64_t columns = box->sizes[COLUMNS], rows = box->sizes[ROWS];
-    return wk_category_of(p->dtypes[1]) == WK_FLOATING && wk_imin(columns, rows) >= THINNEST_TILE &&
+    return wk_category_of(p->dtypes[1]) == WK_FLOATING && wk_imin(columns, rows) >= MIN_TILE_SIDE &&
            columns * rows >= MIN_TILE_AREA;
 }
 
 /** A team reads along k if the factor that neighbouring results do not share is dense that way. */
 static wk_vk_team team_for(const product *p, const wk_vk_box *box) {
     int64_t results = wk_vk_count(box, wk_vk_all_dims(box));
-    bool is_wide = box->sizes[COLUMNS] > 1;
-    int64_t across = is_wide ? box->operands[2].strides[COLUMNS] : box->operands[1].strides[ROWS];
-    bool is_alone = !is_wide && box->sizes[ROWS] == 1;
-    wk_vk_team team = wk_vk_team_for(results, p->k, is_alone || p->strides[is_wide] <= across);
+    bool has_columns = box->sizes[COLUMNS] > 1;
+    int64_t across =
+        has_columns ? box->operands[2].strides[COLUMNS] : box->operands[1].strides[ROWS];
+    bool is_alone = !has_columns && box->sizes[ROWS] == 1;
+    wk_vk_team team = wk_vk_team_for(results, p->k, is_alone || p->strides[has_columns] <= across);
     team.chunks = 1;
     return team;
 }
 
 static void launch(wk_vk_job *job, const wk_vk_box *piece, void *state) {
     const product *p = state;
-    bool is_wide = wk_vk_is_wide(job, p->dtypes[1]), is_tiled = uses_tiles(p, piece);
+    bool is_64bit = wk_vk_needs_64bit_shader(job, p->dtypes[1]), is_tiled = uses_tiles(p, piece);
     struct {
         wk_vk_team team;
         uint64_t alpha, beta;
-        uint32_t depth, strides[2];
+        uint32_t k, strides[2];
     } arguments = {team_for(p, piece),
-                   wk_vk_real_bits(p->alpha, is_wide),
-                   wk_vk_real_bits(p->beta, is_wide),
+                   wk_vk_real_bits(p->alpha, is_64bit),
+                   wk_vk_real_bits(p->beta, is_64bit),
                    (uint32_t)p->k,
                    {(uint32_t)p->strides[0], (uint32_t)p->strides[1]}};
     static const char *const shaders[2][2] = {{"dots32", "dots64"}, {"tiles32", "tiles64"}};
-    wk_vk_kernel kernel = {.variant = {shaders[is_tiled][is_wide], {0}},
+    wk_vk_kernel kernel = {.variant = {shaders[is_tiled][is_64bit], {0}},
                            WK_VK_ARGUMENTS(arguments),
                            .cost = p->k,
                            .finds_own_places = true};
@@ -81,9 +82,9 @@ static void multiply(wk_vk_job *job, const product *p, const wk_vk_box *results)
     wk_vk_cut(job, &box, &limits, launch, (void *)p);
 }
 
-static int64_t slab_depth(const wk_vk_job *job, const product *p) {
+static int64_t slab_k(const wk_vk_job *job, const product *p) {
     int64_t stride = wk_imax(wk_imax(p->strides[0], p->strides[1]), 1);
-    return wk_imin(DEEPEST_SLAB, wk_vk_half_window(job) / stride + 1);
+    return wk_imin(MAX_SLAB_K, wk_vk_half_window(job) / stride + 1);
 }
 
 static void sum_slabs(wk_vk_job *job, const product *p, const wk_vk_box *slabs,
@@ -103,13 +104,12 @@ static void sum_slabs(wk_vk_job *job, const product *p, const wk_vk_box *slabs,
 /** The last slab may be thinner than the others, and adds c. */
 static void multiply_in_slabs(wk_vk_job *job, const wk_vk_box *results, void *state) {
     const product *whole = state;
-    int64_t depth = slab_depth(job, whole), count = wk_divide_up(whole->k, depth);
+    int64_t k = slab_k(job, whole), count = wk_divide_up(whole->k, k);
     product p = *whole;
     p.dtypes[0] = wk_compute_dtype(p.dtypes[0]);
     wk_vk_box slabs = *results;
     int along = slabs.rank;
-    wk_vk_add_inner(&slabs, count,
-                    (wk_vk_strides){{0, depth * p.strides[0], depth * p.strides[1]}});
+    wk_vk_add_inner(&slabs, count, (wk_vk_strides){{0, k * p.strides[0], k * p.strides[1]}});
     slabs.operands[0] =
         wk_vk_dense_scratch(job, &slabs, wk_vk_all_dims(&slabs), wk_item_size(p.dtypes[0]));
 
@@ -118,14 +118,14 @@ static void multiply_in_slabs(wk_vk_job *job, const wk_vk_box *results, void *st
     for (int slot = 0; slot < 3; slot++)
         part.operands[slot].address +=
             (uint64_t)((count - 1) * slabs.operands[slot].strides[along]);
-    p.k = whole->k - (count - 1) * depth;
+    p.k = whole->k - (count - 1) * k;
     multiply(job, &p, &part);
 
     part = slabs;
     part.sizes[along] = count - 1;
     part.operands[3] = (wk_vk_operand){0};
     p.dtypes[3] = WK_NO_DTYPE;
-    p.k = depth;
+    p.k = k;
     multiply(job, &p, &part);
     sum_slabs(job, whole, &slabs, &results->operands[0]);
 }
@@ -149,7 +149,7 @@ static void encode_matmul(wk_vk_job *job, const wk_problem *problem) {
             strides[2 + d] = its->batch[own] * size;
         }
     }
-    int64_t slabs = wk_divide_up(p.k, slab_depth(job, &p));
+    int64_t slabs = wk_divide_up(p.k, slab_k(job, &p));
     wk_vk_limits limits = {wk_vk_all_dims(&box), MAX_RESULTS / slabs, INT64_MAX, 0};
     if (slabs == 1)
         multiply(job, &p, &box);

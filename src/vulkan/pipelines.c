@@ -67,8 +67,8 @@ static const module *module_named(wk_vk_pipelines *all, const char *name) {
     return NULL;
 }
 
-/** Each pipeline has a cache and a file of its own, so that no process overwrites another's work.
- */
+/** Each pipeline has a cache and a file of its own, so that no process overwrites another's
+ *  work. */
 typedef struct {
     char key[128];
     VkPipelineCache handle;
@@ -148,7 +148,7 @@ static VkResult create(wk_vk_device *device, pipeline *made) {
 }
 
 VkPipeline wk_vk_pipeline_for(wk_vk_job *job, const wk_vk_variant *variant) {
-    if (!wk_vk_is_going(job)) return VK_NULL_HANDLE;
+    if (!wk_vk_is_ok(job)) return VK_NULL_HANDLE;
     uint64_t hash = wk_hash_bytes(0, variant->constants, sizeof variant->constants);
     pipeline **bucket = &job->device->pipelines.buckets[hash % WK_VK_BUCKETS];
     for (const pipeline *known = *bucket; known; known = known->next)

@@ -5,8 +5,8 @@
 #include "vulkan/shaders/codes.h"
 
 enum {
-    WK_VK_SLOTS = 4,            // storage buffers; and
-    WK_VK_ARGUMENT_BYTES = 128, // push constants: all that every device has
+    WK_VK_SLOTS = 4,            // storage buffers: the most that every device has
+    WK_VK_ARGUMENT_BYTES = 128, // push constants: likewise
     WK_VK_CONSTANTS = CONVERTS_ID + 1,
     WK_VK_BUCKETS = 1024,
 };

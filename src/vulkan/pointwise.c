@@ -7,12 +7,12 @@ enum { INPUTS_ID = 4, CHECKS_DIVISOR_ID };
 enum { MANY_ELEMENTS = 1 << 20, ROUNDS = 4 };
 
 static const char *shader_for(wk_vk_job *job, wk_dtype dtype) {
-    bool is_wide = wk_vk_is_wide(job, dtype);
+    bool is_64bit = wk_vk_needs_64bit_shader(job, dtype);
     switch (wk_category_of(dtype)) {
     case WK_BOOLEAN: return "pointwise_bool";
     case WK_INTEGRAL: return "pointwise_int";
-    case WK_FLOATING: return is_wide ? "pointwise_float64" : "pointwise_float32";
-    default: return is_wide ? "pointwise_complex64" : "pointwise_complex32";
+    case WK_FLOATING: return is_64bit ? "pointwise_float64" : "pointwise_float32";
+    default: return is_64bit ? "pointwise_complex64" : "pointwise_complex32";
     }
 }
 
@@ -44,7 +44,7 @@ static void encode_pointwise(wk_vk_job *job, const wk_problem *problem) {
                      (uint32_t)output, [CHECKS_DIVISOR_ID] = may_fault}},
         WK_VK_ARGUMENTS(values),
         .fault = may_fault ? &fault : NULL,
-        .share = wk_vk_elements_to_a_word(output) * (plan->count < MANY_ELEMENTS ? 1 : ROUNDS),
+        .share = wk_vk_elements_per_word(output) * (plan->count < MANY_ELEMENTS ? 1 : ROUNDS),
     };
     wk_vk_allow_conversion(&kernel, result, output);
     if (inputs[3].extent) {

@@ -31,12 +31,12 @@ bool wk_vk_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task);
 /** Begins a job on the plan's device, with its operands pinned. */
 void wk_vk_begin_plan(wk_vk_job *job, wk_ctx *c, const wk_plan *plan);
 
-/** Copies of two operands as `dtype`, with each element of the second after one of the first, so
- *  that they need only one slot. One that has no extent is left out. */
+/** Copies two operands to scratch as `dtype`, with their elements alternating, so that they need
+ *  only one slot. An absent operand is not copied. */
 wk_vk_operand wk_vk_interleave(wk_vk_job *job, const wk_vk_box *box, const wk_vk_operand *operands,
                                const wk_dtype *dtypes, wk_dtype dtype);
 
-/** Slot 0 from the table in slot 1, by the indices in slot 2. */
+/** Gathers into slot 0 from the table in slot 1, by the indices in slot 2. */
 void wk_vk_gather_box(wk_vk_job *job, const wk_vk_box *box, const wk_axis *axis, wk_dtype dtype);
 
 /** Dense rows of real elements. */

@@ -12,7 +12,7 @@ bool wk_vk_fill_random(wk_ctx *c, wk_tensor *target, const wk_law *law, const wk
     };
     wk_dtype dtype = target->dtype;
     wk_dtype drawn = law->distribution == WK_INTEGERS ? WK_INT64 : wk_law_dtype(law);
-    int64_t count = wk_tensor_numel(target), to_a_block = law->is_wide ? 2 : 4;
+    int64_t count = wk_tensor_numel(target), per_block = law->is_wide ? 2 : 4;
     struct {
         uint64_t seed, offset, count, reals[4], first, reach, rejected;
         uint32_t attempts, has_words, has_chances;
@@ -31,21 +31,22 @@ bool wk_vk_fill_random(wk_ctx *c, wk_tensor *target, const wk_law *law, const wk
     const double reals[] = {law->shift, law->scale, law->least, law->greatest};
     for (int i = 0; i < 4; i++) arguments.reals[i] = wk_vk_real_bits(reals[i], law->is_wide);
 
-    wk_vk_strides strides = {{to_a_block * wk_item_size(dtype), stream->words ? BLOCK_BYTES : 0,
+    wk_vk_strides strides = {{per_block * wk_item_size(dtype), stream->words ? BLOCK_BYTES : 0,
                               law->chances ? BLOCK_BYTES : 0, 0, 1}};
     const wk_tensor *slots[] = {target, stream->words, law->chances};
     wk_vk_job job = {.c = c};
     wk_vk_box box = {0};
-    wk_vk_add_inner(&box, wk_divide_up(count, to_a_block), strides);
+    wk_vk_add_inner(&box, wk_divide_up(count, per_block), strides);
     for (int slot = 0; slot < 3; slot++) {
         job.storages[slot] = wk_vk_storage_of(slots[slot]);
         wk_vk_bind(&box, slot, wk_vk_address_of(slots[slot]), strides.of[slot]);
     }
     wk_vk_begin(&job, wk_backend_of(target));
-    wk_vk_kernel kernel = {.variant = {wk_vk_is_wide(&job, drawn) ? "random64" : "random32",
-                                       {laws[law->distribution], (uint32_t)dtype, law->is_wide}},
-                           WK_VK_ARGUMENTS(arguments),
-                           .cost = to_a_block};
+    wk_vk_kernel kernel = {
+        .variant = {wk_vk_needs_64bit_shader(&job, drawn) ? "random64" : "random32",
+                    {laws[law->distribution], (uint32_t)dtype, law->is_wide}},
+        WK_VK_ARGUMENTS(arguments),
+        .cost = per_block};
     wk_vk_allow_conversion(&kernel, drawn, dtype);
     wk_vk_run(&job, &kernel, &box);
     return wk_vk_end(&job);

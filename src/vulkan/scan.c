@@ -52,7 +52,7 @@ static void walk(wk_vk_job *job, line_scan scan, const wk_vk_box *lines, int64_t
 
 /** For lines that each span at most half a window. */
 static void scan_whole(wk_vk_job *job, line_scan scan, const wk_vk_box *lines) {
-    if (!wk_vk_is_going(job)) return;
+    if (!wk_vk_is_ok(job)) return;
     bool are_many = lines->sizes[ACROSS] > 1 && wk_vk_count(lines, LINE_DIMS) >= ENOUGH_LINES;
     if (lines->sizes[ALONG] <= (are_many ? MAX_STEPS : CHUNK)) {
         walk(job, scan, lines, lines->sizes[ALONG], &lines->operands[3], true);

@@ -96,8 +96,8 @@ static void exchange(wk_vk_job *job, const wk_vk_rows *row, wk_vk_address record
     wk_vk_drop_scratch(job, mark);
 }
 
-/** The network is the bitonic one whose exchanges all go one way, so any count of blocks will do.
- */
+/** The network is the bitonic one whose exchanges all go one way, so any count of blocks will
+ *  do. */
 static void sort_long_row(wk_vk_job *job, const wk_vk_rows *row, wk_vk_address records,
                           bool is_descending) {
     int64_t block = block_length(job, row->dtype), blocks = wk_divide_up(row->length, block);
@@ -175,7 +175,7 @@ bool wk_vk_sort(wk_ctx *c, wk_tensor *values, wk_tensor *positions, const wk_ten
     wk_vk_job job = {.c = c, .storages = {source->storage, wk_vk_storage_of(ranks->firsts)}};
     wk_vk_begin(&job, wk_backend_of(source));
     int64_t at_once = wk_imax(block_length(&job, all.dtype) / all.length, 1);
-    for (int64_t row = 0; wk_vk_is_going(&job) && row < all.rows; row += at_once) {
+    for (int64_t row = 0; wk_vk_is_ok(&job) && row < all.rows; row += at_once) {
         wk_vk_rows some = {past(all.address, row * all.length, size), all.dtype,
                            wk_imin(at_once, all.rows - row), all.length};
         emit(&job, &some, past(places, row * wanted, 8), wanted, ranks,

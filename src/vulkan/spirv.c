@@ -75,7 +75,7 @@ static bool is_target(const uint32_t *choice, uint32_t label) {
 }
 
 /** Reduces a switch to the case for `value`. glslang puts the blocks of each case together, between
- * the switch and its merge block. */
+ *  the switch and its merge block. */
 static void resolve(uint32_t *choice, uint32_t value) {
     uint32_t chosen = choice[2], merge = choice[-2], words = length(choice);
     for (uint32_t i = 3; i < words; i += 2)
@@ -93,7 +93,7 @@ static void resolve(uint32_t *choice, uint32_t value) {
 }
 
 /** Marks a function and those that it calls, and resolves their switches. GLSL has no recursion, so
- * the depth is small. */
+ *  the depth is small. */
 static void mark_called(program *p, uint32_t function) {
     if (p->ids[function].is_called) return;
     p->ids[function].is_called = true;
@@ -119,7 +119,7 @@ static uint32_t *emit(uint32_t *out, uint32_t op, const void *operands, size_t s
 }
 
 /** Declares what the float modes need. That must follow the module's capabilities and precede its
- * imports. */
+ *  imports. */
 static uint32_t *emit_capabilities(uint32_t *out, wk_vk_float_modes float32,
                                    wk_vk_float_modes float64) {
     static const char extension[24] = "SPV_KHR_float_controls";

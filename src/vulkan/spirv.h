@@ -17,7 +17,7 @@ typedef struct {
 } wk_vk_float_modes;
 
 /** For glslc's unoptimised output, without its names. `constants` has a value for every
- * specialisation constant's id, and `modes` are for 32 and 64 bits. Updates the count of words. The
- * caller frees the result, which is NULL if memory is short. */
+ *  specialisation constant's id, and `modes` are for 32 and 64 bits. Updates the count of words.
+ *  The caller frees the result, which is NULL if memory is short. */
 uint32_t *wk_vk_specialise(const uint32_t *module, size_t *count, const uint32_t *constants,
                            const wk_vk_float_modes *modes);

@@ -9,12 +9,12 @@ enum {
 };
 
 wk_vk_team wk_vk_team_for(int64_t lines, int64_t length, bool is_dense_along) {
-    int64_t most_lanes = GROUP_SIZE;
-    if (is_dense_along && lines >= ENOUGH_INVOCATIONS / ADJACENT_READS) most_lanes = ADJACENT_READS;
+    int64_t max_lanes = GROUP_SIZE;
+    if (is_dense_along && lines >= ENOUGH_INVOCATIONS / ADJACENT_READS) max_lanes = ADJACENT_READS;
     if (!is_dense_along)
-        most_lanes = lines >= ENOUGH_INVOCATIONS ? 1 : GROUP_SIZE / wk_imin(lines, ADJACENT_READS);
+        max_lanes = lines >= ENOUGH_INVOCATIONS ? 1 : GROUP_SIZE / wk_imin(lines, ADJACENT_READS);
     uint32_t lane_bits = 0;
-    while (2 << lane_bits <= wk_imin(most_lanes, length / MIN_SHARE)) lane_bits++;
+    while (2 << lane_bits <= wk_imin(max_lanes, length / MIN_SHARE)) lane_bits++;
 
     bool is_large = lines * length >= (int64_t)ENOUGH_INVOCATIONS * SHORT_SHARE;
     uint32_t chunk_length = (uint32_t)(is_large ? LONG_SHARE : SHORT_SHARE) << lane_bits;

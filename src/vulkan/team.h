@@ -1,6 +1,6 @@
 /** How workgroups divide lines of elements. A line is cut into chunks, and a chunk goes to a team
- *  of a workgroup's invocations, its lanes. That follows from the shape alone, so results do too.
- */
+ *  of a workgroup's invocations, its lanes. The division depends only on the shape, so results are
+ *  reproducible. */
 #pragma once
 
 #include "vulkan/box.h"

@@ -28,7 +28,7 @@ static void add_copy(wk_vk_job *job, const wk_vk_buffer *target, const wk_vk_buf
 }
 
 void wk_vk_upload(wk_vk_job *job, wk_vk_address target, const void *source, size_t size) {
-    if (!wk_vk_is_going(job)) return;
+    if (!wk_vk_is_ok(job)) return;
     const wk_vk_buffer *buffer = &wk_vk_block_at(job->device, target)->buffer;
     uint64_t offset = wk_vk_offset_of(target);
     // Earlier work may still use this memory, and only a large copy is worth waiting for that.
@@ -79,7 +79,7 @@ void wk_vk_read_buffer(wk_vk_job *job, void *target, const wk_vk_buffer *source,
 }
 
 void wk_vk_download(wk_vk_job *job, void *target, wk_vk_address source, size_t size) {
-    if (wk_vk_is_going(job))
+    if (wk_vk_is_ok(job))
         wk_vk_read_buffer(job, target, &wk_vk_block_at(job->device, source)->buffer,
                           wk_vk_offset_of(source), size);
 }

@@ -39,7 +39,7 @@ typedef struct {
 
 // Faults
 
-/** A bad index, with its wk_axis; or, if there is a `text`, the host's words for another fault. */
+/** A bad index, with its wk_axis. Any other fault has a `text`, which only the host may read. */
 typedef struct {
     const char *text;
     int64_t index, size;
@@ -47,16 +47,17 @@ typedef struct {
     int32_t is_set;
 } wk_cuda_fault;
 
-/** In the device's memory, where atomics are cheap. Both rest at all ones. */
+/** Decides which thread writes the fault record. It is in the device's memory, where atomics are
+ *  cheap. Until there is a fault, every bit is set. */
 typedef struct {
     unsigned long long first; // the least rank of a fault so far
     unsigned int is_free;
-} wk_cuda_fault_gate;
+} wk_cuda_fault_lock;
 
 enum { WK_CUDA_POSITION_BITS = 40 }; // of a rank; those above count launches
 
 typedef struct {
-    wk_cuda_fault_gate *gate;
+    wk_cuda_fault_lock *lock;
     wk_cuda_fault *record; // in the host's memory
     uint64_t rank;         // of the launch's first element
     wk_cuda_fault fault;
@@ -82,14 +83,14 @@ typedef struct {
     wk_cuda_walk walk;
 } wk_cuda_strided_map;
 
-enum { WK_CUDA_SQUARE = 32 };
+enum { WK_CUDA_TRANSPOSE_TILE = 32 };
 
 /** The target is dense along its rows, and the source down its columns. */
 typedef struct {
     char *target;
     const char *source;
     uint64_t rows, columns, target_row_bytes, source_column_bytes;
-    wk_cuda_walk squares; // across, down, then the batch; offsets in both, then column and row
+    wk_cuda_walk squares; // the tiles; it gives both offsets, then the column and the row
 } wk_cuda_transpose;
 
 typedef struct {
@@ -103,13 +104,13 @@ typedef struct {
 enum { WK_CUDA_PACKS_RESULTS = 1, WK_CUDA_HAS_FACTOR = 2 };
 
 /** The operands of a reduction's walks. Without a factor, that one counts positions. */
-enum { WK_CUDA_INPUT, WK_CUDA_FACTOR, WK_CUDA_RESULT, WK_CUDA_ADDEND };
+enum { WK_CUDA_INPUT, WK_CUDA_FACTOR, WK_CUDA_RESULT, WK_CUDA_C };
 
 /** How many packs of that many reduced elements a thread loads at a time. */
 #define WK_CUDA_LOADS(along) ((along) == 1 ? 8 : (along) <= 8 ? 4 : 2)
 
 typedef struct {
-    const char *input, *factor, *addend;
+    const char *input, *factor, *c;
     void *results[2];
     double divisor, alpha, beta;
     wk_cuda_team team;
@@ -126,13 +127,13 @@ enum { WK_CUDA_SCAN_ITEMS = 8 }; // that a thread holds at a time
 #define WK_CUDA_LINE_ITEMS(item_size) ((item_size) <= 4 ? 32 : 16)
 
 /** Lines along the middle of [outer, length, inner] elements. If they are cut into several chunks,
- *  a first launch only measures those. */
+ *  a first launch only reduces each chunk to a partial result. */
 typedef struct {
     const void *input;
     void *result;
     int64_t count, length, inner, chunk_length;
     wk_cuda_team team;
-    int32_t only_measures;
+    int32_t is_first_pass;
     char *partials;
     int64_t *positions;        // of a scan
     const void *weight, *bias; // of a norm
@@ -142,7 +143,8 @@ typedef struct {
 // Sorting
 
 enum { WK_CUDA_SHORT_ROW = 2048, WK_CUDA_MAX_SELECTED = 1024, WK_CUDA_DIGITS = 256 };
-#define WK_CUDA_RADIX_ITEMS(key_size, is_wide) ((key_size) <= 4 && !(is_wide) ? 16 : 8)
+#define WK_CUDA_RADIX_ITEMS(key_size, has_64bit_indices) \
+    ((key_size) <= 4 && !(has_64bit_indices) ? 16 : 8)
 
 typedef struct {
     const void *source;
@@ -170,7 +172,7 @@ typedef struct {
 
 // Indexing
 
-/** The operands of a lookup's walks. A slot numbers the indices, those that can meet innermost,
+/** The operands of a lookup's walks. A slot numbers the indices, those that can collide innermost,
  *  and a step the elements in the plan's order. */
 enum { WK_CUDA_LIST, WK_CUDA_TABLE, WK_CUDA_INDEX, WK_CUDA_SLOT, WK_CUDA_STEP };
 enum { WK_CUDA_LOOKUP_ROUNDS = 4 };
@@ -190,7 +192,7 @@ typedef struct {
     wk_cuda_lookup lookup;
     void *places;         // each slot's position on the axis; or the slot that claims each position
     const int64_t *order; // that sorted the places
-    wk_cuda_walk meeting; // the dimensions along which elements can meet
+    wk_cuda_walk colliding; // the dimensions along which elements can collide
 } wk_cuda_scatter;
 
 enum { WK_CUDA_COMPACT_ITEMS = 16 };
@@ -235,8 +237,8 @@ typedef struct {
 
 typedef struct {
     char *out;
-    wk_cuda_matrix left, right, addend;
-    uint64_t rows, columns, depth;
+    wk_cuda_matrix left, right, c;
+    uint64_t m, n, k;
     double alpha, beta;
-    wk_cuda_walk batch; // offsets in out, left, right and addend
+    wk_cuda_walk batch; // offsets in out, left, right and c
 } wk_cuda_product;

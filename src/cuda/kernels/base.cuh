@@ -36,8 +36,8 @@ template <int BYTES>
 using Unsigned =
     Nth<(BYTES > 1) + (BYTES > 2) + (BYTES > 4), uint8_t, uint16_t, uint32_t, uint64_t>;
 
-/** Counts and offsets. Narrow counts are below 2^31. */
-using Index = Nth<IS_WIDE, uint32_t, uint64_t>;
+/** Counts and offsets. With 32 bits, counts are below 2^31. */
+using Index = Nth<HAS_64BIT_INDICES, uint32_t, uint64_t>;
 
 template <class To, class From> INLINE To bit_cast(const From &from) {
     static_assert(sizeof(To) <= sizeof(From));
@@ -46,8 +46,8 @@ template <class To, class From> INLINE To bit_cast(const From &from) {
     return to;
 }
 
-template <class T> INLINE T lesser(T a, T b) { return b < a ? b : a; }
-template <class T> INLINE T greater(T a, T b) { return b > a ? b : a; }
+template <class T> INLINE T min_of(T a, T b) { return b < a ? b : a; }
+template <class T> INLINE T max_of(T a, T b) { return b > a ? b : a; }
 
 INLINE uint64_t thread_number() { return uint64_t(blockIdx.x) * THREADS + threadIdx.x; }
 INLINE int own_lane() { return threadIdx.x % WARP; }

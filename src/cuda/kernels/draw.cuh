@@ -11,7 +11,7 @@ FUNCTION real real_of(word w) { return real(Nth<WORD_BITS == 64, int32_t, int64_
 FUNCTION bool less(real a, real b) { return a < b; }
 FUNCTION bool has_bit(word w, int n) { return w >> n & 1; }
 FUNCTION real pick(bool condition, real if_so, real if_not) { return condition ? if_so : if_not; }
-FUNCTION real within(real x, real least, real most) { return lesser(greater(x, least), most); }
+FUNCTION real within(real x, real least, real most) { return min_of(max_of(x, least), most); }
 FUNCTION real log_of(real x, real rest) { return log(x) + rest / x; }
 
 #include "tensor/primitives/random_transforms.h"

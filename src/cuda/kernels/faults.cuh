@@ -3,16 +3,16 @@
 
 #include "cuda/kernels/base.cuh"
 
-/** Of all faults, that of the earliest launch and position stays. A thread stops waiting for the
+/** The fault of the earliest launch and position is kept. A thread stops waiting for the
  *  lock as soon as an earlier fault is known, so few ever wait. */
 __device__ __noinline__ void report(const wk_cuda_reporter &reporter, uint64_t position,
                                     int64_t index) {
-    uint64_t rank = reporter.rank | lesser(position, (1ull << WK_CUDA_POSITION_BITS) - 2);
-    wk_cuda_fault_gate *gate = reporter.gate;
-    const volatile uint64_t *first = &gate->first;
-    if (*first <= rank || atomicMin(&gate->first, rank) <= rank) return;
+    uint64_t rank = reporter.rank | min_of(position, (1ull << WK_CUDA_POSITION_BITS) - 2);
+    wk_cuda_fault_lock *lock = reporter.lock;
+    const volatile uint64_t *first = &lock->first;
+    if (*first <= rank || atomicMin(&lock->first, rank) <= rank) return;
     while (*first == rank) {
-        if (!atomicExch(&gate->is_free, 0u)) continue;
+        if (!atomicExch(&lock->is_free, 0u)) continue;
         __threadfence();
         if (*first == rank) {
             volatile wk_cuda_fault *record = reporter.record;
@@ -26,7 +26,7 @@ __device__ __noinline__ void report(const wk_cuda_reporter &reporter, uint64_t p
             record->is_set = 1;
         }
         __threadfence_system();
-        atomicExch(&gate->is_free, ~0u);
+        atomicExch(&lock->is_free, ~0u);
         return;
     }
 }

@@ -38,7 +38,7 @@ INLINE void deliver(const wk_cuda_sorting &a, int64_t row, int64_t rank, Key key
     if constexpr (T_FLOAT) {
         bits = key > TOP_BIT ? key - TOP_BIT : TOP_BIT | (TOP_BIT - key);
         if (key == TOP_BIT || key == LAST_KEY)
-            bits = row_of(a, row)[lesser<uint64_t>(position, a.length - 1)];
+            bits = row_of(a, row)[min_of<uint64_t>(position, a.length - 1)];
     }
     static_cast<Key *>(a.values)[row * a.count + place] = bits;
     a.positions[row * a.count + place] = position;

@@ -1,4 +1,4 @@
-/** A team's way along its chunk of a line, a tile at a time. */
+/** How a team of threads iterates over its chunk of a line, a tile at a time. */
 #pragma once
 
 #include "cuda/kernels/batch.cuh"
@@ -13,7 +13,7 @@ template <int N, bool IN_RUNS> struct Line {
 
     INLINE Line(const wk_cuda_lines &a)
         : a(a), team(a.team), number(int64_t(blockIdx.x) * team.slots + team.slot),
-          begin(blockIdx.y * a.chunk_length), end(lesser(begin + a.chunk_length, a.length)) {
+          begin(blockIdx.y * a.chunk_length), end(min_of(begin + a.chunk_length, a.length)) {
         start = number * a.length;
         if (!PACKED && a.inner > 1) start = number / a.inner * a.inner * (a.length - 1) + number;
     }
@@ -34,9 +34,9 @@ template <int N, bool IN_RUNS> struct Line {
 
     /** Only runs may end within a pack. */
     INLINE int count_in(int64_t tile) const {
-        int left = is_needed() ? lesser<int64_t>(end - tile, tile_length()) - position(0) : 0;
+        int left = is_needed() ? min_of<int64_t>(end - tile, tile_length()) - position(0) : 0;
         if (left <= 0) return 0;
-        return IN_RUNS ? lesser(left, N) : (((left - 1) / WIDTH >> team.log_size) + 1) * WIDTH;
+        return IN_RUNS ? min_of(left, N) : (((left - 1) / WIDTH >> team.log_size) + 1) * WIDTH;
     }
 
     template <class T, class Stored> INLINE Batch<T, N> read(int64_t tile) const {
@@ -79,29 +79,30 @@ template <int N, bool IN_RUNS> struct Line {
         }
     }
 
-    template <class State> INLINE void shelve(State state) const {
+    template <class State> INLINE void store_partial(State state) const {
         if (is_needed() && team.member == 0)
-            *shelf<State>(a.partials, number * gridDim.y + blockIdx.y) = state;
+            *partial_at<State>(a.partials, number * gridDim.y + blockIdx.y) = state;
     }
 
-    /** What the measuring launch left for the line's first `chunks`, for every member. */
-    template <class State> INLINE State unshelved(int chunks) const {
+    /** Merges the first pass's partial results for the line's first `chunks`. Every thread gets it.
+     */
+    template <class State> INLINE State merged_partials(int chunks) const {
         State state = State::empty();
         int share = (chunks + team.size - 1) >> team.log_size;
-        int stop = is_needed() ? lesser(chunks, (team.member + 1) * share) : 0;
+        int stop = is_needed() ? min_of(chunks, (team.member + 1) * share) : 0;
         for (int chunk = team.member * share; chunk < stop; chunk++)
-            state.merge(*shelf<State>(a.partials, number * gridDim.y + chunk));
+            state.merge(*partial_at<State>(a.partials, number * gridDim.y + chunk));
         return team.scanned(state).total;
     }
 
-    /** A state of the whole line, for every member; or of the chunk, in the measuring launch. */
+    /** Gives every thread the state of the whole line; in a first pass, that of its chunk. */
     template <class State, class T, class Stored> INLINE State measured() const {
-        if (gridDim.y > 1 && !a.only_measures) return unshelved<State>(gridDim.y);
+        if (gridDim.y > 1 && !a.is_first_pass) return merged_partials<State>(gridDim.y);
         State state = State::empty();
         for (int64_t tile = begin; tile < end; tile += tile_length())
             if (Batch<T, N> batch = read<T, Stored>(tile); batch.count) state.absorb(batch);
         state = team.scanned(state).total;
-        if (a.only_measures) shelve(state);
+        if (a.is_first_pass) store_partial(state);
         return state;
     }
 };

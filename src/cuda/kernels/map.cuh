@@ -63,7 +63,7 @@ using Arguments = Nth<IS_FLAT, wk_cuda_strided_map, wk_cuda_flat_map>;
 KERNEL(Arguments arguments) {
     const wk_cuda_flat_map &map = map_of(arguments);
     const Index first = Index(blockIdx.x) * (map.rounds * THREADS) + threadIdx.x;
-    const Index end = lesser(Index(map.units), first + map.rounds * THREADS);
+    const Index end = min_of(Index(map.units), first + map.rounds * THREADS);
     AllInputs<true> inputs[ROUNDS];
     Index targets[ROUNDS];
     UNROLL

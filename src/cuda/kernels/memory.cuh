@@ -4,7 +4,7 @@
 template <int N> struct Offsets { Index of[N]; };
 
 INLINE Index quotient(Index n, const wk_cuda_dim &dim) {
-    if (IS_WIDE && n >> 31) return n / dim.size;
+    if (HAS_64BIT_INDICES && n >> 31) return n / dim.size;
     return (__umulhi(uint32_t(n), dim.multiplier) + uint32_t(n)) >> dim.shift;
 }
 

@@ -1,6 +1,6 @@
-/** The measures that reductions share with softmax and the norms.
+/** The statistics that reductions share with softmax and the norms.
  *
- *  A batch is worked in its own precision and only its result in float64, which most GPUs do at a
+ *  A batch is reduced in its own precision, and only its result in float64, which most GPUs do at a
  *  thirty-second of the speed or less. */
 #pragma once
 
@@ -18,7 +18,7 @@ template <class T, bool CENTERS> struct Spread {
 
     static INLINE Spread empty() { return {0, 0, 0, -1}; }
 
-    /** What takes an element to the units. */
+    /** The factor that scales an element to those units. */
     INLINE T scale() const { return leaps > 0 ? 1 / LEAP : leaps < 0 ? LEAP : 1; }
 
     /** Of the batches of a team, which hold `total` elements, or of one thread's. */

@@ -46,7 +46,7 @@ KERNEL(wk_cuda_lines a) {
         return Rule(Measure::of(batch, line.team, a.length), a.eps).apply(line, 0, batch);
     }
     const Rule rule(line.measured<Measure, T, DTYPE>(), a.eps);
-    if (a.only_measures) return;
+    if (a.is_first_pass) return;
     for (int64_t tile = line.begin; tile < line.end; tile += line.tile_length())
         rule.apply(line, tile, line.read<T, DTYPE>(tile));
 }

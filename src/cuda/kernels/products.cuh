@@ -31,7 +31,7 @@ struct RealProduct {
     }
 
     INLINE double value() const {
-        return exponent ? ldexp(fraction, int(greater(lesser(exponent, 4096ll), -4096ll)))
+        return exponent ? ldexp(fraction, int(max_of(min_of(exponent, 4096ll), -4096ll)))
                         : fraction;
     }
 };

@@ -9,7 +9,7 @@ using State = OPERATION;
 using Input = Operand<WK_CUDA_INPUT>;
 using Factor = Operand<WK_CUDA_FACTOR>;
 using Result = Operand<WK_CUDA_RESULT>;
-using Home = Offsets<WK_CUDA_ADDEND + 1>;
+using Home = Offsets<WK_CUDA_C + 1>;
 
 constexpr bool HAS_FACTOR = OPTIONS & WK_CUDA_HAS_FACTOR;
 constexpr int RESULTS = OPTIONS & WK_CUDA_PACKS_RESULTS ? WIDTH : 1, ALONG = WIDTH / RESULTS;
@@ -80,7 +80,7 @@ INLINE void absorb_tail(const wk_cuda_reduction &a, const Home &home, State &sta
     state.absorb(batch);
 }
 
-/** What another block of this launch has stored, past this processor's own cache. */
+/** Loads what another block of this launch has stored, bypassing this multiprocessor's cache. */
 INLINE State load_fresh(const State *source) {
     using Word = Unsigned<(alignof(State) < 8 ? 4 : 8)>;
     Word words[sizeof(State) / sizeof(Word)];
@@ -106,8 +106,8 @@ INLINE void write(const wk_cuda_reduction &a, const Home &home, int lane,
                   Results<First, Second> all) {
     if constexpr (HAS_FACTOR && T_FLOAT) {
         all.first *= a.alpha;
-        Index offset = home.of[WK_CUDA_ADDEND] + lane * a.lane_strides[WK_CUDA_ADDEND];
-        if (a.addend) all.first += a.beta * convert<double>(load<Result>(a.addend + offset));
+        Index offset = home.of[WK_CUDA_C] + lane * a.lane_strides[WK_CUDA_C];
+        if (a.c) all.first += a.beta * convert<double>(load<Result>(a.c + offset));
     }
     using Other = Nth<is_same<Second, int64_t>, Result, int64_t>;
     Index at = home.of[WK_CUDA_RESULT] + lane * a.lane_strides[WK_CUDA_RESULT];
@@ -119,7 +119,7 @@ KERNEL(wk_cuda_reduction a) {
     const Team team(a.team);
     const Index unit = Index(blockIdx.x) * team.slots + team.slot;
     const bool is_needed = unit < Index(a.kept.count), leads = is_needed && team.member == 0;
-    const Home home = locate<WK_CUDA_ADDEND + 1>(a.kept, is_needed ? unit : 0);
+    const Home home = locate<WK_CUDA_C + 1>(a.kept, is_needed ? unit : 0);
     State states[RESULTS];
     UNROLL
     for (int i = 0; i < RESULTS; i++) states[i] = State::empty();
@@ -136,18 +136,18 @@ KERNEL(wk_cuda_reduction a) {
     for (int i = 0; i < RESULTS; i++) states[i] = team.merged(states[i]);
 
     if (gridDim.y > 1) {
-        auto shelf_of = [&](uint32_t row, int i) {
-            return shelf<State>(a.partials, (row * a.kept.count + unit) * RESULTS + i);
+        auto partial_of = [&](uint32_t row, int i) {
+            return partial_at<State>(a.partials, (row * a.kept.count + unit) * RESULTS + i);
         };
         UNROLL
         for (int i = 0; i < RESULTS; i++) {
-            if (leads) *shelf_of(blockIdx.y, i) = states[i];
+            if (leads) *partial_of(blockIdx.y, i) = states[i];
             states[i] = State::empty();
         }
         if (!ends_last(a.tickets + blockIdx.x)) return;
         for (uint32_t row = team.member; is_needed && row < gridDim.y; row += team.size) {
             UNROLL
-            for (int i = 0; i < RESULTS; i++) states[i].merge(load_fresh(shelf_of(row, i)));
+            for (int i = 0; i < RESULTS; i++) states[i].merge(load_fresh(partial_of(row, i)));
         }
         UNROLL
         for (int i = 0; i < RESULTS; i++) states[i] = team.merged(states[i]);

@@ -144,7 +144,7 @@ struct Product : ProductOf<T> {
 };
 
 #if !T_COMPLEX
-/** What no element is worse than. */
+/** The starting value, which any element equals or beats. */
 template <bool IS_MAX> INLINE T worst() {
 #if T_FLOAT
     return IS_MAX ? -infinity<T>() : infinity<T>();

@@ -9,7 +9,7 @@ struct Sum {
     using Running = Nth<T_FLOAT + 2 * T_COMPLEX, Unsigned<sizeof(T)>, double, complex128>;
     Running sum;
 
-    /** -0.0 is what adds nothing, even to itself. */
+    /** The identity is -0.0, since starting from +0.0 would lose the sign of a sum of -0.0. */
     static INLINE Sum empty() { return {convert<Running>(complex128{-0.0, -0.0})}; }
     static INLINE Sum of(T x, int64_t) { return {convert<Running>(x)}; }
     INLINE void merge(Sum later) { sum = Add()(sum, later.sum); }
@@ -42,7 +42,7 @@ using Max = Record<T, true>;
 template <class State> INLINE void scan(const wk_cuda_lines &a) {
     const Line<ITEMS, true> line(a);
     State carry = State::empty();
-    if (blockIdx.y && !a.only_measures) carry = line.unshelved<State>(blockIdx.y);
+    if (blockIdx.y && !a.is_first_pass) carry = line.merged_partials<State>(blockIdx.y);
 
     for (int64_t tile = line.begin; tile < line.end; tile += line.tile_length()) {
         const Batch<T, ITEMS> batch = line.read<T, T>(tile);
@@ -52,7 +52,7 @@ template <class State> INLINE void scan(const wk_cuda_lines &a) {
         const Scanned<State> sums = line.team.scanned(own);
         State running = carry;
         carry.merge(sums.total);
-        if (a.only_measures) continue;
+        if (a.is_first_pass) continue;
 
         running.merge(sums.before);
         int64_t positions[ITEMS];
@@ -65,7 +65,7 @@ template <class State> INLINE void scan(const wk_cuda_lines &a) {
             line.write<int64_t>(a.positions, tile, batch.count,
                                 [&](int i) { return positions[i]; });
     }
-    if (a.only_measures) line.shelve(carry);
+    if (a.is_first_pass) line.store_partial(carry);
 }
 
 KERNEL(wk_cuda_lines a) { scan<OPERATION>(a); }

@@ -44,10 +44,11 @@ INLINE bool find_position(const wk_cuda_lookup &a, const Spot &spot, int64_t &po
     return settle(a, position, spot.of[WK_CUDA_STEP]);
 }
 
-/** The walk leaves out the dimensions along which elements meet, and each thread goes down them. */
+/** The walk leaves out the dimensions along which elements collide, and each thread goes down them.
+ */
 INLINE void in_turn(const wk_cuda_scatter &a, const Spot &start) {
-    for (Index turn = 0; turn < Index(a.meeting.count); turn++) {
-        Spot spot = locate<WK_CUDA_STEP + 1>(a.meeting, turn);
+    for (Index turn = 0; turn < Index(a.colliding.count); turn++) {
+        Spot spot = locate<WK_CUDA_STEP + 1>(a.colliding, turn);
         UNROLL
         for (int i = 0; i <= WK_CUDA_STEP; i++) spot.of[i] += start.of[i];
         Element x = listed_at(a.lookup, spot);
@@ -58,7 +59,7 @@ INLINE void in_turn(const wk_cuda_scatter &a, const Spot &start) {
     }
 }
 
-/** Where the order cannot matter: all that meet are the same, or they are integers. */
+/** Where the order cannot matter: all that collide are the same, or they are integers. */
 template <class T = DTYPE> INLINE void at_once(const wk_cuda_scatter &a, const Spot &spot) {
     Unit<T, 0> x = listed_at(a.lookup, spot);
     int64_t position;
@@ -75,7 +76,7 @@ template <class T = DTYPE> INLINE void at_once(const wk_cuda_scatter &a, const S
 }
 
 INLINE Index *claim_on(const wk_cuda_scatter &a, const Spot &spot, int64_t position) {
-    Index group = spot.of[WK_CUDA_SLOT] / Index(a.meeting.count);
+    Index group = spot.of[WK_CUDA_SLOT] / Index(a.colliding.count);
     return static_cast<Index *>(a.places) + group * a.lookup.reporter.fault.size + position;
 }
 
@@ -100,16 +101,16 @@ INLINE void list_places(const wk_cuda_scatter &a, const Spot &spot) {
 }
 
 /** The places are sorted within each group, and the first thread of a run combines all of it. The
- *  walk does not move the list along the dimensions in which elements meet. */
+ *  walk does not move the list along the dimensions in which elements collide. */
 INLINE void by_runs(const wk_cuda_scatter &a, const Spot &spot) {
     constexpr int LOADS = 8;
     const Place *places = static_cast<const Place *>(a.places);
-    const Index length = a.meeting.count, first = spot.of[WK_CUDA_SLOT], rank = first % length;
+    const Index length = a.colliding.count, first = spot.of[WK_CUDA_SLOT], rank = first % length;
     const Index end = first - rank + length;
     const Place place = places[first];
     if (place >= uint64_t(a.lookup.reporter.fault.size)) return;
     auto arriving = [&](Index turn) {
-        return listed_at(a.lookup, spot, locate<1>(a.meeting, turn).of[WK_CUDA_LIST]);
+        return listed_at(a.lookup, spot, locate<1>(a.colliding, turn).of[WK_CUDA_LIST]);
     };
     Element *entry = entry_at(a.lookup, spot, place);
     if constexpr (OPTIONS == WK_CUDA_REPLACE) {

@@ -24,7 +24,7 @@ KERNEL(wk_cuda_lines a) {
     if (line.is_one_tile()) return finish_one_tile(a, line);
 
     const auto powers = line.measured<Exponentials<T>, T, DTYPE>();
-    if (a.only_measures) return;
+    if (a.is_first_pass) return;
     T sum = T(powers.sum) + (powers.peak - powers.peak); // NaN, if the peak is infinite
     T last = TAKES_LOG ? log(sum) : 1 / sum;
     for (int64_t tile = line.begin; tile < line.end; tile += line.tile_length()) {

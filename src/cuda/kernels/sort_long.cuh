@@ -2,7 +2,7 @@
  *  scan of those counts, it moves the tile. */
 #include "cuda/kernels/keys.cuh"
 
-constexpr int DIGITS = WK_CUDA_DIGITS, ITEMS = WK_CUDA_RADIX_ITEMS(sizeof(Key), IS_WIDE);
+constexpr int DIGITS = WK_CUDA_DIGITS, ITEMS = WK_CUDA_RADIX_ITEMS(sizeof(Key), HAS_64BIT_INDICES);
 constexpr int TILE = ITEMS * THREADS;
 static_assert(DIGITS == THREADS);
 
@@ -16,7 +16,7 @@ struct Tile {
 
     INLINE Tile(const wk_cuda_sorting &a)
         : a(a), row(blockIdx.x / a.tiles), number(blockIdx.x % a.tiles),
-          first(int64_t(number) * TILE), count(lesser<int64_t>(TILE, a.length - first)) {
+          first(int64_t(number) * TILE), count(min_of<int64_t>(TILE, a.length - first)) {
         const Key *source =
             static_cast<const Key *>(a.from_keys ? a.from_keys : a.source) + start();
         UNROLL

@@ -93,7 +93,7 @@ INLINE void select_ranks(const wk_cuda_sorting &a) {
     __shared__ Entries entries;
     __shared__ uint32_t histograms[2][DIGITS], taken;
     __shared__ Bucket chosen[2];
-    const int64_t first = greater(0ll, lesser(first_rank(a, blockIdx.x), a.length - a.count));
+    const int64_t first = max_of(0ll, min_of(first_rank(a, blockIdx.x), a.length - a.count));
     const uint32_t ranks[2] = {uint32_t(first), uint32_t(first + a.count - 1)};
     Bucket ends[2] = {{{}, 0, uint32_t(a.length)}, {{}, 0, uint32_t(a.length)}};
     Entry mask = {};
@@ -129,7 +129,7 @@ INLINE void select_ranks(const wk_cuda_sorting &a) {
         mask = {Key(mask.key | entry_of(0xff).key), mask.position | entry_of(0xff).position};
     }
 
-    const int count = lesser<uint32_t>(CAPACITY, ends[1].below + ends[1].count - ends[0].below);
+    const int count = min_of<uint32_t>(CAPACITY, ends[1].below + ends[1].count - ends[0].below);
     const int padded = count > 1 ? 1 << (32 - __clz(count - 1)) : 1;
     for (int i = count + threadIdx.x; i < padded; i += THREADS) entries.set(i, padding());
     if (threadIdx.x == 0) taken = 0;

@@ -19,7 +19,7 @@ template <class State> INLINE State from_lane(State state, int lane) {
 }
 
 /** Where a partial result waits for another block. */
-template <class State> INLINE State *shelf(char *partials, uint64_t number) {
+template <class State> INLINE State *partial_at(char *partials, uint64_t number) {
     static_assert(sizeof(State) <= WK_CUDA_STATE_BYTES);
     return reinterpret_cast<State *>(partials) + number;
 }
@@ -45,8 +45,8 @@ struct Team {
           slot((threadIdx.x & (spacing - 1)) | (threadIdx.x & -span) >> log_size),
           slots(THREADS >> log_size) {}
 
-    INLINE int span_in_warp() const { return lesser(span, WARP); }
-    INLINE int step_between_warps() const { return greater(spacing, WARP); }
+    INLINE int span_in_warp() const { return min_of(span, WARP); }
+    INLINE int step_between_warps() const { return max_of(spacing, WARP); }
 
     /** The thread of the team's first warp that lies in this one's lane. */
     INLINE int first_in_lane() const { return threadIdx.x & ~(span - step_between_warps()); }

@@ -1,13 +1,13 @@
-/** A copy through squares in shared memory, so that both its loads and its stores are coalesced. */
+/** A copy through tiles in shared memory, so that both its loads and its stores are coalesced. */
 #include "cuda/kernels/base.cuh"
 
-constexpr int SIDE = WK_CUDA_SQUARE, STEP = THREADS / SIDE;
+constexpr int SIDE = WK_CUDA_TRANSPOSE_TILE, STEP = THREADS / SIDE;
 
 KERNEL(wk_cuda_transpose a) {
     __shared__ Operand<0> square[SIDE][SIDE + 1]; // a column lies in all the banks
     const Offsets<4> corner = locate<4>(a.squares, blockIdx.x);
-    const int columns = lesser<uint64_t>(SIDE, a.columns - corner.of[2]);
-    const int rows = lesser<uint64_t>(SIDE, a.rows - corner.of[3]);
+    const int columns = min_of<uint64_t>(SIDE, a.columns - corner.of[2]);
+    const int rows = min_of<uint64_t>(SIDE, a.rows - corner.of[3]);
     const int along = threadIdx.x % SIDE, first = threadIdx.x / SIDE;
 
     const char *source = a.source + corner.of[1] + along * sizeof(Operand<1>);

@@ -22,7 +22,7 @@ void main() {
     uint own = gl_LocalInvocationID.x;
     uvec4 at = m.line.at;
     uvec2 sum = LONG_ZERO;
-    for (uint i = m.lane; i < (m.has_line ? depth : 0); i += m.lanes)
+    for (uint i = m.lane; i < (m.has_line ? k_size : 0); i += m.lanes)
         sum = with_term(sum, at[1] + i * left_stride, at[2] + i * right_stride);
 
     for (uint apart = m.lanes >> 1; apart > 0; apart >>= 1) {
@@ -32,7 +32,7 @@ void main() {
     }
     if (!m.has_line || m.lane != 0) return;
     if (is_integer(LEFT)) {
-        if (ADDEND != NO_DTYPE) sum = long_plus(sum, load(3, ADDEND, at[3]).xy);
+        if (C_DTYPE != NO_DTYPE) sum = long_plus(sum, load(3, C_DTYPE, at[3]).xy);
         store(0, OUTPUT, at[0], uvec4(sum, 0, 0));
     } else {
         put_real(at, real_in(sum));

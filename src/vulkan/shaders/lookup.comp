@@ -1,6 +1,6 @@
 #version 450
 /** Gathers and scatters: slot 0 is written from slot 1, and slot 2 has the indices. In a scatter,
- *  elements can meet along the inner dimensions, and arrive in their order. */
+ *  elements can collide along the inner dimensions, and arrive in their order. */
 #include "common/all.glsl"
 #include "math/all.glsl"
 

@@ -1,5 +1,5 @@
 #version 450
-/** Folds lines, to results in slots 0 and 2, or else to a state for each chunk in slot 0. */
+/** Reduces lines to results in slots 0 and 2, or else to a state for each chunk in slot 0. */
 #include "common/all.glsl"
 #include "math/all.glsl"
 

@@ -1,33 +1,33 @@
 #version 450
-/** A workgroup takes a square of results, of which each invocation holds 8 rows by 4 columns. The
+/** A workgroup takes a tile of results, of which each invocation holds 8 rows by 4 columns. The
  *  inner dimensions are the columns and the rows, and the outer ones the batch. */
 #include "common/all.glsl"
 #include "math/prelude.glsl"
 
 #include "common/product.glsl"
 
-const uint SLICE = 512 / WORD_BITS; // of the depth, that is in shared memory at a time
+const uint SLICE = 512 / WORD_BITS; // of k, that is in shared memory at a time
 const uint QUADS = PRODUCT_TILE / 4;
 
-// One more to a row keeps a column out of one bank.
+// Each row has one quad of padding, so that reading a column causes no bank conflict.
 shared quad lefts[SLICE][QUADS + 1], rights[SLICE][QUADS + 1];
 
-/** A factor's part of the square: `count` rows or columns, `across` bytes apart. */
+/** A factor's part of the tile: `count` rows or columns, `across` bytes apart. */
 struct panel {
     uint at, count, across, along;
 };
 
 /** Neighbouring invocations read neighbouring memory. */
-uvec2 depth_and_quad(panel p, uint number) {
+uvec2 k_and_quad(panel p, uint number) {
     return p.along < p.across ? uvec2(number % SLICE, number / SLICE)
                               : uvec2(number / QUADS, number % QUADS);
 }
 
-quad load_quad(int slot, int dtype, panel p, uint deep, uint first) {
+quad load_quad(int slot, int dtype, panel p, uint k, uint first) {
     quad values = quad(0);
     for (uint i = 0; i < 4; i++)
-        if (deep < opaque(depth) && first + i < p.count)
-            values[i] = load_real(slot, dtype, p.at + deep * p.along + (first + i) * p.across);
+        if (k < opaque(k_size) && first + i < p.count)
+            values[i] = load_real(slot, dtype, p.at + k * p.along + (first + i) * p.across);
     return values;
 }
 
@@ -60,11 +60,11 @@ void main() {
 
     uint x = own % QUADS, y = own / QUADS * 2;
     quad upper[4] = {quad(0), quad(0), quad(0), quad(0)}, lower[4] = upper;
-    for (uint deep = 0; deep < opaque(depth); deep += SLICE) {
+    for (uint k = 0; k < opaque(k_size); k += SLICE) {
         for (uint i = 0; i < SLICE * QUADS; i += GROUP_SIZE) {
-            uvec2 a = depth_and_quad(left, own + i), b = depth_and_quad(right, own + i);
-            lefts[a.x][a.y] = load_quad(1, LEFT, left, deep + a.x, 4 * a.y);
-            rights[b.x][b.y] = load_quad(2, RIGHT, right, deep + b.x, 4 * b.y);
+            uvec2 a = k_and_quad(left, own + i), b = k_and_quad(right, own + i);
+            lefts[a.x][a.y] = load_quad(1, LEFT, left, k + a.x, 4 * a.y);
+            rights[b.x][b.y] = load_quad(2, RIGHT, right, k + b.x, 4 * b.y);
         }
         barrier();
         for (uint i = 0; i < SLICE; i++) {
