@@ -7,7 +7,7 @@ enum {
     CACHED_ROWS = 32, // the same where the caches hold the tensor
     CACHED_BYTES = 16 << 20,
     MAX_ROWS = 256,
-    MAX_TASKS = 256, // to keep that many threads busy
+    MAX_WORK_ITEMS = 256, // to keep that many threads busy
     TASK_ELEMENTS = 1 << 15,
     CHUNK_ELEMENTS = 96, // for each result, so that merging chunks is little of the work
 };
@@ -94,7 +94,7 @@ static void size_tiles(wk_tiling *t, int64_t item_size, int64_t lanes, bool must
 }
 
 static int64_t count_chunks(const wk_tiling *t, int64_t elements) {
-    int64_t tasks = wk_imin(elements / TASK_ELEMENTS, MAX_TASKS);
+    int64_t tasks = wk_imin(elements / TASK_ELEMENTS, MAX_WORK_ITEMS);
     int64_t most = wk_imin(t->reduced.runs, t->reduced.axes->count / CHUNK_ELEMENTS);
     int64_t chunks = wk_imin(tasks / t->kept.runs, most);
     // A power of two divides evenly among the usual counts of threads.

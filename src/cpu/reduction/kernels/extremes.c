@@ -15,8 +15,8 @@ enum { KEYS, POSITIONS };
 
 #define TOP_BIT ((unsigned_T)((unsigned_T)1 << (WK_T_BITS - 1)))
 
-static unsigned_T flips_for(const wk_partials *partials, const wk_reduction *task) {
-    bool is_min = task->kind == WK_REDUCE_MIN || task->kind == WK_REDUCE_ARGMIN;
+static unsigned_T flips_for(const wk_partials *partials, const wk_reduction *problem) {
+    bool is_min = problem->kind == WK_REDUCE_MIN || problem->kind == WK_REDUCE_ARGMIN;
     unsigned_T reversal = wk_category_of(WK_T_DTYPE) == WK_FLOATING ? TOP_BIT : (unsigned_T)-1;
     return (is_min ? reversal : 0) ^ (wk_dtypes[partials->dtype].is_signed ? 0 : TOP_BIT);
 }
@@ -45,9 +45,10 @@ static WK_NOINLINE void keep_max(wk_partials *into, const T *candidates) {
     }
 }
 
-static void absorb_values(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
+static void absorb_values(wk_partials *into, const wk_reduce_tile *tile,
+                          const wk_reduction *problem) {
     fold_scratch scratch;
-    fold_keys(tile, flips_for(into, task), &scratch);
+    fold_keys(tile, flips_for(into, problem), &scratch);
     keep_max(into, scratch.firsts.at);
 }
 
@@ -55,16 +56,17 @@ static void merge_values(wk_partials *into, const wk_partials *from) {
     keep_max(into, from->fields[KEYS]);
 }
 
-static void finish(wk_partials *done, const wk_reduction *task) {
+static void finish(wk_partials *done, const wk_reduction *problem) {
     T *keys = done->fields[KEYS];
-    vec flips = (vec)splat_bits(flips_for(done, task));
+    vec flips = (vec)splat_bits(flips_for(done, problem));
     for (int64_t i = 0; i < done->outputs; i += LANES)
         vstore(keys + i, flip(vload(keys + i), flips));
 }
 
 #if WK_T_FLOAT && !WK_T_HALF
-static void absorb_norm(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    (void)task;
+static void absorb_norm(wk_partials *into, const wk_reduce_tile *tile,
+                        const wk_reduction *problem) {
+    (void)problem;
     fold_scratch scratch;
     fold_tile(max_of(magnitude), tile, &scratch);
     keep_max(into, scratch.firsts.at);
@@ -191,11 +193,11 @@ static void search_for_positions(wk_partials *into, const wk_reduce_tile *tile, 
 enum { MIN_VECTORS_TO_SEARCH = 16 }; // in a shorter row, the second pass costs more than it saves
 
 static void absorb_positions(wk_partials *into, const wk_reduce_tile *tile,
-                             const wk_reduction *task) {
+                             const wk_reduction *problem) {
     if ((tile->along_rows || tile->is_paired) && tile->count >= MIN_VECTORS_TO_SEARCH * LANES)
-        search_for_positions(into, tile, flips_for(into, task));
+        search_for_positions(into, tile, flips_for(into, problem));
     else
-        follow_positions(into, tile, flips_for(into, task));
+        follow_positions(into, tile, flips_for(into, problem));
 }
 #endif
 

@@ -20,8 +20,8 @@ WK_INLINE double under_peak(double sum, T old_peak, T peak) {
 
 WK_INLINE T higher(T a, T b) { return a > b || isnan(a) ? a : b; }
 
-static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    (void)task;
+static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem) {
+    (void)problem;
     T *peaks = into->fields[PEAKS];
     double *sums = into->fields[SUMS];
     int64_t count = into->outputs;
@@ -56,8 +56,8 @@ static void merge(wk_partials *into, const wk_partials *from) {
     }
 }
 
-static void finish(wk_partials *done, const wk_reduction *task) {
-    (void)task;
+static void finish(wk_partials *done, const wk_reduction *problem) {
+    (void)problem;
     T *peaks = done->fields[PEAKS];
     const double *sums = done->fields[SUMS];
     int64_t count = done->outputs;

@@ -19,8 +19,8 @@ static void multiply(wk_partials *into, int64_t i, T re, T im, bool is_first) {
     res[i] = product_re;
 }
 
-static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    (void)task;
+static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem) {
+    (void)problem;
     int64_t size = 2 * sizeof(T);
     int64_t along = tile->along_rows ? size : tile->pitch,
             across = tile->along_rows ? tile->pitch : size;
@@ -55,8 +55,8 @@ static void multiply(wk_partials *into, const T *factors) {
     }
 }
 
-static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    (void)task;
+static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem) {
+    (void)problem;
     fold product = {identity, multiply_pairs, multiply_pairs, .nothing.first = splat(1)};
     fold of_floats = product;
     of_floats.reads_floats = of_floats.reads_whole_lines = true;

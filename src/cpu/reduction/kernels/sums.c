@@ -8,8 +8,8 @@ WK_INLINE pair add_wrapping(pair a, pair b) {
     return (pair){.first = (vec)((bits)a.first + (bits)b.first)};
 }
 
-static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
-    (void)task;
+static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem) {
+    (void)problem;
     fold_scratch scratch;
     fold_tile((fold){identity, add_wrapping, .join_in_order = add_wrapping}, tile, &scratch);
     uint64_t *totals = into->fields[0];
@@ -46,28 +46,29 @@ WK_INLINE pair scaled_and_counted(vec x, ints position, shift_and_scale origin) 
 // The 16-bit floats have only sum and mean. For the other kinds they are converted to float32.
 enum { HAS_ALL_KINDS = sizeof(stored) == sizeof(T) };
 
-static bool skips_nan(const wk_reduction *task) {
-    return HAS_ALL_KINDS && (task->kind == WK_REDUCE_NANSUM || task->kind == WK_REDUCE_NANMEAN);
+static bool skips_nan(const wk_reduction *problem) {
+    return HAS_ALL_KINDS &&
+           (problem->kind == WK_REDUCE_NANSUM || problem->kind == WK_REDUCE_NANMEAN);
 }
 
-static bool is_mean(const wk_reduction *task) {
-    return task->kind == WK_REDUCE_MEAN || task->kind == WK_REDUCE_NANMEAN;
+static bool is_mean(const wk_reduction *problem) {
+    return problem->kind == WK_REDUCE_MEAN || problem->kind == WK_REDUCE_NANMEAN;
 }
 
-static WK_NOINLINE void fold_scaled(const wk_reduce_tile *tile, const wk_reduction *task, T scale,
-                                    fold_scratch *scratch) {
+static WK_NOINLINE void fold_scaled(const wk_reduce_tile *tile, const wk_reduction *problem,
+                                    T scale, fold_scratch *scratch) {
     fold counted = sum_of(scaled_and_counted, false, true), plain = sum_of(scaled, false, false);
     counted.origin.scale = plain.origin.scale = splat(scale);
-    if (skips_nan(task))
+    if (skips_nan(problem))
         fold_tile(counted, tile, scratch);
     else
         fold_tile(plain, tile, scratch);
 }
 
 /** What a float64 mean's total is multiplied by, so that it cannot overflow: a power of two. */
-static double unit_of(const wk_reduction *task) {
-    if (!HAS_ERRORS || !is_mean(task)) return 1;
-    return (double)(UINT64_C(1) << __builtin_clzll((uint64_t)task->reduced.count)) * 0x1p-64;
+static double unit_of(const wk_reduction *problem) {
+    if (!HAS_ERRORS || !is_mean(problem)) return 1;
+    return (double)(UINT64_C(1) << __builtin_clzll((uint64_t)problem->reduced.count)) * 0x1p-64;
 }
 
 static bool are_finite(const T *values, int64_t count) {
@@ -82,10 +83,10 @@ static bool are_finite(const T *values, int64_t count) {
 /** A sum that is not finite may merely have overflowed. This sums it again scaled down, adds that
  * to the total, and leaves a zero in `sums`. */
 static WK_NOINLINE void add_large_sums(wk_partials *into, const wk_reduce_tile *tile,
-                                       const wk_reduction *task, T *sums) {
+                                       const wk_reduction *problem, T *sums) {
     fold_scratch scratch;
-    fold_scaled(tile, task, SHRINK, &scratch);
-    double factor = unit_of(task) / SHRINK;
+    fold_scaled(tile, problem, SHRINK, &scratch);
+    double factor = unit_of(problem) / SHRINK;
     for (int64_t i = 0; i < tile->outputs; i++) {
         if (isfinite(sums[i])) continue;
         add_to(into->fields[TOTALS], into->fields[ERRORS], i, scratch.firsts.at[i] * factor);
@@ -101,27 +102,27 @@ WK_INLINE void fold_any_tile(fold f, const wk_reduce_tile *tile, fold_scratch *s
         fold_tile(f, tile, scratch);
 }
 
-static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
+static void absorb_sum(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem) {
     int64_t count = into->outputs;
     if (!into->seen)
-        for (int field = 0; field < COUNTS + skips_nan(task); field++)
+        for (int field = 0; field < COUNTS + skips_nan(problem); field++)
             for (int64_t i = 0; i < count; i += 8)
                 memset((double *)into->fields[field] + i, 0, 8 * sizeof(double));
 
     fold_scratch scratch;
-    if (skips_nan(task)) {
-        fold_scaled(tile, task, 1, &scratch);
+    if (skips_nan(problem)) {
+        fold_scaled(tile, problem, 1, &scratch);
         double *counts = into->fields[COUNTS];
         for (int64_t i = 0; i < count; i++) counts[i] += scratch.seconds.at[i];
-    } else if (HAS_ALL_KINDS && task->kind == WK_REDUCE_NORM_1) {
+    } else if (HAS_ALL_KINDS && problem->kind == WK_REDUCE_NORM_1) {
         fold_any_tile(sum_of(magnitude, false, false), tile, &scratch);
     } else {
         fold_any_tile(sum_of(identity, false, false), tile, &scratch);
     }
-    if (task->kind != WK_REDUCE_NORM_1 && !are_finite(scratch.firsts.at, count))
-        add_large_sums(into, tile, task, scratch.firsts.at);
+    if (problem->kind != WK_REDUCE_NORM_1 && !are_finite(scratch.firsts.at, count))
+        add_large_sums(into, tile, problem, scratch.firsts.at);
 
-    double *totals = into->fields[TOTALS], *errors = into->fields[ERRORS], unit = unit_of(task);
+    double *totals = into->fields[TOTALS], *errors = into->fields[ERRORS], unit = unit_of(problem);
     for (int64_t i = 0; i < count; i++) add_to(totals, errors, i, scratch.firsts.at[i] * unit);
 }
 
@@ -143,18 +144,18 @@ static void merge_sums_and_counts(wk_partials *into, const wk_partials *from) {
     add_field(into, from, COUNTS);
 }
 
-static void finish_sum(wk_partials *done, const wk_reduction *task) {
-    double *totals = done->fields[TOTALS], unit = unit_of(task);
+static void finish_sum(wk_partials *done, const wk_reduction *problem) {
+    double *totals = done->fields[TOTALS], unit = unit_of(problem);
     int64_t count = done->outputs;
     if (HAS_ERRORS) {
         const double *errors = done->fields[ERRORS];
         for (int64_t i = 0; i < count; i++) totals[i] = corrected(totals, errors, i);
     }
-    if (task->kind == WK_REDUCE_NANMEAN) {
+    if (problem->kind == WK_REDUCE_NANMEAN) {
         const double *counts = done->fields[COUNTS];
         for (int64_t i = 0; i < count; i++) totals[i] /= counts[i] * unit;
-    } else if (task->kind == WK_REDUCE_MEAN) {
-        double divisor = task->divisor * unit;
+    } else if (problem->kind == WK_REDUCE_MEAN) {
+        double divisor = problem->divisor * unit;
         for (int64_t i = 0; i < count; i++) totals[i] /= divisor;
     }
 }

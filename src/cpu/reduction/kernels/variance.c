@@ -132,7 +132,7 @@ WK_INLINE void add_part(moments s, int64_t i, double squares, double center, dou
     s.offsets[i] = is_finite ? offset - gap * w.first_share : 0;
 }
 
-static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *task) {
+static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduction *problem) {
     moments s = moments_of(into);
     int64_t count = into->outputs;
     if (!into->seen)
@@ -144,7 +144,7 @@ static void absorb(wk_partials *into, const wk_reduce_tile *tile, const wk_reduc
 
     fold_scratch scratch;
     const T *deviations = scratch.firsts.at, *squares = scratch.seconds.at;
-    bool is_norm = task->kind == WK_REDUCE_NORM_2;
+    bool is_norm = problem->kind == WK_REDUCE_NORM_2;
     measure(into, tile, is_norm, &scratch);
     int64_t safe = 0;
     for (int64_t i = 0; i < count; i++) safe += is_safe(s.squares[i], squares[i]);
@@ -183,10 +183,10 @@ static void merge(wk_partials *into, const wk_partials *from) {
         add_part(a, i, corrected(b.squares, b.errors, i), b.centers[i], b.offsets[i], w);
 }
 
-static void finish(wk_partials *done, const wk_reduction *task) {
+static void finish(wk_partials *done, const wk_reduction *problem) {
     moments s = moments_of(done);
-    double divisor = task->kind == WK_REDUCE_NORM_2 ? 1 : task->divisor;
-    bool takes_root = task->kind != WK_REDUCE_VAR;
+    double divisor = problem->kind == WK_REDUCE_NORM_2 ? 1 : problem->divisor;
+    bool takes_root = problem->kind != WK_REDUCE_VAR;
     for (int64_t i = 0, count = done->outputs; i < count; i++) {
         double squares = corrected(s.squares, s.errors, i);
         double unit = 1 / s.scales[i], spread = (squares < 0 ? 0 : squares) / divisor;
