@@ -187,9 +187,23 @@ static void slide_in_every_way(wk_ctx *c) {
     wk_conv1d(c, x, wk_new_ones(c, x, WK_LIST(3, 2, 2)));
 }
 
+static void slide_over_volumes_and_back(wk_ctx *c) {
+    wk_tensor *x = wk_ones(c, WK_LIST(1, 2, 2, 3, 4), WK_REQUIRES_GRAD);
+    wk_tensor *weight = wk_ones(c, WK_LIST(2, 2, 2, 1, 2), WK_REQUIRES_GRAD);
+    wk_tensor *y = wk_conv_transpose3d(c, x, weight, WK_STRIDE(1, 1, 2));
+    y = wk_max_pool3d(c, wk_conv3d(c, y, weight, WK_PADDING(1)), WK_LIST(2));
+    y = wk_avg_pool3d(c, y, WK_LIST(2), WK_STRIDE(1), WK_PADDING(1));
+    wk_backward(c, wk_sum(c, wk_adaptive_avg_pool3d(c, y, WK_LIST(2))));
+    x = wk_ones(c, WK_LIST(1, 1, 9));
+    weight = wk_ones(c, WK_LIST(1, 1, 2));
+    wk_conv_transpose1d(c, x, weight, WK_PADDING(3));
+    wk_conv1d(c, x, weight, WK_OUT(wk_empty(c, WK_LIST(1, 1, 8))));
+}
+
 static void any_allocation_may_fail(void **state) {
     (void)state;
     fail_each_allocation(slide_in_every_way);
+    fail_each_allocation(slide_over_volumes_and_back);
 }
 
 int main(void) {

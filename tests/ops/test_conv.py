@@ -128,6 +128,12 @@ def test_16_bit_parameters_serve_a_float32_input(name, dtype):
         getattr(F, name)(x.to(dtype), *widened)
 
 
+def test_a_cropped_transposed_convolution_starts_its_storage():
+    y = wick.conv_transpose1d(wick.arange(9.0).view(1, 1, 9), wick.ones(1, 1, 2), padding=3)
+    assert y.storage_offset() == 0
+    assert y.as_strided((4,), (1,), 0).tolist() == [5, 7, 9, 11]
+
+
 def test_a_channels_last_weight_decides_the_layout_too():
     check("conv2d", whole(2, 3, 5, 5), whole(4, 3, 2, 2, form=torch.channels_last))
 

@@ -146,6 +146,8 @@ wk_tensor *wk_op_convolve_transposed(wk_ctx *c, int dims, wk_tensor *input, wk_t
         c, images, wk_as_images(c, wk_widened(c, weight), dims), &geometry.window, groups, spatial);
     if (bias) wk_add_(c, result, wk_reshape(c, bias, WK_LIST(-1, 1, 1, 1)));
     if (!wk_ready(c)) return NULL;
-    return wk_from_images(c, &geometry, wk_dense_images(c, &geometry, result, input->dtype),
-                          input->dtype);
+    // Padding can leave a dense slice of a longer convolution, but a result starts its storage.
+    const bool must_copy = result->offset != 0;
+    result = wk_op_to(c, result, WK_NO_DEVICE, input->dtype, false, must_copy, geometry.format);
+    return wk_from_images(c, &geometry, result, input->dtype);
 }
