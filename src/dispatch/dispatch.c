@@ -25,13 +25,19 @@ static void take_options_from_out(const wk_op *op, const wk_arg *out, wk_arg *ar
     }
 }
 
-/** Whether an operator may write to `out` while it is still reading its inputs. */
-static bool is_safe_destination(const wk_arg *out, const wk_arg *inputs, int count) {
-    if (out->kind != WK_KIND_TENSOR || out->as.tensor->storage->read_only) return false;
-    for (int i = 0; i < count; i++) {
-        const wk_tensors tensors = wk_tensors_in(&inputs[i]);
-        for (size_t j = 0; j < tensors.count; j++)
-            if (wk_spans_intersect(out->as.tensor, tensors.items[j])) return false;
+static bool overlaps_any(const wk_tensor *out, wk_tensors others) {
+    for (size_t i = 0; i < others.count; i++)
+        if (wk_spans_intersect(out, others.items[i])) return true;
+    return false;
+}
+
+/** Whether an operator may write to all of `outs` while it is still reading its inputs. */
+static bool are_safe_destinations(wk_tensors outs, const wk_arg *inputs, int count) {
+    for (size_t i = 0; i < outs.count; i++) {
+        const wk_tensor *out = outs.items[i];
+        if (out->storage->read_only || overlaps_any(out, (wk_tensors){outs.items, i})) return false;
+        for (int j = 0; j < count; j++)
+            if (overlaps_any(out, wk_tensors_in(&inputs[j]))) return false;
     }
     return true;
 }
@@ -47,7 +53,7 @@ static void run_and_deliver(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *re
         return;
     }
     take_options_from_out(op, &out, args);
-    if (!is_safe_destination(&out, args, last)) args[last].kind = WK_KIND_NONE;
+    if (!are_safe_destinations(outs, args, last)) args[last].kind = WK_KIND_NONE;
     op->run(c, args, results);
 
     wk_tensor *made[WK_MAX_RESULTS];

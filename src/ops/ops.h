@@ -5,7 +5,8 @@
  *
  *  A row with out = "direct" also gets `dest`: the caller's `out` if it is writable and overlaps no
  *  input, or else NULL. The function passes it to wk_new_result, or as `out` to the operator whose
- *  result it returns. It may also ignore it: dispatch copies a result that lies elsewhere. */
+ *  result it returns. It may also ignore it: dispatch copies a result that lies elsewhere.
+ *  A row with two results gets `dests`: two such tensors that do not overlap, or two NULLs. */
 #pragma once
 
 #include "base/assume.h"
@@ -97,7 +98,17 @@ bool wk_check_differentiable(wk_ctx *c, wk_dtype dtype);
 wk_tensor *wk_new_result(wk_ctx *c, wk_tensor *dest, const wk_backend *backend, wk_dtype dtype,
                          const wk_shape *shape, const int64_t *strides);
 
-/** The same in a memory format, and as a factory's options ask. */
+extern wk_tensor *const wk_no_dests[2];
+
+/** The `dests` to pass to wk_new_result for two row-major results: wk_no_dests if either of two
+ *  does not fit. Delivery to that one may yet be refused, and then the other must be unchanged. */
+wk_tensor *const *wk_usable_dests(wk_tensor *const *dests, const wk_backend *backend,
+                                  wk_dtype first, wk_dtype second, const wk_shape *shape);
+
+/** Whether `dest`, which may be NULL, is row-major with that dtype and exactly those sizes. */
+bool wk_is_row_major_dest(const wk_tensor *dest, wk_dtype dtype, int ndim, const int64_t *sizes);
+
+/** wk_new_result in a memory format, and as a factory's options ask. */
 wk_tensor *wk_new_result_in_format(wk_ctx *c, wk_tensor *dest, const wk_backend *backend,
                                    wk_dtype dtype, const wk_shape *shape, wk_memory_format format);
 wk_tensor *wk_new_result_with(wk_ctx *c, wk_tensor *dest, wk_ints size, const wk_options *options,

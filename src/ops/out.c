@@ -43,10 +43,29 @@ static bool suits_kernels(const wk_tensor *dest) {
             storage->size == (size_t)(wk_tensor_numel(dest) * wk_item_size(dest->dtype)));
 }
 
+static bool fits(const wk_tensor *dest, const wk_backend *backend, wk_dtype dtype,
+                 const wk_shape *shape, const int64_t *strides) {
+    return dest->dtype == dtype && wk_backend_of(dest) == backend &&
+           has_layout(dest, shape->ndim, shape->sizes, strides) && suits_kernels(dest);
+}
+
+wk_tensor *const wk_no_dests[2] = {NULL, NULL};
+
+wk_tensor *const *wk_usable_dests(wk_tensor *const *dests, const wk_backend *backend,
+                                  wk_dtype first, wk_dtype second, const wk_shape *shape) {
+    if (!dests[0] || !dests[1]) return dests;
+    const bool both_fit =
+        fits(dests[0], backend, first, shape, NULL) && fits(dests[1], backend, second, shape, NULL);
+    return both_fit ? dests : wk_no_dests;
+}
+
+bool wk_is_row_major_dest(const wk_tensor *dest, wk_dtype dtype, int ndim, const int64_t *sizes) {
+    return dest && dest->dtype == dtype && wk_has_sizes(dest, ndim, sizes) && wk_is_row_major(dest);
+}
+
 wk_tensor *wk_new_result(wk_ctx *c, wk_tensor *dest, const wk_backend *backend, wk_dtype dtype,
                          const wk_shape *shape, const int64_t *strides) {
-    if (!dest || dest->dtype != dtype || wk_backend_of(dest) != backend ||
-        !has_layout(dest, shape->ndim, shape->sizes, strides) || !suits_kernels(dest))
+    if (!dest || !fits(dest, backend, dtype, shape, strides))
         return wk_tensor_new(c, backend, dtype, shape->ndim, shape->sizes, strides);
     wk_tensor *result = wk_tensor_on(c, dest->storage, dtype);
     if (!result) return NULL;

@@ -25,6 +25,19 @@ CALLS = {
     "gather": lambda x, **out: wick.gather(x, 1, x.real.argsort(), **out),
     "take": lambda x, **out: wick.take(x, x.real.argsort(), **out),
     "bucketize": lambda x, **out: wick.bucketize(x.real, x.real[0].msort(), **out),
+    "scatter": lambda x, **out: wick.scatter(x.T, 0, x.real.argsort()[:4, :5], x, **out),
+    "scatter_value": lambda x, **out: wick.scatter(x, 1, x.real.argsort()[:, :2], 7, **out),
+    "scatter_reduce": lambda x, **out: wick.scatter_reduce(
+        x, 1, x.real.long() + 2, x, "mean", include_self=False, **out
+    ),
+    "index_add": lambda x, **out: wick.index_add(x.T, 1, x.real[0].long() + 2, x, alpha=2, **out),
+    "index_copy": lambda x, **out: wick.index_copy(x, 0, x.real[0].argsort(), x, **out),
+    "argsort": lambda x, **out: wick.argsort(x.real, **out),
+    "msort": lambda x, **out: wick.msort(x.real, **out),
+    "diff": lambda x, **out: wick.diff(x, 2, **out),
+    "kron": lambda x, **out: wick.kron(x.T, x[0], **out),
+    "cross": lambda x, **out: wick.cross(x[:3], x[3:], 0, **out),
+    "inner": lambda x, **out: wick.inner(x.view(2, 1, 3, 6), x.T, **out),
     "eye": lambda x, **out: wick.eye(3, 4, dtype=x.dtype, device=x.device, **out),
     "linspace": lambda x, **out: wick.linspace(0, 8, 5, dtype=x.dtype, device=x.device, **out),
     "conv1d": lambda x, **out: wick.conv1d(x, x[:3, :, None], padding="same", **out),
@@ -32,7 +45,28 @@ CALLS = {
         x.view(1, 2, 3, 6).permute(0, 3, 1, 2), x.view(3, 6, 1, 2), **out
     ),
 }
+PAIRS = {
+    "max": wick.max,
+    "aminmax": lambda x, dim, **out: wick.aminmax(x, dim=dim, keepdim=True, **out),
+    "cummin": wick.cummin,
+    "sort": wick.sort,
+    "sort_transposed": lambda x, dim, **out: wick.sort(x.T, dim, **out),
+    "topk": lambda x, dim, **out: wick.topk(x, 6, dim, **out),
+    "kthvalue": lambda x, dim, **out: wick.kthvalue(x, 2, dim, True, **out),
+    "median": wick.median,
+}
+DESTINATIONS = {
+    "fitting": lambda x, like: dirty(like.shape, like),
+    "strided": lambda x, like: dirty((*like.shape, 2), like)[..., 1],
+    "wider": lambda x, like: dirty(like.shape, like.double()),
+    "empty": lambda x, like: like.new_empty(0),
+    "in_the_input": lambda x, like: x.flatten()[: like.numel()].view(like.shape),
+}
 DTYPES = [wick.int8, wick.int64, wick.bfloat16, wick.float32, wick.complex64]
+
+
+def dirty(shape, like):
+    return like.new_full(shape, float("nan") if like.is_floating_point() else 99)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -52,9 +86,42 @@ def test_out_in_the_middle_of_other_memory(name, dtype):
 def test_out_on_a_device(name, device):
     x = (wick.arange(36.0) * 7 % 5 - 2).view(6, 6).to(device)
     expected = CALLS[name](x)
-    out = wick.ones_like(expected)
+    out = dirty(expected.shape, expected)
     assert CALLS[name](x, out=out) is out
     assert wick.equal(out, expected)
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+@pytest.mark.parametrize("destination", DESTINATIONS)
+@pytest.mark.parametrize("name", PAIRS)
+def test_two_outs(name, destination, dim, device):
+    if destination == "wider" and wick.device(device).type != "cpu":
+        pytest.skip("not every GPU has float64")
+    x = (wick.arange(36.0) * 7 % 11).view(6, 6).to(device)
+    first, second = PAIRS[name](x, dim)
+    outs = DESTINATIONS[destination](x, first), dirty(second.shape, second)
+    PAIRS[name](x, dim, out=outs)
+    assert outs[0].tolist() == first.tolist()
+    assert outs[1].tolist() == second.tolist()
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_second_of_two_overlapping_outs_wins(name):
+    x = (wick.arange(36) * 7 % 11).view(6, 6)
+    _, second = PAIRS[name](x, 1)
+    out = dirty(second.shape, second)
+    PAIRS[name](x, 1, out=(out, out))
+    assert wick.equal(out, second)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_a_refused_second_out_leaves_the_first_as_it_was(name):
+    x = (wick.arange(36.0) * 7 % 11).view(6, 6)
+    first, second = PAIRS[name](x, 1)
+    out = dirty(first.shape, first)
+    with pytest.raises(RuntimeError, match="can't be cast"):
+        PAIRS[name](x, 1, out=(out, second.bool()))
+    assert out.isnan().all()
 
 
 def test_a_backward_pass_notices_the_write():

@@ -48,7 +48,8 @@ def function_params(row: Row) -> list[tuple[str, str]]:
     if row.is_pointwise:
         params.append(("wk_tensor *out", "out"))
     if row.out == "direct":
-        params.append(("wk_tensor *dest", "dest"))
+        pair = ("wk_tensor *const *dests", "dests")
+        params.append(pair if row.result_names else ("wk_tensor *dest", "dest"))
     further = enumerate(row.result_names[1:], 1)
     return params + [(f"wk_tensor **{name}", f"&results[{i}].as.tensor") for i, name in further]
 
@@ -78,7 +79,11 @@ def runner(op: Op) -> str:
         for index, param in enumerate(op.params)
         if param.name not in unused
     ]
-    if op.row.out == "direct":
+    if op.row.out == "direct" and op.row.result_names:
+        out = f"args[{len(op.params) - 1}]"
+        dests = f"{out}.kind == WK_KIND_NONE ? wk_no_dests : {out}.as.tensors.items"
+        lines.append(f"wk_tensor *const *dests = {dests};")
+    elif op.row.out == "direct":
         lines.append(declaration(replace(op.params[-1], name="dest"), len(op.params) - 1, "args"))
     if op.is_in_place_form:
         lines.append("wk_tensor *out = self;")

@@ -254,8 +254,10 @@ def check_row(row: Row, keywords: list[Param]) -> None:
         raise TableError(f"C cannot return {row.returns}")
     if row.promote not in ("", "common", "to_float", "to_bool"):
         raise TableError(f"unknown promotion {row.promote!r}")
-    if row.out not in (False, True, "direct") or (row.out == "direct" and row.result_names):
-        raise TableError('out must be true, or "direct" for a row with one result')
+    if row.out not in (False, True, "direct") or (
+        row.out == "direct" and len(row.result_names) > 2
+    ):
+        raise TableError('out must be true, or "direct" for a row with one or two results')
     if row.result not in ("same", "bool", "real"):
         raise TableError(f"unknown result {row.result!r}")
     if set(row.dtypes) - set(DTYPE_CLASSES) or (row.dtypes and not row.promote):

@@ -2491,7 +2491,8 @@ static void run_index_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[1].as.integer;
     wk_tensor *index = args[2].as.tensor;
     wk_tensor *source = args[3].as.tensor;
-    results[0].as.tensor = wk_op_index_copy(c, self, dim, index, source);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_index_copy(c, self, dim, index, source, dest);
 }
 static const wk_param params_index_copy[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2521,7 +2522,8 @@ static void run_index_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *index = args[2].as.tensor;
     wk_tensor *source = args[3].as.tensor;
     const wk_number *alpha = &args[4];
-    results[0].as.tensor = wk_op_index_add(c, self, dim, index, source, alpha);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_index_add(c, self, dim, index, source, alpha, dest);
 }
 static const wk_param params_index_add[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2626,7 +2628,8 @@ static void run_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *index = args[2].as.tensor;
     wk_tensor *src = args[3].as.tensor;
     const char *reduce = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
-    results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, reduce);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, reduce, dest);
 }
 static const wk_param params_scatter[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2659,7 +2662,8 @@ static void run_scatter_value(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *index = args[2].as.tensor;
     const wk_number *value = &args[3];
     const char *reduce = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.text;
-    results[0].as.tensor = wk_op_scatter_value(c, self, dim, index, value, reduce);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_scatter_value(c, self, dim, index, value, reduce, dest);
 }
 static const wk_param params_scatter_value[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2691,7 +2695,8 @@ static void run_scatter_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[1].as.integer;
     wk_tensor *index = args[2].as.tensor;
     wk_tensor *src = args[3].as.tensor;
-    results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, "add");
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_scatter(c, self, dim, index, src, "add", dest);
 }
 static const wk_param params_scatter_add[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -2722,7 +2727,8 @@ static void run_scatter_reduce(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *src = args[3].as.tensor;
     const char *reduce = args[4].as.text;
     bool include_self = args[5].as.integer;
-    results[0].as.tensor = wk_op_scatter_reduce(c, self, dim, index, src, reduce, include_self);
+    wk_tensor *dest = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    results[0].as.tensor = wk_op_scatter_reduce(c, self, dim, index, src, reduce, include_self, dest);
 }
 static const wk_param params_scatter_reduce[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4033,7 +4039,8 @@ static const wk_param params_outer[] = {
 static void run_kron(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
-    results[0].as.tensor = wk_op_kron(c, self, other);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_kron(c, self, other, dest);
 }
 static const wk_param params_kron[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4045,7 +4052,8 @@ static void run_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     const int64_t *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.integer;
-    results[0].as.tensor = wk_op_cross(c, self, other, dim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_cross(c, self, other, dim, dest);
 }
 static const wk_param params_cross[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4058,7 +4066,8 @@ static void run_linalg_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     int64_t dim = args[2].as.integer;
-    results[0].as.tensor = wk_op_linalg_cross(c, self, other, dim);
+    wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_linalg_cross(c, self, other, dim, dest);
 }
 static const wk_param params_linalg_cross[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4258,7 +4267,8 @@ static const wk_param params_addr_[] = {
 static void run_inner(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
-    results[0].as.tensor = wk_op_inner(c, self, other);
+    wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_inner(c, self, other, dest);
 }
 static const wk_param params_inner[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -4271,7 +4281,8 @@ static void run_tensordot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *other = args[1].as.tensor;
     wk_ints dims_self = args[2].as.ints;
     wk_ints dims_other = args[3].as.ints;
-    results[0].as.tensor = wk_op_tensordot(c, self, other, dims_self, dims_other);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_tensordot(c, self, other, dims_self, dims_other, dest);
 }
 static const wk_param params_tensordot[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5615,7 +5626,8 @@ static void run_min_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_min_dim(c, self, dim, keepdim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
+    results[0].as.tensor = wk_op_min_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
 static const wk_param params_min_dim[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5679,7 +5691,8 @@ static void run_max_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_max_dim(c, self, dim, keepdim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
+    results[0].as.tensor = wk_op_max_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
 static const wk_param params_max_dim[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -5721,7 +5734,8 @@ static void run_aminmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_aminmax(c, self, dim, keepdim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
+    results[0].as.tensor = wk_op_aminmax(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
 static const wk_param params_aminmax[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6059,7 +6073,8 @@ static const wk_param params_cumprod_[] = {
 static void run_cummin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
-    results[0].as.tensor = wk_op_cummin(c, self, dim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[2].kind == WK_KIND_NONE ? wk_no_dests : args[2].as.tensors.items;
+    results[0].as.tensor = wk_op_cummin(c, self, dim, dests, &results[1].as.tensor);
 }
 static const wk_param params_cummin[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6071,7 +6086,8 @@ static const char *const results_cummin[] = {"values", "indices"};
 static void run_cummax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
-    results[0].as.tensor = wk_op_cummax(c, self, dim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[2].kind == WK_KIND_NONE ? wk_no_dests : args[2].as.tensors.items;
+    results[0].as.tensor = wk_op_cummax(c, self, dim, dests, &results[1].as.tensor);
 }
 static const wk_param params_cummax[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6086,7 +6102,8 @@ static void run_diff(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[2].as.integer;
     wk_tensor *prepend = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     wk_tensor *append = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
-    results[0].as.tensor = wk_op_diff(c, self, n, dim, prepend, append);
+    wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_diff(c, self, n, dim, prepend, append, dest);
 }
 static const wk_param params_diff[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6338,7 +6355,8 @@ static void run_sort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[1].as.integer;
     bool descending = args[2].as.integer;
     const bool *stable = args[3].kind == WK_KIND_NONE ? NULL : &(bool){args[3].as.integer};
-    results[0].as.tensor = wk_op_sort(c, self, dim, descending, stable, &results[1].as.tensor);
+    wk_tensor *const *dests = args[4].kind == WK_KIND_NONE ? wk_no_dests : args[4].as.tensors.items;
+    results[0].as.tensor = wk_op_sort(c, self, dim, descending, stable, dests, &results[1].as.tensor);
 }
 static const wk_param params_sort[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6354,7 +6372,8 @@ static void run_argsort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[1].as.integer;
     bool descending = args[2].as.integer;
     bool stable = args[3].as.integer;
-    results[0].as.tensor = wk_op_argsort(c, self, dim, descending, stable);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_argsort(c, self, dim, descending, stable, dest);
 }
 static const wk_param params_argsort[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6366,7 +6385,8 @@ static const wk_param params_argsort[] = {
 
 static void run_msort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
-    results[0].as.tensor = wk_op_msort(c, self);
+    wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_msort(c, self, dest);
 }
 static const wk_param params_msort[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6379,7 +6399,8 @@ static void run_topk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[2].as.integer;
     bool largest = args[3].as.integer;
     bool sorted = args[4].as.integer;
-    results[0].as.tensor = wk_op_topk(c, self, k, dim, largest, sorted, &results[1].as.tensor);
+    wk_tensor *const *dests = args[5].kind == WK_KIND_NONE ? wk_no_dests : args[5].as.tensors.items;
+    results[0].as.tensor = wk_op_topk(c, self, k, dim, largest, sorted, dests, &results[1].as.tensor);
 }
 static const wk_param params_topk[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6396,7 +6417,8 @@ static void run_kthvalue(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t k = args[1].as.integer;
     int64_t dim = args[2].as.integer;
     bool keepdim = args[3].as.integer;
-    results[0].as.tensor = wk_op_kthvalue(c, self, k, dim, keepdim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[4].kind == WK_KIND_NONE ? wk_no_dests : args[4].as.tensors.items;
+    results[0].as.tensor = wk_op_kthvalue(c, self, k, dim, keepdim, dests, &results[1].as.tensor);
 }
 static const wk_param params_kthvalue[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6419,7 +6441,8 @@ static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_median_dim(c, self, dim, keepdim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
+    results[0].as.tensor = wk_op_median_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
 static const wk_param params_median_dim[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
@@ -6441,7 +6464,8 @@ static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     bool keepdim = args[2].as.integer;
-    results[0].as.tensor = wk_op_nanmedian_dim(c, self, dim, keepdim, &results[1].as.tensor);
+    wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
+    results[0].as.tensor = wk_op_nanmedian_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
 static const wk_param params_nanmedian_dim[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},

@@ -84,11 +84,10 @@ wk_tensor *wk_op_take_along_dim(wk_ctx *c, wk_tensor *self, wk_tensor *indices, 
 static wk_tensor *scatter_values(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
                                  wk_tensor *values, wk_writing how) {
     wk_lookup lookup;
-    wk_tensor *target = values ? wk_target_for(c, self, how, WK_CONTIGUOUS_FORMAT) : NULL;
-    if (!target || !look_along(c, &lookup, target, dim, index)) return NULL;
+    if (!values || !look_along(c, &lookup, self, dim, index)) return NULL;
     if (!wk_broadcasts_to(values, lookup.table->ndim, lookup.table->sizes))
         return wk_fail(c, WK_ESHAPE, "another thread reshaped the index during the call");
-    return wk_lookup_write(c, &lookup, values, how) ? target : NULL;
+    return wk_lookup_update(c, &lookup, self, values, how);
 }
 
 /** The part of src that the index covers. */
@@ -103,8 +102,8 @@ static wk_tensor *values_for(wk_ctx *c, const wk_tensor *self, const wk_tensor *
 }
 
 static wk_tensor *scatter(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                          wk_tensor *values, const char *reduce, bool in_place) {
-    wk_writing how = {WK_REPLACE, .in_place = in_place};
+                          wk_tensor *values, const char *reduce, wk_writing how) {
+    how.combiner = WK_REPLACE;
     if (reduce && !strcmp(reduce, "add"))
         how.combiner = WK_ADD;
     else if (reduce && !strcmp(reduce, "multiply"))
@@ -116,25 +115,27 @@ static wk_tensor *scatter(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *in
 }
 
 wk_tensor *wk_op_scatter(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src,
-                         const char *reduce) {
-    return scatter(c, self, dim, index, values_for(c, self, index, src), reduce, false);
+                         const char *reduce, wk_tensor *dest) {
+    return scatter(c, self, dim, index, values_for(c, self, index, src), reduce,
+                   (wk_writing){.dest = dest});
 }
 
 wk_tensor *wk_op_scatter_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *src,
                           const char *reduce) {
-    return scatter(c, self, dim, index, values_for(c, self, index, src), reduce, true);
+    return scatter(c, self, dim, index, values_for(c, self, index, src), reduce,
+                   (wk_writing){.in_place = true});
 }
 
 wk_tensor *wk_op_scatter_value(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                               const wk_number *value, const char *reduce) {
+                               const wk_number *value, const char *reduce, wk_tensor *dest) {
     wk_tensor *element = wk_as_element_of(c, self, wk_number_tensor(c, value));
-    return scatter(c, self, dim, index, element, reduce, false);
+    return scatter(c, self, dim, index, element, reduce, (wk_writing){.dest = dest});
 }
 
 wk_tensor *wk_op_scatter_value_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
                                 const wk_number *value, const char *reduce) {
     wk_tensor *element = wk_as_element_of(c, self, wk_number_tensor(c, value));
-    return scatter(c, self, dim, index, element, reduce, true);
+    return scatter(c, self, dim, index, element, reduce, (wk_writing){.in_place = true});
 }
 
 static wk_tensor *scatter_reduce(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
@@ -158,8 +159,9 @@ static wk_tensor *scatter_reduce(wk_ctx *c, wk_tensor *self, int64_t dim, wk_ten
 }
 
 wk_tensor *wk_op_scatter_reduce(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                                wk_tensor *src, const char *reduce, bool include_self) {
-    wk_writing how = {.excludes_self = !include_self};
+                                wk_tensor *src, const char *reduce, bool include_self,
+                                wk_tensor *dest) {
+    wk_writing how = {.excludes_self = !include_self, .dest = dest};
     return scatter_reduce(c, self, dim, index, src, reduce, how);
 }
 

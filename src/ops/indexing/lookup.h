@@ -42,11 +42,17 @@ typedef struct {
     bool in_place;      // the tensor is the caller's, so a failure must leave it as it was
     bool excludes_self; // an element's former value is not combined with the new ones
     bool averages;      // each sum is divided by its number of terms
+    wk_tensor *dest;    // for wk_new_result in wk_lookup_update, or NULL
 } wk_writing;
 
 /** Writes values that broadcast to the table. They are of its dtype, or if they are combined, of
  *  its compute dtype. Passes NULL values on. */
 bool wk_lookup_write(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how);
+
+/** wk_lookup_write to `self` if in place, and otherwise to a row-major copy of it. Returns the
+ *  tensor that was written. Each dimension of the table must stand for the same one of `self`. */
+wk_tensor *wk_lookup_update(wk_ctx *c, const wk_lookup *lookup, wk_tensor *self, wk_tensor *values,
+                            wk_writing how);
 
 /** What an operator writes to: `self` itself, or a copy in that format. */
 WK_INLINE wk_tensor *wk_target_for(wk_ctx *c, wk_tensor *self, wk_writing how,

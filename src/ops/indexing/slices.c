@@ -49,23 +49,21 @@ static wk_tensor *slices_for(wk_ctx *c, const wk_lookup *lookup, wk_tensor *sour
 }
 
 static wk_tensor *index_copy(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                             wk_tensor *source, bool in_place) {
+                             wk_tensor *source, bool in_place, wk_tensor *dest) {
     wk_lookup lookup;
-    wk_writing how = {WK_REPLACE, .in_place = in_place};
-    wk_tensor *target = wk_target_for(c, self, how, WK_CONTIGUOUS_FORMAT);
-    if (!target || !look_at_slices(c, &lookup, target, dim, index, false)) return NULL;
-    return wk_lookup_write(c, &lookup, slices_for(c, &lookup, source, WK_EINDEX), how) ? target
-                                                                                       : NULL;
+    wk_writing how = {WK_REPLACE, .in_place = in_place, .dest = dest};
+    if (!look_at_slices(c, &lookup, self, dim, index, false)) return NULL;
+    return wk_lookup_update(c, &lookup, self, slices_for(c, &lookup, source, WK_EINDEX), how);
 }
 
 wk_tensor *wk_op_index_copy(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                            wk_tensor *source) {
-    return index_copy(c, self, dim, index, source, false);
+                            wk_tensor *source, wk_tensor *dest) {
+    return index_copy(c, self, dim, index, source, false, dest);
 }
 
 wk_tensor *wk_op_index_copy_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
                              wk_tensor *source) {
-    return index_copy(c, self, dim, index, source, true);
+    return index_copy(c, self, dim, index, source, true, NULL);
 }
 
 /** alpha times the slices, in their compute dtype. Passes NULL on. */
@@ -80,23 +78,23 @@ static wk_tensor *scale(wk_ctx *c, wk_tensor *slices, const wk_number *alpha) {
 }
 
 static wk_tensor *index_add(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                            wk_tensor *source, const wk_number *alpha, bool in_place) {
+                            wk_tensor *source, const wk_number *alpha, bool in_place,
+                            wk_tensor *dest) {
     wk_lookup lookup;
-    wk_writing how = {WK_ADD, .in_place = in_place};
-    wk_tensor *target = wk_target_for(c, self, how, WK_CONTIGUOUS_FORMAT);
-    if (!target || !look_at_slices(c, &lookup, target, dim, index, false)) return NULL;
+    wk_writing how = {WK_ADD, .in_place = in_place, .dest = dest};
+    if (!look_at_slices(c, &lookup, self, dim, index, false)) return NULL;
     wk_tensor *terms = scale(c, slices_for(c, &lookup, source, WK_ESHAPE), alpha);
-    return wk_lookup_write(c, &lookup, terms, how) ? target : NULL;
+    return wk_lookup_update(c, &lookup, self, terms, how);
 }
 
 wk_tensor *wk_op_index_add(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
-                           wk_tensor *source, const wk_number *alpha) {
-    return index_add(c, self, dim, index, source, alpha, false);
+                           wk_tensor *source, const wk_number *alpha, wk_tensor *dest) {
+    return index_add(c, self, dim, index, source, alpha, false, dest);
 }
 
 wk_tensor *wk_op_index_add_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
                             wk_tensor *source, const wk_number *alpha) {
-    return index_add(c, self, dim, index, source, alpha, true);
+    return index_add(c, self, dim, index, source, alpha, true, NULL);
 }
 
 static wk_tensor *index_fill(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,

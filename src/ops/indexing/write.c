@@ -160,13 +160,18 @@ static wk_tensor *without_overlap(wk_ctx *c, const wk_tensor *output, wk_tensor 
     return wk_storage_overlaps(output, input) ? wk_snapshot(c, input) : input;
 }
 
+/** Every check of a write's arguments but that of the indices. Passes NULL values on. */
+static bool check_write(wk_ctx *c, const wk_lookup *lookup, const wk_tensor *values,
+                        wk_writing how) {
+    wk_shape shape;
+    return values && wk_shape_from(c, &shape, lookup->table->sizes, (size_t)lookup->table->ndim) &&
+           check_combiner(c, lookup->whole->dtype, how);
+}
+
 bool wk_lookup_write(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_writing how) {
     wk_lookup own = *lookup;
     const wk_tensor *whole = own.whole;
-    wk_shape shape;
-    if (!values || !wk_shape_from(c, &shape, own.table->sizes, (size_t)own.table->ndim) ||
-        !check_combiner(c, whole->dtype, how))
-        return false;
+    if (!check_write(c, lookup, values, how)) return false;
     if (how.in_place) {
         if (!wk_check_output(c, whole)) return false;
         values = without_overlap(c, whole, values);
@@ -177,4 +182,35 @@ bool wk_lookup_write(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_w
     if (!write_elements(c, &own, values, how)) return false;
     wk_storage_note_write(whole->storage);
     return true;
+}
+
+/** Makes the same lookup on `copy`, which has the shape of the whole but its own strides. */
+static bool move_lookup(wk_ctx *c, wk_lookup *lookup, wk_tensor *copy) {
+    const wk_tensor *before = lookup->table;
+    wk_tensor *table = wk_tensor_alias(c, copy);
+    if (!table) return false;
+    if (copy->ndim) lookup->axis.stride = copy->strides[lookup->axis.dim];
+    table->ndim = before->ndim;
+    for (int d = 0; d < table->ndim; d++) {
+        table->sizes[d] = before->sizes[d];
+        if (d == lookup->axis.dim || d >= copy->ndim) table->strides[d] = 0;
+    }
+    lookup->whole = copy;
+    lookup->table = table;
+    return true;
+}
+
+wk_tensor *wk_lookup_update(wk_ctx *c, const wk_lookup *lookup, wk_tensor *self, wk_tensor *values,
+                            wk_writing how) {
+    if (how.in_place) return wk_lookup_write(c, lookup, values, how) ? self : NULL;
+    if (!check_write(c, lookup, values, how)) return NULL;
+    // The scatter itself would find a bad index only after `dest` had been overwritten.
+    if (how.dest && !wk_check_positions(c, lookup->index, &lookup->axis, NULL)) return NULL;
+
+    wk_lookup moved = *lookup;
+    const wk_shape shape = wk_shape_of(lookup->whole);
+    wk_tensor *result = wk_new_result(c, how.dest, wk_backend_of(self), self->dtype, &shape, NULL);
+    if (!result || !wk_run_copy(c, result, lookup->whole) || !move_lookup(c, &moved, result))
+        return NULL;
+    return wk_lookup_write(c, &moved, values, how) ? result : NULL;
 }

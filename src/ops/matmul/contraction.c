@@ -161,7 +161,7 @@ static wk_tensor *as_matrices(wk_ctx *c, const wk_labelled *operand, const wk_la
 
 /** Replaces `right` with the product of the two. */
 static bool contract_pair(wk_ctx *c, label_table *table, const wk_labelled *left,
-                          wk_labelled *right) {
+                          wk_labelled *right, wk_tensor *dest) {
     label_groups p = group_labels(table, &left->labels, &right->labels);
     if (!wk_check_ndim(c, (size_t)p.batch.count + (size_t)(p.m.count + p.n.count))) return false;
     const wk_labels labels = joined(joined(p.batch, &p.m), &p.n);
@@ -173,6 +173,10 @@ static bool contract_pair(wk_ctx *c, label_table *table, const wk_labelled *left
         for (int d = 0; d < labels.count; d++) sizes[d] = table->sizes[labels.of[d]];
         wk_matmul_args args = {.left = as_matrices(c, left, &p.batch, &p.m, &p.k),
                                .right = as_matrices(c, right, &p.batch, &p.k, &p.n)};
+        if (dest)
+            args.dest = wk_view(
+                c, dest,
+                WK_LIST(wk_product(sizes, p.m.count), wk_product(sizes + p.m.count, p.n.count)));
         product = wk_view(c, wk_run_matmul(c, &args), sizes, (size_t)labels.count);
     } else {
         product = wk_mul(c, arranged(c, left, &labels), arranged(c, right, &labels));
@@ -181,7 +185,8 @@ static bool contract_pair(wk_ctx *c, label_table *table, const wk_labelled *left
     return product != NULL;
 }
 
-wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_labels *result) {
+wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_labels *result,
+                       wk_tensor *dest) {
     label_table table = {0};
     for (int i = 0; i < result->count; i++) table.uses[result->of[i]]++;
     for (size_t i = 0; i < count; i++) {
@@ -196,7 +201,7 @@ wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_
     const size_t mark = c->scope_count;
     for (; count > 1; count--, operands++) {
         if (count > 2) choose_pair(&table, operands, count);
-        if (!contract_pair(c, &table, &operands[0], &operands[1])) return NULL;
+        if (!contract_pair(c, &table, &operands[0], &operands[1], dest)) return NULL;
         void *live[MAX_CANDIDATES]; // later operands are inputs, and not temporaries
         size_t kept = 0;
         for (; kept < MAX_CANDIDATES && kept + 1 < count; kept++)

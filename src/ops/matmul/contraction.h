@@ -18,5 +18,8 @@ typedef struct {
 } wk_labelled;
 
 /** Multiplies the operands, and sums over each label that the result lacks. The caller has checked
- *  that all dimensions of a label have one size, or else 1. Overwrites `operands`. */
-wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_labels *result);
+ *  that all dimensions of a label have one size, or else 1. Overwrites `operands`.
+ * `dest` is NULL, or row-major with the result's shape. It needs two operands with no batch label,
+ * whose labels the result lists in order. */
+wk_tensor *wk_contract(wk_ctx *c, wk_labelled *operands, size_t count, const wk_labels *result,
+                       wk_tensor *dest);

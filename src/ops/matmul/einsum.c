@@ -132,11 +132,11 @@ wk_tensor *wk_op_einsum(wk_ctx *c, const char *equation, wk_tensors operands) {
     }
     wk_labels result;
     if (!label_result(c, &seen, equation, at, &result)) return NULL;
-    return wk_contract(c, labelled, operands.count, &result);
+    return wk_contract(c, labelled, operands.count, &result, NULL);
 }
 
 wk_tensor *wk_op_tensordot(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_ints dims_self,
-                           wk_ints dims_other) {
+                           wk_ints dims_other, wk_tensor *dest) {
     if (dims_self.count != dims_other.count)
         return wk_fail(c, WK_ESHAPE, "%zu dimensions cannot be paired with %zu", dims_self.count,
                        dims_other.count);
@@ -152,10 +152,13 @@ wk_tensor *wk_op_tensordot(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_ints
 
     wk_labelled operands[] = {{self, {.count = self->ndim}}, {other, {.count = other->ndim}}};
     wk_labels result = {0};
+    int64_t sizes[WK_MAX_DIMS];
     for (int i = 0; i < 2; i++)
         for (int d = 0; d < operands[i].labels.count; d++) {
             operands[i].labels.of[d] = (uint8_t)(i * WK_MAX_DIMS + d);
-            if (!(summed[i] >> d & 1)) result.of[result.count++] = operands[i].labels.of[d];
+            if (summed[i] >> d & 1) continue;
+            sizes[result.count] = operands[i].tensor->sizes[d];
+            result.of[result.count++] = operands[i].labels.of[d];
         }
     for (size_t i = 0; i < dims_self.count; i++) {
         int64_t size = self->sizes[dims[0][i]];
@@ -166,14 +169,16 @@ wk_tensor *wk_op_tensordot(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_ints
                 dims[0][i], wk_shape_text(self).chars, dims[1][i], wk_shape_text(other).chars);
         operands[1].labels.of[dims[1][i]] = (uint8_t)dims[0][i];
     }
-    return wk_contiguous(c, wk_as_dtype(c, wk_contract(c, operands, 2, &result), self->dtype));
+    if (!wk_is_row_major_dest(dest, self->dtype, result.count, sizes)) dest = NULL;
+    return wk_contiguous(c,
+                         wk_as_dtype(c, wk_contract(c, operands, 2, &result, dest), self->dtype));
 }
 
-wk_tensor *wk_op_inner(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
+wk_tensor *wk_op_inner(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
     if (!self->ndim || !other->ndim) return wk_mul(c, self, other);
     if (self->sizes[self->ndim - 1] != other->sizes[other->ndim - 1])
         return wk_fail(c, WK_ESHAPE, "shapes %s and %s differ in their last dimension",
                        wk_shape_text(self).chars, wk_shape_text(other).chars);
     const int64_t last = -1;
-    return wk_op_tensordot(c, self, other, (wk_ints){&last, 1}, (wk_ints){&last, 1});
+    return wk_op_tensordot(c, self, other, (wk_ints){&last, 1}, (wk_ints){&last, 1}, dest);
 }

@@ -3,7 +3,7 @@
 
 #include <wick/ops.h>
 
-wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
+wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
     const int ndim = self->ndim > other->ndim ? self->ndim : other->ndim;
     // The two factors' dimensions are interleaved, leaving out those of size 1.
     int64_t sizes[WK_MAX_DIMS], left[2 * WK_MAX_DIMS], right[2 * WK_MAX_DIMS];
@@ -24,10 +24,17 @@ wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other) {
     }
     self = wk_reshape(c, wk_contiguous(c, self), left, count);
     other = wk_reshape(c, wk_contiguous(c, other), right, count);
-    return wk_reshape(c, wk_mul(c, self, other), sizes, (size_t)ndim);
+    wk_tensor *out = NULL;
+    if (dest && wk_is_row_major_dest(dest, wk_result_type(c, self, other), ndim, sizes)) {
+        int64_t interleaved[2 * WK_MAX_DIMS];
+        for (size_t i = 0; i < count; i++) interleaved[i] = left[i] * right[i];
+        out = wk_view(c, dest, interleaved, count);
+    }
+    return wk_reshape(c, wk_mul(c, self, other, WK_OUT(out)), sizes, (size_t)ndim);
 }
 
-wk_tensor *wk_op_linalg_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, int64_t dim) {
+wk_tensor *wk_op_linalg_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, int64_t dim,
+                              wk_tensor *dest) {
     if (self->ndim == other->ndim && !wk_wrap_dim(c, self->ndim, &dim)) return NULL;
     if (self->ndim != other->ndim || !self->ndim || self->sizes[dim] != 3 || other->sizes[dim] != 3)
         return wk_fail(
@@ -48,11 +55,13 @@ wk_tensor *wk_op_linalg_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, int6
         const int next = (i + 1) % 3, last = (i + 2) % 3;
         parts[i] = wk_sub_(c, wk_mul(c, a[next], b[last]), wk_mul(c, a[last], b[next]));
     }
+    if (a[0]->dtype == self->dtype) return wk_stack(c, parts, 3, WK_DIM(dim), WK_OUT(dest));
     return wk_to_dtype(c, wk_stack(c, parts, 3, WK_DIM(dim)), self->dtype);
 }
 
-wk_tensor *wk_op_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, const int64_t *dim) {
-    if (dim) return wk_op_linalg_cross(c, self, other, *dim);
+wk_tensor *wk_op_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, const int64_t *dim,
+                       wk_tensor *dest) {
+    if (dim) return wk_op_linalg_cross(c, self, other, *dim, dest);
     for (int d = 0; d < self->ndim; d++) {
         if (self->sizes[d] != 3) continue;
         if (d < self->ndim - 1)
@@ -60,7 +69,7 @@ wk_tensor *wk_op_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, const int64
                     "with no dim this takes dimension %d, the first of size 3; linalg.cross takes "
                     "the last",
                     d);
-        return wk_op_linalg_cross(c, self, other, d);
+        return wk_op_linalg_cross(c, self, other, d, dest);
     }
     return wk_fail(c, WK_ESHAPE, "shape %s has no dimension of size 3", wk_shape_text(self).chars);
 }

@@ -86,7 +86,7 @@ static wk_tensor *standardize(wk_ctx *c, wk_tensor *self, wk_tensor *mean, wk_te
 static wk_tensor *measure(wk_ctx *c, wk_tensor *self, wk_reduced over, wk_tensor **mean) {
     wk_dtype dtype = wk_compute_dtype(self->dtype);
     *mean = NULL;
-    return wk_reduce(c, self, over, (wk_reduce_request){WK_REDUCE_STD, {dtype, dtype}, 0, NULL},
+    return wk_reduce(c, self, over, (wk_reduce_request){WK_REDUCE_STD, {dtype, dtype}, 0, {NULL}},
                      mean);
 }
 

@@ -44,8 +44,8 @@ static wk_tensor *composite(wk_ctx *c, wk_tensor *self, wk_reduced over, const l
     wk_dtype real = wk_compute_dtype(self->dtype);
     wk_tensor *result = wk_widened(c, self), *spread, *mean = NULL;
     if (norm->centers) {
-        spread = wk_reduce(c, self, over, (wk_reduce_request){WK_REDUCE_STD, {real, real}, 0, NULL},
-                           &mean);
+        spread = wk_reduce(c, self, over,
+                           (wk_reduce_request){WK_REDUCE_STD, {real, real}, 0, {NULL}}, &mean);
         result = wk_sub(c, result, mean);
     } else {
         spread = wk_div_(c, wk_reduce_to(c, self, over, WK_REDUCE_NORM_2, real),

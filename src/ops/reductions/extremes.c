@@ -22,9 +22,15 @@ wk_tensor *wk_op_amax(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepd
 }
 
 wk_tensor *wk_op_aminmax(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepdim,
-                         wk_tensor **max) {
-    *max = wk_op_amax(c, self, dim, keepdim, NULL);
-    return wk_op_amin(c, self, dim, keepdim, NULL);
+                         wk_tensor *const *dests, wk_tensor **max) {
+    wk_reduced over;
+    if (!wk_check_ordered(c, self->dtype) || !wk_parse_reduced_dims(c, self, dim, keepdim, &over))
+        return NULL;
+    wk_shape shape;
+    wk_reduced_shape(self, over, &shape);
+    dests = wk_usable_dests(dests, wk_backend_of(self), self->dtype, self->dtype, &shape);
+    *max = wk_reduce_into(c, self, over, WK_REDUCE_MAX, self->dtype, dests[1]);
+    return wk_reduce_into(c, self, over, WK_REDUCE_MIN, self->dtype, dests[0]);
 }
 
 wk_tensor *wk_op_min_of_two(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
@@ -37,7 +43,7 @@ wk_tensor *wk_op_max_of_two(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_ten
 
 /** Returns the values and sets *indices. If `indices` is NULL, returns the indices. */
 static wk_tensor *arg_reduce(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, const int64_t *dim,
-                             bool keepdim, wk_tensor **indices, wk_tensor *dest) {
+                             bool keepdim, wk_tensor **indices, wk_tensor *const *dests) {
     wk_reduced over;
     if (!wk_check_ordered(c, self->dtype) ||
         !wk_parse_reduced_dims(c, self, &(wk_ints){dim, dim != NULL}, keepdim, &over))
@@ -45,28 +51,29 @@ static wk_tensor *arg_reduce(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, co
     if (!dim && !over.count)
         return wk_fail(c, WK_EINDEX, "shape %s has no element to choose",
                        wk_shape_text(self).chars);
-    wk_reduce_request request = {kind, {indices ? self->dtype : WK_NO_DTYPE, WK_INT64}, 0, dest};
+    wk_reduce_request request = {
+        kind, {indices ? self->dtype : WK_NO_DTYPE, WK_INT64}, 0, {dests[0], dests[1]}};
     return wk_reduce(c, self, over, request, indices);
 }
 
 wk_tensor *wk_op_argmin(wk_ctx *c, wk_tensor *self, const int64_t *dim, bool keepdim,
                         wk_tensor *dest) {
-    return arg_reduce(c, WK_REDUCE_ARGMIN, self, dim, keepdim, NULL, dest);
+    return arg_reduce(c, WK_REDUCE_ARGMIN, self, dim, keepdim, NULL, (wk_tensor *[]){NULL, dest});
 }
 
 wk_tensor *wk_op_argmax(wk_ctx *c, wk_tensor *self, const int64_t *dim, bool keepdim,
                         wk_tensor *dest) {
-    return arg_reduce(c, WK_REDUCE_ARGMAX, self, dim, keepdim, NULL, dest);
+    return arg_reduce(c, WK_REDUCE_ARGMAX, self, dim, keepdim, NULL, (wk_tensor *[]){NULL, dest});
 }
 
 wk_tensor *wk_op_min_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
-                         wk_tensor **indices) {
-    return arg_reduce(c, WK_REDUCE_ARGMIN, self, &dim, keepdim, indices, NULL);
+                         wk_tensor *const *dests, wk_tensor **indices) {
+    return arg_reduce(c, WK_REDUCE_ARGMIN, self, &dim, keepdim, indices, dests);
 }
 
 wk_tensor *wk_op_max_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
-                         wk_tensor **indices) {
-    return arg_reduce(c, WK_REDUCE_ARGMAX, self, &dim, keepdim, indices, NULL);
+                         wk_tensor *const *dests, wk_tensor **indices) {
+    return arg_reduce(c, WK_REDUCE_ARGMAX, self, &dim, keepdim, indices, dests);
 }
 
 static wk_tensor *all_or_any(wk_ctx *c, bool is_all, wk_tensor *self, const wk_ints *dim,

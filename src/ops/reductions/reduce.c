@@ -147,16 +147,15 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
         return NULL;
 
     wk_shape shape;
-    shape.ndim = 0;
-    for (int d = 0; d < self->ndim; d++)
-        if (!(over.dims >> d & 1) || over.keepdim)
-            shape.sizes[shape.ndim++] = over.dims >> d & 1 ? 1 : self->sizes[d];
+    wk_reduced_shape(self, over, &shape);
+    wk_tensor *const *dests = wk_usable_dests(request.dests, wk_backend_of(self), request.dtypes[0],
+                                              request.dtypes[1], &shape);
 
     wk_tensor *results[2] = {NULL, NULL};
     for (int i = 0; i < 2; i++) {
         wk_dtype dtype = request.dtypes[i];
         if (!dtype) continue;
-        results[i] = wk_new_result(c, request.dest, wk_backend_of(self), dtype, &shape, NULL);
+        results[i] = wk_new_result(c, dests[i], wk_backend_of(self), dtype, &shape, NULL);
         if (!results[i]) return NULL;
         if (!over.count && !fill_empty_result(c, results[i], empty_result(request.kind, i)))
             return NULL;

@@ -14,11 +14,18 @@ typedef struct {
 bool wk_parse_reduced_dims(wk_ctx *c, const wk_tensor *self, const wk_ints *dim, bool keepdim,
                            wk_reduced *over);
 
+WK_INLINE void wk_reduced_shape(const wk_tensor *self, wk_reduced over, wk_shape *shape) {
+    shape->ndim = 0;
+    for (int d = 0; d < self->ndim; d++)
+        if (!(over.dims >> d & 1) || over.keepdim)
+            shape->sizes[shape->ndim++] = over.dims >> d & 1 ? 1 : self->sizes[d];
+}
+
 typedef struct {
     wk_reduce_kind kind;
-    wk_dtype dtypes[2]; // of the results; WK_NO_DTYPE for one that is not wanted
-    double correction;  // a mean or a variance divides by the count less this
-    wk_tensor *dest;    // for wk_new_result, or NULL; only if one result is wanted
+    wk_dtype dtypes[2];  // of the results; WK_NO_DTYPE for one that is not wanted
+    double correction;   // a mean or a variance divides by the count less this
+    wk_tensor *dests[2]; // for wk_new_result; either may be NULL
 } wk_reduce_request;
 
 /** Returns the first result that is wanted, and the second by a pointer that may be NULL. The
@@ -30,7 +37,7 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
 /** The same for one result, with and without a `dest`. Both pass a NULL tensor on. */
 WK_INLINE wk_tensor *wk_reduce_into(wk_ctx *c, const wk_tensor *self, wk_reduced over,
                                     wk_reduce_kind kind, wk_dtype dtype, wk_tensor *dest) {
-    return self ? wk_reduce(c, self, over, (wk_reduce_request){kind, {dtype}, 0, dest}, NULL)
+    return self ? wk_reduce(c, self, over, (wk_reduce_request){kind, {dtype}, 0, {dest}}, NULL)
                 : NULL;
 }
 

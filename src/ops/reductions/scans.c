@@ -10,14 +10,9 @@ static wk_dtype scan_dtype_for(const wk_backend *backend, wk_dtype dtype, bool c
     return dtype == WK_UINT64 && compares ? WK_UINT64 : WK_INT64;
 }
 
-static wk_tensor *new_row_major(wk_ctx *c, const wk_tensor *self, wk_dtype dtype, wk_tensor *dest) {
-    const wk_shape shape = wk_shape_of(self);
-    return wk_new_result(c, dest, wk_backend_of(self), dtype, &shape, NULL);
-}
-
 /** `positions` is NULL for a sum or a product. */
 static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t dim, wk_dtype dtype,
-                       wk_tensor **positions, wk_tensor *dest) {
+                       wk_tensor **positions, wk_tensor *const *dests) {
     if (!wk_wrap_dim(c, self->ndim, &dim)) return NULL;
     if (wk_category_of(dtype) < wk_category_of(self->dtype) &&
         !(self = wk_to_dtype(c, self, dtype)))
@@ -26,25 +21,32 @@ static wk_tensor *scan(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t di
     for (int d = 0; d < self->ndim; d++)
         *(d < dim ? &problem.outer : d == dim ? &problem.length : &problem.inner) *= self->sizes[d];
 
-    const wk_dtype scan_dtype = scan_dtype_for(wk_backend_of(self), dtype, positions != NULL);
-    problem.result = new_row_major(c, self, scan_dtype, scan_dtype == dtype ? dest : NULL);
+    const wk_backend *backend = wk_backend_of(self);
+    const wk_dtype scan_dtype = scan_dtype_for(backend, dtype, positions != NULL);
+    const wk_shape shape = wk_shape_of(self);
+    dests = scan_dtype == dtype ? wk_usable_dests(dests, backend, dtype, WK_INT64, &shape)
+                                : wk_no_dests;
+    problem.result = wk_new_result(c, dests[0], backend, scan_dtype, &shape, NULL);
     if (!problem.result) return NULL;
-    if (positions && !(problem.positions = *positions = new_row_major(c, self, WK_INT64, NULL)))
+    if (positions && !(problem.positions = *positions =
+                           wk_new_result(c, dests[1], backend, WK_INT64, &shape, NULL)))
         return NULL;
     if (self->dtype != problem.result->dtype || !wk_is_row_major(self)) {
         if (!wk_run_copy(c, problem.result, self)) return NULL;
         problem.input = problem.result;
     }
-    if (wk_tensor_numel(self) && !wk_backend_of(self)->scan(c, &problem)) return NULL;
+    if (wk_tensor_numel(self) && !backend->scan(c, &problem)) return NULL;
     return dtype == problem.result->dtype ? problem.result : wk_to_dtype(c, problem.result, dtype);
 }
 
 wk_tensor *wk_op_cumsum(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
-    return scan(c, WK_SCAN_SUM, self, dim, wk_sum_dtype(self, dtype), NULL, dest);
+    return scan(c, WK_SCAN_SUM, self, dim, wk_sum_dtype(self, dtype), NULL,
+                (wk_tensor *[]){dest, NULL});
 }
 
 wk_tensor *wk_op_cumprod(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype, wk_tensor *dest) {
-    return scan(c, WK_SCAN_PRODUCT, self, dim, wk_sum_dtype(self, dtype), NULL, dest);
+    return scan(c, WK_SCAN_PRODUCT, self, dim, wk_sum_dtype(self, dtype), NULL,
+                (wk_tensor *[]){dest, NULL});
 }
 
 static wk_tensor *scan_in_place(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, int64_t dim,
@@ -52,7 +54,7 @@ static wk_tensor *scan_in_place(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, i
     if (dtype && dtype != self->dtype)
         return wk_fail(c, WK_EDTYPE, "in place, dtype must be the tensor's %s, not %s",
                        wk_dtype_name(self->dtype), wk_dtype_name(dtype));
-    return wk_copy_(c, self, scan(c, kind, self, dim, self->dtype, NULL, NULL));
+    return wk_copy_(c, self, scan(c, kind, self, dim, self->dtype, NULL, wk_no_dests));
 }
 
 wk_tensor *wk_op_cumsum_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {
@@ -63,14 +65,16 @@ wk_tensor *wk_op_cumprod_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtyp
     return scan_in_place(c, WK_SCAN_PRODUCT, self, dim, dtype);
 }
 
-wk_tensor *wk_op_cummin(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices) {
+wk_tensor *wk_op_cummin(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *const *dests,
+                        wk_tensor **indices) {
     if (!wk_check_ordered(c, self->dtype)) return NULL;
-    return scan(c, WK_SCAN_MIN, self, dim, self->dtype, indices, NULL);
+    return scan(c, WK_SCAN_MIN, self, dim, self->dtype, indices, dests);
 }
 
-wk_tensor *wk_op_cummax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor **indices) {
+wk_tensor *wk_op_cummax(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *const *dests,
+                        wk_tensor **indices) {
     if (!wk_check_ordered(c, self->dtype)) return NULL;
-    return scan(c, WK_SCAN_MAX, self, dim, self->dtype, indices, NULL);
+    return scan(c, WK_SCAN_MAX, self, dim, self->dtype, indices, dests);
 }
 
 static bool check_end(wk_ctx *c, const wk_tensor *self, const wk_tensor *end, int64_t dim,
@@ -84,7 +88,7 @@ static bool check_end(wk_ctx *c, const wk_tensor *self, const wk_tensor *end, in
 }
 
 wk_tensor *wk_op_diff(wk_ctx *c, wk_tensor *self, int64_t n, int64_t dim, wk_tensor *prepend,
-                      wk_tensor *append) {
+                      wk_tensor *append, wk_tensor *dest) {
     if (!self->ndim) return wk_fail(c, WK_ESHAPE, "needs at least one dimension");
     if (n < 0) return wk_fail(c, WK_EVALUE, "n must be 0 or more, not %" PRId64, n);
     if (!wk_wrap_dim(c, self->ndim, &dim) || !check_end(c, self, prepend, dim, "prepend") ||
@@ -103,8 +107,10 @@ wk_tensor *wk_op_diff(wk_ctx *c, wk_tensor *self, int64_t n, int64_t dim, wk_ten
         int64_t length = self->sizes[dim] - 1;
         wk_tensor *later = wk_narrow(c, self, dim, 1, length);
         wk_tensor *earlier = wk_narrow(c, self, dim, 0, length);
-        self = self->dtype == WK_BOOL ? wk_ne(c, later, earlier) : wk_sub(c, later, earlier);
-        wk_scope_drop_but(c, mark, self);
+        wk_tensor *out = n == 1 && dest && dest->dtype == self->dtype ? dest : NULL;
+        self = self->dtype == WK_BOOL ? wk_ne(c, later, earlier, WK_OUT(out))
+                                      : wk_sub(c, later, earlier, WK_OUT(out));
+        if (n > 1) wk_scope_drop_but(c, mark, self);
     }
     return self;
 }

@@ -45,7 +45,7 @@ wk_tensor *wk_op_prod(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool keepd
         !(self = convert_if_needed(c, self, dtype)))
         return NULL;
     wk_reduce_request parts = {
-        WK_REDUCE_PRODUCT, {wk_part_dtype(dtype), wk_part_dtype(dtype)}, 0, NULL};
+        WK_REDUCE_PRODUCT, {wk_part_dtype(dtype), wk_part_dtype(dtype)}, 0, {NULL}};
     wk_tensor *imaginary = NULL, *real = wk_reduce(c, self, over, parts, &imaginary);
     return wk_make_complex(c, real, imaginary, WK_OUT(dest));
 }

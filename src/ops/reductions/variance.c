@@ -28,7 +28,7 @@ static wk_tensor *var_or_std(wk_ctx *c, wk_reduce_kind kind, wk_tensor *self, co
     wk_reduce_request request = {kind,
                                  {dtype, mean ? dtype : WK_NO_DTYPE},
                                  correction ? wk_number_real(correction) : unbiased,
-                                 dtype == self->dtype ? dest : NULL};
+                                 {dtype == self->dtype ? dest : NULL}};
     if ((double)over.count <= request.correction)
         wk_warn(c, "there are no degrees of freedom: the correction is %g, for a count of %" PRId64,
                 request.correction, over.count);

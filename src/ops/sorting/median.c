@@ -14,14 +14,14 @@ static wk_tensor *middle_ranks(wk_ctx *c, wk_tensor *rows, int64_t length, bool 
 }
 
 static wk_tensor *median_along(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
-                               bool skips_nan, wk_tensor **indices) {
+                               bool skips_nan, wk_tensor *const *dests, wk_tensor **indices) {
     if (!self || !wk_check_rows(c, self, &dim, true)) return NULL;
     int64_t length = wk_length_along(self, dim);
     wk_tensor *rows = wk_rows_along(c, self, dim);
     wk_ranks ranks = {.first = (length - 1) / 2};
     if (wk_dtype_is_float(self->dtype))
         ranks.firsts = wk_contiguous(c, middle_ranks(c, rows, length, skips_nan));
-    wk_tensor *values = wk_sort_rows(c, rows, ranks, 1, indices);
+    wk_tensor *values = wk_sort_rows_into(c, rows, ranks, 1, dests, indices);
     wk_one_for_each_row(*indices, self, dim, keepdim);
     return wk_one_for_each_row(values, self, dim, keepdim);
 }
@@ -29,7 +29,7 @@ static wk_tensor *median_along(wk_ctx *c, wk_tensor *self, int64_t dim, bool kee
 static wk_tensor *median_of_all(wk_ctx *c, wk_tensor *self, bool skips_nan) {
     wk_tensor *index;
     if (wk_tensor_numel(self))
-        return median_along(c, wk_flatten(c, self), 0, false, skips_nan, &index);
+        return median_along(c, wk_flatten(c, self), 0, false, skips_nan, wk_no_dests, &index);
     if (!wk_check_ordered(c, self->dtype)) return NULL;
     if (!wk_dtype_is_float(self->dtype))
         return wk_fail(c, WK_EVALUE, "there are no elements, and %s has no NaN to say so",
@@ -42,13 +42,13 @@ wk_tensor *wk_op_median(wk_ctx *c, wk_tensor *self) { return median_of_all(c, se
 wk_tensor *wk_op_nanmedian(wk_ctx *c, wk_tensor *self) { return median_of_all(c, self, true); }
 
 wk_tensor *wk_op_median_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
-                            wk_tensor **indices) {
-    return median_along(c, self, dim, keepdim, false, indices);
+                            wk_tensor *const *dests, wk_tensor **indices) {
+    return median_along(c, self, dim, keepdim, false, dests, indices);
 }
 
 wk_tensor *wk_op_nanmedian_dim(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim,
-                               wk_tensor **indices) {
-    return median_along(c, self, dim, keepdim, true, indices);
+                               wk_tensor *const *dests, wk_tensor **indices) {
+    return median_along(c, self, dim, keepdim, true, dests, indices);
 }
 
 wk_tensor *wk_op_mode(wk_ctx *c, wk_tensor *self, int64_t dim, bool keepdim, wk_tensor **indices) {

@@ -20,15 +20,16 @@ wk_tensor *wk_rows_along(wk_ctx *c, wk_tensor *self, int64_t dim) {
     return wk_op_contiguous(c, view, WK_CONTIGUOUS_FORMAT);
 }
 
-wk_tensor *wk_sort_rows(wk_ctx *c, wk_tensor *rows, wk_ranks ranks, int64_t count,
-                        wk_tensor **positions) {
+wk_tensor *wk_sort_rows_into(wk_ctx *c, wk_tensor *rows, wk_ranks ranks, int64_t count,
+                             wk_tensor *const *dests, wk_tensor **positions) {
     *positions = NULL;
     if (!wk_ready(c)) return NULL;
     const wk_backend *backend = wk_backend_of(rows);
     wk_shape shape = wk_shape_of(rows);
     shape.sizes[shape.ndim - 1] = count;
-    wk_tensor *values = wk_tensor_new(c, backend, rows->dtype, shape.ndim, shape.sizes, NULL);
-    if (values) *positions = wk_tensor_new(c, backend, WK_INT64, shape.ndim, shape.sizes, NULL);
+    dests = wk_usable_dests(dests, backend, rows->dtype, WK_INT64, &shape);
+    wk_tensor *values = wk_new_result(c, dests[0], backend, rows->dtype, &shape, NULL);
+    if (values) *positions = wk_new_result(c, dests[1], backend, WK_INT64, &shape, NULL);
     if (!*positions) return NULL;
     if (!wk_tensor_numel(values)) return values;
     return backend->sorting->sort(c, values, *positions, rows, &ranks) ? values : NULL;

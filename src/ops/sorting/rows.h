@@ -15,8 +15,13 @@ WK_INLINE int64_t wk_length_along(const wk_tensor *self, int64_t dim) {
 wk_tensor *wk_rows_along(wk_ctx *c, wk_tensor *self, int64_t dim);
 
 /** `count` ranks of each row's order. Does nothing while an error is pending. */
-wk_tensor *wk_sort_rows(wk_ctx *c, wk_tensor *rows, wk_ranks ranks, int64_t count,
-                        wk_tensor **positions);
+wk_tensor *wk_sort_rows_into(wk_ctx *c, wk_tensor *rows, wk_ranks ranks, int64_t count,
+                             wk_tensor *const *dests, wk_tensor **positions);
+
+WK_INLINE wk_tensor *wk_sort_rows(wk_ctx *c, wk_tensor *rows, wk_ranks ranks, int64_t count,
+                                  wk_tensor **positions) {
+    return wk_sort_rows_into(c, rows, ranks, count, wk_no_dests, positions);
+}
 
 /** Gives a new result with one element for each row the shape of `self` reduced along `dim`. */
 wk_tensor *wk_one_for_each_row(wk_tensor *result, const wk_tensor *self, int64_t dim, bool keepdim);
