@@ -110,6 +110,8 @@ def test_three_spatial_axes(data, form):
     for mine, want in zip(got, layers(torch, x.contiguous(), weight)):
         assert torch.equal(torch.from_dlpack(mine.detach()), want)
     assert got[0].is_contiguous(memory_format=getattr(wick, str(form).removeprefix("torch.")))
+    assert got[3].is_contiguous()
+    assert wick.nn.functional.adaptive_avg_pool3d(wick.from_dlpack(x.detach()), 2).is_contiguous()
 
 
 @pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])

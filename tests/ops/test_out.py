@@ -5,6 +5,7 @@ import wick
 
 CALLS = {
     "matmul": lambda x, **out: wick.matmul(x, x, **out),
+    "linear": lambda x, **out: wick.nn.functional.linear(x, x, x[0], **out),
     "mv": lambda x, **out: wick.mv(x, x[0], **out),
     "dot": lambda x, **out: wick.dot(x[0], x[1], **out),
     "addmv": lambda x, **out: wick.addmv(x[1], x, x[0], alpha=2, **out),

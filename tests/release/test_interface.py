@@ -8,7 +8,7 @@ from interface import interface, promised
 def test_nothing_that_was_promised_has_changed_or_gone():
     present = interface()
     # A function that has gained out= still takes every call that it took before.
-    present |= {line.replace(", *, out=None)", ")") for line in present}
+    present |= {re.sub(r"(, \*)?, out=None\)$", ")", line) for line in present}
     assert sorted(promised() - present) == []
 
 

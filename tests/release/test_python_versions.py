@@ -63,7 +63,8 @@ def test_the_extension_compiled_for_a_later_python_runs_on_the_oldest(run, build
         *("cc", "-shared", "-fPIC", "-DPy_LIMITED_API=0x030b0000", "-o", package / "_C.abi3.so"),
         *(f"-I{folder}" for folder in (headers, ROOT / "include", ROOT / "python/ext")),
         *(ROOT / "python/ext").rglob("*.c"),
-        *(f"-L{build}", f"-Wl,-rpath,{build}", "-lwick"),
+        *(f"-I{ROOT / 'cli'}", "-Dmain=wk_command_main", *(ROOT / "cli").rglob("*.c")),
+        *(f"-L{build}", f"-Wl,-rpath,{build}", "-lwick", "-lm"),
         *["-Wl,-undefined,dynamic_lookup"] * (sys.platform == "darwin"),
     )
     run(oldest, "-c", SCRIPT, PYTHONPATH=package.parent)

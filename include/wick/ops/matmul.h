@@ -60,7 +60,7 @@ WK_API wk_tensor *(wk_linalg_cross)(wk_ctx *c, wk_tensor *self, wk_tensor *other
 #define wk_linalg_cross(...) WK_AFTER_3_(wk_linalg_cross, __VA_ARGS__, WK_END)
 
 /** input @ weight.T + bias, rounded once. `out_dtype` is as for `matmul`.
- *  Keywords: WK_BIAS, WK_OUT_DTYPE. */
+ *  Keywords: WK_BIAS, WK_OUT_DTYPE, WK_OUT. */
 WK_API wk_tensor *(wk_linear)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords);
 #define wk_linear(...) WK_AFTER_3_(wk_linear, __VA_ARGS__, WK_END)
 

@@ -97,7 +97,7 @@ def leaky_relu(input: Tensor, negative_slope: _Operand = 0.01, inplace: _bool = 
     """x above zero, and negative_slope * x elsewhere."""
 def leaky_relu_(input: Tensor, negative_slope: _Operand = 0.01) -> Tensor:
     """`leaky_relu` in place."""
-def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out_dtype: _dtype | None = None) -> Tensor:
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, rounded once. `out_dtype` is as for `matmul`."""
 def log_softmax(input: Tensor, dim: SupportsIndex | None = None, _stacklevel: SupportsIndex = 3, dtype: _dtype | None = None) -> Tensor:
     """Leaving dim out is deprecated, as for softmax."""

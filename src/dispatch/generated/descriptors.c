@@ -4081,13 +4081,15 @@ static void run_linear(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *weight = args[1].as.tensor;
     wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     wk_dtype out_dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
-    results[0].as.tensor = wk_op_linear(c, input, weight, bias, out_dtype);
+    wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    results[0].as.tensor = wk_op_linear(c, input, weight, bias, out_dtype, dest);
 }
 static const wk_param params_linear[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_addmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -12242,17 +12244,19 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "linear",
-     .signature = "linear(Tensor input, Tensor weight, Tensor? bias=None, *, dtype? out_dtype=None) -> Tensor",
+     .signature = "linear(Tensor input, Tensor weight, Tensor? bias=None, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor",
      .doc = "input @ weight.T + bias, rounded once. `out_dtype` is as for `matmul`.",
      .run = run_linear,
      .params = params_linear,
      .derivative = &wk_derivative_linear,
      .flags = WK_OP_FUNCTIONAL,
-     .param_count = 4,
+     .param_count = 5,
      .required_count = 2,
      .positional_count = 3,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 4},
     {.name = "linspace",
      .signature = "linspace(Scalar start, Scalar end, int steps, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "Evenly spaced values from start to end, both included exactly.",

@@ -71,6 +71,13 @@ wk_tensor *wk_window_divisors(wk_ctx *c, const wk_geometry *geometry, const wk_t
     return counts;
 }
 
+/** As in PyTorch, a three-dimensional average is row-major whatever the layout of the images. */
+static wk_tensor *as_result(wk_ctx *c, const wk_geometry *geometry, int dims, wk_tensor *means,
+                            wk_dtype dtype) {
+    wk_tensor *result = wk_from_images(c, geometry, means, dtype);
+    return dims == WK_SPATIAL_AXES ? wk_contiguous(c, result) : result;
+}
+
 wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,
                           const wk_ints *stride, wk_ints padding, bool ceil_mode,
                           bool count_include_pad, const int64_t *divisor_override) {
@@ -93,7 +100,7 @@ wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_s
     wk_tensor *means = self->dtype == WK_INT64
                            ? wk_div_(c, sums, divisors, WK_ROUNDING_MODE("trunc"))
                            : wk_div_(c, sums, divisors);
-    return wk_from_images(c, &geometry, means, self->dtype);
+    return as_result(c, &geometry, dims, means, self->dtype);
 }
 
 /** Averages along one dimension into `count` windows, in the compute dtype. Passes NULL on. */
@@ -150,5 +157,5 @@ wk_tensor *wk_op_adaptive_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints
                        wk_shape_text(self).chars);
     if (!wk_dtype_is_float(self->dtype))
         return wk_fail(c, WK_EUNSUPPORTED, "not implemented for %s", wk_dtype_name(self->dtype));
-    return wk_from_images(c, &geometry, adaptive_means(c, &geometry, images), self->dtype);
+    return as_result(c, &geometry, dims, adaptive_means(c, &geometry, images), self->dtype);
 }

@@ -125,7 +125,7 @@ wk_tensor *wk_op_outer(wk_ctx *c, wk_tensor *self, wk_tensor *vec2, wk_tensor *d
 wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest);
 wk_tensor *wk_op_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, const int64_t *dim, wk_tensor *dest);
 wk_tensor *wk_op_linalg_cross(wk_ctx *c, wk_tensor *self, wk_tensor *other, int64_t dim, wk_tensor *dest);
-wk_tensor *wk_op_linear(wk_ctx *c, wk_tensor *input, wk_tensor *weight, wk_tensor *bias, wk_dtype out_dtype);
+wk_tensor *wk_op_linear(wk_ctx *c, wk_tensor *input, wk_tensor *weight, wk_tensor *bias, wk_dtype out_dtype, wk_tensor *dest);
 wk_tensor *wk_op_addmm(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2, wk_dtype out_dtype, const wk_number *beta, const wk_number *alpha, wk_tensor *dest);
 wk_tensor *wk_op_addmm_(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2, const wk_number *beta, const wk_number *alpha);
 wk_tensor *wk_op_baddbmm(wk_ctx *c, wk_tensor *self, wk_tensor *batch1, wk_tensor *batch2, wk_dtype out_dtype, const wk_number *beta, const wk_number *alpha, wk_tensor *dest);

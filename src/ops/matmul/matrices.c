@@ -89,14 +89,14 @@ wk_tensor *wk_op_vdot(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *d
 }
 
 wk_tensor *wk_op_linear(wk_ctx *c, wk_tensor *input, wk_tensor *weight, wk_tensor *bias,
-                        wk_dtype out_dtype) {
+                        wk_dtype out_dtype, wk_tensor *dest) {
     if (weight->ndim > 2)
         return wk_fail(c, WK_ESHAPE, "a weight of shape %s is neither a matrix nor a vector",
                        wk_shape_text(weight).chars);
     if (!check_inner_sizes(c, input, weight, 1)) return NULL;
     if (bias && bias->ndim && weight->ndim == 1) bias = wk_unsqueeze(c, bias, -1);
     return matmul_with_vectors(
-        c, (wk_matmul_args){input, wk_t(c, weight), bias, .out_dtype = out_dtype});
+        c, (wk_matmul_args){input, wk_t(c, weight), bias, .out_dtype = out_dtype, .dest = dest});
 }
 
 wk_tensor *wk_op_addmm(wk_ctx *c, wk_tensor *self, wk_tensor *mat1, wk_tensor *mat2,
