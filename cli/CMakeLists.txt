@@ -17,5 +17,7 @@ endif()
 if(WICK_BUILD_PYTHON)
   add_library(wick-command STATIC ${command_sources})
   target_compile_definitions(wick-command PRIVATE main=wk_command_main)
+  # clang-tidy would check each source twice, and its va_list check misfires the second time.
+  set_target_properties(wick-command PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(wick-command PRIVATE wick-expression wick::static)
 endif()
