@@ -35,6 +35,7 @@ static bool prepare(trial *t, wk_dtype dtype, int64_t count, uint64_t *seed) {
     parameter parameters[MAX_ARGUMENTS];
     t->arity = parameters_of(t->op, parameters);
     assert_in_range(t->arity, 1, MAX_INPUTS);
+    if (t->arity < 1) return false; // clang-tidy cannot see that a failed assertion ends the test
     t->ends_in_value = !strcmp(parameters[t->arity - 1].name, "value");
     t->arity -= t->ends_in_value;
     for (int i = 0; i < t->arity; i++)

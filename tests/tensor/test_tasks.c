@@ -59,7 +59,7 @@ static void check_packed_once(wk_ctx *c, product p) {
     for (int run = 0; run < 2; run++) {
         a = matrix(c, p.m, p.k, p.dtype, false);
         out = wk_empty_like(c, out);
-        execute(c, &task, (wk_tensor *[]){out, a, b, NULL});
+        execute(c, &task, (wk_tensor *[WK_MAX_OPERANDS]){out, a, b, NULL});
         assert_true(wk_equal(c, out, wk_matmul(c, a, weights)));
     }
 }
@@ -102,7 +102,7 @@ static void check_convolution(wk_ctx *c, int64_t groups, wk_memory_format format
     for (int run = 0; run < 2; run++) {
         x = wk_rand_like(c, x);
         out = wk_empty_like(c, x);
-        execute(c, &task, (wk_tensor *[]){out, x, weight, NULL, NULL});
+        execute(c, &task, (wk_tensor *[WK_MAX_OPERANDS]){out, x, weight, NULL, NULL});
         assert_true(
             wk_equal(c, out, wk_conv3d(c, x, kept, WK_PADDING(0, 1, 1), WK_GROUPS(groups))));
     }
@@ -150,7 +150,7 @@ static void softmax_of_a_shared_line_runs_on_other_memory(void **state) {
 
     wk_tensor *out = wk_empty_like(c, x);
     x = wk_rand_like(c, x);
-    execute(c, &task, (wk_tensor *[]){out, x});
+    execute(c, &task, (wk_tensor *[WK_MAX_OPERANDS]){out, x});
     assert_true(wk_equal(c, out, wk_softmax(c, x, 0)));
 }
 
