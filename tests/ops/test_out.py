@@ -77,7 +77,9 @@ def test_out_in_the_middle_of_other_memory(name, dtype):
     expected = CALLS[name](x)
     memory = wick.ones(expected.numel() + 2, dtype=expected.dtype)
     out = memory.as_strided(expected.shape, expected.stride(), 1)
+    writes = out._version
     assert CALLS[name](x, out=out) is out
+    assert out._version == writes + 1
     assert wick.equal(out, expected)
     assert memory[0] == 1
     assert memory[-1] == 1
