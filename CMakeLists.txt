@@ -94,7 +94,9 @@ function(wick_optimize level folders)
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS ${level})
   endif()
 endfunction()
-wick_optimize(-O2 "ops|autograd|dispatch|io") # they have few loops that -O3 would vectorise
+# These have few loops that -O3 would vectorise. Dispatch and the operators that tiny calls go
+# through keep -O3, for its inlining.
+wick_optimize(-O2 "autograd|io|ops/(matmul|reductions)")
 # These only call other code, and each such call takes far longer than they do.
 wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
 wick_optimize(-Os "ops/(attention|conv|nn|indexing|sorting|random)")

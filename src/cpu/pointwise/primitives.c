@@ -51,6 +51,13 @@ WK_INLINE char *repeated_value(const pointwise_job *job, char *value, int operan
     return room;
 }
 
+/** Fills the last vector with a real element, which brings no fault or slow case of its own. */
+WK_INLINE void pad(const pointwise_job *job, char *bytes, int64_t size, int64_t count,
+                   int64_t padded) {
+    wk_grid padding = {bytes + count * size, size, 0}, first = {bytes, 0, 0};
+    if (padded > count) job->kernels->moves[size](&padding, &first, padded - count, 1);
+}
+
 static char *staged_input(const pointwise_job *job, const wk_cursor *at, int operand, wk_tile tile,
                           int64_t padded, stage *room) {
     if (room->source == at->data[operand] && room->tile.columns == tile.columns &&
@@ -59,11 +66,7 @@ static char *staged_input(const pointwise_job *job, const wk_cursor *at, int ope
     room->source = at->data[operand];
     room->tile = tile;
     wk_tile_read(job->kernels, at, operand, tile, job->dtypes[operand], room->bytes);
-
-    // The last vector is filled with a real element, which brings no fault or slow case of its own.
-    int64_t count = tile.columns * tile.rows, size = wk_item_size(job->dtypes[operand]);
-    wk_grid padding = {room->bytes + count * size, size, 0}, first = {room->bytes, 0, 0};
-    if (padded > count) job->kernels->moves[size](&padding, &first, padded - count, 1);
+    pad(job, room->bytes, wk_item_size(job->dtypes[operand]), tile.columns * tile.rows, padded);
     return room->bytes;
 }
 
@@ -214,7 +217,8 @@ WK_INLINE void set_up(pointwise_job *job, const wk_map_problem *map, bool in_ban
             continue;
         }
         int64_t size = wk_item_size(operand->dtype);
-        job->stages_nothing &= operand->dtype == job->dtypes[i] && operand->strides[0] == size;
+        job->stages_nothing &=
+            operand->dtype == job->dtypes[i] && (operand->strides[0] == size || plan->count == 1);
         if (size > widest) widest = size;
     }
     job->block = how_many(WK_STAGE_BYTES, widest);
@@ -241,30 +245,29 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
     return !atomic_load_explicit(&job.faulted, memory_order_relaxed) || report_fault(c, task);
 }
 
-/** Pads `used` bytes to `size` with repeats of themselves. Real elements bring no new faults. */
-WK_INLINE void copy_and_pad(char *target, const char *source, size_t used, size_t size) {
-    memcpy(target, source, used);
-    for (; used < size; used *= 2)
-        memcpy(target + used, target, used < size - used ? used : size - used);
-}
-
 /** For a few dense elements of the kernel's own dtypes, where walking tiles would cost more than
  * the arithmetic does. */
 static bool execute_tiny(wk_ctx *c, const wk_task *task, char *const *operands,
                          WK_UNUSED char *scratch) {
     const pointwise_job *job = &WK_TASK_STATE(const pointwise_task, task)->job;
     const int64_t count = job->plan->count, padded = (count + job->lanes - 1) & -job->lanes;
-    if (padded == count) return job->loop(operands, count, 0) || report_fault(c, task);
-
     alignas(WK_CACHE_LINE) char buffers[WK_MAX_OPERANDS][WK_GRANULE * WK_MAX_ITEM_SIZE];
-    char *staged[WK_MAX_OPERANDS] = {buffers[0]};
+    char *staged[WK_MAX_OPERANDS];
+    staged[0] = padded == count ? operands[0] : buffers[0];
     for (int i = 1; i < job->plan->operand_count; i++) {
-        const int64_t size = wk_item_size(job->dtypes[i]);
-        staged[i] = buffers[i];
-        copy_and_pad(staged[i], operands[i], (size_t)(count * size), (size_t)(padded * size));
+        if (job->repeated >> i & 1) {
+            staged[i] = repeated_value(job, operands[i], i, buffers[i]);
+        } else if (padded == count) {
+            staged[i] = operands[i];
+        } else {
+            const int64_t size = wk_item_size(job->dtypes[i]);
+            staged[i] = memcpy(buffers[i], operands[i], (size_t)(count * size));
+            pad(job, staged[i], size, count, padded);
+        }
     }
-    if (!job->loop(staged, padded, 0)) return report_fault(c, task);
-    memcpy(operands[0], staged[0], (size_t)(count * wk_item_size(job->dtypes[0])));
+    if (!job->loop(staged, padded, job->repeated)) return report_fault(c, task);
+    if (padded > count)
+        memcpy(operands[0], staged[0], (size_t)(count * wk_item_size(job->dtypes[0])));
     return true;
 }
 
@@ -289,7 +292,7 @@ bool wk_cpu_prepare_pointwise(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk
     set_up(job, map, in_bands);
     task->execute = execute;
     if (plan->count <= WK_GRANULE) {
-        if (plan->ndim == 1 && job->stages_nothing && !job->repeated) task->execute = execute_tiny;
+        if (plan->ndim == 1 && job->stages_nothing) task->execute = execute_tiny;
         return true;
     }
 
