@@ -56,6 +56,11 @@ if(NOT wick_isas STREQUAL portable AND wick_release_flags MATCHES -O3)
   set(wick_portable_flags -Os)
 endif()
 
+# Without these passes gcc takes a sixth less time, and some kernels take a tenth more. So only the
+# variants that seldom run go without them.
+set(wick_quicker_compilation -fno-schedule-insns2 -fno-tree-vrp -fno-gcse -fno-gcse-after-reload
+                             -fno-tree-partial-pre -fno-ipa-icf -fno-rerun-cse-after-loop)
+
 # Parsing immintrin.h takes gcc longer than compiling most variants does.
 function(wick_precompile_intrinsics target)
   target_precompile_headers(${target} PRIVATE <immintrin.h>)
@@ -88,6 +93,10 @@ function(wick_add_unit unit isa dtype)
     set(options ${wick_${ARGV3}_GCC_OPTIONS})
     if(unit MATCHES ^pointwise AND dtype IN_LIST wick_rare)
       list(APPEND options -fno-unswitch-loops) # one loop, whichever inputs are repeated
+    endif()
+    if(dtype IN_LIST wick_rare AND unit MATCHES "^(pointwise|copy_cast|indexing_combine|reduction)"
+       OR isa STREQUAL portable AND wick_portable_is_fallback)
+      list(APPEND options ${wick_quicker_compilation})
     endif()
   endif()
   # Forced inlining is most of a kernel's size. The fallback keeps it only for the float32 loops

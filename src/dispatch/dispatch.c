@@ -42,17 +42,6 @@ static bool are_safe_destinations(wk_tensors outs, const wk_arg *inputs, int cou
     return true;
 }
 
-/** A composite may fill a destination in several steps, and the call still counts as one write. */
-static void count_one_write_each(wk_tensors outs, const uint64_t *counts_before) {
-    for (size_t i = 0; i < outs.count; i++) {
-        wk_storage *storage = outs.items[i]->storage;
-        uint64_t once = counts_before[i];
-        for (size_t j = 0; j < outs.count; j++) once += outs.items[j]->storage == storage;
-        if (wk_write_count(outs.items[i]) > once)
-            atomic_store_explicit(&storage->write_count, once, memory_order_relaxed);
-    }
-}
-
 /** The operator is shown `out` only if that is safe. Any result that it leaves elsewhere is copied.
  */
 static void run_and_deliver(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results) {
@@ -65,8 +54,9 @@ static void run_and_deliver(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *re
     }
     take_options_from_out(op, &out, args);
     if (!are_safe_destinations(outs, args, last)) args[last].kind = WK_KIND_NONE;
-    uint64_t counts_before[WK_MAX_RESULTS];
-    for (size_t i = 0; i < outs.count; i++) counts_before[i] = wk_write_count(outs.items[i]);
+    wk_destinations destinations = {.count = outs.count}, *outer = c->destinations;
+    for (size_t i = 0; i < outs.count; i++) destinations.items[i].storage = outs.items[i]->storage;
+    if (!outer) c->destinations = &destinations;
     op->run(c, args, results);
 
     wk_tensor *made[WK_MAX_RESULTS];
@@ -75,7 +65,7 @@ static void run_and_deliver(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *re
         results[i].as.tensor = outs.items[i];
     }
     if (wk_ready(c)) wk_deliver(c, made, outs.items, outs.count);
-    count_one_write_each(outs, counts_before);
+    c->destinations = outer;
 }
 
 WK_INLINE void run(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results) {

@@ -71,7 +71,7 @@ wk_tensor *wk_new_result(wk_ctx *c, wk_tensor *dest, const wk_backend *backend, 
     if (!result) return NULL;
     result->offset = dest->offset;
     wk_tensor_set_shape(result, shape, strides);
-    wk_storage_note_write(result->storage);
+    wk_storage_note_write(c, result->storage);
     return result;
 }
 
@@ -94,7 +94,7 @@ bool wk_deliver(wk_ctx *c, wk_tensor *const *results, wk_tensor *const *outs, si
         wk_shape shape = wk_shape_of(results[i]);
         if (!wk_resize_out(c, outs[i], &shape, results[i]->strides)) return false;
         if (is_in_place(results[i], outs[i])) continue;
-        wk_storage_note_write(outs[i]->storage);
+        wk_storage_note_write(c, outs[i]->storage);
         if (!wk_run_copy(c, outs[i], results[i])) return false;
     }
     return true;

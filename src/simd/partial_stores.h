@@ -15,9 +15,13 @@ WK_INLINE void vstore_first(T *target, vec x, int64_t count) {
         vstore(target, x);
         return;
     }
+    T lanes[LANES];
+    vstore(lanes, x);
     WK_UNROLL
-    for (int i = 0; i < LANES - 1; i++)
-        if (i < count) target[i] = x[i];
+    for (int64_t part = LANES / 2; part; part /= 2) { // one store for each bit of the count
+        const int64_t done = count & -(2 * part);
+        if (count & part) memcpy(target + done, lanes + done, (size_t)part * sizeof(T));
+    }
 }
 #endif
 

@@ -23,7 +23,7 @@ uint64_t wk_write_count(const wk_tensor *tensor) {
 
 void *wk_mutable_data(wk_ctx *c, wk_tensor *tensor) {
     if (!wk_check_tensor(c, tensor, __func__) || !wk_check_writable(c, tensor)) return NULL;
-    wk_storage_note_write(tensor->storage);
+    wk_storage_note_write(c, tensor->storage);
     return wk_tensor_data(tensor);
 }
 

@@ -3,6 +3,8 @@
 
 #include "base/context.h"
 
+#include <wick/schema.h>
+
 typedef struct wk_backend wk_backend;
 
 typedef enum {
@@ -49,6 +51,22 @@ WK_INLINE void wk_storage_unpin(wk_storage *storage) {
     wk_object_release(&storage->object);
 }
 
-WK_INLINE void wk_storage_note_write(wk_storage *storage) {
+/** The storages of a call's `out`. A composite may fill one in several steps, and the call still
+ *  counts as one write to it. */
+typedef struct wk_destinations {
+    size_t count;
+    struct {
+        const wk_storage *storage;
+        bool is_written;
+    } items[WK_MAX_RESULTS];
+} wk_destinations;
+
+WK_INLINE void wk_storage_note_write(wk_ctx *c, wk_storage *storage) {
+    for (size_t i = 0; WK_UNLIKELY(c->destinations) && i < c->destinations->count; i++) {
+        if (c->destinations->items[i].storage != storage) continue;
+        if (c->destinations->items[i].is_written) return;
+        c->destinations->items[i].is_written = true;
+        break;
+    }
     atomic_fetch_add_explicit(&storage->write_count, 1, memory_order_relaxed);
 }

@@ -87,7 +87,7 @@ wk_tensor *wk_op_copy_(wk_ctx *c, wk_tensor *self, wk_tensor *src, bool non_bloc
     if (!wk_check_output(c, self)) return NULL;
     if (wk_needs_snapshot(self, src) && !(src = wk_snapshot(c, src))) return NULL;
     warn_if_discarding(c, src->dtype, self->dtype);
-    wk_storage_note_write(self->storage);
+    wk_storage_note_write(c, self->storage);
     return wk_run_copy(c, self, src) ? self : NULL;
 }
 

@@ -180,7 +180,7 @@ bool wk_lookup_write(wk_ctx *c, const wk_lookup *lookup, wk_tensor *values, wk_w
     }
     if (!wk_tensor_numel(own.table)) return wk_check_positions(c, own.index, &own.axis, NULL);
     if (!write_elements(c, &own, values, how)) return false;
-    wk_storage_note_write(whole->storage);
+    wk_storage_note_write(c, whole->storage);
     return true;
 }
 

@@ -161,7 +161,7 @@ static wk_tensor *compute(wk_ctx *c, const wk_matmul_args *args, wk_dtype dtype,
     if (!wk_ready(c)) return NULL;
     wk_tensor *result = can_accumulate(args) ? args->addend : new_result(c, args, dtype, shape);
     if (!result || !run_primitive(c, result, &converted)) return NULL;
-    if (result == args->addend) wk_storage_note_write(result->storage);
+    if (result == args->addend) wk_storage_note_write(c, result->storage);
     return result;
 }
 

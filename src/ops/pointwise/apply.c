@@ -75,7 +75,7 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
     if (resizes &&
         !wk_resize_out(c, out, shape, wk_result_strides(shape, inputs, kernel->tensors, strides)))
         return false;
-    wk_storage_note_write(out->storage);
+    wk_storage_note_write(c, out->storage);
     return run_kernel(c, kernel, dtype, out, safe);
 }
 

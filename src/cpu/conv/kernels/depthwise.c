@@ -20,7 +20,7 @@ typedef struct {
     vec total; // of a long sum, whose `value` is then only the latest taps'
 } partial;
 
-/** Both are constants in each copy of the loops. */
+/** Both are constants in each copy of the fast loops. */
 typedef struct {
     wk_window_kind kind;
     bool carries; // it is a sum of more than TAPS_TO_CARRY taps
@@ -55,40 +55,56 @@ WK_INLINE void absorb(method fold, partial *p, vec x, vec weight, ints index) {
     }
 }
 
+static WK_NOINLINE void store_indices(int64_t *target, ints index, int64_t lanes) {
+    signed_T indices[LANES];
+    memcpy(indices, &index, sizeof indices);
+    for (int64_t i = 0; i < lanes; i++) target[i] = indices[i];
+}
+
 WK_INLINE void finish(method fold, const wk_conv_job *job, partial p, int64_t offset,
                       int64_t lanes) {
     vstore_first((T *)job->out.data + offset, p.value, lanes);
-    if (fold.kind != WK_WINDOW_MAX_AND_INDEX) return;
-    signed_T indices[LANES];
-    memcpy(indices, &p.index, sizeof indices);
-    for (int64_t i = 0; i < lanes; i++) job->indices[offset + i] = indices[i];
+    if (fold.kind == WK_WINDOW_MAX_AND_INDEX) store_indices(job->indices + offset, p.index, lanes);
 }
 
-/** A row of the output, and the taps of the depth and the height that it has inside the image. */
+/** A row of the filter, by its first tap, and the row of the input that it reads, by its first
+ *  pixel. */
+typedef struct {
+    int64_t tap, pixel;
+} tap_row;
+
+/** A row of the output, and the rows of taps that it has inside the image. */
 typedef struct {
     int64_t number; // in its channel
-    int64_t z, y;
-    wk_span planes, rows;
+    int64_t planes, rows;
+    tap_row first, row_step, plane_step;
 } output_row;
 
 WK_INLINE output_row row_at(const wk_conv_job *job, int64_t number) {
+    const wk_window_axis *d_axis = &job->window.axes[WK_AXIS_D];
+    const wk_window_axis *h_axis = &job->window.axes[WK_AXIS_H];
     const int64_t z = job->out.depth > 1 ? number / job->out.height : 0;
     const int64_t y = number - z * job->out.height;
-    return (output_row){number, z, y,
-                        wk_taps_inside(&job->window.axes[WK_AXIS_D], z, job->in.depth),
-                        wk_taps_inside(&job->window.axes[WK_AXIS_H], y, job->in.height)};
+    const int64_t height = job->in.height, width = job->in.width;
+    const int64_t columns = job->window.axes[WK_AXIS_W].taps;
+    const wk_span planes = wk_taps_inside(d_axis, z, job->in.depth);
+    const wk_span rows = wk_taps_inside(h_axis, y, height);
+    if (planes.begin == planes.end || rows.begin == rows.end) return (output_row){.number = number};
+    const int64_t top =
+        wk_position_of(d_axis, z, planes.begin) * height + wk_position_of(h_axis, y, rows.begin);
+    // A dilation beyond the image is never stepped over, and must not overflow.
+    return (output_row){
+        .number = number,
+        .planes = planes.end - planes.begin,
+        .rows = rows.end - rows.begin,
+        .first = {(planes.begin * h_axis->taps + rows.begin) * columns, top * width},
+        .row_step = {columns, wk_imin(h_axis->dilation, height) * width},
+        .plane_step = {h_axis->taps * columns,
+                       wk_imin(d_axis->dilation, job->in.depth) * height * width}};
 }
 
-/** The number of the input's row that these taps of the depth and the height read. */
-WK_INLINE int64_t input_row(const wk_conv_job *job, const output_row *r, int64_t plane,
-                            int64_t row) {
-    return wk_position_of(&job->window.axes[WK_AXIS_D], r->z, plane) * job->in.height +
-           wk_position_of(&job->window.axes[WK_AXIS_H], r->y, row);
-}
-
-WK_INLINE int64_t tap_number(const wk_conv_job *job, int64_t plane, int64_t row, int64_t column) {
-    return (plane * job->window.axes[WK_AXIS_H].taps + row) * job->window.axes[WK_AXIS_W].taps +
-           column;
+WK_INLINE tap_row advance(tap_row row, tap_row step, int64_t count) {
+    return (tap_row){row.tap + count * step.tap, row.pixel + count * step.pixel};
 }
 
 /** Where the planes of an item start. Past the batch's last plane, that one comes again. */
@@ -103,14 +119,60 @@ static WK_NOINLINE vec gather(const T *data, int64_t first, int64_t stride, wk_s
     return vload(gathered);
 }
 
-/** One row of outputs. A constant `step` of 1 or 2 is the stride, and lets whole vectors be read,
- *  whose lanes outside the image are then masked. With 0, lanes are read one by one. */
+/** Where one column of taps falls in the input's rows, for a vector of outputs. */
+typedef struct {
+    int64_t column, left;
+    wk_span lanes; // those inside the image, if they are read one by one
+    mask inside;
+} tap_column;
+
+/** A constant `step` of 1 or 2 is the stride, and lets whole vectors be read, whose lanes outside
+ *  the image are then masked. With 0, lanes are read one by one. */
+WK_INLINE tap_column column_at(int64_t step, const wk_conv_job *job, ints offsets, int64_t x,
+                               int64_t lanes, int64_t column) {
+    const wk_window_axis *w_axis = &job->window.axes[WK_AXIS_W];
+    const int64_t width = job->in.width, left = wk_position_of(w_axis, x, column);
+    if (!step) {
+        const wk_span span = wk_steps_inside(left, w_axis->stride, lanes, width);
+        return (tap_column){column, left, span,
+                            vfirst_lanes(span.end) & (mask)~vfirst_lanes(span.begin)};
+    }
+    ints room = (ints)splat_bits((unsigned_T)wk_imin(width - left, 2 * LANES));
+    ints edge = (ints)splat_bits((unsigned_T)wk_imax(-left, 0));
+    return (tap_column){
+        column, left, {0, 0}, vlt_ints(offsets, room) & (mask)~vlt_ints(offsets, edge)};
+}
+
+/** Absorbs one tap of each plane. */
+WK_INLINE void fold_tap(method fold, int64_t step, const wk_conv_job *job,
+                        const plane_group *planes, ints offsets, tap_row row, tap_column column,
+                        partial *p) {
+    const wk_window_axis *w_axis = &job->window.axes[WK_AXIS_W];
+    const T *data = job->in.data, *weights = job->weight;
+    const int64_t at = row.pixel + column.left;
+    const vec index =
+        vselect(column.inside, (vec)((bits)offsets + (unsigned_T)at), (vec)start(fold).index);
+    WK_UNROLL
+    for (int i = 0; i < TOGETHER; i++) {
+        const int64_t first = planes->in[i] + at;
+        vec v = step ? vload(data + first) : gather(data, first, w_axis->stride, column.lanes);
+        if (step == 2) v = vevens(v, vload(data + first + LANES));
+        if (fold.kind != WK_WINDOW_CONVOLVE) {
+            absorb(fold, &p[i], vselect(column.inside, v, neutral(fold)), splat(0), (ints)index);
+            continue;
+        }
+        // The sum is masked, since an infinite weight would make NaN of a masked pixel.
+        const T weight = weights[planes->filter[i] + row.tap + column.column];
+        p[i].value =
+            vselect(column.inside, vmultiply_add(v, splat(weight), p[i].value), p[i].value);
+    }
+}
+
+/** One row of outputs. `step` is as for column_at. */
 WK_INLINE void fold_row(method fold, int64_t step, const wk_conv_job *job,
                         const plane_group *planes, const output_row *r) {
     const wk_window_axis w_axis = job->window.axes[WK_AXIS_W];
     const int64_t width = job->in.width, outputs = job->out.width;
-    const T *data = job->in.data, *weights = job->weight;
-    const wk_span rows = r->rows;
     const ints offsets = (ints)((bits)vlane_numbers() * (unsigned_T)w_axis.stride);
 
     for (int64_t x = 0; x < outputs; x += LANES) {
@@ -122,46 +184,24 @@ WK_INLINE void fold_row(method fold, int64_t step, const wk_conv_job *job,
         for (int i = 0; i < TOGETHER; i++) p[i] = start(fold);
         int taps = 0;
         // A column of taps has one mask. But ties between indices are broken in order of rows.
-        const bool by_rows = fold.kind == WK_WINDOW_MAX_AND_INDEX;
-        const wk_span outer = by_rows ? rows : columns, inner = by_rows ? columns : rows;
-        for (int64_t plane = r->planes.begin; plane < r->planes.end; plane++)
-            for (int64_t a = outer.begin; a < outer.end; a++)
-                for (int64_t b = inner.begin; b < inner.end; b++) {
-                    const int64_t row = by_rows ? a : b, column = by_rows ? b : a;
-                    const int64_t left = wk_position_of(&w_axis, x, column);
-                    const int64_t at = input_row(job, r, plane, row) * width + left;
-                    wk_span span = {0, 0};
-                    mask inside;
-                    if (step) {
-                        ints room = (ints)splat_bits((unsigned_T)wk_imin(width - left, 2 * LANES));
-                        ints edge = (ints)splat_bits((unsigned_T)wk_imax(-left, 0));
-                        inside = vlt_ints(offsets, room) & (mask)~vlt_ints(offsets, edge);
-                    } else {
-                        span = wk_steps_inside(left, w_axis.stride, lanes, width);
-                        inside = vfirst_lanes(span.end) & (mask)~vfirst_lanes(span.begin);
-                    }
-                    vec index = (vec)((bits)offsets + (unsigned_T)at);
-                    index = vselect(inside, index, (vec)start(fold).index);
-                    WK_UNROLL
-                    for (int i = 0; i < TOGETHER; i++) {
-                        const int64_t first = planes->in[i] + at;
-                        vec v =
-                            step ? vload(data + first) : gather(data, first, w_axis.stride, span);
-                        if (step == 2) v = vevens(v, vload(data + first + LANES));
-                        if (fold.kind != WK_WINDOW_CONVOLVE) {
-                            absorb(fold, &p[i], vselect(inside, v, neutral(fold)), splat(0),
-                                   (ints)index);
-                            continue;
-                        }
-                        // The sum is masked, since an infinite weight would make NaN of a masked
-                        // pixel.
-                        const T weight =
-                            weights[planes->filter[i] + tap_number(job, plane, row, column)];
-                        p[i].value = vselect(inside, vmultiply_add(v, splat(weight), p[i].value),
-                                             p[i].value);
-                    }
+        for (int64_t plane = 0; plane < r->planes; plane++) {
+            const tap_row top = advance(r->first, r->plane_step, plane);
+            if (fold.kind == WK_WINDOW_MAX_AND_INDEX) {
+                for (int64_t i = 0; i < r->rows; i++)
+                    for (int64_t j = columns.begin; j < columns.end; j++)
+                        fold_tap(fold, step, job, planes, offsets, advance(top, r->row_step, i),
+                                 column_at(step, job, offsets, x, lanes, j), p);
+                continue;
+            }
+            for (int64_t j = columns.begin; j < columns.end; j++) {
+                const tap_column column = column_at(step, job, offsets, x, lanes, j);
+                for (int64_t i = 0; i < r->rows; i++) {
+                    fold_tap(fold, step, job, planes, offsets, advance(top, r->row_step, i), column,
+                             p);
                     count_tap(fold, p, TOGETHER, &taps);
                 }
+            }
+        }
         WK_UNROLL
         for (int i = 0; i < TOGETHER; i++) {
             if (fold.carries) p[i].value += p[i].total;
@@ -171,16 +211,23 @@ WK_INLINE void fold_row(method fold, int64_t step, const wk_conv_job *job,
     }
 }
 
+/** Gathering takes far longer than testing `fold` does, so one copy of these loops serves all. */
+static WK_NOINLINE void fold_gathered_row(method fold, const wk_conv_job *job,
+                                          const plane_group *planes, const output_row *r) {
+    fold_row(fold, 0, job, planes, r);
+}
+
 /** Whether the whole vectors that a row of outputs reads all lie in the input's memory. */
 WK_INLINE bool can_overhang(const wk_conv_job *job, const plane_group *planes,
                             const output_row *r) {
-    if (r->planes.begin == r->planes.end || r->rows.begin == r->rows.end) return false;
-    const int64_t top = input_row(job, r, r->planes.begin, r->rows.begin);
-    const int64_t bottom = input_row(job, r, r->planes.end - 1, r->rows.end - 1);
+    if (!r->rows) return false;
+    const int64_t top = r->first.pixel;
+    const int64_t bottom =
+        top + (r->planes - 1) * r->plane_step.pixel + (r->rows - 1) * r->row_step.pixel;
     const int64_t width = job->in.width, margin = 2 * (int64_t)LANES;
     for (int i = 0; i < TOGETHER; i++)
-        if (planes->in[i] + top * width < wk_imin(job->window.axes[WK_AXIS_W].padding, margin) ||
-            planes->in[i] + (bottom + 1) * width + margin > job->batch * job->in.image_stride)
+        if (planes->in[i] + top < wk_imin(job->window.axes[WK_AXIS_W].padding, margin) ||
+            planes->in[i] + bottom + width + margin > job->batch * job->in.image_stride)
             return false;
     return true;
 }
@@ -204,7 +251,7 @@ WK_INLINE void fold_planes(method fold, const wk_conv_job *job, int64_t item) {
     for (int64_t number = first; number < wk_imin(first + rows, wk_rows_in(out)); number++) {
         const output_row r = row_at(job, number);
         if (stride > 2 || !can_overhang(job, &planes, &r))
-            fold_row(fold, 0, job, &planes, &r);
+            fold_gathered_row(fold, job, &planes, &r);
         else if (stride == 2)
             fold_row(fold, 2, job, &planes, &r);
         else
@@ -224,22 +271,22 @@ typedef struct {
 WK_INLINE void fold_channels(method fold, int pixels, int64_t lanes, const wk_conv_job *job,
                              pixel_group g, int64_t channel) {
     const wk_window_axis w_axis = job->window.axes[WK_AXIS_W];
-    const int64_t channels = job->in.channels, width = job->in.width;
+    const int64_t channels = job->in.channels;
     const int64_t weight_pitch = wk_divide_up(channels, LANES) * LANES;
     const T *data = (const T *)job->in.data + g.in + channel, *weights = job->packed;
     partial p[TOGETHER];
     WK_UNROLL
     for (int i = 0; i < pixels; i++) p[i] = start(fold);
     int taps = 0;
-    for (int64_t plane = g.row.planes.begin; plane < g.row.planes.end; plane++)
-        for (int64_t row = g.row.rows.begin; row < g.row.rows.end; row++)
+    for (int64_t plane = 0; plane < g.row.planes; plane++)
+        for (int64_t y = 0; y < g.row.rows; y++)
             for (int64_t column = g.columns.begin; column < g.columns.end; column++) {
-                const int64_t first = input_row(job, &g.row, plane, row) * width +
-                                      wk_position_of(&w_axis, g.x, column);
+                const tap_row row =
+                    advance(advance(g.row.first, g.row.plane_step, plane), g.row.row_step, y);
+                const int64_t first = row.pixel + wk_position_of(&w_axis, g.x, column);
                 vec weight = splat(0);
                 if (fold.kind == WK_WINDOW_CONVOLVE)
-                    weight = vload(weights + tap_number(job, plane, row, column) * weight_pitch +
-                                   channel);
+                    weight = vload(weights + (row.tap + column) * weight_pitch + channel);
                 WK_UNROLL
                 for (int i = 0; i < pixels; i++) {
                     const T *source = data + first * channels + i * (w_axis.stride * channels);
@@ -277,31 +324,38 @@ WK_INLINE void fold_pixels(method fold, const wk_conv_job *job, int64_t item) {
     }
 }
 
-WK_INLINE void fold_as(method fold, const wk_conv_job *job, int64_t item) {
-    if (job->is_channels_last)
-        fold_pixels(fold, job, item);
-    else
-        fold_planes(fold, job, item);
-}
-
-static void fold_windows(void *context, int64_t item, WK_UNUSED void *scratch) {
+WK_INLINE void fold_as(method fold, const void *context, int64_t item) {
     const wk_conv_job job = *(const wk_conv_job *)context; // which no store can change
-    switch (job.kind) {
-    case WK_WINDOW_CONVOLVE: fold_as((method){WK_WINDOW_CONVOLVE, false}, &job, item); break;
-    case WK_WINDOW_SUM: fold_as((method){WK_WINDOW_SUM, false}, &job, item); break;
-    case WK_WINDOW_MAX: fold_as((method){WK_WINDOW_MAX, false}, &job, item); break;
-    case WK_WINDOW_MAX_AND_INDEX:
-        fold_as((method){WK_WINDOW_MAX_AND_INDEX, false}, &job, item);
-        break;
-    }
+    if (job.is_channels_last)
+        fold_pixels(fold, &job, item);
+    else
+        fold_planes(fold, &job, item);
 }
 
-static void sum_long_windows(void *context, int64_t item, WK_UNUSED void *scratch) {
-    const wk_conv_job job = *(const wk_conv_job *)context;
-    if (job.kind == WK_WINDOW_CONVOLVE)
-        fold_as((method){WK_WINDOW_CONVOLVE, true}, &job, item);
-    else
-        fold_as((method){WK_WINDOW_SUM, true}, &job, item);
+// A function for each method: gcc is slow to compile them as one, and spills more registers.
+
+static void convolve(void *context, int64_t item, WK_UNUSED void *scratch) {
+    fold_as((method){WK_WINDOW_CONVOLVE, false}, context, item);
+}
+
+static void sum(void *context, int64_t item, WK_UNUSED void *scratch) {
+    fold_as((method){WK_WINDOW_SUM, false}, context, item);
+}
+
+static void find_max(void *context, int64_t item, WK_UNUSED void *scratch) {
+    fold_as((method){WK_WINDOW_MAX, false}, context, item);
+}
+
+static void find_max_and_index(void *context, int64_t item, WK_UNUSED void *scratch) {
+    fold_as((method){WK_WINDOW_MAX_AND_INDEX, false}, context, item);
+}
+
+static void convolve_long(void *context, int64_t item, WK_UNUSED void *scratch) {
+    fold_as((method){WK_WINDOW_CONVOLVE, true}, context, item);
+}
+
+static void sum_long(void *context, int64_t item, WK_UNUSED void *scratch) {
+    fold_as((method){WK_WINDOW_SUM, true}, context, item);
 }
 
 static void transpose_weights(void *context, WK_UNUSED int64_t item, WK_UNUSED void *scratch) {
@@ -314,17 +368,23 @@ static void transpose_weights(void *context, WK_UNUSED int64_t item, WK_UNUSED v
 static wk_conv_plan plan(const wk_conv_job *job) {
     const wk_images *out = &job->out;
     const int64_t taps = wk_tap_count(&job->window);
-    const bool is_long = is_sum((method){.kind = job->kind}) && taps > TAPS_TO_CARRY;
+    const bool is_long = taps > TAPS_TO_CARRY;
+    void (*const folds[])(void *, int64_t, void *) = {
+        [WK_WINDOW_CONVOLVE] = is_long ? convolve_long : convolve,
+        [WK_WINDOW_SUM] = is_long ? sum_long : sum,
+        [WK_WINDOW_MAX] = find_max,
+        [WK_WINDOW_MAX_AND_INDEX] = find_max_and_index,
+    };
     const bool transposes = job->is_channels_last && job->kind == WK_WINDOW_CONVOLVE;
     const int64_t items = job->is_channels_last
                               ? job->batch * wk_rows_in(out)
                               : wk_divide_up(job->batch * out->channels, TOGETHER) *
                                     wk_divide_up(wk_rows_in(out), band_rows(job));
     const double nanoseconds = (double)(job->batch * out->image_stride) * (double)taps / LANES;
-    return (wk_conv_plan){
-        .pack_weights = {transposes, 0, 0, transpose_weights},
-        .compute = {items, nanoseconds, 0, is_long ? sum_long_windows : fold_windows},
-        .packed_elements = transposes ? taps * wk_divide_up(out->channels, LANES) * LANES : 0};
+    return (wk_conv_plan){.pack_weights = {transposes, 0, 0, transpose_weights},
+                          .compute = {items, nanoseconds, 0, folds[job->kind]},
+                          .packed_elements =
+                              transposes ? taps * wk_divide_up(out->channels, LANES) * LANES : 0};
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) { kernels->conv->depthwise[WK_T_DTYPE] = plan; }
