@@ -7,6 +7,7 @@
 #include <wick/keywords.h>
 
 _Static_assert((int)WK_MAX_RESULTS <= WK_MAX_RECORDED_RESULTS, "autograd takes every result");
+_Static_assert((int)WK_MAX_RESULTS <= WK_MAX_DESTINATIONS, "every result may go to `out`");
 
 static void clear_results(const wk_op *op, wk_arg *results) {
     for (int i = 0; i < op->result_count; i++) results[i] = (wk_arg){.kind = op->result_kind};

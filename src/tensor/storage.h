@@ -3,8 +3,6 @@
 
 #include "base/context.h"
 
-#include <wick/schema.h>
-
 typedef struct wk_backend wk_backend;
 
 typedef enum {
@@ -51,6 +49,8 @@ WK_INLINE void wk_storage_unpin(wk_storage *storage) {
     wk_object_release(&storage->object);
 }
 
+enum { WK_MAX_DESTINATIONS = 4 };
+
 /** The storages of a call's `out`. A composite may fill one in several steps, and the call still
  *  counts as one write to it. */
 typedef struct wk_destinations {
@@ -58,7 +58,7 @@ typedef struct wk_destinations {
     struct {
         const wk_storage *storage;
         bool is_written;
-    } items[WK_MAX_RESULTS];
+    } items[WK_MAX_DESTINATIONS];
 } wk_destinations;
 
 WK_INLINE void wk_storage_note_write(wk_ctx *c, wk_storage *storage) {
