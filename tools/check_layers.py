@@ -24,6 +24,7 @@ LAYERS = [
     ["io"],
     ["quant"],
     ["dispatch"],
+    ["program"],
 ]
 RANKS = {layer: rank for rank, group in enumerate(LAYERS) for layer in group}
 CLIENTS = ["include", "cli", "python", "examples", "bench", "tools"]
@@ -51,8 +52,8 @@ def include_faults() -> Iterator[str]:
             yield f"{path} is in no known layer"
         elif used == ".." or (used != own and RANKS.get(used, -1) >= RANKS[own]):
             yield f"{path} includes {header}, but {own} comes before {used}"
-        elif header == "wick/schema.h" and own != "dispatch":
-            yield f"{path} includes {header}, but only dispatch may know of descriptors"
+        elif header == "wick/schema.h" and RANKS[own] < RANKS["dispatch"]:
+            yield f"{path} includes {header}, but no layer below dispatch may know of descriptors"
         elif INTRINSICS.search(header) and own != "simd":
             yield f"{path} includes {header}, but intrinsics belong in src/simd"
     for client in CLIENTS:

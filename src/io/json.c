@@ -1,6 +1,7 @@
 #include "io/json.h"
 
 #include "base/utf8.h"
+#include "io/decimal.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +15,12 @@ static bool expected(wk_json *json, const char *what) {
 }
 
 wk_json wk_json_start(wk_ctx *c, const wk_input_file *input, char *text, size_t size) {
-    wk_json json = {.c = c, .input = input, .start = text, .end = text + size, .at = text};
+    wk_json json = {.c = c,
+                    .input = input,
+                    .start = text,
+                    .end = text + size,
+                    .at = text,
+                    .depth_limit = WK_JSON_DEPTH_LIMIT};
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0) json.at += 3; // a byte-order mark
     return json;
 }
@@ -40,9 +46,9 @@ bool wk_json_finish(wk_json *json) {
 
 bool wk_json_enter(wk_json *json, char bracket) {
     if (!accept(json, bracket)) return expected(json, bracket == '{' ? "an object" : "a list");
-    if (++json->depth > WK_JSON_DEPTH_LIMIT)
+    if (++json->depth > json->depth_limit)
         return wk_refuse(json->c, json->input, "its JSON is nested over %d deep",
-                         WK_JSON_DEPTH_LIMIT);
+                         json->depth_limit);
     json->just_entered = true;
     return true;
 }
@@ -128,6 +134,10 @@ bool wk_json_string(wk_json *json, const char **text) {
             continue;
         }
         if ((unsigned char)*json->at < ' ') return expected(json, "the rest of a string");
+        if ((unsigned char)*json->at < 0x80) { // ASCII, as nearly all is
+            *decoded++ = *json->at++;
+            continue;
+        }
         size_t length = wk_utf8_length(json->at);
         if (length == 0) return expected(json, "UTF-8");
         while (length--) *decoded++ = *json->at++;
@@ -197,16 +207,23 @@ static bool skip_word(wk_json *json, const char *word) {
     return true;
 }
 
+bool wk_json_scalar(wk_json *json, wk_arg *value) {
+    const char first = wk_json_peek(json), *start = json->at;
+    if (first == '-' || is_digit(first)) return skip_number(json) && wk_read_decimal(start, value);
+    *value = first == 'n' ? (wk_arg){.kind = WK_KIND_NONE} : wk_arg_bool(0, first == 't');
+    return skip_word(json, "null") || skip_word(json, "true") || skip_word(json, "false") ||
+           expected(json, "a value");
+}
+
 bool wk_json_skip(wk_json *json) {
     const char *ignored;
     char first = wk_json_peek(json);
     if (first == '"') return wk_json_string(json, &ignored);
-    if (first == '-' || is_digit(first)) return skip_number(json);
     if (first == '{')
         for (wk_json_enter(json, '{'); wk_json_next_member(json, &ignored);) wk_json_skip(json);
     else if (first == '[')
         for (wk_json_enter(json, '['); wk_json_next_item(json);) wk_json_skip(json);
-    else if (!skip_word(json, "null") && !skip_word(json, "true") && !skip_word(json, "false"))
-        return expected(json, "a value");
+    else
+        wk_json_scalar(json, &(wk_arg){0});
     return wk_ready(json->c);
 }

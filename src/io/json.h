@@ -8,6 +8,8 @@
 #include "io/buffer.h"
 #include "io/input.h"
 
+#include <wick/args.h>
+
 enum { WK_JSON_DEPTH_LIMIT = 64 };
 
 typedef struct {
@@ -15,7 +17,7 @@ typedef struct {
     const wk_input_file *input; // for messages
     const char *start, *end;
     char *at;
-    int depth;
+    int depth, depth_limit;
     bool just_entered; // the next value is the first, so no comma comes before it
     bool replaced_nul; // in the last string: a C string cannot hold U+0000, so it reads as U+FFFD
 } wk_json;
@@ -40,6 +42,9 @@ bool wk_json_string(wk_json *json, const char **text);
 
 /** A whole number from 0 to INT64_MAX. */
 bool wk_json_size(wk_json *json, int64_t *size);
+
+/** A number, true, false or null. */
+bool wk_json_scalar(wk_json *json, wk_arg *value);
 
 /** Any value. */
 bool wk_json_skip(wk_json *json);
