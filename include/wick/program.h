@@ -68,20 +68,20 @@ WK_API wk_list *wk_program_sample_inputs(wk_ctx *c, const wk_program *program);
 // What a program holds. The functions that take an index give NULL past the last, and for a NULL
 // program. Pointers are valid while the program lives. Later releases may lengthen the structs.
 
-typedef int32_t wk_role;
+typedef int32_t wk_value_role;
 enum {
-    WK_ROLE_INPUT = 1,
-    WK_ROLE_OUTPUT = 2,
-    WK_ROLE_PARAMETER = 3,
-    WK_ROLE_BUFFER = 4,
-    WK_ROLE_NON_PERSISTENT_BUFFER = 5, // one that is not in the state dict
-    WK_ROLE_CONSTANT = 6,
+    WK_VALUE_INPUT = 1,
+    WK_VALUE_OUTPUT = 2,
+    WK_VALUE_PARAMETER = 3,
+    WK_VALUE_BUFFER = 4,
+    WK_VALUE_NON_PERSISTENT_BUFFER = 5, // one that is not in the state dict
+    WK_VALUE_CONSTANT = 6,
 };
 
 /** An input, an output or a weight. */
 typedef struct wk_value_info {
     const char *name;
-    wk_role role;
+    wk_value_role role;
     wk_kind kind; // WK_KIND_TENSOR, or WK_KIND_INT, FLOAT or BOOL for a number
     wk_dtype dtype;
     bool is_written;    // a run may write to it
