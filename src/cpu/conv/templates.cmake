@@ -1,3 +1,3 @@
-wick_template(depthwise float32 float64 AVX2_SUFFICES float64)
+wick_template(depthwise float32 float64)
 wick_template(im2col float32 float64)
 wick_template(winograd float32 float64)
