@@ -16,6 +16,9 @@ typedef struct {
     size_t loose_items;                 // separate arguments for the last list, as in view(2, 3)
 } wk_match;
 
+/** The position of the parameter that has that key, or a synonym of it; -1 if there is none. */
+int wk_find_param(const wk_op *op, wk_key key);
+
 /** Whether the arguments fit the signature. If not, and `c` is not NULL, an error says why. */
 bool wk_match_signature(wk_ctx *c, const wk_op *op, const wk_arguments *arguments, wk_match *match);
 

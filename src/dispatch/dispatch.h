@@ -58,7 +58,7 @@ struct wk_op {
 extern const wk_op wk_ops[];
 extern const size_t wk_op_count;
 
-/** The operators that only the library calls; see ops/generated/internal.h. */
+/** The operators that only the library and programs call. */
 extern const wk_op wk_internal_ops[];
 
 /** Every parameter's name with its key. The list ends with zeros. */

@@ -126,10 +126,15 @@ static int find_param(const wk_op *op, wk_key key) {
     return -1;
 }
 
-static bool match_keyword(wk_ctx *c, const wk_op *op, const wk_arg *keyword, wk_match *match) {
-    int i = find_param(op, keyword->key);
+int wk_find_param(const wk_op *op, wk_key key) {
+    int i = find_param(op, key);
     for (const wk_synonym *synonym = wk_synonyms; i < 0 && synonym->word; synonym++)
-        if (synonym->word == keyword->key) i = find_param(op, synonym->parameter);
+        if (synonym->word == key) i = find_param(op, synonym->parameter);
+    return i;
+}
+
+static bool match_keyword(wk_ctx *c, const wk_op *op, const wk_arg *keyword, wk_match *match) {
+    const int i = wk_find_param(op, keyword->key);
     if (i >= 0) {
         const wk_param *param = &op->params[i];
         if (match->given[i])

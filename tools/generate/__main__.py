@@ -8,6 +8,7 @@ import argparse
 import sys
 from pathlib import Path
 
+import aten
 import c_api
 import derivatives
 import descriptors
@@ -28,7 +29,8 @@ def generate() -> dict[Path, str]:
     table = read_table(ROOT / "ops")
     stub_template = (ROOT / "python/stub_template.pyi").read_text()
     files = (
-        c_api.files(table)
+        aten.files(table)
+        | c_api.files(table)
         | derivatives.files(table)
         | descriptors.files(table)
         | gpu.files(table)

@@ -123,7 +123,7 @@ def definition(op: Op, ops: dict[str, Op]) -> str:
 
 
 def files(table: Table) -> dict[str, str]:
-    every_op = table.ops() + table.internal_ops()
+    every_op = table.ops() + table.private_ops()
     callable_ops = {op.key: op for op in every_op if {"c", "internal"} & set(op.spellings)}
     definitions: dict[str, str] = {}
     for op in every_op:

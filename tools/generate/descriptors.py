@@ -24,7 +24,7 @@ SYNONYMS = {
 def index_name(name: str, op: Op) -> str:
     """The constant for a descriptor's position. The compiler numbers these, so that a new row
     changes no other row's lines."""
-    is_alias = name != op.names[0] and not op.row.is_internal
+    is_alias = name != op.names[0] and not op.row.is_private
     return f"INDEX_OF_{op.key}" + f"_AS_{name}" * is_alias
 
 
@@ -106,6 +106,8 @@ def default_value(param: Param) -> str:
         return f"WK_KIND_BOOL, {{.integer = {text.lower()}}}"
     if param.type_name == "memory_format":
         return f"WK_KIND_MEMORY_FORMAT, {{.integer = WK_{text.upper()}}}"
+    if param.type_name == "dtype":
+        return f"WK_KIND_DTYPE, {{.integer = WK_{text.upper()}}}"
     if param.type_name == "str":
         return f"WK_KIND_TEXT, {{.text = {json.dumps(text.strip(chr(39)))}}}"
     if param.type_name in ("int", "Scalar") and text.lstrip("-").isdigit():
@@ -136,7 +138,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
     flags = [
         f"WK_OP_{spelling.upper()}"
         for spelling in op.spellings
-        if spelling not in ("c", "wrapped", "internal")
+        if spelling not in ("c", "wrapped", "internal", "aten")
     ]
     flags += ["WK_OP_IN_PLACE"] * op.writes_self + ["WK_OP_POINTWISE"] * row.is_pointwise
     names = [param.name for param in op.params]
@@ -144,7 +146,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
     fields = {
         "name": json.dumps(name),
         "signature": json.dumps(op.signature(name)),
-        "doc": json.dumps(op.doc),
+        "doc": "" if row.is_private else json.dumps(op.doc),
         "run": f"run_{op.key}",
         "params": f"params_{op.key}",
         "result_names": f"results_{op.key}" if row.result_names else "",
@@ -171,7 +173,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
 def key_tables(table: Table) -> tuple[str, str]:
     """A constant for the key of each parameter name, and the tables of names and synonyms."""
     public = [keyword.name for keyword in table.keywords]
-    words = {param.name for op in table.ops() + table.internal_ops() for param in op.params}
+    words = {param.name for op in table.ops() + table.private_ops() for param in op.params}
     private = sorted(words.union(*SYNONYMS.values()) - {*public, *QUANT_KEYWORDS})
     # The private keys are numbered on from the last of ops/keywords.txt.
     constants = [f"{key_name(word)} = WK_KEY_{word.upper()}" for word in (*QUANT_KEYWORDS, *public)]
@@ -192,7 +194,7 @@ def key_tables(table: Table) -> tuple[str, str]:
 
 def files(table: Table) -> dict[str, str]:
     public = [(name, op, op is ops[-1]) for name, ops in table.by_name().items() for op in ops]
-    internal = [(op.key, op, True) for op in table.internal_ops()]
+    internal = [(op.names[0], op, True) for op in table.private_ops()]
     key_constants, keys = key_tables(table)
     types = "".join(f'    [{kind.tag}] = "{name}",\n' for name, kind in TYPES.items())
     source = [
@@ -200,7 +202,7 @@ def files(table: Table) -> dict[str, str]:
         '#include "autograd/generated/derivatives.h"\n#include "dispatch/dispatch.h"\n',
         "#include <wick/quant.h>\n",
         key_constants,
-        *(runner(op) + param_list(op) for op in table.ops() + table.internal_ops()),
+        *(runner(op) + param_list(op) for op in table.ops() + table.private_ops()),
         f"const wk_op wk_internal_ops[] = {{\n{''.join(descriptor(*e) for e in internal)}}};",
         f"const wk_op wk_ops[] = {{\n{''.join(descriptor(*e) for e in public)}}};",
         "const size_t wk_op_count = WK_COUNT_OF(wk_ops);\n",

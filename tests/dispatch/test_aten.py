@@ -1,0 +1,141 @@
+"""The rows' `aten` fields, against PyTorch's own schemas."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tools/generate"))
+
+import aten  # noqa: E402
+from descriptors import SYNONYMS  # noqa: E402
+from table import read_table  # noqa: E402
+
+OVERLOADS = aten.overloads(read_table(ROOT / "ops"))
+
+NUMBER = {"Scalar", "Operand", "Tensor"}  # a program makes a tensor of a number
+# The types of parameter that can take each of ATen's types.
+TAKEN_BY = {
+    "Tensor": {"Tensor", "Operand"},
+    "number": NUMBER | {"float"},
+    "float": NUMBER | {"float"},
+    "int": {"int", "int[]", "Scalar"},
+    "bool": {"bool"},
+    "str": {"str"},
+    "List[int]": {"int[]"},
+    "List[bool]": {"int[]"},
+    "List[float]": {"float[]"},
+    "List[Tensor]": {"Tensor[]"},
+    "List[Optional[Tensor]]": {"Subscript[]"},
+    "ScalarType": {"dtype"},
+    "Layout": {"layout"},
+    "Device": {"device"},
+    "MemoryFormat": {"memory_format"},
+    "Generator": {"Generator"},
+}
+# Tensors that ATen reads as one number, and gives no gradient.
+READ_AS_NUMBERS = {"linspace", "logspace", "narrow", "randint_like"}
+# What ATen's defaults call the constants that the rows name.
+CONSTANTS = {"contiguous_format": 0, "preserve_format": 1, "int64": 4}
+
+
+def operator(name):
+    *namespace, base, overload = name.split(".")
+    packet = getattr(getattr(torch.ops, namespace[0] if namespace else "aten"), base)
+    return getattr(packet, overload)
+
+
+def type_of(argument):
+    """Its type's name, and whether it may be None."""
+    kind = argument.real_type
+    is_optional = isinstance(kind, torch.OptionalType)
+    return str(kind.getElementType() if is_optional else kind).replace("SymInt", "int"), is_optional
+
+
+def parameter_for(overload, name):
+    """As wk_aten_parameter: the parameter's name, "" if it is ignored, or None."""
+    names = [param.name for param in overload.op.params]
+    if name in overload.renamed:
+        return overload.renamed[name]
+    for candidate in [name, *(word for word in SYNONYMS if name in SYNONYMS[word])]:
+        if candidate in names:
+            return candidate
+    if "out" in names and name in overload.op.row.result_names:
+        return "out"
+    return "" if name == "pin_memory" else None
+
+
+def same_default(text, theirs):
+    ours = CONSTANTS[text] if text in CONSTANTS else ast.literal_eval(text)
+    if isinstance(theirs, list) and not isinstance(ours, list):
+        return all(item == ours for item in theirs) if theirs else ours is None
+    return ours == theirs
+
+
+def check_argument(overload, argument, param):
+    kind, is_optional = type_of(argument)
+    takers = TAKEN_BY.get(kind, set())
+    if argument.is_out:
+        takers = {"Tensor", "Tensor[]"}
+    elif kind == "Tensor" and overload.name.split(".")[0] in READ_AS_NUMBERS:
+        takers = takers | {"Scalar", "int"}
+    assert param.type_name in takers, f"{argument.name} cannot go to {param}"
+    assert argument.is_out == (param.name == "out"), f"{argument.name} goes to {param}"
+
+    default = overload.defaults.get(param.name, param.default)
+    if argument.has_default_value() and argument.default_value is not None:
+        assert default and same_default(default, argument.default_value), (
+            f"{argument.name} has the default {argument.default_value}, and not {default}"
+        )
+    elif is_optional and param.optional:
+        is_given = not argument.has_default_value()
+        assert is_given or default == "None" or param.name in overload.defaults, (
+            f"{argument.name} has the default None, and not {default}"
+        )
+    elif is_optional:
+        assert default, f"{argument.name} may be None, and {param} has no default"
+
+
+def check(overload):
+    schema, op = operator(overload.name)._schema, overload.op
+    params = {param.name: param for param in op.params}
+    unknown = set(overload.renamed) - {argument.name for argument in schema.arguments}
+    assert not unknown, f"there are no arguments {unknown}"
+    given = []
+    for argument in schema.arguments:
+        name = parameter_for(overload, argument.name)
+        assert name is not None, f"no parameter takes {argument.name}"
+        if name:
+            assert name not in given or params[name].type_name == "Tensor[]", f"two go to {name}"
+            check_argument(overload, argument, params[name])
+            given.append(name)
+    lacking = {param.name for param in op.required} - {*given, *overload.defaults}
+    assert not lacking, f"nothing goes to {lacking}"
+
+    first = schema.arguments[0] if schema.arguments else None
+    writes_self = bool(first and first.is_write and not first.is_out)
+    assert writes_self == op.writes_self, "only one of them works in place"
+    assert not writes_self or given[0] == op.params[0].name, "they write to different arguments"
+    results = [type_of(result)[0] for result in schema.returns]
+    if op.row.returns == "Tensor[]":
+        assert results == ["List[Tensor]"] or len(results) > 1, "it has no list of results"
+    else:
+        ours = ["Tensor"] * len(op.row.result_names) or [op.row.returns]
+        assert ours == results[: len(ours)], f"it returns {op.row.returns}"
+        assert "out" not in given or given.count("out") == len(ours), "out has another length"
+
+
+@pytest.mark.parametrize("family", sorted({each.op.row.family for each in OVERLOADS}))
+def test_each_entry_fits_its_schema(family):
+    faults = []
+    for overload in OVERLOADS:
+        if overload.op.row.family == family:
+            try:
+                check(overload)
+            except AssertionError as error:
+                reason = str(error).splitlines()[0]
+                faults.append(f"{overload.op.key}: {reason}: {operator(overload.name)._schema}")
+    assert not faults, "\n".join(faults)
