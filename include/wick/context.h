@@ -41,6 +41,7 @@ enum {
     WK_EEXCHANGE = 12,   // memory cannot be shared with another library
     WK_EMISMATCH = 13,   // wk_assert_close or wk_assert_not_close does not hold
     WK_EDEVICE = 14,     // a device is missing or lost, or its driver failed
+    WK_ELINALG = 15,     // a matrix is singular or not positive definite, or did not converge
 };
 
 /** The pending error, or WK_OK. */

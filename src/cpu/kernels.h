@@ -44,6 +44,7 @@ typedef struct {
     struct wk_nn_kernels *nn;
     struct wk_conv_kernels *conv;
     struct wk_attention_kernels *attention;
+    struct wk_linalg_kernels *linalg;
 } wk_cpu_kernels;
 
 typedef struct {

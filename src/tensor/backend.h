@@ -7,6 +7,7 @@
 #include <wick/runtime.h>
 
 typedef struct wk_plan wk_plan;
+struct wk_linalg_problem;
 struct wk_scan;
 
 /** Element i is first + i step below `turn`, and last - (count - 1 - i) step from there on, so
@@ -66,6 +67,7 @@ struct wk_backend {
     const struct wk_sorting_primitives *sorting;
     const struct wk_indexing_primitives *indexing;
     const struct wk_random_primitives *random;
+    bool (*linalg)(wk_ctx *c, const struct wk_linalg_problem *problem); // may be NULL
 };
 
 enum { WK_MAX_DEVICES = 16 }; // of one kind
