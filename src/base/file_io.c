@@ -1,3 +1,6 @@
+#define _GNU_SOURCE      // MAP_NORESERVE
+#define _DARWIN_C_SOURCE // MAP_NORESERVE
+
 #include "base/file_io.h"
 
 #include <errno.h>
@@ -60,8 +63,10 @@ int wk_write_all(int descriptor, const void *bytes, size_t size) {
     return 0;
 }
 
-void *wk_map_file(int descriptor, size_t size) {
-    void *pages = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+void *wk_map_file(int descriptor, size_t size, bool is_writable) {
+    // No swap is reserved, so that a model larger than memory can still be mapped.
+    void *pages = mmap(NULL, size, is_writable ? PROT_READ | PROT_WRITE : PROT_READ,
+                       MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 

@@ -25,8 +25,8 @@ int wk_read_at(int descriptor, uint64_t offset, void *target, size_t size);
 int wk_write_at(int descriptor, uint64_t offset, const void *bytes, size_t size);
 int wk_write_all(int descriptor, const void *bytes, size_t size);
 
-/** Maps the first `size` bytes read-only. NULL on failure. */
-void *wk_map_file(int descriptor, size_t size);
+/** Maps the first `size` bytes, read-only or copy-on-write. NULL on failure. */
+void *wk_map_file(int descriptor, size_t size, bool is_writable);
 void wk_unmap_file(void *pages, size_t size);
 
 typedef struct {

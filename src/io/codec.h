@@ -38,8 +38,9 @@ extern const wk_codec wk_npy_codec, wk_npz_codec, wk_safetensors_codec, wk_shard
 /** The reason for refusing what torch.save writes. */
 extern const char wk_is_torch_checkpoint[];
 
-/** The codec that a file's first bytes call for; otherwise an error that says what the file is. */
-const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input);
+/** The codec that a file's first bytes call for; otherwise an error that says what the file is,
+ *  or else that it is not `expected`. */
+const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input, const char *expected);
 
 /** Sets an error with "cannot save 'path': " before the reason, and returns false. */
 WK_COLD WK_PRINTF(4, 5) bool wk_refuse_to_save(wk_ctx *c, const wk_contents *contents, wk_code code,

@@ -2,6 +2,9 @@
 
 #include "base/half.h"
 
+// Decoding this many elements takes more time than the long-work hooks do.
+enum { LONG_DECODING = 1 << 16 };
+
 static const char *const FLOAT8_NAMES[] = {
     [WK_FLOAT8_E4M3FN] = "float8_e4m3fn",   [WK_FLOAT8_E4M3FNUZ] = "float8_e4m3fnuz",
     [WK_FLOAT8_E5M2] = "float8_e5m2",       [WK_FLOAT8_E5M2FNUZ] = "float8_e5m2fnuz",
@@ -62,11 +65,14 @@ static void normalise_bools(unsigned char *bytes, size_t count) {
     for (size_t i = 0; i < count; i++) bytes[i] = bytes[i] != 0;
 }
 
-void wk_decode(wk_element_type type, void *data, size_t count) {
+void wk_decode(wk_ctx *c, wk_element_type type, void *data, size_t count) {
+    const bool is_long = type.encoding != WK_AS_IN_MEMORY && count >= LONG_DECODING;
+    if (is_long) wk_long_work_begin(c);
     switch (type.encoding) {
     case WK_AS_IN_MEMORY: break;
     case WK_BIG_ENDIAN: swap_bytes(type.dtype, data, count); break;
     case WK_ANY_BYTE_BOOL: normalise_bools(data, count); break;
     default: widen_float8(type.encoding, data, count);
     }
+    if (is_long) wk_long_work_end(c);
 }

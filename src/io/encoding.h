@@ -1,6 +1,7 @@
 /** How elements lie in a file, and their conversion to what a tensor holds. */
 #pragma once
 
+#include "base/context.h"
 #include "base/dtype.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are mapped as little-endian");
@@ -26,5 +27,6 @@ typedef struct {
 const char *wk_stored_name(wk_element_type type);
 int64_t wk_stored_size(wk_element_type type);
 
-/** Decodes in place: `data` starts with `count` stored elements and has room for decoded ones. */
-void wk_decode(wk_element_type type, void *data, size_t count);
+/** Decodes in place: `data` starts with `count` stored elements and has room for decoded ones.
+ *  Other threads may run meanwhile, so it must be private. */
+void wk_decode(wk_ctx *c, wk_element_type type, void *data, size_t count);

@@ -63,10 +63,6 @@ WK_INLINE size_t wk_shard_count(const wk_file *file) {
 /** Opens a shard that an index names. The caller owns the reference, which is not in the scope. */
 wk_file *wk_open_shard(wk_ctx *c, const char *path);
 
-/** Reads a header into file->header, with a zero after it, if it is all there and its `size` is
- *  within `limit`. Returns its start. */
-char *wk_read_header(wk_ctx *c, wk_file *file, uint64_t offset, uint64_t size, uint64_t limit);
-
 /** The bytes that an entry's type and shape take in a file; 0 if the type is unsupported. False if
  * no tensor can be so large. */
 bool wk_measure_entry(const wk_entry *entry, uint64_t *size);

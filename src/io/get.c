@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-// Decoding this many elements takes more time than the long-work hooks do.
-enum { LONG_DECODING = 1 << 16 };
-
 static const wk_entry *find_entry(wk_ctx *c, const wk_file *file, const char *name) {
     if (!wk_ready(c)) return NULL;
     if (!file) return wk_fail(c, WK_ETYPE, "get: the file is NULL");
@@ -67,11 +64,7 @@ static wk_tensor *copied(wk_ctx *c, const wk_entry *entry) {
         !wk_input_check_unchanged(c, entry->input))
         return wk_scope_drop_but(c, mark, NULL);
 
-    size_t count = (size_t)wk_tensor_numel(tensor);
-    bool is_long = entry->type.encoding != WK_AS_IN_MEMORY && count >= LONG_DECODING;
-    if (is_long) wk_long_work_begin(c);
-    wk_decode(entry->type, data, count);
-    if (is_long) wk_long_work_end(c);
+    wk_decode(c, entry->type, data, (size_t)wk_tensor_numel(tensor));
     return tensor;
 }
 

@@ -26,22 +26,30 @@ bool wk_refuse(wk_ctx *c, const wk_input_file *input, const char *reason, ...) {
 
 static void destroy_mapping(wk_object *object) {
     wk_mapping *mapping = (wk_mapping *)object;
-    wk_unmap_file(mapping->pages, mapping->size);
+    if (mapping->is_allocated)
+        wk_free_aligned(mapping->allocator, mapping->pages, mapping->size);
+    else if (mapping->pages)
+        wk_unmap_file(mapping->pages, mapping->size);
     wk_free(mapping->allocator, mapping, sizeof *mapping);
 }
 
-/** A file that cannot be mapped can still be read, so only a lack of memory is an error. */
-static bool try_to_map(wk_ctx *c, wk_input_file *input) {
+static wk_mapping *new_mapping(wk_ctx *c, size_t size) {
     wk_mapping *mapping = wk_allocate(c, sizeof *mapping);
-    if (!mapping) return false;
-    void *pages = wk_map_file(input->descriptor, input->size);
-    if (!pages) {
-        wk_free(c->allocator, mapping, sizeof *mapping);
-        return true;
-    }
-    *mapping = (wk_mapping){.allocator = c->allocator, .pages = pages, .size = input->size};
+    if (!mapping) return NULL;
+    *mapping = (wk_mapping){.allocator = c->allocator, .size = size};
     wk_object_init(&mapping->object, destroy_mapping);
-    input->mapping = mapping;
+    return mapping;
+}
+
+/** A file that cannot be mapped can still be read, so only a lack of memory is an error. */
+static bool try_to_map(wk_ctx *c, wk_input_file *input, bool is_writable) {
+    wk_mapping *mapping = new_mapping(c, input->size);
+    if (!mapping) return false;
+    mapping->pages = wk_map_file(input->descriptor, input->size, is_writable);
+    if (mapping->pages)
+        input->mapping = mapping;
+    else
+        wk_release(mapping);
     return true;
 }
 
@@ -54,7 +62,7 @@ bool wk_input_open(wk_ctx *c, wk_input_file *input, const char *path) {
     if (error) return system_failure(c, input, error);
 
     input->size = (uint64_t)input->stamp.size;
-    return try_to_map(c, input);
+    return try_to_map(c, input, false);
 }
 
 void wk_input_close(wk_input_file *input) {
@@ -62,11 +70,43 @@ void wk_input_close(wk_input_file *input) {
     wk_close_file(input->descriptor);
 }
 
+wk_input_file wk_input_of_memory(const void *bytes, size_t size) {
+    return (wk_input_file){
+        .descriptor = -1, .memory = bytes, .size = size, .quoted_path = {"the bytes given"}};
+}
+
+char *wk_input_allocate(wk_ctx *c, wk_input_file *input, size_t size) {
+    *input = (wk_input_file){.descriptor = -1, .size = size, .quoted_path = input->quoted_path};
+    if (!(input->mapping = new_mapping(c, size))) return NULL;
+    input->mapping->is_allocated = true;
+    input->memory = input->mapping->pages = wk_allocate_aligned(c, size);
+    return input->mapping->pages;
+}
+
+bool wk_input_make_writable(wk_ctx *c, wk_input_file *input, bool copies) {
+    wk_release(input->mapping);
+    input->mapping = NULL;
+    if (!copies) return try_to_map(c, input, true);
+
+    wk_input_file source = *input;
+    char *bytes = wk_input_allocate(c, input, source.size);
+    if (bytes && wk_input_read(c, &source, 0, bytes, source.size))
+        wk_input_check_unchanged(c, &source);
+    wk_input_close(&source);
+    return wk_ready(c);
+}
+
 bool wk_input_read(wk_ctx *c, const wk_input_file *input, uint64_t offset, void *target,
                    size_t size) {
+    if (input->descriptor < 0 && !wk_input_holds(c, input, "data", offset, size)) return false;
+    offset += input->base;
     bool is_long = size >= LONG_WORK_BYTES;
     if (is_long) wk_long_work_begin(c);
-    int error = wk_read_at(input->descriptor, offset, target, size);
+    int error = 0;
+    if (input->descriptor >= 0)
+        error = wk_read_at(input->descriptor, offset, target, size);
+    else if (size)
+        memcpy(target, input->memory + offset, size);
     if (is_long) wk_long_work_end(c);
 
     if (error == WK_FILE_ENDED_EARLY)
@@ -76,7 +116,8 @@ bool wk_input_read(wk_ctx *c, const wk_input_file *input, uint64_t offset, void 
 
 bool wk_input_has_changed(const wk_input_file *input) {
     wk_file_stamp now;
-    return wk_stamp_file(input->descriptor, &now) && memcmp(&now, &input->stamp, sizeof now) != 0;
+    return input->descriptor >= 0 && wk_stamp_file(input->descriptor, &now) &&
+           memcmp(&now, &input->stamp, sizeof now) != 0;
 }
 
 bool wk_input_check_unchanged(wk_ctx *c, const wk_input_file *input) {
@@ -104,4 +145,15 @@ bool wk_check_within(wk_ctx *c, const wk_input_file *input, uint64_t whole, cons
     return wk_refuse(
         c, input, "it is truncated: only %" PRIu64 " of the %" PRIu64 " bytes of its %s are there",
         left, size, part);
+}
+
+char *wk_read_header(wk_ctx *c, const wk_input_file *input, wk_buffer *buffer, uint64_t offset,
+                     uint64_t size, uint64_t limit) {
+    if (!wk_check_header_size(c, input, size, limit)) return NULL;
+    if (!wk_input_holds(c, input, "header", offset, size)) return NULL;
+
+    char *text = wk_buffer_extend(c, buffer, size + 1);
+    if (!text || !wk_input_read(c, input, offset, text, size)) return NULL;
+    text[size] = '\0';
+    return text;
 }

@@ -31,7 +31,8 @@ static bool check_leftover(wk_ctx *c, const wk_input_file *named, const wk_entry
 }
 
 /** Skips a member that has neither the name nor the magic string of a .npy file. */
-static bool add_member(wk_ctx *c, wk_file *file, wk_zip_record *r) {
+static bool add_member(wk_ctx *c, void *state, wk_zip_record *r) {
+    wk_file *file = state;
     if (!strcmp(wk_zip_base_name(r->name), "data.pkl"))
         return wk_refuse(c, &file->input, "%s", wk_is_torch_checkpoint);
     wk_input_file named = wk_input_for_part(&file->input, r->name);
@@ -57,7 +58,7 @@ static bool add_member(wk_ctx *c, wk_file *file, wk_zip_record *r) {
 
 static bool read_header(wk_ctx *c, wk_file *file) {
     bool is_empty;
-    return wk_zip_read_directory(c, file, add_member, &is_empty) &&
+    return wk_zip_read_directory(c, &file->input, &file->header, add_member, file, &is_empty) &&
            (is_empty || wk_entry_count(file) ||
             wk_refuse(c, &file->input, "it is a zip archive with no .npy file in it"));
 }

@@ -3,16 +3,6 @@
 
 #include <string.h>
 
-char *wk_read_header(wk_ctx *c, wk_file *file, uint64_t offset, uint64_t size, uint64_t limit) {
-    if (!wk_check_header_size(c, &file->input, size, limit)) return NULL;
-    if (!wk_input_holds(c, &file->input, "header", offset, size)) return NULL;
-
-    char *text = wk_buffer_extend(c, &file->header, size + 1);
-    if (!text || !wk_input_read(c, &file->input, offset, text, size)) return NULL;
-    text[size] = '\0';
-    return text;
-}
-
 bool wk_measure_entry(const wk_entry *entry, uint64_t *size) {
     // Sizes of 0 are left out, because the strides of an empty tensor must not overflow either.
     int64_t span = entry->type.dtype ? wk_item_size(entry->type.dtype) : 1;
@@ -50,7 +40,7 @@ static void destroy_file(wk_object *object) {
 
 static bool read_contents(wk_ctx *c, wk_file *file, bool is_shard) {
     if (!wk_input_open(c, &file->input, file->path)) return false;
-    file->codec = wk_sniff(c, &file->input);
+    file->codec = wk_sniff(c, &file->input, "a .npy, .npz or .safetensors file");
     if (is_shard && file->codec == &wk_shards_codec)
         return wk_refuse(c, &file->input, "it is JSON text, where an index names it as a shard");
     if (!file->codec || !file->codec->read_header(c, file)) return false;

@@ -164,7 +164,8 @@ bool wk_safetensors_read_header(wk_ctx *c, wk_file *file) {
     unsigned char prefix[WK_SAFETENSORS_PREFIX];
     if (!wk_input_read(c, &file->input, 0, prefix, sizeof prefix)) return false;
     uint64_t length = wk_little_endian(prefix, sizeof prefix);
-    char *text = wk_read_header(c, file, sizeof prefix, length, WK_SAFETENSORS_HEADER_LIMIT);
+    char *text = wk_read_header(c, &file->input, &file->header, sizeof prefix, length,
+                                WK_SAFETENSORS_HEADER_LIMIT);
     if (!text) return false;
 
     wk_json json = wk_json_start(c, &file->input, text, length);

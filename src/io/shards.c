@@ -94,7 +94,8 @@ static bool merge_notes(wk_ctx *c, wk_file *index) {
 }
 
 static bool read_index(wk_ctx *c, wk_file *index) {
-    char *text = wk_read_header(c, index, 0, index->input.size, WK_SAFETENSORS_HEADER_LIMIT);
+    char *text = wk_read_header(c, &index->input, &index->header, 0, index->input.size,
+                                WK_SAFETENSORS_HEADER_LIMIT);
     if (!text) return false;
     wk_json json = wk_json_start(c, &index->input, text, index->input.size);
     bool has_map = false;

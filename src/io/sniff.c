@@ -109,18 +109,18 @@ static const char *describe_binary(const sample *start) {
     return NULL;
 }
 
-static void refuse_unknown(wk_ctx *c, const wk_input_file *input, const sample *start) {
+static void refuse_unknown(wk_ctx *c, const wk_input_file *input, const sample *start,
+                           const char *expected) {
     enum { SHOWN_BYTES = 24 };
     wk_text shown = wk_quote_bytes((const char *)start->bytes,
                                    start->size < SHOWN_BYTES ? start->size : SHOWN_BYTES);
     if (start->size <= WK_SAFETENSORS_PREFIX)
         wk_refuse(c, input, "it is too short to hold a tensor: all it has is %s", shown.chars);
     else
-        wk_refuse(c, input, "it is not a .npy, .npz or .safetensors file: it starts with %s",
-                  shown.chars);
+        wk_refuse(c, input, "it is not %s: it starts with %s", expected, shown.chars);
 }
 
-const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input) {
+const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input, const char *expected) {
     sample start = {.size = input->size < sizeof start.bytes ? input->size : sizeof start.bytes};
     if (!wk_input_read(c, input, 0, start.bytes, start.size)) return NULL;
     if (has_at(&start, 0, WK_NPY_MAGIC)) return &wk_npy_codec;
@@ -136,6 +136,6 @@ const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input) {
     else if (has_at(&start, WK_SAFETENSORS_PREFIX, "{\""))
         return &wk_safetensors_codec; // with a damaged length, which the reader will name
     else
-        refuse_unknown(c, input, &start);
+        refuse_unknown(c, input, &start, expected);
     return NULL;
 }

@@ -36,16 +36,16 @@ const char *wk_zip_base_name(const char *name);
 
 /** A record of the central directory. */
 typedef struct {
-    char *name; // points into the file's header buffer
+    char *name; // points into the directory's buffer
     uint64_t flags, method, header_start;
     wk_zip_member member; // its start is unknown until wk_zip_locate_member
 } wk_zip_record;
 
-/** Reads the directory into file->header and calls `visit` for each member, except folders and
+/** Reads the directory into `buffer` and calls `visit` for each member, except folders and
  *  macOS's resource forks. Sets `is_empty` to whether the archive has no members at all. */
-bool wk_zip_read_directory(wk_ctx *c, wk_file *file,
-                           bool (*visit)(wk_ctx *c, wk_file *file, wk_zip_record *record),
-                           bool *is_empty);
+bool wk_zip_read_directory(wk_ctx *c, const wk_input_file *input, wk_buffer *buffer,
+                           bool (*visit)(wk_ctx *c, void *state, wk_zip_record *record),
+                           void *state, bool *is_empty);
 
 /** Checks a member's local header against its record, and finds where its data starts. */
 bool wk_zip_locate_member(wk_ctx *c, const wk_input_file *input, wk_zip_record *r);

@@ -132,7 +132,7 @@ bool wk_zip_member_check_mapped(wk_ctx *c, const wk_input_file *input,
     int threads = c->threads;
     if (is_long) wk_long_work_begin(c);
     uint32_t found =
-        wk_crc32_parallel(threads, input->mapping->pages + member->start, member->size);
+        wk_crc32_parallel(threads, wk_input_mapped(input, member->start), member->size);
     if (is_long) wk_long_work_end(c);
     return verify_checksum(c, input, member, found);
 }

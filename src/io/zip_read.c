@@ -149,29 +149,29 @@ bool wk_zip_locate_member(wk_ctx *c, const wk_input_file *input, wk_zip_record *
                       wk_little_endian(header + 26, 2));
 }
 
-bool wk_zip_read_directory(wk_ctx *c, wk_file *file,
-                           bool (*visit)(wk_ctx *c, wk_file *file, wk_zip_record *record),
-                           bool *is_empty) {
+bool wk_zip_read_directory(wk_ctx *c, const wk_input_file *input, wk_buffer *buffer,
+                           bool (*visit)(wk_ctx *c, void *state, wk_zip_record *record),
+                           void *state, bool *is_empty) {
     directory_location directory = {0};
-    if (!locate_directory(c, &file->input, &directory)) return false;
+    if (!locate_directory(c, input, &directory)) return false;
     char *records =
-        wk_read_header(c, file, directory.start, directory.size, WK_ZIP_DIRECTORY_LIMIT);
+        wk_read_header(c, input, buffer, directory.start, directory.size, WK_ZIP_DIRECTORY_LIMIT);
     if (!records) return false;
 
     // The members must fit in the file side by side. Overlapping ones make a zip bomb.
-    uint64_t unclaimed = file->input.size;
+    uint64_t unclaimed = input->size;
     uint16_t count = 0;
     for (size_t at = 0, size; at < directory.size; at += size, count++) {
         wk_zip_record r;
         size = read_record((unsigned char *)records + at, directory.size - at, &r);
         if (!size || __builtin_sub_overflow(unclaimed, r.member.compressed_size, &unclaimed))
-            return refuse_directory(c, &file->input);
+            return refuse_directory(c, input);
         const bool is_folder = !*wk_zip_base_name(r.name) && !r.member.size;
-        if (!is_folder && !wk_zip_is_macos_fork(r.name) && !visit(c, file, &r)) return false;
+        if (!is_folder && !wk_zip_is_macos_fork(r.name) && !visit(c, state, &r)) return false;
     }
     // A damaged length can hide the records after it. All ones stands for too many to count.
     if (count != directory.count && directory.count != UINT16_MAX)
-        return refuse_directory(c, &file->input);
+        return refuse_directory(c, input);
     *is_empty = !directory.size;
     return true;
 }
