@@ -356,6 +356,8 @@ class Tensor:
         """NumPy's name for `nonzero`."""
     def as_strided(self, size: _Ints, stride: _Ints, storage_offset: SupportsIndex | None = None) -> Tensor:
         """Any sizes and strides that stay within the memory. The offset counts from its start."""
+    def as_strided_scatter(self, src: Tensor, size: _Ints, stride: _Ints, storage_offset: SupportsIndex | None = None) -> Tensor:
+        """A copy, with the same strides, in which `src` replaces what `as_strided` gives."""
     def asin(self, *, out: Tensor | None = None) -> Tensor:
         """The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
     def asin_(self) -> Tensor:
@@ -524,6 +526,8 @@ class Tensor:
         """Matrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."""
     def diagonal(self, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
         """A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."""
+    def diagonal_scatter(self, src: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
+        """A copy in which `src` replaces what `diagonal` gives."""
     def diff(self, n: SupportsIndex = 1, dim: SupportsIndex = -1, prepend: Tensor | None = None, append: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
         """Each element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ."""
     def digamma(self, *, out: Tensor | None = None) -> Tensor:
@@ -884,6 +888,8 @@ class Tensor:
         """The sum, with NaN taken as 0."""
     def narrow(self, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex) -> Tensor:
         """`length` positions of one dimension, from `start` on."""
+    def narrow_copy(self, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+        """A row-major copy of what `narrow` gives."""
     def ne(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
         """self != other."""
     def ne_(self, other: _Operand) -> Tensor:
@@ -902,6 +908,8 @@ class Tensor:
     @overload
     def new_empty(self, *size: SupportsIndex, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
         """A tensor of another shape with this one's dtype and device, whose elements are not set."""
+    def new_empty_strided(self, size: _Ints, stride: _Ints, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+        """`empty_strided`, with the tensor's dtype and device."""
     def new_full(self, size: _Ints, fill_value: _Operand, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
         """One value with this tensor's dtype and device."""
     @overload
@@ -1009,6 +1017,18 @@ class Tensor:
         """`view` where the strides allow it, and a copy otherwise."""
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to another tensor's shape."""
+    @overload
+    def resize_(self, size: _Ints, *, memory_format: _memory_format = ...) -> Tensor:
+        """Gives the tensor another shape, laid out densely from its first element on. Its memory grows if need be, and what that adds is not initialised."""
+    @overload
+    def resize_(self, *size: SupportsIndex, memory_format: _memory_format = ...) -> Tensor:
+        """Gives the tensor another shape, laid out densely from its first element on. Its memory grows if need be, and what that adds is not initialised."""
+    def resize_as_(self, the_template: Tensor, *, memory_format: _memory_format = ...) -> Tensor:
+        """`resize_` to the shape of another tensor."""
+    def resolve_conj(self) -> Tensor:
+        """The tensor itself, since wick has no lazy conjugate bit."""
+    def resolve_neg(self) -> Tensor:
+        """The tensor itself, since wick has no lazy negative bit."""
     def roll(self, shifts: _Ints, dims: _Ints | None = None) -> Tensor:
         """Positions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."""
     def rot90(self, k: SupportsIndex = 1, dims: _Ints = [0,1]) -> Tensor:
@@ -1043,6 +1063,8 @@ class Tensor:
         """`scatter_reduce` in place."""
     def select(self, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
         """One position of a dimension, which the result lacks."""
+    def select_scatter(self, src: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
+        """A copy in which `src` replaces what `select` gives."""
     def sgn(self, *, out: Tensor | None = None) -> Tensor:
         """`sign`, and for a complex number z / |z|, or 0 at 0."""
     def sgn_(self) -> Tensor:
@@ -1071,6 +1093,8 @@ class Tensor:
         """The hyperbolic sine of each element."""
     def sinh_(self) -> Tensor:
         """`sinh` in place."""
+    def slice_scatter(self, src: Tensor, dim: SupportsIndex = 0, start: SupportsIndex | None = None, end: SupportsIndex | None = None, step: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
+        """A copy in which `src` replaces the slice start:end:step of a dimension."""
     def softmax(self, dim: SupportsIndex, dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
         """exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."""
     def sort(self, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _sort_result:
@@ -1472,6 +1496,8 @@ def argwhere(input: Tensor) -> Tensor:
     """NumPy's name for `nonzero`."""
 def as_strided(input: Tensor, size: _Ints, stride: _Ints, storage_offset: SupportsIndex | None = None) -> Tensor:
     """Any sizes and strides that stay within the memory. The offset counts from its start."""
+def as_strided_scatter(input: Tensor, src: Tensor, size: _Ints, stride: _Ints, storage_offset: SupportsIndex | None = None) -> Tensor:
+    """A copy, with the same strides, in which `src` replaces what `as_strided` gives."""
 def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."""
 def asin_(input: Tensor) -> Tensor:
@@ -1593,6 +1619,8 @@ def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex conjugate of each element."""
 def conj_physical_(input: Tensor) -> Tensor:
     """`conj_physical` in place."""
+def constant_pad_nd(input: Tensor, pad: _Ints, value: _Operand = 0) -> Tensor:
+    """`pad` in the mode 'constant'."""
 @overload
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """Slides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out."""
@@ -1661,6 +1689,8 @@ def diag_embed(input: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = -
     """Matrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."""
 def diagonal(input: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
     """A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."""
+def diagonal_scatter(input: Tensor, src: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
+    """A copy in which `src` replaces what `diagonal` gives."""
 def diff(input: Tensor, n: SupportsIndex = 1, dim: SupportsIndex = -1, prepend: Tensor | None = None, append: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """Each element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ."""
 def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -1700,6 +1730,8 @@ def empty(*size: SupportsIndex, dtype: _dtype | None = None, layout: _layout | N
     """A tensor whose elements are not set."""
 def empty_like(input: Tensor, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, memory_format: _memory_format = ...) -> Tensor:
     """A tensor of this one's shape, whose elements are not set."""
+def empty_permuted(size: _Ints, physical_layout: _Ints, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """An uninitialised, dense tensor. physical_layout lists its dimensions as they lie in memory, from the outermost."""
 def empty_strided(size: _Ints, stride: _Ints, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor with the given strides, whose elements are not set."""
 def eq(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1993,6 +2025,8 @@ def nansum(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, d
     """The sum, with NaN taken as 0."""
 def narrow(input: Tensor, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex) -> Tensor:
     """`length` positions of one dimension, from `start` on."""
+def narrow_copy(input: Tensor, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+    """A row-major copy of what `narrow` gives."""
 def ne(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self != other."""
 def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -2125,6 +2159,12 @@ def reshape(input: Tensor, shape: _Ints) -> Tensor:
 @overload
 def reshape(input: Tensor, *shape: SupportsIndex) -> Tensor:
     """`view` where the strides allow it, and a copy otherwise."""
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: _memory_format = ...) -> Tensor:
+    """`resize_` to the shape of another tensor."""
+def resolve_conj(input: Tensor) -> Tensor:
+    """The tensor itself, since wick has no lazy conjugate bit."""
+def resolve_neg(input: Tensor) -> Tensor:
+    """The tensor itself, since wick has no lazy negative bit."""
 def rms_norm(input: Tensor, normalized_shape: _Ints, weight: Tensor | None = None, eps: _float | None = None) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers."""
 def roll(input: Tensor, shifts: _Ints, dims: _Ints | None = None) -> Tensor:
@@ -2143,6 +2183,8 @@ def rsqrt_(input: Tensor) -> Tensor:
     """`rsqrt` in place."""
 def rsub(input: Tensor, other: _Operand, *, alpha: _Operand = 1) -> Tensor:
     """other - alpha * self."""
+def scalar_tensor(s: _Operand, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """A 0-d tensor of that value, in the default dtype unless another is given."""
 @overload
 def scatter(input: Tensor, dim: SupportsIndex, index: Tensor, src: Tensor, *, reduce: str | None = None, out: Tensor | None = None) -> Tensor:
     """The tensor with src's elements where `gather` would read. A `reduce` of "add" or "multiply" combines them with what is there."""
@@ -2157,6 +2199,8 @@ def searchsorted(sorted_sequence: Tensor, input: _Operand, *, out_int32: _bool =
     """Where each element would go in the last dimension of a sorted tensor: before those equal to it, or with `right` or a side of "right" after them. The sequence is one vector, or has the same leading dimensions. `sorter` holds the indices that sort it, if it is not sorted."""
 def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     """One position of a dimension, which the result lacks."""
+def select_scatter(input: Tensor, src: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
+    """A copy in which `src` replaces what `select` gives."""
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`sign`, and for a complex number z / |z|, or 0 at 0."""
 def sgn_(input: Tensor) -> Tensor:
@@ -2183,6 +2227,8 @@ def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine of each element."""
 def sinh_(input: Tensor) -> Tensor:
     """`sinh` in place."""
+def slice_scatter(input: Tensor, src: Tensor, dim: SupportsIndex = 0, start: SupportsIndex | None = None, end: SupportsIndex | None = None, step: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
+    """A copy in which `src` replaces the slice start:end:step of a dimension."""
 def softmax(input: Tensor, dim: SupportsIndex, dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."""
 def sort(input: Tensor, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _sort_result:

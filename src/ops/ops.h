@@ -63,7 +63,7 @@ wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_s
                           bool count_include_pad, const int64_t *divisor_override);
 wk_tensor *wk_op_adaptive_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints output_size);
 
-/** Gives `self` the shape and strides of a view of it. Passes a NULL view on. */
+/** Gives `self` the shape, strides and offset of a view of it. Passes a NULL view on. */
 wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view);
 
 extern const wk_number wk_zero, wk_one;

@@ -1,6 +1,7 @@
 """The rows' `aten` fields, against PyTorch's own schemas."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -117,6 +118,8 @@ def check(overload):
 
     first = schema.arguments[0] if schema.arguments else None
     writes_self = bool(first and first.is_write and not first.is_out)
+    if overload.name == "detach_.default":  # it writes no element, and later nodes read its result
+        writes_self = False
     assert writes_self == op.writes_self, "only one of them works in place"
     assert not writes_self or given[0] == op.params[0].name, "they write to different arguments"
     results = [type_of(result)[0] for result in schema.returns]
@@ -139,3 +142,43 @@ def test_each_entry_fits_its_schema(family):
                 reason = str(error).splitlines()[0]
                 faults.append(f"{overload.op.key}: {reason}: {operator(overload.name)._schema}")
     assert not faults, "\n".join(faults)
+
+
+# Patterns for the overloads that no row serves, by the reason.
+REASONS = {
+    "the interpreter computes these numbers itself": r"sym_.* _local_scalar_dense.default",
+    "wick has no such operator yet": r"""
+        _fft_c2r.default _fft_r2c.default _embedding_bag.default _pdist_forward.default
+        grid_sampler_2d.default""",
+    "only the private torch._C._nn gives these an out": r"""
+        .*_(pool|pad)\dd.*\.(out|grad_input) (glu|im2col|col2im).out .*_forward.output""",
+    "only a direct call of the overload gives these an out": r"""
+        .*batch_norm.*out index.Tensor_out (split|unbind).*_copy.*out""",
+}
+UNSERVED = " ".join(REASONS.values()).split()
+
+
+def aten_overloads():
+    """Those that have a kernel, which leaves out TorchScript's operators on numbers and lists."""
+    for full_name in torch._C._dispatch_get_all_op_names():
+        namespace, _, name = full_name.partition("::")
+        if namespace == "aten":
+            yield name if "." in name else f"{name}.default"
+
+
+def is_wanted(name, served_names):
+    tags, schema = operator(name).tags, operator(name)._schema
+    if torch.Tag.generated in tags and any(argument.is_out for argument in schema.arguments):
+        return False  # no function of PyTorch's calls it
+    return torch.Tag.core in tags or name.split(".")[0].rstrip("_") in served_names
+
+
+def test_core_aten_and_every_overload_of_a_served_name_is_served():
+    served = {overload.name for overload in OVERLOADS}
+    served_names = {name.split(".")[0].rstrip("_") for name in served}
+    lacking = {name for name in aten_overloads() if is_wanted(name, served_names)} - served
+    excused = {name for name in lacking for pattern in UNSERVED if re.fullmatch(pattern, name)}
+    assert lacking == excused, "\n".join(
+        sorted(str(operator(n)._schema) for n in lacking - excused)
+    )
+    assert all(any(re.fullmatch(pattern, name) for name in lacking) for pattern in UNSERVED)

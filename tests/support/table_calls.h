@@ -78,6 +78,8 @@ static inline size_t ndim_for(const recipe *r, const parameter *p) {
         {"group_norm", "weight", 1},
         {"instance_norm", "weight", 1},
         {"prelu", "weight", 1},
+        {"diagonal_scatter", "src", 1},
+        {"select_scatter", "src", 1},
         {"tensor_split", "tensor_indices_or_sections", 1},
         {"layer_norm", "weight", 1},
         {"rms_norm", "weight", 1},
@@ -135,12 +137,17 @@ static inline wk_arg low_bit_argument(wk_ctx *c, const recipe *r, const paramete
 static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter *p,
                                      wk_tensor **room) {
     const char *type = p->type, *name = p->name;
-    static const int64_t twos[] = {2, 2}, order[] = {1, 0}, ones[] = {1, 1};
+    static const int64_t twos[] = {2, 2}, order[] = {1, 0}, ones[] = {1, 1}, row_major[] = {2, 1};
     static const wk_subscript first = {.kind = WK_SUBSCRIPT_AT};
     const wk_key key = WK_KEY_POSITIONAL;
     const wk_arg low_bit = low_bit_argument(c, r, p);
     if (low_bit.key) return low_bit;
-    if (!strcmp(name, "low")) return wk_arg_int(key, 0);
+    if (!strcmp(name, "low") || is_parameter("slice_scatter", "start", r, p))
+        return wk_arg_int(key, 0);
+    if (is_parameter("slice_scatter", "end", r, p)) return wk_arg_int(key, 2);
+    if (is_parameter("as_strided_scatter", "stride", r, p)) return wk_arg_ints(key, row_major, 2);
+    if (is_parameter("fold", "output_size", r, p)) return wk_arg_ints(key, twos, 2);
+    if (is_parameter("fold", "kernel_size", r, p)) return wk_arg_ints(key, row_major, 2);
     bool is_attended = is_parameter("scaled_dot_product_attention", "value", r, p);
     if ((!strcmp(name, "value") && !is_attended) || !strcmp(type, "Scalar"))
         return wk_arg_int(key, strcmp(name, "start") ? 3 : 0);

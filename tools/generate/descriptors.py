@@ -61,7 +61,8 @@ def function_prototype(row: Row) -> str:
 
 def invocation(row: Row) -> str:
     if row.call:
-        return "wk_op_" + row.call.replace("(", "(c, ", 1).replace("options", OPTIONS_VALUE)
+        call = row.call.replace("options", OPTIONS_VALUE)
+        return call if call.startswith("wk_") else "wk_op_" + call.replace("(", "(c, ", 1)
     if row.has_function:
         return f"wk_op_{row.key}({', '.join(['c', *(value for _, value in function_params(row))])})"
     inputs = ", ".join(
@@ -115,7 +116,7 @@ def default_value(param: Param) -> str:
     if param.type_name == "int[]":
         items, count = text.strip("[]"), text.count(",") + 1
         return f"WK_KIND_INTS, {{.ints = {{(const int64_t[]){{{items}}}, {count}}}}}"
-    if param.type_name in ("float", "Scalar"):
+    if param.type_name in ("float", "Scalar", "Operand"):
         return f"WK_KIND_FLOAT, {{.real = {float(text)!r}}}"
     raise TableError(f"cannot write the default of {param}")
 
@@ -200,7 +201,7 @@ def files(table: Table) -> dict[str, str]:
     source = [
         C_NOTICE,
         '#include "autograd/generated/derivatives.h"\n#include "dispatch/dispatch.h"\n',
-        "#include <wick/quant.h>\n",
+        '#include "ops/aten/aten.h"\n\n#include <wick/quant.h>\n',
         key_constants,
         *(runner(op) + param_list(op) for op in table.ops() + table.private_ops()),
         f"const wk_op wk_internal_ops[] = {{\n{''.join(descriptor(*e) for e in internal)}}};",

@@ -35,4 +35,12 @@ WK_API wk_tensor *(wk_make_complex)(wk_ctx *c, wk_tensor *real, wk_tensor *imag,
 WK_API wk_tensor *(wk_polar)(wk_ctx *c, wk_tensor *abs, wk_tensor *angle, const wk_arg *keywords);
 #define wk_polar(...) WK_AFTER_3_(wk_polar, __VA_ARGS__, WK_END)
 
+/** The tensor itself, since wick has no lazy conjugate bit. */
+WK_API wk_tensor *(wk_resolve_conj)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_resolve_conj(...) WK_AFTER_2_(wk_resolve_conj, __VA_ARGS__, WK_END)
+
+/** The tensor itself, since wick has no lazy negative bit. */
+WK_API wk_tensor *(wk_resolve_neg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_resolve_neg(...) WK_AFTER_2_(wk_resolve_neg, __VA_ARGS__, WK_END)
+
 #endif

@@ -51,4 +51,10 @@ WK_API wk_tensor *(wk_conv_transpose3d)(wk_ctx *c, wk_tensor *input, wk_tensor *
 WK_API wk_tensor *(wk_im2col)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords);
 #define wk_im2col(...) WK_AFTER_4_(wk_im2col, __VA_ARGS__, WK_END)
 
+/** The reverse of `unfold`: adds each column of [batch, channels * taps, windows] to its window
+ *  in images of output_size. The batch may be left out.
+ *  Keywords: WK_DILATION (1), WK_PADDING (0), WK_STRIDE (1). */
+WK_API wk_tensor *(wk_col2im)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords);
+#define wk_col2im(...) WK_AFTER_6_(wk_col2im, __VA_ARGS__, WK_END)
+
 #endif

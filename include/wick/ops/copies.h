@@ -79,4 +79,28 @@ WK_API wk_tensor *(wk_to)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 WK_API wk_tensor *(wk_type_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
 #define wk_type_as(...) WK_AFTER_3_(wk_type_as, __VA_ARGS__, WK_END)
 
+/** A row-major copy of what `narrow` gives.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_narrow_copy)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t length, const wk_arg *keywords);
+#define wk_narrow_copy(...) WK_AFTER_5_(wk_narrow_copy, __VA_ARGS__, WK_END)
+
+/** A copy in which `src` replaces the slice start:end:step of a dimension.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_slice_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, int64_t dim, int64_t start, int64_t end, int64_t step, const wk_arg *keywords);
+#define wk_slice_scatter(...) WK_AFTER_7_(wk_slice_scatter, __VA_ARGS__, WK_END)
+
+/** A copy in which `src` replaces what `select` gives. */
+WK_API wk_tensor *(wk_select_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, int64_t dim, int64_t index, const wk_arg *keywords);
+#define wk_select_scatter(...) WK_AFTER_5_(wk_select_scatter, __VA_ARGS__, WK_END)
+
+/** A copy in which `src` replaces what `diagonal` gives.
+ *  Keywords: WK_OFFSET (0), WK_DIM1 (0), WK_DIM2 (1). */
+WK_API wk_tensor *(wk_diagonal_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, const wk_arg *keywords);
+#define wk_diagonal_scatter(...) WK_AFTER_3_(wk_diagonal_scatter, __VA_ARGS__, WK_END)
+
+/** A copy, with the same strides, in which `src` replaces what `as_strided` gives.
+ *  Keywords: WK_STORAGE_OFFSET. */
+WK_API wk_tensor *(wk_as_strided_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords);
+#define wk_as_strided_scatter(...) WK_AFTER_7_(wk_as_strided_scatter, __VA_ARGS__, WK_END)
+
 #endif

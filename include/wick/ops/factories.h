@@ -108,4 +108,20 @@ WK_API wk_tensor *(wk_tril_indices)(wk_ctx *c, int64_t row, int64_t col, const w
 WK_API wk_tensor *(wk_triu_indices)(wk_ctx *c, int64_t row, int64_t col, const wk_arg *keywords);
 #define wk_triu_indices(...) WK_AFTER_3_(wk_triu_indices, __VA_ARGS__, WK_END)
 
+/** A 0-d tensor of that value, in the default dtype unless another is given.
+ *  Keywords: WK_DTYPE, WK_LAYOUT, WK_DEVICE, WK_REQUIRES_GRAD. */
+WK_API wk_tensor *(wk_scalar_tensor)(wk_ctx *c, wk_tensor *s, const wk_arg *keywords);
+#define wk_scalar_tensor(...) WK_AFTER_2_(wk_scalar_tensor, __VA_ARGS__, WK_END)
+
+/** `empty_strided`, with the tensor's dtype and device.
+ *  Keywords: WK_DTYPE, WK_LAYOUT, WK_DEVICE, WK_REQUIRES_GRAD. */
+WK_API wk_tensor *(wk_new_empty_strided)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords);
+#define wk_new_empty_strided(...) WK_AFTER_6_(wk_new_empty_strided, __VA_ARGS__, WK_END)
+
+/** An uninitialised, dense tensor. physical_layout lists its dimensions as they lie in memory,
+ *  from the outermost.
+ *  Keywords: WK_DTYPE, WK_LAYOUT, WK_DEVICE, WK_REQUIRES_GRAD. */
+WK_API wk_tensor *(wk_empty_permuted)(wk_ctx *c, const int64_t *size, size_t size_count, const int64_t *physical_layout, size_t physical_layout_count, const wk_arg *keywords);
+#define wk_empty_permuted(...) WK_AFTER_5_(wk_empty_permuted, __VA_ARGS__, WK_END)
+
 #endif

@@ -58,4 +58,9 @@ WK_API wk_tensor *(wk_pixel_shuffle)(wk_ctx *c, wk_tensor *self, int64_t upscale
 WK_API wk_tensor *(wk_pixel_unshuffle)(wk_ctx *c, wk_tensor *self, int64_t downscale_factor, const wk_arg *keywords);
 #define wk_pixel_unshuffle(...) WK_AFTER_3_(wk_pixel_unshuffle, __VA_ARGS__, WK_END)
 
+/** `pad` in the mode 'constant'.
+ *  Keywords: WK_VALUE (0). */
+WK_API wk_tensor *(wk_constant_pad_nd)(wk_ctx *c, wk_tensor *self, const int64_t *pad, size_t pad_count, const wk_arg *keywords);
+#define wk_constant_pad_nd(...) WK_AFTER_4_(wk_constant_pad_nd, __VA_ARGS__, WK_END)
+
 #endif

@@ -247,4 +247,15 @@ WK_API wk_tensor *(wk_t_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 WK_API wk_tensor *(wk_detach)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_detach(...) WK_AFTER_2_(wk_detach, __VA_ARGS__, WK_END)
 
+/** Gives the tensor another shape, laid out densely from its first element on. Its memory grows
+ *  if need be, and what that adds is not initialised.
+ *  Keywords: WK_MEMORY_FORMAT (contiguous_format). */
+WK_API wk_tensor *(wk_resize_)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords);
+#define wk_resize_(...) WK_AFTER_4_(wk_resize_, __VA_ARGS__, WK_END)
+
+/** `resize_` to the shape of another tensor.
+ *  Keywords: WK_MEMORY_FORMAT (contiguous_format). */
+WK_API wk_tensor *(wk_resize_as_)(wk_ctx *c, wk_tensor *self, wk_tensor *the_template, const wk_arg *keywords);
+#define wk_resize_as_(...) WK_AFTER_3_(wk_resize_as_, __VA_ARGS__, WK_END)
+
 #endif

@@ -48,6 +48,7 @@ const py_op_name py_op_names[] = {
     {"argsort", WK_OP_FUNCTION},
     {"argwhere", WK_OP_FUNCTION},
     {"as_strided", WK_OP_FUNCTION},
+    {"as_strided_scatter", WK_OP_FUNCTION},
     {"asin", WK_OP_FUNCTION},
     {"asin_", WK_OP_FUNCTION},
     {"asinh", WK_OP_FUNCTION},
@@ -92,6 +93,7 @@ const py_op_name py_op_names[] = {
     {"conj", WK_OP_FUNCTION},
     {"conj_physical", WK_OP_FUNCTION},
     {"conj_physical_", WK_OP_FUNCTION},
+    {"constant_pad_nd", WK_OP_FUNCTION},
     {"conv1d", WK_OP_FUNCTION},
     {"conv2d", WK_OP_FUNCTION},
     {"conv3d", WK_OP_FUNCTION},
@@ -118,6 +120,7 @@ const py_op_name py_op_names[] = {
     {"diag", WK_OP_FUNCTION},
     {"diag_embed", WK_OP_FUNCTION},
     {"diagonal", WK_OP_FUNCTION},
+    {"diagonal_scatter", WK_OP_FUNCTION},
     {"diff", WK_OP_FUNCTION},
     {"digamma", WK_OP_FUNCTION},
     {"digamma_", WK_OP_FUNCTION},
@@ -130,6 +133,7 @@ const py_op_name py_op_names[] = {
     {"einsum", WK_OP_FUNCTION},
     {"empty", WK_OP_FUNCTION},
     {"empty_like", WK_OP_FUNCTION},
+    {"empty_permuted", WK_OP_FUNCTION},
     {"empty_strided", WK_OP_FUNCTION},
     {"eq", WK_OP_FUNCTION},
     {"equal", WK_OP_FUNCTION},
@@ -256,6 +260,7 @@ const py_op_name py_op_names[] = {
     {"nanquantile", WK_OP_FUNCTION},
     {"nansum", WK_OP_FUNCTION},
     {"narrow", WK_OP_FUNCTION},
+    {"narrow_copy", WK_OP_FUNCTION},
     {"ne", WK_OP_FUNCTION},
     {"neg", WK_OP_FUNCTION},
     {"neg_", WK_OP_FUNCTION},
@@ -297,6 +302,9 @@ const py_op_name py_op_names[] = {
     {"remainder", WK_OP_FUNCTION},
     {"repeat_interleave", WK_OP_FUNCTION},
     {"reshape", WK_OP_FUNCTION},
+    {"resize_as_", WK_OP_FUNCTION},
+    {"resolve_conj", WK_OP_FUNCTION},
+    {"resolve_neg", WK_OP_FUNCTION},
     {"rms_norm", WK_OP_FUNCTION},
     {"roll", WK_OP_FUNCTION},
     {"rot90", WK_OP_FUNCTION},
@@ -306,11 +314,13 @@ const py_op_name py_op_names[] = {
     {"rsqrt", WK_OP_FUNCTION},
     {"rsqrt_", WK_OP_FUNCTION},
     {"rsub", WK_OP_FUNCTION},
+    {"scalar_tensor", WK_OP_FUNCTION},
     {"scatter", WK_OP_FUNCTION},
     {"scatter_add", WK_OP_FUNCTION},
     {"scatter_reduce", WK_OP_FUNCTION},
     {"searchsorted", WK_OP_FUNCTION},
     {"select", WK_OP_FUNCTION},
+    {"select_scatter", WK_OP_FUNCTION},
     {"sgn", WK_OP_FUNCTION},
     {"sgn_", WK_OP_FUNCTION},
     {"sigmoid", WK_OP_FUNCTION},
@@ -324,6 +334,7 @@ const py_op_name py_op_names[] = {
     {"sinc_", WK_OP_FUNCTION},
     {"sinh", WK_OP_FUNCTION},
     {"sinh_", WK_OP_FUNCTION},
+    {"slice_scatter", WK_OP_FUNCTION},
     {"softmax", WK_OP_FUNCTION},
     {"sort", WK_OP_FUNCTION},
     {"split", WK_OP_FUNCTION},
@@ -434,6 +445,7 @@ const py_op_name py_op_names[] = {
     {"argsort", WK_OP_METHOD},
     {"argwhere", WK_OP_METHOD},
     {"as_strided", WK_OP_METHOD},
+    {"as_strided_scatter", WK_OP_METHOD},
     {"asin", WK_OP_METHOD},
     {"asin_", WK_OP_METHOD},
     {"asinh", WK_OP_METHOD},
@@ -510,6 +522,7 @@ const py_op_name py_op_names[] = {
     {"diag", WK_OP_METHOD},
     {"diag_embed", WK_OP_METHOD},
     {"diagonal", WK_OP_METHOD},
+    {"diagonal_scatter", WK_OP_METHOD},
     {"diff", WK_OP_METHOD},
     {"digamma", WK_OP_METHOD},
     {"digamma_", WK_OP_METHOD},
@@ -668,6 +681,7 @@ const py_op_name py_op_names[] = {
     {"nanquantile", WK_OP_METHOD},
     {"nansum", WK_OP_METHOD},
     {"narrow", WK_OP_METHOD},
+    {"narrow_copy", WK_OP_METHOD},
     {"ne", WK_OP_METHOD},
     {"ne_", WK_OP_METHOD},
     {"neg", WK_OP_METHOD},
@@ -675,6 +689,7 @@ const py_op_name py_op_names[] = {
     {"negative", WK_OP_METHOD},
     {"negative_", WK_OP_METHOD},
     {"new_empty", WK_OP_METHOD},
+    {"new_empty_strided", WK_OP_METHOD},
     {"new_full", WK_OP_METHOD},
     {"new_ones", WK_OP_METHOD},
     {"new_zeros", WK_OP_METHOD},
@@ -709,6 +724,10 @@ const py_op_name py_op_names[] = {
     {"repeat_interleave", WK_OP_METHOD},
     {"reshape", WK_OP_METHOD},
     {"reshape_as", WK_OP_METHOD},
+    {"resize_", WK_OP_METHOD},
+    {"resize_as_", WK_OP_METHOD},
+    {"resolve_conj", WK_OP_METHOD},
+    {"resolve_neg", WK_OP_METHOD},
     {"roll", WK_OP_METHOD},
     {"rot90", WK_OP_METHOD},
     {"round", WK_OP_METHOD},
@@ -722,6 +741,7 @@ const py_op_name py_op_names[] = {
     {"scatter_reduce", WK_OP_METHOD},
     {"scatter_reduce_", WK_OP_METHOD},
     {"select", WK_OP_METHOD},
+    {"select_scatter", WK_OP_METHOD},
     {"sgn", WK_OP_METHOD},
     {"sgn_", WK_OP_METHOD},
     {"short", WK_OP_METHOD},
@@ -736,6 +756,7 @@ const py_op_name py_op_names[] = {
     {"sinc_", WK_OP_METHOD},
     {"sinh", WK_OP_METHOD},
     {"sinh_", WK_OP_METHOD},
+    {"slice_scatter", WK_OP_METHOD},
     {"softmax", WK_OP_METHOD},
     {"sort", WK_OP_METHOD},
     {"split", WK_OP_METHOD},
@@ -825,6 +846,7 @@ const py_op_name py_op_names[] = {
     {"elu", WK_OP_FUNCTIONAL},
     {"elu_", WK_OP_FUNCTIONAL},
     {"embedding", WK_OP_FUNCTIONAL},
+    {"fold", WK_OP_FUNCTIONAL},
     {"gelu", WK_OP_FUNCTIONAL},
     {"gelu_", WK_OP_FUNCTIONAL},
     {"glu", WK_OP_FUNCTIONAL},
@@ -920,6 +942,7 @@ enum {
     FUNCTION_argsort,
     FUNCTION_argwhere,
     FUNCTION_as_strided,
+    FUNCTION_as_strided_scatter,
     FUNCTION_asin,
     FUNCTION_asin_,
     FUNCTION_asinh,
@@ -964,6 +987,7 @@ enum {
     FUNCTION_conj,
     FUNCTION_conj_physical,
     FUNCTION_conj_physical_,
+    FUNCTION_constant_pad_nd,
     FUNCTION_conv1d,
     FUNCTION_conv2d,
     FUNCTION_conv3d,
@@ -990,6 +1014,7 @@ enum {
     FUNCTION_diag,
     FUNCTION_diag_embed,
     FUNCTION_diagonal,
+    FUNCTION_diagonal_scatter,
     FUNCTION_diff,
     FUNCTION_digamma,
     FUNCTION_digamma_,
@@ -1002,6 +1027,7 @@ enum {
     FUNCTION_einsum,
     FUNCTION_empty,
     FUNCTION_empty_like,
+    FUNCTION_empty_permuted,
     FUNCTION_empty_strided,
     FUNCTION_eq,
     FUNCTION_equal,
@@ -1128,6 +1154,7 @@ enum {
     FUNCTION_nanquantile,
     FUNCTION_nansum,
     FUNCTION_narrow,
+    FUNCTION_narrow_copy,
     FUNCTION_ne,
     FUNCTION_neg,
     FUNCTION_neg_,
@@ -1169,6 +1196,9 @@ enum {
     FUNCTION_remainder,
     FUNCTION_repeat_interleave,
     FUNCTION_reshape,
+    FUNCTION_resize_as_,
+    FUNCTION_resolve_conj,
+    FUNCTION_resolve_neg,
     FUNCTION_rms_norm,
     FUNCTION_roll,
     FUNCTION_rot90,
@@ -1178,11 +1208,13 @@ enum {
     FUNCTION_rsqrt,
     FUNCTION_rsqrt_,
     FUNCTION_rsub,
+    FUNCTION_scalar_tensor,
     FUNCTION_scatter,
     FUNCTION_scatter_add,
     FUNCTION_scatter_reduce,
     FUNCTION_searchsorted,
     FUNCTION_select,
+    FUNCTION_select_scatter,
     FUNCTION_sgn,
     FUNCTION_sgn_,
     FUNCTION_sigmoid,
@@ -1196,6 +1228,7 @@ enum {
     FUNCTION_sinc_,
     FUNCTION_sinh,
     FUNCTION_sinh_,
+    FUNCTION_slice_scatter,
     FUNCTION_softmax,
     FUNCTION_sort,
     FUNCTION_split,
@@ -1306,6 +1339,7 @@ enum {
     METHOD_argsort,
     METHOD_argwhere,
     METHOD_as_strided,
+    METHOD_as_strided_scatter,
     METHOD_asin,
     METHOD_asin_,
     METHOD_asinh,
@@ -1382,6 +1416,7 @@ enum {
     METHOD_diag,
     METHOD_diag_embed,
     METHOD_diagonal,
+    METHOD_diagonal_scatter,
     METHOD_diff,
     METHOD_digamma,
     METHOD_digamma_,
@@ -1540,6 +1575,7 @@ enum {
     METHOD_nanquantile,
     METHOD_nansum,
     METHOD_narrow,
+    METHOD_narrow_copy,
     METHOD_ne,
     METHOD_ne_,
     METHOD_neg,
@@ -1547,6 +1583,7 @@ enum {
     METHOD_negative,
     METHOD_negative_,
     METHOD_new_empty,
+    METHOD_new_empty_strided,
     METHOD_new_full,
     METHOD_new_ones,
     METHOD_new_zeros,
@@ -1581,6 +1618,10 @@ enum {
     METHOD_repeat_interleave,
     METHOD_reshape,
     METHOD_reshape_as,
+    METHOD_resize_,
+    METHOD_resize_as_,
+    METHOD_resolve_conj,
+    METHOD_resolve_neg,
     METHOD_roll,
     METHOD_rot90,
     METHOD_round,
@@ -1594,6 +1635,7 @@ enum {
     METHOD_scatter_reduce,
     METHOD_scatter_reduce_,
     METHOD_select,
+    METHOD_select_scatter,
     METHOD_sgn,
     METHOD_sgn_,
     METHOD_short,
@@ -1608,6 +1650,7 @@ enum {
     METHOD_sinc_,
     METHOD_sinh,
     METHOD_sinh_,
+    METHOD_slice_scatter,
     METHOD_softmax,
     METHOD_sort,
     METHOD_split,
@@ -1697,6 +1740,7 @@ enum {
     FUNCTIONAL_elu,
     FUNCTIONAL_elu_,
     FUNCTIONAL_embedding,
+    FUNCTIONAL_fold,
     FUNCTIONAL_gelu,
     FUNCTIONAL_gelu_,
     FUNCTIONAL_glu,
@@ -1966,6 +2010,11 @@ static PyObject *function_as_strided(PyObject *self, PyObject *const *args, Py_s
     return py_call(py_ops[FUNCTION_as_strided], NULL, args, count, names);
 }
 
+static PyObject *function_as_strided_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_as_strided_scatter], NULL, args, count, names);
+}
+
 static PyObject *function_asin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_asin], NULL, args, count, names);
@@ -2186,6 +2235,11 @@ static PyObject *function_conj_physical_(PyObject *self, PyObject *const *args, 
     return py_call(py_ops[FUNCTION_conj_physical_], NULL, args, count, names);
 }
 
+static PyObject *function_constant_pad_nd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_constant_pad_nd], NULL, args, count, names);
+}
+
 static PyObject *function_conv1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_conv1d], NULL, args, count, names);
@@ -2316,6 +2370,11 @@ static PyObject *function_diagonal(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[FUNCTION_diagonal], NULL, args, count, names);
 }
 
+static PyObject *function_diagonal_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_diagonal_scatter], NULL, args, count, names);
+}
+
 static PyObject *function_diff(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_diff], NULL, args, count, names);
@@ -2374,6 +2433,11 @@ static PyObject *function_empty(PyObject *self, PyObject *const *args, Py_ssize_
 static PyObject *function_empty_like(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_empty_like], NULL, args, count, names);
+}
+
+static PyObject *function_empty_permuted(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_empty_permuted], NULL, args, count, names);
 }
 
 static PyObject *function_empty_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3006,6 +3070,11 @@ static PyObject *function_narrow(PyObject *self, PyObject *const *args, Py_ssize
     return py_call(py_ops[FUNCTION_narrow], NULL, args, count, names);
 }
 
+static PyObject *function_narrow_copy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_narrow_copy], NULL, args, count, names);
+}
+
 static PyObject *function_ne(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_ne], NULL, args, count, names);
@@ -3211,6 +3280,21 @@ static PyObject *function_reshape(PyObject *self, PyObject *const *args, Py_ssiz
     return py_call(py_ops[FUNCTION_reshape], NULL, args, count, names);
 }
 
+static PyObject *function_resize_as_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_resize_as_], NULL, args, count, names);
+}
+
+static PyObject *function_resolve_conj(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_resolve_conj], NULL, args, count, names);
+}
+
+static PyObject *function_resolve_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_resolve_neg], NULL, args, count, names);
+}
+
 static PyObject *function_rms_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_rms_norm], NULL, args, count, names);
@@ -3256,6 +3340,11 @@ static PyObject *function_rsub(PyObject *self, PyObject *const *args, Py_ssize_t
     return py_call(py_ops[FUNCTION_rsub], NULL, args, count, names);
 }
 
+static PyObject *function_scalar_tensor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_scalar_tensor], NULL, args, count, names);
+}
+
 static PyObject *function_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_scatter], NULL, args, count, names);
@@ -3279,6 +3368,11 @@ static PyObject *function_searchsorted(PyObject *self, PyObject *const *args, Py
 static PyObject *function_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_select], NULL, args, count, names);
+}
+
+static PyObject *function_select_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_select_scatter], NULL, args, count, names);
 }
 
 static PyObject *function_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3344,6 +3438,11 @@ static PyObject *function_sinh(PyObject *self, PyObject *const *args, Py_ssize_t
 static PyObject *function_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_sinh_], NULL, args, count, names);
+}
+
+static PyObject *function_slice_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_slice_scatter], NULL, args, count, names);
 }
 
 static PyObject *function_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3660,6 +3759,7 @@ PyMethodDef py_op_functions[] = {
     {"argsort", PY_METHOD(function_argsort), METH_FASTCALL | METH_KEYWORDS, "argsort(Tensor self, int dim=-1, bool descending=False, *, bool stable=False, Tensor? out=None) -> Tensor\nThe indices of `sort`."},
     {"argwhere", PY_METHOD(function_argwhere), METH_FASTCALL | METH_KEYWORDS, "argwhere(Tensor self) -> Tensor\nNumPy's name for `nonzero`."},
     {"as_strided", PY_METHOD(function_as_strided), METH_FASTCALL | METH_KEYWORDS, "as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor\nAny sizes and strides that stay within the memory. The offset counts from its start."},
+    {"as_strided_scatter", PY_METHOD(function_as_strided_scatter), METH_FASTCALL | METH_KEYWORDS, "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, int? storage_offset=None) -> Tensor\nA copy, with the same strides, in which `src` replaces what `as_strided` gives."},
     {"asin", PY_METHOD(function_asin), METH_FASTCALL | METH_KEYWORDS, "asin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"asin_", PY_METHOD(function_asin_), METH_FASTCALL | METH_KEYWORDS, "asin_(Tensor self) -> Tensor\n`asin` in place."},
     {"asinh", PY_METHOD(function_asinh), METH_FASTCALL | METH_KEYWORDS, "asinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
@@ -3704,6 +3804,7 @@ PyMethodDef py_op_functions[] = {
     {"conj", PY_METHOD(function_conj), METH_FASTCALL | METH_KEYWORDS, "conj(Tensor self) -> Tensor\nThe conjugate of a complex tensor, as a copy; any other tensor itself."},
     {"conj_physical", PY_METHOD(function_conj_physical), METH_FASTCALL | METH_KEYWORDS, "conj_physical(Tensor self, *, Tensor? out=None) -> Tensor\nThe complex conjugate of each element."},
     {"conj_physical_", PY_METHOD(function_conj_physical_), METH_FASTCALL | METH_KEYWORDS, "conj_physical_(Tensor self) -> Tensor\n`conj_physical` in place."},
+    {"constant_pad_nd", PY_METHOD(function_constant_pad_nd), METH_FASTCALL | METH_KEYWORDS, "constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor\n`pad` in the mode 'constant'."},
     {"conv1d", PY_METHOD(function_conv1d), METH_FASTCALL | METH_KEYWORDS, "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\nSlides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out.\n\nconv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the length. An odd one goes at the end."},
     {"conv2d", PY_METHOD(function_conv2d), METH_FASTCALL | METH_KEYWORDS, "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\nSlides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.\n\nconv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end."},
     {"conv3d", PY_METHOD(function_conv3d), METH_FASTCALL | METH_KEYWORDS, "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`conv2d` over [batch, channels, depth, height, width].\n\nconv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end."},
@@ -3730,6 +3831,7 @@ PyMethodDef py_op_functions[] = {
     {"diag", PY_METHOD(function_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diag_embed", PY_METHOD(function_diag_embed), METH_FASTCALL | METH_KEYWORDS, "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nMatrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."},
     {"diagonal", PY_METHOD(function_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."},
+    {"diagonal_scatter", PY_METHOD(function_diagonal_scatter), METH_FASTCALL | METH_KEYWORDS, "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA copy in which `src` replaces what `diagonal` gives."},
     {"diff", PY_METHOD(function_diff), METH_FASTCALL | METH_KEYWORDS, "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None, *, Tensor? out=None) -> Tensor\nEach element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ."},
     {"digamma", PY_METHOD(function_digamma), METH_FASTCALL | METH_KEYWORDS, "digamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe derivative of lgamma."},
     {"digamma_", PY_METHOD(function_digamma_), METH_FASTCALL | METH_KEYWORDS, "digamma_(Tensor self) -> Tensor\n`digamma` in place."},
@@ -3742,6 +3844,7 @@ PyMethodDef py_op_functions[] = {
     {"einsum", PY_METHOD(function_einsum), METH_FASTCALL | METH_KEYWORDS, "einsum(str equation, Tensor[] operands) -> Tensor\nSums of products in Einstein's notation, such as \"bij,bjk->bik\". Three or more operands are multiplied in an order that keeps the intermediate results small."},
     {"empty", PY_METHOD(function_empty), METH_FASTCALL | METH_KEYWORDS, "empty(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=contiguous_format, Tensor? out=None) -> Tensor\nA tensor whose elements are not set."},
     {"empty_like", PY_METHOD(function_empty_like), METH_FASTCALL | METH_KEYWORDS, "empty_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor\nA tensor of this one's shape, whose elements are not set."},
+    {"empty_permuted", PY_METHOD(function_empty_permuted), METH_FASTCALL | METH_KEYWORDS, "empty_permuted(int[] size, int[] physical_layout, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nAn uninitialised, dense tensor. physical_layout lists its dimensions as they lie in memory, from the outermost."},
     {"empty_strided", PY_METHOD(function_empty_strided), METH_FASTCALL | METH_KEYWORDS, "empty_strided(int[] size, int[] stride, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nA tensor with the given strides, whose elements are not set."},
     {"eq", PY_METHOD(function_eq), METH_FASTCALL | METH_KEYWORDS, "eq(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself == other."},
     {"equal", PY_METHOD(function_equal), METH_FASTCALL | METH_KEYWORDS, "equal(Tensor self, Tensor other) -> bool\nWhether two tensors have the same shape and equal elements."},
@@ -3868,6 +3971,7 @@ PyMethodDef py_op_functions[] = {
     {"nanquantile", PY_METHOD(function_nanquantile), METH_FASTCALL | METH_KEYWORDS, "nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation='linear', Tensor? out=None) -> Tensor\n`quantile` of the elements that are not NaN."},
     {"nansum", PY_METHOD(function_nansum), METH_FASTCALL | METH_KEYWORDS, "nansum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe sum, with NaN taken as 0."},
     {"narrow", PY_METHOD(function_narrow), METH_FASTCALL | METH_KEYWORDS, "narrow(Tensor self, int dim, int start, int length) -> Tensor\n`length` positions of one dimension, from `start` on."},
+    {"narrow_copy", PY_METHOD(function_narrow_copy), METH_FASTCALL | METH_KEYWORDS, "narrow_copy(Tensor self, int dim, int start, int length, *, Tensor? out=None) -> Tensor\nA row-major copy of what `narrow` gives."},
     {"ne", PY_METHOD(function_ne), METH_FASTCALL | METH_KEYWORDS, "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"neg", PY_METHOD(function_neg), METH_FASTCALL | METH_KEYWORDS, "neg(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
     {"neg_", PY_METHOD(function_neg_), METH_FASTCALL | METH_KEYWORDS, "neg_(Tensor self) -> Tensor\n`neg` in place."},
@@ -3909,6 +4013,9 @@ PyMethodDef py_op_functions[] = {
     {"remainder", PY_METHOD(function_remainder), METH_FASTCALL | METH_KEYWORDS, "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded down. It has the sign of other, even if it is zero."},
     {"repeat_interleave", PY_METHOD(function_repeat_interleave), METH_FASTCALL | METH_KEYWORDS, "repeat_interleave(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor\nEach slice along a dimension, or each element, several times in a row. `repeats` has one count, or one for each. `output_size`, if given, must be their total.\n\nrepeat_interleave(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor\nThe same with one count for all.\n\nrepeat_interleave(Tensor repeats, *, int? output_size=None) -> Tensor\nEach position of the vector as many times as its element says."},
     {"reshape", PY_METHOD(function_reshape), METH_FASTCALL | METH_KEYWORDS, "reshape(Tensor self, int[] shape) -> Tensor\n`view` where the strides allow it, and a copy otherwise."},
+    {"resize_as_", PY_METHOD(function_resize_as_), METH_FASTCALL | METH_KEYWORDS, "resize_as_(Tensor self, Tensor the_template, *, memory_format memory_format=contiguous_format) -> Tensor\n`resize_` to the shape of another tensor."},
+    {"resolve_conj", PY_METHOD(function_resolve_conj), METH_FASTCALL | METH_KEYWORDS, "resolve_conj(Tensor self) -> Tensor\nThe tensor itself, since wick has no lazy conjugate bit."},
+    {"resolve_neg", PY_METHOD(function_resolve_neg), METH_FASTCALL | METH_KEYWORDS, "resolve_neg(Tensor self) -> Tensor\nThe tensor itself, since wick has no lazy negative bit."},
     {"rms_norm", PY_METHOD(function_rms_norm), METH_FASTCALL | METH_KEYWORDS, "rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor\nx / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers."},
     {"roll", PY_METHOD(function_roll), METH_FASTCALL | METH_KEYWORDS, "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor\nPositions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."},
     {"rot90", PY_METHOD(function_rot90), METH_FASTCALL | METH_KEYWORDS, "rot90(Tensor self, int k=1, int[] dims=[0,1]) -> Tensor\nTurned by k right angles, from the first of two dimensions towards the second."},
@@ -3918,11 +4025,13 @@ PyMethodDef py_op_functions[] = {
     {"rsqrt", PY_METHOD(function_rsqrt), METH_FASTCALL | METH_KEYWORDS, "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor\n1 / sqrt(x). Complex branch cut: the negative real axis."},
     {"rsqrt_", PY_METHOD(function_rsqrt_), METH_FASTCALL | METH_KEYWORDS, "rsqrt_(Tensor self) -> Tensor\n`rsqrt` in place."},
     {"rsub", PY_METHOD(function_rsub), METH_FASTCALL | METH_KEYWORDS, "rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\nother - alpha * self."},
+    {"scalar_tensor", PY_METHOD(function_scalar_tensor), METH_FASTCALL | METH_KEYWORDS, "scalar_tensor(Scalar s, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nA 0-d tensor of that value, in the default dtype unless another is given."},
     {"scatter", PY_METHOD(function_scatter), METH_FASTCALL | METH_KEYWORDS, "scatter(Tensor self, int dim, Tensor index, Tensor src, *, str? reduce=None, Tensor? out=None) -> Tensor\nThe tensor with src's elements where `gather` would read. A `reduce` of \"add\" or \"multiply\" combines them with what is there.\n\nscatter(Tensor self, int dim, Tensor index, Scalar value, *, str? reduce=None, Tensor? out=None) -> Tensor\nThe same with one number for every index."},
     {"scatter_add", PY_METHOD(function_scatter_add), METH_FASTCALL | METH_KEYWORDS, "scatter_add(Tensor self, int dim, Tensor index, Tensor src, *, Tensor? out=None) -> Tensor\nThe tensor with src's elements added where `gather` would read."},
     {"scatter_reduce", PY_METHOD(function_scatter_reduce), METH_FASTCALL | METH_KEYWORDS, "scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True, Tensor? out=None) -> Tensor\n`scatter` by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, an element that is reached counts for nothing itself."},
     {"searchsorted", PY_METHOD(function_searchsorted), METH_FASTCALL | METH_KEYWORDS, "searchsorted(Tensor sorted_sequence, Operand self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None, Tensor? out=None) -> Tensor\nWhere each element would go in the last dimension of a sorted tensor: before those equal to it, or with `right` or a side of \"right\" after them. The sequence is one vector, or has the same leading dimensions. `sorter` holds the indices that sort it, if it is not sorted."},
     {"select", PY_METHOD(function_select), METH_FASTCALL | METH_KEYWORDS, "select(Tensor self, int dim, int index) -> Tensor\nOne position of a dimension, which the result lacks."},
+    {"select_scatter", PY_METHOD(function_select_scatter), METH_FASTCALL | METH_KEYWORDS, "select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor\nA copy in which `src` replaces what `select` gives."},
     {"sgn", PY_METHOD(function_sgn), METH_FASTCALL | METH_KEYWORDS, "sgn(Tensor self, *, Tensor? out=None) -> Tensor\n`sign`, and for a complex number z / |z|, or 0 at 0."},
     {"sgn_", PY_METHOD(function_sgn_), METH_FASTCALL | METH_KEYWORDS, "sgn_(Tensor self) -> Tensor\n`sgn` in place."},
     {"sigmoid", PY_METHOD(function_sigmoid), METH_FASTCALL | METH_KEYWORDS, "sigmoid(Tensor self, *, Tensor? out=None) -> Tensor\n1 / (1 + exp(-x))."},
@@ -3936,6 +4045,7 @@ PyMethodDef py_op_functions[] = {
     {"sinc_", PY_METHOD(function_sinc_), METH_FASTCALL | METH_KEYWORDS, "sinc_(Tensor self) -> Tensor\n`sinc` in place."},
     {"sinh", PY_METHOD(function_sinh), METH_FASTCALL | METH_KEYWORDS, "sinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic sine of each element."},
     {"sinh_", PY_METHOD(function_sinh_), METH_FASTCALL | METH_KEYWORDS, "sinh_(Tensor self) -> Tensor\n`sinh` in place."},
+    {"slice_scatter", PY_METHOD(function_slice_scatter), METH_FASTCALL | METH_KEYWORDS, "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1, *, Tensor? out=None) -> Tensor\nA copy in which `src` replaces the slice start:end:step of a dimension."},
     {"softmax", PY_METHOD(function_softmax), METH_FASTCALL | METH_KEYWORDS, "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nexp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."},
     {"sort", PY_METHOD(function_sort), METH_FASTCALL | METH_KEYWORDS, "sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe elements in order along a dimension, and where each was. It is always stable."},
     {"split", PY_METHOD(function_split), METH_FASTCALL | METH_KEYWORDS, "split(Tensor self, int split_size, int dim=0) -> Tensor[]\nPieces of one size along a dimension; the last may be smaller.\n\nsplit(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
@@ -4233,6 +4343,10 @@ static PyObject *method_argwhere(PyObject *self, PyObject *const *args, Py_ssize
 
 static PyObject *method_as_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_as_strided], self, args, count, names);
+}
+
+static PyObject *method_as_strided_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_as_strided_scatter], self, args, count, names);
 }
 
 static PyObject *method_asin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -4537,6 +4651,10 @@ static PyObject *method_diag_embed(PyObject *self, PyObject *const *args, Py_ssi
 
 static PyObject *method_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_diagonal], self, args, count, names);
+}
+
+static PyObject *method_diagonal_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_diagonal_scatter], self, args, count, names);
 }
 
 static PyObject *method_diff(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5171,6 +5289,10 @@ static PyObject *method_narrow(PyObject *self, PyObject *const *args, Py_ssize_t
     return py_call(py_ops[METHOD_narrow], self, args, count, names);
 }
 
+static PyObject *method_narrow_copy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_narrow_copy], self, args, count, names);
+}
+
 static PyObject *method_ne(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_ne], self, args, count, names);
 }
@@ -5197,6 +5319,10 @@ static PyObject *method_negative_(PyObject *self, PyObject *const *args, Py_ssiz
 
 static PyObject *method_new_empty(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_new_empty], self, args, count, names);
+}
+
+static PyObject *method_new_empty_strided(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_new_empty_strided], self, args, count, names);
 }
 
 static PyObject *method_new_full(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5335,6 +5461,22 @@ static PyObject *method_reshape_as(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[METHOD_reshape_as], self, args, count, names);
 }
 
+static PyObject *method_resize_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_resize_], self, args, count, names);
+}
+
+static PyObject *method_resize_as_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_resize_as_], self, args, count, names);
+}
+
+static PyObject *method_resolve_conj(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_resolve_conj], self, args, count, names);
+}
+
+static PyObject *method_resolve_neg(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_resolve_neg], self, args, count, names);
+}
+
 static PyObject *method_roll(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_roll], self, args, count, names);
 }
@@ -5385,6 +5527,10 @@ static PyObject *method_scatter_reduce_(PyObject *self, PyObject *const *args, P
 
 static PyObject *method_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_select], self, args, count, names);
+}
+
+static PyObject *method_select_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_select_scatter], self, args, count, names);
 }
 
 static PyObject *method_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5441,6 +5587,10 @@ static PyObject *method_sinh(PyObject *self, PyObject *const *args, Py_ssize_t c
 
 static PyObject *method_sinh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_sinh_], self, args, count, names);
+}
+
+static PyObject *method_slice_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_slice_scatter], self, args, count, names);
 }
 
 static PyObject *method_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5729,6 +5879,7 @@ PyMethodDef py_op_methods[] = {
     {"argsort", PY_METHOD(method_argsort), METH_FASTCALL | METH_KEYWORDS, "argsort(Tensor self, int dim=-1, bool descending=False, *, bool stable=False, Tensor? out=None) -> Tensor\nThe indices of `sort`."},
     {"argwhere", PY_METHOD(method_argwhere), METH_FASTCALL | METH_KEYWORDS, "argwhere(Tensor self) -> Tensor\nNumPy's name for `nonzero`."},
     {"as_strided", PY_METHOD(method_as_strided), METH_FASTCALL | METH_KEYWORDS, "as_strided(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor\nAny sizes and strides that stay within the memory. The offset counts from its start."},
+    {"as_strided_scatter", PY_METHOD(method_as_strided_scatter), METH_FASTCALL | METH_KEYWORDS, "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, int? storage_offset=None) -> Tensor\nA copy, with the same strides, in which `src` replaces what `as_strided` gives."},
     {"asin", PY_METHOD(method_asin), METH_FASTCALL | METH_KEYWORDS, "asin(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1]."},
     {"asin_", PY_METHOD(method_asin_), METH_FASTCALL | METH_KEYWORDS, "asin_(Tensor self) -> Tensor\n`asin` in place."},
     {"asinh", PY_METHOD(method_asinh), METH_FASTCALL | METH_KEYWORDS, "asinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i]."},
@@ -5805,6 +5956,7 @@ PyMethodDef py_op_methods[] = {
     {"diag", PY_METHOD(method_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diag_embed", PY_METHOD(method_diag_embed), METH_FASTCALL | METH_KEYWORDS, "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nMatrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."},
     {"diagonal", PY_METHOD(method_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."},
+    {"diagonal_scatter", PY_METHOD(method_diagonal_scatter), METH_FASTCALL | METH_KEYWORDS, "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA copy in which `src` replaces what `diagonal` gives."},
     {"diff", PY_METHOD(method_diff), METH_FASTCALL | METH_KEYWORDS, "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None, *, Tensor? out=None) -> Tensor\nEach element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ."},
     {"digamma", PY_METHOD(method_digamma), METH_FASTCALL | METH_KEYWORDS, "digamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe derivative of lgamma."},
     {"digamma_", PY_METHOD(method_digamma_), METH_FASTCALL | METH_KEYWORDS, "digamma_(Tensor self) -> Tensor\n`digamma` in place."},
@@ -5963,6 +6115,7 @@ PyMethodDef py_op_methods[] = {
     {"nanquantile", PY_METHOD(method_nanquantile), METH_FASTCALL | METH_KEYWORDS, "nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation='linear', Tensor? out=None) -> Tensor\n`quantile` of the elements that are not NaN."},
     {"nansum", PY_METHOD(method_nansum), METH_FASTCALL | METH_KEYWORDS, "nansum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe sum, with NaN taken as 0."},
     {"narrow", PY_METHOD(method_narrow), METH_FASTCALL | METH_KEYWORDS, "narrow(Tensor self, int dim, int start, int length) -> Tensor\n`length` positions of one dimension, from `start` on."},
+    {"narrow_copy", PY_METHOD(method_narrow_copy), METH_FASTCALL | METH_KEYWORDS, "narrow_copy(Tensor self, int dim, int start, int length, *, Tensor? out=None) -> Tensor\nA row-major copy of what `narrow` gives."},
     {"ne", PY_METHOD(method_ne), METH_FASTCALL | METH_KEYWORDS, "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"ne_", PY_METHOD(method_ne_), METH_FASTCALL | METH_KEYWORDS, "ne_(Tensor self, Operand other) -> Tensor\n`ne` in place."},
     {"neg", PY_METHOD(method_neg), METH_FASTCALL | METH_KEYWORDS, "neg(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
@@ -5970,6 +6123,7 @@ PyMethodDef py_op_methods[] = {
     {"negative", PY_METHOD(method_negative), METH_FASTCALL | METH_KEYWORDS, "negative(Tensor self, *, Tensor? out=None) -> Tensor\nEach element with its sign changed."},
     {"negative_", PY_METHOD(method_negative_), METH_FASTCALL | METH_KEYWORDS, "negative_(Tensor self) -> Tensor\n`neg` in place."},
     {"new_empty", PY_METHOD(method_new_empty), METH_FASTCALL | METH_KEYWORDS, "new_empty(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nA tensor of another shape with this one's dtype and device, whose elements are not set."},
+    {"new_empty_strided", PY_METHOD(method_new_empty_strided), METH_FASTCALL | METH_KEYWORDS, "new_empty_strided(Tensor self, int[] size, int[] stride, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\n`empty_strided`, with the tensor's dtype and device."},
     {"new_full", PY_METHOD(method_new_full), METH_FASTCALL | METH_KEYWORDS, "new_full(Tensor self, int[] size, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nOne value with this tensor's dtype and device."},
     {"new_ones", PY_METHOD(method_new_ones), METH_FASTCALL | METH_KEYWORDS, "new_ones(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nOnes with this tensor's dtype and device."},
     {"new_zeros", PY_METHOD(method_new_zeros), METH_FASTCALL | METH_KEYWORDS, "new_zeros(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nZeros with this tensor's dtype and device."},
@@ -6004,6 +6158,10 @@ PyMethodDef py_op_methods[] = {
     {"repeat_interleave", PY_METHOD(method_repeat_interleave), METH_FASTCALL | METH_KEYWORDS, "repeat_interleave(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor\nEach slice along a dimension, or each element, several times in a row. `repeats` has one count, or one for each. `output_size`, if given, must be their total.\n\nrepeat_interleave(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor\nThe same with one count for all.\n\nrepeat_interleave(Tensor repeats, *, int? output_size=None) -> Tensor\nEach position of the vector as many times as its element says."},
     {"reshape", PY_METHOD(method_reshape), METH_FASTCALL | METH_KEYWORDS, "reshape(Tensor self, int[] shape) -> Tensor\n`view` where the strides allow it, and a copy otherwise."},
     {"reshape_as", PY_METHOD(method_reshape_as), METH_FASTCALL | METH_KEYWORDS, "reshape_as(Tensor self, Tensor other) -> Tensor\n`reshape` to another tensor's shape."},
+    {"resize_", PY_METHOD(method_resize_), METH_FASTCALL | METH_KEYWORDS, "resize_(Tensor self, int[] size, *, memory_format memory_format=contiguous_format) -> Tensor\nGives the tensor another shape, laid out densely from its first element on. Its memory grows if need be, and what that adds is not initialised."},
+    {"resize_as_", PY_METHOD(method_resize_as_), METH_FASTCALL | METH_KEYWORDS, "resize_as_(Tensor self, Tensor the_template, *, memory_format memory_format=contiguous_format) -> Tensor\n`resize_` to the shape of another tensor."},
+    {"resolve_conj", PY_METHOD(method_resolve_conj), METH_FASTCALL | METH_KEYWORDS, "resolve_conj(Tensor self) -> Tensor\nThe tensor itself, since wick has no lazy conjugate bit."},
+    {"resolve_neg", PY_METHOD(method_resolve_neg), METH_FASTCALL | METH_KEYWORDS, "resolve_neg(Tensor self) -> Tensor\nThe tensor itself, since wick has no lazy negative bit."},
     {"roll", PY_METHOD(method_roll), METH_FASTCALL | METH_KEYWORDS, "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor\nPositions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."},
     {"rot90", PY_METHOD(method_rot90), METH_FASTCALL | METH_KEYWORDS, "rot90(Tensor self, int k=1, int[] dims=[0,1]) -> Tensor\nTurned by k right angles, from the first of two dimensions towards the second."},
     {"round", PY_METHOD(method_round), METH_FASTCALL | METH_KEYWORDS, "round(Tensor self, *, int decimals=0, Tensor? out=None) -> Tensor\nEach element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."},
@@ -6017,6 +6175,7 @@ PyMethodDef py_op_methods[] = {
     {"scatter_reduce", PY_METHOD(method_scatter_reduce), METH_FASTCALL | METH_KEYWORDS, "scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True, Tensor? out=None) -> Tensor\n`scatter` by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, an element that is reached counts for nothing itself."},
     {"scatter_reduce_", PY_METHOD(method_scatter_reduce_), METH_FASTCALL | METH_KEYWORDS, "scatter_reduce_(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor\n`scatter_reduce` in place."},
     {"select", PY_METHOD(method_select), METH_FASTCALL | METH_KEYWORDS, "select(Tensor self, int dim, int index) -> Tensor\nOne position of a dimension, which the result lacks."},
+    {"select_scatter", PY_METHOD(method_select_scatter), METH_FASTCALL | METH_KEYWORDS, "select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor\nA copy in which `src` replaces what `select` gives."},
     {"sgn", PY_METHOD(method_sgn), METH_FASTCALL | METH_KEYWORDS, "sgn(Tensor self, *, Tensor? out=None) -> Tensor\n`sign`, and for a complex number z / |z|, or 0 at 0."},
     {"sgn_", PY_METHOD(method_sgn_), METH_FASTCALL | METH_KEYWORDS, "sgn_(Tensor self) -> Tensor\n`sgn` in place."},
     {"short", PY_METHOD(method_short), METH_FASTCALL | METH_KEYWORDS, "short(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int16."},
@@ -6031,6 +6190,7 @@ PyMethodDef py_op_methods[] = {
     {"sinc_", PY_METHOD(method_sinc_), METH_FASTCALL | METH_KEYWORDS, "sinc_(Tensor self) -> Tensor\n`sinc` in place."},
     {"sinh", PY_METHOD(method_sinh), METH_FASTCALL | METH_KEYWORDS, "sinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic sine of each element."},
     {"sinh_", PY_METHOD(method_sinh_), METH_FASTCALL | METH_KEYWORDS, "sinh_(Tensor self) -> Tensor\n`sinh` in place."},
+    {"slice_scatter", PY_METHOD(method_slice_scatter), METH_FASTCALL | METH_KEYWORDS, "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1, *, Tensor? out=None) -> Tensor\nA copy in which `src` replaces the slice start:end:step of a dimension."},
     {"softmax", PY_METHOD(method_softmax), METH_FASTCALL | METH_KEYWORDS, "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nexp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."},
     {"sort", PY_METHOD(method_sort), METH_FASTCALL | METH_KEYWORDS, "sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe elements in order along a dimension, and where each was. It is always stable."},
     {"split", PY_METHOD(method_split), METH_FASTCALL | METH_KEYWORDS, "split(Tensor self, int split_size, int dim=0) -> Tensor[]\nPieces of one size along a dimension; the last may be smaller.\n\nsplit(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
@@ -6258,6 +6418,11 @@ static PyObject *functional_elu_(PyObject *self, PyObject *const *args, Py_ssize
 static PyObject *functional_embedding(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_embedding], NULL, args, count, names);
+}
+
+static PyObject *functional_fold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_fold], NULL, args, count, names);
 }
 
 static PyObject *functional_gelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6527,6 +6692,7 @@ PyMethodDef py_op_functional[] = {
     {"elu", PY_METHOD(functional_elu), METH_FASTCALL | METH_KEYWORDS, "elu(Tensor self, Scalar alpha=1.0, bool inplace=False) -> Tensor\nx above zero, and alpha * (exp(x) - 1) elsewhere."},
     {"elu_", PY_METHOD(functional_elu_), METH_FASTCALL | METH_KEYWORDS, "elu_(Tensor self, Scalar alpha=1.0) -> Tensor\n`elu` in place."},
     {"embedding", PY_METHOD(functional_embedding), METH_FASTCALL | METH_KEYWORDS, "embedding(Tensor self, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor\nThe row of the weight matrix for each index. With max_norm, those of the rows whose norm is greater are first scaled down to it, in the matrix itself. The row at padding_idx gets no gradient, and scale_grad_by_freq divides a row's by how often it is read. A gradient is dense, whatever sparse is."},
+    {"fold", PY_METHOD(functional_fold), METH_FASTCALL | METH_KEYWORDS, "fold(Tensor self, int[] output_size, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor\nThe reverse of `unfold`: adds each column of [batch, channels * taps, windows] to its window in images of output_size. The batch may be left out."},
     {"gelu", PY_METHOD(functional_gelu), METH_FASTCALL | METH_KEYWORDS, "gelu(Tensor self, str approximate='none', *, Tensor? out=None) -> Tensor\nx times the standard normal distribution function of x. With approximate='tanh' that is taken as (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2."},
     {"gelu_", PY_METHOD(functional_gelu_), METH_FASTCALL | METH_KEYWORDS, "gelu_(Tensor self, str approximate='none') -> Tensor\n`gelu` in place."},
     {"glu", PY_METHOD(functional_glu), METH_FASTCALL | METH_KEYWORDS, "glu(Tensor self, int dim=-1) -> Tensor\nThe first half of a dimension times the sigmoid of the second."},

@@ -61,6 +61,8 @@ def elu_(input: Tensor, alpha: _Operand = 1.0) -> Tensor:
     """`elu` in place."""
 def embedding(input: Tensor, weight: Tensor, padding_idx: SupportsIndex | None = None, max_norm: _float | None = None, norm_type: _float = 2.0, scale_grad_by_freq: _bool = False, sparse: _bool = False) -> Tensor:
     """The row of the weight matrix for each index. With max_norm, those of the rows whose norm is greater are first scaled down to it, in the matrix itself. The row at padding_idx gets no gradient, and scale_grad_by_freq divides a row's by how often it is read. A gradient is dense, whatever sparse is."""
+def fold(input: Tensor, output_size: _Ints, kernel_size: _Ints, dilation: _Ints = 1, padding: _Ints = 0, stride: _Ints = 1) -> Tensor:
+    """The reverse of `unfold`: adds each column of [batch, channels * taps, windows] to its window in images of output_size. The batch may be left out."""
 def gelu(input: Tensor, approximate: str = 'none', *, out: Tensor | None = None) -> Tensor:
     """x times the standard normal distribution function of x. With approximate='tanh' that is taken as (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2."""
 def gelu_(input: Tensor, approximate: str = 'none') -> Tensor:

@@ -581,6 +581,24 @@ static void apply_polar(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_polar = {.name = "PolarBackward0", .inputs = 3, .saves = saves_polar, .apply = apply_polar};
 
+static void apply_resolve_conj(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_resolve_conj = {.name = "ResolveConjBackward0", .inputs = 1, .apply = apply_resolve_conj};
+
+static void apply_resolve_neg(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_resolve_neg = {.name = "ResolveNegBackward0", .inputs = 1, .apply = apply_resolve_neg};
+
 static uint32_t saves_conv1d(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
@@ -877,6 +895,19 @@ static void apply_conv_transpose3d(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_conv_transpose3d = {.name = "ConvTranspose3dBackward0", .inputs = 7, .saves = saves_conv_transpose3d, .apply = apply_conv_transpose3d};
+
+static void apply_col2im(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_ints dilation = s->args[3].as.ints;
+        wk_ints padding = s->args[4].as.ints;
+        wk_ints stride = s->args[5].as.ints;
+        wk_tensor *grad = s->grads[0];
+        wk_ints kernel_size = s->args[2].as.ints;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_im2col)(c, grad, kernel_size.items, kernel_size.count, (wk_arg[]){wk_arg_ints(WK_KEY_DILATION, dilation.items, dilation.count), wk_arg_ints(WK_KEY_PADDING, padding.items, padding.count), wk_arg_ints(WK_KEY_STRIDE, stride.items, stride.count), WK_END}));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_col2im = {.name = "FoldBackward0", .inputs = 1, .apply = apply_col2im};
 
 static void apply_clone(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1799,6 +1830,17 @@ static void apply_pixel_unshuffle(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_pixel_unshuffle = {.name = "PixelUnshuffleBackward0", .inputs = 1, .apply = apply_pixel_unshuffle};
+
+static void apply_constant_pad_nd(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_ints pad = s->args[1].as.ints;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_pad_backward(c, grad, wk_sizes_in(s->of[0]->meta), pad, "constant"));
+        wk_scope_drop(c, s->mark);
+    }
+    if (c->records) wk_connect_gradients(c, s);
+}
+const wk_derivative wk_derivative_constant_pad_nd = {.name = "ConstantPadNdBackward0", .inputs = 1, .apply = apply_constant_pad_nd};
 
 static void apply_logical_not(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -4805,6 +4847,24 @@ static void apply_t_(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_t_ = {.name = "TBackward0", .inputs = 1, .reshapes = true, .apply = apply_t_};
 
+static void apply_resize_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_resize_ = {.name = "ResizeBackward0", .inputs = 1, .apply = apply_resize_};
+
+static void apply_resize_as_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_zeros_for(c, grad));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_resize_as_ = {.name = "ResizeAsBackward0", .inputs = 1, .apply = apply_resize_as_};
+
 static uint32_t saves_scale_negatives(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
@@ -4827,6 +4887,15 @@ static void apply_scale_negatives(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_scale_negatives = {.name = "ScaleNegativesBackward0", .inputs = 3, .saves = saves_scale_negatives, .apply = apply_scale_negatives};
 
+static void apply_as_strided_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_strided_backward(c, grad, s->of[0]->meta, (s->results + 0)->meta));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_as_strided_ = {.name = "AsStridedBackward0", .inputs = 1, .reshapes = true, .apply = apply_as_strided_};
+
 static uint32_t saves_seeded_attention(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 15 ? 1U << 0 | 1U << 1 | 1U << 2 | 1U << 3 : 0);
@@ -4847,6 +4916,27 @@ static void apply_seeded_attention(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_seeded_attention = {.name = "SeededAttentionBackward0", .inputs = 15, .saves = saves_seeded_attention, .apply = apply_seeded_attention};
+
+static uint32_t saves_put_at_subscripts_(const wk_arg *args, uint32_t wanted) {
+    bool accumulate = args[3].as.integer;
+    return (wanted & 1 ? (accumulate ? 0 : 1U << 1) : 0) | (wanted & 4 ? 1U << 1 : 0);
+}
+static void apply_put_at_subscripts_(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_subscripts indices = s->args[1].as.subscripts;
+        bool accumulate = s->args[3].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (accumulate ? grad : (wk_assign_)(c, (wk_clone)(c, grad, NULL), indices.items, indices.count, wk_int(c, 0), NULL)));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *grad = s->grads[0];
+        wk_subscripts indices = s->args[1].as.subscripts;
+        if (wk_ready(c)) wk_give(c, s->of[2], (wk_index)(c, grad, indices.items, indices.count, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_put_at_subscripts_ = {.name = "PutAtSubscriptsBackward0", .inputs = 5, .saves = saves_put_at_subscripts_, .apply = apply_put_at_subscripts_};
 
 static uint32_t saves_native_dropout(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5252,3 +5342,27 @@ static void apply_index_backward(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_index_backward = {.name = "IndexBackwardBackward0", .inputs = 1, .saves = saves_index_backward, .apply = apply_index_backward};
+
+static void apply_slice(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
+        int64_t dim = s->args[1].as.integer;
+        int64_t start = s->args[2].as.integer;
+        int64_t end = s->args[3].as.integer;
+        int64_t step = s->args[4].as.integer;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_add_to_part(c, (wk_slice)(c, accumulated, dim, start, end, step), grad, s->of[0]->total != NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_slice = {.name = "SliceBackward0", .inputs = 1, .accumulates = 1, .apply = apply_slice};
+
+static void apply_alias(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], grad);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_alias = {.name = "AliasBackward0", .inputs = 1, .apply = apply_alias};

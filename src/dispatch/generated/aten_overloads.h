@@ -6,74 +6,196 @@ enum {
     NO_EXCEPTIONS,
     EXCEPTIONS_adaptive_avg_pool2d_0,
     EXCEPTIONS_adaptive_avg_pool3d_0,
+    EXCEPTIONS_native_batch_norm_3,
     EXCEPTIONS_batch_norm_4,
-    EXCEPTIONS_batch_norm_2,
+    EXCEPTIONS_native_batch_norm_4,
+    EXCEPTIONS_native_batch_norm_5,
+    EXCEPTIONS_convolution_1,
+    EXCEPTIONS_convolution_2,
+    EXCEPTIONS_cdist_by_number_1,
+    EXCEPTIONS_advanced_put_1,
+    EXCEPTIONS_advanced_put__1,
+    EXCEPTIONS_batch_norm_3,
+    EXCEPTIONS_native_batch_norm_2,
+    EXCEPTIONS_pad_3,
     EXCEPTIONS_reshape_2,
-    EXCEPTIONS_index_0,
+    EXCEPTIONS_reshape_copy_1,
+    EXCEPTIONS_to_2,
+    EXCEPTIONS_unique_0,
+    EXCEPTIONS_unique_1,
+    EXCEPTIONS_unique_all_0,
     EXCEPTIONS_reshape_1,
+    EXCEPTIONS_upsample_9,
+    EXCEPTIONS_interpolate_7,
+    EXCEPTIONS_upsample_8,
+    EXCEPTIONS_interpolate_6,
+    EXCEPTIONS_upsample_10,
+    EXCEPTIONS_interpolate_8,
+    EXCEPTIONS_upsample_2,
+    EXCEPTIONS_interpolate_1,
+    EXCEPTIONS_upsample_3,
     EXCEPTIONS_adaptive_avg_pool1d_0,
+    EXCEPTIONS_clone_1,
     EXCEPTIONS_avg_pool1d_0,
     EXCEPTIONS_avg_pool2d_0,
     EXCEPTIONS_avg_pool3d_0,
     EXCEPTIONS_batch_norm_0,
+    EXCEPTIONS_bernoulli_each_0,
+    EXCEPTIONS_cauchy_0,
+    EXCEPTIONS_convolution_backward_0,
+    EXCEPTIONS_copy_0,
     EXCEPTIONS_dropout_0,
     EXCEPTIONS_dropout__0,
     EXCEPTIONS_einsum_0,
+    EXCEPTIONS_embedding_rows_0,
     EXCEPTIONS_expand_0,
+    EXCEPTIONS_expand_copy_0,
+    EXCEPTIONS_exponential_0,
+    EXCEPTIONS_geometric_0,
     EXCEPTIONS_group_norm_0,
     EXCEPTIONS_instance_norm_0,
     EXCEPTIONS_isin_2,
     EXCEPTIONS_isin_1,
     EXCEPTIONS_layer_norm_0,
     EXCEPTIONS_diagonal_1,
+    EXCEPTIONS_log_normal_0,
     EXCEPTIONS_max_dim_1,
+    EXCEPTIONS_max_pool2d_backward_0,
     EXCEPTIONS_min_dim_1,
     EXCEPTIONS_group_norm_1,
+    EXCEPTIONS_native_group_norm_0,
+    EXCEPTIONS_native_group_norm_backward_0,
+    EXCEPTIONS_native_layer_norm_backward_0,
+    EXCEPTIONS_nonzero_tuple_1,
     EXCEPTIONS_norm_1,
+    EXCEPTIONS_normal_1,
+    EXCEPTIONS_normal_functional_0,
     EXCEPTIONS_one_hot_0,
     EXCEPTIONS_randint_from_zero_1,
     EXCEPTIONS_randint_1,
+    EXCEPTIONS_random_0,
     EXCEPTIONS_randperm_1,
+    EXCEPTIONS_pad_1,
+    EXCEPTIONS_pad_2,
+    EXCEPTIONS_slice_0,
+    EXCEPTIONS_slice_copy_0,
+    EXCEPTIONS_slice_scatter_0,
+    EXCEPTIONS_transpose__2,
     EXCEPTIONS_to_1,
     EXCEPTIONS_tril_indices_0,
     EXCEPTIONS_triu_indices_0,
+    EXCEPTIONS_uniform_0,
+    EXCEPTIONS_unique_consecutive_0,
+    EXCEPTIONS_unique_consecutive_all_0,
+    EXCEPTIONS_upsample_7,
+    EXCEPTIONS_interpolate_5,
+    EXCEPTIONS_upsample_5,
+    EXCEPTIONS_interpolate_3,
+    EXCEPTIONS_upsample_4,
+    EXCEPTIONS_interpolate_2,
+    EXCEPTIONS_upsample_0,
+    EXCEPTIONS_interpolate_0,
+    EXCEPTIONS_upsample_1,
+    EXCEPTIONS_upsample_6,
+    EXCEPTIONS_interpolate_4,
 };
 
 static const wk_aten_exceptions exception_lists[] = {
     {NULL, 0},
     [EXCEPTIONS_adaptive_avg_pool2d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_adaptive_avg_pool3d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
+    [EXCEPTIONS_native_batch_norm_3] = {(const wk_aten_exception[]){{.parameter = 8, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 1},
     [EXCEPTIONS_batch_norm_4] = {(const wk_aten_exception[]){{.parameter = 5, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 1},
-    [EXCEPTIONS_batch_norm_2] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_NONE, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_NONE, {.integer = 0}}}}, 2},
+    [EXCEPTIONS_native_batch_norm_4] = {(const wk_aten_exception[]){{.parameter = 7, .value = {0, WK_KIND_BOOL, {.integer = true}}}, {.parameter = 8, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
+    [EXCEPTIONS_native_batch_norm_5] = {(const wk_aten_exception[]){{.parameter = 7, .value = {0, WK_KIND_BOOL, {.integer = true}}}, {.parameter = 8, .value = {0, WK_KIND_BOOL, {.integer = true}}}, {.parameter = 9, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 3},
+    [EXCEPTIONS_convolution_1] = {(const wk_aten_exception[]){{.argument = "benchmark", .parameter = WK_ATEN_IGNORED}, {.argument = "deterministic", .parameter = WK_ATEN_IGNORED}, {.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}, {.argument = "allow_tf32", .parameter = WK_ATEN_IGNORED}}, 4},
+    [EXCEPTIONS_convolution_2] = {(const wk_aten_exception[]){{.argument = "benchmark", .parameter = WK_ATEN_IGNORED}, {.argument = "deterministic", .parameter = WK_ATEN_IGNORED}, {.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 3},
+    [EXCEPTIONS_cdist_by_number_1] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 1},
+    [EXCEPTIONS_advanced_put_1] = {(const wk_aten_exception[]){{.argument = "unsafe", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_advanced_put__1] = {(const wk_aten_exception[]){{.argument = "unsafe", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_batch_norm_3] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_NONE, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_NONE, {.integer = 0}}}}, 2},
+    [EXCEPTIONS_native_batch_norm_2] = {(const wk_aten_exception[]){{.parameter = 9, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 1},
+    [EXCEPTIONS_pad_3] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "circular"}}}}, 1},
     [EXCEPTIONS_reshape_2] = {(const wk_aten_exception[]){{.argument = "size", .parameter = 1}, {.argument = "stride", .parameter = WK_ATEN_IGNORED}}, 2},
-    [EXCEPTIONS_index_0] = {(const wk_aten_exception[]){{.argument = "indices", .parameter = 1}}, 1},
+    [EXCEPTIONS_reshape_copy_1] = {(const wk_aten_exception[]){{.argument = "stride", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_to_2] = {(const wk_aten_exception[]){{.argument = "layout", .parameter = WK_ATEN_IGNORED}, {.parameter = 4, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
+    [EXCEPTIONS_unique_0] = {(const wk_aten_exception[]){{.argument = "sorted", .parameter = WK_ATEN_IGNORED}, {.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}}, 2},
+    [EXCEPTIONS_unique_1] = {(const wk_aten_exception[]){{.argument = "sorted", .parameter = WK_ATEN_IGNORED}, {.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}, {.argument = "return_counts", .parameter = WK_ATEN_IGNORED}}, 3},
+    [EXCEPTIONS_unique_all_0] = {(const wk_aten_exception[]){{.argument = "sorted", .parameter = WK_ATEN_IGNORED}, {.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}, {.argument = "return_counts", .parameter = WK_ATEN_IGNORED}}, 3},
     [EXCEPTIONS_reshape_1] = {(const wk_aten_exception[]){{.argument = "size", .parameter = 1}}, 1},
+    [EXCEPTIONS_upsample_9] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "bicubic"}}}, {.parameter = 4, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
+    [EXCEPTIONS_interpolate_7] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "bicubic"}}}, {.parameter = 6, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 4},
+    [EXCEPTIONS_upsample_8] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "bilinear"}}}, {.parameter = 4, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
+    [EXCEPTIONS_interpolate_6] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "bilinear"}}}, {.parameter = 6, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 4},
+    [EXCEPTIONS_upsample_10] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "lanczos"}}}, {.parameter = 4, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
+    [EXCEPTIONS_interpolate_8] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "lanczos"}}}, {.parameter = 6, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 4},
+    [EXCEPTIONS_upsample_2] = {(const wk_aten_exception[]){{.argument = "scales", .parameter = 7}, {.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "nearest-exact"}}}}, 2},
+    [EXCEPTIONS_interpolate_1] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "nearest-exact"}}}}, 3},
+    [EXCEPTIONS_upsample_3] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "nearest-exact"}}}}, 1},
     [EXCEPTIONS_adaptive_avg_pool1d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
+    [EXCEPTIONS_clone_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}}}, 1},
     [EXCEPTIONS_avg_pool1d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_avg_pool2d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_avg_pool3d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_batch_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_bernoulli_each_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_cauchy_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_convolution_backward_0] = {(const wk_aten_exception[]){{.argument = "bias_sizes", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_copy_0] = {(const wk_aten_exception[]){{.argument = "non_blocking", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_dropout_0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
     [EXCEPTIONS_dropout__0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
     [EXCEPTIONS_einsum_0] = {(const wk_aten_exception[]){{.argument = "tensors", .parameter = 1}, {.argument = "path", .parameter = WK_ATEN_IGNORED}}, 2},
+    [EXCEPTIONS_embedding_rows_0] = {(const wk_aten_exception[]){{.argument = "sparse", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_expand_0] = {(const wk_aten_exception[]){{.argument = "implicit", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_expand_copy_0] = {(const wk_aten_exception[]){{.argument = "implicit", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_exponential_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_geometric_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_group_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_instance_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_isin_2] = {(const wk_aten_exception[]){{.argument = "element", .parameter = 0}}, 1},
     [EXCEPTIONS_isin_1] = {(const wk_aten_exception[]){{.argument = "test_element", .parameter = 1}}, 1},
     [EXCEPTIONS_layer_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enable", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_diagonal_1] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}, {.parameter = 2, .value = {0, WK_KIND_INT, {.integer = -2}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = -1}}}}, 3},
+    [EXCEPTIONS_log_normal_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_max_dim_1] = {(const wk_aten_exception[]){{.argument = "max", .parameter = 3}, {.argument = "max_values", .parameter = 3}}, 2},
+    [EXCEPTIONS_max_pool2d_backward_0] = {(const wk_aten_exception[]){{.argument = "kernel_size", .parameter = WK_ATEN_IGNORED}, {.argument = "stride", .parameter = WK_ATEN_IGNORED}, {.argument = "padding", .parameter = WK_ATEN_IGNORED}, {.argument = "dilation", .parameter = WK_ATEN_IGNORED}, {.argument = "ceil_mode", .parameter = WK_ATEN_IGNORED}}, 5},
     [EXCEPTIONS_min_dim_1] = {(const wk_aten_exception[]){{.argument = "min", .parameter = 3}, {.argument = "min_indices", .parameter = 3}}, 2},
     [EXCEPTIONS_group_norm_1] = {(const wk_aten_exception[]){{.argument = "group", .parameter = 1}, {.argument = "N", .parameter = WK_ATEN_IGNORED}, {.argument = "C", .parameter = WK_ATEN_IGNORED}, {.argument = "HxW", .parameter = WK_ATEN_IGNORED}}, 4},
+    [EXCEPTIONS_native_group_norm_0] = {(const wk_aten_exception[]){{.argument = "N", .parameter = WK_ATEN_IGNORED}, {.argument = "C", .parameter = WK_ATEN_IGNORED}, {.argument = "HxW", .parameter = WK_ATEN_IGNORED}}, 3},
+    [EXCEPTIONS_native_group_norm_backward_0] = {(const wk_aten_exception[]){{.argument = "N", .parameter = 5}, {.argument = "C", .parameter = 6}, {.argument = "HxW", .parameter = 7}, {.argument = "output_mask", .parameter = WK_ATEN_IGNORED}}, 4},
+    [EXCEPTIONS_native_layer_norm_backward_0] = {(const wk_aten_exception[]){{.argument = "bias", .parameter = WK_ATEN_IGNORED}, {.argument = "output_mask", .parameter = WK_ATEN_IGNORED}}, 2},
+    [EXCEPTIONS_nonzero_tuple_1] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_norm_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_INT, {.integer = 2}}}}, 1},
+    [EXCEPTIONS_normal_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_FLOAT, {.real = 1.0}}}}, 1},
+    [EXCEPTIONS_normal_functional_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_one_hot_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_randint_from_zero_1] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
     [EXCEPTIONS_randint_1] = {(const wk_aten_exception[]){{.parameter = 4, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
+    [EXCEPTIONS_random_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_randperm_1] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
+    [EXCEPTIONS_pad_1] = {(const wk_aten_exception[]){{.argument = "padding", .parameter = 1}, {.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "reflect"}}}}, 2},
+    [EXCEPTIONS_pad_2] = {(const wk_aten_exception[]){{.argument = "padding", .parameter = 1}, {.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "replicate"}}}}, 2},
+    [EXCEPTIONS_slice_0] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
+    [EXCEPTIONS_slice_copy_0] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
+    [EXCEPTIONS_slice_scatter_0] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 5, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
+    [EXCEPTIONS_transpose__2] = {(const wk_aten_exception[]){{.argument = "axis0", .parameter = 1}, {.argument = "axis1", .parameter = 2}}, 2},
     [EXCEPTIONS_to_1] = {(const wk_aten_exception[]){{.argument = "layout", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_tril_indices_0] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
     [EXCEPTIONS_triu_indices_0] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
+    [EXCEPTIONS_uniform_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_unique_consecutive_0] = {(const wk_aten_exception[]){{.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}, {.argument = "return_counts", .parameter = WK_ATEN_IGNORED}}, 2},
+    [EXCEPTIONS_unique_consecutive_all_0] = {(const wk_aten_exception[]){{.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}, {.argument = "return_counts", .parameter = WK_ATEN_IGNORED}}, 2},
+    [EXCEPTIONS_upsample_7] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "bicubic"}}}}, 1},
+    [EXCEPTIONS_interpolate_5] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "bicubic"}}}}, 3},
+    [EXCEPTIONS_upsample_5] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "bilinear"}}}}, 1},
+    [EXCEPTIONS_interpolate_3] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "bilinear"}}}}, 3},
+    [EXCEPTIONS_upsample_4] = {(const wk_aten_exception[]){{.argument = "scales", .parameter = 7}, {.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "linear"}}}}, 2},
+    [EXCEPTIONS_interpolate_2] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "linear"}}}}, 3},
+    [EXCEPTIONS_upsample_0] = {(const wk_aten_exception[]){{.argument = "scales", .parameter = 7}, {.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "nearest"}}}}, 2},
+    [EXCEPTIONS_interpolate_0] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "nearest"}}}}, 3},
+    [EXCEPTIONS_upsample_1] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "nearest"}}}}, 1},
+    [EXCEPTIONS_upsample_6] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "trilinear"}}}}, 1},
+    [EXCEPTIONS_interpolate_4] = {(const wk_aten_exception[]){{.argument = "output_size", .parameter = 1}, {.argument = "scale_factors", .parameter = 2}, {.parameter = 3, .value = {0, WK_KIND_TEXT, {.text = "trilinear"}}}}, 3},
 };
 
 // An identifier, the name, the operator, whether that is internal, and the exceptions.
@@ -103,18 +225,76 @@ static const wk_aten_exceptions exception_lists[] = {
     X(__xor___Scalar_BY_bitwise_xor, "__xor__.Scalar", INDEX_OF_bitwise_xor, false, 0) \
     X(__xor___Tensor_BY_bitwise_xor, "__xor__.Tensor", INDEX_OF_bitwise_xor, false, 0) \
     X(_adaptive_avg_pool2d_default_BY_adaptive_avg_pool2d, "_adaptive_avg_pool2d.default", INDEX_OF_adaptive_avg_pool2d, false, EXCEPTIONS_adaptive_avg_pool2d_0) \
+    X(_adaptive_avg_pool2d_backward_default_BY_adaptive_avg_pool2d_backward, "_adaptive_avg_pool2d_backward.default", INDEX_OF_adaptive_avg_pool2d_backward, true, 0) \
     X(_adaptive_avg_pool3d_default_BY_adaptive_avg_pool3d, "_adaptive_avg_pool3d.default", INDEX_OF_adaptive_avg_pool3d, false, EXCEPTIONS_adaptive_avg_pool3d_0) \
     X(_batch_norm_no_update_default_BY_batch_norm, "_batch_norm_no_update.default", INDEX_OF_batch_norm, false, 0) \
+    X(_batch_norm_no_update_default_BY_native_batch_norm, "_batch_norm_no_update.default", INDEX_OF_native_batch_norm, true, EXCEPTIONS_native_batch_norm_3) \
     X(_batch_norm_with_update_default_BY_batch_norm, "_batch_norm_with_update.default", INDEX_OF_batch_norm, false, EXCEPTIONS_batch_norm_4) \
+    X(_batch_norm_with_update_default_BY_native_batch_norm, "_batch_norm_with_update.default", INDEX_OF_native_batch_norm, true, EXCEPTIONS_native_batch_norm_4) \
+    X(_batch_norm_with_update_functional_default_BY_native_batch_norm, "_batch_norm_with_update_functional.default", INDEX_OF_native_batch_norm, true, EXCEPTIONS_native_batch_norm_5) \
+    X(_cdist_forward_default_BY_cdist_by_number, "_cdist_forward.default", INDEX_OF_cdist_by_number, true, 0) \
     X(_conj_default_BY_conj, "_conj.default", INDEX_OF_conj, false, 0) \
+    X(_conj_copy_default_BY_conj_physical, "_conj_copy.default", INDEX_OF_conj_physical, false, 0) \
     X(_conj_physical_default_BY_conj_physical, "_conj_physical.default", INDEX_OF_conj_physical, false, 0) \
+    X(_convolution_default_BY_convolution, "_convolution.default", INDEX_OF_convolution, true, EXCEPTIONS_convolution_1) \
+    X(_convolution_deprecated_BY_convolution, "_convolution.deprecated", INDEX_OF_convolution, true, EXCEPTIONS_convolution_2) \
+    X(_efficientzerotensor_default_BY_zeros, "_efficientzerotensor.default", INDEX_OF_zeros, false, 0) \
+    X(_euclidean_dist_default_BY_cdist_by_number, "_euclidean_dist.default", INDEX_OF_cdist_by_number, true, EXCEPTIONS_cdist_by_number_1) \
+    X(_fft_c2c_default_BY_complex_transform, "_fft_c2c.default", INDEX_OF_complex_transform, true, 0) \
+    X(_fft_c2c_out_BY_complex_transform, "_fft_c2c.out", INDEX_OF_complex_transform, true, 0) \
     X(_fused_rms_norm_default_BY_rms_norm, "_fused_rms_norm.default", INDEX_OF_rms_norm, false, 0) \
+    X(_index_put_impl_default_BY_advanced_put, "_index_put_impl.default", INDEX_OF_advanced_put, true, EXCEPTIONS_advanced_put_1) \
+    X(_index_put_impl__default_BY_advanced_put_, "_index_put_impl_.default", INDEX_OF_advanced_put_, true, EXCEPTIONS_advanced_put__1) \
+    X(_is_all_true_default_BY_all, "_is_all_true.default", INDEX_OF_all, false, 0) \
+    X(_is_any_true_default_BY_any, "_is_any_true.default", INDEX_OF_any, false, 0) \
+    X(_lazy_clone_default_BY_clone, "_lazy_clone.default", INDEX_OF_clone, false, 0) \
+    X(_log_softmax_default_BY_log_softmax_widening, "_log_softmax.default", INDEX_OF_log_softmax_widening, true, 0) \
+    X(_log_softmax_out_BY_log_softmax_widening, "_log_softmax.out", INDEX_OF_log_softmax_widening, true, 0) \
     X(_native_batch_norm_legit_default_BY_batch_norm, "_native_batch_norm_legit.default", INDEX_OF_batch_norm, false, 0) \
-    X(_native_batch_norm_legit_no_stats_BY_batch_norm, "_native_batch_norm_legit.no_stats", INDEX_OF_batch_norm, false, EXCEPTIONS_batch_norm_2) \
+    X(_native_batch_norm_legit_default_BY_native_batch_norm, "_native_batch_norm_legit.default", INDEX_OF_native_batch_norm, true, 0) \
+    X(_native_batch_norm_legit_no_stats_BY_batch_norm, "_native_batch_norm_legit.no_stats", INDEX_OF_batch_norm, false, EXCEPTIONS_batch_norm_3) \
+    X(_native_batch_norm_legit_no_stats_BY_native_batch_norm, "_native_batch_norm_legit.no_stats", INDEX_OF_native_batch_norm, true, 0) \
+    X(_native_batch_norm_legit_functional_default_BY_native_batch_norm, "_native_batch_norm_legit_functional.default", INDEX_OF_native_batch_norm, true, EXCEPTIONS_native_batch_norm_2) \
     X(_native_batch_norm_legit_no_training_default_BY_batch_norm, "_native_batch_norm_legit_no_training.default", INDEX_OF_batch_norm, false, 0) \
+    X(_native_batch_norm_legit_no_training_default_BY_native_batch_norm, "_native_batch_norm_legit_no_training.default", INDEX_OF_native_batch_norm, true, 0) \
+    X(_neg_view_default_BY_neg, "_neg_view.default", INDEX_OF_neg, false, 0) \
+    X(_neg_view_copy_default_BY_neg, "_neg_view_copy.default", INDEX_OF_neg, false, 0) \
+    X(_pad_circular_default_BY_pad, "_pad_circular.default", INDEX_OF_pad, false, EXCEPTIONS_pad_3) \
+    X(_prelu_kernel_default_BY_scale_negatives, "_prelu_kernel.default", INDEX_OF_scale_negatives, true, 0) \
     X(_reshape_alias_default_BY_reshape, "_reshape_alias.default", INDEX_OF_reshape, false, EXCEPTIONS_reshape_2) \
-    X(_unsafe_index_Tensor_BY_index, "_unsafe_index.Tensor", INDEX_OF_index, false, EXCEPTIONS_index_0) \
+    X(_reshape_alias_copy_default_BY_reshape_copy, "_reshape_alias_copy.default", INDEX_OF_reshape_copy, true, EXCEPTIONS_reshape_copy_1) \
+    X(_reshape_copy_default_BY_reshape_copy, "_reshape_copy.default", INDEX_OF_reshape_copy, true, 0) \
+    X(_safe_softmax_default_BY_safe_softmax, "_safe_softmax.default", INDEX_OF_safe_softmax, true, 0) \
+    X(_scaled_dot_product_flash_attention_for_cpu_default_BY_scaled_dot_product_attention, "_scaled_dot_product_flash_attention_for_cpu.default", INDEX_OF_scaled_dot_product_attention, false, 0) \
+    X(_softmax_default_BY_softmax_widening, "_softmax.default", INDEX_OF_softmax_widening, true, 0) \
+    X(_softmax_out_BY_softmax_widening, "_softmax.out", INDEX_OF_softmax_widening, true, 0) \
+    X(_to_copy_default_BY_to, "_to_copy.default", INDEX_OF_to, false, EXCEPTIONS_to_2) \
+    X(_unique_default_BY_unique, "_unique.default", INDEX_OF_unique, false, EXCEPTIONS_unique_0) \
+    X(_unique2_default_BY_unique, "_unique2.default", INDEX_OF_unique, false, EXCEPTIONS_unique_1) \
+    X(_unique2_default_BY_unique_all, "_unique2.default", INDEX_OF_unique_all, false, EXCEPTIONS_unique_all_0) \
+    X(_unsafe_index_Tensor_BY_advanced_index, "_unsafe_index.Tensor", INDEX_OF_advanced_index, true, 0) \
+    X(_unsafe_index_put_default_BY_advanced_put, "_unsafe_index_put.default", INDEX_OF_advanced_put, true, 0) \
     X(_unsafe_view_default_BY_reshape, "_unsafe_view.default", INDEX_OF_reshape, false, EXCEPTIONS_reshape_1) \
+    X(_upsample_bicubic2d_aa_default_BY_upsample, "_upsample_bicubic2d_aa.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_9) \
+    X(_upsample_bicubic2d_aa_out_BY_upsample, "_upsample_bicubic2d_aa.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_9) \
+    X(_upsample_bicubic2d_aa_vec_BY_interpolate, "_upsample_bicubic2d_aa.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_7) \
+    X(_upsample_bilinear2d_aa_default_BY_upsample, "_upsample_bilinear2d_aa.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_8) \
+    X(_upsample_bilinear2d_aa_out_BY_upsample, "_upsample_bilinear2d_aa.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_8) \
+    X(_upsample_bilinear2d_aa_vec_BY_interpolate, "_upsample_bilinear2d_aa.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_6) \
+    X(_upsample_lanczos2d_aa_default_BY_upsample, "_upsample_lanczos2d_aa.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_10) \
+    X(_upsample_lanczos2d_aa_out_BY_upsample, "_upsample_lanczos2d_aa.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_10) \
+    X(_upsample_lanczos2d_aa_vec_BY_interpolate, "_upsample_lanczos2d_aa.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_8) \
+    X(_upsample_nearest_exact1d_default_BY_upsample, "_upsample_nearest_exact1d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_2) \
+    X(_upsample_nearest_exact1d_out_BY_upsample, "_upsample_nearest_exact1d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_2) \
+    X(_upsample_nearest_exact1d_vec_BY_interpolate, "_upsample_nearest_exact1d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_1) \
+    X(_upsample_nearest_exact2d_default_BY_upsample, "_upsample_nearest_exact2d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_3) \
+    X(_upsample_nearest_exact2d_out_BY_upsample, "_upsample_nearest_exact2d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_3) \
+    X(_upsample_nearest_exact2d_vec_BY_interpolate, "_upsample_nearest_exact2d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_1) \
+    X(_upsample_nearest_exact3d_default_BY_upsample, "_upsample_nearest_exact3d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_3) \
+    X(_upsample_nearest_exact3d_out_BY_upsample, "_upsample_nearest_exact3d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_3) \
+    X(_upsample_nearest_exact3d_vec_BY_interpolate, "_upsample_nearest_exact3d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_1) \
+    X(_weight_norm_default_BY_weight_norm, "_weight_norm.default", INDEX_OF_weight_norm, true, 0) \
+    X(_weight_norm_interface_default_BY_weight_norm, "_weight_norm_interface.default", INDEX_OF_weight_norm, true, 0) \
     X(abs_default_BY_abs, "abs.default", INDEX_OF_abs, false, 0) \
     X(abs_out_BY_abs, "abs.out", INDEX_OF_abs, false, 0) \
     X(abs__default_BY_abs_, "abs_.default", INDEX_OF_abs_, false, 0) \
@@ -157,6 +337,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(addr_out_BY_addr, "addr.out", INDEX_OF_addr, false, 0) \
     X(addr__default_BY_addr_, "addr_.default", INDEX_OF_addr_, false, 0) \
     X(adjoint_default_BY_adjoint, "adjoint.default", INDEX_OF_adjoint, false, 0) \
+    X(alias_default_BY_alias, "alias.default", INDEX_OF_alias, true, 0) \
+    X(alias_copy_default_BY_clone, "alias_copy.default", INDEX_OF_clone, false, EXCEPTIONS_clone_1) \
     X(all_all_out_BY_all, "all.all_out", INDEX_OF_all, false, 0) \
     X(all_default_BY_all, "all.default", INDEX_OF_all, false, 0) \
     X(all_dim_BY_all, "all.dim", INDEX_OF_all, false, 0) \
@@ -213,6 +395,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(argsort_stable_out_BY_argsort, "argsort.stable_out", INDEX_OF_argsort, false, 0) \
     X(argwhere_default_BY_argwhere, "argwhere.default", INDEX_OF_argwhere, false, 0) \
     X(as_strided_default_BY_as_strided, "as_strided.default", INDEX_OF_as_strided, false, 0) \
+    X(as_strided__default_BY_as_strided_, "as_strided_.default", INDEX_OF_as_strided_, true, 0) \
+    X(as_strided_copy_default_BY_as_strided_copy, "as_strided_copy.default", INDEX_OF_as_strided_copy, true, 0) \
+    X(as_strided_scatter_default_BY_as_strided_scatter, "as_strided_scatter.default", INDEX_OF_as_strided_scatter, false, 0) \
     X(asin_default_BY_asin, "asin.default", INDEX_OF_asin, false, 0) \
     X(asin_out_BY_asin, "asin.out", INDEX_OF_asin, false, 0) \
     X(asin__default_BY_asin_, "asin_.default", INDEX_OF_asin_, false, 0) \
@@ -236,6 +421,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(atleast_3d_default_BY_atleast_3d, "atleast_3d.default", INDEX_OF_atleast_3d, false, 0) \
     X(avg_pool1d_default_BY_avg_pool1d, "avg_pool1d.default", INDEX_OF_avg_pool1d, false, EXCEPTIONS_avg_pool1d_0) \
     X(avg_pool2d_default_BY_avg_pool2d, "avg_pool2d.default", INDEX_OF_avg_pool2d, false, EXCEPTIONS_avg_pool2d_0) \
+    X(avg_pool2d_backward_default_BY_avg_pool2d_backward, "avg_pool2d_backward.default", INDEX_OF_avg_pool2d_backward, true, 0) \
     X(avg_pool3d_default_BY_avg_pool3d, "avg_pool3d.default", INDEX_OF_avg_pool3d, false, EXCEPTIONS_avg_pool3d_0) \
     X(baddbmm_default_BY_baddbmm, "baddbmm.default", INDEX_OF_baddbmm, false, 0) \
     X(baddbmm_dtype_BY_baddbmm, "baddbmm.dtype", INDEX_OF_baddbmm, false, 0) \
@@ -243,11 +429,15 @@ static const wk_aten_exceptions exception_lists[] = {
     X(baddbmm_out_BY_baddbmm, "baddbmm.out", INDEX_OF_baddbmm, false, 0) \
     X(baddbmm__default_BY_baddbmm_, "baddbmm_.default", INDEX_OF_baddbmm_, false, 0) \
     X(batch_norm_default_BY_batch_norm, "batch_norm.default", INDEX_OF_batch_norm, false, EXCEPTIONS_batch_norm_0) \
+    X(bernoulli_Tensor_BY_bernoulli_each, "bernoulli.Tensor", INDEX_OF_bernoulli_each, true, EXCEPTIONS_bernoulli_each_0) \
     X(bernoulli_default_BY_bernoulli, "bernoulli.default", INDEX_OF_bernoulli, false, 0) \
     X(bernoulli_out_BY_bernoulli, "bernoulli.out", INDEX_OF_bernoulli, false, 0) \
     X(bernoulli_p_BY_bernoulli_like, "bernoulli.p", INDEX_OF_bernoulli_like, false, 0) \
     X(bernoulli__Tensor_BY_bernoulli_each_, "bernoulli_.Tensor", INDEX_OF_bernoulli_each_, false, 0) \
     X(bernoulli__float_BY_bernoulli_, "bernoulli_.float", INDEX_OF_bernoulli_, false, 0) \
+    X(binary_cross_entropy_default_BY_binary_cross_entropy_by_number, "binary_cross_entropy.default", INDEX_OF_binary_cross_entropy_by_number, true, 0) \
+    X(binary_cross_entropy_out_BY_binary_cross_entropy_by_number, "binary_cross_entropy.out", INDEX_OF_binary_cross_entropy_by_number, true, 0) \
+    X(binary_cross_entropy_with_logits_default_BY_binary_cross_entropy_with_logits_by_number, "binary_cross_entropy_with_logits.default", INDEX_OF_binary_cross_entropy_with_logits_by_number, true, 0) \
     X(bincount_default_BY_bincount, "bincount.default", INDEX_OF_bincount, false, 0) \
     X(bitwise_and_Scalar_BY_bitwise_and, "bitwise_and.Scalar", INDEX_OF_bitwise_and, false, 0) \
     X(bitwise_and_Scalar_Tensor_BY_bitwise_and, "bitwise_and.Scalar_Tensor", INDEX_OF_bitwise_and, false, 0) \
@@ -304,7 +494,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(bucketize_Tensor_out_BY_bucketize, "bucketize.Tensor_out", INDEX_OF_bucketize, false, 0) \
     X(cat_default_BY_cat, "cat.default", INDEX_OF_cat, false, 0) \
     X(cat_out_BY_cat, "cat.out", INDEX_OF_cat, false, 0) \
+    X(cauchy_default_BY_cauchy, "cauchy.default", INDEX_OF_cauchy, true, EXCEPTIONS_cauchy_0) \
     X(cauchy__default_BY_cauchy_, "cauchy_.default", INDEX_OF_cauchy_, false, 0) \
+    X(cdist_default_BY_cdist_by_number, "cdist.default", INDEX_OF_cdist_by_number, true, 0) \
     X(ceil_default_BY_ceil, "ceil.default", INDEX_OF_ceil, false, 0) \
     X(ceil_out_BY_ceil, "ceil.out", INDEX_OF_ceil, false, 0) \
     X(ceil__default_BY_ceil_, "ceil_.default", INDEX_OF_ceil_, false, 0) \
@@ -334,6 +526,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(clip__Tensor_BY_clamp_, "clip_.Tensor", INDEX_OF_clamp_, false, 0) \
     X(clip__default_BY_clamp_, "clip_.default", INDEX_OF_clamp_, false, 0) \
     X(clone_default_BY_clone, "clone.default", INDEX_OF_clone, false, 0) \
+    X(col2im_default_BY_col2im, "col2im.default", INDEX_OF_col2im, false, 0) \
     X(column_stack_default_BY_column_stack, "column_stack.default", INDEX_OF_column_stack, false, 0) \
     X(column_stack_out_BY_column_stack, "column_stack.out", INDEX_OF_column_stack, false, 0) \
     X(complex_default_BY_make_complex, "complex.default", INDEX_OF_make_complex, false, 0) \
@@ -342,10 +535,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(concat_out_BY_cat, "concat.out", INDEX_OF_cat, false, 0) \
     X(concatenate_default_BY_cat, "concatenate.default", INDEX_OF_cat, false, 0) \
     X(concatenate_out_BY_cat, "concatenate.out", INDEX_OF_cat, false, 0) \
-    X(conj_default_BY_conj, "conj.default", INDEX_OF_conj, false, 0) \
     X(conj_physical_default_BY_conj_physical, "conj_physical.default", INDEX_OF_conj_physical, false, 0) \
     X(conj_physical_out_BY_conj_physical, "conj_physical.out", INDEX_OF_conj_physical, false, 0) \
     X(conj_physical__default_BY_conj_physical_, "conj_physical_.default", INDEX_OF_conj_physical_, false, 0) \
+    X(constant_pad_nd_default_BY_constant_pad_nd, "constant_pad_nd.default", INDEX_OF_constant_pad_nd, false, 0) \
     X(contiguous_default_BY_contiguous, "contiguous.default", INDEX_OF_contiguous, false, 0) \
     X(conv1d_default_BY_conv1d, "conv1d.default", INDEX_OF_conv1d, false, 0) \
     X(conv1d_padding_BY_conv1d_by_padding_name, "conv1d.padding", INDEX_OF_conv1d_by_padding_name, false, 0) \
@@ -356,6 +549,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(conv_transpose1d_default_BY_conv_transpose1d, "conv_transpose1d.default", INDEX_OF_conv_transpose1d, false, 0) \
     X(conv_transpose2d_input_BY_conv_transpose2d, "conv_transpose2d.input", INDEX_OF_conv_transpose2d, false, 0) \
     X(conv_transpose3d_input_BY_conv_transpose3d, "conv_transpose3d.input", INDEX_OF_conv_transpose3d, false, 0) \
+    X(convolution_default_BY_convolution, "convolution.default", INDEX_OF_convolution, true, 0) \
+    X(convolution_backward_default_BY_convolution_backward, "convolution_backward.default", INDEX_OF_convolution_backward, true, EXCEPTIONS_convolution_backward_0) \
+    X(copy_default_BY_copy, "copy.default", INDEX_OF_copy, true, EXCEPTIONS_copy_0) \
     X(copy__default_BY_copy_, "copy_.default", INDEX_OF_copy_, false, 0) \
     X(copysign_Scalar_BY_copysign, "copysign.Scalar", INDEX_OF_copysign, false, 0) \
     X(copysign_Scalar_out_BY_copysign, "copysign.Scalar_out", INDEX_OF_copysign, false, 0) \
@@ -376,6 +572,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(cov_default_BY_cov, "cov.default", INDEX_OF_cov, false, 0) \
     X(cross_default_BY_cross, "cross.default", INDEX_OF_cross, false, 0) \
     X(cross_out_BY_cross, "cross.out", INDEX_OF_cross, false, 0) \
+    X(cross_entropy_loss_default_BY_cross_entropy_by_number, "cross_entropy_loss.default", INDEX_OF_cross_entropy_by_number, true, 0) \
     X(cummax_default_BY_cummax, "cummax.default", INDEX_OF_cummax, false, 0) \
     X(cummax_out_BY_cummax, "cummax.out", INDEX_OF_cummax, false, 0) \
     X(cummin_default_BY_cummin, "cummin.default", INDEX_OF_cummin, false, 0) \
@@ -390,10 +587,14 @@ static const wk_aten_exceptions exception_lists[] = {
     X(deg2rad_out_BY_deg2rad, "deg2rad.out", INDEX_OF_deg2rad, false, 0) \
     X(deg2rad__default_BY_deg2rad_, "deg2rad_.default", INDEX_OF_deg2rad_, false, 0) \
     X(detach_default_BY_detach, "detach.default", INDEX_OF_detach, false, 0) \
+    X(detach__default_BY_detach, "detach_.default", INDEX_OF_detach, false, 0) \
+    X(detach_copy_default_BY_detach_copy, "detach_copy.default", INDEX_OF_detach_copy, true, 0) \
     X(diag_default_BY_diag, "diag.default", INDEX_OF_diag, false, 0) \
     X(diag_out_BY_diag, "diag.out", INDEX_OF_diag, false, 0) \
     X(diag_embed_default_BY_diag_embed, "diag_embed.default", INDEX_OF_diag_embed, false, 0) \
     X(diagonal_default_BY_diagonal, "diagonal.default", INDEX_OF_diagonal, false, 0) \
+    X(diagonal_copy_default_BY_diagonal_copy, "diagonal_copy.default", INDEX_OF_diagonal_copy, true, 0) \
+    X(diagonal_scatter_default_BY_diagonal_scatter, "diagonal_scatter.default", INDEX_OF_diagonal_scatter, false, 0) \
     X(diff_default_BY_diff, "diff.default", INDEX_OF_diff, false, 0) \
     X(diff_out_BY_diff, "diff.out", INDEX_OF_diff, false, 0) \
     X(digamma_default_BY_digamma, "digamma.default", INDEX_OF_digamma, false, 0) \
@@ -431,9 +632,17 @@ static const wk_aten_exceptions exception_lists[] = {
     X(dstack_default_BY_dstack, "dstack.default", INDEX_OF_dstack, false, 0) \
     X(dstack_out_BY_dstack, "dstack.out", INDEX_OF_dstack, false, 0) \
     X(einsum_default_BY_einsum, "einsum.default", INDEX_OF_einsum, false, EXCEPTIONS_einsum_0) \
+    X(elu_default_BY_scaled_elu, "elu.default", INDEX_OF_scaled_elu, true, 0) \
+    X(elu_out_BY_scaled_elu, "elu.out", INDEX_OF_scaled_elu, true, 0) \
+    X(elu__default_BY_scaled_elu_, "elu_.default", INDEX_OF_scaled_elu_, true, 0) \
+    X(embedding_default_BY_embedding_rows, "embedding.default", INDEX_OF_embedding_rows, true, EXCEPTIONS_embedding_rows_0) \
+    X(embedding_dense_backward_default_BY_embedding_dense_backward, "embedding_dense_backward.default", INDEX_OF_embedding_dense_backward, true, 0) \
+    X(embedding_renorm_default_BY_embedding_renorm, "embedding_renorm.default", INDEX_OF_embedding_renorm, true, 0) \
+    X(embedding_renorm__default_BY_embedding_renorm_, "embedding_renorm_.default", INDEX_OF_embedding_renorm_, true, 0) \
     X(empty_memory_format_BY_empty, "empty.memory_format", INDEX_OF_empty, false, 0) \
     X(empty_out_BY_empty, "empty.out", INDEX_OF_empty, false, 0) \
     X(empty_like_default_BY_empty_like, "empty_like.default", INDEX_OF_empty_like, false, 0) \
+    X(empty_permuted_default_BY_empty_permuted, "empty_permuted.default", INDEX_OF_empty_permuted, false, 0) \
     X(empty_strided_default_BY_empty_strided, "empty_strided.default", INDEX_OF_empty_strided, false, 0) \
     X(eq_Scalar_BY_eq, "eq.Scalar", INDEX_OF_eq, false, 0) \
     X(eq_Scalar_out_BY_eq, "eq.Scalar_out", INDEX_OF_eq, false, 0) \
@@ -459,14 +668,18 @@ static const wk_aten_exceptions exception_lists[] = {
     X(exp__default_BY_exp_, "exp_.default", INDEX_OF_exp_, false, 0) \
     X(expand_default_BY_expand, "expand.default", INDEX_OF_expand, false, EXCEPTIONS_expand_0) \
     X(expand_as_default_BY_expand_as, "expand_as.default", INDEX_OF_expand_as, false, 0) \
+    X(expand_copy_default_BY_expand_copy, "expand_copy.default", INDEX_OF_expand_copy, true, EXCEPTIONS_expand_copy_0) \
     X(expm1_default_BY_expm1, "expm1.default", INDEX_OF_expm1, false, 0) \
     X(expm1_out_BY_expm1, "expm1.out", INDEX_OF_expm1, false, 0) \
     X(expm1__default_BY_expm1_, "expm1_.default", INDEX_OF_expm1_, false, 0) \
+    X(exponential_default_BY_exponential, "exponential.default", INDEX_OF_exponential, true, EXCEPTIONS_exponential_0) \
     X(exponential__default_BY_exponential_, "exponential_.default", INDEX_OF_exponential_, false, 0) \
     X(eye_default_BY_eye_square, "eye.default", INDEX_OF_eye_square, false, 0) \
     X(eye_m_BY_eye, "eye.m", INDEX_OF_eye, false, 0) \
     X(eye_m_out_BY_eye, "eye.m_out", INDEX_OF_eye, false, 0) \
     X(eye_out_BY_eye_square, "eye.out", INDEX_OF_eye_square, false, 0) \
+    X(fft_fftn_default_BY_fftn, "fft_fftn.default", INDEX_OF_fftn, true, 0) \
+    X(fft_fftn_out_BY_fftn, "fft_fftn.out", INDEX_OF_fftn, true, 0) \
     X(fill_Scalar_BY_fill, "fill.Scalar", INDEX_OF_fill, false, 0) \
     X(fill_Tensor_BY_fill, "fill.Tensor", INDEX_OF_fill, false, 0) \
     X(fill__Scalar_BY_fill_, "fill_.Scalar", INDEX_OF_fill_, false, 0) \
@@ -511,6 +724,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(frac__default_BY_frac_, "frac_.default", INDEX_OF_frac_, false, 0) \
     X(frexp_Tensor_BY_frexp, "frexp.Tensor", INDEX_OF_frexp, false, 0) \
     X(frexp_Tensor_out_BY_frexp, "frexp.Tensor_out", INDEX_OF_frexp, false, 0) \
+    X(frobenius_norm_dim_BY_norm, "frobenius_norm.dim", INDEX_OF_norm, false, 0) \
+    X(frobenius_norm_out_BY_norm, "frobenius_norm.out", INDEX_OF_norm, false, 0) \
     X(full_default_BY_full, "full.default", INDEX_OF_full, false, 0) \
     X(full_out_BY_full, "full.out", INDEX_OF_full, false, 0) \
     X(full_like_default_BY_full_like, "full_like.default", INDEX_OF_full_like, false, 0) \
@@ -528,6 +743,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(gelu_default_BY_gelu, "gelu.default", INDEX_OF_gelu, false, 0) \
     X(gelu_out_BY_gelu, "gelu.out", INDEX_OF_gelu, false, 0) \
     X(gelu__default_BY_gelu_, "gelu_.default", INDEX_OF_gelu_, false, 0) \
+    X(geometric_default_BY_geometric, "geometric.default", INDEX_OF_geometric, true, EXCEPTIONS_geometric_0) \
     X(geometric__default_BY_geometric_, "geometric_.default", INDEX_OF_geometric_, false, 0) \
     X(ger_default_BY_outer, "ger.default", INDEX_OF_outer, false, 0) \
     X(ger_out_BY_outer, "ger.out", INDEX_OF_outer, false, 0) \
@@ -569,12 +785,14 @@ static const wk_aten_exceptions exception_lists[] = {
     X(hsplit_int_BY_hsplit, "hsplit.int", INDEX_OF_hsplit, false, 0) \
     X(hstack_default_BY_hstack, "hstack.default", INDEX_OF_hstack, false, 0) \
     X(hstack_out_BY_hstack, "hstack.out", INDEX_OF_hstack, false, 0) \
+    X(huber_loss_default_BY_huber_loss_by_number, "huber_loss.default", INDEX_OF_huber_loss_by_number, true, 0) \
+    X(huber_loss_out_BY_huber_loss_by_number, "huber_loss.out", INDEX_OF_huber_loss_by_number, true, 0) \
     X(hypot_default_BY_hypot, "hypot.default", INDEX_OF_hypot, false, 0) \
     X(hypot_out_BY_hypot, "hypot.out", INDEX_OF_hypot, false, 0) \
     X(hypot__default_BY_hypot_, "hypot_.default", INDEX_OF_hypot_, false, 0) \
     X(im2col_default_BY_im2col, "im2col.default", INDEX_OF_im2col, false, 0) \
     X(imag_default_BY_imag, "imag.default", INDEX_OF_imag, false, 0) \
-    X(index_Tensor_BY_index, "index.Tensor", INDEX_OF_index, false, EXCEPTIONS_index_0) \
+    X(index_Tensor_BY_advanced_index, "index.Tensor", INDEX_OF_advanced_index, true, 0) \
     X(index_add_default_BY_index_add, "index_add.default", INDEX_OF_index_add, false, 0) \
     X(index_add_out_BY_index_add, "index_add.out", INDEX_OF_index_add, false, 0) \
     X(index_add__default_BY_index_add_, "index_add_.default", INDEX_OF_index_add_, false, 0) \
@@ -585,6 +803,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(index_fill_int_Tensor_BY_index_fill, "index_fill.int_Tensor", INDEX_OF_index_fill, false, 0) \
     X(index_fill__int_Scalar_BY_index_fill_, "index_fill_.int_Scalar", INDEX_OF_index_fill_, false, 0) \
     X(index_fill__int_Tensor_BY_index_fill_, "index_fill_.int_Tensor", INDEX_OF_index_fill_, false, 0) \
+    X(index_put_default_BY_advanced_put, "index_put.default", INDEX_OF_advanced_put, true, 0) \
+    X(index_put__default_BY_advanced_put_, "index_put_.default", INDEX_OF_advanced_put_, true, 0) \
     X(index_select_default_BY_index_select, "index_select.default", INDEX_OF_index_select, false, 0) \
     X(index_select_out_BY_index_select, "index_select.out", INDEX_OF_index_select, false, 0) \
     X(inner_default_BY_inner, "inner.default", INDEX_OF_inner, false, 0) \
@@ -607,10 +827,12 @@ static const wk_aten_exceptions exception_lists[] = {
     X(isposinf_default_BY_isposinf, "isposinf.default", INDEX_OF_isposinf, false, 0) \
     X(isposinf_out_BY_isposinf, "isposinf.out", INDEX_OF_isposinf, false, 0) \
     X(isreal_default_BY_isreal, "isreal.default", INDEX_OF_isreal, false, 0) \
+    X(kl_div_default_BY_kl_div_by_number, "kl_div.default", INDEX_OF_kl_div_by_number, true, 0) \
     X(kron_default_BY_kron, "kron.default", INDEX_OF_kron, false, 0) \
     X(kron_out_BY_kron, "kron.out", INDEX_OF_kron, false, 0) \
     X(kthvalue_default_BY_kthvalue, "kthvalue.default", INDEX_OF_kthvalue, false, 0) \
     X(kthvalue_values_BY_kthvalue, "kthvalue.values", INDEX_OF_kthvalue, false, 0) \
+    X(l1_loss_default_BY_l1_loss_by_number, "l1_loss.default", INDEX_OF_l1_loss_by_number, true, 0) \
     X(layer_norm_default_BY_layer_norm, "layer_norm.default", INDEX_OF_layer_norm, false, EXCEPTIONS_layer_norm_0) \
     X(lcm_default_BY_lcm, "lcm.default", INDEX_OF_lcm, false, 0) \
     X(lcm_out_BY_lcm, "lcm.out", INDEX_OF_lcm, false, 0) \
@@ -645,6 +867,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(lgamma_default_BY_lgamma, "lgamma.default", INDEX_OF_lgamma, false, 0) \
     X(lgamma_out_BY_lgamma, "lgamma.out", INDEX_OF_lgamma, false, 0) \
     X(lgamma__default_BY_lgamma_, "lgamma_.default", INDEX_OF_lgamma_, false, 0) \
+    X(lift_default_BY_alias, "lift.default", INDEX_OF_alias, true, 0) \
+    X(lift_fresh_default_BY_clone, "lift_fresh.default", INDEX_OF_clone, false, 0) \
     X(lift_fresh_copy_default_BY_clone, "lift_fresh_copy.default", INDEX_OF_clone, false, 0) \
     X(linalg_cross_default_BY_linalg_cross, "linalg_cross.default", INDEX_OF_linalg_cross, false, 0) \
     X(linalg_cross_out_BY_linalg_cross, "linalg_cross.out", INDEX_OF_linalg_cross, false, 0) \
@@ -679,9 +903,11 @@ static const wk_aten_exceptions exception_lists[] = {
     X(log2_out_BY_log2, "log2.out", INDEX_OF_log2, false, 0) \
     X(log2__default_BY_log2_, "log2_.default", INDEX_OF_log2_, false, 0) \
     X(log__default_BY_log_, "log_.default", INDEX_OF_log_, false, 0) \
+    X(log_normal_default_BY_log_normal, "log_normal.default", INDEX_OF_log_normal, true, EXCEPTIONS_log_normal_0) \
     X(log_normal__default_BY_log_normal_, "log_normal_.default", INDEX_OF_log_normal_, false, 0) \
     X(log_sigmoid_default_BY_logsigmoid, "log_sigmoid.default", INDEX_OF_logsigmoid, false, 0) \
     X(log_sigmoid_out_BY_logsigmoid, "log_sigmoid.out", INDEX_OF_logsigmoid, false, 0) \
+    X(log_sigmoid_forward_default_BY_logsigmoid, "log_sigmoid_forward.default", INDEX_OF_logsigmoid, false, 0) \
     X(log_softmax_int_BY_log_softmax, "log_softmax.int", INDEX_OF_log_softmax, false, 0) \
     X(log_softmax_int_out_BY_log_softmax, "log_softmax.int_out", INDEX_OF_log_softmax, false, 0) \
     X(logaddexp_default_BY_logaddexp, "logaddexp.default", INDEX_OF_logaddexp, false, 0) \
@@ -744,6 +970,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(max_pool2d_default_BY_max_pool2d, "max_pool2d.default", INDEX_OF_max_pool2d, false, 0) \
     X(max_pool2d_with_indices_default_BY_max_pool2d, "max_pool2d_with_indices.default", INDEX_OF_max_pool2d, false, 0) \
     X(max_pool2d_with_indices_default_BY_max_pool2d_with_indices, "max_pool2d_with_indices.default", INDEX_OF_max_pool2d_with_indices, false, 0) \
+    X(max_pool2d_with_indices_backward_default_BY_max_pool2d_backward, "max_pool2d_with_indices_backward.default", INDEX_OF_max_pool2d_backward, true, EXCEPTIONS_max_pool2d_backward_0) \
     X(max_pool3d_default_BY_max_pool3d, "max_pool3d.default", INDEX_OF_max_pool3d, false, 0) \
     X(max_pool3d_with_indices_default_BY_max_pool3d, "max_pool3d_with_indices.default", INDEX_OF_max_pool3d, false, 0) \
     X(max_pool3d_with_indices_default_BY_max_pool3d_with_indices, "max_pool3d_with_indices.default", INDEX_OF_max_pool3d_with_indices, false, 0) \
@@ -779,6 +1006,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(moveaxis_intlist_BY_movedim, "moveaxis.intlist", INDEX_OF_movedim, false, 0) \
     X(movedim_int_BY_movedim, "movedim.int", INDEX_OF_movedim, false, 0) \
     X(movedim_intlist_BY_movedim, "movedim.intlist", INDEX_OF_movedim, false, 0) \
+    X(mse_loss_default_BY_mse_loss_by_number, "mse_loss.default", INDEX_OF_mse_loss_by_number, true, 0) \
+    X(mse_loss_out_BY_mse_loss_by_number, "mse_loss.out", INDEX_OF_mse_loss_by_number, true, 0) \
     X(msort_default_BY_msort, "msort.default", INDEX_OF_msort, false, 0) \
     X(msort_out_BY_msort, "msort.out", INDEX_OF_msort, false, 0) \
     X(mul_Scalar_BY_mul, "mul.Scalar", INDEX_OF_mul, false, 0) \
@@ -812,9 +1041,17 @@ static const wk_aten_exceptions exception_lists[] = {
     X(nansum_out_BY_nansum, "nansum.out", INDEX_OF_nansum, false, 0) \
     X(narrow_Tensor_BY_narrow, "narrow.Tensor", INDEX_OF_narrow, false, 0) \
     X(narrow_default_BY_narrow, "narrow.default", INDEX_OF_narrow, false, 0) \
+    X(narrow_copy_default_BY_narrow_copy, "narrow_copy.default", INDEX_OF_narrow_copy, false, 0) \
+    X(narrow_copy_out_BY_narrow_copy, "narrow_copy.out", INDEX_OF_narrow_copy, false, 0) \
     X(native_batch_norm_default_BY_batch_norm, "native_batch_norm.default", INDEX_OF_batch_norm, false, 0) \
+    X(native_batch_norm_default_BY_native_batch_norm, "native_batch_norm.default", INDEX_OF_native_batch_norm, true, 0) \
+    X(native_dropout_default_BY_dropout_with_mask, "native_dropout.default", INDEX_OF_dropout_with_mask, true, 0) \
     X(native_group_norm_default_BY_group_norm, "native_group_norm.default", INDEX_OF_group_norm, false, EXCEPTIONS_group_norm_1) \
+    X(native_group_norm_default_BY_native_group_norm, "native_group_norm.default", INDEX_OF_native_group_norm, true, EXCEPTIONS_native_group_norm_0) \
+    X(native_group_norm_backward_default_BY_native_group_norm_backward, "native_group_norm_backward.default", INDEX_OF_native_group_norm_backward, true, EXCEPTIONS_native_group_norm_backward_0) \
     X(native_layer_norm_default_BY_layer_norm, "native_layer_norm.default", INDEX_OF_layer_norm, false, 0) \
+    X(native_layer_norm_default_BY_native_layer_norm, "native_layer_norm.default", INDEX_OF_native_layer_norm, true, 0) \
+    X(native_layer_norm_backward_default_BY_native_layer_norm_backward, "native_layer_norm_backward.default", INDEX_OF_native_layer_norm_backward, true, EXCEPTIONS_native_layer_norm_backward_0) \
     X(ne_Scalar_BY_ne, "ne.Scalar", INDEX_OF_ne, false, 0) \
     X(ne_Scalar_out_BY_ne, "ne.Scalar_out", INDEX_OF_ne, false, 0) \
     X(ne_Tensor_BY_ne, "ne.Tensor", INDEX_OF_ne, false, 0) \
@@ -828,14 +1065,23 @@ static const wk_aten_exceptions exception_lists[] = {
     X(negative_out_BY_neg, "negative.out", INDEX_OF_neg, false, 0) \
     X(negative__default_BY_neg_, "negative_.default", INDEX_OF_neg_, false, 0) \
     X(new_empty_default_BY_new_empty, "new_empty.default", INDEX_OF_new_empty, false, 0) \
+    X(new_empty_strided_default_BY_new_empty_strided, "new_empty_strided.default", INDEX_OF_new_empty_strided, false, 0) \
     X(new_full_default_BY_new_full, "new_full.default", INDEX_OF_new_full, false, 0) \
     X(new_ones_default_BY_new_ones, "new_ones.default", INDEX_OF_new_ones, false, 0) \
     X(new_zeros_default_BY_new_zeros, "new_zeros.default", INDEX_OF_new_zeros, false, 0) \
     X(nextafter_default_BY_nextafter, "nextafter.default", INDEX_OF_nextafter, false, 0) \
     X(nextafter_out_BY_nextafter, "nextafter.out", INDEX_OF_nextafter, false, 0) \
     X(nextafter__default_BY_nextafter_, "nextafter_.default", INDEX_OF_nextafter_, false, 0) \
+    X(nll_loss_default_BY_nll_loss_by_number, "nll_loss.default", INDEX_OF_nll_loss_by_number, true, 0) \
+    X(nll_loss_out_BY_nll_loss_by_number, "nll_loss.out", INDEX_OF_nll_loss_by_number, true, 0) \
+    X(nll_loss2d_default_BY_nll_loss_by_number, "nll_loss2d.default", INDEX_OF_nll_loss_by_number, true, 0) \
+    X(nll_loss2d_out_BY_nll_loss_by_number, "nll_loss2d.out", INDEX_OF_nll_loss_by_number, true, 0) \
+    X(nll_loss2d_forward_default_BY_nll_loss_by_number, "nll_loss2d_forward.default", INDEX_OF_nll_loss_by_number, true, 0) \
+    X(nll_loss_forward_default_BY_nll_loss_by_number, "nll_loss_forward.default", INDEX_OF_nll_loss_by_number, true, 0) \
+    X(nll_loss_nd_default_BY_nll_loss_by_number, "nll_loss_nd.default", INDEX_OF_nll_loss_by_number, true, 0) \
     X(nonzero_default_BY_nonzero, "nonzero.default", INDEX_OF_nonzero, false, 0) \
     X(nonzero_out_BY_nonzero, "nonzero.out", INDEX_OF_nonzero, false, 0) \
+    X(nonzero_numpy_default_BY_nonzero_tuple, "nonzero_numpy.default", INDEX_OF_nonzero_tuple, false, EXCEPTIONS_nonzero_tuple_1) \
     X(norm_Scalar_BY_norm, "norm.Scalar", INDEX_OF_norm, false, EXCEPTIONS_norm_1) \
     X(norm_ScalarOpt_dim_BY_norm, "norm.ScalarOpt_dim", INDEX_OF_norm, false, 0) \
     X(norm_ScalarOpt_dim_dtype_BY_norm, "norm.ScalarOpt_dim_dtype", INDEX_OF_norm, false, 0) \
@@ -845,11 +1091,14 @@ static const wk_aten_exceptions exception_lists[] = {
     X(norm_out_BY_norm, "norm.out", INDEX_OF_norm, false, 0) \
     X(normal_Tensor_Tensor_BY_normal, "normal.Tensor_Tensor", INDEX_OF_normal, false, 0) \
     X(normal_Tensor_Tensor_out_BY_normal, "normal.Tensor_Tensor_out", INDEX_OF_normal, false, 0) \
+    X(normal_Tensor_float_BY_normal, "normal.Tensor_float", INDEX_OF_normal, false, EXCEPTIONS_normal_1) \
+    X(normal_Tensor_float_out_BY_normal, "normal.Tensor_float_out", INDEX_OF_normal, false, EXCEPTIONS_normal_1) \
     X(normal_float_Tensor_BY_normal, "normal.float_Tensor", INDEX_OF_normal, false, 0) \
     X(normal_float_Tensor_out_BY_normal, "normal.float_Tensor_out", INDEX_OF_normal, false, 0) \
     X(normal_float_float_BY_normal_of_size, "normal.float_float", INDEX_OF_normal_of_size, false, 0) \
     X(normal_float_float_out_BY_normal_of_size, "normal.float_float_out", INDEX_OF_normal_of_size, false, 0) \
     X(normal__default_BY_normal_, "normal_.default", INDEX_OF_normal_, false, 0) \
+    X(normal_functional_default_BY_normal_functional, "normal_functional.default", INDEX_OF_normal_functional, true, EXCEPTIONS_normal_functional_0) \
     X(not_equal_Scalar_BY_ne, "not_equal.Scalar", INDEX_OF_ne, false, 0) \
     X(not_equal_Scalar_out_BY_ne, "not_equal.Scalar_out", INDEX_OF_ne, false, 0) \
     X(not_equal_Tensor_BY_ne, "not_equal.Tensor", INDEX_OF_ne, false, 0) \
@@ -865,6 +1114,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(outer_out_BY_outer, "outer.out", INDEX_OF_outer, false, 0) \
     X(pad_default_BY_pad, "pad.default", INDEX_OF_pad, false, 0) \
     X(permute_default_BY_permute, "permute.default", INDEX_OF_permute, false, 0) \
+    X(permute_copy_default_BY_permute_copy, "permute_copy.default", INDEX_OF_permute_copy, true, 0) \
     X(pixel_shuffle_default_BY_pixel_shuffle, "pixel_shuffle.default", INDEX_OF_pixel_shuffle, false, 0) \
     X(pixel_unshuffle_default_BY_pixel_unshuffle, "pixel_unshuffle.default", INDEX_OF_pixel_unshuffle, false, 0) \
     X(polar_default_BY_polar, "polar.default", INDEX_OF_polar, false, 0) \
@@ -918,6 +1168,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(randn_out_BY_randn, "randn.out", INDEX_OF_randn, false, 0) \
     X(randn_like_default_BY_randn_like, "randn_like.default", INDEX_OF_randn_like, false, 0) \
     X(randn_like_generator_BY_randn_like, "randn_like.generator", INDEX_OF_randn_like, false, 0) \
+    X(random_default_BY_random, "random.default", INDEX_OF_random, true, EXCEPTIONS_random_0) \
+    X(random_from_BY_random, "random.from", INDEX_OF_random, true, EXCEPTIONS_random_0) \
+    X(random_to_BY_random, "random.to", INDEX_OF_random, true, EXCEPTIONS_random_0) \
     X(random__default_BY_random_, "random_.default", INDEX_OF_random_, false, 0) \
     X(random__from_BY_random_, "random_.from", INDEX_OF_random_, false, 0) \
     X(random__to_BY_random_from_zero_, "random_.to", INDEX_OF_random_from_zero_, false, 0) \
@@ -930,6 +1183,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(reciprocal_default_BY_reciprocal, "reciprocal.default", INDEX_OF_reciprocal, false, 0) \
     X(reciprocal_out_BY_reciprocal, "reciprocal.out", INDEX_OF_reciprocal, false, 0) \
     X(reciprocal__default_BY_reciprocal_, "reciprocal_.default", INDEX_OF_reciprocal_, false, 0) \
+    X(reflection_pad1d_default_BY_pad, "reflection_pad1d.default", INDEX_OF_pad, false, EXCEPTIONS_pad_1) \
+    X(reflection_pad2d_default_BY_pad, "reflection_pad2d.default", INDEX_OF_pad, false, EXCEPTIONS_pad_1) \
+    X(reflection_pad3d_default_BY_pad, "reflection_pad3d.default", INDEX_OF_pad, false, EXCEPTIONS_pad_1) \
     X(relu_default_BY_relu, "relu.default", INDEX_OF_relu, false, 0) \
     X(relu_out_BY_relu, "relu.out", INDEX_OF_relu, false, 0) \
     X(relu6_default_BY_relu6, "relu6.default", INDEX_OF_relu6, false, 0) \
@@ -947,8 +1203,17 @@ static const wk_aten_exceptions exception_lists[] = {
     X(repeat_interleave_Tensor_BY_repeat_interleave_positions, "repeat_interleave.Tensor", INDEX_OF_repeat_interleave_positions, false, 0) \
     X(repeat_interleave_self_Tensor_BY_repeat_interleave, "repeat_interleave.self_Tensor", INDEX_OF_repeat_interleave, false, 0) \
     X(repeat_interleave_self_int_BY_repeat_interleave_evenly, "repeat_interleave.self_int", INDEX_OF_repeat_interleave_evenly, false, 0) \
+    X(replication_pad1d_default_BY_pad, "replication_pad1d.default", INDEX_OF_pad, false, EXCEPTIONS_pad_2) \
+    X(replication_pad2d_default_BY_pad, "replication_pad2d.default", INDEX_OF_pad, false, EXCEPTIONS_pad_2) \
+    X(replication_pad3d_default_BY_pad, "replication_pad3d.default", INDEX_OF_pad, false, EXCEPTIONS_pad_2) \
     X(reshape_default_BY_reshape, "reshape.default", INDEX_OF_reshape, false, 0) \
     X(reshape_as_default_BY_reshape_as, "reshape_as.default", INDEX_OF_reshape_as, false, 0) \
+    X(resize_default_BY_resize, "resize.default", INDEX_OF_resize, true, 0) \
+    X(resize__default_BY_resize_, "resize_.default", INDEX_OF_resize_, false, 0) \
+    X(resize_as_default_BY_resize_as, "resize_as.default", INDEX_OF_resize_as, true, 0) \
+    X(resize_as__default_BY_resize_as_, "resize_as_.default", INDEX_OF_resize_as_, false, 0) \
+    X(resolve_conj_default_BY_resolve_conj, "resolve_conj.default", INDEX_OF_resolve_conj, false, 0) \
+    X(resolve_neg_default_BY_resolve_neg, "resolve_neg.default", INDEX_OF_resolve_neg, false, 0) \
     X(rms_norm_default_BY_rms_norm, "rms_norm.default", INDEX_OF_rms_norm, false, 0) \
     X(roll_default_BY_roll, "roll.default", INDEX_OF_roll, false, 0) \
     X(rot90_default_BY_rot90, "rot90.default", INDEX_OF_rot90, false, 0) \
@@ -965,6 +1230,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(rsqrt__default_BY_rsqrt_, "rsqrt_.default", INDEX_OF_rsqrt_, false, 0) \
     X(rsub_Scalar_BY_rsub, "rsub.Scalar", INDEX_OF_rsub, false, 0) \
     X(rsub_Tensor_BY_rsub, "rsub.Tensor", INDEX_OF_rsub, false, 0) \
+    X(scalar_tensor_default_BY_scalar_tensor, "scalar_tensor.default", INDEX_OF_scalar_tensor, false, 0) \
     X(scaled_dot_product_attention_default_BY_scaled_dot_product_attention, "scaled_dot_product_attention.default", INDEX_OF_scaled_dot_product_attention, false, 0) \
     X(scatter_reduce_BY_scatter, "scatter.reduce", INDEX_OF_scatter, false, 0) \
     X(scatter_reduce_out_BY_scatter, "scatter.reduce_out", INDEX_OF_scatter, false, 0) \
@@ -989,6 +1255,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(searchsorted_Tensor_BY_searchsorted, "searchsorted.Tensor", INDEX_OF_searchsorted, false, 0) \
     X(searchsorted_Tensor_out_BY_searchsorted, "searchsorted.Tensor_out", INDEX_OF_searchsorted, false, 0) \
     X(select_int_BY_select, "select.int", INDEX_OF_select, false, 0) \
+    X(select_copy_int_BY_select_copy, "select_copy.int", INDEX_OF_select_copy, true, 0) \
+    X(select_scatter_default_BY_select_scatter, "select_scatter.default", INDEX_OF_select_scatter, false, 0) \
     X(sgn_default_BY_sgn, "sgn.default", INDEX_OF_sgn, false, 0) \
     X(sgn_out_BY_sgn, "sgn.out", INDEX_OF_sgn, false, 0) \
     X(sgn__default_BY_sgn_, "sgn_.default", INDEX_OF_sgn_, false, 0) \
@@ -1012,6 +1280,12 @@ static const wk_aten_exceptions exception_lists[] = {
     X(sinh_default_BY_sinh, "sinh.default", INDEX_OF_sinh, false, 0) \
     X(sinh_out_BY_sinh, "sinh.out", INDEX_OF_sinh, false, 0) \
     X(sinh__default_BY_sinh_, "sinh_.default", INDEX_OF_sinh_, false, 0) \
+    X(slice_Tensor_BY_slice, "slice.Tensor", INDEX_OF_slice, true, EXCEPTIONS_slice_0) \
+    X(slice_copy_Tensor_BY_slice_copy, "slice_copy.Tensor", INDEX_OF_slice_copy, true, EXCEPTIONS_slice_copy_0) \
+    X(slice_scatter_default_BY_slice_scatter, "slice_scatter.default", INDEX_OF_slice_scatter, false, EXCEPTIONS_slice_scatter_0) \
+    X(slice_scatter_out_BY_slice_scatter, "slice_scatter.out", INDEX_OF_slice_scatter, false, EXCEPTIONS_slice_scatter_0) \
+    X(smooth_l1_loss_default_BY_smooth_l1_loss_by_number, "smooth_l1_loss.default", INDEX_OF_smooth_l1_loss_by_number, true, 0) \
+    X(smooth_l1_loss_out_BY_smooth_l1_loss_by_number, "smooth_l1_loss.out", INDEX_OF_smooth_l1_loss_by_number, true, 0) \
     X(softmax_int_BY_softmax, "softmax.int", INDEX_OF_softmax, false, 0) \
     X(softmax_int_out_BY_softmax, "softmax.int_out", INDEX_OF_softmax, false, 0) \
     X(softplus_default_BY_softplus, "softplus.default", INDEX_OF_softplus, false, 0) \
@@ -1058,7 +1332,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(special_xlogy_self_scalar_out_BY_xlogy, "special_xlogy.self_scalar_out", INDEX_OF_xlogy, false, 0) \
     X(split_Tensor_BY_split, "split.Tensor", INDEX_OF_split, false, 0) \
     X(split_sizes_BY_split_with_sizes, "split.sizes", INDEX_OF_split_with_sizes, false, 0) \
+    X(split_copy_Tensor_BY_split_copy, "split_copy.Tensor", INDEX_OF_split_copy, true, 0) \
     X(split_with_sizes_default_BY_split_with_sizes, "split_with_sizes.default", INDEX_OF_split_with_sizes, false, 0) \
+    X(split_with_sizes_copy_default_BY_split_with_sizes_copy, "split_with_sizes_copy.default", INDEX_OF_split_with_sizes_copy, true, 0) \
     X(sqrt_default_BY_sqrt, "sqrt.default", INDEX_OF_sqrt, false, 0) \
     X(sqrt_out_BY_sqrt, "sqrt.out", INDEX_OF_sqrt, false, 0) \
     X(sqrt__default_BY_sqrt_, "sqrt_.default", INDEX_OF_sqrt_, false, 0) \
@@ -1071,6 +1347,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(squeeze__default_BY_squeeze_, "squeeze_.default", INDEX_OF_squeeze_, false, 0) \
     X(squeeze__dim_BY_squeeze_, "squeeze_.dim", INDEX_OF_squeeze_, false, 0) \
     X(squeeze__dims_BY_squeeze_, "squeeze_.dims", INDEX_OF_squeeze_, false, 0) \
+    X(squeeze_copy_default_BY_squeeze_copy, "squeeze_copy.default", INDEX_OF_squeeze_copy, true, 0) \
+    X(squeeze_copy_dim_BY_squeeze_copy, "squeeze_copy.dim", INDEX_OF_squeeze_copy, true, 0) \
+    X(squeeze_copy_dims_BY_squeeze_copy, "squeeze_copy.dims", INDEX_OF_squeeze_copy, true, 0) \
     X(stack_default_BY_stack, "stack.default", INDEX_OF_stack, false, 0) \
     X(stack_out_BY_stack, "stack.out", INDEX_OF_stack, false, 0) \
     X(std_correction_BY_std, "std.correction", INDEX_OF_std, false, 0) \
@@ -1097,9 +1376,12 @@ static const wk_aten_exceptions exception_lists[] = {
     X(sum_dim_IntList_BY_sum, "sum.dim_IntList", INDEX_OF_sum, false, 0) \
     X(sum_out_BY_sum, "sum.out", INDEX_OF_sum, false, 0) \
     X(swapaxes_default_BY_swapaxes, "swapaxes.default", INDEX_OF_swapaxes, false, 0) \
+    X(swapaxes__default_BY_transpose_, "swapaxes_.default", INDEX_OF_transpose_, false, EXCEPTIONS_transpose__2) \
     X(swapdims_default_BY_transpose, "swapdims.default", INDEX_OF_transpose, false, 0) \
+    X(swapdims__default_BY_transpose_, "swapdims_.default", INDEX_OF_transpose_, false, 0) \
     X(t_default_BY_t, "t.default", INDEX_OF_t, false, 0) \
     X(t__default_BY_t_, "t_.default", INDEX_OF_t_, false, 0) \
+    X(t_copy_default_BY_t_copy, "t_copy.default", INDEX_OF_t_copy, true, 0) \
     X(take_default_BY_take, "take.default", INDEX_OF_take, false, 0) \
     X(take_out_BY_take, "take.out", INDEX_OF_take, false, 0) \
     X(take_along_dim_default_BY_take_along_dim, "take_along_dim.default", INDEX_OF_take_along_dim, false, 0) \
@@ -1125,6 +1407,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(trace_default_BY_trace, "trace.default", INDEX_OF_trace, false, 0) \
     X(transpose_int_BY_transpose, "transpose.int", INDEX_OF_transpose, false, 0) \
     X(transpose__default_BY_transpose_, "transpose_.default", INDEX_OF_transpose_, false, 0) \
+    X(transpose_copy_int_BY_transpose_copy, "transpose_copy.int", INDEX_OF_transpose_copy, true, 0) \
     X(tril_default_BY_tril, "tril.default", INDEX_OF_tril, false, 0) \
     X(tril_out_BY_tril, "tril.out", INDEX_OF_tril, false, 0) \
     X(tril__default_BY_tril_, "tril_.default", INDEX_OF_tril_, false, 0) \
@@ -1143,11 +1426,45 @@ static const wk_aten_exceptions exception_lists[] = {
     X(trunc__default_BY_trunc_, "trunc_.default", INDEX_OF_trunc_, false, 0) \
     X(type_as_default_BY_type_as, "type_as.default", INDEX_OF_type_as, false, 0) \
     X(unbind_int_BY_unbind, "unbind.int", INDEX_OF_unbind, false, 0) \
+    X(unbind_copy_int_BY_unbind_copy, "unbind_copy.int", INDEX_OF_unbind_copy, true, 0) \
     X(unflatten_int_BY_unflatten, "unflatten.int", INDEX_OF_unflatten, false, 0) \
     X(unfold_default_BY_unfold, "unfold.default", INDEX_OF_unfold, false, 0) \
+    X(unfold_copy_default_BY_unfold_copy, "unfold_copy.default", INDEX_OF_unfold_copy, true, 0) \
+    X(uniform_default_BY_uniform, "uniform.default", INDEX_OF_uniform, true, EXCEPTIONS_uniform_0) \
     X(uniform__default_BY_uniform_, "uniform_.default", INDEX_OF_uniform_, false, 0) \
+    X(unique_consecutive_default_BY_unique_consecutive, "unique_consecutive.default", INDEX_OF_unique_consecutive, false, EXCEPTIONS_unique_consecutive_0) \
+    X(unique_consecutive_default_BY_unique_consecutive_all, "unique_consecutive.default", INDEX_OF_unique_consecutive_all, false, EXCEPTIONS_unique_consecutive_all_0) \
+    X(unique_dim_default_BY_unique, "unique_dim.default", INDEX_OF_unique, false, EXCEPTIONS_unique_1) \
+    X(unique_dim_default_BY_unique_all, "unique_dim.default", INDEX_OF_unique_all, false, EXCEPTIONS_unique_all_0) \
+    X(unique_dim_consecutive_default_BY_unique_consecutive, "unique_dim_consecutive.default", INDEX_OF_unique_consecutive, false, EXCEPTIONS_unique_consecutive_0) \
+    X(unique_dim_consecutive_default_BY_unique_consecutive_all, "unique_dim_consecutive.default", INDEX_OF_unique_consecutive_all, false, EXCEPTIONS_unique_consecutive_all_0) \
+    X(unsafe_chunk_default_BY_chunk, "unsafe_chunk.default", INDEX_OF_chunk, false, 0) \
+    X(unsafe_split_Tensor_BY_split, "unsafe_split.Tensor", INDEX_OF_split, false, 0) \
+    X(unsafe_split_with_sizes_default_BY_split_with_sizes, "unsafe_split_with_sizes.default", INDEX_OF_split_with_sizes, false, 0) \
     X(unsqueeze_default_BY_unsqueeze, "unsqueeze.default", INDEX_OF_unsqueeze, false, 0) \
     X(unsqueeze__default_BY_unsqueeze_, "unsqueeze_.default", INDEX_OF_unsqueeze_, false, 0) \
+    X(unsqueeze_copy_default_BY_unsqueeze_copy, "unsqueeze_copy.default", INDEX_OF_unsqueeze_copy, true, 0) \
+    X(upsample_bicubic2d_default_BY_upsample, "upsample_bicubic2d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_7) \
+    X(upsample_bicubic2d_out_BY_upsample, "upsample_bicubic2d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_7) \
+    X(upsample_bicubic2d_vec_BY_interpolate, "upsample_bicubic2d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_5) \
+    X(upsample_bilinear2d_default_BY_upsample, "upsample_bilinear2d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_5) \
+    X(upsample_bilinear2d_out_BY_upsample, "upsample_bilinear2d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_5) \
+    X(upsample_bilinear2d_vec_BY_interpolate, "upsample_bilinear2d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_3) \
+    X(upsample_linear1d_default_BY_upsample, "upsample_linear1d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_4) \
+    X(upsample_linear1d_out_BY_upsample, "upsample_linear1d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_4) \
+    X(upsample_linear1d_vec_BY_interpolate, "upsample_linear1d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_2) \
+    X(upsample_nearest1d_default_BY_upsample, "upsample_nearest1d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_0) \
+    X(upsample_nearest1d_out_BY_upsample, "upsample_nearest1d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_0) \
+    X(upsample_nearest1d_vec_BY_interpolate, "upsample_nearest1d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_0) \
+    X(upsample_nearest2d_default_BY_upsample, "upsample_nearest2d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_1) \
+    X(upsample_nearest2d_out_BY_upsample, "upsample_nearest2d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_1) \
+    X(upsample_nearest2d_vec_BY_interpolate, "upsample_nearest2d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_0) \
+    X(upsample_nearest3d_default_BY_upsample, "upsample_nearest3d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_1) \
+    X(upsample_nearest3d_out_BY_upsample, "upsample_nearest3d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_1) \
+    X(upsample_nearest3d_vec_BY_interpolate, "upsample_nearest3d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_0) \
+    X(upsample_trilinear3d_default_BY_upsample, "upsample_trilinear3d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_6) \
+    X(upsample_trilinear3d_out_BY_upsample, "upsample_trilinear3d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_6) \
+    X(upsample_trilinear3d_vec_BY_interpolate, "upsample_trilinear3d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_4) \
     X(var_correction_BY_var, "var.correction", INDEX_OF_var, false, 0) \
     X(var_correction_out_BY_var, "var.correction_out", INDEX_OF_var, false, 0) \
     X(var_default_BY_var, "var.default", INDEX_OF_var, false, 0) \
@@ -1162,7 +1479,11 @@ static const wk_aten_exceptions exception_lists[] = {
     X(view_dtype_BY_view_dtype, "view.dtype", INDEX_OF_view_dtype, false, 0) \
     X(view_as_default_BY_view_as, "view_as.default", INDEX_OF_view_as, false, 0) \
     X(view_as_complex_default_BY_view_as_complex, "view_as_complex.default", INDEX_OF_view_as_complex, false, 0) \
+    X(view_as_complex_copy_default_BY_view_as_complex_copy, "view_as_complex_copy.default", INDEX_OF_view_as_complex_copy, true, 0) \
     X(view_as_real_default_BY_view_as_real, "view_as_real.default", INDEX_OF_view_as_real, false, 0) \
+    X(view_as_real_copy_default_BY_view_as_real_copy, "view_as_real_copy.default", INDEX_OF_view_as_real_copy, true, 0) \
+    X(view_copy_default_BY_reshape_copy, "view_copy.default", INDEX_OF_reshape_copy, true, 0) \
+    X(view_copy_dtype_BY_view_dtype_copy, "view_copy.dtype", INDEX_OF_view_dtype_copy, true, 0) \
     X(vsplit_array_BY_vsplit_at, "vsplit.array", INDEX_OF_vsplit_at, false, 0) \
     X(vsplit_int_BY_vsplit, "vsplit.int", INDEX_OF_vsplit, false, 0) \
     X(vstack_default_BY_vstack, "vstack.default", INDEX_OF_vstack, false, 0) \
@@ -1181,6 +1502,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(xlogy_Tensor_BY_xlogy, "xlogy.Tensor", INDEX_OF_xlogy, false, 0) \
     X(xlogy__Scalar_Other_BY_xlogy_, "xlogy_.Scalar_Other", INDEX_OF_xlogy_, false, 0) \
     X(xlogy__Tensor_BY_xlogy_, "xlogy_.Tensor", INDEX_OF_xlogy_, false, 0) \
+    X(zero_default_BY_zeros_like, "zero.default", INDEX_OF_zeros_like, false, 0) \
     X(zero__default_BY_zero_, "zero_.default", INDEX_OF_zero_, false, 0) \
     X(zeros_default_BY_zeros, "zeros.default", INDEX_OF_zeros, false, 0) \
     X(zeros_out_BY_zeros, "zeros.out", INDEX_OF_zeros, false, 0) \

@@ -4,6 +4,8 @@
 #include "autograd/generated/derivatives.h"
 #include "dispatch/dispatch.h"
 
+#include "ops/aten/aten.h"
+
 #include <wick/quant.h>
 
 enum {
@@ -149,12 +151,14 @@ enum {
     KEY_axis,
     KEY_axis0,
     KEY_axis1,
+    KEY_batch,
     KEY_batch1,
     KEY_batch2,
     KEY_bits,
     KEY_block,
     KEY_boundaries,
     KEY_by_product,
+    KEY_channels,
     KEY_chunks,
     KEY_codes,
     KEY_col,
@@ -172,6 +176,13 @@ enum {
     KEY_expected,
     KEY_exponent,
     KEY_fill_value,
+    KEY_forward,
+    KEY_g,
+    KEY_grad_out,
+    KEY_grad_output,
+    KEY_group,
+    KEY_half_to_float,
+    KEY_has_reserve,
     KEY_high,
     KEY_imag,
     KEY_image,
@@ -179,6 +190,8 @@ enum {
     KEY_indices,
     KEY_inplace,
     KEY_input,
+    KEY_input_scale,
+    KEY_is_functional,
     KEY_keepdims,
     KEY_kernel_size,
     KEY_key,
@@ -190,13 +203,19 @@ enum {
     KEY_mat,
     KEY_mat1,
     KEY_mat2,
+    KEY_norm,
+    KEY_normalization,
     KEY_normalized_shape,
     KEY_num_groups,
     KEY_num_samples,
+    KEY_num_weights,
     KEY_operands,
     KEY_other,
+    KEY_output_mask,
     KEY_packed,
     KEY_pad,
+    KEY_physical_layout,
+    KEY_positions,
     KEY_probabilities,
     KEY_q,
     KEY_query,
@@ -206,7 +225,12 @@ enum {
     KEY_return_indices,
     KEY_return_inverse,
     KEY_row,
+    KEY_rstd,
+    KEY_s,
     KEY_scales,
+    KEY_scales_d,
+    KEY_scales_h,
+    KEY_scales_w,
     KEY_sections,
     KEY_seed,
     KEY_self,
@@ -231,8 +255,11 @@ enum {
     KEY_tensor_indices_or_sections,
     KEY_tensors,
     KEY_test_elements,
+    KEY_the_template,
     KEY_total,
+    KEY_train,
     KEY_upscale_factor,
+    KEY_v,
     KEY_values,
     KEY_vec,
     KEY_vec1,
@@ -1329,6 +1356,22 @@ static const wk_param params_polar[] = {
     {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_resolve_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_tensor_same(c, self);
+}
+static const wk_param params_resolve_conj[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_resolve_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_tensor_same(c, self);
+}
+static const wk_param params_resolve_neg[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_conv1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
     wk_tensor *weight = args[1].as.tensor;
@@ -1537,6 +1580,24 @@ static void run_im2col(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 }
 static const wk_param params_im2col[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
+};
+
+static void run_col2im(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    wk_ints kernel_size = args[2].as.ints;
+    wk_ints dilation = args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    wk_ints stride = args[5].as.ints;
+    results[0].as.tensor = wk_op_col2im(c, self, output_size, kernel_size, dilation, padding, stride);
+}
+static const wk_param params_col2im[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
     {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
@@ -1855,6 +1916,105 @@ static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 static const wk_param params_to_complex128[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
+};
+
+static void run_narrow_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    int64_t start = args[2].as.integer;
+    int64_t length = args[3].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_narrow(c, self, dim, start, length));
+}
+static const wk_param params_narrow_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_slice_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *src = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    int64_t start = args[3].as.integer;
+    int64_t end = args[4].as.integer;
+    int64_t step = args[5].as.integer;
+    results[0].as.tensor = wk_op_slice_scatter(c, self, src, dim, start, end, step);
+}
+static const wk_param params_slice_scatter[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_slice_scatter_with_defaults(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *src = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    const int64_t *start = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
+    const int64_t *end = args[4].kind == WK_KIND_NONE ? NULL : &args[4].as.integer;
+    int64_t step = args[5].as.integer;
+    results[0].as.tensor = wk_op_slice_scatter(c, self, src, dim, start ? *start : 0, end ? *end : INT64_MAX, step);
+}
+static const wk_param params_slice_scatter_with_defaults[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_step, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_select_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *src = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    int64_t index = args[3].as.integer;
+    results[0].as.tensor = wk_op_select_scatter(c, self, src, dim, index);
+}
+static const wk_param params_select_scatter[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_diagonal_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *src = args[1].as.tensor;
+    int64_t offset = args[2].as.integer;
+    int64_t dim1 = args[3].as.integer;
+    int64_t dim2 = args[4].as.integer;
+    results[0].as.tensor = wk_op_diagonal_scatter(c, self, src, offset, dim1, dim2);
+}
+static const wk_param params_diagonal_scatter[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_as_strided_scatter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *src = args[1].as.tensor;
+    wk_ints size = args[2].as.ints;
+    wk_ints stride = args[3].as.ints;
+    const int64_t *storage_offset = args[4].kind == WK_KIND_NONE ? NULL : &args[4].as.integer;
+    results[0].as.tensor = wk_op_as_strided_scatter(c, self, src, size, stride, storage_offset);
+}
+static const wk_param params_as_strided_scatter[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_storage_offset, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_div(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -2402,6 +2562,57 @@ static const wk_param params_triu_indices[] = {
     {WK_PARAM_INT, false, {KEY_row, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_col, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_scalar_tensor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    const wk_number *s = &args[0];
+    wk_dtype dtype = args[1].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[1].as.integer;
+    wk_device device = args[3].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[3].as.integer;
+    bool requires_grad = args[4].as.integer;
+    results[0].as.tensor = wk_fill_with(c, wk_new_with(c, (wk_ints){0}, &(wk_options){dtype, device, requires_grad}, c->default_dtype), s);
+}
+static const wk_param params_scalar_tensor[] = {
+    {WK_PARAM_SCALAR, false, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_new_empty_strided(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    wk_ints stride = args[2].as.ints;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
+    bool requires_grad = args[6].as.integer;
+    results[0].as.tensor = wk_op_new_empty_strided(c, self, size, stride, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_new_empty_strided[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_empty_permuted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_ints size = args[0].as.ints;
+    wk_ints physical_layout = args[1].as.ints;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_empty_permuted(c, size, physical_layout, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_empty_permuted[] = {
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_physical_layout, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
@@ -2976,6 +3187,18 @@ static void run_pixel_unshuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) 
 static const wk_param params_pixel_unshuffle[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_downscale_factor, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_constant_pad_nd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints pad = args[1].as.ints;
+    const wk_number *value = &args[2];
+    results[0].as.tensor = wk_op_pad(c, self, pad, "constant", value);
+}
+static const wk_param params_constant_pad_nd[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_pad, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7603,6 +7826,30 @@ static const wk_param params_detach[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_resize_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    wk_memory_format memory_format = (wk_memory_format)args[2].as.integer;
+    results[0].as.tensor = wk_op_resize_(c, self, size, memory_format);
+}
+static const wk_param params_resize_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
+};
+
+static void run_resize_as_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *the_template = args[1].as.tensor;
+    wk_memory_format memory_format = (wk_memory_format)args[2].as.integer;
+    results[0].as.tensor = wk_op_resize_as_(c, self, the_template, memory_format);
+}
+static const wk_param params_resize_as_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_the_template, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
+};
+
 static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *weight = args[1].as.tensor;
@@ -7612,6 +7859,941 @@ static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) 
 static const wk_param params_scale_negatives[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_advanced_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_subscripts indices = args[1].as.subscripts;
+    results[0].as.tensor = wk_op_advanced_index(c, self, indices);
+}
+static const wk_param params_advanced_index[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_advanced_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_subscripts indices = args[1].as.subscripts;
+    wk_tensor *values = args[2].as.tensor;
+    bool accumulate = args[3].as.integer;
+    results[0].as.tensor = wk_op_advanced_put(c, self, indices, values, accumulate);
+}
+static const wk_param params_advanced_put[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_advanced_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_subscripts indices = args[1].as.subscripts;
+    wk_tensor *values = args[2].as.tensor;
+    bool accumulate = args[3].as.integer;
+    results[0].as.tensor = wk_op_advanced_put_(c, self, indices, values, accumulate);
+}
+static const wk_param params_advanced_put_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_as_strided_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    wk_ints stride = args[2].as.ints;
+    const int64_t *storage_offset = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
+    results[0].as.tensor = wk_op_become(c, self, wk_op_as_strided(c, self, size, stride, storage_offset));
+}
+static const wk_param params_as_strided_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_storage_offset, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_convolution(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *weight = args[1].as.tensor;
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_ints stride = args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    wk_ints dilation = args[5].as.ints;
+    bool transposed = args[6].as.integer;
+    wk_ints output_padding = args[7].as.ints;
+    int64_t groups = args[8].as.integer;
+    results[0].as.tensor = wk_op_convolution(c, input, weight, bias, stride, padding, dilation, transposed, output_padding, groups);
+}
+static const wk_param params_convolution[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_transposed, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_scaled_elu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *alpha = &args[1];
+    const wk_number *scale = &args[2];
+    const wk_number *input_scale = &args[3];
+    results[0].as.tensor = wk_op_scaled_elu(c, self, alpha, scale, input_scale);
+}
+static const wk_param params_scaled_elu[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_scale, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_input_scale, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_scaled_elu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *alpha = &args[1];
+    const wk_number *scale = &args[2];
+    const wk_number *input_scale = &args[3];
+    results[0].as.tensor = wk_op_scaled_elu_(c, self, alpha, scale, input_scale);
+}
+static const wk_param params_scaled_elu_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_scale, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_SCALAR, false, {KEY_input_scale, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_softmax_widening(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    bool half_to_float = args[2].as.integer;
+    results[0].as.tensor = wk_softmax(c, self, dim, half_to_float ? WK_DTYPE(WK_FLOAT32) : WK_END);
+}
+static const wk_param params_softmax_widening[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_half_to_float, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_log_softmax_widening(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    bool half_to_float = args[2].as.integer;
+    results[0].as.tensor = wk_log_softmax(c, self, dim, half_to_float ? WK_DTYPE(WK_FLOAT32) : WK_END);
+}
+static const wk_param params_log_softmax_widening[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_half_to_float, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_safe_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    results[0].as.tensor = wk_op_safe_softmax(c, self, dim, dtype);
+}
+static const wk_param params_safe_softmax[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_dropout_with_mask(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool train = args[2].as.integer;
+    results[0].as.tensor = wk_op_dropout_with_mask(c, self, p, train, &results[1].as.tensor);
+}
+static const wk_param params_dropout_with_mask[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_BOOL, {.integer = true}}},
+};
+static const char *const results_dropout_with_mask[] = {"output", "mask"};
+
+static void run_embedding_rows(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *weight = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    int64_t padding_idx = args[2].as.integer;
+    bool scale_grad_by_freq = args[3].as.integer;
+    results[0].as.tensor = wk_op_embedding_rows(c, weight, indices, padding_idx, scale_grad_by_freq);
+}
+static const wk_param params_embedding_rows[] = {
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_padding_idx, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_embedding_renorm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    double max_norm = args[2].as.real;
+    double norm_type = args[3].as.real;
+    results[0].as.tensor = wk_op_embedding_renorm_(c, self, indices, max_norm, norm_type);
+}
+static const wk_param params_embedding_renorm_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_max_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_norm_type, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_embedding_renorm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    double max_norm = args[2].as.real;
+    double norm_type = args[3].as.real;
+    results[0].as.tensor = wk_op_embedding_renorm_(c, wk_clone(c, self), indices, max_norm, norm_type);
+}
+static const wk_param params_embedding_renorm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_max_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_norm_type, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_upsample(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    const char *mode = args[2].as.text;
+    const bool *align_corners = args[3].kind == WK_KIND_NONE ? NULL : &(bool){args[3].as.integer};
+    bool antialias = args[4].as.integer;
+    double scales_d = args[5].as.real;
+    double scales_h = args[6].as.real;
+    double scales_w = args[7].as.real;
+    results[0].as.tensor = wk_op_upsample(c, self, output_size, mode, align_corners, antialias, scales_d, scales_h, scales_w);
+}
+static const wk_param params_upsample[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_mode, WK_KIND_TEXT, {.text = "nearest"}}},
+    {WK_PARAM_BOOL, true, {KEY_align_corners, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_antialias, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_FLOAT, false, {KEY_scales_d, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_scales_h, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_scales_w, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_native_layer_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints normalized_shape = args[1].as.ints;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_tensor *bias = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    double eps = args[4].as.real;
+    results[0].as.tensor = wk_op_native_layer_norm(c, self, normalized_shape, weight, bias, eps, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_native_layer_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_normalized_shape, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_native_layer_norm[] = {"output", "mean", "rstd"};
+
+static void run_native_group_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *weight = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    int64_t group = args[3].as.integer;
+    double eps = args[4].as.real;
+    results[0].as.tensor = wk_op_native_group_norm(c, self, weight, bias, group, eps, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_native_group_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_group, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_native_group_norm[] = {"output", "mean", "rstd"};
+
+static void run_native_batch_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *weight = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_tensor *bias = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    double momentum = args[3].as.real;
+    double eps = args[4].as.real;
+    wk_tensor *running_mean = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    wk_tensor *running_var = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
+    bool training = args[7].as.integer;
+    bool has_reserve = args[8].as.integer;
+    bool is_functional = args[9].as.integer;
+    results[0].as.list = wk_op_native_batch_norm(c, self, weight, bias, momentum, eps, running_mean, running_var, training, has_reserve, is_functional);
+}
+static const wk_param params_native_batch_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_momentum, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_running_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_running_var, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_has_reserve, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_is_functional, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_weight_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *v = args[0].as.tensor;
+    wk_tensor *g = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_weight_norm(c, v, g, dim);
+}
+static const wk_param params_weight_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_v, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_g, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_nll_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    int64_t reduction = args[3].as.integer;
+    int64_t ignore_index = args[4].as.integer;
+    results[0].as.tensor = wk_op_nll_loss(c, self, target, weight, ignore_index, wk_reduction_name(reduction));
+}
+static const wk_param params_nll_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INT, false, {KEY_ignore_index, WK_KIND_INT, {.integer = -100}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cross_entropy_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    int64_t reduction = args[3].as.integer;
+    int64_t ignore_index = args[4].as.integer;
+    double label_smoothing = args[5].as.real;
+    results[0].as.tensor = wk_op_cross_entropy(c, self, target, weight, ignore_index, wk_reduction_name(reduction), label_smoothing);
+}
+static const wk_param params_cross_entropy_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INT, false, {KEY_ignore_index, WK_KIND_INT, {.integer = -100}}},
+    {WK_PARAM_FLOAT, false, {KEY_label_smoothing, WK_KIND_FLOAT, {.real = 0.0}}},
+};
+
+static void run_mse_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    results[0].as.tensor = wk_op_mse_loss(c, self, target, wk_reduction_name(reduction), NULL);
+}
+static const wk_param params_mse_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_l1_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    results[0].as.tensor = wk_op_l1_loss(c, self, target, wk_reduction_name(reduction), NULL);
+}
+static const wk_param params_l1_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_binary_cross_entropy_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    int64_t reduction = args[3].as.integer;
+    results[0].as.tensor = wk_op_binary_cross_entropy(c, self, target, weight, wk_reduction_name(reduction));
+}
+static const wk_param params_binary_cross_entropy_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_binary_cross_entropy_with_logits_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    wk_tensor *pos_weight = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    int64_t reduction = args[4].as.integer;
+    results[0].as.tensor = wk_op_binary_cross_entropy_with_logits(c, self, target, weight, wk_reduction_name(reduction), pos_weight);
+}
+static const wk_param params_binary_cross_entropy_with_logits_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_pos_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_kl_div_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    bool log_target = args[3].as.integer;
+    results[0].as.tensor = wk_op_kl_div(c, self, target, wk_reduction_name(reduction), log_target);
+}
+static const wk_param params_kl_div_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_BOOL, false, {KEY_log_target, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_smooth_l1_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    double beta = args[3].as.real;
+    results[0].as.tensor = wk_op_smooth_l1_loss(c, self, target, wk_reduction_name(reduction), beta);
+}
+static const wk_param params_smooth_l1_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_huber_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    double delta = args[3].as.real;
+    results[0].as.tensor = wk_op_huber_loss(c, self, target, wk_reduction_name(reduction), delta, NULL);
+}
+static const wk_param params_huber_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_FLOAT, false, {KEY_delta, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cdist_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *x1 = args[0].as.tensor;
+    wk_tensor *x2 = args[1].as.tensor;
+    double p = args[2].as.real;
+    int64_t compute_mode = args[3].as.integer;
+    results[0].as.tensor = wk_op_cdist(c, x1, x2, p, wk_compute_mode_name(compute_mode));
+}
+static const wk_param params_cdist_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_x1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_INT, false, {KEY_compute_mode, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *src = args[1].as.tensor;
+    results[0].as.tensor = wk_copy_(c, wk_empty_like(c, self), src);
+}
+static const wk_param params_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_src, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_resize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    wk_memory_format memory_format = (wk_memory_format)args[2].as.integer;
+    results[0].as.tensor = wk_resize_(c, wk_clone(c, self), size.items, size.count, WK_MEMORY_FORMAT(memory_format));
+}
+static const wk_param params_resize[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
+};
+
+static void run_resize_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *the_template = args[1].as.tensor;
+    wk_memory_format memory_format = (wk_memory_format)args[2].as.integer;
+    results[0].as.tensor = wk_resize_as_(c, wk_clone(c, self), the_template, WK_MEMORY_FORMAT(memory_format));
+}
+static const wk_param params_resize_as[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_the_template, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
+};
+
+static void run_uniform(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double from = args[1].as.real;
+    double to = args[2].as.real;
+    results[0].as.tensor = wk_uniform_(c, wk_empty_like(c, self), WK_LOW(from), WK_HIGH(to));
+}
+static const wk_param params_uniform[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_from, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_to, WK_KIND_FLOAT, {.real = 1.0}}},
+};
+
+static void run_normal_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double mean = args[1].as.real;
+    double std = args[2].as.real;
+    results[0].as.tensor = wk_normal_(c, wk_empty_like(c, self), WK_MEAN(mean), WK_STD(std));
+}
+static const wk_param params_normal_functional[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_mean, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_std, WK_KIND_FLOAT, {.real = 1.0}}},
+};
+
+static void run_log_normal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double mean = args[1].as.real;
+    double std = args[2].as.real;
+    results[0].as.tensor = wk_log_normal_(c, wk_empty_like(c, self), WK_MEAN(mean), WK_STD(std));
+}
+static const wk_param params_log_normal[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_mean, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_std, WK_KIND_FLOAT, {.real = 2.0}}},
+};
+
+static void run_exponential(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double lambd = args[1].as.real;
+    results[0].as.tensor = wk_exponential_(c, wk_empty_like(c, self), WK_LAMBD(lambd));
+}
+static const wk_param params_exponential[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lambd, WK_KIND_FLOAT, {.real = 1.0}}},
+};
+
+static void run_cauchy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double median = args[1].as.real;
+    double sigma = args[2].as.real;
+    results[0].as.tensor = wk_cauchy_(c, wk_empty_like(c, self), WK_MEDIAN(median), WK_SIGMA(sigma));
+}
+static const wk_param params_cauchy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_median, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_sigma, WK_KIND_FLOAT, {.real = 1.0}}},
+};
+
+static void run_geometric(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    results[0].as.tensor = wk_geometric_(c, wk_empty_like(c, self), p);
+}
+static const wk_param params_geometric[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_bernoulli_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *p = args[1].as.tensor;
+    results[0].as.tensor = wk_bernoulli_each_(c, wk_empty_like(c, self), p);
+}
+static const wk_param params_bernoulli_each[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_random(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t from = args[1].as.integer;
+    const int64_t *to = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.integer;
+    results[0].as.tensor = wk_random_(c, wk_empty_like(c, self), WK_LOW(from), to ? WK_HIGH(*to) : WK_END);
+}
+static const wk_param params_random[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_from, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_to, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_as_strided_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    wk_ints stride = args[2].as.ints;
+    const int64_t *storage_offset = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_as_strided(c, self, size.items, size.count, stride.items, stride.count, storage_offset ? WK_STORAGE_OFFSET(*storage_offset) : WK_END));
+}
+static const wk_param params_as_strided_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_storage_offset, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_diagonal_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t offset = args[1].as.integer;
+    int64_t dim1 = args[2].as.integer;
+    int64_t dim2 = args[3].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_diagonal(c, self, WK_OFFSET(offset), WK_DIM1(dim1), WK_DIM2(dim2)));
+}
+static const wk_param params_diagonal_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_expand_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_expand(c, self, size.items, size.count));
+}
+static const wk_param params_expand_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_permute_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dims = args[1].as.ints;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_permute(c, self, dims.items, dims.count));
+}
+static const wk_param params_permute_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_reshape_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_reshape(c, self, size.items, size.count));
+}
+static const wk_param params_reshape_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_select_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    int64_t index = args[2].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_select(c, self, dim, index));
+}
+static const wk_param params_select_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_slice_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    int64_t start = args[2].as.integer;
+    int64_t end = args[3].as.integer;
+    int64_t step = args[4].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_slice(c, self, dim, start, end, step));
+}
+static const wk_param params_slice_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_squeeze_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_squeeze(c, self, dim ? WK_DIM_LIST(dim->items, dim->count) : WK_END));
+}
+static const wk_param params_squeeze_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_t_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_t(c, self));
+}
+static const wk_param params_t_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_transpose_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim0 = args[1].as.integer;
+    int64_t dim1 = args[2].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_transpose(c, self, dim0, dim1));
+}
+static const wk_param params_transpose_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim0, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_unfold_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dimension = args[1].as.integer;
+    int64_t size = args[2].as.integer;
+    int64_t step = args[3].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_unfold(c, self, dimension, size, step));
+}
+static const wk_param params_unfold_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dimension, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_unsqueeze_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_unsqueeze(c, self, dim));
+}
+static const wk_param params_unsqueeze_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_view_dtype_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_dtype dtype = (wk_dtype)args[1].as.integer;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_view_dtype(c, self, dtype));
+}
+static const wk_param params_view_dtype_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, false, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_view_as_real_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_view_as_real(c, self));
+}
+static const wk_param params_view_as_real_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_view_as_complex_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_view_as_complex(c, self));
+}
+static const wk_param params_view_as_complex_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_detach_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_copy_of_view(c, wk_detach(c, self));
+}
+static const wk_param params_detach_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_split_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t split_size = args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    results[0].as.list = wk_op_copies_of_views(c, wk_split(c, self, split_size, WK_DIM(dim)));
+}
+static const wk_param params_split_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_split_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_split_with_sizes_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints split_sizes = args[1].as.ints;
+    int64_t dim = args[2].as.integer;
+    results[0].as.list = wk_op_copies_of_views(c, wk_split_with_sizes(c, self, split_sizes.items, split_sizes.count, WK_DIM(dim)));
+}
+static const wk_param params_split_with_sizes_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_split_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_unbind_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    results[0].as.list = wk_op_copies_of_views(c, wk_unbind(c, self, WK_DIM(dim)));
+}
+static const wk_param params_unbind_copy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_adaptive_avg_pool2d_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_output = args[0].as.tensor;
+    wk_tensor *self = args[1].as.tensor;
+    results[0].as.tensor = wk_op_adaptive_avg_pool2d_backward(c, grad_output, self);
+}
+static const wk_param params_adaptive_avg_pool2d_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_output, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_avg_pool2d_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_output = args[0].as.tensor;
+    wk_tensor *self = args[1].as.tensor;
+    wk_ints kernel_size = args[2].as.ints;
+    wk_ints stride = args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    bool ceil_mode = args[5].as.integer;
+    bool count_include_pad = args[6].as.integer;
+    const int64_t *divisor_override = args[7].kind == WK_KIND_NONE ? NULL : &args[7].as.integer;
+    results[0].as.tensor = wk_op_avg_pool2d_backward(c, grad_output, self, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
+}
+static const wk_param params_avg_pool2d_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_output, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_count_include_pad, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_divisor_override, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_max_pool2d_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_output = args[0].as.tensor;
+    wk_tensor *self = args[1].as.tensor;
+    wk_tensor *indices = args[2].as.tensor;
+    results[0].as.tensor = wk_op_max_pool2d_backward(c, grad_output, self, indices);
+}
+static const wk_param params_max_pool2d_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_output, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_embedding_dense_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_output = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    int64_t num_weights = args[2].as.integer;
+    int64_t padding_idx = args[3].as.integer;
+    bool scale_grad_by_freq = args[4].as.integer;
+    results[0].as.tensor = wk_op_embedding_dense_backward(c, grad_output, indices, num_weights, padding_idx, scale_grad_by_freq);
+}
+static const wk_param params_embedding_dense_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_output, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_padding_idx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_convolution_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_output = args[0].as.tensor;
+    wk_tensor *input = args[1].as.tensor;
+    wk_tensor *weight = args[2].as.tensor;
+    wk_ints stride = args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    wk_ints dilation = args[5].as.ints;
+    bool transposed = args[6].as.integer;
+    wk_ints output_padding = args[7].as.ints;
+    int64_t groups = args[8].as.integer;
+    wk_ints output_mask = args[9].as.ints;
+    results[0].as.tensor = wk_op_convolution_backward(c, grad_output, input, weight, stride, padding, dilation, transposed, output_padding, groups, output_mask, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_convolution_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_output, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_transposed, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_mask, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_convolution_backward[] = {"grad_input", "grad_weight", "grad_bias"};
+
+static void run_native_layer_norm_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_out = args[0].as.tensor;
+    wk_tensor *input = args[1].as.tensor;
+    wk_ints normalized_shape = args[2].as.ints;
+    wk_tensor *mean = args[3].as.tensor;
+    wk_tensor *rstd = args[4].as.tensor;
+    wk_tensor *weight = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_native_layer_norm_backward(c, grad_out, input, normalized_shape, mean, rstd, weight, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_native_layer_norm_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_out, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_normalized_shape, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_rstd, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_native_layer_norm_backward[] = {"grad_input", "grad_weight", "grad_bias"};
+
+static void run_native_group_norm_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *grad_out = args[0].as.tensor;
+    wk_tensor *input = args[1].as.tensor;
+    wk_tensor *mean = args[2].as.tensor;
+    wk_tensor *rstd = args[3].as.tensor;
+    wk_tensor *weight = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    int64_t batch = args[5].as.integer;
+    int64_t channels = args[6].as.integer;
+    int64_t positions = args[7].as.integer;
+    int64_t group = args[8].as.integer;
+    results[0].as.tensor = wk_op_native_group_norm_backward(c, grad_out, input, mean, rstd, weight, batch, channels, positions, group, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_native_group_norm_backward[] = {
+    {WK_PARAM_TENSOR, false, {KEY_grad_out, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_mean, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_rstd, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_batch, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_channels, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_positions, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_group, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_native_group_norm_backward[] = {"grad_input", "grad_weight", "grad_bias"};
+
+static void run_complex_transform(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dim = args[1].as.ints;
+    int64_t normalization = args[2].as.integer;
+    bool forward = args[3].as.integer;
+    results[0].as.tensor = wk_op_complex_transform(c, self, dim, normalization, forward);
+}
+static const wk_param params_complex_transform[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_normalization, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_forward, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].as.text;
+    results[0].as.tensor = wk_op_fftn(c, self, s, dim, norm);
+}
+static const wk_param params_fftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_norm, WK_KIND_TEXT, {.text = "backward"}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_seeded_attention(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7636,6 +8818,20 @@ static const wk_param params_seeded_attention[] = {
     {WK_PARAM_FLOAT, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_seed, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_put_at_subscripts_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_subscripts indices = args[1].as.subscripts;
+    wk_tensor *values = args[2].as.tensor;
+    bool accumulate = args[3].as.integer;
+    results[0].as.tensor = wk_op_put_at_subscripts_(c, self, indices, values, accumulate);
+}
+static const wk_param params_put_at_subscripts_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SUBSCRIPTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_native_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7896,6 +9092,30 @@ static const wk_param params_index_backward[] = {
     {WK_PARAM_SUBSCRIPTS, false, {KEY_subscripts, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_slice(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    int64_t start = args[2].as.integer;
+    int64_t end = args[3].as.integer;
+    int64_t step = args[4].as.integer;
+    results[0].as.tensor = wk_op_slice(c, self, dim, start, end, step);
+}
+static const wk_param params_slice[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_alias(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_tensor_alias(c, self);
+}
+static const wk_param params_alias[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
 const wk_op wk_internal_ops[] = {
     {.name = "scale_negatives",
      .signature = "scale_negatives(Tensor self, Tensor weight) -> Tensor",
@@ -7908,6 +9128,716 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "index",
+     .signature = "index(Tensor self, Subscript[] indices) -> Tensor",
+     .run = run_advanced_index,
+     .params = params_advanced_index,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "index_put",
+     .signature = "index_put(Tensor self, Subscript[] indices, Tensor values, bool accumulate=False) -> Tensor",
+     .run = run_advanced_put,
+     .params = params_advanced_put,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "index_put_",
+     .signature = "index_put_(Tensor self, Subscript[] indices, Tensor values, bool accumulate=False) -> Tensor",
+     .run = run_advanced_put_,
+     .params = params_advanced_put_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "as_strided_",
+     .signature = "as_strided_(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
+     .run = run_as_strided_,
+     .params = params_as_strided_,
+     .derivative = &wk_derivative_as_strided_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "convolution",
+     .signature = "convolution(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups) -> Tensor",
+     .run = run_convolution,
+     .params = params_convolution,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "elu",
+     .signature = "elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1, *, Tensor? out=None) -> Tensor",
+     .run = run_scaled_elu,
+     .params = params_scaled_elu,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "elu_",
+     .signature = "elu_(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor",
+     .run = run_scaled_elu_,
+     .params = params_scaled_elu_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "softmax",
+     .signature = "softmax(Tensor self, int dim, bool half_to_float, *, Tensor? out=None) -> Tensor",
+     .run = run_softmax_widening,
+     .params = params_softmax_widening,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "log_softmax",
+     .signature = "log_softmax(Tensor self, int dim, bool half_to_float, *, Tensor? out=None) -> Tensor",
+     .run = run_log_softmax_widening,
+     .params = params_log_softmax_widening,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "safe_softmax",
+     .signature = "safe_softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor",
+     .run = run_safe_softmax,
+     .params = params_safe_softmax,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "dropout",
+     .signature = "dropout(Tensor self, float p, bool train=True) -> (Tensor output, Tensor mask)",
+     .run = run_dropout_with_mask,
+     .params = params_dropout_with_mask,
+     .result_names = results_dropout_with_mask,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "embedding",
+     .signature = "embedding(Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False) -> Tensor",
+     .run = run_embedding_rows,
+     .params = params_embedding_rows,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "embedding_renorm_",
+     .signature = "embedding_renorm_(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor",
+     .run = run_embedding_renorm_,
+     .params = params_embedding_renorm_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "embedding_renorm",
+     .signature = "embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor",
+     .run = run_embedding_renorm,
+     .params = params_embedding_renorm,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "upsample",
+     .signature = "upsample(Tensor self, int[] output_size, str mode='nearest', bool? align_corners=None, bool antialias=False, float scales_d=0, float scales_h=0, float scales_w=0, *, Tensor? out=None) -> Tensor",
+     .run = run_upsample,
+     .params = params_upsample,
+     .param_count = 9,
+     .required_count = 2,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 8},
+    {.name = "native_layer_norm",
+     .signature = "native_layer_norm(Tensor self, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps) -> (Tensor output, Tensor mean, Tensor rstd)",
+     .run = run_native_layer_norm,
+     .params = params_native_layer_norm,
+     .result_names = results_native_layer_norm,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "native_group_norm",
+     .signature = "native_group_norm(Tensor self, Tensor? weight, Tensor? bias, int group, float eps) -> (Tensor output, Tensor mean, Tensor rstd)",
+     .run = run_native_group_norm,
+     .params = params_native_group_norm,
+     .result_names = results_native_group_norm,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "native_batch_norm",
+     .signature = "native_batch_norm(Tensor self, Tensor? weight, Tensor? bias, float momentum, float eps, Tensor? running_mean=None, Tensor? running_var=None, bool training=False, bool has_reserve=False, bool is_functional=False) -> Tensor[]",
+     .run = run_native_batch_norm,
+     .params = params_native_batch_norm,
+     .param_count = 10,
+     .required_count = 5,
+     .positional_count = 10,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true},
+    {.name = "weight_norm",
+     .signature = "weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor",
+     .run = run_weight_norm,
+     .params = params_weight_norm,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "nll_loss",
+     .signature = "nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100, *, Tensor? out=None) -> Tensor",
+     .run = run_nll_loss_by_number,
+     .params = params_nll_loss_by_number,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 5},
+    {.name = "cross_entropy",
+     .signature = "cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100, float label_smoothing=0) -> Tensor",
+     .run = run_cross_entropy_by_number,
+     .params = params_cross_entropy_by_number,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "mse_loss",
+     .signature = "mse_loss(Tensor self, Tensor target, int reduction=1, *, Tensor? out=None) -> Tensor",
+     .run = run_mse_loss_by_number,
+     .params = params_mse_loss_by_number,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "l1_loss",
+     .signature = "l1_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
+     .run = run_l1_loss_by_number,
+     .params = params_l1_loss_by_number,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "binary_cross_entropy",
+     .signature = "binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, *, Tensor? out=None) -> Tensor",
+     .run = run_binary_cross_entropy_by_number,
+     .params = params_binary_cross_entropy_by_number,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "binary_cross_entropy_with_logits",
+     .signature = "binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? pos_weight=None, int reduction=1) -> Tensor",
+     .run = run_binary_cross_entropy_with_logits_by_number,
+     .params = params_binary_cross_entropy_with_logits_by_number,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "kl_div",
+     .signature = "kl_div(Tensor self, Tensor target, int reduction=1, bool log_target=False) -> Tensor",
+     .run = run_kl_div_by_number,
+     .params = params_kl_div_by_number,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "smooth_l1_loss",
+     .signature = "smooth_l1_loss(Tensor self, Tensor target, int reduction=1, float beta=1, *, Tensor? out=None) -> Tensor",
+     .run = run_smooth_l1_loss_by_number,
+     .params = params_smooth_l1_loss_by_number,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "huber_loss",
+     .signature = "huber_loss(Tensor self, Tensor target, int reduction=1, float delta=1, *, Tensor? out=None) -> Tensor",
+     .run = run_huber_loss_by_number,
+     .params = params_huber_loss_by_number,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "cdist",
+     .signature = "cdist(Tensor x1, Tensor x2, float p=2, int compute_mode=0) -> Tensor",
+     .run = run_cdist_by_number,
+     .params = params_cdist_by_number,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "copy",
+     .signature = "copy(Tensor self, Tensor src) -> Tensor",
+     .run = run_copy,
+     .params = params_copy,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "resize",
+     .signature = "resize(Tensor self, int[] size, memory_format memory_format=contiguous_format) -> Tensor",
+     .run = run_resize,
+     .params = params_resize,
+     .refuses_grad = 1,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "resize_as",
+     .signature = "resize_as(Tensor self, Tensor the_template, memory_format memory_format=contiguous_format) -> Tensor",
+     .run = run_resize_as,
+     .params = params_resize_as,
+     .refuses_grad = 1,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true},
+    {.name = "uniform",
+     .signature = "uniform(Tensor self, float from=0, float to=1) -> Tensor",
+     .run = run_uniform,
+     .params = params_uniform,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "normal_functional",
+     .signature = "normal_functional(Tensor self, float mean=0, float std=1) -> Tensor",
+     .run = run_normal_functional,
+     .params = params_normal_functional,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "log_normal",
+     .signature = "log_normal(Tensor self, float mean=1, float std=2) -> Tensor",
+     .run = run_log_normal,
+     .params = params_log_normal,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "exponential",
+     .signature = "exponential(Tensor self, float lambd=1) -> Tensor",
+     .run = run_exponential,
+     .params = params_exponential,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "cauchy",
+     .signature = "cauchy(Tensor self, float median=0, float sigma=1) -> Tensor",
+     .run = run_cauchy,
+     .params = params_cauchy,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "geometric",
+     .signature = "geometric(Tensor self, float p) -> Tensor",
+     .run = run_geometric,
+     .params = params_geometric,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "bernoulli_each",
+     .signature = "bernoulli_each(Tensor self, Tensor p) -> Tensor",
+     .run = run_bernoulli_each,
+     .params = params_bernoulli_each,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "random",
+     .signature = "random(Tensor self, int from=0, int? to=None) -> Tensor",
+     .run = run_random,
+     .params = params_random,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "as_strided_copy",
+     .signature = "as_strided_copy(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
+     .run = run_as_strided_copy,
+     .params = params_as_strided_copy,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "diagonal_copy",
+     .signature = "diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+     .run = run_diagonal_copy,
+     .params = params_diagonal_copy,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "expand_copy",
+     .signature = "expand_copy(Tensor self, int[] size) -> Tensor",
+     .run = run_expand_copy,
+     .params = params_expand_copy,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true},
+    {.name = "permute_copy",
+     .signature = "permute_copy(Tensor self, int[] dims) -> Tensor",
+     .run = run_permute_copy,
+     .params = params_permute_copy,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true},
+    {.name = "reshape_copy",
+     .signature = "reshape_copy(Tensor self, int[] size) -> Tensor",
+     .run = run_reshape_copy,
+     .params = params_reshape_copy,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true},
+    {.name = "select_copy",
+     .signature = "select_copy(Tensor self, int dim, int index) -> Tensor",
+     .run = run_select_copy,
+     .params = params_select_copy,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "slice_copy",
+     .signature = "slice_copy(Tensor self, int dim, int start, int end, int step) -> Tensor",
+     .run = run_slice_copy,
+     .params = params_slice_copy,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "squeeze_copy",
+     .signature = "squeeze_copy(Tensor self, int[]? dim=None) -> Tensor",
+     .run = run_squeeze_copy,
+     .params = params_squeeze_copy,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true},
+    {.name = "t_copy",
+     .signature = "t_copy(Tensor self) -> Tensor",
+     .run = run_t_copy,
+     .params = params_t_copy,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "transpose_copy",
+     .signature = "transpose_copy(Tensor self, int dim0, int dim1) -> Tensor",
+     .run = run_transpose_copy,
+     .params = params_transpose_copy,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "unfold_copy",
+     .signature = "unfold_copy(Tensor self, int dimension, int size, int step) -> Tensor",
+     .run = run_unfold_copy,
+     .params = params_unfold_copy,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "unsqueeze_copy",
+     .signature = "unsqueeze_copy(Tensor self, int dim) -> Tensor",
+     .run = run_unsqueeze_copy,
+     .params = params_unsqueeze_copy,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "view_dtype_copy",
+     .signature = "view_dtype_copy(Tensor self, dtype dtype) -> Tensor",
+     .run = run_view_dtype_copy,
+     .params = params_view_dtype_copy,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "view_as_real_copy",
+     .signature = "view_as_real_copy(Tensor self) -> Tensor",
+     .run = run_view_as_real_copy,
+     .params = params_view_as_real_copy,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "view_as_complex_copy",
+     .signature = "view_as_complex_copy(Tensor self) -> Tensor",
+     .run = run_view_as_complex_copy,
+     .params = params_view_as_complex_copy,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "detach_copy",
+     .signature = "detach_copy(Tensor self) -> Tensor",
+     .run = run_detach_copy,
+     .params = params_detach_copy,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "split_copy",
+     .signature = "split_copy(Tensor self, int split_size, int dim=0) -> Tensor[]",
+     .run = run_split_copy,
+     .params = params_split_copy,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true},
+    {.name = "split_with_sizes_copy",
+     .signature = "split_with_sizes_copy(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]",
+     .run = run_split_with_sizes_copy,
+     .params = params_split_with_sizes_copy,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true},
+    {.name = "unbind_copy",
+     .signature = "unbind_copy(Tensor self, int dim=0) -> Tensor[]",
+     .run = run_unbind_copy,
+     .params = params_unbind_copy,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true},
+    {.name = "adaptive_avg_pool2d_backward",
+     .signature = "adaptive_avg_pool2d_backward(Tensor grad_output, Tensor self) -> Tensor",
+     .run = run_adaptive_avg_pool2d_backward,
+     .params = params_adaptive_avg_pool2d_backward,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "avg_pool2d_backward",
+     .signature = "avg_pool2d_backward(Tensor grad_output, Tensor self, int[] kernel_size, int[] stride, int[] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor",
+     .run = run_avg_pool2d_backward,
+     .params = params_avg_pool2d_backward,
+     .param_count = 8,
+     .required_count = 8,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "max_pool2d_backward",
+     .signature = "max_pool2d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
+     .run = run_max_pool2d_backward,
+     .params = params_max_pool2d_backward,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "embedding_dense_backward",
+     .signature = "embedding_dense_backward(Tensor grad_output, Tensor indices, int num_weights, int padding_idx, bool scale_grad_by_freq) -> Tensor",
+     .run = run_embedding_dense_backward,
+     .params = params_embedding_dense_backward,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "convolution_backward",
+     .signature = "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups, int[] output_mask) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)",
+     .run = run_convolution_backward,
+     .params = params_convolution_backward,
+     .result_names = results_convolution_backward,
+     .param_count = 10,
+     .required_count = 10,
+     .positional_count = 10,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "native_layer_norm_backward",
+     .signature = "native_layer_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor mean, Tensor rstd, Tensor? weight) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)",
+     .run = run_native_layer_norm_backward,
+     .params = params_native_layer_norm_backward,
+     .result_names = results_native_layer_norm_backward,
+     .param_count = 6,
+     .required_count = 6,
+     .positional_count = 6,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "native_group_norm_backward",
+     .signature = "native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, Tensor? weight, int batch, int channels, int positions, int group) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)",
+     .run = run_native_group_norm_backward,
+     .params = params_native_group_norm_backward,
+     .result_names = results_native_group_norm_backward,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "fft",
+     .signature = "fft(Tensor self, int[] dim, int normalization, bool forward, *, Tensor? out=None) -> Tensor",
+     .run = run_complex_transform,
+     .params = params_complex_transform,
+     .param_count = 5,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "fftn",
+     .signature = "fftn(Tensor self, int[]? s=None, int[]? dim=None, str norm='backward', *, Tensor? out=None) -> Tensor",
+     .run = run_fftn,
+     .params = params_fftn,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "seeded_attention",
      .signature = "seeded_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, float scale, int[] size, int seed) -> Tensor",
      .run = run_seeded_attention,
@@ -7916,6 +9846,17 @@ const wk_op wk_internal_ops[] = {
      .param_count = 9,
      .required_count = 9,
      .positional_count = 9,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "put_at_subscripts_",
+     .signature = "put_at_subscripts_(Tensor self, Subscript[] indices, Tensor values, bool accumulate) -> Tensor",
+     .run = run_put_at_subscripts_,
+     .params = params_put_at_subscripts_,
+     .derivative = &wk_derivative_put_at_subscripts_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "native_dropout",
@@ -8150,6 +10091,26 @@ const wk_op wk_internal_ops[] = {
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "slice",
+     .signature = "slice(Tensor self, int dim, int start, int end, int step) -> Tensor",
+     .run = run_slice,
+     .params = params_slice,
+     .derivative = &wk_derivative_slice,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "alias",
+     .signature = "alias(Tensor self) -> Tensor",
+     .run = run_alias,
+     .params = params_alias,
+     .derivative = &wk_derivative_alias,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
 };
@@ -8888,6 +10849,18 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "as_strided_scatter",
+     .signature = "as_strided_scatter(Tensor self, Tensor src, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
+     .doc = "A copy, with the same strides, in which `src` replaces what `as_strided` gives.",
+     .run = run_as_strided_scatter,
+     .params = params_as_strided_scatter,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 5,
+     .required_count = 4,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "asin",
      .signature = "asin(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
@@ -9846,6 +11819,18 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "constant_pad_nd",
+     .signature = "constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor",
+     .doc = "`pad` in the mode 'constant'.",
+     .run = run_constant_pad_nd,
+     .params = params_constant_pad_nd,
+     .derivative = &wk_derivative_constant_pad_nd,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "contiguous",
      .signature = "contiguous(Tensor self, *, memory_format memory_format=contiguous_format) -> Tensor",
      .doc = "The tensor itself if it lies in that memory format, else a copy that does.",
@@ -10348,6 +12333,18 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "diagonal_scatter",
+     .signature = "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+     .doc = "A copy in which `src` replaces what `diagonal` gives.",
+     .run = run_diagonal_scatter,
+     .params = params_diagonal_scatter,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "diff",
      .signature = "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None, *, Tensor? out=None) -> Tensor",
      .doc = "Each element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ.",
@@ -10642,6 +12639,18 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .requires_grad_param = 4},
+    {.name = "empty_permuted",
+     .signature = "empty_permuted(int[] size, int[] physical_layout, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "An uninitialised, dense tensor. physical_layout lists its dimensions as they lie in memory, from the outermost.",
+     .run = run_empty_permuted,
+     .params = params_empty_permuted,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
     {.name = "empty_strided",
      .signature = "empty_strided(int[] size, int[] stride, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "A tensor with the given strides, whose elements are not set.",
@@ -11152,6 +13161,18 @@ const wk_op wk_ops[] = {
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "fold",
+     .signature = "fold(Tensor self, int[] output_size, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor",
+     .doc = "The reverse of `unfold`: adds each column of [batch, channels * taps, windows] to its window in images of output_size. The batch may be left out.",
+     .run = run_col2im,
+     .params = params_col2im,
+     .derivative = &wk_derivative_col2im,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "frac",
@@ -13292,6 +15313,20 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "narrow_copy",
+     .signature = "narrow_copy(Tensor self, int dim, int start, int length, *, Tensor? out=None) -> Tensor",
+     .doc = "A row-major copy of what `narrow` gives.",
+     .run = run_narrow_copy,
+     .params = params_narrow_copy,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 5,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "ne",
      .signature = "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self != other.",
@@ -13379,6 +15414,18 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .takes_loose_items = true,
      .requires_grad_param = 5},
+    {.name = "new_empty_strided",
+     .signature = "new_empty_strided(Tensor self, int[] size, int[] stride, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "`empty_strided`, with the tensor's dtype and device.",
+     .run = run_new_empty_strided,
+     .params = params_new_empty_strided,
+     .flags = WK_OP_METHOD,
+     .param_count = 7,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 6},
     {.name = "new_full",
      .signature = "new_full(Tensor self, int[] size, Scalar fill_value, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "One value with this tensor's dtype and device.",
@@ -14335,6 +16382,58 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .mixes_devices = true},
+    {.name = "resize_",
+     .signature = "resize_(Tensor self, int[] size, *, memory_format memory_format=contiguous_format) -> Tensor",
+     .doc = "Gives the tensor another shape, laid out densely from its first element on. Its memory grows if need be, and what that adds is not initialised.",
+     .run = run_resize_,
+     .params = params_resize_,
+     .derivative = &wk_derivative_resize_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .refuses_grad = 1,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true},
+    {.name = "resize_as_",
+     .signature = "resize_as_(Tensor self, Tensor the_template, *, memory_format memory_format=contiguous_format) -> Tensor",
+     .doc = "`resize_` to the shape of another tensor.",
+     .run = run_resize_as_,
+     .params = params_resize_as_,
+     .derivative = &wk_derivative_resize_as_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE,
+     .refuses_grad = 1,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true},
+    {.name = "resolve_conj",
+     .signature = "resolve_conj(Tensor self) -> Tensor",
+     .doc = "The tensor itself, since wick has no lazy conjugate bit.",
+     .run = run_resolve_conj,
+     .params = params_resolve_conj,
+     .derivative = &wk_derivative_resolve_conj,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "resolve_neg",
+     .signature = "resolve_neg(Tensor self) -> Tensor",
+     .doc = "The tensor itself, since wick has no lazy negative bit.",
+     .run = run_resolve_neg,
+     .params = params_resolve_neg,
+     .derivative = &wk_derivative_resolve_neg,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "rms_norm",
      .signature = "rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
      .doc = "x / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers.",
@@ -14447,6 +16546,18 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "scalar_tensor",
+     .signature = "scalar_tensor(Scalar s, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "A 0-d tensor of that value, in the default dtype unless another is given.",
+     .run = run_scalar_tensor,
+     .params = params_scalar_tensor,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 4},
     {.name = "scaled_dot_product_attention",
      .signature = "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
      .doc = "softmax(`scale` query key' + mask) value, for queries [..., L, E], keys [..., S, E] and values [..., S, V], in memory that does not grow with L S. `scale` is 1 / sqrt(E) unless given. A bool `attn_mask` says which keys each query sees; with `is_causal` instead, query i sees keys 0 to i. A query that sees none gives zeros. With `enable_gqa`, consecutive heads of the queries share one of the keys and values; heads are the third dimension from the end.",
@@ -14590,6 +16701,18 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "select_scatter",
+     .signature = "select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor",
+     .doc = "A copy in which `src` replaces what `select` gives.",
+     .run = run_select_scatter,
+     .params = params_select_scatter,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "sgn",
      .signature = "sgn(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "`sign`, and for a complex number z / |z|, or 0 at 0.",
@@ -14815,6 +16938,34 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "slice_scatter",
+     .signature = "slice_scatter(Tensor self, Tensor src, int dim, int start, int end, int step, *, Tensor? out=None) -> Tensor",
+     .doc = "A copy in which `src` replaces the slice start:end:step of a dimension.",
+     .run = run_slice_scatter,
+     .params = params_slice_scatter,
+     .param_count = 7,
+     .required_count = 6,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 6,
+     .has_overload = true},
+    {.name = "slice_scatter",
+     .signature = "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1, *, Tensor? out=None) -> Tensor",
+     .doc = "A copy in which `src` replaces the slice start:end:step of a dimension.",
+     .run = run_slice_scatter_with_defaults,
+     .params = params_slice_scatter_with_defaults,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 6},
     {.name = "smooth_l1_loss",
      .signature = "smooth_l1_loss(Tensor self, Tensor target, str reduction='mean', float beta=1.0) -> Tensor",
      .doc = "`huber_loss` with a delta of beta, divided by beta. For a beta of 0 it is `l1_loss`.",
@@ -16204,12 +18355,14 @@ const wk_named_key wk_named_keys[] = {
     {KEY_axis, "axis"},
     {KEY_axis0, "axis0"},
     {KEY_axis1, "axis1"},
+    {KEY_batch, "batch"},
     {KEY_batch1, "batch1"},
     {KEY_batch2, "batch2"},
     {KEY_bits, "bits"},
     {KEY_block, "block"},
     {KEY_boundaries, "boundaries"},
     {KEY_by_product, "by_product"},
+    {KEY_channels, "channels"},
     {KEY_chunks, "chunks"},
     {KEY_codes, "codes"},
     {KEY_col, "col"},
@@ -16227,6 +18380,13 @@ const wk_named_key wk_named_keys[] = {
     {KEY_expected, "expected"},
     {KEY_exponent, "exponent"},
     {KEY_fill_value, "fill_value"},
+    {KEY_forward, "forward"},
+    {KEY_g, "g"},
+    {KEY_grad_out, "grad_out"},
+    {KEY_grad_output, "grad_output"},
+    {KEY_group, "group"},
+    {KEY_half_to_float, "half_to_float"},
+    {KEY_has_reserve, "has_reserve"},
     {KEY_high, "high"},
     {KEY_imag, "imag"},
     {KEY_image, "image"},
@@ -16234,6 +18394,8 @@ const wk_named_key wk_named_keys[] = {
     {KEY_indices, "indices"},
     {KEY_inplace, "inplace"},
     {KEY_input, "input"},
+    {KEY_input_scale, "input_scale"},
+    {KEY_is_functional, "is_functional"},
     {KEY_keepdims, "keepdims"},
     {KEY_kernel_size, "kernel_size"},
     {KEY_key, "key"},
@@ -16245,13 +18407,19 @@ const wk_named_key wk_named_keys[] = {
     {KEY_mat, "mat"},
     {KEY_mat1, "mat1"},
     {KEY_mat2, "mat2"},
+    {KEY_norm, "norm"},
+    {KEY_normalization, "normalization"},
     {KEY_normalized_shape, "normalized_shape"},
     {KEY_num_groups, "num_groups"},
     {KEY_num_samples, "num_samples"},
+    {KEY_num_weights, "num_weights"},
     {KEY_operands, "operands"},
     {KEY_other, "other"},
+    {KEY_output_mask, "output_mask"},
     {KEY_packed, "packed"},
     {KEY_pad, "pad"},
+    {KEY_physical_layout, "physical_layout"},
+    {KEY_positions, "positions"},
     {KEY_probabilities, "probabilities"},
     {KEY_q, "q"},
     {KEY_query, "query"},
@@ -16261,7 +18429,12 @@ const wk_named_key wk_named_keys[] = {
     {KEY_return_indices, "return_indices"},
     {KEY_return_inverse, "return_inverse"},
     {KEY_row, "row"},
+    {KEY_rstd, "rstd"},
+    {KEY_s, "s"},
     {KEY_scales, "scales"},
+    {KEY_scales_d, "scales_d"},
+    {KEY_scales_h, "scales_h"},
+    {KEY_scales_w, "scales_w"},
     {KEY_sections, "sections"},
     {KEY_seed, "seed"},
     {KEY_self, "self"},
@@ -16286,8 +18459,11 @@ const wk_named_key wk_named_keys[] = {
     {KEY_tensor_indices_or_sections, "tensor_indices_or_sections"},
     {KEY_tensors, "tensors"},
     {KEY_test_elements, "test_elements"},
+    {KEY_the_template, "the_template"},
     {KEY_total, "total"},
+    {KEY_train, "train"},
     {KEY_upscale_factor, "upscale_factor"},
+    {KEY_v, "v"},
     {KEY_values, "values"},
     {KEY_vec, "vec"},
     {KEY_vec1, "vec1"},

@@ -595,6 +595,20 @@ wk_tensor *(wk_polar)(wk_ctx *c, wk_tensor *abs, wk_tensor *angle, const wk_arg 
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_resolve_conj)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_resolve_conj], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_resolve_neg)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_resolve_neg], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_conv1d)(wk_ctx *c, wk_tensor *input, wk_tensor *weight, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
@@ -641,6 +655,13 @@ wk_tensor *(wk_im2col)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, s
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_im2col], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_col2im)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, const int64_t *kernel_size, size_t kernel_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_col2im], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -746,6 +767,41 @@ wk_tensor *(wk_type_as)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_a
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_type_as], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_narrow_copy)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, start), wk_arg_int(WK_KEY_POSITIONAL, length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_narrow_copy], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_slice_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, int64_t dim, int64_t start, int64_t end, int64_t step, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, start), wk_arg_int(WK_KEY_POSITIONAL, end), wk_arg_int(WK_KEY_POSITIONAL, step)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_slice_scatter], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_select_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, int64_t dim, int64_t index, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, index)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_select_scatter], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_diagonal_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, src)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_diagonal_scatter], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_as_strided_scatter)(wk_ctx *c, wk_tensor *self, wk_tensor *src, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, src), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, stride, stride_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_as_strided_scatter], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -977,6 +1033,27 @@ wk_tensor *(wk_triu_indices)(wk_ctx *c, int64_t row, int64_t col, const wk_arg *
     const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, row), wk_arg_int(WK_KEY_POSITIONAL, col)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_triu_indices], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_scalar_tensor)(wk_ctx *c, wk_tensor *s, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, s)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_scalar_tensor], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_new_empty_strided)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const int64_t *stride, size_t stride_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, stride, stride_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_new_empty_strided], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_empty_permuted)(wk_ctx *c, const int64_t *size, size_t size_count, const int64_t *physical_layout, size_t physical_layout_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, physical_layout, physical_layout_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_empty_permuted], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -1243,6 +1320,13 @@ wk_tensor *(wk_pixel_unshuffle)(wk_ctx *c, wk_tensor *self, int64_t downscale_fa
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, downscale_factor)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_pixel_unshuffle], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_constant_pad_nd)(wk_ctx *c, wk_tensor *self, const int64_t *pad, size_t pad_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, pad, pad_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_constant_pad_nd], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -3628,6 +3712,20 @@ wk_tensor *(wk_detach)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_resize_)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_resize_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_resize_as_)(wk_ctx *c, wk_tensor *self, wk_tensor *the_template, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, the_template)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_resize_as_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
@@ -3639,6 +3737,13 @@ wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value), wk_arg_tensor(WK_KEY_POSITIONAL, attn_mask), wk_arg_float(WK_KEY_POSITIONAL, dropout_p), wk_arg_bool(WK_KEY_POSITIONAL, is_causal), wk_arg_float(WK_KEY_POSITIONAL, scale), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_int(WK_KEY_POSITIONAL, seed)};
     wk_arg results[1];
     wk_dispatch(c, &wk_internal_ops[INDEX_OF_seeded_attention], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_put_at_subscripts_)(wk_ctx *c, wk_tensor *self, const wk_subscript *indices, size_t indices_count, wk_tensor *values, bool accumulate) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_subscripts(WK_KEY_POSITIONAL, indices, indices_count), wk_arg_tensor(WK_KEY_POSITIONAL, values), wk_arg_bool(WK_KEY_POSITIONAL, accumulate)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_put_at_subscripts_], required, NULL, results);
     return results[0].as.tensor;
 }
 
@@ -3794,5 +3899,19 @@ wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, 
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_subscripts(WK_KEY_POSITIONAL, subscripts, subscripts_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_internal_ops[INDEX_OF_index_backward], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_slice)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t end, int64_t step) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_int(WK_KEY_POSITIONAL, start), wk_arg_int(WK_KEY_POSITIONAL, end), wk_arg_int(WK_KEY_POSITIONAL, step)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_slice], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_alias)(wk_ctx *c, wk_tensor *self) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_alias], required, NULL, results);
     return results[0].as.tensor;
 }

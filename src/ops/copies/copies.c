@@ -38,6 +38,29 @@ wk_tensor *wk_new_like(wk_ctx *c, const wk_tensor *self, const wk_backend *backe
     return wk_tensor_new(c, backend, dtype, shape.ndim, shape.sizes, strides);
 }
 
+wk_tensor *wk_op_resize_(wk_ctx *c, wk_tensor *self, wk_ints size, wk_memory_format memory_format) {
+    if (self->is_number) return wk_fail(c, WK_EVALUE, "a number's shape cannot change");
+    wk_shape shape;
+    wk_order order;
+    if (!wk_shape_from(c, &shape, size.items, size.count) ||
+        !order_for(c, memory_format, shape.ndim, &order))
+        return NULL;
+    if (memory_format == WK_CONTIGUOUS_FORMAT && wk_has_sizes(self, shape.ndim, shape.sizes))
+        return self; // with its strides, as in PyTorch
+    int64_t strides[WK_MAX_DIMS];
+    wk_strides_in_order(&shape, &order, strides);
+    return wk_tensor_resize(c, self, &shape, strides) ? self : NULL;
+}
+
+wk_tensor *wk_op_resize_as_(wk_ctx *c, wk_tensor *self, wk_tensor *the_template,
+                            wk_memory_format memory_format) {
+    if (memory_format == WK_PRESERVE_FORMAT)
+        memory_format = !wk_looks_channels_last(the_template) ? WK_CONTIGUOUS_FORMAT
+                        : the_template->ndim == 4             ? WK_CHANNELS_LAST
+                                                              : WK_CHANNELS_LAST_3D;
+    return wk_op_resize_(c, self, wk_sizes_of(the_template), memory_format);
+}
+
 static void warn_if_discarding(wk_ctx *c, wk_dtype from, wk_dtype to) {
     if (wk_category_of(from) == WK_COMPLEX && wk_category_of(to) != WK_COMPLEX && to != WK_BOOL)
         wk_warn(c, "converting %s to %s discards the imaginary part", wk_dtype_name(from),

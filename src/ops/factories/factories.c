@@ -55,6 +55,32 @@ wk_tensor *wk_op_empty_strided(wk_ctx *c, wk_ints size, wk_ints stride, const wk
     return result;
 }
 
+wk_tensor *wk_op_new_empty_strided(wk_ctx *c, wk_tensor *self, wk_ints size, wk_ints stride,
+                                   const wk_options *options) {
+    wk_options all = completed(options, self->dtype, wk_device_of(self));
+    return wk_op_empty_strided(c, size, stride, &all);
+}
+
+wk_tensor *wk_op_empty_permuted(wk_ctx *c, wk_ints size, wk_ints physical_layout,
+                                const wk_options *options) {
+    wk_shape shape;
+    if (!wk_shape_from(c, &shape, size.items, size.count)) return NULL;
+    int64_t strides[WK_MAX_DIMS] = {0}, stride = 1;
+    bool is_order = physical_layout.count == size.count;
+    for (size_t i = size.count; is_order && i-- > 0;) {
+        const int64_t d = physical_layout.items[i];
+        is_order = d >= 0 && d < shape.ndim && !strides[d];
+        if (!is_order) break;
+        strides[d] = stride;
+        stride = wk_scale_stride(stride, wk_imax(shape.sizes[d], 1));
+    }
+    if (!is_order)
+        return wk_fail(c, WK_EVALUE, "physical_layout %s is no order of %d dimensions",
+                       wk_ints_text(physical_layout.items, physical_layout.count).chars,
+                       shape.ndim);
+    return wk_op_empty_strided(c, size, (wk_ints){strides, size.count}, options);
+}
+
 wk_tensor *wk_op_zeros(wk_ctx *c, wk_ints size, const wk_options *options, wk_tensor *dest) {
     return wk_fill_with(c, wk_new_result_with(c, dest, size, options, c->default_dtype), &wk_zero);
 }

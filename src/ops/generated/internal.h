@@ -12,6 +12,9 @@ wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
  *  the dropout again. */
 wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, const int64_t *size, size_t size_count, int64_t seed);
 
+/** `index_put_`, with slices among the indices. */
+wk_tensor *(wk_put_at_subscripts_)(wk_ctx *c, wk_tensor *self, const wk_subscript *indices, size_t indices_count, wk_tensor *values, bool accumulate);
+
 /** `dropout` of checked arguments, and the mask of the elements that survive.
  *  Returns output. The other results come by pointers that may be NULL. */
 wk_tensor *(wk_native_dropout)(wk_ctx *c, wk_tensor *self, wk_tensor *scale, double p, wk_generator *generator, wk_tensor **mask);
@@ -84,3 +87,9 @@ wk_tensor *(wk_with_zero_slope)(wk_ctx *c, wk_tensor *self, wk_tensor *other);
 
 /** Zeros of a shape, with the tensor added where the subscripts read. */
 wk_tensor *(wk_index_backward)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_subscript *subscripts, size_t subscripts_count);
+
+/** `x[start:end:step]` along one dimension. */
+wk_tensor *(wk_slice)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t end, int64_t step);
+
+/** A view of the whole tensor. */
+wk_tensor *(wk_alias)(wk_ctx *c, wk_tensor *self);

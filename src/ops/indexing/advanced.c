@@ -181,23 +181,31 @@ bool wk_assign_to_choice(wk_ctx *c, const wk_choice *choice, wk_tensor *value) {
     return write_choice(c, choice, values, (wk_writing){WK_REPLACE, .in_place = true});
 }
 
+static wk_tensor *put_at(wk_ctx *c, wk_tensor *self, wk_subscripts subscripts, wk_tensor *values,
+                         bool accumulate, bool in_place) {
+    if (values->is_number) values = wk_as_element_of(c, self, values);
+    if (!values || !wk_check_same_dtype(c, self, values, "the values")) return NULL;
+    wk_choice choice;
+    wk_writing how = {accumulate ? WK_ADD : WK_REPLACE, .in_place = in_place};
+    wk_tensor *target = wk_target_for(c, self, how, WK_PRESERVE_FORMAT);
+    if (!target || !wk_apply_basic_subscripts(c, target, subscripts, &choice)) return NULL;
+    return write_choice(c, &choice, values, how) ? target : NULL;
+}
+
+wk_tensor *wk_op_put_at_subscripts_(wk_ctx *c, wk_tensor *self, wk_subscripts indices,
+                                    wk_tensor *values, bool accumulate) {
+    return put_at(c, self, indices, values, accumulate, true);
+}
+
 static wk_tensor *index_put(wk_ctx *c, wk_tensor *self, wk_tensors tensors, wk_tensor *values,
                             bool accumulate, bool in_place) {
     if (!tensors.count || tensors.count > WK_MAX_DIMS)
         return wk_fail(c, tensors.count ? WK_EINDEX : WK_EVALUE,
                        "there must be from 1 to %d indices, not %zu", WK_MAX_DIMS, tensors.count);
-    if (values->is_number) values = wk_as_element_of(c, self, values);
-    if (!values || !wk_check_same_dtype(c, self, values, "the values")) return NULL;
     wk_subscript subscripts[WK_MAX_DIMS];
     for (size_t i = 0; i < tensors.count; i++) subscripts[i] = WK_BY(tensors.items[i]);
-
-    wk_choice choice;
-    wk_writing how = {accumulate ? WK_ADD : WK_REPLACE, .in_place = in_place};
-    wk_tensor *target = wk_target_for(c, self, how, WK_PRESERVE_FORMAT);
-    if (!target ||
-        !wk_apply_basic_subscripts(c, target, (wk_subscripts){subscripts, tensors.count}, &choice))
-        return NULL;
-    return write_choice(c, &choice, values, how) ? target : NULL;
+    return put_at(c, self, (wk_subscripts){subscripts, tensors.count}, values, accumulate,
+                  in_place);
 }
 
 wk_tensor *wk_op_index_put(wk_ctx *c, wk_tensor *self, wk_tensors indices, wk_tensor *values,

@@ -149,6 +149,15 @@ wk_tensor *wk_op_index(wk_ctx *c, wk_tensor *self, wk_subscripts subscripts) {
     return choice.count ? wk_read_choice(c, &choice) : choice.view;
 }
 
+wk_tensor *wk_op_slice(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t end,
+                       int64_t step) {
+    if (!wk_wrap_dim(c, self->ndim, &dim)) return NULL;
+    wk_subscript subscripts[WK_MAX_DIMS];
+    for (int d = 0; d < dim; d++) subscripts[d] = WK_ALL;
+    subscripts[dim] = WK_SLICE(start, end, step);
+    return wk_op_index(c, self, (wk_subscripts){subscripts, (size_t)dim + 1});
+}
+
 wk_tensor *wk_op_assign_(wk_ctx *c, wk_tensor *self, wk_subscripts subscripts, wk_tensor *value) {
     wk_choice choice;
     if (!wk_apply_basic_subscripts(c, self, subscripts, &choice)) return NULL;

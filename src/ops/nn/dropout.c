@@ -22,14 +22,20 @@ wk_tensor *wk_op_apply_dropout_mask_(wk_ctx *c, wk_tensor *self, wk_tensor *mask
     return wk_apply(c, &wk_kernel_scale_survivors, (wk_tensor *[]){mask, self, scale}, self);
 }
 
+bool wk_check_dropout_rate(wk_ctx *c, double p) {
+    return (p >= 0 && p <= 1) || wk_fail(c, WK_EARGUMENT, "p must be from 0 to 1, not %g", p);
+}
+
+wk_tensor *wk_dropout_scale(wk_ctx *c, double p) { return wk_float(c, p < 1 ? 1 / (1 - p) : 0); }
+
 wk_tensor *wk_op_dropout_by_flag(wk_ctx *c, wk_tensor *self, double p, bool training, bool inplace,
                                  wk_generator *generator) {
-    if (!(p >= 0 && p <= 1)) return wk_fail(c, WK_EARGUMENT, "p must be from 0 to 1, not %g", p);
+    if (!wk_check_dropout_rate(c, p)) return NULL;
     if (!training || p == 0 || !wk_tensor_numel(self))
         return inplace ? self : wk_tensor_same(c, self);
     if (!wk_check_floating(c, self->dtype) || (inplace && !wk_check_output(c, self))) return NULL;
 
-    wk_tensor *scale = wk_float(c, p < 1 ? 1 / (1 - p) : 0);
+    wk_tensor *scale = wk_dropout_scale(c, p);
     if (!inplace) return wk_native_dropout(c, self, scale, p, generator, NULL);
     return wk_apply_dropout_mask_(c, self, draw_mask(c, self, p, generator), scale);
 }

@@ -36,6 +36,11 @@ WK_INLINE double wk_usual_rms_eps(wk_dtype dtype) {
 /** Fails unless each element of an int64 tensor is from 0 to count - 1. Passes NULL on. */
 bool wk_check_classes(wk_ctx *c, wk_tensor *classes, int64_t count, wk_code refusal);
 
+bool wk_check_dropout_rate(wk_ctx *c, double p);
+
+/** What dropout multiplies the elements that it keeps by. */
+wk_tensor *wk_dropout_scale(wk_ctx *c, double p);
+
 /** The dimensions from `first` to `end` - 1, to be reduced and kept. */
 WK_INLINE wk_reduced wk_dims_between(const wk_tensor *self, int first, int end) {
     return (wk_reduced){(1U << end) - (1U << first), true,

@@ -101,15 +101,9 @@ static wk_tensor *resize(wk_ctx *c, wk_tensor *self, const wk_resizing *axes) {
     return axes->filter == WK_AREA ? average(c, self, shape.sizes) : wk_resample(c, self, axes);
 }
 
-wk_tensor *wk_op_interpolate(wk_ctx *c, wk_tensor *self, const wk_ints *size,
-                             const wk_floats *scale_factor, const char *mode,
-                             const bool *align_corners, const bool *recompute_scale_factor,
-                             bool antialias) {
-    const bool recomputes = recompute_scale_factor && *recompute_scale_factor;
-    if (!size == !scale_factor)
-        return wk_fail(c, WK_EARGUMENT, "needs either size or scale_factor, and not both");
-    if (size && recomputes)
-        return wk_fail(c, WK_EARGUMENT, "recompute_scale_factor has no meaning with a size");
+wk_tensor *wk_resize_images(wk_ctx *c, wk_tensor *self, const wk_ints *size,
+                            const wk_floats *factors, const char *mode, const bool *align_corners,
+                            bool recomputes, bool antialias) {
     const int count = self->ndim - 2;
     wk_resizing axes[WK_MAX_RESIZED_AXES] = {0};
     wk_resizing how = {.align_corners = align_corners && *align_corners, .antialias = antialias};
@@ -123,7 +117,19 @@ wk_tensor *wk_op_interpolate(wk_ctx *c, wk_tensor *self, const wk_ints *size,
             return wk_fail(c, WK_ESHAPE, "shape %s has a size above 2^52",
                            wk_shape_text(self).chars);
     }
-    const bool is_read = size ? read_sizes(c, *size, count, axes)
-                              : read_factors(c, *scale_factor, recomputes, count, axes);
-    return is_read ? resize(c, self, axes) : NULL;
+    if (factors && !read_factors(c, *factors, recomputes, count, axes)) return NULL;
+    return !size || read_sizes(c, *size, count, axes) ? resize(c, self, axes) : NULL;
+}
+
+wk_tensor *wk_op_interpolate(wk_ctx *c, wk_tensor *self, const wk_ints *size,
+                             const wk_floats *scale_factor, const char *mode,
+                             const bool *align_corners, const bool *recompute_scale_factor,
+                             bool antialias) {
+    const bool recomputes = recompute_scale_factor && *recompute_scale_factor;
+    if (!size == !scale_factor)
+        return wk_fail(c, WK_EARGUMENT, "needs either size or scale_factor, and not both");
+    if (size && recomputes)
+        return wk_fail(c, WK_EARGUMENT, "recompute_scale_factor has no meaning with a size");
+    return wk_resize_images(c, self, size, scale_factor, mode, align_corners, recomputes,
+                            antialias);
 }

@@ -143,5 +143,6 @@ wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view) {
     if (self->is_number) return wk_fail(c, WK_EVALUE, "a number's shape cannot change");
     wk_shape shape = wk_shape_of(view);
     wk_tensor_set_shape(self, &shape, view->strides);
+    self->offset = view->offset;
     return self;
 }
