@@ -18,6 +18,7 @@
 #include <wick/generator.h>
 #include <wick/io.h>
 #include <wick/ops.h>
+#include <wick/program.h>
 #include <wick/quant.h>
 #include <wick/runtime.h>
 #include <wick/schema.h>

@@ -6,11 +6,6 @@
 #include "module.h"
 #include "tensor.h"
 
-/** The exception itself stays set, for the call that started the pass to raise. */
-static void stop_pass(wk_ctx *c) {
-    wk_raise(c, WK_EVALUE, "a Python function raised an exception");
-}
-
 /** Gives the context a reference to each tensor, so that they outlive their Python objects. */
 static void hand_over(wk_ctx *c, wk_tensors tensors) {
     py_graph_version++;
@@ -24,7 +19,7 @@ static wk_tensor *run_hook(wk_ctx *c, void *callable, wk_tensor *grad) {
         py_raise_about(PyExc_TypeError, "a hook must return a Tensor or None, not %U", result);
     wk_tensor *replacement = result && py_is_tensor(result) ? py_tensor_of(result) : NULL;
     hand_over(c, (wk_tensors){&replacement, 1});
-    if (!wk_status(c) && PyErr_Occurred()) stop_pass(c);
+    if (!wk_status(c) && PyErr_Occurred()) py_stop_for_exception(c);
     Py_XDECREF(given);
     Py_XDECREF(result);
     return wk_status(c) ? NULL : replacement;
@@ -60,7 +55,7 @@ static void run_derivative(wk_ctx *c, void *callable, const wk_function_call *ca
         for (size_t i = 0; i < found.count && i < call->input_count; i++)
             call->input_grads[i] = found.items[i];
     } else {
-        stop_pass(c);
+        py_stop_for_exception(c);
     }
     py_free_tensors(found);
     Py_XDECREF(saved);

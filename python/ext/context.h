@@ -23,6 +23,18 @@ py_scope py_enter(void);
  *  NULL if one of those is so, or if an exception is set already. */
 PyObject *py_leave(py_scope scope, PyObject *result);
 
+/** For a callback whose Python code has raised: stops the library's call. The exception stays set,
+ *  for the function below to raise. */
+static inline void py_stop_for_exception(wk_ctx *c) {
+    wk_raise(c, WK_EVALUE, "a Python function raised an exception");
+}
+
+/** py_leave for a call that may have run callbacks. Their exception prevails. */
+static inline PyObject *py_leave_after_callbacks(py_scope scope, PyObject *result) {
+    if (PyErr_Occurred()) wk_clear(scope.c);
+    return py_leave(scope, result);
+}
+
 /** Drops a reference once no call on another thread can still be using what the object holds. */
 void py_retire(PyObject *object);
 

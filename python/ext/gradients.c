@@ -142,10 +142,9 @@ static PyObject *run_pass(wk_tensors outputs, wk_tensors inputs, wk_tensor **gra
     const bool is_done = grads ? (wk_gradients)(scope.c, outputs.items, outputs.count, inputs.items,
                                                 inputs.count, grads, keywords)
                                : (wk_backward_all)(scope.c, outputs.items, outputs.count, keywords);
-    if (PyErr_Occurred()) wk_clear(scope.c); // a callback's own exception is more informative
-    return py_leave(scope, !is_done ? NULL
-                           : grads  ? py_tuple_of((wk_tensors){grads, inputs.count})
-                                    : Py_NewRef(Py_None));
+    return py_leave_after_callbacks(scope, !is_done ? NULL
+                                           : grads  ? py_tuple_of((wk_tensors){grads, inputs.count})
+                                                    : Py_NewRef(Py_None));
 }
 
 /** _backward(outputs, seeds, inputs, retain_graph, create_graph, returns, allow_unused) */

@@ -36,9 +36,10 @@ static PyModuleDef definition = {
 
 static bool add_functions(PyObject *module) {
     PyMethodDef *const tables[] = {
-        py_op_functions,       py_op_wrapped,         py_setting_functions, py_promotion_functions,
-        py_list_functions,     py_exchange_functions, py_file_functions,    py_device_functions,
-        py_gradient_functions, py_callback_functions, py_call_functions,    py_command_functions};
+        py_op_functions,     py_op_wrapped,         py_setting_functions,  py_promotion_functions,
+        py_list_functions,   py_exchange_functions, py_file_functions,     py_program_functions,
+        py_device_functions, py_gradient_functions, py_callback_functions, py_call_functions,
+        py_command_functions};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0) return false;
     return true;
@@ -60,7 +61,7 @@ PyMODINIT_FUNC PyInit__C(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && py_init_context(module) && py_init_constants(module) && py_init_size(module) &&
         py_init_call() && py_init_tensor(module) && py_init_quant(module) &&
-        py_init_generator(module) && add_functions(module) &&
+        py_init_generator(module) && py_init_program(module) && add_functions(module) &&
         PyModule_AddStringConstant(module, "__version__", wk_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -19,7 +19,7 @@ extern PyMethodDef py_setting_functions[], py_promotion_functions[], py_call_fun
 extern PyMethodDef py_command_functions[];
 extern PyMethodDef py_list_functions[], py_list_methods[];
 extern PyMethodDef py_exchange_functions[], py_exchange_methods[];
-extern PyMethodDef py_file_functions[], py_device_functions[];
+extern PyMethodDef py_file_functions[], py_program_functions[], py_device_functions[];
 extern PyMethodDef py_property_methods[];
 extern PyMethodDef py_gradient_functions[], py_gradient_methods[], py_callback_functions[];
 extern PyGetSetDef py_properties[], py_gradient_properties[];
@@ -32,4 +32,5 @@ bool py_init_size(PyObject *module);
 bool py_init_generator(PyObject *module);
 bool py_init_call(void);
 bool py_init_tensor(PyObject *module);
+bool py_init_program(PyObject *module);
 bool py_init_quant(PyObject *module);

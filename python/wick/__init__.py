@@ -44,12 +44,13 @@ from wick._spellings import numel as numel
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from wick import autograd as autograd
+    from wick import export as export
     from wick import testing as testing
 else:
 
     def __getattr__(name: str) -> object:
         """These need modules that would slow every import of wick."""
-        if name in ("autograd", "testing"):
+        if name in ("autograd", "export", "testing"):
             return getattr(__import__(f"wick.{name}"), name)
         raise AttributeError(f"module 'wick' has no attribute {name!r}")
 

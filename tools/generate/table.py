@@ -62,6 +62,7 @@ class Row:
     out: bool | str = False
     variadic: bool = False
     mixes_devices: bool = False
+    may_alias: bool = False
     call: str = ""
     function: bool = False
     in_place: bool = True

@@ -1,0 +1,192 @@
+"""A loaded program, with the methods of torch.nn.Module."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, NoReturn
+
+from wick import _C
+from wick._C import Tensor
+from wick._grad_modes import no_grad
+from wick.export import _pytree
+
+Operators = Mapping[str, Callable[..., Any]]
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def _leaves(result: Any) -> Iterator[Any]:
+    if isinstance(result, (list, tuple)):
+        for item in result:
+            yield from _leaves(item)
+    else:
+        yield result
+
+
+def _adapted(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    return lambda args, kwargs: tuple(_leaves(function(*args, **kwargs)))
+
+
+def load_module(
+    path: bytes, data: Any, model: str | None, copies: bool, operators: Operators
+) -> Module:
+    functions = tuple((name, _adapted(function)) for name, function in operators.items())
+    program = _C._load_program(path, data, model, copies, functions)
+    for (_, role, requires_grad), tensor in zip(program.describe_weights(), program.weights):
+        if role == "parameter" and requires_grad:
+            tensor.requires_grad_()
+    return Module(program, operators)
+
+
+def unpickle_module(
+    data: bytes, operators: Operators, device: str, trained: Mapping[str, bool]
+) -> Module:
+    module = load_module(b"", data, None, True, operators).to(device)
+    for name, parameter in module.named_parameters():
+        parameter.requires_grad_(trained[name])
+    return module
+
+
+class Module:
+    """Call it as the model was called in the export. Threads may call it at once."""
+
+    def __init__(self, program: _C._Program, operators: Operators) -> None:
+        self._program, self._operators = program, operators
+        self._roles = [(name, role) for name, role, _ in program.describe_weights()]
+        self._arguments, self._result = (
+            _pytree.read_tree(iter(nodes)) for nodes in program.describe_trees()
+        )
+        self._parameters = [child for part in self._arguments.children for child in part.children]
+        is_flat = all(parameter.position >= 0 for parameter in self._parameters)
+        self._flat_count = len(self._parameters) if is_flat else -1
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs or len(args) != self._flat_count:
+            args = tuple(_pytree.flatten_call(self._parameters, args, kwargs))
+        outputs = self._program.run(*args)
+        return outputs[0] if self._result.position == 0 else _pytree.build(self._result, outputs)
+
+    __call__ = forward
+
+    # Weights
+
+    def _named(self, roles: tuple[str, ...], once: bool) -> Iterator[tuple[str, Tensor]]:
+        seen: set[int] = set()
+        for (name, role), tensor in zip(self._roles, self._program.weights):
+            if role in roles and not (once and id(tensor) in seen):
+                seen.add(id(tensor))
+                yield name, tensor
+
+    def named_parameters(self, *, remove_duplicate: bool = True) -> Iterator[tuple[str, Tensor]]:
+        return self._named(("parameter",), remove_duplicate)
+
+    def parameters(self) -> Iterator[Tensor]:
+        return (tensor for _, tensor in self.named_parameters())
+
+    def named_buffers(self, *, remove_duplicate: bool = True) -> Iterator[tuple[str, Tensor]]:
+        return self._named(("buffer", "non-persistent buffer"), remove_duplicate)
+
+    def buffers(self) -> Iterator[Tensor]:
+        return (tensor for _, tensor in self.named_buffers())
+
+    def get_parameter(self, target: str) -> Tensor:
+        return self._get(self.named_parameters(remove_duplicate=False), target, "parameter")
+
+    def get_buffer(self, target: str) -> Tensor:
+        return self._get(self.named_buffers(remove_duplicate=False), target, "buffer")
+
+    @staticmethod
+    def _get(named: Iterator[tuple[str, Tensor]], target: str, role: str) -> Tensor:
+        for name, tensor in named:
+            if name == target:
+                return tensor
+        raise AttributeError(f"the program has no {role} named {target!r}")
+
+    def state_dict(self, *, keep_vars: bool = False) -> OrderedDict[str, Tensor]:
+        """The parameters and the persistent buffers, which share the program's memory."""
+        named = self._named(("parameter", "buffer"), once=False)
+        return OrderedDict((name, each if keep_vars else each.detach()) for name, each in named)
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copies the values in. If any does not fit, nothing is changed."""
+        own = self.state_dict(keep_vars=True)
+        keys = IncompatibleKeys(
+            [name for name in own if name not in state_dict],
+            [name for name in state_dict if name not in own],
+        )
+        faults = [f"{kind} {names}" for kind, names in zip(("missing", "unexpected"), keys) if names]
+        faults = faults if strict else []
+        given = {name: value for name, value in state_dict.items() if name in own}
+        for name, value in given.items():
+            if not isinstance(value, Tensor):
+                faults.append(f"{name!r} is a {type(value).__name__}, not a wick.Tensor")
+            elif value.shape != own[name].shape:
+                faults.append(f"{name!r} has shape {[*value.shape]}, not {[*own[name].shape]}")
+        if faults:
+            raise RuntimeError(f"load_state_dict: {'; '.join(faults)}")
+        with no_grad():
+            for name, value in given.items():
+                own[name].copy_(value)
+        return keys
+
+    def requires_grad_(self, requires_grad: bool = True) -> Module:
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            if parameter.grad is not None:
+                parameter.grad = None if set_to_none else _C.zeros_like(parameter.grad)
+
+    # Devices and copies
+
+    def to(self, device: str | _C.device, non_blocking: bool = False) -> Module:
+        """Moves the program to a device, in place. Its dtypes are fixed by the export."""
+        if not isinstance(device, (str, _C.device)):
+            raise TypeError(f"a program can move only to a device, not to {device!r}")
+        if _C.empty(0, device=device).device == self._program.device:
+            return self
+        moved = self._program.clone(str(device))
+        for tensor, data in zip(self._program.weights, moved.weights):
+            grad, tensor.grad = tensor.grad, None
+            tensor.data = data.detach()
+            tensor.grad = None if grad is None else grad.to(device)
+        moved.weights = self._program.weights
+        self._program = moved
+        return self
+
+    def cpu(self) -> Module:
+        return self.to("cpu")
+
+    def cuda(self) -> Module:
+        return self.to("cuda")
+
+    def clone(self) -> Module:
+        """A module that shares these weights, but has its own copy of those that a call changes."""
+        return Module(self._program.clone(str(self._program.device)), self._operators)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        trained = {name: tensor.requires_grad for name, tensor in self.named_parameters()}
+        device = str(self._program.device)
+        return unpickle_module, (self._program.to_bytes(), self._operators, device, trained)
+
+    def train(self, mode: bool = True) -> NoReturn:
+        raise NotImplementedError(
+            "a program keeps the mode that it was exported in; call train() or eval() before the "
+            "export"
+        )
+
+    def eval(self) -> NoReturn:
+        self.train(False)
+
+    def __repr__(self) -> str:
+        names = ", ".join(str(parameter.key) for parameter in self._parameters)
+        count = sum(parameter.numel() for parameter in self.parameters())
+        return f"<wick.export.Module({names}) with {count:,} parameters on {self._program.device}>"

@@ -1,0 +1,94 @@
+/** A graph of operator calls. It knows nothing of the file that it came from, and does not change
+ *  once it is analysed. All of it lies in its program's arena. */
+#pragma once
+
+#include "base/arena.h"
+#include "dispatch/dispatch.h"
+
+#include <wick/program.h>
+
+/** A tensor or a number, made once. Each graph numbers its own, starting with its inputs. */
+typedef int32_t wk_value;
+enum { WK_NO_VALUE = -1 };
+
+/** An argument: a constant, a value, or a list that has values among its items. */
+typedef struct wk_node_arg {
+    wk_arg fixed; // the key, and the constant or else the kind
+    wk_value value;
+    uint32_t item_count;
+    struct wk_node_arg *items;
+} wk_node_arg;
+
+typedef enum {
+    WK_NODE_UNBOUND,    // it has only a target's name. A graph with such a node cannot run.
+    WK_NODE_OPERATOR,   // a row: its required arguments in order, and then keywords
+    WK_NODE_ARITHMETIC, // see arithmetic.h
+    WK_NODE_BUILTIN,    // see builtins.h
+    WK_NODE_CUSTOM,     // the user's function
+    // Control flow. The arguments come in the groups that are named here.
+    WK_NODE_COND,  // predicate, operands
+    WK_NODE_WHILE, // carried, extra. Its graphs are the condition and the body.
+    WK_NODE_SCAN,  // carried, sliced, extra. A map is a scan that carries nothing.
+} wk_node_kind;
+
+typedef enum { WK_GRAD_AS_CALLER, WK_GRAD_OFF, WK_GRAD_ON } wk_grad_mode;
+
+typedef struct wk_graph_node {
+    wk_node_kind kind;
+    wk_grad_mode grad_mode;
+    const char *target, *name; // for messages
+    uint32_t arg_count, output_count, drop_count;
+    wk_node_arg *args;
+    wk_value *outputs; // WK_NO_VALUE for a result that nothing reads
+    wk_value *drops;   // the values that no later node reads
+    union {
+        const wk_op *op;
+        int operation;
+        const struct wk_builtin *builtin;
+        struct { // of an unbound node too
+            const wk_operator *custom;
+            const char **arg_names;
+            uint32_t positional_count;
+        };
+        struct {
+            struct wk_graph *graphs[2];
+            uint32_t carried_count, sliced_count;
+        };
+    };
+} wk_graph_node;
+
+/** What a run may do to the memory of a graph's input. */
+typedef enum { WK_ONLY_READ, WK_GIVEN_TO_CUSTOM, WK_WRITTEN } wk_effect;
+
+typedef struct wk_graph {
+    uint32_t input_count, value_count, node_count, output_count;
+    wk_graph_node *nodes; // each after those that it reads
+    wk_node_arg *outputs; // none is a list
+    uint8_t *effects;     // a wk_effect for each input
+} wk_graph;
+
+WK_INLINE bool wk_is_control_flow(const wk_graph_node *node) { return node->kind >= WK_NODE_COND; }
+
+/** An argument as a run of items: a list's, or else itself alone. */
+typedef struct {
+    wk_node_arg *items;
+    uint32_t count;
+} wk_node_args;
+
+WK_INLINE wk_node_args wk_items_of(wk_node_arg *arg) {
+    return arg->items ? (wk_node_args){arg->items, arg->item_count} : (wk_node_args){arg, 1};
+}
+
+/** The argument of an operator node for the parameter of that name; NULL if it is not given. */
+wk_node_arg *wk_node_argument(const wk_graph_node *node, const char *name);
+
+// Analyses, to be run in this order. Each has been run on the graphs inside this one already.
+
+/** Sets `effects`, and lets views copy where that cannot be noticed (aliasing.c). */
+bool wk_analyze_aliasing(wk_ctx *c, wk_arena *arena, wk_graph *graph);
+
+/** For each value, whether a node or an output reads it. In scratch memory (liveness.c). */
+bool *wk_find_read_values(wk_ctx *c, const wk_graph *graph);
+
+/** Sets each node's `drops` (liveness.c). */
+bool wk_analyze_liveness(wk_ctx *c, wk_arena *arena, wk_graph *graph);

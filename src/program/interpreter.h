@@ -1,0 +1,11 @@
+/** Running a graph node by node, through dispatch. */
+#pragma once
+
+#include "program/graph.h"
+
+/** Borrows the inputs. The tensors among the outputs belong to the context. Every device that the
+ *  graph names stands for the context's default one. */
+bool wk_interpret(wk_ctx *c, const wk_graph *graph, const wk_arg *inputs, wk_arg *outputs);
+
+/** Runs a node of control flow, and sets a result for each of its outputs (control_flow.c). */
+bool wk_run_control_flow(wk_ctx *c, const wk_graph_node *node, const wk_arg *args, wk_arg *results);
