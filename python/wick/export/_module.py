@@ -120,7 +120,9 @@ class Module:
             [name for name in own if name not in state_dict],
             [name for name in state_dict if name not in own],
         )
-        faults = [f"{kind} {names}" for kind, names in zip(("missing", "unexpected"), keys) if names]
+        faults = [
+            f"{kind} {names}" for kind, names in zip(("missing", "unexpected"), keys) if names
+        ]
         faults = faults if strict else []
         given = {name: value for name, value in state_dict.items() if name in own}
         for name, value in given.items():
