@@ -5,11 +5,11 @@
 #include <string.h>
 
 typedef struct {
-    wk_value *parents;
+    wk_value_id *parents;
     uint8_t *effects; // a wk_effect for each root
 } alias_sets;
 
-static wk_value root_of(const alias_sets *sets, wk_value value) {
+static wk_value_id root_of(const alias_sets *sets, wk_value_id value) {
     while (sets->parents[value] != value) {
         sets->parents[value] = sets->parents[sets->parents[value]];
         value = sets->parents[value];
@@ -17,12 +17,12 @@ static wk_value root_of(const alias_sets *sets, wk_value value) {
     return value;
 }
 
-static void raise_effect(const alias_sets *sets, wk_value value, wk_effect effect) {
+static void raise_effect(const alias_sets *sets, wk_value_id value, wk_effect effect) {
     uint8_t *known = &sets->effects[root_of(sets, value)];
     if (*known < effect) *known = (uint8_t)effect;
 }
 
-static void unite(const alias_sets *sets, wk_value a, wk_value b) {
+static void unite(const alias_sets *sets, wk_value_id a, wk_value_id b) {
     raise_effect(sets, b, sets->effects[root_of(sets, a)]);
     sets->parents[root_of(sets, a)] = root_of(sets, b);
 }
@@ -32,9 +32,9 @@ static void unite(const alias_sets *sets, wk_value a, wk_value b) {
 static void relate(const alias_sets *sets, const wk_graph_node *node, wk_node_arg *arg,
                    wk_effect effect) {
     const wk_node_args list = arg ? wk_items_of(arg) : (wk_node_args){0};
-    wk_value first = WK_NO_VALUE;
+    wk_value_id first = WK_NO_VALUE;
     for (uint32_t i = 0; i < list.count; i++) {
-        const wk_value value = list.items[i].value;
+        const wk_value_id value = list.items[i].value;
         if (value == WK_NO_VALUE || list.items[i].fixed.kind != WK_KIND_TENSOR) continue;
         raise_effect(sets, value, effect);
         if (first == WK_NO_VALUE) first = value;
@@ -104,17 +104,17 @@ static void allow_copies(const alias_sets *sets, wk_graph_node *node) {
 bool wk_analyze_aliasing(wk_ctx *c, wk_arena *arena, wk_graph *graph) {
     const size_t mark = c->scope_count;
     graph->effects = wk_arena_allocate(c, arena, graph->input_count, 1);
-    wk_value *parents =
+    wk_value_id *parents =
         graph->effects ? wk_scratch(c, graph->value_count * (sizeof *parents + 1)) : NULL;
     if (!parents) return false;
     const alias_sets sets = {parents, (uint8_t *)(parents + graph->value_count)};
-    for (wk_value value = 0; value < (wk_value)graph->value_count; value++) {
+    for (wk_value_id value = 0; value < (wk_value_id)graph->value_count; value++) {
         sets.parents[value] = value;
         sets.effects[value] = WK_ONLY_READ;
     }
     for (uint32_t n = 0; n < graph->node_count; n++) relate_node(&sets, &graph->nodes[n]);
     for (uint32_t n = 0; n < graph->node_count; n++) allow_copies(&sets, &graph->nodes[n]);
-    for (wk_value input = 0; input < (wk_value)graph->input_count; input++)
+    for (wk_value_id input = 0; input < (wk_value_id)graph->input_count; input++)
         graph->effects[input] = sets.effects[root_of(&sets, input)];
     wk_scope_drop(c, mark);
     return true;

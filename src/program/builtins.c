@@ -82,7 +82,7 @@ static bool constrain_size(wk_ctx *c, const wk_arg *args, WK_UNUSED wk_arg *resu
     return check_range(c, args, 0);
 }
 
-static const wk_builtin BUILTINS[] = {
+static const wk_graph_builtin BUILTINS[] = {
     {"aten.sym_size.int", {"self", "dim"}, true, size},
     {"aten.sym_stride.int", {"self", "dim"}, true, stride},
     {"aten.sym_numel.default", {"self"}, true, numel},
@@ -98,7 +98,7 @@ static const wk_builtin BUILTINS[] = {
     {"aten.sym_constrain_range_for_size.default", {"size", "min", "max"}, false, constrain_size},
 };
 
-const wk_builtin *wk_find_builtin(const char *name) {
+const wk_graph_builtin *wk_find_builtin(const char *name) {
     for (size_t i = 0; i < WK_COUNT_OF(BUILTINS); i++)
         if (strcmp(BUILTINS[i].name, name) == 0) return &BUILTINS[i];
     return NULL;
@@ -116,4 +116,5 @@ static bool restore_layout(wk_ctx *c, const wk_arg *args, wk_arg *result) {
     return wk_ready(c);
 }
 
-const wk_builtin wk_restore_layout = {"restore_layout", {"self", "order"}, true, restore_layout};
+const wk_graph_builtin wk_restore_layout = {
+    "restore_layout", {"self", "order"}, true, restore_layout};

@@ -28,7 +28,7 @@ const wk_infix wk_infix_operators[] = {
     {0},
 };
 
-static bool evaluate_operation(wk_ctx *c, const wk_expression *e, const wk_arg *inputs,
+static bool evaluate_operation(wk_ctx *c, const wk_size_expression *e, const wk_arg *inputs,
                                wk_arg *value) {
     wk_arg args[WK_MAX_ARITY];
     if (!wk_evaluate(c, e->operands[0], inputs, args)) return false;
@@ -43,7 +43,7 @@ static bool evaluate_operation(wk_ctx *c, const wk_expression *e, const wk_arg *
            wk_size_arithmetic(c, e->operation, args, value);
 }
 
-bool wk_evaluate(wk_ctx *c, const wk_expression *e, const wk_arg *inputs, wk_arg *value) {
+bool wk_evaluate(wk_ctx *c, const wk_size_expression *e, const wk_arg *inputs, wk_arg *value) {
     switch (e->kind) {
     case WK_EXPRESSION_NUMBER: *value = e->number; break;
     case WK_EXPRESSION_SYMBOL: return wk_evaluate(c, e->symbol->definition, inputs, value);
@@ -60,19 +60,19 @@ bool wk_evaluate(wk_ctx *c, const wk_expression *e, const wk_arg *inputs, wk_arg
     return true;
 }
 
-static bool has_operands(const wk_expression *e) {
+static bool has_operands(const wk_size_expression *e) {
     return e->kind >= WK_EXPRESSION_OPERATION && e->kind <= WK_EXPRESSION_OR;
 }
 
-wk_symbol *wk_find_undefined_symbol(const wk_expression *e) {
+wk_size_symbol *wk_find_undefined_symbol(const wk_size_expression *e) {
     if (e->kind == WK_EXPRESSION_SYMBOL) return e->symbol->definition ? NULL : e->symbol;
-    wk_symbol *found = NULL;
+    wk_size_symbol *found = NULL;
     for (int i = 0; has_operands(e) && !found && i < WK_MAX_ARITY && e->operands[i]; i++)
         found = wk_find_undefined_symbol(e->operands[i]);
     return found;
 }
 
-bool wk_is_constant(const wk_expression *e) {
+bool wk_is_constant(const wk_size_expression *e) {
     if (e->kind == WK_EXPRESSION_SYMBOL)
         return e->symbol->definition && wk_is_constant(e->symbol->definition);
     for (int i = 0; has_operands(e) && i < WK_MAX_ARITY && e->operands[i]; i++)
@@ -90,7 +90,7 @@ typedef struct {
 
 static void add(const printer *p, const char *text) { wk_buffer_add_text(p->c, p->text, text); }
 
-static const wk_infix *infix_of(const wk_expression *e) {
+static const wk_infix *infix_of(const wk_size_expression *e) {
     for (const wk_infix *infix = wk_infix_operators; infix->spelling; infix++)
         if (e->kind == WK_EXPRESSION_OPERATION
                 ? infix->operation == e->operation
@@ -101,9 +101,9 @@ static const wk_infix *infix_of(const wk_expression *e) {
 }
 
 /** In parentheses if it binds less tightly than `least`. */
-static void print(const printer *p, const wk_expression *e, int least);
+static void print(const printer *p, const wk_size_expression *e, int least);
 
-static void print_operation(const printer *p, const wk_expression *e, int least) {
+static void print_operation(const printer *p, const wk_size_expression *e, int least) {
     const wk_infix *infix = infix_of(e);
     if (!infix) {
         add(p, e->operation == WK_PY_NEGATE ? "-" : wk_number_operation_name(e->operation).chars);
@@ -127,7 +127,7 @@ static void print_operation(const printer *p, const wk_expression *e, int least)
     if (precedence < least) add(p, ")");
 }
 
-static void print_input(const printer *p, const wk_expression *e) {
+static void print_input(const printer *p, const wk_size_expression *e) {
     add(p, e->input_name);
     if (e->kind == WK_EXPRESSION_OFFSET) add(p, ".storage_offset()");
     if (e->kind != WK_EXPRESSION_SIZE && e->kind != WK_EXPRESSION_STRIDE) return;
@@ -136,7 +136,7 @@ static void print_input(const printer *p, const wk_expression *e) {
     add(p, ")");
 }
 
-static void print(const printer *p, const wk_expression *e, int least) {
+static void print(const printer *p, const wk_size_expression *e, int least) {
     if (has_operands(e))
         print_operation(p, e, least);
     else if (e->kind == WK_EXPRESSION_NUMBER)
@@ -149,7 +149,7 @@ static void print(const printer *p, const wk_expression *e, int least) {
         print(p, e->symbol->definition, least);
 }
 
-void wk_print_expression(wk_ctx *c, wk_buffer *text, const wk_expression *expression,
+void wk_print_expression(wk_ctx *c, wk_buffer *text, const wk_size_expression *expression,
                          bool names_symbols) {
     print(&(printer){c, text, names_symbols}, expression, 0);
 }

@@ -4,13 +4,13 @@
 #include "io/buffer.h"
 #include "program/arithmetic.h"
 
-typedef struct wk_expression wk_expression;
+typedef struct wk_size_expression wk_size_expression;
 
 /** A free size. */
 typedef struct {
     const char *name;
-    const wk_expression *definition; // with no symbols in it; NULL if no input determines it
-} wk_symbol;
+    const wk_size_expression *definition; // with no symbols in it; NULL if no input determines it
+} wk_size_symbol;
 
 typedef enum {
     WK_EXPRESSION_NUMBER,
@@ -25,16 +25,16 @@ typedef enum {
     WK_EXPRESSION_OFFSET,
 } wk_expression_kind;
 
-struct wk_expression {
+struct wk_size_expression {
     wk_expression_kind kind;
     int height;   // of the tree, which bounds all recursion over it
     bool has_and; // anywhere in the tree
     union {
         wk_arg number;
-        wk_symbol *symbol;
+        wk_size_symbol *symbol;
         struct {
             wk_number_operation operation;
-            const wk_expression *operands[WK_MAX_ARITY]; // NULL past the last
+            const wk_size_expression *operands[WK_MAX_ARITY]; // NULL past the last
         };
         struct {
             const char *input_name;
@@ -46,16 +46,17 @@ struct wk_expression {
 
 /** `inputs` are the program's, with the right kinds and numbers of dimensions. Every symbol must be
  *  defined. */
-bool wk_evaluate(wk_ctx *c, const wk_expression *expression, const wk_arg *inputs, wk_arg *value);
+bool wk_evaluate(wk_ctx *c, const wk_size_expression *expression, const wk_arg *inputs,
+                 wk_arg *value);
 
 /** Its first symbol that has no definition, or NULL. */
-wk_symbol *wk_find_undefined_symbol(const wk_expression *expression);
+wk_size_symbol *wk_find_undefined_symbol(const wk_size_expression *expression);
 
 /** Whether it can be evaluated with no inputs. */
-bool wk_is_constant(const wk_expression *expression);
+bool wk_is_constant(const wk_size_expression *expression);
 
 /** Adds it as Python would spell it, with symbols by name or else by their definitions. */
-void wk_print_expression(wk_ctx *c, wk_buffer *text, const wk_expression *expression,
+void wk_print_expression(wk_ctx *c, wk_buffer *text, const wk_size_expression *expression,
                          bool names_symbols);
 
 /** One of Python's binary operators. The list ends with a NULL spelling. */

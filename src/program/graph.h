@@ -8,13 +8,13 @@
 #include <wick/program.h>
 
 /** A tensor or a number, made once. Each graph numbers its own, starting with its inputs. */
-typedef int32_t wk_value;
+typedef int32_t wk_value_id;
 enum { WK_NO_VALUE = -1 };
 
 /** An argument: a constant, a value, or a list that has values among its items. */
 typedef struct wk_node_arg {
     wk_arg fixed; // the key, and the constant or else the kind
-    wk_value value;
+    wk_value_id value;
     uint32_t item_count;
     struct wk_node_arg *items;
 } wk_node_arg;
@@ -29,22 +29,22 @@ typedef enum {
     WK_NODE_COND,  // predicate, operands
     WK_NODE_WHILE, // carried, extra. Its graphs are the condition and the body.
     WK_NODE_SCAN,  // carried, sliced, extra. A map is a scan that carries nothing.
-} wk_node_kind;
+} wk_graph_node_kind;
 
 typedef enum { WK_GRAD_AS_CALLER, WK_GRAD_OFF, WK_GRAD_ON } wk_grad_mode;
 
 typedef struct wk_graph_node {
-    wk_node_kind kind;
+    wk_graph_node_kind kind;
     wk_grad_mode grad_mode;
     const char *target, *name; // for messages
     uint32_t arg_count, output_count, drop_count;
     wk_node_arg *args;
-    wk_value *outputs; // WK_NO_VALUE for a result that nothing reads
-    wk_value *drops;   // the values that no later node reads
+    wk_value_id *outputs; // WK_NO_VALUE for a result that nothing reads
+    wk_value_id *drops;   // the values that no later node reads
     union {
         const wk_op *op;
         int operation;
-        const struct wk_builtin *builtin;
+        const struct wk_graph_builtin *builtin;
         struct { // of an unbound node too
             const wk_operator *custom;
             const char **arg_names;

@@ -105,7 +105,7 @@ static bool call(wk_ctx *c, const wk_graph_node *node, wk_arg *args, wk_arg *res
 
 // The frame
 
-static void drop(frame values, wk_value value) {
+static void drop(frame values, wk_value_id value) {
     if (values[value].kind == WK_KIND_TENSOR) wk_object_release(&values[value].as.tensor->object);
     values[value].kind = WK_KIND_NONE;
 }
@@ -171,7 +171,7 @@ bool wk_interpret(wk_ctx *c, const wk_graph *graph, const wk_arg *inputs, wk_arg
             if (outputs[i].kind == WK_KIND_TENSOR)
                 wk_scope_push(c, wk_retain(outputs[i].as.tensor));
         }
-    for (uint32_t i = graph->input_count; i < graph->value_count; i++) drop(values, (wk_value)i);
+    for (uint32_t i = graph->input_count; i < graph->value_count; i++) drop(values, (wk_value_id)i);
     wk_free(c->allocator, values, bytes);
     return wk_ready(c);
 }

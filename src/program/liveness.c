@@ -5,12 +5,13 @@
 
 /** Marks the values that some arguments read. Adds those that were not marked yet to `first_seen`,
  *  unless it is NULL, and returns their count. */
-static uint32_t mark_reads(wk_node_arg *args, uint32_t count, bool *is_read, wk_value *first_seen) {
+static uint32_t mark_reads(wk_node_arg *args, uint32_t count, bool *is_read,
+                           wk_value_id *first_seen) {
     uint32_t seen = 0;
     for (uint32_t i = 0; i < count; i++) {
         const wk_node_args list = wk_items_of(&args[i]);
         for (uint32_t j = 0; j < list.count; j++) {
-            const wk_value value = list.items[j].value;
+            const wk_value_id value = list.items[j].value;
             if (value == WK_NO_VALUE || is_read[value]) continue;
             is_read[value] = true;
             if (first_seen) first_seen[seen++] = value;
@@ -37,7 +38,7 @@ bool *wk_find_read_values(wk_ctx *c, const wk_graph *graph) {
 bool wk_analyze_liveness(wk_ctx *c, wk_arena *arena, wk_graph *graph) {
     const size_t mark = c->scope_count;
     bool *is_read_later = read_by_outputs(c, graph);
-    wk_value *drops = wk_arena_allocate(c, arena, graph->value_count, sizeof *drops);
+    wk_value_id *drops = wk_arena_allocate(c, arena, graph->value_count, sizeof *drops);
     if (!drops) return false;
     memset(is_read_later, true, graph->input_count); // which are borrowed, and so never dropped
     for (uint32_t n = graph->node_count; n--;) {

@@ -11,7 +11,7 @@
 
 /** What must be true of the inputs. */
 typedef struct {
-    const wk_expression *test;
+    const wk_size_expression *test;
     const char *text;
 } wk_condition;
 

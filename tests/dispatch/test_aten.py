@@ -182,3 +182,14 @@ def test_core_aten_and_every_overload_of_a_served_name_is_served():
         sorted(str(operator(n)._schema) for n in lacking - excused)
     )
     assert all(any(re.fullmatch(pattern, name) for name in lacking) for pattern in UNSERVED)
+
+
+def test_a_row_says_so_if_aten_may_return_a_view():
+    """Programs rely on that to tell which of their weights and inputs are written to."""
+    silent = {
+        overload.op.key
+        for overload in OVERLOADS
+        for result in operator(overload.name)._schema.returns
+        if result.alias_info and not result.alias_info.is_write and not overload.op.row.may_alias
+    }
+    assert silent == {"clone", "neg"}  # which copy where ATen makes a lazy view

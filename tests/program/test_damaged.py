@@ -32,7 +32,7 @@ def test_the_undamaged_program_runs():
 def nested_wrappers(depth):
     inner = call("aten.sin.default", Y, self=X)
     for _ in range(depth):
-        graph = {"inputs": [X], "outputs": [Y], "nodes": [inner], "tensor_values": {}}
+        graph = {"inputs": [X], "outputs": [Y], "nodes": [inner], "tensor_values": {"y": meta(2)}}
         body = {"as_graph": {"graph": graph}}
         inner = call(
             "higher_order.wrap_with_set_grad_enabled", Y, a={"as_bool": False}, b=body, c=X

@@ -32,7 +32,7 @@ torch.export.register_dataclass(Scores, serialized_type_name="tests.Scores")
 def nested():
     def function(x, n, *rest, flag, extra):
         y = x * n + rest[0].second + extra["b"][0] - extra["a"].logits
-        return Scores(y, [Pair(x.shape[0], None), 3]), {"peak": x.max(0), 7: x.sum().item()}
+        return Scores(y, [Pair(x.shape[0], None), 3]), {"peak": tuple(x.max(0)), 7: x.sum().item()}
 
     one = torch.ones(1)
     free = {

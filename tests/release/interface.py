@@ -8,6 +8,7 @@ from pathlib import Path
 
 import wick
 import wick.autograd
+import wick.export
 import wick.testing
 
 ROOT = Path(__file__).parents[2]

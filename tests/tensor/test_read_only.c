@@ -1,5 +1,6 @@
 /** No operator writes to read-only memory. The samples' lies in a constant, so a write would crash.
  */
+#include "dispatch/dispatch.h"
 #include "table_calls.h"
 
 static void every_writing_form_is_refused(void **state) {
@@ -25,8 +26,11 @@ static void every_other_form_only_reads(void **state) {
         if (wk_op_flags(op) & WK_OP_IN_PLACE) continue;
         recipe r = find_recipe(c, op, false);
         r.read_only = true;
-        call_sample(c, &r);
+        const void *result = call_sample(c, &r);
         assert_ok(c);
+        if (wk_op_result_kind(op) == WK_KIND_TENSOR && !strstr(wk_op_signature(op), "|") &&
+            wk_is_read_only(result) && !op->may_alias)
+            fail_msg("%s returns a view, and its row lacks may_alias", wk_op_signature(op));
     }
 }
 

@@ -161,7 +161,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "result_kind": row.result_type.kind,
         "takes_loose_items": "true" * op.takes_loose_items,
         "delivers_to_out": "true" * bool(row.out),
-        "may_alias": "true" * (row.may_alias or row.family == "views"),
+        "may_alias": "true" * row.may_alias,
         "mixes_devices": "true" * row.mixes_devices,
         "is_recorded_in_parts": "true" * (row.grad == "through"),
         "out_param": "out" in names and names.index("out"),

@@ -299,6 +299,7 @@ def read_row(
     try:
         if str(grad := fields.get("grad")).startswith("as "):
             fields["grad"] = earlier[str(grad).removeprefix("as ")].grad
+        fields.setdefault("may_alias", family == "views")
         row = Row(key, family, parse_params(fields.pop("args")), **fields)
         check_row(row, keywords)
         check_derivative(row)

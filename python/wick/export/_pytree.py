@@ -7,8 +7,6 @@ from collections import OrderedDict, namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wick import return_types
-
 
 class Node(NamedTuple):
     """A container, or a leaf if it has no type."""
@@ -73,8 +71,7 @@ def build(node: Node, leaves: Sequence[Any]) -> Any:
         return values
     keys = node.keys
     if keys is None:
-        kind = getattr(return_types, node.type.removeprefix("torch.return_types."), None)
-        return kind(values) if isinstance(kind, type) else tuple(values)
+        return tuple(values)
     if node.type == "collections.namedtuple":
         return named_tuple(tuple(map(str, keys)), values)
     kinds: dict[str, type] = {"builtins.dict": dict, "collections.OrderedDict": OrderedDict}

@@ -41,7 +41,7 @@ wk_node_arg wk_new_value(wk_importer *m, wk_builder *builder, wk_kind kind,
                          const wk_json_value *meta) {
     const size_t size = sizeof(const wk_json_value *), number = builder->metas.size / size;
     if (!wk_buffer_add(m->c, &builder->metas, &meta, size)) return NONE;
-    return (wk_node_arg){.fixed.kind = kind, .value = (wk_value)number};
+    return (wk_node_arg){.fixed.kind = kind, .value = (wk_value_id)number};
 }
 
 const wk_json_value *wk_meta_of(const wk_builder *builder, const wk_node_arg *arg) {

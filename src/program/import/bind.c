@@ -74,7 +74,7 @@ static void bind_arithmetic(wk_importer *m, wk_graph_node *node, wk_number_opera
     keep_args(m, node, node->args, node->arg_count);
 }
 
-static void bind_builtin(wk_importer *m, wk_graph_node *node, const wk_builtin *builtin) {
+static void bind_builtin(wk_importer *m, wk_graph_node *node, const wk_graph_builtin *builtin) {
     wk_node_arg args[WK_MAX_BUILTIN_PARAMS];
     uint32_t count = 0;
     for (; count < WK_MAX_BUILTIN_PARAMS && builtin->params[count]; count++) {
@@ -143,7 +143,8 @@ void wk_bind_node(wk_importer *m, wk_graph_node *node, const bool *is_read) {
         if (node->outputs[i] != WK_NO_VALUE && is_read[node->outputs[i]]) used_results = i + 1;
     const bool is_implicit = node->target == wk_restore_layout.name;
     const wk_operator *custom = is_implicit ? NULL : find_custom(m, node->target);
-    const wk_builtin *builtin = is_implicit ? &wk_restore_layout : wk_find_builtin(node->target);
+    const wk_graph_builtin *builtin =
+        is_implicit ? &wk_restore_layout : wk_find_builtin(node->target);
     const wk_aten_overload *overload = find_overload(node->target, used_results);
     if (custom) {
         bind_custom(m, node, custom);

@@ -11,7 +11,7 @@ static const char *formula_of(wk_importer *m, const wk_json_value *size) {
     return wk_json_get(&m->json, size, "expr_str", WK_JSON_STRING)->text;
 }
 
-static const char *text_of(wk_importer *m, const wk_expression *e, bool names_symbols) {
+static const char *text_of(wk_importer *m, const wk_size_expression *e, bool names_symbols) {
     wk_buffer text = {0};
     if (e) wk_print_expression(m->c, &text, e, names_symbols);
     wk_buffer_add(m->c, &text, "", 1);
@@ -23,7 +23,7 @@ static const char *text_of(wk_importer *m, const wk_expression *e, bool names_sy
 /** Nothing depends on an output's formula, so one that is not understood is only shown as "?". */
 static const char *describe_formula(wk_importer *m, const char *formula, bool is_needed) {
     if (!wk_ready(m->c)) return NULL;
-    const wk_expression *e = wk_parse_expression(m, formula, "size");
+    const wk_size_expression *e = wk_parse_expression(m, formula, "size");
     if (e || is_needed || wk_status(m->c) != WK_EFORMAT) return text_of(m, e, true);
     wk_clear(m->c);
     return "?";
@@ -52,12 +52,12 @@ void wk_read_sizes(wk_importer *m, const wk_json_value *meta, wk_value_info *inf
 
 /** A free size of an input, or an input that is a number, and the formula that it must equal. */
 typedef struct {
-    const wk_expression *actual, *formula;
+    const wk_size_expression *actual, *formula;
     bool is_definition;
 } equation;
 
 static void add_equation(wk_importer *m, wk_buffer *equations, const wk_json_value *size,
-                         const wk_expression *actual) {
+                         const wk_size_expression *actual) {
     const char *formula = formula_of(m, size);
     const equation e = {
         actual,
@@ -89,8 +89,8 @@ static void gather_equations(wk_importer *m, const wk_json_value *graph, wk_buff
 }
 
 /** The formula's value when its only symbol has that one; false if it is no integer. */
-static bool evaluate_at(wk_importer *m, const wk_expression *formula, wk_symbol *symbol, int64_t at,
-                        int64_t *value) {
+static bool evaluate_at(wk_importer *m, const wk_size_expression *formula, wk_size_symbol *symbol,
+                        int64_t at, int64_t *value) {
     wk_arg result = {0};
     symbol->definition = wk_number_expression(m, wk_arg_int(0, at));
     const bool is_known =
@@ -101,12 +101,12 @@ static bool evaluate_at(wk_importer *m, const wk_expression *formula, wk_symbol 
 }
 
 /** Defines the symbol of a derived size, which is a*s + b. The equation itself is still checked. */
-static void solve(wk_importer *m, const equation *e, wk_symbol *symbol) {
+static void solve(wk_importer *m, const equation *e, wk_size_symbol *symbol) {
     int64_t b, a;
     if (!evaluate_at(m, e->formula, symbol, 0, &b) || !evaluate_at(m, e->formula, symbol, 1, &a) ||
         __builtin_sub_overflow(a, b, &a) || a <= 0)
         return;
-    const wk_expression *solution = e->actual;
+    const wk_size_expression *solution = e->actual;
     if (b)
         solution = wk_binary_expression(m, WK_PY_SUBTRACT, solution,
                                         wk_number_expression(m, wk_arg_int(0, b)));
@@ -116,8 +116,8 @@ static void solve(wk_importer *m, const equation *e, wk_symbol *symbol) {
     symbol->definition = solution;
 }
 
-static void add_condition(wk_importer *m, wk_buffer *conditions, const wk_expression *test) {
-    const wk_symbol *symbol = test ? wk_find_undefined_symbol(test) : NULL;
+static void add_condition(wk_importer *m, wk_buffer *conditions, const wk_size_expression *test) {
+    const wk_size_symbol *symbol = test ? wk_find_undefined_symbol(test) : NULL;
     if (symbol)
         wk_refuse_program(m, "it has a condition on the size %s, which no input determines",
                           wk_quote(symbol->name).chars);
@@ -132,13 +132,13 @@ static void add_size_conditions(wk_importer *m, const wk_json_value *graph, wk_b
     equation *equations = (equation *)found.data;
     const size_t count = wk_ready(m->c) ? found.size / sizeof *equations : 0;
     for (size_t i = 0; i < count; i++) {
-        const wk_expression *formula = equations[i].formula;
+        const wk_size_expression *formula = equations[i].formula;
         equations[i].is_definition =
             formula->kind == WK_EXPRESSION_SYMBOL && !formula->symbol->definition;
         if (equations[i].is_definition) formula->symbol->definition = equations[i].actual;
     }
     for (size_t i = 0; i < count; i++) {
-        wk_symbol *symbol = wk_find_undefined_symbol(equations[i].formula);
+        wk_size_symbol *symbol = wk_find_undefined_symbol(equations[i].formula);
         if (symbol) solve(m, &equations[i], symbol);
     }
     for (size_t i = 0; i < count; i++)
@@ -156,7 +156,8 @@ static void add_range(wk_importer *m, const wk_json_value *range, wk_buffer *con
                         *max = wk_json_find(range, "max_val");
     if (min && wk_json_expect(&m->json, min, WK_JSON_INT)->integer <= ASSUMED_MINIMUM) min = NULL;
     if (max && wk_json_expect(&m->json, max, WK_JSON_INT)->integer == INT64_MAX) max = NULL;
-    const wk_expression *size = min || max ? wk_parse_expression(m, range->key, "range") : NULL;
+    const wk_size_expression *size =
+        min || max ? wk_parse_expression(m, range->key, "range") : NULL;
     if (!size || wk_find_undefined_symbol(size)) return; // nodes check those that depend on values
     if (min)
         add_condition(m, conditions,

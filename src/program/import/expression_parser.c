@@ -11,7 +11,7 @@
 
 enum { MAX_NESTING = 100, MAX_HEIGHT = 500 };
 
-typedef const wk_expression *tree; // NULL after an error
+typedef const wk_size_expression *tree; // NULL after an error
 
 typedef struct {
     wk_importer *m;
@@ -21,7 +21,7 @@ typedef struct {
 
 // Trees
 
-static tree keep(wk_importer *m, wk_expression e) {
+static tree keep(wk_importer *m, wk_size_expression e) {
     if (e.height > MAX_HEIGHT)
         wk_refuse_program(m, "it has a formula of over %d steps in a row", MAX_HEIGHT);
     return wk_arena_copy(m->c, m->arena, &e, 1, sizeof e);
@@ -29,7 +29,7 @@ static tree keep(wk_importer *m, wk_expression e) {
 
 static tree combine(wk_importer *m, wk_expression_kind kind, wk_number_operation operation, tree a,
                     tree b, tree c) {
-    wk_expression e = {.kind = kind, .operation = operation, .operands = {a, b, c}};
+    wk_size_expression e = {.kind = kind, .operation = operation, .operands = {a, b, c}};
     for (int i = 0; i < WK_MAX_ARITY && e.operands[i]; i++) {
         e.height = (int)wk_imax(e.height, e.operands[i]->height + 1);
         e.has_and |= e.operands[i]->has_and;
@@ -47,22 +47,23 @@ tree wk_binary_expression(wk_importer *m, wk_number_operation operation, tree a,
 }
 
 tree wk_number_expression(wk_importer *m, wk_arg number) {
-    return keep(m, (wk_expression){.kind = WK_EXPRESSION_NUMBER, .number = number});
+    return keep(m, (wk_size_expression){.kind = WK_EXPRESSION_NUMBER, .number = number});
 }
 
 tree wk_input_expression(wk_importer *m, wk_expression_kind kind, size_t input, int dim) {
     const char *name = m->definition->inputs[input].name;
-    return keep(m, (wk_expression){.kind = kind, .input_name = name, .input = input, .dim = dim});
+    return keep(m,
+                (wk_size_expression){.kind = kind, .input_name = name, .input = input, .dim = dim});
 }
 
 static tree symbol_named(wk_importer *m, const char *start, size_t length) {
     const char *name = wk_arena_format(m->c, m->arena, "%.*s", (int)length, start);
-    wk_symbol *symbol = name ? wk_find_address(&m->symbols, name) : NULL;
+    wk_size_symbol *symbol = name ? wk_find_address(&m->symbols, name) : NULL;
     if (!symbol) {
-        symbol = wk_arena_copy(m->c, m->arena, &(wk_symbol){name, NULL}, 1, sizeof *symbol);
+        symbol = wk_arena_copy(m->c, m->arena, &(wk_size_symbol){name, NULL}, 1, sizeof *symbol);
         wk_set_address(m, &m->symbols, name, symbol);
     }
-    return keep(m, (wk_expression){.kind = WK_EXPRESSION_SYMBOL, .symbol = symbol});
+    return keep(m, (wk_size_expression){.kind = WK_EXPRESSION_SYMBOL, .symbol = symbol});
 }
 
 // Tokens

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *target;
-    wk_node_kind kind; // WK_NODE_UNBOUND for a wrapper
+    wk_graph_node_kind kind; // WK_NODE_UNBOUND for a wrapper
     /** A letter for each argument: g a graph, p the predicate, c, s and e a list of carried, sliced
      *  and extra operands, r whether to record gradients, a whether to autocast, and - one that
      *  does not matter. A wrapper's operands follow these. */

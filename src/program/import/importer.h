@@ -180,11 +180,12 @@ void wk_read_conditions(wk_importer *m, const wk_json_value *program);
 
 /** Python's syntax, in which SymPy's sizes, the ranges' keys and the guards are all written. NULL
  *  and an error unless all of it is understood. `role` is for that message. */
-const wk_expression *wk_parse_expression(wk_importer *m, const char *text, const char *role);
+const wk_size_expression *wk_parse_expression(wk_importer *m, const char *text, const char *role);
 
 /** These give NULL while an error is pending. */
-const wk_expression *wk_number_expression(wk_importer *m, wk_arg number);
-const wk_expression *wk_binary_expression(wk_importer *m, wk_number_operation operation,
-                                          const wk_expression *a, const wk_expression *b);
-const wk_expression *wk_input_expression(wk_importer *m, wk_expression_kind kind, size_t input,
-                                         int dim);
+const wk_size_expression *wk_number_expression(wk_importer *m, wk_arg number);
+const wk_size_expression *wk_binary_expression(wk_importer *m, wk_number_operation operation,
+                                               const wk_size_expression *a,
+                                               const wk_size_expression *b);
+const wk_size_expression *wk_input_expression(wk_importer *m, wk_expression_kind kind, size_t input,
+                                              int dim);

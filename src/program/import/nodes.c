@@ -25,7 +25,7 @@ wk_node_arg wk_add_call(wk_importer *m, const wk_namespace *names, const wk_grap
                     .arg_count = 2,
                     .output_count = 1,
                     .args = wk_arena_copy(m->c, m->json.arena, args, 2, sizeof *args),
-                    .outputs = wk_arena_copy(m->c, m->arena, &result.value, 1, sizeof(wk_value)),
+                    .outputs = wk_arena_copy(m->c, m->arena, &result.value, 1, sizeof(wk_value_id)),
                     .arg_names = (const char **)arg_names,
                 });
     return result;

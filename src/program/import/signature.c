@@ -128,16 +128,18 @@ static wk_node_arg mutation_target(signature *s, const wk_json_value *spec) {
     const int64_t weight = is_input ? -1 : wk_name_map_find(&m->definition->weight_indices, name);
     if (!input && weight < 0)
         wk_refuse_program(m, "its signature writes to %s, which it lacks", wk_quote(name).chars);
-    return input ? *input : (wk_node_arg){.fixed.kind = WK_KIND_TENSOR, .value = (wk_value)weight};
+    return input ? *input
+                 : (wk_node_arg){.fixed.kind = WK_KIND_TENSOR, .value = (wk_value_id)weight};
 }
 
 /** Adds the copies that stand for the model's writes. Returns, for each value, the tensor that it
  *  was copied to, plus one. A model that returns such a value returned that tensor. */
-static const wk_value *write_back(signature *s, const wk_json_value *specs, wk_node_args outputs) {
+static const wk_value_id *write_back(signature *s, const wk_json_value *specs,
+                                     wk_node_args outputs) {
     static const char *const ARG_NAMES[] = {"self", "src"};
     wk_importer *m = s->m;
     const size_t value_count = s->names.builder->metas.size / sizeof(wk_json_value *);
-    wk_value *copies = wk_arena_allocate(m->c, m->json.arena, value_count, sizeof *copies);
+    wk_value_id *copies = wk_arena_allocate(m->c, m->json.arena, value_count, sizeof *copies);
     for (uint32_t i = 0; i < outputs.count && wk_ready(m->c); i++) {
         const wk_json_value *spec = wk_read_union(m, &specs->items[i]);
         const wk_node_arg target = mutation_target(s, spec), source = outputs.items[i];
@@ -158,7 +160,7 @@ static wk_leaf *select_outputs(signature *s, const wk_json_value *specs, wk_node
     if (outputs->count != specs->count)
         wk_refuse_program(m, "its graph has %" PRIu32 " outputs, and its signature %" PRIu32,
                           outputs->count, specs->count);
-    const wk_value *copies = write_back(s, specs, *outputs);
+    const wk_value_id *copies = write_back(s, specs, *outputs);
     wk_leaf *leaves = wk_arena_allocate(m->c, m->json.arena, outputs->count, sizeof *leaves);
     d->outputs = new_array(m, outputs->count, sizeof *d->outputs);
     for (uint32_t i = 0; i < outputs->count && wk_ready(m->c); i++) {
