@@ -21,7 +21,7 @@ static const char HELP[] =
     "  eval      Evaluate an expression, in Python's syntax, of PyTorch's operators\n"
     "  compare   Check that two files' tensors are close; the status is 1 if some are not\n"
     "  quantize  Save a model with its matrices in 2 to 8 bits\n"
-    "  inspect   List the tensors in a .npy, .npz or .safetensors file, or a sharded index\n"
+    "  inspect   List the tensors in a .npy, .npz, .safetensors or .pt file, or a sharded index\n"
     "  info      Show the version, instruction set, threads and devices\n"
     "\n"
     "Options of eval:\n"

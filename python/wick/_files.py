@@ -1,4 +1,4 @@
-"""Tensors in .npy, .npz and .safetensors files."""
+"""Tensors in .npy, .npz and .safetensors files, and checkpoints as torch.save writes them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ from wick._C import Tensor
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Any, TypeAlias
+    from typing import IO, Any, TypeAlias
 
     _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_CHECKPOINT_SUFFIXES = (b".pt", b".pth", b".ckpt", b".bin")
 
 
 def _as_open_raises_it(error: OSError, path: _Path) -> OSError:
@@ -21,35 +23,44 @@ def _as_open_raises_it(error: OSError, path: _Path) -> OSError:
     return OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path))
 
 
+def _build(kind: int, content: Any, attributes: Any) -> Any:
+    from wick import _states  # whose own imports would slow that of wick
+
+    return _states.build(kind, content, attributes)
+
+
 def load(
-    f: _Path,
+    f: _Path | IO[bytes],
     map_location: str | _C.device | None = None,
     *,
     weights_only: bool | None = None,
     mmap: bool | None = False,
 ) -> Any:
-    """The tensor in a .npy file, or a dict of those in .npz, .safetensors or a model's shards.
+    """What a file holds: a tensor, a dict of them, or a checkpoint's nested containers.
 
-    The content at the path `f` decides the format. `map_location` is a device for the tensors, in
-    place of the CPU. With `mmap` those on the CPU are read-only and read from the disk as they are
-    used, and the file must not be rewritten in place while they live. A quantised matrix comes as a
-    wick.quant.Quantized, which is on the CPU and never mapped. Nothing is unpickled, whatever
-    `weights_only` is.
+    `f` is a path or a binary file object, whose content decides the format. `map_location` is a
+    device for the tensors, in place of the CPU. With `mmap` those on the CPU are read-only and read
+    from the disk as they are used, and the file must not be rewritten in place while they live. A
+    quantised matrix comes as a wick.quant.Quantized, which is on the CPU and never mapped. Nothing
+    in the file is ever called, whatever `weights_only` is.
     """
     if not isinstance(map_location, (str, _C.device, type(None))):
         given = type(map_location).__name__
         raise TypeError(f"load: map_location must be a device or its name, not {given}")
     device = _C.device("cpu" if map_location is None else map_location)
-    try:
-        loaded = _C._load(os.fsencode(f), bool(mmap))
-    except OSError as error:
-        raise _as_open_raises_it(error, f) from None
-    if isinstance(loaded, Tensor):
-        return loaded.to(device)
-    for name, value in loaded.items():
-        if isinstance(value, Tensor):
-            loaded[name] = value.to(device)
-    return loaded
+    if isinstance(f, (str, bytes, os.PathLike)):
+        try:
+            return _C._load(os.fsencode(f), True, bool(mmap), device, _build)
+        except OSError as error:
+            raise _as_open_raises_it(error, f) from None
+    if not hasattr(f, "read"):
+        raise TypeError(f"load: needs a path or a binary file object, not {type(f).__name__}")
+    if mmap:
+        raise ValueError("load: mmap needs a path, not a file object")
+    data: object = f.read()
+    if not isinstance(data, (bytes, bytearray, memoryview)):
+        raise TypeError("load: the file object must be binary")
+    return _C._load(bytes(data), False, False, device, _build)
 
 
 def load_metadata(f: _Path) -> dict[str, str]:
@@ -75,17 +86,42 @@ def _pairs(
     return pairs
 
 
-def save(
-    obj: Tensor | Mapping[str, Tensor | _C._Quantized],
-    f: _Path,
-    *,
-    metadata: Mapping[str, str] | None = None,
-) -> None:
-    """Saves a tensor as .npy, or a dict of them as .npz or, with any metadata, .safetensors.
+def _write_all(f: IO[bytes], data: memoryview) -> None:
+    while data:
+        written = f.write(data)  # a raw file may take only a part; some objects return None
+        data = data[len(data) if written is None else written :]
 
-    The extension of the path `f` chooses the format. An old file is replaced only once the new one
-    is whole.
+
+def _save_checkpoint(obj: Any, f: _Path | IO[bytes]) -> None:
+    from wick import _states
+
+    if isinstance(f, (str, bytes, os.PathLike)):
+        try:
+            _C._save_state(_states.flatten(obj), os.fsencode(f))
+        except OSError as error:
+            raise _as_open_raises_it(error, f) from None
+    elif hasattr(f, "write"):
+        _write_all(f, memoryview(_C._save_state(_states.flatten(obj))))
+        if hasattr(f, "flush"):
+            f.flush()
+    else:
+        raise TypeError(f"save: needs a path or a binary file object, not {type(f).__name__}")
+
+
+def save(obj: Any, f: _Path | IO[bytes], *, metadata: Mapping[str, str] | None = None) -> None:
+    """Saves a tensor as .npy, a dict of them as .npz or .safetensors, or nested state.
+
+    The extension of the path `f` chooses the format. With .pt, .pth, .ckpt, .bin or a file object
+    it is a checkpoint of containers, tensors and plain values, which torch.load reads. Only
+    .safetensors holds `metadata`. An old file is replaced only once the new one is whole.
     """
+    if not isinstance(f, (str, bytes, os.PathLike)) or (
+        os.fsencode(f).lower().endswith(_CHECKPOINT_SUFFIXES)
+    ):
+        if metadata:
+            raise ValueError("save: metadata needs a .safetensors file; put it in the checkpoint")
+        _save_checkpoint(obj, f)
+        return
     if not isinstance(obj, Tensor) and not hasattr(obj, "items"):
         raise TypeError(f"save: needs a Tensor or a dict of them, not {type(obj).__name__}")
     if metadata is not None and not hasattr(metadata, "items"):

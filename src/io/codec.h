@@ -33,13 +33,11 @@ struct wk_codec {
     void (*write_data)(wk_ctx *c, wk_output_file *output, const wk_contents *contents);
 };
 
-extern const wk_codec wk_npy_codec, wk_npz_codec, wk_safetensors_codec, wk_shards_codec;
-
-/** The reason for refusing what torch.save writes. */
-extern const char wk_is_torch_checkpoint[];
+extern const wk_codec wk_npy_codec, wk_npz_codec, wk_safetensors_codec, wk_shards_codec,
+    wk_checkpoint_codec;
 
 /** The codec that a file's first bytes call for; otherwise an error that says what the file is,
- *  or else that it is not `expected`. */
+ *  or else that it is not `expected`. Any zip archive gives wk_npz_codec. */
 const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input, const char *expected);
 
 /** Sets an error with "cannot save 'path': " before the reason, and returns false. */

@@ -3,6 +3,7 @@
 
 #include "io/buffer.h"
 #include "io/encoding.h"
+#include "io/payload.h"
 #include "io/zip_member.h"
 #include "tensor/tensor.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     } unsupported;
     wk_shape shape;
     bool column_major;
+    const wk_saved_view *view;  // in a checkpoint, where it says where the data is
     const wk_input_file *input; // a shard's, or the file's own
     wk_zip_member member;
     uint64_t offset, size;   // in the member's bytes
@@ -41,13 +43,15 @@ struct wk_file {
     wk_object object;
     const wk_allocator *allocator;
     const wk_codec *codec;
-    const char *path; // while it is being opened
+    const char *path; // while it is being opened; NULL for bytes in memory
     wk_input_file input;
     wk_buffer header;   // names and metadata point into it
     wk_buffer entries;  // of wk_entry, in the header's order
     wk_buffer by_name;  // of pointers to those, sorted
     wk_buffer metadata; // of wk_metadata_item, sorted by key
     wk_buffer shards;   // of wk_shard, for an index
+    wk_arena arena;     // a checkpoint's names and state
+    const wk_state *state;
 };
 
 WK_INLINE wk_entry *wk_entries(const wk_file *file) { return (wk_entry *)file->entries.data; }

@@ -1,6 +1,7 @@
 /** Turning a file's entries into tensors, mapped or copied. */
 #include "cpu/backend.h"
 #include "io/codec.h"
+#include "ops/ops.h"
 
 #include <string.h>
 
@@ -17,14 +18,14 @@ static const wk_entry *find_entry(wk_ctx *c, const wk_file *file, const char *na
     int64_t index = wk_file_find(file, name);
     if (index >= 0) return &wk_entries(file)[index];
     return wk_fail(c, WK_ENAME, "%s has no tensor named %s%s", path, wk_quote(name).chars,
-                   file->codec->has_names ? "" : ": it holds one tensor, without a name");
+                   wk_file_has_names(file) ? "" : ": it holds one tensor, without a name");
 }
 
 static const wk_entry *find_readable(wk_ctx *c, const wk_file *file, const char *name) {
     const wk_entry *entry = find_entry(c, file, name);
     if (!entry || entry->type.dtype) return entry;
     wk_input_file named =
-        file->codec->has_names ? wk_input_for_part(entry->input, entry->name) : *entry->input;
+        wk_file_has_names(file) ? wk_input_for_part(entry->input, entry->name) : *entry->input;
     wk_refuse(c, &named, "it holds %s (dtype %s)", entry->unsupported.description,
               wk_quote(entry->unsupported.code).chars);
     return NULL;
@@ -50,6 +51,7 @@ static const int64_t *strides_of(const wk_entry *entry, int64_t strides[WK_MAX_D
 }
 
 static wk_tensor *copied(wk_ctx *c, const wk_entry *entry) {
+    if (entry->view) return wk_load_lone_view(c, entry->view, WK_LOAD_COPY);
     size_t mark = c->scope_count;
     int64_t strides[WK_MAX_DIMS];
     wk_tensor *tensor = wk_tensor_new(c, &wk_cpu_backend, entry->type.dtype, entry->shape.ndim,
@@ -101,6 +103,7 @@ static wk_tensor *mapped(wk_ctx *c, const wk_entry *entry) {
 wk_tensor *wk_get(wk_ctx *c, const wk_file *file, const char *name) {
     const wk_entry *entry = find_plain(c, file, name);
     if (!entry) return NULL;
+    if (entry->view) return wk_load_lone_view(c, entry->view, WK_LOAD_READ_ONLY);
     if (can_map(entry)) return mapped(c, entry);
 
     // A copy is read-only too, or a program would work on some files and fail on others.
@@ -112,6 +115,40 @@ wk_tensor *wk_get(wk_ctx *c, const wk_file *file, const char *name) {
 wk_tensor *wk_get_copy(wk_ctx *c, const wk_file *file, const char *name) {
     const wk_entry *entry = find_plain(c, file, name);
     return entry ? copied(c, entry) : NULL;
+}
+
+static bool read_keywords(wk_ctx *c, const wk_arg *keywords, wk_loader *loader) {
+    for (const wk_arg *each = keywords; each && each->key != WK_KEY_END && wk_ready(c); each++)
+        if (each->key == WK_KEY_COPY && each->kind == WK_KIND_BOOL)
+            loader->mode = each->as.integer ? WK_LOAD_COPY : WK_LOAD_READ_ONLY;
+        else if (each->key == WK_KEY_DEVICE && each->kind == WK_KIND_DEVICE)
+            loader->backend = wk_backend_for(c, (wk_device)each->as.integer);
+        else
+            wk_report(c, WK_ETYPE, "get_each: the only keywords are WK_COPY and WK_DEVICE");
+    return wk_ready(c);
+}
+
+bool(wk_get_each)(wk_ctx *c, const wk_file *file,
+                  bool (*take)(wk_ctx *c, void *state, size_t index, wk_tensor *tensor),
+                  void *state, const wk_arg *keywords) {
+    if (!wk_ready(c)) return false;
+    if (!file || !take)
+        return wk_fail(c, WK_ETYPE, "get_each: the %s is NULL", file ? "function" : "file");
+    wk_loader loader = {.mode = WK_LOAD_READ_ONLY};
+    bool goes_on = read_keywords(c, keywords, &loader);
+    for (size_t i = 0; goes_on && i < wk_entry_count(file); i++) {
+        const size_t mark = wk_mark(c);
+        const wk_entry *entry = &wk_entries(file)[i];
+        wk_tensor *tensor =
+            entry->view ? wk_load_view(c, &loader, entry->view)
+                        : wk_loader_move(c, &loader,
+                                         (loader.mode == WK_LOAD_COPY ? wk_get_copy : wk_get)(
+                                             c, file, entry->name));
+        goes_on = tensor && take(c, state, i, tensor) && wk_ready(c);
+        wk_unwind(c, mark, WK_KEEP_NONE);
+    }
+    wk_loader_free(c, &loader);
+    return goes_on;
 }
 
 wk_tensor *wk_get_stored(wk_ctx *c, const wk_file *file, const char *name) {

@@ -50,8 +50,12 @@ bool wk_index_file(wk_ctx *c, wk_file *file) {
 }
 
 const char *wk_file_format(const wk_file *file) { return file ? file->codec->name : NULL; }
-bool wk_file_has_names(const wk_file *file) { return file && file->codec->has_names; }
+const wk_state *wk_file_state(const wk_file *file) { return file ? file->state : NULL; }
 size_t wk_file_count(const wk_file *file) { return file ? wk_entry_count(file) : 0; }
+
+bool wk_file_has_names(const wk_file *file) {
+    return file && file->codec->has_names && !(file->state && file->state->type == WK_STATE_TENSOR);
+}
 
 const char *wk_file_shard_name(const wk_file *file, size_t index) {
     return file && index < wk_shard_count(file) ? wk_shards(file)[index].name : NULL;

@@ -33,8 +33,6 @@ static bool check_leftover(wk_ctx *c, const wk_input_file *named, const wk_entry
 /** Skips a member that has neither the name nor the magic string of a .npy file. */
 static bool add_member(wk_ctx *c, void *state, wk_zip_record *r) {
     wk_file *file = state;
-    if (!strcmp(wk_zip_base_name(r->name), "data.pkl"))
-        return wk_refuse(c, &file->input, "%s", wk_is_torch_checkpoint);
     wk_input_file named = wk_input_for_part(&file->input, r->name);
     char magic[WK_NPY_MAGIC_SIZE] = {0};
     if (!wk_zip_locate_member(c, &named, r) ||

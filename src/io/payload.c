@@ -128,12 +128,17 @@ wk_tensor *wk_load_lone_view(wk_ctx *c, const wk_saved_view *view, wk_load_mode 
     return wk_scope_drop_but(c, mark, tensor);
 }
 
-static wk_tensor *to_backend(wk_ctx *c, const wk_backend *backend, wk_tensor *host) {
-    if (!host || !backend) return host;
+wk_tensor *wk_loader_move(wk_ctx *c, const wk_loader *loader, wk_tensor *host) {
+    const wk_backend *backend = loader->backend;
+    if (!host || !backend || backend == &wk_cpu_backend) return host;
     const size_t size = host->storage->size;
     const int64_t count = wk_divide_up((int64_t)size, wk_item_size(host->dtype));
     wk_tensor *moved = wk_tensor_new(c, backend, host->dtype, 1, &count, NULL);
-    if (moved && size)
+    if (!moved) return NULL;
+    const wk_shape shape = wk_shape_of(host);
+    wk_tensor_set_shape(moved, &shape, host->strides);
+    moved->offset = host->offset;
+    if (size)
         backend->copy_bytes(c, backend, WK_FROM_HOST, moved->storage->data, host->storage->data,
                             size);
     return wk_ready(c) ? moved : NULL;
@@ -143,31 +148,24 @@ static wk_tensor *to_backend(wk_ctx *c, const wk_backend *backend, wk_tensor *ho
 static wk_tensor *load_payload(wk_ctx *c, const wk_loader *loader, const wk_saved_view *view) {
     const size_t mark = c->scope_count;
     const wk_payload *payload = view->payload;
-    // A program's weights are used often enough to be worth a copy that is aligned for kernels.
-    const uintptr_t alignment = loader->mode == WK_LOAD_WRITABLE
-                                    ? WK_CACHE_LINE
-                                    : (uintptr_t)wk_item_size(wk_part_dtype(view->type.dtype));
+    // Later views may be of wider dtypes, and a program's weights are worth aligning for kernels.
+    const uintptr_t alignment = loader->mode == WK_LOAD_WRITABLE ? WK_CACHE_LINE : sizeof(double);
     wk_tensor *tensor = can_map(view, loader->mode, alignment)
                             ? map_payload(c, view)
                             : copy_payload(c, view, 0, payload->member.size + payload->zero_bytes);
     if (tensor) tensor->storage->read_only = loader->mode == WK_LOAD_READ_ONLY;
-    return wk_scope_drop_but(c, mark, to_backend(c, loader->backend, tensor));
+    return wk_scope_drop_but(c, mark, wk_loader_move(c, loader, tensor));
 }
 
 wk_tensor *wk_load_view(wk_ctx *c, wk_loader *loader, const wk_saved_view *view) {
-    if (wk_view_end(view) == 0) {
-        const size_t mark = c->scope_count;
-        wk_tensor *empty = to_backend(c, loader->backend, wk_load_lone_view(c, view, loader->mode));
-        return wk_scope_drop_but(c, mark, with_layout(empty, view, 0));
-    }
+    if (wk_view_end(view) == 0)
+        return wk_loader_move(c, loader, wk_load_lone_view(c, view, loader->mode));
     const char *key =
         wk_arena_format(c, &loader->arena, "%p %u", (void *)view->payload, view->flips);
     if (!key) return NULL;
     const int64_t number = wk_name_map_find(&loader->numbers, key);
     if (number >= 0) {
         wk_storage *storage = ((wk_storage **)loader->storages.data)[number];
-        if ((uintptr_t)storage->data % (uintptr_t)wk_item_size(wk_part_dtype(view->type.dtype)))
-            return wk_load_lone_view(c, view, loader->mode); // mapped for a narrower dtype
         return with_layout(wk_tensor_on(c, storage, view->type.dtype), view, view->offset);
     }
 

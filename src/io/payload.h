@@ -22,7 +22,6 @@ typedef struct {
     wk_payload *payload;
     wk_element_type type;
     unsigned flips;
-    bool requires_grad;
     wk_shape shape;
     int64_t offset, strides[WK_MAX_DIMS];
 } wk_saved_view;
@@ -56,7 +55,11 @@ typedef struct {
 
 /** A leaf that does not require grad. */
 wk_tensor *wk_load_view(wk_ctx *c, wk_loader *loader, const wk_saved_view *view);
+
+/** A tensor like this one, which is on the CPU, with its whole storage on the loader's device. */
+wk_tensor *wk_loader_move(wk_ctx *c, const wk_loader *loader, wk_tensor *host);
+
 void wk_loader_free(wk_ctx *c, wk_loader *loader);
 
-/** The same for one tensor alone, of which a copy holds only the part of the payload it spans. */
+/** One tensor alone, of which a copy holds only the part of the payload it spans. */
 wk_tensor *wk_load_lone_view(wk_ctx *c, const wk_saved_view *view, wk_load_mode mode);

@@ -1,6 +1,6 @@
 /** Saving: choosing the format, and checking everything before a file is touched. */
 #include "base/utf8.h"
-#include "io/codec.h"
+#include "io/checkpoint.h"
 #include "io/elements.h"
 
 #include <stdarg.h>
@@ -30,6 +30,9 @@ static bool has_extension(const char *path, const char *extension) {
 }
 
 static const wk_codec *codec_for(const char *path) {
+    static const char *const OF_CHECKPOINTS[] = {"pt", "pth", "ckpt", "bin"};
+    for (size_t i = 0; i < WK_COUNT_OF(OF_CHECKPOINTS); i++)
+        if (has_extension(path, OF_CHECKPOINTS[i])) return &wk_checkpoint_codec;
     for (size_t i = 0; i < WK_COUNT_OF(CODECS); i++)
         if (has_extension(path, CODECS[i]->name)) return CODECS[i];
     return NULL;
@@ -37,12 +40,13 @@ static const wk_codec *codec_for(const char *path) {
 
 static bool check_format(wk_ctx *c, const wk_contents *contents, const char *path, bool has_names) {
     const wk_codec *codec = codec_for(path);
-    if (codec && codec->has_names == has_names) return true;
+    if (codec == &wk_checkpoint_codec || (codec && codec->has_names == has_names)) return true;
 
     if (!codec)
         return wk_refuse_to_save(
             c, contents, WK_EARGUMENT,
-            "the extension chooses the format, and must be .npy, .npz or .safetensors");
+            "the extension chooses the format, and must be .npy, .npz, .safetensors or, "
+            "for a checkpoint, .pt, .pth, .ckpt or .bin");
     if (has_names)
         return wk_refuse_to_save(c, contents, WK_EARGUMENT,
                                  ".npy holds one tensor and no names; use .safetensors or .npz");
@@ -136,8 +140,33 @@ static void write_in_order(wk_ctx *c, wk_output_file *output, const wk_contents 
         wk_write_elements(c, output, contents->tensors[i].tensor);
 }
 
-static void write_file(wk_ctx *c, const char *path, wk_contents *contents) {
+/** A dict of the tensors, or the only one. */
+static const wk_state *state_of(wk_ctx *c, const wk_contents *contents, bool has_names) {
+    if (contents->metadata_count)
+        wk_refuse_to_save(c, contents, WK_EARGUMENT,
+                          "a checkpoint holds no metadata, and so no quantised matrix; use "
+                          ".safetensors");
+    const size_t count = 2 * contents->count;
+    wk_state *nodes = wk_scratch(c, (count + 1) * sizeof *nodes);
+    const wk_state **items = wk_scratch(c, count * sizeof *items);
+    if (!wk_ready(c)) return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const wk_named_tensor *item = &contents->tensors[i / 2];
+        nodes[i] =
+            i % 2 ? (wk_state){WK_STATE_TENSOR, .value = wk_arg_tensor(0, item->tensor)}
+                  : (wk_state){WK_STATE_TEXT, .count = strlen(item->name), .bytes = item->name};
+        items[i] = &nodes[i];
+    }
+    nodes[count] = (wk_state){WK_STATE_DICT, .count = count, .items = items};
+    return &nodes[has_names ? count : 1];
+}
+
+static void write_file(wk_ctx *c, const char *path, wk_contents *contents, bool has_names) {
     const wk_codec *codec = codec_for(path);
+    if (codec == &wk_checkpoint_codec) {
+        wk_write_checkpoint(c, contents, path, state_of(c, contents, has_names));
+        return;
+    }
     wk_buffer header = {0};
     wk_output_file *output =
         codec->make_header(c, contents, &header) ? wk_output_start(c, path) : NULL;
@@ -159,7 +188,7 @@ bool(wk_save)(wk_ctx *c, const char *path, wk_tensor *tensor, const wk_arg *keyw
     wk_contents contents = {.quoted_path = wk_quote(path)};
     const char *no_name = "";
     if (check_format(c, &contents, path, false) && take_tensors(c, &contents, &no_name, &tensor, 1))
-        write_file(c, path, &contents);
+        write_file(c, path, &contents, false);
     wk_scope_drop(c, mark);
     return wk_ready(c);
 }
@@ -176,7 +205,26 @@ bool(wk_save_named)(wk_ctx *c, const char *path, const char *const *names,
     wk_contents contents = {.quoted_path = wk_quote(path)};
     if (check_format(c, &contents, path, true) && check_names(c, &contents, names, count) &&
         take_notes(c, &contents, keywords) && take_tensors(c, &contents, names, tensors, count))
-        write_file(c, path, &contents);
+        write_file(c, path, &contents, true);
     wk_scope_drop(c, mark);
     return wk_ready(c);
+}
+
+bool(wk_save_state)(wk_ctx *c, const char *path, const wk_state *state, const wk_arg *keywords) {
+    if (!wk_ready(c)) return false;
+    if (!path) return wk_fail(c, WK_ETYPE, "save_state: the path is NULL");
+    if (keywords && keywords->key != WK_KEY_END)
+        return wk_fail(c, WK_ETYPE, "save_state: takes no keywords");
+
+    size_t mark = c->scope_count;
+    wk_write_checkpoint(c, &(wk_contents){.quoted_path = wk_quote(path)}, path, state);
+    wk_scope_drop(c, mark);
+    return wk_ready(c);
+}
+
+wk_tensor *wk_state_bytes(wk_ctx *c, const wk_state *state) {
+    if (!wk_ready(c)) return NULL;
+    size_t mark = c->scope_count;
+    const wk_contents contents = {.quoted_path = {"the checkpoint"}};
+    return wk_scope_drop_but(c, mark, wk_write_checkpoint(c, &contents, NULL, state));
 }

@@ -94,6 +94,8 @@ static bool merge_notes(wk_ctx *c, wk_file *index) {
 }
 
 static bool read_index(wk_ctx *c, wk_file *index) {
+    if (!index->path)
+        return wk_refuse(c, &index->input, "it is JSON text; an index of shards needs its path");
     char *text = wk_read_header(c, &index->input, &index->header, 0, index->input.size,
                                 WK_SAFETENSORS_HEADER_LIMIT);
     if (!text) return false;

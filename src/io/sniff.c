@@ -1,5 +1,5 @@
 /** Telling formats apart by their first bytes, and naming what people download by mistake. */
-#include "io/codec.h"
+#include "io/checkpoint.h"
 #include "io/npy.h"
 #include "io/safetensors.h"
 #include "io/zip.h"
@@ -63,9 +63,6 @@ static bool is_json_object(const sample *start) {
     return has_at(start, first, "{") && (has_at(start, next, "\"") || has_at(start, next, "}"));
 }
 
-const char wk_is_torch_checkpoint[] = "it is a checkpoint from torch.save, which holds a pickle "
-                                      "and could run code; convert it to .safetensors";
-
 static const char *describe_text(const sample *start) {
     size_t first = skip_space(start, skip_byte_order_mark(start, 0));
     if (has_at(start, first, "version https://git-lfs"))
@@ -100,8 +97,7 @@ static bool is_pickle(const sample *start) {
 
 static const char *describe_binary(const sample *start) {
     if (is_pickle(start))
-        return "it is a Python pickle, as torch.save writes, and could run code; convert it to "
-               ".safetensors";
+        return "it is a Python pickle, but not one that torch.save wrote with protocol 2 or later";
     if (has_at(start, 0, "\x1f\x8b")) return "it is compressed with gzip; decompress it first";
     if (has_at(start, 0, "GGUF")) return "it is a GGUF file, which wick does not read";
     if (has_at(start, 0, "\x89HDF")) return "it is an HDF5 file, which wick does not read";
@@ -124,6 +120,7 @@ const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input, const char *expe
     sample start = {.size = input->size < sizeof start.bytes ? input->size : sizeof start.bytes};
     if (!wk_input_read(c, input, 0, start.bytes, start.size)) return NULL;
     if (has_at(&start, 0, WK_NPY_MAGIC)) return &wk_npy_codec;
+    if (wk_is_legacy_checkpoint(start.bytes, start.size)) return &wk_checkpoint_codec;
     if (is_safetensors(&start)) return &wk_safetensors_codec;
     if (has_at(&start, 0, WK_ZIP_LOCAL) || has_at(&start, 0, WK_ZIP_END)) return &wk_npz_codec;
     if (is_json_object(&start)) return &wk_shards_codec;

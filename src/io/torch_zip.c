@@ -19,7 +19,7 @@ typedef struct {
     size_t folder_length;
 } listing;
 
-static bool add_record(wk_ctx *c, void *state, wk_zip_record *record) {
+static bool note_mark(WK_UNUSED wk_ctx *c, void *state, wk_zip_record *record) {
     listing *found = state;
     const char *base = wk_zip_base_name(record->name);
     const size_t length = (size_t)(base - record->name);
@@ -28,6 +28,21 @@ static bool add_record(wk_ctx *c, void *state, wk_zip_record *record) {
             (!found->mark || length < found->folder_length ||
              (length == found->folder_length && kind > found->kind)))
             *found = (listing){found->records, kind, record->name, length};
+    return true;
+}
+
+wk_zip_kind wk_zip_kind_of(wk_ctx *c, const wk_input_file *input) {
+    wk_buffer directory = {0};
+    listing found = {0};
+    bool is_empty;
+    wk_zip_read_directory(c, input, &directory, note_mark, &found, &is_empty);
+    wk_buffer_free(c->allocator, &directory);
+    return found.kind;
+}
+
+static bool add_record(wk_ctx *c, void *state, wk_zip_record *record) {
+    listing *found = state;
+    note_mark(c, found, record);
     // torch.serialization.set_crc32_options(False) leaves the checksums 0.
     record->member.has_checksum = record->member.checksum != 0;
     return wk_buffer_add(c, &found->records, record, sizeof *record);

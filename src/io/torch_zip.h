@@ -5,7 +5,7 @@
 #include "base/name_map.h"
 #include "io/zip.h"
 
-enum { WK_TORCH_TEXT_LIMIT = 1 << 30 }; // bytes, for JSON and for a pickle
+enum { WK_TORCH_TEXT_LIMIT = 1 << 30 }; // bytes, of a member that is read whole
 
 /** An archive with the marks of several kinds is of the last. */
 typedef enum {
@@ -27,6 +27,8 @@ typedef struct {
 
 /** The reason for refusing TorchScript. */
 extern const char wk_is_torchscript[];
+
+wk_zip_kind wk_zip_kind_of(wk_ctx *c, const wk_input_file *input);
 
 /** Reads the directory into the arena. An archive of WK_ZIP_OTHER is given no records. */
 bool wk_torch_zip_open(wk_ctx *c, wk_arena *arena, const wk_input_file *input, wk_torch_zip *zip);

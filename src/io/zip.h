@@ -76,5 +76,10 @@ const char *wk_zip_name_fault(const char *name);
 bool wk_zip_begin_member(wk_ctx *c, wk_zip_writer *zip, const char *name, uint64_t size);
 void wk_zip_end_member(wk_ctx *c, wk_zip_writer *zip);
 
+/** These write a whole member, and do nothing while an error is pending. */
+void wk_zip_add_member(wk_ctx *c, wk_zip_writer *zip, const char *name, const void *bytes,
+                       size_t size);
+void wk_zip_add_text(wk_ctx *c, wk_zip_writer *zip, const char *name, const char *text);
+
 /** Writes the directory unless an error is pending, and frees the writer's memory in any case. */
 void wk_zip_finish(wk_ctx *c, wk_zip_writer *zip);

@@ -128,6 +128,17 @@ void wk_zip_end_member(wk_ctx *c, wk_zip_writer *zip) {
     zip->count++;
 }
 
+void wk_zip_add_member(wk_ctx *c, wk_zip_writer *zip, const char *name, const void *bytes,
+                       size_t size) {
+    if (!wk_ready(c) || !wk_zip_begin_member(c, zip, name, size)) return;
+    wk_output_write(c, zip->output, bytes, size);
+    wk_zip_end_member(c, zip);
+}
+
+void wk_zip_add_text(wk_ctx *c, wk_zip_writer *zip, const char *name, const char *text) {
+    wk_zip_add_member(c, zip, name, text, strlen(text));
+}
+
 void wk_zip_finish(wk_ctx *c, wk_zip_writer *zip) {
     add_end(c, &zip->directory, wk_output_size(zip->output), zip->count);
     if (wk_ready(c)) wk_output_write(c, zip->output, zip->directory.data, zip->directory.size);

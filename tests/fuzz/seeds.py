@@ -1,5 +1,6 @@
 """Writes a first corpus for each parser, and the shards that an index may name, into a folder."""
 
+import collections
 import io
 import json
 import sys
@@ -7,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import torch
 import wick
 
 EXPRESSIONS = [
@@ -29,7 +31,28 @@ def archive(method, zip64):
     return out.getvalue()
 
 
+def write_checkpoints(corpus):
+    """Without checksums, which would stop nearly every change before it reached the pickle."""
+    corpus.mkdir(parents=True, exist_ok=True)
+    torch.serialization.set_crc32_options(False)
+    table, shared = torch.arange(6.0).view(2, 3), [1]
+    noted = torch.ones(1, dtype=torch.bool)
+    noted.note = 1
+    states = [
+        torch.nn.Linear(1, 1).state_dict(keep_vars=True),
+        {"a": table, 1: (table.t(), table[1:, ::2]), "1": [shared, shared, noted]},
+        [torch.tensor([1j]).conj(), torch.ones(2).to(torch.float8_e5m2), torch.empty(0, 2)],
+        [None, True, -1, 2**70, 0.5, 1j, "é", b"\xff", bytearray(1), {1}, frozenset([()])],
+        [collections.Counter("a"), table.shape, table.dtype, table.device, np.float16(1)],
+    ]
+    for number, state in enumerate(states):
+        for protocol, is_zip in (2, True), (2, False), (5, False):
+            path = corpus / f"{number}-{protocol}-{is_zip}"
+            torch.save(state, path, pickle_protocol=protocol, _use_new_zipfile_serialization=is_zip)
+
+
 def main(folder):
+    write_checkpoints(folder / "checkpoint")
     npy, npz, safetensors, index, expression = (
         folder / name for name in ("npy", "npz", "safetensors", "index", "expression")
     )

@@ -9,7 +9,6 @@ import pickle
 import stat
 import struct
 import threading
-import zipfile
 
 import numpy as np
 import pytest
@@ -295,20 +294,6 @@ def test_npy_dtype_that_no_tensor_has(load, refuses, array, pattern):
     refuses(pattern, load, "a.npy", npy(array))
 
 
-@pytest.mark.parametrize("name", ["a.pt", "a.npz", "a.safetensors"])
-@pytest.mark.parametrize("layout", ["zip", "legacy"])
-def test_checkpoint_from_torch_save(load, refuses, name, layout):
-    if layout == "zip":
-        out = io.BytesIO()
-        with zipfile.ZipFile(out, "w") as archive:
-            archive.writestr("a/data.pkl", pickle.dumps({}, 2))
-            archive.writestr("a/data/0", GRID.tobytes())
-        content = out.getvalue()
-    else:
-        content = pickle.dumps(0x1950A86A20F9469CFC6C, 2) + pickle.dumps(1001, 2)
-    refuses(r"torch|pickle", load, name, content)
-
-
 @pytest.mark.parametrize("protocol", range(6))
 @pytest.mark.parametrize("value", [PAIR, GRID, [1.5, 2], (GRID, 1)], ids=range(4))
 def test_a_pickle_of_any_protocol(load, refuses, value, protocol):
@@ -557,7 +542,7 @@ def test_parameters_have_pytorchs_names(tmp_path):
 def test_kinds_of_path(tmp_path):
     wick.save(wick.from_numpy(GRID), os.fsencode(tmp_path / "a.npy"))
     check(wick.load(os.fsencode(tmp_path / "a.npy")), GRID)
-    with pytest.raises(TypeError, match="PathLike"):
-        wick.load(io.BytesIO())
+    with pytest.raises(TypeError, match="must be binary"):
+        wick.load(io.StringIO())
     with pytest.raises(ValueError, match="null"):
         wick.load(f"{tmp_path}/a.npy\0")

@@ -26,6 +26,8 @@ static wk_pt2 *new_archive(wk_ctx *c) {
     return archive;
 }
 
+static const char A_CHECKPOINT[] = "a checkpoint from torch.save";
+
 static bool refuse_tensors(wk_ctx *c, const wk_input_file *input, const char *what) {
     return wk_refuse(c, input,
                      "it is %s, which holds tensors and no program; in PyTorch, save the model "
@@ -39,6 +41,7 @@ static bool check_is_zip(wk_ctx *c, const wk_input_file *input) {
     return refuse_tensors(c, input,
                           codec == &wk_npy_codec           ? "a .npy file"
                           : codec == &wk_safetensors_codec ? "a .safetensors file"
+                          : codec == &wk_checkpoint_codec  ? A_CHECKPOINT
                                                            : "JSON, like a sharded model's index");
 }
 
@@ -125,7 +128,7 @@ static void read_directory(wk_ctx *c, wk_pt2 *archive, const char *model) {
     case WK_ZIP_OTHER:
         wk_refuse(c, input, "it is a zip archive, but not one that torch.export.save wrote");
         break;
-    case WK_ZIP_CHECKPOINT: refuse_tensors(c, input, "a checkpoint from torch.save"); break;
+    case WK_ZIP_CHECKPOINT: refuse_tensors(c, input, A_CHECKPOINT); break;
     case WK_ZIP_TORCHSCRIPT: wk_refuse(c, input, "%s", wk_is_torchscript); break;
     case WK_ZIP_FLAT_PROGRAM: name_flat_members(c, archive, model); break;
     case WK_ZIP_PROGRAM:

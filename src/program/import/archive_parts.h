@@ -1,6 +1,7 @@
 /** What the files that read and write a .pt2 archive share. */
 #pragma once
 
+#include "io/encoding.h"
 #include "io/torch_zip.h"
 #include "program/import/archive.h"
 
@@ -22,3 +23,6 @@ extern const char *const wk_pt2_folders[2];
 /** Dtypes as the schema numbers them; WK_NO_DTYPE for those that wick lacks. */
 enum { WK_PT2_DTYPE_END = 36, WK_PT2_STRIDED = 7 };
 extern const wk_dtype wk_pt2_dtypes[WK_PT2_DTYPE_END];
+
+/** Refuses float8, which a checkpoint's reader widens and a graph would not expect widened. */
+bool wk_pt2_check_type(wk_ctx *c, const wk_input_file *named, wk_element_type type);

@@ -1,6 +1,6 @@
 /** A .pt2 archive's weights: finding each one's view of a payload, and then loading them all. */
+#include "io/checkpoint.h"
 #include "io/json_tree.h"
-#include "io/payload.h"
 #include "program/import/archive_parts.h"
 
 #include <string.h>
@@ -18,6 +18,7 @@ const wk_dtype wk_pt2_dtypes[WK_PT2_DTYPE_END] = {
 typedef struct {
     wk_name_map numbers;
     const wk_json_value *config; // has a member for each
+    const wk_state *dict;        // in place of that, up to PyTorch 2.8
 } weight_table;
 
 typedef struct {
@@ -40,6 +41,17 @@ static void read_config(reader *r, const char *member, weight_table *table) {
         wk_name_map_set(r->c, &r->arena, &table->numbers, table->config->items[i].key, i);
 }
 
+static void read_pickled(reader *r, const char *member, weight_table *table) {
+    const wk_input_file *input = wk_torch_zip_open_nested(r->c, &r->archive->zip, member);
+    const wk_state *dict = table->dict =
+        input && input->size ? wk_read_checkpoint(r->c, &r->arena, input) : NULL;
+    if (dict && !wk_is_mapping(dict)) wk_refuse(r->c, input, "it is not a dict");
+    for (size_t i = 0; dict && wk_ready(r->c) && i < dict->count; i += 2)
+        if (dict->items[i]->type == WK_STATE_TEXT && dict->items[i + 1]->type == WK_STATE_TENSOR)
+            wk_name_map_set(r->c, &r->arena, &table->numbers, dict->items[i]->bytes,
+                            (int64_t)i + 1);
+}
+
 static int64_t read_size(const wk_json_reader *json, const wk_json_value *size) {
     return wk_json_get(json, size, "as_int", WK_JSON_INT)->integer;
 }
@@ -48,6 +60,10 @@ static bool refuse_float8(wk_ctx *c, const wk_input_file *named) {
     return wk_refuse(c, named,
                      "it is float8, which wick does not compute in; convert the model with "
                      ".bfloat16() before exporting it");
+}
+
+bool wk_pt2_check_type(wk_ctx *c, const wk_input_file *named, wk_element_type type) {
+    return type.encoding < WK_FLOAT8_E4M3FN || refuse_float8(c, named);
 }
 
 static bool read_layout(const wk_json_reader *json, const wk_json_value *meta, bool is_big_endian,
@@ -68,7 +84,6 @@ static bool read_layout(const wk_json_reader *json, const wk_json_value *meta, b
                          sizes->count, strides->count, WK_MAX_DIMS);
 
     view->type = wk_type_in_payload(wk_pt2_dtypes[code], is_big_endian);
-    view->requires_grad = wk_json_get_optional(json, meta, "requires_grad", WK_JSON_BOOL)->integer;
     view->offset = read_size(json, wk_json_get(json, meta, "storage_offset", WK_JSON_OBJECT));
     view->shape.ndim = (int)sizes->count;
     for (uint32_t d = 0; d < sizes->count; d++) {
@@ -89,14 +104,16 @@ static wk_payload *find_payload(reader *r, const char *folder, const char *name)
     if (!payload || !wk_torch_zip_locate(r->c, zip, member, &payload->member)) return NULL;
     payload->name = member;
     payload->input = zip->input;
-    return r->payloads[number] = payload;
+    // PyTorch gives all the weights that have no values one empty payload, but they are not tied.
+    if (payload->member.size) r->payloads[number] = payload;
+    return payload;
 }
 
 /** Makes an empty payload stand for enough zeros to hold the view. */
 static bool fit_zeros(reader *r, const wk_input_file *named, const wk_saved_view *view) {
     const int64_t end = wk_view_end(view);
-    if (end <= (int64_t)view->payload->zero_bytes) return true;
-    r->zero_bytes += (uint64_t)end - view->payload->zero_bytes;
+    if (end < 0) return true; // which wk_check_view refuses
+    r->zero_bytes += (uint64_t)end;
     view->payload->zero_bytes = (uint64_t)end;
     return r->zero_bytes <= MAX_ZERO_BYTES ||
            wk_refuse(r->c, named,
@@ -106,7 +123,8 @@ static bool fit_zeros(reader *r, const wk_input_file *named, const wk_saved_view
 }
 
 static const wk_saved_view *view_in_config(reader *r, const wk_input_file *named,
-                                           const wk_json_value *item, const char *folder) {
+                                           const wk_json_value *item, const char *folder,
+                                           bool *requires_grad) {
     const wk_json_reader json = {r->c, named, &r->arena};
     if (wk_json_get_optional(&json, item, "use_pickle", WK_JSON_BOOL)->integer)
         wk_refuse(r->c, named, "it is a pickled %s",
@@ -116,6 +134,7 @@ static const wk_saved_view *view_in_config(reader *r, const wk_input_file *named
                       : "custom object, which only PyTorch can use; export the model without it");
     const char *path = wk_json_get(&json, item, "path_name", WK_JSON_STRING)->text;
     const wk_json_value *meta = wk_json_get(&json, item, "tensor_meta", WK_JSON_OBJECT);
+    *requires_grad = wk_json_get_optional(&json, meta, "requires_grad", WK_JSON_BOOL)->integer;
     wk_saved_view *view = wk_arena_allocate(r->c, &r->arena, 1, sizeof *view);
     if (!view || !read_layout(&json, meta, r->archive->zip.is_big_endian, view)) return NULL;
 
@@ -125,14 +144,19 @@ static const wk_saved_view *view_in_config(reader *r, const wk_input_file *named
                                                                                         : NULL;
 }
 
-static const wk_saved_view *find_view(reader *r, const wk_pt2_weight *weight) {
+static const wk_saved_view *find_view(reader *r, wk_pt2_weight *weight) {
     const wk_input_file named = wk_input_for_part(&r->archive->input, weight->name);
     // Releases differ on which of the tables holds a buffer that is not persistent.
     for (int i = 0, which = weight->is_constant; i < 2; i++, which = !which) {
         const weight_table *table = &r->tables[which];
         const int64_t number = wk_name_map_find(&table->numbers, weight->name);
         if (number < 0) continue;
-        return view_in_config(r, &named, &table->config->items[number], wk_pt2_folders[which]);
+        if (table->config)
+            return view_in_config(r, &named, &table->config->items[number], wk_pt2_folders[which],
+                                  &weight->requires_grad);
+        const wk_pickle_node *node = wk_node_of(table->dict->items[number]);
+        weight->requires_grad = node->state.requires_grad;
+        return wk_pt2_check_type(r->c, &named, node->view->type) ? node->view : NULL;
     }
     wk_refuse(r->c, &r->archive->input, "it lacks the weight %s", wk_quote(weight->name).chars);
     return NULL;
@@ -155,7 +179,6 @@ static void load_views(reader *r, const wk_saved_view *const *views, wk_pt2_weig
     const char *key;
     for (size_t i = 0; i < count && wk_ready(r->c) && (key = key_of(r, views[i])); i++) {
         const int64_t first = wk_name_map_find(&firsts, key);
-        weights[i].requires_grad = views[i]->requires_grad;
         weights[i].tensor =
             first >= 0 ? weights[first].tensor : wk_load_view(r->c, &loader, views[i]);
         if (first < 0) wk_name_map_set(r->c, &r->arena, &firsts, key, (int64_t)i);
@@ -177,7 +200,11 @@ bool wk_pt2_read_weights(wk_ctx *c, wk_pt2 *archive, wk_pt2_weight *weights, siz
     reader r = {.c = c, .archive = archive};
     r.payloads = wk_arena_allocate(c, &r.arena, archive->zip.count, sizeof *r.payloads);
     const wk_saved_view **views = wk_arena_allocate(c, &r.arena, count, sizeof *views);
-    for (int i = 0; i < 2; i++) read_config(&r, archive->weights[i], &r.tables[i]);
+    for (int i = 0; i < 2; i++) {
+        const char *member = archive->weights[i];
+        (strcmp(strrchr(member, '.'), ".pt") == 0 ? read_pickled : read_config)(&r, member,
+                                                                                &r.tables[i]);
+    }
     for (size_t i = 0; i < count && wk_ready(c); i++) views[i] = find_view(&r, &weights[i]);
 
     const size_t first_tensor = c->scope_count;
