@@ -153,7 +153,7 @@ static void add_items(pickler *p, const wk_state *state, int opcode, int level) 
     if (state->count && !state->items)
         wk_refuse_to_save(p->c, p->contents, WK_ETYPE, "a container's items are NULL");
     add_opcode(p, OP_MARK);
-    for (size_t i = 0; i < state->count && wk_ready(p->c); i++)
+    for (size_t i = 0; state->items && i < state->count && wk_ready(p->c); i++)
         add_state(p, state->items[i], level + 1);
     add_opcode(p, opcode);
 }

@@ -36,6 +36,15 @@ static bool read_end_64(wk_ctx *c, const wk_input_file *input, const unsigned ch
     return has_signature(end, WK_ZIP_END_64) || refuse_directory(c, input);
 }
 
+/** Whether the end record at `position` follows what it points to. That of an archive which is
+ *  stored within this one does not, and is found when this one's own has been cut off. */
+static bool is_in_place(const unsigned char *end, uint64_t position, bool has_locator) {
+    if (!has_locator)
+        return wk_little_endian(end + 16, 4) + wk_little_endian(end + 12, 4) == position;
+    return wk_little_endian(end - WK_ZIP_LOCATOR_64_SIZE + 8, 8) ==
+           position - WK_ZIP_LOCATOR_64_SIZE - WK_ZIP_END_64_SIZE;
+}
+
 /** `tail` is the file's last bytes. A comment may follow the end record. */
 static bool find_directory(wk_ctx *c, const wk_input_file *input, const unsigned char *tail,
                            size_t size, directory_location *directory) {
@@ -44,9 +53,11 @@ static bool find_directory(wk_ctx *c, const wk_input_file *input, const unsigned
         if (!has_signature(end, WK_ZIP_END) ||
             wk_little_endian(end + 20, 2) > after - WK_ZIP_END_SIZE)
             continue;
-        if (size - after >= WK_ZIP_LOCATOR_64_SIZE &&
-            has_signature(end - WK_ZIP_LOCATOR_64_SIZE, WK_ZIP_LOCATOR_64))
-            return read_end_64(c, input, end - WK_ZIP_LOCATOR_64_SIZE, directory);
+        const bool has_locator = size - after >= WK_ZIP_LOCATOR_64_SIZE &&
+                                 has_signature(end - WK_ZIP_LOCATOR_64_SIZE, WK_ZIP_LOCATOR_64);
+        const bool is_last = wk_little_endian(end + 20, 2) == after - WK_ZIP_END_SIZE;
+        if (!is_last && !is_in_place(end, input->size - after, has_locator)) continue;
+        if (has_locator) return read_end_64(c, input, end - WK_ZIP_LOCATOR_64_SIZE, directory);
         if (wk_little_endian(end + 4, 4))
             return wk_refuse(c, input, "it is one part of a zip archive that was split");
         *directory =

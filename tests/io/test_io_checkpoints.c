@@ -110,7 +110,8 @@ static bool ignore(wk_ctx *c, void *state, size_t index, wk_tensor *tensor) {
 static void save_and_read(wk_ctx *c) {
     static const char LEGACY[] =
         "\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\2M\xe9\3.\x80\2}."
-        "\x80\2]ctorch._utils\n_rebuild_tensor\n((U\7storagectorch\nByteStorage\nU\1kq\1U\3cpuK\2NtQ"
+        "\x80\2]ctorch._utils\n_rebuild_tensor\n(("
+        "U\7storagectorch\nByteStorage\nU\1kq\1U\3cpuK\2NtQ"
         "K\0K\2\x85K\1\x85tRa.\x80\2]U\1ka.\2\0\0\0\0\0\0\0ab";
     save_tied(c, "a.ckpt");
     const wk_file *files[] = {wk_open(c, "a.ckpt"), open_nested(c),

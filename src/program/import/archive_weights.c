@@ -150,8 +150,8 @@ static const wk_saved_view *find_view(reader *r, wk_pt2_weight *weight) {
     for (int i = 0, which = weight->is_constant; i < 2; i++, which = !which) {
         const weight_table *table = &r->tables[which];
         const int64_t number = wk_name_map_find(&table->numbers, weight->name);
-        if (number < 0) continue;
-        if (table->config)
+        if (number < 0 || (!table->dict && !table->config)) continue;
+        if (!table->dict)
             return view_in_config(r, &named, &table->config->items[number], wk_pt2_folders[which],
                                   &weight->requires_grad);
         const wk_pickle_node *node = wk_node_of(table->dict->items[number]);
