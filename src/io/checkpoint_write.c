@@ -127,7 +127,7 @@ static void add_tensor(pickler *p, const wk_state *state) {
     if (!tensor) wk_refuse_to_save(p->c, p->contents, WK_ETYPE, "a tensor is NULL");
     const int64_t number = tensor ? wk_spans_add(p->c, &p->spans, tensor) : -1;
     if (number < 0) return;
-    const wk_span *span = wk_span_at(&p->spans, (size_t)number);
+    const wk_saved_span *span = wk_span_at(&p->spans, (size_t)number);
     const wk_shape shape = wk_shape_of(tensor);
     const int64_t count = wk_tensor_numel(tensor);
     wk_tensor packed = {0};
@@ -239,7 +239,7 @@ static void make_pickle(pickler *p, const wk_state *root) {
 /** A lone tensor with gaps, such as a column, is saved without what lies in them. */
 static void pack_lone_tensors(wk_spans *spans) {
     for (size_t i = 0; i < wk_span_count(spans); i++) {
-        wk_span *span = wk_span_at(spans, i);
+        wk_saved_span *span = wk_span_at(spans, i);
         span->is_packed =
             span->tensor_count == 1 && span->end - span->start > wk_tensor_numel(span->tensor);
     }

@@ -23,12 +23,12 @@ int64_t wk_spans_add(wk_ctx *c, wk_spans *spans, const wk_tensor *tensor) {
     int64_t number = wk_name_map_find(&spans->numbers, key);
     if (number < 0) {
         number = (int64_t)wk_span_count(spans);
-        const wk_span added = {on_storage(c, tensor), start, end, 0, false};
+        const wk_saved_span added = {on_storage(c, tensor), start, end, 0, false};
         if (!wk_buffer_add(c, &spans->items, &added, sizeof added) ||
             !wk_name_map_set(c, &spans->arena, &spans->numbers, key, number))
             return -1;
     }
-    wk_span *span = wk_span_at(spans, (size_t)number);
+    wk_saved_span *span = wk_span_at(spans, (size_t)number);
     if (tensor->storage->size > span->tensor->storage->size) span->tensor = on_storage(c, tensor);
     span->start = wk_imin(span->start, start);
     span->end = wk_imax(span->end, end);
@@ -38,7 +38,7 @@ int64_t wk_spans_add(wk_ctx *c, wk_spans *spans, const wk_tensor *tensor) {
 
 void wk_spans_write(wk_ctx *c, wk_spans *spans, wk_zip_writer *zip, const char *prefix) {
     for (size_t i = 0; i < wk_span_count(spans) && wk_ready(c); i++) {
-        const wk_span *span = wk_span_at(spans, i);
+        const wk_saved_span *span = wk_span_at(spans, i);
         if (!span->is_packed) {
             wk_tensor_set_shape(span->tensor, &(wk_shape){1, {span->end - span->start}}, NULL);
             span->tensor->offset = span->start;

@@ -10,20 +10,20 @@ typedef struct {
     int64_t start, end;
     size_t tensor_count;
     bool is_packed; // only its one tensor's elements are saved, in row-major order
-} wk_span;
+} wk_saved_span;
 
 /** Starts as {0}. Its tensors last until the scope is dropped. */
 typedef struct {
     wk_arena arena;
     wk_name_map numbers;
-    wk_buffer items; // of wk_span
+    wk_buffer items; // of wk_saved_span
 } wk_spans;
 
 WK_INLINE size_t wk_span_count(const wk_spans *spans) {
-    return spans->items.size / sizeof(wk_span);
+    return spans->items.size / sizeof(wk_saved_span);
 }
-WK_INLINE wk_span *wk_span_at(const wk_spans *spans, size_t number) {
-    return (wk_span *)spans->items.data + number;
+WK_INLINE wk_saved_span *wk_span_at(const wk_spans *spans, size_t number) {
+    return (wk_saved_span *)spans->items.data + number;
 }
 
 /** Widens a tensor's span to hold it, and returns the span's number; -1 on failure. */

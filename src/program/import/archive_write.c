@@ -65,7 +65,7 @@ static void write_weights(writer *w, const wk_pt2_weight *weights, size_t count,
 
     // Whole storages are written, since as_strided in the graph may reach any part of one.
     for (size_t i = 0; i < wk_span_count(&spans) && wk_ready(c); i++) {
-        wk_span *span = wk_span_at(&spans, i);
+        wk_saved_span *span = wk_span_at(&spans, i);
         span->start = 0;
         if (span->end)
             span->end = (int64_t)span->tensor->storage->size / wk_item_size(span->tensor->dtype);
