@@ -16,13 +16,15 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: run library examples install checked python test test-full gpu-check bench lint format generate clean
 
-# Builds wick, and evaluates an expression on a file that it makes.
+# Builds wick, evaluates an expression on a file that it makes, and runs a program from PyTorch.
 run: library
 	@$(BUILD)/examples/wick-first-run $(BUILD)
 	@echo
-	$(BUILD)/wick inspect $(BUILD)/weights.safetensors
-	@echo
 	$(BUILD)/wick eval 'sinh(sin(w)) * 0.5' w=$(BUILD)/weights.safetensors:wte.weight
+	@echo
+	$(BUILD)/wick inspect examples/life.pt2
+	@echo
+	$(BUILD)/wick run examples/life.pt2
 
 # Where glslc cannot be installed, CMake warns and leaves Vulkan out.
 library:

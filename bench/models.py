@@ -1,13 +1,14 @@
-"""Times the models of examples/ on wick, and as the transformers package runs them on PyTorch.
+"""Times published models on wick, as exported programs, and on PyTorch.
 
     models.py [--threads N] [--turns N]
 
 Each library has a process of its own, which is suspended while the other is timed. Turns alternate
 and the least time counts. A ratio above 1 means that wick is ahead; one below it is a failure, and
-so is a difference of more than 1e-4 between the results. Run nothing else meanwhile.
+so is a difference of more than 1e-4 of the largest element. Run nothing else meanwhile.
 """
 
 import argparse
+import functools
 import importlib
 import multiprocessing
 import os
@@ -20,59 +21,39 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+import wick
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path += [str(ROOT / "examples"), str(ROOT / "tests" / "support")]
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
-ENCODER, CLASSIFIER = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
-WORKLOADS = [
-    (ENCODER, (1, 16)),
-    (ENCODER, (1, 256)),
-    (ENCODER, (32, 32)),
-    (CLASSIFIER, (1, 3, 224, 224)),
-    (CLASSIFIER, (8, 3, 224, 224)),
-]
+from exported import export, load
+from model_zoo import PUBLISHED
+
 CALLS_IN_A_TURN, TOLERANCE = 3, 1e-4
 
 
-def inputs_for(model: str, shape: tuple[int, ...]) -> list[np.ndarray]:
-    generator = np.random.default_rng(0)
-    if model == CLASSIFIER:
-        return [generator.standard_normal(shape, np.float32)]
-    lengths = np.linspace(shape[1], shape[1] // 2, shape[0])
-    return [generator.integers(1000, 20000, shape), np.arange(shape[1]) < lengths[:, None]]
-
-
-def load_models(library: str) -> dict[str, Callable[..., Any]]:
+@functools.lru_cache(1)
+def prepare(library: str, name: str) -> Callable[[], Any]:
+    torch.manual_seed(0)
+    model, inputs = PUBLISHED[name]()
     if library == "wick":
-        from classify_images import ResNet
-        from embed_sentences import SentenceEncoder
-
-        return {ENCODER: SentenceEncoder(ENCODER), CLASSIFIER: ResNet(CLASSIFIER)}
-
-    from model_files import model_file
-    from reference_models import resnet18, sentence_encoder
-
-    return {
-        model: make(model_file(model, "config.json"), model_file(model, "model.safetensors"))
-        for model, make in [(ENCODER, sentence_encoder), (CLASSIFIER, resnet18)]
-    }
+        model = load(export(model, **inputs))
+        inputs = {key: wick.from_dlpack(x) for key, x in inputs.items()}
+    return lambda: model(**inputs)[0]
 
 
 def serve(library: str, threads: int, pipe: Connection) -> None:
-    """Answers each workload with the least time of one turn, and the result."""
+    """Answers each model's name with the least time of one turn, and the result."""
     module = importlib.import_module(library)
     module.set_num_threads(threads)
-    models = load_models(library)
+    module.set_grad_enabled(False)
     while True:
-        model, shape = pipe.recv()
-        inputs = [module.from_numpy(x) for x in inputs_for(model, shape)]
-        times = []
+        call, times = prepare(library, pipe.recv()), []
         for _ in range(CALLS_IN_A_TURN):
             start = time.perf_counter()
-            result = models[model](*inputs)
+            result = call()
             times.append(time.perf_counter() - start)
-        pipe.send((min(times), np.array(result.tolist())))
+        pipe.send((min(times), result.numpy()))
 
 
 class Worker:
@@ -83,24 +64,24 @@ class Worker:
         self.process.start()
         other_end.close()
 
-    def turn(self, workload: tuple[str, tuple[int, ...]]) -> tuple[float, np.ndarray]:
+    def turn(self, model: str) -> tuple[float, np.ndarray]:
         assert self.process.pid
         os.kill(self.process.pid, signal.SIGCONT)
-        self.pipe.send(workload)
+        self.pipe.send(model)
         answer: tuple[float, np.ndarray] = self.pipe.recv()
         os.kill(self.process.pid, signal.SIGSTOP)
         return answer
 
 
 def compare(workers: list[Worker], turns: int) -> bool:
-    print(f"{'model':20}{'input':20}{'wick ms':>9}{'torch ms':>10}{'ratio':>7}{'difference':>12}")
+    print(f"{'model':20}{'wick ms':>9}{'torch ms':>10}{'ratio':>7}{'difference':>12}")
     is_good = True
-    for model, shape in WORKLOADS:
-        answers = [[worker.turn((model, shape)) for worker in workers] for _ in range(turns)]
+    for model in PUBLISHED:
+        answers = [[worker.turn(model) for worker in workers] for _ in range(turns)]
         ours, theirs = (min(seconds for seconds, _ in column) for column in zip(*answers))
-        difference = np.abs(answers[0][0][1] - answers[0][1][1]).max()
+        difference = np.abs(answers[0][0][1] - answers[0][1][1]).max() / np.abs(answers[0][1][1]).max()
         print(
-            f"{model.partition('/')[2]:20}{shape!s:20}{ours * 1e3:9.2f}{theirs * 1e3:10.2f}"
+            f"{model:20}{ours * 1e3:9.2f}{theirs * 1e3:10.2f}"
             f"{theirs / ours:7.2f}{difference:12.1e}",
             flush=True,
         )

@@ -24,6 +24,7 @@ wk_exit wk_run_compare(wk_command *command, char **words);
 wk_exit wk_run_quantize(wk_command *command, char **words);
 wk_exit wk_run_info(wk_command *command, char **words);
 wk_exit wk_run_inspect(wk_command *command, char **words);
+wk_exit wk_run_program(wk_command *command, char **words);
 wk_exit wk_run_eval(wk_command *command, char **words);
 
 /** wk_raise with a format. Returns false. The text is escaped when it is shown. */

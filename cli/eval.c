@@ -1,160 +1,30 @@
 /** wick eval EXPRESSION [NAME=FILE[:TENSOR]]... [-o FILE] [OPTION]... */
-#include "binding.h"
-#include "commands.h"
 #include "inputs.h"
-#include "options.h"
+#include "request.h"
 #include "result.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
-typedef struct {
-    const char *text, *output;
-    bool is_timed;
-    size_t count; // of bindings, in each of these arrays
-    const char **variables;
-    char **sources;     // FILE[:TENSOR], and later only the file
-    const char **names; // of the tensors in those files, or NULL
-    wk_tensor **tensors;
-} request;
-
-// The command line
-
-/** Cuts `word` in two at its '='. */
-static bool add_binding(wk_ctx *c, request *r, char *word) {
-    size_t length = wk_name_length(word);
-    if (length == 0 || word[length] != '=' || word[length + 1] == '\0')
-        return wk_complain(
-            c, WK_EARGUMENT,
-            "expected NAME=FILE, found '%.300s'; an expression with spaces needs quotes", word);
-    word[length] = '\0';
-    for (size_t i = 0; i < r->count; i++)
-        if (strcmp(word, r->variables[i]) == 0)
-            return wk_complain(c, WK_EARGUMENT, "'%.300s' is bound twice", word);
-    r->variables[r->count] = word;
-    r->sources[r->count++] = word + length + 1;
-    return true;
-}
-
-static bool set_output(wk_ctx *c, request *r, const char *path) {
-    if (r->output) return wk_complain(c, WK_EARGUMENT, "there can be only one output");
-    r->output = path;
-    return wk_is_output_path(path) ||
-           wk_complain(c, WK_EARGUMENT,
-                       "the output '%.300s' must end in .npy, .npz or .safetensors", path);
-}
-
-static bool set_seed(wk_ctx *c, const char *digits) {
-    char *end;
-    errno = 0;
-    uint64_t seed = strtoull(digits, &end, 10);
-    if (!isdigit((unsigned char)digits[0]) || *end || errno)
-        return wk_complain(c, WK_EARGUMENT,
-                           "--seed takes a number from 0 to 2^64 - 1, not '%.300s'", digits);
-    wk_manual_seed(c, seed);
-    return true;
-}
-
-static bool read_command_line(wk_ctx *c, request *r, char **words) {
-    static const struct option OPTIONS[] = {
-        {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, 'j'},
-        {"seed", required_argument, NULL, 's'},   {"device", required_argument, NULL, 'd'},
-        {"time", no_argument, NULL, 't'},         {0},
-    };
-    wk_command_line arguments = wk_start_command_line(words, "+:o:", OPTIONS);
-    arguments.allows_minus = true; // the expression may be -x
-    for (int option; (option = wk_next_argument(c, &arguments));) {
-        switch (option) {
-        case 'o': set_output(c, r, arguments.value); break;
-        case 'j': wk_read_threads(c, &arguments); break;
-        case 's': set_seed(c, arguments.value); break;
-        case 'd': wk_set_default_device(c, wk_device_find(c, arguments.value)); break;
-        case 't': r->is_timed = true; break;
-        default:
-            if (r->text)
-                add_binding(c, r, arguments.value);
-            else
-                r->text = arguments.value;
-            arguments.allows_minus = false;
-        }
-    }
-    if (!r->text) wk_complain(c, WK_EARGUMENT, "eval needs an expression");
-    return !wk_status(c);
-}
-
-// The work
-
-static double milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-/** Whether the binding at `index` is the first of its tensor in the output. */
-static bool is_first_from_output(const request *r, size_t index) {
-    if (!wk_is_same_file(r->sources[index], r->output)) return false;
-    for (size_t i = 0; i < index && r->names[index]; i++)
-        if (r->names[i] && strcmp(r->names[i], r->names[index]) == 0 &&
-            wk_is_same_file(r->sources[i], r->output))
-            return false;
-    return true;
-}
-
-/** The output may replace an input, but not with the loss of tensors that were never read. */
-static bool check_output(wk_ctx *c, const request *r, const wk_file *file, const char *path) {
-    if (!r->output) return true;
-    bool loses_tensors = wk_is_shard_of(file, path, r->output);
-    if (wk_is_same_file(path, r->output)) {
-        size_t bound = 0;
-        for (size_t i = 0; i < r->count; i++) bound += is_first_from_output(r, i);
-        loses_tensors = bound < wk_count_shown(file);
-    }
-    return !loses_tensors ||
-           wk_complain(c, WK_EVALUE,
-                       "the output '%.300s' is an input, whose other tensors would be lost",
-                       r->output);
-}
-
-static wk_tensor *load(wk_ctx *c, const request *r, size_t index) {
-    size_t mark = wk_mark(c);
-    const char *path = r->sources[index];
-    wk_file *file = wk_open_input(c, path);
-    wk_tensor *tensor = wk_get_named(c, file, path, r->names[index]);
-    if (tensor) check_output(c, r, file, path);
-    wk_unwind(c, mark, WK_KEEP(tensor)); // closes a file that is not watched
-    return tensor;
-}
-
-static bool evaluate(wk_command *command, const request *r, wk_expression *expression) {
+static bool evaluate(wk_command *command, const wk_request *r, wk_expression *expression) {
     wk_ctx *c = command->c;
-    wk_device device = wk_default_device(c);
-    for (size_t i = 0; i < r->count; i++) r->names[i] = wk_split_source(r->sources[i]);
-    for (size_t i = 0; i < r->count; i++)
-        r->tensors[i] = wk_to(c, load(c, r, i), WK_DEVICE(device));
-    if (!wk_synchronize(c, device)) return false;
+    if (!wk_load_bindings(c, r)) return false;
 
     wk_value value;
-    double start = milliseconds();
+    double start = wk_milliseconds();
     if (!wk_expression_evaluate(c, expression, r->tensors, &value, &command->error_offset)) {
-        command->expression = r->text;
+        command->expression = r->subject;
         return false;
     }
-    if (!wk_synchronize(c, device) || !wk_check_inputs(c)) return false;
-    if (r->is_timed) fprintf(stderr, "evaluated in %.3f ms\n", milliseconds() - start);
+    if (!wk_synchronize(c, wk_default_device(c)) || !wk_check_inputs(c)) return false;
+    if (r->is_timed) fprintf(stderr, "evaluated in %.3f ms\n", wk_milliseconds() - start);
     return r->output ? wk_save_result(c, &value, r->output) : wk_print_result(c, &value);
 }
 
-static wk_exit run(wk_command *command, request *r, char **words) {
-    if (!read_command_line(command->c, r, words))
-        return wk_status(command->c) == WK_EDEVICE ? WK_EXIT_FAILURE : WK_EXIT_USAGE;
+static wk_exit serve(wk_command *command, const wk_request *r) {
     wk_expression *expression =
-        wk_expression_parse(command->c, r->text, r->variables, r->count, &command->error_offset);
+        wk_expression_parse(command->c, r->subject, r->variables, r->count, &command->error_offset);
     if (!expression) {
-        command->expression = r->text;
+        command->expression = r->subject;
         return WK_EXIT_USAGE;
     }
     bool succeeded = evaluate(command, r, expression);
@@ -163,21 +33,5 @@ static wk_exit run(wk_command *command, request *r, char **words) {
 }
 
 wk_exit wk_run_eval(wk_command *command, char **words) {
-    size_t capacity = 1;
-    while (words[capacity - 1]) capacity++;
-    request r = {.variables = calloc(capacity, sizeof *r.variables),
-                 .sources = calloc(capacity, sizeof *r.sources),
-                 .names = calloc(capacity, sizeof *r.names),
-                 .tensors = calloc(capacity, sizeof *r.tensors)};
-
-    wk_exit status = WK_EXIT_FAILURE;
-    if (r.variables && r.sources && r.names && r.tensors)
-        status = run(command, &r, words);
-    else
-        wk_raise(command->c, WK_ENOMEM, "out of memory for the arguments");
-    free(r.variables);
-    free(r.sources);
-    free(r.names);
-    free(r.tensors);
-    return status;
+    return wk_serve_request(command, words, false, serve);
 }

@@ -1,75 +1,20 @@
 /** wick inspect FILE */
 #include "commands.h"
+#include "inspect_program.h"
 #include "options.h"
+#include "result.h"
+#include "table.h"
 #include "terminal.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-enum { NAME, DTYPE, SHAPE, BYTES, COLUMN_COUNT };
+enum { SHOWN_METADATA_BYTES = 200 };
 
-enum {
-    MAX_COLUMN_WIDTH = 80, // a longer cell spills over, rather than push every row aside
-    SHOWN_METADATA_BYTES = 200,
-    MAX_NUMBER_LENGTH = 20,
-};
-
-typedef struct {
-    const char *cells[COLUMN_COUNT];
-    char shape[WK_MAX_DIMS * (MAX_NUMBER_LENGTH + 2) + 3], bytes[MAX_NUMBER_LENGTH + 1];
-} row;
-
-static const row HEADING = {.cells = {"name", "dtype", "shape", "bytes"}};
-
-static void fill_row(row *r, const wk_file *file, size_t index) {
-    size_t used = (size_t)snprintf(r->shape, sizeof r->shape, "[");
-    for (size_t d = 0; d < wk_file_ndim(file, index); d++)
-        used += (size_t)snprintf(r->shape + used, sizeof r->shape - used, "%s%" PRId64,
-                                 d ? ", " : "", wk_file_sizes(file, index)[d]);
-    snprintf(r->shape + used, sizeof r->shape - used, "]");
-    snprintf(r->bytes, sizeof r->bytes, "%" PRIu64, wk_file_stored_bytes(file, index));
-
-    r->cells[NAME] = wk_file_has_names(file) ? wk_file_name(file, index) : "(unnamed)";
-    r->cells[DTYPE] = wk_file_stored_type(file, index);
-    r->cells[SHAPE] = r->shape;
-    r->cells[BYTES] = r->bytes;
-}
-
-static void widen_to_fit(size_t *width, const char *text) {
-    size_t needed = wk_show(NULL, text, SIZE_MAX);
-    if (needed > *width && needed <= MAX_COLUMN_WIDTH) *width = needed;
-}
-
-static void print_cell(const char *text, size_t width) {
-    size_t used = wk_show(stdout, text, SIZE_MAX);
-    printf("%*s  ", used < width ? (int)(width - used) : 0, "");
-}
-
-static void print_row(const row *r, const size_t *widths) {
-    for (int column = 0; column < BYTES; column++) print_cell(r->cells[column], widths[column]);
-    printf("%*s\n", (int)widths[BYTES], r->cells[BYTES]);
-}
-
-static void print_table(const wk_file *file) {
-    row r;
-    size_t widths[COLUMN_COUNT] = {0};
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        widen_to_fit(&widths[column], HEADING.cells[column]);
-    for (size_t i = 0; i < wk_file_count(file); i++) {
-        fill_row(&r, file, i);
-        for (int column = 0; column < COLUMN_COUNT; column++)
-            widen_to_fit(&widths[column], r.cells[column]);
-    }
-
-    print_row(&HEADING, widths);
-    for (size_t i = 0; i < wk_file_count(file); i++) {
-        fill_row(&r, file, i);
-        print_row(&r, widths);
-    }
-}
-
-static void print_count(uint64_t count, const char *noun) {
-    printf("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+static void fill_row(wk_table_row *row, const void *file, size_t index) {
+    row->cells[0] = wk_file_has_names(file) ? wk_file_name(file, index) : "(unnamed)";
+    row->cells[1] = wk_file_stored_type(file, index);
+    row->cells[2] = wk_shape_cell(row, wk_file_sizes(file, index), NULL, wk_file_ndim(file, index));
+    row->cells[3] = wk_number_cell(row, wk_file_stored_bytes(file, index));
 }
 
 static void print_totals(const wk_file *file) {
@@ -82,51 +27,51 @@ static void print_totals(const wk_file *file) {
         bytes += wk_file_stored_bytes(file, i);
     }
     printf("\n%s: ", wk_file_format(file));
-    print_count(wk_file_count(file), "tensor");
-    printf(", ");
-    print_count(elements, "element");
-    printf(", ");
-    print_count(bytes, "byte");
-
-    const char *prefix = "KMGTPE";
-    double scaled = (double)bytes / 1024;
-    for (; scaled >= 1024; prefix++) scaled /= 1024;
-    if (scaled >= 1) printf(" (%.1f %ciB)", scaled, *prefix);
-    printf("\n");
+    wk_print_totals(wk_file_count(file), elements, bytes);
 }
 
 static void print_metadata(const wk_file *file) {
     size_t width = 0;
     const char *key;
-    for (size_t i = 0; (key = wk_file_metadata_key(file, i)); i++) widen_to_fit(&width, key);
+    for (size_t i = 0; (key = wk_file_metadata_key(file, i)); i++) wk_widen_to_fit(&width, key);
 
     if (wk_file_metadata_key(file, 0)) printf("\nmetadata\n");
     for (size_t i = 0; (key = wk_file_metadata_key(file, i)); i++) {
         const char *text = wk_file_metadata(file, key);
         printf("  ");
-        print_cell(key, width);
+        wk_print_cell(key, width);
         wk_show(stdout, text, SHOWN_METADATA_BYTES);
         if (strlen(text) > SHOWN_METADATA_BYTES) printf("... (%zu bytes)", strlen(text));
         printf("\n");
     }
 }
 
-static const char *read_path(wk_ctx *c, char **words) {
-    static const struct option NO_OPTIONS[] = {{0}};
-    wk_command_line arguments = wk_start_command_line(words, "+:", NO_OPTIONS);
+static const char *read_path(wk_ctx *c, char **words, const char **model) {
+    static const struct option OPTIONS[] = {{"model", required_argument, NULL, 'm'}, {0}};
+    wk_command_line arguments = wk_start_command_line(words, "+:", OPTIONS);
+    const char *path = NULL;
     size_t count = 0;
-    while (wk_next_argument(c, &arguments)) count++;
+    for (int option; (option = wk_next_argument(c, &arguments)); count += option == WK_OPERAND)
+        *(option == WK_OPERAND ? &path : model) = arguments.value;
     if (count != 1) wk_complain(c, WK_EARGUMENT, "inspect takes one file");
-    return wk_status(c) ? NULL : arguments.value;
+    return wk_status(c) ? NULL : path;
 }
 
 wk_exit wk_run_inspect(wk_command *command, char **words) {
-    const char *path = read_path(command->c, words);
+    const char *model = NULL, *path = read_path(command->c, words, &model);
     if (!path) return WK_EXIT_USAGE;
+    if (model || wk_has_extension(path, ".pt2"))
+        return wk_inspect_program(command->c, path, model) ? WK_EXIT_SUCCESS : WK_EXIT_FAILURE;
     wk_file *file = wk_open(command->c, path);
-    if (!file) return WK_EXIT_FAILURE;
+    if (!file && wk_status(command->c) == WK_EFORMAT) { // it may be a program of another name
+        wk_ctx *trial = wk_ctx_new(NULL);
+        if (wk_inspect_program(trial, path, NULL)) wk_clear(command->c);
+        wk_ctx_free(trial);
+    }
+    if (!file) return wk_status(command->c) ? WK_EXIT_FAILURE : WK_EXIT_SUCCESS;
 
-    print_table(file);
+    static const wk_table_row HEADING = {.cells = {"name", "dtype", "shape", "bytes"}};
+    wk_print_table(&HEADING, true, file, wk_file_count(file), fill_row);
     print_totals(file);
     print_metadata(file);
     return WK_EXIT_SUCCESS;

@@ -10,26 +10,29 @@
 #include <string.h>
 
 static const char HELP[] =
-    "Usage: wick eval EXPRESSION [NAME=FILE[:TENSOR]]... [-o FILE] [--threads N] [--seed N]\n"
-    "                 [--device NAME] [--time]\n"
+    "Usage: wick run PROGRAM [NAME=FILE[:TENSOR]]... [-o FILE] [OPTION]...\n"
+    "       wick eval EXPRESSION [NAME=FILE[:TENSOR]]... [-o FILE] [OPTION]...\n"
     "       wick compare ACTUAL[:TENSOR] EXPECTED[:TENSOR] [--rtol R --atol A] [OPTION]...\n"
     "       wick quantize IN OUT --bits N [OPTION]...\n"
     "       wick inspect FILE\n"
     "       wick info\n"
     "\n"
     "Commands:\n"
+    "  run       Run a .pt2 file from torch.export, on these inputs or else on its samples\n"
     "  eval      Evaluate an expression, in Python's syntax, of PyTorch's operators\n"
     "  compare   Check that two files' tensors are close; the status is 1 if some are not\n"
     "  quantize  Save a model with its matrices in 2 to 8 bits\n"
-    "  inspect   List the tensors in a .npy, .npz, .safetensors or .pt file, or a sharded index\n"
+    "  inspect   List the tensors in a file, or a program's inputs, outputs, weights and "
+    "operators\n"
     "  info      Show the version, instruction set, threads and devices\n"
     "\n"
-    "Options of eval:\n"
+    "Options of run and eval:\n"
     "  -o, --output FILE  Save the result as .npy, .npz or .safetensors, and do not print it\n"
     "  --device NAME      Work on cpu, cuda or vulkan; cuda:1 is the second of its kind\n"
     "  --threads N        Use at most N threads\n"
     "  --seed N           Seed the random numbers, so that a run can be repeated\n"
-    "  --time             Report how long the evaluation took, on standard error\n"
+    "  --time             Report how long the work took, on standard error\n"
+    "  --model NAME       Run this one of several models in the file\n"
     "\n"
     "Options of compare:\n"
     "  --rtol R --atol A  Allow a difference of A + R * |expected|; the default follows the dtype\n"
@@ -55,17 +58,16 @@ static const char HELP[] =
     "  --                 Take none of the words that follow for an option\n"
     "\n"
     "Examples:\n"
+    "  wick run model.pt2 input_ids=ids.npy attention_mask=mask.npy -o out.npz\n"
     "  wick eval 'sinh(sin(w)) * 0.5' w=model.safetensors:wte.weight -o out.npy\n"
     "  wick eval '(a - b).abs()[0, :4]' a=out.npy b=expected.npy\n";
 
 static const struct {
     const char *name;
     wk_exit (*run)(wk_command *command, char **words);
-} COMMANDS[] = {{"eval", wk_run_eval},
-                {"compare", wk_run_compare},
-                {"quantize", wk_run_quantize},
-                {"inspect", wk_run_inspect},
-                {"info", wk_run_info}};
+} COMMANDS[] = {{"run", wk_run_program},     {"eval", wk_run_eval},
+                {"compare", wk_run_compare}, {"quantize", wk_run_quantize},
+                {"inspect", wk_run_inspect}, {"info", wk_run_info}};
 
 bool wk_complain(wk_ctx *c, wk_code code, const char *format, ...) {
     char message[1024];

@@ -97,14 +97,14 @@ bool wk_print_result(wk_ctx *c, const wk_value *value) {
 
 // Saving
 
-static bool has_extension(const char *path, const char *extension) {
+bool wk_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
 }
 
 bool wk_is_output_path(const char *path) {
-    return has_extension(path, ".npy") || has_extension(path, ".npz") ||
-           has_extension(path, ".safetensors");
+    return wk_has_extension(path, ".npy") || wk_has_extension(path, ".npz") ||
+           wk_has_extension(path, ".safetensors");
 }
 
 static wk_tensor *as_tensor(wk_ctx *c, const wk_value *value) {
@@ -153,7 +153,7 @@ static bool save_sequence(wk_ctx *c, const wk_value *sequence, const char *path)
 }
 
 bool wk_save_result(wk_ctx *c, const wk_value *value, const char *path) {
-    bool holds_one = has_extension(path, ".npy");
+    bool holds_one = wk_has_extension(path, ".npy");
     if (wk_is_sequence(value) && holds_one)
         return wk_complain(c, WK_EVALUE,
                            "the result is a sequence of %zu, and .npy holds one tensor; pick one, "

@@ -1,12 +1,22 @@
 add_executable(wick-first-run first_run.c)
 target_link_libraries(wick-first-run PRIVATE wick::static)
 
+add_executable(wick-fine-tune fine_tune.c)
+target_link_libraries(wick-fine-tune PRIVATE wick::static)
+
 add_executable(wick-train train/checkpoint.c train/main.c train/network.c)
 target_link_libraries(wick-train PRIVATE wick::static)
 
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND AND NOT CMAKE_CROSSCOMPILING)
   pkg_check_modules(TEXT_LIBRARIES QUIET IMPORTED_TARGET jansson>=2.14 libpcre2-8)
+  pkg_check_modules(STB QUIET IMPORTED_TARGET stb)
+endif()
+if(STB_FOUND)
+  add_executable(wick-classify classify.c)
+  target_link_libraries(wick-classify PRIVATE wick::static PkgConfig::STB)
+else()
+  message(NOTICE "Leaving wick-classify out: it needs pkg-config and stb.")
 endif()
 if(TEXT_LIBRARIES_FOUND)
   file(GLOB sources CONFIGURE_DEPENDS generate/*.c)

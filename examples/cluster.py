@@ -5,12 +5,13 @@
 
 It needs dask[array,distributed]. Each block is a NumPy array, which wick reads and returns without
 a copy, unless it arrives from another worker misaligned. The quantised layer travels to the workers
-as it lies in memory.
+as it lies in memory, and the program that PyTorch exported as the bytes of its file.
 """
 
 import argparse
 from dataclasses import dataclass
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -22,6 +23,7 @@ from numpy.typing import NDArray
 
 Block = NDArray[np.float32]
 INPUTS, OUTPUTS, BLOCK_ROWS = 512, 16, 4096
+LIFE, GENERATIONS = Path(__file__).with_name("life.pt2"), 2
 
 
 def read_block(number: int) -> Block:
@@ -36,6 +38,12 @@ def activate(block: Block) -> Block:
 
 def project(block: Block, weight: wick.quant.Quantized) -> Block:
     return wick.quant.linear(wick.as_tensor(block), weight).numpy()
+
+
+def count_survivors(block: Block, life: wick.export.Module) -> int:
+    """The cells that live after a few generations, where the block's large numbers are alive."""
+    board = (wick.as_tensor(block) > 4).to(wick.uint8)
+    return int(life(board, wick.tensor(GENERATIONS)).sum())
 
 
 @dataclass(frozen=True)
@@ -68,15 +76,20 @@ def make_layer() -> wick.quant.Quantized:
     return wick.quant.quantize(wick.randn(OUTPUTS, INPUTS, generator=generator) / 16, bits=4)
 
 
-def plan(blocks: int, weight: wick.quant.Quantized) -> tuple[Any, Any]:
-    """Each column's variance after the activation, and the layer's output; nothing runs yet."""
+def plan(blocks: int, weight: wick.quant.Quantized) -> tuple[Any, Any, Any]:
+    """Each column's variance after the activation, the layer's output, and the program's count.
+
+    Nothing runs yet.
+    """
     empty = np.empty((0, 0), np.float32)
     reads = [dask.delayed(read_block)(number) for number in range(blocks)]
     rows = da.concatenate([da.from_delayed(r, (BLOCK_ROWS, INPUTS), meta=empty) for r in reads])
     active = rows.map_blocks(activate, meta=empty)
     parts = [dask.delayed(Moments.of)(b) for b in active.to_delayed(optimize_graph=False).flat]
     outputs = active.map_blocks(project, weight, chunks=(BLOCK_ROWS, OUTPUTS), meta=empty)
-    return dask.delayed(variance_of)(parts), outputs
+    life = wick.export.load(LIFE).module()
+    survivors = dask.delayed(sum)([dask.delayed(count_survivors)(read, life) for read in reads])
+    return dask.delayed(variance_of)(parts), outputs, survivors
 
 
 def main() -> None:
@@ -95,10 +108,11 @@ def main() -> None:
         "dashboard_address": None,
     }
     with Client(options.scheduler) if options.scheduler else Client(**local):
-        variance, outputs = dask.compute(*plan(options.blocks, make_layer()))
+        variance, outputs, survivors = dask.compute(*plan(options.blocks, make_layer()))
     print(f"{options.blocks * BLOCK_ROWS * INPUTS * 4 / 1e6:.0f} MB")
     print("variances", variance[:4])
     print("outputs", wick.as_tensor(outputs))
+    print("survivors", survivors)
 
 
 if __name__ == "__main__":

@@ -120,7 +120,7 @@ const wk_value_info *wk_program_weight(const wk_program *program, size_t index) 
 
 const char *wk_program_condition(const wk_program *program, size_t index) {
     const wk_definition *d = definition_of(program);
-    return index < d->condition_count ? d->conditions[index].text : NULL;
+    return index < d->condition_text_count ? d->condition_texts[index] : NULL;
 }
 
 const wk_operator_use *wk_program_operator(const wk_program *program, size_t index) {

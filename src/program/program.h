@@ -28,6 +28,8 @@ typedef struct {
     wk_name_map weight_indices, input_indices;
     wk_condition *conditions;
     size_t condition_count;
+    const char **condition_texts; // without repeats
+    size_t condition_text_count;
     wk_pytree_node *argument_tree, *result_tree;
 
     wk_operator_use *operators;

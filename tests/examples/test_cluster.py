@@ -109,10 +109,12 @@ def test_the_example_survives_the_loss_of_a_worker(monkeypatch):
             time.sleep(0.005)
         os.kill(pids[victim], signal.SIGKILL)
         assert not all(future.done() for future in futures)
-        variance, outputs = client.gather(futures)
+        variance, outputs, survivors = client.gather(futures)
         assert pids[victim] not in client.run(os.getpid).values()
 
     blocks = [wick.from_numpy(cluster.read_block(number)) for number in range(BLOCKS)]
+    life = wick.export.load(cluster.LIFE).module()
+    assert survivors == sum(cluster.count_survivors(block.numpy(), life) for block in blocks) > 0
     active = wick.cat(blocks).sin_().sinh_()
     wick.testing.assert_close(variance, active.var(0))
     assert wick.as_tensor(outputs).equal(quant.linear(active, weight))

@@ -22,8 +22,14 @@ def export(model, *args, free=None, decomposed=False, **kwargs):
     import torch
 
     program = torch.export.export(as_module(model), args, kwargs, dynamic_shapes=free)
+    return saved(program.run_decompositions() if decomposed else program)
+
+
+def saved(program):
+    import torch
+
     file = io.BytesIO()
-    torch.export.save(program.run_decompositions() if decomposed else program, file)
+    torch.export.save(program, file)
     return file.getvalue()
 
 

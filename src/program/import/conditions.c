@@ -169,6 +169,18 @@ static void add_range(wk_importer *m, const wk_json_value *range, wk_buffer *con
                                            wk_number_expression(m, wk_arg_int(0, max->integer))));
 }
 
+/** A guard often repeats a range or a shared size. */
+static void list_texts(wk_importer *m) {
+    wk_definition *d = m->definition;
+    wk_name_map seen = {0};
+    d->condition_texts = wk_arena_allocate(m->c, m->arena, d->condition_count, sizeof(char *));
+    for (size_t i = 0; i < d->condition_count && wk_ready(m->c); i++) {
+        const char *text = d->conditions[i].text;
+        if (wk_name_map_find(&seen, text) < 0) d->condition_texts[d->condition_text_count++] = text;
+        wk_name_map_set(m->c, m->json.arena, &seen, text, 0);
+    }
+}
+
 void wk_read_conditions(wk_importer *m, const wk_json_value *program) {
     const wk_json_value *module = wk_json_get(&m->json, program, "graph_module", WK_JSON_OBJECT);
     wk_buffer conditions = {0};
@@ -186,4 +198,5 @@ void wk_read_conditions(wk_importer *m, const wk_json_value *program) {
     m->definition->condition_count = conditions.size / sizeof(wk_condition);
     m->definition->conditions = wk_arena_copy(m->c, m->arena, conditions.data, conditions.size, 1);
     wk_buffer_free(m->c->allocator, &conditions);
+    list_texts(m);
 }

@@ -1,0 +1,25 @@
+/** What `eval` and `run` both take: a first operand, NAME=FILE[:TENSOR] bindings, and options. */
+#pragma once
+
+#include "commands.h"
+
+typedef struct {
+    const char *subject; // the expression, or the program's path
+    const char *output, *model;
+    bool is_timed;
+    size_t count; // of bindings, in each of these arrays
+    const char **variables;
+    char **sources;     // FILE[:TENSOR], and after wk_load_bindings only the file
+    const char **names; // of the tensors in those files, or NULL
+    wk_tensor **tensors;
+} wk_request;
+
+/** Reads the command line and calls `serve`. The device becomes the context's default one. */
+wk_exit wk_serve_request(wk_command *command, char **words, bool is_for_a_program,
+                         wk_exit (*serve)(wk_command *command, const wk_request *request));
+
+/** Sets each tensor that is still NULL from its file, on the default device. */
+bool wk_load_bindings(wk_ctx *c, const wk_request *request);
+
+/** A monotonic clock. */
+double wk_milliseconds(void);
