@@ -79,7 +79,9 @@ def compare(workers: list[Worker], turns: int) -> bool:
     for model in PUBLISHED:
         answers = [[worker.turn(model) for worker in workers] for _ in range(turns)]
         ours, theirs = (min(seconds for seconds, _ in column) for column in zip(*answers))
-        difference = np.abs(answers[0][0][1] - answers[0][1][1]).max() / np.abs(answers[0][1][1]).max()
+        difference = (
+            np.abs(answers[0][0][1] - answers[0][1][1]).max() / np.abs(answers[0][1][1]).max()
+        )
         print(
             f"{model:20}{ours * 1e3:9.2f}{theirs * 1e3:10.2f}"
             f"{theirs / ours:7.2f}{difference:12.1e}",

@@ -77,7 +77,7 @@ def make_layer() -> wick.quant.Quantized:
 
 
 def plan(blocks: int, weight: wick.quant.Quantized) -> tuple[Any, Any, Any]:
-    """Each column's variance after the activation, the layer's output, and the program's count.
+    """Each column's variance after the activation, the program's count, and the layer's output.
 
     Nothing runs yet.
     """
@@ -89,7 +89,7 @@ def plan(blocks: int, weight: wick.quant.Quantized) -> tuple[Any, Any, Any]:
     outputs = active.map_blocks(project, weight, chunks=(BLOCK_ROWS, OUTPUTS), meta=empty)
     life = wick.export.load(LIFE).module()
     survivors = dask.delayed(sum)([dask.delayed(count_survivors)(read, life) for read in reads])
-    return dask.delayed(variance_of)(parts), outputs, survivors
+    return dask.delayed(variance_of)(parts), survivors, outputs
 
 
 def main() -> None:
@@ -108,7 +108,7 @@ def main() -> None:
         "dashboard_address": None,
     }
     with Client(options.scheduler) if options.scheduler else Client(**local):
-        variance, outputs, survivors = dask.compute(*plan(options.blocks, make_layer()))
+        variance, survivors, outputs = dask.compute(*plan(options.blocks, make_layer()))
     print(f"{options.blocks * BLOCK_ROWS * INPUTS * 4 / 1e6:.0f} MB")
     print("variances", variance[:4])
     print("outputs", wick.as_tensor(outputs))

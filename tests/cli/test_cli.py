@@ -49,7 +49,7 @@ def evaluated(expression, *bindings):
 
 @pytest.mark.parametrize("words", [["--help"], ["-h"], ["help"], ["eval", "--help"]], ids=" ".join)
 def test_help(words):
-    assert output(*words).startswith("Usage: wick eval")
+    assert output(*words).startswith("Usage: wick run")
 
 
 def test_info_agrees_with_version_and_environment(monkeypatch):

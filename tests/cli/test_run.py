@@ -46,7 +46,9 @@ def test_outputs_are_saved_by_name_and_timing_does_not_change_them():
     done = wick("run", "model.pt2", "n=4", "x=x.npy", "-o", "out.npz", "--time")
     saved = {name: array.tolist() for name, array in np.load("out.npz").items()}
     assert saved == {"scaled": [[5, 50]], "calls": 1}
-    assert re.fullmatch(r"loading: .* ms\nfirst run: .* ms\nbest of \d+ more runs: .* ms\n", done.stderr)
+    assert re.fullmatch(
+        r"loading: .* ms\nfirst run: .* ms\nbest of \d+ more runs: .* ms\n", done.stderr
+    )
     assert np.load("x.npy").tolist() == [[1, 1]]
 
 

@@ -109,7 +109,7 @@ def test_the_example_survives_the_loss_of_a_worker(monkeypatch):
             time.sleep(0.005)
         os.kill(pids[victim], signal.SIGKILL)
         assert not all(future.done() for future in futures)
-        variance, outputs, survivors = client.gather(futures)
+        variance, survivors, outputs = client.gather(futures)
         assert pids[victim] not in client.run(os.getpid).values()
 
     blocks = [wick.from_numpy(cluster.read_block(number)) for number in range(BLOCKS)]

@@ -100,7 +100,7 @@ def _children(node: Node, value: Any, path: str) -> Sequence[Any]:
 def _is_same_constant(given: Any, fixed: Any) -> bool:
     if not isinstance(given, (bool, int, float, str, type(None))):
         return False
-    return given == fixed or (given != given and fixed != fixed)  # noqa: PLR0124
+    return given == fixed or (given != given and fixed != fixed)
 
 
 def _flatten(node: Node, value: Any, path: str, leaves: list[Any]) -> None:
