@@ -52,7 +52,7 @@ def test_a_guard_means_what_it_does_in_python(formula, rows, columns):
     try:
         want = eval(formula, scope)
     except (ZeroDivisionError, TypeError):
-        with pytest.raises((RuntimeError, TypeError), match="zero|integers"):
+        with pytest.raises((RuntimeError, TypeError), match=r"zero|integers"):
             module(x)
         return
     assert accepts(module, x) == (want == 0)
@@ -80,7 +80,7 @@ def test_a_guard_means_what_it_does_in_python(formula, rows, columns):
 )
 def test_a_guard_that_is_not_understood_is_refused(guard):
     with pytest.raises(
-        ValueError, match="not understand its guard|nested|steps|no input determines"
+        ValueError, match=r"not understand its guard|nested|steps|no input determines"
     ):
         guarded(guard)
 

@@ -1,6 +1,7 @@
 """A graph that is damaged, unknown or too large gives a message that names the cause."""
 
 import copy
+import itertools
 import json
 import random
 import subprocess
@@ -145,7 +146,7 @@ def test_100000_nodes_under_a_cap_on_memory(tmp_path, megabytes, want):
     names = [X, *(tensor(f"v{i}") for i in range(99_999)), Y]
     nodes = [
         call("aten.add.Tensor", after, self=before, other={"as_int": 1})
-        for before, after in zip(names, names[1:])
+        for before, after in itertools.pairwise(names)
     ]
     (tmp_path / "long.pt2").write_bytes(pack(of_nodes(*nodes)))
     command = [sys.executable, "-c", LONG_CHAIN, tmp_path / "long.pt2", str(megabytes)]

@@ -1,4 +1,4 @@
-"""wick.export in Python: nested arguments and results, weights, pickles and the user's operators."""
+"""wick.export in Python: nested arguments and results, weights, pickles and custom operators."""
 
 import collections
 import copy
@@ -69,7 +69,7 @@ def test_nested_arguments_and_results(nested):
     assert type(scores.hidden[0].first) is int
     assert (type(others), others[7], others["peak"][1].item()) == (dict, 6.0, 3)
     assert pickle.loads(pickle.dumps(scores)).hidden[0].first == 4
-    with pytest.raises(AttributeError, match="no field 'loss'.*logits"):
+    with pytest.raises(AttributeError, match=r"no field 'loss'.*logits"):
         scores.loss  # noqa: B018
 
 
@@ -195,7 +195,7 @@ def test_a_large_file_that_is_rewritten_stops_the_program(tmp_path):
     mapped.state_dict()["bias"].zero_()
     assert path.read_bytes() == before
     path.write_bytes(b"short")
-    with pytest.raises((ValueError, OSError), match="large.pt2"):
+    with pytest.raises((ValueError, OSError), match=r"large.pt2"):
         mapped(wick.ones(2048))
     assert copied(wick.ones(2048)).tolist() == want
 
@@ -221,7 +221,7 @@ def custom():
 
 
 def test_a_function_of_the_users_runs_with_gradients_and_pickles(custom):
-    with pytest.raises(NotImplementedError, match="wick_tests.split.default"):
+    with pytest.raises(NotImplementedError, match=r"wick_tests.split.default"):
         load(custom)
     program = pickle.loads(
         pickle.dumps(load(custom, operators={"wick_tests::split": split_in_wick}))

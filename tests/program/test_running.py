@@ -159,7 +159,7 @@ def test_sizes_that_depend_on_the_values(decomposed):
     program = load(export(repeat_positives, torch.ones(4), torch.tensor(2), decomposed=decomposed))
     assert program(wick.tensor([1.0, 0, 2, 0]), wick.tensor(2)).tolist() == [1, 2, 1, 2]
     assert program(wick.zeros(4), wick.tensor(3)).tolist() == []
-    with pytest.raises(RuntimeError, match="assertion failed.*5"):
+    with pytest.raises(RuntimeError, match=r"assertion failed.*5"):
         program(wick.ones(4), wick.tensor(6))
 
 

@@ -1,4 +1,4 @@
-"""The nesting of a program's arguments and results, whose leaves the library takes as flat lists."""
+"""The nesting of a program's arguments and results, which the library takes as flat lists."""
 
 from __future__ import annotations
 
@@ -52,9 +52,11 @@ class Record(dict[Any, Any]):
 
 @functools.cache
 def _named_tuple_type(fields: tuple[str, ...]) -> Any:
-    made: Any = namedtuple("Result", fields, rename=True)  # type: ignore[misc]
-    made.__reduce__ = lambda self: (named_tuple, (fields, tuple(self)))
-    return made
+    def reduce(self: tuple[Any, ...]) -> tuple[Any, ...]:
+        return named_tuple, (fields, tuple(self))
+
+    base = namedtuple("Result", fields, rename=True)  # type: ignore[misc]
+    return type("Result", (base,), {"__slots__": (), "__reduce__": reduce})
 
 
 def named_tuple(fields: tuple[str, ...], values: Iterable[Any]) -> Any:
