@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).with_name("conformance.py")
+GROUPS = re.findall(r"^\[(\w+)\]", SCRIPT.with_name("operators.txt").read_text(), re.M)
 
 
 def run(*arguments, folder=None):
@@ -43,8 +44,26 @@ def test_only_operators_that_were_checked_and_right_are_whole(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "group", re.findall(r"^\[(\w+)\]", SCRIPT.with_name("operators.txt").read_text(), re.M)
-)
+@pytest.mark.parametrize("group", GROUPS)
 def test_every_dtype(group):
     replay(group)
+
+
+# Between them, these reach each kind of argument and of result, and most of ops/aten.toml.
+EXPORTED = """
+    add div clamp arange __getitem__ index_put slice_scatter split sort unique var_mean einsum
+    softmax nn.functional.conv_transpose2d nn.functional.batch_norm nn.functional.embedding
+    nn.functional.pad nn.functional.interpolate nn.functional.cross_entropy nn.functional.max_pool2d
+"""
+
+
+@pytest.mark.parametrize("form", ["default", "decomposed"])
+def test_some_operators_as_programs(form):
+    replay(*EXPORTED.split(), "--export", form, "--samples", "1", "--dtypes", "float32")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["default", "decomposed"])
+@pytest.mark.parametrize("group", GROUPS)
+def test_every_operator_as_programs(group, form):
+    replay(group, "--export", form, "--samples", "2", "--dtypes", "float32")
