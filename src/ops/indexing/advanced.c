@@ -75,7 +75,8 @@ static bool join(wk_ctx *c, const position_lists *all, wk_lookup *lookup) {
     for (int i = 0; i < all->count; i++) unit = common_divisor(all->axes[i].stride, unit);
     lookup->axis = (wk_axis){1, unit ? unit : 1, false, WK_ALL_ELEMENTS, WK_EINDEX};
 
-    wk_tensor *offsets = all->count ? NULL : wk_int(c, 0);
+    wk_tensor *offsets =
+        all->count ? NULL : wk_new_zeros(c, lookup->whole, NULL, 0, WK_DTYPE(WK_INT64));
     size_t mark = c->scope_count;
     for (int i = all->count - 1; i >= 0; i--) {
         const wk_axis *axis = &all->axes[i];
