@@ -14,6 +14,7 @@ from wick._backward import Node, RemovableHandle
 __version__: str
 
 class OutOfMemoryError(RuntimeError, MemoryError): ...
+class _LinAlgError(RuntimeError): ...
 
 @final
 class dtype:

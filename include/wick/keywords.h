@@ -137,6 +137,21 @@ enum {
     WK_KEY_FWEIGHTS = 127,
     WK_KEY_AWEIGHTS = 128,
     WK_KEY_BINS = 129,
+    WK_KEY_UPPER = 130,
+    WK_KEY_LEFT = 131,
+    WK_KEY_CHECK_ERRORS = 132,
+    WK_KEY_PIVOT = 133,
+    WK_KEY_UNPACK_DATA = 134,
+    WK_KEY_UNPACK_PIVOTS = 135,
+    WK_KEY_ADJOINT = 136,
+    WK_KEY_UNITRIANGULAR = 137,
+    WK_KEY_TRANSPOSE = 138,
+    WK_KEY_IND = 139,
+    WK_KEY_RCOND = 140,
+    WK_KEY_DRIVER = 141,
+    WK_KEY_UPLO = 142,
+    WK_KEY_FULL_MATRICES = 143,
+    WK_KEY_HERMITIAN = 144,
 };
 
 #define WK_OUT(value) wk_arg_tensor(WK_KEY_OUT, (value))
@@ -315,5 +330,31 @@ enum {
 #define WK_FWEIGHTS(value) wk_arg_tensor(WK_KEY_FWEIGHTS, (value))
 #define WK_AWEIGHTS(value) wk_arg_tensor(WK_KEY_AWEIGHTS, (value))
 #define WK_BINS(value) wk_arg_int(WK_KEY_BINS, (value))
+#define WK_UPPER wk_arg_bool(WK_KEY_UPPER, true)
+#define WK_UPPER_IF(value) wk_arg_bool(WK_KEY_UPPER, (value))
+#define WK_LEFT wk_arg_bool(WK_KEY_LEFT, true)
+#define WK_LEFT_IF(value) wk_arg_bool(WK_KEY_LEFT, (value))
+#define WK_CHECK_ERRORS wk_arg_bool(WK_KEY_CHECK_ERRORS, true)
+#define WK_CHECK_ERRORS_IF(value) wk_arg_bool(WK_KEY_CHECK_ERRORS, (value))
+#define WK_PIVOT wk_arg_bool(WK_KEY_PIVOT, true)
+#define WK_PIVOT_IF(value) wk_arg_bool(WK_KEY_PIVOT, (value))
+#define WK_UNPACK_DATA wk_arg_bool(WK_KEY_UNPACK_DATA, true)
+#define WK_UNPACK_DATA_IF(value) wk_arg_bool(WK_KEY_UNPACK_DATA, (value))
+#define WK_UNPACK_PIVOTS wk_arg_bool(WK_KEY_UNPACK_PIVOTS, true)
+#define WK_UNPACK_PIVOTS_IF(value) wk_arg_bool(WK_KEY_UNPACK_PIVOTS, (value))
+#define WK_ADJOINT wk_arg_bool(WK_KEY_ADJOINT, true)
+#define WK_ADJOINT_IF(value) wk_arg_bool(WK_KEY_ADJOINT, (value))
+#define WK_UNITRIANGULAR wk_arg_bool(WK_KEY_UNITRIANGULAR, true)
+#define WK_UNITRIANGULAR_IF(value) wk_arg_bool(WK_KEY_UNITRIANGULAR, (value))
+#define WK_TRANSPOSE wk_arg_bool(WK_KEY_TRANSPOSE, true)
+#define WK_TRANSPOSE_IF(value) wk_arg_bool(WK_KEY_TRANSPOSE, (value))
+#define WK_IND(value) wk_arg_int(WK_KEY_IND, (value))
+#define WK_RCOND(value) wk_arg_float(WK_KEY_RCOND, (value))
+#define WK_DRIVER(value) wk_arg_text(WK_KEY_DRIVER, (value))
+#define WK_UPLO(value) wk_arg_text(WK_KEY_UPLO, (value))
+#define WK_FULL_MATRICES wk_arg_bool(WK_KEY_FULL_MATRICES, true)
+#define WK_FULL_MATRICES_IF(value) wk_arg_bool(WK_KEY_FULL_MATRICES, (value))
+#define WK_HERMITIAN wk_arg_bool(WK_KEY_HERMITIAN, true)
+#define WK_HERMITIAN_IF(value) wk_arg_bool(WK_KEY_HERMITIAN, (value))
 
 #endif

@@ -16,6 +16,7 @@
 #include <wick/ops/factories.h>
 #include <wick/ops/indexing.h>
 #include <wick/ops/layers.h>
+#include <wick/ops/linalg.h>
 #include <wick/ops/logic.h>
 #include <wick/ops/losses.h>
 #include <wick/ops/math.h>

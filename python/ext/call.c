@@ -204,21 +204,25 @@ static PyObject *wrap_list(wk_ctx *c, const wk_list *list, given in) {
     return tuple;
 }
 
+static bool is_only_in_linalg(const wk_op *op) {
+    return (wk_op_flags(op) & (WK_OP_LINALG | WK_OP_FUNCTION)) == WK_OP_LINALG;
+}
+
 /** The named tuple of an operator's results, made when it is first needed, or None. Borrowed. */
 static PyObject *result_type(const wk_op *op) {
     while (op && !wk_op_result_name(op, 0)) op = wk_op_overload(op);
     if (!op) return Py_None;
-    PyObject *type = PyDict_GetItemString(result_types_by_name, wk_op_name(op));
+    char name[96] = "wick.return_types.linalg_", *key = name + strlen("wick.return_types.");
+    strcpy(is_only_in_linalg(op) ? key + strlen(key) : key, wk_op_name(op));
+    PyObject *type = PyDict_GetItemString(result_types_by_name, key);
     if (type) return type;
 
     PyStructSequence_Field fields[WK_MAX_RESULTS + 1] = {{0}};
     int count = 0;
     while ((fields[count].name = wk_op_result_name(op, (size_t)count))) count++;
-    char name[64];
-    snprintf(name, sizeof name, "wick.return_types.%s", wk_op_name(op));
     type =
         (PyObject *)PyStructSequence_NewType(&(PyStructSequence_Desc){name, NULL, fields, count});
-    bool is_kept = type && PyDict_SetItemString(result_types_by_name, wk_op_name(op), type) == 0;
+    bool is_kept = type && PyDict_SetItemString(result_types_by_name, key, type) == 0;
     Py_XDECREF(type);
     return is_kept ? type : NULL;
 }
@@ -275,7 +279,11 @@ PyObject *py_call(const wk_op *op, PyObject *self, PyObject *const *args, Py_ssi
 
 static PyObject *find_result_type(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *name;
-    return PyArg_ParseTuple(args, "s", &name) ? Py_XNewRef(result_type(wk_op_find(name))) : NULL;
+    if (!PyArg_ParseTuple(args, "s", &name)) return NULL;
+    const size_t prefix = strncmp(name, "linalg_", strlen("linalg_")) ? 0 : strlen("linalg_");
+    const wk_op *op = wk_op_find(name + prefix);
+    while (op && prefix && !is_only_in_linalg(op)) op = wk_op_overload(op);
+    return Py_XNewRef(result_type(op));
 }
 
 static PyObject *parameters_of(const wk_op *op) {

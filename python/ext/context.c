@@ -16,7 +16,7 @@ size_t py_graph_version;
 wk_generator *py_default_generator;
 
 static pthread_key_t state_key;
-static PyObject *out_of_memory_error;
+static PyObject *out_of_memory_error, *linalg_error;
 
 // Process-wide, as in PyTorch. Each context catches up when the version changes.
 static struct {
@@ -100,6 +100,7 @@ static PyObject *exception_class(wk_code code) {
     case WK_ENAME: return PyExc_KeyError;
     case WK_EMISMATCH: return PyExc_AssertionError;
     case WK_EEXCHANGE: return PyExc_BufferError;
+    case WK_ELINALG: return linalg_error;
     default: return PyExc_RuntimeError;
     }
 }
@@ -153,5 +154,7 @@ bool py_init_context(PyObject *module) {
     if (!bases) return false;
     out_of_memory_error = PyErr_NewException("wick.OutOfMemoryError", bases, NULL);
     Py_DECREF(bases);
-    return PyModule_AddObjectRef(module, "OutOfMemoryError", out_of_memory_error) == 0;
+    if (PyModule_AddObjectRef(module, "OutOfMemoryError", out_of_memory_error) < 0) return false;
+    linalg_error = PyErr_NewException("wick.linalg.LinAlgError", PyExc_RuntimeError, NULL);
+    return PyModule_AddObjectRef(module, "_LinAlgError", linalg_error) == 0;
 }

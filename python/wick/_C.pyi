@@ -14,6 +14,7 @@ from wick._backward import Node, RemovableHandle
 __version__: str
 
 class OutOfMemoryError(RuntimeError, MemoryError): ...
+class _LinAlgError(RuntimeError): ...
 
 @final
 class dtype:
@@ -446,6 +447,10 @@ class Tensor:
         """The tensor as complex64."""
     def char(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as int8."""
+    def cholesky_inverse(self, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+        """The inverse of a matrix, given its Cholesky factor."""
+    def cholesky_solve(self, input2: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+        """Solves A @ X == self, given the Cholesky factor of A."""
     def chunk(self, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
         """At most `chunks` pieces of one size along a dimension; the last may be smaller."""
     def clamp(self, min: _Operand | None = None, max: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -518,6 +523,8 @@ class Tensor:
         """Degrees in radians."""
     def deg2rad_(self) -> Tensor:
         """`deg2rad` in place."""
+    def det(self, *, out: Tensor | None = None) -> Tensor:
+        """The determinant."""
     def detach(self) -> Tensor:
         """The same memory, with no history: no gradient passes through it."""
     def diag(self, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
@@ -657,6 +664,8 @@ class Tensor:
         """`ge` in place."""
     def geometric_(self, p: _float, *, generator: Generator | None = None) -> Tensor:
         """Fills it with counts of trials up to the first success. They stop at the top of the dtype's range."""
+    def geqrf(self, *, out: Sequence[Tensor] | None = None) -> _geqrf_result:
+        """The QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."""
     def ger(self, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The matrix of each element of one vector times each of another."""
     def greater(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -714,6 +723,8 @@ class Tensor:
         """Sums of products over the last dimension of each tensor."""
     def int(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as int32."""
+    def inverse(self, *, out: Tensor | None = None) -> Tensor:
+        """The same as `linalg.inv`."""
     def isclose(self, other: Tensor, rtol: _float = 1e-05, atol: _float = 1e-08, equal_nan: _bool = False) -> Tensor:
         """Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."""
     def isfinite(self, *, out: Tensor | None = None) -> Tensor:
@@ -778,6 +789,8 @@ class Tensor:
         """The logarithm of softmax, without underflow on the way."""
     def logaddexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """log(exp(self) + exp(other)), without overflow or underflow on the way."""
+    def logdet(self) -> Tensor:
+        """The logarithm of the determinant, which is NaN for a negative real one."""
     def logical_and(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
         """Whether both are true."""
     def logical_and_(self, other: _Operand) -> Tensor:
@@ -806,6 +819,10 @@ class Tensor:
         """self < other."""
     def lt_(self, other: _Operand) -> Tensor:
         """`lt` in place."""
+    def lu(self, pivot: _bool = True, get_infos: _bool = False) -> tuple[Tensor, ...]:
+        """The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."""
+    def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The older spelling of `linalg.lu_solve`, with the right-hand side first."""
     def masked_fill(self, mask: Tensor, value: _Operand, *, out: Tensor | None = None) -> Tensor:
         """The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."""
     def masked_fill_(self, mask: Tensor, value: _Operand) -> Tensor:
@@ -818,6 +835,10 @@ class Tensor:
         """A vector of the elements where a bool mask holds, in row-major order. The two broadcast."""
     def matmul(self, other: Tensor, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The product of matrices, whose leading dimensions broadcast. A vector on the left is one row, and on the right one column. With an `out_dtype` of float32, each factor may be float32, float16 or bfloat16, and is read as it lies, with no converted copy."""
+    def matrix_exp(self, *, out: Tensor | None = None) -> Tensor:
+        """The exponential of a matrix, on any device."""
+    def matrix_power(self, n: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+        """The product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse."""
     @overload
     def max(self, *, out: Tensor | None = None) -> Tensor:
         """The greatest element; NaN if any is."""
@@ -939,13 +960,17 @@ class Tensor:
         """`linalg.vector_norm`, by default with a `p` of 2."""
     @overload
     def norm(self, p: str, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
-        """The same for a `p` of 'fro', which is 2."""
+        """The same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."""
     def normal_(self, mean: _float = 0.0, std: _float = 1.0, *, generator: Generator | None = None) -> Tensor:
         """Fills it with normal numbers. Each part of a complex one has that mean and half the variance."""
     def not_equal(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
         """self != other."""
     def not_equal_(self, other: _Operand) -> Tensor:
         """`ne` in place."""
+    def orgqr(self, input2: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The same as `linalg.householder_product`."""
+    def ormqr(self, input2: Tensor, input3: Tensor, left: _bool = True, transpose: _bool = False, *, out: Tensor | None = None) -> Tensor:
+        """Q @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint."""
     def outer(self, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The matrix of each element of one vector times each of another."""
     @overload
@@ -954,6 +979,8 @@ class Tensor:
     @overload
     def permute(self, *dims: SupportsIndex) -> Tensor:
         """The dimensions in another order."""
+    def pinverse(self, rcond: _float = 1e-15) -> Tensor:
+        """The older spelling of `linalg.pinv`."""
     def positive(self) -> Tensor:
         """The tensor itself, unless it is bool."""
     def pow(self, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1095,6 +1122,8 @@ class Tensor:
         """`sinh` in place."""
     def slice_scatter(self, src: Tensor, dim: SupportsIndex = 0, start: SupportsIndex | None = None, end: SupportsIndex | None = None, step: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
         """A copy in which `src` replaces the slice start:end:step of a dimension."""
+    def slogdet(self, *, out: Sequence[Tensor] | None = None) -> _slogdet_result:
+        """The determinant's sign, or phase, and the logarithm of its magnitude."""
     def softmax(self, dim: SupportsIndex, dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
         """exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."""
     def sort(self, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _sort_result:
@@ -1143,6 +1172,8 @@ class Tensor:
         """`sub` in place."""
     def sum(self, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The sum. Integers and bool give int64 unless `dtype` says otherwise."""
+    def svd(self, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _svd_with_v_result:
+        """The older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."""
     def swapaxes(self, axis0: SupportsIndex, axis1: SupportsIndex) -> Tensor:
         """The same as `transpose`."""
     def swapdims(self, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
@@ -1195,6 +1226,8 @@ class Tensor:
         """Swaps two dimensions."""
     def transpose_(self, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
         """`transpose` in place: the tensor's own shape changes."""
+    def triangular_solve(self, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _triangular_solve_result:
+        """The older spelling of `linalg.solve_triangular`, with the right-hand side first."""
     def tril(self, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
         """Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one."""
     def tril_(self, diagonal: SupportsIndex = 0) -> Tensor:
@@ -1377,6 +1410,61 @@ def _run_command(*words: bytes) -> _int: ...
 def _add_operators(module: str) -> None: ...
 def _assert_close(actual: Tensor, expected: Tensor, **options: Any) -> _bool: ...
 
+class _cholesky_ex_result(NamedTuple):
+    L: Tensor
+    info: Tensor
+class _lu_factor_result(NamedTuple):
+    LU: Tensor
+    pivots: Tensor
+class _lu_factor_ex_result(NamedTuple):
+    LU: Tensor
+    pivots: Tensor
+    info: Tensor
+class _lu_unpack_result(NamedTuple):
+    P: Tensor
+    L: Tensor
+    U: Tensor
+class _linalg_lu_result(NamedTuple):
+    P: Tensor
+    L: Tensor
+    U: Tensor
+class _solve_ex_result(NamedTuple):
+    result: Tensor
+    info: Tensor
+class _triangular_solve_result(NamedTuple):
+    solution: Tensor
+    cloned_coefficient: Tensor
+class _inv_ex_result(NamedTuple):
+    inverse: Tensor
+    info: Tensor
+class _slogdet_result(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+class _qr_result(NamedTuple):
+    Q: Tensor
+    R: Tensor
+class _geqrf_result(NamedTuple):
+    a: Tensor
+    tau: Tensor
+class _lstsq_result(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+class _eigh_result(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+class _eig_result(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+class _svd_with_v_result(NamedTuple):
+    U: Tensor
+    S: Tensor
+    V: Tensor
+class _linalg_svd_result(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
 class _var_mean_result(NamedTuple):
     var: Tensor
     mean: Tensor
@@ -1612,6 +1700,16 @@ def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded up to a whole number."""
 def ceil_(input: Tensor) -> Tensor:
     """`ceil` in place."""
+@overload
+def chain_matmul(matrices: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The older spelling of `linalg.multi_dot`, for one or more matrices."""
+@overload
+def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
+    """The older spelling of `linalg.multi_dot`, for one or more matrices."""
+def cholesky_inverse(input: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of a matrix, given its Cholesky factor."""
+def cholesky_solve(input: Tensor, input2: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Solves A @ X == self, given the Cholesky factor of A."""
 def chunk(input: Tensor, chunks: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
     """At most `chunks` pieces of one size along a dimension; the last may be smaller."""
 def clamp(input: Tensor, min: _Operand | None = None, max: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -1700,6 +1798,8 @@ def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Degrees in radians."""
 def deg2rad_(input: Tensor) -> Tensor:
     """`deg2rad` in place."""
+def det(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The determinant."""
 def detach(input: Tensor) -> Tensor:
     """The same memory, with no history: no gradient passes through it."""
 def diag(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
@@ -1837,6 +1937,8 @@ def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The greatest common divisor of the magnitudes; 0 for two zeros."""
 def ge(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self >= other."""
+def geqrf(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _geqrf_result:
+    """The QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."""
 def ger(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of each element of one vector times each of another."""
 def greater(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1880,6 +1982,8 @@ def index_select(input: Tensor, dim: SupportsIndex, index: Tensor, *, out: Tenso
     """The slices at some positions of a dimension."""
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Sums of products over the last dimension of each tensor."""
+def inverse(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The same as `linalg.inv`."""
 def isclose(input: Tensor, other: Tensor, rtol: _float = 1e-05, atol: _float = 1e-08, equal_nan: _bool = False) -> Tensor:
     """Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."""
 def isfinite(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -1938,6 +2042,8 @@ def log_softmax(input: Tensor, dim: SupportsIndex, dtype: _dtype | None = None, 
     """The logarithm of softmax, without underflow on the way."""
 def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(exp(self) + exp(other)), without overflow or underflow on the way."""
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of the determinant, which is NaN for a negative real one."""
 def logical_and(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """Whether both are true."""
 def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -1958,6 +2064,12 @@ def logsumexp(input: Tensor, dim: _Ints, keepdim: _bool = False, *, out: Tensor 
     """log(sum(exp(self))), without overflow. Integers and bool give the default dtype."""
 def lt(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self < other."""
+def lu(input: Tensor, pivot: _bool = True, get_infos: _bool = False) -> tuple[Tensor, ...]:
+    """The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."""
+def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The older spelling of `linalg.lu_solve`, with the right-hand side first."""
+def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: _bool = True, unpack_pivots: _bool = True, *, out: Sequence[Tensor] | None = None) -> _lu_unpack_result:
+    """The three matrices of `linalg.lu`, from the results of `lu_factor`. Those left out are empty."""
 def masked_fill(input: Tensor, mask: Tensor, value: _Operand, *, out: Tensor | None = None) -> Tensor:
     """The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."""
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
@@ -1966,6 +2078,10 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
     """A vector of the elements where a bool mask holds, in row-major order. The two broadcast."""
 def matmul(input: Tensor, other: Tensor, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The product of matrices, whose leading dimensions broadcast. A vector on the left is one row, and on the right one column. With an `out_dtype` of float32, each factor may be float32, float16 or bfloat16, and is read as it lies, with no converted copy."""
+def matrix_exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The exponential of a matrix, on any device."""
+def matrix_power(input: Tensor, n: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+    """The product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse."""
 @overload
 def max(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The greatest element; NaN if any is."""
@@ -2069,7 +2185,7 @@ def norm(input: Tensor, p: _Operand | None = None, dim: _Ints | None = None, kee
     """`linalg.vector_norm`, by default with a `p` of 2."""
 @overload
 def norm(input: Tensor, p: str, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
-    """The same for a `p` of 'fro', which is 2."""
+    """The same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."""
 @overload
 def normal(mean: _Operand, std: _Operand, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """A normal number for each mean and deviation, which broadcast. The dtype is that of the first that is a tensor."""
@@ -2089,6 +2205,10 @@ def ones(*size: SupportsIndex, dtype: _dtype | None = None, layout: _layout | No
     """A tensor of ones."""
 def ones_like(input: Tensor, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, memory_format: _memory_format = ...) -> Tensor:
     """Ones in this tensor's shape."""
+def orgqr(input: Tensor, input2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The same as `linalg.householder_product`."""
+def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: _bool = True, transpose: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Q @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint."""
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of each element of one vector times each of another."""
 @overload
@@ -2097,6 +2217,8 @@ def permute(input: Tensor, dims: _Ints) -> Tensor:
 @overload
 def permute(input: Tensor, *dims: SupportsIndex) -> Tensor:
     """The dimensions in another order."""
+def pinverse(input: Tensor, rcond: _float = 1e-15) -> Tensor:
+    """The older spelling of `linalg.pinv`."""
 def pixel_shuffle(input: Tensor, upscale_factor: SupportsIndex) -> Tensor:
     """Spreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r]."""
 def pixel_unshuffle(input: Tensor, downscale_factor: SupportsIndex) -> Tensor:
@@ -2248,6 +2370,8 @@ def sinh_(input: Tensor) -> Tensor:
     """`sinh` in place."""
 def slice_scatter(input: Tensor, src: Tensor, dim: SupportsIndex = 0, start: SupportsIndex | None = None, end: SupportsIndex | None = None, step: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """A copy in which `src` replaces the slice start:end:step of a dimension."""
+def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _slogdet_result:
+    """The determinant's sign, or phase, and the logarithm of its magnitude."""
 def softmax(input: Tensor, dim: SupportsIndex, dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."""
 def sort(input: Tensor, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _sort_result:
@@ -2294,6 +2418,8 @@ def subtract(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tens
     """self - alpha * other."""
 def sum(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The sum. Integers and bool give int64 unless `dtype` says otherwise."""
+def svd(input: Tensor, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _svd_with_v_result:
+    """The older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."""
 def swapaxes(input: Tensor, axis0: SupportsIndex, axis1: SupportsIndex) -> Tensor:
     """The same as `transpose`."""
 def swapdims(input: Tensor, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
@@ -2335,6 +2461,8 @@ def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
 def transpose(input: Tensor, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
     """Swaps two dimensions."""
+def triangular_solve(input: Tensor, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _triangular_solve_result:
+    """The older spelling of `linalg.solve_triangular`, with the right-hand side first."""
 def tril(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one."""
 def tril_indices(row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:

@@ -6,14 +6,114 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
 from wick._C import Generator, Tensor, _device, _dtype, _Ints, _Operand
+from wick._C import _cholesky_ex_result
+from wick._C import _eig_result
+from wick._C import _eigh_result
+from wick._C import _inv_ex_result
+from wick._C import _linalg_lu_result
+from wick._C import _linalg_svd_result
+from wick._C import _lstsq_result
+from wick._C import _lu_factor_ex_result
+from wick._C import _lu_factor_result
+from wick._C import _qr_result
+from wick._C import _slogdet_result
+from wick._C import _solve_ex_result
 
+class LinAlgError(RuntimeError): ...
+
+def cholesky(input: Tensor, *, upper: _bool = False, out: Tensor | None = None) -> Tensor:
+    """The lower triangular L with L @ L.mH == self, or with `upper` its adjoint. It reads only that triangle, and fails unless the matrix is positive-definite."""
+def cholesky_ex(input: Tensor, *, upper: _bool = False, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _cholesky_ex_result:
+    """`cholesky` that fails only if asked to. `info` is the order of the first leading minor that is not positive-definite, or 0."""
+@overload
+def cond(input: Tensor, p: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The condition number in `matrix_norm` of order `p`, by default 2."""
+@overload
+def cond(input: Tensor, p: str, *, out: Tensor | None = None) -> Tensor:
+    """The same for a `p` of 'fro' or 'nuc'."""
 def cross(input: Tensor, other: Tensor, *, dim: SupportsIndex = -1, out: Tensor | None = None) -> Tensor:
     """The cross products of vectors of three elements. The other dimensions broadcast."""
+def det(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The determinant."""
+def diagonal(input: Tensor, *, offset: SupportsIndex = 0, dim1: SupportsIndex = -2, dim2: SupportsIndex = -1) -> Tensor:
+    """The same, by default of the last two dimensions."""
+def eig(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _eig_result:
+    """The complex eigenvalues of a square matrix, in no order, and its eigenvectors as unit columns."""
+def eigh(input: Tensor, UPLO: str = 'L', *, out: Sequence[Tensor] | None = None) -> _eigh_result:
+    """The rising eigenvalues of a Hermitian matrix, and its eigenvectors as columns. It reads the triangle that `UPLO` names: 'L' or 'U'."""
+def eigvals(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The eigenvalues of `eig` alone."""
+def eigvalsh(input: Tensor, UPLO: str = 'L', *, out: Tensor | None = None) -> Tensor:
+    """The eigenvalues of `eigh` alone."""
+def householder_product(input: Tensor, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The first columns of the Q that the results of `geqrf` stand for."""
+def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse. It fails if the matrix is singular."""
+def inv_ex(A: Tensor, *, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _inv_ex_result:
+    """`inv` that fails only if asked to, with the `info` of `lu_factor_ex`."""
+def lstsq(input: Tensor, b: Tensor, rcond: _float | None = None, *, driver: str | None = None, out: Sequence[Tensor] | None = None) -> _lstsq_result:
+    """The X of least norm that minimises the norm of self @ X - b. Singular values up to `rcond` times the largest count as zero. As in PyTorch, the `driver` decides which other results are empty. The default, 'gelsy', gives only the rank. 'gels' assumes full rank, and gives only the residuals. 'gelsd' and 'gelss' give all."""
+def lu(A: Tensor, *, pivot: _bool = True, out: Sequence[Tensor] | None = None) -> _linalg_lu_result:
+    """A permutation P, a lower triangular L with ones on its diagonal, and U, with P @ L @ U == A."""
+def lu_factor(A: Tensor, *, pivot: _bool = True, out: Sequence[Tensor] | None = None) -> _lu_factor_result:
+    """The LU factorisation with partial pivoting, packed as in LAPACK. Row i was exchanged with row pivots[i] - 1. It fails if a pivot is zero."""
+def lu_factor_ex(A: Tensor, *, pivot: _bool = True, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _lu_factor_ex_result:
+    """`lu_factor` that fails only if asked to. `info` is the place of the first zero pivot, counted from 1, or 0."""
+def lu_solve(LU: Tensor, pivots: Tensor, B: Tensor, *, left: _bool = True, adjoint: _bool = False, out: Tensor | None = None) -> Tensor:
+    """`solve` for a matrix that `lu_factor` has factored, or for its adjoint."""
+def matmul(input: Tensor, other: Tensor, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """The product of matrices, whose leading dimensions broadcast. A vector on the left is one row, and on the right one column. With an `out_dtype` of float32, each factor may be float32, float16 or bfloat16, and is read as it lies, with no converted copy."""
+def matrix_exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The exponential of a matrix, on any device."""
+@overload
+def matrix_norm(input: Tensor, ord: _Operand, dim: _Ints = [-2,-1], keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """A norm of matrices. For an `ord` of 1 or -1, it is the greatest or least sum of magnitudes in a column; for an infinite one, in a row; and for 2 or -2, the greatest or least singular value. Only those two need the CPU."""
+@overload
+def matrix_norm(input: Tensor, ord: str = 'fro', dim: _Ints = [-2,-1], keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """Frobenius's norm for 'fro', on any device, and the sum of the singular values for 'nuc'."""
+def matrix_power(input: Tensor, n: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+    """The product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse."""
+@overload
+def matrix_rank(input: Tensor, *, atol: _Operand | None = None, rtol: _Operand | None = None, hermitian: _bool = False, out: Tensor | None = None) -> Tensor:
+    """The number of singular values that `pinv` would not count as zero."""
+@overload
+def matrix_rank(input: Tensor, tol: _Operand, hermitian: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The same, with NumPy's name for `atol`."""
+def multi_dot(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The product of two or more matrices, in the order that costs least, on any device. The first and the last may be vectors."""
 @overload
 def norm(input: Tensor, ord: _Operand | None = None, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
-    """`vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given. Over two dimensions, a norm of matrices: by default Frobenius's; for an `ord` of 1 or -1 the greatest or least sum of magnitudes in a column; and for an infinite one, in a row."""
+    """`vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given. Over two dimensions it is `matrix_norm`, by default Frobenius's."""
 @overload
 def norm(input: Tensor, ord: str, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
-    """The same for an `ord` of 'fro'."""
+    """The same for an `ord` of 'fro' or 'nuc'."""
+@overload
+def pinv(input: Tensor, *, atol: _Operand | None = None, rtol: _Operand | None = None, hermitian: _bool = False, out: Tensor | None = None) -> Tensor:
+    """The pseudoinverse. Singular values up to `atol`, or up to `rtol` times the largest, count as zero. Without a positive `atol`, `rtol` defaults to the dtype's epsilon times the longer side. With `hermitian`, it reads only the lower triangle."""
+@overload
+def pinv(input: Tensor, rcond: _Operand, hermitian: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The same, with NumPy's name for `rtol`."""
+def qr(A: Tensor, mode: str = 'reduced', *, out: Sequence[Tensor] | None = None) -> _qr_result:
+    """Q with orthonormal columns and an upper triangular R, with Q @ R == A. With the `mode` 'complete', Q is square; with 'r', it is left empty."""
+def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _slogdet_result:
+    """The determinant's sign, or phase, and the logarithm of its magnitude."""
+def solve(A: Tensor, B: Tensor, *, left: _bool = True, out: Tensor | None = None) -> Tensor:
+    """The X with A @ X == B, or unless `left` with X @ A == B. B may hold one vector for each matrix. It fails if A is singular."""
+def solve_ex(A: Tensor, B: Tensor, *, left: _bool = True, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _solve_ex_result:
+    """`solve` that fails only if asked to, with the `info` of `lu_factor_ex`."""
+def solve_triangular(input: Tensor, B: Tensor, upper: _bool, *, left: _bool = True, unitriangular: _bool = False, out: Tensor | None = None) -> Tensor:
+    """`solve` for the upper or the lower triangle of a matrix. With `unitriangular`, the diagonal counts as ones. A zero on it gives infinities or NaN."""
+def svd(A: Tensor, full_matrices: _bool = True, *, driver: str | None = None, out: Sequence[Tensor] | None = None) -> _linalg_svd_result:
+    """The singular value decomposition U @ diag(S) @ Vh, with falling S. U and Vh are square with `full_matrices`, and otherwise have one vector for each value."""
+def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) -> Tensor:
+    """The singular values, falling."""
+def tensorinv(input: Tensor, ind: SupportsIndex = 2, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of a tensor whose first `ind` dimensions are a matrix's rows, for `tensordot`."""
+def tensorsolve(input: Tensor, other: Tensor, dims: _Ints | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The X with tensordot(self, X, X.ndim) == other, once `dims` are moved to the end of `self`."""
+def vander(x: Tensor, *, N: SupportsIndex | None = None) -> Tensor:
+    """The powers 0 to N - 1 of each element, along a new last dimension, on any device. N defaults to the size of the last one."""
+def vecdot(x: Tensor, y: Tensor, *, dim: SupportsIndex = -1, out: Tensor | None = None) -> Tensor:
+    """The sums of conj(x) * y along a dimension, on any device."""
 def vector_norm(input: Tensor, ord: _Operand = 2, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """sum(abs(self) ** ord) ** (1 / ord), for floats and complex numbers. With an `ord` of 0, it counts those that are not zero; with an infinite one, it is the greatest or the least abs(self)."""

@@ -74,4 +74,5 @@ const wk_backend wk_cpu_backend = {
     .sorting = &wk_cpu_sorting,
     .indexing = &wk_cpu_indexing,
     .random = &wk_cpu_random,
+    .linalg = wk_cpu_linalg,
 };

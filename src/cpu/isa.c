@@ -5,6 +5,7 @@
 #include "cpu/conv/kernels.h"
 #include "cpu/indexing/kernels.h"
 #include "cpu/kernels.h"
+#include "cpu/linalg/kernels.h"
 #include "cpu/lowbit/kernels.h"
 #include "cpu/matmul/kernels.h"
 #include "cpu/nn/kernels.h"
@@ -28,6 +29,7 @@ static struct wk_matmul_kernels matmul_kernels;
 static struct wk_nn_kernels nn_kernels;
 static struct wk_conv_kernels conv_kernels;
 static struct wk_attention_kernels attention_kernels;
+static struct wk_linalg_kernels linalg_kernels;
 static wk_cpu_kernels kernels = {
     .pointwise = loops,
     .reduction = &reduction_kernels,
@@ -39,6 +41,7 @@ static wk_cpu_kernels kernels = {
     .nn = &nn_kernels,
     .conv = &conv_kernels,
     .attention = &attention_kernels,
+    .linalg = &linalg_kernels,
 };
 static atomic_bool chosen;
 

@@ -119,13 +119,19 @@ static WK_NOINLINE void run_with_gradients(wk_ctx *c, const wk_op *op, wk_arg *a
     if (asks_for_a_leaf(op, args)) wk_set_requires_grad(c, results[0].as.tensor, true);
 }
 
+/** svd and linalg.svd share a name, but the last result of one is the adjoint of the other's. */
+static bool may_stand_in(const wk_op *op, const wk_op *overload) {
+    return !op->result_names || !((op->flags ^ overload->flags) & WK_OP_LINALG);
+}
+
 /** The first signature from `op` on that fits, or only `op` itself; NULL and an error if none. */
 static WK_NOINLINE const wk_op *match_and_convert(wk_ctx *c, const wk_op *op, bool tries_overloads,
                                                   const wk_arguments *arguments, wk_bound *bound) {
     wk_match match;
     const wk_op *fitting = op;
     if (tries_overloads && op->has_overload) {
-        while (fitting && !wk_match_signature(NULL, fitting, arguments, &match))
+        while (fitting &&
+               !(may_stand_in(op, fitting) && wk_match_signature(NULL, fitting, arguments, &match)))
             fitting = wk_op_overload(fitting);
         if (!fitting) wk_report_no_overload(c, op, arguments);
     } else if (!wk_match_signature(c, op, arguments, &match)) {

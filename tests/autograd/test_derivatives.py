@@ -9,7 +9,7 @@ import mpmath
 import pytest
 import torch
 import wick
-from gradient_samples import OPS, POINTWISE, ROOT, SAMPLES, UNSAMPLED, Inputs
+from gradient_samples import FACTORISATIONS, OPS, POINTWISE, ROOT, SAMPLES, UNSAMPLED, Inputs
 from table import TableError, read_table
 from wick.autograd import gradcheck, gradgradcheck
 from wick.nn import functional as F
@@ -85,7 +85,7 @@ def test_whole_jacobians(key):
         gradgradcheck(function, inputs)
 
 
-NEED_WIDER_INPUTS = {"make_complex", "polar", "view_as_complex", "float_power_"}
+NEED_WIDER_INPUTS = {"make_complex", "polar", "view_as_complex", "float_power_", *FACTORISATIONS}
 
 
 @pytest.mark.parametrize("key", [key for key in SAMPLES if key not in NEED_WIDER_INPUTS])

@@ -2,7 +2,7 @@
 
 import pytest
 import wick
-from gradient_samples import OPS, SAMPLES, Inputs
+from gradient_samples import FACTORISATIONS, OPS, SAMPLES, Inputs
 from wick.nn import functional as F
 
 # An in-place form has its row's formulas, and each new kernel takes a while to compile.
@@ -28,7 +28,11 @@ def check(sample, dtype, device):
 def test_every_operator(device, key):
     if key == "float_power_":
         pytest.skip("it works in place only on float64")
-    check(SAMPLES[key], wick.float32, device)
+    if key in FACTORISATIONS and device.type != "cpu":
+        with pytest.raises(NotImplementedError, match=f"{device.type}.* no matrix factorisations"):
+            gradients(SAMPLES[key], wick.float32, device)
+    else:
+        check(SAMPLES[key], wick.float32, device)
 
 
 def test_writes_to_views_and_second_derivatives(device):

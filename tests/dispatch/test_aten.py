@@ -125,7 +125,7 @@ def check(overload):
     results = [type_of(result)[0] for result in schema.returns]
     if op.row.returns == "Tensor[]":
         assert results == ["List[Tensor]"] or len(results) > 1, "it has no list of results"
-    else:
+    elif results:  # a check has none, and its row's is not used
         ours = ["Tensor"] * len(op.row.result_names) or [op.row.returns]
         assert ours == results[: len(ours)], f"it returns {op.row.returns}"
         assert "out" not in given or given.count("out") == len(ours), "out has another length"
@@ -153,7 +153,8 @@ REASONS = {
     "only the private torch._C._nn gives these an out": r"""
         .*_(pool|pad)\dd.*\.(out|grad_input) (glu|im2col|col2im).out .*_forward.output""",
     "only a direct call of the overload gives these an out": r"""
-        .*batch_norm.*out index.Tensor_out (split|unbind).*_copy.*out""",
+        .*batch_norm.*out index.Tensor_out (split|unbind).*_copy.*out
+        _linalg_(det|eigh|slogdet|solve_ex|svd)\.(?!default).*""",
 }
 UNSERVED = " ".join(REASONS.values()).split()
 

@@ -79,8 +79,8 @@ def test_the_two_norms_and_unfolds_keep_their_meanings():
     agree(lambda T, x: T.nn.functional.unfold(x, 1, 2, 1), x)
     agree(lambda T, x: x.unfold(2, 2), x)
     for order in (2, -2, "nuc"):
-        with pytest.raises(NotImplementedError, match="singular values"):
-            wick.linalg.norm(wick.eye(2), order)
+        want, got = (T.linalg.norm(T.arange(4.0).view(2, 2), order).item() for T in (torch, wick))
+        assert got == pytest.approx(want)
 
 
 @pytest.mark.parametrize("p", [0, 0.5, 1, 2, math.inf])

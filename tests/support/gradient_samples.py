@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import wick
+from wick import linalg
 from wick.nn import functional as F
 
 ROOT = Path(__file__).parents[2]
@@ -113,10 +114,104 @@ def scatters(x, reduce):
     ]
 
 
+def regular(x, *shape):
+    """Matrices that are far from singular."""
+    a = x(*shape, low=-1, high=1)
+    return a + 3 * wick.eye(*shape[-2:], device=x.device).flip(0).to(a.dtype)
+
+
+def definite(x, n):
+    a = regular(x, 2, n, n)
+    return a @ a.mH
+
+
+def triangle(x, n):
+    return (x(2, n, n) + 3 * wick.eye(n, device=x.device)).tril()
+
+
+def magnitudes(results):
+    """Vectors have arbitrary phases."""
+    return [result.abs() for result in results]
+
+
+def reflectors(x):
+    return x(2, 4, 3), x(2, 2, zeros=True)
+
+
+def rank_2(x, m, n):
+    return regular(x, m, 2) @ regular(x, 2, n)
+
+
+OBLONG = (3, 3), (2, 4, 2), (2, 4)
+FACTORISATIONS = {
+    "cholesky": lambda x: linalg.cholesky(definite(x, 3)),
+    "cholesky_ex": lambda x: linalg.cholesky_ex(definite(x, 3), upper=True),
+    "cholesky_solve": lambda x: wick.cholesky_solve(x(3, 2), triangle(x, 3)),
+    "cholesky_inverse": lambda x: wick.cholesky_inverse(triangle(x, 3).mT, True),
+    "lu_factor": lambda x: [linalg.lu_factor(regular(x, *shape)).LU for shape in OBLONG],
+    "lu_factor_ex": lambda x: linalg.lu_factor_ex(regular(x, 2, 2)),
+    "lu_unpack": lambda x: wick.lu_unpack(*linalg.lu_factor(regular(x, 3, 2)))[1:],
+    "lu_as_list": lambda x: regular(x, 2, 2).lu(),
+    "linalg_lu": lambda x: linalg.lu(regular(x, 2, 3))[1:],
+    "lu_solve_reversed": lambda x: x(3, 2).lu_solve(*linalg.lu_factor(regular(x, 3, 3))),
+    "linalg_lu_solve": lambda x: linalg.lu_solve(
+        *linalg.lu_factor(regular(x, 3, 3)), x(2, 2, 3), left=False
+    ),
+    "solve": lambda x: (
+        linalg.solve(regular(x, 2, 3, 3), x(2, 3)),
+        linalg.solve(regular(x, 3, 3), x(2, 3, 2)),
+    ),
+    "solve_ex": lambda x: linalg.solve_ex(regular(x, 3, 3), x(2, 3), left=False),
+    "solve_triangular": lambda x: (
+        linalg.solve_triangular(triangle(x, 3), x(3, 2), upper=False),
+        linalg.solve_triangular(x(3, 3), x(2, 3), upper=True, left=False, unitriangular=True),
+    ),
+    "triangular_solve": lambda x: x(3, 2).triangular_solve(triangle(x, 3), False, True),
+    "inv": lambda x: linalg.inv(regular(x, 2, 3, 3)),
+    "inverse": lambda x: regular(x, 2, 2).inverse(),
+    "inv_ex": lambda x: linalg.inv_ex(regular(x, 2, 2)),
+    "det": lambda x: x(2, 3, 3).det(),
+    "slogdet": lambda x: regular(x, 2, 3, 3).slogdet(),
+    "logdet": lambda x: regular(x, 4, 4).logdet(),
+    "tensorinv": lambda x: linalg.tensorinv(regular(x, 4, 4).view(2, 2, 4)),
+    "tensorsolve": lambda x: linalg.tensorsolve(regular(x, 4, 4).view(4, 2, 2), x(4)),
+    "qr": lambda x: [part for shape in OBLONG for part in linalg.qr(regular(x, *shape))],
+    "householder_product": lambda x: linalg.householder_product(*reflectors(x)),
+    "orgqr": lambda x: wick.orgqr(*reflectors(x)),
+    "ormqr": lambda x: [wick.ormqr(*reflectors(x), x(2, 4, 4), left) for left in (True, False)],
+    "lstsq": lambda x: (
+        *linalg.lstsq(regular(x, 4, 2), x(4), driver="gels")[:2],
+        linalg.lstsq(rank_2(x, 3, 4), x(3, 2), 1e-5).solution,
+    ),
+    "eigh": lambda x: magnitudes(linalg.eigh(definite(x, 3))),
+    "eigvalsh": lambda x: linalg.eigvalsh(definite(x, 3), "U"),
+    "eig": lambda x: magnitudes(linalg.eig(x(3, 3))),
+    "eigvals": lambda x: linalg.eigvals(x(3, 3)),
+    "svd_with_v": lambda x: magnitudes(x(3, 2).svd()),
+    "linalg_svd": lambda x: [
+        u * s[..., None, :] ** 2 @ vh for u, s, vh in (linalg.svd(x(*n), False) for n in OBLONG)
+    ],
+    "svdvals": lambda x: linalg.svdvals(x(2, 2, 3)),
+    "pinv": lambda x: linalg.pinv(rank_2(x, 4, 3), rtol=1e-5),
+    "pinv_by_rcond": lambda x: linalg.pinv(definite(x, 2), 1e-5, True),
+    "pinverse": lambda x: regular(x, 2, 3).pinverse(),
+    "matrix_norm": lambda x: [linalg.matrix_norm(x(2, 3, 2), p, (1, 0)) for p in (-1, 2, -2)],
+    "matrix_norm_by_name": lambda x: [linalg.matrix_norm(x(2, 3), p) for p in ("fro", "nuc")],
+    "cond": lambda x: [linalg.cond(regular(x, 3, 3), p) for p in (None, 1)],
+    "cond_by_name": lambda x: linalg.cond(regular(x, 3, 3), "fro"),
+}
+
 attention = F.scaled_dot_product_attention
 MASK = [True, False, True], [False, False, False]
 
-OTHERS = {
+OTHERS = FACTORISATIONS | {
+    "matrix_power": lambda x: x(2, 2, 2).matrix_power(5),
+    "matrix_exp": lambda x: x(2, 3, 3, low=-1, high=1).matrix_exp(),
+    "multi_dot": lambda x: linalg.multi_dot([x(2), x(2, 3), x(3, 2), x(2, 4)]),
+    "chain_matmul": lambda x: wick.chain_matmul(x(2, 3), x(3, 2)),
+    "vecdot": lambda x: linalg.vecdot(x(2, 3), x(3)),
+    "linalg_vander": lambda x: linalg.vander(x(2, 3), N=4),
+    "linalg_diagonal": lambda x: linalg.diagonal(x(2, 3, 2), offset=-1),
     # Pointwise operators, with the options that their plain samples leave out
     "add": lambda x: wick.add(x(3), x(2, 1), alpha=-2.5),
     "sub": lambda x: wick.sub(x(3), x(2, 1), alpha=3),
@@ -501,12 +596,13 @@ OTHERS = {
     "t_": lambda x: x.own(2, 3).t_(),
 }
 
-# Differences cannot check a rounding to a narrower dtype, and unique refuses a backward pass.
+# Differences cannot check a rounding to a narrower dtype, and the rest refuse a backward pass.
 UNSAMPLED = {
     *(
         f"to_{name}"
         for name in ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
     ),
+    "geqrf",
     "unique_by_flags",
     "unique_consecutive_by_flags",
 }

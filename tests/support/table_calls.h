@@ -77,6 +77,9 @@ static inline size_t ndim_for(const recipe *r, const parameter *p) {
         {"conv_transpose3d", "weight", 5},
         {"group_norm", "weight", 1},
         {"instance_norm", "weight", 1},
+        {"", "tau", 1},
+        {"orgqr", "input2", 1},
+        {"ormqr", "input2", 1},
         {"prelu", "weight", 1},
         {"diagonal_scatter", "src", 1},
         {"select_scatter", "src", 1},
@@ -133,6 +136,28 @@ static inline wk_arg low_bit_argument(wk_ctx *c, const recipe *r, const paramete
     return WK_END;
 }
 
+/** Likewise for linear algebra, where a matrix of ones would be singular. */
+static inline wk_arg linalg_argument(wk_ctx *c, const recipe *r, const parameter *p) {
+    static const float square[] = {1, 0, 0, 1}, cube[16] = {[0] = 1, [5] = 1, [10] = 1, [15] = 1};
+    static const int64_t sizes[] = {2, 2, 2, 2};
+    const wk_key key = WK_KEY_POSITIONAL;
+    if (strstr(p->name, "pivots"))
+        return wk_arg_tensor(key, wk_ones(c, sizes, 1, WK_DTYPE(WK_INT32)));
+    if (is_parameter("matrix_norm", "ord", r, p) && !strcmp(p->type, "Scalar"))
+        return wk_arg_int(key, 2);
+    if (!strcmp(p->name, "rcond") || !strcmp(p->name, "tol")) return wk_arg_float(key, 0.1);
+    const bool is_cube =
+        is_parameter("tensorinv", "self", r, p) || is_parameter("tensorsolve", "self", r, p);
+    if (!is_cube && strcmp(p->name, "A") != 0 && !is_parameter("cholesky", "self", r, p) &&
+        !is_parameter("inverse", "self", r, p) && !is_parameter("lu", "self", r, p))
+        return WK_END;
+    wk_tensor *made = wk_from_blob(c, (void *)(is_cube ? cube : square), WK_FLOAT32, sizes,
+                                   is_cube ? 4 : 2, NULL, WK_READ_ONLY, NULL, NULL);
+    made = wk_to_dtype(c, made, r->dtype);
+    return wk_arg_tensor(key,
+                         r->weight && r->dtype >= WK_FLOAT16 ? wk_mul(c, made, r->weight) : made);
+}
+
 /** Lists point into `room`. A parameter that needs some other value gets a line here. */
 static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter *p,
                                      wk_tensor **room) {
@@ -142,6 +167,8 @@ static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter
     const wk_key key = WK_KEY_POSITIONAL;
     const wk_arg low_bit = low_bit_argument(c, r, p);
     if (low_bit.key) return low_bit;
+    const wk_arg for_matrices = linalg_argument(c, r, p);
+    if (for_matrices.key) return for_matrices;
     if (!strcmp(name, "low") || is_parameter("slice_scatter", "start", r, p))
         return wk_arg_int(key, 0);
     if (is_parameter("slice_scatter", "end", r, p)) return wk_arg_int(key, 2);

@@ -1,6 +1,7 @@
 """The Python extension's thunks and its type stubs."""
 
 import json
+import re
 from keyword import iskeyword
 
 from descriptors import enumeration
@@ -129,6 +130,13 @@ def result_classes(table: Table) -> str:
     )
 
 
+def module_stub(spelling: str, functions: str) -> str:
+    results = sorted(set(re.findall(r"-> (_\w+_result):", functions)))
+    imports = "".join(f"from wick._C import {name}\n" for name in results)
+    error = "class LinAlgError(RuntimeError): ...\n\n" * (spelling == "linalg")
+    return f"# {NOTICE}\n\n{MODULE_IMPORTS}{imports}\n{error}{functions}"
+
+
 def files(table: Table, stub_template: str) -> dict[str, str]:
     methods = stubs(table, "property", "    ") + stubs(table, "method", "    ")
     functions = result_classes(table) + stubs(table, "function", "") + stubs(table, "wrapped", "")
@@ -136,7 +144,7 @@ def files(table: Table, stub_template: str) -> dict[str, str]:
     body = body.replace("    # OPERATOR METHODS\n", methods)
     body = body.replace("# OPERATOR FUNCTIONS\n", functions)
     modules = {
-        f"python/wick/{module.replace('.', '/')}.pyi": f"# {NOTICE}\n\n{MODULE_IMPORTS}\n{text}"
+        f"python/wick/{module.replace('.', '/')}.pyi": module_stub(spelling, text)
         for spelling, module in MODULES.items()
         if (text := stubs(table, spelling, ""))
     }

@@ -143,8 +143,7 @@ WK_API wk_tensor *(wk_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_norm(...) WK_AFTER_2_(wk_norm, __VA_ARGS__, WK_END)
 
 /** `vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given.
- *  Over two dimensions, a norm of matrices: by default Frobenius's; for an `ord` of 1 or -1 the
- *  greatest or least sum of magnitudes in a column; and for an infinite one, in a row.
+ *  Over two dimensions it is `matrix_norm`, by default Frobenius's.
  *  Keywords: WK_ORD, WK_DIM, WK_KEEPDIM, WK_DTYPE, WK_OUT. */
 WK_API wk_tensor *(wk_linalg_norm)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_linalg_norm(...) WK_AFTER_2_(wk_linalg_norm, __VA_ARGS__, WK_END)

@@ -142,6 +142,11 @@ WK_API wk_tensor *(wk_select)(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t i
 WK_API wk_tensor *(wk_diagonal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_diagonal(...) WK_AFTER_2_(wk_diagonal, __VA_ARGS__, WK_END)
 
+/** The same, by default of the last two dimensions.
+ *  Keywords: WK_OFFSET (0), WK_DIM1 (-2), WK_DIM2 (-1). */
+WK_API wk_tensor *(wk_linalg_diagonal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_linalg_diagonal(...) WK_AFTER_2_(wk_linalg_diagonal, __VA_ARGS__, WK_END)
+
 /** Windows of `size` positions, `step` apart. Each lies along a new last dimension. */
 WK_API wk_tensor *(wk_unfold)(wk_ctx *c, wk_tensor *self, int64_t dimension, int64_t size, int64_t step, const wk_arg *keywords);
 #define wk_unfold(...) WK_AFTER_5_(wk_unfold, __VA_ARGS__, WK_END)

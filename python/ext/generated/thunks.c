@@ -80,6 +80,9 @@ const py_op_name py_op_names[] = {
     {"cdist", WK_OP_FUNCTION},
     {"ceil", WK_OP_FUNCTION},
     {"ceil_", WK_OP_FUNCTION},
+    {"chain_matmul", WK_OP_FUNCTION},
+    {"cholesky_inverse", WK_OP_FUNCTION},
+    {"cholesky_solve", WK_OP_FUNCTION},
     {"chunk", WK_OP_FUNCTION},
     {"clamp", WK_OP_FUNCTION},
     {"clamp_max", WK_OP_FUNCTION},
@@ -116,6 +119,7 @@ const py_op_name py_op_names[] = {
     {"cumsum", WK_OP_FUNCTION},
     {"deg2rad", WK_OP_FUNCTION},
     {"deg2rad_", WK_OP_FUNCTION},
+    {"det", WK_OP_FUNCTION},
     {"detach", WK_OP_FUNCTION},
     {"diag", WK_OP_FUNCTION},
     {"diag_embed", WK_OP_FUNCTION},
@@ -173,6 +177,7 @@ const py_op_name py_op_names[] = {
     {"gather", WK_OP_FUNCTION},
     {"gcd", WK_OP_FUNCTION},
     {"ge", WK_OP_FUNCTION},
+    {"geqrf", WK_OP_FUNCTION},
     {"ger", WK_OP_FUNCTION},
     {"greater", WK_OP_FUNCTION},
     {"greater_equal", WK_OP_FUNCTION},
@@ -191,6 +196,7 @@ const py_op_name py_op_names[] = {
     {"index_put_", WK_OP_FUNCTION},
     {"index_select", WK_OP_FUNCTION},
     {"inner", WK_OP_FUNCTION},
+    {"inverse", WK_OP_FUNCTION},
     {"isclose", WK_OP_FUNCTION},
     {"isfinite", WK_OP_FUNCTION},
     {"isin", WK_OP_FUNCTION},
@@ -220,6 +226,7 @@ const py_op_name py_op_names[] = {
     {"log_", WK_OP_FUNCTION},
     {"log_softmax", WK_OP_FUNCTION},
     {"logaddexp", WK_OP_FUNCTION},
+    {"logdet", WK_OP_FUNCTION},
     {"logical_and", WK_OP_FUNCTION},
     {"logical_not", WK_OP_FUNCTION},
     {"logical_not_", WK_OP_FUNCTION},
@@ -230,10 +237,15 @@ const py_op_name py_op_names[] = {
     {"logspace", WK_OP_FUNCTION},
     {"logsumexp", WK_OP_FUNCTION},
     {"lt", WK_OP_FUNCTION},
+    {"lu", WK_OP_FUNCTION},
+    {"lu_solve", WK_OP_FUNCTION},
+    {"lu_unpack", WK_OP_FUNCTION},
     {"masked_fill", WK_OP_FUNCTION},
     {"masked_scatter", WK_OP_FUNCTION},
     {"masked_select", WK_OP_FUNCTION},
     {"matmul", WK_OP_FUNCTION},
+    {"matrix_exp", WK_OP_FUNCTION},
+    {"matrix_power", WK_OP_FUNCTION},
     {"max", WK_OP_FUNCTION},
     {"max_pool1d", WK_OP_FUNCTION},
     {"max_pool2d", WK_OP_FUNCTION},
@@ -273,8 +285,11 @@ const py_op_name py_op_names[] = {
     {"not_equal", WK_OP_FUNCTION},
     {"ones", WK_OP_FUNCTION},
     {"ones_like", WK_OP_FUNCTION},
+    {"orgqr", WK_OP_FUNCTION},
+    {"ormqr", WK_OP_FUNCTION},
     {"outer", WK_OP_FUNCTION},
     {"permute", WK_OP_FUNCTION},
+    {"pinverse", WK_OP_FUNCTION},
     {"pixel_shuffle", WK_OP_FUNCTION},
     {"pixel_unshuffle", WK_OP_FUNCTION},
     {"polar", WK_OP_FUNCTION},
@@ -335,6 +350,7 @@ const py_op_name py_op_names[] = {
     {"sinh", WK_OP_FUNCTION},
     {"sinh_", WK_OP_FUNCTION},
     {"slice_scatter", WK_OP_FUNCTION},
+    {"slogdet", WK_OP_FUNCTION},
     {"softmax", WK_OP_FUNCTION},
     {"sort", WK_OP_FUNCTION},
     {"split", WK_OP_FUNCTION},
@@ -350,6 +366,7 @@ const py_op_name py_op_names[] = {
     {"sub", WK_OP_FUNCTION},
     {"subtract", WK_OP_FUNCTION},
     {"sum", WK_OP_FUNCTION},
+    {"svd", WK_OP_FUNCTION},
     {"swapaxes", WK_OP_FUNCTION},
     {"swapdims", WK_OP_FUNCTION},
     {"t", WK_OP_FUNCTION},
@@ -365,6 +382,7 @@ const py_op_name py_op_names[] = {
     {"topk", WK_OP_FUNCTION},
     {"trace", WK_OP_FUNCTION},
     {"transpose", WK_OP_FUNCTION},
+    {"triangular_solve", WK_OP_FUNCTION},
     {"tril", WK_OP_FUNCTION},
     {"tril_indices", WK_OP_FUNCTION},
     {"triu", WK_OP_FUNCTION},
@@ -484,6 +502,8 @@ const py_op_name py_op_names[] = {
     {"ceil_", WK_OP_METHOD},
     {"cfloat", WK_OP_METHOD},
     {"char", WK_OP_METHOD},
+    {"cholesky_inverse", WK_OP_METHOD},
+    {"cholesky_solve", WK_OP_METHOD},
     {"chunk", WK_OP_METHOD},
     {"clamp", WK_OP_METHOD},
     {"clamp_", WK_OP_METHOD},
@@ -518,6 +538,7 @@ const py_op_name py_op_names[] = {
     {"cumsum_", WK_OP_METHOD},
     {"deg2rad", WK_OP_METHOD},
     {"deg2rad_", WK_OP_METHOD},
+    {"det", WK_OP_METHOD},
     {"detach", WK_OP_METHOD},
     {"diag", WK_OP_METHOD},
     {"diag_embed", WK_OP_METHOD},
@@ -580,6 +601,7 @@ const py_op_name py_op_names[] = {
     {"ge", WK_OP_METHOD},
     {"ge_", WK_OP_METHOD},
     {"geometric_", WK_OP_METHOD},
+    {"geqrf", WK_OP_METHOD},
     {"ger", WK_OP_METHOD},
     {"greater", WK_OP_METHOD},
     {"greater_", WK_OP_METHOD},
@@ -605,6 +627,7 @@ const py_op_name py_op_names[] = {
     {"index_select", WK_OP_METHOD},
     {"inner", WK_OP_METHOD},
     {"int", WK_OP_METHOD},
+    {"inverse", WK_OP_METHOD},
     {"isclose", WK_OP_METHOD},
     {"isfinite", WK_OP_METHOD},
     {"isinf", WK_OP_METHOD},
@@ -637,6 +660,7 @@ const py_op_name py_op_names[] = {
     {"log_normal_", WK_OP_METHOD},
     {"log_softmax", WK_OP_METHOD},
     {"logaddexp", WK_OP_METHOD},
+    {"logdet", WK_OP_METHOD},
     {"logical_and", WK_OP_METHOD},
     {"logical_and_", WK_OP_METHOD},
     {"logical_not", WK_OP_METHOD},
@@ -651,12 +675,16 @@ const py_op_name py_op_names[] = {
     {"long", WK_OP_METHOD},
     {"lt", WK_OP_METHOD},
     {"lt_", WK_OP_METHOD},
+    {"lu", WK_OP_METHOD},
+    {"lu_solve", WK_OP_METHOD},
     {"masked_fill", WK_OP_METHOD},
     {"masked_fill_", WK_OP_METHOD},
     {"masked_scatter", WK_OP_METHOD},
     {"masked_scatter_", WK_OP_METHOD},
     {"masked_select", WK_OP_METHOD},
     {"matmul", WK_OP_METHOD},
+    {"matrix_exp", WK_OP_METHOD},
+    {"matrix_power", WK_OP_METHOD},
     {"max", WK_OP_METHOD},
     {"maximum", WK_OP_METHOD},
     {"mean", WK_OP_METHOD},
@@ -700,8 +728,11 @@ const py_op_name py_op_names[] = {
     {"normal_", WK_OP_METHOD},
     {"not_equal", WK_OP_METHOD},
     {"not_equal_", WK_OP_METHOD},
+    {"orgqr", WK_OP_METHOD},
+    {"ormqr", WK_OP_METHOD},
     {"outer", WK_OP_METHOD},
     {"permute", WK_OP_METHOD},
+    {"pinverse", WK_OP_METHOD},
     {"positive", WK_OP_METHOD},
     {"pow", WK_OP_METHOD},
     {"pow_", WK_OP_METHOD},
@@ -757,6 +788,7 @@ const py_op_name py_op_names[] = {
     {"sinh", WK_OP_METHOD},
     {"sinh_", WK_OP_METHOD},
     {"slice_scatter", WK_OP_METHOD},
+    {"slogdet", WK_OP_METHOD},
     {"softmax", WK_OP_METHOD},
     {"sort", WK_OP_METHOD},
     {"split", WK_OP_METHOD},
@@ -773,6 +805,7 @@ const py_op_name py_op_names[] = {
     {"subtract", WK_OP_METHOD},
     {"subtract_", WK_OP_METHOD},
     {"sum", WK_OP_METHOD},
+    {"svd", WK_OP_METHOD},
     {"swapaxes", WK_OP_METHOD},
     {"swapdims", WK_OP_METHOD},
     {"t", WK_OP_METHOD},
@@ -790,6 +823,7 @@ const py_op_name py_op_names[] = {
     {"trace", WK_OP_METHOD},
     {"transpose", WK_OP_METHOD},
     {"transpose_", WK_OP_METHOD},
+    {"triangular_solve", WK_OP_METHOD},
     {"tril", WK_OP_METHOD},
     {"tril_", WK_OP_METHOD},
     {"triu", WK_OP_METHOD},
@@ -822,8 +856,43 @@ const py_op_name py_op_names[] = {
     {"mH", WK_OP_PROPERTY},
     {"mT", WK_OP_PROPERTY},
     {"real", WK_OP_PROPERTY},
+    {"cholesky", WK_OP_LINALG},
+    {"cholesky_ex", WK_OP_LINALG},
+    {"cond", WK_OP_LINALG},
     {"cross", WK_OP_LINALG},
+    {"det", WK_OP_LINALG},
+    {"diagonal", WK_OP_LINALG},
+    {"eig", WK_OP_LINALG},
+    {"eigh", WK_OP_LINALG},
+    {"eigvals", WK_OP_LINALG},
+    {"eigvalsh", WK_OP_LINALG},
+    {"householder_product", WK_OP_LINALG},
+    {"inv", WK_OP_LINALG},
+    {"inv_ex", WK_OP_LINALG},
+    {"lstsq", WK_OP_LINALG},
+    {"lu", WK_OP_LINALG},
+    {"lu_factor", WK_OP_LINALG},
+    {"lu_factor_ex", WK_OP_LINALG},
+    {"lu_solve", WK_OP_LINALG},
+    {"matmul", WK_OP_LINALG},
+    {"matrix_exp", WK_OP_LINALG},
+    {"matrix_norm", WK_OP_LINALG},
+    {"matrix_power", WK_OP_LINALG},
+    {"matrix_rank", WK_OP_LINALG},
+    {"multi_dot", WK_OP_LINALG},
     {"norm", WK_OP_LINALG},
+    {"pinv", WK_OP_LINALG},
+    {"qr", WK_OP_LINALG},
+    {"slogdet", WK_OP_LINALG},
+    {"solve", WK_OP_LINALG},
+    {"solve_ex", WK_OP_LINALG},
+    {"solve_triangular", WK_OP_LINALG},
+    {"svd", WK_OP_LINALG},
+    {"svdvals", WK_OP_LINALG},
+    {"tensorinv", WK_OP_LINALG},
+    {"tensorsolve", WK_OP_LINALG},
+    {"vander", WK_OP_LINALG},
+    {"vecdot", WK_OP_LINALG},
     {"vector_norm", WK_OP_LINALG},
     {"adaptive_avg_pool1d", WK_OP_FUNCTIONAL},
     {"adaptive_avg_pool2d", WK_OP_FUNCTIONAL},
@@ -974,6 +1043,9 @@ enum {
     FUNCTION_cdist,
     FUNCTION_ceil,
     FUNCTION_ceil_,
+    FUNCTION_chain_matmul,
+    FUNCTION_cholesky_inverse,
+    FUNCTION_cholesky_solve,
     FUNCTION_chunk,
     FUNCTION_clamp,
     FUNCTION_clamp_max,
@@ -1010,6 +1082,7 @@ enum {
     FUNCTION_cumsum,
     FUNCTION_deg2rad,
     FUNCTION_deg2rad_,
+    FUNCTION_det,
     FUNCTION_detach,
     FUNCTION_diag,
     FUNCTION_diag_embed,
@@ -1067,6 +1140,7 @@ enum {
     FUNCTION_gather,
     FUNCTION_gcd,
     FUNCTION_ge,
+    FUNCTION_geqrf,
     FUNCTION_ger,
     FUNCTION_greater,
     FUNCTION_greater_equal,
@@ -1085,6 +1159,7 @@ enum {
     FUNCTION_index_put_,
     FUNCTION_index_select,
     FUNCTION_inner,
+    FUNCTION_inverse,
     FUNCTION_isclose,
     FUNCTION_isfinite,
     FUNCTION_isin,
@@ -1114,6 +1189,7 @@ enum {
     FUNCTION_log_,
     FUNCTION_log_softmax,
     FUNCTION_logaddexp,
+    FUNCTION_logdet,
     FUNCTION_logical_and,
     FUNCTION_logical_not,
     FUNCTION_logical_not_,
@@ -1124,10 +1200,15 @@ enum {
     FUNCTION_logspace,
     FUNCTION_logsumexp,
     FUNCTION_lt,
+    FUNCTION_lu,
+    FUNCTION_lu_solve,
+    FUNCTION_lu_unpack,
     FUNCTION_masked_fill,
     FUNCTION_masked_scatter,
     FUNCTION_masked_select,
     FUNCTION_matmul,
+    FUNCTION_matrix_exp,
+    FUNCTION_matrix_power,
     FUNCTION_max,
     FUNCTION_max_pool1d,
     FUNCTION_max_pool2d,
@@ -1167,8 +1248,11 @@ enum {
     FUNCTION_not_equal,
     FUNCTION_ones,
     FUNCTION_ones_like,
+    FUNCTION_orgqr,
+    FUNCTION_ormqr,
     FUNCTION_outer,
     FUNCTION_permute,
+    FUNCTION_pinverse,
     FUNCTION_pixel_shuffle,
     FUNCTION_pixel_unshuffle,
     FUNCTION_polar,
@@ -1229,6 +1313,7 @@ enum {
     FUNCTION_sinh,
     FUNCTION_sinh_,
     FUNCTION_slice_scatter,
+    FUNCTION_slogdet,
     FUNCTION_softmax,
     FUNCTION_sort,
     FUNCTION_split,
@@ -1244,6 +1329,7 @@ enum {
     FUNCTION_sub,
     FUNCTION_subtract,
     FUNCTION_sum,
+    FUNCTION_svd,
     FUNCTION_swapaxes,
     FUNCTION_swapdims,
     FUNCTION_t,
@@ -1259,6 +1345,7 @@ enum {
     FUNCTION_topk,
     FUNCTION_trace,
     FUNCTION_transpose,
+    FUNCTION_triangular_solve,
     FUNCTION_tril,
     FUNCTION_tril_indices,
     FUNCTION_triu,
@@ -1378,6 +1465,8 @@ enum {
     METHOD_ceil_,
     METHOD_cfloat,
     METHOD_char,
+    METHOD_cholesky_inverse,
+    METHOD_cholesky_solve,
     METHOD_chunk,
     METHOD_clamp,
     METHOD_clamp_,
@@ -1412,6 +1501,7 @@ enum {
     METHOD_cumsum_,
     METHOD_deg2rad,
     METHOD_deg2rad_,
+    METHOD_det,
     METHOD_detach,
     METHOD_diag,
     METHOD_diag_embed,
@@ -1474,6 +1564,7 @@ enum {
     METHOD_ge,
     METHOD_ge_,
     METHOD_geometric_,
+    METHOD_geqrf,
     METHOD_ger,
     METHOD_greater,
     METHOD_greater_,
@@ -1499,6 +1590,7 @@ enum {
     METHOD_index_select,
     METHOD_inner,
     METHOD_int,
+    METHOD_inverse,
     METHOD_isclose,
     METHOD_isfinite,
     METHOD_isinf,
@@ -1531,6 +1623,7 @@ enum {
     METHOD_log_normal_,
     METHOD_log_softmax,
     METHOD_logaddexp,
+    METHOD_logdet,
     METHOD_logical_and,
     METHOD_logical_and_,
     METHOD_logical_not,
@@ -1545,12 +1638,16 @@ enum {
     METHOD_long,
     METHOD_lt,
     METHOD_lt_,
+    METHOD_lu,
+    METHOD_lu_solve,
     METHOD_masked_fill,
     METHOD_masked_fill_,
     METHOD_masked_scatter,
     METHOD_masked_scatter_,
     METHOD_masked_select,
     METHOD_matmul,
+    METHOD_matrix_exp,
+    METHOD_matrix_power,
     METHOD_max,
     METHOD_maximum,
     METHOD_mean,
@@ -1594,8 +1691,11 @@ enum {
     METHOD_normal_,
     METHOD_not_equal,
     METHOD_not_equal_,
+    METHOD_orgqr,
+    METHOD_ormqr,
     METHOD_outer,
     METHOD_permute,
+    METHOD_pinverse,
     METHOD_positive,
     METHOD_pow,
     METHOD_pow_,
@@ -1651,6 +1751,7 @@ enum {
     METHOD_sinh,
     METHOD_sinh_,
     METHOD_slice_scatter,
+    METHOD_slogdet,
     METHOD_softmax,
     METHOD_sort,
     METHOD_split,
@@ -1667,6 +1768,7 @@ enum {
     METHOD_subtract,
     METHOD_subtract_,
     METHOD_sum,
+    METHOD_svd,
     METHOD_swapaxes,
     METHOD_swapdims,
     METHOD_t,
@@ -1684,6 +1786,7 @@ enum {
     METHOD_trace,
     METHOD_transpose,
     METHOD_transpose_,
+    METHOD_triangular_solve,
     METHOD_tril,
     METHOD_tril_,
     METHOD_triu,
@@ -1716,8 +1819,43 @@ enum {
     PROPERTY_mH,
     PROPERTY_mT,
     PROPERTY_real,
+    LINALG_cholesky,
+    LINALG_cholesky_ex,
+    LINALG_cond,
     LINALG_cross,
+    LINALG_det,
+    LINALG_diagonal,
+    LINALG_eig,
+    LINALG_eigh,
+    LINALG_eigvals,
+    LINALG_eigvalsh,
+    LINALG_householder_product,
+    LINALG_inv,
+    LINALG_inv_ex,
+    LINALG_lstsq,
+    LINALG_lu,
+    LINALG_lu_factor,
+    LINALG_lu_factor_ex,
+    LINALG_lu_solve,
+    LINALG_matmul,
+    LINALG_matrix_exp,
+    LINALG_matrix_norm,
+    LINALG_matrix_power,
+    LINALG_matrix_rank,
+    LINALG_multi_dot,
     LINALG_norm,
+    LINALG_pinv,
+    LINALG_qr,
+    LINALG_slogdet,
+    LINALG_solve,
+    LINALG_solve_ex,
+    LINALG_solve_triangular,
+    LINALG_svd,
+    LINALG_svdvals,
+    LINALG_tensorinv,
+    LINALG_tensorsolve,
+    LINALG_vander,
+    LINALG_vecdot,
     LINALG_vector_norm,
     FUNCTIONAL_adaptive_avg_pool1d,
     FUNCTIONAL_adaptive_avg_pool2d,
@@ -2170,6 +2308,21 @@ static PyObject *function_ceil_(PyObject *self, PyObject *const *args, Py_ssize_
     return py_call(py_ops[FUNCTION_ceil_], NULL, args, count, names);
 }
 
+static PyObject *function_chain_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_chain_matmul], NULL, args, count, names);
+}
+
+static PyObject *function_cholesky_inverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_cholesky_inverse], NULL, args, count, names);
+}
+
+static PyObject *function_cholesky_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_cholesky_solve], NULL, args, count, names);
+}
+
 static PyObject *function_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_chunk], NULL, args, count, names);
@@ -2348,6 +2501,11 @@ static PyObject *function_deg2rad(PyObject *self, PyObject *const *args, Py_ssiz
 static PyObject *function_deg2rad_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_deg2rad_], NULL, args, count, names);
+}
+
+static PyObject *function_det(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_det], NULL, args, count, names);
 }
 
 static PyObject *function_detach(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2635,6 +2793,11 @@ static PyObject *function_ge(PyObject *self, PyObject *const *args, Py_ssize_t c
     return py_call(py_ops[FUNCTION_ge], NULL, args, count, names);
 }
 
+static PyObject *function_geqrf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_geqrf], NULL, args, count, names);
+}
+
 static PyObject *function_ger(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_ger], NULL, args, count, names);
@@ -2723,6 +2886,11 @@ static PyObject *function_index_select(PyObject *self, PyObject *const *args, Py
 static PyObject *function_inner(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_inner], NULL, args, count, names);
+}
+
+static PyObject *function_inverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_inverse], NULL, args, count, names);
 }
 
 static PyObject *function_isclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2870,6 +3038,11 @@ static PyObject *function_logaddexp(PyObject *self, PyObject *const *args, Py_ss
     return py_call(py_ops[FUNCTION_logaddexp], NULL, args, count, names);
 }
 
+static PyObject *function_logdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_logdet], NULL, args, count, names);
+}
+
 static PyObject *function_logical_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_logical_and], NULL, args, count, names);
@@ -2920,6 +3093,21 @@ static PyObject *function_lt(PyObject *self, PyObject *const *args, Py_ssize_t c
     return py_call(py_ops[FUNCTION_lt], NULL, args, count, names);
 }
 
+static PyObject *function_lu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_lu], NULL, args, count, names);
+}
+
+static PyObject *function_lu_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_lu_solve], NULL, args, count, names);
+}
+
+static PyObject *function_lu_unpack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_lu_unpack], NULL, args, count, names);
+}
+
 static PyObject *function_masked_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_masked_fill], NULL, args, count, names);
@@ -2938,6 +3126,16 @@ static PyObject *function_masked_select(PyObject *self, PyObject *const *args, P
 static PyObject *function_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_matmul], NULL, args, count, names);
+}
+
+static PyObject *function_matrix_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_matrix_exp], NULL, args, count, names);
+}
+
+static PyObject *function_matrix_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_matrix_power], NULL, args, count, names);
 }
 
 static PyObject *function_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3135,6 +3333,16 @@ static PyObject *function_ones_like(PyObject *self, PyObject *const *args, Py_ss
     return py_call(py_ops[FUNCTION_ones_like], NULL, args, count, names);
 }
 
+static PyObject *function_orgqr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_orgqr], NULL, args, count, names);
+}
+
+static PyObject *function_ormqr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_ormqr], NULL, args, count, names);
+}
+
 static PyObject *function_outer(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_outer], NULL, args, count, names);
@@ -3143,6 +3351,11 @@ static PyObject *function_outer(PyObject *self, PyObject *const *args, Py_ssize_
 static PyObject *function_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_permute], NULL, args, count, names);
+}
+
+static PyObject *function_pinverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_pinverse], NULL, args, count, names);
 }
 
 static PyObject *function_pixel_shuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3445,6 +3658,11 @@ static PyObject *function_slice_scatter(PyObject *self, PyObject *const *args, P
     return py_call(py_ops[FUNCTION_slice_scatter], NULL, args, count, names);
 }
 
+static PyObject *function_slogdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_slogdet], NULL, args, count, names);
+}
+
 static PyObject *function_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_softmax], NULL, args, count, names);
@@ -3520,6 +3738,11 @@ static PyObject *function_sum(PyObject *self, PyObject *const *args, Py_ssize_t 
     return py_call(py_ops[FUNCTION_sum], NULL, args, count, names);
 }
 
+static PyObject *function_svd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_svd], NULL, args, count, names);
+}
+
 static PyObject *function_swapaxes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_swapaxes], NULL, args, count, names);
@@ -3593,6 +3816,11 @@ static PyObject *function_trace(PyObject *self, PyObject *const *args, Py_ssize_
 static PyObject *function_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_transpose], NULL, args, count, names);
+}
+
+static PyObject *function_triangular_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_triangular_solve], NULL, args, count, names);
 }
 
 static PyObject *function_tril(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3791,6 +4019,9 @@ PyMethodDef py_op_functions[] = {
     {"cdist", PY_METHOD(function_cdist), METH_FASTCALL | METH_KEYWORDS, "cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode='use_mm_for_euclid_dist_if_necessary') -> Tensor\nThe p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, and subtracts only the pairs that lie close together. A compute_mode of 'use_mm_for_euclid_dist' does so for any number of rows, and 'donot_use_mm_for_euclid_dist' never."},
     {"ceil", PY_METHOD(function_ceil), METH_FASTCALL | METH_KEYWORDS, "ceil(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded up to a whole number."},
     {"ceil_", PY_METHOD(function_ceil_), METH_FASTCALL | METH_KEYWORDS, "ceil_(Tensor self) -> Tensor\n`ceil` in place."},
+    {"chain_matmul", PY_METHOD(function_chain_matmul), METH_FASTCALL | METH_KEYWORDS, "chain_matmul(Tensor[] matrices, *, Tensor? out=None) -> Tensor\nThe older spelling of `linalg.multi_dot`, for one or more matrices."},
+    {"cholesky_inverse", PY_METHOD(function_cholesky_inverse), METH_FASTCALL | METH_KEYWORDS, "cholesky_inverse(Tensor self, bool upper=False, *, Tensor? out=None) -> Tensor\nThe inverse of a matrix, given its Cholesky factor."},
+    {"cholesky_solve", PY_METHOD(function_cholesky_solve), METH_FASTCALL | METH_KEYWORDS, "cholesky_solve(Tensor self, Tensor input2, bool upper=False, *, Tensor? out=None) -> Tensor\nSolves A @ X == self, given the Cholesky factor of A."},
     {"chunk", PY_METHOD(function_chunk), METH_FASTCALL | METH_KEYWORDS, "chunk(Tensor self, int chunks, int dim=0) -> Tensor[]\nAt most `chunks` pieces of one size along a dimension; the last may be smaller."},
     {"clamp", PY_METHOD(function_clamp), METH_FASTCALL | METH_KEYWORDS, "clamp(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
     {"clamp_max", PY_METHOD(function_clamp_max), METH_FASTCALL | METH_KEYWORDS, "clamp_max(Tensor self, Operand max, *, Tensor? out=None) -> Tensor\n`clamp` from above."},
@@ -3827,6 +4058,7 @@ PyMethodDef py_op_functions[] = {
     {"cumsum", PY_METHOD(function_cumsum), METH_FASTCALL | METH_KEYWORDS, "cumsum(Tensor self, int dim, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nRunning sums. Integers and bool give int64 unless `dtype` says otherwise."},
     {"deg2rad", PY_METHOD(function_deg2rad), METH_FASTCALL | METH_KEYWORDS, "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor\nDegrees in radians."},
     {"deg2rad_", PY_METHOD(function_deg2rad_), METH_FASTCALL | METH_KEYWORDS, "deg2rad_(Tensor self) -> Tensor\n`deg2rad` in place."},
+    {"det", PY_METHOD(function_det), METH_FASTCALL | METH_KEYWORDS, "det(Tensor self, *, Tensor? out=None) -> Tensor\nThe determinant."},
     {"detach", PY_METHOD(function_detach), METH_FASTCALL | METH_KEYWORDS, "detach(Tensor self) -> Tensor\nThe same memory, with no history: no gradient passes through it."},
     {"diag", PY_METHOD(function_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diag_embed", PY_METHOD(function_diag_embed), METH_FASTCALL | METH_KEYWORDS, "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nMatrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."},
@@ -3884,6 +4116,7 @@ PyMethodDef py_op_functions[] = {
     {"gather", PY_METHOD(function_gather), METH_FASTCALL | METH_KEYWORDS, "gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False, Tensor? out=None) -> Tensor\nFor each index, the element that has its coordinates but lies at that position of `dim`: with dim 1, result[i, j] is self[i, index[i, j]]."},
     {"gcd", PY_METHOD(function_gcd), METH_FASTCALL | METH_KEYWORDS, "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greatest common divisor of the magnitudes; 0 for two zeros."},
     {"ge", PY_METHOD(function_ge), METH_FASTCALL | METH_KEYWORDS, "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
+    {"geqrf", PY_METHOD(function_geqrf), METH_FASTCALL | METH_KEYWORDS, "geqrf(Tensor self, *, Tensor[]? out=None) -> (Tensor a, Tensor tau)\nThe QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."},
     {"ger", PY_METHOD(function_ger), METH_FASTCALL | METH_KEYWORDS, "ger(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
     {"greater", PY_METHOD(function_greater), METH_FASTCALL | METH_KEYWORDS, "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
     {"greater_equal", PY_METHOD(function_greater_equal), METH_FASTCALL | METH_KEYWORDS, "greater_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
@@ -3902,6 +4135,7 @@ PyMethodDef py_op_functions[] = {
     {"index_put_", PY_METHOD(function_index_put_), METH_FASTCALL | METH_KEYWORDS, "index_put_(Tensor self, Tensor[] indices, Tensor values, bool accumulate=False) -> Tensor\n`index_put` in place."},
     {"index_select", PY_METHOD(function_index_select), METH_FASTCALL | METH_KEYWORDS, "index_select(Tensor self, int dim, Tensor index, *, Tensor? out=None) -> Tensor\nThe slices at some positions of a dimension."},
     {"inner", PY_METHOD(function_inner), METH_FASTCALL | METH_KEYWORDS, "inner(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nSums of products over the last dimension of each tensor."},
+    {"inverse", PY_METHOD(function_inverse), METH_FASTCALL | METH_KEYWORDS, "inverse(Tensor self, *, Tensor? out=None) -> Tensor\nThe same as `linalg.inv`."},
     {"isclose", PY_METHOD(function_isclose), METH_FASTCALL | METH_KEYWORDS, "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor\nWhether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."},
     {"isfinite", PY_METHOD(function_isfinite), METH_FASTCALL | METH_KEYWORDS, "isfinite(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is free of infinities and NaN."},
     {"isin", PY_METHOD(function_isin), METH_FASTCALL | METH_KEYWORDS, "isin(Operand elements, Operand test_elements, *, bool assume_unique=False, bool invert=False, Tensor? out=None) -> Tensor\nWhether each element equals one of `test_elements`, or with `invert` none. NaN equals none."},
@@ -3931,6 +4165,7 @@ PyMethodDef py_op_functions[] = {
     {"log_", PY_METHOD(function_log_), METH_FASTCALL | METH_KEYWORDS, "log_(Tensor self) -> Tensor\n`log` in place."},
     {"log_softmax", PY_METHOD(function_log_softmax), METH_FASTCALL | METH_KEYWORDS, "log_softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nThe logarithm of softmax, without underflow on the way."},
     {"logaddexp", PY_METHOD(function_logaddexp), METH_FASTCALL | METH_KEYWORDS, "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog(exp(self) + exp(other)), without overflow or underflow on the way."},
+    {"logdet", PY_METHOD(function_logdet), METH_FASTCALL | METH_KEYWORDS, "logdet(Tensor self) -> Tensor\nThe logarithm of the determinant, which is NaN for a negative real one."},
     {"logical_and", PY_METHOD(function_logical_and), METH_FASTCALL | METH_KEYWORDS, "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether both are true."},
     {"logical_not", PY_METHOD(function_logical_not), METH_FASTCALL | METH_KEYWORDS, "logical_not(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is zero."},
     {"logical_not_", PY_METHOD(function_logical_not_), METH_FASTCALL | METH_KEYWORDS, "logical_not_(Tensor self) -> Tensor\n`logical_not` in place."},
@@ -3941,10 +4176,15 @@ PyMethodDef py_op_functions[] = {
     {"logspace", PY_METHOD(function_logspace), METH_FASTCALL | METH_KEYWORDS, "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nbase raised to evenly spaced powers from start to end."},
     {"logsumexp", PY_METHOD(function_logsumexp), METH_FASTCALL | METH_KEYWORDS, "logsumexp(Tensor self, int[] dim, bool keepdim=False, *, Tensor? out=None) -> Tensor\nlog(sum(exp(self))), without overflow. Integers and bool give the default dtype."},
     {"lt", PY_METHOD(function_lt), METH_FASTCALL | METH_KEYWORDS, "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
+    {"lu", PY_METHOD(function_lu), METH_FASTCALL | METH_KEYWORDS, "lu(Tensor self, bool pivot=True, bool get_infos=False) -> Tensor[]\nThe older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."},
+    {"lu_solve", PY_METHOD(function_lu_solve), METH_FASTCALL | METH_KEYWORDS, "lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots, *, Tensor? out=None) -> Tensor\nThe older spelling of `linalg.lu_solve`, with the right-hand side first."},
+    {"lu_unpack", PY_METHOD(function_lu_unpack), METH_FASTCALL | METH_KEYWORDS, "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True, *, Tensor[]? out=None) -> (Tensor P, Tensor L, Tensor U)\nThe three matrices of `linalg.lu`, from the results of `lu_factor`. Those left out are empty."},
     {"masked_fill", PY_METHOD(function_masked_fill), METH_FASTCALL | METH_KEYWORDS, "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor\nThe tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."},
     {"masked_scatter", PY_METHOD(function_masked_scatter), METH_FASTCALL | METH_KEYWORDS, "masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor\nThe tensor with the source's elements, one after another, wherever the bool mask holds."},
     {"masked_select", PY_METHOD(function_masked_select), METH_FASTCALL | METH_KEYWORDS, "masked_select(Tensor self, Tensor mask, *, Tensor? out=None) -> Tensor\nA vector of the elements where a bool mask holds, in row-major order. The two broadcast."},
     {"matmul", PY_METHOD(function_matmul), METH_FASTCALL | METH_KEYWORDS, "matmul(Tensor self, Tensor other, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor\nThe product of matrices, whose leading dimensions broadcast. A vector on the left is one row, and on the right one column. With an `out_dtype` of float32, each factor may be float32, float16 or bfloat16, and is read as it lies, with no converted copy."},
+    {"matrix_exp", PY_METHOD(function_matrix_exp), METH_FASTCALL | METH_KEYWORDS, "matrix_exp(Tensor self, *, Tensor? out=None) -> Tensor\nThe exponential of a matrix, on any device."},
+    {"matrix_power", PY_METHOD(function_matrix_power), METH_FASTCALL | METH_KEYWORDS, "matrix_power(Tensor self, int n, *, Tensor? out=None) -> Tensor\nThe product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse."},
     {"max", PY_METHOD(function_max), METH_FASTCALL | METH_KEYWORDS, "max(Tensor self, *, Tensor? out=None) -> Tensor\nThe greatest element; NaN if any is.\n\nmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\n`maximum`.\n\nmax(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe greatest elements along a dimension, and where each first occurs. A NaN beats any number."},
     {"max_pool1d", PY_METHOD(function_max_pool1d), METH_FASTCALL | METH_KEYWORDS, "max_pool1d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor\nThe greatest element of each window, or NaN if it has one."},
     {"max_pool2d", PY_METHOD(function_max_pool2d), METH_FASTCALL | METH_KEYWORDS, "max_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor\nThe greatest element of each window, or NaN if it has one."},
@@ -3979,13 +4219,16 @@ PyMethodDef py_op_functions[] = {
     {"negative_", PY_METHOD(function_negative_), METH_FASTCALL | METH_KEYWORDS, "negative_(Tensor self) -> Tensor\n`neg` in place."},
     {"nextafter", PY_METHOD(function_nextafter), METH_FASTCALL | METH_KEYWORDS, "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe number of the result's dtype that comes after self in the direction of other."},
     {"nonzero", PY_METHOD(function_nonzero), METH_FASTCALL | METH_KEYWORDS, "nonzero(Tensor self, *, Tensor? out=None) -> Tensor\nThe coordinates of the elements that are not zero, a row for each, in row-major order.\n\nnonzero(Tensor self, *, bool as_tuple=False, Tensor? out=None) -> Tensor | Tensor[]\nWith `as_tuple`, a vector of coordinates for each dimension, ready to index with."},
-    {"norm", PY_METHOD(function_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`linalg.vector_norm`, by default with a `p` of 2.\n\nnorm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro', which is 2."},
+    {"norm", PY_METHOD(function_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`linalg.vector_norm`, by default with a `p` of 2.\n\nnorm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."},
     {"normal", PY_METHOD(function_normal), METH_FASTCALL | METH_KEYWORDS, "normal(Operand mean, Operand std, *, Generator? generator=None, Tensor? out=None) -> Tensor\nA normal number for each mean and deviation, which broadcast. The dtype is that of the first that is a tensor.\n\nnormal(Tensor mean, *, Generator? generator=None, Tensor? out=None) -> Tensor\nA normal number of variance 1 for each mean.\n\nnormal(float mean, float std, int[] size, *, Generator? generator=None, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nNormal numbers of one mean and deviation."},
     {"not_equal", PY_METHOD(function_not_equal), METH_FASTCALL | METH_KEYWORDS, "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"ones", PY_METHOD(function_ones), METH_FASTCALL | METH_KEYWORDS, "ones(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nA tensor of ones."},
     {"ones_like", PY_METHOD(function_ones_like), METH_FASTCALL | METH_KEYWORDS, "ones_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor\nOnes in this tensor's shape."},
+    {"orgqr", PY_METHOD(function_orgqr), METH_FASTCALL | METH_KEYWORDS, "orgqr(Tensor self, Tensor input2, *, Tensor? out=None) -> Tensor\nThe same as `linalg.householder_product`."},
+    {"ormqr", PY_METHOD(function_ormqr), METH_FASTCALL | METH_KEYWORDS, "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False, *, Tensor? out=None) -> Tensor\nQ @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint."},
     {"outer", PY_METHOD(function_outer), METH_FASTCALL | METH_KEYWORDS, "outer(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
     {"permute", PY_METHOD(function_permute), METH_FASTCALL | METH_KEYWORDS, "permute(Tensor self, int[] dims) -> Tensor\nThe dimensions in another order."},
+    {"pinverse", PY_METHOD(function_pinverse), METH_FASTCALL | METH_KEYWORDS, "pinverse(Tensor self, float rcond=1e-15) -> Tensor\nThe older spelling of `linalg.pinv`."},
     {"pixel_shuffle", PY_METHOD(function_pixel_shuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_shuffle(Tensor self, int upscale_factor) -> Tensor\nSpreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r]."},
     {"pixel_unshuffle", PY_METHOD(function_pixel_unshuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor\nThe reverse of `pixel_shuffle`."},
     {"polar", PY_METHOD(function_polar), METH_FASTCALL | METH_KEYWORDS, "polar(Tensor abs, Tensor angle, *, Tensor? out=None) -> Tensor\nComplex numbers from their magnitudes and arguments, which are both float32 or both float64."},
@@ -4046,6 +4289,7 @@ PyMethodDef py_op_functions[] = {
     {"sinh", PY_METHOD(function_sinh), METH_FASTCALL | METH_KEYWORDS, "sinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic sine of each element."},
     {"sinh_", PY_METHOD(function_sinh_), METH_FASTCALL | METH_KEYWORDS, "sinh_(Tensor self) -> Tensor\n`sinh` in place."},
     {"slice_scatter", PY_METHOD(function_slice_scatter), METH_FASTCALL | METH_KEYWORDS, "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1, *, Tensor? out=None) -> Tensor\nA copy in which `src` replaces the slice start:end:step of a dimension."},
+    {"slogdet", PY_METHOD(function_slogdet), METH_FASTCALL | METH_KEYWORDS, "slogdet(Tensor self, *, Tensor[]? out=None) -> (Tensor sign, Tensor logabsdet)\nThe determinant's sign, or phase, and the logarithm of its magnitude."},
     {"softmax", PY_METHOD(function_softmax), METH_FASTCALL | METH_KEYWORDS, "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nexp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."},
     {"sort", PY_METHOD(function_sort), METH_FASTCALL | METH_KEYWORDS, "sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe elements in order along a dimension, and where each was. It is always stable."},
     {"split", PY_METHOD(function_split), METH_FASTCALL | METH_KEYWORDS, "split(Tensor self, int split_size, int dim=0) -> Tensor[]\nPieces of one size along a dimension; the last may be smaller.\n\nsplit(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
@@ -4061,6 +4305,7 @@ PyMethodDef py_op_functions[] = {
     {"sub", PY_METHOD(function_sub), METH_FASTCALL | METH_KEYWORDS, "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"subtract", PY_METHOD(function_subtract), METH_FASTCALL | METH_KEYWORDS, "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"sum", PY_METHOD(function_sum), METH_FASTCALL | METH_KEYWORDS, "sum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe sum. Integers and bool give int64 unless `dtype` says otherwise."},
+    {"svd", PY_METHOD(function_svd), METH_FASTCALL | METH_KEYWORDS, "svd(Tensor self, bool some=True, bool compute_uv=True, *, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor V)\nThe older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."},
     {"swapaxes", PY_METHOD(function_swapaxes), METH_FASTCALL | METH_KEYWORDS, "swapaxes(Tensor self, int axis0, int axis1) -> Tensor\nThe same as `transpose`."},
     {"swapdims", PY_METHOD(function_swapdims), METH_FASTCALL | METH_KEYWORDS, "swapdims(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
     {"t", PY_METHOD(function_t), METH_FASTCALL | METH_KEYWORDS, "t(Tensor self) -> Tensor\nThe transpose of a matrix. A vector or a 0-d tensor stays as it is."},
@@ -4076,6 +4321,7 @@ PyMethodDef py_op_functions[] = {
     {"topk", PY_METHOD(function_topk), METH_FASTCALL | METH_KEYWORDS, "topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe `k` largest or smallest elements along a dimension, and where each was: the start of what `sort` gives, whatever `sorted` is."},
     {"trace", PY_METHOD(function_trace), METH_FASTCALL | METH_KEYWORDS, "trace(Tensor self) -> Tensor\nThe sum of a matrix's diagonal."},
     {"transpose", PY_METHOD(function_transpose), METH_FASTCALL | METH_KEYWORDS, "transpose(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
+    {"triangular_solve", PY_METHOD(function_triangular_solve), METH_FASTCALL | METH_KEYWORDS, "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False, *, Tensor[]? out=None) -> (Tensor solution, Tensor cloned_coefficient)\nThe older spelling of `linalg.solve_triangular`, with the right-hand side first."},
     {"tril", PY_METHOD(function_tril), METH_FASTCALL | METH_KEYWORDS, "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros above a diagonal. A positive `diagonal` is above the main one."},
     {"tril_indices", PY_METHOD(function_tril_indices), METH_FASTCALL | METH_KEYWORDS, "tril_indices(int row, int col, int offset=0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe rows and the columns, in shape [2, n], of the elements that `tril` keeps of a matrix of that size. They are int64 or int32."},
     {"triu", PY_METHOD(function_triu), METH_FASTCALL | METH_KEYWORDS, "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros below a diagonal. A positive `diagonal` is above the main one."},
@@ -4501,6 +4747,14 @@ static PyObject *method_char(PyObject *self, PyObject *const *args, Py_ssize_t c
     return py_call(py_ops[METHOD_char], self, args, count, names);
 }
 
+static PyObject *method_cholesky_inverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_cholesky_inverse], self, args, count, names);
+}
+
+static PyObject *method_cholesky_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_cholesky_solve], self, args, count, names);
+}
+
 static PyObject *method_chunk(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_chunk], self, args, count, names);
 }
@@ -4635,6 +4889,10 @@ static PyObject *method_deg2rad(PyObject *self, PyObject *const *args, Py_ssize_
 
 static PyObject *method_deg2rad_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_deg2rad_], self, args, count, names);
+}
+
+static PyObject *method_det(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_det], self, args, count, names);
 }
 
 static PyObject *method_detach(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -4885,6 +5143,10 @@ static PyObject *method_geometric_(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[METHOD_geometric_], self, args, count, names);
 }
 
+static PyObject *method_geqrf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_geqrf], self, args, count, names);
+}
+
 static PyObject *method_ger(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_ger], self, args, count, names);
 }
@@ -4983,6 +5245,10 @@ static PyObject *method_inner(PyObject *self, PyObject *const *args, Py_ssize_t 
 
 static PyObject *method_int(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_int], self, args, count, names);
+}
+
+static PyObject *method_inverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_inverse], self, args, count, names);
 }
 
 static PyObject *method_isclose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5113,6 +5379,10 @@ static PyObject *method_logaddexp(PyObject *self, PyObject *const *args, Py_ssiz
     return py_call(py_ops[METHOD_logaddexp], self, args, count, names);
 }
 
+static PyObject *method_logdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_logdet], self, args, count, names);
+}
+
 static PyObject *method_logical_and(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_logical_and], self, args, count, names);
 }
@@ -5169,6 +5439,14 @@ static PyObject *method_lt_(PyObject *self, PyObject *const *args, Py_ssize_t co
     return py_call(py_ops[METHOD_lt_], self, args, count, names);
 }
 
+static PyObject *method_lu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_lu], self, args, count, names);
+}
+
+static PyObject *method_lu_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_lu_solve], self, args, count, names);
+}
+
 static PyObject *method_masked_fill(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_masked_fill], self, args, count, names);
 }
@@ -5191,6 +5469,14 @@ static PyObject *method_masked_select(PyObject *self, PyObject *const *args, Py_
 
 static PyObject *method_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_matmul], self, args, count, names);
+}
+
+static PyObject *method_matrix_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_matrix_exp], self, args, count, names);
+}
+
+static PyObject *method_matrix_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_matrix_power], self, args, count, names);
 }
 
 static PyObject *method_max(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5365,12 +5651,24 @@ static PyObject *method_not_equal_(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[METHOD_not_equal_], self, args, count, names);
 }
 
+static PyObject *method_orgqr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_orgqr], self, args, count, names);
+}
+
+static PyObject *method_ormqr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_ormqr], self, args, count, names);
+}
+
 static PyObject *method_outer(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_outer], self, args, count, names);
 }
 
 static PyObject *method_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_permute], self, args, count, names);
+}
+
+static PyObject *method_pinverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_pinverse], self, args, count, names);
 }
 
 static PyObject *method_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5593,6 +5891,10 @@ static PyObject *method_slice_scatter(PyObject *self, PyObject *const *args, Py_
     return py_call(py_ops[METHOD_slice_scatter], self, args, count, names);
 }
 
+static PyObject *method_slogdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_slogdet], self, args, count, names);
+}
+
 static PyObject *method_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_softmax], self, args, count, names);
 }
@@ -5655,6 +5957,10 @@ static PyObject *method_subtract_(PyObject *self, PyObject *const *args, Py_ssiz
 
 static PyObject *method_sum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_sum], self, args, count, names);
+}
+
+static PyObject *method_svd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_svd], self, args, count, names);
 }
 
 static PyObject *method_swapaxes(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5723,6 +6029,10 @@ static PyObject *method_transpose(PyObject *self, PyObject *const *args, Py_ssiz
 
 static PyObject *method_transpose_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_transpose_], self, args, count, names);
+}
+
+static PyObject *method_triangular_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_triangular_solve], self, args, count, names);
 }
 
 static PyObject *method_tril(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5918,6 +6228,8 @@ PyMethodDef py_op_methods[] = {
     {"ceil_", PY_METHOD(method_ceil_), METH_FASTCALL | METH_KEYWORDS, "ceil_(Tensor self) -> Tensor\n`ceil` in place."},
     {"cfloat", PY_METHOD(method_cfloat), METH_FASTCALL | METH_KEYWORDS, "cfloat(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as complex64."},
     {"char", PY_METHOD(method_char), METH_FASTCALL | METH_KEYWORDS, "char(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int8."},
+    {"cholesky_inverse", PY_METHOD(method_cholesky_inverse), METH_FASTCALL | METH_KEYWORDS, "cholesky_inverse(Tensor self, bool upper=False, *, Tensor? out=None) -> Tensor\nThe inverse of a matrix, given its Cholesky factor."},
+    {"cholesky_solve", PY_METHOD(method_cholesky_solve), METH_FASTCALL | METH_KEYWORDS, "cholesky_solve(Tensor self, Tensor input2, bool upper=False, *, Tensor? out=None) -> Tensor\nSolves A @ X == self, given the Cholesky factor of A."},
     {"chunk", PY_METHOD(method_chunk), METH_FASTCALL | METH_KEYWORDS, "chunk(Tensor self, int chunks, int dim=0) -> Tensor[]\nAt most `chunks` pieces of one size along a dimension; the last may be smaller."},
     {"clamp", PY_METHOD(method_clamp), METH_FASTCALL | METH_KEYWORDS, "clamp(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
     {"clamp_", PY_METHOD(method_clamp_), METH_FASTCALL | METH_KEYWORDS, "clamp_(Tensor self, Operand? min=None, Operand? max=None) -> Tensor\n`clamp` in place."},
@@ -5952,6 +6264,7 @@ PyMethodDef py_op_methods[] = {
     {"cumsum_", PY_METHOD(method_cumsum_), METH_FASTCALL | METH_KEYWORDS, "cumsum_(Tensor self, int dim, *, dtype? dtype=None) -> Tensor\n`cumsum` in place."},
     {"deg2rad", PY_METHOD(method_deg2rad), METH_FASTCALL | METH_KEYWORDS, "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor\nDegrees in radians."},
     {"deg2rad_", PY_METHOD(method_deg2rad_), METH_FASTCALL | METH_KEYWORDS, "deg2rad_(Tensor self) -> Tensor\n`deg2rad` in place."},
+    {"det", PY_METHOD(method_det), METH_FASTCALL | METH_KEYWORDS, "det(Tensor self, *, Tensor? out=None) -> Tensor\nThe determinant."},
     {"detach", PY_METHOD(method_detach), METH_FASTCALL | METH_KEYWORDS, "detach(Tensor self) -> Tensor\nThe same memory, with no history: no gradient passes through it."},
     {"diag", PY_METHOD(method_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diag_embed", PY_METHOD(method_diag_embed), METH_FASTCALL | METH_KEYWORDS, "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nMatrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."},
@@ -6014,6 +6327,7 @@ PyMethodDef py_op_methods[] = {
     {"ge", PY_METHOD(method_ge), METH_FASTCALL | METH_KEYWORDS, "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
     {"ge_", PY_METHOD(method_ge_), METH_FASTCALL | METH_KEYWORDS, "ge_(Tensor self, Operand other) -> Tensor\n`ge` in place."},
     {"geometric_", PY_METHOD(method_geometric_), METH_FASTCALL | METH_KEYWORDS, "geometric_(Tensor self, float p, *, Generator? generator=None) -> Tensor\nFills it with counts of trials up to the first success. They stop at the top of the dtype's range."},
+    {"geqrf", PY_METHOD(method_geqrf), METH_FASTCALL | METH_KEYWORDS, "geqrf(Tensor self, *, Tensor[]? out=None) -> (Tensor a, Tensor tau)\nThe QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."},
     {"ger", PY_METHOD(method_ger), METH_FASTCALL | METH_KEYWORDS, "ger(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
     {"greater", PY_METHOD(method_greater), METH_FASTCALL | METH_KEYWORDS, "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
     {"greater_", PY_METHOD(method_greater_), METH_FASTCALL | METH_KEYWORDS, "greater_(Tensor self, Operand other) -> Tensor\n`gt` in place."},
@@ -6039,6 +6353,7 @@ PyMethodDef py_op_methods[] = {
     {"index_select", PY_METHOD(method_index_select), METH_FASTCALL | METH_KEYWORDS, "index_select(Tensor self, int dim, Tensor index, *, Tensor? out=None) -> Tensor\nThe slices at some positions of a dimension."},
     {"inner", PY_METHOD(method_inner), METH_FASTCALL | METH_KEYWORDS, "inner(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nSums of products over the last dimension of each tensor."},
     {"int", PY_METHOD(method_int), METH_FASTCALL | METH_KEYWORDS, "int(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int32."},
+    {"inverse", PY_METHOD(method_inverse), METH_FASTCALL | METH_KEYWORDS, "inverse(Tensor self, *, Tensor? out=None) -> Tensor\nThe same as `linalg.inv`."},
     {"isclose", PY_METHOD(method_isclose), METH_FASTCALL | METH_KEYWORDS, "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor\nWhether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact."},
     {"isfinite", PY_METHOD(method_isfinite), METH_FASTCALL | METH_KEYWORDS, "isfinite(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is free of infinities and NaN."},
     {"isinf", PY_METHOD(method_isinf), METH_FASTCALL | METH_KEYWORDS, "isinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element, or either part of it, is infinite."},
@@ -6071,6 +6386,7 @@ PyMethodDef py_op_methods[] = {
     {"log_normal_", PY_METHOD(method_log_normal_), METH_FASTCALL | METH_KEYWORDS, "log_normal_(Tensor self, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor\nFills it with positive, finite numbers whose logarithms are normal, of that mean and deviation."},
     {"log_softmax", PY_METHOD(method_log_softmax), METH_FASTCALL | METH_KEYWORDS, "log_softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nThe logarithm of softmax, without underflow on the way."},
     {"logaddexp", PY_METHOD(method_logaddexp), METH_FASTCALL | METH_KEYWORDS, "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog(exp(self) + exp(other)), without overflow or underflow on the way."},
+    {"logdet", PY_METHOD(method_logdet), METH_FASTCALL | METH_KEYWORDS, "logdet(Tensor self) -> Tensor\nThe logarithm of the determinant, which is NaN for a negative real one."},
     {"logical_and", PY_METHOD(method_logical_and), METH_FASTCALL | METH_KEYWORDS, "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether both are true."},
     {"logical_and_", PY_METHOD(method_logical_and_), METH_FASTCALL | METH_KEYWORDS, "logical_and_(Tensor self, Operand other) -> Tensor\n`logical_and` in place."},
     {"logical_not", PY_METHOD(method_logical_not), METH_FASTCALL | METH_KEYWORDS, "logical_not(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is zero."},
@@ -6085,12 +6401,16 @@ PyMethodDef py_op_methods[] = {
     {"long", PY_METHOD(method_long), METH_FASTCALL | METH_KEYWORDS, "long(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int64."},
     {"lt", PY_METHOD(method_lt), METH_FASTCALL | METH_KEYWORDS, "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
     {"lt_", PY_METHOD(method_lt_), METH_FASTCALL | METH_KEYWORDS, "lt_(Tensor self, Operand other) -> Tensor\n`lt` in place."},
+    {"lu", PY_METHOD(method_lu), METH_FASTCALL | METH_KEYWORDS, "lu(Tensor self, bool pivot=True, bool get_infos=False) -> Tensor[]\nThe older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."},
+    {"lu_solve", PY_METHOD(method_lu_solve), METH_FASTCALL | METH_KEYWORDS, "lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots, *, Tensor? out=None) -> Tensor\nThe older spelling of `linalg.lu_solve`, with the right-hand side first."},
     {"masked_fill", PY_METHOD(method_masked_fill), METH_FASTCALL | METH_KEYWORDS, "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor\nThe tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."},
     {"masked_fill_", PY_METHOD(method_masked_fill_), METH_FASTCALL | METH_KEYWORDS, "masked_fill_(Tensor self, Tensor mask, Operand value) -> Tensor\n`masked_fill` in place."},
     {"masked_scatter", PY_METHOD(method_masked_scatter), METH_FASTCALL | METH_KEYWORDS, "masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor\nThe tensor with the source's elements, one after another, wherever the bool mask holds."},
     {"masked_scatter_", PY_METHOD(method_masked_scatter_), METH_FASTCALL | METH_KEYWORDS, "masked_scatter_(Tensor self, Tensor mask, Tensor source) -> Tensor\n`masked_scatter` in place."},
     {"masked_select", PY_METHOD(method_masked_select), METH_FASTCALL | METH_KEYWORDS, "masked_select(Tensor self, Tensor mask, *, Tensor? out=None) -> Tensor\nA vector of the elements where a bool mask holds, in row-major order. The two broadcast."},
     {"matmul", PY_METHOD(method_matmul), METH_FASTCALL | METH_KEYWORDS, "matmul(Tensor self, Tensor other, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor\nThe product of matrices, whose leading dimensions broadcast. A vector on the left is one row, and on the right one column. With an `out_dtype` of float32, each factor may be float32, float16 or bfloat16, and is read as it lies, with no converted copy."},
+    {"matrix_exp", PY_METHOD(method_matrix_exp), METH_FASTCALL | METH_KEYWORDS, "matrix_exp(Tensor self, *, Tensor? out=None) -> Tensor\nThe exponential of a matrix, on any device."},
+    {"matrix_power", PY_METHOD(method_matrix_power), METH_FASTCALL | METH_KEYWORDS, "matrix_power(Tensor self, int n, *, Tensor? out=None) -> Tensor\nThe product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse."},
     {"max", PY_METHOD(method_max), METH_FASTCALL | METH_KEYWORDS, "max(Tensor self, *, Tensor? out=None) -> Tensor\nThe greatest element; NaN if any is.\n\nmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\n`maximum`.\n\nmax(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe greatest elements along a dimension, and where each first occurs. A NaN beats any number."},
     {"maximum", PY_METHOD(method_maximum), METH_FASTCALL | METH_KEYWORDS, "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe greater of the two; NaN if either is."},
     {"mean", PY_METHOD(method_mean), METH_FASTCALL | METH_KEYWORDS, "mean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe mean; NaN of no elements. Integers need a floating-point `dtype`."},
@@ -6130,12 +6450,15 @@ PyMethodDef py_op_methods[] = {
     {"nextafter", PY_METHOD(method_nextafter), METH_FASTCALL | METH_KEYWORDS, "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe number of the result's dtype that comes after self in the direction of other."},
     {"nextafter_", PY_METHOD(method_nextafter_), METH_FASTCALL | METH_KEYWORDS, "nextafter_(Tensor self, Tensor other) -> Tensor\n`nextafter` in place."},
     {"nonzero", PY_METHOD(method_nonzero), METH_FASTCALL | METH_KEYWORDS, "nonzero(Tensor self, *, Tensor? out=None) -> Tensor\nThe coordinates of the elements that are not zero, a row for each, in row-major order.\n\nnonzero(Tensor self, *, bool as_tuple=False, Tensor? out=None) -> Tensor | Tensor[]\nWith `as_tuple`, a vector of coordinates for each dimension, ready to index with."},
-    {"norm", PY_METHOD(method_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`linalg.vector_norm`, by default with a `p` of 2.\n\nnorm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro', which is 2."},
+    {"norm", PY_METHOD(method_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`linalg.vector_norm`, by default with a `p` of 2.\n\nnorm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."},
     {"normal_", PY_METHOD(method_normal_), METH_FASTCALL | METH_KEYWORDS, "normal_(Tensor self, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor\nFills it with normal numbers. Each part of a complex one has that mean and half the variance."},
     {"not_equal", PY_METHOD(method_not_equal), METH_FASTCALL | METH_KEYWORDS, "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"not_equal_", PY_METHOD(method_not_equal_), METH_FASTCALL | METH_KEYWORDS, "not_equal_(Tensor self, Operand other) -> Tensor\n`ne` in place."},
+    {"orgqr", PY_METHOD(method_orgqr), METH_FASTCALL | METH_KEYWORDS, "orgqr(Tensor self, Tensor input2, *, Tensor? out=None) -> Tensor\nThe same as `linalg.householder_product`."},
+    {"ormqr", PY_METHOD(method_ormqr), METH_FASTCALL | METH_KEYWORDS, "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False, *, Tensor? out=None) -> Tensor\nQ @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint."},
     {"outer", PY_METHOD(method_outer), METH_FASTCALL | METH_KEYWORDS, "outer(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
     {"permute", PY_METHOD(method_permute), METH_FASTCALL | METH_KEYWORDS, "permute(Tensor self, int[] dims) -> Tensor\nThe dimensions in another order."},
+    {"pinverse", PY_METHOD(method_pinverse), METH_FASTCALL | METH_KEYWORDS, "pinverse(Tensor self, float rcond=1e-15) -> Tensor\nThe older spelling of `linalg.pinv`."},
     {"positive", PY_METHOD(method_positive), METH_FASTCALL | METH_KEYWORDS, "positive(Tensor self) -> Tensor\nThe tensor itself, unless it is bool."},
     {"pow", PY_METHOD(method_pow), METH_FASTCALL | METH_KEYWORDS, "pow(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."},
     {"pow_", PY_METHOD(method_pow_), METH_FASTCALL | METH_KEYWORDS, "pow_(Tensor self, Operand exponent) -> Tensor\n`pow` in place."},
@@ -6191,6 +6514,7 @@ PyMethodDef py_op_methods[] = {
     {"sinh", PY_METHOD(method_sinh), METH_FASTCALL | METH_KEYWORDS, "sinh(Tensor self, *, Tensor? out=None) -> Tensor\nThe hyperbolic sine of each element."},
     {"sinh_", PY_METHOD(method_sinh_), METH_FASTCALL | METH_KEYWORDS, "sinh_(Tensor self) -> Tensor\n`sinh` in place."},
     {"slice_scatter", PY_METHOD(method_slice_scatter), METH_FASTCALL | METH_KEYWORDS, "slice_scatter(Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1, *, Tensor? out=None) -> Tensor\nA copy in which `src` replaces the slice start:end:step of a dimension."},
+    {"slogdet", PY_METHOD(method_slogdet), METH_FASTCALL | METH_KEYWORDS, "slogdet(Tensor self, *, Tensor[]? out=None) -> (Tensor sign, Tensor logabsdet)\nThe determinant's sign, or phase, and the logarithm of its magnitude."},
     {"softmax", PY_METHOD(method_softmax), METH_FASTCALL | METH_KEYWORDS, "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nexp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."},
     {"sort", PY_METHOD(method_sort), METH_FASTCALL | METH_KEYWORDS, "sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe elements in order along a dimension, and where each was. It is always stable."},
     {"split", PY_METHOD(method_split), METH_FASTCALL | METH_KEYWORDS, "split(Tensor self, int split_size, int dim=0) -> Tensor[]\nPieces of one size along a dimension; the last may be smaller.\n\nsplit(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]\nPieces of the given sizes along a dimension."},
@@ -6207,6 +6531,7 @@ PyMethodDef py_op_methods[] = {
     {"subtract", PY_METHOD(method_subtract), METH_FASTCALL | METH_KEYWORDS, "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"subtract_", PY_METHOD(method_subtract_), METH_FASTCALL | METH_KEYWORDS, "subtract_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\n`sub` in place."},
     {"sum", PY_METHOD(method_sum), METH_FASTCALL | METH_KEYWORDS, "sum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe sum. Integers and bool give int64 unless `dtype` says otherwise."},
+    {"svd", PY_METHOD(method_svd), METH_FASTCALL | METH_KEYWORDS, "svd(Tensor self, bool some=True, bool compute_uv=True, *, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor V)\nThe older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."},
     {"swapaxes", PY_METHOD(method_swapaxes), METH_FASTCALL | METH_KEYWORDS, "swapaxes(Tensor self, int axis0, int axis1) -> Tensor\nThe same as `transpose`."},
     {"swapdims", PY_METHOD(method_swapdims), METH_FASTCALL | METH_KEYWORDS, "swapdims(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
     {"t", PY_METHOD(method_t), METH_FASTCALL | METH_KEYWORDS, "t(Tensor self) -> Tensor\nThe transpose of a matrix. A vector or a 0-d tensor stays as it is."},
@@ -6224,6 +6549,7 @@ PyMethodDef py_op_methods[] = {
     {"trace", PY_METHOD(method_trace), METH_FASTCALL | METH_KEYWORDS, "trace(Tensor self) -> Tensor\nThe sum of a matrix's diagonal."},
     {"transpose", PY_METHOD(method_transpose), METH_FASTCALL | METH_KEYWORDS, "transpose(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
     {"transpose_", PY_METHOD(method_transpose_), METH_FASTCALL | METH_KEYWORDS, "transpose_(Tensor self, int dim0, int dim1) -> Tensor\n`transpose` in place: the tensor's own shape changes."},
+    {"triangular_solve", PY_METHOD(method_triangular_solve), METH_FASTCALL | METH_KEYWORDS, "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False, *, Tensor[]? out=None) -> (Tensor solution, Tensor cloned_coefficient)\nThe older spelling of `linalg.solve_triangular`, with the right-hand side first."},
     {"tril", PY_METHOD(method_tril), METH_FASTCALL | METH_KEYWORDS, "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros above a diagonal. A positive `diagonal` is above the main one."},
     {"tril_", PY_METHOD(method_tril_), METH_FASTCALL | METH_KEYWORDS, "tril_(Tensor self, int diagonal=0) -> Tensor\n`tril` in place."},
     {"triu", PY_METHOD(method_triu), METH_FASTCALL | METH_KEYWORDS, "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros below a diagonal. A positive `diagonal` is above the main one."},
@@ -6293,14 +6619,189 @@ PyGetSetDef py_op_properties[] = {
     {0},
 };
 
+static PyObject *linalg_cholesky(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_cholesky], NULL, args, count, names);
+}
+
+static PyObject *linalg_cholesky_ex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_cholesky_ex], NULL, args, count, names);
+}
+
+static PyObject *linalg_cond(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_cond], NULL, args, count, names);
+}
+
 static PyObject *linalg_cross(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[LINALG_cross], NULL, args, count, names);
 }
 
+static PyObject *linalg_det(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_det], NULL, args, count, names);
+}
+
+static PyObject *linalg_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_diagonal], NULL, args, count, names);
+}
+
+static PyObject *linalg_eig(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_eig], NULL, args, count, names);
+}
+
+static PyObject *linalg_eigh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_eigh], NULL, args, count, names);
+}
+
+static PyObject *linalg_eigvals(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_eigvals], NULL, args, count, names);
+}
+
+static PyObject *linalg_eigvalsh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_eigvalsh], NULL, args, count, names);
+}
+
+static PyObject *linalg_householder_product(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_householder_product], NULL, args, count, names);
+}
+
+static PyObject *linalg_inv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_inv], NULL, args, count, names);
+}
+
+static PyObject *linalg_inv_ex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_inv_ex], NULL, args, count, names);
+}
+
+static PyObject *linalg_lstsq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_lstsq], NULL, args, count, names);
+}
+
+static PyObject *linalg_lu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_lu], NULL, args, count, names);
+}
+
+static PyObject *linalg_lu_factor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_lu_factor], NULL, args, count, names);
+}
+
+static PyObject *linalg_lu_factor_ex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_lu_factor_ex], NULL, args, count, names);
+}
+
+static PyObject *linalg_lu_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_lu_solve], NULL, args, count, names);
+}
+
+static PyObject *linalg_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_matmul], NULL, args, count, names);
+}
+
+static PyObject *linalg_matrix_exp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_matrix_exp], NULL, args, count, names);
+}
+
+static PyObject *linalg_matrix_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_matrix_norm], NULL, args, count, names);
+}
+
+static PyObject *linalg_matrix_power(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_matrix_power], NULL, args, count, names);
+}
+
+static PyObject *linalg_matrix_rank(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_matrix_rank], NULL, args, count, names);
+}
+
+static PyObject *linalg_multi_dot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_multi_dot], NULL, args, count, names);
+}
+
 static PyObject *linalg_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[LINALG_norm], NULL, args, count, names);
+}
+
+static PyObject *linalg_pinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_pinv], NULL, args, count, names);
+}
+
+static PyObject *linalg_qr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_qr], NULL, args, count, names);
+}
+
+static PyObject *linalg_slogdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_slogdet], NULL, args, count, names);
+}
+
+static PyObject *linalg_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_solve], NULL, args, count, names);
+}
+
+static PyObject *linalg_solve_ex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_solve_ex], NULL, args, count, names);
+}
+
+static PyObject *linalg_solve_triangular(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_solve_triangular], NULL, args, count, names);
+}
+
+static PyObject *linalg_svd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_svd], NULL, args, count, names);
+}
+
+static PyObject *linalg_svdvals(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_svdvals], NULL, args, count, names);
+}
+
+static PyObject *linalg_tensorinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_tensorinv], NULL, args, count, names);
+}
+
+static PyObject *linalg_tensorsolve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_tensorsolve], NULL, args, count, names);
+}
+
+static PyObject *linalg_vander(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_vander], NULL, args, count, names);
+}
+
+static PyObject *linalg_vecdot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[LINALG_vecdot], NULL, args, count, names);
 }
 
 static PyObject *linalg_vector_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6309,8 +6810,43 @@ static PyObject *linalg_vector_norm(PyObject *self, PyObject *const *args, Py_ss
 }
 
 PyMethodDef py_op_linalg[] = {
+    {"cholesky", PY_METHOD(linalg_cholesky), METH_FASTCALL | METH_KEYWORDS, "cholesky(Tensor self, *, bool upper=False, Tensor? out=None) -> Tensor\nThe lower triangular L with L @ L.mH == self, or with `upper` its adjoint. It reads only that triangle, and fails unless the matrix is positive-definite."},
+    {"cholesky_ex", PY_METHOD(linalg_cholesky_ex), METH_FASTCALL | METH_KEYWORDS, "cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False, Tensor[]? out=None) -> (Tensor L, Tensor info)\n`cholesky` that fails only if asked to. `info` is the order of the first leading minor that is not positive-definite, or 0."},
+    {"cond", PY_METHOD(linalg_cond), METH_FASTCALL | METH_KEYWORDS, "cond(Tensor self, Scalar? p=None, *, Tensor? out=None) -> Tensor\nThe condition number in `matrix_norm` of order `p`, by default 2.\n\ncond(Tensor self, str p, *, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro' or 'nuc'."},
     {"cross", PY_METHOD(linalg_cross), METH_FASTCALL | METH_KEYWORDS, "cross(Tensor self, Tensor other, *, int dim=-1, Tensor? out=None) -> Tensor\nThe cross products of vectors of three elements. The other dimensions broadcast."},
-    {"norm", PY_METHOD(linalg_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? ord=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given. Over two dimensions, a norm of matrices: by default Frobenius's; for an `ord` of 1 or -1 the greatest or least sum of magnitudes in a column; and for an infinite one, in a row.\n\nnorm(Tensor self, str ord, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for an `ord` of 'fro'."},
+    {"det", PY_METHOD(linalg_det), METH_FASTCALL | METH_KEYWORDS, "det(Tensor self, *, Tensor? out=None) -> Tensor\nThe determinant."},
+    {"diagonal", PY_METHOD(linalg_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nThe same, by default of the last two dimensions."},
+    {"eig", PY_METHOD(linalg_eig), METH_FASTCALL | METH_KEYWORDS, "eig(Tensor self, *, Tensor[]? out=None) -> (Tensor eigenvalues, Tensor eigenvectors)\nThe complex eigenvalues of a square matrix, in no order, and its eigenvectors as unit columns."},
+    {"eigh", PY_METHOD(linalg_eigh), METH_FASTCALL | METH_KEYWORDS, "eigh(Tensor self, str UPLO='L', *, Tensor[]? out=None) -> (Tensor eigenvalues, Tensor eigenvectors)\nThe rising eigenvalues of a Hermitian matrix, and its eigenvectors as columns. It reads the triangle that `UPLO` names: 'L' or 'U'."},
+    {"eigvals", PY_METHOD(linalg_eigvals), METH_FASTCALL | METH_KEYWORDS, "eigvals(Tensor self, *, Tensor? out=None) -> Tensor\nThe eigenvalues of `eig` alone."},
+    {"eigvalsh", PY_METHOD(linalg_eigvalsh), METH_FASTCALL | METH_KEYWORDS, "eigvalsh(Tensor self, str UPLO='L', *, Tensor? out=None) -> Tensor\nThe eigenvalues of `eigh` alone."},
+    {"householder_product", PY_METHOD(linalg_householder_product), METH_FASTCALL | METH_KEYWORDS, "householder_product(Tensor self, Tensor tau, *, Tensor? out=None) -> Tensor\nThe first columns of the Q that the results of `geqrf` stand for."},
+    {"inv", PY_METHOD(linalg_inv), METH_FASTCALL | METH_KEYWORDS, "inv(Tensor A, *, Tensor? out=None) -> Tensor\nThe inverse. It fails if the matrix is singular."},
+    {"inv_ex", PY_METHOD(linalg_inv_ex), METH_FASTCALL | METH_KEYWORDS, "inv_ex(Tensor A, *, bool check_errors=False, Tensor[]? out=None) -> (Tensor inverse, Tensor info)\n`inv` that fails only if asked to, with the `info` of `lu_factor_ex`."},
+    {"lstsq", PY_METHOD(linalg_lstsq), METH_FASTCALL | METH_KEYWORDS, "lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None, Tensor[]? out=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)\nThe X of least norm that minimises the norm of self @ X - b. Singular values up to `rcond` times the largest count as zero. As in PyTorch, the `driver` decides which other results are empty. The default, 'gelsy', gives only the rank. 'gels' assumes full rank, and gives only the residuals. 'gelsd' and 'gelss' give all."},
+    {"lu", PY_METHOD(linalg_lu), METH_FASTCALL | METH_KEYWORDS, "lu(Tensor A, *, bool pivot=True, Tensor[]? out=None) -> (Tensor P, Tensor L, Tensor U)\nA permutation P, a lower triangular L with ones on its diagonal, and U, with P @ L @ U == A."},
+    {"lu_factor", PY_METHOD(linalg_lu_factor), METH_FASTCALL | METH_KEYWORDS, "lu_factor(Tensor A, *, bool pivot=True, Tensor[]? out=None) -> (Tensor LU, Tensor pivots)\nThe LU factorisation with partial pivoting, packed as in LAPACK. Row i was exchanged with row pivots[i] - 1. It fails if a pivot is zero."},
+    {"lu_factor_ex", PY_METHOD(linalg_lu_factor_ex), METH_FASTCALL | METH_KEYWORDS, "lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False, Tensor[]? out=None) -> (Tensor LU, Tensor pivots, Tensor info)\n`lu_factor` that fails only if asked to. `info` is the place of the first zero pivot, counted from 1, or 0."},
+    {"lu_solve", PY_METHOD(linalg_lu_solve), METH_FASTCALL | METH_KEYWORDS, "lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False, Tensor? out=None) -> Tensor\n`solve` for a matrix that `lu_factor` has factored, or for its adjoint."},
+    {"matmul", PY_METHOD(linalg_matmul), METH_FASTCALL | METH_KEYWORDS, "matmul(Tensor self, Tensor other, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor\nThe product of matrices, whose leading dimensions broadcast. A vector on the left is one row, and on the right one column. With an `out_dtype` of float32, each factor may be float32, float16 or bfloat16, and is read as it lies, with no converted copy."},
+    {"matrix_exp", PY_METHOD(linalg_matrix_exp), METH_FASTCALL | METH_KEYWORDS, "matrix_exp(Tensor self, *, Tensor? out=None) -> Tensor\nThe exponential of a matrix, on any device."},
+    {"matrix_norm", PY_METHOD(linalg_matrix_norm), METH_FASTCALL | METH_KEYWORDS, "matrix_norm(Tensor self, Scalar ord, int[] dim=[-2,-1], bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nA norm of matrices. For an `ord` of 1 or -1, it is the greatest or least sum of magnitudes in a column; for an infinite one, in a row; and for 2 or -2, the greatest or least singular value. Only those two need the CPU.\n\nmatrix_norm(Tensor self, str ord='fro', int[] dim=[-2,-1], bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nFrobenius's norm for 'fro', on any device, and the sum of the singular values for 'nuc'."},
+    {"matrix_power", PY_METHOD(linalg_matrix_power), METH_FASTCALL | METH_KEYWORDS, "matrix_power(Tensor self, int n, *, Tensor? out=None) -> Tensor\nThe product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse."},
+    {"matrix_rank", PY_METHOD(linalg_matrix_rank), METH_FASTCALL | METH_KEYWORDS, "matrix_rank(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False, Tensor? out=None) -> Tensor\nThe number of singular values that `pinv` would not count as zero.\n\nmatrix_rank(Tensor self, Operand tol, bool hermitian=False, *, Tensor? out=None) -> Tensor\nThe same, with NumPy's name for `atol`."},
+    {"multi_dot", PY_METHOD(linalg_multi_dot), METH_FASTCALL | METH_KEYWORDS, "multi_dot(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nThe product of two or more matrices, in the order that costs least, on any device. The first and the last may be vectors."},
+    {"norm", PY_METHOD(linalg_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? ord=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given. Over two dimensions it is `matrix_norm`, by default Frobenius's.\n\nnorm(Tensor self, str ord, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for an `ord` of 'fro' or 'nuc'."},
+    {"pinv", PY_METHOD(linalg_pinv), METH_FASTCALL | METH_KEYWORDS, "pinv(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False, Tensor? out=None) -> Tensor\nThe pseudoinverse. Singular values up to `atol`, or up to `rtol` times the largest, count as zero. Without a positive `atol`, `rtol` defaults to the dtype's epsilon times the longer side. With `hermitian`, it reads only the lower triangle.\n\npinv(Tensor self, Operand rcond, bool hermitian=False, *, Tensor? out=None) -> Tensor\nThe same, with NumPy's name for `rtol`."},
+    {"qr", PY_METHOD(linalg_qr), METH_FASTCALL | METH_KEYWORDS, "qr(Tensor A, str mode='reduced', *, Tensor[]? out=None) -> (Tensor Q, Tensor R)\nQ with orthonormal columns and an upper triangular R, with Q @ R == A. With the `mode` 'complete', Q is square; with 'r', it is left empty."},
+    {"slogdet", PY_METHOD(linalg_slogdet), METH_FASTCALL | METH_KEYWORDS, "slogdet(Tensor self, *, Tensor[]? out=None) -> (Tensor sign, Tensor logabsdet)\nThe determinant's sign, or phase, and the logarithm of its magnitude."},
+    {"solve", PY_METHOD(linalg_solve), METH_FASTCALL | METH_KEYWORDS, "solve(Tensor A, Tensor B, *, bool left=True, Tensor? out=None) -> Tensor\nThe X with A @ X == B, or unless `left` with X @ A == B. B may hold one vector for each matrix. It fails if A is singular."},
+    {"solve_ex", PY_METHOD(linalg_solve_ex), METH_FASTCALL | METH_KEYWORDS, "solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False, Tensor[]? out=None) -> (Tensor result, Tensor info)\n`solve` that fails only if asked to, with the `info` of `lu_factor_ex`."},
+    {"solve_triangular", PY_METHOD(linalg_solve_triangular), METH_FASTCALL | METH_KEYWORDS, "solve_triangular(Tensor self, Tensor B, bool upper, *, bool left=True, bool unitriangular=False, Tensor? out=None) -> Tensor\n`solve` for the upper or the lower triangle of a matrix. With `unitriangular`, the diagonal counts as ones. A zero on it gives infinities or NaN."},
+    {"svd", PY_METHOD(linalg_svd), METH_FASTCALL | METH_KEYWORDS, "svd(Tensor A, bool full_matrices=True, *, str? driver=None, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor Vh)\nThe singular value decomposition U @ diag(S) @ Vh, with falling S. U and Vh are square with `full_matrices`, and otherwise have one vector for each value."},
+    {"svdvals", PY_METHOD(linalg_svdvals), METH_FASTCALL | METH_KEYWORDS, "svdvals(Tensor A, *, str? driver=None, Tensor? out=None) -> Tensor\nThe singular values, falling."},
+    {"tensorinv", PY_METHOD(linalg_tensorinv), METH_FASTCALL | METH_KEYWORDS, "tensorinv(Tensor self, int ind=2, *, Tensor? out=None) -> Tensor\nThe inverse of a tensor whose first `ind` dimensions are a matrix's rows, for `tensordot`."},
+    {"tensorsolve", PY_METHOD(linalg_tensorsolve), METH_FASTCALL | METH_KEYWORDS, "tensorsolve(Tensor self, Tensor other, int[]? dims=None, *, Tensor? out=None) -> Tensor\nThe X with tensordot(self, X, X.ndim) == other, once `dims` are moved to the end of `self`."},
+    {"vander", PY_METHOD(linalg_vander), METH_FASTCALL | METH_KEYWORDS, "vander(Tensor x, *, int? N=None) -> Tensor\nThe powers 0 to N - 1 of each element, along a new last dimension, on any device. N defaults to the size of the last one."},
+    {"vecdot", PY_METHOD(linalg_vecdot), METH_FASTCALL | METH_KEYWORDS, "vecdot(Tensor x, Tensor y, *, int dim=-1, Tensor? out=None) -> Tensor\nThe sums of conj(x) * y along a dimension, on any device."},
     {"vector_norm", PY_METHOD(linalg_vector_norm), METH_FASTCALL | METH_KEYWORDS, "vector_norm(Tensor self, Scalar ord=2, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nsum(abs(self) ** ord) ** (1 / ord), for floats and complex numbers. With an `ord` of 0, it counts those that are not zero; with an infinite one, it is the greatest or the least abs(self)."},
     {0},
 };

@@ -183,6 +183,41 @@ wk_tensor *wk_inner_backward(wk_ctx *c, wk_tensor *grad, const wk_tensor_meta *o
 void wk_einsum_backward(wk_ctx *c, wk_tensor *grad, const char *equation, wk_tensors operands,
                         wk_step_operands to_operands);
 
+// factorisations.c
+
+wk_tensor *wk_cholesky_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *factor, bool upper);
+wk_tensor *wk_cholesky_factor_backward(wk_ctx *c, wk_tensor *for_b, wk_tensor *x, wk_tensor *factor,
+                                       bool upper);
+void wk_solve_triangular_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *a, wk_tensor *x,
+                                  bool upper, bool left, bool is_unit, wk_step_operand *to_a,
+                                  wk_step_operand *to_b);
+void wk_solve_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *a, wk_tensor *x,
+                       wk_step_operand *to_a, wk_step_operand *to_b);
+wk_tensor *wk_det_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *det);
+wk_tensor *wk_slogdet_backward(wk_ctx *c, wk_tensor *for_sign, wk_tensor *for_logarithm,
+                               wk_tensor *self, wk_tensor *sign);
+wk_tensor *wk_lu_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *lu, wk_tensor *pivots);
+wk_tensor *wk_qr_backward(wk_ctx *c, wk_tensor *for_Q, wk_tensor *for_R, wk_tensor *Q, wk_tensor *R,
+                          const char *mode);
+void wk_reflect_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *vectors, wk_tensor *tau,
+                         wk_tensor *other, bool adjoint, wk_step_operand *to_vectors,
+                         wk_step_operand *to_tau);
+
+// spectra.c
+
+wk_tensor *wk_eigh_backward(wk_ctx *c, wk_tensor *for_values, wk_tensor *for_V, wk_tensor *values,
+                            wk_tensor *V);
+wk_tensor *wk_eigvalsh_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, const char *UPLO);
+wk_tensor *wk_eig_backward(wk_ctx *c, wk_tensor *for_values, wk_tensor *for_V, wk_tensor *values,
+                           wk_tensor *V);
+wk_tensor *wk_eigvals_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *values);
+wk_tensor *wk_svd_backward(wk_ctx *c, wk_tensor *for_U, wk_tensor *for_S, wk_tensor *for_Vh,
+                           wk_tensor *U, wk_tensor *S, wk_tensor *Vh);
+wk_tensor *wk_svdvals_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self);
+wk_tensor *wk_pinv_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *A, wk_tensor *P);
+void wk_least_squares_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *A, wk_tensor *b, double rcond,
+                               const char *driver, wk_step_operand *to_A, wk_step_operand *to_b);
+
 // norms.c
 
 wk_tensor *wk_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim);

@@ -1842,6 +1842,281 @@ static void apply_constant_pad_nd(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_constant_pad_nd = {.name = "ConstantPadNdBackward0", .inputs = 1, .apply = apply_constant_pad_nd};
 
+static uint32_t saves_cholesky_ex(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_cholesky_ex(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *L = s->results[0].value;
+        bool upper = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_cholesky_backward(c, grad, L, upper));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cholesky_ex = {.name = "CholeskyExBackward0", .inputs = 1, .saves = saves_cholesky_ex, .apply = apply_cholesky_ex};
+
+static uint32_t saves_cholesky_solve(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 1 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_cholesky_solve(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input2 = s->args[1].as.tensor;
+        bool upper = s->args[2].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_cholesky_solve)(c, grad, input2, (wk_arg[]){wk_arg_bool(WK_KEY_UPPER, upper), WK_END}));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *input2 = s->args[1].as.tensor;
+        bool upper = s->args[2].as.integer;
+        wk_tensor *result = s->results[0].value;
+        if (wk_ready(c)) wk_give(c, s->of[1], wk_cholesky_factor_backward(c, (wk_cholesky_solve)(c, grad, input2, (wk_arg[]){wk_arg_bool(WK_KEY_UPPER, upper), WK_END}), result, input2, upper));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cholesky_solve = {.name = "CholeskySolveBackward0", .inputs = 3, .saves = saves_cholesky_solve, .apply = apply_cholesky_solve};
+
+static uint32_t saves_cholesky_inverse(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | 1U << 0 : 0);
+}
+static void apply_cholesky_inverse(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *result = s->results[0].value;
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        bool upper = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_cholesky_factor_backward(c, (wk_matmul)(c, result, grad, NULL), result, self, upper));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_cholesky_inverse = {.name = "CholeskyInverseBackward0", .inputs = 1, .saves = saves_cholesky_inverse, .apply = apply_cholesky_inverse};
+
+static uint32_t saves_lu_factor_ex(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_lu_factor_ex(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *LU = s->results[0].value;
+        wk_tensor *pivots = s->results[1].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_lu_backward(c, grad, LU, pivots));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_lu_factor_ex = {.name = "LuFactorExBackward0", .inputs = 1, .saves = saves_lu_factor_ex, .apply = apply_lu_factor_ex};
+
+static uint32_t saves_solve_triangular(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_solve_triangular(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        bool upper = s->args[2].as.integer;
+        bool left = s->args[3].as.integer;
+        bool unitriangular = s->args[4].as.integer;
+        if (wk_ready(c)) wk_solve_triangular_backward(c, grad, self, result, upper, left, unitriangular, s->of[0], s->of[1]);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_solve_triangular = {.name = "SolveTriangularBackward0", .inputs = 3, .saves = saves_solve_triangular, .apply = apply_solve_triangular};
+
+static uint32_t saves_inv_ex(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_inv_ex(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *inverse = s->results[0].value;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_neg)(c, (wk_matmul)(c, (wk_mH)(c, inverse, NULL), (wk_matmul)(c, grad, (wk_mH)(c, inverse, NULL), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_inv_ex = {.name = "InvExBackward0", .inputs = 1, .saves = saves_inv_ex, .apply = apply_inv_ex};
+
+static uint32_t saves_det(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_det(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_det_backward(c, grad, self, result));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_det = {.name = "DetBackward0", .inputs = 1, .saves = saves_det, .apply = apply_det};
+
+static uint32_t saves_slogdet(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_slogdet(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *sign = s->results[0].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_slogdet_backward(c, grad, s->grads[1], self, sign));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_slogdet = {.name = "SlogdetBackward0", .inputs = 1, .saves = saves_slogdet, .apply = apply_slogdet};
+
+static uint32_t saves_qr(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_qr(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *Q = s->results[0].value;
+        wk_tensor *R = s->results[1].value;
+        const char *mode = s->args[1].as.text;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_qr_backward(c, grad, s->grads[1], Q, R, mode));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_qr = {.name = "QrBackward0", .inputs = 1, .saves = saves_qr, .apply = apply_qr};
+
+static void apply_geqrf(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_refusal(c, "geqrf"));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_geqrf = {.name = "GeqrfBackward0", .inputs = 1, .apply = apply_geqrf};
+
+static uint32_t saves_householder_product(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_householder_product(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *tau = s->args[1].as.tensor;
+        if (wk_ready(c)) wk_reflect_backward(c, grad, self, tau, NULL, false, s->of[0], s->of[1]);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_householder_product = {.name = "HouseholderProductBackward0", .inputs = 3, .saves = saves_householder_product, .apply = apply_householder_product};
+
+static uint32_t saves_eigh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_eigh(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *eigenvalues = s->results[0].value;
+        wk_tensor *eigenvectors = s->results[1].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_eigh_backward(c, grad, s->grads[1], eigenvalues, eigenvectors));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_eigh = {.name = "EighBackward0", .inputs = 1, .saves = saves_eigh, .apply = apply_eigh};
+
+static uint32_t saves_eigvalsh(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_eigvalsh(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        const char *UPLO = s->args[1].as.text;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_eigvalsh_backward(c, grad, self, UPLO));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_eigvalsh = {.name = "EigvalshBackward0", .inputs = 1, .saves = saves_eigvalsh, .apply = apply_eigvalsh};
+
+static uint32_t saves_eig(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_eig(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *eigenvalues = s->results[0].value;
+        wk_tensor *eigenvectors = s->results[1].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_eig_backward(c, grad, s->grads[1], eigenvalues, eigenvectors));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_eig = {.name = "EigBackward0", .inputs = 1, .saves = saves_eig, .apply = apply_eig};
+
+static uint32_t saves_eigvals(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_eigvals(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_eigvals_backward(c, grad, self, result));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_eigvals = {.name = "EigvalsBackward0", .inputs = 1, .saves = saves_eigvals, .apply = apply_eigvals};
+
+static uint32_t saves_linalg_svd(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 | WK_SAVES_RESULT << 2 : 0);
+}
+static void apply_linalg_svd(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *U = s->results[0].value;
+        wk_tensor *S = s->results[1].value;
+        wk_tensor *Vh = s->results[2].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_svd_backward(c, grad, s->grads[1], s->grads[2], U, S, Vh));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_linalg_svd = {.name = "SvdBackward0", .inputs = 1, .saves = saves_linalg_svd, .apply = apply_linalg_svd};
+
+static uint32_t saves_svdvals(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_svdvals(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *A = s->args[0].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_svdvals_backward(c, grad, A));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_svdvals = {.name = "SvdvalsBackward0", .inputs = 1, .saves = saves_svdvals, .apply = apply_svdvals};
+
+static uint32_t saves_pinv(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_pinv(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_pinv_backward(c, grad, self, result));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_pinv = {.name = "PinvBackward0", .inputs = 1, .saves = saves_pinv, .apply = apply_pinv};
+
 static void apply_logical_not(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -3541,23 +3816,6 @@ static void apply_norm(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_norm = {.name = "NormBackward0", .inputs = 1, .saves = saves_norm, .apply = apply_norm};
 
-static uint32_t saves_norm_by_name(const wk_arg *args, uint32_t wanted) {
-    (void)args;
-    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
-}
-static void apply_norm_by_name(wk_ctx *c, const wk_step *s) {
-    if (wk_wants(s->of[0])) {
-        wk_tensor *grad = s->grads[0];
-        wk_tensor *self = s->args[0].as.tensor;
-        wk_tensor *result = s->results[0].value;
-        const wk_ints *dim = s->args[2].kind == WK_KIND_NONE ? NULL : &s->args[2].as.ints;
-        const wk_over over = wk_over_dims(s->of[0]->meta, dim);
-        if (wk_ready(c)) wk_give(c, s->of[0], wk_norm_backward(c, grad, self, result, NULL, (&over)));
-        wk_scope_drop(c, s->mark);
-    }
-}
-const wk_derivative wk_derivative_norm_by_name = {.name = "NormBackward0", .inputs = 1, .saves = saves_norm_by_name, .apply = apply_norm_by_name};
-
 static void apply_ceil(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -4724,6 +4982,20 @@ static void apply_diagonal(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_diagonal = {.name = "DiagonalBackward0", .inputs = 1, .accumulates = 1, .apply = apply_diagonal};
 
+static void apply_linalg_diagonal(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *accumulated = wk_accumulated(c, s->of[0], s->grads[0]);
+        int64_t offset = s->args[1].as.integer;
+        int64_t dim1 = s->args[2].as.integer;
+        int64_t dim2 = s->args[3].as.integer;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_add_to_part(c, (wk_diagonal)(c, accumulated, (wk_arg[]){wk_arg_int(WK_KEY_OFFSET, offset), wk_arg_int(WK_KEY_DIM1, dim1), wk_arg_int(WK_KEY_DIM2, dim2), WK_END}), grad, s->of[0]->total != NULL);
+        if (!s->of[0]->total) wk_give(c, s->of[0], accumulated);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_linalg_diagonal = {.name = "DiagonalBackward0", .inputs = 1, .accumulates = 1, .apply = apply_linalg_diagonal};
+
 static void apply_unfold(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
@@ -4997,6 +5269,63 @@ static void apply_sum_of_taps(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_sum_of_taps = {.name = "SumOfTapsBackward0", .inputs = 1, .saves = saves_sum_of_taps, .apply = apply_sum_of_taps};
+
+static uint32_t saves_solve_left(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_solve_left(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *A = s->args[0].as.tensor;
+        wk_tensor *result = s->results[0].value;
+        if (wk_ready(c)) wk_solve_backward(c, grad, A, result, s->of[0], s->of[1]);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_solve_left = {.name = "SolveLeftBackward0", .inputs = 3, .saves = saves_solve_left, .apply = apply_solve_left};
+
+static uint32_t saves_reflect(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | 1U << 1 | 1U << 2 : 0) | (wanted & 4 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_reflect(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *tau = s->args[1].as.tensor;
+        wk_tensor *other = s->args[2].as.tensor;
+        bool adjoint = s->args[3].as.integer;
+        if (wk_ready(c)) wk_reflect_backward(c, grad, self, tau, other, adjoint, s->of[0], s->of[1]);
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[2])) {
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *tau = s->args[1].as.tensor;
+        wk_tensor *grad = s->grads[0];
+        bool adjoint = s->args[3].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[2], (adjoint ? (wk_reflect)(c, self, tau, grad, false) : (wk_reflect)(c, self, tau, grad, true)));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_reflect = {.name = "ReflectBackward0", .inputs = 7, .saves = saves_reflect, .apply = apply_reflect};
+
+static uint32_t saves_least_squares(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_least_squares(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *b = s->args[1].as.tensor;
+        double rcond = s->args[2].as.real;
+        const char *driver = s->args[3].as.text;
+        if (wk_ready(c)) wk_least_squares_backward(c, grad, self, b, rcond, driver, s->of[0], s->of[1]);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_least_squares = {.name = "LeastSquaresBackward0", .inputs = 3, .saves = saves_least_squares, .apply = apply_least_squares};
 
 static uint32_t saves_weighted(const wk_arg *args, uint32_t wanted) {
     (void)args;

@@ -15,6 +15,10 @@ enum {
     EXCEPTIONS_cdist_by_number_1,
     EXCEPTIONS_advanced_put_1,
     EXCEPTIONS_advanced_put__1,
+    EXCEPTIONS_check_linalg_errors_0,
+    EXCEPTIONS_det_2,
+    EXCEPTIONS_slogdet_2,
+    EXCEPTIONS_lu_factor_ex_1,
     EXCEPTIONS_batch_norm_3,
     EXCEPTIONS_native_batch_norm_2,
     EXCEPTIONS_pad_3,
@@ -52,12 +56,16 @@ enum {
     EXCEPTIONS_expand_copy_0,
     EXCEPTIONS_exponential_0,
     EXCEPTIONS_geometric_0,
+    EXCEPTIONS_geqrf_1,
     EXCEPTIONS_group_norm_0,
     EXCEPTIONS_instance_norm_0,
     EXCEPTIONS_isin_2,
     EXCEPTIONS_isin_1,
     EXCEPTIONS_layer_norm_0,
-    EXCEPTIONS_diagonal_1,
+    EXCEPTIONS_det_1,
+    EXCEPTIONS_linalg_diagonal_0,
+    EXCEPTIONS_eigh_1,
+    EXCEPTIONS_slogdet_1,
     EXCEPTIONS_log_normal_0,
     EXCEPTIONS_max_dim_1,
     EXCEPTIONS_max_pool2d_backward_0,
@@ -70,6 +78,7 @@ enum {
     EXCEPTIONS_norm_1,
     EXCEPTIONS_normal_1,
     EXCEPTIONS_normal_functional_0,
+    EXCEPTIONS_matrix_norm_by_name_1,
     EXCEPTIONS_one_hot_0,
     EXCEPTIONS_randint_from_zero_1,
     EXCEPTIONS_randint_1,
@@ -82,6 +91,7 @@ enum {
     EXCEPTIONS_slice_scatter_0,
     EXCEPTIONS_transpose__2,
     EXCEPTIONS_to_1,
+    EXCEPTIONS_triangular_solve_1,
     EXCEPTIONS_tril_indices_0,
     EXCEPTIONS_triu_indices_0,
     EXCEPTIONS_uniform_0,
@@ -113,6 +123,10 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_cdist_by_number_1] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 1},
     [EXCEPTIONS_advanced_put_1] = {(const wk_aten_exception[]){{.argument = "unsafe", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_advanced_put__1] = {(const wk_aten_exception[]){{.argument = "unsafe", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_check_linalg_errors_0] = {(const wk_aten_exception[]){{.argument = "is_matrix", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_det_2] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}}, 1},
+    [EXCEPTIONS_slogdet_2] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}}, 1},
+    [EXCEPTIONS_lu_factor_ex_1] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}, {.parameter = 2, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
     [EXCEPTIONS_batch_norm_3] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_NONE, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_NONE, {.integer = 0}}}}, 2},
     [EXCEPTIONS_native_batch_norm_2] = {(const wk_aten_exception[]){{.parameter = 9, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 1},
     [EXCEPTIONS_pad_3] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "circular"}}}}, 1},
@@ -150,12 +164,16 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_expand_copy_0] = {(const wk_aten_exception[]){{.argument = "implicit", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_exponential_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_geometric_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_geqrf_1] = {(const wk_aten_exception[]){{.argument = "a", .parameter = 1}}, 1},
     [EXCEPTIONS_group_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_instance_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_isin_2] = {(const wk_aten_exception[]){{.argument = "element", .parameter = 0}}, 1},
     [EXCEPTIONS_isin_1] = {(const wk_aten_exception[]){{.argument = "test_element", .parameter = 1}}, 1},
     [EXCEPTIONS_layer_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enable", .parameter = WK_ATEN_IGNORED}}, 1},
-    [EXCEPTIONS_diagonal_1] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}, {.parameter = 2, .value = {0, WK_KIND_INT, {.integer = -2}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = -1}}}}, 3},
+    [EXCEPTIONS_det_1] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}}, 1},
+    [EXCEPTIONS_linalg_diagonal_0] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}}, 1},
+    [EXCEPTIONS_eigh_1] = {(const wk_aten_exception[]){{.argument = "eigvals", .parameter = 2}, {.argument = "eigvecs", .parameter = 2}}, 2},
+    [EXCEPTIONS_slogdet_1] = {(const wk_aten_exception[]){{.argument = "A", .parameter = 0}}, 1},
     [EXCEPTIONS_log_normal_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_max_dim_1] = {(const wk_aten_exception[]){{.argument = "max", .parameter = 3}, {.argument = "max_values", .parameter = 3}}, 2},
     [EXCEPTIONS_max_pool2d_backward_0] = {(const wk_aten_exception[]){{.argument = "kernel_size", .parameter = WK_ATEN_IGNORED}, {.argument = "stride", .parameter = WK_ATEN_IGNORED}, {.argument = "padding", .parameter = WK_ATEN_IGNORED}, {.argument = "dilation", .parameter = WK_ATEN_IGNORED}, {.argument = "ceil_mode", .parameter = WK_ATEN_IGNORED}}, 5},
@@ -168,6 +186,7 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_norm_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_INT, {.integer = 2}}}}, 1},
     [EXCEPTIONS_normal_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_FLOAT, {.real = 1.0}}}}, 1},
     [EXCEPTIONS_normal_functional_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_matrix_norm_by_name_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_TEXT, {.text = "nuc"}}}}, 1},
     [EXCEPTIONS_one_hot_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_randint_from_zero_1] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
     [EXCEPTIONS_randint_1] = {(const wk_aten_exception[]){{.parameter = 4, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
@@ -180,6 +199,7 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_slice_scatter_0] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 5, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
     [EXCEPTIONS_transpose__2] = {(const wk_aten_exception[]){{.argument = "axis0", .parameter = 1}, {.argument = "axis1", .parameter = 2}}, 2},
     [EXCEPTIONS_to_1] = {(const wk_aten_exception[]){{.argument = "layout", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_triangular_solve_1] = {(const wk_aten_exception[]){{.argument = "X", .parameter = 5}, {.argument = "M", .parameter = 5}}, 2},
     [EXCEPTIONS_tril_indices_0] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
     [EXCEPTIONS_triu_indices_0] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_DTYPE, {.integer = WK_INT64}}}}, 1},
     [EXCEPTIONS_uniform_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
@@ -248,8 +268,16 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_is_all_true_default_BY_all, "_is_all_true.default", INDEX_OF_all, false, 0) \
     X(_is_any_true_default_BY_any, "_is_any_true.default", INDEX_OF_any, false, 0) \
     X(_lazy_clone_default_BY_clone, "_lazy_clone.default", INDEX_OF_clone, false, 0) \
+    X(_linalg_check_errors_default_BY_check_linalg_errors, "_linalg_check_errors.default", INDEX_OF_check_linalg_errors, true, EXCEPTIONS_check_linalg_errors_0) \
+    X(_linalg_det_default_BY_det, "_linalg_det.default", INDEX_OF_det, false, EXCEPTIONS_det_2) \
+    X(_linalg_eigh_default_BY_eigh_by_flag, "_linalg_eigh.default", INDEX_OF_eigh_by_flag, true, 0) \
+    X(_linalg_eigvals_default_BY_eigvals, "_linalg_eigvals.default", INDEX_OF_eigvals, false, 0) \
+    X(_linalg_slogdet_default_BY_slogdet, "_linalg_slogdet.default", INDEX_OF_slogdet, false, EXCEPTIONS_slogdet_2) \
+    X(_linalg_solve_ex_default_BY_solve_with_factors, "_linalg_solve_ex.default", INDEX_OF_solve_with_factors, true, 0) \
+    X(_linalg_svd_default_BY_svd_by_flag, "_linalg_svd.default", INDEX_OF_svd_by_flag, true, 0) \
     X(_log_softmax_default_BY_log_softmax_widening, "_log_softmax.default", INDEX_OF_log_softmax_widening, true, 0) \
     X(_log_softmax_out_BY_log_softmax_widening, "_log_softmax.out", INDEX_OF_log_softmax_widening, true, 0) \
+    X(_lu_with_info_default_BY_lu_factor_ex, "_lu_with_info.default", INDEX_OF_lu_factor_ex, false, EXCEPTIONS_lu_factor_ex_1) \
     X(_native_batch_norm_legit_default_BY_batch_norm, "_native_batch_norm_legit.default", INDEX_OF_batch_norm, false, 0) \
     X(_native_batch_norm_legit_default_BY_native_batch_norm, "_native_batch_norm_legit.default", INDEX_OF_native_batch_norm, true, 0) \
     X(_native_batch_norm_legit_no_stats_BY_batch_norm, "_native_batch_norm_legit.no_stats", INDEX_OF_batch_norm, false, EXCEPTIONS_batch_norm_3) \
@@ -500,6 +528,12 @@ static const wk_aten_exceptions exception_lists[] = {
     X(ceil_default_BY_ceil, "ceil.default", INDEX_OF_ceil, false, 0) \
     X(ceil_out_BY_ceil, "ceil.out", INDEX_OF_ceil, false, 0) \
     X(ceil__default_BY_ceil_, "ceil_.default", INDEX_OF_ceil_, false, 0) \
+    X(chain_matmul_default_BY_chain_matmul, "chain_matmul.default", INDEX_OF_chain_matmul, false, 0) \
+    X(chain_matmul_out_BY_chain_matmul, "chain_matmul.out", INDEX_OF_chain_matmul, false, 0) \
+    X(cholesky_inverse_default_BY_cholesky_inverse, "cholesky_inverse.default", INDEX_OF_cholesky_inverse, false, 0) \
+    X(cholesky_inverse_out_BY_cholesky_inverse, "cholesky_inverse.out", INDEX_OF_cholesky_inverse, false, 0) \
+    X(cholesky_solve_default_BY_cholesky_solve, "cholesky_solve.default", INDEX_OF_cholesky_solve, false, 0) \
+    X(cholesky_solve_out_BY_cholesky_solve, "cholesky_solve.out", INDEX_OF_cholesky_solve, false, 0) \
     X(chunk_default_BY_chunk, "chunk.default", INDEX_OF_chunk, false, 0) \
     X(clamp_Tensor_BY_clamp, "clamp.Tensor", INDEX_OF_clamp, false, 0) \
     X(clamp_Tensor_out_BY_clamp, "clamp.Tensor_out", INDEX_OF_clamp, false, 0) \
@@ -586,6 +620,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(deg2rad_default_BY_deg2rad, "deg2rad.default", INDEX_OF_deg2rad, false, 0) \
     X(deg2rad_out_BY_deg2rad, "deg2rad.out", INDEX_OF_deg2rad, false, 0) \
     X(deg2rad__default_BY_deg2rad_, "deg2rad_.default", INDEX_OF_deg2rad_, false, 0) \
+    X(det_default_BY_det, "det.default", INDEX_OF_det, false, 0) \
     X(detach_default_BY_detach, "detach.default", INDEX_OF_detach, false, 0) \
     X(detach__default_BY_detach, "detach_.default", INDEX_OF_detach, false, 0) \
     X(detach_copy_default_BY_detach_copy, "detach_copy.default", INDEX_OF_detach_copy, true, 0) \
@@ -745,6 +780,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(gelu__default_BY_gelu_, "gelu_.default", INDEX_OF_gelu_, false, 0) \
     X(geometric_default_BY_geometric, "geometric.default", INDEX_OF_geometric, true, EXCEPTIONS_geometric_0) \
     X(geometric__default_BY_geometric_, "geometric_.default", INDEX_OF_geometric_, false, 0) \
+    X(geqrf_a_BY_geqrf, "geqrf.a", INDEX_OF_geqrf, false, EXCEPTIONS_geqrf_1) \
+    X(geqrf_default_BY_geqrf, "geqrf.default", INDEX_OF_geqrf, false, 0) \
     X(ger_default_BY_outer, "ger.default", INDEX_OF_outer, false, 0) \
     X(ger_out_BY_outer, "ger.out", INDEX_OF_outer, false, 0) \
     X(glu_default_BY_glu, "glu.default", INDEX_OF_glu, false, 0) \
@@ -810,6 +847,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(inner_default_BY_inner, "inner.default", INDEX_OF_inner, false, 0) \
     X(inner_out_BY_inner, "inner.out", INDEX_OF_inner, false, 0) \
     X(instance_norm_default_BY_instance_norm, "instance_norm.default", INDEX_OF_instance_norm, false, EXCEPTIONS_instance_norm_0) \
+    X(inverse_default_BY_inverse, "inverse.default", INDEX_OF_inverse, false, 0) \
+    X(inverse_out_BY_inverse, "inverse.out", INDEX_OF_inverse, false, 0) \
     X(isclose_default_BY_isclose, "isclose.default", INDEX_OF_isclose, false, 0) \
     X(isfinite_default_BY_isfinite, "isfinite.default", INDEX_OF_isfinite, false, 0) \
     X(isin_Scalar_Tensor_BY_isin, "isin.Scalar_Tensor", INDEX_OF_isin, false, EXCEPTIONS_isin_2) \
@@ -870,15 +909,96 @@ static const wk_aten_exceptions exception_lists[] = {
     X(lift_default_BY_alias, "lift.default", INDEX_OF_alias, true, 0) \
     X(lift_fresh_default_BY_clone, "lift_fresh.default", INDEX_OF_clone, false, 0) \
     X(lift_fresh_copy_default_BY_clone, "lift_fresh_copy.default", INDEX_OF_clone, false, 0) \
+    X(linalg_cholesky_default_BY_cholesky, "linalg_cholesky.default", INDEX_OF_cholesky, false, 0) \
+    X(linalg_cholesky_out_BY_cholesky, "linalg_cholesky.out", INDEX_OF_cholesky, false, 0) \
+    X(linalg_cholesky_ex_L_BY_cholesky_ex, "linalg_cholesky_ex.L", INDEX_OF_cholesky_ex, false, 0) \
+    X(linalg_cholesky_ex_default_BY_cholesky_ex, "linalg_cholesky_ex.default", INDEX_OF_cholesky_ex, false, 0) \
+    X(linalg_cond_default_BY_cond, "linalg_cond.default", INDEX_OF_cond, false, 0) \
+    X(linalg_cond_out_BY_cond, "linalg_cond.out", INDEX_OF_cond, false, 0) \
+    X(linalg_cond_p_str_BY_cond_by_name, "linalg_cond.p_str", INDEX_OF_cond_by_name, false, 0) \
+    X(linalg_cond_p_str_out_BY_cond_by_name, "linalg_cond.p_str_out", INDEX_OF_cond_by_name, false, 0) \
     X(linalg_cross_default_BY_linalg_cross, "linalg_cross.default", INDEX_OF_linalg_cross, false, 0) \
     X(linalg_cross_out_BY_linalg_cross, "linalg_cross.out", INDEX_OF_linalg_cross, false, 0) \
-    X(linalg_diagonal_default_BY_diagonal, "linalg_diagonal.default", INDEX_OF_diagonal, false, EXCEPTIONS_diagonal_1) \
+    X(linalg_det_default_BY_det, "linalg_det.default", INDEX_OF_det, false, EXCEPTIONS_det_1) \
+    X(linalg_det_out_BY_det, "linalg_det.out", INDEX_OF_det, false, EXCEPTIONS_det_1) \
+    X(linalg_diagonal_default_BY_linalg_diagonal, "linalg_diagonal.default", INDEX_OF_linalg_diagonal, false, EXCEPTIONS_linalg_diagonal_0) \
+    X(linalg_eig_default_BY_eig, "linalg_eig.default", INDEX_OF_eig, false, 0) \
+    X(linalg_eig_out_BY_eig, "linalg_eig.out", INDEX_OF_eig, false, 0) \
+    X(linalg_eigh_default_BY_eigh, "linalg_eigh.default", INDEX_OF_eigh, false, 0) \
+    X(linalg_eigh_eigvals_BY_eigh, "linalg_eigh.eigvals", INDEX_OF_eigh, false, EXCEPTIONS_eigh_1) \
+    X(linalg_eigvals_default_BY_eigvals, "linalg_eigvals.default", INDEX_OF_eigvals, false, 0) \
+    X(linalg_eigvals_out_BY_eigvals, "linalg_eigvals.out", INDEX_OF_eigvals, false, 0) \
+    X(linalg_eigvalsh_default_BY_eigvalsh, "linalg_eigvalsh.default", INDEX_OF_eigvalsh, false, 0) \
+    X(linalg_eigvalsh_out_BY_eigvalsh, "linalg_eigvalsh.out", INDEX_OF_eigvalsh, false, 0) \
+    X(linalg_householder_product_default_BY_householder_product, "linalg_householder_product.default", INDEX_OF_householder_product, false, 0) \
+    X(linalg_householder_product_out_BY_householder_product, "linalg_householder_product.out", INDEX_OF_householder_product, false, 0) \
+    X(linalg_inv_default_BY_inv, "linalg_inv.default", INDEX_OF_inv, false, 0) \
+    X(linalg_inv_out_BY_inv, "linalg_inv.out", INDEX_OF_inv, false, 0) \
+    X(linalg_inv_ex_default_BY_inv_ex, "linalg_inv_ex.default", INDEX_OF_inv_ex, false, 0) \
+    X(linalg_inv_ex_inverse_BY_inv_ex, "linalg_inv_ex.inverse", INDEX_OF_inv_ex, false, 0) \
+    X(linalg_lstsq_default_BY_lstsq, "linalg_lstsq.default", INDEX_OF_lstsq, false, 0) \
+    X(linalg_lstsq_out_BY_lstsq, "linalg_lstsq.out", INDEX_OF_lstsq, false, 0) \
+    X(linalg_lu_default_BY_linalg_lu, "linalg_lu.default", INDEX_OF_linalg_lu, false, 0) \
+    X(linalg_lu_out_BY_linalg_lu, "linalg_lu.out", INDEX_OF_linalg_lu, false, 0) \
+    X(linalg_lu_factor_default_BY_lu_factor, "linalg_lu_factor.default", INDEX_OF_lu_factor, false, 0) \
+    X(linalg_lu_factor_out_BY_lu_factor, "linalg_lu_factor.out", INDEX_OF_lu_factor, false, 0) \
+    X(linalg_lu_factor_ex_default_BY_lu_factor_ex, "linalg_lu_factor_ex.default", INDEX_OF_lu_factor_ex, false, 0) \
+    X(linalg_lu_factor_ex_out_BY_lu_factor_ex, "linalg_lu_factor_ex.out", INDEX_OF_lu_factor_ex, false, 0) \
+    X(linalg_lu_solve_default_BY_linalg_lu_solve, "linalg_lu_solve.default", INDEX_OF_linalg_lu_solve, false, 0) \
+    X(linalg_lu_solve_out_BY_linalg_lu_solve, "linalg_lu_solve.out", INDEX_OF_linalg_lu_solve, false, 0) \
     X(linalg_matmul_default_BY_matmul, "linalg_matmul.default", INDEX_OF_matmul, false, 0) \
     X(linalg_matmul_out_BY_matmul, "linalg_matmul.out", INDEX_OF_matmul, false, 0) \
+    X(linalg_matrix_exp_default_BY_matrix_exp, "linalg_matrix_exp.default", INDEX_OF_matrix_exp, false, 0) \
+    X(linalg_matrix_exp_out_BY_matrix_exp, "linalg_matrix_exp.out", INDEX_OF_matrix_exp, false, 0) \
+    X(linalg_matrix_norm_default_BY_matrix_norm, "linalg_matrix_norm.default", INDEX_OF_matrix_norm, false, 0) \
+    X(linalg_matrix_norm_out_BY_matrix_norm, "linalg_matrix_norm.out", INDEX_OF_matrix_norm, false, 0) \
+    X(linalg_matrix_norm_str_ord_BY_matrix_norm_by_name, "linalg_matrix_norm.str_ord", INDEX_OF_matrix_norm_by_name, false, 0) \
+    X(linalg_matrix_norm_str_ord_out_BY_matrix_norm_by_name, "linalg_matrix_norm.str_ord_out", INDEX_OF_matrix_norm_by_name, false, 0) \
+    X(linalg_matrix_power_default_BY_matrix_power, "linalg_matrix_power.default", INDEX_OF_matrix_power, false, 0) \
+    X(linalg_matrix_power_out_BY_matrix_power, "linalg_matrix_power.out", INDEX_OF_matrix_power, false, 0) \
+    X(linalg_matrix_rank_atol_rtol_float_BY_matrix_rank, "linalg_matrix_rank.atol_rtol_float", INDEX_OF_matrix_rank, false, 0) \
+    X(linalg_matrix_rank_atol_rtol_float_out_BY_matrix_rank, "linalg_matrix_rank.atol_rtol_float_out", INDEX_OF_matrix_rank, false, 0) \
+    X(linalg_matrix_rank_atol_rtol_tensor_BY_matrix_rank, "linalg_matrix_rank.atol_rtol_tensor", INDEX_OF_matrix_rank, false, 0) \
+    X(linalg_matrix_rank_atol_rtol_tensor_out_BY_matrix_rank, "linalg_matrix_rank.atol_rtol_tensor_out", INDEX_OF_matrix_rank, false, 0) \
+    X(linalg_matrix_rank_default_BY_matrix_rank_by_tol, "linalg_matrix_rank.default", INDEX_OF_matrix_rank_by_tol, false, 0) \
+    X(linalg_matrix_rank_out_BY_matrix_rank_by_tol, "linalg_matrix_rank.out", INDEX_OF_matrix_rank_by_tol, false, 0) \
+    X(linalg_matrix_rank_out_tol_tensor_BY_matrix_rank_by_tol, "linalg_matrix_rank.out_tol_tensor", INDEX_OF_matrix_rank_by_tol, false, 0) \
+    X(linalg_matrix_rank_tol_tensor_BY_matrix_rank_by_tol, "linalg_matrix_rank.tol_tensor", INDEX_OF_matrix_rank_by_tol, false, 0) \
+    X(linalg_multi_dot_default_BY_multi_dot, "linalg_multi_dot.default", INDEX_OF_multi_dot, false, 0) \
+    X(linalg_multi_dot_out_BY_multi_dot, "linalg_multi_dot.out", INDEX_OF_multi_dot, false, 0) \
     X(linalg_norm_default_BY_linalg_norm, "linalg_norm.default", INDEX_OF_linalg_norm, false, 0) \
     X(linalg_norm_ord_str_BY_linalg_norm_by_name, "linalg_norm.ord_str", INDEX_OF_linalg_norm_by_name, false, 0) \
     X(linalg_norm_ord_str_out_BY_linalg_norm_by_name, "linalg_norm.ord_str_out", INDEX_OF_linalg_norm_by_name, false, 0) \
     X(linalg_norm_out_BY_linalg_norm, "linalg_norm.out", INDEX_OF_linalg_norm, false, 0) \
+    X(linalg_pinv_atol_rtol_float_BY_pinv, "linalg_pinv.atol_rtol_float", INDEX_OF_pinv, false, 0) \
+    X(linalg_pinv_atol_rtol_float_out_BY_pinv, "linalg_pinv.atol_rtol_float_out", INDEX_OF_pinv, false, 0) \
+    X(linalg_pinv_atol_rtol_tensor_BY_pinv, "linalg_pinv.atol_rtol_tensor", INDEX_OF_pinv, false, 0) \
+    X(linalg_pinv_atol_rtol_tensor_out_BY_pinv, "linalg_pinv.atol_rtol_tensor_out", INDEX_OF_pinv, false, 0) \
+    X(linalg_pinv_default_BY_pinv_by_rcond, "linalg_pinv.default", INDEX_OF_pinv_by_rcond, false, 0) \
+    X(linalg_pinv_out_BY_pinv_by_rcond, "linalg_pinv.out", INDEX_OF_pinv_by_rcond, false, 0) \
+    X(linalg_pinv_out_rcond_tensor_BY_pinv_by_rcond, "linalg_pinv.out_rcond_tensor", INDEX_OF_pinv_by_rcond, false, 0) \
+    X(linalg_pinv_rcond_tensor_BY_pinv_by_rcond, "linalg_pinv.rcond_tensor", INDEX_OF_pinv_by_rcond, false, 0) \
+    X(linalg_qr_default_BY_qr, "linalg_qr.default", INDEX_OF_qr, false, 0) \
+    X(linalg_qr_out_BY_qr, "linalg_qr.out", INDEX_OF_qr, false, 0) \
+    X(linalg_slogdet_default_BY_slogdet, "linalg_slogdet.default", INDEX_OF_slogdet, false, EXCEPTIONS_slogdet_1) \
+    X(linalg_slogdet_out_BY_slogdet, "linalg_slogdet.out", INDEX_OF_slogdet, false, EXCEPTIONS_slogdet_1) \
+    X(linalg_solve_default_BY_solve, "linalg_solve.default", INDEX_OF_solve, false, 0) \
+    X(linalg_solve_out_BY_solve, "linalg_solve.out", INDEX_OF_solve, false, 0) \
+    X(linalg_solve_ex_default_BY_solve_ex, "linalg_solve_ex.default", INDEX_OF_solve_ex, false, 0) \
+    X(linalg_solve_ex_out_BY_solve_ex, "linalg_solve_ex.out", INDEX_OF_solve_ex, false, 0) \
+    X(linalg_solve_triangular_default_BY_solve_triangular, "linalg_solve_triangular.default", INDEX_OF_solve_triangular, false, 0) \
+    X(linalg_solve_triangular_out_BY_solve_triangular, "linalg_solve_triangular.out", INDEX_OF_solve_triangular, false, 0) \
+    X(linalg_svd_U_BY_linalg_svd, "linalg_svd.U", INDEX_OF_linalg_svd, false, 0) \
+    X(linalg_svd_default_BY_linalg_svd, "linalg_svd.default", INDEX_OF_linalg_svd, false, 0) \
+    X(linalg_svdvals_default_BY_svdvals, "linalg_svdvals.default", INDEX_OF_svdvals, false, 0) \
+    X(linalg_svdvals_out_BY_svdvals, "linalg_svdvals.out", INDEX_OF_svdvals, false, 0) \
+    X(linalg_tensorinv_default_BY_tensorinv, "linalg_tensorinv.default", INDEX_OF_tensorinv, false, 0) \
+    X(linalg_tensorinv_out_BY_tensorinv, "linalg_tensorinv.out", INDEX_OF_tensorinv, false, 0) \
+    X(linalg_tensorsolve_default_BY_tensorsolve, "linalg_tensorsolve.default", INDEX_OF_tensorsolve, false, 0) \
+    X(linalg_tensorsolve_out_BY_tensorsolve, "linalg_tensorsolve.out", INDEX_OF_tensorsolve, false, 0) \
+    X(linalg_vander_default_BY_linalg_vander, "linalg_vander.default", INDEX_OF_linalg_vander, false, 0) \
+    X(linalg_vecdot_default_BY_vecdot, "linalg_vecdot.default", INDEX_OF_vecdot, false, 0) \
+    X(linalg_vecdot_out_BY_vecdot, "linalg_vecdot.out", INDEX_OF_vecdot, false, 0) \
     X(linalg_vector_norm_default_BY_vector_norm, "linalg_vector_norm.default", INDEX_OF_vector_norm, false, 0) \
     X(linalg_vector_norm_out_BY_vector_norm, "linalg_vector_norm.out", INDEX_OF_vector_norm, false, 0) \
     X(linear_default_BY_linear, "linear.default", INDEX_OF_linear, false, 0) \
@@ -912,6 +1032,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(log_softmax_int_out_BY_log_softmax, "log_softmax.int_out", INDEX_OF_log_softmax, false, 0) \
     X(logaddexp_default_BY_logaddexp, "logaddexp.default", INDEX_OF_logaddexp, false, 0) \
     X(logaddexp_out_BY_logaddexp, "logaddexp.out", INDEX_OF_logaddexp, false, 0) \
+    X(logdet_default_BY_logdet, "logdet.default", INDEX_OF_logdet, false, 0) \
     X(logical_and_default_BY_logical_and, "logical_and.default", INDEX_OF_logical_and, false, 0) \
     X(logical_and_out_BY_logical_and, "logical_and.out", INDEX_OF_logical_and, false, 0) \
     X(logical_and__default_BY_logical_and_, "logical_and_.default", INDEX_OF_logical_and_, false, 0) \
@@ -943,6 +1064,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(lt_Tensor_out_BY_lt, "lt.Tensor_out", INDEX_OF_lt, false, 0) \
     X(lt__Scalar_BY_lt_, "lt_.Scalar", INDEX_OF_lt_, false, 0) \
     X(lt__Tensor_BY_lt_, "lt_.Tensor", INDEX_OF_lt_, false, 0) \
+    X(lu_solve_default_BY_lu_solve_reversed, "lu_solve.default", INDEX_OF_lu_solve_reversed, false, 0) \
+    X(lu_solve_out_BY_lu_solve_reversed, "lu_solve.out", INDEX_OF_lu_solve_reversed, false, 0) \
+    X(lu_unpack_default_BY_lu_unpack, "lu_unpack.default", INDEX_OF_lu_unpack, false, 0) \
+    X(lu_unpack_out_BY_lu_unpack, "lu_unpack.out", INDEX_OF_lu_unpack, false, 0) \
     X(mH_default_BY_mH, "mH.default", INDEX_OF_mH, false, 0) \
     X(mT_default_BY_mT, "mT.default", INDEX_OF_mT, false, 0) \
     X(masked_fill_Scalar_BY_masked_fill, "masked_fill.Scalar", INDEX_OF_masked_fill, false, 0) \
@@ -958,6 +1083,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(matmul_default_BY_matmul, "matmul.default", INDEX_OF_matmul, false, 0) \
     X(matmul_out_BY_matmul, "matmul.out", INDEX_OF_matmul, false, 0) \
     X(matrix_H_default_BY_H, "matrix_H.default", INDEX_OF_H, false, 0) \
+    X(matrix_exp_default_BY_matrix_exp, "matrix_exp.default", INDEX_OF_matrix_exp, false, 0) \
+    X(matrix_power_default_BY_matrix_power, "matrix_power.default", INDEX_OF_matrix_power, false, 0) \
+    X(matrix_power_out_BY_matrix_power, "matrix_power.out", INDEX_OF_matrix_power, false, 0) \
     X(max_default_BY_max, "max.default", INDEX_OF_max, false, 0) \
     X(max_dim_BY_max_dim, "max.dim", INDEX_OF_max_dim, false, 0) \
     X(max_dim_max_BY_max_dim, "max.dim_max", INDEX_OF_max_dim, false, EXCEPTIONS_max_dim_1) \
@@ -1105,16 +1233,25 @@ static const wk_aten_exceptions exception_lists[] = {
     X(not_equal_Tensor_out_BY_ne, "not_equal.Tensor_out", INDEX_OF_ne, false, 0) \
     X(not_equal__Scalar_BY_ne_, "not_equal_.Scalar", INDEX_OF_ne_, false, 0) \
     X(not_equal__Tensor_BY_ne_, "not_equal_.Tensor", INDEX_OF_ne_, false, 0) \
+    X(nuclear_norm_default_BY_matrix_norm_by_name, "nuclear_norm.default", INDEX_OF_matrix_norm_by_name, false, EXCEPTIONS_matrix_norm_by_name_1) \
+    X(nuclear_norm_dim_BY_matrix_norm_by_name, "nuclear_norm.dim", INDEX_OF_matrix_norm_by_name, false, EXCEPTIONS_matrix_norm_by_name_1) \
+    X(nuclear_norm_dim_out_BY_matrix_norm_by_name, "nuclear_norm.dim_out", INDEX_OF_matrix_norm_by_name, false, EXCEPTIONS_matrix_norm_by_name_1) \
+    X(nuclear_norm_out_BY_matrix_norm_by_name, "nuclear_norm.out", INDEX_OF_matrix_norm_by_name, false, EXCEPTIONS_matrix_norm_by_name_1) \
     X(numpy_T_default_BY_T, "numpy_T.default", INDEX_OF_T, false, 0) \
     X(one_hot_default_BY_one_hot, "one_hot.default", INDEX_OF_one_hot, false, EXCEPTIONS_one_hot_0) \
     X(ones_default_BY_ones, "ones.default", INDEX_OF_ones, false, 0) \
     X(ones_out_BY_ones, "ones.out", INDEX_OF_ones, false, 0) \
     X(ones_like_default_BY_ones_like, "ones_like.default", INDEX_OF_ones_like, false, 0) \
+    X(orgqr_default_BY_orgqr, "orgqr.default", INDEX_OF_orgqr, false, 0) \
+    X(orgqr_out_BY_orgqr, "orgqr.out", INDEX_OF_orgqr, false, 0) \
+    X(ormqr_default_BY_ormqr, "ormqr.default", INDEX_OF_ormqr, false, 0) \
+    X(ormqr_out_BY_ormqr, "ormqr.out", INDEX_OF_ormqr, false, 0) \
     X(outer_default_BY_outer, "outer.default", INDEX_OF_outer, false, 0) \
     X(outer_out_BY_outer, "outer.out", INDEX_OF_outer, false, 0) \
     X(pad_default_BY_pad, "pad.default", INDEX_OF_pad, false, 0) \
     X(permute_default_BY_permute, "permute.default", INDEX_OF_permute, false, 0) \
     X(permute_copy_default_BY_permute_copy, "permute_copy.default", INDEX_OF_permute_copy, true, 0) \
+    X(pinverse_default_BY_pinverse, "pinverse.default", INDEX_OF_pinverse, false, 0) \
     X(pixel_shuffle_default_BY_pixel_shuffle, "pixel_shuffle.default", INDEX_OF_pixel_shuffle, false, 0) \
     X(pixel_unshuffle_default_BY_pixel_unshuffle, "pixel_unshuffle.default", INDEX_OF_pixel_unshuffle, false, 0) \
     X(polar_default_BY_polar, "polar.default", INDEX_OF_polar, false, 0) \
@@ -1284,6 +1421,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(slice_copy_Tensor_BY_slice_copy, "slice_copy.Tensor", INDEX_OF_slice_copy, true, EXCEPTIONS_slice_copy_0) \
     X(slice_scatter_default_BY_slice_scatter, "slice_scatter.default", INDEX_OF_slice_scatter, false, EXCEPTIONS_slice_scatter_0) \
     X(slice_scatter_out_BY_slice_scatter, "slice_scatter.out", INDEX_OF_slice_scatter, false, EXCEPTIONS_slice_scatter_0) \
+    X(slogdet_default_BY_slogdet, "slogdet.default", INDEX_OF_slogdet, false, 0) \
+    X(slogdet_out_BY_slogdet, "slogdet.out", INDEX_OF_slogdet, false, 0) \
     X(smooth_l1_loss_default_BY_smooth_l1_loss_by_number, "smooth_l1_loss.default", INDEX_OF_smooth_l1_loss_by_number, true, 0) \
     X(smooth_l1_loss_out_BY_smooth_l1_loss_by_number, "smooth_l1_loss.out", INDEX_OF_smooth_l1_loss_by_number, true, 0) \
     X(softmax_int_BY_softmax, "softmax.int", INDEX_OF_softmax, false, 0) \
@@ -1375,6 +1514,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(sum_default_BY_sum, "sum.default", INDEX_OF_sum, false, 0) \
     X(sum_dim_IntList_BY_sum, "sum.dim_IntList", INDEX_OF_sum, false, 0) \
     X(sum_out_BY_sum, "sum.out", INDEX_OF_sum, false, 0) \
+    X(svd_U_BY_svd_with_v, "svd.U", INDEX_OF_svd_with_v, false, 0) \
+    X(svd_default_BY_svd_with_v, "svd.default", INDEX_OF_svd_with_v, false, 0) \
     X(swapaxes_default_BY_swapaxes, "swapaxes.default", INDEX_OF_swapaxes, false, 0) \
     X(swapaxes__default_BY_transpose_, "swapaxes_.default", INDEX_OF_transpose_, false, EXCEPTIONS_transpose__2) \
     X(swapdims_default_BY_transpose, "swapdims.default", INDEX_OF_transpose, false, 0) \
@@ -1408,6 +1549,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(transpose_int_BY_transpose, "transpose.int", INDEX_OF_transpose, false, 0) \
     X(transpose__default_BY_transpose_, "transpose_.default", INDEX_OF_transpose_, false, 0) \
     X(transpose_copy_int_BY_transpose_copy, "transpose_copy.int", INDEX_OF_transpose_copy, true, 0) \
+    X(triangular_solve_X_BY_triangular_solve, "triangular_solve.X", INDEX_OF_triangular_solve, false, EXCEPTIONS_triangular_solve_1) \
+    X(triangular_solve_default_BY_triangular_solve, "triangular_solve.default", INDEX_OF_triangular_solve, false, 0) \
     X(tril_default_BY_tril, "tril.default", INDEX_OF_tril, false, 0) \
     X(tril_out_BY_tril, "tril.out", INDEX_OF_tril, false, 0) \
     X(tril__default_BY_tril_, "tril_.default", INDEX_OF_tril_, false, 0) \

@@ -141,16 +141,39 @@ enum {
     KEY_fweights = WK_KEY_FWEIGHTS,
     KEY_aweights = WK_KEY_AWEIGHTS,
     KEY_bins = WK_KEY_BINS,
+    KEY_upper = WK_KEY_UPPER,
+    KEY_left = WK_KEY_LEFT,
+    KEY_check_errors = WK_KEY_CHECK_ERRORS,
+    KEY_pivot = WK_KEY_PIVOT,
+    KEY_unpack_data = WK_KEY_UNPACK_DATA,
+    KEY_unpack_pivots = WK_KEY_UNPACK_PIVOTS,
+    KEY_adjoint = WK_KEY_ADJOINT,
+    KEY_unitriangular = WK_KEY_UNITRIANGULAR,
+    KEY_transpose = WK_KEY_TRANSPOSE,
+    KEY_ind = WK_KEY_IND,
+    KEY_rcond = WK_KEY_RCOND,
+    KEY_driver = WK_KEY_DRIVER,
+    KEY_UPLO = WK_KEY_UPLO,
+    KEY_full_matrices = WK_KEY_FULL_MATRICES,
+    KEY_hermitian = WK_KEY_HERMITIAN,
+    KEY_A,
+    KEY_B,
+    KEY_LU,
+    KEY_LU_data,
+    KEY_LU_pivots,
+    KEY_N,
     KEY__stacklevel,
     KEY_a,
     KEY_abs,
     KEY_activation,
     KEY_actual,
     KEY_angle,
+    KEY_api_name,
     KEY_as_tuple,
     KEY_axis,
     KEY_axis0,
     KEY_axis1,
+    KEY_b,
     KEY_batch,
     KEY_batch1,
     KEY_batch2,
@@ -162,6 +185,8 @@ enum {
     KEY_chunks,
     KEY_codes,
     KEY_col,
+    KEY_compute_uv,
+    KEY_compute_v,
     KEY_condition,
     KEY_destination,
     KEY_dim0,
@@ -178,6 +203,7 @@ enum {
     KEY_fill_value,
     KEY_forward,
     KEY_g,
+    KEY_get_infos,
     KEY_grad_out,
     KEY_grad_output,
     KEY_group,
@@ -188,8 +214,11 @@ enum {
     KEY_image,
     KEY_index,
     KEY_indices,
+    KEY_info,
     KEY_inplace,
     KEY_input,
+    KEY_input2,
+    KEY_input3,
     KEY_input_scale,
     KEY_is_functional,
     KEY_keepdims,
@@ -203,6 +232,7 @@ enum {
     KEY_mat,
     KEY_mat1,
     KEY_mat2,
+    KEY_matrices,
     KEY_norm,
     KEY_normalization,
     KEY_normalized_shape,
@@ -215,6 +245,7 @@ enum {
     KEY_packed,
     KEY_pad,
     KEY_physical_layout,
+    KEY_pivots,
     KEY_positions,
     KEY_probabilities,
     KEY_q,
@@ -239,6 +270,7 @@ enum {
     KEY_shifts,
     KEY_size_average,
     KEY_sizes,
+    KEY_some,
     KEY_sorted_sequence,
     KEY_source,
     KEY_split_size,
@@ -249,6 +281,7 @@ enum {
     KEY_steps,
     KEY_subscripts,
     KEY_target,
+    KEY_tau,
     KEY_tensor,
     KEY_tensor1,
     KEY_tensor2,
@@ -256,6 +289,7 @@ enum {
     KEY_tensors,
     KEY_test_elements,
     KEY_the_template,
+    KEY_tol,
     KEY_total,
     KEY_train,
     KEY_upscale_factor,
@@ -267,6 +301,7 @@ enum {
     KEY_x,
     KEY_x1,
     KEY_x2,
+    KEY_y,
     KEY_zeros,
 };
 
@@ -3199,6 +3234,647 @@ static const wk_param params_constant_pad_nd[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_pad, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_cholesky(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    bool upper = args[1].as.integer;
+    results[0].as.tensor = wk_op_cholesky(c, self, upper);
+}
+static const wk_param params_cholesky[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cholesky_ex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    bool upper = args[1].as.integer;
+    bool check_errors = args[2].as.integer;
+    results[0].as.tensor = wk_op_cholesky_ex(c, self, upper, check_errors, &results[1].as.tensor);
+}
+static const wk_param params_cholesky_ex[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_check_errors, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_cholesky_ex[] = {"L", "info"};
+
+static void run_cholesky_solve(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    bool upper = args[2].as.integer;
+    results[0].as.tensor = wk_op_cholesky_solve(c, self, input2, upper);
+}
+static const wk_param params_cholesky_solve[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cholesky_inverse(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    bool upper = args[1].as.integer;
+    results[0].as.tensor = wk_op_cholesky_inverse(c, self, upper);
+}
+static const wk_param params_cholesky_inverse[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_lu_factor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    bool pivot = args[1].as.integer;
+    results[0].as.tensor = wk_op_lu_factor(c, A, pivot, &results[1].as.tensor);
+}
+static const wk_param params_lu_factor[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_pivot, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lu_factor[] = {"LU", "pivots"};
+
+static void run_lu_factor_ex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    bool pivot = args[1].as.integer;
+    bool check_errors = args[2].as.integer;
+    results[0].as.tensor = wk_op_lu_factor_ex(c, A, pivot, check_errors, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_lu_factor_ex[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_pivot, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_errors, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lu_factor_ex[] = {"LU", "pivots", "info"};
+
+static void run_lu_unpack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *LU_data = args[0].as.tensor;
+    wk_tensor *LU_pivots = args[1].as.tensor;
+    bool unpack_data = args[2].as.integer;
+    bool unpack_pivots = args[3].as.integer;
+    results[0].as.tensor = wk_op_lu_unpack(c, LU_data, LU_pivots, unpack_data, unpack_pivots, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_lu_unpack[] = {
+    {WK_PARAM_TENSOR, false, {KEY_LU_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_LU_pivots, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_unpack_data, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_unpack_pivots, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lu_unpack[] = {"P", "L", "U"};
+
+static void run_lu_as_list(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    bool pivot = args[1].as.integer;
+    bool get_infos = args[2].as.integer;
+    results[0].as.list = wk_op_lu_as_list(c, self, pivot, get_infos);
+}
+static const wk_param params_lu_as_list[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_pivot, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_get_infos, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_linalg_lu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    bool pivot = args[1].as.integer;
+    results[0].as.tensor = wk_op_linalg_lu(c, A, pivot, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_linalg_lu[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_pivot, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_linalg_lu[] = {"P", "L", "U"};
+
+static void run_lu_solve_reversed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *LU_data = args[1].as.tensor;
+    wk_tensor *LU_pivots = args[2].as.tensor;
+    results[0].as.tensor = wk_op_linalg_lu_solve(c, LU_data, LU_pivots, self, true, false);
+}
+static const wk_param params_lu_solve_reversed[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_LU_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_LU_pivots, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_linalg_lu_solve(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *LU = args[0].as.tensor;
+    wk_tensor *pivots = args[1].as.tensor;
+    wk_tensor *B = args[2].as.tensor;
+    bool left = args[3].as.integer;
+    bool adjoint = args[4].as.integer;
+    results[0].as.tensor = wk_op_linalg_lu_solve(c, LU, pivots, B, left, adjoint);
+}
+static const wk_param params_linalg_lu_solve[] = {
+    {WK_PARAM_TENSOR, false, {KEY_LU, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_pivots, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_B, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_left, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_adjoint, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_solve(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    wk_tensor *B = args[1].as.tensor;
+    bool left = args[2].as.integer;
+    results[0].as.tensor = wk_op_solve(c, A, B, left);
+}
+static const wk_param params_solve[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_B, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_left, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_solve_ex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    wk_tensor *B = args[1].as.tensor;
+    bool left = args[2].as.integer;
+    bool check_errors = args[3].as.integer;
+    results[0].as.tensor = wk_op_solve_ex(c, A, B, left, check_errors, &results[1].as.tensor);
+}
+static const wk_param params_solve_ex[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_B, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_left, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_errors, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_solve_ex[] = {"result", "info"};
+
+static void run_solve_triangular(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *B = args[1].as.tensor;
+    bool upper = args[2].as.integer;
+    bool left = args[3].as.integer;
+    bool unitriangular = args[4].as.integer;
+    results[0].as.tensor = wk_op_solve_triangular(c, self, B, upper, left, unitriangular);
+}
+static const wk_param params_solve_triangular[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_B, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_left, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_unitriangular, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_triangular_solve(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *A = args[1].as.tensor;
+    bool upper = args[2].as.integer;
+    bool transpose = args[3].as.integer;
+    bool unitriangular = args[4].as.integer;
+    results[0].as.tensor = wk_op_triangular_solve(c, self, A, upper, transpose, unitriangular, &results[1].as.tensor);
+}
+static const wk_param params_triangular_solve[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_transpose, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_unitriangular, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_triangular_solve[] = {"solution", "cloned_coefficient"};
+
+static void run_inv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    results[0].as.tensor = wk_op_inv(c, A);
+}
+static const wk_param params_inv[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_inverse(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_inv(c, self);
+}
+static const wk_param params_inverse[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_inv_ex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    bool check_errors = args[1].as.integer;
+    results[0].as.tensor = wk_op_inv_ex(c, A, check_errors, &results[1].as.tensor);
+}
+static const wk_param params_inv_ex[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_check_errors, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_inv_ex[] = {"inverse", "info"};
+
+static void run_det(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_det(c, self);
+}
+static const wk_param params_det[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_slogdet(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_slogdet(c, self, &results[1].as.tensor);
+}
+static const wk_param params_slogdet[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_slogdet[] = {"sign", "logabsdet"};
+
+static void run_logdet(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_logdet(c, self);
+}
+static const wk_param params_logdet[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_tensorinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t ind = args[1].as.integer;
+    results[0].as.tensor = wk_op_tensorinv(c, self, ind);
+}
+static const wk_param params_tensorinv[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_ind, WK_KIND_INT, {.integer = 2}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_tensorsolve(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    const wk_ints *dims = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    results[0].as.tensor = wk_op_tensorsolve(c, self, other, dims);
+}
+static const wk_param params_tensorsolve[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_qr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    const char *mode = args[1].as.text;
+    results[0].as.tensor = wk_op_qr(c, A, mode, &results[1].as.tensor);
+}
+static const wk_param params_qr[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_mode, WK_KIND_TEXT, {.text = "reduced"}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_qr[] = {"Q", "R"};
+
+static void run_geqrf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_geqrf(c, self, &results[1].as.tensor);
+}
+static const wk_param params_geqrf[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_geqrf[] = {"a", "tau"};
+
+static void run_householder_product(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tau = args[1].as.tensor;
+    results[0].as.tensor = wk_op_householder_product(c, self, tau);
+}
+static const wk_param params_householder_product[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tau, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_orgqr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    results[0].as.tensor = wk_op_orgqr(c, self, input2);
+}
+static const wk_param params_orgqr[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ormqr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *input3 = args[2].as.tensor;
+    bool left = args[3].as.integer;
+    bool transpose = args[4].as.integer;
+    results[0].as.tensor = wk_op_ormqr(c, self, input2, input3, left, transpose);
+}
+static const wk_param params_ormqr[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input3, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_left, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_transpose, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_lstsq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *b = args[1].as.tensor;
+    const double *rcond = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.real;
+    const char *driver = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_lstsq(c, self, b, rcond, driver, &results[1].as.tensor, &results[2].as.tensor, &results[3].as.tensor);
+}
+static const wk_param params_lstsq[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_b, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_rcond, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_driver, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lstsq[] = {"solution", "residuals", "rank", "singular_values"};
+
+static void run_eigh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const char *UPLO = args[1].as.text;
+    results[0].as.tensor = wk_op_eigh(c, self, UPLO, &results[1].as.tensor);
+}
+static const wk_param params_eigh[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_UPLO, WK_KIND_TEXT, {.text = "L"}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_eigh[] = {"eigenvalues", "eigenvectors"};
+
+static void run_eigvalsh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const char *UPLO = args[1].as.text;
+    results[0].as.tensor = wk_op_eigvalsh(c, self, UPLO);
+}
+static const wk_param params_eigvalsh[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_UPLO, WK_KIND_TEXT, {.text = "L"}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_eig(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_eig(c, self, &results[1].as.tensor);
+}
+static const wk_param params_eig[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_eig[] = {"eigenvalues", "eigenvectors"};
+
+static void run_eigvals(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_eigvals(c, self);
+}
+static const wk_param params_eigvals[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_svd_with_v(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    bool some = args[1].as.integer;
+    bool compute_uv = args[2].as.integer;
+    results[0].as.tensor = wk_op_svd_with_v(c, self, some, compute_uv, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_svd_with_v[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_some, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_compute_uv, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_svd_with_v[] = {"U", "S", "V"};
+
+static void run_linalg_svd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    bool full_matrices = args[1].as.integer;
+    const char *driver = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.text;
+    results[0].as.tensor = wk_op_linalg_svd(c, A, full_matrices, driver, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_linalg_svd[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_full_matrices, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TEXT, true, {KEY_driver, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_linalg_svd[] = {"U", "S", "Vh"};
+
+static void run_svdvals(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    const char *driver = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.text;
+    results[0].as.tensor = wk_op_svdvals(c, A, driver);
+}
+static const wk_param params_svdvals[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_driver, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_pinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *atol = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_tensor *rtol = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    bool hermitian = args[3].as.integer;
+    results[0].as.tensor = wk_op_pinv(c, self, atol, rtol, hermitian);
+}
+static const wk_param params_pinv[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_atol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_rtol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_hermitian, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_pinv_by_rcond(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *rcond = args[1].as.tensor;
+    bool hermitian = args[2].as.integer;
+    results[0].as.tensor = wk_op_pinv_by_rcond(c, self, rcond, hermitian);
+}
+static const wk_param params_pinv_by_rcond[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_rcond, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_hermitian, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_pinverse(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double rcond = args[1].as.real;
+    results[0].as.tensor = wk_op_pinverse(c, self, rcond);
+}
+static const wk_param params_pinverse[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_rcond, WK_KIND_FLOAT, {.real = 1e-15}}},
+};
+
+static void run_matrix_rank(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *atol = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_tensor *rtol = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    bool hermitian = args[3].as.integer;
+    results[0].as.tensor = wk_op_matrix_rank(c, self, atol, rtol, hermitian);
+}
+static const wk_param params_matrix_rank[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_atol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, true, {KEY_rtol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_hermitian, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_matrix_rank_by_tol(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tol = args[1].as.tensor;
+    bool hermitian = args[2].as.integer;
+    results[0].as.tensor = wk_op_matrix_rank(c, self, tol, wk_number_tensor(c, &wk_zero), hermitian);
+}
+static const wk_param params_matrix_rank_by_tol[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_tol, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_hermitian, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_matrix_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *ord = &args[1];
+    wk_ints dim = args[2].as.ints;
+    bool keepdim = args[3].as.integer;
+    wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
+    results[0].as.tensor = wk_op_matrix_norm(c, self, ord, dim, keepdim, dtype);
+}
+static const wk_param params_matrix_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_ord, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_matrix_norm_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const char *ord = args[1].as.text;
+    wk_ints dim = args[2].as.ints;
+    bool keepdim = args[3].as.integer;
+    wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
+    results[0].as.tensor = wk_op_matrix_norm_by_name(c, self, ord, dim, keepdim, dtype);
+}
+static const wk_param params_matrix_norm_by_name[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_ord, WK_KIND_TEXT, {.text = "fro"}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cond(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *p = args[1].kind == WK_KIND_NONE ? NULL : &args[1];
+    results[0].as.tensor = wk_op_cond(c, self, p);
+}
+static const wk_param params_cond[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, true, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cond_by_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const char *p = args[1].as.text;
+    results[0].as.tensor = wk_op_cond_by_name(c, self, p);
+}
+static const wk_param params_cond_by_name[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_matrix_power(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t n = args[1].as.integer;
+    results[0].as.tensor = wk_op_matrix_power(c, self, n);
+}
+static const wk_param params_matrix_power[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_matrix_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_matrix_exp(c, self);
+}
+static const wk_param params_matrix_exp[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_multi_dot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    results[0].as.tensor = wk_op_multi_dot(c, tensors);
+}
+static const wk_param params_multi_dot[] = {
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_chain_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors matrices = args[0].as.tensors;
+    results[0].as.tensor = wk_op_chain_matmul(c, matrices);
+}
+static const wk_param params_chain_matmul[] = {
+    {WK_PARAM_TENSORS, false, {KEY_matrices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_vecdot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *x = args[0].as.tensor;
+    wk_tensor *y = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_vecdot(c, x, y, dim);
+}
+static const wk_param params_vecdot[] = {
+    {WK_PARAM_TENSOR, false, {KEY_x, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_linalg_vander(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *x = args[0].as.tensor;
+    const int64_t *N = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    results[0].as.tensor = wk_op_linalg_vander(c, x, N);
+}
+static const wk_param params_linalg_vander[] = {
+    {WK_PARAM_TENSOR, false, {KEY_x, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_N, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_vandermonde(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *x = args[0].as.tensor;
+    int64_t n = args[1].as.integer;
+    results[0].as.tensor = wk_op_linalg_vander(c, x, &n);
+}
+static const wk_param params_vandermonde[] = {
+    {WK_PARAM_TENSOR, false, {KEY_x, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7572,6 +8248,20 @@ static const wk_param params_diagonal[] = {
     {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = 1}}},
 };
 
+static void run_linalg_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t offset = args[1].as.integer;
+    int64_t dim1 = args[2].as.integer;
+    int64_t dim2 = args[3].as.integer;
+    results[0].as.tensor = wk_op_diagonal(c, self, offset, dim1, dim2);
+}
+static const wk_param params_linalg_diagonal[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = -2}}},
+    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = -1}}},
+};
+
 static void run_unfold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dimension = args[1].as.integer;
@@ -8888,6 +9578,99 @@ static const wk_param params_sum_of_taps[] = {
     {WK_PARAM_INT, false, {KEY_shift, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_solve_left(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    wk_tensor *B = args[1].as.tensor;
+    results[0].as.tensor = wk_op_solve_left(c, A, B, &results[1].as.tensor);
+}
+static const wk_param params_solve_left[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_B, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_solve_left[] = {"result", "info"};
+
+static void run_solve_with_factors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    wk_tensor *B = args[1].as.tensor;
+    bool left = args[2].as.integer;
+    bool check_errors = args[3].as.integer;
+    results[0].as.tensor = wk_op_solve_with_factors(c, A, B, left, check_errors, &results[1].as.tensor, &results[2].as.tensor, &results[3].as.tensor);
+}
+static const wk_param params_solve_with_factors[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_B, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_left, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_check_errors, WK_KIND_BOOL, {.integer = false}}},
+};
+static const char *const results_solve_with_factors[] = {"result", "LU", "pivots", "info"};
+
+static void run_check_linalg_errors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *info = args[0].as.tensor;
+    const char *api_name = args[1].as.text;
+    results[0].as.tensor = wk_op_check_linalg_errors(c, info, api_name);
+}
+static const wk_param params_check_linalg_errors[] = {
+    {WK_PARAM_TENSOR, false, {KEY_info, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_api_name, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_reflect(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *tau = args[1].as.tensor;
+    wk_tensor *other = args[2].as.tensor;
+    bool adjoint = args[3].as.integer;
+    results[0].as.tensor = wk_op_reflect(c, self, tau, other, adjoint);
+}
+static const wk_param params_reflect[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_tau, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_adjoint, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_least_squares(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *b = args[1].as.tensor;
+    double rcond = args[2].as.real;
+    const char *driver = args[3].as.text;
+    results[0].as.tensor = wk_op_least_squares(c, self, b, rcond, driver, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_least_squares[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_b, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_rcond, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_driver, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_least_squares[] = {"solution", "rank", "singular_values"};
+
+static void run_eigh_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    const char *UPLO = args[1].as.text;
+    bool compute_v = args[2].as.integer;
+    results[0].as.tensor = wk_op_eigh_by_flag(c, A, UPLO, compute_v, &results[1].as.tensor);
+}
+static const wk_param params_eigh_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_UPLO, WK_KIND_TEXT, {.text = "L"}}},
+    {WK_PARAM_BOOL, false, {KEY_compute_v, WK_KIND_BOOL, {.integer = true}}},
+};
+static const char *const results_eigh_by_flag[] = {"eigenvalues", "eigenvectors"};
+
+static void run_svd_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *A = args[0].as.tensor;
+    bool full_matrices = args[1].as.integer;
+    bool compute_uv = args[2].as.integer;
+    const char *driver = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_svd_by_flag(c, A, full_matrices, compute_uv, driver, &results[1].as.tensor, &results[2].as.tensor);
+}
+static const wk_param params_svd_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_full_matrices, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_compute_uv, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TEXT, true, {KEY_driver, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_svd_by_flag[] = {"U", "S", "Vh"};
+
 static void run_weighted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *weight = args[1].as.tensor;
@@ -9903,6 +10686,81 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "solve_left",
+     .signature = "solve_left(Tensor A, Tensor B) -> (Tensor result, Tensor info)",
+     .run = run_solve_left,
+     .params = params_solve_left,
+     .result_names = results_solve_left,
+     .derivative = &wk_derivative_solve_left,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "solve_with_factors",
+     .signature = "solve_with_factors(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor LU, Tensor pivots, Tensor info)",
+     .run = run_solve_with_factors,
+     .params = params_solve_with_factors,
+     .result_names = results_solve_with_factors,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 4,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "check_linalg_errors",
+     .signature = "check_linalg_errors(Tensor info, str api_name) -> Tensor",
+     .run = run_check_linalg_errors,
+     .params = params_check_linalg_errors,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true},
+    {.name = "reflect",
+     .signature = "reflect(Tensor self, Tensor tau, Tensor other, bool adjoint) -> Tensor",
+     .run = run_reflect,
+     .params = params_reflect,
+     .derivative = &wk_derivative_reflect,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "least_squares",
+     .signature = "least_squares(Tensor self, Tensor b, float rcond, str driver) -> (Tensor solution, Tensor rank, Tensor singular_values)",
+     .run = run_least_squares,
+     .params = params_least_squares,
+     .result_names = results_least_squares,
+     .derivative = &wk_derivative_least_squares,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "eigh_by_flag",
+     .signature = "eigh_by_flag(Tensor A, str UPLO='L', bool compute_v=True) -> (Tensor eigenvalues, Tensor eigenvectors)",
+     .run = run_eigh_by_flag,
+     .params = params_eigh_by_flag,
+     .result_names = results_eigh_by_flag,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "svd_by_flag",
+     .signature = "svd_by_flag(Tensor A, bool full_matrices=False, bool compute_uv=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
+     .run = run_svd_by_flag,
+     .params = params_svd_by_flag,
+     .result_names = results_svd_by_flag,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "weighted",
      .signature = "weighted(Tensor self, Tensor weight) -> Tensor",
      .run = run_weighted,
@@ -11614,6 +12472,21 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "chain_matmul",
+     .signature = "chain_matmul(Tensor[] matrices, *, Tensor? out=None) -> Tensor",
+     .doc = "The older spelling of `linalg.multi_dot`, for one or more matrices.",
+     .run = run_chain_matmul,
+     .params = params_chain_matmul,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 1},
     {.name = "char",
      .signature = "char(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int8.",
@@ -11626,6 +12499,63 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "cholesky",
+     .signature = "cholesky(Tensor self, *, bool upper=False, Tensor? out=None) -> Tensor",
+     .doc = "The lower triangular L with L @ L.mH == self, or with `upper` its adjoint. It reads only that triangle, and fails unless the matrix is positive-definite.",
+     .run = run_cholesky,
+     .params = params_cholesky,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "cholesky_ex",
+     .signature = "cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False, Tensor[]? out=None) -> (Tensor L, Tensor info)",
+     .doc = "`cholesky` that fails only if asked to. `info` is the order of the first leading minor that is not positive-definite, or 0.",
+     .run = run_cholesky_ex,
+     .params = params_cholesky_ex,
+     .result_names = results_cholesky_ex,
+     .derivative = &wk_derivative_cholesky_ex,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 3},
+    {.name = "cholesky_inverse",
+     .signature = "cholesky_inverse(Tensor self, bool upper=False, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of a matrix, given its Cholesky factor.",
+     .run = run_cholesky_inverse,
+     .params = params_cholesky_inverse,
+     .derivative = &wk_derivative_cholesky_inverse,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
+    {.name = "cholesky_solve",
+     .signature = "cholesky_solve(Tensor self, Tensor input2, bool upper=False, *, Tensor? out=None) -> Tensor",
+     .doc = "Solves A @ X == self, given the Cholesky factor of A.",
+     .run = run_cholesky_solve,
+     .params = params_cholesky_solve,
+     .derivative = &wk_derivative_cholesky_solve,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 3},
     {.name = "chunk",
      .signature = "chunk(Tensor self, int chunks, int dim=0) -> Tensor[]",
      .doc = "At most `chunks` pieces of one size along a dimension; the last may be smaller.",
@@ -11806,6 +12736,35 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .out_param = 2},
+    {.name = "cond",
+     .signature = "cond(Tensor self, Scalar? p=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The condition number in `matrix_norm` of order `p`, by default 2.",
+     .run = run_cond,
+     .params = params_cond,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2,
+     .has_overload = true},
+    {.name = "cond",
+     .signature = "cond(Tensor self, str p, *, Tensor? out=None) -> Tensor",
+     .doc = "The same for a `p` of 'fro' or 'nuc'.",
+     .run = run_cond_by_name,
+     .params = params_cond_by_name,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "conj",
      .signature = "conj(Tensor self) -> Tensor",
@@ -12314,6 +13273,20 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "det",
+     .signature = "det(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The determinant.",
+     .run = run_det,
+     .params = params_det,
+     .derivative = &wk_derivative_det,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 1},
     {.name = "detach",
      .signature = "detach(Tensor self) -> Tensor",
      .doc = "The same memory, with no history: no gradient passes through it.",
@@ -12362,6 +13335,20 @@ const wk_op wk_ops[] = {
      .param_count = 4,
      .required_count = 1,
      .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .has_overload = true},
+    {.name = "diagonal",
+     .signature = "diagonal(Tensor self, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
+     .doc = "The same, by default of the last two dimensions.",
+     .run = run_linalg_diagonal,
+     .params = params_linalg_diagonal,
+     .derivative = &wk_derivative_linalg_diagonal,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
@@ -12586,6 +13573,64 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
+    {.name = "eig",
+     .signature = "eig(Tensor self, *, Tensor[]? out=None) -> (Tensor eigenvalues, Tensor eigenvectors)",
+     .doc = "The complex eigenvalues of a square matrix, in no order, and its eigenvectors as unit columns.",
+     .run = run_eig,
+     .params = params_eig,
+     .result_names = results_eig,
+     .derivative = &wk_derivative_eig,
+     .flags = WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 1},
+    {.name = "eigh",
+     .signature = "eigh(Tensor self, str UPLO='L', *, Tensor[]? out=None) -> (Tensor eigenvalues, Tensor eigenvectors)",
+     .doc = "The rising eigenvalues of a Hermitian matrix, and its eigenvectors as columns. It reads the triangle that `UPLO` names: 'L' or 'U'.",
+     .run = run_eigh,
+     .params = params_eigh,
+     .result_names = results_eigh,
+     .derivative = &wk_derivative_eigh,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
+    {.name = "eigvals",
+     .signature = "eigvals(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The eigenvalues of `eig` alone.",
+     .run = run_eigvals,
+     .params = params_eigvals,
+     .derivative = &wk_derivative_eigvals,
+     .flags = WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 1},
+    {.name = "eigvalsh",
+     .signature = "eigvalsh(Tensor self, str UPLO='L', *, Tensor? out=None) -> Tensor",
+     .doc = "The eigenvalues of `eigh` alone.",
+     .run = run_eigvalsh,
+     .params = params_eigvalsh,
+     .derivative = &wk_derivative_eigvalsh,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
     {.name = "einsum",
      .signature = "einsum(str equation, Tensor[] operands) -> Tensor",
      .doc = "Sums of products in Einstein's notation, such as \"bij,bjk->bik\". Three or more operands are multiplied in an order that keeps the intermediate results small.",
@@ -13383,6 +14428,21 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "geqrf",
+     .signature = "geqrf(Tensor self, *, Tensor[]? out=None) -> (Tensor a, Tensor tau)",
+     .doc = "The QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors.",
+     .run = run_geqrf,
+     .params = params_geqrf,
+     .result_names = results_geqrf,
+     .derivative = &wk_derivative_geqrf,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 1},
     {.name = "ger",
      .signature = "ger(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor",
      .doc = "The matrix of each element of one vector times each of another.",
@@ -13661,6 +14721,20 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "householder_product",
+     .signature = "householder_product(Tensor self, Tensor tau, *, Tensor? out=None) -> Tensor",
+     .doc = "The first columns of the Q that the results of `geqrf` stand for.",
+     .run = run_householder_product,
+     .params = params_householder_product,
+     .derivative = &wk_derivative_householder_product,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
     {.name = "hsplit",
      .signature = "hsplit(Tensor self, int sections) -> Tensor[]",
      .doc = "`tensor_split` into equal pieces along dimension 1, or 0 of a vector.",
@@ -13918,6 +14992,49 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "inv",
+     .signature = "inv(Tensor A, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse. It fails if the matrix is singular.",
+     .run = run_inv,
+     .params = params_inv,
+     .flags = WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 1},
+    {.name = "inv_ex",
+     .signature = "inv_ex(Tensor A, *, bool check_errors=False, Tensor[]? out=None) -> (Tensor inverse, Tensor info)",
+     .doc = "`inv` that fails only if asked to, with the `info` of `lu_factor_ex`.",
+     .run = run_inv_ex,
+     .params = params_inv_ex,
+     .result_names = results_inv_ex,
+     .derivative = &wk_derivative_inv_ex,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
+    {.name = "inverse",
+     .signature = "inverse(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The same as `linalg.inv`.",
+     .run = run_inverse,
+     .params = params_inverse,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 1},
     {.name = "isclose",
      .signature = "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
      .doc = "Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact.",
@@ -14468,6 +15585,18 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .out_param = 2},
+    {.name = "logdet",
+     .signature = "logdet(Tensor self) -> Tensor",
+     .doc = "The logarithm of the determinant, which is NaN for a negative real one.",
+     .run = run_logdet,
+     .params = params_logdet,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "logical_and",
      .signature = "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "Whether both are true.",
@@ -14642,6 +15771,21 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "lstsq",
+     .signature = "lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None, Tensor[]? out=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
+     .doc = "The X of least norm that minimises the norm of self @ X - b. Singular values up to `rcond` times the largest count as zero. As in PyTorch, the `driver` decides which other results are empty. The default, 'gelsy', gives only the rank. 'gels' assumes full rank, and gives only the residuals. 'gelsd' and 'gelss' give all.",
+     .run = run_lstsq,
+     .params = params_lstsq,
+     .result_names = results_lstsq,
+     .flags = WK_OP_LINALG,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 4,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "lt",
      .signature = "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self < other.",
@@ -14666,6 +15810,108 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "lu",
+     .signature = "lu(Tensor self, bool pivot=True, bool get_infos=False) -> Tensor[]",
+     .doc = "The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`.",
+     .run = run_lu_as_list,
+     .params = params_lu_as_list,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "lu",
+     .signature = "lu(Tensor A, *, bool pivot=True, Tensor[]? out=None) -> (Tensor P, Tensor L, Tensor U)",
+     .doc = "A permutation P, a lower triangular L with ones on its diagonal, and U, with P @ L @ U == A.",
+     .run = run_linalg_lu,
+     .params = params_linalg_lu,
+     .result_names = results_linalg_lu,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "lu_factor",
+     .signature = "lu_factor(Tensor A, *, bool pivot=True, Tensor[]? out=None) -> (Tensor LU, Tensor pivots)",
+     .doc = "The LU factorisation with partial pivoting, packed as in LAPACK. Row i was exchanged with row pivots[i] - 1. It fails if a pivot is zero.",
+     .run = run_lu_factor,
+     .params = params_lu_factor,
+     .result_names = results_lu_factor,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "lu_factor_ex",
+     .signature = "lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False, Tensor[]? out=None) -> (Tensor LU, Tensor pivots, Tensor info)",
+     .doc = "`lu_factor` that fails only if asked to. `info` is the place of the first zero pivot, counted from 1, or 0.",
+     .run = run_lu_factor_ex,
+     .params = params_lu_factor_ex,
+     .result_names = results_lu_factor_ex,
+     .derivative = &wk_derivative_lu_factor_ex,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 3},
+    {.name = "lu_solve",
+     .signature = "lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots, *, Tensor? out=None) -> Tensor",
+     .doc = "The older spelling of `linalg.lu_solve`, with the right-hand side first.",
+     .run = run_lu_solve_reversed,
+     .params = params_lu_solve_reversed,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3,
+     .has_overload = true},
+    {.name = "lu_solve",
+     .signature = "lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False, Tensor? out=None) -> Tensor",
+     .doc = "`solve` for a matrix that `lu_factor` has factored, or for its adjoint.",
+     .run = run_linalg_lu_solve,
+     .params = params_linalg_lu_solve,
+     .flags = WK_OP_LINALG,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 5},
+    {.name = "lu_unpack",
+     .signature = "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True, *, Tensor[]? out=None) -> (Tensor P, Tensor L, Tensor U)",
+     .doc = "The three matrices of `linalg.lu`, from the results of `lu_factor`. Those left out are empty.",
+     .run = run_lu_unpack,
+     .params = params_lu_unpack,
+     .result_names = results_lu_unpack,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "mH",
      .signature = "mH(Tensor self) -> Tensor",
      .doc = "The same as `adjoint`.",
@@ -14761,10 +16007,94 @@ const wk_op wk_ops[] = {
      .run = run_matmul,
      .params = params_matmul,
      .derivative = &wk_derivative_matmul,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 3},
+    {.name = "matrix_exp",
+     .signature = "matrix_exp(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The exponential of a matrix, on any device.",
+     .run = run_matrix_exp,
+     .params = params_matrix_exp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 1},
+    {.name = "matrix_norm",
+     .signature = "matrix_norm(Tensor self, Scalar ord, int[] dim=[-2,-1], bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
+     .doc = "A norm of matrices. For an `ord` of 1 or -1, it is the greatest or least sum of magnitudes in a column; for an infinite one, in a row; and for 2 or -2, the greatest or least singular value. Only those two need the CPU.",
+     .run = run_matrix_norm,
+     .params = params_matrix_norm,
+     .flags = WK_OP_LINALG,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 5,
+     .has_overload = true},
+    {.name = "matrix_norm",
+     .signature = "matrix_norm(Tensor self, str ord='fro', int[] dim=[-2,-1], bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
+     .doc = "Frobenius's norm for 'fro', on any device, and the sum of the singular values for 'nuc'.",
+     .run = run_matrix_norm_by_name,
+     .params = params_matrix_norm_by_name,
+     .flags = WK_OP_LINALG,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 5},
+    {.name = "matrix_power",
+     .signature = "matrix_power(Tensor self, int n, *, Tensor? out=None) -> Tensor",
+     .doc = "The product of `n` copies of a matrix, on any device; for a negative `n`, of its inverse.",
+     .run = run_matrix_power,
+     .params = params_matrix_power,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "matrix_rank",
+     .signature = "matrix_rank(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False, Tensor? out=None) -> Tensor",
+     .doc = "The number of singular values that `pinv` would not count as zero.",
+     .run = run_matrix_rank,
+     .params = params_matrix_rank,
+     .flags = WK_OP_LINALG,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 4,
+     .has_overload = true},
+    {.name = "matrix_rank",
+     .signature = "matrix_rank(Tensor self, Operand tol, bool hermitian=False, *, Tensor? out=None) -> Tensor",
+     .doc = "The same, with NumPy's name for `atol`.",
+     .run = run_matrix_rank_by_tol,
+     .params = params_matrix_rank_by_tol,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
@@ -15209,6 +16539,20 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "multi_dot",
+     .signature = "multi_dot(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
+     .doc = "The product of two or more matrices, in the order that costs least, on any device. The first and the last may be vectors.",
+     .run = run_multi_dot,
+     .params = params_multi_dot,
+     .flags = WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 1},
     {.name = "multinomial",
      .signature = "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generator? generator=None, Tensor? out=None) -> Tensor",
      .doc = "For each row of weights, the positions of categories drawn in proportion to them. A weight of 0 is never drawn.",
@@ -15611,10 +16955,9 @@ const wk_op wk_ops[] = {
      .has_overload = true},
     {.name = "norm",
      .signature = "norm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
-     .doc = "The same for a `p` of 'fro', which is 2.",
+     .doc = "The same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`.",
      .run = run_norm_by_name,
      .params = params_norm_by_name,
-     .derivative = &wk_derivative_norm_by_name,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 6,
      .required_count = 2,
@@ -15622,11 +16965,12 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_recorded_in_parts = true,
      .out_param = 5,
      .has_overload = true},
     {.name = "norm",
      .signature = "norm(Tensor self, Scalar? ord=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
-     .doc = "`vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given. Over two dimensions, a norm of matrices: by default Frobenius's; for an `ord` of 1 or -1 the greatest or least sum of magnitudes in a column; and for an infinite one, in a row.",
+     .doc = "`vector_norm` along one dimension, or of all elements if neither `ord` nor `dim` is given. Over two dimensions it is `matrix_norm`, by default Frobenius's.",
      .run = run_linalg_norm,
      .params = params_linalg_norm,
      .flags = WK_OP_LINALG,
@@ -15641,7 +16985,7 @@ const wk_op wk_ops[] = {
      .has_overload = true},
     {.name = "norm",
      .signature = "norm(Tensor self, str ord, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
-     .doc = "The same for an `ord` of 'fro'.",
+     .doc = "The same for an `ord` of 'fro' or 'nuc'.",
      .run = run_linalg_norm_by_name,
      .params = params_linalg_norm_by_name,
      .flags = WK_OP_LINALG,
@@ -15780,6 +17124,34 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .requires_grad_param = 4},
+    {.name = "orgqr",
+     .signature = "orgqr(Tensor self, Tensor input2, *, Tensor? out=None) -> Tensor",
+     .doc = "The same as `linalg.householder_product`.",
+     .run = run_orgqr,
+     .params = params_orgqr,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "ormqr",
+     .signature = "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False, *, Tensor? out=None) -> Tensor",
+     .doc = "Q @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint.",
+     .run = run_ormqr,
+     .params = params_ormqr,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 5},
     {.name = "outer",
      .signature = "outer(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor",
      .doc = "The matrix of each element of one vector times each of another.",
@@ -15830,6 +17202,47 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .takes_loose_items = true,
      .may_alias = true},
+    {.name = "pinv",
+     .signature = "pinv(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False, Tensor? out=None) -> Tensor",
+     .doc = "The pseudoinverse. Singular values up to `atol`, or up to `rtol` times the largest, count as zero. Without a positive `atol`, `rtol` defaults to the dtype's epsilon times the longer side. With `hermitian`, it reads only the lower triangle.",
+     .run = run_pinv,
+     .params = params_pinv,
+     .derivative = &wk_derivative_pinv,
+     .flags = WK_OP_LINALG,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 4,
+     .has_overload = true},
+    {.name = "pinv",
+     .signature = "pinv(Tensor self, Operand rcond, bool hermitian=False, *, Tensor? out=None) -> Tensor",
+     .doc = "The same, with NumPy's name for `rtol`.",
+     .run = run_pinv_by_rcond,
+     .params = params_pinv_by_rcond,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "pinverse",
+     .signature = "pinverse(Tensor self, float rcond=1e-15) -> Tensor",
+     .doc = "The older spelling of `linalg.pinv`.",
+     .run = run_pinverse,
+     .params = params_pinverse,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "pixel_shuffle",
      .signature = "pixel_shuffle(Tensor self, int upscale_factor) -> Tensor",
      .doc = "Spreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r].",
@@ -15956,6 +17369,21 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "qr",
+     .signature = "qr(Tensor A, str mode='reduced', *, Tensor[]? out=None) -> (Tensor Q, Tensor R)",
+     .doc = "Q with orthonormal columns and an upper triangular R, with Q @ R == A. With the `mode` 'complete', Q is square; with 'r', it is left empty.",
+     .run = run_qr,
+     .params = params_qr,
+     .result_names = results_qr,
+     .derivative = &wk_derivative_qr,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
     {.name = "quantile",
      .signature = "quantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation='linear', Tensor? out=None) -> Tensor",
      .doc = "The value that a share `q` of the elements lies below, along a dimension or of all; NaN if any is. A vector of shares adds a first dimension. Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"nearest\" or \"midpoint\".",
@@ -17033,6 +18461,21 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 6},
+    {.name = "slogdet",
+     .signature = "slogdet(Tensor self, *, Tensor[]? out=None) -> (Tensor sign, Tensor logabsdet)",
+     .doc = "The determinant's sign, or phase, and the logarithm of its magnitude.",
+     .run = run_slogdet,
+     .params = params_slogdet,
+     .result_names = results_slogdet,
+     .derivative = &wk_derivative_slogdet,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 1},
     {.name = "smooth_l1_loss",
      .signature = "smooth_l1_loss(Tensor self, Tensor target, str reduction='mean', float beta=1.0) -> Tensor",
      .doc = "`huber_loss` with a delta of beta, divided by beta. For a beta of 0 it is `l1_loss`.",
@@ -17109,6 +18552,49 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "solve",
+     .signature = "solve(Tensor A, Tensor B, *, bool left=True, Tensor? out=None) -> Tensor",
+     .doc = "The X with A @ X == B, or unless `left` with X @ A == B. B may hold one vector for each matrix. It fails if A is singular.",
+     .run = run_solve,
+     .params = params_solve,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "solve_ex",
+     .signature = "solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False, Tensor[]? out=None) -> (Tensor result, Tensor info)",
+     .doc = "`solve` that fails only if asked to, with the `info` of `lu_factor_ex`.",
+     .run = run_solve_ex,
+     .params = params_solve_ex,
+     .result_names = results_solve_ex,
+     .flags = WK_OP_LINALG,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "solve_triangular",
+     .signature = "solve_triangular(Tensor self, Tensor B, bool upper, *, bool left=True, bool unitriangular=False, Tensor? out=None) -> Tensor",
+     .doc = "`solve` for the upper or the lower triangle of a matrix. With `unitriangular`, the diagonal counts as ones. A zero on it gives infinities or NaN.",
+     .run = run_solve_triangular,
+     .params = params_solve_triangular,
+     .derivative = &wk_derivative_solve_triangular,
+     .flags = WK_OP_LINALG,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 5},
     {.name = "sort",
      .signature = "sort(Tensor self, int dim=-1, bool descending=False, *, bool? stable=None, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
      .doc = "The elements in order along a dimension, and where each was. It is always stable.",
@@ -17374,6 +18860,51 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "svd",
+     .signature = "svd(Tensor self, bool some=True, bool compute_uv=True, *, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor V)",
+     .doc = "The older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros.",
+     .run = run_svd_with_v,
+     .params = params_svd_with_v,
+     .result_names = results_svd_with_v,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3,
+     .has_overload = true},
+    {.name = "svd",
+     .signature = "svd(Tensor A, bool full_matrices=True, *, str? driver=None, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor Vh)",
+     .doc = "The singular value decomposition U @ diag(S) @ Vh, with falling S. U and Vh are square with `full_matrices`, and otherwise have one vector for each value.",
+     .run = run_linalg_svd,
+     .params = params_linalg_svd,
+     .result_names = results_linalg_svd,
+     .derivative = &wk_derivative_linalg_svd,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 3},
+    {.name = "svdvals",
+     .signature = "svdvals(Tensor A, *, str? driver=None, Tensor? out=None) -> Tensor",
+     .doc = "The singular values, falling.",
+     .run = run_svdvals,
+     .params = params_svdvals,
+     .derivative = &wk_derivative_svdvals,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
     {.name = "swapaxes",
      .signature = "swapaxes(Tensor self, int axis0, int axis1) -> Tensor",
      .doc = "The same as `transpose`.",
@@ -17573,6 +19104,34 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "tensorinv",
+     .signature = "tensorinv(Tensor self, int ind=2, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of a tensor whose first `ind` dimensions are a matrix's rows, for `tensordot`.",
+     .run = run_tensorinv,
+     .params = params_tensorinv,
+     .flags = WK_OP_LINALG,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "tensorsolve",
+     .signature = "tensorsolve(Tensor self, Tensor other, int[]? dims=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The X with tensordot(self, X, X.ndim) == other, once `dims` are moved to the end of `self`.",
+     .run = run_tensorsolve,
+     .params = params_tensorsolve,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
     {.name = "tile",
      .signature = "tile(Tensor self, int[] dims) -> Tensor",
      .doc = "`repeat`, with 1 for any leading dimensions that have no count.",
@@ -17681,6 +19240,21 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "triangular_solve",
+     .signature = "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False, *, Tensor[]? out=None) -> (Tensor solution, Tensor cloned_coefficient)",
+     .doc = "The older spelling of `linalg.solve_triangular`, with the right-hand side first.",
+     .run = run_triangular_solve,
+     .params = params_triangular_solve,
+     .result_names = results_triangular_solve,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 5},
     {.name = "tril",
      .signature = "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
      .doc = "Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one.",
@@ -17993,6 +19567,29 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "vander",
+     .signature = "vander(Tensor x, *, int? N=None) -> Tensor",
+     .doc = "The powers 0 to N - 1 of each element, along a new last dimension, on any device. N defaults to the size of the last one.",
+     .run = run_linalg_vander,
+     .params = params_linalg_vander,
+     .flags = WK_OP_LINALG,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "vandermonde",
+     .signature = "vandermonde(Tensor x, int n) -> Tensor",
+     .doc = "`linalg.vander`, for C.",
+     .run = run_vandermonde,
+     .params = params_vandermonde,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "var",
      .signature = "var(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None, Tensor? out=None) -> Tensor",
      .doc = "The variance: the squared distances from the mean, summed and divided by their count less `correction`. That is 1 by default, and 0 if `unbiased` is false.",
@@ -18061,6 +19658,20 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 2},
+    {.name = "vecdot",
+     .signature = "vecdot(Tensor x, Tensor y, *, int dim=-1, Tensor? out=None) -> Tensor",
+     .doc = "The sums of conj(x) * y along a dimension, on any device.",
+     .run = run_vecdot,
+     .params = params_vecdot,
+     .flags = WK_OP_LINALG,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
     {.name = "vector_norm",
      .signature = "vector_norm(Tensor self, Scalar ord=2, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "sum(abs(self) ** ord) ** (1 / ord), for floats and complex numbers. With an `ord` of 0, it counts those that are not zero; with an infinite one, it is the greatest or the least abs(self).",
@@ -18439,19 +20050,42 @@ const wk_named_key wk_named_keys[] = {
     {KEY_fweights, "fweights"},
     {KEY_aweights, "aweights"},
     {KEY_bins, "bins"},
+    {KEY_upper, "upper"},
+    {KEY_left, "left"},
+    {KEY_check_errors, "check_errors"},
+    {KEY_pivot, "pivot"},
+    {KEY_unpack_data, "unpack_data"},
+    {KEY_unpack_pivots, "unpack_pivots"},
+    {KEY_adjoint, "adjoint"},
+    {KEY_unitriangular, "unitriangular"},
+    {KEY_transpose, "transpose"},
+    {KEY_ind, "ind"},
+    {KEY_rcond, "rcond"},
+    {KEY_driver, "driver"},
+    {KEY_UPLO, "UPLO"},
+    {KEY_full_matrices, "full_matrices"},
+    {KEY_hermitian, "hermitian"},
     {KEY_group_size, "group_size"},
     {KEY_rule, "rule"},
     {KEY_transposed, "transposed"},
+    {KEY_A, "A"},
+    {KEY_B, "B"},
+    {KEY_LU, "LU"},
+    {KEY_LU_data, "LU_data"},
+    {KEY_LU_pivots, "LU_pivots"},
+    {KEY_N, "N"},
     {KEY__stacklevel, "_stacklevel"},
     {KEY_a, "a"},
     {KEY_abs, "abs"},
     {KEY_activation, "activation"},
     {KEY_actual, "actual"},
     {KEY_angle, "angle"},
+    {KEY_api_name, "api_name"},
     {KEY_as_tuple, "as_tuple"},
     {KEY_axis, "axis"},
     {KEY_axis0, "axis0"},
     {KEY_axis1, "axis1"},
+    {KEY_b, "b"},
     {KEY_batch, "batch"},
     {KEY_batch1, "batch1"},
     {KEY_batch2, "batch2"},
@@ -18463,6 +20097,8 @@ const wk_named_key wk_named_keys[] = {
     {KEY_chunks, "chunks"},
     {KEY_codes, "codes"},
     {KEY_col, "col"},
+    {KEY_compute_uv, "compute_uv"},
+    {KEY_compute_v, "compute_v"},
     {KEY_condition, "condition"},
     {KEY_destination, "destination"},
     {KEY_dim0, "dim0"},
@@ -18479,6 +20115,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_fill_value, "fill_value"},
     {KEY_forward, "forward"},
     {KEY_g, "g"},
+    {KEY_get_infos, "get_infos"},
     {KEY_grad_out, "grad_out"},
     {KEY_grad_output, "grad_output"},
     {KEY_group, "group"},
@@ -18489,8 +20126,11 @@ const wk_named_key wk_named_keys[] = {
     {KEY_image, "image"},
     {KEY_index, "index"},
     {KEY_indices, "indices"},
+    {KEY_info, "info"},
     {KEY_inplace, "inplace"},
     {KEY_input, "input"},
+    {KEY_input2, "input2"},
+    {KEY_input3, "input3"},
     {KEY_input_scale, "input_scale"},
     {KEY_is_functional, "is_functional"},
     {KEY_keepdims, "keepdims"},
@@ -18504,6 +20144,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_mat, "mat"},
     {KEY_mat1, "mat1"},
     {KEY_mat2, "mat2"},
+    {KEY_matrices, "matrices"},
     {KEY_norm, "norm"},
     {KEY_normalization, "normalization"},
     {KEY_normalized_shape, "normalized_shape"},
@@ -18516,6 +20157,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_packed, "packed"},
     {KEY_pad, "pad"},
     {KEY_physical_layout, "physical_layout"},
+    {KEY_pivots, "pivots"},
     {KEY_positions, "positions"},
     {KEY_probabilities, "probabilities"},
     {KEY_q, "q"},
@@ -18540,6 +20182,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_shifts, "shifts"},
     {KEY_size_average, "size_average"},
     {KEY_sizes, "sizes"},
+    {KEY_some, "some"},
     {KEY_sorted_sequence, "sorted_sequence"},
     {KEY_source, "source"},
     {KEY_split_size, "split_size"},
@@ -18550,6 +20193,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_steps, "steps"},
     {KEY_subscripts, "subscripts"},
     {KEY_target, "target"},
+    {KEY_tau, "tau"},
     {KEY_tensor, "tensor"},
     {KEY_tensor1, "tensor1"},
     {KEY_tensor2, "tensor2"},
@@ -18557,6 +20201,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_tensors, "tensors"},
     {KEY_test_elements, "test_elements"},
     {KEY_the_template, "the_template"},
+    {KEY_tol, "tol"},
     {KEY_total, "total"},
     {KEY_train, "train"},
     {KEY_upscale_factor, "upscale_factor"},
@@ -18568,6 +20213,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_x, "x"},
     {KEY_x1, "x1"},
     {KEY_x2, "x2"},
+    {KEY_y, "y"},
     {KEY_zeros, "zeros"},
     {0, NULL},
 };

@@ -1330,6 +1330,342 @@ wk_tensor *(wk_constant_pad_nd)(wk_ctx *c, wk_tensor *self, const int64_t *pad, 
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_cholesky)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cholesky], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cholesky_ex)(wk_ctx *c, wk_tensor *self, wk_tensor **info, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cholesky_ex], required, keywords, results);
+    if (info) *info = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cholesky_solve)(wk_ctx *c, wk_tensor *self, wk_tensor *input2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, input2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cholesky_solve], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cholesky_inverse)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cholesky_inverse], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lu_factor)(wk_ctx *c, wk_tensor *A, wk_tensor **pivots, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lu_factor], required, keywords, results);
+    if (pivots) *pivots = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lu_factor_ex)(wk_ctx *c, wk_tensor *A, wk_tensor **pivots, wk_tensor **info, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lu_factor_ex], required, keywords, results);
+    if (pivots) *pivots = results[1].as.tensor;
+    if (info) *info = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lu_unpack)(wk_ctx *c, wk_tensor *LU_data, wk_tensor *LU_pivots, wk_tensor **L, wk_tensor **U, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, LU_data), wk_arg_tensor(WK_KEY_POSITIONAL, LU_pivots)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lu_unpack], required, keywords, results);
+    if (L) *L = results[1].as.tensor;
+    if (U) *U = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linalg_lu)(wk_ctx *c, wk_tensor *A, wk_tensor **L, wk_tensor **U, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linalg_lu], required, keywords, results);
+    if (L) *L = results[1].as.tensor;
+    if (U) *U = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linalg_lu_solve)(wk_ctx *c, wk_tensor *LU, wk_tensor *pivots, wk_tensor *B, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, LU), wk_arg_tensor(WK_KEY_POSITIONAL, pivots), wk_arg_tensor(WK_KEY_POSITIONAL, B)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linalg_lu_solve], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_solve)(wk_ctx *c, wk_tensor *A, wk_tensor *B, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A), wk_arg_tensor(WK_KEY_POSITIONAL, B)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_solve], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_solve_ex)(wk_ctx *c, wk_tensor *A, wk_tensor *B, wk_tensor **info, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A), wk_arg_tensor(WK_KEY_POSITIONAL, B)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_solve_ex], required, keywords, results);
+    if (info) *info = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_solve_triangular)(wk_ctx *c, wk_tensor *self, wk_tensor *B, bool upper, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, B), wk_arg_bool(WK_KEY_POSITIONAL, upper)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_solve_triangular], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_triangular_solve)(wk_ctx *c, wk_tensor *self, wk_tensor *A, wk_tensor **cloned_coefficient, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_triangular_solve], required, keywords, results);
+    if (cloned_coefficient) *cloned_coefficient = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_inv)(wk_ctx *c, wk_tensor *A, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_inv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_inverse)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_inverse], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_inv_ex)(wk_ctx *c, wk_tensor *A, wk_tensor **info, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_inv_ex], required, keywords, results);
+    if (info) *info = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_det)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_det], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_slogdet)(wk_ctx *c, wk_tensor *self, wk_tensor **logabsdet, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_slogdet], required, keywords, results);
+    if (logabsdet) *logabsdet = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logdet)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logdet], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tensorinv)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tensorinv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tensorsolve)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tensorsolve], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_qr)(wk_ctx *c, wk_tensor *A, wk_tensor **R, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_qr], required, keywords, results);
+    if (R) *R = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_geqrf)(wk_ctx *c, wk_tensor *self, wk_tensor **tau, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_geqrf], required, keywords, results);
+    if (tau) *tau = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_householder_product)(wk_ctx *c, wk_tensor *self, wk_tensor *tau, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tau)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_householder_product], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_orgqr)(wk_ctx *c, wk_tensor *self, wk_tensor *input2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, input2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_orgqr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ormqr)(wk_ctx *c, wk_tensor *self, wk_tensor *input2, wk_tensor *input3, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, input2), wk_arg_tensor(WK_KEY_POSITIONAL, input3)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ormqr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lstsq)(wk_ctx *c, wk_tensor *self, wk_tensor *b, wk_tensor **residuals, wk_tensor **rank, wk_tensor **singular_values, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, b)};
+    wk_arg results[4];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lstsq], required, keywords, results);
+    if (residuals) *residuals = results[1].as.tensor;
+    if (rank) *rank = results[2].as.tensor;
+    if (singular_values) *singular_values = results[3].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eigh)(wk_ctx *c, wk_tensor *self, wk_tensor **eigenvectors, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eigh], required, keywords, results);
+    if (eigenvectors) *eigenvectors = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eigvalsh)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eigvalsh], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eig)(wk_ctx *c, wk_tensor *self, wk_tensor **eigenvectors, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eig], required, keywords, results);
+    if (eigenvectors) *eigenvectors = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_eigvals)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_eigvals], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linalg_svd)(wk_ctx *c, wk_tensor *A, wk_tensor **S, wk_tensor **Vh, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linalg_svd], required, keywords, results);
+    if (S) *S = results[1].as.tensor;
+    if (Vh) *Vh = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_svdvals)(wk_ctx *c, wk_tensor *A, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_svdvals], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pinv)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pinv], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pinverse)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pinverse], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_matrix_rank)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_matrix_rank], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_matrix_norm)(wk_ctx *c, wk_tensor *self, wk_tensor *ord, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, ord)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_matrix_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_matrix_norm_by_name)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_matrix_norm_by_name], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cond)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cond], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cond_by_name)(wk_ctx *c, wk_tensor *self, const char *p, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_text(WK_KEY_POSITIONAL, p)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cond_by_name], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_matrix_power)(wk_ctx *c, wk_tensor *self, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_matrix_power], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_matrix_exp)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_matrix_exp], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_multi_dot)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_multi_dot], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_vecdot)(wk_ctx *c, wk_tensor *x, wk_tensor *y, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x), wk_arg_tensor(WK_KEY_POSITIONAL, y)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vecdot], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_vandermonde)(wk_ctx *c, wk_tensor *x, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x), wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_vandermonde], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_logical_not)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
@@ -3544,6 +3880,13 @@ wk_tensor *(wk_diagonal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_linalg_diagonal)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linalg_diagonal], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_unfold)(wk_ctx *c, wk_tensor *self, int64_t dimension, int64_t size, int64_t step, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dimension), wk_arg_int(WK_KEY_POSITIONAL, size), wk_arg_int(WK_KEY_POSITIONAL, step)};
     wk_arg results[1];
@@ -3773,6 +4116,30 @@ wk_tensor *(wk_sum_of_taps)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_t
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_tensor(WK_KEY_POSITIONAL, weights), wk_arg_int(WK_KEY_POSITIONAL, shift)};
     wk_arg results[1];
     wk_dispatch(c, &wk_internal_ops[INDEX_OF_sum_of_taps], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_solve_left)(wk_ctx *c, wk_tensor *A, wk_tensor *B, wk_tensor **info) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, A), wk_arg_tensor(WK_KEY_POSITIONAL, B)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_solve_left], required, NULL, results);
+    if (info) *info = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_reflect)(wk_ctx *c, wk_tensor *self, wk_tensor *tau, wk_tensor *other, bool adjoint) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, tau), wk_arg_tensor(WK_KEY_POSITIONAL, other), wk_arg_bool(WK_KEY_POSITIONAL, adjoint)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_reflect], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_least_squares)(wk_ctx *c, wk_tensor *self, wk_tensor *b, double rcond, const char *driver, wk_tensor **rank, wk_tensor **singular_values) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, b), wk_arg_float(WK_KEY_POSITIONAL, rcond), wk_arg_text(WK_KEY_POSITIONAL, driver)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_least_squares], required, NULL, results);
+    if (rank) *rank = results[1].as.tensor;
+    if (singular_values) *singular_values = results[2].as.tensor;
     return results[0].as.tensor;
 }
 

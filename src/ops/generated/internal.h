@@ -30,6 +30,17 @@ wk_tensor *(wk_scale_survivors)(wk_ctx *c, wk_tensor *condition, wk_tensor *self
  *  `shift` bits of fraction; other results are in the compute dtype. */
 wk_tensor *(wk_sum_of_taps)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights, int64_t shift);
 
+/** `solve_ex` with matrices on the right.
+ *  Returns result. The other results come by pointers that may be NULL. */
+wk_tensor *(wk_solve_left)(wk_ctx *c, wk_tensor *A, wk_tensor *B, wk_tensor **info);
+
+/** `ormqr` from the left. */
+wk_tensor *(wk_reflect)(wk_ctx *c, wk_tensor *self, wk_tensor *tau, wk_tensor *other, bool adjoint);
+
+/** `lstsq` with matrices on the right, and without residuals.
+ *  Returns solution. The other results come by pointers that may be NULL. */
+wk_tensor *(wk_least_squares)(wk_ctx *c, wk_tensor *self, wk_tensor *b, double rcond, const char *driver, wk_tensor **rank, wk_tensor **singular_values);
+
 /** self * weight, but 0 for a weight of 0 even if self is NaN or infinite. */
 wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
 

@@ -73,38 +73,68 @@ wk_tensor *wk_op_norm(wk_ctx *c, wk_tensor *self, const wk_number *p, const wk_i
              : norm(c, self, 2, dim, keepdim, dtype, dest);
 }
 
-static wk_tensor *refuse_singular_values(wk_ctx *c, const char *name) {
-    return wk_fail(c, WK_EUNSUPPORTED, "%s needs singular values, which wick lacks", name);
-}
-
-wk_tensor *wk_op_norm_by_name(wk_ctx *c, wk_tensor *self, const char *p, const wk_ints *dim,
-                              bool keepdim, wk_dtype dtype, wk_tensor *dest) {
-    if (strcmp(p, "fro") == 0) return norm(c, self, 2, dim, keepdim, dtype, dest);
-    if (strcmp(p, "nuc") == 0) return refuse_singular_values(c, "the nuclear norm");
-    return wk_fail(c, WK_EVALUE, "p must be a number or 'fro', not %s", wk_quote(p).chars);
-}
-
-static wk_tensor *matrix_norm(wk_ctx *c, wk_tensor *self, double ord, wk_ints dim, bool keepdim,
-                              wk_dtype requested) {
+/** The two dimensions of each matrix, and the dtype that its norm is computed from. */
+typedef struct {
     int dims[2];
-    if (!wk_wrap_dims(c, self->ndim, dim, dims, &(uint32_t){0})) return NULL;
-    if (fabs(ord) == 2) return refuse_singular_values(c, "a matrix norm of order 2 or -2");
-    if (fabs(ord) != 1 && !isinf(ord))
-        return wk_fail(c, WK_EVALUE, "matrices have no norm of order %g", ord);
-    if (!requested) requested = self->dtype;
-    if (wk_dtype_is_complex(self->dtype) && wk_dtype_is_float(requested))
-        requested = wk_complex_dtype(requested);
-    if (!check_norm_dtype(c, self->dtype, requested)) return NULL;
+    wk_dtype dtype;
+} matrix_layout;
 
-    const int summed = dims[isinf(ord) ? 1 : 0], compared = dims[isinf(ord) ? 0 : 1];
-    wk_tensor *sums = wk_vector_norm(c, self, WK_ORD(1), WK_DIM(summed), WK_KEEPDIM,
-                                     WK_DTYPE(wk_compute_dtype(requested)));
+static bool parse_matrix_layout(wk_ctx *c, const wk_tensor *self, wk_ints dim, wk_dtype requested,
+                                matrix_layout *layout) {
+    if (dim.count != 2 || self->ndim < 2)
+        return wk_fail(c, WK_ESHAPE, "a matrix has two dimensions, and not %zu of shape %s",
+                       dim.count, wk_shape_text(self).chars);
+    layout->dtype = requested ? requested : self->dtype;
+    if (wk_dtype_is_complex(self->dtype) && wk_dtype_is_float(requested))
+        layout->dtype = wk_complex_dtype(requested);
+    return wk_wrap_dims(c, self->ndim, dim, layout->dims, &(uint32_t){0}) &&
+           check_norm_dtype(c, self->dtype, layout->dtype);
+}
+
+/** They lie along the second of the matrices' dimensions, and the first has size 1. */
+static wk_tensor *singular_values(wk_ctx *c, wk_tensor *self, matrix_layout layout) {
+    const int64_t own[] = {layout.dims[0], layout.dims[1]}, last[] = {-2, -1};
+    wk_tensor *matrices = wk_movedim(c, self, own, 2, last, 2);
+    wk_tensor *values = wk_svdvals(c, wk_to_dtype(c, matrices, wk_compute_dtype(layout.dtype)));
+    return wk_movedim(c, wk_unsqueeze(c, values, -2), last, 2, own, 2);
+}
+
+wk_tensor *wk_op_matrix_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, wk_ints dim,
+                             bool keepdim, wk_dtype dtype) {
+    matrix_layout layout;
+    if (!parse_matrix_layout(c, self, dim, dtype, &layout)) return NULL;
+    if (ord->kind == WK_KIND_COMPLEX) return wk_fail(c, WK_EVALUE, "the order must be real");
+    const double order = wk_number_real(ord);
+    if (fabs(order) != 1 && fabs(order) != 2 && !isinf(order))
+        return wk_fail(c, WK_EVALUE, "matrices have no norm of order %g", order);
+
+    const int summed = layout.dims[isinf(order) ? 1 : 0],
+              compared = layout.dims[isinf(order) ? 0 : 1];
+    wk_tensor *sizes = fabs(order) == 2
+                           ? singular_values(c, self, layout)
+                           : wk_vector_norm(c, self, WK_ORD(1), WK_DIM(summed), WK_KEEPDIM,
+                                            WK_DTYPE(wk_compute_dtype(layout.dtype)));
+    if (!sizes) return NULL;
     const wk_arg both[] = {WK_DIM(summed, compared), WK_KEEPDIM_IF(keepdim), WK_END};
-    // With no sums, amax would fail, while sum gives the 0 that is wanted.
-    wk_tensor *result = (ord < 0                 ? wk_amin
-                         : self->sizes[compared] ? wk_amax
-                                                 : wk_sum)(c, sums, both);
-    return wk_to_dtype(c, result, wk_part_dtype(requested));
+    // With nothing to compare, amax would fail, while sum gives the 0 that is wanted.
+    wk_tensor *result = (order < 0                ? wk_amin
+                         : sizes->sizes[compared] ? wk_amax
+                                                  : wk_sum)(c, sizes, both);
+    return wk_to_dtype(c, result, wk_part_dtype(layout.dtype));
+}
+
+wk_tensor *wk_op_matrix_norm_by_name(wk_ctx *c, wk_tensor *self, const char *ord, wk_ints dim,
+                                     bool keepdim, wk_dtype dtype) {
+    const bool is_nuclear = !strcmp(ord, "nuc");
+    if (!is_nuclear && strcmp(ord, "fro") != 0)
+        return wk_fail(c, WK_EVALUE, "the order must be a number, 'fro' or 'nuc', not %s",
+                       wk_quote(ord).chars);
+    matrix_layout layout;
+    if (!parse_matrix_layout(c, self, dim, dtype, &layout)) return NULL;
+    const wk_arg over = WK_DIM_LIST(dim.items, 2), kept = WK_KEEPDIM_IF(keepdim);
+    if (!is_nuclear) return wk_vector_norm(c, self, over, kept, WK_DTYPE(layout.dtype));
+    return wk_to_dtype(c, wk_sum(c, singular_values(c, self, layout), over, kept),
+                       wk_part_dtype(layout.dtype));
 }
 
 wk_tensor *wk_op_linalg_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, const wk_ints *dim,
@@ -115,7 +145,8 @@ wk_tensor *wk_op_linalg_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, c
     if (ord && ord->kind == WK_KIND_COMPLEX) return wk_fail(c, WK_EVALUE, "the order must be real");
     const double order = ord ? wk_number_real(ord) : 2;
     if (ord && count == 2)
-        return matrix_norm(c, self, order, dim ? *dim : (wk_ints){WK_LIST(0, 1)}, keepdim, dtype);
+        return wk_op_matrix_norm(c, self, ord, dim ? *dim : (wk_ints){WK_LIST(0, 1)}, keepdim,
+                                 dtype);
     const wk_ints dims = dim ? *dim : (wk_ints){WK_EMPTY_LIST};
     return wk_vector_norm(c, self, WK_ORD(order), WK_DIM_LIST(dims.items, dims.count),
                           WK_KEEPDIM_IF(keepdim), WK_DTYPE(dtype ? dtype : self->dtype),
@@ -125,10 +156,20 @@ wk_tensor *wk_op_linalg_norm(wk_ctx *c, wk_tensor *self, const wk_number *ord, c
 wk_tensor *wk_op_linalg_norm_by_name(wk_ctx *c, wk_tensor *self, const char *ord,
                                      const wk_ints *dim, bool keepdim, wk_dtype dtype,
                                      wk_tensor *dest) {
-    if (strcmp(ord, "nuc") == 0) return refuse_singular_values(c, "the nuclear norm");
-    if (strcmp(ord, "fro") != 0)
-        return wk_fail(c, WK_EVALUE, "ord must be a number or 'fro', not %s", wk_quote(ord).chars);
     const size_t count = dim ? dim->count : (size_t)self->ndim;
-    if (count == 2) return wk_op_linalg_norm(c, self, NULL, dim, keepdim, dtype, dest);
-    return wk_fail(c, WK_ESHAPE, "'fro' is a norm of two dimensions, not of %zu", count);
+    if (count != 2)
+        return wk_fail(c, WK_ESHAPE, "%s is a norm of two dimensions, not of %zu",
+                       wk_quote(ord).chars, count);
+    if (!strcmp(ord, "fro")) return wk_op_linalg_norm(c, self, NULL, dim, keepdim, dtype, dest);
+    return wk_op_matrix_norm_by_name(c, self, ord, dim ? *dim : (wk_ints){WK_LIST(0, 1)}, keepdim,
+                                     dtype);
+}
+
+wk_tensor *wk_op_norm_by_name(wk_ctx *c, wk_tensor *self, const char *p, const wk_ints *dim,
+                              bool keepdim, wk_dtype dtype, wk_tensor *dest) {
+    if (strcmp(p, "fro") != 0)
+        return wk_op_linalg_norm_by_name(c, self, p, dim, keepdim, dtype, dest);
+    const wk_ints dims = dim ? *dim : (wk_ints){WK_EMPTY_LIST};
+    return wk_vector_norm(c, self, WK_DIM_LIST(dims.items, dims.count), WK_KEEPDIM_IF(keepdim),
+                          WK_DTYPE(dtype ? dtype : self->dtype), WK_OUT(dest));
 }

@@ -28,6 +28,15 @@ static const wk_aten_overload *find_overload(const char *target, size_t used_res
     return wk_aten_find(is_aten ? target + strlen("aten.") : target, used_results);
 }
 
+const char *wk_name_at_position(const char *target, uint32_t position) {
+    const wk_graph_builtin *builtin = wk_find_builtin(target);
+    const wk_aten_overload *overload = find_overload(target, 0);
+    const char *name = NULL;
+    if (builtin && position < WK_MAX_BUILTIN_PARAMS) name = builtin->params[position];
+    if (!builtin && overload) name = wk_op_parameter_name(wk_aten_op(overload), position);
+    return name ? name : "";
+}
+
 wk_operator_use *wk_use_of(wk_importer *m, const char *target) {
     int64_t index = wk_name_map_find(&m->use_indices, target);
     if (index < 0) {

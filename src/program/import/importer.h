@@ -154,6 +154,9 @@ void wk_add_implicit_conversions(wk_importer *m, const wk_namespace *names, wk_g
 /** The entry of a target in the list of those that are used. It lasts until the next call. */
 wk_operator_use *wk_use_of(wk_importer *m, const char *target);
 
+/** The name for a positional argument that the file gives none, or "". */
+const char *wk_name_at_position(const char *target, uint32_t position);
+
 /** Finds what an unbound node calls, and orders its arguments for that. */
 void wk_bind_node(wk_importer *m, wk_graph_node *node, const bool *is_read);
 

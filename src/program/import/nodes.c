@@ -31,9 +31,8 @@ wk_node_arg wk_add_call(wk_importer *m, const wk_namespace *names, const wk_grap
     return result;
 }
 
-static void read_arguments(wk_importer *m, const wk_namespace *names, const wk_json_value *json,
+static void read_arguments(wk_importer *m, const wk_namespace *names, const wk_json_value *inputs,
                            wk_graph_node *node) {
-    const wk_json_value *inputs = wk_json_get(&m->json, json, "inputs", WK_JSON_LIST);
     node->args = wk_arena_allocate(m->c, m->json.arena, inputs->count, sizeof *node->args);
     node->arg_names = wk_arena_allocate(m->c, m->json.arena, inputs->count, sizeof(char *));
     for (uint32_t i = 0; i < inputs->count && wk_ready(m->c); i++, node->arg_count++) {
@@ -67,18 +66,42 @@ static void note_default_dtype(wk_importer *m, const wk_builder *builder,
     *(made == WK_FLOAT32 ? &m->shows_float32_default : &m->shows_float64_default) = true;
 }
 
-static void read_node(wk_importer *m, wk_namespace *names, const wk_json_value *json) {
+static const char *target_in(wk_importer *m, const wk_json_value *json, const char *key) {
     static const char PREFIX[] = "torch.ops.";
-    const char *target = wk_json_get(&m->json, json, "target", WK_JSON_STRING)->text;
-    if (strncmp(target, PREFIX, strlen(PREFIX)) == 0) target += strlen(PREFIX);
+    const char *target = wk_json_get(&m->json, json, key, WK_JSON_STRING)->text;
+    return strncmp(target, PREFIX, strlen(PREFIX)) == 0 ? target + strlen(PREFIX) : target;
+}
+
+/** with_effects(token, operator, ...) returns a new token and the operator's results. The tokens
+ *  keep side effects in order, as wick does anyway, so this leaves only the operator's own call. */
+static const char *without_token(wk_importer *m, wk_namespace *names, wk_json_value *inputs,
+                                 wk_json_value *outputs) {
+    uint32_t count;
+    const wk_declaration *results = wk_read_declarations(m, outputs, &count);
+    if (inputs->count < 2 || !count) wk_refuse_program(m, "its call of with_effects has no token");
+    if (!wk_ready(m->c)) return "";
+    wk_bind_name(m, names, results->name, wk_fixed_arg((wk_arg){0}));
+    const wk_json_value *wrapped = wk_json_get(&m->json, &inputs->items[1], "arg", WK_JSON_OBJECT);
+    inputs->items += 2;
+    inputs->count -= 2;
+    outputs->items++;
+    outputs->count--;
+    return target_in(m, wrapped, "as_operator");
+}
+
+static void read_node(wk_importer *m, wk_namespace *names, const wk_json_value *json) {
+    const char *target = target_in(m, json, "target");
+    wk_json_value inputs = *wk_json_get(&m->json, json, "inputs", WK_JSON_LIST);
+    wk_json_value outputs = *wk_json_get(&m->json, json, "outputs", WK_JSON_LIST);
+    const bool has_token = strcmp(target, "higher_order.with_effects") == 0;
+    if (has_token) target = without_token(m, names, &inputs, &outputs);
     wk_operator_use *use = wk_use_of(m, target);
     if (!use) return;
     use->count++;
     const bool is_missing = use->is_missing;
 
     wk_graph_node node = {.target = use->name};
-    const wk_declaration *results = wk_read_declarations(
-        m, wk_json_get(&m->json, json, "outputs", WK_JSON_LIST), &node.output_count);
+    const wk_declaration *results = wk_read_declarations(m, &outputs, &node.output_count);
     const char *name = wk_json_get_optional(&m->json, json, "name", WK_JSON_STRING)->text;
     if (!*name && node.output_count && results->name) name = results->name; // in an old file
     node.name = wk_arena_text(m->c, m->arena, name);
@@ -89,7 +112,9 @@ static void read_node(wk_importer *m, wk_namespace *names, const wk_json_value *
         return;
     }
     // A missing operator's arguments may be of kinds that cannot be read.
-    if (!is_missing) read_arguments(m, names, json, &node);
+    if (!is_missing) read_arguments(m, names, &inputs, &node);
+    for (uint32_t i = 0; has_token && i < node.positional_count; i++)
+        node.arg_names[i] = wk_name_at_position(target, i);
     for (uint32_t i = 0; i < node.output_count; i++)
         node.outputs[i] = wk_declare(m, names, results[i]).value;
     if (is_missing || !wk_ready(m->c)) return;

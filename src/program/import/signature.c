@@ -105,7 +105,7 @@ static wk_leaf *read_inputs(signature *s, const wk_json_value *specs, size_t *le
         if (!is_spec(spec, "user_input") && !is_spec(spec, "constant_input")) continue;
         leaves[(*leaf_count)++] = read_user_input(s, &inputs->items[i], declarations[i]);
     }
-    // Only operators that wick lacks read a token, and they are to be named.
+    // A token only orders side effects, so it needs no value.
     for (uint32_t i = 0; i < count && wk_ready(m->c); i++)
         if (is_spec(wk_read_union(m, &specs->items[i]), "token"))
             wk_bind_name(m, &s->names, declarations[i].name, wk_fixed_arg((wk_arg){0}));
