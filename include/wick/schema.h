@@ -60,6 +60,9 @@ enum {
     WK_OP_POINTWISE = 16,  // each element of the result depends on one element of each input
     WK_OP_LINALG = 32,     // wick.linalg.name(x, ...)
     WK_OP_FUNCTIONAL = 64, // wick.nn.functional.name(x, ...)
+    WK_OP_FFT = 128,       // wick.fft.name(x, ...)
+    WK_OP_SPECIAL = 256,   // wick.special.name(x, ...)
+    WK_OP_WINDOWS = 512,   // wick.signal.windows.name(...)
 };
 WK_API uint32_t wk_op_flags(const wk_op *op);
 

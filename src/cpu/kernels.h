@@ -45,6 +45,7 @@ typedef struct {
     struct wk_conv_kernels *conv;
     struct wk_attention_kernels *attention;
     struct wk_linalg_kernels *linalg;
+    struct wk_fourier_kernels *fourier;
 } wk_cpu_kernels;
 
 typedef struct {

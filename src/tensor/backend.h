@@ -7,6 +7,7 @@
 #include <wick/runtime.h>
 
 typedef struct wk_plan wk_plan;
+struct wk_fourier_problem;
 struct wk_linalg_problem;
 struct wk_scan;
 
@@ -67,7 +68,8 @@ struct wk_backend {
     const struct wk_sorting_primitives *sorting;
     const struct wk_indexing_primitives *indexing;
     const struct wk_random_primitives *random;
-    bool (*linalg)(wk_ctx *c, const struct wk_linalg_problem *problem); // may be NULL
+    bool (*linalg)(wk_ctx *c, const struct wk_linalg_problem *problem);   // may be NULL
+    bool (*fourier)(wk_ctx *c, const struct wk_fourier_problem *problem); // may be NULL
 };
 
 enum { WK_MAX_DEVICES = 16 }; // of one kind

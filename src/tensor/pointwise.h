@@ -20,6 +20,7 @@ typedef struct {
     uint8_t tensors;           // inputs that broadcast and promote
     uint8_t scalars;           // numbers after them, converted to the dtype of the computation
     bool has_condition;        // the first input is bool, and stays so
+    bool is_cpu_only;          // no GPU has the kernel
     uint8_t promotion;         // a wk_promotion
     uint8_t result;            // a wk_result
     uint16_t cost;             // time for an element, where float32 addition takes 1
