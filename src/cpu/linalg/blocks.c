@@ -23,7 +23,7 @@ void wk_load_columns(const wk_factor_kernels *kernels, wk_matrix_batch target,
     const wk_matrix_batch to = wk_columns_of(target, 0, first, end);
     if (source.data) {
         const wk_matrix_batch from = wk_columns_of(source, 0, first, end);
-        kernels->copy(&to, &from);
+        if (from.data != to.data) kernels->copy(&to, &from);
     } else {
         const wk_matrix_batch corner = wk_columns_of(target, first, first, end);
         wk_zero_block(to);

@@ -45,7 +45,8 @@ typedef struct {
     /** Reduces a matrix that is not wide to a diagonal and one beside it, which have its singular
      *  values over 2^exponent, or the eigenvalues of its lower triangle. False if it is not finite.
      *  Its columns are whole cache lines, padded with zeros, and `work` is WK_CONDENSE_COLUMNS of
-     *  zeros that follow them. NULL for a complex dtype. */
+     *  zeros that follow them. A symmetric matrix is left with its reflectors below the
+     *  diagonal, and their factors on it. NULL for a complex dtype. */
     bool (*condense)(const wk_matrix_batch *a, bool is_symmetric, void *diagonal, void *beside,
                      void *work, int *exponent);
 

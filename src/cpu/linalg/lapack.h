@@ -20,7 +20,8 @@ int64_t wk_plan_lapack(const wk_linalg_problem *p, wk_lapack_plan *plan);
 /** Returns `info`. */
 int32_t wk_run_lapack(const wk_linalg_job *job, const wk_lapack_plan *plan);
 
-// The same three steps for values alone. The routine is NULL also if the problem does not suit.
+// The same three steps by way of two diagonals. The routine is NULL also if the problem does not
+// suit.
 
 wk_lapack_routine wk_condensed_routine(const wk_linalg_problem *p);
 int64_t wk_condensed_workspace(const wk_linalg_problem *p);

@@ -146,9 +146,11 @@ bool wk_cpu_linalg(wk_ctx *c, const wk_linalg_problem *p) {
     batch.workspace_bytes = wk_divide_up(workspace, WK_CACHE_LINE) * WK_CACHE_LINE;
 
     const double each = nanoseconds_for_one(&batch), nanoseconds = each * (double)p->count;
-    const bool shares_matrices = batch.method == BY_BLOCKS && p->count % c->threads &&
-                                 p->count < PARTS_PER_THREAD * c->threads &&
-                                 (p->count == 1 || (each > LONG_NANOSECONDS && p->x.columns > 64));
+    const bool shares_matrices =
+        (batch.method == BY_BLOCKS || batch.method == BY_CONDENSING) && p->count % c->threads &&
+        p->count < PARTS_PER_THREAD * c->threads &&
+        (p->count == 1 ||
+         (batch.method == BY_BLOCKS && each > LONG_NANOSECONDS && p->x.columns > 64));
     const int threads = shares_matrices ? 1 : c->threads;
     const int64_t unit = batch.method == BY_LANES ? lanes : 1;
     const bool is_small = batch.workspace_bytes <= SMALL_WORKSPACE && threads > 1;

@@ -88,6 +88,7 @@ static void tridiagonalize(T *a, int64_t pitch, int64_t n, T *diagonal, T *besid
         if (!rest) break;
         const T tau = reflector_for(s.v, column, next, n);
         beside[j] = column[next];
+        column[j] = tau;
         memset(s.w, 0, (size_t)pitch * sizeof(T));
         update_and_multiply(a, pitch, next, n, s);
         for (int64_t i = next & -LANES; i < n; i += LANES)

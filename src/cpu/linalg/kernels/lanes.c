@@ -26,9 +26,20 @@ WK_INLINE int64_t advance(cursor *place) {
     return at;
 }
 
+/** In elements: whole groups, and far enough to hide the memory's latency. */
+WK_INLINE int64_t distance_ahead(const wk_matrix_batch *m) {
+    const int64_t elements = LANES * m->batch_stride;
+    return elements * (int64_t)sizeof(T) < 2048 ? 8 * elements : elements;
+}
+
+/** In integers, because the address may lie past the batch. */
+WK_INLINE void prefetch(const T *place, int64_t ahead) {
+    __builtin_prefetch((const void *)((uintptr_t)place + (uintptr_t)ahead * sizeof(T)));
+}
+
 static WK_NOINLINE void load(vec *target, const wk_matrix_batch *m, group g) {
     cursor place = cursor_for(m);
-    const int64_t size = place.last + 1, stride = m->batch_stride;
+    const int64_t size = place.last + 1, stride = m->batch_stride, ahead = distance_ahead(m);
     for (int64_t at = 0; at < size; at += LANES) {
         const int64_t length = wk_imin(LANES, size - at);
         const T *from = (const T *)m->data + g.first * stride + at;
@@ -36,6 +47,7 @@ static WK_NOINLINE void load(vec *target, const wk_matrix_batch *m, group g) {
         WK_UNROLL
         for (int i = 0; i < LANES; i++) {
             lines[i] = vload_first(from, length);
+            prefetch(from, ahead);
             from += i + 1 < g.count ? stride : 0;
         }
         vtranspose_square(lines);
@@ -48,7 +60,7 @@ static WK_NOINLINE void load(vec *target, const wk_matrix_batch *m, group g) {
 static WK_NOINLINE void store(const wk_matrix_batch *m, group g, const vec *source) {
     if (!m->data) return;
     cursor place = cursor_for(m);
-    const int64_t size = place.last + 1, stride = m->batch_stride;
+    const int64_t size = place.last + 1, stride = m->batch_stride, ahead = distance_ahead(m);
     for (int64_t at = 0; at < size; at += LANES) {
         const int64_t length = wk_imin(LANES, size - at);
         T *to = (T *)m->data + g.first * stride + at;
@@ -58,7 +70,10 @@ static WK_NOINLINE void store(const wk_matrix_batch *m, group g, const vec *sour
         vtranspose_square(lines);
         WK_UNROLL
         for (int i = 0; i < LANES; i++)
-            if (i < g.count) vstore_first(to + i * stride, lines[i], length);
+            if (i < g.count) {
+                prefetch(to + i * stride, ahead);
+                vstore_first(to + i * stride, lines[i], length);
+            }
     }
 }
 
