@@ -21,7 +21,7 @@ typedef struct wk_program wk_program;
  *  A large file's weights are mapped, copy-on-write. While they live, the file may be deleted or
  *  replaced, but not rewritten in place: runs then fail. WK_COPY reads them into memory instead.
  *
- *  Keywords: WK_DEVICE, WK_COPY, WK_MODEL, WK_OPERATORS, WK_ALLOW_MISSING. */
+ *  Keywords: WK_DEVICE, WK_COPY, WK_MODEL, WK_OPERATORS, WK_ALLOW_MISSING, WK_INTERPRET. */
 WK_API wk_program *wk_load_program(wk_ctx *c, const char *path, const wk_arg *keywords);
 #define wk_load_program(...) WK_AFTER_2_(wk_load_program, __VA_ARGS__, WK_END)
 
@@ -141,7 +141,12 @@ typedef struct wk_operator {
     void *state; // must outlive the program and its clones
 } wk_operator;
 
-enum { WK_KEY_MODEL = 0x10010, WK_KEY_OPERATORS = 0x10011, WK_KEY_ALLOW_MISSING = 0x10012 };
+enum {
+    WK_KEY_MODEL = 0x10010,
+    WK_KEY_OPERATORS = 0x10011,
+    WK_KEY_ALLOW_MISSING = 0x10012,
+    WK_KEY_INTERPRET = 0x10013,
+};
 
 /** Chooses one of several models in an archive. */
 #define WK_MODEL(name) wk_arg_text(WK_KEY_MODEL, (name))
@@ -151,6 +156,9 @@ enum { WK_KEY_MODEL = 0x10010, WK_KEY_OPERATORS = 0x10011, WK_KEY_ALLOW_MISSING 
 
 /** Loads a program although operators are missing, to look at it. Running it is an error. */
 #define WK_ALLOW_MISSING wk_arg_bool(WK_KEY_ALLOW_MISSING, true)
+
+/** Runs the file's operators one by one, with no rewrites, packed weights or plans. */
+#define WK_INTERPRET wk_arg_bool(WK_KEY_INTERPRET, true)
 
 // For bindings: how Python nests the inputs and the outputs
 

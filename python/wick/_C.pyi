@@ -1358,7 +1358,13 @@ class _Program:
     def describe_trees(self) -> tuple[list[tuple[str | None, _int, Any, _int, Any]], ...]: ...
 
 def _load_program(
-    path: bytes, data: Any, model: str | None, copies: _bool, operators: tuple[Any, ...], /
+    path: bytes,
+    data: Any,
+    model: str | None,
+    copies: _bool,
+    interprets: _bool,
+    operators: tuple[Any, ...],
+    /,
 ) -> _Program: ...
 
 class _Quantized:

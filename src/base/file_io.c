@@ -72,6 +72,13 @@ void *wk_map_file(int descriptor, size_t size, bool is_writable) {
 
 void wk_unmap_file(void *pages, size_t size) { munmap(pages, size); }
 
+void wk_evict_mapped(void *start, size_t size) {
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    const uintptr_t first = ((uintptr_t)start + page - 1) & -page;
+    const uintptr_t end = ((uintptr_t)start + size) & -page;
+    if (first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+}
+
 static void make_parent_folders(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;

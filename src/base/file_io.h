@@ -29,6 +29,10 @@ int wk_write_all(int descriptor, const void *bytes, size_t size);
 void *wk_map_file(int descriptor, size_t size, bool is_writable);
 void wk_unmap_file(void *pages, size_t size);
 
+/** Takes the whole pages of a part of such a mapping out of resident memory. They are read from the
+ *  file again if they are used, so anything that was written to them is lost. */
+void wk_evict_mapped(void *start, size_t size);
+
 typedef struct {
     const void *bytes;
     size_t size;

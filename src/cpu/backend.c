@@ -5,6 +5,7 @@
 #include <string.h>
 
 wk_cpu_work wk_cpu_begin(wk_ctx *c, double nanoseconds, wk_storage *const *storages, int count) {
+    if (count) wk_note_unrecorded_work(c); // a task names no storages
     if (nanoseconds < WK_LONG_WORK_NANOSECONDS || !c->before_long_work) return (wk_cpu_work){0};
     for (int i = 0; i < count; i++) wk_storage_pin(storages[i]);
     wk_long_work_begin(c);
@@ -58,7 +59,8 @@ const wk_backend wk_cpu_backend = {
     .copy_bytes = copy_bytes,
     .synchronize = synchronize,
     .empty_cache = empty_cache,
-    .prepare = {[WK_PRIMITIVE_COPY] = wk_cpu_prepare_copy,
+    .prepare = {[WK_PRIMITIVE_PACKED_PRODUCT] = wk_cpu_prepare_packed_product,
+                [WK_PRIMITIVE_COPY] = wk_cpu_prepare_copy,
                 [WK_PRIMITIVE_POINTWISE] = wk_cpu_prepare_pointwise,
                 [WK_PRIMITIVE_REDUCE] = wk_cpu_prepare_reduce,
                 [WK_PRIMITIVE_MATMUL] = wk_cpu_prepare_matmul,

@@ -67,6 +67,7 @@ typedef struct {
 
 static void end_export(loan *shared) {
     if (is_cuda(shared->storage->backend)) wk_cuda_await_borrowers(shared->storage->backend);
+    atomic_fetch_sub(&shared->storage->loans, 1);
     wk_storage_unpin(shared->storage);
     wk_free(shared->allocator, shared, sizeof *shared);
 }
@@ -84,6 +85,8 @@ static loan *begin_export(wk_ctx *c, wk_tensor *tensor, description *described) 
     shared->allocator = c->allocator;
     shared->storage = tensor->storage;
     wk_storage_pin(tensor->storage);
+    atomic_fetch_add(&tensor->storage->loans, 1);
+    atomic_fetch_add(&tensor->storage->past_loans, 1);
     for (int d = 0; d < tensor->ndim; d++) {
         shared->sizes[d] = tensor->sizes[d];
         shared->strides[d] = tensor->strides[d];

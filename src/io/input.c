@@ -157,3 +157,5 @@ char *wk_read_header(wk_ctx *c, const wk_input_file *input, wk_buffer *buffer, u
     text[size] = '\0';
     return text;
 }
+
+void wk_release_mapping(void *mapping) { wk_release(mapping); }

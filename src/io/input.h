@@ -25,6 +25,9 @@ typedef struct {
     wk_text quoted_path;
 } wk_input_file;
 
+/** The deleter of a storage that lies in a mapping, which is the deleter's state. */
+void wk_release_mapping(void *mapping);
+
 /** Opens a regular file. Close it even if this fails. */
 bool wk_input_open(wk_ctx *c, wk_input_file *input, const char *path);
 void wk_input_close(wk_input_file *input);

@@ -72,7 +72,7 @@ static wk_tensor *map_payload(wk_ctx *c, const wk_saved_view *view) {
         wk_tensor_borrow(c, &wk_cpu_backend, view->type.dtype,
                          wk_input_mapped(&named, payload->member.start), payload->member.size);
     if (!tensor) return NULL;
-    tensor->storage->deleter = wk_release;
+    tensor->storage->deleter = wk_release_mapping;
     tensor->storage->deleter_state = wk_retain(named.mapping);
     return tensor;
 }

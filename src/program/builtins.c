@@ -33,6 +33,14 @@ static bool storage_offset(wk_ctx *c, const wk_arg *args, wk_arg *result) {
     return give_int(c, wk_storage_offset(args[0].as.tensor), result);
 }
 
+static bool is_contiguous(WK_UNUSED wk_ctx *c, const wk_arg *args, wk_arg *result) {
+    const bool is_given = args[1].kind == WK_KIND_MEMORY_FORMAT;
+    const wk_memory_format format =
+        is_given ? (wk_memory_format)args[1].as.integer : WK_CONTIGUOUS_FORMAT;
+    *result = wk_arg_bool(0, wk_is_contiguous(args[0].as.tensor, format));
+    return true;
+}
+
 static bool item(wk_ctx *c, const wk_arg *args, wk_arg *result) {
     return wk_item(c, args[0].as.tensor, result);
 }
@@ -83,19 +91,27 @@ static bool constrain_size(wk_ctx *c, const wk_arg *args, WK_UNUSED wk_arg *resu
 }
 
 static const wk_graph_builtin BUILTINS[] = {
-    {"aten.sym_size.int", {"self", "dim"}, true, size},
-    {"aten.sym_stride.int", {"self", "dim"}, true, stride},
-    {"aten.sym_numel.default", {"self"}, true, numel},
-    {"aten.sym_storage_offset.default", {"self"}, true, storage_offset},
-    {"aten.item.default", {"self"}, true, item},
-    {"aten._local_scalar_dense.default", {"self"}, true, item},
-    {"aten.is_nonzero.default", {"self"}, true, is_nonzero},
-    {"aten._assert_scalar.default", {"self", "assert_msg"}, false, assert_true},
-    {"aten._assert_async.default", {"self"}, true, assert_true},
-    {"aten._assert_async.msg", {"self", "assert_msg"}, true, assert_true},
-    {"aten._assert_tensor_metadata.default", {"a", "size", "dtype"}, true, assert_metadata},
-    {"aten.sym_constrain_range.default", {"size", "min", "max"}, false, constrain_range},
-    {"aten.sym_constrain_range_for_size.default", {"size", "min", "max"}, false, constrain_size},
+    {"aten.sym_size.int", {"self", "dim"}, true, .run = size},
+    {"aten.sym_stride.int", {"self", "dim"}, true, stride, .reads_strides = true},
+    {"aten.sym_numel.default", {"self"}, true, .run = numel},
+    {"aten.sym_storage_offset.default", {"self"}, true, storage_offset, true, true},
+    {"aten.sym_is_contiguous.default",
+     {"self", "memory_format"},
+     true,
+     is_contiguous,
+     .reads_strides = true},
+    {"aten.item.default", {"self"}, true, item, .reads_memory = true},
+    {"aten._local_scalar_dense.default", {"self"}, true, item, .reads_memory = true},
+    {"aten.is_nonzero.default", {"self"}, true, is_nonzero, .reads_memory = true},
+    {"aten._assert_scalar.default", {"self", "assert_msg"}, false, .run = assert_true},
+    {"aten._assert_async.default", {"self"}, true, assert_true, .reads_memory = true},
+    {"aten._assert_async.msg", {"self", "assert_msg"}, true, assert_true, .reads_memory = true},
+    {"aten._assert_tensor_metadata.default", {"a", "size", "dtype"}, true, .run = assert_metadata},
+    {"aten.sym_constrain_range.default", {"size", "min", "max"}, false, .run = constrain_range},
+    {"aten.sym_constrain_range_for_size.default",
+     {"size", "min", "max"},
+     false,
+     .run = constrain_size},
 };
 
 const wk_graph_builtin *wk_find_builtin(const char *name) {
@@ -106,7 +122,8 @@ const wk_graph_builtin *wk_find_builtin(const char *name) {
 
 static bool restore_layout(wk_ctx *c, const wk_arg *args, wk_arg *result) {
     *result = args[0];
-    if (args[1].kind != WK_KIND_INTS) return true;
+    if (args[1].kind != WK_KIND_INTS || args[1].as.ints.count != wk_ndim(args[0].as.tensor))
+        return true;
     const wk_ints order = args[1].as.ints;
     wk_tensor *ordered = wk_permute(c, args[0].as.tensor, order.items, order.count);
     if (!ordered || wk_is_contiguous(ordered, WK_CONTIGUOUS_FORMAT)) return ordered != NULL;
@@ -117,4 +134,4 @@ static bool restore_layout(wk_ctx *c, const wk_arg *args, wk_arg *result) {
 }
 
 const wk_graph_builtin wk_restore_layout = {
-    "restore_layout", {"self", "order"}, true, restore_layout};
+    "restore_layout", {"self", "order"}, true, .run = restore_layout};

@@ -12,6 +12,8 @@ typedef struct wk_graph_builtin {
     const char *params[WK_MAX_BUILTIN_PARAMS];
     bool takes_tensor; // as its first argument
     bool (*run)(wk_ctx *c, const wk_arg *args, wk_arg *result);
+    bool reads_memory; // its elements, or where they start
+    bool reads_strides;
 } wk_graph_builtin;
 
 /** By a name such as "aten.sym_size.int"; NULL if there is none. */

@@ -25,6 +25,8 @@ typedef enum {
     WK_NODE_ARITHMETIC, // see arithmetic.h
     WK_NODE_BUILTIN,    // see builtins.h
     WK_NODE_CUSTOM,     // the user's function
+    WK_NODE_LAYER,      // of an input and a residual; see rewrite/layer.h
+    WK_NODE_SEGMENT,    // see plan/segment.h
     // Control flow. The arguments come in the groups that are named here.
     WK_NODE_COND,  // predicate, operands
     WK_NODE_WHILE, // carried, extra. Its graphs are the condition and the body.
@@ -36,6 +38,7 @@ typedef enum { WK_GRAD_AS_CALLER, WK_GRAD_OFF, WK_GRAD_ON } wk_grad_mode;
 typedef struct wk_graph_node {
     wk_graph_node_kind kind;
     wk_grad_mode grad_mode;
+    bool consumes_self; // it works in place on memory that nothing else reads, and so is as if pure
     const char *target, *name; // for messages
     uint32_t arg_count, output_count, drop_count;
     wk_node_arg *args;
@@ -44,6 +47,8 @@ typedef struct wk_graph_node {
     union {
         const wk_op *op;
         int operation;
+        const struct wk_layer *layer;
+        struct wk_segment *segment;
         const struct wk_graph_builtin *builtin;
         struct { // of an unbound node too
             const wk_operator *custom;
@@ -57,14 +62,28 @@ typedef struct wk_graph_node {
     };
 } wk_graph_node;
 
-/** What a run may do to the memory of a graph's input. */
-typedef enum { WK_ONLY_READ, WK_GIVEN_TO_CUSTOM, WK_WRITTEN } wk_effect;
+/** What a run may do to the memory of a value. */
+enum {
+    WK_WRITTEN = 1,
+    WK_GIVEN_TO_CUSTOM = 2,
+    WK_CONSUMED = 4, // see `consumes_self`
+    WK_RETURNED = 8,
+    WK_SHARED_WITH_INPUT = 16,
+};
+
+/** As the file records it. */
+typedef struct {
+    uint8_t kind, dtype; // WK_NO_DTYPE if that is unknown
+    int8_t ndim;         // -1 if it is unknown
+} wk_value_type;
 
 typedef struct wk_graph {
     uint32_t input_count, value_count, node_count, output_count;
-    wk_graph_node *nodes; // each after those that it reads
-    wk_node_arg *outputs; // none is a list
-    uint8_t *effects;     // a wk_effect for each input
+    wk_graph_node *nodes;     // each after those that it reads
+    wk_node_arg *outputs;     // none is a list
+    wk_value_type *types;     // by value
+    uint8_t *effects;         // by value
+    bool needs_exact_strides; // some node addresses memory as it lay in the export
 } wk_graph;
 
 WK_INLINE bool wk_is_control_flow(const wk_graph_node *node) { return node->kind >= WK_NODE_COND; }
@@ -82,9 +101,16 @@ WK_INLINE wk_node_args wk_items_of(wk_node_arg *arg) {
 /** The argument of an operator node for the parameter of that name; NULL if it is not given. */
 wk_node_arg *wk_node_argument(const wk_graph_node *node, const char *name);
 
+/** The argument that a node's results may share memory with, or NULL (aliasing.c). */
+wk_node_arg *wk_aliased_argument(const wk_graph_node *node);
+
+/** Whether an operator node is a norm that updates its running statistics (aliasing.c). */
+bool wk_updates_statistics(const wk_graph_node *node);
+
 // Analyses, to be run in this order. Each has been run on the graphs inside this one already.
 
-/** Sets `effects`, and lets views copy where that cannot be noticed (aliasing.c). */
+/** Sets `effects` and `consumes_self`, and lets views copy where that cannot be noticed
+ * (aliasing.c). */
 bool wk_analyze_aliasing(wk_ctx *c, wk_arena *arena, wk_graph *graph);
 
 /** For each value, whether a node or an output reads it. In scratch memory (liveness.c). */

@@ -2,6 +2,8 @@
 
 #include "program/arithmetic.h"
 #include "program/builtins.h"
+#include "program/plan/segment.h"
+#include "program/rewrite/layer.h"
 #include "tensor/list.h"
 #include "tensor/number.h"
 
@@ -90,6 +92,14 @@ static bool run_custom(wk_ctx *c, const wk_graph_node *node, const wk_arg *args,
     return wk_ready(c);
 }
 
+static bool run_layer(wk_ctx *c, const wk_graph_node *node, const wk_arg *args, wk_arg *results) {
+    if (args[0].kind != WK_KIND_TENSOR || (args[1].kind && args[1].kind != WK_KIND_TENSOR))
+        return wk_fail(c, WK_ETYPE, "a layer takes only tensors");
+    wk_tensor *residual = args[1].kind ? args[1].as.tensor : NULL;
+    results[0] = wk_arg_tensor(0, wk_run_layer(c, node->layer, args[0].as.tensor, residual));
+    return wk_ready(c);
+}
+
 static bool call(wk_ctx *c, const wk_graph_node *node, wk_arg *args, wk_arg *results) {
     switch (node->kind) {
     case WK_NODE_OPERATOR: return run_operator(c, node, args, results);
@@ -98,9 +108,19 @@ static bool call(wk_ctx *c, const wk_graph_node *node, wk_arg *args, wk_arg *res
         if (node->builtin->takes_tensor && args->kind != WK_KIND_TENSOR)
             return wk_fail(c, WK_ETYPE, "the first argument must be a tensor");
         return node->builtin->run(c, args, results);
+    case WK_NODE_LAYER: return run_layer(c, node, args, results);
+    case WK_NODE_SEGMENT: return wk_run_segment(c, node->segment, args, results);
     case WK_NODE_CUSTOM: return run_custom(c, node, args, results);
     default: return wk_run_control_flow(c, node, args, results);
     }
+}
+
+bool wk_call_node(wk_ctx *c, wk_arg *values, const wk_graph_node *node, wk_arg *results) {
+    wk_arg few_args[FEW];
+    wk_arg *args =
+        node->arg_count < FEW ? few_args : wk_scratch(c, (node->arg_count + 1) * sizeof *args);
+    for (uint32_t i = 0; i < node->output_count; i++) results[i].kind = WK_KIND_NONE;
+    return args && gather_args(c, values, node, args) && call(c, node, args, results);
 }
 
 // The frame
@@ -126,15 +146,10 @@ static bool store_results(wk_ctx *c, frame values, const wk_graph_node *node,
 
 static bool run_node(wk_ctx *c, frame values, const wk_graph_node *node) {
     const size_t mark = c->scope_count;
-    wk_arg few_args[FEW], few_results[FEW];
-    wk_arg *args =
-        node->arg_count < FEW ? few_args : wk_scratch(c, (node->arg_count + 1) * sizeof *args);
+    wk_arg few[FEW];
     wk_arg *results =
-        node->output_count <= FEW ? few_results : wk_scratch(c, node->output_count * sizeof *args);
-    if (args && results && gather_args(c, values, node, args)) {
-        for (uint32_t i = 0; i < node->output_count; i++) results[i].kind = WK_KIND_NONE;
-        if (call(c, node, args, results)) store_results(c, values, node, results);
-    }
+        node->output_count <= FEW ? few : wk_scratch(c, node->output_count * sizeof *few);
+    if (results && wk_call_node(c, values, node, results)) store_results(c, values, node, results);
     wk_scope_drop(c, mark);
     for (uint32_t i = 0; i < node->drop_count; i++) drop(values, node->drops[i]);
     return wk_ready(c);
@@ -152,15 +167,18 @@ static bool run_nodes(wk_ctx *c, const wk_graph *graph, frame values) {
         const wk_graph_node *node = &graph->nodes[n];
         const bool records = node->grad_mode ? node->grad_mode == WK_GRAD_ON : caller_records;
         if (records != c->is_grad_enabled) wk_set_grad_enabled(c, records);
-        if (!run_node(c, values, node)) name_the_node(c, node);
+        if (!run_node(c, values, node) && node->name) name_the_node(c, node);
     }
     if (caller_records != c->is_grad_enabled) wk_set_grad_enabled(c, caller_records);
     return wk_ready(c);
 }
 
 bool wk_interpret(wk_ctx *c, const wk_graph *graph, const wk_arg *inputs, wk_arg *outputs) {
-    const size_t bytes = (graph->value_count + 1) * sizeof(wk_arg);
-    frame values = wk_ready(c) ? wk_allocate(c, bytes) : NULL;
+    enum { FEW_VALUES = 32 };
+    wk_arg few[FEW_VALUES];
+    const size_t bytes = graph->value_count * sizeof *few;
+    if (!wk_ready(c)) return false;
+    frame values = graph->value_count <= FEW_VALUES ? few : wk_allocate(c, bytes);
     if (!values) return false;
     for (uint32_t i = 0; i < graph->value_count; i++)
         values[i] = i < graph->input_count ? inputs[i] : (wk_arg){0};
@@ -172,6 +190,6 @@ bool wk_interpret(wk_ctx *c, const wk_graph *graph, const wk_arg *inputs, wk_arg
                 wk_scope_push(c, wk_retain(outputs[i].as.tensor));
         }
     for (uint32_t i = graph->input_count; i < graph->value_count; i++) drop(values, (wk_value_id)i);
-    wk_free(c->allocator, values, bytes);
+    if (values != few) wk_free(c->allocator, values, bytes);
     return wk_ready(c);
 }

@@ -7,5 +7,9 @@
  *  graph names stands for the context's default one. */
 bool wk_interpret(wk_ctx *c, const wk_graph *graph, const wk_arg *inputs, wk_arg *outputs);
 
+/** Sets a result for each of a node's outputs. `values` may be NULL if all its arguments are
+ *  constants. */
+bool wk_call_node(wk_ctx *c, wk_arg *values, const wk_graph_node *node, wk_arg *results);
+
 /** Runs a node of control flow, and sets a result for each of its outputs (control_flow.c). */
 bool wk_run_control_flow(wk_ctx *c, const wk_graph_node *node, const wk_arg *args, wk_arg *results);

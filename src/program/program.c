@@ -7,6 +7,8 @@
 
 static void destroy_definition(wk_object *object) {
     wk_definition *definition = (wk_definition *)object;
+    wk_release(definition->latest_optimized);
+    wk_mutex_destroy(&definition->mutex);
     wk_release(definition->archive);
     wk_arena_free(definition->allocator, &definition->arena);
     wk_free(definition->allocator, definition, sizeof *definition);
@@ -18,12 +20,14 @@ wk_definition *wk_definition_new(wk_ctx *c) {
     if (!definition) return NULL;
     *definition = (wk_definition){.allocator = c->allocator};
     wk_object_init(&definition->object, destroy_definition);
+    wk_mutex_init(&definition->mutex);
     wk_scope_push(c, &definition->object);
     return definition;
 }
 
 static void destroy_program(wk_object *object) {
     wk_program *program = (wk_program *)object;
+    wk_release(program->optimized);
     wk_release(program->weights);
     wk_release(program->definition);
     wk_mutex_destroy(&program->mutex);

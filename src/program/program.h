@@ -1,4 +1,4 @@
-/** A program as the library sees it: a definition, which never changes and which clones share, and
+/** A program as the library sees it: a definition, which clones share, and
  *  a set of weights. */
 #pragma once
 
@@ -37,6 +37,12 @@ typedef struct {
     bool lacks_operators;
     wk_dtype default_dtype; // as it was during the export
     const char *torch_version;
+    wk_ints *output_orders; // each output's dimensions as they lay in memory, or {0}
+    bool enables_grad;      // in some node, whatever the caller's mode
+    bool is_interpreted;    // the user has asked for no rewrites and no plans
+
+    wk_mutex mutex;
+    struct wk_optimized *latest_optimized; // retained, for clones to find; or NULL
 } wk_definition;
 
 struct wk_program {
@@ -44,8 +50,9 @@ struct wk_program {
     const wk_allocator *allocator;
     wk_definition *definition; // retained
     wk_device device;
-    wk_mutex mutex;   // guards the pointer below
-    wk_list *weights; // retained, and not changed while anything else retains it
+    wk_mutex mutex;                 // guards the pointers below
+    struct wk_optimized *optimized; // retained; or NULL
+    wk_list *weights;               // retained, and not changed while anything else retains it
 };
 
 /** An empty definition, in the scope. */

@@ -1,11 +1,12 @@
 /** Running a program: checking its inputs, and passing them to its graph. */
 #include "program/interpreter.h"
-#include "program/program.h"
+#include "program/rewrite/optimized.h"
 #include "tensor/number.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <wick/autograd.h>
 #include <wick/ops.h>
 #include <wick/runtime.h>
 
@@ -94,14 +95,28 @@ static bool take_inputs(wk_ctx *c, const wk_definition *d, wk_device device,
     return true;
 }
 
-/** The user's default device and dtype are set aside for the length of the run. */
-static bool run_graph(wk_ctx *c, const wk_definition *d, wk_device device, const wk_arg *args,
-                      wk_arg *outputs) {
+static bool records_gradients(const wk_ctx *c, const wk_definition *d, const wk_arg *args) {
+    for (size_t i = 0; (c->is_grad_enabled || d->enables_grad) && i < d->graph->input_count; i++)
+        if (args[i].kind == WK_KIND_TENSOR && wk_requires_grad(args[i].as.tensor)) return true;
+    return false;
+}
+
+/** The user's defaults are set aside for the length of the run. */
+static bool run_graph(wk_ctx *c, const wk_program *program, const wk_list *weights,
+                      wk_device device, const wk_arg *args, wk_arg *outputs) {
+    const wk_definition *d = program->definition;
     const wk_device users_device = c->default_device;
     const wk_dtype users_dtype = c->default_dtype;
     if (device != users_device) wk_set_default_device(c, device);
     c->default_dtype = d->default_dtype;
-    wk_interpret(c, d->graph, args, outputs);
+    if (d->is_interpreted || device != WK_CPU || records_gradients(c, d, args)) {
+        wk_interpret(c, d->graph, args, outputs);
+    } else {
+        const bool was_enabled = wk_set_grad_enabled(c, false);
+        const wk_optimized *optimized = wk_optimize(c, program, weights);
+        if (optimized) wk_interpret(c, optimized->graph, args, outputs);
+        wk_set_grad_enabled(c, was_enabled);
+    }
     c->default_device = users_device;
     c->default_dtype = users_dtype;
     return wk_ready(c);
@@ -118,7 +133,8 @@ static wk_list *run(wk_ctx *c, const wk_program *program, wk_tensor *const *give
     for (size_t i = 0; i < d->weight_count; i++) args[i] = wk_arg_tensor(0, weights->items[i]);
     wk_arg *inputs = args + d->weight_count, *outputs = inputs + d->input_count;
     const wk_device device = choose_device(program, given);
-    if (!take_inputs(c, d, device, given, inputs) || !run_graph(c, d, device, args, outputs))
+    if (!take_inputs(c, d, device, given, inputs) ||
+        !run_graph(c, program, weights, device, args, outputs))
         return NULL;
     for (size_t i = 0; i < d->output_count; i++) {
         const bool is_tensor = outputs[i].kind == WK_KIND_TENSOR;

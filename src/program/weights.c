@@ -86,9 +86,9 @@ static int compare_weights(const void *a, const void *b) {
 
 /** A user's operator is taken not to write to parameters, which may be large. */
 static bool needs_own_copy(const wk_definition *definition, size_t index) {
-    const wk_effect effect = definition->graph->effects[index];
-    return effect == WK_WRITTEN ||
-           (effect != WK_ONLY_READ && definition->weights[index].role != WK_VALUE_PARAMETER);
+    const unsigned effects = definition->graph->effects[index];
+    return effects & WK_WRITTEN ||
+           (effects & WK_GIVEN_TO_CUSTOM && definition->weights[index].role != WK_VALUE_PARAMETER);
 }
 
 /** Replaces weights on one storage by the same views of a copy of it. */

@@ -32,6 +32,10 @@ WK_INLINE wk_storage *new_header(wk_ctx *c, const wk_backend *backend, size_t si
     storage->deleter = NULL;
     atomic_init(&storage->write_count, 0);
     atomic_init(&storage->pins, 0);
+    atomic_init(&storage->loans, 0);
+    atomic_init(&storage->constant_uses, 0);
+    atomic_init(&storage->past_loans, 0);
+    storage->serial = WK_UNLIKELY(c->recorder) ? ++c->recorder->storage_count : 0;
     storage->origin = WK_DATA_INLINE;
     storage->read_only = false;
     return storage;

@@ -20,8 +20,11 @@ typedef struct {
     size_t block_size; // of the allocation that starts with this struct
     void (*deleter)(void *state);
     void *deleter_state;
-    _Atomic uint64_t write_count; // so that autograd can tell when a saved tensor has changed
-    atomic_int pins;              // while any are held, the data must not move
+    _Atomic uint64_t write_count;  // so that autograd can tell when a saved tensor has changed
+    atomic_int pins;               // while any are held, the data must not move
+    atomic_uint loans, past_loans; // now and ever, to other libraries, whose writes are not counted
+    atomic_uint constant_uses;     // by optimised programs
+    uint32_t serial; // tells it from an earlier one at its address; 0 unless made during a trace
     uint8_t origin;
     bool read_only;
 } wk_storage;

@@ -39,7 +39,7 @@ WK_INLINE bool execute(wk_ctx *c, const wk_task *task) {
 
 /** While other threads run, one of them could resize an operand through out=. So the operands are
  *  pinned for long work on the host, and throughout on a GPU, where either step may wait. */
-bool wk_run_problem(wk_ctx *c, const wk_problem *problem) {
+WK_INLINE bool run(wk_ctx *c, const wk_problem *problem) {
     wk_task task;
     const bool is_on_host = problem->backend->has_host_memory;
     if (is_on_host) {
@@ -50,4 +50,11 @@ bool wk_run_problem(wk_ctx *c, const wk_problem *problem) {
     const bool is_done = (is_on_host || wk_prepare(c, problem, &task)) && execute(c, &task);
     unpin(problem);
     return is_done;
+}
+
+bool wk_run_problem(wk_ctx *c, const wk_problem *problem) {
+    if (!run(c, problem)) return false;
+    if (WK_LIKELY(!c->recorder)) return true;
+    c->recorder->record(c, c->recorder, problem);
+    return wk_ready(c);
 }

@@ -25,6 +25,7 @@ typedef enum {
     WK_PRIMITIVE_CONVOLVE,
     WK_PRIMITIVE_POOL,
     WK_PRIMITIVE_ATTENTION,
+    WK_PRIMITIVE_PACKED_PRODUCT,
 
     WK_PRIMITIVE_COUNT
 } wk_primitive;
@@ -101,3 +102,18 @@ bool wk_prepare(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 /** An eager call: prepares a task on the stack, and executes it on the problem's own operands. */
 bool wk_run_problem(wk_ctx *c, const wk_problem *problem);
+
+/** Is shown the problems that a context runs, so that they can be run again without dispatch. */
+typedef struct wk_recorder {
+    /** Called once the problem has run. It may set an error. */
+    void (*record)(wk_ctx *c, struct wk_recorder *recorder, const wk_problem *problem);
+    /** Called when the host reads elements, and so may act on their values. */
+    void (*note_read)(struct wk_recorder *recorder, const wk_storage *storage);
+    uint32_t storage_count;
+    bool is_incomplete; // some work has not been a problem
+} wk_recorder;
+
+/** For work on tensors that is no problem, and so could not be replayed. */
+WK_INLINE void wk_note_unrecorded_work(wk_ctx *c) {
+    if (WK_UNLIKELY(c->recorder)) c->recorder->is_incomplete = true;
+}

@@ -10,7 +10,7 @@ from typing import IO, Any
 from wick._C import Tensor
 from wick._files import _as_open_raises_it
 from wick.export import _pytree
-from wick.export._module import Module, Operators, load_module
+from wick.export._module import Module, Operators, Options, load_module
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -55,18 +55,25 @@ def register_operator(name: str, function: Callable[..., Any]) -> None:
 
 
 def load(
-    f: File, *, model: str | None = None, mmap: bool = True, operators: Operators | None = None
+    f: File,
+    *,
+    model: str | None = None,
+    mmap: bool = True,
+    operators: Operators | None = None,
+    optimize: bool = True,
 ) -> ExportedProgram:
     """Reads what torch.export.save wrote, from a path or a file object. Nothing in it is executed.
 
     `model` chooses among several in one archive. With `mmap` a large file's weights are mapped, and
     the file must not be rewritten in place while they live. `operators` gives functions by name for
-    this program alone, as `register_operator` does for all.
+    this program alone, as `register_operator` does for all. Without `optimize`, the file's
+    operators run one by one, with no rewrites, packed weights or plans.
     """
     known = _registered | {_dotted(name): each for name, each in (operators or {}).items()}
+    options = Options(known, optimize)
     if isinstance(f, (str, bytes, os.PathLike)):
         try:
-            return ExportedProgram(load_module(os.fsencode(f), b"", model, not mmap, known))
+            return ExportedProgram(load_module(os.fsencode(f), b"", model, not mmap, options))
         except OSError as error:
             raise _as_open_raises_it(error, f) from None
     if not hasattr(f, "read"):
@@ -75,7 +82,7 @@ def load(
         f.seek(0)  # as PyTorch does, so that a buffer can be loaded right after it is saved to
     if not (data := f.read()):
         raise ValueError("load: the file object is empty")
-    return ExportedProgram(load_module(b"", data, model, True, known))
+    return ExportedProgram(load_module(b"", data, model, True, options))
 
 
 def save(ep: ExportedProgram | Module, f: File) -> None:

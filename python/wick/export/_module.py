@@ -14,6 +14,11 @@ from wick.export import _pytree
 Operators = Mapping[str, Callable[..., Any]]
 
 
+class Options(NamedTuple):
+    operators: Operators
+    optimize: bool
+
+
 class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
@@ -32,20 +37,20 @@ def _adapted(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
 
 
 def load_module(
-    path: bytes, data: Any, model: str | None, copies: bool, operators: Operators
+    path: bytes, data: Any, model: str | None, copies: bool, options: Options
 ) -> Module:
-    functions = tuple((name, _adapted(function)) for name, function in operators.items())
-    program = _C._load_program(path, data, model, copies, functions)
+    functions = tuple((name, _adapted(function)) for name, function in options.operators.items())
+    program = _C._load_program(path, data, model, copies, not options.optimize, functions)
     for (_, role, requires_grad), tensor in zip(program.describe_weights(), program.weights):
         if role == "parameter" and requires_grad:
             tensor.requires_grad_()
-    return Module(program, operators)
+    return Module(program, options)
 
 
 def unpickle_module(
-    data: bytes, operators: Operators, device: str, trained: Mapping[str, bool]
+    data: bytes, options: Options, device: str, trained: Mapping[str, bool]
 ) -> Module:
-    module = load_module(b"", data, None, True, operators).to(device)
+    module = load_module(b"", data, None, True, options).to(device)
     for name, parameter in module.named_parameters():
         parameter.requires_grad_(trained[name])
     return module
@@ -54,8 +59,8 @@ def unpickle_module(
 class Module:
     """Call it as the model was called in the export. Threads may call it at once."""
 
-    def __init__(self, program: _C._Program, operators: Operators) -> None:
-        self._program, self._operators = program, operators
+    def __init__(self, program: _C._Program, options: Options) -> None:
+        self._program, self._options = program, options
         self._roles = [(name, role) for name, role, _ in program.describe_weights()]
         self._arguments, self._result = (
             _pytree.read_tree(iter(nodes)) for nodes in program.describe_trees()
@@ -172,12 +177,12 @@ class Module:
 
     def clone(self) -> Module:
         """A module that shares these weights, but has its own copy of those that a call changes."""
-        return Module(self._program.clone(str(self._program.device)), self._operators)
+        return Module(self._program.clone(str(self._program.device)), self._options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         trained = {name: tensor.requires_grad for name, tensor in self.named_parameters()}
         device = str(self._program.device)
-        return unpickle_module, (self._program.to_bytes(), self._operators, device, trained)
+        return unpickle_module, (self._program.to_bytes(), self._options, device, trained)
 
     def train(self, mode: bool = True) -> NoReturn:
         raise NotImplementedError(

@@ -24,7 +24,10 @@ typedef struct {
     bool is_channels_last, has_constant_weight;
     wk_images in, out;
     const void *weight, *bias;
-    int64_t *indices; // laid out as `out`
+    int64_t *indices;     // laid out as `out`
+    const void *residual; // likewise
+    bool has_epilogue;
+    double low, high;
 
     void *packed, *shared; // the memory that the plan asked for
 

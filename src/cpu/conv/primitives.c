@@ -53,6 +53,7 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char 
     job.weight = operands[WK_CONV_WEIGHT];
     job.bias = operands[WK_CONV_BIAS];
     job.indices = (int64_t *)operands[WK_CONV_INDICES];
+    job.residual = operands[WK_CONV_RESIDUAL];
 
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
     const bool is_masked = prepared->may_need_repair && !job.has_constant_weight &&
@@ -93,7 +94,8 @@ static bool plan_pass(wk_ctx *c, wk_task *task, pass *p, const wk_conv_method *m
     const wk_dtype dtype = dtype_of(task);
     wk_conv_plan plan = methods[dtype](job);
     if (job->has_constant_weight && plan.packed_elements) {
-        if (!pack_constant_weight(c, task, &plan)) return false;
+        task->packed = ((const wk_conv_problem *)task->problem)->packed;
+        if (!task->packed && !pack_constant_weight(c, task, &plan)) return false;
         plan.pack_weights = (wk_stage){0};
         plan.packed_elements = 0;
     }
@@ -117,6 +119,11 @@ static conv_task *start(const wk_conv_problem *p, wk_task *task) {
                                   .has_constant_weight = p->base.constants >> WK_CONV_WEIGHT & 1,
                                   .in = images_of(p->input_sizes, p->is_channels_last),
                                   .out = images_of(p->out_sizes, p->is_channels_last)};
+    prepared->job.has_epilogue = p->has_epilogue;
+    if (p->has_epilogue) {
+        prepared->job.low = p->low;
+        prepared->job.high = p->high;
+    }
     prepared->may_need_repair = false;
     task->execute = execute;
     return prepared;

@@ -53,7 +53,31 @@ typedef struct {
                    int64_t columns, double alpha, double beta);
 } wk_product_kernels;
 
+/** Some successive k, whose elements of a row lie side by side. */
+typedef struct {
+    int64_t offset, length;
+} wk_k_run;
+
+/** One panel of a packed product, for a block of rows and a block of k. */
+typedef struct {
+    const float *const *rows;
+    int64_t m, n;
+    const wk_k_run *runs;
+    int64_t run_count, k;
+    const float *panel; // k rows of n, each padded to whole vectors. The next block follows it.
+    float *out;
+    int64_t pitch;     // of `out` and `residual`
+    const float *bias; // for the first block of k, padded likewise; NULL for the others
+
+    bool is_last; // and so the rest applies
+    bool clamps;
+    float low, high;
+    const float *residual;
+    wk_loop activation;
+} wk_panel_block;
+
 struct wk_matmul_kernels {
+    void (*multiply_panel)(const wk_panel_block *block); // of up to float32's tile_columns
     wk_product_kernels of[WK_DTYPE_END];
 
     /** Where the processor multiplies bfloat16 in pairs: `tiles` and `dots` for which each float32

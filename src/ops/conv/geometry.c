@@ -155,6 +155,8 @@ void wk_pose_conv(wk_conv_problem *problem, wk_window_kind kind, const wk_window
     wk_problem_init(&problem->base, convolves ? WK_PRIMITIVE_CONVOLVE : WK_PRIMITIVE_POOL, operands,
                     WK_CONV_OPERANDS);
     problem->kind = kind;
+    problem->has_epilogue = false;
+    problem->packed = NULL;
     problem->window = *window;
     for (int d = 0; d < WK_IMAGE_DIMS; d++) {
         problem->input_sizes[d] = input->sizes[d];

@@ -123,6 +123,7 @@ bool wk_item(wk_ctx *c, wk_tensor *tensor, wk_arg *value) {
     if (wk_tensor_numel(tensor) != 1)
         return wk_fail(c, WK_EVALUE, "a tensor of shape %s is not one number",
                        wk_shape_text(tensor).chars);
+    if (WK_UNLIKELY(c->recorder)) c->recorder->note_read(c->recorder, tensor->storage);
     double element[2];
     const void *source = wk_tensor_data(tensor);
     if (!wk_is_on_host(tensor)) {

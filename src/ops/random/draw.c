@@ -29,6 +29,7 @@ wk_tensor *wk_draw(wk_ctx *c, wk_tensor *self, const wk_law *law, wk_generator *
     if (!reals || !wk_next_stream(c, generator, law, wk_tensor_numel(reals), backend, &stream))
         return NULL;
     wk_storage_note_write(c, self->storage);
+    wk_note_unrecorded_work(c);
     if (!backend->random->fill(c, reals, law, &stream)) return NULL;
     return dense == self || wk_run_copy(c, self, dense) ? self : NULL;
 }

@@ -40,6 +40,11 @@ wk_namespace wk_open_namespace(wk_importer *m, const wk_namespace *parent, wk_bu
 wk_node_arg wk_new_value(wk_importer *m, wk_builder *builder, wk_kind kind,
                          const wk_json_value *meta) {
     const size_t size = sizeof(const wk_json_value *), number = builder->metas.size / size;
+    const wk_json_value *sizes = meta ? wk_json_find(meta, "sizes") : NULL;
+    const wk_value_type type = {
+        (uint8_t)kind, (uint8_t)wk_dtype_in_meta(meta),
+        (int8_t)(sizes && sizes->count <= WK_MAX_DIMS ? (int)sizes->count : -1)};
+    wk_buffer_add(m->c, &builder->types, &type, sizeof type);
     if (!wk_buffer_add(m->c, &builder->metas, &meta, size)) return NONE;
     return (wk_node_arg){.fixed.kind = kind, .value = (wk_value_id)number};
 }

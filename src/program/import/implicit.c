@@ -81,13 +81,20 @@ static int find_dense_order(const wk_json_value *meta, int64_t *order) {
     return ndim;
 }
 
-static void restore_layout(wk_importer *m, const wk_namespace *names, wk_graph_node *node) {
+wk_ints wk_read_dense_order(wk_importer *m, const wk_json_value *meta) {
     int64_t order[WK_MAX_DIMS];
-    const int ndim = find_dense_order(wk_meta_of(names->builder, node->args), order);
-    if (ndim < 0) return;
-    const int64_t *kept = wk_arena_copy(m->c, m->arena, order, (size_t)ndim, sizeof *order);
-    node->args[0] = wk_add_call(m, names, node, wk_restore_layout.name, wk_restore_layout.params,
-                                node->args[0], wk_fixed_arg(wk_arg_ints(0, kept, (size_t)ndim)));
+    const int ndim = find_dense_order(meta, order);
+    if (ndim < 0) return (wk_ints){0};
+    return (wk_ints){wk_arena_copy(m->c, m->arena, order, (size_t)ndim, sizeof *order),
+                     (size_t)ndim};
+}
+
+static void restore_layout(wk_importer *m, const wk_namespace *names, wk_graph_node *node) {
+    const wk_ints order = wk_read_dense_order(m, wk_meta_of(names->builder, node->args));
+    if (!order.items) return;
+    node->args[0] =
+        wk_add_call(m, names, node, wk_restore_layout.name, wk_restore_layout.params, node->args[0],
+                    wk_fixed_arg(wk_arg_ints(0, order.items, order.count)));
 }
 
 void wk_add_implicit_conversions(wk_importer *m, const wk_namespace *names, wk_graph_node *node) {

@@ -47,6 +47,7 @@ typedef struct {
 typedef struct {
     wk_buffer nodes; // of wk_graph_node
     wk_buffer metas; // for each value, its entry of "tensor_values" or NULL
+    wk_buffer types; // of wk_value_type
 } wk_builder;
 
 /** The names of one graph of the file. A graph that is inlined has its caller's builder. */
@@ -148,6 +149,9 @@ void wk_read_higher_order(wk_importer *m, wk_namespace *names, const wk_json_val
 
 /** Converts a node's arguments as PyTorch would have, unrecorded, before the call (implicit.c). */
 void wk_add_implicit_conversions(wk_importer *m, const wk_namespace *names, wk_graph_node *node);
+
+/** A tensor's dimensions as they lay in the example, outermost first; {0} if it had gaps. */
+wk_ints wk_read_dense_order(wk_importer *m, const wk_json_value *meta);
 
 // Targets (bind.c)
 

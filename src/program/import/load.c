@@ -11,7 +11,7 @@ typedef struct {
     wk_device device;
     const char *model;
     const wk_operator *customs;
-    bool copies, allows_missing;
+    bool copies, allows_missing, interprets;
 } load_options;
 
 static bool read_options(wk_ctx *c, const wk_arg *keywords, load_options *options) {
@@ -25,6 +25,8 @@ static bool read_options(wk_ctx *c, const wk_arg *keywords, load_options *option
             options->customs = (const wk_operator *)(intptr_t)k->as.integer;
         else if (k->key == WK_KEY_COPY && k->kind == WK_KIND_BOOL)
             options->copies = k->as.integer;
+        else if (k->key == WK_KEY_INTERPRET && k->kind == WK_KIND_BOOL)
+            options->interprets = k->as.integer;
         else if (k->key == WK_KEY_ALLOW_MISSING && k->kind == WK_KIND_BOOL)
             options->allows_missing = k->as.integer;
         else
@@ -87,6 +89,7 @@ static wk_program *load(wk_ctx *c, wk_pt2 *archive, const load_options *options)
     wk_definition *d = archive ? wk_definition_new(c) : NULL;
     if (!d) return NULL;
     d->archive = wk_retain(archive);
+    d->is_interpreted = options->interprets;
     wk_arena temporaries = {0};
     wk_importer m = {.c = c,
                      .definition = d,

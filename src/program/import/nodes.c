@@ -10,6 +10,7 @@ void wk_add_node(wk_importer *m, const wk_namespace *names, wk_graph_node node) 
     if (++m->node_count > WK_MAX_NODES)
         wk_refuse_program(m, "its graph has over %d nodes", WK_MAX_NODES);
     node.grad_mode = names->grad_mode;
+    m->definition->enables_grad |= node.grad_mode == WK_GRAD_ON;
     wk_buffer_add(m->c, &names->builder->nodes, &node, sizeof node);
 }
 
@@ -173,8 +174,10 @@ wk_graph *wk_finish_graph(wk_importer *m, wk_builder *builder, uint32_t input_co
                       .outputs = outputs.items};
     graph.nodes =
         wk_arena_copy(m->c, m->arena, builder->nodes.data, graph.node_count, sizeof *graph.nodes);
+    graph.types = wk_arena_copy(m->c, m->arena, builder->types.data, builder->types.size, 1);
+    wk_buffer_free(m->c->allocator, &builder->types);
     wk_buffer_free(m->c->allocator, &builder->nodes);
     wk_buffer_free(m->c->allocator, &builder->metas);
-    if (graph.nodes) bind_and_analyze(m, &graph);
+    if (wk_ready(m->c)) bind_and_analyze(m, &graph);
     return wk_arena_copy(m->c, m->arena, &graph, 1, sizeof graph);
 }

@@ -163,6 +163,7 @@ static wk_leaf *select_outputs(signature *s, const wk_json_value *specs, wk_node
     const wk_value_id *copies = write_back(s, specs, *outputs);
     wk_leaf *leaves = wk_arena_allocate(m->c, m->json.arena, outputs->count, sizeof *leaves);
     d->outputs = new_array(m, outputs->count, sizeof *d->outputs);
+    d->output_orders = new_array(m, outputs->count, sizeof *d->output_orders);
     for (uint32_t i = 0; i < outputs->count && wk_ready(m->c); i++) {
         const wk_json_value *spec = wk_read_union(m, &specs->items[i]);
         if (strstr(spec->key, "_mutation") || is_spec(spec, "token")) continue;
@@ -178,6 +179,8 @@ static wk_leaf *select_outputs(signature *s, const wk_json_value *specs, wk_node
         }
         d->outputs[d->output_count].name = "an output"; // until the results' nesting is read
         describe(s, &output, WK_VALUE_OUTPUT, &d->outputs[d->output_count]);
+        d->output_orders[d->output_count] =
+            wk_read_dense_order(m, wk_meta_of(s->names.builder, &output));
         if (copies[output.value]) output.value = copies[output.value] - 1;
         leaves[(*leaf_count)++] = (wk_leaf){(int64_t)d->output_count, {0}};
         outputs->items[d->output_count++] = output;
@@ -203,7 +206,7 @@ wk_pt2_weight *wk_read_graph_module(wk_importer *m, const wk_json_value *module)
     if (!d->graph) return NULL;
     for (size_t i = 0; i < d->graph->input_count; i++)
         (i < d->weight_count ? &d->weights[i] : &d->inputs[i - d->weight_count])->is_written =
-            d->graph->effects[i] == WK_WRITTEN;
+            d->graph->effects[i] & WK_WRITTEN;
     wk_read_pytrees(m, module, arguments, argument_count, results, result_count);
     return s.stored;
 }

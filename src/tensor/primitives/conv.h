@@ -40,7 +40,8 @@ enum {
     WK_CONV_WEIGHT,
     WK_CONV_BIAS,
     WK_CONV_INDICES,
-    WK_CONV_OPERANDS
+    WK_CONV_OPERANDS,
+    WK_CONV_RESIDUAL = WK_CONV_INDICES, // of a convolution; see `has_epilogue`
 };
 
 /** Of WK_PRIMITIVE_CONVOLVE and WK_PRIMITIVE_POOL. */
@@ -51,6 +52,12 @@ typedef struct {
     int64_t input_sizes[WK_IMAGE_DIMS], out_sizes[WK_IMAGE_DIMS];
     int64_t groups; // for pooling, one for each channel
     bool is_channels_last;
+
+    // Only for a channels-last convolution. With an epilogue, each result gets the residual added,
+    // if there is one, and is then clamped. The residual is laid out as the output.
+    bool has_epilogue;
+    double low, high;
+    wk_tensor *packed; // what a task of these constant weights has packed before, or NULL
 } wk_conv_problem;
 
 /** From `begin` to end - 1; never backwards. */

@@ -1,6 +1,7 @@
 /** Pooling and depthwise convolution, where each channel keeps to itself. Vectors run along the
  *  rows of planes or along the channels of pixels, whichever are dense. */
 #include "cpu/conv/kernels.h"
+#include "cpu/conv/kernels/epilogue.h"
 #include "simd/carry.h"
 #include "simd/max.h"
 #include "simd/products.h"
@@ -300,6 +301,8 @@ WK_INLINE void fold_channels(method fold, int pixels, int64_t lanes, const wk_co
         if (fold.carries) p[i].value += p[i].total;
         if (fold.kind == WK_WINDOW_CONVOLVE && job->bias)
             p[i].value += vload_first((const T *)job->bias + channel, lanes);
+        if (fold.kind == WK_WINDOW_CONVOLVE)
+            p[i].value = with_epilogue(job, p[i].value, g.out + i * channels + channel, lanes);
         finish(fold, job, p[i], g.out + i * channels + channel, lanes);
     }
 }

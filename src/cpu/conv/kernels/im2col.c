@@ -2,6 +2,7 @@
  *  a row for each channel and tap and a column for each output pixel, and exists only as one panel
  *  at a time, which is gathered straight from the image. */
 #include "cpu/conv/kernels.h"
+#include "cpu/conv/kernels/epilogue.h"
 #include "cpu/matmul/kernels/block_product.h"
 #include "simd/carry.h"
 
@@ -187,9 +188,11 @@ static void store_planes(const wk_images *out, const T *sums, const T *bias, int
     }
 }
 
-static void store_pixels(const wk_images *out, const T *sums, const T *bias, int64_t first_channel,
-                         int64_t channels, int64_t first_pixel, int64_t pixels) {
-    T *target = (T *)out->data + first_pixel * out->channels + first_channel;
+static void store_pixels(const wk_conv_job *job, const T *sums, const T *bias,
+                         int64_t first_channel, int64_t channels, int64_t first_pixel,
+                         int64_t pixels) {
+    const wk_images *out = &job->out;
+    const int64_t first = first_pixel * out->channels + first_channel;
     for (int64_t i = 0; i < channels; i += LANES) {
         int64_t count = wk_imin(LANES, channels - i);
         vec shift = bias ? vload_first(bias + i, count) : splat(0);
@@ -198,8 +201,11 @@ static void store_pixels(const wk_images *out, const T *sums, const T *bias, int
             WK_UNROLL
             for (int k = 0; k < LANES; k++) lines[k] = vload(sums + (i + k) * PITCH + j);
             vtranspose_square(lines);
-            for (int64_t k = 0; k < wk_imin(LANES, pixels - j); k++)
-                vstore_first(target + (j + k) * out->channels + i, lines[k] + shift, count);
+            for (int64_t k = 0; k < wk_imin(LANES, pixels - j); k++) {
+                const int64_t at = first + (j + k) * out->channels + i;
+                vstore_first((T *)out->data + at, with_epilogue(job, lines[k] + shift, at, count),
+                             count);
+            }
         }
     }
 }
@@ -345,13 +351,17 @@ static wk_span channels_to_repair(const wk_images *out, wk_span all, int64_t fir
     return found.begin < found.end ? found : (wk_span){0, 0};
 }
 
-static void store_repairs(const wk_images *out, const T *sums, const T *bias, int64_t first_channel,
-                          int64_t channels, int64_t first_pixel, int64_t pixels) {
+static void store_repairs(const wk_conv_job *job, const T *sums, const T *bias,
+                          int64_t first_channel, int64_t channels, int64_t first_pixel,
+                          int64_t pixels) {
+    const wk_images *out = &job->out;
     for (int64_t j = 0; j < pixels; j++) {
         T *result = result_at(out, first_channel, first_pixel + j);
-        for (int64_t i = 0; i < channels; i++)
-            if (isnan(result[i * out->channel_stride]))
-                result[i * out->channel_stride] = sums[i * PITCH + j] + (bias ? bias[i] : 0);
+        for (int64_t i = 0; i < channels; i++, result += out->channel_stride) {
+            if (!isnan(*result)) continue;
+            const vec sum = splat(sums[i * PITCH + j] + (bias ? bias[i] : 0));
+            *result = with_epilogue(job, sum, result - (T *)out->data, 1)[0];
+        }
     }
 }
 
@@ -373,9 +383,9 @@ static void convolve_block(void *context, int64_t item, void *scratch) {
     exclude_padding(job, &d, w->sums, first_channel, channels, first_pixel, pixels);
     const T *bias = job->bias ? (const T *)job->bias + first_channel : NULL;
     if (repairs)
-        store_repairs(&job->out, w->sums, bias, first_channel, channels, first_pixel, pixels);
+        store_repairs(job, w->sums, bias, first_channel, channels, first_pixel, pixels);
     else if (job->is_channels_last)
-        store_pixels(&job->out, w->sums, bias, first_channel, channels, first_pixel, pixels);
+        store_pixels(job, w->sums, bias, first_channel, channels, first_pixel, pixels);
     else
         store_planes(&job->out, w->sums, bias, first_channel, channels, first_pixel, pixels);
 }

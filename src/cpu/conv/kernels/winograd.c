@@ -8,6 +8,7 @@
  *  A result that winograd_guard.h cannot vouch for becomes a NaN, for the direct method to replace.
  */
 #include "cpu/conv/kernels.h"
+#include "cpu/conv/kernels/epilogue.h"
 #include "cpu/conv/kernels/winograd_guard.h"
 #include "cpu/matmul/kernels/block_product.h"
 
@@ -208,12 +209,14 @@ static void transform_patches(T *target, const T *padded, const blocking *d, con
 }
 
 /** Writes a vector of channels for each pixel of a row. */
-static void store_row(const wk_conv_job *job, T *target, const vec *row, int64_t pixels,
-                      int64_t channels) {
+WK_INLINE void store_row(const wk_conv_job *job, T *target, const vec *row, int64_t pixels,
+                         int64_t channels) {
     const int64_t pixel_stride = job->out.column_stride, plane = job->out.channel_stride;
     if (job->is_channels_last) {
-        for (int64_t i = 0; i < pixels; i++)
-            vstore_first(target + i * pixel_stride, row[i], channels);
+        const wk_conv_job own = *job; // which no store can change
+        for (int64_t i = 0; i < pixels; i++, target += pixel_stride)
+            vstore_first(target, with_epilogue(&own, row[i], target - (T *)own.out.data, channels),
+                         channels);
         return;
     }
     vec lines[LANES];

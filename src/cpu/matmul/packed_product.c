@@ -1,0 +1,232 @@
+/** Products with weights that were packed once. The weights lie in the order in which they are
+ *  read, and the input is read where it lies, through a pointer for each row. A work item is one
+ *  panel for one block of rows. The order of a sum depends on k alone. */
+#include "cpu/matmul/packed_product.h"
+
+#include "cpu/backend.h"
+#include "cpu/matmul/gemm.h"
+#include "cpu/primitives.h"
+#include "tensor/primitives/packed_product.h"
+
+#include <string.h>
+
+enum {
+    MAX_K = 576,      // a block of a panel and the next one both stay in the L2 cache
+    MAX_ROWS = 264,   // share one reading of weights that come from memory
+    CACHED_ROWS = 48, // are enough where all the weights stay in the L2 cache
+    CACHED_BYTES = 320 << 10,
+    EVEN_ITEMS = 6, // for each thread, beyond which one more hardly matters
+    THREAD_NANOSECONDS = 2000,
+    PACKED_K = 256, // are transposed at a time
+};
+
+typedef struct {
+    int64_t k, n, tile_columns, lanes;
+} panel_layout;
+
+static panel_layout layout_for(int64_t k, int64_t n) {
+    const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
+    return (panel_layout){k, n, kernels->matmul->of[WK_FLOAT32].tile_columns,
+                          kernels->vector_bytes / (int64_t)sizeof(float)};
+}
+
+static int64_t columns_in(const panel_layout *l, int64_t panel) {
+    return wk_imin(l->tile_columns, l->n - panel * l->tile_columns);
+}
+
+static int64_t panel_start(const panel_layout *l, int64_t panel) {
+    return panel * l->tile_columns * (l->k + 1);
+}
+
+// Packing
+
+typedef struct {
+    panel_layout layout;
+    wk_matrix weight; // k by n
+    const float *bias;
+    float *target;
+} packing;
+
+static void pack_range(void *context, int64_t begin, int64_t end) {
+    const packing *p = context;
+    const panel_layout *l = &p->layout;
+    const wk_panel_packer pack = wk_cpu_best_kernels()->matmul->of[WK_FLOAT32].pack;
+    for (int64_t panel = begin; panel < end; panel++) {
+        const int64_t columns = columns_in(l, panel), pitch = wk_round_up_to(columns, l->lanes);
+        float *target = memset(p->target + panel_start(l, panel), 0, (size_t)pitch * sizeof(float));
+        if (p->bias)
+            memcpy(target, p->bias + panel * l->tile_columns, (size_t)columns * sizeof(float));
+        for (int64_t k = 0; k < l->k; k += PACKED_K) {
+            const wk_matrix source = wk_matrix_from(p->weight, k, panel * l->tile_columns);
+            pack(target + (k + 1) * pitch, pitch, &source, wk_imin(PACKED_K, l->k - k), columns);
+        }
+    }
+}
+
+wk_tensor *wk_cpu_pack_panels(wk_ctx *c, const wk_tensor *weight, const wk_tensor *bias) {
+    const panel_layout l = layout_for(weight->sizes[1], weight->sizes[0]);
+    const int64_t count = (l.k + 1) * wk_round_up_to(l.n, l.lanes);
+    wk_tensor *packed = wk_tensor_new(c, &wk_cpu_backend, WK_FLOAT32, 1, &count, NULL);
+    if (!packed) return NULL;
+    packing job = {l,
+                   {wk_tensor_data(weight), WK_FLOAT32, weight->strides[1], weight->strides[0]},
+                   bias ? (const float *)wk_tensor_data(bias) : NULL,
+                   (float *)wk_tensor_data(packed)};
+    wk_storage *storages[] = {weight->storage, (bias ? bias : weight)->storage};
+    const double nanoseconds = (double)count; // mostly to fault the pages in
+    const wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, WK_COUNT_OF(storages));
+    wk_parallel_for(c->threads, wk_divide_up(l.n, l.tile_columns), 1, nanoseconds, pack_range,
+                    &job);
+    wk_cpu_end(work);
+    return packed;
+}
+
+// Multiplying
+
+typedef struct {
+    const wk_packed_product_problem *problem;
+    panel_layout layout;
+    int64_t m, row_block, k_block, panels, items;
+    int64_t run_length; // a row of taps is one run if its pixels are adjacent
+    int threads;
+    void (*multiply)(const wk_panel_block *block);
+    wk_loop activation;
+} product_task;
+
+typedef struct {
+    const product_task *task;
+    char *const *operands;
+} execution;
+
+static void find_rows(const wk_packed_product_problem *p, const float *input, int64_t first,
+                      int64_t count, const float **rows) {
+    int64_t at[WK_PIXEL_DIMS] = {0}, steps[WK_PIXEL_DIMS], offset = 0;
+    for (int d = WK_PIXEL_DIMS - 1; d >= 0; d--) {
+        steps[d] = p->input_strides[d] * (d ? p->window.axes[d - 1].stride : 1);
+        if (!first) continue;
+        at[d] = first % p->out_sizes[d];
+        first /= p->out_sizes[d];
+        offset += at[d] * steps[d];
+    }
+    for (int64_t i = 0; i < count; i++) {
+        rows[i] = input + offset;
+        int d = WK_PIXEL_DIMS - 1;
+        for (; d && at[d] + 1 == p->out_sizes[d]; at[d--] = 0) offset -= at[d] * steps[d];
+        at[d]++;
+        offset += steps[d];
+    }
+}
+
+/** Returns their count. */
+static int64_t find_runs(const product_task *t, int64_t k, int64_t end, wk_k_run *runs) {
+    const wk_packed_product_problem *p = t->problem;
+    if (t->run_length == t->layout.k) {
+        *runs = (wk_k_run){k, end - k};
+        return 1;
+    }
+    int64_t count = 0;
+    for (; k < end; k += runs[count++].length) {
+        const int64_t done = k % t->run_length;
+        int64_t tap = (k - done) / p->channels, offset = done;
+        for (int a = WK_SPATIAL_AXES - 1; a >= 0 && tap; tap /= p->window.axes[a--].taps)
+            offset +=
+                tap % p->window.axes[a].taps * p->window.axes[a].dilation * p->input_strides[1 + a];
+        runs[count] = (wk_k_run){offset, wk_imin(t->run_length - done, end - k)};
+    }
+    return count;
+}
+
+static void run_items(void *context, int64_t begin, int64_t end) {
+    const execution *run = context;
+    const product_task *t = run->task;
+    const panel_layout *l = &t->layout;
+    const wk_activation *activation = &t->problem->activation;
+    const float *residual = (const float *)run->operands[WK_PACKED_RESIDUAL];
+    const float *rows[MAX_ROWS];
+    wk_k_run runs[MAX_K];
+    wk_panel_block block = {.rows = rows,
+                            .runs = runs,
+                            .pitch = l->n,
+                            .clamps = activation->clamps,
+                            .low = (float)activation->low,
+                            .high = (float)activation->high,
+                            .activation = t->activation};
+    int64_t row = begin ? begin / t->panels * t->row_block : 0,
+            panel = begin ? begin % t->panels : 0;
+    for (int64_t item = begin; item < end; item++) {
+        block.m = wk_imin(t->row_block, t->m - row);
+        block.n = columns_in(l, panel);
+        if (item == begin || !panel)
+            find_rows(t->problem, (const float *)run->operands[WK_PACKED_INPUT], row, block.m,
+                      rows);
+        const int64_t first = row * l->n + panel * l->tile_columns;
+        const int64_t pitch = (block.n + l->lanes - 1) & -l->lanes;
+        const float *bias = (const float *)run->operands[WK_PACKED_WEIGHTS] + panel_start(l, panel);
+        block.out = (float *)run->operands[WK_PACKED_OUT] + first;
+        block.residual = residual ? residual + first : NULL;
+        for (int64_t k = 0; k < l->k; k += t->k_block) {
+            block.k = wk_imin(t->k_block, l->k - k);
+            if (item == begin || t->k_block < l->k)
+                block.run_count = find_runs(t, k, k + block.k, runs);
+            block.panel = bias + (k + 1) * pitch;
+            block.bias = k ? NULL : bias;
+            block.is_last = k + block.k == l->k;
+            t->multiply(&block);
+        }
+        if (++panel < t->panels) continue;
+        panel = 0;
+        row += t->row_block;
+    }
+}
+
+static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
+                    WK_UNUSED char *scratch) {
+    execution run = {WK_TASK_STATE(const product_task, task), operands};
+    if (run.task->threads == 1 && task->nanoseconds < WK_LONG_WORK_NANOSECONDS) {
+        run_items(&run, 0, run.task->items);
+        return true;
+    }
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    wk_parallel_for(run.task->threads, run.task->items, 1, task->nanoseconds, run_items, &run);
+    wk_cpu_end(work);
+    return true;
+}
+
+static void share_out(product_task *t, int64_t tile_rows) {
+    const bool is_cached = t->layout.k * t->layout.n * (int64_t)sizeof(float) <= CACHED_BYTES;
+    int64_t blocks = wk_divide_up(t->m, is_cached ? CACHED_ROWS : MAX_ROWS);
+    while (blocks * t->panels < (int64_t)EVEN_ITEMS * t->threads &&
+           blocks * t->panels % t->threads && blocks * tile_rows < t->m)
+        blocks++;
+    t->row_block = wk_divide_up(t->m, blocks);
+    if (blocks > 2) t->row_block = wk_round_up_to(t->row_block, tile_rows);
+    t->items = wk_divide_up(t->m, t->row_block) * t->panels;
+}
+
+bool wk_cpu_prepare_packed_product(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_packed_product_problem *p = (const wk_packed_product_problem *)problem;
+    const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
+    const wk_window_axis *width = &p->window.axes[WK_AXIS_W];
+    const bool are_adjacent = width->dilation * p->input_strides[1 + WK_AXIS_W] == p->channels;
+    product_task *t = WK_TASK_STATE(product_task, task);
+    *t = (product_task){.problem = p,
+                        .layout = layout_for(wk_tap_count(&p->window) * p->channels, p->outputs),
+                        .m = wk_product(p->out_sizes, WK_PIXEL_DIMS),
+                        .run_length = p->channels * (are_adjacent ? width->taps : 1),
+                        .multiply = kernels->matmul->multiply_panel,
+                        .activation = p->activation.kernel
+                                          ? kernels->pointwise[p->activation.kernel->id][WK_FLOAT32]
+                                          : NULL};
+    const panel_layout *l = &t->layout;
+    t->k_block = wk_divide_up(l->k, wk_divide_up(l->k, MAX_K));
+    t->panels = wk_divide_up(l->n, l->tile_columns);
+
+    // A vector of multiply-adds takes about 0.14 ns, and reading its weights as long as 8 rows do.
+    const double vectors = (double)wk_divide_up(l->n, l->lanes) * (double)(l->k + 8);
+    task->nanoseconds = 0.14 * vectors * (double)(t->m + 8);
+    t->threads =
+        (int)wk_imax(1, wk_imin(task->threads, (int64_t)(task->nanoseconds / THREAD_NANOSECONDS)));
+    share_out(t, kernels->matmul->of[WK_FLOAT32].tile_rows);
+    task->execute = execute;
+    return true;
+}

@@ -1,0 +1,205 @@
+#include "program/rewrite/layer.h"
+
+#include "cpu/backend.h"
+#include "cpu/matmul/packed_product.h"
+#include "ops/conv/geometry.h"
+
+#include <math.h>
+#include <wick/ops.h>
+
+/** Sizes as [batch, channels, depth, height, width], of the layer's own axes. */
+static wk_shape image_shape(int dims, int64_t batch, int64_t channels, const int64_t *spatial) {
+    wk_shape shape = {WK_IMAGE_DIMS, {batch, channels, 1, 1, 1}};
+    for (int a = 0; a < dims; a++) shape.sizes[WK_IMAGE_DIMS - dims + a] = spatial[a];
+    return shape;
+}
+
+static void pose_convolution(wk_conv_problem *problem, const wk_layer *layer, const wk_shape *input,
+                             const wk_shape *out, const wk_tensor *const *operands) {
+    const wk_activation *activation = &layer->activation;
+    *problem = (wk_conv_problem){.kind = WK_WINDOW_CONVOLVE,
+                                 .window = layer->window,
+                                 .groups = layer->groups,
+                                 .is_channels_last = true,
+                                 .has_epilogue = activation->clamps || operands[WK_CONV_RESIDUAL],
+                                 .low = activation->clamps ? activation->low : -INFINITY,
+                                 .high = activation->clamps ? activation->high : INFINITY,
+                                 .packed = layer->packed};
+    wk_problem_init(&problem->base, WK_PRIMITIVE_CONVOLVE, operands, WK_CONV_OPERANDS);
+    problem->base.constants = 1U << WK_CONV_WEIGHT;
+    for (int d = 0; d < WK_IMAGE_DIMS; d++) {
+        problem->input_sizes[d] = input->sizes[d];
+        problem->out_sizes[d] = out->sizes[d];
+    }
+}
+
+// Packing
+
+/** Asks the convolution primitive for its own packing, on an image of a typical size. It has one
+ *  for depthwise filters and for Winograd's method, which beat a product. */
+static void pack_for_convolution(wk_ctx *c, wk_layer *layer) {
+    const int64_t typical[] = {16, 16, 16};
+    const wk_shape input = image_shape(layer->dims, 1, layer->channels, typical);
+    const wk_shape out = image_shape(layer->dims, 1, layer->outputs, typical);
+    wk_conv_problem problem;
+    wk_task task;
+    pose_convolution(&problem, layer, &input, &out,
+                     (const wk_tensor *[]){layer->weight, NULL, layer->weight, NULL, NULL});
+    if (wk_prepare(c, &problem.base, &task)) layer->packed = task.packed;
+}
+
+bool wk_pack_layer(wk_ctx *c, wk_layer *layer, wk_tensor *weight, wk_tensor *bias) {
+    layer->bias = bias ? wk_contiguous(c, bias) : NULL;
+    if (layer->dims) {
+        if (!(layer->weight = wk_contiguous(c, weight))) return false;
+        pack_for_convolution(c, layer);
+        if (layer->packed || layer->groups > 1) return wk_ready(c);
+        weight = wk_flatten(c, wk_movedim(c, weight, WK_LIST(1), WK_LIST(-1)), WK_START_DIM(1));
+    }
+    if (wk_ready(c)) layer->packed = wk_cpu_pack_panels(c, weight, layer->bias);
+    layer->weight = layer->bias = NULL;
+    return wk_ready(c);
+}
+
+// Running
+
+static wk_tensor *activate(wk_ctx *c, const wk_activation *activation, wk_tensor *sums) {
+    if (!sums) return NULL;
+    if (activation->kernel) return wk_apply(c, activation->kernel, &sums, NULL);
+    if (!activation->clamps) return sums;
+    return wk_hardtanh(c, sums, WK_MIN_VAL(activation->low), WK_MAX_VAL(activation->high));
+}
+
+static bool lies_like(const wk_tensor *residual, const wk_tensor *out) {
+    if (residual->dtype != out->dtype || residual->ndim != out->ndim || !wk_is_on_host(residual))
+        return false;
+    for (int d = 0; d < out->ndim; d++)
+        if (residual->sizes[d] != out->sizes[d] ||
+            (out->sizes[d] > 1 && residual->strides[d] != out->strides[d]))
+            return false;
+    return true;
+}
+
+static void run_linear(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
+                       const wk_tensor *residual) {
+    wk_tensor *rows = wk_reshape(c, input, WK_LIST(-1, layer->channels));
+    if (rows && rows->strides[1] != 1) rows = wk_contiguous(c, rows);
+    if (!rows) return;
+    wk_packed_product_problem problem = {.window = layer->window,
+                                         .channels = layer->channels,
+                                         .outputs = layer->outputs,
+                                         .out_sizes = {1, 1, 1, rows->sizes[0]},
+                                         .input_strides = {0, 0, 0, rows->strides[0]},
+                                         .activation = layer->activation};
+    wk_problem_init(&problem.base, WK_PRIMITIVE_PACKED_PRODUCT,
+                    (const wk_tensor *[]){out, rows, layer->packed, residual}, WK_PACKED_OPERANDS);
+    wk_run_problem(c, &problem.base);
+}
+
+/** Uninitialised, with the channels innermost. */
+static wk_tensor *new_channels_last(wk_ctx *c, const wk_shape *shape) {
+    int64_t strides[WK_MAX_DIMS], stride = shape->sizes[1];
+    if (!wk_shape_from(c, &(wk_shape){0}, shape->sizes, (size_t)shape->ndim)) return NULL;
+    strides[1] = 1;
+    for (int d = shape->ndim - 1; d >= 0; d--) {
+        if (d == 1) continue;
+        strides[d] = stride;
+        stride *= wk_imax(shape->sizes[d], 1);
+    }
+    return wk_tensor_new(c, &wk_cpu_backend, WK_FLOAT32, shape->ndim, shape->sizes, strides);
+}
+
+static bool is_channels_last(const wk_tensor *self) {
+    int64_t stride = self->sizes[1];
+    for (int d = self->ndim - 1; d >= 0; d--) {
+        if (self->sizes[d] > 1 && self->strides[d] != (d == 1 ? 1 : stride)) return false;
+        if (d != 1) stride *= self->sizes[d];
+    }
+    return true;
+}
+
+/** The input with dense channels, and with zeros around it if `pads`. */
+static wk_tensor *laid_out(wk_ctx *c, const wk_layer *layer, wk_tensor *input, bool pads) {
+    const int first_axis = WK_SPATIAL_AXES - layer->dims;
+    wk_shape shape = wk_shape_of(input);
+    for (int a = first_axis; pads && a < WK_SPATIAL_AXES; a++)
+        shape.sizes[2 + a - first_axis] += layer->window.axes[a].padding + layer->padding_after[a];
+    if (wk_has_sizes(input, shape.ndim, shape.sizes) && is_channels_last(input)) return input;
+    wk_tensor *copy = new_channels_last(c, &shape), *inside = copy;
+    for (int a = first_axis; pads && a < WK_SPATIAL_AXES; a++) {
+        const int d = 2 + a - first_axis;
+        const int64_t before = layer->window.axes[a].padding, size = input->sizes[d];
+        wk_zero_(c, wk_narrow(c, inside, d, 0, before));
+        wk_zero_(c, wk_narrow(c, inside, d, before + size, layer->padding_after[a]));
+        inside = wk_narrow(c, inside, d, before, size);
+    }
+    return wk_copy_(c, inside, input) ? copy : NULL;
+}
+
+static void run_convolution(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
+                            const wk_tensor *residual) {
+    if (!(input = laid_out(c, layer, input, !layer->weight))) return;
+    const wk_shape out_shape =
+        image_shape(layer->dims, out->sizes[0], layer->outputs, out->sizes + 2);
+    if (layer->weight) {
+        const wk_shape shape =
+            image_shape(layer->dims, out->sizes[0], layer->channels, input->sizes + 2);
+        wk_conv_problem problem;
+        pose_convolution(&problem, layer, &shape, &out_shape,
+                         (const wk_tensor *[]){out, input, layer->weight, layer->bias, residual});
+        wk_run_problem(c, &problem.base);
+        return;
+    }
+    wk_packed_product_problem problem = {.window = layer->window,
+                                         .channels = layer->channels,
+                                         .outputs = layer->outputs,
+                                         .out_sizes = {out->sizes[0]},
+                                         .input_strides = {input->strides[0]},
+                                         .activation = layer->activation};
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
+        const int d = 2 + a - (WK_SPATIAL_AXES - layer->dims);
+        problem.out_sizes[1 + a] = out_shape.sizes[2 + a];
+        problem.input_strides[1 + a] = d >= 2 ? input->strides[d] : 0;
+    }
+    wk_problem_init(&problem.base, WK_PRIMITIVE_PACKED_PRODUCT,
+                    (const wk_tensor *[]){out, input, layer->packed, residual}, WK_PACKED_OPERANDS);
+    wk_run_problem(c, &problem.base);
+}
+
+static wk_tensor *new_result(wk_ctx *c, const wk_layer *layer, const wk_tensor *input) {
+    const int dim = layer->dims ? 1 : input->ndim - 1; // of the channels
+    if (input->dtype != WK_FLOAT32 || !wk_is_on_host(input) || dim < 0 ||
+        (layer->dims && input->ndim != 2 + layer->dims) || input->sizes[dim] != layer->channels)
+        return wk_fail(c, WK_ESHAPE,
+                       "a float32 layer of %" PRId64 " inputs is given %s of shape %s",
+                       layer->channels, wk_dtype_name(input->dtype), wk_shape_text(input).chars);
+    wk_shape shape = wk_shape_of(input);
+    shape.sizes[dim] = layer->outputs;
+    if (!layer->dims) return wk_empty(c, shape.sizes, (size_t)shape.ndim, WK_DTYPE(WK_FLOAT32));
+    for (int d = 2, a = WK_SPATIAL_AXES - layer->dims; a < WK_SPATIAL_AXES; d++, a++) {
+        const wk_window_axis *axis = &layer->window.axes[a];
+        const int64_t room =
+            input->sizes[d] - wk_window_extent(axis) + axis->padding + layer->padding_after[a];
+        if (room < 0 || !input->sizes[d])
+            return wk_fail(c, WK_ESHAPE, "an input of shape %s is smaller than the filter",
+                           wk_shape_text(input).chars);
+        shape.sizes[d] = room / axis->stride + 1;
+    }
+    return new_channels_last(c, &shape);
+}
+
+wk_tensor *wk_run_layer(wk_ctx *c, const wk_layer *layer, wk_tensor *input, wk_tensor *residual) {
+    wk_tensor *out = new_result(c, layer, input);
+    if (!out) return NULL;
+    // What the primitive cannot do in its last store is done afterwards.
+    const bool adds_later = residual && !lies_like(residual, out);
+    const bool activates_later = adds_later || (layer->weight && layer->activation.kernel);
+    wk_layer first = *layer;
+    if (activates_later) first.activation = (wk_activation){0};
+    if (wk_tensor_numel(out))
+        (layer->dims ? run_convolution : run_linear)(c, &first, out, input,
+                                                     adds_later ? NULL : residual);
+    if (adds_later) out = wk_add(c, out, residual);
+    if (!wk_ready(c)) return NULL;
+    return activates_later ? activate(c, &layer->activation, out) : out;
+}

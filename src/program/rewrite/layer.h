@@ -1,0 +1,23 @@
+/** A float32 linear layer or convolution whose weights are constant, with the padding before it and
+ *  the residual and the activation after it. A convolution's result is channels-last. */
+#pragma once
+
+#include "tensor/primitives/packed_product.h"
+
+typedef struct wk_layer {
+    int dims; // the spatial axes; 0 for a linear layer
+    int64_t channels, outputs, groups;
+    wk_window window; // with the padding before each axis
+    int64_t padding_after[WK_SPATIAL_AXES];
+    wk_activation activation;
+
+    // wk_pack_layer sets these. With no `weight`, `packed` holds a packed product's panels.
+    wk_tensor *packed, *weight, *bias;
+} wk_layer;
+
+/** `weight` is [outputs, channels / groups, taps...], and is finite if there is any padding. `bias`
+ *  may be NULL. The tensors that it sets are in the scope. */
+bool wk_pack_layer(wk_ctx *c, wk_layer *layer, wk_tensor *weight, wk_tensor *bias);
+
+/** `residual` may be NULL, and is anything that can be added to the sums. */
+wk_tensor *wk_run_layer(wk_ctx *c, const wk_layer *layer, wk_tensor *input, wk_tensor *residual);
