@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-static bool evaluate(wk_command *command, const wk_request *r, wk_expression *expression) {
+static bool evaluate(wk_command *command, const wk_invocation *r, wk_expression *expression) {
     wk_ctx *c = command->c;
     if (!wk_load_bindings(c, r)) return false;
 
@@ -20,7 +20,7 @@ static bool evaluate(wk_command *command, const wk_request *r, wk_expression *ex
     return r->output ? wk_save_result(c, &value, r->output) : wk_print_result(c, &value);
 }
 
-static wk_exit serve(wk_command *command, const wk_request *r) {
+static wk_exit serve(wk_command *command, const wk_invocation *r) {
     wk_expression *expression =
         wk_expression_parse(command->c, r->subject, r->variables, r->count, &command->error_offset);
     if (!expression) {

@@ -14,7 +14,7 @@
 // The command line
 
 /** Cuts `word` in two at its '='. */
-static bool add_binding(wk_ctx *c, wk_request *r, char *word) {
+static bool add_binding(wk_ctx *c, wk_invocation *r, char *word) {
     size_t length = wk_name_length(word);
     if (length == 0 || word[length] != '=' || word[length + 1] == '\0')
         return wk_complain(
@@ -29,7 +29,7 @@ static bool add_binding(wk_ctx *c, wk_request *r, char *word) {
     return true;
 }
 
-static bool set_output(wk_ctx *c, wk_request *r, const char *path) {
+static bool set_output(wk_ctx *c, wk_invocation *r, const char *path) {
     if (r->output) return wk_complain(c, WK_EARGUMENT, "there can be only one output");
     r->output = path;
     return wk_is_output_path(path) ||
@@ -48,7 +48,7 @@ static bool set_seed(wk_ctx *c, const char *digits) {
     return true;
 }
 
-static bool read_command_line(wk_ctx *c, wk_request *r, bool is_for_a_program, char **words) {
+static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program, char **words) {
     static const struct option OPTIONS[] = {
         {"model", required_argument, NULL, 'm'}, // only for a program
         {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, 'j'},
@@ -88,7 +88,7 @@ double wk_milliseconds(void) {
 }
 
 /** Whether the binding at `index` is the first of its tensor in the output. */
-static bool is_first_from_output(const wk_request *r, size_t index) {
+static bool is_first_from_output(const wk_invocation *r, size_t index) {
     if (!wk_is_same_file(r->sources[index], r->output)) return false;
     for (size_t i = 0; i < index && r->names[index]; i++)
         if (r->names[i] && strcmp(r->names[i], r->names[index]) == 0 &&
@@ -98,7 +98,7 @@ static bool is_first_from_output(const wk_request *r, size_t index) {
 }
 
 /** The output may replace an input, but not with the loss of tensors that were never read. */
-static bool check_output(wk_ctx *c, const wk_request *r, const wk_file *file, const char *path) {
+static bool check_output(wk_ctx *c, const wk_invocation *r, const wk_file *file, const char *path) {
     if (!r->output) return true;
     bool loses_tensors = wk_is_shard_of(file, path, r->output);
     if (wk_is_same_file(path, r->output)) {
@@ -112,7 +112,7 @@ static bool check_output(wk_ctx *c, const wk_request *r, const wk_file *file, co
                        r->output);
 }
 
-static wk_tensor *load(wk_ctx *c, const wk_request *r, size_t index) {
+static wk_tensor *load(wk_ctx *c, const wk_invocation *r, size_t index) {
     size_t mark = wk_mark(c);
     const char *path = r->sources[index];
     wk_file *file = wk_open_input(c, path);
@@ -122,7 +122,7 @@ static wk_tensor *load(wk_ctx *c, const wk_request *r, size_t index) {
     return tensor;
 }
 
-bool wk_load_bindings(wk_ctx *c, const wk_request *r) {
+bool wk_load_bindings(wk_ctx *c, const wk_invocation *r) {
     const wk_device device = wk_default_device(c);
     for (size_t i = 0; i < r->count; i++)
         if (!r->tensors[i]) r->names[i] = wk_split_source(r->sources[i]);
@@ -132,13 +132,13 @@ bool wk_load_bindings(wk_ctx *c, const wk_request *r) {
 }
 
 wk_exit wk_serve_request(wk_command *command, char **words, bool is_for_a_program,
-                         wk_exit (*serve)(wk_command *command, const wk_request *request)) {
+                         wk_exit (*serve)(wk_command *command, const wk_invocation *request)) {
     size_t capacity = 1;
     while (words[capacity - 1]) capacity++;
-    wk_request r = {.variables = calloc(capacity, sizeof *r.variables),
-                    .sources = calloc(capacity, sizeof *r.sources),
-                    .names = calloc(capacity, sizeof *r.names),
-                    .tensors = calloc(capacity, sizeof *r.tensors)};
+    wk_invocation r = {.variables = calloc(capacity, sizeof *r.variables),
+                       .sources = calloc(capacity, sizeof *r.sources),
+                       .names = calloc(capacity, sizeof *r.names),
+                       .tensors = calloc(capacity, sizeof *r.tensors)};
 
     wk_exit status = WK_EXIT_FAILURE;
     if (!r.variables || !r.sources || !r.names || !r.tensors)

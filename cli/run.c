@@ -28,7 +28,7 @@ static wk_tensor *read_number(wk_ctx *c, const wk_value_info *input, const char 
 
 /** With no bindings, runs on the samples. Its inputs are left as they are, since files' tensors are
  *  read-only and a later run needs them. Sets how long the run itself took. */
-static wk_list *run_once(wk_ctx *c, const wk_program *program, const wk_request *r,
+static wk_list *run_once(wk_ctx *c, const wk_program *program, const wk_invocation *r,
                          double *milliseconds) {
     const bool uses_samples = !r->count && wk_program_input_count(program);
     const wk_list *samples = uses_samples ? wk_program_sample_inputs(c, program) : NULL;
@@ -49,7 +49,7 @@ static wk_list *run_once(wk_ctx *c, const wk_program *program, const wk_request 
 }
 
 /** Each run starts from the program's first state, on a clone, since its buffers may fill up. */
-static void time_later_runs(wk_ctx *c, const wk_program *unused, const wk_request *r) {
+static void time_later_runs(wk_ctx *c, const wk_program *unused, const wk_invocation *r) {
     enum { MILLISECONDS = 500, MAX_RUNS = 1000 };
     const size_t mark = wk_mark(c);
     const double start = wk_milliseconds();
@@ -87,7 +87,7 @@ static bool save_outputs(wk_ctx *c, const wk_program *program, const wk_list *re
     return is_saved;
 }
 
-static bool check_output(wk_ctx *c, const wk_program *program, const wk_request *r) {
+static bool check_output(wk_ctx *c, const wk_program *program, const wk_invocation *r) {
     if (!r->output) return true;
     if (wk_is_same_file(r->subject, r->output))
         return wk_complain(c, WK_EVALUE, "the output '%.300s' is the program itself", r->output);
@@ -98,7 +98,7 @@ static bool check_output(wk_ctx *c, const wk_program *program, const wk_request 
                        count);
 }
 
-static wk_exit serve(wk_command *command, const wk_request *r) {
+static wk_exit serve(wk_command *command, const wk_invocation *r) {
     wk_ctx *c = command->c;
     const double start = wk_milliseconds();
     const wk_program *program =

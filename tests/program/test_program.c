@@ -195,7 +195,7 @@ static void threads_have_buffers_of_their_own(void **state) {
 static void a_run_leaves_only_its_results(void **state) {
     wk_ctx *c = *state;
     const wk_program *program = load(c);
-    run_on_ones(c, program, 2, 1);
+    for (int i = 0; i < 2; i++) run_on_ones(c, program, 2, 1); // for the plans and their workspace
     const size_t blocks = live_blocks(), mark = wk_mark(c);
     run_on_ones(c, program, 2, 1);
     wk_unwind(c, mark, WK_KEEP_NONE);
