@@ -152,6 +152,28 @@ enum {
     WK_KEY_UPLO = 142,
     WK_KEY_FULL_MATRICES = 143,
     WK_KEY_HERMITIAN = 144,
+    WK_KEY_DX = 145,
+    WK_KEY_SPACING = 146,
+    WK_KEY_EDGE_ORDER = 147,
+    WK_KEY_R = 148,
+    WK_KEY_WITH_REPLACEMENT = 149,
+    WK_KEY_FILL_VALUE = 150,
+    WK_KEY_LIMITS = 151,
+    WK_KEY_DENSITY = 152,
+    WK_KEY_LOWER = 153,
+    WK_KEY_MARGIN = 154,
+    WK_KEY_SWAP = 155,
+    WK_KEY_LOG_INPUT = 156,
+    WK_KEY_FULL = 157,
+    WK_KEY_LINEAR_BIAS = 158,
+    WK_KEY_PADDING_MODE = 159,
+    WK_KEY_BLANK = 160,
+    WK_KEY_ZERO_INFINITY = 161,
+    WK_KEY_OFFSETS = 162,
+    WK_KEY_PER_SAMPLE_WEIGHTS = 163,
+    WK_KEY_INCLUDE_LAST_OFFSET = 164,
+    WK_KEY_B_IH = 165,
+    WK_KEY_B_HH = 166,
 };
 
 #define WK_OUT(value) wk_arg_tensor(WK_KEY_OUT, (value))
@@ -356,5 +378,35 @@ enum {
 #define WK_FULL_MATRICES_IF(value) wk_arg_bool(WK_KEY_FULL_MATRICES, (value))
 #define WK_HERMITIAN wk_arg_bool(WK_KEY_HERMITIAN, true)
 #define WK_HERMITIAN_IF(value) wk_arg_bool(WK_KEY_HERMITIAN, (value))
+#define WK_DX(value) wk_arg_number(WK_KEY_DX, (value))
+#define WK_SPACING(value) wk_arg_number(WK_KEY_SPACING, (value))
+#define WK_EDGE_ORDER(value) wk_arg_int(WK_KEY_EDGE_ORDER, (value))
+#define WK_R(value) wk_arg_int(WK_KEY_R, (value))
+#define WK_WITH_REPLACEMENT wk_arg_bool(WK_KEY_WITH_REPLACEMENT, true)
+#define WK_WITH_REPLACEMENT_IF(value) wk_arg_bool(WK_KEY_WITH_REPLACEMENT, (value))
+#define WK_FILL_VALUE(value) wk_arg_int(WK_KEY_FILL_VALUE, (value))
+#define WK_LIMITS(...) wk_arg_floats(WK_KEY_LIMITS, WK_FLOATS(__VA_ARGS__))
+#define WK_LIMITS_LIST(items, count) wk_arg_floats(WK_KEY_LIMITS, (items), (count))
+#define WK_DENSITY wk_arg_bool(WK_KEY_DENSITY, true)
+#define WK_DENSITY_IF(value) wk_arg_bool(WK_KEY_DENSITY, (value))
+#define WK_LOWER(value) wk_arg_float(WK_KEY_LOWER, (value))
+#define WK_MARGIN(value) wk_arg_float(WK_KEY_MARGIN, (value))
+#define WK_SWAP wk_arg_bool(WK_KEY_SWAP, true)
+#define WK_SWAP_IF(value) wk_arg_bool(WK_KEY_SWAP, (value))
+#define WK_LOG_INPUT wk_arg_bool(WK_KEY_LOG_INPUT, true)
+#define WK_LOG_INPUT_IF(value) wk_arg_bool(WK_KEY_LOG_INPUT, (value))
+#define WK_FULL wk_arg_bool(WK_KEY_FULL, true)
+#define WK_FULL_IF(value) wk_arg_bool(WK_KEY_FULL, (value))
+#define WK_LINEAR_BIAS(value) wk_arg_tensor(WK_KEY_LINEAR_BIAS, (value))
+#define WK_PADDING_MODE(value) wk_arg_text(WK_KEY_PADDING_MODE, (value))
+#define WK_BLANK(value) wk_arg_int(WK_KEY_BLANK, (value))
+#define WK_ZERO_INFINITY wk_arg_bool(WK_KEY_ZERO_INFINITY, true)
+#define WK_ZERO_INFINITY_IF(value) wk_arg_bool(WK_KEY_ZERO_INFINITY, (value))
+#define WK_OFFSETS(value) wk_arg_tensor(WK_KEY_OFFSETS, (value))
+#define WK_PER_SAMPLE_WEIGHTS(value) wk_arg_tensor(WK_KEY_PER_SAMPLE_WEIGHTS, (value))
+#define WK_INCLUDE_LAST_OFFSET wk_arg_bool(WK_KEY_INCLUDE_LAST_OFFSET, true)
+#define WK_INCLUDE_LAST_OFFSET_IF(value) wk_arg_bool(WK_KEY_INCLUDE_LAST_OFFSET, (value))
+#define WK_B_IH(value) wk_arg_tensor(WK_KEY_B_IH, (value))
+#define WK_B_HH(value) wk_arg_tensor(WK_KEY_B_HH, (value))
 
 #endif

@@ -8,6 +8,7 @@
 #include <wick/ops/activations.h>
 #include <wick/ops/arithmetic.h>
 #include <wick/ops/attention.h>
+#include <wick/ops/calculus.h>
 #include <wick/ops/comparison.h>
 #include <wick/ops/complex.h>
 #include <wick/ops/convolution.h>
@@ -19,6 +20,7 @@
 #include <wick/ops/linalg.h>
 #include <wick/ops/logic.h>
 #include <wick/ops/losses.h>
+#include <wick/ops/margins.h>
 #include <wick/ops/math.h>
 #include <wick/ops/matmul.h>
 #include <wick/ops/normalization.h>
@@ -28,8 +30,10 @@
 #include <wick/ops/rearranging.h>
 #include <wick/ops/reductions.h>
 #include <wick/ops/rounding.h>
+#include <wick/ops/sampling.h>
 #include <wick/ops/scans.h>
 #include <wick/ops/selection.h>
+#include <wick/ops/sequences.h>
 #include <wick/ops/sorting.h>
 #include <wick/ops/special.h>
 #include <wick/ops/testing.h>

@@ -313,7 +313,7 @@ class Tensor:
         """The greatest elements along dimensions; NaN if any is."""
     def amin(self, dim: _Ints | None = None, keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
         """The least elements along dimensions; NaN if any is."""
-    def aminmax(self, *, dim: _Ints | None = None, keepdim: _bool = False, out: Sequence[Tensor] | None = None) -> _aminmax_result:
+    def aminmax(self, *, dim: _Ints | None = None, keepdim: _bool = False, out: Sequence[Tensor] | None = None) -> _min_max_result:
         """`amin` and `amax`."""
     def angle(self, *, out: Tensor | None = None) -> Tensor:
         """The argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0."""
@@ -507,9 +507,9 @@ class Tensor:
         """The tensor on the CPU."""
     def cross(self, other: Tensor, dim: SupportsIndex | None = None, *, out: Tensor | None = None) -> Tensor:
         """`linalg.cross`, by default along the first dimension of size 3."""
-    def cummax(self, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _cummax_result:
+    def cummax(self, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The greatest element so far, and where it last occurred. A NaN beats any number."""
-    def cummin(self, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _cummin_result:
+    def cummin(self, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The least element so far, and where it last occurred. A NaN beats any number."""
     def cumprod(self, dim: SupportsIndex, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
         """Running products. Integers and bool give int64 unless `dtype` says otherwise."""
@@ -531,6 +531,8 @@ class Tensor:
         """A matrix with a vector on one diagonal, or a copy of a matrix's diagonal."""
     def diag_embed(self, offset: SupportsIndex = 0, dim1: SupportsIndex = -2, dim2: SupportsIndex = -1) -> Tensor:
         """Matrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."""
+    def diagflat(self, offset: SupportsIndex = 0) -> Tensor:
+        """A matrix with the flattened tensor on a diagonal, and zeros elsewhere."""
     def diagonal(self, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
         """A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."""
     def diagonal_scatter(self, src: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
@@ -650,7 +652,7 @@ class Tensor:
         """x - trunc(x)."""
     def frac_(self) -> Tensor:
         """`frac` in place."""
-    def frexp(self, *, out: Sequence[Tensor] | None = None) -> _frexp_result:
+    def frexp(self, *, out: Sequence[Tensor] | None = None) -> _mantissa_exponent_result:
         """Splits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0."""
     def gather(self, dim: SupportsIndex, index: Tensor, *, sparse_grad: _bool = False, out: Tensor | None = None) -> Tensor:
         """For each index, the element that has its coordinates but lies at that position of `dim`: with dim 1, result[i, j] is self[i, index[i, j]]."""
@@ -664,7 +666,7 @@ class Tensor:
         """`ge` in place."""
     def geometric_(self, p: _float, *, generator: Generator | None = None) -> Tensor:
         """Fills it with counts of trials up to the first success. They stop at the top of the dtype's range."""
-    def geqrf(self, *, out: Sequence[Tensor] | None = None) -> _geqrf_result:
+    def geqrf(self, *, out: Sequence[Tensor] | None = None) -> _a_tau_result:
         """The QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."""
     def ger(self, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The matrix of each element of one vector times each of another."""
@@ -682,12 +684,20 @@ class Tensor:
         """`gt` in place."""
     def half(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor as float16."""
+    def hardshrink(self, lambd: _float = 0.5, *, out: Tensor | None = None) -> Tensor:
+        """0 in place of each element from -lambd to lambd."""
     def heaviside(self, values: Tensor, *, out: Tensor | None = None) -> Tensor:
         """0 below zero, 1 above it, and `values` at it."""
     def heaviside_(self, values: Tensor) -> Tensor:
         """`heaviside` in place."""
     def histc(self, bins: SupportsIndex = 100, min: _Operand = 0, max: _Operand = 0, *, out: Tensor | None = None) -> Tensor:
         """How many elements lie in each of `bins` equal parts of the range from min to max. If those two are equal, the range is that of the elements."""
+    @overload
+    def histogram(self, bins: Tensor, *, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> _hist_bin_edges_result:
+        """`histogram` for the bins between increasing edges."""
+    @overload
+    def histogram(self, bins: SupportsIndex = 100, *, range: _float | Sequence[_float] | None = None, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> _hist_bin_edges_result:
+        """The count or total weight of the elements in each of `bins` equal parts of a range, which by default is that of the elements. Only the last bin includes its upper edge. `density` scales the result so that its integral is 1."""
     @overload
     def hsplit(self, sections: SupportsIndex) -> tuple[Tensor, ...]:
         """`tensor_split` into equal pieces along dimension 1, or 0 of a vector."""
@@ -717,6 +727,10 @@ class Tensor:
         """The tensor after self[indices] = values, or with the values added there."""
     def index_put_(self, indices: Sequence[Tensor], values: Tensor, accumulate: _bool = False) -> Tensor:
         """`index_put` in place."""
+    def index_reduce(self, dim: SupportsIndex, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = True, out: Tensor | None = None) -> Tensor:
+        """`index_add`, but by 'prod', 'mean', 'amax' or 'amin'. Without `include_self`, a slice that is reached counts for nothing itself."""
+    def index_reduce_(self, dim: SupportsIndex, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = True) -> Tensor:
+        """`index_reduce` in place."""
     def index_select(self, dim: SupportsIndex, index: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The slices at some positions of a dimension."""
     def inner(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -741,12 +755,16 @@ class Tensor:
         """Whether each element has no imaginary part."""
     def kron(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The Kronecker product: a block for each element of self, of that element times other."""
-    def kthvalue(self, k: SupportsIndex, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _kthvalue_result:
+    def kthvalue(self, k: SupportsIndex, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The `k`th smallest element along a dimension, counting from 1, and where it is."""
     def lcm(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."""
     def lcm_(self, other: Tensor) -> Tensor:
         """`lcm` in place."""
+    def ldexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """self * 2^other. For integer exponents, the power itself need not be in the dtype's range."""
+    def ldexp_(self, other: Tensor) -> Tensor:
+        """`ldexp` in place."""
     def le(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
         """self <= other."""
     def le_(self, other: _Operand) -> Tensor:
@@ -789,6 +807,10 @@ class Tensor:
         """The logarithm of softmax, without underflow on the way."""
     def logaddexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """log(exp(self) + exp(other)), without overflow or underflow on the way."""
+    def logaddexp2(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """log2(2^self + 2^other), without overflow or underflow on the way."""
+    def logcumsumexp(self, dim: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+        """log(cumsum(exp(x))), without overflow or underflow on the way."""
     def logdet(self) -> Tensor:
         """The logarithm of the determinant, which is NaN for a negative real one."""
     def logical_and(self, other: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -846,7 +868,7 @@ class Tensor:
     def max(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """`maximum`."""
     @overload
-    def max(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _max_dim_result:
+    def max(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The greatest elements along a dimension, and where each first occurs. A NaN beats any number."""
     def maximum(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The greater of the two; NaN if either is."""
@@ -856,7 +878,7 @@ class Tensor:
     def median(self) -> Tensor:
         """The middle one of all elements, or the lower of the two in the middle. It is NaN if any element is, or if there are none."""
     @overload
-    def median(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _median_dim_result:
+    def median(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """`median` along a dimension, and where it is; of NaNs, the first."""
     @overload
     def min(self, *, out: Tensor | None = None) -> Tensor:
@@ -865,13 +887,13 @@ class Tensor:
     def min(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """`minimum`."""
     @overload
-    def min(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _min_dim_result:
+    def min(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The least elements along a dimension, and where each first occurs. A NaN beats any number."""
     def minimum(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The lesser of the two; NaN if either is."""
     def mm(self, mat2: Tensor, out_dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
         """The product of two matrices. `out_dtype` is as for `matmul`."""
-    def mode(self, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _mode_result:
+    def mode(self, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The most frequent element along a dimension, the least of several, and where it is last."""
     def moveaxis(self, source: _Ints, destination: _Ints) -> Tensor:
         """Moves dimensions to other places; the rest keep their order."""
@@ -901,7 +923,7 @@ class Tensor:
     def nanmedian(self) -> Tensor:
         """`median` of the elements that are not NaN."""
     @overload
-    def nanmedian(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _nanmedian_dim_result:
+    def nanmedian(self, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """`nanmedian` along a dimension, and where it is."""
     def nanquantile(self, q: _Operand, dim: SupportsIndex | None = None, keepdim: _bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
         """`quantile` of the elements that are not NaN."""
@@ -955,6 +977,8 @@ class Tensor:
     @overload
     def nonzero(self, *, as_tuple: _bool = False, out: Tensor | None = None) -> Any:
         """With `as_tuple`, a vector of coordinates for each dimension, ready to index with."""
+    def nonzero_static(self, size: SupportsIndex, fill_value: SupportsIndex = -1, *, out: Tensor | None = None) -> Tensor:
+        """The first `size` rows of `nonzero`, with rows of fill_value if there are fewer."""
     @overload
     def norm(self, p: _Operand | None = None, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
         """`linalg.vector_norm`, by default with a `p` of 2."""
@@ -1021,6 +1045,10 @@ class Tensor:
         """What self / other leaves when rounded down. It has the sign of other, even if it is zero."""
     def remainder_(self, other: _Operand) -> Tensor:
         """`remainder` in place."""
+    def renorm(self, p: _Operand, dim: SupportsIndex, maxnorm: _Operand, *, out: Tensor | None = None) -> Tensor:
+        """Scales down each slice along `dim` whose p-norm is over maxnorm, to that norm."""
+    def renorm_(self, p: _Operand, dim: SupportsIndex, maxnorm: _Operand) -> Tensor:
+        """`renorm` in place."""
     @overload
     def repeat(self, repeats: _Ints) -> Tensor:
         """The whole tensor several times along each dimension, and along new leading ones."""
@@ -1122,11 +1150,11 @@ class Tensor:
         """`sinh` in place."""
     def slice_scatter(self, src: Tensor, dim: SupportsIndex = 0, start: SupportsIndex | None = None, end: SupportsIndex | None = None, step: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
         """A copy in which `src` replaces the slice start:end:step of a dimension."""
-    def slogdet(self, *, out: Sequence[Tensor] | None = None) -> _slogdet_result:
+    def slogdet(self, *, out: Sequence[Tensor] | None = None) -> _sign_logabsdet_result:
         """The determinant's sign, or phase, and the logarithm of its magnitude."""
     def softmax(self, dim: SupportsIndex, dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
         """exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."""
-    def sort(self, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _sort_result:
+    def sort(self, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The elements in order along a dimension, and where each was. It is always stable."""
     @overload
     def split(self, split_size: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
@@ -1172,7 +1200,13 @@ class Tensor:
         """`sub` in place."""
     def sum(self, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The sum. Integers and bool give int64 unless `dtype` says otherwise."""
-    def svd(self, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _svd_with_v_result:
+    @overload
+    def sum_to_size(self, size: _Ints) -> Tensor:
+        """Sums the dimensions along which that shape broadcasts to the tensor's."""
+    @overload
+    def sum_to_size(self, *size: SupportsIndex) -> Tensor:
+        """Sums the dimensions along which that shape broadcasts to the tensor's."""
+    def svd(self, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _U_S_V_result:
         """The older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."""
     def swapaxes(self, axis0: SupportsIndex, axis1: SupportsIndex) -> Tensor:
         """The same as `transpose`."""
@@ -1218,7 +1252,7 @@ class Tensor:
     @overload
     def to(self, other: Tensor, non_blocking: _bool = False, copy: _bool = False, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor with another's device and dtype."""
-    def topk(self, k: SupportsIndex, dim: SupportsIndex = -1, largest: _bool = True, sorted: _bool = True, *, out: Sequence[Tensor] | None = None) -> _topk_result:
+    def topk(self, k: SupportsIndex, dim: SupportsIndex = -1, largest: _bool = True, sorted: _bool = True, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
         """The `k` largest or smallest elements along a dimension, and where each was: the start of what `sort` gives, whatever `sorted` is."""
     def trace(self) -> Tensor:
         """The sum of a matrix's diagonal."""
@@ -1226,7 +1260,7 @@ class Tensor:
         """Swaps two dimensions."""
     def transpose_(self, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
         """`transpose` in place: the tensor's own shape changes."""
-    def triangular_solve(self, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _triangular_solve_result:
+    def triangular_solve(self, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _solution_cloned_coefficient_result:
         """The older spelling of `linalg.solve_triangular`, with the right-hand side first."""
     def tril(self, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
         """Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one."""
@@ -1416,109 +1450,88 @@ def _run_command(*words: bytes) -> _int: ...
 def _add_operators(module: str) -> None: ...
 def _assert_close(actual: Tensor, expected: Tensor, **options: Any) -> _bool: ...
 
-class _cholesky_ex_result(NamedTuple):
+class _L_info_result(NamedTuple):
     L: Tensor
     info: Tensor
-class _lu_factor_result(NamedTuple):
+class _LU_pivots_result(NamedTuple):
     LU: Tensor
     pivots: Tensor
-class _lu_factor_ex_result(NamedTuple):
+class _LU_pivots_info_result(NamedTuple):
     LU: Tensor
     pivots: Tensor
     info: Tensor
-class _lu_unpack_result(NamedTuple):
+class _P_L_U_result(NamedTuple):
     P: Tensor
     L: Tensor
     U: Tensor
-class _linalg_lu_result(NamedTuple):
-    P: Tensor
-    L: Tensor
-    U: Tensor
-class _solve_ex_result(NamedTuple):
+class _result_info_result(NamedTuple):
     result: Tensor
     info: Tensor
-class _triangular_solve_result(NamedTuple):
+class _solution_cloned_coefficient_result(NamedTuple):
     solution: Tensor
     cloned_coefficient: Tensor
-class _inv_ex_result(NamedTuple):
+class _inverse_info_result(NamedTuple):
     inverse: Tensor
     info: Tensor
-class _slogdet_result(NamedTuple):
+class _sign_logabsdet_result(NamedTuple):
     sign: Tensor
     logabsdet: Tensor
-class _qr_result(NamedTuple):
+class _Q_R_result(NamedTuple):
     Q: Tensor
     R: Tensor
-class _geqrf_result(NamedTuple):
+class _a_tau_result(NamedTuple):
     a: Tensor
     tau: Tensor
-class _lstsq_result(NamedTuple):
+class _solution_residuals_rank_singular_values_result(NamedTuple):
     solution: Tensor
     residuals: Tensor
     rank: Tensor
     singular_values: Tensor
-class _eigh_result(NamedTuple):
+class _eigenvalues_eigenvectors_result(NamedTuple):
     eigenvalues: Tensor
     eigenvectors: Tensor
-class _eig_result(NamedTuple):
-    eigenvalues: Tensor
-    eigenvectors: Tensor
-class _svd_with_v_result(NamedTuple):
+class _U_S_V_result(NamedTuple):
     U: Tensor
     S: Tensor
     V: Tensor
-class _linalg_svd_result(NamedTuple):
+class _U_S_Vh_result(NamedTuple):
     U: Tensor
     S: Tensor
     Vh: Tensor
+class _values_indices_result(NamedTuple):
+    values: Tensor
+    indices: Tensor
 class _var_mean_result(NamedTuple):
-    var: Tensor
-    mean: Tensor
-class _var_mean_of_all_result(NamedTuple):
     var: Tensor
     mean: Tensor
 class _std_mean_result(NamedTuple):
     std: Tensor
     mean: Tensor
-class _std_mean_of_all_result(NamedTuple):
-    std: Tensor
-    mean: Tensor
-class _min_dim_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _max_dim_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _aminmax_result(NamedTuple):
+class _min_max_result(NamedTuple):
     min: Tensor
     max: Tensor
-class _frexp_result(NamedTuple):
+class _mantissa_exponent_result(NamedTuple):
     mantissa: Tensor
     exponent: Tensor
-class _cummin_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _cummax_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _sort_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _topk_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _kthvalue_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _median_dim_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _nanmedian_dim_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
-class _mode_result(NamedTuple):
-    values: Tensor
-    indices: Tensor
+class _output_h_n_c_n_result(NamedTuple):
+    output: Tensor
+    h_n: Tensor
+    c_n: Tensor
+class _h_cells_result(NamedTuple):
+    h: Tensor
+    cells: Tensor
+class _output_h_n_result(NamedTuple):
+    output: Tensor
+    h_n: Tensor
+class _data_batch_sizes_result(NamedTuple):
+    data: Tensor
+    batch_sizes: Tensor
+class _padded_lengths_result(NamedTuple):
+    padded: Tensor
+    lengths: Tensor
+class _hist_bin_edges_result(NamedTuple):
+    hist: Tensor
+    bin_edges: Tensor
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""
 def abs_(input: Tensor) -> Tensor:
@@ -1537,6 +1550,12 @@ def acosh_(input: Tensor) -> Tensor:
     """`acosh` in place."""
 def adaptive_avg_pool1d(input: Tensor, output_size: _Ints) -> Tensor:
     """Means of `output_size` windows that cover the input. For n elements, window i runs from i n / output_size, rounded down, to (i + 1) n / output_size, rounded up."""
+@overload
+def adaptive_max_pool1d(input: Tensor, output_size: _Ints) -> _values_indices_result:
+    """The greatest element of each window of `adaptive_avg_pool1d`, and where it is in its row."""
+@overload
+def adaptive_max_pool1d(input: Tensor, *output_size: SupportsIndex) -> _values_indices_result:
+    """The greatest element of each window of `adaptive_avg_pool1d`, and where it is in its row."""
 def add(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
     """self + alpha * other."""
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: _Operand = 1, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
@@ -1561,7 +1580,7 @@ def amax(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, out
     """The greatest elements along dimensions; NaN if any is."""
 def amin(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The least elements along dimensions; NaN if any is."""
-def aminmax(input: Tensor, *, dim: _Ints | None = None, keepdim: _bool = False, out: Sequence[Tensor] | None = None) -> _aminmax_result:
+def aminmax(input: Tensor, *, dim: _Ints | None = None, keepdim: _bool = False, out: Sequence[Tensor] | None = None) -> _min_max_result:
     """`amin` and `amax`."""
 def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0."""
@@ -1666,6 +1685,8 @@ def bernoulli(input: Tensor, *, generator: Generator | None = None, out: Tensor 
 @overload
 def bernoulli(input: Tensor, p: _float, *, generator: Generator | None = None) -> Tensor:
     """1 with probability p, and otherwise 0, in this tensor's shape and dtype."""
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and a weight [outputs, features 1, features 2]."""
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: SupportsIndex = 0) -> Tensor:
     """How often each integer from 0 on occurs in a vector, or the sum of its weights, which is float64 unless they are float32."""
 def bitwise_and(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1682,6 +1703,12 @@ def bitwise_right_shift(input: _Operand, other: _Operand, *, out: Tensor | None 
     """self >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."""
 def bitwise_xor(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self ^ other."""
+@overload
+def block_diag(tensors: Sequence[Tensor]) -> Tensor:
+    """A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."""
+@overload
+def block_diag(*tensors: Tensor) -> Tensor:
+    """A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."""
 def bmm(input: Tensor, mat2: Tensor, out_dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """The products of two batches of equally many matrices. `out_dtype` is as for `matmul`."""
 @overload
@@ -1698,6 +1725,12 @@ def broadcast_to(input: Tensor, *size: SupportsIndex) -> Tensor:
     """The same as `expand`."""
 def bucketize(input: _Operand, boundaries: Tensor, *, out_int32: _bool = False, right: _bool = False, out: Tensor | None = None) -> Tensor:
     """`searchsorted` in a vector of boundaries."""
+@overload
+def cartesian_prod(tensors: Sequence[Tensor]) -> Tensor:
+    """A row for each way to take one element from each vector. One vector is returned as it is."""
+@overload
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to take one element from each vector. One vector is returned as it is."""
 def cat(tensors: Sequence[Tensor], dim: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along a dimension that they have. Their dtypes promote."""
 def cdist(x1: Tensor, x2: Tensor, p: _float = 2.0, compute_mode: str = 'use_mm_for_euclid_dist_if_necessary') -> Tensor:
@@ -1706,12 +1739,18 @@ def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded up to a whole number."""
 def ceil_(input: Tensor) -> Tensor:
     """`ceil` in place."""
+def celu(input: Tensor, alpha: _Operand = 1.0, *, out: Tensor | None = None) -> Tensor:
+    """x above zero, and alpha * (exp(x / alpha) - 1) elsewhere."""
+def celu_(input: Tensor, alpha: _Operand = 1.0) -> Tensor:
+    """`celu` in place."""
 @overload
 def chain_matmul(matrices: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """The older spelling of `linalg.multi_dot`, for one or more matrices."""
 @overload
 def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
     """The older spelling of `linalg.multi_dot`, for one or more matrices."""
+def channel_shuffle(input: Tensor, groups: SupportsIndex) -> Tensor:
+    """Interleaves the groups of channels of [batch, channels, ...]."""
 def cholesky_inverse(input: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The inverse of a matrix, given its Cholesky factor."""
 def cholesky_solve(input: Tensor, input2: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -1730,6 +1769,8 @@ def clone(input: Tensor, *, memory_format: _memory_format = ...) -> Tensor:
     """A copy in memory of its own."""
 def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along dimension 1, taking a vector as a column."""
+def combinations(input: Tensor, r: SupportsIndex = 2, with_replacement: _bool = False) -> Tensor:
+    """A row for each way to choose r elements of a vector, in order."""
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their parts, which are both float32 or both float64."""
 def concat(tensors: Sequence[Tensor], dim: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
@@ -1792,14 +1833,20 @@ def cov(input: Tensor, *, correction: SupportsIndex = 1, fweights: Tensor | None
     """The covariances of variables, each a row of observations. fweights counts how often each observation occurs, and aweights says how much it matters."""
 def cross(input: Tensor, other: Tensor, dim: SupportsIndex | None = None, *, out: Tensor | None = None) -> Tensor:
     """`linalg.cross`, by default along the first dimension of size 3."""
-def cummax(input: Tensor, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _cummax_result:
+def cummax(input: Tensor, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The greatest element so far, and where it last occurred. A NaN beats any number."""
-def cummin(input: Tensor, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _cummin_result:
+def cummin(input: Tensor, dim: SupportsIndex, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The least element so far, and where it last occurred. A NaN beats any number."""
 def cumprod(input: Tensor, dim: SupportsIndex, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """Running products. Integers and bool give int64 unless `dtype` says otherwise."""
 def cumsum(input: Tensor, dim: SupportsIndex, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """Running sums. Integers and bool give int64 unless `dtype` says otherwise."""
+@overload
+def cumulative_trapezoid(y: Tensor, *, dx: _Operand = 1, dim: SupportsIndex = -1) -> Tensor:
+    """`trapezoid` up to each sample but the first."""
+@overload
+def cumulative_trapezoid(y: Tensor, x: Tensor, *, dim: SupportsIndex = -1) -> Tensor:
+    """The same for samples at the points x."""
 def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Degrees in radians."""
 def deg2rad_(input: Tensor) -> Tensor:
@@ -1812,6 +1859,8 @@ def diag(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = Non
     """A matrix with a vector on one diagonal, or a copy of a matrix's diagonal."""
 def diag_embed(input: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = -2, dim2: SupportsIndex = -1) -> Tensor:
     """Matrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."""
+def diagflat(input: Tensor, offset: SupportsIndex = 0) -> Tensor:
+    """A matrix with the flattened tensor on a diagonal, and zeros elsewhere."""
 def diagonal(input: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
     """A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."""
 def diagonal_scatter(input: Tensor, src: Tensor, offset: SupportsIndex = 0, dim1: SupportsIndex = 0, dim2: SupportsIndex = 1) -> Tensor:
@@ -1931,7 +1980,7 @@ def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """x - trunc(x)."""
 def frac_(input: Tensor) -> Tensor:
     """`frac` in place."""
-def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _frexp_result:
+def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _mantissa_exponent_result:
     """Splits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0."""
 def full(size: _Ints, fill_value: _Operand, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, out: Tensor | None = None) -> Tensor:
     """A tensor of one value, whose kind chooses the dtype if none is given."""
@@ -1943,22 +1992,49 @@ def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The greatest common divisor of the magnitudes; 0 for two zeros."""
 def ge(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self >= other."""
-def geqrf(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _geqrf_result:
+def geqrf(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _a_tau_result:
     """The QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."""
 def ger(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of each element of one vector times each of another."""
+@overload
+def gradient(input: Tensor, *, spacing: _Operand | None = None, dim: _Ints | None = None, edge_order: SupportsIndex = 1) -> tuple[Tensor, ...]:
+    """The derivative along each dimension, or those named, by central differences of samples that lie `spacing` apart, or 1. The ends take one-sided differences of order edge_order, which is 1 or 2."""
+@overload
+def gradient(input: Tensor, spacing: _float | Sequence[_float], dim: _Ints | None = None, edge_order: SupportsIndex = 1) -> tuple[Tensor, ...]:
+    """The same with a spacing for each dimension."""
+@overload
+def gradient(input: Tensor, spacing: Sequence[Tensor], dim: _Ints | None = None, edge_order: SupportsIndex = 1) -> tuple[Tensor, ...]:
+    """The same with the samples' coordinates, as a vector for each dimension."""
 def greater(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self > other."""
 def greater_equal(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self >= other."""
+def grid_sampler(input: Tensor, grid: Tensor, interpolation_mode: SupportsIndex, padding_mode: SupportsIndex, align_corners: _bool) -> Tensor:
+    """`grid_sample`, with numbers from 0 for the modes."""
 def group_norm(input: Tensor, num_groups: SupportsIndex, weight: Tensor | None = None, bias: Tensor | None = None, eps: _float = 1e-05) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias, for a tensor of shape [batch, channels, ...]. The statistics are of each sample's groups of channels, and the weight and the bias have an element for each channel."""
+@overload
+def gru(input: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool, batch_first: _bool) -> _output_h_n_result:
+    """Gated recurrent units."""
+@overload
+def gru(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool) -> _output_h_n_result:
+    """The same for packed sequences."""
+def gru_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> Tensor:
+    """One step of `gru`, for an input [batch, features]."""
 def gt(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self > other."""
+def hardshrink(input: Tensor, lambd: _float = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """0 in place of each element from -lambd to lambd."""
 def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
     """0 below zero, 1 above it, and `values` at it."""
 def histc(input: Tensor, bins: SupportsIndex = 100, min: _Operand = 0, max: _Operand = 0, *, out: Tensor | None = None) -> Tensor:
     """How many elements lie in each of `bins` equal parts of the range from min to max. If those two are equal, the range is that of the elements."""
+@overload
+def histogram(input: Tensor, bins: Tensor, *, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> _hist_bin_edges_result:
+    """`histogram` for the bins between increasing edges."""
+@overload
+def histogram(input: Tensor, bins: SupportsIndex = 100, *, range: _float | Sequence[_float] | None = None, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> _hist_bin_edges_result:
+    """The count or total weight of the elements in each of `bins` equal parts of a range, which by default is that of the elements. Only the last bin includes its upper edge. `density` scales the result so that its integral is 1."""
 @overload
 def hsplit(input: Tensor, sections: SupportsIndex) -> tuple[Tensor, ...]:
     """`tensor_split` into equal pieces along dimension 1, or 0 of a vector."""
@@ -1984,6 +2060,8 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
     """The tensor after self[indices] = values, or with the values added there."""
 def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: _bool = False) -> Tensor:
     """`index_put` in place."""
+def index_reduce(input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = True, out: Tensor | None = None) -> Tensor:
+    """`index_add`, but by 'prod', 'mean', 'amax' or 'amin'. Without `include_self`, a slice that is reached counts for nothing itself."""
 def index_select(input: Tensor, dim: SupportsIndex, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices at some positions of a dimension."""
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -2008,12 +2086,16 @@ def isreal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element has no imaginary part."""
 def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block for each element of self, of that element times other."""
-def kthvalue(input: Tensor, k: SupportsIndex, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _kthvalue_result:
+def kthvalue(input: Tensor, k: SupportsIndex, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The `k`th smallest element along a dimension, counting from 1, and where it is."""
 def layer_norm(input: Tensor, normalized_shape: _Ints, weight: Tensor | None = None, bias: Tensor | None = None, eps: _float = 1e-05) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias, with the statistics taken over the last dimensions. Those, the weight and the bias are of normalized_shape."""
 def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."""
+def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """self * 2^other. For integer exponents, the power itself need not be in the dtype's range."""
+def ldexp_(input: Tensor, other: Tensor) -> Tensor:
+    """`ldexp` in place."""
 def le(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self <= other."""
 def lerp(input: Tensor, end: Tensor, weight: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -2048,6 +2130,10 @@ def log_softmax(input: Tensor, dim: SupportsIndex, dtype: _dtype | None = None, 
     """The logarithm of softmax, without underflow on the way."""
 def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(exp(self) + exp(other)), without overflow or underflow on the way."""
+def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log2(2^self + 2^other), without overflow or underflow on the way."""
+def logcumsumexp(input: Tensor, dim: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+    """log(cumsum(exp(x))), without overflow or underflow on the way."""
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of the determinant, which is NaN for a negative real one."""
 def logical_and(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -2068,13 +2154,21 @@ def logspace(start: _Operand, end: _Operand, steps: SupportsIndex, base: _float 
     """base raised to evenly spaced powers from start to end."""
 def logsumexp(input: Tensor, dim: _Ints, keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """log(sum(exp(self))), without overflow. Integers and bool give the default dtype."""
+@overload
+def lstm(input: Tensor, hx: Sequence[Tensor], params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool, batch_first: _bool) -> _output_h_n_c_n_result:
+    """Long short-term memory. hx holds the first hidden states and cells, and the results end with the last ones. A projection, if there is one, is each direction's last parameter."""
+@overload
+def lstm(data: Tensor, batch_sizes: Tensor, hx: Sequence[Tensor], params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool) -> _output_h_n_c_n_result:
+    """The same for packed sequences."""
+def lstm_cell(input: Tensor, hx: Sequence[Tensor], w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> _h_cells_result:
+    """One step of `lstm`, for an input [batch, features]."""
 def lt(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self < other."""
 def lu(input: Tensor, pivot: _bool = True, get_infos: _bool = False) -> tuple[Tensor, ...]:
     """The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."""
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The older spelling of `linalg.lu_solve`, with the right-hand side first."""
-def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: _bool = True, unpack_pivots: _bool = True, *, out: Sequence[Tensor] | None = None) -> _lu_unpack_result:
+def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: _bool = True, unpack_pivots: _bool = True, *, out: Sequence[Tensor] | None = None) -> _P_L_U_result:
     """The three matrices of `linalg.lu`, from the results of `lu_factor`. Those left out are empty."""
 def masked_fill(input: Tensor, mask: Tensor, value: _Operand, *, out: Tensor | None = None) -> Tensor:
     """The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds."""
@@ -2095,7 +2189,7 @@ def max(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 def max(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`maximum`."""
 @overload
-def max(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _max_dim_result:
+def max(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The greatest elements along a dimension, and where each first occurs. A NaN beats any number."""
 def max_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False) -> Tensor:
     """The greatest element of each window, or NaN if it has one."""
@@ -2111,7 +2205,7 @@ def mean(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, dty
 def median(input: Tensor) -> Tensor:
     """The middle one of all elements, or the lower of the two in the middle. It is NaN if any element is, or if there are none."""
 @overload
-def median(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _median_dim_result:
+def median(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """`median` along a dimension, and where it is; of NaNs, the first."""
 @overload
 def meshgrid(tensors: Sequence[Tensor], *, indexing: str | None = None) -> tuple[Tensor, ...]:
@@ -2126,13 +2220,13 @@ def min(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 def min(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`minimum`."""
 @overload
-def min(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _min_dim_result:
+def min(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The least elements along a dimension, and where each first occurs. A NaN beats any number."""
 def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The lesser of the two; NaN if either is."""
 def mm(input: Tensor, mat2: Tensor, out_dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices. `out_dtype` is as for `matmul`."""
-def mode(input: Tensor, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _mode_result:
+def mode(input: Tensor, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The most frequent element along a dimension, the least of several, and where it is last."""
 def moveaxis(input: Tensor, source: _Ints, destination: _Ints) -> Tensor:
     """Moves dimensions to other places; the rest keep their order."""
@@ -2158,7 +2252,7 @@ def nanmean(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, 
 def nanmedian(input: Tensor) -> Tensor:
     """`median` of the elements that are not NaN."""
 @overload
-def nanmedian(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _nanmedian_dim_result:
+def nanmedian(input: Tensor, dim: SupportsIndex, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """`nanmedian` along a dimension, and where it is."""
 def nanquantile(input: Tensor, q: _Operand, dim: SupportsIndex | None = None, keepdim: _bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
     """`quantile` of the elements that are not NaN."""
@@ -2186,12 +2280,16 @@ def nonzero(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 @overload
 def nonzero(input: Tensor, *, as_tuple: _bool = False, out: Tensor | None = None) -> Any:
     """With `as_tuple`, a vector of coordinates for each dimension, ready to index with."""
+def nonzero_static(input: Tensor, size: SupportsIndex, fill_value: SupportsIndex = -1, *, out: Tensor | None = None) -> Tensor:
+    """The first `size` rows of `nonzero`, with rows of fill_value if there are fewer."""
 @overload
 def norm(input: Tensor, p: _Operand | None = None, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """`linalg.vector_norm`, by default with a `p` of 2."""
 @overload
 def norm(input: Tensor, p: str, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."""
+def norm_except_dim(v: Tensor, pow: SupportsIndex = 2, dim: SupportsIndex = 0) -> Tensor:
+    """The norm of each slice along `dim`, in a shape that broadcasts. For a `dim` of -1, that of the whole tensor."""
 @overload
 def normal(mean: _Operand, std: _Operand, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """A normal number for each mean and deviation, which broadcast. The dtype is that of the first that is a tensor."""
@@ -2217,6 +2315,10 @@ def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: _bool = True, tra
     """Q @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint."""
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of each element of one vector times each of another."""
+def pairwise_distance(x1: Tensor, x2: Tensor, p: _float = 2.0, eps: _float = 1e-06, keepdim: _bool = False) -> Tensor:
+    """The p-norm of x1 - x2 + eps along the last dimension."""
+def pdist(input: Tensor, p: _float = 2.0) -> Tensor:
+    """The p-norm of the difference of each two rows of a matrix, in the order of `triu_indices`."""
 @overload
 def permute(input: Tensor, dims: _Ints) -> Tensor:
     """The dimensions in another order."""
@@ -2291,6 +2393,8 @@ def relu_(input: Tensor) -> Tensor:
     """`relu` in place."""
 def remainder(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """What self / other leaves when rounded down. It has the sign of other, even if it is zero."""
+def renorm(input: Tensor, p: _Operand, dim: SupportsIndex, maxnorm: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """Scales down each slice along `dim` whose p-norm is over maxnorm, to that norm."""
 @overload
 def repeat_interleave(input: Tensor, repeats: Tensor, dim: SupportsIndex | None = None, *, output_size: SupportsIndex | None = None) -> Tensor:
     """Each slice along a dimension, or each element, several times in a row. `repeats` has one count, or one for each. `output_size`, if given, must be their total."""
@@ -2314,6 +2418,22 @@ def resolve_neg(input: Tensor) -> Tensor:
     """The tensor itself, since wick has no lazy negative bit."""
 def rms_norm(input: Tensor, normalized_shape: _Ints, weight: Tensor | None = None, eps: _float | None = None) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers."""
+@overload
+def rnn_relu(input: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool, batch_first: _bool) -> _output_h_n_result:
+    """`rnn_tanh` with relu."""
+@overload
+def rnn_relu(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool) -> _output_h_n_result:
+    """The same for packed sequences."""
+def rnn_relu_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> Tensor:
+    """One step of `rnn_relu`, for an input [batch, features]."""
+@overload
+def rnn_tanh(input: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool, batch_first: _bool) -> _output_h_n_result:
+    """h = tanh(w_ih x + b_ih + w_hh h + b_hh) at each step."""
+@overload
+def rnn_tanh(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: SupportsIndex, dropout: _float, train: _bool, bidirectional: _bool) -> _output_h_n_result:
+    """The same for packed sequences."""
+def rnn_tanh_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> Tensor:
+    """One step of `rnn_tanh`, for an input [batch, features]."""
 def roll(input: Tensor, shifts: _Ints, dims: _Ints | None = None) -> Tensor:
     """Positions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."""
 def rot90(input: Tensor, k: SupportsIndex = 1, dims: _Ints = [0,1]) -> Tensor:
@@ -2324,6 +2444,10 @@ def round_(input: Tensor, *, decimals: SupportsIndex = 0) -> Tensor:
     """`round` in place."""
 def row_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along dimension 0, taking a vector as a row."""
+def rrelu(input: Tensor, lower: _float = 0.125, upper: _float = 0.3333333333333333, training: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise it is their mean."""
+def rrelu_(input: Tensor, lower: _float = 0.125, upper: _float = 0.3333333333333333, training: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`rrelu` in place."""
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 / sqrt(x). Complex branch cut: the negative real axis."""
 def rsqrt_(input: Tensor) -> Tensor:
@@ -2348,6 +2472,10 @@ def select(input: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     """One position of a dimension, which the result lacks."""
 def select_scatter(input: Tensor, src: Tensor, dim: SupportsIndex, index: SupportsIndex) -> Tensor:
     """A copy in which `src` replaces what `select` gives."""
+def selu(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1."""
+def selu_(input: Tensor) -> Tensor:
+    """`selu` in place."""
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`sign`, and for a complex number z / |z|, or 0 at 0."""
 def sgn_(input: Tensor) -> Tensor:
@@ -2376,11 +2504,11 @@ def sinh_(input: Tensor) -> Tensor:
     """`sinh` in place."""
 def slice_scatter(input: Tensor, src: Tensor, dim: SupportsIndex = 0, start: SupportsIndex | None = None, end: SupportsIndex | None = None, step: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """A copy in which `src` replaces the slice start:end:step of a dimension."""
-def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _slogdet_result:
+def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _sign_logabsdet_result:
     """The determinant's sign, or phase, and the logarithm of its magnitude."""
 def softmax(input: Tensor, dim: SupportsIndex, dtype: _dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."""
-def sort(input: Tensor, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _sort_result:
+def sort(input: Tensor, dim: SupportsIndex = -1, descending: _bool = False, *, stable: _bool | None = None, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The elements in order along a dimension, and where each was. It is always stable."""
 @overload
 def split(input: Tensor, split_size: SupportsIndex, dim: SupportsIndex = 0) -> tuple[Tensor, ...]:
@@ -2416,7 +2544,7 @@ def std(input: Tensor, unbiased: _bool) -> Tensor:
 def std_mean(input: Tensor, dim: _Ints | None = None, unbiased: _bool = True, keepdim: _bool = False, *, correction: _Operand | None = None) -> _std_mean_result:
     """`std` and the mean, in one pass."""
 @overload
-def std_mean(input: Tensor, unbiased: _bool) -> _std_mean_of_all_result:
+def std_mean(input: Tensor, unbiased: _bool) -> _std_mean_result:
     """`std_mean` of all elements."""
 def sub(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
     """self - alpha * other."""
@@ -2424,7 +2552,7 @@ def subtract(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tens
     """self - alpha * other."""
 def sum(input: Tensor, dim: _Ints | None = None, keepdim: _bool = False, *, dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The sum. Integers and bool give int64 unless `dtype` says otherwise."""
-def svd(input: Tensor, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _svd_with_v_result:
+def svd(input: Tensor, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _U_S_V_result:
     """The older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."""
 def swapaxes(input: Tensor, axis0: SupportsIndex, axis1: SupportsIndex) -> Tensor:
     """The same as `transpose`."""
@@ -2455,19 +2583,35 @@ def tensor_split(input: Tensor, indices: _Ints, dim: SupportsIndex = 0) -> tuple
     """The slices of a dimension before, between and after the indices."""
 def tensordot(input: Tensor, other: Tensor, dims_self: _Ints, dims_other: _Ints, *, out: Tensor | None = None) -> Tensor:
     """Sums of products over pairs of dimensions. The result has the others of `self`, and then those of `other`. Python takes PyTorch's `dims` instead: the two lists, or a count of last and first dimensions."""
+def threshold(input: Tensor, threshold: _Operand, value: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """`value` in place of each element that is not above the threshold."""
+def threshold_(input: Tensor, threshold: _Operand, value: _Operand) -> Tensor:
+    """`threshold` in place."""
 @overload
 def tile(input: Tensor, dims: _Ints) -> Tensor:
     """`repeat`, with 1 for any leading dimensions that have no count."""
 @overload
 def tile(input: Tensor, *dims: SupportsIndex) -> Tensor:
     """`repeat`, with 1 for any leading dimensions that have no count."""
-def topk(input: Tensor, k: SupportsIndex, dim: SupportsIndex = -1, largest: _bool = True, sorted: _bool = True, *, out: Sequence[Tensor] | None = None) -> _topk_result:
+def topk(input: Tensor, k: SupportsIndex, dim: SupportsIndex = -1, largest: _bool = True, sorted: _bool = True, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
     """The `k` largest or smallest elements along a dimension, and where each was: the start of what `sort` gives, whatever `sorted` is."""
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
 def transpose(input: Tensor, dim0: SupportsIndex, dim1: SupportsIndex) -> Tensor:
     """Swaps two dimensions."""
-def triangular_solve(input: Tensor, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _triangular_solve_result:
+@overload
+def trapezoid(y: Tensor, *, dx: _Operand = 1, dim: SupportsIndex = -1) -> Tensor:
+    """The integral along a dimension by the trapezoidal rule, for samples that lie dx apart."""
+@overload
+def trapezoid(y: Tensor, x: Tensor, *, dim: SupportsIndex = -1) -> Tensor:
+    """The same for samples at the points x: a vector, or a tensor that broadcasts with y."""
+@overload
+def trapz(y: Tensor, *, dx: _Operand = 1, dim: SupportsIndex = -1) -> Tensor:
+    """The integral along a dimension by the trapezoidal rule, for samples that lie dx apart."""
+@overload
+def trapz(y: Tensor, x: Tensor, *, dim: SupportsIndex = -1) -> Tensor:
+    """The same for samples at the points x: a vector, or a tensor that broadcasts with y."""
+def triangular_solve(input: Tensor, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _solution_cloned_coefficient_result:
     """The older spelling of `linalg.solve_triangular`, with the right-hand side first."""
 def tril(input: Tensor, diagonal: SupportsIndex = 0, *, out: Tensor | None = None) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive `diagonal` is above the main one."""
@@ -2491,6 +2635,8 @@ def unique(input: Tensor, sorted: _bool = True, return_inverse: _bool = False, r
     """The distinct elements, or slices along a dimension, always sorted; each NaN is distinct. The flags add, in a tuple, which of them each of the input's is, and how often each occurs."""
 def unique_consecutive(input: Tensor, return_inverse: _bool = False, return_counts: _bool = False, dim: SupportsIndex | None = None) -> Any:
     """`unique` without sorting, so that only equal neighbours are merged."""
+def unravel_index(indices: Tensor, shape: _Ints) -> tuple[Tensor, ...]:
+    """The coordinates of positions in a flattened shape, as a tensor for each dimension."""
 def unsqueeze(input: Tensor, dim: SupportsIndex) -> Tensor:
     """Adds a dimension of size 1."""
 @overload
@@ -2503,7 +2649,7 @@ def var(input: Tensor, unbiased: _bool) -> Tensor:
 def var_mean(input: Tensor, dim: _Ints | None = None, unbiased: _bool = True, keepdim: _bool = False, *, correction: _Operand | None = None) -> _var_mean_result:
     """`var` and the mean, in one pass."""
 @overload
-def var_mean(input: Tensor, unbiased: _bool) -> _var_mean_of_all_result:
+def var_mean(input: Tensor, unbiased: _bool) -> _var_mean_result:
     """`var_mean` of all elements."""
 def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`dot` with the first vector conjugated."""
@@ -2540,8 +2686,18 @@ def zeros(*size: SupportsIndex, dtype: _dtype | None = None, layout: _layout | N
     """A tensor of zeros."""
 def zeros_like(input: Tensor, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False, memory_format: _memory_format = ...) -> Tensor:
     """Zeros in this tensor's shape."""
+@overload
+def _histogramdd(input: Tensor, bins: Sequence[Tensor], *, weight: Tensor | None = None, density: _bool = False) -> tuple[Tensor, ...]:
+    """`histogramdd` for a vector of increasing edges for each coordinate."""
+@overload
+def _histogramdd(input: Tensor, bins: _Ints, limits: _float | Sequence[_float] | None = None, weight: Tensor | None = None, density: _bool = False) -> tuple[Tensor, ...]:
+    """`histogram` of points whose coordinates lie along the last dimension. `limits` has two numbers for each coordinate. The histogram is followed by each coordinate's edges."""
 def _pack(values: Tensor, bits: SupportsIndex, block: SupportsIndex) -> Tensor:
     """Packs values of 1 to 7 bits along the last dimension of a uint8 or an int8 tensor, byte for byte as torchao does. The result keeps that dtype, which tells `unpack` whether the values are signed. A value out of range is an error."""
+def _pack_padded_sequence(input: Tensor, lengths: Tensor, batch_first: _bool) -> _data_batch_sizes_result:
+    """The first lengths[i] steps of each sequence of [steps, batch, ...], step by step, and how many sequences each step has. The lengths must not increase."""
+def _pad_packed_sequence(data: Tensor, batch_sizes: Tensor, batch_first: _bool, padding_value: _Operand, total_length: SupportsIndex) -> _padded_lengths_result:
+    """The reverse of `pack_padded_sequence`. A positive total_length is the result's number of steps."""
 def _quantize(weight: Tensor, bits: SupportsIndex, group_size: SupportsIndex = 32, rule: str = 'search', transposed: _bool = False) -> _Quantized:
     """Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised."""
 def _quantized_embedding(indices: Tensor, weight: _Quantized) -> Tensor:
@@ -2554,3 +2710,5 @@ def _quantized_linear(input: Tensor, weight: _Quantized, bias: Tensor | None = N
     """input @ weight.T + bias, in the input's floating-point dtype."""
 def _unpack(packed: Tensor, bits: SupportsIndex, block: SupportsIndex) -> Tensor:
     """The reverse of `pack`: unsigned values from uint8, and signed ones from int8."""
+def _weight_norm(v: Tensor, g: Tensor, dim: SupportsIndex = 0) -> Tensor:
+    """`v`, scaled so that its slices along `dim` have the norms `g`. For a `dim` of -1, the whole tensor has that norm."""

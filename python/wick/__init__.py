@@ -11,6 +11,9 @@ from wick import quant as quant
 from wick import return_types as return_types
 from wick import vulkan as vulkan
 from wick._C import *  # noqa: F403
+from wick._C import _pack_padded_sequence as _pack_padded_sequence
+from wick._C import _pad_packed_sequence as _pad_packed_sequence
+from wick._C import _weight_norm as _weight_norm
 from wick._convert import as_tensor as as_tensor
 from wick._convert import asarray as asarray
 from wick._convert import from_numpy as from_numpy
@@ -27,6 +30,7 @@ from wick._grad_modes import inference_mode as inference_mode
 from wick._grad_modes import is_inference_mode_enabled as is_inference_mode_enabled
 from wick._grad_modes import no_grad as no_grad
 from wick._grad_modes import set_grad_enabled as set_grad_enabled
+from wick._histograms import histogramdd as histogramdd
 from wick._limits import finfo as finfo
 from wick._limits import iinfo as iinfo
 from wick._products import einsum as einsum  # type: ignore[no-redef]

@@ -6,24 +6,23 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
 from wick._C import Generator, Tensor, _device, _dtype, _Ints, _Operand
-from wick._C import _cholesky_ex_result
-from wick._C import _eig_result
-from wick._C import _eigh_result
-from wick._C import _inv_ex_result
-from wick._C import _linalg_lu_result
-from wick._C import _linalg_svd_result
-from wick._C import _lstsq_result
-from wick._C import _lu_factor_ex_result
-from wick._C import _lu_factor_result
-from wick._C import _qr_result
-from wick._C import _slogdet_result
-from wick._C import _solve_ex_result
+from wick._C import _LU_pivots_info_result
+from wick._C import _LU_pivots_result
+from wick._C import _L_info_result
+from wick._C import _P_L_U_result
+from wick._C import _Q_R_result
+from wick._C import _U_S_Vh_result
+from wick._C import _eigenvalues_eigenvectors_result
+from wick._C import _inverse_info_result
+from wick._C import _result_info_result
+from wick._C import _sign_logabsdet_result
+from wick._C import _solution_residuals_rank_singular_values_result
 
 class LinAlgError(RuntimeError): ...
 
 def cholesky(input: Tensor, *, upper: _bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular L with L @ L.mH == self, or with `upper` its adjoint. It reads only that triangle, and fails unless the matrix is positive-definite."""
-def cholesky_ex(input: Tensor, *, upper: _bool = False, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _cholesky_ex_result:
+def cholesky_ex(input: Tensor, *, upper: _bool = False, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _L_info_result:
     """`cholesky` that fails only if asked to. `info` is the order of the first leading minor that is not positive-definite, or 0."""
 @overload
 def cond(input: Tensor, p: _Operand | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -37,9 +36,9 @@ def det(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The determinant."""
 def diagonal(input: Tensor, *, offset: SupportsIndex = 0, dim1: SupportsIndex = -2, dim2: SupportsIndex = -1) -> Tensor:
     """The same, by default of the last two dimensions."""
-def eig(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _eig_result:
+def eig(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _eigenvalues_eigenvectors_result:
     """The complex eigenvalues of a square matrix, in no order, and its eigenvectors as unit columns."""
-def eigh(input: Tensor, UPLO: str = 'L', *, out: Sequence[Tensor] | None = None) -> _eigh_result:
+def eigh(input: Tensor, UPLO: str = 'L', *, out: Sequence[Tensor] | None = None) -> _eigenvalues_eigenvectors_result:
     """The rising eigenvalues of a Hermitian matrix, and its eigenvectors as columns. It reads the triangle that `UPLO` names: 'L' or 'U'."""
 def eigvals(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The eigenvalues of `eig` alone."""
@@ -49,15 +48,15 @@ def householder_product(input: Tensor, tau: Tensor, *, out: Tensor | None = None
     """The first columns of the Q that the results of `geqrf` stand for."""
 def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse. It fails if the matrix is singular."""
-def inv_ex(A: Tensor, *, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _inv_ex_result:
+def inv_ex(A: Tensor, *, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _inverse_info_result:
     """`inv` that fails only if asked to, with the `info` of `lu_factor_ex`."""
-def lstsq(input: Tensor, b: Tensor, rcond: _float | None = None, *, driver: str | None = None, out: Sequence[Tensor] | None = None) -> _lstsq_result:
+def lstsq(input: Tensor, b: Tensor, rcond: _float | None = None, *, driver: str | None = None, out: Sequence[Tensor] | None = None) -> _solution_residuals_rank_singular_values_result:
     """The X of least norm that minimises the norm of self @ X - b. Singular values up to `rcond` times the largest count as zero. As in PyTorch, the `driver` decides which other results are empty. The default, 'gelsy', gives only the rank. 'gels' assumes full rank, and gives only the residuals. 'gelsd' and 'gelss' give all."""
-def lu(A: Tensor, *, pivot: _bool = True, out: Sequence[Tensor] | None = None) -> _linalg_lu_result:
+def lu(A: Tensor, *, pivot: _bool = True, out: Sequence[Tensor] | None = None) -> _P_L_U_result:
     """A permutation P, a lower triangular L with ones on its diagonal, and U, with P @ L @ U == A."""
-def lu_factor(A: Tensor, *, pivot: _bool = True, out: Sequence[Tensor] | None = None) -> _lu_factor_result:
+def lu_factor(A: Tensor, *, pivot: _bool = True, out: Sequence[Tensor] | None = None) -> _LU_pivots_result:
     """The LU factorisation with partial pivoting, packed as in LAPACK. Row i was exchanged with row pivots[i] - 1. It fails if a pivot is zero."""
-def lu_factor_ex(A: Tensor, *, pivot: _bool = True, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _lu_factor_ex_result:
+def lu_factor_ex(A: Tensor, *, pivot: _bool = True, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _LU_pivots_info_result:
     """`lu_factor` that fails only if asked to. `info` is the place of the first zero pivot, counted from 1, or 0."""
 def lu_solve(LU: Tensor, pivots: Tensor, B: Tensor, *, left: _bool = True, adjoint: _bool = False, out: Tensor | None = None) -> Tensor:
     """`solve` for a matrix that `lu_factor` has factored, or for its adjoint."""
@@ -93,17 +92,17 @@ def pinv(input: Tensor, *, atol: _Operand | None = None, rtol: _Operand | None =
 @overload
 def pinv(input: Tensor, rcond: _Operand, hermitian: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The same, with NumPy's name for `rtol`."""
-def qr(A: Tensor, mode: str = 'reduced', *, out: Sequence[Tensor] | None = None) -> _qr_result:
+def qr(A: Tensor, mode: str = 'reduced', *, out: Sequence[Tensor] | None = None) -> _Q_R_result:
     """Q with orthonormal columns and an upper triangular R, with Q @ R == A. With the `mode` 'complete', Q is square; with 'r', it is left empty."""
-def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _slogdet_result:
+def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _sign_logabsdet_result:
     """The determinant's sign, or phase, and the logarithm of its magnitude."""
 def solve(A: Tensor, B: Tensor, *, left: _bool = True, out: Tensor | None = None) -> Tensor:
     """The X with A @ X == B, or unless `left` with X @ A == B. B may hold one vector for each matrix. It fails if A is singular."""
-def solve_ex(A: Tensor, B: Tensor, *, left: _bool = True, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _solve_ex_result:
+def solve_ex(A: Tensor, B: Tensor, *, left: _bool = True, check_errors: _bool = False, out: Sequence[Tensor] | None = None) -> _result_info_result:
     """`solve` that fails only if asked to, with the `info` of `lu_factor_ex`."""
 def solve_triangular(input: Tensor, B: Tensor, upper: _bool, *, left: _bool = True, unitriangular: _bool = False, out: Tensor | None = None) -> Tensor:
     """`solve` for the upper or the lower triangle of a matrix. With `unitriangular`, the diagonal counts as ones. A zero on it gives infinities or NaN."""
-def svd(A: Tensor, full_matrices: _bool = True, *, driver: str | None = None, out: Sequence[Tensor] | None = None) -> _linalg_svd_result:
+def svd(A: Tensor, full_matrices: _bool = True, *, driver: str | None = None, out: Sequence[Tensor] | None = None) -> _U_S_Vh_result:
     """The singular value decomposition U @ diag(S) @ Vh, with falling S. U and Vh are square with `full_matrices`, and otherwise have one vector for each value."""
 def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) -> Tensor:
     """The singular values, falling."""

@@ -26,6 +26,10 @@ bool wk_cpu_prepare_standardize(wk_ctx *c, const wk_problem *problem, wk_task *t
 bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_pool(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_attention(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_recur(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_sample_grid(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_sum_bags(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_ctc(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 bool wk_cpu_scan(wk_ctx *c, const struct wk_scan *scan);
 bool wk_cpu_linalg(wk_ctx *c, const struct wk_linalg_problem *problem);

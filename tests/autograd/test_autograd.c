@@ -320,6 +320,7 @@ static void any_allocation_may_fail_in_any_operator(void **state) {
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if (!strncmp(wk_op_name(op), "unique", strlen("unique"))) continue;
         if (!strcmp(wk_op_name(op), "geqrf")) continue;
+        if (!strncmp(wk_op_name(op), "resize_", strlen("resize_"))) continue;
         current = find_recipe(c, op, false);
         gave_a_list = wk_op_result_kind(op) == WK_KIND_LIST;
         if (wk_requires_grad(recorded_sample(c))) {

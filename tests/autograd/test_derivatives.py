@@ -10,6 +10,7 @@ import pytest
 import torch
 import wick
 from gradient_samples import FACTORISATIONS, OPS, POINTWISE, ROOT, SAMPLES, UNSAMPLED, Inputs
+from layer_samples import REAL_LAYERS
 from table import TableError, read_table
 from wick.autograd import gradcheck, gradgradcheck
 from wick.nn import functional as F
@@ -26,13 +27,13 @@ REAL_ONLY = """
     max_pool1d max_pool2d avg_pool1d avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d
     max_pool3d avg_pool3d adaptive_avg_pool3d
     nll_loss cross_entropy mse_loss binary_cross_entropy binary_cross_entropy_with_logits kl_div
-    smooth_l1_loss huber_loss
+    smooth_l1_loss huber_loss selu celu threshold
 """
 
 
 def is_real_only(key):
     stem = re.sub(r"(_by_flags?|_in_either_form|_|\+)$", "", key)
-    return not {key, stem}.isdisjoint(REAL_ONLY.split())
+    return key in REAL_LAYERS or not {key, stem}.isdisjoint(REAL_ONLY.split())
 
 
 def prepared(key):

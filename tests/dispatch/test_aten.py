@@ -28,6 +28,7 @@ TAKEN_BY = {
     "str": {"str"},
     "List[int]": {"int[]"},
     "List[bool]": {"int[]"},
+    "List[number]": {"float[]"},
     "List[float]": {"float[]"},
     "List[Tensor]": {"Tensor[]"},
     "List[Optional[Tensor]]": {"Subscript[]"},
@@ -148,10 +149,9 @@ def test_each_entry_fits_its_schema(family):
 REASONS = {
     "the interpreter computes these numbers itself": r"sym_.* _local_scalar_dense.default",
     "wick has no such operator yet": r"""
-        _fft_c2r.default _fft_r2c.default _embedding_bag.default _pdist_forward.default
-        grid_sampler_2d.default""",
+        _fft_c2r.default _fft_r2c.default""",
     "only the private torch._C._nn gives these an out": r"""
-        .*_(pool|pad)\dd.*\.(out|grad_input) (glu|im2col|col2im).out .*_forward.output""",
+        .*(pool|pad)\dd.*\.(out|output|grad_input) (glu|im2col|col2im).out .*_forward.output""",
     "only a direct call of the overload gives these an out": r"""
         .*batch_norm.*out index.Tensor_out (split|unbind).*_copy.*out
         _linalg_(det|eigh|slogdet|solve_ex|svd)\.(?!default).*""",

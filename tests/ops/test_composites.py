@@ -182,3 +182,39 @@ def test_mistakes_raise_as_in_pytorch(call):
     with pytest.raises((RuntimeError, ValueError, IndexError)):
         call(torch, torch.nn.functional, torch.ones(2, 3))
     agree(lambda T: call(T, T.nn.functional, T.ones(2, 3)))
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 64, 1001])
+def test_logcumsumexp_over_a_wide_range(length):
+    x = torch.linspace(-3000, 3000, length) + torch.arange(length) % 7 * 50
+    x[: length // 3] = -torch.inf
+    ours = wick.from_dlpack(x).requires_grad_()
+    sums = ours.logcumsumexp(0)
+    torch.testing.assert_close(torch.from_dlpack(sums.detach()), x.logcumsumexp(0))
+    sums[-1].backward()
+    torch.testing.assert_close(torch.from_dlpack(ours.grad), x.softmax(0))
+
+
+def test_ldexp_needs_no_power_in_range():
+    x = wick.tensor([2.0**-149, 2.0**127, 3, 0, 1])
+    scaled = x.ldexp(wick.tensor([276, -276, -150, 10**15, 10**15]))
+    assert scaled.tolist() == [2.0**127, 2.0**-149, 2.0**-148, 0, wick.inf]
+
+
+def test_combinations_take_memory_for_their_result_alone():
+    assert wick.combinations(wick.arange(40), 39).shape == (40, 39)
+    with pytest.raises(RuntimeError, match="overflows"):
+        wick.combinations(wick.arange(400), 200)
+
+
+def test_dropout_of_channels_and_alpha_dropout_keep_their_statistics():
+    functional, generator = wick.nn.functional, wick.Generator().manual_seed(0)
+    kept = functional.dropout2d(wick.ones(100, 100, 2, 3), 0.2, generator=generator).flatten(2)
+    assert wick.equal(kept.amin(2), kept.amax(2)) and kept.unique().tolist() == [0, 1.25]
+    assert kept.mean().item() == pytest.approx(1, abs=0.02)
+    x = wick.randn(100000, generator=generator)
+    y = functional.alpha_dropout(x, 0.3, True, generator=generator)
+    assert [y.mean().item(), y.std().item()] == pytest.approx([0, 1], abs=0.02)
+    assert (y == y.mode().values).float().mean().item() == pytest.approx(0.3, abs=0.01)
+    slopes = -functional.rrelu(-wick.ones(10000), 0.1, 0.3, True, generator=generator)
+    assert [s.item() for s in slopes.aminmax()] == pytest.approx([0.1, 0.3], abs=1e-3)

@@ -9,14 +9,14 @@ typedef struct {
     const wk_op *op;
     wk_arg keyword;
     int arity;
-    bool ends_in_value; // which is one number for all elements
+    int numbers; // the last parameters, which are each one number for all elements
     wk_tensor *inputs[MAX_INPUTS], *expected;
 } trial;
 
 static wk_tensor *apply(const trial *t, wk_tensor *const *inputs, wk_tensor *out) {
     wk_arg args[MAX_INPUTS + 4], results[WK_MAX_RESULTS], *next = args;
     for (int i = 0; i < t->arity; i++) *next++ = wk_arg_tensor(WK_KEY_POSITIONAL, inputs[i]);
-    if (t->ends_in_value) *next++ = wk_arg_int(WK_KEY_POSITIONAL, 3);
+    for (int i = 0; i < t->numbers; i++) *next++ = wk_arg_int(WK_KEY_POSITIONAL, 3);
     if (out) *next++ = WK_OUT(out);
     *next++ = t->keyword;
     *next = WK_END;
@@ -36,8 +36,9 @@ static bool prepare(trial *t, wk_dtype dtype, int64_t count, uint64_t *seed) {
     t->arity = parameters_of(t->op, parameters);
     assert_in_range(t->arity, 1, MAX_INPUTS);
     if (t->arity < 1) return false; // clang-tidy cannot see that a failed assertion ends the test
-    t->ends_in_value = !strcmp(parameters[t->arity - 1].name, "value");
-    t->arity -= t->ends_in_value;
+    t->numbers = !strcmp(parameters[t->arity - 1].name, "value");
+    t->numbers += !strcmp(wk_op_name(t->op), "threshold");
+    t->arity -= t->numbers;
     for (int i = 0; i < t->arity; i++)
         t->inputs[i] = random_tensor(t->c, is_mask(&parameters[i]) ? WK_BOOL : dtype, count, seed);
     if (t->arity > 1 && dtype != WK_BOOL && !is_mask(&parameters[1])) {

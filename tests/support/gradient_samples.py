@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import wick
+from layer_samples import LAYERS
 from wick import linalg
 from wick.nn import functional as F
 
@@ -88,6 +89,7 @@ def pointwise_sample(op):
         return x(**domain) if name == "value" else x(3, **domain)
 
     flag = {"inplace": True} if op.is_flag_form else {}
+    flag |= {"threshold": 0.1, "value": 3} if op.row.key == "threshold" else {}
     return lambda x: function_of(op)(
         *(argument(x, i, p.name) for i, p in enumerate(params)), **flag
     )
@@ -603,8 +605,11 @@ UNSAMPLED = {
         for name in ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
     ),
     "geqrf",
+    "ctc_loss",
+    "ctc_loss_by_tensors",
     "unique_by_flags",
     "unique_consecutive_by_flags",
 }
+OTHERS |= LAYERS
 POINTWISE = {op.key: pointwise_sample(op) for op in OPS if op.row.is_pointwise}
 SAMPLES = POINTWISE | {f"{key}+" if key in POINTWISE else key: f for key, f in OTHERS.items()}

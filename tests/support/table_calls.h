@@ -17,8 +17,10 @@ static inline int parameters_of(const wk_op *op, parameter *found) {
     for (size_t i = 0; wk_op_parameter_name(op, i); i++) {
         const parameter next = {wk_op_parameter_type(op, i), wk_op_parameter_name(op, i)};
         const uint32_t flags = wk_op_parameter_flags(op, i);
-        const bool is_wanted = flags & WK_PARAMETER_REQUIRED || !strcmp(next.type, "Tensor") ||
-                               !strcmp(next.type, "Operand") || !strcmp(next.name, "size");
+        const bool is_wanted =
+            flags & WK_PARAMETER_REQUIRED || !strcmp(next.type, "Tensor") ||
+            !strcmp(next.type, "Operand") || !strcmp(next.name, "size") ||
+            (!strcmp(next.name, "output_size") && strstr(wk_op_name(op), "frac"));
         if (!is_wanted || flags & WK_PARAMETER_KEYWORD_ONLY) break;
         found[count++] = next;
     }
@@ -89,6 +91,14 @@ static inline size_t ndim_for(const recipe *r, const parameter *p) {
         {"cross_entropy", "weight", 1},
         {"nll_loss", "weight", 1},
         {"nll_loss", "target", 1},
+        {"bilinear", "weight", 3},
+        {"cosine_embedding_loss", "target", 1},
+        {"embedding_bag", "weight", 2},
+        {"histogramdd", "weight", 1},
+        {"histogram", "bins", 1},
+        {"index_reduce", "index", 1},
+        {"multi_margin_loss", "weight", 1},
+        {"gradient", "spacing", 1},
     };
     for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
         if (is_parameter(fixed[i].op, fixed[i].name, r, p)) return fixed[i].ndim;
@@ -158,6 +168,52 @@ static inline wk_arg linalg_argument(wk_ctx *c, const recipe *r, const parameter
                          r->weight && r->dtype >= WK_FLOAT16 ? wk_mul(c, made, r->weight) : made);
 }
 
+/** An argument of a recurrent network with two directions, or of a cell; otherwise WK_END. */
+static inline wk_arg recurrent_argument(wk_ctx *c, const recipe *r, const parameter *p,
+                                        wk_tensor **room) {
+    const wk_key key = WK_KEY_POSITIONAL;
+    const char *op = wk_op_name(r->op), *name = p->name;
+    const int64_t gates = !strncmp(op, "lstm", 4) ? 4 : !strncmp(op, "gru", 3) ? 3 : 1;
+    if (!strcmp(name, "bidirectional")) return wk_arg_bool(key, true);
+    if (!strcmp(name, "data")) return wk_arg_tensor(key, sample_tensor(c, r, r->dtype, 2));
+    if (!strcmp(name, "batch_sizes"))
+        return wk_arg_tensor(key, wk_from_data(c, (int64_t[]){2}, WK_INT64, WK_LIST(1)));
+    const bool is_bias = !strncmp(name, "b_", 2), is_list = !strcmp(name, "params");
+    if (!is_bias && !is_list && strncmp(name, "w_", 2) != 0) return WK_END;
+    wk_tensor *one_gate = sample_tensor(c, r, r->dtype, is_bias ? 1 : 2);
+    wk_tensor *all = wk_repeat_interleave_evenly(c, one_gate, gates, WK_DIM(0));
+    for (int i = 0; i < 4; i++) room[i] = all;
+    return is_list ? wk_arg_tensors(key, room, 4) : wk_arg_tensor(key, all);
+}
+
+/** An argument of the other layers that need special ones, or WK_END. */
+static inline wk_arg layer_argument(wk_ctx *c, const recipe *r, const parameter *p) {
+    static const int64_t ones[] = {1, 1}, twos[] = {2, 2, 2, 2};
+    const wk_key key = WK_KEY_POSITIONAL;
+    const char *name = p->name;
+    const bool is_list = !strcmp(p->type, "int[]");
+    if (is_list && (strstr(name, "lengths") || !strcmp(name, "bins")))
+        return wk_arg_ints(key, ones, 2);
+    if (strstr(name, "lengths") || is_parameter("embedding_bag", "self", r, p) ||
+        is_parameter("multi_margin", "target", r, p) ||
+        is_parameter("linear_cross", "target", r, p))
+        return wk_arg_tensor(key, sample_positions(c, 1));
+    if (!strcmp(name, "targets") || is_parameter("multilabel_margin", "target", r, p))
+        return wk_arg_tensor(key, sample_positions(c, 2));
+    if (!strcmp(name, "offsets")) return wk_arg_tensor(key, wk_zero_(c, sample_positions(c, 1)));
+    if (is_parameter("fractional", "kernel_size", r, p)) return wk_arg_ints(key, ones, 1);
+    if (!strcmp(name, "random_samples")) {
+        const int64_t dims = strstr(wk_op_name(r->op), "3d") ? 3 : 2;
+        return wk_arg_tensor(key, wk_zeros(c, WK_LIST(1, 2, dims)));
+    }
+    if (is_parameter("affine_grid", "size", r, p)) return wk_arg_ints(key, twos, 4);
+    if (is_parameter("affine_grid", "theta", r, p))
+        return wk_arg_tensor(key, wk_pad(c, sample_tensor(c, r, r->dtype, 3), WK_LIST(0, 1)));
+    if (is_parameter("gradient", "spacing", r, p) && !strcmp(p->type, "float[]"))
+        return wk_arg_ints(key, twos, 2);
+    return WK_END;
+}
+
 /** Lists point into `room`. A parameter that needs some other value gets a line here. */
 static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter *p,
                                      wk_tensor **room) {
@@ -167,6 +223,8 @@ static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter
     const wk_key key = WK_KEY_POSITIONAL;
     const wk_arg low_bit = low_bit_argument(c, r, p);
     if (low_bit.key) return low_bit;
+    const wk_arg recurrent = recurrent_argument(c, r, p, room), layer = layer_argument(c, r, p);
+    if (recurrent.key || layer.key) return recurrent.key ? recurrent : layer;
     const wk_arg for_matrices = linalg_argument(c, r, p);
     if (for_matrices.key) return for_matrices;
     if (!strcmp(name, "low") || is_parameter("slice_scatter", "start", r, p))

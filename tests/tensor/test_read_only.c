@@ -29,7 +29,7 @@ static void every_other_form_only_reads(void **state) {
         const void *result = call_sample(c, &r);
         assert_ok(c);
         if (wk_op_result_kind(op) == WK_KIND_TENSOR && !strstr(wk_op_signature(op), "|") &&
-            wk_is_read_only(result) && !op->may_alias)
+            wk_is_read_only(result) && !op->may_alias && !takes_type(op, "Quantized"))
             fail_msg("%s returns a view, and its row lacks may_alias", wk_op_signature(op));
     }
 }

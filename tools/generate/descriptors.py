@@ -202,7 +202,7 @@ def files(table: Table) -> dict[str, str]:
     source = [
         C_NOTICE,
         '#include "autograd/generated/derivatives.h"\n#include "dispatch/dispatch.h"\n',
-        '#include "ops/aten/aten.h"\n\n#include <wick/quant.h>\n',
+        '#include "ops/aten/aten.h"\n#include "ops/calls.h"\n\n#include <wick/quant.h>\n',
         key_constants,
         *(runner(op) + param_list(op) for op in table.ops() + table.private_ops()),
         f"const wk_op wk_internal_ops[] = {{\n{''.join(descriptor(*e) for e in internal)}}};",

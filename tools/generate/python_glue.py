@@ -106,7 +106,11 @@ def stub_params(op: Op, spelling: str, loose: bool) -> str:
 
 
 def stub_result(op: Op) -> str:
-    return f"_{op.row.key}_result" if op.row.result_names else op.row.result_type.python
+    return (
+        f"_{'_'.join(op.row.result_names)}_result"
+        if op.row.result_names
+        else op.row.result_type.python
+    )
 
 
 def stubs(table: Table, spelling: str, indent: str) -> str:
@@ -122,17 +126,22 @@ def stubs(table: Table, spelling: str, indent: str) -> str:
 
 
 def result_classes(table: Table) -> str:
-    return "".join(
-        f"class _{row.key}_result(NamedTuple):\n"
+    """Rows with the same results share a class, so that their overloads may overlap."""
+    classes = dict.fromkeys(
+        f"class _{'_'.join(row.result_names)}_result(NamedTuple):\n"
         + "".join(f"    {name}: Tensor\n" for name in row.result_names)
         for row in table.rows
         if row.result_names and set(row.spellings) & set(SPELLINGS)
     )
+    return "".join(classes)
 
 
 def module_stub(spelling: str, functions: str) -> str:
     results = sorted(set(re.findall(r"-> (_\w+_result):", functions)))
     imports = "".join(f"from wick._C import {name}\n" for name in results)
+    if spelling == "functional":
+        name = "multi_head_attention_forward"
+        imports += f"from wick.nn._attention import {name} as {name}\n"
     error = "class LinAlgError(RuntimeError): ...\n\n" * (spelling == "linalg")
     return f"# {NOTICE}\n\n{MODULE_IMPORTS}{imports}\n{error}{functions}"
 

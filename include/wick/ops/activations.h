@@ -136,4 +136,62 @@ WK_API wk_tensor *(wk_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk
 WK_API wk_tensor *(wk_log_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords);
 #define wk_log_softmax(...) WK_AFTER_3_(wk_log_softmax, __VA_ARGS__, WK_END)
 
+/** 1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_selu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_selu(...) WK_AFTER_2_(wk_selu, __VA_ARGS__, WK_END)
+
+/** `selu` in place. */
+WK_API wk_tensor *(wk_selu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_selu_(...) WK_AFTER_2_(wk_selu_, __VA_ARGS__, WK_END)
+
+/** x above zero, and alpha * (exp(x / alpha) - 1) elsewhere.
+ *  Keywords: WK_ALPHA (1.0), WK_OUT. */
+WK_API wk_tensor *(wk_celu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_celu(...) WK_AFTER_2_(wk_celu, __VA_ARGS__, WK_END)
+
+/** `celu` in place.
+ *  Keywords: WK_ALPHA (1.0). */
+WK_API wk_tensor *(wk_celu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_celu_(...) WK_AFTER_2_(wk_celu_, __VA_ARGS__, WK_END)
+
+/** `value` in place of each element that is not above the threshold.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_threshold)(wk_ctx *c, wk_tensor *self, wk_tensor *threshold, wk_tensor *value, const wk_arg *keywords);
+#define wk_threshold(...) WK_AFTER_4_(wk_threshold, __VA_ARGS__, WK_END)
+
+/** `threshold` in place. */
+WK_API wk_tensor *(wk_threshold_)(wk_ctx *c, wk_tensor *self, wk_tensor *threshold, wk_tensor *value, const wk_arg *keywords);
+#define wk_threshold_(...) WK_AFTER_4_(wk_threshold_, __VA_ARGS__, WK_END)
+
+/** 0 in place of each element from -lambd to lambd.
+ *  Keywords: WK_LAMBD (0.5), WK_OUT. */
+WK_API wk_tensor *(wk_hardshrink)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_hardshrink(...) WK_AFTER_2_(wk_hardshrink, __VA_ARGS__, WK_END)
+
+/** Each element moved towards 0 by lambd, and no further.
+ *  Keywords: WK_LAMBD (0.5), WK_OUT. */
+WK_API wk_tensor *(wk_softshrink)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_softshrink(...) WK_AFTER_2_(wk_softshrink, __VA_ARGS__, WK_END)
+
+/** x - tanh(x). */
+WK_API wk_tensor *(wk_tanhshrink)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_tanhshrink(...) WK_AFTER_2_(wk_tanhshrink, __VA_ARGS__, WK_END)
+
+/** `softmax` of -x.
+ *  Keywords: WK_DTYPE. */
+WK_API wk_tensor *(wk_softmin)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords);
+#define wk_softmin(...) WK_AFTER_3_(wk_softmin, __VA_ARGS__, WK_END)
+
+/** `leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise
+ *  it is their mean.
+ *  Keywords: WK_LOWER (0.125), WK_UPPER (0.3333333333333333), WK_TRAINING, WK_GENERATOR. */
+WK_API wk_tensor *(wk_rrelu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_rrelu(...) WK_AFTER_2_(wk_rrelu, __VA_ARGS__, WK_END)
+
+/** `rrelu` in place.
+ *  Keywords: WK_LOWER (0.125), WK_UPPER (0.3333333333333333), WK_TRAINING, WK_GENERATOR. */
+WK_API wk_tensor *(wk_rrelu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_rrelu_(...) WK_AFTER_2_(wk_rrelu_, __VA_ARGS__, WK_END)
+
 #endif

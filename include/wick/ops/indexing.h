@@ -155,4 +155,24 @@ WK_API wk_tensor *(wk_repeat_interleave_evenly)(wk_ctx *c, wk_tensor *self, int6
 WK_API wk_tensor *(wk_repeat_interleave_positions)(wk_ctx *c, wk_tensor *repeats, const wk_arg *keywords);
 #define wk_repeat_interleave_positions(...) WK_AFTER_2_(wk_repeat_interleave_positions, __VA_ARGS__, WK_END)
 
+/** `index_add`, but by 'prod', 'mean', 'amax' or 'amin'. Without `include_self`, a slice that is
+ *  reached counts for nothing itself.
+ *  Keywords: WK_INCLUDE_SELF (True), WK_OUT. */
+WK_API wk_tensor *(wk_index_reduce)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const char *reduce, const wk_arg *keywords);
+#define wk_index_reduce(...) WK_AFTER_6_(wk_index_reduce, __VA_ARGS__, WK_END)
+
+/** `index_reduce` in place.
+ *  Keywords: WK_INCLUDE_SELF (True). */
+WK_API wk_tensor *(wk_index_reduce_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const char *reduce, const wk_arg *keywords);
+#define wk_index_reduce_(...) WK_AFTER_6_(wk_index_reduce_, __VA_ARGS__, WK_END)
+
+/** The first `size` rows of `nonzero`, with rows of fill_value if there are fewer.
+ *  Keywords: WK_FILL_VALUE (-1), WK_OUT. */
+WK_API wk_tensor *(wk_nonzero_static)(wk_ctx *c, wk_tensor *self, int64_t size, const wk_arg *keywords);
+#define wk_nonzero_static(...) WK_AFTER_3_(wk_nonzero_static, __VA_ARGS__, WK_END)
+
+/** The coordinates of positions in a flattened shape, as a tensor for each dimension. */
+WK_API wk_list *(wk_unravel_index)(wk_ctx *c, wk_tensor *indices, const int64_t *shape, size_t shape_count, const wk_arg *keywords);
+#define wk_unravel_index(...) WK_AFTER_4_(wk_unravel_index, __VA_ARGS__, WK_END)
+
 #endif

@@ -63,4 +63,35 @@ WK_API wk_tensor *(wk_pixel_unshuffle)(wk_ctx *c, wk_tensor *self, int64_t downs
 WK_API wk_tensor *(wk_constant_pad_nd)(wk_ctx *c, wk_tensor *self, const int64_t *pad, size_t pad_count, const wk_arg *keywords);
 #define wk_constant_pad_nd(...) WK_AFTER_4_(wk_constant_pad_nd, __VA_ARGS__, WK_END)
 
+/** `dropout` of whole channels of [batch, channels, ...].
+ *  Keywords: WK_P (0.5), WK_TRAINING (True), WK_GENERATOR. */
+WK_API wk_tensor *(wk_feature_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_feature_dropout(...) WK_AFTER_2_(wk_feature_dropout, __VA_ARGS__, WK_END)
+
+/** `feature_dropout` in place.
+ *  Keywords: WK_P (0.5), WK_TRAINING (True), WK_GENERATOR. */
+WK_API wk_tensor *(wk_feature_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_feature_dropout_(...) WK_AFTER_2_(wk_feature_dropout_, __VA_ARGS__, WK_END)
+
+/** `dropout` for networks of `selu`: it sets elements to that function's lower limit, and then
+ *  restores a mean of 0 and a variance of 1.
+ *  Keywords: WK_P (0.5), WK_TRAINING, WK_GENERATOR. */
+WK_API wk_tensor *(wk_alpha_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_alpha_dropout(...) WK_AFTER_2_(wk_alpha_dropout, __VA_ARGS__, WK_END)
+
+/** `alpha_dropout` in place.
+ *  Keywords: WK_P (0.5), WK_TRAINING, WK_GENERATOR. */
+WK_API wk_tensor *(wk_alpha_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_alpha_dropout_(...) WK_AFTER_2_(wk_alpha_dropout_, __VA_ARGS__, WK_END)
+
+/** `alpha_dropout` of whole channels of [batch, channels, ...].
+ *  Keywords: WK_P (0.5), WK_TRAINING, WK_GENERATOR. */
+WK_API wk_tensor *(wk_feature_alpha_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_feature_alpha_dropout(...) WK_AFTER_2_(wk_feature_alpha_dropout, __VA_ARGS__, WK_END)
+
+/** `feature_alpha_dropout` in place.
+ *  Keywords: WK_P (0.5), WK_TRAINING, WK_GENERATOR. */
+WK_API wk_tensor *(wk_feature_alpha_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_feature_alpha_dropout_(...) WK_AFTER_2_(wk_feature_alpha_dropout_, __VA_ARGS__, WK_END)
+
 #endif

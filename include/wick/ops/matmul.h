@@ -131,4 +131,10 @@ WK_API wk_tensor *(wk_tensordot)(wk_ctx *c, wk_tensor *self, wk_tensor *other, c
 WK_API wk_tensor *(wk_einsum)(wk_ctx *c, const char *equation, wk_tensor *const *operands, size_t operands_count, const wk_arg *keywords);
 #define wk_einsum(...) WK_AFTER_4_(wk_einsum, __VA_ARGS__, WK_END)
 
+/** input1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and
+ *  a weight [outputs, features 1, features 2].
+ *  Keywords: WK_BIAS. */
+WK_API wk_tensor *(wk_bilinear)(wk_ctx *c, wk_tensor *input1, wk_tensor *input2, wk_tensor *weight, const wk_arg *keywords);
+#define wk_bilinear(...) WK_AFTER_4_(wk_bilinear, __VA_ARGS__, WK_END)
+
 #endif

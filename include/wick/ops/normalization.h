@@ -50,4 +50,16 @@ WK_API wk_tensor *(wk_normalize)(wk_ctx *c, wk_tensor *self, const wk_arg *keywo
 WK_API wk_tensor *(wk_cosine_similarity)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords);
 #define wk_cosine_similarity(...) WK_AFTER_3_(wk_cosine_similarity, __VA_ARGS__, WK_END)
 
+/** x / (k + alpha * m)^beta, where m is the mean of x^2 over `size` neighbouring channels of
+ *  [batch, channels, ...].
+ *  Keywords: WK_ALPHA (0.0001), WK_BETA (0.75), WK_K (1.0). */
+WK_API wk_tensor *(wk_local_response_norm)(wk_ctx *c, wk_tensor *self, int64_t size, const wk_arg *keywords);
+#define wk_local_response_norm(...) WK_AFTER_3_(wk_local_response_norm, __VA_ARGS__, WK_END)
+
+/** `v`, scaled so that its slices along `dim` have the norms `g`. For a `dim` of -1, the whole
+ *  tensor has that norm.
+ *  Keywords: WK_DIM (0). */
+WK_API wk_tensor *(wk_weight_norm)(wk_ctx *c, wk_tensor *v, wk_tensor *g, const wk_arg *keywords);
+#define wk_weight_norm(...) WK_AFTER_3_(wk_weight_norm, __VA_ARGS__, WK_END)
+
 #endif

@@ -73,4 +73,35 @@ WK_API wk_tensor *(wk_adaptive_avg_pool2d)(wk_ctx *c, wk_tensor *input, const in
 WK_API wk_tensor *(wk_adaptive_avg_pool3d)(wk_ctx *c, wk_tensor *input, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords);
 #define wk_adaptive_avg_pool3d(...) WK_AFTER_4_(wk_adaptive_avg_pool3d, __VA_ARGS__, WK_END)
 
+/** The greatest element of each window of `adaptive_avg_pool1d`, and where it is in its row.
+ *  Returns values. The other results come by pointers that may be NULL. */
+WK_API wk_tensor *(wk_adaptive_max_pool1d)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, wk_tensor **indices, const wk_arg *keywords);
+#define wk_adaptive_max_pool1d(...) WK_AFTER_5_(wk_adaptive_max_pool1d, __VA_ARGS__, WK_END)
+
+/** `adaptive_max_pool1d` in two dimensions. An index is a place in the flattened channel.
+ *  Returns values. The other results come by pointers that may be NULL. */
+WK_API wk_tensor *(wk_adaptive_max_pool2d)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, wk_tensor **indices, const wk_arg *keywords);
+#define wk_adaptive_max_pool2d(...) WK_AFTER_5_(wk_adaptive_max_pool2d, __VA_ARGS__, WK_END)
+
+/** `adaptive_max_pool1d` in three dimensions. An index is a place in the flattened channel.
+ *  Returns values. The other results come by pointers that may be NULL. */
+WK_API wk_tensor *(wk_adaptive_max_pool3d)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, wk_tensor **indices, const wk_arg *keywords);
+#define wk_adaptive_max_pool3d(...) WK_AFTER_5_(wk_adaptive_max_pool3d, __VA_ARGS__, WK_END)
+
+/** The greatest element of each of output_size windows, which lie at uneven steps, and its place
+ *  in its flattened channel. random_samples [batch, channels, 2], from 0 to 1, decide the steps.
+ *  Returns values. The other results come by pointers that may be NULL. */
+WK_API wk_tensor *(wk_fractional_max_pool2d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const int64_t *output_size, size_t output_size_count, wk_tensor *random_samples, wk_tensor **indices, const wk_arg *keywords);
+#define wk_fractional_max_pool2d(...) WK_AFTER_8_(wk_fractional_max_pool2d, __VA_ARGS__, WK_END)
+
+/** `fractional_max_pool2d` in three dimensions.
+ *  Returns values. The other results come by pointers that may be NULL. */
+WK_API wk_tensor *(wk_fractional_max_pool3d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const int64_t *output_size, size_t output_size_count, wk_tensor *random_samples, wk_tensor **indices, const wk_arg *keywords);
+#define wk_fractional_max_pool3d(...) WK_AFTER_8_(wk_fractional_max_pool3d, __VA_ARGS__, WK_END)
+
+/** Zeros whose last dimensions are output_size, with each element at its index in its flattened
+ *  channel. */
+WK_API wk_tensor *(wk_max_unpool)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords);
+#define wk_max_unpool(...) WK_AFTER_5_(wk_max_unpool, __VA_ARGS__, WK_END)
+
 #endif

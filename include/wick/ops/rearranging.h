@@ -75,4 +75,26 @@ WK_API wk_tensor *(wk_diag_embed)(wk_ctx *c, wk_tensor *self, const wk_arg *keyw
 WK_API wk_tensor *(wk_fill_diagonal_)(wk_ctx *c, wk_tensor *self, wk_tensor *fill_value, const wk_arg *keywords);
 #define wk_fill_diagonal_(...) WK_AFTER_3_(wk_fill_diagonal_, __VA_ARGS__, WK_END)
 
+/** A matrix with the flattened tensor on a diagonal, and zeros elsewhere.
+ *  Keywords: WK_OFFSET (0). */
+WK_API wk_tensor *(wk_diagflat)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_diagflat(...) WK_AFTER_2_(wk_diagflat, __VA_ARGS__, WK_END)
+
+/** A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row. */
+WK_API wk_tensor *(wk_block_diag)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
+#define wk_block_diag(...) WK_AFTER_3_(wk_block_diag, __VA_ARGS__, WK_END)
+
+/** A row for each way to take one element from each vector. One vector is returned as it is. */
+WK_API wk_tensor *(wk_cartesian_prod)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords);
+#define wk_cartesian_prod(...) WK_AFTER_3_(wk_cartesian_prod, __VA_ARGS__, WK_END)
+
+/** A row for each way to choose r elements of a vector, in order.
+ *  Keywords: WK_R (2), WK_WITH_REPLACEMENT. */
+WK_API wk_tensor *(wk_combinations)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_combinations(...) WK_AFTER_2_(wk_combinations, __VA_ARGS__, WK_END)
+
+/** Interleaves the groups of channels of [batch, channels, ...]. */
+WK_API wk_tensor *(wk_channel_shuffle)(wk_ctx *c, wk_tensor *self, int64_t groups, const wk_arg *keywords);
+#define wk_channel_shuffle(...) WK_AFTER_3_(wk_channel_shuffle, __VA_ARGS__, WK_END)
+
 #endif

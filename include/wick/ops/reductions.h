@@ -180,4 +180,27 @@ WK_API bool (wk_equal)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_ar
 WK_API bool (wk_allclose)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
 #define wk_allclose(...) WK_AFTER_3_(wk_allclose, __VA_ARGS__, WK_END)
 
+/** Sums the dimensions along which that shape broadcasts to the tensor's. */
+WK_API wk_tensor *(wk_sum_to_size)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords);
+#define wk_sum_to_size(...) WK_AFTER_4_(wk_sum_to_size, __VA_ARGS__, WK_END)
+
+/** Scales down each slice along `dim` whose p-norm is over maxnorm, to that norm.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_renorm)(wk_ctx *c, wk_tensor *self, wk_tensor *p, int64_t dim, wk_tensor *maxnorm, const wk_arg *keywords);
+#define wk_renorm(...) WK_AFTER_5_(wk_renorm, __VA_ARGS__, WK_END)
+
+/** `renorm` in place. */
+WK_API wk_tensor *(wk_renorm_)(wk_ctx *c, wk_tensor *self, wk_tensor *p, int64_t dim, wk_tensor *maxnorm, const wk_arg *keywords);
+#define wk_renorm_(...) WK_AFTER_5_(wk_renorm_, __VA_ARGS__, WK_END)
+
+/** The p-norm of x1 - x2 + eps along the last dimension.
+ *  Keywords: WK_P (2.0), WK_EPS (1e-06), WK_KEEPDIM. */
+WK_API wk_tensor *(wk_pairwise_distance)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords);
+#define wk_pairwise_distance(...) WK_AFTER_3_(wk_pairwise_distance, __VA_ARGS__, WK_END)
+
+/** The p-norm of the difference of each two rows of a matrix, in the order of `triu_indices`.
+ *  Keywords: WK_P (2.0). */
+WK_API wk_tensor *(wk_pdist)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
+#define wk_pdist(...) WK_AFTER_2_(wk_pdist, __VA_ARGS__, WK_END)
+
 #endif

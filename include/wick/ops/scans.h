@@ -45,4 +45,9 @@ WK_API wk_tensor *(wk_cummax)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor
 WK_API wk_tensor *(wk_diff)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords);
 #define wk_diff(...) WK_AFTER_2_(wk_diff, __VA_ARGS__, WK_END)
 
+/** log(cumsum(exp(x))), without overflow or underflow on the way.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_logcumsumexp)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords);
+#define wk_logcumsumexp(...) WK_AFTER_3_(wk_logcumsumexp, __VA_ARGS__, WK_END)
+
 #endif

@@ -126,4 +126,29 @@ WK_API wk_tensor *(wk_unique_consecutive)(wk_ctx *c, wk_tensor *self, const wk_a
 WK_API wk_tensor *(wk_unique_consecutive_all)(wk_ctx *c, wk_tensor *self, wk_tensor **inverse_indices, wk_tensor **counts, const wk_arg *keywords);
 #define wk_unique_consecutive_all(...) WK_AFTER_4_(wk_unique_consecutive_all, __VA_ARGS__, WK_END)
 
+/** `histogram` for the bins between increasing edges.
+ *  Returns hist. The other results come by pointers that may be NULL.
+ *  Keywords: WK_WEIGHT, WK_DENSITY, WK_OUTS. */
+WK_API wk_tensor *(wk_histogram_by_edges)(wk_ctx *c, wk_tensor *self, wk_tensor *bins, wk_tensor **bin_edges, const wk_arg *keywords);
+#define wk_histogram_by_edges(...) WK_AFTER_4_(wk_histogram_by_edges, __VA_ARGS__, WK_END)
+
+/** The count or total weight of the elements in each of `bins` equal parts of a range, which by
+ *  default is that of the elements. Only the last bin includes its upper edge. `density` scales
+ *  the result so that its integral is 1.
+ *  Returns hist. The other results come by pointers that may be NULL.
+ *  Keywords: WK_BINS (100), WK_LIMITS, WK_WEIGHT, WK_DENSITY, WK_OUTS. */
+WK_API wk_tensor *(wk_histogram)(wk_ctx *c, wk_tensor *self, wk_tensor **bin_edges, const wk_arg *keywords);
+#define wk_histogram(...) WK_AFTER_3_(wk_histogram, __VA_ARGS__, WK_END)
+
+/** `histogramdd` for a vector of increasing edges for each coordinate.
+ *  Keywords: WK_WEIGHT, WK_DENSITY. */
+WK_API wk_list *(wk_histogramdd_by_edges)(wk_ctx *c, wk_tensor *self, wk_tensor *const *bins, size_t bins_count, const wk_arg *keywords);
+#define wk_histogramdd_by_edges(...) WK_AFTER_4_(wk_histogramdd_by_edges, __VA_ARGS__, WK_END)
+
+/** `histogram` of points whose coordinates lie along the last dimension. `limits` has two numbers
+ *  for each coordinate. The histogram is followed by each coordinate's edges.
+ *  Keywords: WK_LIMITS, WK_WEIGHT, WK_DENSITY. */
+WK_API wk_list *(wk_histogramdd)(wk_ctx *c, wk_tensor *self, const int64_t *bins, size_t bins_count, const wk_arg *keywords);
+#define wk_histogramdd(...) WK_AFTER_4_(wk_histogramdd, __VA_ARGS__, WK_END)
+
 #endif

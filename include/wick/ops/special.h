@@ -123,4 +123,18 @@ WK_API wk_tensor *(wk_copysign)(wk_ctx *c, wk_tensor *self, wk_tensor *other, co
 WK_API wk_tensor *(wk_copysign_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
 #define wk_copysign_(...) WK_AFTER_3_(wk_copysign_, __VA_ARGS__, WK_END)
 
+/** log2(2^self + 2^other), without overflow or underflow on the way.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_logaddexp2)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
+#define wk_logaddexp2(...) WK_AFTER_3_(wk_logaddexp2, __VA_ARGS__, WK_END)
+
+/** self * 2^other. For integer exponents, the power itself need not be in the dtype's range.
+ *  Keywords: WK_OUT. */
+WK_API wk_tensor *(wk_ldexp)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
+#define wk_ldexp(...) WK_AFTER_3_(wk_ldexp, __VA_ARGS__, WK_END)
+
+/** `ldexp` in place. */
+WK_API wk_tensor *(wk_ldexp_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords);
+#define wk_ldexp_(...) WK_AFTER_3_(wk_ldexp_, __VA_ARGS__, WK_END)
+
 #endif

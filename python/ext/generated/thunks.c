@@ -14,6 +14,7 @@ const py_op_name py_op_names[] = {
     {"acosh", WK_OP_FUNCTION},
     {"acosh_", WK_OP_FUNCTION},
     {"adaptive_avg_pool1d", WK_OP_FUNCTION},
+    {"adaptive_max_pool1d", WK_OP_FUNCTION},
     {"add", WK_OP_FUNCTION},
     {"addbmm", WK_OP_FUNCTION},
     {"addcdiv", WK_OP_FUNCTION},
@@ -64,6 +65,7 @@ const py_op_name py_op_names[] = {
     {"avg_pool1d", WK_OP_FUNCTION},
     {"baddbmm", WK_OP_FUNCTION},
     {"bernoulli", WK_OP_FUNCTION},
+    {"bilinear", WK_OP_FUNCTION},
     {"bincount", WK_OP_FUNCTION},
     {"bitwise_and", WK_OP_FUNCTION},
     {"bitwise_left_shift", WK_OP_FUNCTION},
@@ -72,15 +74,20 @@ const py_op_name py_op_names[] = {
     {"bitwise_or", WK_OP_FUNCTION},
     {"bitwise_right_shift", WK_OP_FUNCTION},
     {"bitwise_xor", WK_OP_FUNCTION},
+    {"block_diag", WK_OP_FUNCTION},
     {"bmm", WK_OP_FUNCTION},
     {"broadcast_tensors", WK_OP_FUNCTION},
     {"broadcast_to", WK_OP_FUNCTION},
     {"bucketize", WK_OP_FUNCTION},
+    {"cartesian_prod", WK_OP_FUNCTION},
     {"cat", WK_OP_FUNCTION},
     {"cdist", WK_OP_FUNCTION},
     {"ceil", WK_OP_FUNCTION},
     {"ceil_", WK_OP_FUNCTION},
+    {"celu", WK_OP_FUNCTION},
+    {"celu_", WK_OP_FUNCTION},
     {"chain_matmul", WK_OP_FUNCTION},
+    {"channel_shuffle", WK_OP_FUNCTION},
     {"cholesky_inverse", WK_OP_FUNCTION},
     {"cholesky_solve", WK_OP_FUNCTION},
     {"chunk", WK_OP_FUNCTION},
@@ -90,6 +97,7 @@ const py_op_name py_op_names[] = {
     {"clip", WK_OP_FUNCTION},
     {"clone", WK_OP_FUNCTION},
     {"column_stack", WK_OP_FUNCTION},
+    {"combinations", WK_OP_FUNCTION},
     {"complex", WK_OP_FUNCTION},
     {"concat", WK_OP_FUNCTION},
     {"concatenate", WK_OP_FUNCTION},
@@ -117,12 +125,14 @@ const py_op_name py_op_names[] = {
     {"cummin", WK_OP_FUNCTION},
     {"cumprod", WK_OP_FUNCTION},
     {"cumsum", WK_OP_FUNCTION},
+    {"cumulative_trapezoid", WK_OP_FUNCTION},
     {"deg2rad", WK_OP_FUNCTION},
     {"deg2rad_", WK_OP_FUNCTION},
     {"det", WK_OP_FUNCTION},
     {"detach", WK_OP_FUNCTION},
     {"diag", WK_OP_FUNCTION},
     {"diag_embed", WK_OP_FUNCTION},
+    {"diagflat", WK_OP_FUNCTION},
     {"diagonal", WK_OP_FUNCTION},
     {"diagonal_scatter", WK_OP_FUNCTION},
     {"diff", WK_OP_FUNCTION},
@@ -179,12 +189,18 @@ const py_op_name py_op_names[] = {
     {"ge", WK_OP_FUNCTION},
     {"geqrf", WK_OP_FUNCTION},
     {"ger", WK_OP_FUNCTION},
+    {"gradient", WK_OP_FUNCTION},
     {"greater", WK_OP_FUNCTION},
     {"greater_equal", WK_OP_FUNCTION},
+    {"grid_sampler", WK_OP_FUNCTION},
     {"group_norm", WK_OP_FUNCTION},
+    {"gru", WK_OP_FUNCTION},
+    {"gru_cell", WK_OP_FUNCTION},
     {"gt", WK_OP_FUNCTION},
+    {"hardshrink", WK_OP_FUNCTION},
     {"heaviside", WK_OP_FUNCTION},
     {"histc", WK_OP_FUNCTION},
+    {"histogram", WK_OP_FUNCTION},
     {"hsplit", WK_OP_FUNCTION},
     {"hstack", WK_OP_FUNCTION},
     {"hypot", WK_OP_FUNCTION},
@@ -194,6 +210,7 @@ const py_op_name py_op_names[] = {
     {"index_fill", WK_OP_FUNCTION},
     {"index_put", WK_OP_FUNCTION},
     {"index_put_", WK_OP_FUNCTION},
+    {"index_reduce", WK_OP_FUNCTION},
     {"index_select", WK_OP_FUNCTION},
     {"inner", WK_OP_FUNCTION},
     {"inverse", WK_OP_FUNCTION},
@@ -209,6 +226,8 @@ const py_op_name py_op_names[] = {
     {"kthvalue", WK_OP_FUNCTION},
     {"layer_norm", WK_OP_FUNCTION},
     {"lcm", WK_OP_FUNCTION},
+    {"ldexp", WK_OP_FUNCTION},
+    {"ldexp_", WK_OP_FUNCTION},
     {"le", WK_OP_FUNCTION},
     {"lerp", WK_OP_FUNCTION},
     {"less", WK_OP_FUNCTION},
@@ -226,6 +245,8 @@ const py_op_name py_op_names[] = {
     {"log_", WK_OP_FUNCTION},
     {"log_softmax", WK_OP_FUNCTION},
     {"logaddexp", WK_OP_FUNCTION},
+    {"logaddexp2", WK_OP_FUNCTION},
+    {"logcumsumexp", WK_OP_FUNCTION},
     {"logdet", WK_OP_FUNCTION},
     {"logical_and", WK_OP_FUNCTION},
     {"logical_not", WK_OP_FUNCTION},
@@ -236,6 +257,8 @@ const py_op_name py_op_names[] = {
     {"logit_", WK_OP_FUNCTION},
     {"logspace", WK_OP_FUNCTION},
     {"logsumexp", WK_OP_FUNCTION},
+    {"lstm", WK_OP_FUNCTION},
+    {"lstm_cell", WK_OP_FUNCTION},
     {"lt", WK_OP_FUNCTION},
     {"lu", WK_OP_FUNCTION},
     {"lu_solve", WK_OP_FUNCTION},
@@ -280,7 +303,9 @@ const py_op_name py_op_names[] = {
     {"negative_", WK_OP_FUNCTION},
     {"nextafter", WK_OP_FUNCTION},
     {"nonzero", WK_OP_FUNCTION},
+    {"nonzero_static", WK_OP_FUNCTION},
     {"norm", WK_OP_FUNCTION},
+    {"norm_except_dim", WK_OP_FUNCTION},
     {"normal", WK_OP_FUNCTION},
     {"not_equal", WK_OP_FUNCTION},
     {"ones", WK_OP_FUNCTION},
@@ -288,6 +313,8 @@ const py_op_name py_op_names[] = {
     {"orgqr", WK_OP_FUNCTION},
     {"ormqr", WK_OP_FUNCTION},
     {"outer", WK_OP_FUNCTION},
+    {"pairwise_distance", WK_OP_FUNCTION},
+    {"pdist", WK_OP_FUNCTION},
     {"permute", WK_OP_FUNCTION},
     {"pinverse", WK_OP_FUNCTION},
     {"pixel_shuffle", WK_OP_FUNCTION},
@@ -315,17 +342,24 @@ const py_op_name py_op_names[] = {
     {"relu", WK_OP_FUNCTION},
     {"relu_", WK_OP_FUNCTION},
     {"remainder", WK_OP_FUNCTION},
+    {"renorm", WK_OP_FUNCTION},
     {"repeat_interleave", WK_OP_FUNCTION},
     {"reshape", WK_OP_FUNCTION},
     {"resize_as_", WK_OP_FUNCTION},
     {"resolve_conj", WK_OP_FUNCTION},
     {"resolve_neg", WK_OP_FUNCTION},
     {"rms_norm", WK_OP_FUNCTION},
+    {"rnn_relu", WK_OP_FUNCTION},
+    {"rnn_relu_cell", WK_OP_FUNCTION},
+    {"rnn_tanh", WK_OP_FUNCTION},
+    {"rnn_tanh_cell", WK_OP_FUNCTION},
     {"roll", WK_OP_FUNCTION},
     {"rot90", WK_OP_FUNCTION},
     {"round", WK_OP_FUNCTION},
     {"round_", WK_OP_FUNCTION},
     {"row_stack", WK_OP_FUNCTION},
+    {"rrelu", WK_OP_FUNCTION},
+    {"rrelu_", WK_OP_FUNCTION},
     {"rsqrt", WK_OP_FUNCTION},
     {"rsqrt_", WK_OP_FUNCTION},
     {"rsub", WK_OP_FUNCTION},
@@ -336,6 +370,8 @@ const py_op_name py_op_names[] = {
     {"searchsorted", WK_OP_FUNCTION},
     {"select", WK_OP_FUNCTION},
     {"select_scatter", WK_OP_FUNCTION},
+    {"selu", WK_OP_FUNCTION},
+    {"selu_", WK_OP_FUNCTION},
     {"sgn", WK_OP_FUNCTION},
     {"sgn_", WK_OP_FUNCTION},
     {"sigmoid", WK_OP_FUNCTION},
@@ -378,10 +414,14 @@ const py_op_name py_op_names[] = {
     {"tanh_", WK_OP_FUNCTION},
     {"tensor_split", WK_OP_FUNCTION},
     {"tensordot", WK_OP_FUNCTION},
+    {"threshold", WK_OP_FUNCTION},
+    {"threshold_", WK_OP_FUNCTION},
     {"tile", WK_OP_FUNCTION},
     {"topk", WK_OP_FUNCTION},
     {"trace", WK_OP_FUNCTION},
     {"transpose", WK_OP_FUNCTION},
+    {"trapezoid", WK_OP_FUNCTION},
+    {"trapz", WK_OP_FUNCTION},
     {"triangular_solve", WK_OP_FUNCTION},
     {"tril", WK_OP_FUNCTION},
     {"tril_indices", WK_OP_FUNCTION},
@@ -394,6 +434,7 @@ const py_op_name py_op_names[] = {
     {"unflatten", WK_OP_FUNCTION},
     {"unique", WK_OP_FUNCTION},
     {"unique_consecutive", WK_OP_FUNCTION},
+    {"unravel_index", WK_OP_FUNCTION},
     {"unsqueeze", WK_OP_FUNCTION},
     {"var", WK_OP_FUNCTION},
     {"var_mean", WK_OP_FUNCTION},
@@ -407,13 +448,17 @@ const py_op_name py_op_names[] = {
     {"zero_", WK_OP_FUNCTION},
     {"zeros", WK_OP_FUNCTION},
     {"zeros_like", WK_OP_FUNCTION},
+    {"histogramdd", 0},
     {"pack", 0},
+    {"pack_padded_sequence", 0},
+    {"pad_packed_sequence", 0},
     {"quantize", 0},
     {"quantized_embedding", 0},
     {"quantized_from_image", 0},
     {"quantized_from_parts", 0},
     {"quantized_linear", 0},
     {"unpack", 0},
+    {"weight_norm", 0},
     {"abs", WK_OP_METHOD},
     {"abs_", WK_OP_METHOD},
     {"absolute", WK_OP_METHOD},
@@ -542,6 +587,7 @@ const py_op_name py_op_names[] = {
     {"detach", WK_OP_METHOD},
     {"diag", WK_OP_METHOD},
     {"diag_embed", WK_OP_METHOD},
+    {"diagflat", WK_OP_METHOD},
     {"diagonal", WK_OP_METHOD},
     {"diagonal_scatter", WK_OP_METHOD},
     {"diff", WK_OP_METHOD},
@@ -610,9 +656,11 @@ const py_op_name py_op_names[] = {
     {"gt", WK_OP_METHOD},
     {"gt_", WK_OP_METHOD},
     {"half", WK_OP_METHOD},
+    {"hardshrink", WK_OP_METHOD},
     {"heaviside", WK_OP_METHOD},
     {"heaviside_", WK_OP_METHOD},
     {"histc", WK_OP_METHOD},
+    {"histogram", WK_OP_METHOD},
     {"hsplit", WK_OP_METHOD},
     {"hypot", WK_OP_METHOD},
     {"hypot_", WK_OP_METHOD},
@@ -624,6 +672,8 @@ const py_op_name py_op_names[] = {
     {"index_fill_", WK_OP_METHOD},
     {"index_put", WK_OP_METHOD},
     {"index_put_", WK_OP_METHOD},
+    {"index_reduce", WK_OP_METHOD},
+    {"index_reduce_", WK_OP_METHOD},
     {"index_select", WK_OP_METHOD},
     {"inner", WK_OP_METHOD},
     {"int", WK_OP_METHOD},
@@ -639,6 +689,8 @@ const py_op_name py_op_names[] = {
     {"kthvalue", WK_OP_METHOD},
     {"lcm", WK_OP_METHOD},
     {"lcm_", WK_OP_METHOD},
+    {"ldexp", WK_OP_METHOD},
+    {"ldexp_", WK_OP_METHOD},
     {"le", WK_OP_METHOD},
     {"le_", WK_OP_METHOD},
     {"lerp", WK_OP_METHOD},
@@ -660,6 +712,8 @@ const py_op_name py_op_names[] = {
     {"log_normal_", WK_OP_METHOD},
     {"log_softmax", WK_OP_METHOD},
     {"logaddexp", WK_OP_METHOD},
+    {"logaddexp2", WK_OP_METHOD},
+    {"logcumsumexp", WK_OP_METHOD},
     {"logdet", WK_OP_METHOD},
     {"logical_and", WK_OP_METHOD},
     {"logical_and_", WK_OP_METHOD},
@@ -724,6 +778,7 @@ const py_op_name py_op_names[] = {
     {"nextafter", WK_OP_METHOD},
     {"nextafter_", WK_OP_METHOD},
     {"nonzero", WK_OP_METHOD},
+    {"nonzero_static", WK_OP_METHOD},
     {"norm", WK_OP_METHOD},
     {"normal_", WK_OP_METHOD},
     {"not_equal", WK_OP_METHOD},
@@ -751,6 +806,8 @@ const py_op_name py_op_names[] = {
     {"relu_", WK_OP_METHOD},
     {"remainder", WK_OP_METHOD},
     {"remainder_", WK_OP_METHOD},
+    {"renorm", WK_OP_METHOD},
+    {"renorm_", WK_OP_METHOD},
     {"repeat", WK_OP_METHOD},
     {"repeat_interleave", WK_OP_METHOD},
     {"reshape", WK_OP_METHOD},
@@ -805,6 +862,7 @@ const py_op_name py_op_names[] = {
     {"subtract", WK_OP_METHOD},
     {"subtract_", WK_OP_METHOD},
     {"sum", WK_OP_METHOD},
+    {"sum_to_size", WK_OP_METHOD},
     {"svd", WK_OP_METHOD},
     {"swapaxes", WK_OP_METHOD},
     {"swapdims", WK_OP_METHOD},
@@ -897,35 +955,57 @@ const py_op_name py_op_names[] = {
     {"adaptive_avg_pool1d", WK_OP_FUNCTIONAL},
     {"adaptive_avg_pool2d", WK_OP_FUNCTIONAL},
     {"adaptive_avg_pool3d", WK_OP_FUNCTIONAL},
+    {"adaptive_max_pool1d", WK_OP_FUNCTIONAL},
+    {"adaptive_max_pool2d", WK_OP_FUNCTIONAL},
+    {"adaptive_max_pool3d", WK_OP_FUNCTIONAL},
+    {"affine_grid", WK_OP_FUNCTIONAL},
+    {"alpha_dropout", WK_OP_FUNCTIONAL},
     {"avg_pool1d", WK_OP_FUNCTIONAL},
     {"avg_pool2d", WK_OP_FUNCTIONAL},
     {"avg_pool3d", WK_OP_FUNCTIONAL},
     {"batch_norm", WK_OP_FUNCTIONAL},
+    {"bilinear", WK_OP_FUNCTIONAL},
     {"binary_cross_entropy", WK_OP_FUNCTIONAL},
     {"binary_cross_entropy_with_logits", WK_OP_FUNCTIONAL},
+    {"celu", WK_OP_FUNCTIONAL},
+    {"celu_", WK_OP_FUNCTIONAL},
+    {"channel_shuffle", WK_OP_FUNCTIONAL},
     {"conv1d", WK_OP_FUNCTIONAL},
     {"conv2d", WK_OP_FUNCTIONAL},
     {"conv3d", WK_OP_FUNCTIONAL},
     {"conv_transpose1d", WK_OP_FUNCTIONAL},
     {"conv_transpose2d", WK_OP_FUNCTIONAL},
     {"conv_transpose3d", WK_OP_FUNCTIONAL},
+    {"cosine_embedding_loss", WK_OP_FUNCTIONAL},
     {"cosine_similarity", WK_OP_FUNCTIONAL},
     {"cross_entropy", WK_OP_FUNCTIONAL},
+    {"ctc_loss", WK_OP_FUNCTIONAL},
     {"dropout", WK_OP_FUNCTIONAL},
+    {"dropout1d", WK_OP_FUNCTIONAL},
+    {"dropout2d", WK_OP_FUNCTIONAL},
+    {"dropout3d", WK_OP_FUNCTIONAL},
     {"elu", WK_OP_FUNCTIONAL},
     {"elu_", WK_OP_FUNCTIONAL},
     {"embedding", WK_OP_FUNCTIONAL},
+    {"embedding_bag", WK_OP_FUNCTIONAL},
+    {"feature_alpha_dropout", WK_OP_FUNCTIONAL},
     {"fold", WK_OP_FUNCTIONAL},
+    {"fractional_max_pool2d", WK_OP_FUNCTIONAL},
+    {"fractional_max_pool3d", WK_OP_FUNCTIONAL},
+    {"gaussian_nll_loss", WK_OP_FUNCTIONAL},
     {"gelu", WK_OP_FUNCTIONAL},
     {"gelu_", WK_OP_FUNCTIONAL},
     {"glu", WK_OP_FUNCTIONAL},
+    {"grid_sample", WK_OP_FUNCTIONAL},
     {"group_norm", WK_OP_FUNCTIONAL},
+    {"hardshrink", WK_OP_FUNCTIONAL},
     {"hardsigmoid", WK_OP_FUNCTIONAL},
     {"hardsigmoid_", WK_OP_FUNCTIONAL},
     {"hardswish", WK_OP_FUNCTIONAL},
     {"hardswish_", WK_OP_FUNCTIONAL},
     {"hardtanh", WK_OP_FUNCTIONAL},
     {"hardtanh_", WK_OP_FUNCTIONAL},
+    {"hinge_embedding_loss", WK_OP_FUNCTIONAL},
     {"huber_loss", WK_OP_FUNCTIONAL},
     {"instance_norm", WK_OP_FUNCTIONAL},
     {"interpolate", WK_OP_FUNCTIONAL},
@@ -935,35 +1015,58 @@ const py_op_name py_op_names[] = {
     {"leaky_relu", WK_OP_FUNCTIONAL},
     {"leaky_relu_", WK_OP_FUNCTIONAL},
     {"linear", WK_OP_FUNCTIONAL},
+    {"linear_cross_entropy", WK_OP_FUNCTIONAL},
+    {"local_response_norm", WK_OP_FUNCTIONAL},
     {"log_softmax", WK_OP_FUNCTIONAL},
     {"logsigmoid", WK_OP_FUNCTIONAL},
+    {"margin_ranking_loss", WK_OP_FUNCTIONAL},
     {"max_pool1d", WK_OP_FUNCTIONAL},
     {"max_pool2d", WK_OP_FUNCTIONAL},
     {"max_pool3d", WK_OP_FUNCTIONAL},
+    {"max_unpool1d", WK_OP_FUNCTIONAL},
+    {"max_unpool2d", WK_OP_FUNCTIONAL},
+    {"max_unpool3d", WK_OP_FUNCTIONAL},
     {"mish", WK_OP_FUNCTIONAL},
     {"mish_", WK_OP_FUNCTIONAL},
     {"mse_loss", WK_OP_FUNCTIONAL},
+    {"multi_margin_loss", WK_OP_FUNCTIONAL},
+    {"multilabel_margin_loss", WK_OP_FUNCTIONAL},
+    {"multilabel_soft_margin_loss", WK_OP_FUNCTIONAL},
     {"nll_loss", WK_OP_FUNCTIONAL},
     {"normalize", WK_OP_FUNCTIONAL},
     {"one_hot", WK_OP_FUNCTIONAL},
     {"pad", WK_OP_FUNCTIONAL},
+    {"pairwise_distance", WK_OP_FUNCTIONAL},
+    {"pdist", WK_OP_FUNCTIONAL},
     {"pixel_shuffle", WK_OP_FUNCTIONAL},
     {"pixel_unshuffle", WK_OP_FUNCTIONAL},
+    {"poisson_nll_loss", WK_OP_FUNCTIONAL},
     {"prelu", WK_OP_FUNCTIONAL},
     {"relu", WK_OP_FUNCTIONAL},
     {"relu6", WK_OP_FUNCTIONAL},
     {"relu6_", WK_OP_FUNCTIONAL},
     {"relu_", WK_OP_FUNCTIONAL},
     {"rms_norm", WK_OP_FUNCTIONAL},
+    {"rrelu", WK_OP_FUNCTIONAL},
+    {"rrelu_", WK_OP_FUNCTIONAL},
     {"scaled_dot_product_attention", WK_OP_FUNCTIONAL},
+    {"selu", WK_OP_FUNCTIONAL},
+    {"selu_", WK_OP_FUNCTIONAL},
     {"sigmoid", WK_OP_FUNCTIONAL},
     {"silu", WK_OP_FUNCTIONAL},
     {"silu_", WK_OP_FUNCTIONAL},
     {"smooth_l1_loss", WK_OP_FUNCTIONAL},
+    {"soft_margin_loss", WK_OP_FUNCTIONAL},
     {"softmax", WK_OP_FUNCTIONAL},
+    {"softmin", WK_OP_FUNCTIONAL},
     {"softplus", WK_OP_FUNCTIONAL},
+    {"softshrink", WK_OP_FUNCTIONAL},
     {"softsign", WK_OP_FUNCTIONAL},
     {"tanh", WK_OP_FUNCTIONAL},
+    {"tanhshrink", WK_OP_FUNCTIONAL},
+    {"threshold", WK_OP_FUNCTIONAL},
+    {"threshold_", WK_OP_FUNCTIONAL},
+    {"triplet_margin_loss", WK_OP_FUNCTIONAL},
     {"unfold", WK_OP_FUNCTIONAL},
     {0},
 };
@@ -977,6 +1080,7 @@ enum {
     FUNCTION_acosh,
     FUNCTION_acosh_,
     FUNCTION_adaptive_avg_pool1d,
+    FUNCTION_adaptive_max_pool1d,
     FUNCTION_add,
     FUNCTION_addbmm,
     FUNCTION_addcdiv,
@@ -1027,6 +1131,7 @@ enum {
     FUNCTION_avg_pool1d,
     FUNCTION_baddbmm,
     FUNCTION_bernoulli,
+    FUNCTION_bilinear,
     FUNCTION_bincount,
     FUNCTION_bitwise_and,
     FUNCTION_bitwise_left_shift,
@@ -1035,15 +1140,20 @@ enum {
     FUNCTION_bitwise_or,
     FUNCTION_bitwise_right_shift,
     FUNCTION_bitwise_xor,
+    FUNCTION_block_diag,
     FUNCTION_bmm,
     FUNCTION_broadcast_tensors,
     FUNCTION_broadcast_to,
     FUNCTION_bucketize,
+    FUNCTION_cartesian_prod,
     FUNCTION_cat,
     FUNCTION_cdist,
     FUNCTION_ceil,
     FUNCTION_ceil_,
+    FUNCTION_celu,
+    FUNCTION_celu_,
     FUNCTION_chain_matmul,
+    FUNCTION_channel_shuffle,
     FUNCTION_cholesky_inverse,
     FUNCTION_cholesky_solve,
     FUNCTION_chunk,
@@ -1053,6 +1163,7 @@ enum {
     FUNCTION_clip,
     FUNCTION_clone,
     FUNCTION_column_stack,
+    FUNCTION_combinations,
     FUNCTION_complex,
     FUNCTION_concat,
     FUNCTION_concatenate,
@@ -1080,12 +1191,14 @@ enum {
     FUNCTION_cummin,
     FUNCTION_cumprod,
     FUNCTION_cumsum,
+    FUNCTION_cumulative_trapezoid,
     FUNCTION_deg2rad,
     FUNCTION_deg2rad_,
     FUNCTION_det,
     FUNCTION_detach,
     FUNCTION_diag,
     FUNCTION_diag_embed,
+    FUNCTION_diagflat,
     FUNCTION_diagonal,
     FUNCTION_diagonal_scatter,
     FUNCTION_diff,
@@ -1142,12 +1255,18 @@ enum {
     FUNCTION_ge,
     FUNCTION_geqrf,
     FUNCTION_ger,
+    FUNCTION_gradient,
     FUNCTION_greater,
     FUNCTION_greater_equal,
+    FUNCTION_grid_sampler,
     FUNCTION_group_norm,
+    FUNCTION_gru,
+    FUNCTION_gru_cell,
     FUNCTION_gt,
+    FUNCTION_hardshrink,
     FUNCTION_heaviside,
     FUNCTION_histc,
+    FUNCTION_histogram,
     FUNCTION_hsplit,
     FUNCTION_hstack,
     FUNCTION_hypot,
@@ -1157,6 +1276,7 @@ enum {
     FUNCTION_index_fill,
     FUNCTION_index_put,
     FUNCTION_index_put_,
+    FUNCTION_index_reduce,
     FUNCTION_index_select,
     FUNCTION_inner,
     FUNCTION_inverse,
@@ -1172,6 +1292,8 @@ enum {
     FUNCTION_kthvalue,
     FUNCTION_layer_norm,
     FUNCTION_lcm,
+    FUNCTION_ldexp,
+    FUNCTION_ldexp_,
     FUNCTION_le,
     FUNCTION_lerp,
     FUNCTION_less,
@@ -1189,6 +1311,8 @@ enum {
     FUNCTION_log_,
     FUNCTION_log_softmax,
     FUNCTION_logaddexp,
+    FUNCTION_logaddexp2,
+    FUNCTION_logcumsumexp,
     FUNCTION_logdet,
     FUNCTION_logical_and,
     FUNCTION_logical_not,
@@ -1199,6 +1323,8 @@ enum {
     FUNCTION_logit_,
     FUNCTION_logspace,
     FUNCTION_logsumexp,
+    FUNCTION_lstm,
+    FUNCTION_lstm_cell,
     FUNCTION_lt,
     FUNCTION_lu,
     FUNCTION_lu_solve,
@@ -1243,7 +1369,9 @@ enum {
     FUNCTION_negative_,
     FUNCTION_nextafter,
     FUNCTION_nonzero,
+    FUNCTION_nonzero_static,
     FUNCTION_norm,
+    FUNCTION_norm_except_dim,
     FUNCTION_normal,
     FUNCTION_not_equal,
     FUNCTION_ones,
@@ -1251,6 +1379,8 @@ enum {
     FUNCTION_orgqr,
     FUNCTION_ormqr,
     FUNCTION_outer,
+    FUNCTION_pairwise_distance,
+    FUNCTION_pdist,
     FUNCTION_permute,
     FUNCTION_pinverse,
     FUNCTION_pixel_shuffle,
@@ -1278,17 +1408,24 @@ enum {
     FUNCTION_relu,
     FUNCTION_relu_,
     FUNCTION_remainder,
+    FUNCTION_renorm,
     FUNCTION_repeat_interleave,
     FUNCTION_reshape,
     FUNCTION_resize_as_,
     FUNCTION_resolve_conj,
     FUNCTION_resolve_neg,
     FUNCTION_rms_norm,
+    FUNCTION_rnn_relu,
+    FUNCTION_rnn_relu_cell,
+    FUNCTION_rnn_tanh,
+    FUNCTION_rnn_tanh_cell,
     FUNCTION_roll,
     FUNCTION_rot90,
     FUNCTION_round,
     FUNCTION_round_,
     FUNCTION_row_stack,
+    FUNCTION_rrelu,
+    FUNCTION_rrelu_,
     FUNCTION_rsqrt,
     FUNCTION_rsqrt_,
     FUNCTION_rsub,
@@ -1299,6 +1436,8 @@ enum {
     FUNCTION_searchsorted,
     FUNCTION_select,
     FUNCTION_select_scatter,
+    FUNCTION_selu,
+    FUNCTION_selu_,
     FUNCTION_sgn,
     FUNCTION_sgn_,
     FUNCTION_sigmoid,
@@ -1341,10 +1480,14 @@ enum {
     FUNCTION_tanh_,
     FUNCTION_tensor_split,
     FUNCTION_tensordot,
+    FUNCTION_threshold,
+    FUNCTION_threshold_,
     FUNCTION_tile,
     FUNCTION_topk,
     FUNCTION_trace,
     FUNCTION_transpose,
+    FUNCTION_trapezoid,
+    FUNCTION_trapz,
     FUNCTION_triangular_solve,
     FUNCTION_tril,
     FUNCTION_tril_indices,
@@ -1357,6 +1500,7 @@ enum {
     FUNCTION_unflatten,
     FUNCTION_unique,
     FUNCTION_unique_consecutive,
+    FUNCTION_unravel_index,
     FUNCTION_unsqueeze,
     FUNCTION_var,
     FUNCTION_var_mean,
@@ -1370,13 +1514,17 @@ enum {
     FUNCTION_zero_,
     FUNCTION_zeros,
     FUNCTION_zeros_like,
+    WRAPPED_histogramdd,
     WRAPPED_pack,
+    WRAPPED_pack_padded_sequence,
+    WRAPPED_pad_packed_sequence,
     WRAPPED_quantize,
     WRAPPED_quantized_embedding,
     WRAPPED_quantized_from_image,
     WRAPPED_quantized_from_parts,
     WRAPPED_quantized_linear,
     WRAPPED_unpack,
+    WRAPPED_weight_norm,
     METHOD_abs,
     METHOD_abs_,
     METHOD_absolute,
@@ -1505,6 +1653,7 @@ enum {
     METHOD_detach,
     METHOD_diag,
     METHOD_diag_embed,
+    METHOD_diagflat,
     METHOD_diagonal,
     METHOD_diagonal_scatter,
     METHOD_diff,
@@ -1573,9 +1722,11 @@ enum {
     METHOD_gt,
     METHOD_gt_,
     METHOD_half,
+    METHOD_hardshrink,
     METHOD_heaviside,
     METHOD_heaviside_,
     METHOD_histc,
+    METHOD_histogram,
     METHOD_hsplit,
     METHOD_hypot,
     METHOD_hypot_,
@@ -1587,6 +1738,8 @@ enum {
     METHOD_index_fill_,
     METHOD_index_put,
     METHOD_index_put_,
+    METHOD_index_reduce,
+    METHOD_index_reduce_,
     METHOD_index_select,
     METHOD_inner,
     METHOD_int,
@@ -1602,6 +1755,8 @@ enum {
     METHOD_kthvalue,
     METHOD_lcm,
     METHOD_lcm_,
+    METHOD_ldexp,
+    METHOD_ldexp_,
     METHOD_le,
     METHOD_le_,
     METHOD_lerp,
@@ -1623,6 +1778,8 @@ enum {
     METHOD_log_normal_,
     METHOD_log_softmax,
     METHOD_logaddexp,
+    METHOD_logaddexp2,
+    METHOD_logcumsumexp,
     METHOD_logdet,
     METHOD_logical_and,
     METHOD_logical_and_,
@@ -1687,6 +1844,7 @@ enum {
     METHOD_nextafter,
     METHOD_nextafter_,
     METHOD_nonzero,
+    METHOD_nonzero_static,
     METHOD_norm,
     METHOD_normal_,
     METHOD_not_equal,
@@ -1714,6 +1872,8 @@ enum {
     METHOD_relu_,
     METHOD_remainder,
     METHOD_remainder_,
+    METHOD_renorm,
+    METHOD_renorm_,
     METHOD_repeat,
     METHOD_repeat_interleave,
     METHOD_reshape,
@@ -1768,6 +1928,7 @@ enum {
     METHOD_subtract,
     METHOD_subtract_,
     METHOD_sum,
+    METHOD_sum_to_size,
     METHOD_svd,
     METHOD_swapaxes,
     METHOD_swapdims,
@@ -1860,35 +2021,57 @@ enum {
     FUNCTIONAL_adaptive_avg_pool1d,
     FUNCTIONAL_adaptive_avg_pool2d,
     FUNCTIONAL_adaptive_avg_pool3d,
+    FUNCTIONAL_adaptive_max_pool1d,
+    FUNCTIONAL_adaptive_max_pool2d,
+    FUNCTIONAL_adaptive_max_pool3d,
+    FUNCTIONAL_affine_grid,
+    FUNCTIONAL_alpha_dropout,
     FUNCTIONAL_avg_pool1d,
     FUNCTIONAL_avg_pool2d,
     FUNCTIONAL_avg_pool3d,
     FUNCTIONAL_batch_norm,
+    FUNCTIONAL_bilinear,
     FUNCTIONAL_binary_cross_entropy,
     FUNCTIONAL_binary_cross_entropy_with_logits,
+    FUNCTIONAL_celu,
+    FUNCTIONAL_celu_,
+    FUNCTIONAL_channel_shuffle,
     FUNCTIONAL_conv1d,
     FUNCTIONAL_conv2d,
     FUNCTIONAL_conv3d,
     FUNCTIONAL_conv_transpose1d,
     FUNCTIONAL_conv_transpose2d,
     FUNCTIONAL_conv_transpose3d,
+    FUNCTIONAL_cosine_embedding_loss,
     FUNCTIONAL_cosine_similarity,
     FUNCTIONAL_cross_entropy,
+    FUNCTIONAL_ctc_loss,
     FUNCTIONAL_dropout,
+    FUNCTIONAL_dropout1d,
+    FUNCTIONAL_dropout2d,
+    FUNCTIONAL_dropout3d,
     FUNCTIONAL_elu,
     FUNCTIONAL_elu_,
     FUNCTIONAL_embedding,
+    FUNCTIONAL_embedding_bag,
+    FUNCTIONAL_feature_alpha_dropout,
     FUNCTIONAL_fold,
+    FUNCTIONAL_fractional_max_pool2d,
+    FUNCTIONAL_fractional_max_pool3d,
+    FUNCTIONAL_gaussian_nll_loss,
     FUNCTIONAL_gelu,
     FUNCTIONAL_gelu_,
     FUNCTIONAL_glu,
+    FUNCTIONAL_grid_sample,
     FUNCTIONAL_group_norm,
+    FUNCTIONAL_hardshrink,
     FUNCTIONAL_hardsigmoid,
     FUNCTIONAL_hardsigmoid_,
     FUNCTIONAL_hardswish,
     FUNCTIONAL_hardswish_,
     FUNCTIONAL_hardtanh,
     FUNCTIONAL_hardtanh_,
+    FUNCTIONAL_hinge_embedding_loss,
     FUNCTIONAL_huber_loss,
     FUNCTIONAL_instance_norm,
     FUNCTIONAL_interpolate,
@@ -1898,35 +2081,58 @@ enum {
     FUNCTIONAL_leaky_relu,
     FUNCTIONAL_leaky_relu_,
     FUNCTIONAL_linear,
+    FUNCTIONAL_linear_cross_entropy,
+    FUNCTIONAL_local_response_norm,
     FUNCTIONAL_log_softmax,
     FUNCTIONAL_logsigmoid,
+    FUNCTIONAL_margin_ranking_loss,
     FUNCTIONAL_max_pool1d,
     FUNCTIONAL_max_pool2d,
     FUNCTIONAL_max_pool3d,
+    FUNCTIONAL_max_unpool1d,
+    FUNCTIONAL_max_unpool2d,
+    FUNCTIONAL_max_unpool3d,
     FUNCTIONAL_mish,
     FUNCTIONAL_mish_,
     FUNCTIONAL_mse_loss,
+    FUNCTIONAL_multi_margin_loss,
+    FUNCTIONAL_multilabel_margin_loss,
+    FUNCTIONAL_multilabel_soft_margin_loss,
     FUNCTIONAL_nll_loss,
     FUNCTIONAL_normalize,
     FUNCTIONAL_one_hot,
     FUNCTIONAL_pad,
+    FUNCTIONAL_pairwise_distance,
+    FUNCTIONAL_pdist,
     FUNCTIONAL_pixel_shuffle,
     FUNCTIONAL_pixel_unshuffle,
+    FUNCTIONAL_poisson_nll_loss,
     FUNCTIONAL_prelu,
     FUNCTIONAL_relu,
     FUNCTIONAL_relu6,
     FUNCTIONAL_relu6_,
     FUNCTIONAL_relu_,
     FUNCTIONAL_rms_norm,
+    FUNCTIONAL_rrelu,
+    FUNCTIONAL_rrelu_,
     FUNCTIONAL_scaled_dot_product_attention,
+    FUNCTIONAL_selu,
+    FUNCTIONAL_selu_,
     FUNCTIONAL_sigmoid,
     FUNCTIONAL_silu,
     FUNCTIONAL_silu_,
     FUNCTIONAL_smooth_l1_loss,
+    FUNCTIONAL_soft_margin_loss,
     FUNCTIONAL_softmax,
+    FUNCTIONAL_softmin,
     FUNCTIONAL_softplus,
+    FUNCTIONAL_softshrink,
     FUNCTIONAL_softsign,
     FUNCTIONAL_tanh,
+    FUNCTIONAL_tanhshrink,
+    FUNCTIONAL_threshold,
+    FUNCTIONAL_threshold_,
+    FUNCTIONAL_triplet_margin_loss,
     FUNCTIONAL_unfold,
     OP_COUNT,
 };
@@ -1976,6 +2182,11 @@ static PyObject *function_acosh_(PyObject *self, PyObject *const *args, Py_ssize
 static PyObject *function_adaptive_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_adaptive_avg_pool1d], NULL, args, count, names);
+}
+
+static PyObject *function_adaptive_max_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_adaptive_max_pool1d], NULL, args, count, names);
 }
 
 static PyObject *function_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2228,6 +2439,11 @@ static PyObject *function_bernoulli(PyObject *self, PyObject *const *args, Py_ss
     return py_call(py_ops[FUNCTION_bernoulli], NULL, args, count, names);
 }
 
+static PyObject *function_bilinear(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_bilinear], NULL, args, count, names);
+}
+
 static PyObject *function_bincount(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_bincount], NULL, args, count, names);
@@ -2268,6 +2484,11 @@ static PyObject *function_bitwise_xor(PyObject *self, PyObject *const *args, Py_
     return py_call(py_ops[FUNCTION_bitwise_xor], NULL, args, count, names);
 }
 
+static PyObject *function_block_diag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_block_diag], NULL, args, count, names);
+}
+
 static PyObject *function_bmm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_bmm], NULL, args, count, names);
@@ -2286,6 +2507,11 @@ static PyObject *function_broadcast_to(PyObject *self, PyObject *const *args, Py
 static PyObject *function_bucketize(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_bucketize], NULL, args, count, names);
+}
+
+static PyObject *function_cartesian_prod(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_cartesian_prod], NULL, args, count, names);
 }
 
 static PyObject *function_cat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2308,9 +2534,24 @@ static PyObject *function_ceil_(PyObject *self, PyObject *const *args, Py_ssize_
     return py_call(py_ops[FUNCTION_ceil_], NULL, args, count, names);
 }
 
+static PyObject *function_celu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_celu], NULL, args, count, names);
+}
+
+static PyObject *function_celu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_celu_], NULL, args, count, names);
+}
+
 static PyObject *function_chain_matmul(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_chain_matmul], NULL, args, count, names);
+}
+
+static PyObject *function_channel_shuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_channel_shuffle], NULL, args, count, names);
 }
 
 static PyObject *function_cholesky_inverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2356,6 +2597,11 @@ static PyObject *function_clone(PyObject *self, PyObject *const *args, Py_ssize_
 static PyObject *function_column_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_column_stack], NULL, args, count, names);
+}
+
+static PyObject *function_combinations(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_combinations], NULL, args, count, names);
 }
 
 static PyObject *function_complex(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2493,6 +2739,11 @@ static PyObject *function_cumsum(PyObject *self, PyObject *const *args, Py_ssize
     return py_call(py_ops[FUNCTION_cumsum], NULL, args, count, names);
 }
 
+static PyObject *function_cumulative_trapezoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_cumulative_trapezoid], NULL, args, count, names);
+}
+
 static PyObject *function_deg2rad(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_deg2rad], NULL, args, count, names);
@@ -2521,6 +2772,11 @@ static PyObject *function_diag(PyObject *self, PyObject *const *args, Py_ssize_t
 static PyObject *function_diag_embed(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_diag_embed], NULL, args, count, names);
+}
+
+static PyObject *function_diagflat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_diagflat], NULL, args, count, names);
 }
 
 static PyObject *function_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2803,6 +3059,11 @@ static PyObject *function_ger(PyObject *self, PyObject *const *args, Py_ssize_t 
     return py_call(py_ops[FUNCTION_ger], NULL, args, count, names);
 }
 
+static PyObject *function_gradient(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_gradient], NULL, args, count, names);
+}
+
 static PyObject *function_greater(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_greater], NULL, args, count, names);
@@ -2813,14 +3074,34 @@ static PyObject *function_greater_equal(PyObject *self, PyObject *const *args, P
     return py_call(py_ops[FUNCTION_greater_equal], NULL, args, count, names);
 }
 
+static PyObject *function_grid_sampler(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_grid_sampler], NULL, args, count, names);
+}
+
 static PyObject *function_group_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_group_norm], NULL, args, count, names);
 }
 
+static PyObject *function_gru(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_gru], NULL, args, count, names);
+}
+
+static PyObject *function_gru_cell(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_gru_cell], NULL, args, count, names);
+}
+
 static PyObject *function_gt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_gt], NULL, args, count, names);
+}
+
+static PyObject *function_hardshrink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_hardshrink], NULL, args, count, names);
 }
 
 static PyObject *function_heaviside(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2831,6 +3112,11 @@ static PyObject *function_heaviside(PyObject *self, PyObject *const *args, Py_ss
 static PyObject *function_histc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_histc], NULL, args, count, names);
+}
+
+static PyObject *function_histogram(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_histogram], NULL, args, count, names);
 }
 
 static PyObject *function_hsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2876,6 +3162,11 @@ static PyObject *function_index_put(PyObject *self, PyObject *const *args, Py_ss
 static PyObject *function_index_put_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_index_put_], NULL, args, count, names);
+}
+
+static PyObject *function_index_reduce(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_index_reduce], NULL, args, count, names);
 }
 
 static PyObject *function_index_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -2951,6 +3242,16 @@ static PyObject *function_layer_norm(PyObject *self, PyObject *const *args, Py_s
 static PyObject *function_lcm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_lcm], NULL, args, count, names);
+}
+
+static PyObject *function_ldexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_ldexp], NULL, args, count, names);
+}
+
+static PyObject *function_ldexp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_ldexp_], NULL, args, count, names);
 }
 
 static PyObject *function_le(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3038,6 +3339,16 @@ static PyObject *function_logaddexp(PyObject *self, PyObject *const *args, Py_ss
     return py_call(py_ops[FUNCTION_logaddexp], NULL, args, count, names);
 }
 
+static PyObject *function_logaddexp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_logaddexp2], NULL, args, count, names);
+}
+
+static PyObject *function_logcumsumexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_logcumsumexp], NULL, args, count, names);
+}
+
 static PyObject *function_logdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_logdet], NULL, args, count, names);
@@ -3086,6 +3397,16 @@ static PyObject *function_logspace(PyObject *self, PyObject *const *args, Py_ssi
 static PyObject *function_logsumexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_logsumexp], NULL, args, count, names);
+}
+
+static PyObject *function_lstm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_lstm], NULL, args, count, names);
+}
+
+static PyObject *function_lstm_cell(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_lstm_cell], NULL, args, count, names);
 }
 
 static PyObject *function_lt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3308,9 +3629,19 @@ static PyObject *function_nonzero(PyObject *self, PyObject *const *args, Py_ssiz
     return py_call(py_ops[FUNCTION_nonzero], NULL, args, count, names);
 }
 
+static PyObject *function_nonzero_static(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_nonzero_static], NULL, args, count, names);
+}
+
 static PyObject *function_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_norm], NULL, args, count, names);
+}
+
+static PyObject *function_norm_except_dim(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_norm_except_dim], NULL, args, count, names);
 }
 
 static PyObject *function_normal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3346,6 +3677,16 @@ static PyObject *function_ormqr(PyObject *self, PyObject *const *args, Py_ssize_
 static PyObject *function_outer(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_outer], NULL, args, count, names);
+}
+
+static PyObject *function_pairwise_distance(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_pairwise_distance], NULL, args, count, names);
+}
+
+static PyObject *function_pdist(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_pdist], NULL, args, count, names);
 }
 
 static PyObject *function_permute(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3483,6 +3824,11 @@ static PyObject *function_remainder(PyObject *self, PyObject *const *args, Py_ss
     return py_call(py_ops[FUNCTION_remainder], NULL, args, count, names);
 }
 
+static PyObject *function_renorm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_renorm], NULL, args, count, names);
+}
+
 static PyObject *function_repeat_interleave(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_repeat_interleave], NULL, args, count, names);
@@ -3513,6 +3859,26 @@ static PyObject *function_rms_norm(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[FUNCTION_rms_norm], NULL, args, count, names);
 }
 
+static PyObject *function_rnn_relu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_rnn_relu], NULL, args, count, names);
+}
+
+static PyObject *function_rnn_relu_cell(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_rnn_relu_cell], NULL, args, count, names);
+}
+
+static PyObject *function_rnn_tanh(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_rnn_tanh], NULL, args, count, names);
+}
+
+static PyObject *function_rnn_tanh_cell(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_rnn_tanh_cell], NULL, args, count, names);
+}
+
 static PyObject *function_roll(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_roll], NULL, args, count, names);
@@ -3536,6 +3902,16 @@ static PyObject *function_round_(PyObject *self, PyObject *const *args, Py_ssize
 static PyObject *function_row_stack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_row_stack], NULL, args, count, names);
+}
+
+static PyObject *function_rrelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_rrelu], NULL, args, count, names);
+}
+
+static PyObject *function_rrelu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_rrelu_], NULL, args, count, names);
 }
 
 static PyObject *function_rsqrt(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3586,6 +3962,16 @@ static PyObject *function_select(PyObject *self, PyObject *const *args, Py_ssize
 static PyObject *function_select_scatter(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_select_scatter], NULL, args, count, names);
+}
+
+static PyObject *function_selu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_selu], NULL, args, count, names);
+}
+
+static PyObject *function_selu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_selu_], NULL, args, count, names);
 }
 
 static PyObject *function_sgn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3798,6 +4184,16 @@ static PyObject *function_tensordot(PyObject *self, PyObject *const *args, Py_ss
     return py_call(py_ops[FUNCTION_tensordot], NULL, args, count, names);
 }
 
+static PyObject *function_threshold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_threshold], NULL, args, count, names);
+}
+
+static PyObject *function_threshold_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_threshold_], NULL, args, count, names);
+}
+
 static PyObject *function_tile(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_tile], NULL, args, count, names);
@@ -3816,6 +4212,16 @@ static PyObject *function_trace(PyObject *self, PyObject *const *args, Py_ssize_
 static PyObject *function_transpose(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_transpose], NULL, args, count, names);
+}
+
+static PyObject *function_trapezoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_trapezoid], NULL, args, count, names);
+}
+
+static PyObject *function_trapz(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_trapz], NULL, args, count, names);
 }
 
 static PyObject *function_triangular_solve(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3876,6 +4282,11 @@ static PyObject *function_unique(PyObject *self, PyObject *const *args, Py_ssize
 static PyObject *function_unique_consecutive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_unique_consecutive], NULL, args, count, names);
+}
+
+static PyObject *function_unravel_index(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_unravel_index], NULL, args, count, names);
 }
 
 static PyObject *function_unsqueeze(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3953,6 +4364,7 @@ PyMethodDef py_op_functions[] = {
     {"acosh", PY_METHOD(function_acosh), METH_FASTCALL | METH_KEYWORDS, "acosh(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1."},
     {"acosh_", PY_METHOD(function_acosh_), METH_FASTCALL | METH_KEYWORDS, "acosh_(Tensor self) -> Tensor\n`acosh` in place."},
     {"adaptive_avg_pool1d", PY_METHOD(function_adaptive_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool1d(Tensor input, int[] output_size) -> Tensor\nMeans of `output_size` windows that cover the input. For n elements, window i runs from i n / output_size, rounded down, to (i + 1) n / output_size, rounded up."},
+    {"adaptive_max_pool1d", PY_METHOD(function_adaptive_max_pool1d), METH_FASTCALL | METH_KEYWORDS, "adaptive_max_pool1d(Tensor self, int[] output_size) -> (Tensor values, Tensor indices)\nThe greatest element of each window of `adaptive_avg_pool1d`, and where it is in its row."},
     {"add", PY_METHOD(function_add), METH_FASTCALL | METH_KEYWORDS, "add(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself + alpha * other."},
     {"addbmm", PY_METHOD(function_addbmm), METH_FASTCALL | METH_KEYWORDS, "addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1, Tensor? out=None) -> Tensor\nbeta * self + alpha * bmm(batch1, batch2).sum(0). With a beta of 0, `self` is not read."},
     {"addcdiv", PY_METHOD(function_addcdiv), METH_FASTCALL | METH_KEYWORDS, "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor\nself + value * tensor1 / tensor2."},
@@ -4003,6 +4415,7 @@ PyMethodDef py_op_functions[] = {
     {"avg_pool1d", PY_METHOD(function_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "avg_pool1d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor\nThe mean of each window. Padding is zeros, which count unless `count_include_pad` is false."},
     {"baddbmm", PY_METHOD(function_baddbmm), METH_FASTCALL | METH_KEYWORDS, "baddbmm(Tensor self, Tensor batch1, Tensor batch2, dtype? out_dtype=None, *, Scalar beta=1, Scalar alpha=1, Tensor? out=None) -> Tensor\nbeta * self + alpha * bmm(batch1, batch2). With a beta of 0, `self` is not read."},
     {"bernoulli", PY_METHOD(function_bernoulli), METH_FASTCALL | METH_KEYWORDS, "bernoulli(Tensor self, *, Generator? generator=None, Tensor? out=None) -> Tensor\n1 with the probability that each element gives, and otherwise 0.\n\nbernoulli(Tensor self, float p, *, Generator? generator=None) -> Tensor\n1 with probability p, and otherwise 0, in this tensor's shape and dtype."},
+    {"bilinear", PY_METHOD(function_bilinear), METH_FASTCALL | METH_KEYWORDS, "bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor\ninput1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and a weight [outputs, features 1, features 2]."},
     {"bincount", PY_METHOD(function_bincount), METH_FASTCALL | METH_KEYWORDS, "bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor\nHow often each integer from 0 on occurs in a vector, or the sum of its weights, which is float64 unless they are float32."},
     {"bitwise_and", PY_METHOD(function_bitwise_and), METH_FASTCALL | METH_KEYWORDS, "bitwise_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself & other."},
     {"bitwise_left_shift", PY_METHOD(function_bitwise_left_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_left_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself << other. A count that is negative, or the width or more, shifts every bit out."},
@@ -4011,15 +4424,20 @@ PyMethodDef py_op_functions[] = {
     {"bitwise_or", PY_METHOD(function_bitwise_or), METH_FASTCALL | METH_KEYWORDS, "bitwise_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself | other."},
     {"bitwise_right_shift", PY_METHOD(function_bitwise_right_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_right_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."},
     {"bitwise_xor", PY_METHOD(function_bitwise_xor), METH_FASTCALL | METH_KEYWORDS, "bitwise_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself ^ other."},
+    {"block_diag", PY_METHOD(function_block_diag), METH_FASTCALL | METH_KEYWORDS, "block_diag(Tensor[] tensors) -> Tensor\nA matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."},
     {"bmm", PY_METHOD(function_bmm), METH_FASTCALL | METH_KEYWORDS, "bmm(Tensor self, Tensor mat2, dtype? out_dtype=None, *, Tensor? out=None) -> Tensor\nThe products of two batches of equally many matrices. `out_dtype` is as for `matmul`."},
     {"broadcast_tensors", PY_METHOD(function_broadcast_tensors), METH_FASTCALL | METH_KEYWORDS, "broadcast_tensors(Tensor[] tensors) -> Tensor[]\nEach tensor expanded to the shape that all broadcast to."},
     {"broadcast_to", PY_METHOD(function_broadcast_to), METH_FASTCALL | METH_KEYWORDS, "broadcast_to(Tensor self, int[] size) -> Tensor\nThe same as `expand`."},
     {"bucketize", PY_METHOD(function_bucketize), METH_FASTCALL | METH_KEYWORDS, "bucketize(Operand self, Tensor boundaries, *, bool out_int32=False, bool right=False, Tensor? out=None) -> Tensor\n`searchsorted` in a vector of boundaries."},
+    {"cartesian_prod", PY_METHOD(function_cartesian_prod), METH_FASTCALL | METH_KEYWORDS, "cartesian_prod(Tensor[] tensors) -> Tensor\nA row for each way to take one element from each vector. One vector is returned as it is."},
     {"cat", PY_METHOD(function_cat), METH_FASTCALL | METH_KEYWORDS, "cat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors along a dimension that they have. Their dtypes promote."},
     {"cdist", PY_METHOD(function_cdist), METH_FASTCALL | METH_KEYWORDS, "cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode='use_mm_for_euclid_dist_if_necessary') -> Tensor\nThe p-norm of the difference of each row of x1 [..., m, k] and each of x2 [..., n, k], in shape [..., m, n]. For a p of 2 and more than 25 rows it takes a matrix product, and subtracts only the pairs that lie close together. A compute_mode of 'use_mm_for_euclid_dist' does so for any number of rows, and 'donot_use_mm_for_euclid_dist' never."},
     {"ceil", PY_METHOD(function_ceil), METH_FASTCALL | METH_KEYWORDS, "ceil(Tensor self, *, Tensor? out=None) -> Tensor\nEach element rounded up to a whole number."},
     {"ceil_", PY_METHOD(function_ceil_), METH_FASTCALL | METH_KEYWORDS, "ceil_(Tensor self) -> Tensor\n`ceil` in place."},
+    {"celu", PY_METHOD(function_celu), METH_FASTCALL | METH_KEYWORDS, "celu(Tensor self, Scalar alpha=1.0, *, Tensor? out=None) -> Tensor\nx above zero, and alpha * (exp(x / alpha) - 1) elsewhere."},
+    {"celu_", PY_METHOD(function_celu_), METH_FASTCALL | METH_KEYWORDS, "celu_(Tensor self, Scalar alpha=1.0) -> Tensor\n`celu` in place."},
     {"chain_matmul", PY_METHOD(function_chain_matmul), METH_FASTCALL | METH_KEYWORDS, "chain_matmul(Tensor[] matrices, *, Tensor? out=None) -> Tensor\nThe older spelling of `linalg.multi_dot`, for one or more matrices."},
+    {"channel_shuffle", PY_METHOD(function_channel_shuffle), METH_FASTCALL | METH_KEYWORDS, "channel_shuffle(Tensor self, int groups) -> Tensor\nInterleaves the groups of channels of [batch, channels, ...]."},
     {"cholesky_inverse", PY_METHOD(function_cholesky_inverse), METH_FASTCALL | METH_KEYWORDS, "cholesky_inverse(Tensor self, bool upper=False, *, Tensor? out=None) -> Tensor\nThe inverse of a matrix, given its Cholesky factor."},
     {"cholesky_solve", PY_METHOD(function_cholesky_solve), METH_FASTCALL | METH_KEYWORDS, "cholesky_solve(Tensor self, Tensor input2, bool upper=False, *, Tensor? out=None) -> Tensor\nSolves A @ X == self, given the Cholesky factor of A."},
     {"chunk", PY_METHOD(function_chunk), METH_FASTCALL | METH_KEYWORDS, "chunk(Tensor self, int chunks, int dim=0) -> Tensor[]\nAt most `chunks` pieces of one size along a dimension; the last may be smaller."},
@@ -4029,6 +4447,7 @@ PyMethodDef py_op_functions[] = {
     {"clip", PY_METHOD(function_clip), METH_FASTCALL | METH_KEYWORDS, "clip(Tensor self, Operand? min=None, Operand? max=None, *, Tensor? out=None) -> Tensor\nminimum(maximum(self, min), max). One of the bounds may be left out."},
     {"clone", PY_METHOD(function_clone), METH_FASTCALL | METH_KEYWORDS, "clone(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nA copy in memory of its own."},
     {"column_stack", PY_METHOD(function_column_stack), METH_FASTCALL | METH_KEYWORDS, "column_stack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors along dimension 1, taking a vector as a column."},
+    {"combinations", PY_METHOD(function_combinations), METH_FASTCALL | METH_KEYWORDS, "combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor\nA row for each way to choose r elements of a vector, in order."},
     {"complex", PY_METHOD(function_complex), METH_FASTCALL | METH_KEYWORDS, "complex(Tensor real, Tensor imag, *, Tensor? out=None) -> Tensor\nComplex numbers from their parts, which are both float32 or both float64."},
     {"concat", PY_METHOD(function_concat), METH_FASTCALL | METH_KEYWORDS, "concat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors along a dimension that they have. Their dtypes promote."},
     {"concatenate", PY_METHOD(function_concatenate), METH_FASTCALL | METH_KEYWORDS, "concatenate(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors along a dimension that they have. Their dtypes promote."},
@@ -4056,12 +4475,14 @@ PyMethodDef py_op_functions[] = {
     {"cummin", PY_METHOD(function_cummin), METH_FASTCALL | METH_KEYWORDS, "cummin(Tensor self, int dim, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe least element so far, and where it last occurred. A NaN beats any number."},
     {"cumprod", PY_METHOD(function_cumprod), METH_FASTCALL | METH_KEYWORDS, "cumprod(Tensor self, int dim, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nRunning products. Integers and bool give int64 unless `dtype` says otherwise."},
     {"cumsum", PY_METHOD(function_cumsum), METH_FASTCALL | METH_KEYWORDS, "cumsum(Tensor self, int dim, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nRunning sums. Integers and bool give int64 unless `dtype` says otherwise."},
+    {"cumulative_trapezoid", PY_METHOD(function_cumulative_trapezoid), METH_FASTCALL | METH_KEYWORDS, "cumulative_trapezoid(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor\n`trapezoid` up to each sample but the first.\n\ncumulative_trapezoid(Tensor y, Tensor x, *, int dim=-1) -> Tensor\nThe same for samples at the points x."},
     {"deg2rad", PY_METHOD(function_deg2rad), METH_FASTCALL | METH_KEYWORDS, "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor\nDegrees in radians."},
     {"deg2rad_", PY_METHOD(function_deg2rad_), METH_FASTCALL | METH_KEYWORDS, "deg2rad_(Tensor self) -> Tensor\n`deg2rad` in place."},
     {"det", PY_METHOD(function_det), METH_FASTCALL | METH_KEYWORDS, "det(Tensor self, *, Tensor? out=None) -> Tensor\nThe determinant."},
     {"detach", PY_METHOD(function_detach), METH_FASTCALL | METH_KEYWORDS, "detach(Tensor self) -> Tensor\nThe same memory, with no history: no gradient passes through it."},
     {"diag", PY_METHOD(function_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diag_embed", PY_METHOD(function_diag_embed), METH_FASTCALL | METH_KEYWORDS, "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nMatrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."},
+    {"diagflat", PY_METHOD(function_diagflat), METH_FASTCALL | METH_KEYWORDS, "diagflat(Tensor self, int offset=0) -> Tensor\nA matrix with the flattened tensor on a diagonal, and zeros elsewhere."},
     {"diagonal", PY_METHOD(function_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."},
     {"diagonal_scatter", PY_METHOD(function_diagonal_scatter), METH_FASTCALL | METH_KEYWORDS, "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA copy in which `src` replaces what `diagonal` gives."},
     {"diff", PY_METHOD(function_diff), METH_FASTCALL | METH_KEYWORDS, "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None, *, Tensor? out=None) -> Tensor\nEach element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ."},
@@ -4118,12 +4539,18 @@ PyMethodDef py_op_functions[] = {
     {"ge", PY_METHOD(function_ge), METH_FASTCALL | METH_KEYWORDS, "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
     {"geqrf", PY_METHOD(function_geqrf), METH_FASTCALL | METH_KEYWORDS, "geqrf(Tensor self, *, Tensor[]? out=None) -> (Tensor a, Tensor tau)\nThe QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors."},
     {"ger", PY_METHOD(function_ger), METH_FASTCALL | METH_KEYWORDS, "ger(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
+    {"gradient", PY_METHOD(function_gradient), METH_FASTCALL | METH_KEYWORDS, "gradient(Tensor self, *, Scalar? spacing=None, int[]? dim=None, int edge_order=1) -> Tensor[]\nThe derivative along each dimension, or those named, by central differences of samples that lie `spacing` apart, or 1. The ends take one-sided differences of order edge_order, which is 1 or 2.\n\ngradient(Tensor self, float[] spacing, int[]? dim=None, int edge_order=1) -> Tensor[]\nThe same with a spacing for each dimension.\n\ngradient(Tensor self, Tensor[] spacing, int[]? dim=None, int edge_order=1) -> Tensor[]\nThe same with the samples' coordinates, as a vector for each dimension."},
     {"greater", PY_METHOD(function_greater), METH_FASTCALL | METH_KEYWORDS, "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
     {"greater_equal", PY_METHOD(function_greater_equal), METH_FASTCALL | METH_KEYWORDS, "greater_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >= other."},
+    {"grid_sampler", PY_METHOD(function_grid_sampler), METH_FASTCALL | METH_KEYWORDS, "grid_sampler(Tensor self, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor\n`grid_sample`, with numbers from 0 for the modes."},
     {"group_norm", PY_METHOD(function_group_norm), METH_FASTCALL | METH_KEYWORDS, "group_norm(Tensor self, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor\n(x - mean) / sqrt(variance + eps) * weight + bias, for a tensor of shape [batch, channels, ...]. The statistics are of each sample's groups of channels, and the weight and the bias have an element for each channel."},
+    {"gru", PY_METHOD(function_gru), METH_FASTCALL | METH_KEYWORDS, "gru(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)\nGated recurrent units.\n\ngru(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)\nThe same for packed sequences."},
+    {"gru_cell", PY_METHOD(function_gru_cell), METH_FASTCALL | METH_KEYWORDS, "gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor\nOne step of `gru`, for an input [batch, features]."},
     {"gt", PY_METHOD(function_gt), METH_FASTCALL | METH_KEYWORDS, "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
+    {"hardshrink", PY_METHOD(function_hardshrink), METH_FASTCALL | METH_KEYWORDS, "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor\n0 in place of each element from -lambd to lambd."},
     {"heaviside", PY_METHOD(function_heaviside), METH_FASTCALL | METH_KEYWORDS, "heaviside(Tensor self, Tensor values, *, Tensor? out=None) -> Tensor\n0 below zero, 1 above it, and `values` at it."},
     {"histc", PY_METHOD(function_histc), METH_FASTCALL | METH_KEYWORDS, "histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0, *, Tensor? out=None) -> Tensor\nHow many elements lie in each of `bins` equal parts of the range from min to max. If those two are equal, the range is that of the elements."},
+    {"histogram", PY_METHOD(function_histogram), METH_FASTCALL | METH_KEYWORDS, "histogram(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)\n`histogram` for the bins between increasing edges.\n\nhistogram(Tensor self, int bins=100, *, float[]? range=None, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)\nThe count or total weight of the elements in each of `bins` equal parts of a range, which by default is that of the elements. Only the last bin includes its upper edge. `density` scales the result so that its integral is 1."},
     {"hsplit", PY_METHOD(function_hsplit), METH_FASTCALL | METH_KEYWORDS, "hsplit(Tensor self, int sections) -> Tensor[]\n`tensor_split` into equal pieces along dimension 1, or 0 of a vector.\n\nhsplit(Tensor self, int[] indices) -> Tensor[]\n`tensor_split` at indices of dimension 1, or 0 of a vector."},
     {"hstack", PY_METHOD(function_hstack), METH_FASTCALL | METH_KEYWORDS, "hstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors side by side: along dimension 1, or 0 for vectors."},
     {"hypot", PY_METHOD(function_hypot), METH_FASTCALL | METH_KEYWORDS, "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nsqrt(self^2 + other^2), without overflow or underflow on the way."},
@@ -4133,6 +4560,7 @@ PyMethodDef py_op_functions[] = {
     {"index_fill", PY_METHOD(function_index_fill), METH_FASTCALL | METH_KEYWORDS, "index_fill(Tensor self, int dim, Tensor index, Operand value) -> Tensor\nThe tensor with one value at some positions of a dimension. These may count from the end."},
     {"index_put", PY_METHOD(function_index_put), METH_FASTCALL | METH_KEYWORDS, "index_put(Tensor self, Tensor[] indices, Tensor values, bool accumulate=False) -> Tensor\nThe tensor after self[indices] = values, or with the values added there."},
     {"index_put_", PY_METHOD(function_index_put_), METH_FASTCALL | METH_KEYWORDS, "index_put_(Tensor self, Tensor[] indices, Tensor values, bool accumulate=False) -> Tensor\n`index_put` in place."},
+    {"index_reduce", PY_METHOD(function_index_reduce), METH_FASTCALL | METH_KEYWORDS, "index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True, Tensor? out=None) -> Tensor\n`index_add`, but by 'prod', 'mean', 'amax' or 'amin'. Without `include_self`, a slice that is reached counts for nothing itself."},
     {"index_select", PY_METHOD(function_index_select), METH_FASTCALL | METH_KEYWORDS, "index_select(Tensor self, int dim, Tensor index, *, Tensor? out=None) -> Tensor\nThe slices at some positions of a dimension."},
     {"inner", PY_METHOD(function_inner), METH_FASTCALL | METH_KEYWORDS, "inner(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nSums of products over the last dimension of each tensor."},
     {"inverse", PY_METHOD(function_inverse), METH_FASTCALL | METH_KEYWORDS, "inverse(Tensor self, *, Tensor? out=None) -> Tensor\nThe same as `linalg.inv`."},
@@ -4148,6 +4576,8 @@ PyMethodDef py_op_functions[] = {
     {"kthvalue", PY_METHOD(function_kthvalue), METH_FASTCALL | METH_KEYWORDS, "kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe `k`th smallest element along a dimension, counting from 1, and where it is."},
     {"layer_norm", PY_METHOD(function_layer_norm), METH_FASTCALL | METH_KEYWORDS, "layer_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor\n(x - mean) / sqrt(variance + eps) * weight + bias, with the statistics taken over the last dimensions. Those, the weight and the bias are of normalized_shape."},
     {"lcm", PY_METHOD(function_lcm), METH_FASTCALL | METH_KEYWORDS, "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."},
+    {"ldexp", PY_METHOD(function_ldexp), METH_FASTCALL | METH_KEYWORDS, "ldexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nself * 2^other. For integer exponents, the power itself need not be in the dtype's range."},
+    {"ldexp_", PY_METHOD(function_ldexp_), METH_FASTCALL | METH_KEYWORDS, "ldexp_(Tensor self, Tensor other) -> Tensor\n`ldexp` in place."},
     {"le", PY_METHOD(function_le), METH_FASTCALL | METH_KEYWORDS, "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself <= other."},
     {"lerp", PY_METHOD(function_lerp), METH_FASTCALL | METH_KEYWORDS, "lerp(Tensor self, Tensor end, Operand weight, *, Tensor? out=None) -> Tensor\nself + weight * (end - self), exact at both ends."},
     {"less", PY_METHOD(function_less), METH_FASTCALL | METH_KEYWORDS, "less(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
@@ -4165,6 +4595,8 @@ PyMethodDef py_op_functions[] = {
     {"log_", PY_METHOD(function_log_), METH_FASTCALL | METH_KEYWORDS, "log_(Tensor self) -> Tensor\n`log` in place."},
     {"log_softmax", PY_METHOD(function_log_softmax), METH_FASTCALL | METH_KEYWORDS, "log_softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nThe logarithm of softmax, without underflow on the way."},
     {"logaddexp", PY_METHOD(function_logaddexp), METH_FASTCALL | METH_KEYWORDS, "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog(exp(self) + exp(other)), without overflow or underflow on the way."},
+    {"logaddexp2", PY_METHOD(function_logaddexp2), METH_FASTCALL | METH_KEYWORDS, "logaddexp2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog2(2^self + 2^other), without overflow or underflow on the way."},
+    {"logcumsumexp", PY_METHOD(function_logcumsumexp), METH_FASTCALL | METH_KEYWORDS, "logcumsumexp(Tensor self, int dim, *, Tensor? out=None) -> Tensor\nlog(cumsum(exp(x))), without overflow or underflow on the way."},
     {"logdet", PY_METHOD(function_logdet), METH_FASTCALL | METH_KEYWORDS, "logdet(Tensor self) -> Tensor\nThe logarithm of the determinant, which is NaN for a negative real one."},
     {"logical_and", PY_METHOD(function_logical_and), METH_FASTCALL | METH_KEYWORDS, "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether both are true."},
     {"logical_not", PY_METHOD(function_logical_not), METH_FASTCALL | METH_KEYWORDS, "logical_not(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is zero."},
@@ -4175,6 +4607,8 @@ PyMethodDef py_op_functions[] = {
     {"logit_", PY_METHOD(function_logit_), METH_FASTCALL | METH_KEYWORDS, "logit_(Tensor self, float? eps=None) -> Tensor\n`logit` in place."},
     {"logspace", PY_METHOD(function_logspace), METH_FASTCALL | METH_KEYWORDS, "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nbase raised to evenly spaced powers from start to end."},
     {"logsumexp", PY_METHOD(function_logsumexp), METH_FASTCALL | METH_KEYWORDS, "logsumexp(Tensor self, int[] dim, bool keepdim=False, *, Tensor? out=None) -> Tensor\nlog(sum(exp(self))), without overflow. Integers and bool give the default dtype."},
+    {"lstm", PY_METHOD(function_lstm), METH_FASTCALL | METH_KEYWORDS, "lstm(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n, Tensor c_n)\nLong short-term memory. hx holds the first hidden states and cells, and the results end with the last ones. A projection, if there is one, is each direction's last parameter.\n\nlstm(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n, Tensor c_n)\nThe same for packed sequences."},
+    {"lstm_cell", PY_METHOD(function_lstm_cell), METH_FASTCALL | METH_KEYWORDS, "lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor h, Tensor cells)\nOne step of `lstm`, for an input [batch, features]."},
     {"lt", PY_METHOD(function_lt), METH_FASTCALL | METH_KEYWORDS, "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself < other."},
     {"lu", PY_METHOD(function_lu), METH_FASTCALL | METH_KEYWORDS, "lu(Tensor self, bool pivot=True, bool get_infos=False) -> Tensor[]\nThe older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."},
     {"lu_solve", PY_METHOD(function_lu_solve), METH_FASTCALL | METH_KEYWORDS, "lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots, *, Tensor? out=None) -> Tensor\nThe older spelling of `linalg.lu_solve`, with the right-hand side first."},
@@ -4219,7 +4653,9 @@ PyMethodDef py_op_functions[] = {
     {"negative_", PY_METHOD(function_negative_), METH_FASTCALL | METH_KEYWORDS, "negative_(Tensor self) -> Tensor\n`neg` in place."},
     {"nextafter", PY_METHOD(function_nextafter), METH_FASTCALL | METH_KEYWORDS, "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe number of the result's dtype that comes after self in the direction of other."},
     {"nonzero", PY_METHOD(function_nonzero), METH_FASTCALL | METH_KEYWORDS, "nonzero(Tensor self, *, Tensor? out=None) -> Tensor\nThe coordinates of the elements that are not zero, a row for each, in row-major order.\n\nnonzero(Tensor self, *, bool as_tuple=False, Tensor? out=None) -> Tensor | Tensor[]\nWith `as_tuple`, a vector of coordinates for each dimension, ready to index with."},
+    {"nonzero_static", PY_METHOD(function_nonzero_static), METH_FASTCALL | METH_KEYWORDS, "nonzero_static(Tensor self, int size, int fill_value=-1, *, Tensor? out=None) -> Tensor\nThe first `size` rows of `nonzero`, with rows of fill_value if there are fewer."},
     {"norm", PY_METHOD(function_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`linalg.vector_norm`, by default with a `p` of 2.\n\nnorm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."},
+    {"norm_except_dim", PY_METHOD(function_norm_except_dim), METH_FASTCALL | METH_KEYWORDS, "norm_except_dim(Tensor v, int pow=2, int dim=0) -> Tensor\nThe norm of each slice along `dim`, in a shape that broadcasts. For a `dim` of -1, that of the whole tensor."},
     {"normal", PY_METHOD(function_normal), METH_FASTCALL | METH_KEYWORDS, "normal(Operand mean, Operand std, *, Generator? generator=None, Tensor? out=None) -> Tensor\nA normal number for each mean and deviation, which broadcast. The dtype is that of the first that is a tensor.\n\nnormal(Tensor mean, *, Generator? generator=None, Tensor? out=None) -> Tensor\nA normal number of variance 1 for each mean.\n\nnormal(float mean, float std, int[] size, *, Generator? generator=None, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nNormal numbers of one mean and deviation."},
     {"not_equal", PY_METHOD(function_not_equal), METH_FASTCALL | METH_KEYWORDS, "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
     {"ones", PY_METHOD(function_ones), METH_FASTCALL | METH_KEYWORDS, "ones(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nA tensor of ones."},
@@ -4227,6 +4663,8 @@ PyMethodDef py_op_functions[] = {
     {"orgqr", PY_METHOD(function_orgqr), METH_FASTCALL | METH_KEYWORDS, "orgqr(Tensor self, Tensor input2, *, Tensor? out=None) -> Tensor\nThe same as `linalg.householder_product`."},
     {"ormqr", PY_METHOD(function_ormqr), METH_FASTCALL | METH_KEYWORDS, "ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False, *, Tensor? out=None) -> Tensor\nQ @ input3, or unless `left` input3 @ Q, for the Q that the results of `geqrf` stand for. With `transpose`, its adjoint."},
     {"outer", PY_METHOD(function_outer), METH_FASTCALL | METH_KEYWORDS, "outer(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
+    {"pairwise_distance", PY_METHOD(function_pairwise_distance), METH_FASTCALL | METH_KEYWORDS, "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool keepdim=False) -> Tensor\nThe p-norm of x1 - x2 + eps along the last dimension."},
+    {"pdist", PY_METHOD(function_pdist), METH_FASTCALL | METH_KEYWORDS, "pdist(Tensor self, float p=2.0) -> Tensor\nThe p-norm of the difference of each two rows of a matrix, in the order of `triu_indices`."},
     {"permute", PY_METHOD(function_permute), METH_FASTCALL | METH_KEYWORDS, "permute(Tensor self, int[] dims) -> Tensor\nThe dimensions in another order."},
     {"pinverse", PY_METHOD(function_pinverse), METH_FASTCALL | METH_KEYWORDS, "pinverse(Tensor self, float rcond=1e-15) -> Tensor\nThe older spelling of `linalg.pinv`."},
     {"pixel_shuffle", PY_METHOD(function_pixel_shuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_shuffle(Tensor self, int upscale_factor) -> Tensor\nSpreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r]."},
@@ -4254,17 +4692,24 @@ PyMethodDef py_op_functions[] = {
     {"relu", PY_METHOD(function_relu), METH_FASTCALL | METH_KEYWORDS, "relu(Tensor self, *, Tensor? out=None) -> Tensor\n0 in place of each negative element."},
     {"relu_", PY_METHOD(function_relu_), METH_FASTCALL | METH_KEYWORDS, "relu_(Tensor self) -> Tensor\n`relu` in place."},
     {"remainder", PY_METHOD(function_remainder), METH_FASTCALL | METH_KEYWORDS, "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded down. It has the sign of other, even if it is zero."},
+    {"renorm", PY_METHOD(function_renorm), METH_FASTCALL | METH_KEYWORDS, "renorm(Tensor self, Scalar p, int dim, Scalar maxnorm, *, Tensor? out=None) -> Tensor\nScales down each slice along `dim` whose p-norm is over maxnorm, to that norm."},
     {"repeat_interleave", PY_METHOD(function_repeat_interleave), METH_FASTCALL | METH_KEYWORDS, "repeat_interleave(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor\nEach slice along a dimension, or each element, several times in a row. `repeats` has one count, or one for each. `output_size`, if given, must be their total.\n\nrepeat_interleave(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor\nThe same with one count for all.\n\nrepeat_interleave(Tensor repeats, *, int? output_size=None) -> Tensor\nEach position of the vector as many times as its element says."},
     {"reshape", PY_METHOD(function_reshape), METH_FASTCALL | METH_KEYWORDS, "reshape(Tensor self, int[] shape) -> Tensor\n`view` where the strides allow it, and a copy otherwise."},
     {"resize_as_", PY_METHOD(function_resize_as_), METH_FASTCALL | METH_KEYWORDS, "resize_as_(Tensor self, Tensor the_template, *, memory_format memory_format=contiguous_format) -> Tensor\n`resize_` to the shape of another tensor."},
     {"resolve_conj", PY_METHOD(function_resolve_conj), METH_FASTCALL | METH_KEYWORDS, "resolve_conj(Tensor self) -> Tensor\nThe tensor itself, since wick has no lazy conjugate bit."},
     {"resolve_neg", PY_METHOD(function_resolve_neg), METH_FASTCALL | METH_KEYWORDS, "resolve_neg(Tensor self) -> Tensor\nThe tensor itself, since wick has no lazy negative bit."},
     {"rms_norm", PY_METHOD(function_rms_norm), METH_FASTCALL | METH_KEYWORDS, "rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor\nx / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers."},
+    {"rnn_relu", PY_METHOD(function_rnn_relu), METH_FASTCALL | METH_KEYWORDS, "rnn_relu(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)\n`rnn_tanh` with relu.\n\nrnn_relu(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)\nThe same for packed sequences."},
+    {"rnn_relu_cell", PY_METHOD(function_rnn_relu_cell), METH_FASTCALL | METH_KEYWORDS, "rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor\nOne step of `rnn_relu`, for an input [batch, features]."},
+    {"rnn_tanh", PY_METHOD(function_rnn_tanh), METH_FASTCALL | METH_KEYWORDS, "rnn_tanh(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)\nh = tanh(w_ih x + b_ih + w_hh h + b_hh) at each step.\n\nrnn_tanh(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)\nThe same for packed sequences."},
+    {"rnn_tanh_cell", PY_METHOD(function_rnn_tanh_cell), METH_FASTCALL | METH_KEYWORDS, "rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor\nOne step of `rnn_tanh`, for an input [batch, features]."},
     {"roll", PY_METHOD(function_roll), METH_FASTCALL | METH_KEYWORDS, "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor\nPositions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat."},
     {"rot90", PY_METHOD(function_rot90), METH_FASTCALL | METH_KEYWORDS, "rot90(Tensor self, int k=1, int[] dims=[0,1]) -> Tensor\nTurned by k right angles, from the first of two dimensions towards the second."},
     {"round", PY_METHOD(function_round), METH_FASTCALL | METH_KEYWORDS, "round(Tensor self, *, int decimals=0, Tensor? out=None) -> Tensor\nEach element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."},
     {"round_", PY_METHOD(function_round_), METH_FASTCALL | METH_KEYWORDS, "round_(Tensor self, *, int decimals=0) -> Tensor\n`round` in place."},
     {"row_stack", PY_METHOD(function_row_stack), METH_FASTCALL | METH_KEYWORDS, "row_stack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors along dimension 0, taking a vector as a row."},
+    {"rrelu", PY_METHOD(function_rrelu), METH_FASTCALL | METH_KEYWORDS, "rrelu(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, *, Generator? generator=None) -> Tensor\n`leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise it is their mean."},
+    {"rrelu_", PY_METHOD(function_rrelu_), METH_FASTCALL | METH_KEYWORDS, "rrelu_(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, *, Generator? generator=None) -> Tensor\n`rrelu` in place."},
     {"rsqrt", PY_METHOD(function_rsqrt), METH_FASTCALL | METH_KEYWORDS, "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor\n1 / sqrt(x). Complex branch cut: the negative real axis."},
     {"rsqrt_", PY_METHOD(function_rsqrt_), METH_FASTCALL | METH_KEYWORDS, "rsqrt_(Tensor self) -> Tensor\n`rsqrt` in place."},
     {"rsub", PY_METHOD(function_rsub), METH_FASTCALL | METH_KEYWORDS, "rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\nother - alpha * self."},
@@ -4275,6 +4720,8 @@ PyMethodDef py_op_functions[] = {
     {"searchsorted", PY_METHOD(function_searchsorted), METH_FASTCALL | METH_KEYWORDS, "searchsorted(Tensor sorted_sequence, Operand self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None, Tensor? out=None) -> Tensor\nWhere each element would go in the last dimension of a sorted tensor: before those equal to it, or with `right` or a side of \"right\" after them. The sequence is one vector, or has the same leading dimensions. `sorter` holds the indices that sort it, if it is not sorted."},
     {"select", PY_METHOD(function_select), METH_FASTCALL | METH_KEYWORDS, "select(Tensor self, int dim, int index) -> Tensor\nOne position of a dimension, which the result lacks."},
     {"select_scatter", PY_METHOD(function_select_scatter), METH_FASTCALL | METH_KEYWORDS, "select_scatter(Tensor self, Tensor src, int dim, int index) -> Tensor\nA copy in which `src` replaces what `select` gives."},
+    {"selu", PY_METHOD(function_selu), METH_FASTCALL | METH_KEYWORDS, "selu(Tensor self, *, Tensor? out=None) -> Tensor\n1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1."},
+    {"selu_", PY_METHOD(function_selu_), METH_FASTCALL | METH_KEYWORDS, "selu_(Tensor self) -> Tensor\n`selu` in place."},
     {"sgn", PY_METHOD(function_sgn), METH_FASTCALL | METH_KEYWORDS, "sgn(Tensor self, *, Tensor? out=None) -> Tensor\n`sign`, and for a complex number z / |z|, or 0 at 0."},
     {"sgn_", PY_METHOD(function_sgn_), METH_FASTCALL | METH_KEYWORDS, "sgn_(Tensor self) -> Tensor\n`sgn` in place."},
     {"sigmoid", PY_METHOD(function_sigmoid), METH_FASTCALL | METH_KEYWORDS, "sigmoid(Tensor self, *, Tensor? out=None) -> Tensor\n1 / (1 + exp(-x))."},
@@ -4317,10 +4764,14 @@ PyMethodDef py_op_functions[] = {
     {"tanh_", PY_METHOD(function_tanh_), METH_FASTCALL | METH_KEYWORDS, "tanh_(Tensor self) -> Tensor\n`tanh` in place."},
     {"tensor_split", PY_METHOD(function_tensor_split), METH_FASTCALL | METH_KEYWORDS, "tensor_split(Tensor self, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]\nTakes an int64 tensor for the sections, if it is 0-d, or else for the indices.\n\ntensor_split(Tensor self, int sections, int dim=0) -> Tensor[]\nExactly `sections` pieces along a dimension. The first ones may be longer by one.\n\ntensor_split(Tensor self, int[] indices, int dim=0) -> Tensor[]\nThe slices of a dimension before, between and after the indices."},
     {"tensordot", PY_METHOD(function_tensordot), METH_FASTCALL | METH_KEYWORDS, "tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other, *, Tensor? out=None) -> Tensor\nSums of products over pairs of dimensions. The result has the others of `self`, and then those of `other`. Python takes PyTorch's `dims` instead: the two lists, or a count of last and first dimensions."},
+    {"threshold", PY_METHOD(function_threshold), METH_FASTCALL | METH_KEYWORDS, "threshold(Tensor self, Scalar threshold, Scalar value, *, Tensor? out=None) -> Tensor\n`value` in place of each element that is not above the threshold."},
+    {"threshold_", PY_METHOD(function_threshold_), METH_FASTCALL | METH_KEYWORDS, "threshold_(Tensor self, Scalar threshold, Scalar value) -> Tensor\n`threshold` in place."},
     {"tile", PY_METHOD(function_tile), METH_FASTCALL | METH_KEYWORDS, "tile(Tensor self, int[] dims) -> Tensor\n`repeat`, with 1 for any leading dimensions that have no count."},
     {"topk", PY_METHOD(function_topk), METH_FASTCALL | METH_KEYWORDS, "topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe `k` largest or smallest elements along a dimension, and where each was: the start of what `sort` gives, whatever `sorted` is."},
     {"trace", PY_METHOD(function_trace), METH_FASTCALL | METH_KEYWORDS, "trace(Tensor self) -> Tensor\nThe sum of a matrix's diagonal."},
     {"transpose", PY_METHOD(function_transpose), METH_FASTCALL | METH_KEYWORDS, "transpose(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
+    {"trapezoid", PY_METHOD(function_trapezoid), METH_FASTCALL | METH_KEYWORDS, "trapezoid(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor\nThe integral along a dimension by the trapezoidal rule, for samples that lie dx apart.\n\ntrapezoid(Tensor y, Tensor x, *, int dim=-1) -> Tensor\nThe same for samples at the points x: a vector, or a tensor that broadcasts with y."},
+    {"trapz", PY_METHOD(function_trapz), METH_FASTCALL | METH_KEYWORDS, "trapz(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor\nThe integral along a dimension by the trapezoidal rule, for samples that lie dx apart.\n\ntrapz(Tensor y, Tensor x, *, int dim=-1) -> Tensor\nThe same for samples at the points x: a vector, or a tensor that broadcasts with y."},
     {"triangular_solve", PY_METHOD(function_triangular_solve), METH_FASTCALL | METH_KEYWORDS, "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False, *, Tensor[]? out=None) -> (Tensor solution, Tensor cloned_coefficient)\nThe older spelling of `linalg.solve_triangular`, with the right-hand side first."},
     {"tril", PY_METHOD(function_tril), METH_FASTCALL | METH_KEYWORDS, "tril(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nEach matrix with zeros above a diagonal. A positive `diagonal` is above the main one."},
     {"tril_indices", PY_METHOD(function_tril_indices), METH_FASTCALL | METH_KEYWORDS, "tril_indices(int row, int col, int offset=0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe rows and the columns, in shape [2, n], of the elements that `tril` keeps of a matrix of that size. They are int64 or int32."},
@@ -4333,6 +4784,7 @@ PyMethodDef py_op_functions[] = {
     {"unflatten", PY_METHOD(function_unflatten), METH_FASTCALL | METH_KEYWORDS, "unflatten(Tensor self, int dim, int[] sizes) -> Tensor\nSplits one dimension into several, of which one size may be -1."},
     {"unique", PY_METHOD(function_unique), METH_FASTCALL | METH_KEYWORDS, "unique(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor | Tensor[]\nThe distinct elements, or slices along a dimension, always sorted; each NaN is distinct. The flags add, in a tuple, which of them each of the input's is, and how often each occurs."},
     {"unique_consecutive", PY_METHOD(function_unique_consecutive), METH_FASTCALL | METH_KEYWORDS, "unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor | Tensor[]\n`unique` without sorting, so that only equal neighbours are merged."},
+    {"unravel_index", PY_METHOD(function_unravel_index), METH_FASTCALL | METH_KEYWORDS, "unravel_index(Tensor indices, int[] shape) -> Tensor[]\nThe coordinates of positions in a flattened shape, as a tensor for each dimension."},
     {"unsqueeze", PY_METHOD(function_unsqueeze), METH_FASTCALL | METH_KEYWORDS, "unsqueeze(Tensor self, int dim) -> Tensor\nAdds a dimension of size 1."},
     {"var", PY_METHOD(function_var), METH_FASTCALL | METH_KEYWORDS, "var(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None, Tensor? out=None) -> Tensor\nThe variance: the squared distances from the mean, summed and divided by their count less `correction`. That is 1 by default, and 0 if `unbiased` is false.\n\nvar(Tensor self, bool unbiased) -> Tensor\n`var` of all elements."},
     {"var_mean", PY_METHOD(function_var_mean), METH_FASTCALL | METH_KEYWORDS, "var_mean(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None) -> (Tensor var, Tensor mean)\n`var` and the mean, in one pass.\n\nvar_mean(Tensor self, bool unbiased) -> (Tensor var, Tensor mean)\n`var_mean` of all elements."},
@@ -4349,9 +4801,24 @@ PyMethodDef py_op_functions[] = {
     {0},
 };
 
+static PyObject *wrapped_histogramdd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_histogramdd], NULL, args, count, names);
+}
+
 static PyObject *wrapped_pack(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[WRAPPED_pack], NULL, args, count, names);
+}
+
+static PyObject *wrapped_pack_padded_sequence(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_pack_padded_sequence], NULL, args, count, names);
+}
+
+static PyObject *wrapped_pad_packed_sequence(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_pad_packed_sequence], NULL, args, count, names);
 }
 
 static PyObject *wrapped_quantize(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -4384,14 +4851,23 @@ static PyObject *wrapped_unpack(PyObject *self, PyObject *const *args, Py_ssize_
     return py_call(py_ops[WRAPPED_unpack], NULL, args, count, names);
 }
 
+static PyObject *wrapped_weight_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WRAPPED_weight_norm], NULL, args, count, names);
+}
+
 PyMethodDef py_op_wrapped[] = {
+    {"_histogramdd", PY_METHOD(wrapped_histogramdd), METH_FASTCALL | METH_KEYWORDS, "histogramdd(Tensor self, Tensor[] bins, *, Tensor? weight=None, bool density=False) -> Tensor[]\n`histogramdd` for a vector of increasing edges for each coordinate.\n\nhistogramdd(Tensor self, int[] bins, float[]? limits=None, Tensor? weight=None, bool density=False) -> Tensor[]\n`histogram` of points whose coordinates lie along the last dimension. `limits` has two numbers for each coordinate. The histogram is followed by each coordinate's edges."},
     {"_pack", PY_METHOD(wrapped_pack), METH_FASTCALL | METH_KEYWORDS, "pack(Tensor values, int bits, int block) -> Tensor\nPacks values of 1 to 7 bits along the last dimension of a uint8 or an int8 tensor, byte for byte as torchao does. The result keeps that dtype, which tells `unpack` whether the values are signed. A value out of range is an error."},
+    {"_pack_padded_sequence", PY_METHOD(wrapped_pack_padded_sequence), METH_FASTCALL | METH_KEYWORDS, "pack_padded_sequence(Tensor input, Tensor lengths, bool batch_first) -> (Tensor data, Tensor batch_sizes)\nThe first lengths[i] steps of each sequence of [steps, batch, ...], step by step, and how many sequences each step has. The lengths must not increase."},
+    {"_pad_packed_sequence", PY_METHOD(wrapped_pad_packed_sequence), METH_FASTCALL | METH_KEYWORDS, "pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, Scalar padding_value, int total_length) -> (Tensor padded, Tensor lengths)\nThe reverse of `pack_padded_sequence`. A positive total_length is the result's number of steps."},
     {"_quantize", PY_METHOD(wrapped_quantize), METH_FASTCALL | METH_KEYWORDS, "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False) -> Quantized\nQuantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised."},
     {"_quantized_embedding", PY_METHOD(wrapped_quantized_embedding), METH_FASTCALL | METH_KEYWORDS, "quantized_embedding(Tensor indices, Quantized weight) -> Tensor\nThe rows of `dequantize` that int64 or int32 indices, of any shape, name."},
     {"_quantized_from_image", PY_METHOD(wrapped_quantized_from_image), METH_FASTCALL | METH_KEYWORDS, "quantized_from_image(Tensor image) -> Quantized\nThe reverse of `quantized_image`, on any machine and in any later release. If this machine's vectors are as wide as those of the image's maker, the matrix stays on the image's memory, which then must not change. Otherwise it is laid out anew."},
     {"_quantized_from_parts", PY_METHOD(wrapped_quantized_from_parts), METH_FASTCALL | METH_KEYWORDS, "quantized_from_parts(Tensor codes, Tensor scales, Tensor? zeros, int bits, int group_size=32, dtype? dtype=None, bool transposed=False) -> Quantized\nThe reverse of `quantized_parts`. `dtype`, float32 by default, is what `dequantize` will give. `transposed` is only recorded."},
     {"_quantized_linear", PY_METHOD(wrapped_quantized_linear), METH_FASTCALL | METH_KEYWORDS, "quantized_linear(Tensor input, Quantized weight, Tensor? bias=None) -> Tensor\ninput @ weight.T + bias, in the input's floating-point dtype."},
     {"_unpack", PY_METHOD(wrapped_unpack), METH_FASTCALL | METH_KEYWORDS, "unpack(Tensor packed, int bits, int block) -> Tensor\nThe reverse of `pack`: unsigned values from uint8, and signed ones from int8."},
+    {"_weight_norm", PY_METHOD(wrapped_weight_norm), METH_FASTCALL | METH_KEYWORDS, "weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor\n`v`, scaled so that its slices along `dim` have the norms `g`. For a `dim` of -1, the whole tensor has that norm."},
     {0},
 };
 
@@ -4907,6 +5383,10 @@ static PyObject *method_diag_embed(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[METHOD_diag_embed], self, args, count, names);
 }
 
+static PyObject *method_diagflat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_diagflat], self, args, count, names);
+}
+
 static PyObject *method_diagonal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_diagonal], self, args, count, names);
 }
@@ -5179,6 +5659,10 @@ static PyObject *method_half(PyObject *self, PyObject *const *args, Py_ssize_t c
     return py_call(py_ops[METHOD_half], self, args, count, names);
 }
 
+static PyObject *method_hardshrink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_hardshrink], self, args, count, names);
+}
+
 static PyObject *method_heaviside(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_heaviside], self, args, count, names);
 }
@@ -5189,6 +5673,10 @@ static PyObject *method_heaviside_(PyObject *self, PyObject *const *args, Py_ssi
 
 static PyObject *method_histc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_histc], self, args, count, names);
+}
+
+static PyObject *method_histogram(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_histogram], self, args, count, names);
 }
 
 static PyObject *method_hsplit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5233,6 +5721,14 @@ static PyObject *method_index_put(PyObject *self, PyObject *const *args, Py_ssiz
 
 static PyObject *method_index_put_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_index_put_], self, args, count, names);
+}
+
+static PyObject *method_index_reduce(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_index_reduce], self, args, count, names);
+}
+
+static PyObject *method_index_reduce_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_index_reduce_], self, args, count, names);
 }
 
 static PyObject *method_index_select(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5293,6 +5789,14 @@ static PyObject *method_lcm(PyObject *self, PyObject *const *args, Py_ssize_t co
 
 static PyObject *method_lcm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_lcm_], self, args, count, names);
+}
+
+static PyObject *method_ldexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_ldexp], self, args, count, names);
+}
+
+static PyObject *method_ldexp_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_ldexp_], self, args, count, names);
 }
 
 static PyObject *method_le(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5377,6 +5881,14 @@ static PyObject *method_log_softmax(PyObject *self, PyObject *const *args, Py_ss
 
 static PyObject *method_logaddexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_logaddexp], self, args, count, names);
+}
+
+static PyObject *method_logaddexp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_logaddexp2], self, args, count, names);
+}
+
+static PyObject *method_logcumsumexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_logcumsumexp], self, args, count, names);
 }
 
 static PyObject *method_logdet(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5635,6 +6147,10 @@ static PyObject *method_nonzero(PyObject *self, PyObject *const *args, Py_ssize_
     return py_call(py_ops[METHOD_nonzero], self, args, count, names);
 }
 
+static PyObject *method_nonzero_static(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_nonzero_static], self, args, count, names);
+}
+
 static PyObject *method_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_norm], self, args, count, names);
 }
@@ -5741,6 +6257,14 @@ static PyObject *method_remainder(PyObject *self, PyObject *const *args, Py_ssiz
 
 static PyObject *method_remainder_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_remainder_], self, args, count, names);
+}
+
+static PyObject *method_renorm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_renorm], self, args, count, names);
+}
+
+static PyObject *method_renorm_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_renorm_], self, args, count, names);
 }
 
 static PyObject *method_repeat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -5957,6 +6481,10 @@ static PyObject *method_subtract_(PyObject *self, PyObject *const *args, Py_ssiz
 
 static PyObject *method_sum(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_sum], self, args, count, names);
+}
+
+static PyObject *method_sum_to_size(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_sum_to_size], self, args, count, names);
 }
 
 static PyObject *method_svd(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6268,6 +6796,7 @@ PyMethodDef py_op_methods[] = {
     {"detach", PY_METHOD(method_detach), METH_FASTCALL | METH_KEYWORDS, "detach(Tensor self) -> Tensor\nThe same memory, with no history: no gradient passes through it."},
     {"diag", PY_METHOD(method_diag), METH_FASTCALL | METH_KEYWORDS, "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor\nA matrix with a vector on one diagonal, or a copy of a matrix's diagonal."},
     {"diag_embed", PY_METHOD(method_diag_embed), METH_FASTCALL | METH_KEYWORDS, "diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor\nMatrices in dim1 and dim2, with the tensor's last dimension on a diagonal and zeros elsewhere."},
+    {"diagflat", PY_METHOD(method_diagflat), METH_FASTCALL | METH_KEYWORDS, "diagflat(Tensor self, int offset=0) -> Tensor\nA matrix with the flattened tensor on a diagonal, and zeros elsewhere."},
     {"diagonal", PY_METHOD(method_diagonal), METH_FASTCALL | METH_KEYWORDS, "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA diagonal of two dimensions, as the last one. A positive offset is above the main diagonal."},
     {"diagonal_scatter", PY_METHOD(method_diagonal_scatter), METH_FASTCALL | METH_KEYWORDS, "diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor\nA copy in which `src` replaces what `diagonal` gives."},
     {"diff", PY_METHOD(method_diff), METH_FASTCALL | METH_KEYWORDS, "diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None, *, Tensor? out=None) -> Tensor\nEach element less the one before, `n` times over, after `prepend` and `append` are joined to the ends. For bool, whether they differ."},
@@ -6336,9 +6865,11 @@ PyMethodDef py_op_methods[] = {
     {"gt", PY_METHOD(method_gt), METH_FASTCALL | METH_KEYWORDS, "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
     {"gt_", PY_METHOD(method_gt_), METH_FASTCALL | METH_KEYWORDS, "gt_(Tensor self, Operand other) -> Tensor\n`gt` in place."},
     {"half", PY_METHOD(method_half), METH_FASTCALL | METH_KEYWORDS, "half(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as float16."},
+    {"hardshrink", PY_METHOD(method_hardshrink), METH_FASTCALL | METH_KEYWORDS, "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor\n0 in place of each element from -lambd to lambd."},
     {"heaviside", PY_METHOD(method_heaviside), METH_FASTCALL | METH_KEYWORDS, "heaviside(Tensor self, Tensor values, *, Tensor? out=None) -> Tensor\n0 below zero, 1 above it, and `values` at it."},
     {"heaviside_", PY_METHOD(method_heaviside_), METH_FASTCALL | METH_KEYWORDS, "heaviside_(Tensor self, Tensor values) -> Tensor\n`heaviside` in place."},
     {"histc", PY_METHOD(method_histc), METH_FASTCALL | METH_KEYWORDS, "histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0, *, Tensor? out=None) -> Tensor\nHow many elements lie in each of `bins` equal parts of the range from min to max. If those two are equal, the range is that of the elements."},
+    {"histogram", PY_METHOD(method_histogram), METH_FASTCALL | METH_KEYWORDS, "histogram(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)\n`histogram` for the bins between increasing edges.\n\nhistogram(Tensor self, int bins=100, *, float[]? range=None, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)\nThe count or total weight of the elements in each of `bins` equal parts of a range, which by default is that of the elements. Only the last bin includes its upper edge. `density` scales the result so that its integral is 1."},
     {"hsplit", PY_METHOD(method_hsplit), METH_FASTCALL | METH_KEYWORDS, "hsplit(Tensor self, int sections) -> Tensor[]\n`tensor_split` into equal pieces along dimension 1, or 0 of a vector.\n\nhsplit(Tensor self, int[] indices) -> Tensor[]\n`tensor_split` at indices of dimension 1, or 0 of a vector."},
     {"hypot", PY_METHOD(method_hypot), METH_FASTCALL | METH_KEYWORDS, "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nsqrt(self^2 + other^2), without overflow or underflow on the way."},
     {"hypot_", PY_METHOD(method_hypot_), METH_FASTCALL | METH_KEYWORDS, "hypot_(Tensor self, Tensor other) -> Tensor\n`hypot` in place."},
@@ -6350,6 +6881,8 @@ PyMethodDef py_op_methods[] = {
     {"index_fill_", PY_METHOD(method_index_fill_), METH_FASTCALL | METH_KEYWORDS, "index_fill_(Tensor self, int dim, Tensor index, Operand value) -> Tensor\n`index_fill` in place."},
     {"index_put", PY_METHOD(method_index_put), METH_FASTCALL | METH_KEYWORDS, "index_put(Tensor self, Tensor[] indices, Tensor values, bool accumulate=False) -> Tensor\nThe tensor after self[indices] = values, or with the values added there."},
     {"index_put_", PY_METHOD(method_index_put_), METH_FASTCALL | METH_KEYWORDS, "index_put_(Tensor self, Tensor[] indices, Tensor values, bool accumulate=False) -> Tensor\n`index_put` in place."},
+    {"index_reduce", PY_METHOD(method_index_reduce), METH_FASTCALL | METH_KEYWORDS, "index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True, Tensor? out=None) -> Tensor\n`index_add`, but by 'prod', 'mean', 'amax' or 'amin'. Without `include_self`, a slice that is reached counts for nothing itself."},
+    {"index_reduce_", PY_METHOD(method_index_reduce_), METH_FASTCALL | METH_KEYWORDS, "index_reduce_(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor\n`index_reduce` in place."},
     {"index_select", PY_METHOD(method_index_select), METH_FASTCALL | METH_KEYWORDS, "index_select(Tensor self, int dim, Tensor index, *, Tensor? out=None) -> Tensor\nThe slices at some positions of a dimension."},
     {"inner", PY_METHOD(method_inner), METH_FASTCALL | METH_KEYWORDS, "inner(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nSums of products over the last dimension of each tensor."},
     {"int", PY_METHOD(method_int), METH_FASTCALL | METH_KEYWORDS, "int(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor\nThe tensor as int32."},
@@ -6365,6 +6898,8 @@ PyMethodDef py_op_methods[] = {
     {"kthvalue", PY_METHOD(method_kthvalue), METH_FASTCALL | METH_KEYWORDS, "kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe `k`th smallest element along a dimension, counting from 1, and where it is."},
     {"lcm", PY_METHOD(method_lcm), METH_FASTCALL | METH_KEYWORDS, "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."},
     {"lcm_", PY_METHOD(method_lcm_), METH_FASTCALL | METH_KEYWORDS, "lcm_(Tensor self, Tensor other) -> Tensor\n`lcm` in place."},
+    {"ldexp", PY_METHOD(method_ldexp), METH_FASTCALL | METH_KEYWORDS, "ldexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nself * 2^other. For integer exponents, the power itself need not be in the dtype's range."},
+    {"ldexp_", PY_METHOD(method_ldexp_), METH_FASTCALL | METH_KEYWORDS, "ldexp_(Tensor self, Tensor other) -> Tensor\n`ldexp` in place."},
     {"le", PY_METHOD(method_le), METH_FASTCALL | METH_KEYWORDS, "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself <= other."},
     {"le_", PY_METHOD(method_le_), METH_FASTCALL | METH_KEYWORDS, "le_(Tensor self, Operand other) -> Tensor\n`le` in place."},
     {"lerp", PY_METHOD(method_lerp), METH_FASTCALL | METH_KEYWORDS, "lerp(Tensor self, Tensor end, Operand weight, *, Tensor? out=None) -> Tensor\nself + weight * (end - self), exact at both ends."},
@@ -6386,6 +6921,8 @@ PyMethodDef py_op_methods[] = {
     {"log_normal_", PY_METHOD(method_log_normal_), METH_FASTCALL | METH_KEYWORDS, "log_normal_(Tensor self, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor\nFills it with positive, finite numbers whose logarithms are normal, of that mean and deviation."},
     {"log_softmax", PY_METHOD(method_log_softmax), METH_FASTCALL | METH_KEYWORDS, "log_softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nThe logarithm of softmax, without underflow on the way."},
     {"logaddexp", PY_METHOD(method_logaddexp), METH_FASTCALL | METH_KEYWORDS, "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog(exp(self) + exp(other)), without overflow or underflow on the way."},
+    {"logaddexp2", PY_METHOD(method_logaddexp2), METH_FASTCALL | METH_KEYWORDS, "logaddexp2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nlog2(2^self + 2^other), without overflow or underflow on the way."},
+    {"logcumsumexp", PY_METHOD(method_logcumsumexp), METH_FASTCALL | METH_KEYWORDS, "logcumsumexp(Tensor self, int dim, *, Tensor? out=None) -> Tensor\nlog(cumsum(exp(x))), without overflow or underflow on the way."},
     {"logdet", PY_METHOD(method_logdet), METH_FASTCALL | METH_KEYWORDS, "logdet(Tensor self) -> Tensor\nThe logarithm of the determinant, which is NaN for a negative real one."},
     {"logical_and", PY_METHOD(method_logical_and), METH_FASTCALL | METH_KEYWORDS, "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhether both are true."},
     {"logical_and_", PY_METHOD(method_logical_and_), METH_FASTCALL | METH_KEYWORDS, "logical_and_(Tensor self, Operand other) -> Tensor\n`logical_and` in place."},
@@ -6450,6 +6987,7 @@ PyMethodDef py_op_methods[] = {
     {"nextafter", PY_METHOD(method_nextafter), METH_FASTCALL | METH_KEYWORDS, "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe number of the result's dtype that comes after self in the direction of other."},
     {"nextafter_", PY_METHOD(method_nextafter_), METH_FASTCALL | METH_KEYWORDS, "nextafter_(Tensor self, Tensor other) -> Tensor\n`nextafter` in place."},
     {"nonzero", PY_METHOD(method_nonzero), METH_FASTCALL | METH_KEYWORDS, "nonzero(Tensor self, *, Tensor? out=None) -> Tensor\nThe coordinates of the elements that are not zero, a row for each, in row-major order.\n\nnonzero(Tensor self, *, bool as_tuple=False, Tensor? out=None) -> Tensor | Tensor[]\nWith `as_tuple`, a vector of coordinates for each dimension, ready to index with."},
+    {"nonzero_static", PY_METHOD(method_nonzero_static), METH_FASTCALL | METH_KEYWORDS, "nonzero_static(Tensor self, int size, int fill_value=-1, *, Tensor? out=None) -> Tensor\nThe first `size` rows of `nonzero`, with rows of fill_value if there are fewer."},
     {"norm", PY_METHOD(method_norm), METH_FASTCALL | METH_KEYWORDS, "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\n`linalg.vector_norm`, by default with a `p` of 2.\n\nnorm(Tensor self, str p, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe same for a `p` of 'fro', which is 2, or of 'nuc' as in `linalg.matrix_norm`."},
     {"normal_", PY_METHOD(method_normal_), METH_FASTCALL | METH_KEYWORDS, "normal_(Tensor self, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor\nFills it with normal numbers. Each part of a complex one has that mean and half the variance."},
     {"not_equal", PY_METHOD(method_not_equal), METH_FASTCALL | METH_KEYWORDS, "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself != other."},
@@ -6477,6 +7015,8 @@ PyMethodDef py_op_methods[] = {
     {"relu_", PY_METHOD(method_relu_), METH_FASTCALL | METH_KEYWORDS, "relu_(Tensor self) -> Tensor\n`relu` in place."},
     {"remainder", PY_METHOD(method_remainder), METH_FASTCALL | METH_KEYWORDS, "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nWhat self / other leaves when rounded down. It has the sign of other, even if it is zero."},
     {"remainder_", PY_METHOD(method_remainder_), METH_FASTCALL | METH_KEYWORDS, "remainder_(Tensor self, Operand other) -> Tensor\n`remainder` in place."},
+    {"renorm", PY_METHOD(method_renorm), METH_FASTCALL | METH_KEYWORDS, "renorm(Tensor self, Scalar p, int dim, Scalar maxnorm, *, Tensor? out=None) -> Tensor\nScales down each slice along `dim` whose p-norm is over maxnorm, to that norm."},
+    {"renorm_", PY_METHOD(method_renorm_), METH_FASTCALL | METH_KEYWORDS, "renorm_(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor\n`renorm` in place."},
     {"repeat", PY_METHOD(method_repeat), METH_FASTCALL | METH_KEYWORDS, "repeat(Tensor self, int[] repeats) -> Tensor\nThe whole tensor several times along each dimension, and along new leading ones."},
     {"repeat_interleave", PY_METHOD(method_repeat_interleave), METH_FASTCALL | METH_KEYWORDS, "repeat_interleave(Tensor self, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor\nEach slice along a dimension, or each element, several times in a row. `repeats` has one count, or one for each. `output_size`, if given, must be their total.\n\nrepeat_interleave(Tensor self, int repeats, int? dim=None, *, int? output_size=None) -> Tensor\nThe same with one count for all.\n\nrepeat_interleave(Tensor repeats, *, int? output_size=None) -> Tensor\nEach position of the vector as many times as its element says."},
     {"reshape", PY_METHOD(method_reshape), METH_FASTCALL | METH_KEYWORDS, "reshape(Tensor self, int[] shape) -> Tensor\n`view` where the strides allow it, and a copy otherwise."},
@@ -6531,6 +7071,7 @@ PyMethodDef py_op_methods[] = {
     {"subtract", PY_METHOD(method_subtract), METH_FASTCALL | METH_KEYWORDS, "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"subtract_", PY_METHOD(method_subtract_), METH_FASTCALL | METH_KEYWORDS, "subtract_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\n`sub` in place."},
     {"sum", PY_METHOD(method_sum), METH_FASTCALL | METH_KEYWORDS, "sum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe sum. Integers and bool give int64 unless `dtype` says otherwise."},
+    {"sum_to_size", PY_METHOD(method_sum_to_size), METH_FASTCALL | METH_KEYWORDS, "sum_to_size(Tensor self, int[] size) -> Tensor\nSums the dimensions along which that shape broadcasts to the tensor's."},
     {"svd", PY_METHOD(method_svd), METH_FASTCALL | METH_KEYWORDS, "svd(Tensor self, bool some=True, bool compute_uv=True, *, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor V)\nThe older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros."},
     {"swapaxes", PY_METHOD(method_swapaxes), METH_FASTCALL | METH_KEYWORDS, "swapaxes(Tensor self, int axis0, int axis1) -> Tensor\nThe same as `transpose`."},
     {"swapdims", PY_METHOD(method_swapdims), METH_FASTCALL | METH_KEYWORDS, "swapdims(Tensor self, int dim0, int dim1) -> Tensor\nSwaps two dimensions."},
@@ -6866,6 +7407,31 @@ static PyObject *functional_adaptive_avg_pool3d(PyObject *self, PyObject *const 
     return py_call(py_ops[FUNCTIONAL_adaptive_avg_pool3d], NULL, args, count, names);
 }
 
+static PyObject *functional_adaptive_max_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_adaptive_max_pool1d], NULL, args, count, names);
+}
+
+static PyObject *functional_adaptive_max_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_adaptive_max_pool2d], NULL, args, count, names);
+}
+
+static PyObject *functional_adaptive_max_pool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_adaptive_max_pool3d], NULL, args, count, names);
+}
+
+static PyObject *functional_affine_grid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_affine_grid], NULL, args, count, names);
+}
+
+static PyObject *functional_alpha_dropout(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_alpha_dropout], NULL, args, count, names);
+}
+
 static PyObject *functional_avg_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_avg_pool1d], NULL, args, count, names);
@@ -6886,6 +7452,11 @@ static PyObject *functional_batch_norm(PyObject *self, PyObject *const *args, Py
     return py_call(py_ops[FUNCTIONAL_batch_norm], NULL, args, count, names);
 }
 
+static PyObject *functional_bilinear(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_bilinear], NULL, args, count, names);
+}
+
 static PyObject *functional_binary_cross_entropy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_binary_cross_entropy], NULL, args, count, names);
@@ -6894,6 +7465,21 @@ static PyObject *functional_binary_cross_entropy(PyObject *self, PyObject *const
 static PyObject *functional_binary_cross_entropy_with_logits(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_binary_cross_entropy_with_logits], NULL, args, count, names);
+}
+
+static PyObject *functional_celu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_celu], NULL, args, count, names);
+}
+
+static PyObject *functional_celu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_celu_], NULL, args, count, names);
+}
+
+static PyObject *functional_channel_shuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_channel_shuffle], NULL, args, count, names);
 }
 
 static PyObject *functional_conv1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6926,6 +7512,11 @@ static PyObject *functional_conv_transpose3d(PyObject *self, PyObject *const *ar
     return py_call(py_ops[FUNCTIONAL_conv_transpose3d], NULL, args, count, names);
 }
 
+static PyObject *functional_cosine_embedding_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_cosine_embedding_loss], NULL, args, count, names);
+}
+
 static PyObject *functional_cosine_similarity(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_cosine_similarity], NULL, args, count, names);
@@ -6936,9 +7527,29 @@ static PyObject *functional_cross_entropy(PyObject *self, PyObject *const *args,
     return py_call(py_ops[FUNCTIONAL_cross_entropy], NULL, args, count, names);
 }
 
+static PyObject *functional_ctc_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_ctc_loss], NULL, args, count, names);
+}
+
 static PyObject *functional_dropout(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_dropout], NULL, args, count, names);
+}
+
+static PyObject *functional_dropout1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_dropout1d], NULL, args, count, names);
+}
+
+static PyObject *functional_dropout2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_dropout2d], NULL, args, count, names);
+}
+
+static PyObject *functional_dropout3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_dropout3d], NULL, args, count, names);
 }
 
 static PyObject *functional_elu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6956,9 +7567,34 @@ static PyObject *functional_embedding(PyObject *self, PyObject *const *args, Py_
     return py_call(py_ops[FUNCTIONAL_embedding], NULL, args, count, names);
 }
 
+static PyObject *functional_embedding_bag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_embedding_bag], NULL, args, count, names);
+}
+
+static PyObject *functional_feature_alpha_dropout(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_feature_alpha_dropout], NULL, args, count, names);
+}
+
 static PyObject *functional_fold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_fold], NULL, args, count, names);
+}
+
+static PyObject *functional_fractional_max_pool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_fractional_max_pool2d], NULL, args, count, names);
+}
+
+static PyObject *functional_fractional_max_pool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_fractional_max_pool3d], NULL, args, count, names);
+}
+
+static PyObject *functional_gaussian_nll_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_gaussian_nll_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_gelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6976,9 +7612,19 @@ static PyObject *functional_glu(PyObject *self, PyObject *const *args, Py_ssize_
     return py_call(py_ops[FUNCTIONAL_glu], NULL, args, count, names);
 }
 
+static PyObject *functional_grid_sample(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_grid_sample], NULL, args, count, names);
+}
+
 static PyObject *functional_group_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_group_norm], NULL, args, count, names);
+}
+
+static PyObject *functional_hardshrink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_hardshrink], NULL, args, count, names);
 }
 
 static PyObject *functional_hardsigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7009,6 +7655,11 @@ static PyObject *functional_hardtanh(PyObject *self, PyObject *const *args, Py_s
 static PyObject *functional_hardtanh_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_hardtanh_], NULL, args, count, names);
+}
+
+static PyObject *functional_hinge_embedding_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_hinge_embedding_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_huber_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7056,6 +7707,16 @@ static PyObject *functional_linear(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[FUNCTIONAL_linear], NULL, args, count, names);
 }
 
+static PyObject *functional_linear_cross_entropy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_linear_cross_entropy], NULL, args, count, names);
+}
+
+static PyObject *functional_local_response_norm(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_local_response_norm], NULL, args, count, names);
+}
+
 static PyObject *functional_log_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_log_softmax], NULL, args, count, names);
@@ -7064,6 +7725,11 @@ static PyObject *functional_log_softmax(PyObject *self, PyObject *const *args, P
 static PyObject *functional_logsigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_logsigmoid], NULL, args, count, names);
+}
+
+static PyObject *functional_margin_ranking_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_margin_ranking_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_max_pool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7081,6 +7747,21 @@ static PyObject *functional_max_pool3d(PyObject *self, PyObject *const *args, Py
     return py_call(py_ops[FUNCTIONAL_max_pool3d], NULL, args, count, names);
 }
 
+static PyObject *functional_max_unpool1d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_max_unpool1d], NULL, args, count, names);
+}
+
+static PyObject *functional_max_unpool2d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_max_unpool2d], NULL, args, count, names);
+}
+
+static PyObject *functional_max_unpool3d(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_max_unpool3d], NULL, args, count, names);
+}
+
 static PyObject *functional_mish(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_mish], NULL, args, count, names);
@@ -7094,6 +7775,21 @@ static PyObject *functional_mish_(PyObject *self, PyObject *const *args, Py_ssiz
 static PyObject *functional_mse_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_mse_loss], NULL, args, count, names);
+}
+
+static PyObject *functional_multi_margin_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_multi_margin_loss], NULL, args, count, names);
+}
+
+static PyObject *functional_multilabel_margin_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_multilabel_margin_loss], NULL, args, count, names);
+}
+
+static PyObject *functional_multilabel_soft_margin_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_multilabel_soft_margin_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_nll_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7116,6 +7812,16 @@ static PyObject *functional_pad(PyObject *self, PyObject *const *args, Py_ssize_
     return py_call(py_ops[FUNCTIONAL_pad], NULL, args, count, names);
 }
 
+static PyObject *functional_pairwise_distance(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_pairwise_distance], NULL, args, count, names);
+}
+
+static PyObject *functional_pdist(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_pdist], NULL, args, count, names);
+}
+
 static PyObject *functional_pixel_shuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_pixel_shuffle], NULL, args, count, names);
@@ -7124,6 +7830,11 @@ static PyObject *functional_pixel_shuffle(PyObject *self, PyObject *const *args,
 static PyObject *functional_pixel_unshuffle(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_pixel_unshuffle], NULL, args, count, names);
+}
+
+static PyObject *functional_poisson_nll_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_poisson_nll_loss], NULL, args, count, names);
 }
 
 static PyObject *functional_prelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7156,9 +7867,29 @@ static PyObject *functional_rms_norm(PyObject *self, PyObject *const *args, Py_s
     return py_call(py_ops[FUNCTIONAL_rms_norm], NULL, args, count, names);
 }
 
+static PyObject *functional_rrelu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_rrelu], NULL, args, count, names);
+}
+
+static PyObject *functional_rrelu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_rrelu_], NULL, args, count, names);
+}
+
 static PyObject *functional_scaled_dot_product_attention(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_scaled_dot_product_attention], NULL, args, count, names);
+}
+
+static PyObject *functional_selu(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_selu], NULL, args, count, names);
+}
+
+static PyObject *functional_selu_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_selu_], NULL, args, count, names);
 }
 
 static PyObject *functional_sigmoid(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7181,14 +7912,29 @@ static PyObject *functional_smooth_l1_loss(PyObject *self, PyObject *const *args
     return py_call(py_ops[FUNCTIONAL_smooth_l1_loss], NULL, args, count, names);
 }
 
+static PyObject *functional_soft_margin_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_soft_margin_loss], NULL, args, count, names);
+}
+
 static PyObject *functional_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_softmax], NULL, args, count, names);
 }
 
+static PyObject *functional_softmin(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_softmin], NULL, args, count, names);
+}
+
 static PyObject *functional_softplus(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_softplus], NULL, args, count, names);
+}
+
+static PyObject *functional_softshrink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_softshrink], NULL, args, count, names);
 }
 
 static PyObject *functional_softsign(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -7201,6 +7947,26 @@ static PyObject *functional_tanh(PyObject *self, PyObject *const *args, Py_ssize
     return py_call(py_ops[FUNCTIONAL_tanh], NULL, args, count, names);
 }
 
+static PyObject *functional_tanhshrink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_tanhshrink], NULL, args, count, names);
+}
+
+static PyObject *functional_threshold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_threshold], NULL, args, count, names);
+}
+
+static PyObject *functional_threshold_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_threshold_], NULL, args, count, names);
+}
+
+static PyObject *functional_triplet_margin_loss(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTIONAL_triplet_margin_loss], NULL, args, count, names);
+}
+
 static PyObject *functional_unfold(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTIONAL_unfold], NULL, args, count, names);
@@ -7210,35 +7976,57 @@ PyMethodDef py_op_functional[] = {
     {"adaptive_avg_pool1d", PY_METHOD(functional_adaptive_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool1d(Tensor input, int[] output_size) -> Tensor\nMeans of `output_size` windows that cover the input. For n elements, window i runs from i n / output_size, rounded down, to (i + 1) n / output_size, rounded up."},
     {"adaptive_avg_pool2d", PY_METHOD(functional_adaptive_avg_pool2d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool2d(Tensor input, int[] output_size) -> Tensor\n`adaptive_avg_pool1d` in two dimensions."},
     {"adaptive_avg_pool3d", PY_METHOD(functional_adaptive_avg_pool3d), METH_FASTCALL | METH_KEYWORDS, "adaptive_avg_pool3d(Tensor input, int[] output_size) -> Tensor\n`adaptive_avg_pool1d` in three dimensions."},
+    {"adaptive_max_pool1d", PY_METHOD(functional_adaptive_max_pool1d), METH_FASTCALL | METH_KEYWORDS, "adaptive_max_pool1d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window of `adaptive_avg_pool1d`. `return_indices` adds where each result is in its flattened channel."},
+    {"adaptive_max_pool2d", PY_METHOD(functional_adaptive_max_pool2d), METH_FASTCALL | METH_KEYWORDS, "adaptive_max_pool2d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]\n`adaptive_max_pool1d` in two dimensions. `return_indices` adds where each result is in its flattened channel."},
+    {"adaptive_max_pool3d", PY_METHOD(functional_adaptive_max_pool3d), METH_FASTCALL | METH_KEYWORDS, "adaptive_max_pool3d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]\n`adaptive_max_pool1d` in three dimensions. `return_indices` adds where each result is in its flattened channel."},
+    {"affine_grid", PY_METHOD(functional_affine_grid), METH_FASTCALL | METH_KEYWORDS, "affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor\nThe grid for `grid_sample` that applies the matrices theta, [batch, 2, 3] or [batch, 3, 4], to the pixels of images of that size."},
+    {"alpha_dropout", PY_METHOD(functional_alpha_dropout), METH_FASTCALL | METH_KEYWORDS, "alpha_dropout(Tensor self, float p=0.5, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor\n`dropout` for networks of `selu`: it sets elements to that function's lower limit, and then restores a mean of 0 and a variance of 1."},
     {"avg_pool1d", PY_METHOD(functional_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "avg_pool1d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor\nThe mean of each window. Padding is zeros, which count unless `count_include_pad` is false."},
     {"avg_pool2d", PY_METHOD(functional_avg_pool2d), METH_FASTCALL | METH_KEYWORDS, "avg_pool2d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor\n`avg_pool1d` in two dimensions. `divisor_override` replaces the count of each window."},
     {"avg_pool3d", PY_METHOD(functional_avg_pool3d), METH_FASTCALL | METH_KEYWORDS, "avg_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor\n`avg_pool1d` in three dimensions. `divisor_override` replaces the count of each window."},
     {"batch_norm", PY_METHOD(functional_batch_norm), METH_FASTCALL | METH_KEYWORDS, "batch_norm(Tensor self, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor\n(x - mean) / sqrt(variance + eps) * weight + bias, for each channel of a tensor of shape [batch, channels, ...]. In training the statistics are the tensor's own, and the running ones, if given, move towards them by the fraction `momentum`. Otherwise they are the running ones."},
+    {"bilinear", PY_METHOD(functional_bilinear), METH_FASTCALL | METH_KEYWORDS, "bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor\ninput1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and a weight [outputs, features 1, features 2]."},
     {"binary_cross_entropy", PY_METHOD(functional_binary_cross_entropy), METH_FASTCALL | METH_KEYWORDS, "binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\n-weight * (target * log(x) + (1 - target) * log(1 - x)), for probabilities. No logarithm counts for less than -100."},
     {"binary_cross_entropy_with_logits", PY_METHOD(functional_binary_cross_entropy_with_logits), METH_FASTCALL | METH_KEYWORDS, "binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean', Tensor? pos_weight=None) -> Tensor\n-weight * (pos_weight * target * logsigmoid(x) + (1 - target) * logsigmoid(-x))."},
+    {"celu", PY_METHOD(functional_celu), METH_FASTCALL | METH_KEYWORDS, "celu(Tensor self, Scalar alpha=1.0, bool inplace=False) -> Tensor\nx above zero, and alpha * (exp(x / alpha) - 1) elsewhere."},
+    {"celu_", PY_METHOD(functional_celu_), METH_FASTCALL | METH_KEYWORDS, "celu_(Tensor self, Scalar alpha=1.0) -> Tensor\n`celu` in place."},
+    {"channel_shuffle", PY_METHOD(functional_channel_shuffle), METH_FASTCALL | METH_KEYWORDS, "channel_shuffle(Tensor self, int groups) -> Tensor\nInterleaves the groups of channels of [batch, channels, ...]."},
     {"conv1d", PY_METHOD(functional_conv1d), METH_FASTCALL | METH_KEYWORDS, "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\nSlides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out.\n\nconv1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the length. An odd one goes at the end."},
     {"conv2d", PY_METHOD(functional_conv2d), METH_FASTCALL | METH_KEYWORDS, "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\nSlides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.\n\nconv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end."},
     {"conv3d", PY_METHOD(functional_conv3d), METH_FASTCALL | METH_KEYWORDS, "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`conv2d` over [batch, channels, depth, height, width].\n\nconv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor\n`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end."},
     {"conv_transpose1d", PY_METHOD(functional_conv_transpose1d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\nThe transpose of `conv1d`: each element of `input` adds its multiple of `weight` [channels, out channels / groups, taps] to the result, `stride` further on than the last. `padding` is cut from both ends, and `output_padding` added to the far one."},
     {"conv_transpose2d", PY_METHOD(functional_conv_transpose2d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\n`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is."},
     {"conv_transpose3d", PY_METHOD(functional_conv_transpose3d), METH_FASTCALL | METH_KEYWORDS, "conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor\n`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is."},
+    {"cosine_embedding_loss", PY_METHOD(functional_cosine_embedding_loss), METH_FASTCALL | METH_KEYWORDS, "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\n1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1."},
     {"cosine_similarity", PY_METHOD(functional_cosine_similarity), METH_FASTCALL | METH_KEYWORDS, "cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor\nThe sum along a dimension of normalize(x1) * normalize(x2), after broadcasting."},
     {"cross_entropy", PY_METHOD(functional_cross_entropy), METH_FASTCALL | METH_KEYWORDS, "cross_entropy(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction='mean', float label_smoothing=0.0) -> Tensor\nnll_loss of the log_softmax. A target of the input's shape holds probabilities. label_smoothing moves that fraction of each target evenly to all classes."},
+    {"ctc_loss", PY_METHOD(functional_ctc_loss), METH_FASTCALL | METH_KEYWORDS, "ctc_loss(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank=0, str reduction='mean', bool zero_infinity=False) -> Tensor\n`ctc_loss` with the lengths in tensors.\n\nctc_loss(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, int blank=0, str reduction='mean', bool zero_infinity=False) -> Tensor\nMinus the log-probability of each target under connectionist temporal classification, for log_probs [steps, batch, classes]. The targets are padded rows, or follow one another in a vector. A mean first divides each loss by its target's length. As in PyTorch, the gradient assumes that log_probs come from `log_softmax`, and there is no second derivative."},
     {"dropout", PY_METHOD(functional_dropout), METH_FASTCALL | METH_KEYWORDS, "dropout(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor\nIn training, each element times 0 with probability p, and else times 1 / (1 - p). Otherwise the tensor itself."},
+    {"dropout1d", PY_METHOD(functional_dropout1d), METH_FASTCALL | METH_KEYWORDS, "dropout1d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor\n`dropout` of whole channels of [batch, channels, length], whose batch may be left out."},
+    {"dropout2d", PY_METHOD(functional_dropout2d), METH_FASTCALL | METH_KEYWORDS, "dropout2d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor\n`dropout` of whole channels of [batch, channels, ...]."},
+    {"dropout3d", PY_METHOD(functional_dropout3d), METH_FASTCALL | METH_KEYWORDS, "dropout3d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor\n`dropout` of whole channels of [batch, channels, depth, height, width], whose batch may be left out."},
     {"elu", PY_METHOD(functional_elu), METH_FASTCALL | METH_KEYWORDS, "elu(Tensor self, Scalar alpha=1.0, bool inplace=False) -> Tensor\nx above zero, and alpha * (exp(x) - 1) elsewhere."},
     {"elu_", PY_METHOD(functional_elu_), METH_FASTCALL | METH_KEYWORDS, "elu_(Tensor self, Scalar alpha=1.0) -> Tensor\n`elu` in place."},
     {"embedding", PY_METHOD(functional_embedding), METH_FASTCALL | METH_KEYWORDS, "embedding(Tensor self, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor\nThe row of the weight matrix for each index. With max_norm, those of the rows whose norm is greater are first scaled down to it, in the matrix itself. The row at padding_idx gets no gradient, and scale_grad_by_freq divides a row's by how often it is read. A gradient is dense, whatever sparse is."},
+    {"embedding_bag", PY_METHOD(functional_embedding_bag), METH_FASTCALL | METH_KEYWORDS, "embedding_bag(Tensor self, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode='mean', bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor\nThe 'sum', 'mean' or 'max' of the `embedding` of each bag of indices. The bags are the rows of a matrix, or the parts of a vector that start at the offsets. With include_last_offset, the last offset only ends a bag. padding_idx is left out of every bag, and an empty bag gives zeros."},
+    {"feature_alpha_dropout", PY_METHOD(functional_feature_alpha_dropout), METH_FASTCALL | METH_KEYWORDS, "feature_alpha_dropout(Tensor self, float p=0.5, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor\n`alpha_dropout` of whole channels of [batch, channels, ...]."},
     {"fold", PY_METHOD(functional_fold), METH_FASTCALL | METH_KEYWORDS, "fold(Tensor self, int[] output_size, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor\nThe reverse of `unfold`: adds each column of [batch, channels * taps, windows] to its window in images of output_size. The batch may be left out."},
+    {"fractional_max_pool2d", PY_METHOD(functional_fractional_max_pool2d), METH_FASTCALL | METH_KEYWORDS, "fractional_max_pool2d(Tensor self, int[] kernel_size, int[]? output_size=None, float[]? output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> Tensor | Tensor[]\nThe greatest element of each of output_size windows, which lie at uneven steps. The steps are random, and output_ratio gives the sizes as fractions of the input's."},
+    {"fractional_max_pool3d", PY_METHOD(functional_fractional_max_pool3d), METH_FASTCALL | METH_KEYWORDS, "fractional_max_pool3d(Tensor self, int[] kernel_size, int[]? output_size=None, float[]? output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> Tensor | Tensor[]\n`fractional_max_pool2d` in three dimensions. The steps are random, and output_ratio gives the sizes as fractions of the input's."},
+    {"gaussian_nll_loss", PY_METHOD(functional_gaussian_nll_loss), METH_FASTCALL | METH_KEYWORDS, "gaussian_nll_loss(Tensor self, Tensor target, Operand var, bool full=False, float eps=1e-06, str reduction='mean') -> Tensor\n(log(var) + (x - target)^2 / var) / 2, with a variance of at least eps. `full` adds log(2 pi) / 2. The variance may lack the last dimension."},
     {"gelu", PY_METHOD(functional_gelu), METH_FASTCALL | METH_KEYWORDS, "gelu(Tensor self, str approximate='none', *, Tensor? out=None) -> Tensor\nx times the standard normal distribution function of x. With approximate='tanh' that is taken as (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2."},
     {"gelu_", PY_METHOD(functional_gelu_), METH_FASTCALL | METH_KEYWORDS, "gelu_(Tensor self, str approximate='none') -> Tensor\n`gelu` in place."},
     {"glu", PY_METHOD(functional_glu), METH_FASTCALL | METH_KEYWORDS, "glu(Tensor self, int dim=-1) -> Tensor\nThe first half of a dimension times the sigmoid of the second."},
+    {"grid_sample", PY_METHOD(functional_grid_sample), METH_FASTCALL | METH_KEYWORDS, "grid_sample(Tensor self, Tensor grid, str mode='bilinear', str padding_mode='zeros', bool? align_corners=None) -> Tensor\nReads images [batch, channels, (depth,) height, width] at the points of a grid [batch, ..., 2 or 3]. A point lists the width's coordinate first, and -1 and 1 are the edges, or with align_corners the first and last pixels. The mode is 'bilinear', 'nearest' or in two dimensions 'bicubic'. Beyond the edges, padding_mode gives 'zeros', the 'border' or its 'reflection'."},
     {"group_norm", PY_METHOD(functional_group_norm), METH_FASTCALL | METH_KEYWORDS, "group_norm(Tensor self, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor\n(x - mean) / sqrt(variance + eps) * weight + bias, for a tensor of shape [batch, channels, ...]. The statistics are of each sample's groups of channels, and the weight and the bias have an element for each channel."},
+    {"hardshrink", PY_METHOD(functional_hardshrink), METH_FASTCALL | METH_KEYWORDS, "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor\n0 in place of each element from -lambd to lambd."},
     {"hardsigmoid", PY_METHOD(functional_hardsigmoid), METH_FASTCALL | METH_KEYWORDS, "hardsigmoid(Tensor self, bool inplace=False) -> Tensor\nrelu6(x + 3) / 6."},
     {"hardsigmoid_", PY_METHOD(functional_hardsigmoid_), METH_FASTCALL | METH_KEYWORDS, "hardsigmoid_(Tensor self) -> Tensor\n`hardsigmoid` in place."},
     {"hardswish", PY_METHOD(functional_hardswish), METH_FASTCALL | METH_KEYWORDS, "hardswish(Tensor self, bool inplace=False) -> Tensor\nx * hardsigmoid(x)."},
     {"hardswish_", PY_METHOD(functional_hardswish_), METH_FASTCALL | METH_KEYWORDS, "hardswish_(Tensor self) -> Tensor\n`hardswish` in place."},
     {"hardtanh", PY_METHOD(functional_hardtanh), METH_FASTCALL | METH_KEYWORDS, "hardtanh(Tensor self, Scalar min_val=-1.0, Scalar max_val=1.0, bool inplace=False) -> Tensor\nEach element clamped to [min_val, max_val], in the tensor's own dtype."},
     {"hardtanh_", PY_METHOD(functional_hardtanh_), METH_FASTCALL | METH_KEYWORDS, "hardtanh_(Tensor self, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor\n`hardtanh` in place."},
+    {"hinge_embedding_loss", PY_METHOD(functional_hinge_embedding_loss), METH_FASTCALL | METH_KEYWORDS, "hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nx where the target is 1, and max(0, margin - x) where it is -1."},
     {"huber_loss", PY_METHOD(functional_huber_loss), METH_FASTCALL | METH_KEYWORDS, "huber_loss(Tensor self, Tensor target, str reduction='mean', float delta=1.0, Tensor? weight=None) -> Tensor\nd^2 / 2 for a distance d = |self - target| up to delta, and delta * (d - delta / 2) beyond, times the weight. A mean divides by the count."},
     {"instance_norm", PY_METHOD(functional_instance_norm), METH_FASTCALL | METH_KEYWORDS, "instance_norm(Tensor self, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor\n`group_norm` with a group for each channel. The running statistics, if given, move towards the mean of the samples' own. Without use_input_stats it is `batch_norm` outside training."},
     {"interpolate", PY_METHOD(functional_interpolate), METH_FASTCALL | METH_KEYWORDS, "interpolate(Tensor self, int[]? size=None, float[]? scale_factor=None, str mode='nearest', bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor\nResizes the one to three dimensions that follow [batch, channels], to a size or by a scale_factor: one number, or one for each. The mode is 'nearest', 'nearest-exact' or 'area'; 'linear', 'bilinear' or 'trilinear', by the number of dimensions; or for images 'bicubic' or 'lanczos'. align_corners keeps the first and last samples in place, and not the outer edges. recompute_scale_factor takes the ratio of the sizes for the factor. antialias, for images, widens the filter as far as they shrink."},
@@ -7248,35 +8036,58 @@ PyMethodDef py_op_functional[] = {
     {"leaky_relu", PY_METHOD(functional_leaky_relu), METH_FASTCALL | METH_KEYWORDS, "leaky_relu(Tensor self, Scalar negative_slope=0.01, bool inplace=False) -> Tensor\nx above zero, and negative_slope * x elsewhere."},
     {"leaky_relu_", PY_METHOD(functional_leaky_relu_), METH_FASTCALL | METH_KEYWORDS, "leaky_relu_(Tensor self, Scalar negative_slope=0.01) -> Tensor\n`leaky_relu` in place."},
     {"linear", PY_METHOD(functional_linear), METH_FASTCALL | METH_KEYWORDS, "linear(Tensor input, Tensor weight, Tensor? bias=None, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor\ninput @ weight.T + bias, rounded once. `out_dtype` is as for `matmul`."},
+    {"linear_cross_entropy", PY_METHOD(functional_linear_cross_entropy), METH_FASTCALL | METH_KEYWORDS, "linear_cross_entropy(Tensor self, Tensor linear_weight, Tensor target, *, Tensor? linear_bias=None, Tensor? weight=None, str reduction='mean', int? ignore_index=None, float label_smoothing=0.0) -> Tensor\n`cross_entropy` of `linear`, for a linear_weight [classes, ..., features]."},
+    {"local_response_norm", PY_METHOD(functional_local_response_norm), METH_FASTCALL | METH_KEYWORDS, "local_response_norm(Tensor self, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor\nx / (k + alpha * m)^beta, where m is the mean of x^2 over `size` neighbouring channels of [batch, channels, ...]."},
     {"log_softmax", PY_METHOD(functional_log_softmax), METH_FASTCALL | METH_KEYWORDS, "log_softmax(Tensor self, int? dim=None, int _stacklevel=3, dtype? dtype=None) -> Tensor\nLeaving dim out is deprecated, as for softmax."},
     {"logsigmoid", PY_METHOD(functional_logsigmoid), METH_FASTCALL | METH_KEYWORDS, "logsigmoid(Tensor self, *, Tensor? out=None) -> Tensor\nlog(sigmoid(x)), without underflow on the way."},
+    {"margin_ranking_loss", PY_METHOD(functional_margin_ranking_loss), METH_FASTCALL | METH_KEYWORDS, "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nmax(0, margin - target * (input1 - input2))."},
     {"max_pool1d", PY_METHOD(functional_max_pool1d), METH_FASTCALL | METH_KEYWORDS, "max_pool1d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window, or NaN if it has one. With `return_indices`, where it is in its row too."},
     {"max_pool2d", PY_METHOD(functional_max_pool2d), METH_FASTCALL | METH_KEYWORDS, "max_pool2d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened plane too."},
     {"max_pool3d", PY_METHOD(functional_max_pool3d), METH_FASTCALL | METH_KEYWORDS, "max_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]\nThe greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened channel too."},
+    {"max_unpool1d", PY_METHOD(functional_max_unpool1d), METH_FASTCALL | METH_KEYWORDS, "max_unpool1d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor\nZeros in the shape that `max_pool1d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one."},
+    {"max_unpool2d", PY_METHOD(functional_max_unpool2d), METH_FASTCALL | METH_KEYWORDS, "max_unpool2d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor\nZeros in the shape that `max_pool2d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one."},
+    {"max_unpool3d", PY_METHOD(functional_max_unpool3d), METH_FASTCALL | METH_KEYWORDS, "max_unpool3d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor\nZeros in the shape that `max_pool3d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one."},
     {"mish", PY_METHOD(functional_mish), METH_FASTCALL | METH_KEYWORDS, "mish(Tensor self, bool inplace=False) -> Tensor\nx * tanh(softplus(x))."},
     {"mish_", PY_METHOD(functional_mish_), METH_FASTCALL | METH_KEYWORDS, "mish_(Tensor self) -> Tensor\n`mish` in place."},
     {"mse_loss", PY_METHOD(functional_mse_loss), METH_FASTCALL | METH_KEYWORDS, "mse_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean', Tensor? weight=None) -> Tensor\n(self - target)^2, times the weight. A mean divides by the sum of the weights."},
+    {"multi_margin_loss", PY_METHOD(functional_multi_margin_loss), METH_FASTCALL | METH_KEYWORDS, "multi_margin_loss(Tensor self, Tensor target, float p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nThe sum of max(0, margin - x[target] + x[i])^p over the other classes i, times the target's weight, over the number of classes. p is 1 or 2."},
+    {"multilabel_margin_loss", PY_METHOD(functional_multilabel_margin_loss), METH_FASTCALL | METH_KEYWORDS, "multilabel_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nThe sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1."},
+    {"multilabel_soft_margin_loss", PY_METHOD(functional_multilabel_soft_margin_loss), METH_FASTCALL | METH_KEYWORDS, "multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nThe mean of `binary_cross_entropy_with_logits` over the last dimension."},
     {"nll_loss", PY_METHOD(functional_nll_loss), METH_FASTCALL | METH_KEYWORDS, "nll_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction='mean') -> Tensor\nMinus the log-probability of each target class, times the class's weight. The classes lie along dimension 1, or 0 of a vector. A mean divides by the weights of the targets that are not ignored."},
     {"normalize", PY_METHOD(functional_normalize), METH_FASTCALL | METH_KEYWORDS, "normalize(Tensor self, float p=2.0, int[] dim=1, float eps=1e-12, *, Tensor? out=None) -> Tensor\nThe tensor over its p-norm along dimensions, or over eps where that is greater."},
     {"one_hot", PY_METHOD(functional_one_hot), METH_FASTCALL | METH_KEYWORDS, "one_hot(Tensor tensor, int num_classes=-1) -> Tensor\nFor each int64 class, a row of zeros with a 1 at that position. By default there are as many classes as the greatest needs."},
     {"pad", PY_METHOD(functional_pad), METH_FASTCALL | METH_KEYWORDS, "pad(Tensor self, int[] pad, str mode='constant', Scalar? value=None) -> Tensor\nAdds pad[0] elements before the last dimension and pad[1] after it, pad[2] and pad[3] around the one before, and so on. A negative count takes elements away. The mode is 'constant', for `value` or 0, 'reflect', 'replicate' or 'circular'."},
+    {"pairwise_distance", PY_METHOD(functional_pairwise_distance), METH_FASTCALL | METH_KEYWORDS, "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool keepdim=False) -> Tensor\nThe p-norm of x1 - x2 + eps along the last dimension."},
+    {"pdist", PY_METHOD(functional_pdist), METH_FASTCALL | METH_KEYWORDS, "pdist(Tensor self, float p=2.0) -> Tensor\nThe p-norm of the difference of each two rows of a matrix, in the order of `triu_indices`."},
     {"pixel_shuffle", PY_METHOD(functional_pixel_shuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_shuffle(Tensor self, int upscale_factor) -> Tensor\nSpreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r]."},
     {"pixel_unshuffle", PY_METHOD(functional_pixel_unshuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor\nThe reverse of `pixel_shuffle`."},
+    {"poisson_nll_loss", PY_METHOD(functional_poisson_nll_loss), METH_FASTCALL | METH_KEYWORDS, "poisson_nll_loss(Tensor self, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction='mean') -> Tensor\nexp(x) - target * x, or without log_input, x - target * log(x + eps). `full` adds Stirling's approximation of log(target!)."},
     {"prelu", PY_METHOD(functional_prelu), METH_FASTCALL | METH_KEYWORDS, "prelu(Tensor self, Tensor weight) -> Tensor\nx where it is positive, and weight * x elsewhere. There is one weight, or one for each channel."},
     {"relu", PY_METHOD(functional_relu), METH_FASTCALL | METH_KEYWORDS, "relu(Tensor self, bool inplace=False) -> Tensor\n0 in place of each negative element."},
     {"relu6", PY_METHOD(functional_relu6), METH_FASTCALL | METH_KEYWORDS, "relu6(Tensor self, bool inplace=False) -> Tensor\nEach element clamped to [0, 6]."},
     {"relu6_", PY_METHOD(functional_relu6_), METH_FASTCALL | METH_KEYWORDS, "relu6_(Tensor self) -> Tensor\n`relu6` in place."},
     {"relu_", PY_METHOD(functional_relu_), METH_FASTCALL | METH_KEYWORDS, "relu_(Tensor self) -> Tensor\n`relu` in place."},
     {"rms_norm", PY_METHOD(functional_rms_norm), METH_FASTCALL | METH_KEYWORDS, "rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor\nx / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers."},
+    {"rrelu", PY_METHOD(functional_rrelu), METH_FASTCALL | METH_KEYWORDS, "rrelu(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor\n`leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise it is their mean."},
+    {"rrelu_", PY_METHOD(functional_rrelu_), METH_FASTCALL | METH_KEYWORDS, "rrelu_(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, *, Generator? generator=None) -> Tensor\n`rrelu` in place."},
     {"scaled_dot_product_attention", PY_METHOD(functional_scaled_dot_product_attention), METH_FASTCALL | METH_KEYWORDS, "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor\nsoftmax(`scale` query key' + mask) value, for queries [..., L, E], keys [..., S, E] and values [..., S, V], in memory that does not grow with L S. `scale` is 1 / sqrt(E) unless given. A bool `attn_mask` says which keys each query sees; with `is_causal` instead, query i sees keys 0 to i. A query that sees none gives zeros. With `enable_gqa`, consecutive heads of the queries share one of the keys and values; heads are the third dimension from the end."},
+    {"selu", PY_METHOD(functional_selu), METH_FASTCALL | METH_KEYWORDS, "selu(Tensor self, bool inplace=False) -> Tensor\n1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1."},
+    {"selu_", PY_METHOD(functional_selu_), METH_FASTCALL | METH_KEYWORDS, "selu_(Tensor self) -> Tensor\n`selu` in place."},
     {"sigmoid", PY_METHOD(functional_sigmoid), METH_FASTCALL | METH_KEYWORDS, "sigmoid(Tensor self) -> Tensor\n1 / (1 + exp(-x))."},
     {"silu", PY_METHOD(functional_silu), METH_FASTCALL | METH_KEYWORDS, "silu(Tensor self, bool inplace=False) -> Tensor\nx * sigmoid(x)."},
     {"silu_", PY_METHOD(functional_silu_), METH_FASTCALL | METH_KEYWORDS, "silu_(Tensor self) -> Tensor\n`silu` in place."},
     {"smooth_l1_loss", PY_METHOD(functional_smooth_l1_loss), METH_FASTCALL | METH_KEYWORDS, "smooth_l1_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean', float beta=1.0) -> Tensor\n`huber_loss` with a delta of beta, divided by beta. For a beta of 0 it is `l1_loss`."},
+    {"soft_margin_loss", PY_METHOD(functional_soft_margin_loss), METH_FASTCALL | METH_KEYWORDS, "soft_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nlog(1 + exp(-target * x))."},
     {"softmax", PY_METHOD(functional_softmax), METH_FASTCALL | METH_KEYWORDS, "softmax(Tensor self, int? dim=None, int _stacklevel=3, dtype? dtype=None) -> Tensor\nLeaving dim out is deprecated: it then is 0 for a tensor of 0, 1 or 3 dimensions, and 1 for any other."},
+    {"softmin", PY_METHOD(functional_softmin), METH_FASTCALL | METH_KEYWORDS, "softmin(Tensor self, int? dim=None, int _stacklevel=3, dtype? dtype=None) -> Tensor\n`softmax` of -x. Leaving dim out is deprecated, as for softmax."},
     {"softplus", PY_METHOD(functional_softplus), METH_FASTCALL | METH_KEYWORDS, "softplus(Tensor self, Scalar beta=1.0, Scalar threshold=20.0, *, Tensor? out=None) -> Tensor\nlog(1 + exp(beta * x)) / beta, but x itself where beta * x is above the threshold."},
+    {"softshrink", PY_METHOD(functional_softshrink), METH_FASTCALL | METH_KEYWORDS, "softshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor\nEach element moved towards 0 by lambd, and no further."},
     {"softsign", PY_METHOD(functional_softsign), METH_FASTCALL | METH_KEYWORDS, "softsign(Tensor self) -> Tensor\nx / (1 + |x|)."},
     {"tanh", PY_METHOD(functional_tanh), METH_FASTCALL | METH_KEYWORDS, "tanh(Tensor self) -> Tensor\nThe hyperbolic tangent."},
+    {"tanhshrink", PY_METHOD(functional_tanhshrink), METH_FASTCALL | METH_KEYWORDS, "tanhshrink(Tensor self) -> Tensor\nx - tanh(x)."},
+    {"threshold", PY_METHOD(functional_threshold), METH_FASTCALL | METH_KEYWORDS, "threshold(Tensor self, Scalar threshold, Scalar value, bool inplace=False) -> Tensor\n`value` in place of each element that is not above the threshold."},
+    {"threshold_", PY_METHOD(functional_threshold_), METH_FASTCALL | METH_KEYWORDS, "threshold_(Tensor self, Scalar threshold, Scalar value) -> Tensor\n`threshold` in place."},
+    {"triplet_margin_loss", PY_METHOD(functional_triplet_margin_loss), METH_FASTCALL | METH_KEYWORDS, "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nmax(0, d(anchor, positive) - d(anchor, negative) + margin), where d is `pairwise_distance`. With `swap`, d(positive, negative) stands for the second if it is less."},
     {"unfold", PY_METHOD(functional_unfold), METH_FASTCALL | METH_KEYWORDS, "unfold(Tensor self, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor\nCopies each window of images to a column, in shape [batch, channels * taps, windows]. The batch may be left out."},
     {0},
 };

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
 from wick._C import Generator, Tensor, _device, _dtype, _Ints, _Operand
+from wick.nn._attention import multi_head_attention_forward as multi_head_attention_forward
 
 def adaptive_avg_pool1d(input: Tensor, output_size: _Ints) -> Tensor:
     """Means of `output_size` windows that cover the input. For n elements, window i runs from i n / output_size, rounded down, to (i + 1) n / output_size, rounded up."""
@@ -13,6 +14,16 @@ def adaptive_avg_pool2d(input: Tensor, output_size: _Ints) -> Tensor:
     """`adaptive_avg_pool1d` in two dimensions."""
 def adaptive_avg_pool3d(input: Tensor, output_size: _Ints) -> Tensor:
     """`adaptive_avg_pool1d` in three dimensions."""
+def adaptive_max_pool1d(input: Tensor, output_size: _Ints, return_indices: _bool = False) -> Any:
+    """The greatest element of each window of `adaptive_avg_pool1d`. `return_indices` adds where each result is in its flattened channel."""
+def adaptive_max_pool2d(input: Tensor, output_size: _Ints, return_indices: _bool = False) -> Any:
+    """`adaptive_max_pool1d` in two dimensions. `return_indices` adds where each result is in its flattened channel."""
+def adaptive_max_pool3d(input: Tensor, output_size: _Ints, return_indices: _bool = False) -> Any:
+    """`adaptive_max_pool1d` in three dimensions. `return_indices` adds where each result is in its flattened channel."""
+def affine_grid(theta: Tensor, size: _Ints, align_corners: _bool | None = None) -> Tensor:
+    """The grid for `grid_sample` that applies the matrices theta, [batch, 2, 3] or [batch, 3, 4], to the pixels of images of that size."""
+def alpha_dropout(input: Tensor, p: _float = 0.5, training: _bool = False, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`dropout` for networks of `selu`: it sets elements to that function's lower limit, and then restores a mean of 0 and a variance of 1."""
 def avg_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, ceil_mode: _bool = False, count_include_pad: _bool = True) -> Tensor:
     """The mean of each window. Padding is zeros, which count unless `count_include_pad` is false."""
 def avg_pool2d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, ceil_mode: _bool = False, count_include_pad: _bool = True, divisor_override: SupportsIndex | None = None) -> Tensor:
@@ -21,10 +32,18 @@ def avg_pool3d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, p
     """`avg_pool1d` in three dimensions. `divisor_override` replaces the count of each window."""
 def batch_norm(input: Tensor, running_mean: Tensor | None, running_var: Tensor | None, weight: Tensor | None = None, bias: Tensor | None = None, training: _bool = False, momentum: _float = 0.1, eps: _float = 1e-05) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias, for each channel of a tensor of shape [batch, channels, ...]. In training the statistics are the tensor's own, and the running ones, if given, move towards them by the fraction `momentum`. Otherwise they are the running ones."""
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and a weight [outputs, features 1, features 2]."""
 def binary_cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
     """-weight * (target * log(x) + (1 - target) * log(1 - x)), for probabilities. No logarithm counts for less than -100."""
 def binary_cross_entropy_with_logits(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean', pos_weight: Tensor | None = None) -> Tensor:
     """-weight * (pos_weight * target * logsigmoid(x) + (1 - target) * logsigmoid(-x))."""
+def celu(input: Tensor, alpha: _Operand = 1.0, inplace: _bool = False) -> Tensor:
+    """x above zero, and alpha * (exp(x / alpha) - 1) elsewhere."""
+def celu_(input: Tensor, alpha: _Operand = 1.0) -> Tensor:
+    """`celu` in place."""
+def channel_shuffle(input: Tensor, groups: SupportsIndex) -> Tensor:
+    """Interleaves the groups of channels of [batch, channels, ...]."""
 @overload
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, dilation: _Ints = 1, groups: SupportsIndex = 1, *, out: Tensor | None = None) -> Tensor:
     """Slides `weight` [out channels, channels / groups, taps] along `input` [batch, channels, length], whose batch may be left out."""
@@ -49,28 +68,56 @@ def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, 
     """`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is."""
 def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Ints = 1, padding: _Ints = 0, output_padding: _Ints = 0, groups: SupportsIndex = 1, dilation: _Ints = 1) -> Tensor:
     """`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is."""
+def cosine_embedding_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: _float = 0.0, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1."""
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: SupportsIndex = 1, eps: _float = 1e-08) -> Tensor:
     """The sum along a dimension of normalize(x1) * normalize(x2), after broadcasting."""
 def cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, ignore_index: SupportsIndex = -100, reduce: _bool | None = None, reduction: str = 'mean', label_smoothing: _float = 0.0) -> Tensor:
     """nll_loss of the log_softmax. A target of the input's shape holds probabilities. label_smoothing moves that fraction of each target evenly to all classes."""
+@overload
+def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Tensor, target_lengths: Tensor, blank: SupportsIndex = 0, reduction: str = 'mean', zero_infinity: _bool = False) -> Tensor:
+    """`ctc_loss` with the lengths in tensors."""
+@overload
+def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: _Ints, target_lengths: _Ints, blank: SupportsIndex = 0, reduction: str = 'mean', zero_infinity: _bool = False) -> Tensor:
+    """Minus the log-probability of each target under connectionist temporal classification, for log_probs [steps, batch, classes]. The targets are padded rows, or follow one another in a vector. A mean first divides each loss by its target's length. As in PyTorch, the gradient assumes that log_probs come from `log_softmax`, and there is no second derivative."""
 def dropout(input: Tensor, p: _float = 0.5, training: _bool = True, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
     """In training, each element times 0 with probability p, and else times 1 / (1 - p). Otherwise the tensor itself."""
+def dropout1d(input: Tensor, p: _float = 0.5, training: _bool = True, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`dropout` of whole channels of [batch, channels, length], whose batch may be left out."""
+def dropout2d(input: Tensor, p: _float = 0.5, training: _bool = True, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`dropout` of whole channels of [batch, channels, ...]."""
+def dropout3d(input: Tensor, p: _float = 0.5, training: _bool = True, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`dropout` of whole channels of [batch, channels, depth, height, width], whose batch may be left out."""
 def elu(input: Tensor, alpha: _Operand = 1.0, inplace: _bool = False) -> Tensor:
     """x above zero, and alpha * (exp(x) - 1) elsewhere."""
 def elu_(input: Tensor, alpha: _Operand = 1.0) -> Tensor:
     """`elu` in place."""
 def embedding(input: Tensor, weight: Tensor, padding_idx: SupportsIndex | None = None, max_norm: _float | None = None, norm_type: _float = 2.0, scale_grad_by_freq: _bool = False, sparse: _bool = False) -> Tensor:
     """The row of the weight matrix for each index. With max_norm, those of the rows whose norm is greater are first scaled down to it, in the matrix itself. The row at padding_idx gets no gradient, and scale_grad_by_freq divides a row's by how often it is read. A gradient is dense, whatever sparse is."""
+def embedding_bag(input: Tensor, weight: Tensor, offsets: Tensor | None = None, max_norm: _float | None = None, norm_type: _float = 2.0, scale_grad_by_freq: _bool = False, mode: str = 'mean', sparse: _bool = False, per_sample_weights: Tensor | None = None, include_last_offset: _bool = False, padding_idx: SupportsIndex | None = None) -> Tensor:
+    """The 'sum', 'mean' or 'max' of the `embedding` of each bag of indices. The bags are the rows of a matrix, or the parts of a vector that start at the offsets. With include_last_offset, the last offset only ends a bag. padding_idx is left out of every bag, and an empty bag gives zeros."""
+def feature_alpha_dropout(input: Tensor, p: _float = 0.5, training: _bool = False, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`alpha_dropout` of whole channels of [batch, channels, ...]."""
 def fold(input: Tensor, output_size: _Ints, kernel_size: _Ints, dilation: _Ints = 1, padding: _Ints = 0, stride: _Ints = 1) -> Tensor:
     """The reverse of `unfold`: adds each column of [batch, channels * taps, windows] to its window in images of output_size. The batch may be left out."""
+def fractional_max_pool2d(input: Tensor, kernel_size: _Ints, output_size: _Ints | None = None, output_ratio: _float | Sequence[_float] | None = None, return_indices: _bool = False, _random_samples: Tensor | None = None) -> Any:
+    """The greatest element of each of output_size windows, which lie at uneven steps. The steps are random, and output_ratio gives the sizes as fractions of the input's."""
+def fractional_max_pool3d(input: Tensor, kernel_size: _Ints, output_size: _Ints | None = None, output_ratio: _float | Sequence[_float] | None = None, return_indices: _bool = False, _random_samples: Tensor | None = None) -> Any:
+    """`fractional_max_pool2d` in three dimensions. The steps are random, and output_ratio gives the sizes as fractions of the input's."""
+def gaussian_nll_loss(input: Tensor, target: Tensor, var: _Operand, full: _bool = False, eps: _float = 1e-06, reduction: str = 'mean') -> Tensor:
+    """(log(var) + (x - target)^2 / var) / 2, with a variance of at least eps. `full` adds log(2 pi) / 2. The variance may lack the last dimension."""
 def gelu(input: Tensor, approximate: str = 'none', *, out: Tensor | None = None) -> Tensor:
     """x times the standard normal distribution function of x. With approximate='tanh' that is taken as (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2."""
 def gelu_(input: Tensor, approximate: str = 'none') -> Tensor:
     """`gelu` in place."""
 def glu(input: Tensor, dim: SupportsIndex = -1) -> Tensor:
     """The first half of a dimension times the sigmoid of the second."""
+def grid_sample(input: Tensor, grid: Tensor, mode: str = 'bilinear', padding_mode: str = 'zeros', align_corners: _bool | None = None) -> Tensor:
+    """Reads images [batch, channels, (depth,) height, width] at the points of a grid [batch, ..., 2 or 3]. A point lists the width's coordinate first, and -1 and 1 are the edges, or with align_corners the first and last pixels. The mode is 'bilinear', 'nearest' or in two dimensions 'bicubic'. Beyond the edges, padding_mode gives 'zeros', the 'border' or its 'reflection'."""
 def group_norm(input: Tensor, num_groups: SupportsIndex, weight: Tensor | None = None, bias: Tensor | None = None, eps: _float = 1e-05) -> Tensor:
     """(x - mean) / sqrt(variance + eps) * weight + bias, for a tensor of shape [batch, channels, ...]. The statistics are of each sample's groups of channels, and the weight and the bias have an element for each channel."""
+def hardshrink(input: Tensor, lambd: _float = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """0 in place of each element from -lambd to lambd."""
 def hardsigmoid(input: Tensor, inplace: _bool = False) -> Tensor:
     """relu6(x + 3) / 6."""
 def hardsigmoid_(input: Tensor) -> Tensor:
@@ -83,6 +130,8 @@ def hardtanh(input: Tensor, min_val: _Operand = -1.0, max_val: _Operand = 1.0, i
     """Each element clamped to [min_val, max_val], in the tensor's own dtype."""
 def hardtanh_(input: Tensor, min_val: _Operand = -1.0, max_val: _Operand = 1.0) -> Tensor:
     """`hardtanh` in place."""
+def hinge_embedding_loss(input: Tensor, target: Tensor, margin: _float = 1.0, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """x where the target is 1, and max(0, margin - x) where it is -1."""
 def huber_loss(input: Tensor, target: Tensor, reduction: str = 'mean', delta: _float = 1.0, weight: Tensor | None = None) -> Tensor:
     """d^2 / 2 for a distance d = |self - target| up to delta, and delta * (d - delta / 2) beyond, times the weight. A mean divides by the count."""
 def instance_norm(input: Tensor, running_mean: Tensor | None = None, running_var: Tensor | None = None, weight: Tensor | None = None, bias: Tensor | None = None, use_input_stats: _bool = True, momentum: _float = 0.1, eps: _float = 1e-05) -> Tensor:
@@ -101,22 +150,40 @@ def leaky_relu_(input: Tensor, negative_slope: _Operand = 0.01) -> Tensor:
     """`leaky_relu` in place."""
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, rounded once. `out_dtype` is as for `matmul`."""
+def linear_cross_entropy(input: Tensor, linear_weight: Tensor, target: Tensor, *, linear_bias: Tensor | None = None, weight: Tensor | None = None, reduction: str = 'mean', ignore_index: SupportsIndex | None = None, label_smoothing: _float = 0.0) -> Tensor:
+    """`cross_entropy` of `linear`, for a linear_weight [classes, ..., features]."""
+def local_response_norm(input: Tensor, size: SupportsIndex, alpha: _float = 0.0001, beta: _float = 0.75, k: _float = 1.0) -> Tensor:
+    """x / (k + alpha * m)^beta, where m is the mean of x^2 over `size` neighbouring channels of [batch, channels, ...]."""
 def log_softmax(input: Tensor, dim: SupportsIndex | None = None, _stacklevel: SupportsIndex = 3, dtype: _dtype | None = None) -> Tensor:
     """Leaving dim out is deprecated, as for softmax."""
 def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(sigmoid(x)), without underflow on the way."""
+def margin_ranking_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: _float = 0.0, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """max(0, margin - target * (input1 - input2))."""
 def max_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False, return_indices: _bool = False) -> Any:
     """The greatest element of each window, or NaN if it has one. With `return_indices`, where it is in its row too."""
 def max_pool2d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False, return_indices: _bool = False) -> Any:
     """The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened plane too."""
 def max_pool3d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, dilation: _Ints = 1, ceil_mode: _bool = False, return_indices: _bool = False) -> Any:
     """The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened channel too."""
+def max_unpool1d(input: Tensor, indices: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, output_size: _Ints | None = None) -> Tensor:
+    """Zeros in the shape that `max_pool1d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one."""
+def max_unpool2d(input: Tensor, indices: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, output_size: _Ints | None = None) -> Tensor:
+    """Zeros in the shape that `max_pool2d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one."""
+def max_unpool3d(input: Tensor, indices: Tensor, kernel_size: _Ints, stride: _Ints | None = None, padding: _Ints = 0, output_size: _Ints | None = None) -> Tensor:
+    """Zeros in the shape that `max_pool3d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one."""
 def mish(input: Tensor, inplace: _bool = False) -> Tensor:
     """x * tanh(softplus(x))."""
 def mish_(input: Tensor) -> Tensor:
     """`mish` in place."""
 def mse_loss(input: Tensor, target: Tensor, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean', weight: Tensor | None = None) -> Tensor:
     """(self - target)^2, times the weight. A mean divides by the sum of the weights."""
+def multi_margin_loss(input: Tensor, target: Tensor, p: _float = 1, margin: _float = 1.0, weight: Tensor | None = None, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """The sum of max(0, margin - x[target] + x[i])^p over the other classes i, times the target's weight, over the number of classes. p is 1 or 2."""
+def multilabel_margin_loss(input: Tensor, target: Tensor, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """The sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1."""
+def multilabel_soft_margin_loss(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """The mean of `binary_cross_entropy_with_logits` over the last dimension."""
 def nll_loss(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: _bool | None = None, ignore_index: SupportsIndex = -100, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
     """Minus the log-probability of each target class, times the class's weight. The classes lie along dimension 1, or 0 of a vector. A mean divides by the weights of the targets that are not ignored."""
 def normalize(input: Tensor, p: _float = 2.0, dim: _Ints = 1, eps: _float = 1e-12, *, out: Tensor | None = None) -> Tensor:
@@ -125,10 +192,16 @@ def one_hot(tensor: Tensor, num_classes: SupportsIndex = -1) -> Tensor:
     """For each int64 class, a row of zeros with a 1 at that position. By default there are as many classes as the greatest needs."""
 def pad(input: Tensor, pad: _Ints, mode: str = 'constant', value: _Operand | None = None) -> Tensor:
     """Adds pad[0] elements before the last dimension and pad[1] after it, pad[2] and pad[3] around the one before, and so on. A negative count takes elements away. The mode is 'constant', for `value` or 0, 'reflect', 'replicate' or 'circular'."""
+def pairwise_distance(x1: Tensor, x2: Tensor, p: _float = 2.0, eps: _float = 1e-06, keepdim: _bool = False) -> Tensor:
+    """The p-norm of x1 - x2 + eps along the last dimension."""
+def pdist(input: Tensor, p: _float = 2.0) -> Tensor:
+    """The p-norm of the difference of each two rows of a matrix, in the order of `triu_indices`."""
 def pixel_shuffle(input: Tensor, upscale_factor: SupportsIndex) -> Tensor:
     """Spreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r]."""
 def pixel_unshuffle(input: Tensor, downscale_factor: SupportsIndex) -> Tensor:
     """The reverse of `pixel_shuffle`."""
+def poisson_nll_loss(input: Tensor, target: Tensor, log_input: _bool = True, full: _bool = False, size_average: _bool | None = None, eps: _float = 1e-08, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """exp(x) - target * x, or without log_input, x - target * log(x + eps). `full` adds Stirling's approximation of log(target!)."""
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """x where it is positive, and weight * x elsewhere. There is one weight, or one for each channel."""
 def relu(input: Tensor, inplace: _bool = False) -> Tensor:
@@ -141,8 +214,16 @@ def relu_(input: Tensor) -> Tensor:
     """`relu` in place."""
 def rms_norm(input: Tensor, normalized_shape: _Ints, weight: Tensor | None = None, eps: _float | None = None) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers."""
+def rrelu(input: Tensor, lower: _float = 0.125, upper: _float = 0.3333333333333333, training: _bool = False, inplace: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise it is their mean."""
+def rrelu_(input: Tensor, lower: _float = 0.125, upper: _float = 0.3333333333333333, training: _bool = False, *, generator: Generator | None = None) -> Tensor:
+    """`rrelu` in place."""
 def scaled_dot_product_attention(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: _float = 0, is_causal: _bool = False, *, scale: _float | None = None, enable_gqa: _bool = False) -> Tensor:
     """softmax(`scale` query key' + mask) value, for queries [..., L, E], keys [..., S, E] and values [..., S, V], in memory that does not grow with L S. `scale` is 1 / sqrt(E) unless given. A bool `attn_mask` says which keys each query sees; with `is_causal` instead, query i sees keys 0 to i. A query that sees none gives zeros. With `enable_gqa`, consecutive heads of the queries share one of the keys and values; heads are the third dimension from the end."""
+def selu(input: Tensor, inplace: _bool = False) -> Tensor:
+    """1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1."""
+def selu_(input: Tensor) -> Tensor:
+    """`selu` in place."""
 def sigmoid(input: Tensor) -> Tensor:
     """1 / (1 + exp(-x))."""
 def silu(input: Tensor, inplace: _bool = False) -> Tensor:
@@ -151,13 +232,27 @@ def silu_(input: Tensor) -> Tensor:
     """`silu` in place."""
 def smooth_l1_loss(input: Tensor, target: Tensor, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean', beta: _float = 1.0) -> Tensor:
     """`huber_loss` with a delta of beta, divided by beta. For a beta of 0 it is `l1_loss`."""
+def soft_margin_loss(input: Tensor, target: Tensor, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """log(1 + exp(-target * x))."""
 def softmax(input: Tensor, dim: SupportsIndex | None = None, _stacklevel: SupportsIndex = 3, dtype: _dtype | None = None) -> Tensor:
     """Leaving dim out is deprecated: it then is 0 for a tensor of 0, 1 or 3 dimensions, and 1 for any other."""
+def softmin(input: Tensor, dim: SupportsIndex | None = None, _stacklevel: SupportsIndex = 3, dtype: _dtype | None = None) -> Tensor:
+    """`softmax` of -x. Leaving dim out is deprecated, as for softmax."""
 def softplus(input: Tensor, beta: _Operand = 1.0, threshold: _Operand = 20.0, *, out: Tensor | None = None) -> Tensor:
     """log(1 + exp(beta * x)) / beta, but x itself where beta * x is above the threshold."""
+def softshrink(input: Tensor, lambd: _float = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """Each element moved towards 0 by lambd, and no further."""
 def softsign(input: Tensor) -> Tensor:
     """x / (1 + |x|)."""
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
+def tanhshrink(input: Tensor) -> Tensor:
+    """x - tanh(x)."""
+def threshold(input: Tensor, threshold: _Operand, value: _Operand, inplace: _bool = False) -> Tensor:
+    """`value` in place of each element that is not above the threshold."""
+def threshold_(input: Tensor, threshold: _Operand, value: _Operand) -> Tensor:
+    """`threshold` in place."""
+def triplet_margin_loss(anchor: Tensor, positive: Tensor, negative: Tensor, margin: _float = 1.0, p: _float = 2.0, eps: _float = 1e-06, swap: _bool = False, size_average: _bool | None = None, reduce: _bool | None = None, reduction: str = 'mean') -> Tensor:
+    """max(0, d(anchor, positive) - d(anchor, negative) + margin), where d is `pairwise_distance`. With `swap`, d(positive, negative) stands for the second if it is less."""
 def unfold(input: Tensor, kernel_size: _Ints, dilation: _Ints = 1, padding: _Ints = 0, stride: _Ints = 1) -> Tensor:
     """Copies each window of images to a column, in shape [batch, channels * taps, windows]. The batch may be left out."""

@@ -262,6 +262,29 @@ wk_tensor *wk_avg_pool_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, int d
                                 const int64_t *divisor_override);
 wk_tensor *wk_adaptive_avg_pool_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, int dims);
 
+// sampling.c
+
+void wk_sample_points_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *points,
+                               int64_t mode, int64_t padding, bool align_corners,
+                               wk_step_operand *to_self, wk_step_operand *to_points);
+wk_tensor *wk_sum_bags_backward(wk_ctx *c, wk_tensor *total, wk_tensor *grad, wk_tensor *indices,
+                                wk_tensor *bounds, wk_tensor *scales, int64_t padding_idx,
+                                bool averages, bool scale_grad_by_freq);
+wk_tensor *wk_bag_scales_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *weight, wk_tensor *indices,
+                                  wk_tensor *bounds, int64_t padding_idx);
+
+// sequences.c
+
+void wk_recur_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *states, wk_tensor *gates,
+                       wk_tensor *weight, wk_tensor *bias, wk_tensor *projection,
+                       wk_ints batch_sizes, int64_t cell_kind, bool reverse,
+                       wk_step_operand *to_gates, wk_step_operand *to_initial,
+                       wk_step_operand *to_weight, wk_step_operand *to_bias,
+                       wk_step_operand *to_projection);
+wk_tensor *wk_ctc_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *log_probs, wk_tensor *labels,
+                           wk_tensor *input_lengths, wk_tensor *last_states, wk_tensor *losses,
+                           wk_tensor *alphas, bool zero_infinity);
+
 // attention.c
 
 void wk_attention_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *query, wk_tensor *key,

@@ -213,6 +213,67 @@ static void apply_log_softmax(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_log_softmax = {.name = "LogSoftmaxBackward0", .inputs = 1, .saves = saves_log_softmax, .apply = apply_log_softmax};
 
+static uint32_t saves_selu(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_selu(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_where)(c, (wk_gt)(c, self, wk_int(c, 0), NULL), wk_float(c, 1.0507009873554805), (wk_mul)(c, wk_float(c, 1.7580993408473768), (wk_exp)(c, (wk_clamp_max)(c, self, wk_int(c, 0), NULL), NULL), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_selu = {.name = "SeluBackward0", .inputs = 1, .saves = saves_selu, .apply = apply_selu};
+
+static uint32_t saves_celu(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_celu(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        const wk_number *alpha = &s->args[1];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_exp)(c, (wk_div)(c, (wk_clamp_max)(c, self, wk_int(c, 0), NULL), wk_number_tensor(c, alpha), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_celu = {.name = "CeluBackward0", .inputs = 1, .saves = saves_celu, .apply = apply_celu};
+
+static uint32_t saves_threshold(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_threshold(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *self = s->args[0].as.tensor;
+        const wk_number *threshold = &s->args[1];
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_le)(c, self, wk_number_tensor(c, threshold), NULL), wk_int(c, 0), grad, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (c->records) wk_connect_gradients(c, s);
+}
+const wk_derivative wk_derivative_threshold = {.name = "ThresholdBackward0", .inputs = 1, .saves = saves_threshold, .apply = apply_threshold};
+
+static uint32_t saves_softshrink(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_softshrink(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *self = s->args[0].as.tensor;
+        double lambd = s->args[1].as.real;
+        wk_tensor *grad = s->grads[0];
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_le)(c, (wk_abs)(c, self, NULL), wk_float(c, lambd), NULL), wk_int(c, 0), grad, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (c->records) wk_connect_gradients(c, s);
+}
+const wk_derivative wk_derivative_softshrink = {.name = "SoftshrinkBackward0", .inputs = 1, .saves = saves_softshrink, .apply = apply_softshrink};
+
 static uint32_t saves_abs(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 0 : 0);
@@ -5526,6 +5587,102 @@ static void apply_row_distances(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_row_distances = {.name = "RowDistancesBackward0", .inputs = 3, .saves = saves_row_distances, .apply = apply_row_distances};
+
+static uint32_t saves_sample_points(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 3 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_sample_points(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[0].as.tensor;
+        wk_tensor *points = s->args[1].as.tensor;
+        int64_t mode = s->args[2].as.integer;
+        int64_t padding = s->args[3].as.integer;
+        bool align_corners = s->args[4].as.integer;
+        if (wk_ready(c)) wk_sample_points_backward(c, grad, self, points, mode, padding, align_corners, s->of[0], s->of[1]);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_sample_points = {.name = "SamplePointsBackward0", .inputs = 3, .saves = saves_sample_points, .apply = apply_sample_points};
+
+static uint32_t saves_sum_bags(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 | 1U << 2 | 1U << 3 : 0) | (wanted & 8 ? 1U << 0 | 1U << 1 | 1U << 2 : 0);
+}
+static void apply_sum_bags(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *blank = wk_blank(c, s->of[0]->meta, s->grads[0]);
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *indices = s->args[1].as.tensor;
+        wk_tensor *bounds = s->args[2].as.tensor;
+        wk_tensor *scales = s->of[3] ? s->of[3]->value : NULL;
+        int64_t padding_idx = s->args[4].as.integer;
+        bool averages = s->args[5].as.integer;
+        bool scale_grad_by_freq = s->args[6].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_sum_bags_backward(c, blank, grad, indices, bounds, scales, padding_idx, averages, scale_grad_by_freq));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[3])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *weight = s->args[0].as.tensor;
+        wk_tensor *indices = s->args[1].as.tensor;
+        wk_tensor *bounds = s->args[2].as.tensor;
+        int64_t padding_idx = s->args[4].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[3], wk_bag_scales_backward(c, grad, weight, indices, bounds, padding_idx));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_sum_bags = {.name = "SumBagsBackward0", .inputs = 9, .saves = saves_sum_bags, .apply = apply_sum_bags};
+
+static uint32_t saves_recur(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 31 ? WK_SAVES_RESULT << 0 | 1U << 0 | 1U << 2 | 1U << 3 | 1U << 4 : 0);
+}
+static void apply_recur(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0]) || wk_wants(s->of[1]) || wk_wants(s->of[2]) || wk_wants(s->of[3]) || wk_wants(s->of[4])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *result = s->results[0].value;
+        wk_tensor *gates = s->args[0].as.tensor;
+        wk_tensor *weight = s->args[2].as.tensor;
+        wk_tensor *bias = s->of[3] ? s->of[3]->value : NULL;
+        wk_tensor *projection = s->of[4] ? s->of[4]->value : NULL;
+        wk_ints batch_sizes = s->args[5].as.ints;
+        int64_t kind = s->args[6].as.integer;
+        bool reverse = s->args[7].as.integer;
+        if (wk_ready(c)) wk_recur_backward(c, grad, result, gates, weight, bias, projection, batch_sizes, kind, reverse, s->of[0], s->of[1], s->of[2], s->of[3], s->of[4]);
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_recur = {.name = "RecurBackward0", .inputs = 31, .saves = saves_recur, .apply = apply_recur};
+
+static uint32_t saves_ctc_terms(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 | 1U << 2 | 1U << 3 | WK_SAVES_RESULT << 0 | WK_SAVES_RESULT << 1 : 0);
+}
+static void apply_ctc_terms(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *log_probs = s->args[0].as.tensor;
+        wk_tensor *labels = s->args[1].as.tensor;
+        wk_tensor *input_lengths = s->args[2].as.tensor;
+        wk_tensor *last_states = s->args[3].as.tensor;
+        wk_tensor *losses = s->results[0].value;
+        wk_tensor *alphas = s->results[1].value;
+        bool zero_infinity = s->args[4].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_ctc_backward(c, grad, log_probs, labels, input_lengths, last_states, losses, alphas, zero_infinity));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ctc_terms = {.name = "CtcTermsBackward0", .inputs = 1, .saves = saves_ctc_terms, .apply = apply_ctc_terms};
+
+static void apply_ctc_alphas(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_refusal(c, "the gradient of ctc_loss"));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ctc_alphas = {.name = "CtcAlphasBackward0", .inputs = 1, .apply = apply_ctc_alphas};
 
 static uint32_t saves_relu_backward(const wk_arg *args, uint32_t wanted) {
     (void)args;

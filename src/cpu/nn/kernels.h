@@ -58,4 +58,11 @@ struct wk_nn_kernels {
     wk_range_function normalize_lines[WK_DTYPE_END];
     wk_range_function normalize_backward[WK_DTYPE_END];
     wk_range_function standardize_lines[WK_DTYPE_END];
+
+    // These take the jobs of cpu/nn/layers.h.
+    wk_range_function advance_cells[WK_DTYPE_END];
+    wk_range_function project_cells[WK_DTYPE_END];
+    wk_range_function sample_points[WK_DTYPE_END];
+    wk_range_function sum_bags[WK_DTYPE_END];
+    wk_range_function ctc_alphas[WK_DTYPE_END];
 };

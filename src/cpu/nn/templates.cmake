@@ -1,3 +1,7 @@
 wick_template(line_norms ${wick_floats})
 wick_template(softmax_bands ${wick_floats})
 wick_template(softmax_lines ${wick_floats})
+wick_template(bags ${wick_floats} AVX2_SUFFICES float16 bfloat16 float64)
+wick_template(cells float32 float64)
+wick_template(ctc float32 float64 AVX2_SUFFICES float64)
+wick_template(points float32 float64 AVX2_SUFFICES float64)

@@ -12,6 +12,9 @@ enum {
     EXCEPTIONS_native_batch_norm_5,
     EXCEPTIONS_convolution_1,
     EXCEPTIONS_convolution_2,
+    EXCEPTIONS_ctc_loss_by_tensors_by_number_1,
+    EXCEPTIONS_ctc_loss_by_number_1,
+    EXCEPTIONS_embedding_bag_by_number_0,
     EXCEPTIONS_cdist_by_number_1,
     EXCEPTIONS_advanced_put_1,
     EXCEPTIONS_advanced_put__1,
@@ -25,6 +28,7 @@ enum {
     EXCEPTIONS_reshape_2,
     EXCEPTIONS_reshape_copy_1,
     EXCEPTIONS_to_2,
+    EXCEPTIONS_trilinear_0,
     EXCEPTIONS_unique_0,
     EXCEPTIONS_unique_1,
     EXCEPTIONS_unique_all_0,
@@ -40,6 +44,8 @@ enum {
     EXCEPTIONS_upsample_3,
     EXCEPTIONS_adaptive_avg_pool1d_0,
     EXCEPTIONS_clone_1,
+    EXCEPTIONS_alpha_dropout_0,
+    EXCEPTIONS_alpha_dropout__0,
     EXCEPTIONS_avg_pool1d_0,
     EXCEPTIONS_avg_pool2d_0,
     EXCEPTIONS_avg_pool3d_0,
@@ -52,9 +58,15 @@ enum {
     EXCEPTIONS_dropout__0,
     EXCEPTIONS_einsum_0,
     EXCEPTIONS_embedding_rows_0,
+    EXCEPTIONS_embedding_bag_by_number_1,
+    EXCEPTIONS_embedding_bag_with_padding_0,
     EXCEPTIONS_expand_0,
     EXCEPTIONS_expand_copy_0,
     EXCEPTIONS_exponential_0,
+    EXCEPTIONS_feature_alpha_dropout_0,
+    EXCEPTIONS_feature_alpha_dropout__0,
+    EXCEPTIONS_feature_dropout_0,
+    EXCEPTIONS_feature_dropout__0,
     EXCEPTIONS_geometric_0,
     EXCEPTIONS_geqrf_1,
     EXCEPTIONS_group_norm_0,
@@ -69,6 +81,7 @@ enum {
     EXCEPTIONS_log_normal_0,
     EXCEPTIONS_max_dim_1,
     EXCEPTIONS_max_pool2d_backward_0,
+    EXCEPTIONS_max_unpool_1,
     EXCEPTIONS_min_dim_1,
     EXCEPTIONS_group_norm_1,
     EXCEPTIONS_native_group_norm_0,
@@ -120,6 +133,9 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_native_batch_norm_5] = {(const wk_aten_exception[]){{.parameter = 7, .value = {0, WK_KIND_BOOL, {.integer = true}}}, {.parameter = 8, .value = {0, WK_KIND_BOOL, {.integer = true}}}, {.parameter = 9, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 3},
     [EXCEPTIONS_convolution_1] = {(const wk_aten_exception[]){{.argument = "benchmark", .parameter = WK_ATEN_IGNORED}, {.argument = "deterministic", .parameter = WK_ATEN_IGNORED}, {.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}, {.argument = "allow_tf32", .parameter = WK_ATEN_IGNORED}}, 4},
     [EXCEPTIONS_convolution_2] = {(const wk_aten_exception[]){{.argument = "benchmark", .parameter = WK_ATEN_IGNORED}, {.argument = "deterministic", .parameter = WK_ATEN_IGNORED}, {.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 3},
+    [EXCEPTIONS_ctc_loss_by_tensors_by_number_1] = {(const wk_aten_exception[]){{.argument = "zero_infinity", .parameter = WK_ATEN_IGNORED}, {.parameter = 5, .value = {0, WK_KIND_INT, {.integer = 0}}}}, 2},
+    [EXCEPTIONS_ctc_loss_by_number_1] = {(const wk_aten_exception[]){{.argument = "zero_infinity", .parameter = WK_ATEN_IGNORED}, {.parameter = 5, .value = {0, WK_KIND_INT, {.integer = 0}}}}, 2},
+    [EXCEPTIONS_embedding_bag_by_number_0] = {(const wk_aten_exception[]){{.argument = "sparse", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_cdist_by_number_1] = {(const wk_aten_exception[]){{.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 1},
     [EXCEPTIONS_advanced_put_1] = {(const wk_aten_exception[]){{.argument = "unsafe", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_advanced_put__1] = {(const wk_aten_exception[]){{.argument = "unsafe", .parameter = WK_ATEN_IGNORED}}, 1},
@@ -133,6 +149,7 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_reshape_2] = {(const wk_aten_exception[]){{.argument = "size", .parameter = 1}, {.argument = "stride", .parameter = WK_ATEN_IGNORED}}, 2},
     [EXCEPTIONS_reshape_copy_1] = {(const wk_aten_exception[]){{.argument = "stride", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_to_2] = {(const wk_aten_exception[]){{.argument = "layout", .parameter = WK_ATEN_IGNORED}, {.parameter = 4, .value = {0, WK_KIND_BOOL, {.integer = true}}}}, 2},
+    [EXCEPTIONS_trilinear_0] = {(const wk_aten_exception[]){{.argument = "unroll_dim", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_unique_0] = {(const wk_aten_exception[]){{.argument = "sorted", .parameter = WK_ATEN_IGNORED}, {.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}}, 2},
     [EXCEPTIONS_unique_1] = {(const wk_aten_exception[]){{.argument = "sorted", .parameter = WK_ATEN_IGNORED}, {.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}, {.argument = "return_counts", .parameter = WK_ATEN_IGNORED}}, 3},
     [EXCEPTIONS_unique_all_0] = {(const wk_aten_exception[]){{.argument = "sorted", .parameter = WK_ATEN_IGNORED}, {.argument = "return_inverse", .parameter = WK_ATEN_IGNORED}, {.argument = "return_counts", .parameter = WK_ATEN_IGNORED}}, 3},
@@ -148,6 +165,8 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_upsample_3] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_TEXT, {.text = "nearest-exact"}}}}, 1},
     [EXCEPTIONS_adaptive_avg_pool1d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_clone_1] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}}}, 1},
+    [EXCEPTIONS_alpha_dropout_0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
+    [EXCEPTIONS_alpha_dropout__0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
     [EXCEPTIONS_avg_pool1d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_avg_pool2d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
     [EXCEPTIONS_avg_pool3d_0] = {(const wk_aten_exception[]){{.argument = "self", .parameter = 0}}, 1},
@@ -160,9 +179,15 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_dropout__0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
     [EXCEPTIONS_einsum_0] = {(const wk_aten_exception[]){{.argument = "tensors", .parameter = 1}, {.argument = "path", .parameter = WK_ATEN_IGNORED}}, 2},
     [EXCEPTIONS_embedding_rows_0] = {(const wk_aten_exception[]){{.argument = "sparse", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_embedding_bag_by_number_1] = {(const wk_aten_exception[]){{.argument = "sparse", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_embedding_bag_with_padding_0] = {(const wk_aten_exception[]){{.argument = "sparse", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_expand_0] = {(const wk_aten_exception[]){{.argument = "implicit", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_expand_copy_0] = {(const wk_aten_exception[]){{.argument = "implicit", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_exponential_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
+    [EXCEPTIONS_feature_alpha_dropout_0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
+    [EXCEPTIONS_feature_alpha_dropout__0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
+    [EXCEPTIONS_feature_dropout_0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
+    [EXCEPTIONS_feature_dropout__0] = {(const wk_aten_exception[]){{.argument = "train", .parameter = 2}}, 1},
     [EXCEPTIONS_geometric_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_geqrf_1] = {(const wk_aten_exception[]){{.argument = "a", .parameter = 1}}, 1},
     [EXCEPTIONS_group_norm_0] = {(const wk_aten_exception[]){{.argument = "cudnn_enabled", .parameter = WK_ATEN_IGNORED}}, 1},
@@ -177,6 +202,7 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_log_normal_0] = {(const wk_aten_exception[]){{.argument = "generator", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_max_dim_1] = {(const wk_aten_exception[]){{.argument = "max", .parameter = 3}, {.argument = "max_values", .parameter = 3}}, 2},
     [EXCEPTIONS_max_pool2d_backward_0] = {(const wk_aten_exception[]){{.argument = "kernel_size", .parameter = WK_ATEN_IGNORED}, {.argument = "stride", .parameter = WK_ATEN_IGNORED}, {.argument = "padding", .parameter = WK_ATEN_IGNORED}, {.argument = "dilation", .parameter = WK_ATEN_IGNORED}, {.argument = "ceil_mode", .parameter = WK_ATEN_IGNORED}}, 5},
+    [EXCEPTIONS_max_unpool_1] = {(const wk_aten_exception[]){{.argument = "stride", .parameter = WK_ATEN_IGNORED}, {.argument = "padding", .parameter = WK_ATEN_IGNORED}}, 2},
     [EXCEPTIONS_min_dim_1] = {(const wk_aten_exception[]){{.argument = "min", .parameter = 3}, {.argument = "min_indices", .parameter = 3}}, 2},
     [EXCEPTIONS_group_norm_1] = {(const wk_aten_exception[]){{.argument = "group", .parameter = 1}, {.argument = "N", .parameter = WK_ATEN_IGNORED}, {.argument = "C", .parameter = WK_ATEN_IGNORED}, {.argument = "HxW", .parameter = WK_ATEN_IGNORED}}, 4},
     [EXCEPTIONS_native_group_norm_0] = {(const wk_aten_exception[]){{.argument = "N", .parameter = WK_ATEN_IGNORED}, {.argument = "C", .parameter = WK_ATEN_IGNORED}, {.argument = "HxW", .parameter = WK_ATEN_IGNORED}}, 3},
@@ -258,7 +284,11 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_conj_physical_default_BY_conj_physical, "_conj_physical.default", INDEX_OF_conj_physical, false, 0) \
     X(_convolution_default_BY_convolution, "_convolution.default", INDEX_OF_convolution, true, EXCEPTIONS_convolution_1) \
     X(_convolution_deprecated_BY_convolution, "_convolution.deprecated", INDEX_OF_convolution, true, EXCEPTIONS_convolution_2) \
+    X(_ctc_loss_Tensor_BY_ctc_loss_by_tensors_by_number, "_ctc_loss.Tensor", INDEX_OF_ctc_loss_by_tensors_by_number, true, EXCEPTIONS_ctc_loss_by_tensors_by_number_1) \
+    X(_ctc_loss_default_BY_ctc_loss_by_number, "_ctc_loss.default", INDEX_OF_ctc_loss_by_number, true, EXCEPTIONS_ctc_loss_by_number_1) \
     X(_efficientzerotensor_default_BY_zeros, "_efficientzerotensor.default", INDEX_OF_zeros, false, 0) \
+    X(_embedding_bag_default_BY_embedding_bag_by_number, "_embedding_bag.default", INDEX_OF_embedding_bag_by_number, true, EXCEPTIONS_embedding_bag_by_number_0) \
+    X(_embedding_bag_forward_only_default_BY_embedding_bag_by_number, "_embedding_bag_forward_only.default", INDEX_OF_embedding_bag_by_number, true, EXCEPTIONS_embedding_bag_by_number_0) \
     X(_euclidean_dist_default_BY_cdist_by_number, "_euclidean_dist.default", INDEX_OF_cdist_by_number, true, EXCEPTIONS_cdist_by_number_1) \
     X(_fft_c2c_default_BY_complex_transform, "_fft_c2c.default", INDEX_OF_complex_transform, true, 0) \
     X(_fft_c2c_out_BY_complex_transform, "_fft_c2c.out", INDEX_OF_complex_transform, true, 0) \
@@ -277,6 +307,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_linalg_svd_default_BY_svd_by_flag, "_linalg_svd.default", INDEX_OF_svd_by_flag, true, 0) \
     X(_log_softmax_default_BY_log_softmax_widening, "_log_softmax.default", INDEX_OF_log_softmax_widening, true, 0) \
     X(_log_softmax_out_BY_log_softmax_widening, "_log_softmax.out", INDEX_OF_log_softmax_widening, true, 0) \
+    X(_logcumsumexp_default_BY_logcumsumexp, "_logcumsumexp.default", INDEX_OF_logcumsumexp, false, 0) \
+    X(_logcumsumexp_out_BY_logcumsumexp, "_logcumsumexp.out", INDEX_OF_logcumsumexp, false, 0) \
     X(_lu_with_info_default_BY_lu_factor_ex, "_lu_with_info.default", INDEX_OF_lu_factor_ex, false, EXCEPTIONS_lu_factor_ex_1) \
     X(_native_batch_norm_legit_default_BY_batch_norm, "_native_batch_norm_legit.default", INDEX_OF_batch_norm, false, 0) \
     X(_native_batch_norm_legit_default_BY_native_batch_norm, "_native_batch_norm_legit.default", INDEX_OF_native_batch_norm, true, 0) \
@@ -287,7 +319,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_native_batch_norm_legit_no_training_default_BY_native_batch_norm, "_native_batch_norm_legit_no_training.default", INDEX_OF_native_batch_norm, true, 0) \
     X(_neg_view_default_BY_neg, "_neg_view.default", INDEX_OF_neg, false, 0) \
     X(_neg_view_copy_default_BY_neg, "_neg_view_copy.default", INDEX_OF_neg, false, 0) \
+    X(_pack_padded_sequence_default_BY_pack_padded_sequence, "_pack_padded_sequence.default", INDEX_OF_pack_padded_sequence, false, 0) \
     X(_pad_circular_default_BY_pad, "_pad_circular.default", INDEX_OF_pad, false, EXCEPTIONS_pad_3) \
+    X(_pad_packed_sequence_default_BY_pad_packed_sequence, "_pad_packed_sequence.default", INDEX_OF_pad_packed_sequence, false, 0) \
+    X(_pdist_forward_default_BY_pdist, "_pdist_forward.default", INDEX_OF_pdist, false, 0) \
     X(_prelu_kernel_default_BY_scale_negatives, "_prelu_kernel.default", INDEX_OF_scale_negatives, true, 0) \
     X(_reshape_alias_default_BY_reshape, "_reshape_alias.default", INDEX_OF_reshape, false, EXCEPTIONS_reshape_2) \
     X(_reshape_alias_copy_default_BY_reshape_copy, "_reshape_alias_copy.default", INDEX_OF_reshape_copy, true, EXCEPTIONS_reshape_copy_1) \
@@ -297,6 +332,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_softmax_default_BY_softmax_widening, "_softmax.default", INDEX_OF_softmax_widening, true, 0) \
     X(_softmax_out_BY_softmax_widening, "_softmax.out", INDEX_OF_softmax_widening, true, 0) \
     X(_to_copy_default_BY_to, "_to_copy.default", INDEX_OF_to, false, EXCEPTIONS_to_2) \
+    X(_trilinear_default_BY_trilinear, "_trilinear.default", INDEX_OF_trilinear, true, EXCEPTIONS_trilinear_0) \
     X(_unique_default_BY_unique, "_unique.default", INDEX_OF_unique, false, EXCEPTIONS_unique_0) \
     X(_unique2_default_BY_unique, "_unique2.default", INDEX_OF_unique, false, EXCEPTIONS_unique_1) \
     X(_unique2_default_BY_unique_all, "_unique2.default", INDEX_OF_unique_all, false, EXCEPTIONS_unique_all_0) \
@@ -321,8 +357,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_upsample_nearest_exact3d_default_BY_upsample, "_upsample_nearest_exact3d.default", INDEX_OF_upsample, true, EXCEPTIONS_upsample_3) \
     X(_upsample_nearest_exact3d_out_BY_upsample, "_upsample_nearest_exact3d.out", INDEX_OF_upsample, true, EXCEPTIONS_upsample_3) \
     X(_upsample_nearest_exact3d_vec_BY_interpolate, "_upsample_nearest_exact3d.vec", INDEX_OF_interpolate, false, EXCEPTIONS_interpolate_1) \
-    X(_weight_norm_default_BY_weight_norm, "_weight_norm.default", INDEX_OF_weight_norm, true, 0) \
-    X(_weight_norm_interface_default_BY_weight_norm, "_weight_norm_interface.default", INDEX_OF_weight_norm, true, 0) \
+    X(_weight_norm_default_BY_weight_norm, "_weight_norm.default", INDEX_OF_weight_norm, false, 0) \
+    X(_weight_norm_interface_default_BY_weight_norm, "_weight_norm_interface.default", INDEX_OF_weight_norm, false, 0) \
     X(abs_default_BY_abs, "abs.default", INDEX_OF_abs, false, 0) \
     X(abs_out_BY_abs, "abs.out", INDEX_OF_abs, false, 0) \
     X(abs__default_BY_abs_, "abs_.default", INDEX_OF_abs_, false, 0) \
@@ -338,6 +374,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(adaptive_avg_pool1d_default_BY_adaptive_avg_pool1d, "adaptive_avg_pool1d.default", INDEX_OF_adaptive_avg_pool1d, false, EXCEPTIONS_adaptive_avg_pool1d_0) \
     X(adaptive_avg_pool2d_default_BY_adaptive_avg_pool2d, "adaptive_avg_pool2d.default", INDEX_OF_adaptive_avg_pool2d, false, EXCEPTIONS_adaptive_avg_pool2d_0) \
     X(adaptive_avg_pool3d_default_BY_adaptive_avg_pool3d, "adaptive_avg_pool3d.default", INDEX_OF_adaptive_avg_pool3d, false, EXCEPTIONS_adaptive_avg_pool3d_0) \
+    X(adaptive_max_pool1d_default_BY_adaptive_max_pool1d, "adaptive_max_pool1d.default", INDEX_OF_adaptive_max_pool1d, false, 0) \
+    X(adaptive_max_pool2d_default_BY_adaptive_max_pool2d, "adaptive_max_pool2d.default", INDEX_OF_adaptive_max_pool2d, false, 0) \
+    X(adaptive_max_pool3d_default_BY_adaptive_max_pool3d, "adaptive_max_pool3d.default", INDEX_OF_adaptive_max_pool3d, false, 0) \
     X(add_Scalar_BY_add, "add.Scalar", INDEX_OF_add, false, 0) \
     X(add_Scalar_out_BY_add, "add.Scalar_out", INDEX_OF_add, false, 0) \
     X(add_Tensor_BY_add, "add.Tensor", INDEX_OF_add, false, 0) \
@@ -365,6 +404,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(addr_out_BY_addr, "addr.out", INDEX_OF_addr, false, 0) \
     X(addr__default_BY_addr_, "addr_.default", INDEX_OF_addr_, false, 0) \
     X(adjoint_default_BY_adjoint, "adjoint.default", INDEX_OF_adjoint, false, 0) \
+    X(affine_grid_generator_default_BY_affine_grid, "affine_grid_generator.default", INDEX_OF_affine_grid, false, 0) \
     X(alias_default_BY_alias, "alias.default", INDEX_OF_alias, true, 0) \
     X(alias_copy_default_BY_clone, "alias_copy.default", INDEX_OF_clone, false, EXCEPTIONS_clone_1) \
     X(all_all_out_BY_all, "all.all_out", INDEX_OF_all, false, 0) \
@@ -374,6 +414,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(all_dims_out_BY_all, "all.dims_out", INDEX_OF_all, false, 0) \
     X(all_out_BY_all, "all.out", INDEX_OF_all, false, 0) \
     X(allclose_default_BY_allclose, "allclose.default", INDEX_OF_allclose, false, 0) \
+    X(alpha_dropout_default_BY_alpha_dropout, "alpha_dropout.default", INDEX_OF_alpha_dropout, false, EXCEPTIONS_alpha_dropout_0) \
+    X(alpha_dropout__default_BY_alpha_dropout_, "alpha_dropout_.default", INDEX_OF_alpha_dropout_, false, EXCEPTIONS_alpha_dropout__0) \
     X(amax_default_BY_amax, "amax.default", INDEX_OF_amax, false, 0) \
     X(amax_out_BY_amax, "amax.out", INDEX_OF_amax, false, 0) \
     X(amin_default_BY_amin, "amin.default", INDEX_OF_amin, false, 0) \
@@ -463,6 +505,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(bernoulli_p_BY_bernoulli_like, "bernoulli.p", INDEX_OF_bernoulli_like, false, 0) \
     X(bernoulli__Tensor_BY_bernoulli_each_, "bernoulli_.Tensor", INDEX_OF_bernoulli_each_, false, 0) \
     X(bernoulli__float_BY_bernoulli_, "bernoulli_.float", INDEX_OF_bernoulli_, false, 0) \
+    X(bilinear_default_BY_bilinear, "bilinear.default", INDEX_OF_bilinear, false, 0) \
     X(binary_cross_entropy_default_BY_binary_cross_entropy_by_number, "binary_cross_entropy.default", INDEX_OF_binary_cross_entropy_by_number, true, 0) \
     X(binary_cross_entropy_out_BY_binary_cross_entropy_by_number, "binary_cross_entropy.out", INDEX_OF_binary_cross_entropy_by_number, true, 0) \
     X(binary_cross_entropy_with_logits_default_BY_binary_cross_entropy_with_logits_by_number, "binary_cross_entropy_with_logits.default", INDEX_OF_binary_cross_entropy_with_logits_by_number, true, 0) \
@@ -510,6 +553,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(bitwise_xor_Tensor_out_BY_bitwise_xor, "bitwise_xor.Tensor_out", INDEX_OF_bitwise_xor, false, 0) \
     X(bitwise_xor__Scalar_BY_bitwise_xor_, "bitwise_xor_.Scalar", INDEX_OF_bitwise_xor_, false, 0) \
     X(bitwise_xor__Tensor_BY_bitwise_xor_, "bitwise_xor_.Tensor", INDEX_OF_bitwise_xor_, false, 0) \
+    X(block_diag_default_BY_block_diag, "block_diag.default", INDEX_OF_block_diag, false, 0) \
     X(bmm_default_BY_bmm, "bmm.default", INDEX_OF_bmm, false, 0) \
     X(bmm_dtype_BY_bmm, "bmm.dtype", INDEX_OF_bmm, false, 0) \
     X(bmm_dtype_out_BY_bmm, "bmm.dtype_out", INDEX_OF_bmm, false, 0) \
@@ -520,6 +564,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(bucketize_Scalar_out_BY_bucketize, "bucketize.Scalar_out", INDEX_OF_bucketize, false, 0) \
     X(bucketize_Tensor_BY_bucketize, "bucketize.Tensor", INDEX_OF_bucketize, false, 0) \
     X(bucketize_Tensor_out_BY_bucketize, "bucketize.Tensor_out", INDEX_OF_bucketize, false, 0) \
+    X(cartesian_prod_default_BY_cartesian_prod, "cartesian_prod.default", INDEX_OF_cartesian_prod, false, 0) \
     X(cat_default_BY_cat, "cat.default", INDEX_OF_cat, false, 0) \
     X(cat_out_BY_cat, "cat.out", INDEX_OF_cat, false, 0) \
     X(cauchy_default_BY_cauchy, "cauchy.default", INDEX_OF_cauchy, true, EXCEPTIONS_cauchy_0) \
@@ -528,8 +573,11 @@ static const wk_aten_exceptions exception_lists[] = {
     X(ceil_default_BY_ceil, "ceil.default", INDEX_OF_ceil, false, 0) \
     X(ceil_out_BY_ceil, "ceil.out", INDEX_OF_ceil, false, 0) \
     X(ceil__default_BY_ceil_, "ceil_.default", INDEX_OF_ceil_, false, 0) \
+    X(celu_default_BY_celu, "celu.default", INDEX_OF_celu, false, 0) \
+    X(celu__default_BY_celu_, "celu_.default", INDEX_OF_celu_, false, 0) \
     X(chain_matmul_default_BY_chain_matmul, "chain_matmul.default", INDEX_OF_chain_matmul, false, 0) \
     X(chain_matmul_out_BY_chain_matmul, "chain_matmul.out", INDEX_OF_chain_matmul, false, 0) \
+    X(channel_shuffle_default_BY_channel_shuffle, "channel_shuffle.default", INDEX_OF_channel_shuffle, false, 0) \
     X(cholesky_inverse_default_BY_cholesky_inverse, "cholesky_inverse.default", INDEX_OF_cholesky_inverse, false, 0) \
     X(cholesky_inverse_out_BY_cholesky_inverse, "cholesky_inverse.out", INDEX_OF_cholesky_inverse, false, 0) \
     X(cholesky_solve_default_BY_cholesky_solve, "cholesky_solve.default", INDEX_OF_cholesky_solve, false, 0) \
@@ -563,6 +611,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(col2im_default_BY_col2im, "col2im.default", INDEX_OF_col2im, false, 0) \
     X(column_stack_default_BY_column_stack, "column_stack.default", INDEX_OF_column_stack, false, 0) \
     X(column_stack_out_BY_column_stack, "column_stack.out", INDEX_OF_column_stack, false, 0) \
+    X(combinations_default_BY_combinations, "combinations.default", INDEX_OF_combinations, false, 0) \
     X(complex_default_BY_make_complex, "complex.default", INDEX_OF_make_complex, false, 0) \
     X(complex_out_BY_make_complex, "complex.out", INDEX_OF_make_complex, false, 0) \
     X(concat_default_BY_cat, "concat.default", INDEX_OF_cat, false, 0) \
@@ -600,6 +649,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(cosh_default_BY_cosh, "cosh.default", INDEX_OF_cosh, false, 0) \
     X(cosh_out_BY_cosh, "cosh.out", INDEX_OF_cosh, false, 0) \
     X(cosh__default_BY_cosh_, "cosh_.default", INDEX_OF_cosh_, false, 0) \
+    X(cosine_embedding_loss_default_BY_cosine_embedding_loss_by_number, "cosine_embedding_loss.default", INDEX_OF_cosine_embedding_loss_by_number, true, 0) \
     X(cosine_similarity_default_BY_cosine_similarity, "cosine_similarity.default", INDEX_OF_cosine_similarity, false, 0) \
     X(count_nonzero_default_BY_count_nonzero, "count_nonzero.default", INDEX_OF_count_nonzero, false, 0) \
     X(count_nonzero_dim_IntList_BY_count_nonzero, "count_nonzero.dim_IntList", INDEX_OF_count_nonzero, false, 0) \
@@ -607,6 +657,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(cross_default_BY_cross, "cross.default", INDEX_OF_cross, false, 0) \
     X(cross_out_BY_cross, "cross.out", INDEX_OF_cross, false, 0) \
     X(cross_entropy_loss_default_BY_cross_entropy_by_number, "cross_entropy_loss.default", INDEX_OF_cross_entropy_by_number, true, 0) \
+    X(ctc_loss_IntList_BY_ctc_loss_by_number, "ctc_loss.IntList", INDEX_OF_ctc_loss_by_number, true, 0) \
+    X(ctc_loss_Tensor_BY_ctc_loss_by_tensors_by_number, "ctc_loss.Tensor", INDEX_OF_ctc_loss_by_tensors_by_number, true, 0) \
     X(cummax_default_BY_cummax, "cummax.default", INDEX_OF_cummax, false, 0) \
     X(cummax_out_BY_cummax, "cummax.out", INDEX_OF_cummax, false, 0) \
     X(cummin_default_BY_cummin, "cummin.default", INDEX_OF_cummin, false, 0) \
@@ -617,6 +669,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(cumsum_default_BY_cumsum, "cumsum.default", INDEX_OF_cumsum, false, 0) \
     X(cumsum_out_BY_cumsum, "cumsum.out", INDEX_OF_cumsum, false, 0) \
     X(cumsum__default_BY_cumsum_, "cumsum_.default", INDEX_OF_cumsum_, false, 0) \
+    X(cumulative_trapezoid_dx_BY_cumulative_trapezoid, "cumulative_trapezoid.dx", INDEX_OF_cumulative_trapezoid, false, 0) \
+    X(cumulative_trapezoid_x_BY_cumulative_trapezoid_at, "cumulative_trapezoid.x", INDEX_OF_cumulative_trapezoid_at, false, 0) \
     X(deg2rad_default_BY_deg2rad, "deg2rad.default", INDEX_OF_deg2rad, false, 0) \
     X(deg2rad_out_BY_deg2rad, "deg2rad.out", INDEX_OF_deg2rad, false, 0) \
     X(deg2rad__default_BY_deg2rad_, "deg2rad_.default", INDEX_OF_deg2rad_, false, 0) \
@@ -627,6 +681,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(diag_default_BY_diag, "diag.default", INDEX_OF_diag, false, 0) \
     X(diag_out_BY_diag, "diag.out", INDEX_OF_diag, false, 0) \
     X(diag_embed_default_BY_diag_embed, "diag_embed.default", INDEX_OF_diag_embed, false, 0) \
+    X(diagflat_default_BY_diagflat, "diagflat.default", INDEX_OF_diagflat, false, 0) \
     X(diagonal_default_BY_diagonal, "diagonal.default", INDEX_OF_diagonal, false, 0) \
     X(diagonal_copy_default_BY_diagonal_copy, "diagonal_copy.default", INDEX_OF_diagonal_copy, true, 0) \
     X(diagonal_scatter_default_BY_diagonal_scatter, "diagonal_scatter.default", INDEX_OF_diagonal_scatter, false, 0) \
@@ -671,6 +726,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(elu_out_BY_scaled_elu, "elu.out", INDEX_OF_scaled_elu, true, 0) \
     X(elu__default_BY_scaled_elu_, "elu_.default", INDEX_OF_scaled_elu_, true, 0) \
     X(embedding_default_BY_embedding_rows, "embedding.default", INDEX_OF_embedding_rows, true, EXCEPTIONS_embedding_rows_0) \
+    X(embedding_bag_default_BY_embedding_bag_by_number, "embedding_bag.default", INDEX_OF_embedding_bag_by_number, true, EXCEPTIONS_embedding_bag_by_number_1) \
+    X(embedding_bag_padding_idx_BY_embedding_bag_with_padding, "embedding_bag.padding_idx", INDEX_OF_embedding_bag_with_padding, true, EXCEPTIONS_embedding_bag_with_padding_0) \
     X(embedding_dense_backward_default_BY_embedding_dense_backward, "embedding_dense_backward.default", INDEX_OF_embedding_dense_backward, true, 0) \
     X(embedding_renorm_default_BY_embedding_renorm, "embedding_renorm.default", INDEX_OF_embedding_renorm, true, 0) \
     X(embedding_renorm__default_BY_embedding_renorm_, "embedding_renorm_.default", INDEX_OF_embedding_renorm_, true, 0) \
@@ -713,6 +770,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(eye_m_BY_eye, "eye.m", INDEX_OF_eye, false, 0) \
     X(eye_m_out_BY_eye, "eye.m_out", INDEX_OF_eye, false, 0) \
     X(eye_out_BY_eye_square, "eye.out", INDEX_OF_eye_square, false, 0) \
+    X(feature_alpha_dropout_default_BY_feature_alpha_dropout, "feature_alpha_dropout.default", INDEX_OF_feature_alpha_dropout, false, EXCEPTIONS_feature_alpha_dropout_0) \
+    X(feature_alpha_dropout__default_BY_feature_alpha_dropout_, "feature_alpha_dropout_.default", INDEX_OF_feature_alpha_dropout_, false, EXCEPTIONS_feature_alpha_dropout__0) \
+    X(feature_dropout_default_BY_feature_dropout, "feature_dropout.default", INDEX_OF_feature_dropout, false, EXCEPTIONS_feature_dropout_0) \
+    X(feature_dropout__default_BY_feature_dropout_, "feature_dropout_.default", INDEX_OF_feature_dropout_, false, EXCEPTIONS_feature_dropout__0) \
     X(fft_fftn_default_BY_fftn, "fft_fftn.default", INDEX_OF_fftn, true, 0) \
     X(fft_fftn_out_BY_fftn, "fft_fftn.out", INDEX_OF_fftn, true, 0) \
     X(fill_Scalar_BY_fill, "fill.Scalar", INDEX_OF_fill, false, 0) \
@@ -757,6 +818,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(frac_default_BY_frac, "frac.default", INDEX_OF_frac, false, 0) \
     X(frac_out_BY_frac, "frac.out", INDEX_OF_frac, false, 0) \
     X(frac__default_BY_frac_, "frac_.default", INDEX_OF_frac_, false, 0) \
+    X(fractional_max_pool2d_default_BY_fractional_max_pool2d, "fractional_max_pool2d.default", INDEX_OF_fractional_max_pool2d, false, 0) \
+    X(fractional_max_pool3d_default_BY_fractional_max_pool3d, "fractional_max_pool3d.default", INDEX_OF_fractional_max_pool3d, false, 0) \
     X(frexp_Tensor_BY_frexp, "frexp.Tensor", INDEX_OF_frexp, false, 0) \
     X(frexp_Tensor_out_BY_frexp, "frexp.Tensor_out", INDEX_OF_frexp, false, 0) \
     X(frobenius_norm_dim_BY_norm, "frobenius_norm.dim", INDEX_OF_norm, false, 0) \
@@ -785,6 +848,13 @@ static const wk_aten_exceptions exception_lists[] = {
     X(ger_default_BY_outer, "ger.default", INDEX_OF_outer, false, 0) \
     X(ger_out_BY_outer, "ger.out", INDEX_OF_outer, false, 0) \
     X(glu_default_BY_glu, "glu.default", INDEX_OF_glu, false, 0) \
+    X(gradient_array_BY_gradient, "gradient.array", INDEX_OF_gradient, false, 0) \
+    X(gradient_scalararray_BY_gradient, "gradient.scalararray", INDEX_OF_gradient, false, 0) \
+    X(gradient_scalarint_BY_gradient, "gradient.scalarint", INDEX_OF_gradient, false, 0) \
+    X(gradient_scalarrayarray_BY_gradient_by_steps, "gradient.scalarrayarray", INDEX_OF_gradient_by_steps, false, 0) \
+    X(gradient_scalarrayint_BY_gradient_by_steps, "gradient.scalarrayint", INDEX_OF_gradient_by_steps, false, 0) \
+    X(gradient_tensorarray_BY_gradient_at, "gradient.tensorarray", INDEX_OF_gradient_at, false, 0) \
+    X(gradient_tensorarrayint_BY_gradient_at, "gradient.tensorarrayint", INDEX_OF_gradient_at, false, 0) \
     X(greater_Scalar_BY_gt, "greater.Scalar", INDEX_OF_gt, false, 0) \
     X(greater_Scalar_out_BY_gt, "greater.Scalar_out", INDEX_OF_gt, false, 0) \
     X(greater_Tensor_BY_gt, "greater.Tensor", INDEX_OF_gt, false, 0) \
@@ -797,13 +867,21 @@ static const wk_aten_exceptions exception_lists[] = {
     X(greater_equal_Tensor_out_BY_ge, "greater_equal.Tensor_out", INDEX_OF_ge, false, 0) \
     X(greater_equal__Scalar_BY_ge_, "greater_equal_.Scalar", INDEX_OF_ge_, false, 0) \
     X(greater_equal__Tensor_BY_ge_, "greater_equal_.Tensor", INDEX_OF_ge_, false, 0) \
+    X(grid_sampler_default_BY_grid_sampler, "grid_sampler.default", INDEX_OF_grid_sampler, false, 0) \
+    X(grid_sampler_2d_default_BY_grid_sampler, "grid_sampler_2d.default", INDEX_OF_grid_sampler, false, 0) \
+    X(grid_sampler_3d_default_BY_grid_sampler, "grid_sampler_3d.default", INDEX_OF_grid_sampler, false, 0) \
     X(group_norm_default_BY_group_norm, "group_norm.default", INDEX_OF_group_norm, false, EXCEPTIONS_group_norm_0) \
+    X(gru_data_BY_gru_packed, "gru.data", INDEX_OF_gru_packed, false, 0) \
+    X(gru_input_BY_gru, "gru.input", INDEX_OF_gru, false, 0) \
+    X(gru_cell_default_BY_gru_cell, "gru_cell.default", INDEX_OF_gru_cell, false, 0) \
     X(gt_Scalar_BY_gt, "gt.Scalar", INDEX_OF_gt, false, 0) \
     X(gt_Scalar_out_BY_gt, "gt.Scalar_out", INDEX_OF_gt, false, 0) \
     X(gt_Tensor_BY_gt, "gt.Tensor", INDEX_OF_gt, false, 0) \
     X(gt_Tensor_out_BY_gt, "gt.Tensor_out", INDEX_OF_gt, false, 0) \
     X(gt__Scalar_BY_gt_, "gt_.Scalar", INDEX_OF_gt_, false, 0) \
     X(gt__Tensor_BY_gt_, "gt_.Tensor", INDEX_OF_gt_, false, 0) \
+    X(hardshrink_default_BY_hardshrink, "hardshrink.default", INDEX_OF_hardshrink, false, 0) \
+    X(hardshrink_out_BY_hardshrink, "hardshrink.out", INDEX_OF_hardshrink, false, 0) \
     X(hardsigmoid_default_BY_hardsigmoid, "hardsigmoid.default", INDEX_OF_hardsigmoid, false, 0) \
     X(hardsigmoid_out_BY_hardsigmoid, "hardsigmoid.out", INDEX_OF_hardsigmoid, false, 0) \
     X(hardsigmoid__default_BY_hardsigmoid_, "hardsigmoid_.default", INDEX_OF_hardsigmoid_, false, 0) \
@@ -816,8 +894,13 @@ static const wk_aten_exceptions exception_lists[] = {
     X(heaviside_default_BY_heaviside, "heaviside.default", INDEX_OF_heaviside, false, 0) \
     X(heaviside_out_BY_heaviside, "heaviside.out", INDEX_OF_heaviside, false, 0) \
     X(heaviside__default_BY_heaviside_, "heaviside_.default", INDEX_OF_heaviside_, false, 0) \
+    X(hinge_embedding_loss_default_BY_hinge_embedding_loss_by_number, "hinge_embedding_loss.default", INDEX_OF_hinge_embedding_loss_by_number, true, 0) \
     X(histc_default_BY_histc, "histc.default", INDEX_OF_histc, false, 0) \
     X(histc_out_BY_histc, "histc.out", INDEX_OF_histc, false, 0) \
+    X(histogram_bin_ct_BY_histogram_in_range, "histogram.bin_ct", INDEX_OF_histogram_in_range, false, 0) \
+    X(histogram_bin_ct_out_BY_histogram_in_range, "histogram.bin_ct_out", INDEX_OF_histogram_in_range, false, 0) \
+    X(histogram_bins_tensor_BY_histogram_by_edges, "histogram.bins_tensor", INDEX_OF_histogram_by_edges, false, 0) \
+    X(histogram_bins_tensor_out_BY_histogram_by_edges, "histogram.bins_tensor_out", INDEX_OF_histogram_by_edges, false, 0) \
     X(hsplit_array_BY_hsplit_at, "hsplit.array", INDEX_OF_hsplit_at, false, 0) \
     X(hsplit_int_BY_hsplit, "hsplit.int", INDEX_OF_hsplit, false, 0) \
     X(hstack_default_BY_hstack, "hstack.default", INDEX_OF_hstack, false, 0) \
@@ -842,6 +925,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(index_fill__int_Tensor_BY_index_fill_, "index_fill_.int_Tensor", INDEX_OF_index_fill_, false, 0) \
     X(index_put_default_BY_advanced_put, "index_put.default", INDEX_OF_advanced_put, true, 0) \
     X(index_put__default_BY_advanced_put_, "index_put_.default", INDEX_OF_advanced_put_, true, 0) \
+    X(index_reduce_default_BY_index_reduce, "index_reduce.default", INDEX_OF_index_reduce, false, 0) \
+    X(index_reduce_out_BY_index_reduce, "index_reduce.out", INDEX_OF_index_reduce, false, 0) \
+    X(index_reduce__default_BY_index_reduce_, "index_reduce_.default", INDEX_OF_index_reduce_, false, 0) \
     X(index_select_default_BY_index_select, "index_select.default", INDEX_OF_index_select, false, 0) \
     X(index_select_out_BY_index_select, "index_select.out", INDEX_OF_index_select, false, 0) \
     X(inner_default_BY_inner, "inner.default", INDEX_OF_inner, false, 0) \
@@ -876,6 +962,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(lcm_default_BY_lcm, "lcm.default", INDEX_OF_lcm, false, 0) \
     X(lcm_out_BY_lcm, "lcm.out", INDEX_OF_lcm, false, 0) \
     X(lcm__default_BY_lcm_, "lcm_.default", INDEX_OF_lcm_, false, 0) \
+    X(ldexp_Tensor_BY_ldexp, "ldexp.Tensor", INDEX_OF_ldexp, false, 0) \
+    X(ldexp_out_BY_ldexp, "ldexp.out", INDEX_OF_ldexp, false, 0) \
+    X(ldexp__default_BY_ldexp_, "ldexp_.default", INDEX_OF_ldexp_, false, 0) \
     X(le_Scalar_BY_le, "le.Scalar", INDEX_OF_le, false, 0) \
     X(le_Scalar_out_BY_le, "le.Scalar_out", INDEX_OF_le, false, 0) \
     X(le_Tensor_BY_le, "le.Tensor", INDEX_OF_le, false, 0) \
@@ -1032,6 +1121,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(log_softmax_int_out_BY_log_softmax, "log_softmax.int_out", INDEX_OF_log_softmax, false, 0) \
     X(logaddexp_default_BY_logaddexp, "logaddexp.default", INDEX_OF_logaddexp, false, 0) \
     X(logaddexp_out_BY_logaddexp, "logaddexp.out", INDEX_OF_logaddexp, false, 0) \
+    X(logaddexp2_default_BY_logaddexp2, "logaddexp2.default", INDEX_OF_logaddexp2, false, 0) \
+    X(logaddexp2_out_BY_logaddexp2, "logaddexp2.out", INDEX_OF_logaddexp2, false, 0) \
+    X(logcumsumexp_default_BY_logcumsumexp, "logcumsumexp.default", INDEX_OF_logcumsumexp, false, 0) \
+    X(logcumsumexp_out_BY_logcumsumexp, "logcumsumexp.out", INDEX_OF_logcumsumexp, false, 0) \
     X(logdet_default_BY_logdet, "logdet.default", INDEX_OF_logdet, false, 0) \
     X(logical_and_default_BY_logical_and, "logical_and.default", INDEX_OF_logical_and, false, 0) \
     X(logical_and_out_BY_logical_and, "logical_and.out", INDEX_OF_logical_and, false, 0) \
@@ -1058,6 +1151,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(logspace_out_BY_logspace, "logspace.out", INDEX_OF_logspace, false, 0) \
     X(logsumexp_default_BY_logsumexp, "logsumexp.default", INDEX_OF_logsumexp, false, 0) \
     X(logsumexp_out_BY_logsumexp, "logsumexp.out", INDEX_OF_logsumexp, false, 0) \
+    X(lstm_data_BY_lstm_packed, "lstm.data", INDEX_OF_lstm_packed, false, 0) \
+    X(lstm_input_BY_lstm, "lstm.input", INDEX_OF_lstm, false, 0) \
+    X(lstm_cell_default_BY_lstm_cell, "lstm_cell.default", INDEX_OF_lstm_cell, false, 0) \
     X(lt_Scalar_BY_lt, "lt.Scalar", INDEX_OF_lt, false, 0) \
     X(lt_Scalar_out_BY_lt, "lt.Scalar_out", INDEX_OF_lt, false, 0) \
     X(lt_Tensor_BY_lt, "lt.Tensor", INDEX_OF_lt, false, 0) \
@@ -1070,6 +1166,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(lu_unpack_out_BY_lu_unpack, "lu_unpack.out", INDEX_OF_lu_unpack, false, 0) \
     X(mH_default_BY_mH, "mH.default", INDEX_OF_mH, false, 0) \
     X(mT_default_BY_mT, "mT.default", INDEX_OF_mT, false, 0) \
+    X(margin_ranking_loss_default_BY_margin_ranking_loss_by_number, "margin_ranking_loss.default", INDEX_OF_margin_ranking_loss_by_number, true, 0) \
     X(masked_fill_Scalar_BY_masked_fill, "masked_fill.Scalar", INDEX_OF_masked_fill, false, 0) \
     X(masked_fill_Scalar_out_BY_masked_fill, "masked_fill.Scalar_out", INDEX_OF_masked_fill, false, 0) \
     X(masked_fill_Tensor_BY_masked_fill, "masked_fill.Tensor", INDEX_OF_masked_fill, false, 0) \
@@ -1102,6 +1199,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(max_pool3d_default_BY_max_pool3d, "max_pool3d.default", INDEX_OF_max_pool3d, false, 0) \
     X(max_pool3d_with_indices_default_BY_max_pool3d, "max_pool3d_with_indices.default", INDEX_OF_max_pool3d, false, 0) \
     X(max_pool3d_with_indices_default_BY_max_pool3d_with_indices, "max_pool3d_with_indices.default", INDEX_OF_max_pool3d_with_indices, false, 0) \
+    X(max_unpool2d_default_BY_max_unpool, "max_unpool2d.default", INDEX_OF_max_unpool, false, 0) \
+    X(max_unpool3d_default_BY_max_unpool, "max_unpool3d.default", INDEX_OF_max_unpool, false, EXCEPTIONS_max_unpool_1) \
     X(maximum_default_BY_maximum, "maximum.default", INDEX_OF_maximum, false, 0) \
     X(maximum_out_BY_maximum, "maximum.out", INDEX_OF_maximum, false, 0) \
     X(mean_default_BY_mean, "mean.default", INDEX_OF_mean, false, 0) \
@@ -1144,6 +1243,11 @@ static const wk_aten_exceptions exception_lists[] = {
     X(mul_out_BY_mul, "mul.out", INDEX_OF_mul, false, 0) \
     X(mul__Scalar_BY_mul_, "mul_.Scalar", INDEX_OF_mul_, false, 0) \
     X(mul__Tensor_BY_mul_, "mul_.Tensor", INDEX_OF_mul_, false, 0) \
+    X(multi_margin_loss_default_BY_multi_margin_loss_by_number, "multi_margin_loss.default", INDEX_OF_multi_margin_loss_by_number, true, 0) \
+    X(multi_margin_loss_out_BY_multi_margin_loss_by_number, "multi_margin_loss.out", INDEX_OF_multi_margin_loss_by_number, true, 0) \
+    X(multilabel_margin_loss_default_BY_multilabel_margin_loss_by_number, "multilabel_margin_loss.default", INDEX_OF_multilabel_margin_loss_by_number, true, 0) \
+    X(multilabel_margin_loss_out_BY_multilabel_margin_loss_by_number, "multilabel_margin_loss.out", INDEX_OF_multilabel_margin_loss_by_number, true, 0) \
+    X(multilabel_margin_loss_forward_default_BY_multilabel_margin_loss_by_number, "multilabel_margin_loss_forward.default", INDEX_OF_multilabel_margin_loss_by_number, true, 0) \
     X(multinomial_default_BY_multinomial, "multinomial.default", INDEX_OF_multinomial, false, 0) \
     X(multinomial_out_BY_multinomial, "multinomial.out", INDEX_OF_multinomial, false, 0) \
     X(multiply_Scalar_BY_mul, "multiply.Scalar", INDEX_OF_mul, false, 0) \
@@ -1173,6 +1277,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(narrow_copy_out_BY_narrow_copy, "narrow_copy.out", INDEX_OF_narrow_copy, false, 0) \
     X(native_batch_norm_default_BY_batch_norm, "native_batch_norm.default", INDEX_OF_batch_norm, false, 0) \
     X(native_batch_norm_default_BY_native_batch_norm, "native_batch_norm.default", INDEX_OF_native_batch_norm, true, 0) \
+    X(native_channel_shuffle_default_BY_channel_shuffle, "native_channel_shuffle.default", INDEX_OF_channel_shuffle, false, 0) \
     X(native_dropout_default_BY_dropout_with_mask, "native_dropout.default", INDEX_OF_dropout_with_mask, true, 0) \
     X(native_group_norm_default_BY_group_norm, "native_group_norm.default", INDEX_OF_group_norm, false, EXCEPTIONS_group_norm_1) \
     X(native_group_norm_default_BY_native_group_norm, "native_group_norm.default", INDEX_OF_native_group_norm, true, EXCEPTIONS_native_group_norm_0) \
@@ -1210,6 +1315,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(nonzero_default_BY_nonzero, "nonzero.default", INDEX_OF_nonzero, false, 0) \
     X(nonzero_out_BY_nonzero, "nonzero.out", INDEX_OF_nonzero, false, 0) \
     X(nonzero_numpy_default_BY_nonzero_tuple, "nonzero_numpy.default", INDEX_OF_nonzero_tuple, false, EXCEPTIONS_nonzero_tuple_1) \
+    X(nonzero_static_default_BY_nonzero_static, "nonzero_static.default", INDEX_OF_nonzero_static, false, 0) \
+    X(nonzero_static_out_BY_nonzero_static, "nonzero_static.out", INDEX_OF_nonzero_static, false, 0) \
     X(norm_Scalar_BY_norm, "norm.Scalar", INDEX_OF_norm, false, EXCEPTIONS_norm_1) \
     X(norm_ScalarOpt_dim_BY_norm, "norm.ScalarOpt_dim", INDEX_OF_norm, false, 0) \
     X(norm_ScalarOpt_dim_dtype_BY_norm, "norm.ScalarOpt_dim_dtype", INDEX_OF_norm, false, 0) \
@@ -1217,6 +1324,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(norm_ScalarOpt_dtype_out_BY_norm, "norm.ScalarOpt_dtype_out", INDEX_OF_norm, false, 0) \
     X(norm_dtype_out_BY_norm, "norm.dtype_out", INDEX_OF_norm, false, 0) \
     X(norm_out_BY_norm, "norm.out", INDEX_OF_norm, false, 0) \
+    X(norm_except_dim_default_BY_norm_except_dim, "norm_except_dim.default", INDEX_OF_norm_except_dim, false, 0) \
     X(normal_Tensor_Tensor_BY_normal, "normal.Tensor_Tensor", INDEX_OF_normal, false, 0) \
     X(normal_Tensor_Tensor_out_BY_normal, "normal.Tensor_Tensor_out", INDEX_OF_normal, false, 0) \
     X(normal_Tensor_float_BY_normal, "normal.Tensor_float", INDEX_OF_normal, false, EXCEPTIONS_normal_1) \
@@ -1249,11 +1357,14 @@ static const wk_aten_exceptions exception_lists[] = {
     X(outer_default_BY_outer, "outer.default", INDEX_OF_outer, false, 0) \
     X(outer_out_BY_outer, "outer.out", INDEX_OF_outer, false, 0) \
     X(pad_default_BY_pad, "pad.default", INDEX_OF_pad, false, 0) \
+    X(pairwise_distance_default_BY_pairwise_distance, "pairwise_distance.default", INDEX_OF_pairwise_distance, false, 0) \
+    X(pdist_default_BY_pdist, "pdist.default", INDEX_OF_pdist, false, 0) \
     X(permute_default_BY_permute, "permute.default", INDEX_OF_permute, false, 0) \
     X(permute_copy_default_BY_permute_copy, "permute_copy.default", INDEX_OF_permute_copy, true, 0) \
     X(pinverse_default_BY_pinverse, "pinverse.default", INDEX_OF_pinverse, false, 0) \
     X(pixel_shuffle_default_BY_pixel_shuffle, "pixel_shuffle.default", INDEX_OF_pixel_shuffle, false, 0) \
     X(pixel_unshuffle_default_BY_pixel_unshuffle, "pixel_unshuffle.default", INDEX_OF_pixel_unshuffle, false, 0) \
+    X(poisson_nll_loss_default_BY_poisson_nll_loss_by_number, "poisson_nll_loss.default", INDEX_OF_poisson_nll_loss_by_number, true, 0) \
     X(polar_default_BY_polar, "polar.default", INDEX_OF_polar, false, 0) \
     X(polar_out_BY_polar, "polar.out", INDEX_OF_polar, false, 0) \
     X(positive_default_BY_positive, "positive.default", INDEX_OF_positive, false, 0) \
@@ -1336,6 +1447,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(remainder_Tensor_out_BY_remainder, "remainder.Tensor_out", INDEX_OF_remainder, false, 0) \
     X(remainder__Scalar_BY_remainder_, "remainder_.Scalar", INDEX_OF_remainder_, false, 0) \
     X(remainder__Tensor_BY_remainder_, "remainder_.Tensor", INDEX_OF_remainder_, false, 0) \
+    X(renorm_default_BY_renorm, "renorm.default", INDEX_OF_renorm, false, 0) \
+    X(renorm_out_BY_renorm, "renorm.out", INDEX_OF_renorm, false, 0) \
+    X(renorm__default_BY_renorm_, "renorm_.default", INDEX_OF_renorm_, false, 0) \
     X(repeat_default_BY_repeat, "repeat.default", INDEX_OF_repeat, false, 0) \
     X(repeat_interleave_Tensor_BY_repeat_interleave_positions, "repeat_interleave.Tensor", INDEX_OF_repeat_interleave_positions, false, 0) \
     X(repeat_interleave_self_Tensor_BY_repeat_interleave, "repeat_interleave.self_Tensor", INDEX_OF_repeat_interleave, false, 0) \
@@ -1352,6 +1466,12 @@ static const wk_aten_exceptions exception_lists[] = {
     X(resolve_conj_default_BY_resolve_conj, "resolve_conj.default", INDEX_OF_resolve_conj, false, 0) \
     X(resolve_neg_default_BY_resolve_neg, "resolve_neg.default", INDEX_OF_resolve_neg, false, 0) \
     X(rms_norm_default_BY_rms_norm, "rms_norm.default", INDEX_OF_rms_norm, false, 0) \
+    X(rnn_relu_data_BY_rnn_relu_packed, "rnn_relu.data", INDEX_OF_rnn_relu_packed, false, 0) \
+    X(rnn_relu_input_BY_rnn_relu, "rnn_relu.input", INDEX_OF_rnn_relu, false, 0) \
+    X(rnn_relu_cell_default_BY_rnn_relu_cell, "rnn_relu_cell.default", INDEX_OF_rnn_relu_cell, false, 0) \
+    X(rnn_tanh_data_BY_rnn_tanh_packed, "rnn_tanh.data", INDEX_OF_rnn_tanh_packed, false, 0) \
+    X(rnn_tanh_input_BY_rnn_tanh, "rnn_tanh.input", INDEX_OF_rnn_tanh, false, 0) \
+    X(rnn_tanh_cell_default_BY_rnn_tanh_cell, "rnn_tanh_cell.default", INDEX_OF_rnn_tanh_cell, false, 0) \
     X(roll_default_BY_roll, "roll.default", INDEX_OF_roll, false, 0) \
     X(rot90_default_BY_rot90, "rot90.default", INDEX_OF_rot90, false, 0) \
     X(round_decimals_BY_round, "round.decimals", INDEX_OF_round, false, 0) \
@@ -1362,6 +1482,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(round__default_BY_round_, "round_.default", INDEX_OF_round_, false, 0) \
     X(row_stack_default_BY_vstack, "row_stack.default", INDEX_OF_vstack, false, 0) \
     X(row_stack_out_BY_vstack, "row_stack.out", INDEX_OF_vstack, false, 0) \
+    X(rrelu_default_BY_rrelu, "rrelu.default", INDEX_OF_rrelu, false, 0) \
+    X(rrelu__default_BY_rrelu_, "rrelu_.default", INDEX_OF_rrelu_, false, 0) \
     X(rsqrt_default_BY_rsqrt, "rsqrt.default", INDEX_OF_rsqrt, false, 0) \
     X(rsqrt_out_BY_rsqrt, "rsqrt.out", INDEX_OF_rsqrt, false, 0) \
     X(rsqrt__default_BY_rsqrt_, "rsqrt_.default", INDEX_OF_rsqrt_, false, 0) \
@@ -1394,6 +1516,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(select_int_BY_select, "select.int", INDEX_OF_select, false, 0) \
     X(select_copy_int_BY_select_copy, "select_copy.int", INDEX_OF_select_copy, true, 0) \
     X(select_scatter_default_BY_select_scatter, "select_scatter.default", INDEX_OF_select_scatter, false, 0) \
+    X(selu_default_BY_selu, "selu.default", INDEX_OF_selu, false, 0) \
+    X(selu__default_BY_selu_, "selu_.default", INDEX_OF_selu_, false, 0) \
     X(sgn_default_BY_sgn, "sgn.default", INDEX_OF_sgn, false, 0) \
     X(sgn_out_BY_sgn, "sgn.out", INDEX_OF_sgn, false, 0) \
     X(sgn__default_BY_sgn_, "sgn_.default", INDEX_OF_sgn_, false, 0) \
@@ -1425,10 +1549,14 @@ static const wk_aten_exceptions exception_lists[] = {
     X(slogdet_out_BY_slogdet, "slogdet.out", INDEX_OF_slogdet, false, 0) \
     X(smooth_l1_loss_default_BY_smooth_l1_loss_by_number, "smooth_l1_loss.default", INDEX_OF_smooth_l1_loss_by_number, true, 0) \
     X(smooth_l1_loss_out_BY_smooth_l1_loss_by_number, "smooth_l1_loss.out", INDEX_OF_smooth_l1_loss_by_number, true, 0) \
+    X(soft_margin_loss_default_BY_soft_margin_loss_by_number, "soft_margin_loss.default", INDEX_OF_soft_margin_loss_by_number, true, 0) \
+    X(soft_margin_loss_out_BY_soft_margin_loss_by_number, "soft_margin_loss.out", INDEX_OF_soft_margin_loss_by_number, true, 0) \
     X(softmax_int_BY_softmax, "softmax.int", INDEX_OF_softmax, false, 0) \
     X(softmax_int_out_BY_softmax, "softmax.int_out", INDEX_OF_softmax, false, 0) \
     X(softplus_default_BY_softplus, "softplus.default", INDEX_OF_softplus, false, 0) \
     X(softplus_out_BY_softplus, "softplus.out", INDEX_OF_softplus, false, 0) \
+    X(softshrink_default_BY_softshrink, "softshrink.default", INDEX_OF_softshrink, false, 0) \
+    X(softshrink_out_BY_softshrink, "softshrink.out", INDEX_OF_softshrink, false, 0) \
     X(sort_default_BY_sort, "sort.default", INDEX_OF_sort, false, 0) \
     X(sort_stable_BY_sort, "sort.stable", INDEX_OF_sort, false, 0) \
     X(sort_values_BY_sort, "sort.values", INDEX_OF_sort, false, 0) \
@@ -1514,6 +1642,7 @@ static const wk_aten_exceptions exception_lists[] = {
     X(sum_default_BY_sum, "sum.default", INDEX_OF_sum, false, 0) \
     X(sum_dim_IntList_BY_sum, "sum.dim_IntList", INDEX_OF_sum, false, 0) \
     X(sum_out_BY_sum, "sum.out", INDEX_OF_sum, false, 0) \
+    X(sum_to_size_default_BY_sum_to_size, "sum_to_size.default", INDEX_OF_sum_to_size, false, 0) \
     X(svd_U_BY_svd_with_v, "svd.U", INDEX_OF_svd_with_v, false, 0) \
     X(svd_default_BY_svd_with_v, "svd.default", INDEX_OF_svd_with_v, false, 0) \
     X(swapaxes_default_BY_swapaxes, "swapaxes.default", INDEX_OF_swapaxes, false, 0) \
@@ -1538,6 +1667,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(tensor_split_tensor_indices_or_sections_BY_tensor_split_by_tensor, "tensor_split.tensor_indices_or_sections", INDEX_OF_tensor_split_by_tensor, false, 0) \
     X(tensordot_default_BY_tensordot, "tensordot.default", INDEX_OF_tensordot, false, 0) \
     X(tensordot_out_BY_tensordot, "tensordot.out", INDEX_OF_tensordot, false, 0) \
+    X(threshold_default_BY_threshold, "threshold.default", INDEX_OF_threshold, false, 0) \
+    X(threshold_out_BY_threshold, "threshold.out", INDEX_OF_threshold, false, 0) \
+    X(threshold__default_BY_threshold_, "threshold_.default", INDEX_OF_threshold_, false, 0) \
     X(tile_default_BY_tile, "tile.default", INDEX_OF_tile, false, 0) \
     X(to_device_BY_to, "to.device", INDEX_OF_to, false, 0) \
     X(to_dtype_BY_to_dtype, "to.dtype", INDEX_OF_to_dtype, false, 0) \
@@ -1549,12 +1681,17 @@ static const wk_aten_exceptions exception_lists[] = {
     X(transpose_int_BY_transpose, "transpose.int", INDEX_OF_transpose, false, 0) \
     X(transpose__default_BY_transpose_, "transpose_.default", INDEX_OF_transpose_, false, 0) \
     X(transpose_copy_int_BY_transpose_copy, "transpose_copy.int", INDEX_OF_transpose_copy, true, 0) \
+    X(trapezoid_dx_BY_trapezoid, "trapezoid.dx", INDEX_OF_trapezoid, false, 0) \
+    X(trapezoid_x_BY_trapezoid_at, "trapezoid.x", INDEX_OF_trapezoid_at, false, 0) \
+    X(trapz_dx_BY_trapezoid, "trapz.dx", INDEX_OF_trapezoid, false, 0) \
+    X(trapz_x_BY_trapezoid_at, "trapz.x", INDEX_OF_trapezoid_at, false, 0) \
     X(triangular_solve_X_BY_triangular_solve, "triangular_solve.X", INDEX_OF_triangular_solve, false, EXCEPTIONS_triangular_solve_1) \
     X(triangular_solve_default_BY_triangular_solve, "triangular_solve.default", INDEX_OF_triangular_solve, false, 0) \
     X(tril_default_BY_tril, "tril.default", INDEX_OF_tril, false, 0) \
     X(tril_out_BY_tril, "tril.out", INDEX_OF_tril, false, 0) \
     X(tril__default_BY_tril_, "tril_.default", INDEX_OF_tril_, false, 0) \
     X(tril_indices_default_BY_tril_indices, "tril_indices.default", INDEX_OF_tril_indices, false, EXCEPTIONS_tril_indices_0) \
+    X(triplet_margin_loss_default_BY_triplet_margin_loss_by_number, "triplet_margin_loss.default", INDEX_OF_triplet_margin_loss_by_number, true, 0) \
     X(triu_default_BY_triu, "triu.default", INDEX_OF_triu, false, 0) \
     X(triu_out_BY_triu, "triu.out", INDEX_OF_triu, false, 0) \
     X(triu__default_BY_triu_, "triu_.default", INDEX_OF_triu_, false, 0) \

@@ -5,6 +5,7 @@
 #include "dispatch/dispatch.h"
 
 #include "ops/aten/aten.h"
+#include "ops/calls.h"
 
 #include <wick/quant.h>
 
@@ -156,20 +157,45 @@ enum {
     KEY_UPLO = WK_KEY_UPLO,
     KEY_full_matrices = WK_KEY_FULL_MATRICES,
     KEY_hermitian = WK_KEY_HERMITIAN,
+    KEY_dx = WK_KEY_DX,
+    KEY_spacing = WK_KEY_SPACING,
+    KEY_edge_order = WK_KEY_EDGE_ORDER,
+    KEY_r = WK_KEY_R,
+    KEY_with_replacement = WK_KEY_WITH_REPLACEMENT,
+    KEY_fill_value = WK_KEY_FILL_VALUE,
+    KEY_limits = WK_KEY_LIMITS,
+    KEY_density = WK_KEY_DENSITY,
+    KEY_lower = WK_KEY_LOWER,
+    KEY_margin = WK_KEY_MARGIN,
+    KEY_swap = WK_KEY_SWAP,
+    KEY_log_input = WK_KEY_LOG_INPUT,
+    KEY_full = WK_KEY_FULL,
+    KEY_linear_bias = WK_KEY_LINEAR_BIAS,
+    KEY_padding_mode = WK_KEY_PADDING_MODE,
+    KEY_blank = WK_KEY_BLANK,
+    KEY_zero_infinity = WK_KEY_ZERO_INFINITY,
+    KEY_offsets = WK_KEY_OFFSETS,
+    KEY_per_sample_weights = WK_KEY_PER_SAMPLE_WEIGHTS,
+    KEY_include_last_offset = WK_KEY_INCLUDE_LAST_OFFSET,
+    KEY_b_ih = WK_KEY_B_IH,
+    KEY_b_hh = WK_KEY_B_HH,
     KEY_A,
     KEY_B,
     KEY_LU,
     KEY_LU_data,
     KEY_LU_pivots,
     KEY_N,
+    KEY__random_samples,
     KEY__stacklevel,
     KEY_a,
     KEY_abs,
     KEY_activation,
     KEY_actual,
+    KEY_anchor,
     KEY_angle,
     KEY_api_name,
     KEY_as_tuple,
+    KEY_averages,
     KEY_axis,
     KEY_axis0,
     KEY_axis1,
@@ -177,9 +203,13 @@ enum {
     KEY_batch,
     KEY_batch1,
     KEY_batch2,
+    KEY_batch_first,
+    KEY_batch_sizes,
+    KEY_bidirectional,
     KEY_bits,
     KEY_block,
     KEY_boundaries,
+    KEY_bounds,
     KEY_by_product,
     KEY_channels,
     KEY_chunks,
@@ -188,6 +218,7 @@ enum {
     KEY_compute_uv,
     KEY_compute_v,
     KEY_condition,
+    KEY_data,
     KEY_destination,
     KEY_dim0,
     KEY_dimension,
@@ -195,36 +226,57 @@ enum {
     KEY_dims_self,
     KEY_divisor,
     KEY_downscale_factor,
+    KEY_dropout,
     KEY_elements,
+    KEY_emissions,
     KEY_end,
     KEY_equation,
+    KEY_expand1,
+    KEY_expand2,
+    KEY_expand3,
     KEY_expected,
     KEY_exponent,
-    KEY_fill_value,
     KEY_forward,
     KEY_g,
+    KEY_gates,
     KEY_get_infos,
     KEY_grad_out,
     KEY_grad_output,
+    KEY_grid,
     KEY_group,
     KEY_half_to_float,
+    KEY_has_biases,
     KEY_has_reserve,
     KEY_high,
+    KEY_hx,
+    KEY_i1,
+    KEY_i2,
+    KEY_i3,
     KEY_imag,
     KEY_image,
     KEY_index,
     KEY_indices,
     KEY_info,
+    KEY_initial,
     KEY_inplace,
     KEY_input,
+    KEY_input1,
     KEY_input2,
     KEY_input3,
+    KEY_input_lengths,
     KEY_input_scale,
+    KEY_interpolation_mode,
     KEY_is_functional,
     KEY_keepdims,
     KEY_kernel_size,
     KEY_key,
+    KEY_kind,
+    KEY_labels,
+    KEY_last_states,
     KEY_length,
+    KEY_lengths,
+    KEY_linear_weight,
+    KEY_log_probs,
     KEY_logs,
     KEY_low,
     KEY_m,
@@ -233,28 +285,41 @@ enum {
     KEY_mat1,
     KEY_mat2,
     KEY_matrices,
+    KEY_maxnorm,
+    KEY_negative,
     KEY_norm,
     KEY_normalization,
     KEY_normalized_shape,
     KEY_num_groups,
+    KEY_num_layers,
     KEY_num_samples,
     KEY_num_weights,
     KEY_operands,
     KEY_other,
     KEY_output_mask,
+    KEY_output_ratio,
     KEY_packed,
     KEY_pad,
+    KEY_padding_value,
+    KEY_params,
     KEY_physical_layout,
     KEY_pivots,
+    KEY_points,
     KEY_positions,
+    KEY_positive,
+    KEY_pow,
     KEY_probabilities,
+    KEY_projection,
     KEY_q,
     KEY_query,
+    KEY_random_samples,
+    KEY_range,
     KEY_real,
     KEY_repeats,
     KEY_return_counts,
     KEY_return_indices,
     KEY_return_inverse,
+    KEY_reverse,
     KEY_row,
     KEY_rstd,
     KEY_s,
@@ -280,7 +345,10 @@ enum {
     KEY_start,
     KEY_steps,
     KEY_subscripts,
+    KEY_sumdim,
     KEY_target,
+    KEY_target_lengths,
+    KEY_targets,
     KEY_tau,
     KEY_tensor,
     KEY_tensor1,
@@ -289,15 +357,20 @@ enum {
     KEY_tensors,
     KEY_test_elements,
     KEY_the_template,
+    KEY_theta,
     KEY_tol,
     KEY_total,
+    KEY_total_length,
     KEY_train,
     KEY_upscale_factor,
     KEY_v,
     KEY_values,
+    KEY_var,
     KEY_vec,
     KEY_vec1,
     KEY_vec2,
+    KEY_w_hh,
+    KEY_w_ih,
     KEY_x,
     KEY_x1,
     KEY_x2,
@@ -746,6 +819,220 @@ static const wk_param params_tanh_functional[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_selu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_op_selu(c, self, out);
+}
+static const wk_param params_selu[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_selu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    bool inplace = args[1].as.integer;
+    wk_tensor *out = inplace ? self : NULL;
+    results[0].as.tensor = wk_op_selu(c, self, out);
+}
+static const wk_param params_selu_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_selu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_selu(c, self, out);
+}
+static const wk_param params_selu_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_celu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *alpha = &args[1];
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_celu(c, self, alpha, out);
+}
+static const wk_param params_celu[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_celu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *alpha = &args[1];
+    bool inplace = args[2].as.integer;
+    wk_tensor *out = inplace ? self : NULL;
+    results[0].as.tensor = wk_op_celu(c, self, alpha, out);
+}
+static const wk_param params_celu_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_celu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *alpha = &args[1];
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_celu(c, self, alpha, out);
+}
+static const wk_param params_celu_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
+};
+
+static void run_threshold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *threshold = &args[1];
+    const wk_number *value = &args[2];
+    wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_threshold(c, self, threshold, value, out);
+}
+static const wk_param params_threshold[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_threshold, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_threshold_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *threshold = &args[1];
+    const wk_number *value = &args[2];
+    bool inplace = args[3].as.integer;
+    wk_tensor *out = inplace ? self : NULL;
+    results[0].as.tensor = wk_op_threshold(c, self, threshold, value, out);
+}
+static const wk_param params_threshold_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_threshold, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_threshold_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *threshold = &args[1];
+    const wk_number *value = &args[2];
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_threshold(c, self, threshold, value, out);
+}
+static const wk_param params_threshold_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_threshold, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_hardshrink(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double lambd = args[1].as.real;
+    results[0].as.tensor = wk_op_hardshrink(c, self, lambd);
+}
+static const wk_param params_hardshrink[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lambd, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_softshrink(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double lambd = args[1].as.real;
+    results[0].as.tensor = wk_op_softshrink(c, self, lambd);
+}
+static const wk_param params_softshrink[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lambd, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_tanhshrink(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    results[0].as.tensor = wk_op_tanhshrink(c, self);
+}
+static const wk_param params_tanhshrink[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_softmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    results[0].as.tensor = wk_op_softmin_functional(c, self, &dim, 0, dtype);
+}
+static const wk_param params_softmin[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_softmin_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t _stacklevel = args[2].as.integer;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    results[0].as.tensor = wk_op_softmin_functional(c, self, dim, _stacklevel, dtype);
+}
+static const wk_param params_softmin_functional[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY__stacklevel, WK_KIND_INT, {.integer = 3}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rrelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double lower = args[1].as.real;
+    double upper = args[2].as.real;
+    bool training = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_rrelu_by_flag(c, self, lower, upper, training, false, generator);
+}
+static const wk_param params_rrelu[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lower, WK_KIND_FLOAT, {.real = 0.125}}},
+    {WK_PARAM_FLOAT, false, {KEY_upper, WK_KIND_FLOAT, {.real = 0.3333333333333333}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rrelu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double lower = args[1].as.real;
+    double upper = args[2].as.real;
+    bool training = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_rrelu_by_flag(c, self, lower, upper, training, true, generator);
+}
+static const wk_param params_rrelu_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lower, WK_KIND_FLOAT, {.real = 0.125}}},
+    {WK_PARAM_FLOAT, false, {KEY_upper, WK_KIND_FLOAT, {.real = 0.3333333333333333}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rrelu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double lower = args[1].as.real;
+    double upper = args[2].as.real;
+    bool training = args[3].as.integer;
+    bool inplace = args[4].as.integer;
+    wk_generator *generator = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.generator;
+    results[0].as.tensor = wk_op_rrelu_by_flag(c, self, lower, upper, training, inplace, generator);
+}
+static const wk_param params_rrelu_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_lower, WK_KIND_FLOAT, {.real = 0.125}}},
+    {WK_PARAM_FLOAT, false, {KEY_upper, WK_KIND_FLOAT, {.real = 0.3333333333333333}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
@@ -1104,6 +1391,96 @@ static const wk_param params_scaled_dot_product_attention[] = {
     {WK_PARAM_BOOL, false, {KEY_is_causal, WK_KIND_BOOL, {.integer = false}}},
     {WK_PARAM_FLOAT, true, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_BOOL, false, {KEY_enable_gqa, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_trapezoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *y = args[0].as.tensor;
+    const wk_number *dx = &args[1];
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_integrate(c, y, NULL, dx, dim, false);
+}
+static const wk_param params_trapezoid[] = {
+    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_dx, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+};
+
+static void run_trapezoid_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *y = args[0].as.tensor;
+    wk_tensor *x = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_integrate(c, y, x, NULL, dim, false);
+}
+static const wk_param params_trapezoid_at[] = {
+    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+};
+
+static void run_cumulative_trapezoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *y = args[0].as.tensor;
+    const wk_number *dx = &args[1];
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_integrate(c, y, NULL, dx, dim, true);
+}
+static const wk_param params_cumulative_trapezoid[] = {
+    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_dx, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+};
+
+static void run_cumulative_trapezoid_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *y = args[0].as.tensor;
+    wk_tensor *x = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_integrate(c, y, x, NULL, dim, true);
+}
+static const wk_param params_cumulative_trapezoid_at[] = {
+    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+};
+
+static void run_gradient(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *spacing = args[1].kind == WK_KIND_NONE ? NULL : &args[1];
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    int64_t edge_order = args[3].as.integer;
+    results[0].as.list = wk_op_gradient(c, self, spacing, dim, edge_order);
+}
+static const wk_param params_gradient[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, true, {KEY_spacing, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_edge_order, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_gradient_by_steps(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_floats spacing = args[1].as.floats;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    int64_t edge_order = args[3].as.integer;
+    results[0].as.list = wk_op_gradient_by_steps(c, self, spacing, dim, edge_order);
+}
+static const wk_param params_gradient_by_steps[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOATS, false, {KEY_spacing, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_edge_order, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_gradient_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensors spacing = args[1].as.tensors;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    int64_t edge_order = args[3].as.integer;
+    results[0].as.list = wk_op_gradient_at(c, self, spacing, dim, edge_order);
+}
+static const wk_param params_gradient_at[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_spacing, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_edge_order, WK_KIND_INT, {.integer = 1}}},
 };
 
 static void run_eq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3096,6 +3473,66 @@ static const wk_param params_repeat_interleave_positions[] = {
     {WK_PARAM_INT, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_index_reduce(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    wk_tensor *index = args[2].as.tensor;
+    wk_tensor *source = args[3].as.tensor;
+    const char *reduce = args[4].as.text;
+    bool include_self = args[5].as.integer;
+    results[0].as.tensor = wk_op_index_reduce(c, self, dim, index, source, reduce, include_self);
+}
+static const wk_param params_index_reduce[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_self, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_index_reduce_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    wk_tensor *index = args[2].as.tensor;
+    wk_tensor *source = args[3].as.tensor;
+    const char *reduce = args[4].as.text;
+    bool include_self = args[5].as.integer;
+    results[0].as.tensor = wk_op_overwrite(c, self, wk_index_reduce(c, wk_clone(c, self), dim, index, source, reduce, WK_INCLUDE_SELF_IF(include_self)));
+}
+static const wk_param params_index_reduce_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_self, WK_KIND_BOOL, {.integer = true}}},
+};
+
+static void run_nonzero_static(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t size = args[1].as.integer;
+    int64_t fill_value = args[2].as.integer;
+    results[0].as.tensor = wk_op_nonzero_static(c, self, size, fill_value);
+}
+static const wk_param params_nonzero_static[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_fill_value, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_unravel_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *indices = args[0].as.tensor;
+    wk_ints shape = args[1].as.ints;
+    results[0].as.list = wk_op_unravel_index(c, indices, shape);
+}
+static const wk_param params_unravel_index[] = {
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_shape, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_embedding(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *weight = args[1].as.tensor;
@@ -3234,6 +3671,170 @@ static const wk_param params_constant_pad_nd[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_pad, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_feature_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, false, 2, false, generator);
+}
+static const wk_param params_feature_dropout[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_feature_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, true, 2, false, generator);
+}
+static const wk_param params_feature_dropout_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_alpha_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, false, 0, true, generator);
+}
+static const wk_param params_alpha_dropout[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_alpha_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, true, 0, true, generator);
+}
+static const wk_param params_alpha_dropout_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_alpha_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    bool inplace = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, inplace, 0, true, generator);
+}
+static const wk_param params_alpha_dropout_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_feature_alpha_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, false, 2, true, generator);
+}
+static const wk_param params_feature_alpha_dropout[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_feature_alpha_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, true, 2, true, generator);
+}
+static const wk_param params_feature_alpha_dropout_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_feature_alpha_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    bool inplace = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_drop(c, self, p, training, inplace, 2, true, generator);
+}
+static const wk_param params_feature_alpha_dropout_by_flag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_dropout1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    bool inplace = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_drop_channels(c, 1, self, p, training, inplace, generator);
+}
+static const wk_param params_dropout1d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_dropout2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    bool inplace = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_drop_channels(c, 2, self, p, training, inplace, generator);
+}
+static const wk_param params_dropout2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_dropout3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    bool training = args[2].as.integer;
+    bool inplace = args[3].as.integer;
+    wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
+    results[0].as.tensor = wk_op_drop_channels(c, 3, self, p, training, inplace, generator);
+}
+static const wk_param params_dropout3d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
+    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_cholesky(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4387,6 +4988,366 @@ static const wk_param params_huber_loss[] = {
     {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_margin_ranking_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    double margin = args[3].as.real;
+    const char *reduction = args[4].as.text;
+    results[0].as.tensor = wk_op_margin_ranking_loss(c, input1, input2, target, margin, reduction);
+}
+static const wk_param params_margin_ranking_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_margin_ranking_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    double margin = args[3].as.real;
+    const bool *size_average = args[4].kind == WK_KIND_NONE ? NULL : &(bool){args[4].as.integer};
+    const bool *reduce = args[5].kind == WK_KIND_NONE ? NULL : &(bool){args[5].as.integer};
+    const char *reduction = args[6].as.text;
+    results[0].as.tensor = wk_op_margin_ranking_loss(c, input1, input2, target, margin, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_margin_ranking_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_hinge_embedding_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    double margin = args[2].as.real;
+    const char *reduction = args[3].as.text;
+    results[0].as.tensor = wk_op_hinge_embedding_loss(c, self, target, margin, reduction);
+}
+static const wk_param params_hinge_embedding_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_hinge_embedding_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    double margin = args[2].as.real;
+    const bool *size_average = args[3].kind == WK_KIND_NONE ? NULL : &(bool){args[3].as.integer};
+    const bool *reduce = args[4].kind == WK_KIND_NONE ? NULL : &(bool){args[4].as.integer};
+    const char *reduction = args[5].as.text;
+    results[0].as.tensor = wk_op_hinge_embedding_loss(c, self, target, margin, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_hinge_embedding_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_cosine_embedding_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    double margin = args[3].as.real;
+    const char *reduction = args[4].as.text;
+    results[0].as.tensor = wk_op_cosine_embedding_loss(c, input1, input2, target, margin, reduction);
+}
+static const wk_param params_cosine_embedding_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_cosine_embedding_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    double margin = args[3].as.real;
+    const bool *size_average = args[4].kind == WK_KIND_NONE ? NULL : &(bool){args[4].as.integer};
+    const bool *reduce = args[5].kind == WK_KIND_NONE ? NULL : &(bool){args[5].as.integer};
+    const char *reduction = args[6].as.text;
+    results[0].as.tensor = wk_op_cosine_embedding_loss(c, input1, input2, target, margin, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_cosine_embedding_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_triplet_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *anchor = args[0].as.tensor;
+    wk_tensor *positive = args[1].as.tensor;
+    wk_tensor *negative = args[2].as.tensor;
+    double margin = args[3].as.real;
+    double p = args[4].as.real;
+    double eps = args[5].as.real;
+    bool swap = args[6].as.integer;
+    const char *reduction = args[7].as.text;
+    results[0].as.tensor = wk_op_triplet_margin_loss(c, anchor, positive, negative, margin, p, eps, swap, reduction);
+}
+static const wk_param params_triplet_margin_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_anchor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_positive, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_negative, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-06}}},
+    {WK_PARAM_BOOL, false, {KEY_swap, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_triplet_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *anchor = args[0].as.tensor;
+    wk_tensor *positive = args[1].as.tensor;
+    wk_tensor *negative = args[2].as.tensor;
+    double margin = args[3].as.real;
+    double p = args[4].as.real;
+    double eps = args[5].as.real;
+    bool swap = args[6].as.integer;
+    const bool *size_average = args[7].kind == WK_KIND_NONE ? NULL : &(bool){args[7].as.integer};
+    const bool *reduce = args[8].kind == WK_KIND_NONE ? NULL : &(bool){args[8].as.integer};
+    const char *reduction = args[9].as.text;
+    results[0].as.tensor = wk_op_triplet_margin_loss(c, anchor, positive, negative, margin, p, eps, swap, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_triplet_margin_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_anchor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_positive, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_negative, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-06}}},
+    {WK_PARAM_BOOL, false, {KEY_swap, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_soft_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    const char *reduction = args[2].as.text;
+    results[0].as.tensor = wk_op_soft_margin_loss(c, self, target, reduction);
+}
+static const wk_param params_soft_margin_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_soft_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    const bool *size_average = args[2].kind == WK_KIND_NONE ? NULL : &(bool){args[2].as.integer};
+    const bool *reduce = args[3].kind == WK_KIND_NONE ? NULL : &(bool){args[3].as.integer};
+    const char *reduction = args[4].as.text;
+    results[0].as.tensor = wk_op_soft_margin_loss(c, self, target, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_soft_margin_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_multi_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    double p = args[2].as.real;
+    double margin = args[3].as.real;
+    wk_tensor *weight = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    const char *reduction = args[5].as.text;
+    results[0].as.tensor = wk_op_multi_margin_loss(c, self, target, p, margin, weight, reduction);
+}
+static const wk_param params_multi_margin_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_multi_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    double p = args[2].as.real;
+    double margin = args[3].as.real;
+    wk_tensor *weight = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    const bool *size_average = args[5].kind == WK_KIND_NONE ? NULL : &(bool){args[5].as.integer};
+    const bool *reduce = args[6].kind == WK_KIND_NONE ? NULL : &(bool){args[6].as.integer};
+    const char *reduction = args[7].as.text;
+    results[0].as.tensor = wk_op_multi_margin_loss(c, self, target, p, margin, weight, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_multi_margin_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_multilabel_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    const char *reduction = args[2].as.text;
+    results[0].as.tensor = wk_op_multilabel_margin_loss(c, self, target, reduction);
+}
+static const wk_param params_multilabel_margin_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_multilabel_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    const bool *size_average = args[2].kind == WK_KIND_NONE ? NULL : &(bool){args[2].as.integer};
+    const bool *reduce = args[3].kind == WK_KIND_NONE ? NULL : &(bool){args[3].as.integer};
+    const char *reduction = args[4].as.text;
+    results[0].as.tensor = wk_op_multilabel_margin_loss(c, self, target, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_multilabel_margin_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_multilabel_soft_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    const char *reduction = args[3].as.text;
+    results[0].as.tensor = wk_op_multilabel_soft_margin_loss(c, self, target, weight, reduction);
+}
+static const wk_param params_multilabel_soft_margin_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_multilabel_soft_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    const bool *size_average = args[3].kind == WK_KIND_NONE ? NULL : &(bool){args[3].as.integer};
+    const bool *reduce = args[4].kind == WK_KIND_NONE ? NULL : &(bool){args[4].as.integer};
+    const char *reduction = args[5].as.text;
+    results[0].as.tensor = wk_op_multilabel_soft_margin_loss(c, self, target, weight, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_multilabel_soft_margin_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_poisson_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    bool log_input = args[2].as.integer;
+    bool full = args[3].as.integer;
+    double eps = args[4].as.real;
+    const char *reduction = args[5].as.text;
+    results[0].as.tensor = wk_op_poisson_nll_loss(c, self, target, log_input, full, eps, reduction);
+}
+static const wk_param params_poisson_nll_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_log_input, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_full, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-08}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_poisson_nll_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    bool log_input = args[2].as.integer;
+    bool full = args[3].as.integer;
+    const bool *size_average = args[4].kind == WK_KIND_NONE ? NULL : &(bool){args[4].as.integer};
+    double eps = args[5].as.real;
+    const bool *reduce = args[6].kind == WK_KIND_NONE ? NULL : &(bool){args[6].as.integer};
+    const char *reduction = args[7].as.text;
+    results[0].as.tensor = wk_op_poisson_nll_loss(c, self, target, log_input, full, eps, wk_reduction_by_flags(c, size_average, reduce, reduction));
+}
+static const wk_param params_poisson_nll_loss_by_flags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_log_input, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_full, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-08}}},
+    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_gaussian_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    wk_tensor *var = args[2].as.tensor;
+    bool full = args[3].as.integer;
+    double eps = args[4].as.real;
+    const char *reduction = args[5].as.text;
+    results[0].as.tensor = wk_op_gaussian_nll_loss(c, self, target, var, full, eps, reduction);
+}
+static const wk_param params_gaussian_nll_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_var, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_full, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-06}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+};
+
+static void run_linear_cross_entropy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *linear_weight = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    wk_tensor *linear_bias = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    wk_tensor *weight = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    const char *reduction = args[5].as.text;
+    const int64_t *ignore_index = args[6].kind == WK_KIND_NONE ? NULL : &args[6].as.integer;
+    double label_smoothing = args[7].as.real;
+    results[0].as.tensor = wk_op_linear_cross_entropy(c, self, linear_weight, target, linear_bias, weight, reduction, ignore_index, label_smoothing);
+}
+static const wk_param params_linear_cross_entropy[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_linear_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_linear_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_INT, true, {KEY_ignore_index, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_label_smoothing, WK_KIND_FLOAT, {.real = 0.0}}},
+};
+
 static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
@@ -5203,6 +6164,20 @@ static const wk_param params_einsum[] = {
     {WK_PARAM_TENSORS, false, {KEY_operands, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_bilinear(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *weight = args[2].as.tensor;
+    wk_tensor *bias = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    results[0].as.tensor = wk_op_bilinear(c, input1, input2, weight, bias);
+}
+static const wk_param params_bilinear[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_layer_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints normalized_shape = args[1].as.ints;
@@ -5320,6 +6295,46 @@ static const wk_param params_cosine_similarity[] = {
     {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 1}}},
     {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-08}}},
+};
+
+static void run_local_response_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t size = args[1].as.integer;
+    double alpha = args[2].as.real;
+    double beta = args[3].as.real;
+    double k = args[4].as.real;
+    results[0].as.tensor = wk_op_local_response_norm(c, self, size, alpha, beta, k);
+}
+static const wk_param params_local_response_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 0.0001}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 0.75}}},
+    {WK_PARAM_FLOAT, false, {KEY_k, WK_KIND_FLOAT, {.real = 1.0}}},
+};
+
+static void run_weight_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *v = args[0].as.tensor;
+    wk_tensor *g = args[1].as.tensor;
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_weight_norm(c, v, g, dim);
+}
+static const wk_param params_weight_norm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_v, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_g, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_norm_except_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *v = args[0].as.tensor;
+    int64_t pow = args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    results[0].as.tensor = wk_op_norm_except_dim(c, v, pow, dim);
+}
+static const wk_param params_norm_except_dim[] = {
+    {WK_PARAM_TENSOR, false, {KEY_v, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_pow, WK_KIND_INT, {.integer = 2}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -5578,6 +6593,207 @@ static void run_adaptive_avg_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *resul
 }
 static const wk_param params_adaptive_avg_pool3d[] = {
     {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_adaptive_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    results[0].as.tensor = wk_op_adaptive_max_pool(c, 1, self, output_size, &results[1].as.tensor);
+}
+static const wk_param params_adaptive_max_pool1d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_adaptive_max_pool1d[] = {"values", "indices"};
+
+static void run_adaptive_max_pool1d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    bool return_indices = args[2].as.integer;
+    results[0] = wk_op_adaptive_max_pool_by_flag(c, 1, self, output_size, return_indices);
+}
+static const wk_param params_adaptive_max_pool1d_in_either_form[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_adaptive_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    results[0].as.tensor = wk_op_adaptive_max_pool(c, 2, self, output_size, &results[1].as.tensor);
+}
+static const wk_param params_adaptive_max_pool2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_adaptive_max_pool2d[] = {"values", "indices"};
+
+static void run_adaptive_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    bool return_indices = args[2].as.integer;
+    results[0] = wk_op_adaptive_max_pool_by_flag(c, 2, self, output_size, return_indices);
+}
+static const wk_param params_adaptive_max_pool2d_in_either_form[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_adaptive_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    results[0].as.tensor = wk_op_adaptive_max_pool(c, 3, self, output_size, &results[1].as.tensor);
+}
+static const wk_param params_adaptive_max_pool3d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_adaptive_max_pool3d[] = {"values", "indices"};
+
+static void run_adaptive_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints output_size = args[1].as.ints;
+    bool return_indices = args[2].as.integer;
+    results[0] = wk_op_adaptive_max_pool_by_flag(c, 3, self, output_size, return_indices);
+}
+static const wk_param params_adaptive_max_pool3d_in_either_form[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_fractional_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    wk_ints output_size = args[2].as.ints;
+    wk_tensor *random_samples = args[3].as.tensor;
+    results[0].as.tensor = wk_op_fractional_max_pool(c, 2, self, kernel_size, output_size, random_samples, &results[1].as.tensor);
+}
+static const wk_param params_fractional_max_pool2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_random_samples, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_fractional_max_pool2d[] = {"values", "indices"};
+
+static void run_fractional_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    const wk_ints *output_size = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const wk_floats *output_ratio = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.floats;
+    bool return_indices = args[4].as.integer;
+    wk_tensor *_random_samples = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0] = wk_op_fractional_max_pool_by_flag(c, 2, self, kernel_size, output_size, output_ratio, return_indices, _random_samples);
+}
+static const wk_param params_fractional_max_pool2d_in_either_form[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOATS, true, {KEY_output_ratio, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY__random_samples, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fractional_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    wk_ints output_size = args[2].as.ints;
+    wk_tensor *random_samples = args[3].as.tensor;
+    results[0].as.tensor = wk_op_fractional_max_pool(c, 3, self, kernel_size, output_size, random_samples, &results[1].as.tensor);
+}
+static const wk_param params_fractional_max_pool3d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_random_samples, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_fractional_max_pool3d[] = {"values", "indices"};
+
+static void run_fractional_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints kernel_size = args[1].as.ints;
+    const wk_ints *output_size = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const wk_floats *output_ratio = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.floats;
+    bool return_indices = args[4].as.integer;
+    wk_tensor *_random_samples = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0] = wk_op_fractional_max_pool_by_flag(c, 3, self, kernel_size, output_size, output_ratio, return_indices, _random_samples);
+}
+static const wk_param params_fractional_max_pool3d_in_either_form[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOATS, true, {KEY_output_ratio, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY__random_samples, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_max_unpool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_ints kernel_size = args[2].as.ints;
+    const wk_ints *stride = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    const wk_ints *output_size = args[5].kind == WK_KIND_NONE ? NULL : &args[5].as.ints;
+    results[0].as.tensor = wk_op_unpool_windows(c, 1, self, indices, kernel_size, stride, padding, output_size);
+}
+static const wk_param params_max_unpool1d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_max_unpool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_ints kernel_size = args[2].as.ints;
+    const wk_ints *stride = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    const wk_ints *output_size = args[5].kind == WK_KIND_NONE ? NULL : &args[5].as.ints;
+    results[0].as.tensor = wk_op_unpool_windows(c, 2, self, indices, kernel_size, stride, padding, output_size);
+}
+static const wk_param params_max_unpool2d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_max_unpool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_ints kernel_size = args[2].as.ints;
+    const wk_ints *stride = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.ints;
+    wk_ints padding = args[4].as.ints;
+    const wk_ints *output_size = args[5].kind == WK_KIND_NONE ? NULL : &args[5].as.ints;
+    results[0].as.tensor = wk_op_unpool_windows(c, 3, self, indices, kernel_size, stride, padding, output_size);
+}
+static const wk_param params_max_unpool3d[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
+    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_max_unpool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_ints output_size = args[2].as.ints;
+    results[0].as.tensor = wk_op_max_unpool(c, self, indices, output_size);
+}
+static const wk_param params_max_unpool[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
@@ -6249,6 +7465,54 @@ static const wk_param params_fill_diagonal_[] = {
     {WK_PARAM_BOOL, false, {KEY_wrap, WK_KIND_BOOL, {.integer = false}}},
 };
 
+static void run_diagflat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t offset = args[1].as.integer;
+    results[0].as.tensor = wk_diag(c, wk_flatten(c, self), WK_DIAGONAL(offset));
+}
+static const wk_param params_diagflat[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
+};
+
+static void run_block_diag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    results[0].as.tensor = wk_op_block_diag(c, tensors);
+}
+static const wk_param params_block_diag[] = {
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_cartesian_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensors tensors = args[0].as.tensors;
+    results[0].as.tensor = wk_op_cartesian_prod(c, tensors);
+}
+static const wk_param params_cartesian_prod[] = {
+    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_combinations(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t r = args[1].as.integer;
+    bool with_replacement = args[2].as.integer;
+    results[0].as.tensor = wk_op_combinations(c, self, r, with_replacement);
+}
+static const wk_param params_combinations[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_r, WK_KIND_INT, {.integer = 2}}},
+    {WK_PARAM_BOOL, false, {KEY_with_replacement, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_channel_shuffle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t groups = args[1].as.integer;
+    results[0].as.tensor = wk_op_channel_shuffle(c, self, groups);
+}
+static const wk_param params_channel_shuffle[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_sum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
@@ -6810,6 +8074,71 @@ static const wk_param params_allclose[] = {
     {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
 };
 
+static void run_sum_to_size(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    results[0].as.tensor = wk_op_sum_to_size(c, self, size);
+}
+static const wk_param params_sum_to_size[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_renorm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *p = &args[1];
+    int64_t dim = args[2].as.integer;
+    const wk_number *maxnorm = &args[3];
+    results[0].as.tensor = wk_op_renorm(c, self, p, dim, maxnorm);
+}
+static const wk_param params_renorm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_maxnorm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_renorm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_number *p = &args[1];
+    int64_t dim = args[2].as.integer;
+    const wk_number *maxnorm = &args[3];
+    results[0].as.tensor = wk_op_overwrite(c, self, wk_op_renorm(c, wk_clone(c, self), p, dim, maxnorm));
+}
+static const wk_param params_renorm_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_maxnorm, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_pairwise_distance(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *x1 = args[0].as.tensor;
+    wk_tensor *x2 = args[1].as.tensor;
+    double p = args[2].as.real;
+    double eps = args[3].as.real;
+    bool keepdim = args[4].as.integer;
+    results[0].as.tensor = wk_op_pairwise_distance(c, x1, x2, p, eps, keepdim);
+}
+static const wk_param params_pairwise_distance[] = {
+    {WK_PARAM_TENSOR, false, {KEY_x1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-06}}},
+    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_pdist(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    double p = args[1].as.real;
+    results[0].as.tensor = wk_op_pdist(c, self, p);
+}
+static const wk_param params_pdist[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+};
+
 static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
@@ -6919,6 +8248,78 @@ static const wk_param params_frexp[] = {
 };
 static const char *const results_frexp[] = {"mantissa", "exponent"};
 
+static void run_grid_sample(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *grid = args[1].as.tensor;
+    const char *mode = args[2].as.text;
+    const char *padding_mode = args[3].as.text;
+    const bool *align_corners = args[4].kind == WK_KIND_NONE ? NULL : &(bool){args[4].as.integer};
+    results[0].as.tensor = wk_op_grid_sample(c, self, grid, mode, padding_mode, align_corners);
+}
+static const wk_param params_grid_sample[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_grid, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_mode, WK_KIND_TEXT, {.text = "bilinear"}}},
+    {WK_PARAM_TEXT, false, {KEY_padding_mode, WK_KIND_TEXT, {.text = "zeros"}}},
+    {WK_PARAM_BOOL, true, {KEY_align_corners, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_grid_sampler(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *grid = args[1].as.tensor;
+    int64_t interpolation_mode = args[2].as.integer;
+    int64_t padding_mode = args[3].as.integer;
+    bool align_corners = args[4].as.integer;
+    results[0].as.tensor = wk_op_grid_sampler(c, self, grid, interpolation_mode, padding_mode, align_corners);
+}
+static const wk_param params_grid_sampler[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_grid, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_interpolation_mode, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_padding_mode, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_align_corners, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_affine_grid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *theta = args[0].as.tensor;
+    wk_ints size = args[1].as.ints;
+    const bool *align_corners = args[2].kind == WK_KIND_NONE ? NULL : &(bool){args[2].as.integer};
+    results[0].as.tensor = wk_op_affine_grid(c, theta, size, align_corners);
+}
+static const wk_param params_affine_grid[] = {
+    {WK_PARAM_TENSOR, false, {KEY_theta, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_align_corners, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_embedding_bag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *weight = args[1].as.tensor;
+    wk_tensor *offsets = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    const double *max_norm = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.real;
+    double norm_type = args[4].as.real;
+    bool scale_grad_by_freq = args[5].as.integer;
+    const char *mode = args[6].as.text;
+    bool sparse = args[7].as.integer;
+    wk_tensor *per_sample_weights = args[8].kind == WK_KIND_NONE ? NULL : args[8].as.tensor;
+    bool include_last_offset = args[9].as.integer;
+    const int64_t *padding_idx = args[10].kind == WK_KIND_NONE ? NULL : &args[10].as.integer;
+    results[0].as.tensor = wk_op_embedding_bag(c, self, weight, offsets, max_norm, norm_type, scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx);
+}
+static const wk_param params_embedding_bag[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_offsets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_max_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_norm_type, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TEXT, false, {KEY_mode, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_BOOL, false, {KEY_sparse, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_per_sample_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_last_offset, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_INT, true, {KEY_padding_idx, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_cumsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
@@ -7012,6 +8413,17 @@ static const wk_param params_diff[] = {
     {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
     {WK_PARAM_TENSOR, true, {KEY_prepend, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, true, {KEY_append, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_logcumsumexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    results[0].as.tensor = wk_op_logcumsumexp(c, self, dim);
+}
+static const wk_param params_logcumsumexp[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
@@ -7249,6 +8661,349 @@ static const wk_param params_nan_to_num_[] = {
     {WK_PARAM_FLOAT, true, {KEY_nan, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_FLOAT, true, {KEY_posinf, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_FLOAT, true, {KEY_neginf, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_lstm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensors hx = args[1].as.tensors;
+    wk_tensors params = args[2].as.tensors;
+    bool has_biases = args[3].as.integer;
+    int64_t num_layers = args[4].as.integer;
+    double dropout = args[5].as.real;
+    bool train = args[6].as.integer;
+    bool bidirectional = args[7].as.integer;
+    bool batch_first = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_padded(c, &(wk_recurrent_network){WK_LSTM, hx, params, has_biases, num_layers, dropout, train, bidirectional}, input, batch_first, results + 1);
+}
+static const wk_param params_lstm[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lstm[] = {"output", "h_n", "c_n"};
+
+static void run_lstm_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *data = args[0].as.tensor;
+    wk_tensor *batch_sizes = args[1].as.tensor;
+    wk_tensors hx = args[2].as.tensors;
+    wk_tensors params = args[3].as.tensors;
+    bool has_biases = args[4].as.integer;
+    int64_t num_layers = args[5].as.integer;
+    double dropout = args[6].as.real;
+    bool train = args[7].as.integer;
+    bool bidirectional = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_packed(c, &(wk_recurrent_network){WK_LSTM, hx, params, has_biases, num_layers, dropout, train, bidirectional}, data, batch_sizes, results + 1);
+}
+static const wk_param params_lstm_packed[] = {
+    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lstm_packed[] = {"output", "h_n", "c_n"};
+
+static void run_lstm_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensors hx = args[1].as.tensors;
+    wk_tensor *w_ih = args[2].as.tensor;
+    wk_tensor *w_hh = args[3].as.tensor;
+    wk_tensor *b_ih = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    wk_tensor *b_hh = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_run_cell(c, WK_LSTM, input, hx, w_ih, w_hh, b_ih, b_hh, &results[1].as.tensor);
+}
+static const wk_param params_lstm_cell[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_hh, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_hh, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_lstm_cell[] = {"h", "cells"};
+
+static void run_gru(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *hx = args[1].as.tensor;
+    wk_tensors params = args[2].as.tensors;
+    bool has_biases = args[3].as.integer;
+    int64_t num_layers = args[4].as.integer;
+    double dropout = args[5].as.real;
+    bool train = args[6].as.integer;
+    bool bidirectional = args[7].as.integer;
+    bool batch_first = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_padded(c, &(wk_recurrent_network){WK_GRU, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, input, batch_first, results + 1);
+}
+static const wk_param params_gru[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_gru[] = {"output", "h_n"};
+
+static void run_gru_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *data = args[0].as.tensor;
+    wk_tensor *batch_sizes = args[1].as.tensor;
+    wk_tensor *hx = args[2].as.tensor;
+    wk_tensors params = args[3].as.tensors;
+    bool has_biases = args[4].as.integer;
+    int64_t num_layers = args[5].as.integer;
+    double dropout = args[6].as.real;
+    bool train = args[7].as.integer;
+    bool bidirectional = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_packed(c, &(wk_recurrent_network){WK_GRU, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, data, batch_sizes, results + 1);
+}
+static const wk_param params_gru_packed[] = {
+    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_gru_packed[] = {"output", "h_n"};
+
+static void run_gru_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *hx = args[1].as.tensor;
+    wk_tensor *w_ih = args[2].as.tensor;
+    wk_tensor *w_hh = args[3].as.tensor;
+    wk_tensor *b_ih = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    wk_tensor *b_hh = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_run_cell(c, WK_GRU, input, (wk_tensors){&hx, 1}, w_ih, w_hh, b_ih, b_hh, NULL);
+}
+static const wk_param params_gru_cell[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_hh, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_hh, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rnn_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *hx = args[1].as.tensor;
+    wk_tensors params = args[2].as.tensors;
+    bool has_biases = args[3].as.integer;
+    int64_t num_layers = args[4].as.integer;
+    double dropout = args[5].as.real;
+    bool train = args[6].as.integer;
+    bool bidirectional = args[7].as.integer;
+    bool batch_first = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_padded(c, &(wk_recurrent_network){WK_RNN_TANH, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, input, batch_first, results + 1);
+}
+static const wk_param params_rnn_tanh[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_rnn_tanh[] = {"output", "h_n"};
+
+static void run_rnn_tanh_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *data = args[0].as.tensor;
+    wk_tensor *batch_sizes = args[1].as.tensor;
+    wk_tensor *hx = args[2].as.tensor;
+    wk_tensors params = args[3].as.tensors;
+    bool has_biases = args[4].as.integer;
+    int64_t num_layers = args[5].as.integer;
+    double dropout = args[6].as.real;
+    bool train = args[7].as.integer;
+    bool bidirectional = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_packed(c, &(wk_recurrent_network){WK_RNN_TANH, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, data, batch_sizes, results + 1);
+}
+static const wk_param params_rnn_tanh_packed[] = {
+    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_rnn_tanh_packed[] = {"output", "h_n"};
+
+static void run_rnn_tanh_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *hx = args[1].as.tensor;
+    wk_tensor *w_ih = args[2].as.tensor;
+    wk_tensor *w_hh = args[3].as.tensor;
+    wk_tensor *b_ih = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    wk_tensor *b_hh = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_run_cell(c, WK_RNN_TANH, input, (wk_tensors){&hx, 1}, w_ih, w_hh, b_ih, b_hh, NULL);
+}
+static const wk_param params_rnn_tanh_cell[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_hh, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_hh, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rnn_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *hx = args[1].as.tensor;
+    wk_tensors params = args[2].as.tensors;
+    bool has_biases = args[3].as.integer;
+    int64_t num_layers = args[4].as.integer;
+    double dropout = args[5].as.real;
+    bool train = args[6].as.integer;
+    bool bidirectional = args[7].as.integer;
+    bool batch_first = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_padded(c, &(wk_recurrent_network){WK_RNN_RELU, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, input, batch_first, results + 1);
+}
+static const wk_param params_rnn_relu[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_rnn_relu[] = {"output", "h_n"};
+
+static void run_rnn_relu_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *data = args[0].as.tensor;
+    wk_tensor *batch_sizes = args[1].as.tensor;
+    wk_tensor *hx = args[2].as.tensor;
+    wk_tensors params = args[3].as.tensors;
+    bool has_biases = args[4].as.integer;
+    int64_t num_layers = args[5].as.integer;
+    double dropout = args[6].as.real;
+    bool train = args[7].as.integer;
+    bool bidirectional = args[8].as.integer;
+    results[0].as.tensor = wk_op_run_packed(c, &(wk_recurrent_network){WK_RNN_RELU, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, data, batch_sizes, results + 1);
+}
+static const wk_param params_rnn_relu_packed[] = {
+    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_rnn_relu_packed[] = {"output", "h_n"};
+
+static void run_rnn_relu_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *hx = args[1].as.tensor;
+    wk_tensor *w_ih = args[2].as.tensor;
+    wk_tensor *w_hh = args[3].as.tensor;
+    wk_tensor *b_ih = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    wk_tensor *b_hh = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0].as.tensor = wk_op_run_cell(c, WK_RNN_RELU, input, (wk_tensors){&hx, 1}, w_ih, w_hh, b_ih, b_hh, NULL);
+}
+static const wk_param params_rnn_relu_cell[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_w_hh, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_ih, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_b_hh, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_pack_padded_sequence(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input = args[0].as.tensor;
+    wk_tensor *lengths = args[1].as.tensor;
+    bool batch_first = args[2].as.integer;
+    results[0].as.tensor = wk_op_pack_padded_sequence(c, input, lengths, batch_first, &results[1].as.tensor);
+}
+static const wk_param params_pack_padded_sequence[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_pack_padded_sequence[] = {"data", "batch_sizes"};
+
+static void run_pad_packed_sequence(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *data = args[0].as.tensor;
+    wk_tensor *batch_sizes = args[1].as.tensor;
+    bool batch_first = args[2].as.integer;
+    const wk_number *padding_value = &args[3];
+    int64_t total_length = args[4].as.integer;
+    results[0].as.tensor = wk_op_pad_packed_sequence(c, data, batch_sizes, batch_first, padding_value, total_length, &results[1].as.tensor);
+}
+static const wk_param params_pad_packed_sequence[] = {
+    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_SCALAR, false, {KEY_padding_value, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_total_length, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_pad_packed_sequence[] = {"padded", "lengths"};
+
+static void run_ctc_loss_by_tensors(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *log_probs = args[0].as.tensor;
+    wk_tensor *targets = args[1].as.tensor;
+    wk_tensor *input_lengths = args[2].as.tensor;
+    wk_tensor *target_lengths = args[3].as.tensor;
+    int64_t blank = args[4].as.integer;
+    const char *reduction = args[5].as.text;
+    bool zero_infinity = args[6].as.integer;
+    results[0].as.tensor = wk_op_ctc_loss_by_tensors(c, log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity);
+}
+static const wk_param params_ctc_loss_by_tensors[] = {
+    {WK_PARAM_TENSOR, false, {KEY_log_probs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_targets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_blank, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_BOOL, false, {KEY_zero_infinity, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_ctc_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *log_probs = args[0].as.tensor;
+    wk_tensor *targets = args[1].as.tensor;
+    wk_ints input_lengths = args[2].as.ints;
+    wk_ints target_lengths = args[3].as.ints;
+    int64_t blank = args[4].as.integer;
+    const char *reduction = args[5].as.text;
+    bool zero_infinity = args[6].as.integer;
+    results[0].as.tensor = wk_op_ctc_loss(c, log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity);
+}
+static const wk_param params_ctc_loss[] = {
+    {WK_PARAM_TENSOR, false, {KEY_log_probs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_targets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_input_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_target_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_blank, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
+    {WK_PARAM_BOOL, false, {KEY_zero_infinity, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_sort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7574,6 +9329,88 @@ static const wk_param params_unique_consecutive_all[] = {
 };
 static const char *const results_unique_consecutive_all[] = {"values", "inverse_indices", "counts"};
 
+static void run_histogram_by_edges(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *bins = args[1].as.tensor;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    bool density = args[3].as.integer;
+    results[0].as.tensor = wk_op_histogram_by_edges(c, self, bins, weight, density, &results[1].as.tensor);
+}
+static const wk_param params_histogram_by_edges[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_bins, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_density, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_histogram_by_edges[] = {"hist", "bin_edges"};
+
+static void run_histogram(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t bins = args[1].as.integer;
+    const wk_floats *limits = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.floats;
+    wk_tensor *weight = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    bool density = args[4].as.integer;
+    results[0].as.tensor = wk_op_histogram(c, self, bins, limits, weight, density, &results[1].as.tensor);
+}
+static const wk_param params_histogram[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bins, WK_KIND_INT, {.integer = 100}}},
+    {WK_PARAM_FLOATS, true, {KEY_limits, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_density, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_histogram[] = {"hist", "bin_edges"};
+
+static void run_histogram_in_range(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t bins = args[1].as.integer;
+    const wk_floats *range = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.floats;
+    wk_tensor *weight = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    bool density = args[4].as.integer;
+    results[0].as.tensor = wk_op_histogram(c, self, bins, range, weight, density, &results[1].as.tensor);
+}
+static const wk_param params_histogram_in_range[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_bins, WK_KIND_INT, {.integer = 100}}},
+    {WK_PARAM_FLOATS, true, {KEY_range, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_density, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_histogram_in_range[] = {"hist", "bin_edges"};
+
+static void run_histogramdd_by_edges(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensors bins = args[1].as.tensors;
+    wk_tensor *weight = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    bool density = args[3].as.integer;
+    results[0].as.list = wk_op_histogramdd_by_edges(c, self, bins, weight, density);
+}
+static const wk_param params_histogramdd_by_edges[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSORS, false, {KEY_bins, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_density, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_histogramdd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints bins = args[1].as.ints;
+    const wk_floats *limits = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.floats;
+    wk_tensor *weight = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    bool density = args[4].as.integer;
+    results[0].as.list = wk_op_histogramdd(c, self, bins, limits, weight, density);
+}
+static const wk_param params_histogramdd[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_bins, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOATS, true, {KEY_limits, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_density, WK_KIND_BOOL, {.integer = false}}},
+};
+
 static void run_pow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *exponent = args[1].as.tensor;
@@ -7844,6 +9681,38 @@ static void run_copysign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
 static const wk_param params_copysign_[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_logaddexp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    results[0].as.tensor = wk_op_logaddexp2(c, self, other);
+}
+static const wk_param params_logaddexp2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ldexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    results[0].as.tensor = wk_op_ldexp(c, self, other);
+}
+static const wk_param params_ldexp[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ldexp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    results[0].as.tensor = wk_op_overwrite(c, self, wk_ldexp(c, wk_clone(c, self), other));
+}
+static const wk_param params_ldexp_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_assert_close(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -8832,18 +10701,6 @@ static const wk_param params_native_batch_norm[] = {
     {WK_PARAM_BOOL, false, {KEY_is_functional, WK_KIND_BOOL, {.integer = false}}},
 };
 
-static void run_weight_norm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
-    wk_tensor *v = args[0].as.tensor;
-    wk_tensor *g = args[1].as.tensor;
-    int64_t dim = args[2].as.integer;
-    results[0].as.tensor = wk_op_weight_norm(c, v, g, dim);
-}
-static const wk_param params_weight_norm[] = {
-    {WK_PARAM_TENSOR, false, {KEY_v, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_g, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
-};
-
 static void run_nll_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *target = args[1].as.tensor;
@@ -9750,6 +11607,157 @@ static const wk_param params_divergence_terms[] = {
     {WK_PARAM_BOOL, false, {KEY_log_target, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_margin_ranking_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    double margin = args[3].as.real;
+    int64_t reduction = args[4].as.integer;
+    results[0].as.tensor = wk_op_margin_ranking_loss(c, input1, input2, target, margin, wk_reduction_name(reduction));
+}
+static const wk_param params_margin_ranking_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_hinge_embedding_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    double margin = args[2].as.real;
+    int64_t reduction = args[3].as.integer;
+    results[0].as.tensor = wk_op_hinge_embedding_loss(c, self, target, margin, wk_reduction_name(reduction));
+}
+static const wk_param params_hinge_embedding_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_cosine_embedding_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *input1 = args[0].as.tensor;
+    wk_tensor *input2 = args[1].as.tensor;
+    wk_tensor *target = args[2].as.tensor;
+    double margin = args[3].as.real;
+    int64_t reduction = args[4].as.integer;
+    results[0].as.tensor = wk_op_cosine_embedding_loss(c, input1, input2, target, margin, wk_reduction_name(reduction));
+}
+static const wk_param params_cosine_embedding_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_triplet_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *anchor = args[0].as.tensor;
+    wk_tensor *positive = args[1].as.tensor;
+    wk_tensor *negative = args[2].as.tensor;
+    double margin = args[3].as.real;
+    double p = args[4].as.real;
+    double eps = args[5].as.real;
+    bool swap = args[6].as.integer;
+    int64_t reduction = args[7].as.integer;
+    results[0].as.tensor = wk_op_triplet_margin_loss(c, anchor, positive, negative, margin, p, eps, swap, wk_reduction_name(reduction));
+}
+static const wk_param params_triplet_margin_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_anchor, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_positive, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_negative, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 2.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-06}}},
+    {WK_PARAM_BOOL, false, {KEY_swap, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_soft_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    results[0].as.tensor = wk_op_soft_margin_loss(c, self, target, wk_reduction_name(reduction));
+}
+static const wk_param params_soft_margin_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_multi_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    double p = args[2].as.real;
+    double margin = args[3].as.real;
+    wk_tensor *weight = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    int64_t reduction = args[5].as.integer;
+    results[0].as.tensor = wk_op_multi_margin_loss(c, self, target, p, margin, weight, wk_reduction_name(reduction));
+}
+static const wk_param params_multi_margin_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_multilabel_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    int64_t reduction = args[2].as.integer;
+    results[0].as.tensor = wk_op_multilabel_margin_loss(c, self, target, wk_reduction_name(reduction));
+}
+static const wk_param params_multilabel_margin_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_poisson_nll_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *target = args[1].as.tensor;
+    bool log_input = args[2].as.integer;
+    bool full = args[3].as.integer;
+    double eps = args[4].as.real;
+    int64_t reduction = args[5].as.integer;
+    results[0].as.tensor = wk_op_poisson_nll_loss(c, self, target, log_input, full, eps, wk_reduction_name(reduction));
+}
+static const wk_param params_poisson_nll_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_log_input, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_full, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_FLOAT, false, {KEY_eps, WK_KIND_FLOAT, {.real = 1e-08}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+};
+
+static void run_trilinear(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *i1 = args[0].as.tensor;
+    wk_tensor *i2 = args[1].as.tensor;
+    wk_tensor *i3 = args[2].as.tensor;
+    wk_ints expand1 = args[3].as.ints;
+    wk_ints expand2 = args[4].as.ints;
+    wk_ints expand3 = args[5].as.ints;
+    wk_ints sumdim = args[6].as.ints;
+    results[0].as.tensor = wk_op_trilinear(c, i1, i2, i3, expand1, expand2, expand3, sumdim);
+}
+static const wk_param params_trilinear[] = {
+    {WK_PARAM_TENSOR, false, {KEY_i1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_i2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_i3, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_expand1, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_expand2, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_expand3, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_sumdim, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_standardize_channels(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *mean = args[1].as.tensor;
@@ -9782,6 +11790,175 @@ static const wk_param params_row_distances[] = {
     {WK_PARAM_TENSOR, false, {KEY_x2, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_BOOL, false, {KEY_by_product, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_sample_points(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *points = args[1].as.tensor;
+    int64_t mode = args[2].as.integer;
+    int64_t padding = args[3].as.integer;
+    bool align_corners = args[4].as.integer;
+    results[0].as.tensor = wk_op_sample_points(c, self, points, mode, padding, align_corners);
+}
+static const wk_param params_sample_points[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_points, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_mode, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_padding, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_align_corners, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_embedding_bag_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *weight = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_tensor *offsets = args[2].as.tensor;
+    bool scale_grad_by_freq = args[3].as.integer;
+    int64_t mode = args[4].as.integer;
+    wk_tensor *per_sample_weights = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    bool include_last_offset = args[6].as.integer;
+    int64_t padding_idx = args[7].as.integer;
+    results[0].as.tensor = wk_op_embedding_bag_by_number(c, weight, indices, offsets, scale_grad_by_freq, mode, per_sample_weights, include_last_offset, padding_idx);
+}
+static const wk_param params_embedding_bag_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_offsets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_INT, false, {KEY_mode, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_per_sample_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_last_offset, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_INT, false, {KEY_padding_idx, WK_KIND_INT, {.integer = -1}}},
+};
+
+static void run_embedding_bag_with_padding(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *weight = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_tensor *offsets = args[2].as.tensor;
+    bool scale_grad_by_freq = args[3].as.integer;
+    int64_t mode = args[4].as.integer;
+    wk_tensor *per_sample_weights = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    bool include_last_offset = args[6].as.integer;
+    const int64_t *padding_idx = args[7].kind == WK_KIND_NONE ? NULL : &args[7].as.integer;
+    results[0].as.tensor = wk_op_embedding_bag_with_padding(c, weight, indices, offsets, scale_grad_by_freq, mode, per_sample_weights, include_last_offset, padding_idx);
+}
+static const wk_param params_embedding_bag_with_padding[] = {
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_offsets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_mode, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_per_sample_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_include_last_offset, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_padding_idx, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_sum_bags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *weight = args[0].as.tensor;
+    wk_tensor *indices = args[1].as.tensor;
+    wk_tensor *bounds = args[2].as.tensor;
+    wk_tensor *scales = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    int64_t padding_idx = args[4].as.integer;
+    bool averages = args[5].as.integer;
+    bool scale_grad_by_freq = args[6].as.integer;
+    results[0].as.tensor = wk_op_sum_bags(c, weight, indices, bounds, scales, padding_idx, averages, scale_grad_by_freq);
+}
+static const wk_param params_sum_bags[] = {
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_bounds, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_scales, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_padding_idx, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_averages, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_scale_grad_by_freq, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_recur(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *gates = args[0].as.tensor;
+    wk_tensor *initial = args[1].as.tensor;
+    wk_tensor *weight = args[2].as.tensor;
+    wk_tensor *bias = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
+    wk_tensor *projection = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    wk_ints batch_sizes = args[5].as.ints;
+    int64_t kind = args[6].as.integer;
+    bool reverse = args[7].as.integer;
+    results[0].as.tensor = wk_op_recur(c, gates, initial, weight, bias, projection, batch_sizes, kind, reverse);
+}
+static const wk_param params_recur[] = {
+    {WK_PARAM_TENSOR, false, {KEY_gates, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_initial, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_projection, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_kind, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_reverse, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ctc_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *log_probs = args[0].as.tensor;
+    wk_tensor *targets = args[1].as.tensor;
+    wk_ints input_lengths = args[2].as.ints;
+    wk_ints target_lengths = args[3].as.ints;
+    int64_t blank = args[4].as.integer;
+    int64_t reduction = args[5].as.integer;
+    bool zero_infinity = args[6].as.integer;
+    results[0].as.tensor = wk_op_ctc_loss(c, log_probs, targets, input_lengths, target_lengths, blank, wk_reduction_name(reduction), zero_infinity);
+}
+static const wk_param params_ctc_loss_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_log_probs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_targets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_input_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_target_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_blank, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_BOOL, false, {KEY_zero_infinity, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_ctc_loss_by_tensors_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *log_probs = args[0].as.tensor;
+    wk_tensor *targets = args[1].as.tensor;
+    wk_tensor *input_lengths = args[2].as.tensor;
+    wk_tensor *target_lengths = args[3].as.tensor;
+    int64_t blank = args[4].as.integer;
+    int64_t reduction = args[5].as.integer;
+    bool zero_infinity = args[6].as.integer;
+    results[0].as.tensor = wk_op_ctc_loss_by_tensors(c, log_probs, targets, input_lengths, target_lengths, blank, wk_reduction_name(reduction), zero_infinity);
+}
+static const wk_param params_ctc_loss_by_tensors_by_number[] = {
+    {WK_PARAM_TENSOR, false, {KEY_log_probs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_targets, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_target_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_blank, WK_KIND_INT, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
+    {WK_PARAM_BOOL, false, {KEY_zero_infinity, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_ctc_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *log_probs = args[0].as.tensor;
+    wk_tensor *labels = args[1].as.tensor;
+    wk_tensor *input_lengths = args[2].as.tensor;
+    wk_tensor *last_states = args[3].as.tensor;
+    bool zero_infinity = args[4].as.integer;
+    results[0].as.tensor = wk_op_ctc_terms(c, log_probs, labels, input_lengths, last_states, zero_infinity, &results[1].as.tensor);
+}
+static const wk_param params_ctc_terms[] = {
+    {WK_PARAM_TENSOR, false, {KEY_log_probs, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_labels, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_input_lengths, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_last_states, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_zero_infinity, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_ctc_terms[] = {"losses", "alphas"};
+
+static void run_ctc_alphas(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *emissions = args[0].as.tensor;
+    wk_tensor *labels = args[1].as.tensor;
+    results[0].as.tensor = wk_op_ctc_alphas(c, emissions, labels);
+}
+static const wk_param params_ctc_alphas[] = {
+    {WK_PARAM_TENSOR, false, {KEY_emissions, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_labels, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_relu_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -10106,16 +12283,6 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 10,
      .result_count = 1,
      .result_kind = WK_KIND_LIST,
-     .is_recorded_in_parts = true},
-    {.name = "weight_norm",
-     .signature = "weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor",
-     .run = run_weight_norm,
-     .params = params_weight_norm,
-     .param_count = 3,
-     .required_count = 2,
-     .positional_count = 3,
-     .result_count = 1,
-     .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
     {.name = "nll_loss",
      .signature = "nll_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100, *, Tensor? out=None) -> Tensor",
@@ -10834,6 +13001,102 @@ const wk_op wk_internal_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "margin_ranking_loss",
+     .signature = "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor",
+     .run = run_margin_ranking_loss_by_number,
+     .params = params_margin_ranking_loss_by_number,
+     .param_count = 5,
+     .required_count = 3,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "hinge_embedding_loss",
+     .signature = "hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, int reduction=1) -> Tensor",
+     .run = run_hinge_embedding_loss_by_number,
+     .params = params_hinge_embedding_loss_by_number,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "cosine_embedding_loss",
+     .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor",
+     .run = run_cosine_embedding_loss_by_number,
+     .params = params_cosine_embedding_loss_by_number,
+     .param_count = 5,
+     .required_count = 3,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "triplet_margin_loss",
+     .signature = "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, int reduction=1) -> Tensor",
+     .run = run_triplet_margin_loss_by_number,
+     .params = params_triplet_margin_loss_by_number,
+     .param_count = 8,
+     .required_count = 3,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "soft_margin_loss",
+     .signature = "soft_margin_loss(Tensor self, Tensor target, int reduction=1, *, Tensor? out=None) -> Tensor",
+     .run = run_soft_margin_loss_by_number,
+     .params = params_soft_margin_loss_by_number,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "multi_margin_loss",
+     .signature = "multi_margin_loss(Tensor self, Tensor target, float p=1, float margin=1.0, Tensor? weight=None, int reduction=1, *, Tensor? out=None) -> Tensor",
+     .run = run_multi_margin_loss_by_number,
+     .params = params_multi_margin_loss_by_number,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 6},
+    {.name = "multilabel_margin_loss",
+     .signature = "multilabel_margin_loss(Tensor self, Tensor target, int reduction=1, *, Tensor? out=None) -> Tensor",
+     .run = run_multilabel_margin_loss_by_number,
+     .params = params_multilabel_margin_loss_by_number,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 3},
+    {.name = "poisson_nll_loss",
+     .signature = "poisson_nll_loss(Tensor self, Tensor target, bool log_input=True, bool full=False, float eps=1e-08, int reduction=1) -> Tensor",
+     .run = run_poisson_nll_loss_by_number,
+     .params = params_poisson_nll_loss_by_number,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "trilinear",
+     .signature = "trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim) -> Tensor",
+     .run = run_trilinear,
+     .params = params_trilinear,
+     .param_count = 7,
+     .required_count = 7,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "standardize_channels",
      .signature = "standardize_channels(Tensor self, Tensor mean, Tensor scale, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor",
      .run = run_standardize_channels,
@@ -10852,6 +13115,99 @@ const wk_op wk_internal_ops[] = {
      .param_count = 4,
      .required_count = 4,
      .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "sample_points",
+     .signature = "sample_points(Tensor self, Tensor points, int mode, int padding, bool align_corners) -> Tensor",
+     .run = run_sample_points,
+     .params = params_sample_points,
+     .derivative = &wk_derivative_sample_points,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "embedding_bag",
+     .signature = "embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1) -> Tensor",
+     .run = run_embedding_bag_by_number,
+     .params = params_embedding_bag_by_number,
+     .param_count = 8,
+     .required_count = 3,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "embedding_bag",
+     .signature = "embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int mode, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> Tensor",
+     .run = run_embedding_bag_with_padding,
+     .params = params_embedding_bag_with_padding,
+     .param_count = 8,
+     .required_count = 8,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "sum_bags",
+     .signature = "sum_bags(Tensor weight, Tensor indices, Tensor bounds, Tensor? scales, int padding_idx, bool averages, bool scale_grad_by_freq) -> Tensor",
+     .run = run_sum_bags,
+     .params = params_sum_bags,
+     .derivative = &wk_derivative_sum_bags,
+     .param_count = 7,
+     .required_count = 7,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "recur",
+     .signature = "recur(Tensor gates, Tensor initial, Tensor weight, Tensor? bias, Tensor? projection, int[] batch_sizes, int kind, bool reverse) -> Tensor",
+     .run = run_recur,
+     .params = params_recur,
+     .derivative = &wk_derivative_recur,
+     .param_count = 8,
+     .required_count = 8,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "ctc_loss",
+     .signature = "ctc_loss(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, int blank=0, int reduction=1, bool zero_infinity=False) -> Tensor",
+     .run = run_ctc_loss_by_number,
+     .params = params_ctc_loss_by_number,
+     .param_count = 7,
+     .required_count = 4,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "ctc_loss",
+     .signature = "ctc_loss(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank=0, int reduction=1, bool zero_infinity=False) -> Tensor",
+     .run = run_ctc_loss_by_tensors_by_number,
+     .params = params_ctc_loss_by_tensors_by_number,
+     .param_count = 7,
+     .required_count = 4,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "ctc_terms",
+     .signature = "ctc_terms(Tensor log_probs, Tensor labels, Tensor input_lengths, Tensor last_states, bool zero_infinity) -> (Tensor losses, Tensor alphas)",
+     .run = run_ctc_terms,
+     .params = params_ctc_terms,
+     .result_names = results_ctc_terms,
+     .derivative = &wk_derivative_ctc_terms,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "ctc_alphas",
+     .signature = "ctc_alphas(Tensor emissions, Tensor labels) -> Tensor",
+     .run = run_ctc_alphas,
+     .params = params_ctc_alphas,
+     .derivative = &wk_derivative_ctc_alphas,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
     {.name = "relu_backward",
@@ -11165,6 +13521,85 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "adaptive_max_pool1d",
+     .signature = "adaptive_max_pool1d(Tensor self, int[] output_size) -> (Tensor values, Tensor indices)",
+     .doc = "The greatest element of each window of `adaptive_avg_pool1d`, and where it is in its row.",
+     .run = run_adaptive_max_pool1d,
+     .params = params_adaptive_max_pool1d,
+     .result_names = results_adaptive_max_pool1d,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "adaptive_max_pool1d",
+     .signature = "adaptive_max_pool1d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]",
+     .doc = "The greatest element of each window of `adaptive_avg_pool1d`. `return_indices` adds where each result is in its flattened channel.",
+     .run = run_adaptive_max_pool1d_in_either_form,
+     .params = params_adaptive_max_pool1d_in_either_form,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "adaptive_max_pool2d",
+     .signature = "adaptive_max_pool2d(Tensor self, int[] output_size) -> (Tensor values, Tensor indices)",
+     .doc = "`adaptive_max_pool1d` in two dimensions. An index is a place in the flattened channel.",
+     .run = run_adaptive_max_pool2d,
+     .params = params_adaptive_max_pool2d,
+     .result_names = results_adaptive_max_pool2d,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "adaptive_max_pool2d",
+     .signature = "adaptive_max_pool2d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]",
+     .doc = "`adaptive_max_pool1d` in two dimensions. `return_indices` adds where each result is in its flattened channel.",
+     .run = run_adaptive_max_pool2d_in_either_form,
+     .params = params_adaptive_max_pool2d_in_either_form,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "adaptive_max_pool3d",
+     .signature = "adaptive_max_pool3d(Tensor self, int[] output_size) -> (Tensor values, Tensor indices)",
+     .doc = "`adaptive_max_pool1d` in three dimensions. An index is a place in the flattened channel.",
+     .run = run_adaptive_max_pool3d,
+     .params = params_adaptive_max_pool3d,
+     .result_names = results_adaptive_max_pool3d,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "adaptive_max_pool3d",
+     .signature = "adaptive_max_pool3d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]",
+     .doc = "`adaptive_max_pool1d` in three dimensions. `return_indices` adds where each result is in its flattened channel.",
+     .run = run_adaptive_max_pool3d_in_either_form,
+     .params = params_adaptive_max_pool3d_in_either_form,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "add",
      .signature = "add(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor",
      .doc = "self + alpha * other.",
@@ -11357,6 +13792,18 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true,
      .is_recorded_in_parts = true},
+    {.name = "affine_grid",
+     .signature = "affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
+     .doc = "The grid for `grid_sample` that applies the matrices theta, [batch, 2, 3] or [batch, 3, 4], to the pixels of images of that size.",
+     .run = run_affine_grid,
+     .params = params_affine_grid,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "all",
      .signature = "all(Tensor self, int[]? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
      .doc = "Whether no element is zero: bool, but uint8 for uint8. An empty list of dimensions reduces none.",
@@ -11381,6 +13828,44 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_BOOL},
+    {.name = "alpha_dropout",
+     .signature = "alpha_dropout(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`dropout` for networks of `selu`: it sets elements to that function's lower limit, and then restores a mean of 0 and a variance of 1.",
+     .run = run_alpha_dropout,
+     .params = params_alpha_dropout,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "alpha_dropout",
+     .signature = "alpha_dropout(Tensor self, float p=0.5, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`dropout` for networks of `selu`: it sets elements to that function's lower limit, and then restores a mean of 0 and a variance of 1.",
+     .run = run_alpha_dropout_by_flag,
+     .params = params_alpha_dropout_by_flag,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
+    {.name = "alpha_dropout_",
+     .signature = "alpha_dropout_(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`alpha_dropout` in place.",
+     .run = run_alpha_dropout_,
+     .params = params_alpha_dropout_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "amax",
      .signature = "amax(Tensor self, int[]? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
      .doc = "The greatest elements along dimensions; NaN if any is.",
@@ -12100,6 +14585,18 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "bilinear",
+     .signature = "bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
+     .doc = "input1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and a weight [outputs, features 1, features 2].",
+     .run = run_bilinear,
+     .params = params_bilinear,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "binary_cross_entropy",
      .signature = "binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, str reduction='mean') -> Tensor",
      .doc = "-weight * (target * log(x) + (1 - target) * log(1 - x)), for probabilities. No logarithm counts for less than -100.",
@@ -12304,6 +14801,19 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "block_diag",
+     .signature = "block_diag(Tensor[] tensors) -> Tensor",
+     .doc = "A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row.",
+     .run = run_block_diag,
+     .params = params_block_diag,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true},
     {.name = "bmm",
      .signature = "bmm(Tensor self, Tensor mat2, dtype? out_dtype=None, *, Tensor? out=None) -> Tensor",
      .doc = "The products of two batches of equally many matrices. `out_dtype` is as for `matmul`.",
@@ -12383,6 +14893,20 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "cartesian_prod",
+     .signature = "cartesian_prod(Tensor[] tensors) -> Tensor",
+     .doc = "A row for each way to take one element from each vector. One vector is returned as it is.",
+     .run = run_cartesian_prod,
+     .params = params_cartesian_prod,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
     {.name = "cat",
      .signature = "cat(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors along a dimension that they have. Their dtypes promote.",
@@ -12459,6 +14983,45 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "celu",
+     .signature = "celu(Tensor self, Scalar alpha=1.0, *, Tensor? out=None) -> Tensor",
+     .doc = "x above zero, and alpha * (exp(x / alpha) - 1) elsewhere.",
+     .run = run_celu,
+     .params = params_celu,
+     .derivative = &wk_derivative_celu,
+     .flags = WK_OP_FUNCTION | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2,
+     .has_overload = true},
+    {.name = "celu",
+     .signature = "celu(Tensor self, Scalar alpha=1.0, bool inplace=False) -> Tensor",
+     .doc = "x above zero, and alpha * (exp(x / alpha) - 1) elsewhere.",
+     .run = run_celu_by_flag,
+     .params = params_celu_by_flag,
+     .derivative = &wk_derivative_celu,
+     .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .inplace_param = 2},
+    {.name = "celu_",
+     .signature = "celu_(Tensor self, Scalar alpha=1.0) -> Tensor",
+     .doc = "`celu` in place.",
+     .run = run_celu_,
+     .params = params_celu_,
+     .derivative = &wk_derivative_celu,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "cfloat",
      .signature = "cfloat(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as complex64.",
@@ -12487,6 +15050,18 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
+    {.name = "channel_shuffle",
+     .signature = "channel_shuffle(Tensor self, int groups) -> Tensor",
+     .doc = "Interleaves the groups of channels of [batch, channels, ...].",
+     .run = run_channel_shuffle,
+     .params = params_channel_shuffle,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "char",
      .signature = "char(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int8.",
@@ -12695,6 +15270,18 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
+    {.name = "combinations",
+     .signature = "combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor",
+     .doc = "A row for each way to choose r elements of a vector, in order.",
+     .run = run_combinations,
+     .params = params_combinations,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "complex",
      .signature = "complex(Tensor real, Tensor imag, *, Tensor? out=None) -> Tensor",
      .doc = "Complex numbers from their parts, which are both float32 or both float64.",
@@ -13054,6 +15641,30 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "cosine_embedding_loss",
+     .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, str reduction='mean') -> Tensor",
+     .doc = "1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1.",
+     .run = run_cosine_embedding_loss,
+     .params = params_cosine_embedding_loss,
+     .param_count = 5,
+     .required_count = 3,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "cosine_embedding_loss",
+     .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1.",
+     .run = run_cosine_embedding_loss_by_flags,
+     .params = params_cosine_embedding_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 3,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "cosine_similarity",
      .signature = "cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor",
      .doc = "The sum along a dimension of normalize(x1) * normalize(x2), after broadcasting.",
@@ -13156,6 +15767,33 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "ctc_loss",
+     .signature = "ctc_loss(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank=0, str reduction='mean', bool zero_infinity=False) -> Tensor",
+     .doc = "`ctc_loss` with the lengths in tensors.",
+     .run = run_ctc_loss_by_tensors,
+     .params = params_ctc_loss_by_tensors,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 4,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "ctc_loss",
+     .signature = "ctc_loss(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, int blank=0, str reduction='mean', bool zero_infinity=False) -> Tensor",
+     .doc = "Minus the log-probability of each target under connectionist temporal classification, for log_probs [steps, batch, classes]. The targets are padded rows, or follow one another in a vector. A mean first divides each loss by its target's length. As in PyTorch, the gradient assumes that log_probs come from `log_softmax`, and there is no second derivative.",
+     .run = run_ctc_loss,
+     .params = params_ctc_loss,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 4,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
     {.name = "cummax",
      .signature = "cummax(Tensor self, int dim, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
      .doc = "The greatest element so far, and where it last occurred. A NaN beats any number.",
@@ -13238,6 +15876,31 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "cumulative_trapezoid",
+     .signature = "cumulative_trapezoid(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor",
+     .doc = "`trapezoid` up to each sample but the first.",
+     .run = run_cumulative_trapezoid,
+     .params = params_cumulative_trapezoid,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "cumulative_trapezoid",
+     .signature = "cumulative_trapezoid(Tensor y, Tensor x, *, int dim=-1) -> Tensor",
+     .doc = "The same for samples at the points x.",
+     .run = run_cumulative_trapezoid_at,
+     .params = params_cumulative_trapezoid_at,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "deg2rad",
      .signature = "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Degrees in radians.",
@@ -13325,6 +15988,18 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "diagflat",
+     .signature = "diagflat(Tensor self, int offset=0) -> Tensor",
+     .doc = "A matrix with the flattened tensor on a diagonal, and zeros elsewhere.",
+     .run = run_diagflat,
+     .params = params_diagflat,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "diagonal",
      .signature = "diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
      .doc = "A diagonal of two dimensions, as the last one. A positive offset is above the main diagonal.",
@@ -13519,6 +16194,45 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true,
      .is_recorded_in_parts = true},
+    {.name = "dropout1d",
+     .signature = "dropout1d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`dropout` of whole channels of [batch, channels, length], whose batch may be left out.",
+     .run = run_dropout1d,
+     .params = params_dropout1d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
+    {.name = "dropout2d",
+     .signature = "dropout2d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`dropout` of whole channels of [batch, channels, ...].",
+     .run = run_dropout2d,
+     .params = params_dropout2d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
+    {.name = "dropout3d",
+     .signature = "dropout3d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`dropout` of whole channels of [batch, channels, depth, height, width], whose batch may be left out.",
+     .run = run_dropout3d,
+     .params = params_dropout3d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
     {.name = "dropout_",
      .signature = "dropout_(Tensor self, float p=0.5, bool training=True, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` in place.",
@@ -13696,6 +16410,18 @@ const wk_op wk_ops[] = {
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "embedding_bag",
+     .signature = "embedding_bag(Tensor self, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode='mean', bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor",
+     .doc = "The 'sum', 'mean' or 'max' of the `embedding` of each bag of indices. The bags are the rows of a matrix, or the parts of a vector that start at the offsets. With include_last_offset, the last offset only ends a bag. padding_idx is left out of every bag, and an empty bag gives zeros.",
+     .run = run_embedding_bag,
+     .params = params_embedding_bag,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 11,
+     .required_count = 2,
+     .positional_count = 11,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "empty",
      .signature = "empty(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=contiguous_format, Tensor? out=None) -> Tensor",
      .doc = "A tensor whose elements are not set.",
@@ -14001,6 +16727,68 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .out_param = 5,
      .requires_grad_param = 4},
+    {.name = "feature_alpha_dropout",
+     .signature = "feature_alpha_dropout(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`alpha_dropout` of whole channels of [batch, channels, ...].",
+     .run = run_feature_alpha_dropout,
+     .params = params_feature_alpha_dropout,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "feature_alpha_dropout",
+     .signature = "feature_alpha_dropout(Tensor self, float p=0.5, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`alpha_dropout` of whole channels of [batch, channels, ...].",
+     .run = run_feature_alpha_dropout_by_flag,
+     .params = params_feature_alpha_dropout_by_flag,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
+    {.name = "feature_alpha_dropout_",
+     .signature = "feature_alpha_dropout_(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`feature_alpha_dropout` in place.",
+     .run = run_feature_alpha_dropout_,
+     .params = params_feature_alpha_dropout_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "feature_dropout",
+     .signature = "feature_dropout(Tensor self, float p=0.5, bool training=True, *, Generator? generator=None) -> Tensor",
+     .doc = "`dropout` of whole channels of [batch, channels, ...].",
+     .run = run_feature_dropout,
+     .params = params_feature_dropout,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
+    {.name = "feature_dropout_",
+     .signature = "feature_dropout_(Tensor self, float p=0.5, bool training=True, *, Generator? generator=None) -> Tensor",
+     .doc = "`feature_dropout` in place.",
+     .run = run_feature_dropout_,
+     .params = params_feature_dropout_,
+     .flags = WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "fill",
      .signature = "fill(Tensor self, Operand value) -> Tensor",
      .doc = "A tensor like this one, with every element set to a value.",
@@ -14288,6 +17076,56 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "fractional_max_pool2d",
+     .signature = "fractional_max_pool2d(Tensor self, int[] kernel_size, int[] output_size, Tensor random_samples) -> (Tensor values, Tensor indices)",
+     .doc = "The greatest element of each of output_size windows, which lie at uneven steps, and its place in its flattened channel. random_samples [batch, channels, 2], from 0 to 1, decide the steps.",
+     .run = run_fractional_max_pool2d,
+     .params = params_fractional_max_pool2d,
+     .result_names = results_fractional_max_pool2d,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "fractional_max_pool2d",
+     .signature = "fractional_max_pool2d(Tensor self, int[] kernel_size, int[]? output_size=None, float[]? output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> Tensor | Tensor[]",
+     .doc = "The greatest element of each of output_size windows, which lie at uneven steps. The steps are random, and output_ratio gives the sizes as fractions of the input's.",
+     .run = run_fractional_max_pool2d_in_either_form,
+     .params = params_fractional_max_pool2d_in_either_form,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "fractional_max_pool3d",
+     .signature = "fractional_max_pool3d(Tensor self, int[] kernel_size, int[] output_size, Tensor random_samples) -> (Tensor values, Tensor indices)",
+     .doc = "`fractional_max_pool2d` in three dimensions.",
+     .run = run_fractional_max_pool3d,
+     .params = params_fractional_max_pool3d,
+     .result_names = results_fractional_max_pool3d,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "fractional_max_pool3d",
+     .signature = "fractional_max_pool3d(Tensor self, int[] kernel_size, int[]? output_size=None, float[]? output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> Tensor | Tensor[]",
+     .doc = "`fractional_max_pool2d` in three dimensions. The steps are random, and output_ratio gives the sizes as fractions of the input's.",
+     .run = run_fractional_max_pool3d_in_either_form,
+     .params = params_fractional_max_pool3d_in_either_form,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "frexp",
      .signature = "frexp(Tensor self, *, Tensor[]? out=None) -> (Tensor mantissa, Tensor exponent)",
      .doc = "Splits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0.",
@@ -14343,6 +17181,18 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "gaussian_nll_loss",
+     .signature = "gaussian_nll_loss(Tensor self, Tensor target, Operand var, bool full=False, float eps=1e-06, str reduction='mean') -> Tensor",
+     .doc = "(log(var) + (x - target)^2 / var) / 2, with a variance of at least eps. `full` adds log(2 pi) / 2. The variance may lack the last dimension.",
+     .run = run_gaussian_nll_loss,
+     .params = params_gaussian_nll_loss,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "gcd",
      .signature = "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The greatest common divisor of the magnitudes; 0 for two zeros.",
@@ -14469,6 +17319,44 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "gradient",
+     .signature = "gradient(Tensor self, *, Scalar? spacing=None, int[]? dim=None, int edge_order=1) -> Tensor[]",
+     .doc = "The derivative along each dimension, or those named, by central differences of samples that lie `spacing` apart, or 1. The ends take one-sided differences of order edge_order, which is 1 or 2.",
+     .run = run_gradient,
+     .params = params_gradient,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "gradient",
+     .signature = "gradient(Tensor self, float[] spacing, int[]? dim=None, int edge_order=1) -> Tensor[]",
+     .doc = "The same with a spacing for each dimension.",
+     .run = run_gradient_by_steps,
+     .params = params_gradient_by_steps,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "gradient",
+     .signature = "gradient(Tensor self, Tensor[] spacing, int[]? dim=None, int edge_order=1) -> Tensor[]",
+     .doc = "The same with the samples' coordinates, as a vector for each dimension.",
+     .run = run_gradient_at,
+     .params = params_gradient_at,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .is_recorded_in_parts = true},
     {.name = "greater",
      .signature = "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self > other.",
@@ -14517,6 +17405,30 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "grid_sample",
+     .signature = "grid_sample(Tensor self, Tensor grid, str mode='bilinear', str padding_mode='zeros', bool? align_corners=None) -> Tensor",
+     .doc = "Reads images [batch, channels, (depth,) height, width] at the points of a grid [batch, ..., 2 or 3]. A point lists the width's coordinate first, and -1 and 1 are the edges, or with align_corners the first and last pixels. The mode is 'bilinear', 'nearest' or in two dimensions 'bicubic'. Beyond the edges, padding_mode gives 'zeros', the 'border' or its 'reflection'.",
+     .run = run_grid_sample,
+     .params = params_grid_sample,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "grid_sampler",
+     .signature = "grid_sampler(Tensor self, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor",
+     .doc = "`grid_sample`, with numbers from 0 for the modes.",
+     .run = run_grid_sampler,
+     .params = params_grid_sampler,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "group_norm",
      .signature = "group_norm(Tensor self, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
      .doc = "(x - mean) / sqrt(variance + eps) * weight + bias, for a tensor of shape [batch, channels, ...]. The statistics are of each sample's groups of channels, and the weight and the bias have an element for each channel.",
@@ -14526,6 +17438,46 @@ const wk_op wk_ops[] = {
      .param_count = 5,
      .required_count = 2,
      .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "gru",
+     .signature = "gru(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)",
+     .doc = "Gated recurrent units.",
+     .run = run_gru,
+     .params = params_gru,
+     .result_names = results_gru,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "gru",
+     .signature = "gru(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)",
+     .doc = "The same for packed sequences.",
+     .run = run_gru_packed,
+     .params = params_gru_packed,
+     .result_names = results_gru_packed,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "gru_cell",
+     .signature = "gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
+     .doc = "One step of `gru`, for an input [batch, features].",
+     .run = run_gru_cell,
+     .params = params_gru_cell,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 4,
+     .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
@@ -14566,6 +17518,20 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "hardshrink",
+     .signature = "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor",
+     .doc = "0 in place of each element from -lambd to lambd.",
+     .run = run_hardshrink,
+     .params = params_hardshrink,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_FUNCTIONAL,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
     {.name = "hardsigmoid",
      .signature = "hardsigmoid(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "relu6(x + 3) / 6.",
@@ -14708,6 +17674,30 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "hinge_embedding_loss",
+     .signature = "hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, str reduction='mean') -> Tensor",
+     .doc = "x where the target is 1, and max(0, margin - x) where it is -1.",
+     .run = run_hinge_embedding_loss,
+     .params = params_hinge_embedding_loss,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "hinge_embedding_loss",
+     .signature = "hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "x where the target is 1, and max(0, margin - x) where it is -1.",
+     .run = run_hinge_embedding_loss_by_flags,
+     .params = params_hinge_embedding_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "histc",
      .signature = "histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0, *, Tensor? out=None) -> Tensor",
      .doc = "How many elements lie in each of `bins` equal parts of the range from min to max. If those two are equal, the range is that of the elements.",
@@ -14721,6 +17711,70 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "histogram",
+     .signature = "histogram(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)",
+     .doc = "`histogram` for the bins between increasing edges.",
+     .run = run_histogram_by_edges,
+     .params = params_histogram_by_edges,
+     .result_names = results_histogram_by_edges,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 4,
+     .has_overload = true},
+    {.name = "histogram",
+     .signature = "histogram(Tensor self, int bins=100, *, float[]? limits=None, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)",
+     .doc = "The count or total weight of the elements in each of `bins` equal parts of a range, which by default is that of the elements. Only the last bin includes its upper edge. `density` scales the result so that its integral is 1.",
+     .run = run_histogram,
+     .params = params_histogram,
+     .result_names = results_histogram,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 5,
+     .has_overload = true},
+    {.name = "histogram",
+     .signature = "histogram(Tensor self, int bins=100, *, float[]? range=None, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)",
+     .doc = "The count or total weight of the elements in each of `bins` equal parts of a range, which by default is that of the elements. Only the last bin includes its upper edge. `density` scales the result so that its integral is 1.",
+     .run = run_histogram_in_range,
+     .params = params_histogram_in_range,
+     .result_names = results_histogram_in_range,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 5},
+    {.name = "histogramdd",
+     .signature = "histogramdd(Tensor self, Tensor[] bins, *, Tensor? weight=None, bool density=False) -> Tensor[]",
+     .doc = "`histogramdd` for a vector of increasing edges for each coordinate.",
+     .run = run_histogramdd_by_edges,
+     .params = params_histogramdd_by_edges,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST,
+     .has_overload = true},
+    {.name = "histogramdd",
+     .signature = "histogramdd(Tensor self, int[] bins, float[]? limits=None, Tensor? weight=None, bool density=False) -> Tensor[]",
+     .doc = "`histogram` of points whose coordinates lie along the last dimension. `limits` has two numbers for each coordinate. The histogram is followed by each coordinate's edges.",
+     .run = run_histogramdd,
+     .params = params_histogramdd,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST},
     {.name = "householder_product",
      .signature = "householder_product(Tensor self, Tensor tau, *, Tensor? out=None) -> Tensor",
      .doc = "The first columns of the Q that the results of `geqrf` stand for.",
@@ -14927,6 +17981,32 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "index_reduce",
+     .signature = "index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True, Tensor? out=None) -> Tensor",
+     .doc = "`index_add`, but by 'prod', 'mean', 'amax' or 'amin'. Without `include_self`, a slice that is reached counts for nothing itself.",
+     .run = run_index_reduce,
+     .params = params_index_reduce,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 7,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 6},
+    {.name = "index_reduce_",
+     .signature = "index_reduce_(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
+     .doc = "`index_reduce` in place.",
+     .run = run_index_reduce_,
+     .params = params_index_reduce_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 6,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "index_select",
      .signature = "index_select(Tensor self, int dim, Tensor index, *, Tensor? out=None) -> Tensor",
      .doc = "The slices at some positions of a dimension.",
@@ -15244,6 +18324,32 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "ldexp",
+     .signature = "ldexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "self * 2^other. For integer exponents, the power itself need not be in the dtype's range.",
+     .run = run_ldexp,
+     .params = params_ldexp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "ldexp_",
+     .signature = "ldexp_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`ldexp` in place.",
+     .run = run_ldexp_,
+     .params = params_ldexp_,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "le",
      .signature = "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self <= other.",
@@ -15419,6 +18525,18 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "linear_cross_entropy",
+     .signature = "linear_cross_entropy(Tensor self, Tensor linear_weight, Tensor target, *, Tensor? linear_bias=None, Tensor? weight=None, str reduction='mean', int? ignore_index=None, float label_smoothing=0.0) -> Tensor",
+     .doc = "`cross_entropy` of `linear`, for a linear_weight [classes, ..., features].",
+     .run = run_linear_cross_entropy,
+     .params = params_linear_cross_entropy,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 8,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "linspace",
      .signature = "linspace(Scalar start, Scalar end, int steps, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "Evenly spaced values from start to end, both included exactly.",
@@ -15433,6 +18551,18 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .out_param = 7,
      .requires_grad_param = 6},
+    {.name = "local_response_norm",
+     .signature = "local_response_norm(Tensor self, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
+     .doc = "x / (k + alpha * m)^beta, where m is the mean of x^2 over `size` neighbouring channels of [batch, channels, ...].",
+     .run = run_local_response_norm,
+     .params = params_local_response_norm,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "log",
      .signature = "log(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The natural logarithm of each element. Complex branch cut: the negative real axis.",
@@ -15584,6 +18714,34 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
+    {.name = "logaddexp2",
+     .signature = "logaddexp2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "log2(2^self + 2^other), without overflow or underflow on the way.",
+     .run = run_logaddexp2,
+     .params = params_logaddexp2,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "logcumsumexp",
+     .signature = "logcumsumexp(Tensor self, int dim, *, Tensor? out=None) -> Tensor",
+     .doc = "log(cumsum(exp(x))), without overflow or underflow on the way.",
+     .run = run_logcumsumexp,
+     .params = params_logcumsumexp,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "logdet",
      .signature = "logdet(Tensor self) -> Tensor",
@@ -15771,6 +18929,47 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "lstm",
+     .signature = "lstm(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n, Tensor c_n)",
+     .doc = "Long short-term memory. hx holds the first hidden states and cells, and the results end with the last ones. A projection, if there is one, is each direction's last parameter.",
+     .run = run_lstm,
+     .params = params_lstm,
+     .result_names = results_lstm,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "lstm",
+     .signature = "lstm(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n, Tensor c_n)",
+     .doc = "The same for packed sequences.",
+     .run = run_lstm_packed,
+     .params = params_lstm_packed,
+     .result_names = results_lstm_packed,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 3,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "lstm_cell",
+     .signature = "lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor h, Tensor cells)",
+     .doc = "One step of `lstm`, for an input [batch, features].",
+     .run = run_lstm_cell,
+     .params = params_lstm_cell,
+     .result_names = results_lstm_cell,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 4,
+     .positional_count = 6,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "lstsq",
      .signature = "lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None, Tensor[]? out=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
      .doc = "The X of least norm that minimises the norm of self @ X - b. Singular values up to `rcond` times the largest count as zero. As in PyTorch, the `driver` decides which other results are empty. The default, 'gelsy', gives only the rank. 'gels' assumes full rank, and gives only the residuals. 'gelsd' and 'gelss' give all.",
@@ -15938,6 +19137,30 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "margin_ranking_loss",
+     .signature = "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, str reduction='mean') -> Tensor",
+     .doc = "max(0, margin - target * (input1 - input2)).",
+     .run = run_margin_ranking_loss,
+     .params = params_margin_ranking_loss,
+     .param_count = 5,
+     .required_count = 3,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "margin_ranking_loss",
+     .signature = "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "max(0, margin - target * (input1 - input2)).",
+     .run = run_margin_ranking_loss_by_flags,
+     .params = params_margin_ranking_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 7,
+     .required_count = 3,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "masked_fill",
      .signature = "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor",
      .doc = "The tensor with a number, or a 0-d tensor's value, wherever the bool mask holds.",
@@ -16255,6 +19478,53 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "max_unpool",
+     .signature = "max_unpool(Tensor self, Tensor indices, int[] output_size) -> Tensor",
+     .doc = "Zeros whose last dimensions are output_size, with each element at its index in its flattened channel.",
+     .run = run_max_unpool,
+     .params = params_max_unpool,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "max_unpool1d",
+     .signature = "max_unpool1d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor",
+     .doc = "Zeros in the shape that `max_pool1d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one.",
+     .run = run_max_unpool1d,
+     .params = params_max_unpool1d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "max_unpool2d",
+     .signature = "max_unpool2d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor",
+     .doc = "Zeros in the shape that `max_pool2d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one.",
+     .run = run_max_unpool2d,
+     .params = params_max_unpool2d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "max_unpool3d",
+     .signature = "max_unpool3d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor",
+     .doc = "Zeros in the shape that `max_pool3d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one.",
+     .run = run_max_unpool3d,
+     .params = params_max_unpool3d,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 3,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "maximum",
      .signature = "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The greater of the two; NaN if either is.",
@@ -16553,6 +19823,78 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
+    {.name = "multi_margin_loss",
+     .signature = "multi_margin_loss(Tensor self, Tensor target, float p=1, float margin=1.0, Tensor? weight=None, str reduction='mean') -> Tensor",
+     .doc = "The sum of max(0, margin - x[target] + x[i])^p over the other classes i, times the target's weight, over the number of classes. p is 1 or 2.",
+     .run = run_multi_margin_loss,
+     .params = params_multi_margin_loss,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "multi_margin_loss",
+     .signature = "multi_margin_loss(Tensor self, Tensor target, float p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "The sum of max(0, margin - x[target] + x[i])^p over the other classes i, times the target's weight, over the number of classes. p is 1 or 2.",
+     .run = run_multi_margin_loss_by_flags,
+     .params = params_multi_margin_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 8,
+     .required_count = 2,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "multilabel_margin_loss",
+     .signature = "multilabel_margin_loss(Tensor self, Tensor target, str reduction='mean') -> Tensor",
+     .doc = "The sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1.",
+     .run = run_multilabel_margin_loss,
+     .params = params_multilabel_margin_loss,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "multilabel_margin_loss",
+     .signature = "multilabel_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "The sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1.",
+     .run = run_multilabel_margin_loss_by_flags,
+     .params = params_multilabel_margin_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "multilabel_soft_margin_loss",
+     .signature = "multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, str reduction='mean') -> Tensor",
+     .doc = "The mean of `binary_cross_entropy_with_logits` over the last dimension.",
+     .run = run_multilabel_soft_margin_loss,
+     .params = params_multilabel_soft_margin_loss,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "multilabel_soft_margin_loss",
+     .signature = "multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "The mean of `binary_cross_entropy_with_logits` over the last dimension.",
+     .run = run_multilabel_soft_margin_loss_by_flags,
+     .params = params_multilabel_soft_margin_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "multinomial",
      .signature = "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generator? generator=None, Tensor? out=None) -> Tensor",
      .doc = "For each row of weights, the positions of categories drawn in proportion to them. A weight of 0 is never drawn.",
@@ -16938,6 +20280,19 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .out_param = 2},
+    {.name = "nonzero_static",
+     .signature = "nonzero_static(Tensor self, int size, int fill_value=-1, *, Tensor? out=None) -> Tensor",
+     .doc = "The first `size` rows of `nonzero`, with rows of fill_value if there are fewer.",
+     .run = run_nonzero_static,
+     .params = params_nonzero_static,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 4,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 3},
     {.name = "norm",
      .signature = "norm(Tensor self, Scalar? p=None, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "`linalg.vector_norm`, by default with a `p` of 2.",
@@ -16997,6 +20352,18 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 5},
+    {.name = "norm_except_dim",
+     .signature = "norm_except_dim(Tensor v, int pow=2, int dim=0) -> Tensor",
+     .doc = "The norm of each slice along `dim`, in a shape that broadcasts. For a `dim` of -1, that of the whole tensor.",
+     .run = run_norm_except_dim,
+     .params = params_norm_except_dim,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "normal",
      .signature = "normal(Operand mean, Operand std, *, Generator? generator=None, Tensor? out=None) -> Tensor",
      .doc = "A normal number for each mean and deviation, which broadcast. The dtype is that of the first that is a tensor.",
@@ -17176,6 +20543,19 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "pack_padded_sequence",
+     .signature = "pack_padded_sequence(Tensor input, Tensor lengths, bool batch_first) -> (Tensor data, Tensor batch_sizes)",
+     .doc = "The first lengths[i] steps of each sequence of [steps, batch, ...], step by step, and how many sequences each step has. The lengths must not increase.",
+     .run = run_pack_padded_sequence,
+     .params = params_pack_padded_sequence,
+     .result_names = results_pack_padded_sequence,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
     {.name = "pad",
      .signature = "pad(Tensor self, int[] pad, str mode='constant', Scalar? value=None) -> Tensor",
      .doc = "Adds pad[0] elements before the last dimension and pad[1] after it, pad[2] and pad[3] around the one before, and so on. A negative count takes elements away. The mode is 'constant', for `value` or 0, 'reflect', 'replicate' or 'circular'.",
@@ -17188,6 +20568,43 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "pad_packed_sequence",
+     .signature = "pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, Scalar padding_value, int total_length) -> (Tensor padded, Tensor lengths)",
+     .doc = "The reverse of `pack_padded_sequence`. A positive total_length is the result's number of steps.",
+     .run = run_pad_packed_sequence,
+     .params = params_pad_packed_sequence,
+     .result_names = results_pad_packed_sequence,
+     .param_count = 5,
+     .required_count = 5,
+     .positional_count = 5,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "pairwise_distance",
+     .signature = "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, bool keepdim=False) -> Tensor",
+     .doc = "The p-norm of x1 - x2 + eps along the last dimension.",
+     .run = run_pairwise_distance,
+     .params = params_pairwise_distance,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "pdist",
+     .signature = "pdist(Tensor self, float p=2.0) -> Tensor",
+     .doc = "The p-norm of the difference of each two rows of a matrix, in the order of `triu_indices`.",
+     .run = run_pdist,
+     .params = params_pdist,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "permute",
      .signature = "permute(Tensor self, int[] dims) -> Tensor",
      .doc = "The dimensions in another order.",
@@ -17267,6 +20684,30 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "poisson_nll_loss",
+     .signature = "poisson_nll_loss(Tensor self, Tensor target, bool log_input=True, bool full=False, float eps=1e-08, str reduction='mean') -> Tensor",
+     .doc = "exp(x) - target * x, or without log_input, x - target * log(x + eps). `full` adds Stirling's approximation of log(target!).",
+     .run = run_poisson_nll_loss,
+     .params = params_poisson_nll_loss,
+     .param_count = 6,
+     .required_count = 2,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "poisson_nll_loss",
+     .signature = "poisson_nll_loss(Tensor self, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "exp(x) - target * x, or without log_input, x - target * log(x + eps). `full` adds Stirling's approximation of log(target!).",
+     .run = run_poisson_nll_loss_by_flags,
+     .params = params_poisson_nll_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 8,
+     .required_count = 2,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "polar",
      .signature = "polar(Tensor abs, Tensor angle, *, Tensor? out=None) -> Tensor",
      .doc = "Complex numbers from their magnitudes and arguments, which are both float32 or both float64.",
@@ -17793,6 +21234,32 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "renorm",
+     .signature = "renorm(Tensor self, Scalar p, int dim, Scalar maxnorm, *, Tensor? out=None) -> Tensor",
+     .doc = "Scales down each slice along `dim` whose p-norm is over maxnorm, to that norm.",
+     .run = run_renorm,
+     .params = params_renorm,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 5,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "renorm_",
+     .signature = "renorm_(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor",
+     .doc = "`renorm` in place.",
+     .run = run_renorm_,
+     .params = params_renorm_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 4,
+     .required_count = 4,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "repeat",
      .signature = "repeat(Tensor self, int[] repeats) -> Tensor",
      .doc = "The whole tensor several times along each dimension, and along new leading ones.",
@@ -17939,6 +21406,86 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "rnn_relu",
+     .signature = "rnn_relu(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)",
+     .doc = "`rnn_tanh` with relu.",
+     .run = run_rnn_relu,
+     .params = params_rnn_relu,
+     .result_names = results_rnn_relu,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "rnn_relu",
+     .signature = "rnn_relu(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)",
+     .doc = "The same for packed sequences.",
+     .run = run_rnn_relu_packed,
+     .params = params_rnn_relu_packed,
+     .result_names = results_rnn_relu_packed,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "rnn_relu_cell",
+     .signature = "rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
+     .doc = "One step of `rnn_relu`, for an input [batch, features].",
+     .run = run_rnn_relu_cell,
+     .params = params_rnn_relu_cell,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 4,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "rnn_tanh",
+     .signature = "rnn_tanh(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)",
+     .doc = "h = tanh(w_ih x + b_ih + w_hh h + b_hh) at each step.",
+     .run = run_rnn_tanh,
+     .params = params_rnn_tanh,
+     .result_names = results_rnn_tanh,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "rnn_tanh",
+     .signature = "rnn_tanh(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)",
+     .doc = "The same for packed sequences.",
+     .run = run_rnn_tanh_packed,
+     .params = params_rnn_tanh_packed,
+     .result_names = results_rnn_tanh_packed,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR,
+     .mixes_devices = true,
+     .is_recorded_in_parts = true},
+    {.name = "rnn_tanh_cell",
+     .signature = "rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
+     .doc = "One step of `rnn_tanh`, for an input [batch, features].",
+     .run = run_rnn_tanh_cell,
+     .params = params_rnn_tanh_cell,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 4,
+     .positional_count = 6,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "roll",
      .signature = "roll(Tensor self, int[] shifts, int[]? dims=None) -> Tensor",
      .doc = "Positions moved along dimensions, coming round again at the start. With no dims, the tensor is rolled as if it were flat.",
@@ -18002,6 +21549,43 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 1},
+    {.name = "rrelu",
+     .signature = "rrelu(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise it is their mean.",
+     .run = run_rrelu,
+     .params = params_rrelu,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "rrelu",
+     .signature = "rrelu(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`leaky_relu`. In training each element's slope is drawn evenly from lower to upper; otherwise it is their mean.",
+     .run = run_rrelu_by_flag,
+     .params = params_rrelu_by_flag,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "rrelu_",
+     .signature = "rrelu_(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, *, Generator? generator=None) -> Tensor",
+     .doc = "`rrelu` in place.",
+     .run = run_rrelu_,
+     .params = params_rrelu_,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "rsqrt",
      .signature = "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1 / sqrt(x). Complex branch cut: the negative real axis.",
@@ -18207,6 +21791,45 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "selu",
+     .signature = "selu(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1.",
+     .run = run_selu,
+     .params = params_selu,
+     .derivative = &wk_derivative_selu,
+     .flags = WK_OP_FUNCTION | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1,
+     .has_overload = true},
+    {.name = "selu",
+     .signature = "selu(Tensor self, bool inplace=False) -> Tensor",
+     .doc = "1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1.",
+     .run = run_selu_by_flag,
+     .params = params_selu_by_flag,
+     .derivative = &wk_derivative_selu,
+     .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .inplace_param = 1},
+    {.name = "selu_",
+     .signature = "selu_(Tensor self) -> Tensor",
+     .doc = "`selu` in place.",
+     .run = run_selu_,
+     .params = params_selu_,
+     .derivative = &wk_derivative_selu,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "sgn",
      .signature = "sgn(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "`sign`, and for a complex number z / |z|, or 0 at 0.",
@@ -18500,6 +22123,30 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "soft_margin_loss",
+     .signature = "soft_margin_loss(Tensor self, Tensor target, str reduction='mean') -> Tensor",
+     .doc = "log(1 + exp(-target * x)).",
+     .run = run_soft_margin_loss,
+     .params = params_soft_margin_loss,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "soft_margin_loss",
+     .signature = "soft_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "log(1 + exp(-target * x)).",
+     .run = run_soft_margin_loss_by_flags,
+     .params = params_soft_margin_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 5,
+     .required_count = 2,
+     .positional_count = 5,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "softmax",
      .signature = "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor",
      .doc = "exp(x) over the sum of exp(x) along a dimension. A dtype converts the input first.",
@@ -18527,6 +22174,30 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "softmin",
+     .signature = "softmin(Tensor self, int dim, dtype? dtype=None) -> Tensor",
+     .doc = "`softmax` of -x.",
+     .run = run_softmin,
+     .params = params_softmin,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "softmin",
+     .signature = "softmin(Tensor self, int? dim=None, int _stacklevel=3, dtype? dtype=None) -> Tensor",
+     .doc = "`softmax` of -x. Leaving dim out is deprecated, as for softmax.",
+     .run = run_softmin_functional,
+     .params = params_softmin_functional,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 4,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "softplus",
      .signature = "softplus(Tensor self, Scalar beta=1.0, Scalar threshold=20.0, *, Tensor? out=None) -> Tensor",
      .doc = "log(1 + exp(beta * x)) / beta, but x itself where beta * x is above the threshold.",
@@ -18540,6 +22211,20 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .out_param = 3},
+    {.name = "softshrink",
+     .signature = "softshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor",
+     .doc = "Each element moved towards 0 by lambd, and no further.",
+     .run = run_softshrink,
+     .params = params_softshrink,
+     .derivative = &wk_derivative_softshrink,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
     {.name = "softsign",
      .signature = "softsign(Tensor self) -> Tensor",
      .doc = "x / (1 + |x|).",
@@ -18860,6 +22545,20 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "sum_to_size",
+     .signature = "sum_to_size(Tensor self, int[] size) -> Tensor",
+     .doc = "Sums the dimensions along which that shape broadcasts to the tensor's.",
+     .run = run_sum_to_size,
+     .params = params_sum_to_size,
+     .flags = WK_OP_METHOD,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .may_alias = true,
+     .is_recorded_in_parts = true},
     {.name = "svd",
      .signature = "svd(Tensor self, bool some=True, bool compute_uv=True, *, Tensor[]? out=None) -> (Tensor U, Tensor S, Tensor V)",
      .doc = "The older spelling of `linalg.svd`, which gives V and not its adjoint. `some` is the opposite of `full_matrices`. Without `compute_uv`, U and V are zeros.",
@@ -19048,6 +22747,18 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "tanhshrink",
+     .signature = "tanhshrink(Tensor self) -> Tensor",
+     .doc = "x - tanh(x).",
+     .run = run_tanhshrink,
+     .params = params_tanhshrink,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "tensor_split",
      .signature = "tensor_split(Tensor self, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
      .doc = "Takes an int64 tensor for the sections, if it is 0-d, or else for the indices.",
@@ -19132,6 +22843,45 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 3},
+    {.name = "threshold",
+     .signature = "threshold(Tensor self, Scalar threshold, Scalar value, *, Tensor? out=None) -> Tensor",
+     .doc = "`value` in place of each element that is not above the threshold.",
+     .run = run_threshold,
+     .params = params_threshold,
+     .derivative = &wk_derivative_threshold,
+     .flags = WK_OP_FUNCTION | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 3,
+     .has_overload = true},
+    {.name = "threshold",
+     .signature = "threshold(Tensor self, Scalar threshold, Scalar value, bool inplace=False) -> Tensor",
+     .doc = "`value` in place of each element that is not above the threshold.",
+     .run = run_threshold_by_flag,
+     .params = params_threshold_by_flag,
+     .derivative = &wk_derivative_threshold,
+     .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
+     .param_count = 4,
+     .required_count = 3,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .inplace_param = 3},
+    {.name = "threshold_",
+     .signature = "threshold_(Tensor self, Scalar threshold, Scalar value) -> Tensor",
+     .doc = "`threshold` in place.",
+     .run = run_threshold_,
+     .params = params_threshold_,
+     .derivative = &wk_derivative_threshold,
+     .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "tile",
      .signature = "tile(Tensor self, int[] dims) -> Tensor",
      .doc = "`repeat`, with 1 for any leading dimensions that have no count.",
@@ -19240,6 +22990,56 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "trapezoid",
+     .signature = "trapezoid(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor",
+     .doc = "The integral along a dimension by the trapezoidal rule, for samples that lie dx apart.",
+     .run = run_trapezoid,
+     .params = params_trapezoid,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "trapezoid",
+     .signature = "trapezoid(Tensor y, Tensor x, *, int dim=-1) -> Tensor",
+     .doc = "The same for samples at the points x: a vector, or a tensor that broadcasts with y.",
+     .run = run_trapezoid_at,
+     .params = params_trapezoid_at,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "trapz",
+     .signature = "trapz(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor",
+     .doc = "The integral along a dimension by the trapezoidal rule, for samples that lie dx apart.",
+     .run = run_trapezoid,
+     .params = params_trapezoid,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "trapz",
+     .signature = "trapz(Tensor y, Tensor x, *, int dim=-1) -> Tensor",
+     .doc = "The same for samples at the points x: a vector, or a tensor that broadcasts with y.",
+     .run = run_trapezoid_at,
+     .params = params_trapezoid_at,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "triangular_solve",
      .signature = "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False, *, Tensor[]? out=None) -> (Tensor solution, Tensor cloned_coefficient)",
      .doc = "The older spelling of `linalg.solve_triangular`, with the right-hand side first.",
@@ -19293,6 +23093,30 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .requires_grad_param = 6},
+    {.name = "triplet_margin_loss",
+     .signature = "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, str reduction='mean') -> Tensor",
+     .doc = "max(0, d(anchor, positive) - d(anchor, negative) + margin), where d is `pairwise_distance`. With `swap`, d(positive, negative) stands for the second if it is less.",
+     .run = run_triplet_margin_loss,
+     .params = params_triplet_margin_loss,
+     .param_count = 8,
+     .required_count = 3,
+     .positional_count = 8,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true,
+     .has_overload = true},
+    {.name = "triplet_margin_loss",
+     .signature = "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
+     .doc = "max(0, d(anchor, positive) - d(anchor, negative) + margin), where d is `pairwise_distance`. With `swap`, d(positive, negative) stands for the second if it is less.",
+     .run = run_triplet_margin_loss_by_flags,
+     .params = params_triplet_margin_loss_by_flags,
+     .flags = WK_OP_FUNCTIONAL,
+     .param_count = 10,
+     .required_count = 3,
+     .positional_count = 10,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "triu",
      .signature = "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
      .doc = "Each matrix with zeros below a diagonal. A positive `diagonal` is above the main one.",
@@ -19541,6 +23365,17 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "unravel_index",
+     .signature = "unravel_index(Tensor indices, int[] shape) -> Tensor[]",
+     .doc = "The coordinates of positions in a flattened shape, as a tensor for each dimension.",
+     .run = run_unravel_index,
+     .params = params_unravel_index,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_LIST},
     {.name = "unsqueeze",
      .signature = "unsqueeze(Tensor self, int dim) -> Tensor",
      .doc = "Adds a dimension of size 1.",
@@ -19795,6 +23630,17 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 1},
+    {.name = "weight_norm",
+     .signature = "weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor",
+     .doc = "`v`, scaled so that its slices along `dim` have the norms `g`. For a `dim` of -1, the whole tensor has that norm.",
+     .run = run_weight_norm,
+     .params = params_weight_norm,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "where",
      .signature = "where(Tensor condition, Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self where the bool condition holds, and other elsewhere.",
@@ -20065,6 +23911,28 @@ const wk_named_key wk_named_keys[] = {
     {KEY_UPLO, "UPLO"},
     {KEY_full_matrices, "full_matrices"},
     {KEY_hermitian, "hermitian"},
+    {KEY_dx, "dx"},
+    {KEY_spacing, "spacing"},
+    {KEY_edge_order, "edge_order"},
+    {KEY_r, "r"},
+    {KEY_with_replacement, "with_replacement"},
+    {KEY_fill_value, "fill_value"},
+    {KEY_limits, "limits"},
+    {KEY_density, "density"},
+    {KEY_lower, "lower"},
+    {KEY_margin, "margin"},
+    {KEY_swap, "swap"},
+    {KEY_log_input, "log_input"},
+    {KEY_full, "full"},
+    {KEY_linear_bias, "linear_bias"},
+    {KEY_padding_mode, "padding_mode"},
+    {KEY_blank, "blank"},
+    {KEY_zero_infinity, "zero_infinity"},
+    {KEY_offsets, "offsets"},
+    {KEY_per_sample_weights, "per_sample_weights"},
+    {KEY_include_last_offset, "include_last_offset"},
+    {KEY_b_ih, "b_ih"},
+    {KEY_b_hh, "b_hh"},
     {KEY_group_size, "group_size"},
     {KEY_rule, "rule"},
     {KEY_transposed, "transposed"},
@@ -20074,14 +23942,17 @@ const wk_named_key wk_named_keys[] = {
     {KEY_LU_data, "LU_data"},
     {KEY_LU_pivots, "LU_pivots"},
     {KEY_N, "N"},
+    {KEY__random_samples, "_random_samples"},
     {KEY__stacklevel, "_stacklevel"},
     {KEY_a, "a"},
     {KEY_abs, "abs"},
     {KEY_activation, "activation"},
     {KEY_actual, "actual"},
+    {KEY_anchor, "anchor"},
     {KEY_angle, "angle"},
     {KEY_api_name, "api_name"},
     {KEY_as_tuple, "as_tuple"},
+    {KEY_averages, "averages"},
     {KEY_axis, "axis"},
     {KEY_axis0, "axis0"},
     {KEY_axis1, "axis1"},
@@ -20089,9 +23960,13 @@ const wk_named_key wk_named_keys[] = {
     {KEY_batch, "batch"},
     {KEY_batch1, "batch1"},
     {KEY_batch2, "batch2"},
+    {KEY_batch_first, "batch_first"},
+    {KEY_batch_sizes, "batch_sizes"},
+    {KEY_bidirectional, "bidirectional"},
     {KEY_bits, "bits"},
     {KEY_block, "block"},
     {KEY_boundaries, "boundaries"},
+    {KEY_bounds, "bounds"},
     {KEY_by_product, "by_product"},
     {KEY_channels, "channels"},
     {KEY_chunks, "chunks"},
@@ -20100,6 +23975,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_compute_uv, "compute_uv"},
     {KEY_compute_v, "compute_v"},
     {KEY_condition, "condition"},
+    {KEY_data, "data"},
     {KEY_destination, "destination"},
     {KEY_dim0, "dim0"},
     {KEY_dimension, "dimension"},
@@ -20107,36 +23983,57 @@ const wk_named_key wk_named_keys[] = {
     {KEY_dims_self, "dims_self"},
     {KEY_divisor, "divisor"},
     {KEY_downscale_factor, "downscale_factor"},
+    {KEY_dropout, "dropout"},
     {KEY_elements, "elements"},
+    {KEY_emissions, "emissions"},
     {KEY_end, "end"},
     {KEY_equation, "equation"},
+    {KEY_expand1, "expand1"},
+    {KEY_expand2, "expand2"},
+    {KEY_expand3, "expand3"},
     {KEY_expected, "expected"},
     {KEY_exponent, "exponent"},
-    {KEY_fill_value, "fill_value"},
     {KEY_forward, "forward"},
     {KEY_g, "g"},
+    {KEY_gates, "gates"},
     {KEY_get_infos, "get_infos"},
     {KEY_grad_out, "grad_out"},
     {KEY_grad_output, "grad_output"},
+    {KEY_grid, "grid"},
     {KEY_group, "group"},
     {KEY_half_to_float, "half_to_float"},
+    {KEY_has_biases, "has_biases"},
     {KEY_has_reserve, "has_reserve"},
     {KEY_high, "high"},
+    {KEY_hx, "hx"},
+    {KEY_i1, "i1"},
+    {KEY_i2, "i2"},
+    {KEY_i3, "i3"},
     {KEY_imag, "imag"},
     {KEY_image, "image"},
     {KEY_index, "index"},
     {KEY_indices, "indices"},
     {KEY_info, "info"},
+    {KEY_initial, "initial"},
     {KEY_inplace, "inplace"},
     {KEY_input, "input"},
+    {KEY_input1, "input1"},
     {KEY_input2, "input2"},
     {KEY_input3, "input3"},
+    {KEY_input_lengths, "input_lengths"},
     {KEY_input_scale, "input_scale"},
+    {KEY_interpolation_mode, "interpolation_mode"},
     {KEY_is_functional, "is_functional"},
     {KEY_keepdims, "keepdims"},
     {KEY_kernel_size, "kernel_size"},
     {KEY_key, "key"},
+    {KEY_kind, "kind"},
+    {KEY_labels, "labels"},
+    {KEY_last_states, "last_states"},
     {KEY_length, "length"},
+    {KEY_lengths, "lengths"},
+    {KEY_linear_weight, "linear_weight"},
+    {KEY_log_probs, "log_probs"},
     {KEY_logs, "logs"},
     {KEY_low, "low"},
     {KEY_m, "m"},
@@ -20145,28 +24042,41 @@ const wk_named_key wk_named_keys[] = {
     {KEY_mat1, "mat1"},
     {KEY_mat2, "mat2"},
     {KEY_matrices, "matrices"},
+    {KEY_maxnorm, "maxnorm"},
+    {KEY_negative, "negative"},
     {KEY_norm, "norm"},
     {KEY_normalization, "normalization"},
     {KEY_normalized_shape, "normalized_shape"},
     {KEY_num_groups, "num_groups"},
+    {KEY_num_layers, "num_layers"},
     {KEY_num_samples, "num_samples"},
     {KEY_num_weights, "num_weights"},
     {KEY_operands, "operands"},
     {KEY_other, "other"},
     {KEY_output_mask, "output_mask"},
+    {KEY_output_ratio, "output_ratio"},
     {KEY_packed, "packed"},
     {KEY_pad, "pad"},
+    {KEY_padding_value, "padding_value"},
+    {KEY_params, "params"},
     {KEY_physical_layout, "physical_layout"},
     {KEY_pivots, "pivots"},
+    {KEY_points, "points"},
     {KEY_positions, "positions"},
+    {KEY_positive, "positive"},
+    {KEY_pow, "pow"},
     {KEY_probabilities, "probabilities"},
+    {KEY_projection, "projection"},
     {KEY_q, "q"},
     {KEY_query, "query"},
+    {KEY_random_samples, "random_samples"},
+    {KEY_range, "range"},
     {KEY_real, "real"},
     {KEY_repeats, "repeats"},
     {KEY_return_counts, "return_counts"},
     {KEY_return_indices, "return_indices"},
     {KEY_return_inverse, "return_inverse"},
+    {KEY_reverse, "reverse"},
     {KEY_row, "row"},
     {KEY_rstd, "rstd"},
     {KEY_s, "s"},
@@ -20192,7 +24102,10 @@ const wk_named_key wk_named_keys[] = {
     {KEY_start, "start"},
     {KEY_steps, "steps"},
     {KEY_subscripts, "subscripts"},
+    {KEY_sumdim, "sumdim"},
     {KEY_target, "target"},
+    {KEY_target_lengths, "target_lengths"},
+    {KEY_targets, "targets"},
     {KEY_tau, "tau"},
     {KEY_tensor, "tensor"},
     {KEY_tensor1, "tensor1"},
@@ -20201,15 +24114,20 @@ const wk_named_key wk_named_keys[] = {
     {KEY_tensors, "tensors"},
     {KEY_test_elements, "test_elements"},
     {KEY_the_template, "the_template"},
+    {KEY_theta, "theta"},
     {KEY_tol, "tol"},
     {KEY_total, "total"},
+    {KEY_total_length, "total_length"},
     {KEY_train, "train"},
     {KEY_upscale_factor, "upscale_factor"},
     {KEY_v, "v"},
     {KEY_values, "values"},
+    {KEY_var, "var"},
     {KEY_vec, "vec"},
     {KEY_vec1, "vec1"},
     {KEY_vec2, "vec2"},
+    {KEY_w_hh, "w_hh"},
+    {KEY_w_ih, "w_ih"},
     {KEY_x, "x"},
     {KEY_x1, "x1"},
     {KEY_x2, "x2"},

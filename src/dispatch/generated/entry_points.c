@@ -196,6 +196,90 @@ wk_tensor *(wk_log_softmax)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_ar
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_selu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_selu], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_selu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_selu_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_celu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_celu], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_celu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_celu_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_threshold)(wk_ctx *c, wk_tensor *self, wk_tensor *threshold, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, threshold), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_threshold], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_threshold_)(wk_ctx *c, wk_tensor *self, wk_tensor *threshold, wk_tensor *value, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, threshold), wk_arg_tensor(WK_KEY_POSITIONAL, value)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_threshold_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hardshrink)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hardshrink], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_softshrink)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_softshrink], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_tanhshrink)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_tanhshrink], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_softmin)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_softmin], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rrelu)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rrelu], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rrelu_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rrelu_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_abs)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
@@ -411,6 +495,55 @@ wk_tensor *(wk_scaled_dot_product_attention)(wk_ctx *c, wk_tensor *query, wk_ten
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_scaled_dot_product_attention], required, keywords, results);
     return results[0].as.tensor;
+}
+
+wk_tensor *(wk_trapezoid)(wk_ctx *c, wk_tensor *y, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, y)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_trapezoid], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_trapezoid_at)(wk_ctx *c, wk_tensor *y, wk_tensor *x, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, y), wk_arg_tensor(WK_KEY_POSITIONAL, x)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_trapezoid_at], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cumulative_trapezoid)(wk_ctx *c, wk_tensor *y, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, y)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cumulative_trapezoid], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cumulative_trapezoid_at)(wk_ctx *c, wk_tensor *y, wk_tensor *x, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, y), wk_arg_tensor(WK_KEY_POSITIONAL, x)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cumulative_trapezoid_at], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_list *(wk_gradient)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gradient], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_gradient_by_steps)(wk_ctx *c, wk_tensor *self, const double *spacing, size_t spacing_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_floats(WK_KEY_POSITIONAL, spacing, spacing_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gradient_by_steps], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_gradient_at)(wk_ctx *c, wk_tensor *self, wk_tensor *const *spacing, size_t spacing_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensors(WK_KEY_POSITIONAL, spacing, spacing_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gradient_at], required, keywords, results);
+    return results[0].as.list;
 }
 
 wk_tensor *(wk_eq)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
@@ -1267,6 +1400,34 @@ wk_tensor *(wk_repeat_interleave_positions)(wk_ctx *c, wk_tensor *repeats, const
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_index_reduce)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const char *reduce, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source), wk_arg_text(WK_KEY_POSITIONAL, reduce)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_reduce], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_index_reduce_)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor *source, const char *reduce, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index), wk_arg_tensor(WK_KEY_POSITIONAL, source), wk_arg_text(WK_KEY_POSITIONAL, reduce)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_index_reduce_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_nonzero_static)(wk_ctx *c, wk_tensor *self, int64_t size, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, size)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_nonzero_static], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_list *(wk_unravel_index)(wk_ctx *c, wk_tensor *indices, const int64_t *shape, size_t shape_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_ints(WK_KEY_POSITIONAL, shape, shape_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_unravel_index], required, keywords, results);
+    return results[0].as.list;
+}
+
 wk_tensor *(wk_embedding)(wk_ctx *c, wk_tensor *self, wk_tensor *weight, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
@@ -1327,6 +1488,48 @@ wk_tensor *(wk_constant_pad_nd)(wk_ctx *c, wk_tensor *self, const int64_t *pad, 
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, pad, pad_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_constant_pad_nd], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_feature_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_feature_dropout], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_feature_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_feature_dropout_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_alpha_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_alpha_dropout], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_alpha_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_alpha_dropout_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_feature_alpha_dropout)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_feature_alpha_dropout], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_feature_alpha_dropout_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_feature_alpha_dropout_], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -1869,6 +2072,83 @@ wk_tensor *(wk_huber_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const 
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_margin_ranking_loss)(wk_ctx *c, wk_tensor *input1, wk_tensor *input2, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input1), wk_arg_tensor(WK_KEY_POSITIONAL, input2), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_margin_ranking_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hinge_embedding_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hinge_embedding_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cosine_embedding_loss)(wk_ctx *c, wk_tensor *input1, wk_tensor *input2, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input1), wk_arg_tensor(WK_KEY_POSITIONAL, input2), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cosine_embedding_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_triplet_margin_loss)(wk_ctx *c, wk_tensor *anchor, wk_tensor *positive, wk_tensor *negative, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, anchor), wk_arg_tensor(WK_KEY_POSITIONAL, positive), wk_arg_tensor(WK_KEY_POSITIONAL, negative)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_triplet_margin_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_soft_margin_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_soft_margin_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_multi_margin_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_multi_margin_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_multilabel_margin_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_multilabel_margin_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_multilabel_soft_margin_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_multilabel_soft_margin_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_poisson_nll_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_poisson_nll_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gaussian_nll_loss)(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk_tensor *var, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, target), wk_arg_tensor(WK_KEY_POSITIONAL, var)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gaussian_nll_loss], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_linear_cross_entropy)(wk_ctx *c, wk_tensor *self, wk_tensor *linear_weight, wk_tensor *target, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, linear_weight), wk_arg_tensor(WK_KEY_POSITIONAL, target)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_linear_cross_entropy], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_sin)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
@@ -2373,6 +2653,13 @@ wk_tensor *(wk_einsum)(wk_ctx *c, const char *equation, wk_tensor *const *operan
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_bilinear)(wk_ctx *c, wk_tensor *input1, wk_tensor *input2, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input1), wk_arg_tensor(WK_KEY_POSITIONAL, input2), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bilinear], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_layer_norm)(wk_ctx *c, wk_tensor *self, const int64_t *normalized_shape, size_t normalized_shape_count, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, normalized_shape, normalized_shape_count)};
     wk_arg results[1];
@@ -2419,6 +2706,20 @@ wk_tensor *(wk_cosine_similarity)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_cosine_similarity], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_local_response_norm)(wk_ctx *c, wk_tensor *self, int64_t size, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, size)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_local_response_norm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_weight_norm)(wk_ctx *c, wk_tensor *v, wk_tensor *g, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, v), wk_arg_tensor(WK_KEY_POSITIONAL, g)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_weight_norm], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -2506,6 +2807,53 @@ wk_tensor *(wk_adaptive_avg_pool3d)(wk_ctx *c, wk_tensor *input, const int64_t *
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_avg_pool3d], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_adaptive_max_pool1d)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_max_pool1d], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_adaptive_max_pool2d)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_max_pool2d], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_adaptive_max_pool3d)(wk_ctx *c, wk_tensor *self, const int64_t *output_size, size_t output_size_count, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_adaptive_max_pool3d], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fractional_max_pool2d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const int64_t *output_size, size_t output_size_count, wk_tensor *random_samples, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count), wk_arg_tensor(WK_KEY_POSITIONAL, random_samples)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fractional_max_pool2d], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fractional_max_pool3d)(wk_ctx *c, wk_tensor *self, const int64_t *kernel_size, size_t kernel_size_count, const int64_t *output_size, size_t output_size_count, wk_tensor *random_samples, wk_tensor **indices, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, kernel_size, kernel_size_count), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count), wk_arg_tensor(WK_KEY_POSITIONAL, random_samples)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fractional_max_pool3d], required, keywords, results);
+    if (indices) *indices = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_max_unpool)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const int64_t *output_size, size_t output_size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_max_unpool], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -2826,6 +3174,41 @@ wk_tensor *(wk_fill_diagonal_)(wk_ctx *c, wk_tensor *self, wk_tensor *fill_value
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_diagflat)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_diagflat], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_block_diag)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_block_diag], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_cartesian_prod)(wk_ctx *c, wk_tensor *const *tensors, size_t tensors_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensors(WK_KEY_POSITIONAL, tensors, tensors_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_cartesian_prod], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_combinations)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_combinations], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_channel_shuffle)(wk_ctx *c, wk_tensor *self, int64_t groups, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, groups)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_channel_shuffle], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_sum)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
@@ -3055,6 +3438,41 @@ bool (wk_allclose)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *k
     return results[0].as.integer;
 }
 
+wk_tensor *(wk_sum_to_size)(wk_ctx *c, wk_tensor *self, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_sum_to_size], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_renorm)(wk_ctx *c, wk_tensor *self, wk_tensor *p, int64_t dim, wk_tensor *maxnorm, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, p), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, maxnorm)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_renorm], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_renorm_)(wk_ctx *c, wk_tensor *self, wk_tensor *p, int64_t dim, wk_tensor *maxnorm, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, p), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, maxnorm)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_renorm_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pairwise_distance)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pairwise_distance], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pdist)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pdist], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_ceil)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
@@ -3133,6 +3551,27 @@ wk_tensor *(wk_frexp)(wk_ctx *c, wk_tensor *self, wk_tensor **exponent, const wk
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_grid_sample)(wk_ctx *c, wk_tensor *self, wk_tensor *grid, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, grid)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_grid_sample], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_affine_grid)(wk_ctx *c, wk_tensor *theta, const int64_t *size, size_t size_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, theta), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_affine_grid], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_embedding_bag)(wk_ctx *c, wk_tensor *self, wk_tensor *weight, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_embedding_bag], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_cumsum)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
     wk_arg results[1];
@@ -3181,6 +3620,13 @@ wk_tensor *(wk_diff)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_diff], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logcumsumexp)(wk_ctx *c, wk_tensor *self, int64_t dim, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logcumsumexp], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -3307,6 +3753,131 @@ wk_tensor *(wk_nan_to_num_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) 
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_nan_to_num_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lstm)(wk_ctx *c, wk_tensor *input, wk_tensor *const *hx, size_t hx_count, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first, wk_tensor **h_n, wk_tensor **c_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensors(WK_KEY_POSITIONAL, hx, hx_count), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional), wk_arg_bool(WK_KEY_POSITIONAL, batch_first)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lstm], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    if (c_n) *c_n = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lstm_packed)(wk_ctx *c, wk_tensor *data, wk_tensor *batch_sizes, wk_tensor *const *hx, size_t hx_count, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, wk_tensor **h_n, wk_tensor **c_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, data), wk_arg_tensor(WK_KEY_POSITIONAL, batch_sizes), wk_arg_tensors(WK_KEY_POSITIONAL, hx, hx_count), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional)};
+    wk_arg results[3];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lstm_packed], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    if (c_n) *c_n = results[2].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_lstm_cell)(wk_ctx *c, wk_tensor *input, wk_tensor *const *hx, size_t hx_count, wk_tensor *w_ih, wk_tensor *w_hh, wk_tensor **cells, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensors(WK_KEY_POSITIONAL, hx, hx_count), wk_arg_tensor(WK_KEY_POSITIONAL, w_ih), wk_arg_tensor(WK_KEY_POSITIONAL, w_hh)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_lstm_cell], required, keywords, results);
+    if (cells) *cells = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gru)(wk_ctx *c, wk_tensor *input, wk_tensor *hx, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first, wk_tensor **h_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional), wk_arg_bool(WK_KEY_POSITIONAL, batch_first)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gru], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gru_packed)(wk_ctx *c, wk_tensor *data, wk_tensor *batch_sizes, wk_tensor *hx, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, wk_tensor **h_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, data), wk_arg_tensor(WK_KEY_POSITIONAL, batch_sizes), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gru_packed], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_gru_cell)(wk_ctx *c, wk_tensor *input, wk_tensor *hx, wk_tensor *w_ih, wk_tensor *w_hh, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensor(WK_KEY_POSITIONAL, w_ih), wk_arg_tensor(WK_KEY_POSITIONAL, w_hh)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_gru_cell], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rnn_tanh)(wk_ctx *c, wk_tensor *input, wk_tensor *hx, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first, wk_tensor **h_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional), wk_arg_bool(WK_KEY_POSITIONAL, batch_first)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rnn_tanh], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rnn_tanh_packed)(wk_ctx *c, wk_tensor *data, wk_tensor *batch_sizes, wk_tensor *hx, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, wk_tensor **h_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, data), wk_arg_tensor(WK_KEY_POSITIONAL, batch_sizes), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rnn_tanh_packed], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rnn_tanh_cell)(wk_ctx *c, wk_tensor *input, wk_tensor *hx, wk_tensor *w_ih, wk_tensor *w_hh, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensor(WK_KEY_POSITIONAL, w_ih), wk_arg_tensor(WK_KEY_POSITIONAL, w_hh)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rnn_tanh_cell], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rnn_relu)(wk_ctx *c, wk_tensor *input, wk_tensor *hx, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first, wk_tensor **h_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional), wk_arg_bool(WK_KEY_POSITIONAL, batch_first)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rnn_relu], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rnn_relu_packed)(wk_ctx *c, wk_tensor *data, wk_tensor *batch_sizes, wk_tensor *hx, wk_tensor *const *params, size_t params_count, bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional, wk_tensor **h_n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, data), wk_arg_tensor(WK_KEY_POSITIONAL, batch_sizes), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensors(WK_KEY_POSITIONAL, params, params_count), wk_arg_bool(WK_KEY_POSITIONAL, has_biases), wk_arg_int(WK_KEY_POSITIONAL, num_layers), wk_arg_float(WK_KEY_POSITIONAL, dropout), wk_arg_bool(WK_KEY_POSITIONAL, train), wk_arg_bool(WK_KEY_POSITIONAL, bidirectional)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rnn_relu_packed], required, keywords, results);
+    if (h_n) *h_n = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rnn_relu_cell)(wk_ctx *c, wk_tensor *input, wk_tensor *hx, wk_tensor *w_ih, wk_tensor *w_hh, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, hx), wk_arg_tensor(WK_KEY_POSITIONAL, w_ih), wk_arg_tensor(WK_KEY_POSITIONAL, w_hh)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rnn_relu_cell], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pack_padded_sequence)(wk_ctx *c, wk_tensor *input, wk_tensor *lengths, bool batch_first, wk_tensor **batch_sizes, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, input), wk_arg_tensor(WK_KEY_POSITIONAL, lengths), wk_arg_bool(WK_KEY_POSITIONAL, batch_first)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pack_padded_sequence], required, keywords, results);
+    if (batch_sizes) *batch_sizes = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_pad_packed_sequence)(wk_ctx *c, wk_tensor *data, wk_tensor *batch_sizes, bool batch_first, wk_tensor *padding_value, int64_t total_length, wk_tensor **lengths, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, data), wk_arg_tensor(WK_KEY_POSITIONAL, batch_sizes), wk_arg_bool(WK_KEY_POSITIONAL, batch_first), wk_arg_tensor(WK_KEY_POSITIONAL, padding_value), wk_arg_int(WK_KEY_POSITIONAL, total_length)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_pad_packed_sequence], required, keywords, results);
+    if (lengths) *lengths = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ctc_loss_by_tensors)(wk_ctx *c, wk_tensor *log_probs, wk_tensor *targets, wk_tensor *input_lengths, wk_tensor *target_lengths, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, log_probs), wk_arg_tensor(WK_KEY_POSITIONAL, targets), wk_arg_tensor(WK_KEY_POSITIONAL, input_lengths), wk_arg_tensor(WK_KEY_POSITIONAL, target_lengths)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ctc_loss_by_tensors], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ctc_loss)(wk_ctx *c, wk_tensor *log_probs, wk_tensor *targets, const int64_t *input_lengths, size_t input_lengths_count, const int64_t *target_lengths, size_t target_lengths_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, log_probs), wk_arg_tensor(WK_KEY_POSITIONAL, targets), wk_arg_ints(WK_KEY_POSITIONAL, input_lengths, input_lengths_count), wk_arg_ints(WK_KEY_POSITIONAL, target_lengths, target_lengths_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ctc_loss], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -3465,6 +4036,36 @@ wk_tensor *(wk_unique_consecutive_all)(wk_ctx *c, wk_tensor *self, wk_tensor **i
     if (inverse_indices) *inverse_indices = results[1].as.tensor;
     if (counts) *counts = results[2].as.tensor;
     return results[0].as.tensor;
+}
+
+wk_tensor *(wk_histogram_by_edges)(wk_ctx *c, wk_tensor *self, wk_tensor *bins, wk_tensor **bin_edges, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, bins)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_histogram_by_edges], required, keywords, results);
+    if (bin_edges) *bin_edges = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_histogram)(wk_ctx *c, wk_tensor *self, wk_tensor **bin_edges, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_ops[INDEX_OF_histogram], required, keywords, results);
+    if (bin_edges) *bin_edges = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_list *(wk_histogramdd_by_edges)(wk_ctx *c, wk_tensor *self, wk_tensor *const *bins, size_t bins_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensors(WK_KEY_POSITIONAL, bins, bins_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_histogramdd_by_edges], required, keywords, results);
+    return results[0].as.list;
+}
+
+wk_list *(wk_histogramdd)(wk_ctx *c, wk_tensor *self, const int64_t *bins, size_t bins_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_ints(WK_KEY_POSITIONAL, bins, bins_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_histogramdd], required, keywords, results);
+    return results[0].as.list;
 }
 
 wk_tensor *(wk_pow)(wk_ctx *c, wk_tensor *self, wk_tensor *exponent, const wk_arg *keywords) {
@@ -3639,6 +4240,27 @@ wk_tensor *(wk_copysign_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_copysign_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_logaddexp2)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_logaddexp2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ldexp)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ldexp], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ldexp_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ldexp_], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -4203,6 +4825,42 @@ wk_tensor *(wk_row_distances)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p,
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, x1), wk_arg_tensor(WK_KEY_POSITIONAL, x2), wk_arg_float(WK_KEY_POSITIONAL, p), wk_arg_bool(WK_KEY_POSITIONAL, by_product)};
     wk_arg results[1];
     wk_dispatch(c, &wk_internal_ops[INDEX_OF_row_distances], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sample_points)(wk_ctx *c, wk_tensor *self, wk_tensor *points, int64_t mode, int64_t padding, bool align_corners) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, points), wk_arg_int(WK_KEY_POSITIONAL, mode), wk_arg_int(WK_KEY_POSITIONAL, padding), wk_arg_bool(WK_KEY_POSITIONAL, align_corners)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_sample_points], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_sum_bags)(wk_ctx *c, wk_tensor *weight, wk_tensor *indices, wk_tensor *bounds, wk_tensor *scales, int64_t padding_idx, bool averages, bool scale_grad_by_freq) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, weight), wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_tensor(WK_KEY_POSITIONAL, bounds), wk_arg_tensor(WK_KEY_POSITIONAL, scales), wk_arg_int(WK_KEY_POSITIONAL, padding_idx), wk_arg_bool(WK_KEY_POSITIONAL, averages), wk_arg_bool(WK_KEY_POSITIONAL, scale_grad_by_freq)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_sum_bags], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_recur)(wk_ctx *c, wk_tensor *gates, wk_tensor *initial, wk_tensor *weight, wk_tensor *bias, wk_tensor *projection, const int64_t *batch_sizes, size_t batch_sizes_count, int64_t kind, bool reverse) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, gates), wk_arg_tensor(WK_KEY_POSITIONAL, initial), wk_arg_tensor(WK_KEY_POSITIONAL, weight), wk_arg_tensor(WK_KEY_POSITIONAL, bias), wk_arg_tensor(WK_KEY_POSITIONAL, projection), wk_arg_ints(WK_KEY_POSITIONAL, batch_sizes, batch_sizes_count), wk_arg_int(WK_KEY_POSITIONAL, kind), wk_arg_bool(WK_KEY_POSITIONAL, reverse)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_recur], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ctc_terms)(wk_ctx *c, wk_tensor *log_probs, wk_tensor *labels, wk_tensor *input_lengths, wk_tensor *last_states, bool zero_infinity, wk_tensor **alphas) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, log_probs), wk_arg_tensor(WK_KEY_POSITIONAL, labels), wk_arg_tensor(WK_KEY_POSITIONAL, input_lengths), wk_arg_tensor(WK_KEY_POSITIONAL, last_states), wk_arg_bool(WK_KEY_POSITIONAL, zero_infinity)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_ctc_terms], required, NULL, results);
+    if (alphas) *alphas = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ctc_alphas)(wk_ctx *c, wk_tensor *emissions, wk_tensor *labels) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, emissions), wk_arg_tensor(WK_KEY_POSITIONAL, labels)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_ctc_alphas], required, NULL, results);
     return results[0].as.tensor;
 }
 

@@ -1,4 +1,4 @@
-/** The norms that also return their statistics, and weight norm. */
+/** The norms that also return their statistics. */
 #include "ops/aten/aten.h"
 #include "ops/nn/nn.h"
 #include "tensor/list.h"
@@ -72,15 +72,4 @@ wk_list *wk_op_native_batch_norm(wk_ctx *c, wk_tensor *self, wk_tensor *weight, 
         wk_list_append(list, running_var);
     }
     return list;
-}
-
-wk_tensor *wk_op_weight_norm(wk_ctx *c, wk_tensor *v, wk_tensor *g, int64_t dim) {
-    if (dim != -1 && !wk_wrap_dim(c, v->ndim, &dim)) return NULL; // -1 keeps no dimension
-    int64_t room[WK_MAX_DIMS];
-    const wk_ints dims = dims_except(v, dim, room);
-    wk_tensor *wide = wk_widened(c, v);
-    wk_tensor *norms =
-        dims.count ? wk_vector_norm(c, wide, WK_DIM_LIST(dims.items, dims.count), WK_KEEPDIM)
-                   : wk_abs(c, wide);
-    return wk_to_dtype(c, wk_mul(c, wide, wk_div(c, g, norms)), v->dtype);
 }

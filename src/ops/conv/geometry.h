@@ -47,6 +47,9 @@ bool wk_count_windows(wk_ctx *c, wk_geometry *geometry, const wk_tensor *images,
 wk_tensor *wk_begin_pooling(wk_ctx *c, wk_geometry *geometry, int dims, wk_tensor *input,
                             wk_ints kernel_size, wk_window_options options);
 
+/** The result of a pooling with `return_indices`: the values alone if `indices` is NULL. */
+wk_arg wk_with_any_indices(wk_ctx *c, wk_tensor *values, wk_tensor *indices);
+
 /** Whether one window covers each whole channel. Pooling is then a reduction, which is faster. */
 bool wk_is_global(const wk_geometry *geometry, const wk_tensor *images);
 

@@ -53,17 +53,21 @@ wk_tensor *wk_op_max_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_s
     return wk_from_images(c, &geometry, out, self->dtype);
 }
 
-wk_arg wk_op_max_pool_by_flag(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,
-                              const wk_ints *stride, wk_ints padding, wk_ints dilation,
-                              bool ceil_mode, bool return_indices) {
-    wk_tensor *indices = NULL;
-    wk_tensor *values = wk_op_max_pool(c, dims, self, kernel_size, stride, padding, dilation,
-                                       ceil_mode, return_indices ? &indices : NULL);
-    if (!values || !return_indices) return wk_arg_tensor(WK_KEY_POSITIONAL, values);
+wk_arg wk_with_any_indices(wk_ctx *c, wk_tensor *values, wk_tensor *indices) {
+    if (!values || !indices) return wk_arg_tensor(WK_KEY_POSITIONAL, values);
     wk_list *list = wk_list_new(c, 2);
     if (list) {
         wk_list_append(list, values);
         wk_list_append(list, indices);
     }
     return (wk_arg){.kind = WK_KIND_LIST, .as.list = list};
+}
+
+wk_arg wk_op_max_pool_by_flag(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,
+                              const wk_ints *stride, wk_ints padding, wk_ints dilation,
+                              bool ceil_mode, bool return_indices) {
+    wk_tensor *indices = NULL;
+    wk_tensor *values = wk_op_max_pool(c, dims, self, kernel_size, stride, padding, dilation,
+                                       ceil_mode, return_indices ? &indices : NULL);
+    return wk_with_any_indices(c, values, indices);
 }

@@ -71,6 +71,26 @@ wk_tensor *(wk_standardize_channels)(wk_ctx *c, wk_tensor *self, wk_tensor *mean
 /** cdist, for checked tensors of one batch shape in their compute dtype. */
 wk_tensor *(wk_row_distances)(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p, bool by_product);
 
+/** `grid_sampler` for checked tensors in their compute dtype, and points [batch, count, 2 or 3]. */
+wk_tensor *(wk_sample_points)(wk_ctx *c, wk_tensor *self, wk_tensor *points, int64_t mode, int64_t padding, bool align_corners);
+
+/** Sums or means of rows, for int64 indices in bags that lie between checked bounds. A
+ *  padding_idx of -1 names no row. */
+wk_tensor *(wk_sum_bags)(wk_ctx *c, wk_tensor *weight, wk_tensor *indices, wk_tensor *bounds, wk_tensor *scales, int64_t padding_idx, bool averages, bool scale_grad_by_freq);
+
+/** One direction of one layer, from the products with its inputs. The result has the initial
+ *  states, and then those after each step. A row of states holds h, and then an LSTM's cells. */
+wk_tensor *(wk_recur)(wk_ctx *c, wk_tensor *gates, wk_tensor *initial, wk_tensor *weight, wk_tensor *bias, wk_tensor *projection, const int64_t *batch_sizes, size_t batch_sizes_count, int64_t kind, bool reverse);
+
+/** The terms of ctc_loss for the labels of each target's states, and the `ctc_alphas` that give
+ *  them.
+ *  Returns losses. The other results come by pointers that may be NULL. */
+wk_tensor *(wk_ctc_terms)(wk_ctx *c, wk_tensor *log_probs, wk_tensor *labels, wk_tensor *input_lengths, wk_tensor *last_states, bool zero_infinity, wk_tensor **alphas);
+
+/** The log-probability of being in each state after each number of steps from 0 on, for those of
+ *  emitting the states' labels, [steps, batch, states]. */
+wk_tensor *(wk_ctc_alphas)(wk_ctx *c, wk_tensor *emissions, wk_tensor *labels);
+
 /** 0 where the result of relu is not above 0, and self elsewhere. */
 wk_tensor *(wk_relu_backward)(wk_ctx *c, wk_tensor *self, wk_tensor *activation);
 

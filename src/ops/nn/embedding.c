@@ -16,15 +16,20 @@ static wk_tensor *rows_of(wk_ctx *c, wk_tensor *matrix, wk_tensor *indices) {
     return wk_lookup_read(c, &lookup, NULL, NULL);
 }
 
-wk_tensor *wk_op_embedding(wk_ctx *c, wk_tensor *self, wk_tensor *weight,
-                           const int64_t *padding_idx, const double *max_norm, double norm_type,
-                           WK_UNUSED bool scale_grad_by_freq, WK_UNUSED bool sparse) {
+bool wk_check_embedding(wk_ctx *c, const wk_tensor *weight, const int64_t *padding_idx) {
     if (weight->ndim != 2)
         return wk_fail(c, WK_ESHAPE, "the weight must be a matrix, not of shape %s",
                        wk_shape_text(weight).chars);
     if (padding_idx && (*padding_idx < -weight->sizes[0] || *padding_idx >= weight->sizes[0]))
         return wk_fail(c, WK_EINDEX, "padding_idx %" PRId64 " is outside a weight of shape %s",
                        *padding_idx, wk_shape_text(weight).chars);
+    return true;
+}
+
+wk_tensor *wk_op_embedding(wk_ctx *c, wk_tensor *self, wk_tensor *weight,
+                           const int64_t *padding_idx, const double *max_norm, double norm_type,
+                           WK_UNUSED bool scale_grad_by_freq, WK_UNUSED bool sparse) {
+    if (!wk_check_embedding(c, weight, padding_idx)) return NULL;
     wk_tensor *rows = rows_of(c, weight, self);
     if (!rows || !max_norm || !wk_tensor_numel(rows)) return rows;
 

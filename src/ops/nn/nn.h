@@ -36,6 +36,9 @@ WK_INLINE double wk_usual_rms_eps(wk_dtype dtype) {
 /** Fails unless each element of an int64 tensor is from 0 to count - 1. Passes NULL on. */
 bool wk_check_classes(wk_ctx *c, wk_tensor *classes, int64_t count, wk_code refusal);
 
+/** Fails unless the weight is a matrix that has the row padding_idx, which may be NULL. */
+bool wk_check_embedding(wk_ctx *c, const wk_tensor *weight, const int64_t *padding_idx);
+
 bool wk_check_dropout_rate(wk_ctx *c, double p);
 
 /** What dropout multiplies the elements that it keeps by. */

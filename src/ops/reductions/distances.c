@@ -130,3 +130,20 @@ wk_tensor *wk_op_cdist(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p,
     return wk_to_dtype(c, wk_row_distances(c, first, in_common_batch(c, x2, x1), p, by_product),
                        x1->dtype);
 }
+
+wk_tensor *wk_op_pairwise_distance(wk_ctx *c, wk_tensor *x1, wk_tensor *x2, double p, double eps,
+                                   bool keepdim) {
+    wk_dtype dtype = wk_common_dtype(c, (wk_tensor *[]){x1, x2}, 2);
+    if (wk_category_of(dtype) < WK_FLOATING) dtype = c->default_dtype;
+    wk_tensor *gaps = wk_add(c, wk_sub(c, wk_widened(c, x1), wk_widened(c, x2)), wk_float(c, eps));
+    return wk_to_dtype(c, wk_vector_norm(c, gaps, WK_ORD(p), WK_DIM(-1), WK_KEEPDIM_IF(keepdim)),
+                       wk_part_dtype(dtype));
+}
+
+wk_tensor *wk_op_pdist(wk_ctx *c, wk_tensor *self, double p) {
+    if (self->ndim != 2)
+        return wk_fail(c, WK_ESHAPE, "needs a matrix, not shape %s", wk_shape_text(self).chars);
+    wk_tensor *all = wk_cdist(c, self, self, WK_P(p));
+    wk_tensor *is_above = wk_triu_(c, wk_ones_like(c, all, WK_DTYPE(WK_BOOL)), WK_DIAGONAL(1));
+    return wk_masked_select(c, all, is_above);
+}

@@ -24,7 +24,8 @@ static const char REPLAYABLE[] =
 
 // Rows that may return a view, and yet read positions, draw numbers or address a whole storage.
 static const char NOT_REPLAYABLE[] =
-    " __getitem__ __setitem__ as_strided as_strided_ check_linalg_errors dropout tensor_split ";
+    " __getitem__ __setitem__ as_strided as_strided_ check_linalg_errors dropout tensor_split "
+    "alpha_dropout feature_alpha_dropout feature_dropout ";
 
 static bool is_listed(const char *names, const char *name) {
     char word[64];
