@@ -319,8 +319,9 @@ static void any_allocation_may_fail_in_any_operator(void **state) {
     size_t tried = 0;
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if (!strncmp(wk_op_name(op), "unique", strlen("unique"))) continue;
-        if (!strcmp(wk_op_name(op), "geqrf")) continue;
-        if (!strncmp(wk_op_name(op), "resize_", strlen("resize_"))) continue;
+        if (!strcmp(wk_op_name(op), "geqrf") ||
+            !strncmp(wk_op_name(op), "resize_", strlen("resize_")))
+            continue; // these refuse a gradient
         current = find_recipe(c, op, false);
         gave_a_list = wk_op_result_kind(op) == WK_KIND_LIST;
         if (wk_requires_grad(recorded_sample(c))) {

@@ -52,6 +52,10 @@ struct wk_conv_kernels {
      * channels-last, there are as many of one as of the other. */
     wk_conv_method depthwise[WK_DTYPE_END];
 
+    /** Puts a faster stage in place of that method's last, if it has one for the job's window. The
+     * job is a channels-last float32 convolution with finite weights. */
+    void (*slide)(const wk_conv_job *job, wk_stage *compute);
+
     /** Any convolution. It packs no weights. */
     wk_conv_method im2col[WK_DTYPE_END];
 

@@ -93,6 +93,10 @@ static bool plan_pass(wk_ctx *c, wk_task *task, pass *p, const wk_conv_method *m
     const wk_conv_job *job = &WK_TASK_STATE(conv_task, task)->job;
     const wk_dtype dtype = dtype_of(task);
     wk_conv_plan plan = methods[dtype](job);
+    const struct wk_conv_kernels *kernels = wk_cpu_best_kernels()->conv;
+    if (methods == kernels->depthwise && dtype == WK_FLOAT32 &&
+        ((const wk_conv_problem *)task->problem)->packed)
+        kernels->slide(job, &plan.compute);
     if (job->has_constant_weight && plan.packed_elements) {
         task->packed = ((const wk_conv_problem *)task->problem)->packed;
         if (!task->packed && !pack_constant_weight(c, task, &plan)) return false;

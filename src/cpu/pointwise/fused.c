@@ -30,6 +30,12 @@ typedef struct {
     int64_t index[WK_MAX_FUSED_DIMS], columns, rows;
 } block;
 
+/** What a buffer was last loaded with, so that a broadcast row is gathered only once. */
+typedef struct {
+    const char *source;
+    int64_t columns, rows;
+} contents;
+
 static wk_grid grid_in_memory(const fused_job *job, int slot, const block *b) {
     const int64_t *strides = job->map->slots[slot].strides;
     wk_grid grid = {job->addresses[slot], strides[0], strides[1]};
@@ -82,7 +88,7 @@ static void run_instructions(const fused_job *job, char *const *places, int64_t 
 }
 
 static void run_block(const fused_job *job, const block *b, char (*buffers)[BUFFER_BYTES],
-                      char **places) {
+                      char **places, contents *held) {
     const int64_t count = b->columns * b->rows, padded = (count + job->lanes - 1) & -job->lanes;
     bool stores_buffers = false;
     look_ahead ahead;
@@ -98,7 +104,12 @@ static void run_block(const fused_job *job, const block *b, char (*buffers)[BUFF
         places[s] = is_direct ? grid.data : buffers[slot->buffer];
         if (is_direct && size == job->widest && ahead.count < WK_MAX_FUSED_BUFFERS)
             ahead.starts[ahead.count++] = (uintptr_t)grid.data + BLOCKS_AHEAD * ahead.bytes;
-        if (!is_direct && slot->is_loaded) load(job, places[s], &grid, size, b, padded);
+        const contents wanted = {grid.data, b->columns, b->rows};
+        if (!is_direct && slot->is_loaded &&
+            !(slot->keeps_buffer && memcmp(&held[i], &wanted, sizeof wanted) == 0)) {
+            load(job, places[s], &grid, size, b, padded);
+            held[i] = wanted;
+        }
         stores_buffers |= !is_direct && slot->is_stored;
     }
     run_instructions(job, places, padded, &ahead);
@@ -121,6 +132,8 @@ static void run_range(void *context, int64_t begin, int64_t end) {
     for (int s = 0; s < map->slot_count; s++)
         places[s] =
             map->slots[s].is_scalar ? (char *)job->scalars[s] : buffers[map->slots[s].buffer];
+    contents held[WK_MAX_FUSED_SLOTS];
+    for (int i = 0; i < job->moving_count; i++) held[i] = (contents){0};
     block b = {{0}, 0, 0};
     for (int64_t d = 0, rest = begin; rest; rest /= map->sizes[d++])
         b.index[d] = rest % map->sizes[d];
@@ -133,7 +146,7 @@ static void run_range(void *context, int64_t begin, int64_t end) {
         if (b.columns == width && width < LONG_ROW && map->ndim > 1)
             b.rows = wk_imin(most / width, map->sizes[1] - b.index[1]);
         if (b.rows == 1 && b.columns > job->lanes) b.columns &= -job->lanes;
-        run_block(job, &b, buffers, places);
+        run_block(job, &b, buffers, places, held);
         begin += b.columns * b.rows;
         int d = b.rows > 1;
         b.index[d] += d ? b.rows : b.columns;

@@ -17,6 +17,7 @@ typedef struct {
     wk_dtype dtype;
     bool is_loaded, is_stored; // a temporary is neither
     bool is_scalar;            // its one element is converted to `scalar_dtype`, and repeated
+    bool keeps_buffer;         // it is only loaded, and no other slot uses its buffer
     wk_dtype scalar_dtype;
     uint8_t buffer; // that holds its part of a block, where that is not used as it lies in memory
     int64_t strides[WK_MAX_FUSED_DIMS]; // in bytes

@@ -153,11 +153,14 @@ static bool assign_buffers(group *g, const wk_recording *trace, uint32_t last_st
             const wk_trace_buffer *buffer = &wk_trace_buffers(trace)[g->places[s].buffer];
             slot->is_stored = buffer->is_returned || buffer->last_step > last_step;
         }
+        slot->keeps_buffer =
+            slot->is_loaded && !g->is_written[s] && g->map.ndim > 1 && !slot->strides[1];
         const int first = slot->is_loaded ? 0 : first_uses[s];
         while (slot->buffer < WK_MAX_FUSED_BUFFERS && free_from[slot->buffer] > first)
             slot->buffer++;
         if (slot->buffer == WK_MAX_FUSED_BUFFERS) return false;
-        free_from[slot->buffer] = slot->is_stored ? WK_MAX_FUSED_INSTRUCTIONS : g->last_uses[s] + 1;
+        free_from[slot->buffer] =
+            slot->is_stored || slot->keeps_buffer ? WK_MAX_FUSED_INSTRUCTIONS : g->last_uses[s] + 1;
     }
     return true;
 }

@@ -57,7 +57,7 @@ typedef struct {
     // if there is one, and is then clamped. The residual is laid out as the output.
     bool has_epilogue;
     double low, high;
-    wk_tensor *packed; // what a task of these constant weights has packed before, or NULL
+    wk_tensor *packed; // what a task of these constant, finite weights has packed before, or NULL
 } wk_conv_problem;
 
 /** From `begin` to end - 1; never backwards. */
