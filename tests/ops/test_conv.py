@@ -10,6 +10,7 @@ import wick.nn.functional as F
 from beside_torch import FLOATS, INTEGERS, agree, assert_equal, samples
 from hypothesis import given
 from hypothesis import strategies as st
+from with_gradients import agree_with_gradients, normal
 
 FORMATS = [torch.contiguous_format, torch.channels_last]
 
@@ -255,3 +256,24 @@ def test_mistakes_are_named(call, message):
 def test_an_empty_batch_of_huge_images_takes_no_memory():
     empty = wick.empty(0, 1, 2**50)
     assert wick.avg_pool1d(empty, 3, 1, 1, count_include_pad=False).shape == empty.shape
+
+
+@pytest.mark.parametrize(
+    "depth, taps, stride, padding",
+    [
+        (1, 3, 1, 1),
+        (2, 5, 1, 4),
+        (9, 2, 3, 0),
+        (8, 3, 2, (1, 0, 2)),
+        (70, 3, 1, "same"),
+        (4, 2, 1, "same"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Using padding")
+def test_volumes_with_enough_channels_to_go_by_planes(depth, taps, stride, padding):
+    agree_with_gradients(
+        lambda T, *given: T.nn.functional.conv3d(*given, (stride, 1, 1), padding),
+        normal(2, 17, depth, 19, 18),
+        normal(16, 17, taps, 3, 3),
+        normal(16),
+    )

@@ -147,3 +147,17 @@ def test_ctc_loss_on_a_device(device):
         loss = wick.nn.functional.ctc_loss(logits.log_softmax(2), targets, [9, 5], [3, 2])
         found.append([loss.cpu(), wick.autograd.grad(loss, logits)[0].cpu()])
     wick.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("decomposed", [False, True])
+@pytest.mark.filterwarnings("ignore")
+def test_an_exported_lstm(tmp_path, decomposed):
+    module, x = torch.nn.LSTM(5, 20, 2, bidirectional=True).eval(), normal(6, 2, 5)
+    program = torch.export.export(module, (x,))
+    torch.export.save(program.run_decompositions() if decomposed else program, tmp_path / "a.pt2")
+    loaded = wick.export.load(tmp_path / "a.pt2").module()
+    for given in x, -x:  # the second run may replay a plan
+        with wick.no_grad():
+            output, (_, cells) = loaded(wick.from_dlpack(given))
+        want, (_, last) = module(given)
+        torch.testing.assert_close(list(map(torch.from_dlpack, [output, cells])), [want, last])

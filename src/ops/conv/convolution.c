@@ -98,12 +98,14 @@ static wk_tensor *compute(wk_ctx *c, const wk_geometry *geometry, wk_tensor *ima
     bias = wk_dense_in(c, bias, dtype);
     if (!wk_ready(c)) return NULL;
     const wk_window *window = &geometry->window;
+    const bool has_kernel = wk_has_window_kernel(images, WK_PRIMITIVE_CONVOLVE);
+    if (has_kernel && wk_suits_planes(geometry, images, weight))
+        return wk_convolve_by_planes(c, out, images, weight, bias, window) ? out : NULL;
     const bool is_done =
-        wk_has_window_kernel(images, WK_PRIMITIVE_CONVOLVE)
-            ? wk_run_conv(c, WK_WINDOW_CONVOLVE, window,
-                          (const wk_tensor *[]){out, images, weight, bias, NULL})
-            : wk_convolve_by_taps(c, out, images, wk_as_images(c, weight, geometry->dims), bias,
-                                  window);
+        has_kernel ? wk_run_conv(c, WK_WINDOW_CONVOLVE, window,
+                                 (const wk_tensor *[]){out, images, weight, bias, NULL})
+                   : wk_convolve_by_taps(c, out, images, wk_as_images(c, weight, geometry->dims),
+                                         bias, window);
     return is_done ? out : NULL;
 }
 

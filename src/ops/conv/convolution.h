@@ -27,3 +27,8 @@ wk_tensor *wk_convolve_images(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
  *  Does nothing while an error is pending. */
 wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
                                   const wk_window *window, int64_t groups, const int64_t *sizes);
+
+/** Whether a three-dimensional convolution is faster as two-dimensional ones; and that method. */
+bool wk_suits_planes(const wk_geometry *geometry, const wk_tensor *images, const wk_tensor *weight);
+bool wk_convolve_by_planes(wk_ctx *c, wk_tensor *out, wk_tensor *images, wk_tensor *weight,
+                           wk_tensor *bias, const wk_window *window);

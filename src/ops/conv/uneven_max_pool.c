@@ -11,6 +11,7 @@ static bool read_sizes(wk_ctx *c, int dims, const wk_tensor *self, const char *n
         return wk_fail(c, WK_ESHAPE, "needs %d or %d dimensions, not shape %s", dims + 1, dims + 2,
                        wk_shape_text(self).chars);
     int64_t by_axis[WK_SPATIAL_AXES];
+    wk_assume(dims >= 1 && dims <= WK_SPATIAL_AXES);
     if (!wk_read_axes(c, dims, name, given, min, by_axis)) return false;
     for (int d = 0; d < dims; d++) numbers[d] = by_axis[WK_SPATIAL_AXES - dims + d];
     return true;
