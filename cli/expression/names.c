@@ -9,7 +9,8 @@
 
 // An expression needs no modules: it may say vector_norm(x) for linalg.vector_norm(x).
 enum {
-    ANY_FUNCTION = WK_OP_FUNCTION | WK_OP_LINALG | WK_OP_FUNCTIONAL,
+    ANY_FUNCTION = WK_OP_FUNCTION | WK_OP_LINALG | WK_OP_FUNCTIONAL | WK_OP_FFT | WK_OP_SPECIAL |
+                   WK_OP_WINDOWS,
     ANY_FORM = ANY_FUNCTION | WK_OP_METHOD | WK_OP_PROPERTY,
 };
 

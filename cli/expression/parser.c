@@ -179,8 +179,9 @@ static wk_syntax_node *parse_list(parser *p) {
 
 /** A bound name hides a module of the same name. */
 static bool is_at_module(const parser *p) {
-    static const char *const MODULES[] = {"wick", "torch",  "nn",     "functional",
-                                          "F",    "linalg", "testing"};
+    static const char *const MODULES[] = {"wick",    "torch",  "nn",      "functional",
+                                          "F",       "linalg", "testing", "fft",
+                                          "special", "signal", "windows"};
     for (size_t i = 0; i < p->pass->variable_count; i++)
         if (at(p, p->pass->variables[i])) return false;
     for (size_t i = 0; i < sizeof MODULES / sizeof *MODULES; i++)

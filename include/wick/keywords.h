@@ -174,6 +174,22 @@ enum {
     WK_KEY_INCLUDE_LAST_OFFSET = 164,
     WK_KEY_B_IH = 165,
     WK_KEY_B_HH = 166,
+    WK_KEY_S = 167,
+    WK_KEY_NORM = 168,
+    WK_KEY_D = 169,
+    WK_KEY_HOP_LENGTH = 170,
+    WK_KEY_WIN_LENGTH = 171,
+    WK_KEY_WINDOW = 172,
+    WK_KEY_CENTER = 173,
+    WK_KEY_PAD_MODE = 174,
+    WK_KEY_NORMALIZED = 175,
+    WK_KEY_ONESIDED = 176,
+    WK_KEY_RETURN_COMPLEX = 177,
+    WK_KEY_ALIGN_TO_WINDOW = 178,
+    WK_KEY_LENGTH = 179,
+    WK_KEY_PERIODIC = 180,
+    WK_KEY_SYM = 181,
+    WK_KEY_TAU = 182,
 };
 
 #define WK_OUT(value) wk_arg_tensor(WK_KEY_OUT, (value))
@@ -408,5 +424,29 @@ enum {
 #define WK_INCLUDE_LAST_OFFSET_IF(value) wk_arg_bool(WK_KEY_INCLUDE_LAST_OFFSET, (value))
 #define WK_B_IH(value) wk_arg_tensor(WK_KEY_B_IH, (value))
 #define WK_B_HH(value) wk_arg_tensor(WK_KEY_B_HH, (value))
+#define WK_S(...) wk_arg_ints(WK_KEY_S, WK_LIST(__VA_ARGS__))
+#define WK_S_LIST(items, count) wk_arg_ints(WK_KEY_S, (items), (count))
+#define WK_NORM(value) wk_arg_text(WK_KEY_NORM, (value))
+#define WK_D(value) wk_arg_float(WK_KEY_D, (value))
+#define WK_HOP_LENGTH(value) wk_arg_int(WK_KEY_HOP_LENGTH, (value))
+#define WK_WIN_LENGTH(value) wk_arg_int(WK_KEY_WIN_LENGTH, (value))
+#define WK_WINDOW(value) wk_arg_tensor(WK_KEY_WINDOW, (value))
+#define WK_CENTER wk_arg_bool(WK_KEY_CENTER, true)
+#define WK_CENTER_IF(value) wk_arg_bool(WK_KEY_CENTER, (value))
+#define WK_PAD_MODE(value) wk_arg_text(WK_KEY_PAD_MODE, (value))
+#define WK_NORMALIZED wk_arg_bool(WK_KEY_NORMALIZED, true)
+#define WK_NORMALIZED_IF(value) wk_arg_bool(WK_KEY_NORMALIZED, (value))
+#define WK_ONESIDED wk_arg_bool(WK_KEY_ONESIDED, true)
+#define WK_ONESIDED_IF(value) wk_arg_bool(WK_KEY_ONESIDED, (value))
+#define WK_RETURN_COMPLEX wk_arg_bool(WK_KEY_RETURN_COMPLEX, true)
+#define WK_RETURN_COMPLEX_IF(value) wk_arg_bool(WK_KEY_RETURN_COMPLEX, (value))
+#define WK_ALIGN_TO_WINDOW wk_arg_bool(WK_KEY_ALIGN_TO_WINDOW, true)
+#define WK_ALIGN_TO_WINDOW_IF(value) wk_arg_bool(WK_KEY_ALIGN_TO_WINDOW, (value))
+#define WK_LENGTH(value) wk_arg_int(WK_KEY_LENGTH, (value))
+#define WK_PERIODIC wk_arg_bool(WK_KEY_PERIODIC, true)
+#define WK_PERIODIC_IF(value) wk_arg_bool(WK_KEY_PERIODIC, (value))
+#define WK_SYM wk_arg_bool(WK_KEY_SYM, true)
+#define WK_SYM_IF(value) wk_arg_bool(WK_KEY_SYM, (value))
+#define WK_TAU(value) wk_arg_float(WK_KEY_TAU, (value))
 
 #endif

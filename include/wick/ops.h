@@ -8,6 +8,7 @@
 #include <wick/ops/activations.h>
 #include <wick/ops/arithmetic.h>
 #include <wick/ops/attention.h>
+#include <wick/ops/bessel.h>
 #include <wick/ops/calculus.h>
 #include <wick/ops/comparison.h>
 #include <wick/ops/complex.h>
@@ -15,6 +16,7 @@
 #include <wick/ops/copies.h>
 #include <wick/ops/division.h>
 #include <wick/ops/factories.h>
+#include <wick/ops/fourier.h>
 #include <wick/ops/indexing.h>
 #include <wick/ops/layers.h>
 #include <wick/ops/linalg.h>
@@ -25,6 +27,7 @@
 #include <wick/ops/matmul.h>
 #include <wick/ops/normalization.h>
 #include <wick/ops/pooling.h>
+#include <wick/ops/probability.h>
 #include <wick/ops/quant.h>
 #include <wick/ops/random.h>
 #include <wick/ops/rearranging.h>
@@ -38,5 +41,6 @@
 #include <wick/ops/special.h>
 #include <wick/ops/testing.h>
 #include <wick/ops/views.h>
+#include <wick/ops/windows.h>
 
 #endif

@@ -6,10 +6,20 @@
 /** _add_operators(name): gives a module that is being imported the operators that belong in it. */
 static PyObject *add_operators(PyObject *self, PyObject *name) {
     (void)self;
+    static const struct {
+        const char *name;
+        PyMethodDef *functions;
+    } modules[] = {{"wick.linalg", py_op_linalg},
+                   {"wick.nn.functional", py_op_functional},
+                   {"wick.fft", py_op_fft},
+                   {"wick.special", py_op_special},
+                   {"wick.signal.windows", py_op_windows}};
     PyObject *module = PyImport_Import(name);
     if (!module) return NULL;
-    bool is_linalg = PyUnicode_CompareWithASCIIString(name, "wick.linalg") == 0;
-    int failed = PyModule_AddFunctions(module, is_linalg ? py_op_linalg : py_op_functional);
+    int failed = 0;
+    for (size_t i = 0; i < sizeof modules / sizeof modules[0]; i++)
+        if (PyUnicode_CompareWithASCIIString(name, modules[i].name) == 0)
+            failed = PyModule_AddFunctions(module, modules[i].functions);
     Py_DECREF(module);
     return failed ? NULL : Py_NewRef(Py_None);
 }

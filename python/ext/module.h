@@ -12,7 +12,7 @@ typedef struct {
 extern const py_op_name py_op_names[];
 extern const wk_op *py_ops[]; // the operator for each of those names
 extern PyMethodDef py_op_functions[], py_op_methods[], py_op_linalg[], py_op_functional[];
-extern PyMethodDef py_op_wrapped[];
+extern PyMethodDef py_op_wrapped[], py_op_fft[], py_op_special[], py_op_windows[];
 extern PyGetSetDef py_op_properties[];
 
 extern PyMethodDef py_setting_functions[], py_promotion_functions[], py_call_functions[];

@@ -711,6 +711,18 @@ class Tensor:
         """sqrt(self^2 + other^2), without overflow or underflow on the way."""
     def hypot_(self, other: Tensor) -> Tensor:
         """`hypot` in place."""
+    def i0(self, *, out: Tensor | None = None) -> Tensor:
+        """The modified Bessel function of the first kind, of order 0."""
+    def i0_(self) -> Tensor:
+        """`i0` in place."""
+    def igamma(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient."""
+    def igamma_(self, other: Tensor) -> Tensor:
+        """`igamma` in place."""
+    def igammac(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """1 - igamma(self, other), accurate also where that is tiny."""
+    def igammac_(self, other: Tensor) -> Tensor:
+        """`igammac` in place."""
     def index_add(self, dim: SupportsIndex, index: Tensor, source: Tensor, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
         """The tensor with alpha times the source's slices added at some positions of a dimension."""
     def index_add_(self, dim: SupportsIndex, index: Tensor, source: Tensor, *, alpha: _Operand = 1) -> Tensor:
@@ -753,6 +765,8 @@ class Tensor:
         """Whether each element is positive infinity."""
     def isreal(self, *, out: Tensor | None = None) -> Tensor:
         """Whether each element has no imaginary part."""
+    def istft(self, n_fft: SupportsIndex, hop_length: SupportsIndex | None = None, win_length: SupportsIndex | None = None, window: Tensor | None = None, center: _bool = True, normalized: _bool = False, onesided: _bool | None = None, length: SupportsIndex | None = None, return_complex: _bool = False) -> Tensor:
+        """The inverse of `stft`, by least squares. It fails if the windows leave a sample with no weight."""
     def kron(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The Kronecker product: a block for each element of self, of that element times other."""
     def kthvalue(self, k: SupportsIndex, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
@@ -913,6 +927,10 @@ class Tensor:
         """`mul` in place."""
     def mv(self, vec: Tensor, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The product of a matrix and a vector. `out_dtype` is as for `matmul`."""
+    def mvlgamma(self, p: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+        """The logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2."""
+    def mvlgamma_(self, p: SupportsIndex) -> Tensor:
+        """`mvlgamma` in place."""
     def nan_to_num(self, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None, *, out: Tensor | None = None) -> Tensor:
         """Replaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."""
     def nan_to_num_(self, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None) -> Tensor:
@@ -1005,6 +1023,10 @@ class Tensor:
         """The dimensions in another order."""
     def pinverse(self, rcond: _float = 1e-15) -> Tensor:
         """The older spelling of `linalg.pinv`."""
+    def polygamma(self, n: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+        """The nth derivative of digamma. For n above 0 it runs only on the CPU."""
+    def polygamma_(self, n: SupportsIndex) -> Tensor:
+        """`polygamma` in place."""
     def positive(self) -> Tensor:
         """The tensor itself, unless it is bool."""
     def pow(self, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1190,6 +1212,8 @@ class Tensor:
     @overload
     def std(self, unbiased: _bool) -> Tensor:
         """`std` of all elements."""
+    def stft(self, n_fft: SupportsIndex, hop_length: SupportsIndex | None = None, win_length: SupportsIndex | None = None, window: Tensor | None = None, center: _bool = True, pad_mode: str = 'reflect', normalized: _bool = False, onesided: _bool | None = None, return_complex: _bool | None = None, align_to_window: _bool | None = None) -> Tensor:
+        """The transform of each windowed frame of a signal or a batch of them, as [frequencies, frames]. The hop is n_fft // 4 by default. With `center` the signal is first padded by half a frame at each end. A real input needs `return_complex`."""
     def sub(self, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
         """self - alpha * other."""
     def sub_(self, other: _Operand, *, alpha: _Operand = 1) -> Tensor:
@@ -1679,6 +1703,8 @@ def avg_pool1d(input: Tensor, kernel_size: _Ints, stride: _Ints | None = None, p
     """The mean of each window. Padding is zeros, which count unless `count_include_pad` is false."""
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, out_dtype: _dtype | None = None, *, beta: _Operand = 1, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
     """beta * self + alpha * bmm(batch1, batch2). With a beta of 0, `self` is not read."""
+def bartlett_window(window_length: SupportsIndex, periodic: _bool = True, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """The `bartlett` window, but periodic by default."""
 @overload
 def bernoulli(input: Tensor, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """1 with the probability that each element gives, and otherwise 0."""
@@ -1703,6 +1729,8 @@ def bitwise_right_shift(input: _Operand, other: _Operand, *, out: Tensor | None 
     """self >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."""
 def bitwise_xor(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self ^ other."""
+def blackman_window(window_length: SupportsIndex, periodic: _bool = True, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """The `blackman` window, but periodic by default."""
 @overload
 def block_diag(tensors: Sequence[Tensor]) -> Tensor:
     """A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."""
@@ -2023,6 +2051,10 @@ def gru_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor
     """One step of `gru`, for an input [batch, features]."""
 def gt(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> Tensor:
     """self > other."""
+def hamming_window(window_length: SupportsIndex, periodic: _bool = True, alpha: _float = 0.54, beta: _float = 0.46, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """The `hamming` window, but periodic by default."""
+def hann_window(window_length: SupportsIndex, periodic: _bool = True, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """The `hann` window, but periodic by default."""
 def hardshrink(input: Tensor, lambd: _float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """0 in place of each element from -lambd to lambd."""
 def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -2048,6 +2080,14 @@ def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Joins tensors side by side: along dimension 1, or 0 for vectors."""
 def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """sqrt(self^2 + other^2), without overflow or underflow on the way."""
+def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0."""
+def i0_(input: Tensor) -> Tensor:
+    """`i0` in place."""
+def igamma(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient."""
+def igammac(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1 - igamma(self, other), accurate also where that is tiny."""
 def imag(input: Tensor) -> Tensor:
     """The imaginary parts of a complex tensor."""
 def index_add(input: Tensor, dim: SupportsIndex, index: Tensor, source: Tensor, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
@@ -2084,6 +2124,10 @@ def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is positive infinity."""
 def isreal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element has no imaginary part."""
+def istft(input: Tensor, n_fft: SupportsIndex, hop_length: SupportsIndex | None = None, win_length: SupportsIndex | None = None, window: Tensor | None = None, center: _bool = True, normalized: _bool = False, onesided: _bool | None = None, length: SupportsIndex | None = None, return_complex: _bool = False) -> Tensor:
+    """The inverse of `stft`, by least squares. It fails if the windows leave a sample with no weight."""
+def kaiser_window(window_length: SupportsIndex, periodic: _bool = True, beta: _float = 12.0, *, dtype: _dtype | None = None, layout: _layout | None = None, device: _device | str | None = None, requires_grad: _bool = False) -> Tensor:
+    """The `kaiser` window, but periodic by default."""
 def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block for each element of self, of that element times other."""
 def kthvalue(input: Tensor, k: SupportsIndex, dim: SupportsIndex = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _values_indices_result:
@@ -2242,6 +2286,8 @@ def multiply(input: _Operand, other: _Operand, *, out: Tensor | None = None) -> 
     """self * other."""
 def mv(input: Tensor, vec: Tensor, *, out_dtype: _dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector. `out_dtype` is as for `matmul`."""
+def mvlgamma(input: Tensor, p: SupportsIndex, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2."""
 def nan_to_num(input: Tensor, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None, *, out: Tensor | None = None) -> Tensor:
     """Replaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."""
 def nan_to_num_(input: Tensor, nan: _float | None = None, posinf: _float | None = None, neginf: _float | None = None) -> Tensor:
@@ -2333,6 +2379,8 @@ def pixel_unshuffle(input: Tensor, downscale_factor: SupportsIndex) -> Tensor:
     """The reverse of `pixel_shuffle`."""
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their magnitudes and arguments, which are both float32 or both float64."""
+def polygamma(n: SupportsIndex, input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`polygamma`, with the order first."""
 def positive(input: Tensor) -> Tensor:
     """The tensor itself, unless it is bool."""
 def pow(input: _Operand, exponent: _Operand, *, out: Tensor | None = None) -> Tensor:
@@ -2546,6 +2594,8 @@ def std_mean(input: Tensor, dim: _Ints | None = None, unbiased: _bool = True, ke
 @overload
 def std_mean(input: Tensor, unbiased: _bool) -> _std_mean_result:
     """`std_mean` of all elements."""
+def stft(input: Tensor, n_fft: SupportsIndex, hop_length: SupportsIndex | None = None, win_length: SupportsIndex | None = None, window: Tensor | None = None, center: _bool = True, pad_mode: str = 'reflect', normalized: _bool = False, onesided: _bool | None = None, return_complex: _bool | None = None, align_to_window: _bool | None = None) -> Tensor:
+    """The transform of each windowed frame of a signal or a batch of them, as [frequencies, frames]. The hop is n_fft // 4 by default. With `center` the signal is first padded by half a frame at each end. A real input needs `return_complex`."""
 def sub(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:
     """self - alpha * other."""
 def subtract(input: _Operand, other: _Operand, *, alpha: _Operand = 1, out: Tensor | None = None) -> Tensor:

@@ -49,12 +49,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from wick import autograd as autograd
     from wick import export as export
+    from wick import fft as fft
+    from wick import signal as signal
+    from wick import special as special
     from wick import testing as testing
 else:
 
     def __getattr__(name: str) -> object:
-        """These need modules that would slow every import of wick."""
-        if name in ("autograd", "export", "testing"):
+        """Loading these would slow every import of wick."""
+        if name in ("autograd", "export", "fft", "signal", "special", "testing"):
             return getattr(__import__(f"wick.{name}"), name)
         raise AttributeError(f"module 'wick' has no attribute {name!r}")
 

@@ -1,5 +1,6 @@
 #include "cpu/backend.h"
 
+#include "cpu/fourier/tables.h"
 #include "cpu/primitives.h"
 
 #include <string.h>
@@ -46,6 +47,7 @@ static bool copy_bytes(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_backend *backend,
 static bool synchronize(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_backend *backend) { return true; }
 
 static bool empty_cache(WK_UNUSED wk_ctx *c, WK_UNUSED const wk_backend *backend) {
+    wk_empty_table_cache();
     wk_empty_cache();
     return true;
 }
@@ -81,4 +83,5 @@ const wk_backend wk_cpu_backend = {
     .indexing = &wk_cpu_indexing,
     .random = &wk_cpu_random,
     .linalg = wk_cpu_linalg,
+    .fourier = wk_cpu_fourier,
 };

@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "cpu/attention/kernels.h"
 #include "cpu/conv/kernels.h"
+#include "cpu/fourier/kernels.h"
 #include "cpu/indexing/kernels.h"
 #include "cpu/kernels.h"
 #include "cpu/linalg/kernels.h"
@@ -30,6 +31,7 @@ static struct wk_nn_kernels nn_kernels;
 static struct wk_conv_kernels conv_kernels;
 static struct wk_attention_kernels attention_kernels;
 static struct wk_linalg_kernels linalg_kernels;
+static struct wk_fourier_kernels fourier_kernels;
 static wk_cpu_kernels kernels = {
     .pointwise = loops,
     .reduction = &reduction_kernels,
@@ -42,6 +44,7 @@ static wk_cpu_kernels kernels = {
     .conv = &conv_kernels,
     .attention = &attention_kernels,
     .linalg = &linalg_kernels,
+    .fourier = &fourier_kernels,
 };
 static atomic_bool chosen;
 

@@ -33,6 +33,7 @@ bool wk_cpu_prepare_ctc(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 bool wk_cpu_scan(wk_ctx *c, const struct wk_scan *scan);
 bool wk_cpu_linalg(wk_ctx *c, const struct wk_linalg_problem *problem);
+bool wk_cpu_fourier(wk_ctx *c, const struct wk_fourier_problem *problem);
 bool wk_cpu_ramp(wk_ctx *c, const wk_plan *plan, const wk_ramp *ramp);
 
 extern const struct wk_sorting_primitives wk_cpu_sorting;

@@ -13,6 +13,7 @@
 #include "iter/plan.h"
 #include "tensor/generated/kernels.h"
 #include "tensor/number.h"
+#include "tensor/primitives/fourier.h"
 
 /** The most parameters that a row has, `out` included. */
 enum { WK_MAX_PARAMS = 12 };
@@ -62,6 +63,12 @@ wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_s
                           const wk_ints *stride, wk_ints padding, bool ceil_mode,
                           bool count_include_pad, const int64_t *divisor_override);
 wk_tensor *wk_op_adaptive_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints output_size);
+
+wk_tensor *wk_op_transform_dim(wk_ctx *c, wk_tensor *self, const int64_t *n, int64_t dim,
+                               const char *norm, wk_fourier_kind kind, bool is_inverse);
+wk_tensor *wk_op_transform_dims(wk_ctx *c, wk_tensor *self, const wk_ints *s, const wk_ints *dim,
+                                const char *norm, wk_fourier_kind kind, bool is_inverse);
+wk_tensor *wk_op_shift_halves(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bool is_inverse);
 
 /** Gives `self` the shape, strides and offset of a view of it. Passes a NULL view on. */
 wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view);

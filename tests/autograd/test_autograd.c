@@ -322,6 +322,9 @@ static void any_allocation_may_fail_in_any_operator(void **state) {
         if (!strcmp(wk_op_name(op), "geqrf") ||
             !strncmp(wk_op_name(op), "resize_", strlen("resize_")))
             continue; // these refuse a gradient
+        const char *name = wk_op_name(op); // these have no derivative in their first argument
+        if (!strncmp(name, "igamma", 6) || !strncmp(name, "gammainc", 8) || !strcmp(name, "zeta"))
+            continue;
         current = find_recipe(c, op, false);
         gave_a_list = wk_op_result_kind(op) == WK_KIND_LIST;
         if (wk_requires_grad(recorded_sample(c))) {

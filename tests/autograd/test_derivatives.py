@@ -28,6 +28,9 @@ REAL_ONLY = """
     max_pool3d avg_pool3d adaptive_avg_pool3d
     nll_loss cross_entropy mse_loss binary_cross_entropy binary_cross_entropy_with_logits kl_div
     smooth_l1_loss huber_loss selu celu threshold
+    rfft rfft2 rfftn ihfft ihfft2 ihfftn i0 i0e i1 i1e bessel_j0 bessel_j1 bessel_y0 bessel_y1
+    modified_bessel_k0 modified_bessel_k1 entr xlog1py erfcx ndtr log_ndtr ndtri igamma igammac zeta
+    polygamma polygamma_of mvlgamma
 """
 
 

@@ -182,6 +182,9 @@ static void test_calls_as_python_spells_them(void **state) {
     wk_ctx *c = *state;
     assert_gives(c, "F.relu(1 - counts) + torch.nn.functional.relu(counts)", WK_INT32,
                  VALUES(1, 2));
+    assert_gives(c,
+                 "torch.fft.rfft(signal.windows.hann(4, sym=False)).real + special.expit(zeros(3))",
+                 WK_FLOAT32, VALUES(2.5, -0.5, 0.5));
     assert_gives(c, "F.interpolate(x[None, None], scale_factor=(0.5, 1))", WK_FLOAT32,
                  VALUES(0, 1, 2));
     assert_gives(c, "torch.linalg.vector_norm(x[1, :2])", WK_FLOAT32, VALUES(5));

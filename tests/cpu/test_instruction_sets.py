@@ -1,4 +1,4 @@
-"""Every pointwise function, softmax and norm gives the same bits on each instruction set.
+"""Every pointwise function, softmax, norm and FFT gives the same bits on each instruction set.
 
 The set is chosen once for a process, so this file runs itself as a script for each.
 """
@@ -16,6 +16,8 @@ from operator_table import functions
 
 DTYPES = "bool uint8 int16 int32 int64 uint64 float16 bfloat16 float32 float64 complex64 complex128"
 ACTIVATIONS = "elu gelu hardsigmoid hardswish leaky_relu logsigmoid mish silu softplus"
+SPECIALS = """i0e i1 i1e bessel_j0 bessel_j1 bessel_y0 bessel_y1 modified_bessel_k0
+    modified_bessel_k1 entr erfcx ndtr log_ndtr ndtri"""
 COUNT = 1003
 
 
@@ -45,6 +47,14 @@ def layers(x):
     yield "gelu tail", F.gelu(x * 3)
     yield "logistic", F.binary_cross_entropy_with_logits(x, x.sigmoid(), reduction="none")
     ordinary = x[: COUNT // 2]
+    for name in SPECIALS.split():
+        yield name, getattr(wick.special, name)(x)
+    yield "zeta", wick.special.zeta(x.abs(), x.flip(0))
+    yield "polygamma", x.polygamma(2)
+    for shape in ((19, 26), (7, 67), (480,), (501,), (268,)):
+        spectra = wick.fft.rfft(ordinary[: int(np.prod(shape))].view(shape))
+        yield f"rfft {shape}", spectra
+        yield f"irfft {shape}", wick.fft.irfftn(spectra, shape)
     for length in (3, 17, 45, 167, 2505):
         lines = wick.cat([ordinary.repeat(5), ordinary.repeat(5) + 99, x])
         lines = lines[: len(lines) // length * length].view(-1, length)

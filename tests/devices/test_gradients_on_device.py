@@ -2,7 +2,7 @@
 
 import pytest
 import wick
-from gradient_samples import FACTORISATIONS, OPS, SAMPLES, Inputs
+from gradient_samples import CPU_ONLY, FACTORISATIONS, OPS, SAMPLES, Inputs
 from wick.nn import functional as F
 
 # An in-place form has its row's formulas, and each new kernel takes a while to compile.
@@ -30,6 +30,9 @@ def test_every_operator(device, key):
         pytest.skip("it works in place only on float64")
     if key in FACTORISATIONS and device.type != "cpu":
         with pytest.raises(NotImplementedError, match=f"{device.type}.* no matrix factorisations"):
+            gradients(SAMPLES[key], wick.float32, device)
+    elif key in CPU_ONLY and device.type != "cpu":
+        with pytest.raises(NotImplementedError, match=f"not implemented on {device.type}"):
             gradients(SAMPLES[key], wick.float32, device)
     else:
         check(SAMPLES[key], wick.float32, device)

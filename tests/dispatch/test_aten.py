@@ -148,8 +148,6 @@ def test_each_entry_fits_its_schema(family):
 # Patterns for the overloads that no row serves, by the reason.
 REASONS = {
     "the interpreter computes these numbers itself": r"sym_.* _local_scalar_dense.default",
-    "wick has no such operator yet": r"""
-        _fft_c2r.default _fft_r2c.default""",
     "only the private torch._C._nn gives these an out": r"""
         .*(pool|pad)\dd.*\.(out|output|grad_input) (glu|im2col|col2im).out .*_forward.output""",
     "only a direct call of the overload gives these an out": r"""

@@ -37,7 +37,8 @@ static bool prepare(trial *t, wk_dtype dtype, int64_t count, uint64_t *seed) {
     assert_in_range(t->arity, 1, MAX_INPUTS);
     if (t->arity < 1) return false; // clang-tidy cannot see that a failed assertion ends the test
     t->numbers = !strcmp(parameters[t->arity - 1].name, "value");
-    t->numbers += !strcmp(wk_op_name(t->op), "threshold");
+    t->numbers +=
+        !strcmp(wk_op_name(t->op), "threshold") + !strcmp(parameters[t->arity - 1].name, "n");
     t->arity -= t->numbers;
     for (int i = 0; i < t->arity; i++)
         t->inputs[i] = random_tensor(t->c, is_mask(&parameters[i]) ? WK_BOOL : dtype, count, seed);

@@ -61,6 +61,9 @@ DOMAINS = {
     key: domain
     for keys, domain in [
         ("log log2 log10 log1p sqrt rsqrt pow float_power xlogy", POSITIVE),
+        ("bessel_y0 bessel_y1 modified_bessel_k0 modified_bessel_k1 entr xlog1py", POSITIVE),
+        ("ndtri", FRACTION),
+        ("erfcx", {"low": -1.0, "high": 7.0}),
         ("asin acos atanh erfinv logit tan", FRACTION),
         ("hardsigmoid hardswish relu6 digamma lgamma", {"low": -4.0, "high": 7.0}),
         ("acosh", {"low": 1.2, "high": 3.0}),
@@ -73,6 +76,8 @@ def function_of(op):
     name = op.names[0]
     if "functional" in op.spellings:
         return getattr(F, name)
+    if "special" in op.spellings:
+        return getattr(wick.special, name)
     return getattr(wick, name) if "function" in op.spellings else getattr(wick.Tensor, name)
 
 
@@ -142,6 +147,12 @@ def reflectors(x):
 
 def rank_2(x, m, n):
     return regular(x, m, 2) @ regular(x, 2, n)
+
+
+def transforms(function, suffix):
+    """Of an even length, and cut or padded to an odd one."""
+    sizes = (3, 5) if suffix else 3
+    return lambda x: [function(x(2, 4)), function(x(2, 4), sizes, norm="ortho")]
 
 
 OBLONG = (3, 3), (2, 4, 2), (2, 4)
@@ -596,6 +607,18 @@ OTHERS = FACTORISATIONS | {
     "unsqueeze_": lambda x: x(2, 3)[1].unsqueeze_(0),
     "transpose_": lambda x: x.own(2, 3).transpose_(0, 1),
     "t_": lambda x: x.own(2, 3).t_(),
+    **{
+        f"{kind}{suffix}": transforms(getattr(wick.fft, kind + suffix), suffix)
+        for kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
+        for suffix in ("", "2", "n")
+    },
+    "fftshift": lambda x: wick.fft.fftshift(x(2, 3)),
+    "ifftshift": lambda x: wick.fft.ifftshift(x(2, 3), 1),
+    "stft": lambda x: x(2, 7).stft(4, 3, 3, x(3), return_complex=True),
+    "istft": lambda x: (x(3, 3) * (1 + 2j)).istft(4, 2, window=x(4, real=True, **POSITIVE)),
+    "mvlgamma": lambda x: x(2, low=1.2, high=4.0).mvlgamma(3),
+    "mvlgamma_": lambda x: x.own(2, low=1.2, high=4.0).mvlgamma_(2),
+    "polygamma_of": lambda x: wick.polygamma(0, x(3, **POSITIVE)),
 }
 
 # Differences cannot check a rounding to a narrower dtype, and the rest refuse a backward pass.
@@ -612,4 +635,19 @@ UNSAMPLED = {
 }
 OTHERS |= LAYERS
 POINTWISE = {op.key: pointwise_sample(op) for op in OPS if op.row.is_pointwise}
+POINTWISE |= {  # their first argument has no gradient
+    "igamma": lambda x: x.at(0.5, 2.0).igamma(x(2, **POSITIVE)),
+    "igamma_": lambda x: wick.full((2,), 2, dtype=x.dtype, device=x.device).igamma_(
+        x(2, **POSITIVE)
+    ),
+    "igammac": lambda x: x.at(0.5, 2.0).igammac(x(2, **POSITIVE)),
+    "igammac_": lambda x: wick.full((2,), 2, dtype=x.dtype, device=x.device).igammac_(
+        x(2, **POSITIVE)
+    ),
+    "zeta": lambda x: wick.special.zeta(2.5, x(2, **POSITIVE)),
+    "polygamma": lambda x: x(3, **POSITIVE).polygamma(1),
+    "polygamma_": lambda x: x.own(3, **POSITIVE).polygamma_(2),
+}
+# The kernels that no GPU has.
+CPU_ONLY = {op.key for op in OPS if op.row.gpu == "none" or op.names[0].startswith("polygamma")}
 SAMPLES = POINTWISE | {f"{key}+" if key in POINTWISE else key: f for key, f in OTHERS.items()}

@@ -20,6 +20,7 @@ static inline int parameters_of(const wk_op *op, parameter *found) {
         const bool is_wanted =
             flags & WK_PARAMETER_REQUIRED || !strcmp(next.type, "Tensor") ||
             !strcmp(next.type, "Operand") || !strcmp(next.name, "size") ||
+            !strcmp(next.name, "hop_length") ||
             (!strcmp(next.name, "output_size") && strstr(wk_op_name(op), "frac"));
         if (!is_wanted || flags & WK_PARAMETER_KEYWORD_ONLY) break;
         found[count++] = next;
@@ -219,6 +220,7 @@ static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter
                                      wk_tensor **room) {
     const char *type = p->type, *name = p->name;
     static const int64_t twos[] = {2, 2}, order[] = {1, 0}, ones[] = {1, 1}, row_major[] = {2, 1};
+    static const double halves[] = {0.5, 0.5};
     static const wk_subscript first = {.kind = WK_SUBSCRIPT_AT};
     const wk_key key = WK_KEY_POSITIONAL;
     const wk_arg low_bit = low_bit_argument(c, r, p);
@@ -263,6 +265,8 @@ static inline wk_arg sample_argument(wk_ctx *c, const recipe *r, const parameter
         if (!strcmp(type, "int[]")) return wk_arg_ints(key, twos, 2);
     if (!strcmp(type, "int[]"))
         return wk_arg_ints(key, strcmp(name, "split_sizes") ? order : ones, 2);
+    if (!strcmp(name, "n_fft")) return wk_arg_int(key, 2);
+    if (!strcmp(type, "float[]")) return wk_arg_floats(key, halves, 2);
     if (!strcmp(type, "int")) return wk_arg_int(key, strncmp(name, "dim", 3) != 0);
     if (!strcmp(type, "float")) return wk_arg_float(key, 0.5);
     if (!strcmp(name, "reduce")) return wk_arg_text(key, "mean");

@@ -15,7 +15,9 @@ def kernel(row: Row, dtype_class: str) -> str:
 def files(table: Table) -> dict[str, str]:
     sections = [
         f"#if T_{name.upper()}\n"
-        + "".join(kernel(row, name) for row in table.rows if name in row.dtypes)
+        + "".join(
+            kernel(row, name) for row in table.rows if name in row.dtypes and row.has_gpu_kernel
+        )
         + "#endif\n"
         for name in ("bool", "int", "float", "complex")
     ]

@@ -22,6 +22,7 @@ def facts(row: Row) -> str:
         "promotion": f"WK_PROMOTE_{row.promote.upper()}",
         "result": f"WK_RESULT_{row.result.upper()}",
         "has_condition": "true" * (row.inputs[0].name == "condition"),
+        "is_cpu_only": "true" * (not row.has_gpu_kernel),
         "cost": row.cost,
         "dtypes": " | ".join(f"1U << WK_{dtype.upper()}" for dtype in dtypes),
         "integer_fault": json.dumps(row.fault) if row.fault else "",
@@ -44,7 +45,9 @@ def source(row: Row, param: Param, index: int) -> tuple[str, str]:
 def is_widened(row: Row) -> bool:
     """Whether the 16-bit floats run the row's float32 loop, through buffers."""
     is_plain = row.result == "same" and row.inputs[0].name != "condition"
-    return is_plain and "float" in row.dtypes and row.cost >= MIN_COST_TO_WIDEN
+    return (
+        is_plain and "float" in row.dtypes and row.cost >= MIN_COST_TO_WIDEN and not row.in_float64
+    )
 
 
 def loop(row: Row) -> str:
@@ -74,6 +77,13 @@ def loop(row: Row) -> str:
     )
 
 
+def narrow_loop(row: Row, dtype: str) -> str:
+    """A row that is computed in float64 has only that variant, which serves the other floats."""
+    call = f"wk_map_as_float64(&wk_kernel_{row.key}, WK_{dtype.upper()}, operands, count, repeated)"
+    params = "char *const *operands, int64_t count, unsigned repeated"
+    return f"static bool {row.key}_{dtype}({params}) {{\n    return {call};\n}}\n"
+
+
 def loops(rows: list[Row]) -> str:
     by_condition: dict[str, list[Row]] = {}
     for row in rows:
@@ -88,6 +98,11 @@ def loops(rows: list[Row]) -> str:
             for row in group
         )
         registrations += f"#if {condition}\n{lines}#endif\n"
+    for row in (row for row in rows if row.in_float64):
+        for dtype in ("float16", "bfloat16", "float32"):
+            definitions += narrow_loop(row, dtype)
+            slot = f"kernels->pointwise[wk_kernel_{row.key}.id][WK_{dtype.upper()}]"
+            registrations += f"    {slot} = {row.key}_{dtype};\n"
     return (
         f"{C_NOTICE}\n{''.join(map(declaration, rows))}\n{definitions}"
         f"void WK_REGISTER(wk_cpu_kernels *kernels) {{\n{registrations}}}\n"

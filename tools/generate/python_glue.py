@@ -21,7 +21,7 @@ from builtins import float as _float
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
-from wick._C import Generator, Tensor, _device, _dtype, _Ints, _Operand
+from wick._C import Generator, Tensor, _device, _dtype, _Ints, _layout, _Operand
 """
 
 

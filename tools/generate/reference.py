@@ -20,11 +20,14 @@ def section(row: Row, ops: list[Op]) -> str:
         for spelling in op.spellings
         if spelling in SPELLINGS
     ]
+    python += [f"`wick.special.{other}()`" for other in row.special if other != name]
     notes = [row.doc]
     if row.promote == "to_float":
         notes.append("Integers and bool promote to the default dtype.")
     if row.dtypes and row.promote != "to_bool":
         notes.append(f"For {', '.join(DTYPE_WORDS[name] for name in row.dtypes)}.")
+    if row.gpu == "none":
+        notes.append("Runs only on the CPU.")
     if row.grad == "none" and row.result_type.has_one_kind and any(p.is_tensor for p in row.params):
         notes.append("Has no gradient.")
     if python:

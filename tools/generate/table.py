@@ -10,7 +10,13 @@ from param_types import DTYPE_CLASSES, RESULTS, TYPES, ParamType, ResultType
 
 OPTIONS = "dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False"
 PARAM = re.compile(r"(\w+(?:\[\])?)(\??) (\w+)(?:=(.+))?")
-MODULES = {"linalg": "linalg", "functional": "nn.functional"}  # by spelling
+MODULES = {  # by spelling
+    "linalg": "linalg",
+    "functional": "nn.functional",
+    "fft": "fft",
+    "special": "special",
+    "windows": "signal.windows",
+}
 # The tensors of these names have no gradient, and a row need not say so.
 DISCRETE = {"condition", "index", "indices", "mask", "out", "repeats"}
 # Keywords whose keys and macros are written by hand in wick/quant.h, and not in ops/keywords.txt.
@@ -57,6 +63,7 @@ class Row:
     name: str = ""
     aliases: list[str] = field(default_factory=list)
     spellings: list[str] = field(default_factory=lambda: ["c", "function", "method"])
+    special: list[str] = field(default_factory=list)
     aten: list[str] = field(default_factory=list)
     returns: str = "Tensor"
     out: bool | str = False
@@ -73,6 +80,7 @@ class Row:
     cost: int = 1
     own_loop: bool = False
     fault: str = ""
+    in_float64: bool = False
     gpu: str | dict[str, str] = ""
     grad: str | dict[str, str] = ""
     piecewise_linear: bool = False
@@ -96,6 +104,10 @@ class Row:
     @property
     def is_pointwise(self) -> bool:
         return bool(self.promote)
+
+    @property
+    def has_gpu_kernel(self) -> bool:
+        return bool(self.dtypes) and self.gpu != "none"
 
     @property
     def is_internal(self) -> bool:
@@ -133,6 +145,7 @@ class Op:
     row: Row
     is_in_place_form: bool = False
     is_flag_form: bool = False
+    is_special_name: bool = False  # under a name that only wick.special has
 
     @property
     def suffix(self) -> str:
@@ -154,11 +167,14 @@ class Op:
     def spellings(self) -> list[str]:
         if self.is_flag_form:
             return ["functional"]
+        if self.is_special_name:
+            return ["special"]
         if self.row.inplace_flag and not self.is_in_place_form:
             return [spelling for spelling in self.row.spellings if spelling != "functional"]
         # PyTorch has both torch.sin_(x) and x.sin_(), but only x.add_(y).
         unwanted = "function" if self.is_in_place_form and len(self.row.inputs) > 1 else ""
-        return [spelling for spelling in self.row.spellings if spelling != unwanted]
+        wanted = [spelling for spelling in self.row.spellings if spelling != unwanted]
+        return wanted + ["special"] * (self.names[0] in self.row.special)
 
     @property
     def doc(self) -> str:
@@ -226,6 +242,8 @@ class Table:
         for op in self.ops():
             for name in op.names:
                 found.setdefault(name, []).append(op)
+            for name in set(op.row.special) - set(op.names) if op == Op(op.row) else ():
+                found.setdefault(name, []).append(replace(op, is_special_name=True))
         return dict(sorted(found.items()))
 
 

@@ -23,7 +23,7 @@ def files(table: Table) -> dict[str, str]:
     rows = [row for row in table.rows if row.dtypes]
     sections = "".join(
         f"#if T_{name.upper()}\n"
-        + "".join(case(row) for row in rows if name in row.dtypes)
+        + "".join(case(row) for row in rows if name in row.dtypes and row.has_gpu_kernel)
         + "#endif\n"
         for name in ("bool", "int", "float", "complex")
     )

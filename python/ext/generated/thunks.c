@@ -64,6 +64,7 @@ const py_op_name py_op_names[] = {
     {"atleast_3d", WK_OP_FUNCTION},
     {"avg_pool1d", WK_OP_FUNCTION},
     {"baddbmm", WK_OP_FUNCTION},
+    {"bartlett_window", WK_OP_FUNCTION},
     {"bernoulli", WK_OP_FUNCTION},
     {"bilinear", WK_OP_FUNCTION},
     {"bincount", WK_OP_FUNCTION},
@@ -74,6 +75,7 @@ const py_op_name py_op_names[] = {
     {"bitwise_or", WK_OP_FUNCTION},
     {"bitwise_right_shift", WK_OP_FUNCTION},
     {"bitwise_xor", WK_OP_FUNCTION},
+    {"blackman_window", WK_OP_FUNCTION},
     {"block_diag", WK_OP_FUNCTION},
     {"bmm", WK_OP_FUNCTION},
     {"broadcast_tensors", WK_OP_FUNCTION},
@@ -197,6 +199,8 @@ const py_op_name py_op_names[] = {
     {"gru", WK_OP_FUNCTION},
     {"gru_cell", WK_OP_FUNCTION},
     {"gt", WK_OP_FUNCTION},
+    {"hamming_window", WK_OP_FUNCTION},
+    {"hann_window", WK_OP_FUNCTION},
     {"hardshrink", WK_OP_FUNCTION},
     {"heaviside", WK_OP_FUNCTION},
     {"histc", WK_OP_FUNCTION},
@@ -204,6 +208,10 @@ const py_op_name py_op_names[] = {
     {"hsplit", WK_OP_FUNCTION},
     {"hstack", WK_OP_FUNCTION},
     {"hypot", WK_OP_FUNCTION},
+    {"i0", WK_OP_FUNCTION},
+    {"i0_", WK_OP_FUNCTION},
+    {"igamma", WK_OP_FUNCTION},
+    {"igammac", WK_OP_FUNCTION},
     {"imag", WK_OP_FUNCTION},
     {"index_add", WK_OP_FUNCTION},
     {"index_copy", WK_OP_FUNCTION},
@@ -222,6 +230,8 @@ const py_op_name py_op_names[] = {
     {"isneginf", WK_OP_FUNCTION},
     {"isposinf", WK_OP_FUNCTION},
     {"isreal", WK_OP_FUNCTION},
+    {"istft", WK_OP_FUNCTION},
+    {"kaiser_window", WK_OP_FUNCTION},
     {"kron", WK_OP_FUNCTION},
     {"kthvalue", WK_OP_FUNCTION},
     {"layer_norm", WK_OP_FUNCTION},
@@ -288,6 +298,7 @@ const py_op_name py_op_names[] = {
     {"multinomial", WK_OP_FUNCTION},
     {"multiply", WK_OP_FUNCTION},
     {"mv", WK_OP_FUNCTION},
+    {"mvlgamma", WK_OP_FUNCTION},
     {"nan_to_num", WK_OP_FUNCTION},
     {"nan_to_num_", WK_OP_FUNCTION},
     {"nanmean", WK_OP_FUNCTION},
@@ -320,6 +331,7 @@ const py_op_name py_op_names[] = {
     {"pixel_shuffle", WK_OP_FUNCTION},
     {"pixel_unshuffle", WK_OP_FUNCTION},
     {"polar", WK_OP_FUNCTION},
+    {"polygamma", WK_OP_FUNCTION},
     {"positive", WK_OP_FUNCTION},
     {"pow", WK_OP_FUNCTION},
     {"prelu", WK_OP_FUNCTION},
@@ -399,6 +411,7 @@ const py_op_name py_op_names[] = {
     {"stack", WK_OP_FUNCTION},
     {"std", WK_OP_FUNCTION},
     {"std_mean", WK_OP_FUNCTION},
+    {"stft", WK_OP_FUNCTION},
     {"sub", WK_OP_FUNCTION},
     {"subtract", WK_OP_FUNCTION},
     {"sum", WK_OP_FUNCTION},
@@ -664,6 +677,12 @@ const py_op_name py_op_names[] = {
     {"hsplit", WK_OP_METHOD},
     {"hypot", WK_OP_METHOD},
     {"hypot_", WK_OP_METHOD},
+    {"i0", WK_OP_METHOD},
+    {"i0_", WK_OP_METHOD},
+    {"igamma", WK_OP_METHOD},
+    {"igamma_", WK_OP_METHOD},
+    {"igammac", WK_OP_METHOD},
+    {"igammac_", WK_OP_METHOD},
     {"index_add", WK_OP_METHOD},
     {"index_add_", WK_OP_METHOD},
     {"index_copy", WK_OP_METHOD},
@@ -685,6 +704,7 @@ const py_op_name py_op_names[] = {
     {"isneginf", WK_OP_METHOD},
     {"isposinf", WK_OP_METHOD},
     {"isreal", WK_OP_METHOD},
+    {"istft", WK_OP_METHOD},
     {"kron", WK_OP_METHOD},
     {"kthvalue", WK_OP_METHOD},
     {"lcm", WK_OP_METHOD},
@@ -756,6 +776,8 @@ const py_op_name py_op_names[] = {
     {"multiply", WK_OP_METHOD},
     {"multiply_", WK_OP_METHOD},
     {"mv", WK_OP_METHOD},
+    {"mvlgamma", WK_OP_METHOD},
+    {"mvlgamma_", WK_OP_METHOD},
     {"nan_to_num", WK_OP_METHOD},
     {"nan_to_num_", WK_OP_METHOD},
     {"nanmean", WK_OP_METHOD},
@@ -788,6 +810,8 @@ const py_op_name py_op_names[] = {
     {"outer", WK_OP_METHOD},
     {"permute", WK_OP_METHOD},
     {"pinverse", WK_OP_METHOD},
+    {"polygamma", WK_OP_METHOD},
+    {"polygamma_", WK_OP_METHOD},
     {"positive", WK_OP_METHOD},
     {"pow", WK_OP_METHOD},
     {"pow_", WK_OP_METHOD},
@@ -857,6 +881,7 @@ const py_op_name py_op_names[] = {
     {"squeeze", WK_OP_METHOD},
     {"squeeze_", WK_OP_METHOD},
     {"std", WK_OP_METHOD},
+    {"stft", WK_OP_METHOD},
     {"sub", WK_OP_METHOD},
     {"sub_", WK_OP_METHOD},
     {"subtract", WK_OP_METHOD},
@@ -1068,6 +1093,79 @@ const py_op_name py_op_names[] = {
     {"threshold_", WK_OP_FUNCTIONAL},
     {"triplet_margin_loss", WK_OP_FUNCTIONAL},
     {"unfold", WK_OP_FUNCTIONAL},
+    {"fft", WK_OP_FFT},
+    {"fft2", WK_OP_FFT},
+    {"fftfreq", WK_OP_FFT},
+    {"fftn", WK_OP_FFT},
+    {"fftshift", WK_OP_FFT},
+    {"hfft", WK_OP_FFT},
+    {"hfft2", WK_OP_FFT},
+    {"hfftn", WK_OP_FFT},
+    {"ifft", WK_OP_FFT},
+    {"ifft2", WK_OP_FFT},
+    {"ifftn", WK_OP_FFT},
+    {"ifftshift", WK_OP_FFT},
+    {"ihfft", WK_OP_FFT},
+    {"ihfft2", WK_OP_FFT},
+    {"ihfftn", WK_OP_FFT},
+    {"irfft", WK_OP_FFT},
+    {"irfft2", WK_OP_FFT},
+    {"irfftn", WK_OP_FFT},
+    {"rfft", WK_OP_FFT},
+    {"rfft2", WK_OP_FFT},
+    {"rfftfreq", WK_OP_FFT},
+    {"rfftn", WK_OP_FFT},
+    {"bessel_j0", WK_OP_SPECIAL},
+    {"bessel_j1", WK_OP_SPECIAL},
+    {"bessel_y0", WK_OP_SPECIAL},
+    {"bessel_y1", WK_OP_SPECIAL},
+    {"digamma", WK_OP_SPECIAL},
+    {"entr", WK_OP_SPECIAL},
+    {"erf", WK_OP_SPECIAL},
+    {"erfc", WK_OP_SPECIAL},
+    {"erfcx", WK_OP_SPECIAL},
+    {"erfinv", WK_OP_SPECIAL},
+    {"exp2", WK_OP_SPECIAL},
+    {"expit", WK_OP_SPECIAL},
+    {"expm1", WK_OP_SPECIAL},
+    {"gammainc", WK_OP_SPECIAL},
+    {"gammaincc", WK_OP_SPECIAL},
+    {"gammaln", WK_OP_SPECIAL},
+    {"i0", WK_OP_SPECIAL},
+    {"i0e", WK_OP_SPECIAL},
+    {"i1", WK_OP_SPECIAL},
+    {"i1e", WK_OP_SPECIAL},
+    {"log1p", WK_OP_SPECIAL},
+    {"log_ndtr", WK_OP_SPECIAL},
+    {"log_softmax", WK_OP_SPECIAL},
+    {"logit", WK_OP_SPECIAL},
+    {"logsumexp", WK_OP_SPECIAL},
+    {"modified_bessel_i0", WK_OP_SPECIAL},
+    {"modified_bessel_i1", WK_OP_SPECIAL},
+    {"modified_bessel_k0", WK_OP_SPECIAL},
+    {"modified_bessel_k1", WK_OP_SPECIAL},
+    {"multigammaln", WK_OP_SPECIAL},
+    {"ndtr", WK_OP_SPECIAL},
+    {"ndtri", WK_OP_SPECIAL},
+    {"polygamma", WK_OP_SPECIAL},
+    {"psi", WK_OP_SPECIAL},
+    {"round", WK_OP_SPECIAL},
+    {"sinc", WK_OP_SPECIAL},
+    {"softmax", WK_OP_SPECIAL},
+    {"xlog1py", WK_OP_SPECIAL},
+    {"xlogy", WK_OP_SPECIAL},
+    {"zeta", WK_OP_SPECIAL},
+    {"bartlett", WK_OP_WINDOWS},
+    {"blackman", WK_OP_WINDOWS},
+    {"cosine", WK_OP_WINDOWS},
+    {"exponential", WK_OP_WINDOWS},
+    {"gaussian", WK_OP_WINDOWS},
+    {"general_cosine", WK_OP_WINDOWS},
+    {"general_hamming", WK_OP_WINDOWS},
+    {"hamming", WK_OP_WINDOWS},
+    {"hann", WK_OP_WINDOWS},
+    {"kaiser", WK_OP_WINDOWS},
+    {"nuttall", WK_OP_WINDOWS},
     {0},
 };
 enum {
@@ -1130,6 +1228,7 @@ enum {
     FUNCTION_atleast_3d,
     FUNCTION_avg_pool1d,
     FUNCTION_baddbmm,
+    FUNCTION_bartlett_window,
     FUNCTION_bernoulli,
     FUNCTION_bilinear,
     FUNCTION_bincount,
@@ -1140,6 +1239,7 @@ enum {
     FUNCTION_bitwise_or,
     FUNCTION_bitwise_right_shift,
     FUNCTION_bitwise_xor,
+    FUNCTION_blackman_window,
     FUNCTION_block_diag,
     FUNCTION_bmm,
     FUNCTION_broadcast_tensors,
@@ -1263,6 +1363,8 @@ enum {
     FUNCTION_gru,
     FUNCTION_gru_cell,
     FUNCTION_gt,
+    FUNCTION_hamming_window,
+    FUNCTION_hann_window,
     FUNCTION_hardshrink,
     FUNCTION_heaviside,
     FUNCTION_histc,
@@ -1270,6 +1372,10 @@ enum {
     FUNCTION_hsplit,
     FUNCTION_hstack,
     FUNCTION_hypot,
+    FUNCTION_i0,
+    FUNCTION_i0_,
+    FUNCTION_igamma,
+    FUNCTION_igammac,
     FUNCTION_imag,
     FUNCTION_index_add,
     FUNCTION_index_copy,
@@ -1288,6 +1394,8 @@ enum {
     FUNCTION_isneginf,
     FUNCTION_isposinf,
     FUNCTION_isreal,
+    FUNCTION_istft,
+    FUNCTION_kaiser_window,
     FUNCTION_kron,
     FUNCTION_kthvalue,
     FUNCTION_layer_norm,
@@ -1354,6 +1462,7 @@ enum {
     FUNCTION_multinomial,
     FUNCTION_multiply,
     FUNCTION_mv,
+    FUNCTION_mvlgamma,
     FUNCTION_nan_to_num,
     FUNCTION_nan_to_num_,
     FUNCTION_nanmean,
@@ -1386,6 +1495,7 @@ enum {
     FUNCTION_pixel_shuffle,
     FUNCTION_pixel_unshuffle,
     FUNCTION_polar,
+    FUNCTION_polygamma,
     FUNCTION_positive,
     FUNCTION_pow,
     FUNCTION_prelu,
@@ -1465,6 +1575,7 @@ enum {
     FUNCTION_stack,
     FUNCTION_std,
     FUNCTION_std_mean,
+    FUNCTION_stft,
     FUNCTION_sub,
     FUNCTION_subtract,
     FUNCTION_sum,
@@ -1730,6 +1841,12 @@ enum {
     METHOD_hsplit,
     METHOD_hypot,
     METHOD_hypot_,
+    METHOD_i0,
+    METHOD_i0_,
+    METHOD_igamma,
+    METHOD_igamma_,
+    METHOD_igammac,
+    METHOD_igammac_,
     METHOD_index_add,
     METHOD_index_add_,
     METHOD_index_copy,
@@ -1751,6 +1868,7 @@ enum {
     METHOD_isneginf,
     METHOD_isposinf,
     METHOD_isreal,
+    METHOD_istft,
     METHOD_kron,
     METHOD_kthvalue,
     METHOD_lcm,
@@ -1822,6 +1940,8 @@ enum {
     METHOD_multiply,
     METHOD_multiply_,
     METHOD_mv,
+    METHOD_mvlgamma,
+    METHOD_mvlgamma_,
     METHOD_nan_to_num,
     METHOD_nan_to_num_,
     METHOD_nanmean,
@@ -1854,6 +1974,8 @@ enum {
     METHOD_outer,
     METHOD_permute,
     METHOD_pinverse,
+    METHOD_polygamma,
+    METHOD_polygamma_,
     METHOD_positive,
     METHOD_pow,
     METHOD_pow_,
@@ -1923,6 +2045,7 @@ enum {
     METHOD_squeeze,
     METHOD_squeeze_,
     METHOD_std,
+    METHOD_stft,
     METHOD_sub,
     METHOD_sub_,
     METHOD_subtract,
@@ -2134,6 +2257,79 @@ enum {
     FUNCTIONAL_threshold_,
     FUNCTIONAL_triplet_margin_loss,
     FUNCTIONAL_unfold,
+    FFT_fft,
+    FFT_fft2,
+    FFT_fftfreq,
+    FFT_fftn,
+    FFT_fftshift,
+    FFT_hfft,
+    FFT_hfft2,
+    FFT_hfftn,
+    FFT_ifft,
+    FFT_ifft2,
+    FFT_ifftn,
+    FFT_ifftshift,
+    FFT_ihfft,
+    FFT_ihfft2,
+    FFT_ihfftn,
+    FFT_irfft,
+    FFT_irfft2,
+    FFT_irfftn,
+    FFT_rfft,
+    FFT_rfft2,
+    FFT_rfftfreq,
+    FFT_rfftn,
+    SPECIAL_bessel_j0,
+    SPECIAL_bessel_j1,
+    SPECIAL_bessel_y0,
+    SPECIAL_bessel_y1,
+    SPECIAL_digamma,
+    SPECIAL_entr,
+    SPECIAL_erf,
+    SPECIAL_erfc,
+    SPECIAL_erfcx,
+    SPECIAL_erfinv,
+    SPECIAL_exp2,
+    SPECIAL_expit,
+    SPECIAL_expm1,
+    SPECIAL_gammainc,
+    SPECIAL_gammaincc,
+    SPECIAL_gammaln,
+    SPECIAL_i0,
+    SPECIAL_i0e,
+    SPECIAL_i1,
+    SPECIAL_i1e,
+    SPECIAL_log1p,
+    SPECIAL_log_ndtr,
+    SPECIAL_log_softmax,
+    SPECIAL_logit,
+    SPECIAL_logsumexp,
+    SPECIAL_modified_bessel_i0,
+    SPECIAL_modified_bessel_i1,
+    SPECIAL_modified_bessel_k0,
+    SPECIAL_modified_bessel_k1,
+    SPECIAL_multigammaln,
+    SPECIAL_ndtr,
+    SPECIAL_ndtri,
+    SPECIAL_polygamma,
+    SPECIAL_psi,
+    SPECIAL_round,
+    SPECIAL_sinc,
+    SPECIAL_softmax,
+    SPECIAL_xlog1py,
+    SPECIAL_xlogy,
+    SPECIAL_zeta,
+    WINDOWS_bartlett,
+    WINDOWS_blackman,
+    WINDOWS_cosine,
+    WINDOWS_exponential,
+    WINDOWS_gaussian,
+    WINDOWS_general_cosine,
+    WINDOWS_general_hamming,
+    WINDOWS_hamming,
+    WINDOWS_hann,
+    WINDOWS_kaiser,
+    WINDOWS_nuttall,
     OP_COUNT,
 };
 
@@ -2434,6 +2630,11 @@ static PyObject *function_baddbmm(PyObject *self, PyObject *const *args, Py_ssiz
     return py_call(py_ops[FUNCTION_baddbmm], NULL, args, count, names);
 }
 
+static PyObject *function_bartlett_window(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_bartlett_window], NULL, args, count, names);
+}
+
 static PyObject *function_bernoulli(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_bernoulli], NULL, args, count, names);
@@ -2482,6 +2683,11 @@ static PyObject *function_bitwise_right_shift(PyObject *self, PyObject *const *a
 static PyObject *function_bitwise_xor(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_bitwise_xor], NULL, args, count, names);
+}
+
+static PyObject *function_blackman_window(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_blackman_window], NULL, args, count, names);
 }
 
 static PyObject *function_block_diag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3099,6 +3305,16 @@ static PyObject *function_gt(PyObject *self, PyObject *const *args, Py_ssize_t c
     return py_call(py_ops[FUNCTION_gt], NULL, args, count, names);
 }
 
+static PyObject *function_hamming_window(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_hamming_window], NULL, args, count, names);
+}
+
+static PyObject *function_hann_window(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_hann_window], NULL, args, count, names);
+}
+
 static PyObject *function_hardshrink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_hardshrink], NULL, args, count, names);
@@ -3132,6 +3348,26 @@ static PyObject *function_hstack(PyObject *self, PyObject *const *args, Py_ssize
 static PyObject *function_hypot(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_hypot], NULL, args, count, names);
+}
+
+static PyObject *function_i0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_i0], NULL, args, count, names);
+}
+
+static PyObject *function_i0_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_i0_], NULL, args, count, names);
+}
+
+static PyObject *function_igamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_igamma], NULL, args, count, names);
+}
+
+static PyObject *function_igammac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_igammac], NULL, args, count, names);
 }
 
 static PyObject *function_imag(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3222,6 +3458,16 @@ static PyObject *function_isposinf(PyObject *self, PyObject *const *args, Py_ssi
 static PyObject *function_isreal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_isreal], NULL, args, count, names);
+}
+
+static PyObject *function_istft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_istft], NULL, args, count, names);
+}
+
+static PyObject *function_kaiser_window(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_kaiser_window], NULL, args, count, names);
 }
 
 static PyObject *function_kron(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -3554,6 +3800,11 @@ static PyObject *function_mv(PyObject *self, PyObject *const *args, Py_ssize_t c
     return py_call(py_ops[FUNCTION_mv], NULL, args, count, names);
 }
 
+static PyObject *function_mvlgamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_mvlgamma], NULL, args, count, names);
+}
+
 static PyObject *function_nan_to_num(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_nan_to_num], NULL, args, count, names);
@@ -3712,6 +3963,11 @@ static PyObject *function_pixel_unshuffle(PyObject *self, PyObject *const *args,
 static PyObject *function_polar(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_polar], NULL, args, count, names);
+}
+
+static PyObject *function_polygamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_polygamma], NULL, args, count, names);
 }
 
 static PyObject *function_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -4109,6 +4365,11 @@ static PyObject *function_std_mean(PyObject *self, PyObject *const *args, Py_ssi
     return py_call(py_ops[FUNCTION_std_mean], NULL, args, count, names);
 }
 
+static PyObject *function_stft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FUNCTION_stft], NULL, args, count, names);
+}
+
 static PyObject *function_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     (void)self;
     return py_call(py_ops[FUNCTION_sub], NULL, args, count, names);
@@ -4414,6 +4675,7 @@ PyMethodDef py_op_functions[] = {
     {"atleast_3d", PY_METHOD(function_atleast_3d), METH_FASTCALL | METH_KEYWORDS, "atleast_3d(Tensor self) -> Tensor\nA 0-d tensor, a vector or a matrix in shape [1, 1, 1], [1, n, 1] or [m, n, 1]; any other itself.\n\natleast_3d(Tensor[] tensors) -> Tensor[]\nThe same for each of several tensors."},
     {"avg_pool1d", PY_METHOD(function_avg_pool1d), METH_FASTCALL | METH_KEYWORDS, "avg_pool1d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor\nThe mean of each window. Padding is zeros, which count unless `count_include_pad` is false."},
     {"baddbmm", PY_METHOD(function_baddbmm), METH_FASTCALL | METH_KEYWORDS, "baddbmm(Tensor self, Tensor batch1, Tensor batch2, dtype? out_dtype=None, *, Scalar beta=1, Scalar alpha=1, Tensor? out=None) -> Tensor\nbeta * self + alpha * bmm(batch1, batch2). With a beta of 0, `self` is not read."},
+    {"bartlett_window", PY_METHOD(function_bartlett_window), METH_FASTCALL | METH_KEYWORDS, "bartlett_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe `bartlett` window, but periodic by default."},
     {"bernoulli", PY_METHOD(function_bernoulli), METH_FASTCALL | METH_KEYWORDS, "bernoulli(Tensor self, *, Generator? generator=None, Tensor? out=None) -> Tensor\n1 with the probability that each element gives, and otherwise 0.\n\nbernoulli(Tensor self, float p, *, Generator? generator=None) -> Tensor\n1 with probability p, and otherwise 0, in this tensor's shape and dtype."},
     {"bilinear", PY_METHOD(function_bilinear), METH_FASTCALL | METH_KEYWORDS, "bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor\ninput1' weight[i] input2 + bias[i] for each output i, for vectors along the last dimension and a weight [outputs, features 1, features 2]."},
     {"bincount", PY_METHOD(function_bincount), METH_FASTCALL | METH_KEYWORDS, "bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor\nHow often each integer from 0 on occurs in a vector, or the sum of its weights, which is float64 unless they are float32."},
@@ -4424,6 +4686,7 @@ PyMethodDef py_op_functions[] = {
     {"bitwise_or", PY_METHOD(function_bitwise_or), METH_FASTCALL | METH_KEYWORDS, "bitwise_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself | other."},
     {"bitwise_right_shift", PY_METHOD(function_bitwise_right_shift), METH_FASTCALL | METH_KEYWORDS, "bitwise_right_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out."},
     {"bitwise_xor", PY_METHOD(function_bitwise_xor), METH_FASTCALL | METH_KEYWORDS, "bitwise_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself ^ other."},
+    {"blackman_window", PY_METHOD(function_blackman_window), METH_FASTCALL | METH_KEYWORDS, "blackman_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe `blackman` window, but periodic by default."},
     {"block_diag", PY_METHOD(function_block_diag), METH_FASTCALL | METH_KEYWORDS, "block_diag(Tensor[] tensors) -> Tensor\nA matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row."},
     {"bmm", PY_METHOD(function_bmm), METH_FASTCALL | METH_KEYWORDS, "bmm(Tensor self, Tensor mat2, dtype? out_dtype=None, *, Tensor? out=None) -> Tensor\nThe products of two batches of equally many matrices. `out_dtype` is as for `matmul`."},
     {"broadcast_tensors", PY_METHOD(function_broadcast_tensors), METH_FASTCALL | METH_KEYWORDS, "broadcast_tensors(Tensor[] tensors) -> Tensor[]\nEach tensor expanded to the shape that all broadcast to."},
@@ -4547,6 +4810,8 @@ PyMethodDef py_op_functions[] = {
     {"gru", PY_METHOD(function_gru), METH_FASTCALL | METH_KEYWORDS, "gru(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)\nGated recurrent units.\n\ngru(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)\nThe same for packed sequences."},
     {"gru_cell", PY_METHOD(function_gru_cell), METH_FASTCALL | METH_KEYWORDS, "gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor\nOne step of `gru`, for an input [batch, features]."},
     {"gt", PY_METHOD(function_gt), METH_FASTCALL | METH_KEYWORDS, "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself > other."},
+    {"hamming_window", PY_METHOD(function_hamming_window), METH_FASTCALL | METH_KEYWORDS, "hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe `hamming` window, but periodic by default."},
+    {"hann_window", PY_METHOD(function_hann_window), METH_FASTCALL | METH_KEYWORDS, "hann_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe `hann` window, but periodic by default."},
     {"hardshrink", PY_METHOD(function_hardshrink), METH_FASTCALL | METH_KEYWORDS, "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor\n0 in place of each element from -lambd to lambd."},
     {"heaviside", PY_METHOD(function_heaviside), METH_FASTCALL | METH_KEYWORDS, "heaviside(Tensor self, Tensor values, *, Tensor? out=None) -> Tensor\n0 below zero, 1 above it, and `values` at it."},
     {"histc", PY_METHOD(function_histc), METH_FASTCALL | METH_KEYWORDS, "histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0, *, Tensor? out=None) -> Tensor\nHow many elements lie in each of `bins` equal parts of the range from min to max. If those two are equal, the range is that of the elements."},
@@ -4554,6 +4819,10 @@ PyMethodDef py_op_functions[] = {
     {"hsplit", PY_METHOD(function_hsplit), METH_FASTCALL | METH_KEYWORDS, "hsplit(Tensor self, int sections) -> Tensor[]\n`tensor_split` into equal pieces along dimension 1, or 0 of a vector.\n\nhsplit(Tensor self, int[] indices) -> Tensor[]\n`tensor_split` at indices of dimension 1, or 0 of a vector."},
     {"hstack", PY_METHOD(function_hstack), METH_FASTCALL | METH_KEYWORDS, "hstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor\nJoins tensors side by side: along dimension 1, or 0 for vectors."},
     {"hypot", PY_METHOD(function_hypot), METH_FASTCALL | METH_KEYWORDS, "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nsqrt(self^2 + other^2), without overflow or underflow on the way."},
+    {"i0", PY_METHOD(function_i0), METH_FASTCALL | METH_KEYWORDS, "i0(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the first kind, of order 0."},
+    {"i0_", PY_METHOD(function_i0_), METH_FASTCALL | METH_KEYWORDS, "i0_(Tensor self) -> Tensor\n`i0` in place."},
+    {"igamma", PY_METHOD(function_igamma), METH_FASTCALL | METH_KEYWORDS, "igamma(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient."},
+    {"igammac", PY_METHOD(function_igammac), METH_FASTCALL | METH_KEYWORDS, "igammac(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\n1 - igamma(self, other), accurate also where that is tiny."},
     {"imag", PY_METHOD(function_imag), METH_FASTCALL | METH_KEYWORDS, "imag(Tensor self) -> Tensor\nThe imaginary parts of a complex tensor."},
     {"index_add", PY_METHOD(function_index_add), METH_FASTCALL | METH_KEYWORDS, "index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nThe tensor with alpha times the source's slices added at some positions of a dimension."},
     {"index_copy", PY_METHOD(function_index_copy), METH_FASTCALL | METH_KEYWORDS, "index_copy(Tensor self, int dim, Tensor index, Tensor source, *, Tensor? out=None) -> Tensor\nThe tensor with the source's slices at some positions of a dimension."},
@@ -4572,6 +4841,8 @@ PyMethodDef py_op_functions[] = {
     {"isneginf", PY_METHOD(function_isneginf), METH_FASTCALL | METH_KEYWORDS, "isneginf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is negative infinity."},
     {"isposinf", PY_METHOD(function_isposinf), METH_FASTCALL | METH_KEYWORDS, "isposinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is positive infinity."},
     {"isreal", PY_METHOD(function_isreal), METH_FASTCALL | METH_KEYWORDS, "isreal(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element has no imaginary part."},
+    {"istft", PY_METHOD(function_istft), METH_FASTCALL | METH_KEYWORDS, "istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor\nThe inverse of `stft`, by least squares. It fails if the windows leave a sample with no weight."},
+    {"kaiser_window", PY_METHOD(function_kaiser_window), METH_FASTCALL | METH_KEYWORDS, "kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe `kaiser` window, but periodic by default."},
     {"kron", PY_METHOD(function_kron), METH_FASTCALL | METH_KEYWORDS, "kron(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe Kronecker product: a block for each element of self, of that element times other."},
     {"kthvalue", PY_METHOD(function_kthvalue), METH_FASTCALL | METH_KEYWORDS, "kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe `k`th smallest element along a dimension, counting from 1, and where it is."},
     {"layer_norm", PY_METHOD(function_layer_norm), METH_FASTCALL | METH_KEYWORDS, "layer_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor\n(x - mean) / sqrt(variance + eps) * weight + bias, with the statistics taken over the last dimensions. Those, the weight and the bias are of normalized_shape."},
@@ -4638,6 +4909,7 @@ PyMethodDef py_op_functions[] = {
     {"multinomial", PY_METHOD(function_multinomial), METH_FASTCALL | METH_KEYWORDS, "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generator? generator=None, Tensor? out=None) -> Tensor\nFor each row of weights, the positions of categories drawn in proportion to them. A weight of 0 is never drawn."},
     {"multiply", PY_METHOD(function_multiply), METH_FASTCALL | METH_KEYWORDS, "multiply(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * other."},
     {"mv", PY_METHOD(function_mv), METH_FASTCALL | METH_KEYWORDS, "mv(Tensor self, Tensor vec, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor\nThe product of a matrix and a vector. `out_dtype` is as for `matmul`."},
+    {"mvlgamma", PY_METHOD(function_mvlgamma), METH_FASTCALL | METH_KEYWORDS, "mvlgamma(Tensor self, int p, *, Tensor? out=None) -> Tensor\nThe logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2."},
     {"nan_to_num", PY_METHOD(function_nan_to_num), METH_FASTCALL | METH_KEYWORDS, "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor\nReplaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."},
     {"nan_to_num_", PY_METHOD(function_nan_to_num_), METH_FASTCALL | METH_KEYWORDS, "nan_to_num_(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor\n`nan_to_num` in place."},
     {"nanmean", PY_METHOD(function_nanmean), METH_FASTCALL | METH_KEYWORDS, "nanmean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe mean of the elements that are not NaN."},
@@ -4670,6 +4942,7 @@ PyMethodDef py_op_functions[] = {
     {"pixel_shuffle", PY_METHOD(function_pixel_shuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_shuffle(Tensor self, int upscale_factor) -> Tensor\nSpreads channels over pixels: [..., C r r, H, W] becomes [..., C, H r, W r]."},
     {"pixel_unshuffle", PY_METHOD(function_pixel_unshuffle), METH_FASTCALL | METH_KEYWORDS, "pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor\nThe reverse of `pixel_shuffle`."},
     {"polar", PY_METHOD(function_polar), METH_FASTCALL | METH_KEYWORDS, "polar(Tensor abs, Tensor angle, *, Tensor? out=None) -> Tensor\nComplex numbers from their magnitudes and arguments, which are both float32 or both float64."},
+    {"polygamma", PY_METHOD(function_polygamma), METH_FASTCALL | METH_KEYWORDS, "polygamma(int n, Tensor self, *, Tensor? out=None) -> Tensor\n`polygamma`, with the order first."},
     {"positive", PY_METHOD(function_positive), METH_FASTCALL | METH_KEYWORDS, "positive(Tensor self) -> Tensor\nThe tensor itself, unless it is bool."},
     {"pow", PY_METHOD(function_pow), METH_FASTCALL | METH_KEYWORDS, "pow(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."},
     {"prelu", PY_METHOD(function_prelu), METH_FASTCALL | METH_KEYWORDS, "prelu(Tensor self, Tensor weight) -> Tensor\nx where it is positive, and weight * x elsewhere. There is one weight, or one for each channel."},
@@ -4749,6 +5022,7 @@ PyMethodDef py_op_functions[] = {
     {"stack", PY_METHOD(function_stack), METH_FASTCALL | METH_KEYWORDS, "stack(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor\nJoins tensors of one shape along a new dimension."},
     {"std", PY_METHOD(function_std), METH_FASTCALL | METH_KEYWORDS, "std(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None, Tensor? out=None) -> Tensor\nThe square root of `var`.\n\nstd(Tensor self, bool unbiased) -> Tensor\n`std` of all elements."},
     {"std_mean", PY_METHOD(function_std_mean), METH_FASTCALL | METH_KEYWORDS, "std_mean(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None) -> (Tensor std, Tensor mean)\n`std` and the mean, in one pass.\n\nstd_mean(Tensor self, bool unbiased) -> (Tensor std, Tensor mean)\n`std_mean` of all elements."},
+    {"stft", PY_METHOD(function_stft), METH_FASTCALL | METH_KEYWORDS, "stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode='reflect', bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor\nThe transform of each windowed frame of a signal or a batch of them, as [frequencies, frames]. The hop is n_fft // 4 by default. With `center` the signal is first padded by half a frame at each end. A real input needs `return_complex`."},
     {"sub", PY_METHOD(function_sub), METH_FASTCALL | METH_KEYWORDS, "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"subtract", PY_METHOD(function_subtract), METH_FASTCALL | METH_KEYWORDS, "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"sum", PY_METHOD(function_sum), METH_FASTCALL | METH_KEYWORDS, "sum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe sum. Integers and bool give int64 unless `dtype` says otherwise."},
@@ -5691,6 +5965,30 @@ static PyObject *method_hypot_(PyObject *self, PyObject *const *args, Py_ssize_t
     return py_call(py_ops[METHOD_hypot_], self, args, count, names);
 }
 
+static PyObject *method_i0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_i0], self, args, count, names);
+}
+
+static PyObject *method_i0_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_i0_], self, args, count, names);
+}
+
+static PyObject *method_igamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_igamma], self, args, count, names);
+}
+
+static PyObject *method_igamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_igamma_], self, args, count, names);
+}
+
+static PyObject *method_igammac(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_igammac], self, args, count, names);
+}
+
+static PyObject *method_igammac_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_igammac_], self, args, count, names);
+}
+
 static PyObject *method_index_add(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_index_add], self, args, count, names);
 }
@@ -5773,6 +6071,10 @@ static PyObject *method_isposinf(PyObject *self, PyObject *const *args, Py_ssize
 
 static PyObject *method_isreal(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_isreal], self, args, count, names);
+}
+
+static PyObject *method_istft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_istft], self, args, count, names);
 }
 
 static PyObject *method_kron(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6059,6 +6361,14 @@ static PyObject *method_mv(PyObject *self, PyObject *const *args, Py_ssize_t cou
     return py_call(py_ops[METHOD_mv], self, args, count, names);
 }
 
+static PyObject *method_mvlgamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_mvlgamma], self, args, count, names);
+}
+
+static PyObject *method_mvlgamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_mvlgamma_], self, args, count, names);
+}
+
 static PyObject *method_nan_to_num(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_nan_to_num], self, args, count, names);
 }
@@ -6185,6 +6495,14 @@ static PyObject *method_permute(PyObject *self, PyObject *const *args, Py_ssize_
 
 static PyObject *method_pinverse(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_pinverse], self, args, count, names);
+}
+
+static PyObject *method_polygamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_polygamma], self, args, count, names);
+}
+
+static PyObject *method_polygamma_(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_polygamma_], self, args, count, names);
 }
 
 static PyObject *method_positive(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6461,6 +6779,10 @@ static PyObject *method_squeeze_(PyObject *self, PyObject *const *args, Py_ssize
 
 static PyObject *method_std(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return py_call(py_ops[METHOD_std], self, args, count, names);
+}
+
+static PyObject *method_stft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return py_call(py_ops[METHOD_stft], self, args, count, names);
 }
 
 static PyObject *method_sub(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -6873,6 +7195,12 @@ PyMethodDef py_op_methods[] = {
     {"hsplit", PY_METHOD(method_hsplit), METH_FASTCALL | METH_KEYWORDS, "hsplit(Tensor self, int sections) -> Tensor[]\n`tensor_split` into equal pieces along dimension 1, or 0 of a vector.\n\nhsplit(Tensor self, int[] indices) -> Tensor[]\n`tensor_split` at indices of dimension 1, or 0 of a vector."},
     {"hypot", PY_METHOD(method_hypot), METH_FASTCALL | METH_KEYWORDS, "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nsqrt(self^2 + other^2), without overflow or underflow on the way."},
     {"hypot_", PY_METHOD(method_hypot_), METH_FASTCALL | METH_KEYWORDS, "hypot_(Tensor self, Tensor other) -> Tensor\n`hypot` in place."},
+    {"i0", PY_METHOD(method_i0), METH_FASTCALL | METH_KEYWORDS, "i0(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the first kind, of order 0."},
+    {"i0_", PY_METHOD(method_i0_), METH_FASTCALL | METH_KEYWORDS, "i0_(Tensor self) -> Tensor\n`i0` in place."},
+    {"igamma", PY_METHOD(method_igamma), METH_FASTCALL | METH_KEYWORDS, "igamma(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient."},
+    {"igamma_", PY_METHOD(method_igamma_), METH_FASTCALL | METH_KEYWORDS, "igamma_(Tensor self, Tensor other) -> Tensor\n`igamma` in place."},
+    {"igammac", PY_METHOD(method_igammac), METH_FASTCALL | METH_KEYWORDS, "igammac(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\n1 - igamma(self, other), accurate also where that is tiny."},
+    {"igammac_", PY_METHOD(method_igammac_), METH_FASTCALL | METH_KEYWORDS, "igammac_(Tensor self, Tensor other) -> Tensor\n`igammac` in place."},
     {"index_add", PY_METHOD(method_index_add), METH_FASTCALL | METH_KEYWORDS, "index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nThe tensor with alpha times the source's slices added at some positions of a dimension."},
     {"index_add_", PY_METHOD(method_index_add_), METH_FASTCALL | METH_KEYWORDS, "index_add_(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor\n`index_add` in place."},
     {"index_copy", PY_METHOD(method_index_copy), METH_FASTCALL | METH_KEYWORDS, "index_copy(Tensor self, int dim, Tensor index, Tensor source, *, Tensor? out=None) -> Tensor\nThe tensor with the source's slices at some positions of a dimension."},
@@ -6894,6 +7222,7 @@ PyMethodDef py_op_methods[] = {
     {"isneginf", PY_METHOD(method_isneginf), METH_FASTCALL | METH_KEYWORDS, "isneginf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is negative infinity."},
     {"isposinf", PY_METHOD(method_isposinf), METH_FASTCALL | METH_KEYWORDS, "isposinf(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element is positive infinity."},
     {"isreal", PY_METHOD(method_isreal), METH_FASTCALL | METH_KEYWORDS, "isreal(Tensor self, *, Tensor? out=None) -> Tensor\nWhether each element has no imaginary part."},
+    {"istft", PY_METHOD(method_istft), METH_FASTCALL | METH_KEYWORDS, "istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor\nThe inverse of `stft`, by least squares. It fails if the windows leave a sample with no weight."},
     {"kron", PY_METHOD(method_kron), METH_FASTCALL | METH_KEYWORDS, "kron(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe Kronecker product: a block for each element of self, of that element times other."},
     {"kthvalue", PY_METHOD(method_kthvalue), METH_FASTCALL | METH_KEYWORDS, "kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)\nThe `k`th smallest element along a dimension, counting from 1, and where it is."},
     {"lcm", PY_METHOD(method_lcm), METH_FASTCALL | METH_KEYWORDS, "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero."},
@@ -6965,6 +7294,8 @@ PyMethodDef py_op_methods[] = {
     {"multiply", PY_METHOD(method_multiply), METH_FASTCALL | METH_KEYWORDS, "multiply(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * other."},
     {"multiply_", PY_METHOD(method_multiply_), METH_FASTCALL | METH_KEYWORDS, "multiply_(Tensor self, Operand other) -> Tensor\n`mul` in place."},
     {"mv", PY_METHOD(method_mv), METH_FASTCALL | METH_KEYWORDS, "mv(Tensor self, Tensor vec, *, dtype? out_dtype=None, Tensor? out=None) -> Tensor\nThe product of a matrix and a vector. `out_dtype` is as for `matmul`."},
+    {"mvlgamma", PY_METHOD(method_mvlgamma), METH_FASTCALL | METH_KEYWORDS, "mvlgamma(Tensor self, int p, *, Tensor? out=None) -> Tensor\nThe logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2."},
+    {"mvlgamma_", PY_METHOD(method_mvlgamma_), METH_FASTCALL | METH_KEYWORDS, "mvlgamma_(Tensor self, int p) -> Tensor\n`mvlgamma` in place."},
     {"nan_to_num", PY_METHOD(method_nan_to_num), METH_FASTCALL | METH_KEYWORDS, "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor\nReplaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers."},
     {"nan_to_num_", PY_METHOD(method_nan_to_num_), METH_FASTCALL | METH_KEYWORDS, "nan_to_num_(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor\n`nan_to_num` in place."},
     {"nanmean", PY_METHOD(method_nanmean), METH_FASTCALL | METH_KEYWORDS, "nanmean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor\nThe mean of the elements that are not NaN."},
@@ -6997,6 +7328,8 @@ PyMethodDef py_op_methods[] = {
     {"outer", PY_METHOD(method_outer), METH_FASTCALL | METH_KEYWORDS, "outer(Tensor self, Tensor vec2, *, Tensor? out=None) -> Tensor\nThe matrix of each element of one vector times each of another."},
     {"permute", PY_METHOD(method_permute), METH_FASTCALL | METH_KEYWORDS, "permute(Tensor self, int[] dims) -> Tensor\nThe dimensions in another order."},
     {"pinverse", PY_METHOD(method_pinverse), METH_FASTCALL | METH_KEYWORDS, "pinverse(Tensor self, float rcond=1e-15) -> Tensor\nThe older spelling of `linalg.pinv`."},
+    {"polygamma", PY_METHOD(method_polygamma), METH_FASTCALL | METH_KEYWORDS, "polygamma(Tensor self, int n, *, Tensor? out=None) -> Tensor\nThe nth derivative of digamma. For n above 0 it runs only on the CPU."},
+    {"polygamma_", PY_METHOD(method_polygamma_), METH_FASTCALL | METH_KEYWORDS, "polygamma_(Tensor self, int n) -> Tensor\n`polygamma` in place."},
     {"positive", PY_METHOD(method_positive), METH_FASTCALL | METH_KEYWORDS, "positive(Tensor self) -> Tensor\nThe tensor itself, unless it is bool."},
     {"pow", PY_METHOD(method_pow), METH_FASTCALL | METH_KEYWORDS, "pow(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor\nself raised to exponent, with the special cases of C's pow. Integer powers are exact, and wrap on overflow. For integers a negative exponent is an error if it is a number; in a tensor it gives the truncated power."},
     {"pow_", PY_METHOD(method_pow_), METH_FASTCALL | METH_KEYWORDS, "pow_(Tensor self, Operand exponent) -> Tensor\n`pow` in place."},
@@ -7066,6 +7399,7 @@ PyMethodDef py_op_methods[] = {
     {"squeeze", PY_METHOD(method_squeeze), METH_FASTCALL | METH_KEYWORDS, "squeeze(Tensor self, int[]? dim=None) -> Tensor\nTakes out the dimensions of size 1: all of them, or those among dim."},
     {"squeeze_", PY_METHOD(method_squeeze_), METH_FASTCALL | METH_KEYWORDS, "squeeze_(Tensor self, int[]? dim=None) -> Tensor\n`squeeze` in place: the tensor's own shape changes."},
     {"std", PY_METHOD(method_std), METH_FASTCALL | METH_KEYWORDS, "std(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None, Tensor? out=None) -> Tensor\nThe square root of `var`.\n\nstd(Tensor self, bool unbiased) -> Tensor\n`std` of all elements."},
+    {"stft", PY_METHOD(method_stft), METH_FASTCALL | METH_KEYWORDS, "stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode='reflect', bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor\nThe transform of each windowed frame of a signal or a batch of them, as [frequencies, frames]. The hop is n_fft // 4 by default. With `center` the signal is first padded by half a frame at each end. A real input needs `return_complex`."},
     {"sub", PY_METHOD(method_sub), METH_FASTCALL | METH_KEYWORDS, "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
     {"sub_", PY_METHOD(method_sub_), METH_FASTCALL | METH_KEYWORDS, "sub_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor\n`sub` in place."},
     {"subtract", PY_METHOD(method_subtract), METH_FASTCALL | METH_KEYWORDS, "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor\nself - alpha * other."},
@@ -8089,5 +8423,455 @@ PyMethodDef py_op_functional[] = {
     {"threshold_", PY_METHOD(functional_threshold_), METH_FASTCALL | METH_KEYWORDS, "threshold_(Tensor self, Scalar threshold, Scalar value) -> Tensor\n`threshold` in place."},
     {"triplet_margin_loss", PY_METHOD(functional_triplet_margin_loss), METH_FASTCALL | METH_KEYWORDS, "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor\nmax(0, d(anchor, positive) - d(anchor, negative) + margin), where d is `pairwise_distance`. With `swap`, d(positive, negative) stands for the second if it is less."},
     {"unfold", PY_METHOD(functional_unfold), METH_FASTCALL | METH_KEYWORDS, "unfold(Tensor self, int[] kernel_size, int[] dilation=1, int[] padding=0, int[] stride=1) -> Tensor\nCopies each window of images to a column, in shape [batch, channels * taps, windows]. The batch may be left out."},
+    {0},
+};
+
+static PyObject *fft_fft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_fft], NULL, args, count, names);
+}
+
+static PyObject *fft_fft2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_fft2], NULL, args, count, names);
+}
+
+static PyObject *fft_fftfreq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_fftfreq], NULL, args, count, names);
+}
+
+static PyObject *fft_fftn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_fftn], NULL, args, count, names);
+}
+
+static PyObject *fft_fftshift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_fftshift], NULL, args, count, names);
+}
+
+static PyObject *fft_hfft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_hfft], NULL, args, count, names);
+}
+
+static PyObject *fft_hfft2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_hfft2], NULL, args, count, names);
+}
+
+static PyObject *fft_hfftn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_hfftn], NULL, args, count, names);
+}
+
+static PyObject *fft_ifft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ifft], NULL, args, count, names);
+}
+
+static PyObject *fft_ifft2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ifft2], NULL, args, count, names);
+}
+
+static PyObject *fft_ifftn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ifftn], NULL, args, count, names);
+}
+
+static PyObject *fft_ifftshift(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ifftshift], NULL, args, count, names);
+}
+
+static PyObject *fft_ihfft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ihfft], NULL, args, count, names);
+}
+
+static PyObject *fft_ihfft2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ihfft2], NULL, args, count, names);
+}
+
+static PyObject *fft_ihfftn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_ihfftn], NULL, args, count, names);
+}
+
+static PyObject *fft_irfft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_irfft], NULL, args, count, names);
+}
+
+static PyObject *fft_irfft2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_irfft2], NULL, args, count, names);
+}
+
+static PyObject *fft_irfftn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_irfftn], NULL, args, count, names);
+}
+
+static PyObject *fft_rfft(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_rfft], NULL, args, count, names);
+}
+
+static PyObject *fft_rfft2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_rfft2], NULL, args, count, names);
+}
+
+static PyObject *fft_rfftfreq(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_rfftfreq], NULL, args, count, names);
+}
+
+static PyObject *fft_rfftn(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[FFT_rfftn], NULL, args, count, names);
+}
+
+PyMethodDef py_op_fft[] = {
+    {"fft", PY_METHOD(fft_fft), METH_FASTCALL | METH_KEYWORDS, "fft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor\nThe discrete Fourier transform along a dimension, which is first cut or padded with zeros to `n` points."},
+    {"fft2", PY_METHOD(fft_fft2), METH_FASTCALL | METH_KEYWORDS, "fft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor\n`fftn` over the last two dimensions, by default."},
+    {"fftfreq", PY_METHOD(fft_fftfreq), METH_FASTCALL | METH_KEYWORDS, "fftfreq(int n, float d=1.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nThe frequency of each element of the `fft` of n samples that are `d` apart."},
+    {"fftn", PY_METHOD(fft_fftn), METH_FASTCALL | METH_KEYWORDS, "fftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor\n`fft` over several dimensions, of lengths `s`: by default all, or the last len(s)."},
+    {"fftshift", PY_METHOD(fft_fftshift), METH_FASTCALL | METH_KEYWORDS, "fftshift(Tensor self, int[]? dim=None) -> Tensor\nRolls dimensions, by default all, so that the frequency 0 is in the middle."},
+    {"hfft", PY_METHOD(fft_hfft), METH_FASTCALL | METH_KEYWORDS, "hfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor\nThe `fft` of a Hermitian line of `n` points, from its first half. The result is real."},
+    {"hfft2", PY_METHOD(fft_hfft2), METH_FASTCALL | METH_KEYWORDS, "hfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor\n`hfftn` over the last two dimensions, by default."},
+    {"hfftn", PY_METHOD(fft_hfftn), METH_FASTCALL | METH_KEYWORDS, "hfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor\n`hfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved."},
+    {"ifft", PY_METHOD(fft_ifft), METH_FASTCALL | METH_KEYWORDS, "ifft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor\nThe inverse of `fft`."},
+    {"ifft2", PY_METHOD(fft_ifft2), METH_FASTCALL | METH_KEYWORDS, "ifft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor\n`ifftn` over the last two dimensions, by default."},
+    {"ifftn", PY_METHOD(fft_ifftn), METH_FASTCALL | METH_KEYWORDS, "ifftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor\n`ifft` over several dimensions, of lengths `s`: by default all, or the last len(s)."},
+    {"ifftshift", PY_METHOD(fft_ifftshift), METH_FASTCALL | METH_KEYWORDS, "ifftshift(Tensor self, int[]? dim=None) -> Tensor\nThe inverse of `fftshift`."},
+    {"ihfft", PY_METHOD(fft_ihfft), METH_FASTCALL | METH_KEYWORDS, "ihfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor\nThe inverse of `hfft`."},
+    {"ihfft2", PY_METHOD(fft_ihfft2), METH_FASTCALL | METH_KEYWORDS, "ihfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor\n`ihfftn` over the last two dimensions, by default."},
+    {"ihfftn", PY_METHOD(fft_ihfftn), METH_FASTCALL | METH_KEYWORDS, "ihfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor\n`ihfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved."},
+    {"irfft", PY_METHOD(fft_irfft), METH_FASTCALL | METH_KEYWORDS, "irfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor\nThe inverse of `rfft`: `n` real numbers. An odd `n` must be given, since the default is even."},
+    {"irfft2", PY_METHOD(fft_irfft2), METH_FASTCALL | METH_KEYWORDS, "irfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor\n`irfftn` over the last two dimensions, by default."},
+    {"irfftn", PY_METHOD(fft_irfftn), METH_FASTCALL | METH_KEYWORDS, "irfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor\n`irfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved."},
+    {"rfft", PY_METHOD(fft_rfft), METH_FASTCALL | METH_KEYWORDS, "rfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor\nThe first n // 2 + 1 elements of the `fft` of real numbers. The others are their conjugates."},
+    {"rfft2", PY_METHOD(fft_rfft2), METH_FASTCALL | METH_KEYWORDS, "rfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor\n`rfftn` over the last two dimensions, by default."},
+    {"rfftfreq", PY_METHOD(fft_rfftfreq), METH_FASTCALL | METH_KEYWORDS, "rfftfreq(int n, float d=1.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor\nThe frequency of each element of the `rfft` of n samples that are `d` apart."},
+    {"rfftn", PY_METHOD(fft_rfftn), METH_FASTCALL | METH_KEYWORDS, "rfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor\n`rfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved."},
+    {0},
+};
+
+static PyObject *special_bessel_j0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_bessel_j0], NULL, args, count, names);
+}
+
+static PyObject *special_bessel_j1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_bessel_j1], NULL, args, count, names);
+}
+
+static PyObject *special_bessel_y0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_bessel_y0], NULL, args, count, names);
+}
+
+static PyObject *special_bessel_y1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_bessel_y1], NULL, args, count, names);
+}
+
+static PyObject *special_digamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_digamma], NULL, args, count, names);
+}
+
+static PyObject *special_entr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_entr], NULL, args, count, names);
+}
+
+static PyObject *special_erf(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_erf], NULL, args, count, names);
+}
+
+static PyObject *special_erfc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_erfc], NULL, args, count, names);
+}
+
+static PyObject *special_erfcx(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_erfcx], NULL, args, count, names);
+}
+
+static PyObject *special_erfinv(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_erfinv], NULL, args, count, names);
+}
+
+static PyObject *special_exp2(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_exp2], NULL, args, count, names);
+}
+
+static PyObject *special_expit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_expit], NULL, args, count, names);
+}
+
+static PyObject *special_expm1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_expm1], NULL, args, count, names);
+}
+
+static PyObject *special_gammainc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_gammainc], NULL, args, count, names);
+}
+
+static PyObject *special_gammaincc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_gammaincc], NULL, args, count, names);
+}
+
+static PyObject *special_gammaln(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_gammaln], NULL, args, count, names);
+}
+
+static PyObject *special_i0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_i0], NULL, args, count, names);
+}
+
+static PyObject *special_i0e(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_i0e], NULL, args, count, names);
+}
+
+static PyObject *special_i1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_i1], NULL, args, count, names);
+}
+
+static PyObject *special_i1e(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_i1e], NULL, args, count, names);
+}
+
+static PyObject *special_log1p(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_log1p], NULL, args, count, names);
+}
+
+static PyObject *special_log_ndtr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_log_ndtr], NULL, args, count, names);
+}
+
+static PyObject *special_log_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_log_softmax], NULL, args, count, names);
+}
+
+static PyObject *special_logit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_logit], NULL, args, count, names);
+}
+
+static PyObject *special_logsumexp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_logsumexp], NULL, args, count, names);
+}
+
+static PyObject *special_modified_bessel_i0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_modified_bessel_i0], NULL, args, count, names);
+}
+
+static PyObject *special_modified_bessel_i1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_modified_bessel_i1], NULL, args, count, names);
+}
+
+static PyObject *special_modified_bessel_k0(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_modified_bessel_k0], NULL, args, count, names);
+}
+
+static PyObject *special_modified_bessel_k1(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_modified_bessel_k1], NULL, args, count, names);
+}
+
+static PyObject *special_multigammaln(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_multigammaln], NULL, args, count, names);
+}
+
+static PyObject *special_ndtr(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_ndtr], NULL, args, count, names);
+}
+
+static PyObject *special_ndtri(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_ndtri], NULL, args, count, names);
+}
+
+static PyObject *special_polygamma(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_polygamma], NULL, args, count, names);
+}
+
+static PyObject *special_psi(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_psi], NULL, args, count, names);
+}
+
+static PyObject *special_round(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_round], NULL, args, count, names);
+}
+
+static PyObject *special_sinc(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_sinc], NULL, args, count, names);
+}
+
+static PyObject *special_softmax(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_softmax], NULL, args, count, names);
+}
+
+static PyObject *special_xlog1py(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_xlog1py], NULL, args, count, names);
+}
+
+static PyObject *special_xlogy(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_xlogy], NULL, args, count, names);
+}
+
+static PyObject *special_zeta(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[SPECIAL_zeta], NULL, args, count, names);
+}
+
+PyMethodDef py_op_special[] = {
+    {"bessel_j0", PY_METHOD(special_bessel_j0), METH_FASTCALL | METH_KEYWORDS, "bessel_j0(Tensor self, *, Tensor? out=None) -> Tensor\nThe Bessel function of the first kind, of order 0."},
+    {"bessel_j1", PY_METHOD(special_bessel_j1), METH_FASTCALL | METH_KEYWORDS, "bessel_j1(Tensor self, *, Tensor? out=None) -> Tensor\nThe Bessel function of the first kind, of order 1."},
+    {"bessel_y0", PY_METHOD(special_bessel_y0), METH_FASTCALL | METH_KEYWORDS, "bessel_y0(Tensor self, *, Tensor? out=None) -> Tensor\nThe Bessel function of the second kind, of order 0. It is NaN below 0."},
+    {"bessel_y1", PY_METHOD(special_bessel_y1), METH_FASTCALL | METH_KEYWORDS, "bessel_y1(Tensor self, *, Tensor? out=None) -> Tensor\nThe Bessel function of the second kind, of order 1. It is NaN below 0."},
+    {"digamma", PY_METHOD(special_digamma), METH_FASTCALL | METH_KEYWORDS, "digamma(Tensor self, *, Tensor? out=None) -> Tensor\nThe derivative of lgamma."},
+    {"entr", PY_METHOD(special_entr), METH_FASTCALL | METH_KEYWORDS, "entr(Tensor self, *, Tensor? out=None) -> Tensor\n-x log(x), but 0 at 0 and -inf below it."},
+    {"erf", PY_METHOD(special_erf), METH_FASTCALL | METH_KEYWORDS, "erf(Tensor self, *, Tensor? out=None) -> Tensor\nThe error function of each element."},
+    {"erfc", PY_METHOD(special_erfc), METH_FASTCALL | METH_KEYWORDS, "erfc(Tensor self, *, Tensor? out=None) -> Tensor\n1 - erf(x), accurate also where that is tiny."},
+    {"erfcx", PY_METHOD(special_erfcx), METH_FASTCALL | METH_KEYWORDS, "erfcx(Tensor self, *, Tensor? out=None) -> Tensor\nexp(x^2) erfc(x), which does not underflow."},
+    {"erfinv", PY_METHOD(special_erfinv), METH_FASTCALL | METH_KEYWORDS, "erfinv(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse of the error function."},
+    {"exp2", PY_METHOD(special_exp2), METH_FASTCALL | METH_KEYWORDS, "exp2(Tensor self, *, Tensor? out=None) -> Tensor\n2 raised to each element."},
+    {"expit", PY_METHOD(special_expit), METH_FASTCALL | METH_KEYWORDS, "expit(Tensor self, *, Tensor? out=None) -> Tensor\n1 / (1 + exp(-x))."},
+    {"expm1", PY_METHOD(special_expm1), METH_FASTCALL | METH_KEYWORDS, "expm1(Tensor self, *, Tensor? out=None) -> Tensor\nexp(x) - 1, accurate also where x is near 0."},
+    {"gammainc", PY_METHOD(special_gammainc), METH_FASTCALL | METH_KEYWORDS, "gammainc(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\nThe regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient."},
+    {"gammaincc", PY_METHOD(special_gammaincc), METH_FASTCALL | METH_KEYWORDS, "gammaincc(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor\n1 - igamma(self, other), accurate also where that is tiny."},
+    {"gammaln", PY_METHOD(special_gammaln), METH_FASTCALL | METH_KEYWORDS, "gammaln(Tensor self, *, Tensor? out=None) -> Tensor\nThe logarithm of the magnitude of the gamma function."},
+    {"i0", PY_METHOD(special_i0), METH_FASTCALL | METH_KEYWORDS, "i0(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the first kind, of order 0."},
+    {"i0e", PY_METHOD(special_i0e), METH_FASTCALL | METH_KEYWORDS, "i0e(Tensor self, *, Tensor? out=None) -> Tensor\nexp(-|x|) i0(x), which does not overflow."},
+    {"i1", PY_METHOD(special_i1), METH_FASTCALL | METH_KEYWORDS, "i1(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the first kind, of order 1."},
+    {"i1e", PY_METHOD(special_i1e), METH_FASTCALL | METH_KEYWORDS, "i1e(Tensor self, *, Tensor? out=None) -> Tensor\nexp(-|x|) i1(x), which does not overflow."},
+    {"log1p", PY_METHOD(special_log1p), METH_FASTCALL | METH_KEYWORDS, "log1p(Tensor self, *, Tensor? out=None) -> Tensor\nlog(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1."},
+    {"log_ndtr", PY_METHOD(special_log_ndtr), METH_FASTCALL | METH_KEYWORDS, "log_ndtr(Tensor self, *, Tensor? out=None) -> Tensor\nlog(ndtr(x)), accurate in both tails."},
+    {"log_softmax", PY_METHOD(special_log_softmax), METH_FASTCALL | METH_KEYWORDS, "log_softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nThe logarithm of softmax, without underflow on the way."},
+    {"logit", PY_METHOD(special_logit), METH_FASTCALL | METH_KEYWORDS, "logit(Tensor self, float? eps=None, *, Tensor? out=None) -> Tensor\nlog(self / (1 - self)). With eps, self is first clamped to [eps, 1 - eps]."},
+    {"logsumexp", PY_METHOD(special_logsumexp), METH_FASTCALL | METH_KEYWORDS, "logsumexp(Tensor self, int[] dim, bool keepdim=False, *, Tensor? out=None) -> Tensor\nlog(sum(exp(self))), without overflow. Integers and bool give the default dtype."},
+    {"modified_bessel_i0", PY_METHOD(special_modified_bessel_i0), METH_FASTCALL | METH_KEYWORDS, "modified_bessel_i0(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the first kind, of order 0."},
+    {"modified_bessel_i1", PY_METHOD(special_modified_bessel_i1), METH_FASTCALL | METH_KEYWORDS, "modified_bessel_i1(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the first kind, of order 1."},
+    {"modified_bessel_k0", PY_METHOD(special_modified_bessel_k0), METH_FASTCALL | METH_KEYWORDS, "modified_bessel_k0(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the second kind, of order 0. It is NaN below 0."},
+    {"modified_bessel_k1", PY_METHOD(special_modified_bessel_k1), METH_FASTCALL | METH_KEYWORDS, "modified_bessel_k1(Tensor self, *, Tensor? out=None) -> Tensor\nThe modified Bessel function of the second kind, of order 1. It is NaN below 0."},
+    {"multigammaln", PY_METHOD(special_multigammaln), METH_FASTCALL | METH_KEYWORDS, "multigammaln(Tensor self, int p, *, Tensor? out=None) -> Tensor\nThe logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2."},
+    {"ndtr", PY_METHOD(special_ndtr), METH_FASTCALL | METH_KEYWORDS, "ndtr(Tensor self, *, Tensor? out=None) -> Tensor\nThe standard normal distribution function."},
+    {"ndtri", PY_METHOD(special_ndtri), METH_FASTCALL | METH_KEYWORDS, "ndtri(Tensor self, *, Tensor? out=None) -> Tensor\nThe inverse of ndtr."},
+    {"polygamma", PY_METHOD(special_polygamma), METH_FASTCALL | METH_KEYWORDS, "polygamma(int n, Tensor self, *, Tensor? out=None) -> Tensor\n`polygamma`, with the order first."},
+    {"psi", PY_METHOD(special_psi), METH_FASTCALL | METH_KEYWORDS, "psi(Tensor self, *, Tensor? out=None) -> Tensor\nThe derivative of lgamma."},
+    {"round", PY_METHOD(special_round), METH_FASTCALL | METH_KEYWORDS, "round(Tensor self, *, int decimals=0, Tensor? out=None) -> Tensor\nEach element rounded to the nearest multiple of 10^-decimals, ties to even. Integers take no decimals."},
+    {"sinc", PY_METHOD(special_sinc), METH_FASTCALL | METH_KEYWORDS, "sinc(Tensor self, *, Tensor? out=None) -> Tensor\nsin(pi x) / (pi x), and 1 at 0."},
+    {"softmax", PY_METHOD(special_softmax), METH_FASTCALL | METH_KEYWORDS, "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor\nexp(x) over the sum of exp(x) along a dimension. A dtype converts the input first."},
+    {"xlog1py", PY_METHOD(special_xlog1py), METH_FASTCALL | METH_KEYWORDS, "xlog1py(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * log1p(other), but 0 where self is 0 and other is not NaN."},
+    {"xlogy", PY_METHOD(special_xlogy), METH_FASTCALL | METH_KEYWORDS, "xlogy(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nself * log(other), but 0 where self is 0 and other is not NaN."},
+    {"zeta", PY_METHOD(special_zeta), METH_FASTCALL | METH_KEYWORDS, "zeta(Operand self, Operand other, *, Tensor? out=None) -> Tensor\nHurwitz's zeta function: the sum of (other + k)^-self over k from 0. Only `other` has a gradient."},
+    {0},
+};
+
+static PyObject *windows_bartlett(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_bartlett], NULL, args, count, names);
+}
+
+static PyObject *windows_blackman(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_blackman], NULL, args, count, names);
+}
+
+static PyObject *windows_cosine(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_cosine], NULL, args, count, names);
+}
+
+static PyObject *windows_exponential(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_exponential], NULL, args, count, names);
+}
+
+static PyObject *windows_gaussian(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_gaussian], NULL, args, count, names);
+}
+
+static PyObject *windows_general_cosine(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_general_cosine], NULL, args, count, names);
+}
+
+static PyObject *windows_general_hamming(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_general_hamming], NULL, args, count, names);
+}
+
+static PyObject *windows_hamming(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_hamming], NULL, args, count, names);
+}
+
+static PyObject *windows_hann(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_hann], NULL, args, count, names);
+}
+
+static PyObject *windows_kaiser(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_kaiser], NULL, args, count, names);
+}
+
+static PyObject *windows_nuttall(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    (void)self;
+    return py_call(py_ops[WINDOWS_nuttall], NULL, args, count, names);
+}
+
+PyMethodDef py_op_windows[] = {
+    {"bartlett", PY_METHOD(windows_bartlett), METH_FASTCALL | METH_KEYWORDS, "bartlett(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nA triangle from 0 to 1 and back."},
+    {"blackman", PY_METHOD(windows_blackman), METH_FASTCALL | METH_KEYWORDS, "blackman(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\n`general_cosine` with 0.42, 0.5 and 0.08."},
+    {"cosine", PY_METHOD(windows_cosine), METH_FASTCALL | METH_KEYWORDS, "cosine(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nHalf a period of a sine, sampled at the middle of each of M steps."},
+    {"exponential", PY_METHOD(windows_exponential), METH_FASTCALL | METH_KEYWORDS, "exponential(int M, *, float? center=None, float tau=1.0, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nexp(-|k - center| / tau). The center is the middle by default."},
+    {"gaussian", PY_METHOD(windows_gaussian), METH_FASTCALL | METH_KEYWORDS, "gaussian(int M, *, float std=1.0, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nA bell curve with its peak of 1 in the middle."},
+    {"general_cosine", PY_METHOD(windows_general_cosine), METH_FASTCALL | METH_KEYWORDS, "general_cosine(int M, float[] a, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nThe sum of (-1)^i a[i] cos(2 pi i k / (M - 1))."},
+    {"general_hamming", PY_METHOD(windows_general_hamming), METH_FASTCALL | METH_KEYWORDS, "general_hamming(int M, *, float alpha=0.54, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\n`general_cosine` with alpha and 1 - alpha."},
+    {"hamming", PY_METHOD(windows_hamming), METH_FASTCALL | METH_KEYWORDS, "hamming(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\n`general_cosine` with 0.54 and 0.46."},
+    {"hann", PY_METHOD(windows_hann), METH_FASTCALL | METH_KEYWORDS, "hann(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\n`general_cosine` with 0.5 and 0.5."},
+    {"kaiser", PY_METHOD(windows_kaiser), METH_FASTCALL | METH_KEYWORDS, "kaiser(int M, *, float beta=12.0, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\ni0(beta sqrt(1 - r^2)) / i0(beta), for r from -1 to 1."},
+    {"nuttall", PY_METHOD(windows_nuttall), METH_FASTCALL | METH_KEYWORDS, "nuttall(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor\nNuttall's `general_cosine` of four terms, with the lowest side lobes."},
     {0},
 };

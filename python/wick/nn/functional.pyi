@@ -5,7 +5,7 @@ from builtins import float as _float
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, overload
 
-from wick._C import Generator, Tensor, _device, _dtype, _Ints, _Operand
+from wick._C import Generator, Tensor, _device, _dtype, _Ints, _layout, _Operand
 from wick.nn._attention import multi_head_attention_forward as multi_head_attention_forward
 
 def adaptive_avg_pool1d(input: Tensor, output_size: _Ints) -> Tensor:

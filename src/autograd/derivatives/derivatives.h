@@ -67,6 +67,13 @@ wk_tensor *wk_logistic_slope(wk_ctx *c, wk_tensor *self);
 wk_tensor *wk_gelu_tanh_curvature(wk_ctx *c, wk_tensor *self);
 wk_tensor *wk_sinc_slope(wk_ctx *c, wk_tensor *self);
 wk_tensor *wk_trigamma(wk_ctx *c, wk_tensor *self);
+wk_tensor *wk_erfcx_slope(wk_ctx *c, wk_tensor *self, wk_tensor *result);
+
+/** value / x, for a function whose slope at 0 is 1/2, as that of a Bessel function of order 1. */
+wk_tensor *wk_over_argument(wk_ctx *c, wk_tensor *value, wk_tensor *x);
+
+/** Fails, for a parameter in which the derivative has no closed form. */
+wk_tensor *wk_no_derivative(wk_ctx *c, const char *parameter);
 
 /** The gradient where `a` is not less than `b`, but half of it where they are equal. */
 wk_tensor *wk_share_of_greater(wk_ctx *c, wk_tensor *grad, wk_tensor *a, wk_tensor *b);
@@ -135,6 +142,15 @@ wk_tensor *wk_repeat_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape);
 wk_tensor *wk_roll_backward(wk_ctx *c, wk_tensor *grad, wk_ints shifts, const wk_ints *dims);
 wk_tensor *wk_pad_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_ints pad,
                            const char *mode);
+
+// fourier.c
+
+/** The adjoint of the row fourier_transform, with no window. */
+wk_tensor *wk_fourier_adjoint(wk_ctx *c, wk_tensor *grad, wk_ints dim, int64_t kind, int64_t n,
+                              bool is_inverse, double scale);
+
+/** The frames, of that shape, that overlap_add summed to a signal like `grad`. */
+wk_tensor *wk_frames_of(wk_ctx *c, wk_tensor *grad, wk_ints shape, int64_t hop);
 
 // indexing.c
 

@@ -145,3 +145,25 @@ wk_tensor *wk_logit_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, const 
 wk_tensor *wk_frexp_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *exponent) {
     return wk_mul(c, grad, wk_exp2(c, in_dtype_of(c, grad, wk_neg(c, exponent))));
 }
+
+wk_tensor *wk_over_argument(wk_ctx *c, wk_tensor *value, wk_tensor *x) {
+    wk_tensor *is_tiny = wk_lt(c, wk_abs(c, x), wk_float(c, 1e-20));
+    wk_tensor *quotient = wk_div(c, value, wk_where(c, is_tiny, wk_int(c, 1), x));
+    return wk_where(c, is_tiny, wk_float(c, 0.5), quotient);
+}
+
+/** Beyond 4 the difference would cancel, so Laplace's continued fraction gives it: erfcx x is
+ *  1 / (root_pi (x + rest)), and its slope is -2 rest erfcx x. */
+wk_tensor *wk_erfcx_slope(wk_ctx *c, wk_tensor *self, wk_tensor *result) {
+    wk_tensor *is_far = wk_gt(c, self, wk_int(c, 4)), *x = wk_where(c, is_far, self, wk_int(c, 4));
+    wk_tensor *rest = wk_float(c, 0);
+    const size_t mark = c->scope_count;
+    for (int k = wk_dtype_of(x) == WK_FLOAT64 ? 28 : 10; k > 0; k--)
+        rest = wk_scope_drop_but(c, mark, wk_div(c, wk_float(c, k / 2.0), wk_add(c, x, rest)));
+    wk_tensor *near = wk_sub(c, wk_float(c, 1 / sqrt(PI)), wk_mul(c, self, result));
+    return wk_mul(c, wk_where(c, is_far, wk_mul(c, rest, result), near), wk_int(c, -2));
+}
+
+wk_tensor *wk_no_derivative(wk_ctx *c, const char *parameter) {
+    return wk_fail(c, WK_EUNSUPPORTED, "the derivative in %s is not implemented", parameter);
+}

@@ -522,6 +522,152 @@ static void apply_lerp(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_lerp = {.name = "LerpBackward0", .inputs = 7, .saves = saves_lerp, .apply = apply_lerp};
 
+static uint32_t saves_i0(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_i0(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_i1)(c, self, NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_i0 = {.name = "I0Backward0", .inputs = 1, .saves = saves_i0, .apply = apply_i0};
+
+static uint32_t saves_i0e(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_i0e(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_sub)(c, (wk_i1e)(c, self, NULL), (wk_mul)(c, (wk_sign)(c, self, NULL), result, NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_i0e = {.name = "I0eBackward0", .inputs = 1, .saves = saves_i0e, .apply = apply_i0e};
+
+static uint32_t saves_i1(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_i1(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_sub)(c, (wk_i0)(c, self, NULL), wk_over_argument(c, result, self), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_i1 = {.name = "I1Backward0", .inputs = 1, .saves = saves_i1, .apply = apply_i1};
+
+static uint32_t saves_i1e(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_i1e(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_sub)(c, (wk_sub)(c, (wk_i0e)(c, self, NULL), (wk_mul)(c, (wk_sign)(c, self, NULL), result, NULL), NULL), wk_over_argument(c, result, self), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_i1e = {.name = "I1eBackward0", .inputs = 1, .saves = saves_i1e, .apply = apply_i1e};
+
+static uint32_t saves_bessel_j0(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_bessel_j0(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_bessel_j1)(c, self, NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bessel_j0 = {.name = "BesselJ0Backward0", .inputs = 1, .saves = saves_bessel_j0, .apply = apply_bessel_j0};
+
+static uint32_t saves_bessel_j1(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_bessel_j1(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_sub)(c, (wk_bessel_j0)(c, self, NULL), wk_over_argument(c, result, self), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bessel_j1 = {.name = "BesselJ1Backward0", .inputs = 1, .saves = saves_bessel_j1, .apply = apply_bessel_j1};
+
+static uint32_t saves_bessel_y0(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_bessel_y0(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_bessel_y1)(c, self, NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bessel_y0 = {.name = "BesselY0Backward0", .inputs = 1, .saves = saves_bessel_y0, .apply = apply_bessel_y0};
+
+static uint32_t saves_bessel_y1(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_bessel_y1(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_where)(c, (wk_eq)(c, self, wk_int(c, 0), NULL), (wk_neg)(c, result, NULL), (wk_sub)(c, (wk_bessel_y0)(c, self, NULL), (wk_div)(c, result, self, NULL), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_bessel_y1 = {.name = "BesselY1Backward0", .inputs = 1, .saves = saves_bessel_y1, .apply = apply_bessel_y1};
+
+static uint32_t saves_modified_bessel_k0(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_modified_bessel_k0(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_modified_bessel_k1)(c, self, NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_modified_bessel_k0 = {.name = "ModifiedBesselK0Backward0", .inputs = 1, .saves = saves_modified_bessel_k0, .apply = apply_modified_bessel_k0};
+
+static uint32_t saves_modified_bessel_k1(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_modified_bessel_k1(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_add)(c, (wk_modified_bessel_k0)(c, self, NULL), (wk_div)(c, result, (wk_abs)(c, self, NULL), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_modified_bessel_k1 = {.name = "ModifiedBesselK1Backward0", .inputs = 1, .saves = saves_modified_bessel_k1, .apply = apply_modified_bessel_k1};
+
 static void apply_eq(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -3276,6 +3422,186 @@ static void apply_adaptive_avg_pool3d(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_adaptive_avg_pool3d = {.name = "AdaptiveAvgPool3dBackward0", .inputs = 1, .apply = apply_adaptive_avg_pool3d};
 
+static uint32_t saves_entr(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_entr(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_add)(c, wk_int(c, 1), (wk_log)(c, self, NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_entr = {.name = "EntrBackward0", .inputs = 1, .saves = saves_entr, .apply = apply_entr};
+
+static uint32_t saves_xlog1py(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_xlog1py(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *other = wk_promoted(c, s, s->args[1].as.tensor);
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_where)(c, (wk_logical_and)(c, (wk_eq)(c, self, wk_int(c, 0), NULL), (wk_le)(c, other, wk_int(c, -1), NULL), NULL), wk_int(c, 0), (wk_mul)(c, grad, (wk_log1p)(c, other, NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *other = wk_promoted(c, s, s->args[1].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, grad, (wk_div)(c, self, (wk_add)(c, other, wk_int(c, 1), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_xlog1py = {.name = "Xlog1pyBackward0", .inputs = 3, .saves = saves_xlog1py, .apply = apply_xlog1py};
+
+static uint32_t saves_erfcx(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 | WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_erfcx(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, wk_erfcx_slope(c, self, result), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_erfcx = {.name = "ErfcxBackward0", .inputs = 1, .saves = saves_erfcx, .apply = apply_erfcx};
+
+static uint32_t saves_ndtr(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_ndtr(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_mul)(c, grad, (wk_exp)(c, (wk_mul)(c, (wk_square)(c, self, NULL), wk_float(c, -0.5), NULL), NULL), NULL), wk_float(c, 0.3989422804014327), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ndtr = {.name = "NdtrBackward0", .inputs = 1, .saves = saves_ndtr, .apply = apply_ndtr};
+
+static uint32_t saves_log_ndtr(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_log_ndtr(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_div)(c, (wk_mul)(c, grad, wk_float(c, 0.7978845608028654), NULL), (wk_erfcx)(c, (wk_mul)(c, self, wk_float(c, -0.7071067811865476), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_log_ndtr = {.name = "LogNdtrBackward0", .inputs = 1, .saves = saves_log_ndtr, .apply = apply_log_ndtr};
+
+static uint32_t saves_ndtri(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 0 : 0);
+}
+static void apply_ndtri(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *result = wk_promoted(c, s, s->results[0].value);
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, (wk_mul)(c, grad, (wk_exp)(c, (wk_mul)(c, (wk_square)(c, result, NULL), wk_float(c, 0.5), NULL), NULL), NULL), wk_float(c, 2.5066282746310007), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_ndtri = {.name = "NdtriBackward0", .inputs = 1, .saves = saves_ndtri, .apply = apply_ndtri};
+
+static uint32_t saves_igamma(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_igamma(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_no_derivative(c, "self"));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *other = wk_promoted(c, s, s->args[1].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, grad, (wk_exp)(c, (wk_sub)(c, (wk_sub)(c, (wk_xlogy)(c, (wk_sub)(c, self, wk_int(c, 1), NULL), other, NULL), other, NULL), (wk_lgamma)(c, self, NULL), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_igamma = {.name = "IgammaBackward0", .inputs = 3, .saves = saves_igamma, .apply = apply_igamma};
+
+static uint32_t saves_igammac(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_igammac(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_no_derivative(c, "self"));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *other = wk_promoted(c, s, s->args[1].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, (wk_neg)(c, grad, NULL), (wk_exp)(c, (wk_sub)(c, (wk_sub)(c, (wk_xlogy)(c, (wk_sub)(c, self, wk_int(c, 1), NULL), other, NULL), other, NULL), (wk_lgamma)(c, self, NULL), NULL), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_igammac = {.name = "IgammacBackward0", .inputs = 3, .saves = saves_igammac, .apply = apply_igammac};
+
+static uint32_t saves_zeta(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 0 | 1U << 1 : 0);
+}
+static void apply_zeta(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_no_derivative(c, "self"));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        wk_tensor *other = wk_promoted(c, s, s->args[1].as.tensor);
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, (wk_mul)(c, (wk_neg)(c, grad, NULL), self, NULL), (wk_zeta)(c, (wk_add)(c, self, wk_int(c, 1), NULL), other, NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_zeta = {.name = "ZetaBackward0", .inputs = 3, .saves = saves_zeta, .apply = apply_zeta};
+
+static uint32_t saves_polygamma(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 0 : 0);
+}
+static void apply_polygamma(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = wk_promoted(c, s, s->grads[0]);
+        wk_tensor *self = wk_promoted(c, s, s->args[0].as.tensor);
+        int64_t n = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], (wk_mul)(c, grad, (wk_polygamma)(c, self, (n + 1), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_polygamma = {.name = "PolygammaBackward0", .inputs = 1, .saves = saves_polygamma, .apply = apply_polygamma};
+
+static uint32_t saves_polygamma_of(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 2 ? 1U << 1 : 0);
+}
+static void apply_polygamma_of(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *self = s->args[1].as.tensor;
+        int64_t n = s->args[0].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, grad, (wk_polygamma)(c, self, (n + 1), NULL), NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_polygamma_of = {.name = "PolygammaBackward0", .inputs = 2, .saves = saves_polygamma_of, .apply = apply_polygamma_of};
+
 static void apply_uniform_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
@@ -5249,6 +5575,46 @@ static void apply_seeded_attention(wk_ctx *c, const wk_step *s) {
     }
 }
 const wk_derivative wk_derivative_seeded_attention = {.name = "SeededAttentionBackward0", .inputs = 15, .saves = saves_seeded_attention, .apply = apply_seeded_attention};
+
+static uint32_t saves_fourier_transform(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 : 0);
+}
+static void apply_fourier_transform(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_ints dim = s->args[2].as.ints;
+        int64_t kind = s->args[3].as.integer;
+        int64_t n = s->args[4].as.integer;
+        bool is_inverse = s->args[5].as.integer;
+        double scale = s->args[6].as.real;
+        wk_tensor *window = s->of[1] ? s->of[1]->value : NULL;
+        if (wk_ready(c)) wk_give(c, s->of[0], (!s->of[1] ? wk_fourier_adjoint(c, grad, dim, kind, n, is_inverse, scale) : (wk_mul)(c, wk_fourier_adjoint(c, grad, dim, kind, n, is_inverse, scale), window, NULL)));
+        wk_scope_drop(c, s->mark);
+    }
+    if (wk_wants(s->of[1])) {
+        wk_tensor *grad = s->grads[0];
+        wk_ints dim = s->args[2].as.ints;
+        int64_t kind = s->args[3].as.integer;
+        int64_t n = s->args[4].as.integer;
+        bool is_inverse = s->args[5].as.integer;
+        double scale = s->args[6].as.real;
+        wk_tensor *self = s->args[0].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[1], (wk_mul)(c, wk_fourier_adjoint(c, grad, dim, kind, n, is_inverse, scale), self, NULL));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_fourier_transform = {.name = "FourierTransformBackward0", .inputs = 3, .saves = saves_fourier_transform, .apply = apply_fourier_transform};
+
+static void apply_overlap_add(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        int64_t hop = s->args[1].as.integer;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_frames_of(c, grad, wk_sizes_in(s->of[0]->meta), hop));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_overlap_add = {.name = "OverlapAddBackward0", .inputs = 1, .apply = apply_overlap_add};
 
 static uint32_t saves_put_at_subscripts_(const wk_arg *args, uint32_t wanted) {
     bool accumulate = args[3].as.integer;

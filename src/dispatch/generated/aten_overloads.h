@@ -102,6 +102,7 @@ enum {
     EXCEPTIONS_slice_0,
     EXCEPTIONS_slice_copy_0,
     EXCEPTIONS_slice_scatter_0,
+    EXCEPTIONS_stft_0,
     EXCEPTIONS_transpose__2,
     EXCEPTIONS_to_1,
     EXCEPTIONS_triangular_solve_1,
@@ -223,6 +224,7 @@ static const wk_aten_exceptions exception_lists[] = {
     [EXCEPTIONS_slice_0] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
     [EXCEPTIONS_slice_copy_0] = {(const wk_aten_exception[]){{.parameter = 1, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
     [EXCEPTIONS_slice_scatter_0] = {(const wk_aten_exception[]){{.parameter = 2, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 3, .value = {0, WK_KIND_INT, {.integer = 0}}}, {.parameter = 4, .value = {0, WK_KIND_INT, {.integer = 9223372036854775807}}}, {.parameter = 5, .value = {0, WK_KIND_INT, {.integer = 1}}}}, 4},
+    [EXCEPTIONS_stft_0] = {(const wk_aten_exception[]){{.parameter = 5, .value = {0, WK_KIND_BOOL, {.integer = false}}}}, 1},
     [EXCEPTIONS_transpose__2] = {(const wk_aten_exception[]){{.argument = "axis0", .parameter = 1}, {.argument = "axis1", .parameter = 2}}, 2},
     [EXCEPTIONS_to_1] = {(const wk_aten_exception[]){{.argument = "layout", .parameter = WK_ATEN_IGNORED}}, 1},
     [EXCEPTIONS_triangular_solve_1] = {(const wk_aten_exception[]){{.argument = "X", .parameter = 5}, {.argument = "M", .parameter = 5}}, 2},
@@ -292,6 +294,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(_euclidean_dist_default_BY_cdist_by_number, "_euclidean_dist.default", INDEX_OF_cdist_by_number, true, EXCEPTIONS_cdist_by_number_1) \
     X(_fft_c2c_default_BY_complex_transform, "_fft_c2c.default", INDEX_OF_complex_transform, true, 0) \
     X(_fft_c2c_out_BY_complex_transform, "_fft_c2c.out", INDEX_OF_complex_transform, true, 0) \
+    X(_fft_c2r_default_BY_transform_to_real, "_fft_c2r.default", INDEX_OF_transform_to_real, true, 0) \
+    X(_fft_c2r_out_BY_transform_to_real, "_fft_c2r.out", INDEX_OF_transform_to_real, true, 0) \
+    X(_fft_r2c_default_BY_transform_from_real, "_fft_r2c.default", INDEX_OF_transform_from_real, true, 0) \
+    X(_fft_r2c_out_BY_transform_from_real, "_fft_r2c.out", INDEX_OF_transform_from_real, true, 0) \
     X(_fused_rms_norm_default_BY_rms_norm, "_fused_rms_norm.default", INDEX_OF_rms_norm, false, 0) \
     X(_index_put_impl_default_BY_advanced_put, "_index_put_impl.default", INDEX_OF_advanced_put, true, EXCEPTIONS_advanced_put_1) \
     X(_index_put_impl__default_BY_advanced_put_, "_index_put_impl_.default", INDEX_OF_advanced_put_, true, EXCEPTIONS_advanced_put__1) \
@@ -498,6 +504,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(baddbmm_dtype_out_BY_baddbmm, "baddbmm.dtype_out", INDEX_OF_baddbmm, false, 0) \
     X(baddbmm_out_BY_baddbmm, "baddbmm.out", INDEX_OF_baddbmm, false, 0) \
     X(baddbmm__default_BY_baddbmm_, "baddbmm_.default", INDEX_OF_baddbmm_, false, 0) \
+    X(bartlett_window_default_BY_bartlett_window, "bartlett_window.default", INDEX_OF_bartlett_window, false, 0) \
+    X(bartlett_window_periodic_BY_bartlett_window, "bartlett_window.periodic", INDEX_OF_bartlett_window, false, 0) \
     X(batch_norm_default_BY_batch_norm, "batch_norm.default", INDEX_OF_batch_norm, false, EXCEPTIONS_batch_norm_0) \
     X(bernoulli_Tensor_BY_bernoulli_each, "bernoulli.Tensor", INDEX_OF_bernoulli_each, true, EXCEPTIONS_bernoulli_each_0) \
     X(bernoulli_default_BY_bernoulli, "bernoulli.default", INDEX_OF_bernoulli, false, 0) \
@@ -553,6 +561,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(bitwise_xor_Tensor_out_BY_bitwise_xor, "bitwise_xor.Tensor_out", INDEX_OF_bitwise_xor, false, 0) \
     X(bitwise_xor__Scalar_BY_bitwise_xor_, "bitwise_xor_.Scalar", INDEX_OF_bitwise_xor_, false, 0) \
     X(bitwise_xor__Tensor_BY_bitwise_xor_, "bitwise_xor_.Tensor", INDEX_OF_bitwise_xor_, false, 0) \
+    X(blackman_window_default_BY_blackman_window, "blackman_window.default", INDEX_OF_blackman_window, false, 0) \
+    X(blackman_window_periodic_BY_blackman_window, "blackman_window.periodic", INDEX_OF_blackman_window, false, 0) \
     X(block_diag_default_BY_block_diag, "block_diag.default", INDEX_OF_block_diag, false, 0) \
     X(bmm_default_BY_bmm, "bmm.default", INDEX_OF_bmm, false, 0) \
     X(bmm_dtype_BY_bmm, "bmm.dtype", INDEX_OF_bmm, false, 0) \
@@ -774,8 +784,48 @@ static const wk_aten_exceptions exception_lists[] = {
     X(feature_alpha_dropout__default_BY_feature_alpha_dropout_, "feature_alpha_dropout_.default", INDEX_OF_feature_alpha_dropout_, false, EXCEPTIONS_feature_alpha_dropout__0) \
     X(feature_dropout_default_BY_feature_dropout, "feature_dropout.default", INDEX_OF_feature_dropout, false, EXCEPTIONS_feature_dropout_0) \
     X(feature_dropout__default_BY_feature_dropout_, "feature_dropout_.default", INDEX_OF_feature_dropout_, false, EXCEPTIONS_feature_dropout__0) \
-    X(fft_fftn_default_BY_fftn, "fft_fftn.default", INDEX_OF_fftn, true, 0) \
-    X(fft_fftn_out_BY_fftn, "fft_fftn.out", INDEX_OF_fftn, true, 0) \
+    X(fft_fft_default_BY_fft, "fft_fft.default", INDEX_OF_fft, false, 0) \
+    X(fft_fft_out_BY_fft, "fft_fft.out", INDEX_OF_fft, false, 0) \
+    X(fft_fft2_default_BY_fft2, "fft_fft2.default", INDEX_OF_fft2, false, 0) \
+    X(fft_fft2_out_BY_fft2, "fft_fft2.out", INDEX_OF_fft2, false, 0) \
+    X(fft_fftfreq_default_BY_fftfreq, "fft_fftfreq.default", INDEX_OF_fftfreq, false, 0) \
+    X(fft_fftfreq_out_BY_fftfreq, "fft_fftfreq.out", INDEX_OF_fftfreq, false, 0) \
+    X(fft_fftn_default_BY_fftn, "fft_fftn.default", INDEX_OF_fftn, false, 0) \
+    X(fft_fftn_out_BY_fftn, "fft_fftn.out", INDEX_OF_fftn, false, 0) \
+    X(fft_fftshift_default_BY_fftshift, "fft_fftshift.default", INDEX_OF_fftshift, false, 0) \
+    X(fft_hfft_default_BY_hfft, "fft_hfft.default", INDEX_OF_hfft, false, 0) \
+    X(fft_hfft_out_BY_hfft, "fft_hfft.out", INDEX_OF_hfft, false, 0) \
+    X(fft_hfft2_default_BY_hfft2, "fft_hfft2.default", INDEX_OF_hfft2, false, 0) \
+    X(fft_hfft2_out_BY_hfft2, "fft_hfft2.out", INDEX_OF_hfft2, false, 0) \
+    X(fft_hfftn_default_BY_hfftn, "fft_hfftn.default", INDEX_OF_hfftn, false, 0) \
+    X(fft_hfftn_out_BY_hfftn, "fft_hfftn.out", INDEX_OF_hfftn, false, 0) \
+    X(fft_ifft_default_BY_ifft, "fft_ifft.default", INDEX_OF_ifft, false, 0) \
+    X(fft_ifft_out_BY_ifft, "fft_ifft.out", INDEX_OF_ifft, false, 0) \
+    X(fft_ifft2_default_BY_ifft2, "fft_ifft2.default", INDEX_OF_ifft2, false, 0) \
+    X(fft_ifft2_out_BY_ifft2, "fft_ifft2.out", INDEX_OF_ifft2, false, 0) \
+    X(fft_ifftn_default_BY_ifftn, "fft_ifftn.default", INDEX_OF_ifftn, false, 0) \
+    X(fft_ifftn_out_BY_ifftn, "fft_ifftn.out", INDEX_OF_ifftn, false, 0) \
+    X(fft_ifftshift_default_BY_ifftshift, "fft_ifftshift.default", INDEX_OF_ifftshift, false, 0) \
+    X(fft_ihfft_default_BY_ihfft, "fft_ihfft.default", INDEX_OF_ihfft, false, 0) \
+    X(fft_ihfft_out_BY_ihfft, "fft_ihfft.out", INDEX_OF_ihfft, false, 0) \
+    X(fft_ihfft2_default_BY_ihfft2, "fft_ihfft2.default", INDEX_OF_ihfft2, false, 0) \
+    X(fft_ihfft2_out_BY_ihfft2, "fft_ihfft2.out", INDEX_OF_ihfft2, false, 0) \
+    X(fft_ihfftn_default_BY_ihfftn, "fft_ihfftn.default", INDEX_OF_ihfftn, false, 0) \
+    X(fft_ihfftn_out_BY_ihfftn, "fft_ihfftn.out", INDEX_OF_ihfftn, false, 0) \
+    X(fft_irfft_default_BY_irfft, "fft_irfft.default", INDEX_OF_irfft, false, 0) \
+    X(fft_irfft_out_BY_irfft, "fft_irfft.out", INDEX_OF_irfft, false, 0) \
+    X(fft_irfft2_default_BY_irfft2, "fft_irfft2.default", INDEX_OF_irfft2, false, 0) \
+    X(fft_irfft2_out_BY_irfft2, "fft_irfft2.out", INDEX_OF_irfft2, false, 0) \
+    X(fft_irfftn_default_BY_irfftn, "fft_irfftn.default", INDEX_OF_irfftn, false, 0) \
+    X(fft_irfftn_out_BY_irfftn, "fft_irfftn.out", INDEX_OF_irfftn, false, 0) \
+    X(fft_rfft_default_BY_rfft, "fft_rfft.default", INDEX_OF_rfft, false, 0) \
+    X(fft_rfft_out_BY_rfft, "fft_rfft.out", INDEX_OF_rfft, false, 0) \
+    X(fft_rfft2_default_BY_rfft2, "fft_rfft2.default", INDEX_OF_rfft2, false, 0) \
+    X(fft_rfft2_out_BY_rfft2, "fft_rfft2.out", INDEX_OF_rfft2, false, 0) \
+    X(fft_rfftfreq_default_BY_rfftfreq, "fft_rfftfreq.default", INDEX_OF_rfftfreq, false, 0) \
+    X(fft_rfftfreq_out_BY_rfftfreq, "fft_rfftfreq.out", INDEX_OF_rfftfreq, false, 0) \
+    X(fft_rfftn_default_BY_rfftn, "fft_rfftn.default", INDEX_OF_rfftn, false, 0) \
+    X(fft_rfftn_out_BY_rfftn, "fft_rfftn.out", INDEX_OF_rfftn, false, 0) \
     X(fill_Scalar_BY_fill, "fill.Scalar", INDEX_OF_fill, false, 0) \
     X(fill_Tensor_BY_fill, "fill.Tensor", INDEX_OF_fill, false, 0) \
     X(fill__Scalar_BY_fill_, "fill_.Scalar", INDEX_OF_fill_, false, 0) \
@@ -880,6 +930,12 @@ static const wk_aten_exceptions exception_lists[] = {
     X(gt_Tensor_out_BY_gt, "gt.Tensor_out", INDEX_OF_gt, false, 0) \
     X(gt__Scalar_BY_gt_, "gt_.Scalar", INDEX_OF_gt_, false, 0) \
     X(gt__Tensor_BY_gt_, "gt_.Tensor", INDEX_OF_gt_, false, 0) \
+    X(hamming_window_default_BY_hamming_window, "hamming_window.default", INDEX_OF_hamming_window, false, 0) \
+    X(hamming_window_periodic_BY_hamming_window, "hamming_window.periodic", INDEX_OF_hamming_window, false, 0) \
+    X(hamming_window_periodic_alpha_BY_hamming_window, "hamming_window.periodic_alpha", INDEX_OF_hamming_window, false, 0) \
+    X(hamming_window_periodic_alpha_beta_BY_hamming_window, "hamming_window.periodic_alpha_beta", INDEX_OF_hamming_window, false, 0) \
+    X(hann_window_default_BY_hann_window, "hann_window.default", INDEX_OF_hann_window, false, 0) \
+    X(hann_window_periodic_BY_hann_window, "hann_window.periodic", INDEX_OF_hann_window, false, 0) \
     X(hardshrink_default_BY_hardshrink, "hardshrink.default", INDEX_OF_hardshrink, false, 0) \
     X(hardshrink_out_BY_hardshrink, "hardshrink.out", INDEX_OF_hardshrink, false, 0) \
     X(hardsigmoid_default_BY_hardsigmoid, "hardsigmoid.default", INDEX_OF_hardsigmoid, false, 0) \
@@ -910,6 +966,15 @@ static const wk_aten_exceptions exception_lists[] = {
     X(hypot_default_BY_hypot, "hypot.default", INDEX_OF_hypot, false, 0) \
     X(hypot_out_BY_hypot, "hypot.out", INDEX_OF_hypot, false, 0) \
     X(hypot__default_BY_hypot_, "hypot_.default", INDEX_OF_hypot_, false, 0) \
+    X(i0_default_BY_i0, "i0.default", INDEX_OF_i0, false, 0) \
+    X(i0_out_BY_i0, "i0.out", INDEX_OF_i0, false, 0) \
+    X(i0__default_BY_i0_, "i0_.default", INDEX_OF_i0_, false, 0) \
+    X(igamma_default_BY_igamma, "igamma.default", INDEX_OF_igamma, false, 0) \
+    X(igamma_out_BY_igamma, "igamma.out", INDEX_OF_igamma, false, 0) \
+    X(igamma__default_BY_igamma_, "igamma_.default", INDEX_OF_igamma_, false, 0) \
+    X(igammac_default_BY_igammac, "igammac.default", INDEX_OF_igammac, false, 0) \
+    X(igammac_out_BY_igammac, "igammac.out", INDEX_OF_igammac, false, 0) \
+    X(igammac__default_BY_igammac_, "igammac_.default", INDEX_OF_igammac_, false, 0) \
     X(im2col_default_BY_im2col, "im2col.default", INDEX_OF_im2col, false, 0) \
     X(imag_default_BY_imag, "imag.default", INDEX_OF_imag, false, 0) \
     X(index_Tensor_BY_advanced_index, "index.Tensor", INDEX_OF_advanced_index, true, 0) \
@@ -952,6 +1017,10 @@ static const wk_aten_exceptions exception_lists[] = {
     X(isposinf_default_BY_isposinf, "isposinf.default", INDEX_OF_isposinf, false, 0) \
     X(isposinf_out_BY_isposinf, "isposinf.out", INDEX_OF_isposinf, false, 0) \
     X(isreal_default_BY_isreal, "isreal.default", INDEX_OF_isreal, false, 0) \
+    X(istft_default_BY_istft, "istft.default", INDEX_OF_istft, false, 0) \
+    X(kaiser_window_beta_BY_kaiser_window, "kaiser_window.beta", INDEX_OF_kaiser_window, false, 0) \
+    X(kaiser_window_default_BY_kaiser_window, "kaiser_window.default", INDEX_OF_kaiser_window, false, 0) \
+    X(kaiser_window_periodic_BY_kaiser_window, "kaiser_window.periodic", INDEX_OF_kaiser_window, false, 0) \
     X(kl_div_default_BY_kl_div_by_number, "kl_div.default", INDEX_OF_kl_div_by_number, true, 0) \
     X(kron_default_BY_kron, "kron.default", INDEX_OF_kron, false, 0) \
     X(kron_out_BY_kron, "kron.out", INDEX_OF_kron, false, 0) \
@@ -1257,6 +1326,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(multiply__Tensor_BY_mul_, "multiply_.Tensor", INDEX_OF_mul_, false, 0) \
     X(mv_default_BY_mv, "mv.default", INDEX_OF_mv, false, 0) \
     X(mv_out_BY_mv, "mv.out", INDEX_OF_mv, false, 0) \
+    X(mvlgamma_default_BY_mvlgamma, "mvlgamma.default", INDEX_OF_mvlgamma, false, 0) \
+    X(mvlgamma_out_BY_mvlgamma, "mvlgamma.out", INDEX_OF_mvlgamma, false, 0) \
+    X(mvlgamma__default_BY_mvlgamma_, "mvlgamma_.default", INDEX_OF_mvlgamma_, false, 0) \
     X(nan_to_num_default_BY_nan_to_num, "nan_to_num.default", INDEX_OF_nan_to_num, false, 0) \
     X(nan_to_num_out_BY_nan_to_num, "nan_to_num.out", INDEX_OF_nan_to_num, false, 0) \
     X(nan_to_num__default_BY_nan_to_num_, "nan_to_num_.default", INDEX_OF_nan_to_num_, false, 0) \
@@ -1367,6 +1439,9 @@ static const wk_aten_exceptions exception_lists[] = {
     X(poisson_nll_loss_default_BY_poisson_nll_loss_by_number, "poisson_nll_loss.default", INDEX_OF_poisson_nll_loss_by_number, true, 0) \
     X(polar_default_BY_polar, "polar.default", INDEX_OF_polar, false, 0) \
     X(polar_out_BY_polar, "polar.out", INDEX_OF_polar, false, 0) \
+    X(polygamma_default_BY_polygamma, "polygamma.default", INDEX_OF_polygamma, false, 0) \
+    X(polygamma_out_BY_polygamma, "polygamma.out", INDEX_OF_polygamma, false, 0) \
+    X(polygamma__default_BY_polygamma_, "polygamma_.default", INDEX_OF_polygamma_, false, 0) \
     X(positive_default_BY_positive, "positive.default", INDEX_OF_positive, false, 0) \
     X(pow_Scalar_BY_pow, "pow.Scalar", INDEX_OF_pow, false, 0) \
     X(pow_Scalar_out_BY_pow, "pow.Scalar_out", INDEX_OF_pow, false, 0) \
@@ -1561,12 +1636,24 @@ static const wk_aten_exceptions exception_lists[] = {
     X(sort_stable_BY_sort, "sort.stable", INDEX_OF_sort, false, 0) \
     X(sort_values_BY_sort, "sort.values", INDEX_OF_sort, false, 0) \
     X(sort_values_stable_BY_sort, "sort.values_stable", INDEX_OF_sort, false, 0) \
+    X(special_bessel_j0_default_BY_bessel_j0, "special_bessel_j0.default", INDEX_OF_bessel_j0, false, 0) \
+    X(special_bessel_j0_out_BY_bessel_j0, "special_bessel_j0.out", INDEX_OF_bessel_j0, false, 0) \
+    X(special_bessel_j1_default_BY_bessel_j1, "special_bessel_j1.default", INDEX_OF_bessel_j1, false, 0) \
+    X(special_bessel_j1_out_BY_bessel_j1, "special_bessel_j1.out", INDEX_OF_bessel_j1, false, 0) \
+    X(special_bessel_y0_default_BY_bessel_y0, "special_bessel_y0.default", INDEX_OF_bessel_y0, false, 0) \
+    X(special_bessel_y0_out_BY_bessel_y0, "special_bessel_y0.out", INDEX_OF_bessel_y0, false, 0) \
+    X(special_bessel_y1_default_BY_bessel_y1, "special_bessel_y1.default", INDEX_OF_bessel_y1, false, 0) \
+    X(special_bessel_y1_out_BY_bessel_y1, "special_bessel_y1.out", INDEX_OF_bessel_y1, false, 0) \
     X(special_digamma_default_BY_digamma, "special_digamma.default", INDEX_OF_digamma, false, 0) \
     X(special_digamma_out_BY_digamma, "special_digamma.out", INDEX_OF_digamma, false, 0) \
+    X(special_entr_default_BY_entr, "special_entr.default", INDEX_OF_entr, false, 0) \
+    X(special_entr_out_BY_entr, "special_entr.out", INDEX_OF_entr, false, 0) \
     X(special_erf_default_BY_erf, "special_erf.default", INDEX_OF_erf, false, 0) \
     X(special_erf_out_BY_erf, "special_erf.out", INDEX_OF_erf, false, 0) \
     X(special_erfc_default_BY_erfc, "special_erfc.default", INDEX_OF_erfc, false, 0) \
     X(special_erfc_out_BY_erfc, "special_erfc.out", INDEX_OF_erfc, false, 0) \
+    X(special_erfcx_default_BY_erfcx, "special_erfcx.default", INDEX_OF_erfcx, false, 0) \
+    X(special_erfcx_out_BY_erfcx, "special_erfcx.out", INDEX_OF_erfcx, false, 0) \
     X(special_erfinv_default_BY_erfinv, "special_erfinv.default", INDEX_OF_erfinv, false, 0) \
     X(special_erfinv_out_BY_erfinv, "special_erfinv.out", INDEX_OF_erfinv, false, 0) \
     X(special_exp2_default_BY_exp2, "special_exp2.default", INDEX_OF_exp2, false, 0) \
@@ -1575,15 +1662,45 @@ static const wk_aten_exceptions exception_lists[] = {
     X(special_expit_out_BY_sigmoid, "special_expit.out", INDEX_OF_sigmoid, false, 0) \
     X(special_expm1_default_BY_expm1, "special_expm1.default", INDEX_OF_expm1, false, 0) \
     X(special_expm1_out_BY_expm1, "special_expm1.out", INDEX_OF_expm1, false, 0) \
+    X(special_gammainc_default_BY_igamma, "special_gammainc.default", INDEX_OF_igamma, false, 0) \
+    X(special_gammainc_out_BY_igamma, "special_gammainc.out", INDEX_OF_igamma, false, 0) \
+    X(special_gammaincc_default_BY_igammac, "special_gammaincc.default", INDEX_OF_igammac, false, 0) \
+    X(special_gammaincc_out_BY_igammac, "special_gammaincc.out", INDEX_OF_igammac, false, 0) \
     X(special_gammaln_default_BY_lgamma, "special_gammaln.default", INDEX_OF_lgamma, false, 0) \
     X(special_gammaln_out_BY_lgamma, "special_gammaln.out", INDEX_OF_lgamma, false, 0) \
+    X(special_i0_default_BY_i0, "special_i0.default", INDEX_OF_i0, false, 0) \
+    X(special_i0_out_BY_i0, "special_i0.out", INDEX_OF_i0, false, 0) \
+    X(special_i0e_default_BY_i0e, "special_i0e.default", INDEX_OF_i0e, false, 0) \
+    X(special_i0e_out_BY_i0e, "special_i0e.out", INDEX_OF_i0e, false, 0) \
+    X(special_i1_default_BY_i1, "special_i1.default", INDEX_OF_i1, false, 0) \
+    X(special_i1_out_BY_i1, "special_i1.out", INDEX_OF_i1, false, 0) \
+    X(special_i1e_default_BY_i1e, "special_i1e.default", INDEX_OF_i1e, false, 0) \
+    X(special_i1e_out_BY_i1e, "special_i1e.out", INDEX_OF_i1e, false, 0) \
     X(special_log1p_default_BY_log1p, "special_log1p.default", INDEX_OF_log1p, false, 0) \
     X(special_log1p_out_BY_log1p, "special_log1p.out", INDEX_OF_log1p, false, 0) \
+    X(special_log_ndtr_default_BY_log_ndtr, "special_log_ndtr.default", INDEX_OF_log_ndtr, false, 0) \
+    X(special_log_ndtr_out_BY_log_ndtr, "special_log_ndtr.out", INDEX_OF_log_ndtr, false, 0) \
     X(special_log_softmax_default_BY_log_softmax, "special_log_softmax.default", INDEX_OF_log_softmax, false, 0) \
     X(special_logit_default_BY_logit, "special_logit.default", INDEX_OF_logit, false, 0) \
     X(special_logit_out_BY_logit, "special_logit.out", INDEX_OF_logit, false, 0) \
     X(special_logsumexp_default_BY_logsumexp, "special_logsumexp.default", INDEX_OF_logsumexp, false, 0) \
     X(special_logsumexp_out_BY_logsumexp, "special_logsumexp.out", INDEX_OF_logsumexp, false, 0) \
+    X(special_modified_bessel_i0_default_BY_i0, "special_modified_bessel_i0.default", INDEX_OF_i0, false, 0) \
+    X(special_modified_bessel_i0_out_BY_i0, "special_modified_bessel_i0.out", INDEX_OF_i0, false, 0) \
+    X(special_modified_bessel_i1_default_BY_i1, "special_modified_bessel_i1.default", INDEX_OF_i1, false, 0) \
+    X(special_modified_bessel_i1_out_BY_i1, "special_modified_bessel_i1.out", INDEX_OF_i1, false, 0) \
+    X(special_modified_bessel_k0_default_BY_modified_bessel_k0, "special_modified_bessel_k0.default", INDEX_OF_modified_bessel_k0, false, 0) \
+    X(special_modified_bessel_k0_out_BY_modified_bessel_k0, "special_modified_bessel_k0.out", INDEX_OF_modified_bessel_k0, false, 0) \
+    X(special_modified_bessel_k1_default_BY_modified_bessel_k1, "special_modified_bessel_k1.default", INDEX_OF_modified_bessel_k1, false, 0) \
+    X(special_modified_bessel_k1_out_BY_modified_bessel_k1, "special_modified_bessel_k1.out", INDEX_OF_modified_bessel_k1, false, 0) \
+    X(special_multigammaln_default_BY_mvlgamma, "special_multigammaln.default", INDEX_OF_mvlgamma, false, 0) \
+    X(special_multigammaln_out_BY_mvlgamma, "special_multigammaln.out", INDEX_OF_mvlgamma, false, 0) \
+    X(special_ndtr_default_BY_ndtr, "special_ndtr.default", INDEX_OF_ndtr, false, 0) \
+    X(special_ndtr_out_BY_ndtr, "special_ndtr.out", INDEX_OF_ndtr, false, 0) \
+    X(special_ndtri_default_BY_ndtri, "special_ndtri.default", INDEX_OF_ndtri, false, 0) \
+    X(special_ndtri_out_BY_ndtri, "special_ndtri.out", INDEX_OF_ndtri, false, 0) \
+    X(special_polygamma_default_BY_polygamma, "special_polygamma.default", INDEX_OF_polygamma, false, 0) \
+    X(special_polygamma_out_BY_polygamma, "special_polygamma.out", INDEX_OF_polygamma, false, 0) \
     X(special_psi_default_BY_digamma, "special_psi.default", INDEX_OF_digamma, false, 0) \
     X(special_psi_out_BY_digamma, "special_psi.out", INDEX_OF_digamma, false, 0) \
     X(special_round_default_BY_round, "special_round.default", INDEX_OF_round, false, 0) \
@@ -1591,12 +1708,24 @@ static const wk_aten_exceptions exception_lists[] = {
     X(special_sinc_default_BY_sinc, "special_sinc.default", INDEX_OF_sinc, false, 0) \
     X(special_sinc_out_BY_sinc, "special_sinc.out", INDEX_OF_sinc, false, 0) \
     X(special_softmax_default_BY_softmax, "special_softmax.default", INDEX_OF_softmax, false, 0) \
+    X(special_xlog1py_default_BY_xlog1py, "special_xlog1py.default", INDEX_OF_xlog1py, false, 0) \
+    X(special_xlog1py_other_scalar_BY_xlog1py, "special_xlog1py.other_scalar", INDEX_OF_xlog1py, false, 0) \
+    X(special_xlog1py_other_scalar_out_BY_xlog1py, "special_xlog1py.other_scalar_out", INDEX_OF_xlog1py, false, 0) \
+    X(special_xlog1py_out_BY_xlog1py, "special_xlog1py.out", INDEX_OF_xlog1py, false, 0) \
+    X(special_xlog1py_self_scalar_BY_xlog1py, "special_xlog1py.self_scalar", INDEX_OF_xlog1py, false, 0) \
+    X(special_xlog1py_self_scalar_out_BY_xlog1py, "special_xlog1py.self_scalar_out", INDEX_OF_xlog1py, false, 0) \
     X(special_xlogy_default_BY_xlogy, "special_xlogy.default", INDEX_OF_xlogy, false, 0) \
     X(special_xlogy_other_scalar_BY_xlogy, "special_xlogy.other_scalar", INDEX_OF_xlogy, false, 0) \
     X(special_xlogy_other_scalar_out_BY_xlogy, "special_xlogy.other_scalar_out", INDEX_OF_xlogy, false, 0) \
     X(special_xlogy_out_BY_xlogy, "special_xlogy.out", INDEX_OF_xlogy, false, 0) \
     X(special_xlogy_self_scalar_BY_xlogy, "special_xlogy.self_scalar", INDEX_OF_xlogy, false, 0) \
     X(special_xlogy_self_scalar_out_BY_xlogy, "special_xlogy.self_scalar_out", INDEX_OF_xlogy, false, 0) \
+    X(special_zeta_default_BY_zeta, "special_zeta.default", INDEX_OF_zeta, false, 0) \
+    X(special_zeta_other_scalar_BY_zeta, "special_zeta.other_scalar", INDEX_OF_zeta, false, 0) \
+    X(special_zeta_other_scalar_out_BY_zeta, "special_zeta.other_scalar_out", INDEX_OF_zeta, false, 0) \
+    X(special_zeta_out_BY_zeta, "special_zeta.out", INDEX_OF_zeta, false, 0) \
+    X(special_zeta_self_scalar_BY_zeta, "special_zeta.self_scalar", INDEX_OF_zeta, false, 0) \
+    X(special_zeta_self_scalar_out_BY_zeta, "special_zeta.self_scalar_out", INDEX_OF_zeta, false, 0) \
     X(split_Tensor_BY_split, "split.Tensor", INDEX_OF_split, false, 0) \
     X(split_sizes_BY_split_with_sizes, "split.sizes", INDEX_OF_split_with_sizes, false, 0) \
     X(split_copy_Tensor_BY_split_copy, "split_copy.Tensor", INDEX_OF_split_copy, true, 0) \
@@ -1627,6 +1756,8 @@ static const wk_aten_exceptions exception_lists[] = {
     X(std_mean_correction_BY_std_mean, "std_mean.correction", INDEX_OF_std_mean, false, 0) \
     X(std_mean_default_BY_std_mean, "std_mean.default", INDEX_OF_std_mean, false, 0) \
     X(std_mean_dim_BY_std_mean, "std_mean.dim", INDEX_OF_std_mean, false, 0) \
+    X(stft_center_BY_stft, "stft.center", INDEX_OF_stft, false, 0) \
+    X(stft_default_BY_stft, "stft.default", INDEX_OF_stft, false, EXCEPTIONS_stft_0) \
     X(sub_Scalar_BY_sub, "sub.Scalar", INDEX_OF_sub, false, 0) \
     X(sub_Scalar_out_BY_sub, "sub.Scalar_out", INDEX_OF_sub, false, 0) \
     X(sub_Tensor_BY_sub, "sub.Tensor", INDEX_OF_sub, false, 0) \

@@ -179,11 +179,28 @@ enum {
     KEY_include_last_offset = WK_KEY_INCLUDE_LAST_OFFSET,
     KEY_b_ih = WK_KEY_B_IH,
     KEY_b_hh = WK_KEY_B_HH,
+    KEY_s = WK_KEY_S,
+    KEY_norm = WK_KEY_NORM,
+    KEY_d = WK_KEY_D,
+    KEY_hop_length = WK_KEY_HOP_LENGTH,
+    KEY_win_length = WK_KEY_WIN_LENGTH,
+    KEY_window = WK_KEY_WINDOW,
+    KEY_center = WK_KEY_CENTER,
+    KEY_pad_mode = WK_KEY_PAD_MODE,
+    KEY_normalized = WK_KEY_NORMALIZED,
+    KEY_onesided = WK_KEY_ONESIDED,
+    KEY_return_complex = WK_KEY_RETURN_COMPLEX,
+    KEY_align_to_window = WK_KEY_ALIGN_TO_WINDOW,
+    KEY_length = WK_KEY_LENGTH,
+    KEY_periodic = WK_KEY_PERIODIC,
+    KEY_sym = WK_KEY_SYM,
+    KEY_tau = WK_KEY_TAU,
     KEY_A,
     KEY_B,
     KEY_LU,
     KEY_LU_data,
     KEY_LU_pivots,
+    KEY_M,
     KEY_N,
     KEY__random_samples,
     KEY__stacklevel,
@@ -248,6 +265,7 @@ enum {
     KEY_has_biases,
     KEY_has_reserve,
     KEY_high,
+    KEY_hop,
     KEY_hx,
     KEY_i1,
     KEY_i2,
@@ -267,13 +285,14 @@ enum {
     KEY_input_scale,
     KEY_interpolation_mode,
     KEY_is_functional,
+    KEY_is_inverse,
     KEY_keepdims,
     KEY_kernel_size,
     KEY_key,
     KEY_kind,
     KEY_labels,
+    KEY_last_dim_size,
     KEY_last_states,
-    KEY_length,
     KEY_lengths,
     KEY_linear_weight,
     KEY_log_probs,
@@ -286,8 +305,8 @@ enum {
     KEY_mat2,
     KEY_matrices,
     KEY_maxnorm,
+    KEY_n_fft,
     KEY_negative,
-    KEY_norm,
     KEY_normalization,
     KEY_normalized_shape,
     KEY_num_groups,
@@ -322,7 +341,6 @@ enum {
     KEY_reverse,
     KEY_row,
     KEY_rstd,
-    KEY_s,
     KEY_scales,
     KEY_scales_d,
     KEY_scales_h,
@@ -349,7 +367,6 @@ enum {
     KEY_target,
     KEY_target_lengths,
     KEY_targets,
-    KEY_tau,
     KEY_tensor,
     KEY_tensor1,
     KEY_tensor2,
@@ -371,6 +388,7 @@ enum {
     KEY_vec2,
     KEY_w_hh,
     KEY_w_ih,
+    KEY_window_length,
     KEY_x,
     KEY_x1,
     KEY_x2,
@@ -1391,6 +1409,115 @@ static const wk_param params_scaled_dot_product_attention[] = {
     {WK_PARAM_BOOL, false, {KEY_is_causal, WK_KIND_BOOL, {.integer = false}}},
     {WK_PARAM_FLOAT, true, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_BOOL, false, {KEY_enable_gqa, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_i0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_i0, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_i0[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_i0_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_i0, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_i0_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_i0e(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_i0e, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_i0e[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_i1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_i1, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_i1[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_i1e(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_i1e, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_i1e[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_bessel_j0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_j0, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_bessel_j0[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_bessel_j1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_j1, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_bessel_j1[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_bessel_y0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_y0, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_bessel_y0[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_bessel_y1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_y1, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_bessel_y1[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_modified_bessel_k0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_modified_bessel_k0, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_modified_bessel_k0[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_modified_bessel_k1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_modified_bessel_k1, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_modified_bessel_k1[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_trapezoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -3029,6 +3156,386 @@ static const wk_param params_empty_permuted[] = {
     {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_fft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *n = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_COMPLEX, false);
+}
+static const wk_param params_fft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    wk_ints dim = args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_COMPLEX, false);
+}
+static const wk_param params_fft2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_COMPLEX, false);
+}
+static const wk_param params_fftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ifft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *n = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_COMPLEX, true);
+}
+static const wk_param params_ifft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ifft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    wk_ints dim = args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_COMPLEX, true);
+}
+static const wk_param params_ifft2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ifftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_COMPLEX, true);
+}
+static const wk_param params_ifftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *n = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_FROM_REAL, false);
+}
+static const wk_param params_rfft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    wk_ints dim = args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_FROM_REAL, false);
+}
+static const wk_param params_rfft2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_FROM_REAL, false);
+}
+static const wk_param params_rfftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_irfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *n = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_TO_REAL, true);
+}
+static const wk_param params_irfft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_irfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    wk_ints dim = args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_TO_REAL, true);
+}
+static const wk_param params_irfft2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_irfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_TO_REAL, true);
+}
+static const wk_param params_irfftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_hfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *n = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_TO_REAL, false);
+}
+static const wk_param params_hfft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_hfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    wk_ints dim = args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_TO_REAL, false);
+}
+static const wk_param params_hfft2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_hfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_TO_REAL, false);
+}
+static const wk_param params_hfftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ihfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const int64_t *n = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
+    int64_t dim = args[2].as.integer;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_FROM_REAL, true);
+}
+static const wk_param params_ihfft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ihfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    wk_ints dim = args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_FROM_REAL, true);
+}
+static const wk_param params_ihfft2[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ihfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
+    const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
+    results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_FROM_REAL, true);
+}
+static const wk_param params_ihfftn[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fftshift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    results[0].as.tensor = wk_op_shift_halves(c, self, dim, false);
+}
+static const wk_param params_fftshift[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ifftshift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
+    results[0].as.tensor = wk_op_shift_halves(c, self, dim, true);
+}
+static const wk_param params_ifftshift[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fftfreq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t n = args[0].as.integer;
+    double d = args[1].as.real;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_fftfreq(c, n, d, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_fftfreq[] = {
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_d, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_rfftfreq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t n = args[0].as.integer;
+    double d = args[1].as.real;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_rfftfreq(c, n, d, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_rfftfreq[] = {
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_d, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_stft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t n_fft = args[1].as.integer;
+    const int64_t *hop_length = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.integer;
+    const int64_t *win_length = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
+    wk_tensor *window = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    bool center = args[5].as.integer;
+    const char *pad_mode = args[6].as.text;
+    bool normalized = args[7].as.integer;
+    const bool *onesided = args[8].kind == WK_KIND_NONE ? NULL : &(bool){args[8].as.integer};
+    const bool *return_complex = args[9].kind == WK_KIND_NONE ? NULL : &(bool){args[9].as.integer};
+    const bool *align_to_window = args[10].kind == WK_KIND_NONE ? NULL : &(bool){args[10].as.integer};
+    results[0].as.tensor = wk_op_stft(c, self, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex, align_to_window);
+}
+static const wk_param params_stft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n_fft, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_hop_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_win_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_window, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_center, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_TEXT, false, {KEY_pad_mode, WK_KIND_TEXT, {.text = "reflect"}}},
+    {WK_PARAM_BOOL, false, {KEY_normalized, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, true, {KEY_onesided, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_return_complex, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, true, {KEY_align_to_window, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_istft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t n_fft = args[1].as.integer;
+    const int64_t *hop_length = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.integer;
+    const int64_t *win_length = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
+    wk_tensor *window = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
+    bool center = args[5].as.integer;
+    bool normalized = args[6].as.integer;
+    const bool *onesided = args[7].kind == WK_KIND_NONE ? NULL : &(bool){args[7].as.integer};
+    const int64_t *length = args[8].kind == WK_KIND_NONE ? NULL : &args[8].as.integer;
+    bool return_complex = args[9].as.integer;
+    results[0].as.tensor = wk_op_istft(c, self, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex);
+}
+static const wk_param params_istft[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n_fft, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_hop_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_win_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_window, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_center, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_BOOL, false, {KEY_normalized, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_BOOL, true, {KEY_onesided, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, true, {KEY_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_return_complex, WK_KIND_BOOL, {.integer = false}}},
 };
 
 static void run_masked_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6797,6 +7304,181 @@ static const wk_param params_max_unpool[] = {
     {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
 };
 
+static void run_entr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_entr, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_entr[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_xlog1py(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_xlog1py, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_xlog1py[] = {
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_erfcx(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_erfcx, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_erfcx[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ndtr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_ndtr, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_ndtr[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_log_ndtr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_log_ndtr, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_log_ndtr[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_ndtri(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_ndtri, (wk_tensor *[]){self}, out);
+}
+static const wk_param params_ndtri[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_igamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_igamma, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_igamma[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_igamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_igamma, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_igamma_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_igammac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_igammac, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_igammac[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_igammac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_igammac, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_igammac_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_zeta(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *other = args[1].as.tensor;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_apply(c, &wk_kernel_zeta, (wk_tensor *[]){self, other}, out);
+}
+static const wk_param params_zeta[] = {
+    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_polygamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t n = args[1].as.integer;
+    wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
+    results[0].as.tensor = wk_op_polygamma(c, self, n, out);
+}
+static const wk_param params_polygamma[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_polygamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t n = args[1].as.integer;
+    wk_tensor *out = self;
+    results[0].as.tensor = wk_op_polygamma(c, self, n, out);
+}
+static const wk_param params_polygamma_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_polygamma_of(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t n = args[0].as.integer;
+    wk_tensor *self = args[1].as.tensor;
+    results[0].as.tensor = wk_op_polygamma(c, self, n, NULL);
+}
+static const wk_param params_polygamma_of[] = {
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_mvlgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t p = args[1].as.integer;
+    results[0].as.tensor = wk_op_mvlgamma(c, self, p);
+}
+static const wk_param params_mvlgamma[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_mvlgamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t p = args[1].as.integer;
+    results[0].as.tensor = wk_op_mvlgamma_(c, self, p);
+}
+static const wk_param params_mvlgamma_[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
+};
+
 static void run_pack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *values = args[0].as.tensor;
     int64_t bits = args[1].as.integer;
@@ -10409,6 +11091,296 @@ static const wk_param params_resize_as_[] = {
     {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
 };
 
+static void run_windows_bartlett(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    bool sym = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_bartlett(c, M, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_bartlett[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_blackman(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    bool sym = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.42, 0.5, 0.08)}, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_blackman[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_cosine(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    bool sym = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_cosine(c, M, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_cosine[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_exponential(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    const double *center = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.real;
+    double tau = args[2].as.real;
+    bool sym = args[3].as.integer;
+    wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
+    wk_device device = args[6].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[6].as.integer;
+    bool requires_grad = args[7].as.integer;
+    results[0].as.tensor = wk_op_windows_exponential(c, M, center, tau, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_exponential[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, true, {KEY_center, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_tau, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_gaussian(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    double std = args[1].as.real;
+    bool sym = args[2].as.integer;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
+    bool requires_grad = args[6].as.integer;
+    results[0].as.tensor = wk_op_windows_gaussian(c, M, std, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_gaussian[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_std, WK_KIND_FLOAT, {.real = 1.0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_general_cosine(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    wk_floats a = args[1].as.floats;
+    bool sym = args[2].as.integer;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
+    bool requires_grad = args[6].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, M, a, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_general_cosine[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOATS, false, {KEY_a, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_general_hamming(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    double alpha = args[1].as.real;
+    bool sym = args[2].as.integer;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
+    bool requires_grad = args[6].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(alpha, 1 - alpha)}, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_general_hamming[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 0.54}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_hamming(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    bool sym = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.54, 0.46)}, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_hamming[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_hann(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    bool sym = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.5, 0.5)}, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_hann[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_kaiser(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    double beta = args[1].as.real;
+    bool sym = args[2].as.integer;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
+    bool requires_grad = args[6].as.integer;
+    results[0].as.tensor = wk_op_windows_kaiser(c, M, beta, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_kaiser[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 12.0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_windows_nuttall(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t M = args[0].as.integer;
+    bool sym = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.3635819, 0.4891775, 0.1365995, 0.0106411)}, sym, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_windows_nuttall[] = {
+    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_bartlett_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t window_length = args[0].as.integer;
+    bool periodic = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_bartlett(c, window_length, !periodic, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_bartlett_window[] = {
+    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_blackman_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t window_length = args[0].as.integer;
+    bool periodic = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, window_length, (wk_floats){WK_FLOATS(0.42, 0.5, 0.08)}, !periodic, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_blackman_window[] = {
+    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_hamming_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t window_length = args[0].as.integer;
+    bool periodic = args[1].as.integer;
+    double alpha = args[2].as.real;
+    double beta = args[3].as.real;
+    wk_dtype dtype = args[4].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[4].as.integer;
+    wk_device device = args[6].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[6].as.integer;
+    bool requires_grad = args[7].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, window_length, (wk_floats){WK_FLOATS(alpha, beta)}, !periodic, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_hamming_window[] = {
+    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_FLOAT, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 0.54}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 0.46}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_hann_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t window_length = args[0].as.integer;
+    bool periodic = args[1].as.integer;
+    wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
+    wk_device device = args[4].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[4].as.integer;
+    bool requires_grad = args[5].as.integer;
+    results[0].as.tensor = wk_op_windows_general_cosine(c, window_length, (wk_floats){WK_FLOATS(0.5, 0.5)}, !periodic, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_hann_window[] = {
+    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
+static void run_kaiser_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    int64_t window_length = args[0].as.integer;
+    bool periodic = args[1].as.integer;
+    double beta = args[2].as.real;
+    wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
+    wk_device device = args[5].kind == WK_KIND_NONE ? WK_NO_DEVICE : (wk_device)args[5].as.integer;
+    bool requires_grad = args[6].as.integer;
+    results[0].as.tensor = wk_op_windows_kaiser(c, window_length, beta, !periodic, &(wk_options){dtype, device, requires_grad});
+}
+static const wk_param params_kaiser_window[] = {
+    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
+    {WK_PARAM_FLOAT, false, {KEY_beta, WK_KIND_FLOAT, {.real = 12.0}}},
+    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
+};
+
 static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *weight = args[1].as.tensor;
@@ -11313,36 +12285,6 @@ static const wk_param params_native_group_norm_backward[] = {
 };
 static const char *const results_native_group_norm_backward[] = {"grad_input", "grad_weight", "grad_bias"};
 
-static void run_complex_transform(wk_ctx *c, const wk_arg *args, wk_arg *results) {
-    wk_tensor *self = args[0].as.tensor;
-    wk_ints dim = args[1].as.ints;
-    int64_t normalization = args[2].as.integer;
-    bool forward = args[3].as.integer;
-    results[0].as.tensor = wk_op_complex_transform(c, self, dim, normalization, forward);
-}
-static const wk_param params_complex_transform[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_normalization, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_forward, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
-
-static void run_fftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
-    wk_tensor *self = args[0].as.tensor;
-    const wk_ints *s = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
-    const wk_ints *dim = args[2].kind == WK_KIND_NONE ? NULL : &args[2].as.ints;
-    const char *norm = args[3].as.text;
-    results[0].as.tensor = wk_op_fftn(c, self, s, dim, norm);
-}
-static const wk_param params_fftn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_norm, WK_KIND_TEXT, {.text = "backward"}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
-
 static void run_seeded_attention(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *query = args[0].as.tensor;
     wk_tensor *key = args[1].as.tensor;
@@ -11365,6 +12307,81 @@ static const wk_param params_seeded_attention[] = {
     {WK_PARAM_FLOAT, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_seed, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_fourier_transform(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_tensor *window = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
+    wk_ints dim = args[2].as.ints;
+    int64_t kind = args[3].as.integer;
+    int64_t n = args[4].as.integer;
+    bool is_inverse = args[5].as.integer;
+    double scale = args[6].as.real;
+    results[0].as.tensor = wk_op_fourier_transform(c, self, window, dim, kind, n, is_inverse, scale);
+}
+static const wk_param params_fourier_transform[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_window, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_kind, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_is_inverse, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_FLOAT, false, {KEY_scale, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_overlap_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t hop = args[1].as.integer;
+    results[0].as.tensor = wk_op_overlap_add(c, self, hop);
+}
+static const wk_param params_overlap_add[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_hop, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_complex_transform(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dim = args[1].as.ints;
+    int64_t normalization = args[2].as.integer;
+    bool forward = args[3].as.integer;
+    results[0].as.tensor = wk_op_complex_transform(c, self, dim, normalization, forward);
+}
+static const wk_param params_complex_transform[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_normalization, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_forward, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_transform_from_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dim = args[1].as.ints;
+    int64_t normalization = args[2].as.integer;
+    bool onesided = args[3].as.integer;
+    results[0].as.tensor = wk_op_transform_from_real(c, self, dim, normalization, onesided);
+}
+static const wk_param params_transform_from_real[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_normalization, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_BOOL, false, {KEY_onesided, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
+};
+
+static void run_transform_to_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    wk_ints dim = args[1].as.ints;
+    int64_t normalization = args[2].as.integer;
+    int64_t last_dim_size = args[3].as.integer;
+    results[0].as.tensor = wk_op_transform_to_real(c, self, dim, normalization, last_dim_size);
+}
+static const wk_param params_transform_to_real[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_normalization, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_last_dim_size, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_put_at_subscripts_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -12765,6 +13782,36 @@ const wk_op wk_internal_ops[] = {
      .result_count = 3,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "seeded_attention",
+     .signature = "seeded_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, float scale, int[] size, int seed) -> Tensor",
+     .run = run_seeded_attention,
+     .params = params_seeded_attention,
+     .derivative = &wk_derivative_seeded_attention,
+     .param_count = 9,
+     .required_count = 9,
+     .positional_count = 9,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "fourier_transform",
+     .signature = "fourier_transform(Tensor self, Tensor? window, int[] dim, int kind, int n, bool is_inverse, float scale) -> Tensor",
+     .run = run_fourier_transform,
+     .params = params_fourier_transform,
+     .derivative = &wk_derivative_fourier_transform,
+     .param_count = 7,
+     .required_count = 7,
+     .positional_count = 7,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "overlap_add",
+     .signature = "overlap_add(Tensor self, int hop) -> Tensor",
+     .run = run_overlap_add,
+     .params = params_overlap_add,
+     .derivative = &wk_derivative_overlap_add,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "fft",
      .signature = "fft(Tensor self, int[] dim, int normalization, bool forward, *, Tensor? out=None) -> Tensor",
      .run = run_complex_transform,
@@ -12777,28 +13824,30 @@ const wk_op wk_internal_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 4},
-    {.name = "fftn",
-     .signature = "fftn(Tensor self, int[]? s=None, int[]? dim=None, str norm='backward', *, Tensor? out=None) -> Tensor",
-     .run = run_fftn,
-     .params = params_fftn,
+    {.name = "rfft",
+     .signature = "rfft(Tensor self, int[] dim, int normalization, bool onesided, *, Tensor? out=None) -> Tensor",
+     .run = run_transform_from_real,
+     .params = params_transform_from_real,
      .param_count = 5,
-     .required_count = 1,
+     .required_count = 4,
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 4},
-    {.name = "seeded_attention",
-     .signature = "seeded_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, bool is_causal, float scale, int[] size, int seed) -> Tensor",
-     .run = run_seeded_attention,
-     .params = params_seeded_attention,
-     .derivative = &wk_derivative_seeded_attention,
-     .param_count = 9,
-     .required_count = 9,
-     .positional_count = 9,
+    {.name = "irfft",
+     .signature = "irfft(Tensor self, int[] dim, int normalization, int last_dim_size, *, Tensor? out=None) -> Tensor",
+     .run = run_transform_to_real,
+     .params = params_transform_to_real,
+     .param_count = 5,
+     .required_count = 4,
+     .positional_count = 4,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "put_at_subscripts_",
      .signature = "put_at_subscripts_(Tensor self, Subscript[] indices, Tensor values, bool accumulate) -> Tensor",
      .run = run_put_at_subscripts_,
@@ -14510,6 +15559,30 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "bartlett",
+     .signature = "bartlett(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "A triangle from 0 to 1 and back.",
+     .run = run_windows_bartlett,
+     .params = params_windows_bartlett,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
+    {.name = "bartlett_window",
+     .signature = "bartlett_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "The `bartlett` window, but periodic by default.",
+     .run = run_bartlett_window,
+     .params = params_bartlett_window,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
     {.name = "batch_norm",
      .signature = "batch_norm(Tensor self, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
      .doc = "(x - mean) / sqrt(variance + eps) * weight + bias, for each channel of a tensor of shape [batch, channels, ...]. In training the statistics are the tensor's own, and the running ones, if given, move towards them by the fraction `momentum`. Otherwise they are the running ones.",
@@ -14572,6 +15645,58 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "bessel_j0",
+     .signature = "bessel_j0(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The Bessel function of the first kind, of order 0.",
+     .run = run_bessel_j0,
+     .params = params_bessel_j0,
+     .derivative = &wk_derivative_bessel_j0,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "bessel_j1",
+     .signature = "bessel_j1(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The Bessel function of the first kind, of order 1.",
+     .run = run_bessel_j1,
+     .params = params_bessel_j1,
+     .derivative = &wk_derivative_bessel_j1,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "bessel_y0",
+     .signature = "bessel_y0(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The Bessel function of the second kind, of order 0. It is NaN below 0.",
+     .run = run_bessel_y0,
+     .params = params_bessel_y0,
+     .derivative = &wk_derivative_bessel_y0,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "bessel_y1",
+     .signature = "bessel_y1(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The Bessel function of the second kind, of order 1. It is NaN below 0.",
+     .run = run_bessel_y1,
+     .params = params_bessel_y1,
+     .derivative = &wk_derivative_bessel_y1,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "bfloat16",
      .signature = "bfloat16(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as bfloat16.",
@@ -14801,6 +15926,30 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "blackman",
+     .signature = "blackman(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "`general_cosine` with 0.42, 0.5 and 0.08.",
+     .run = run_windows_blackman,
+     .params = params_windows_blackman,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
+    {.name = "blackman_window",
+     .signature = "blackman_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "The `blackman` window, but periodic by default.",
+     .run = run_blackman_window,
+     .params = params_blackman_window,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
     {.name = "block_diag",
      .signature = "block_diag(Tensor[] tensors) -> Tensor",
      .doc = "A matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row.",
@@ -15641,6 +16790,18 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "cosine",
+     .signature = "cosine(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "Half a period of a sine, sampled at the middle of each of M steps.",
+     .run = run_windows_cosine,
+     .params = params_windows_cosine,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
     {.name = "cosine_embedding_loss",
      .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, str reduction='mean') -> Tensor",
      .doc = "1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1.",
@@ -16060,7 +17221,7 @@ const wk_op wk_ops[] = {
      .run = run_digamma,
      .params = params_digamma,
      .derivative = &wk_derivative_digamma,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -16473,6 +17634,19 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .requires_grad_param = 5},
+    {.name = "entr",
+     .signature = "entr(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "-x log(x), but 0 at 0 and -inf below it.",
+     .run = run_entr,
+     .params = params_entr,
+     .derivative = &wk_derivative_entr,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "eq",
      .signature = "eq(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self == other.",
@@ -16514,7 +17688,7 @@ const wk_op wk_ops[] = {
      .run = run_erf,
      .params = params_erf,
      .derivative = &wk_derivative_erf,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -16539,7 +17713,7 @@ const wk_op wk_ops[] = {
      .run = run_erfc,
      .params = params_erfc,
      .derivative = &wk_derivative_erfc,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -16558,13 +17732,26 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "erfcx",
+     .signature = "erfcx(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "exp(x^2) erfc(x), which does not underflow.",
+     .run = run_erfcx,
+     .params = params_erfcx,
+     .derivative = &wk_derivative_erfcx,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "erfinv",
      .signature = "erfinv(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of the error function.",
      .run = run_erfinv,
      .params = params_erfinv,
      .derivative = &wk_derivative_erfinv,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -16602,7 +17789,7 @@ const wk_op wk_ops[] = {
      .run = run_exp2,
      .params = params_exp2,
      .derivative = &wk_derivative_exp2,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -16661,13 +17848,26 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true,
      .mixes_devices = true},
+    {.name = "expit",
+     .signature = "expit(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "1 / (1 + exp(-x)).",
+     .run = run_sigmoid,
+     .params = params_sigmoid,
+     .derivative = &wk_derivative_sigmoid,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "expm1",
      .signature = "expm1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "exp(x) - 1, accurate also where x is near 0.",
      .run = run_expm1,
      .params = params_expm1,
      .derivative = &wk_derivative_expm1,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -16686,6 +17886,18 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "exponential",
+     .signature = "exponential(int M, *, float? center=None, float tau=1.0, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "exp(-|k - center| / tau). The center is the middle by default.",
+     .run = run_windows_exponential,
+     .params = params_windows_exponential,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 8,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 7},
     {.name = "exponential_",
      .signature = "exponential_(Tensor self, float lambd=1.0, *, Generator? generator=None) -> Tensor",
      .doc = "Fills it with exponential numbers of rate lambd. None is 0 or infinite.",
@@ -16788,6 +18000,75 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "fft",
+     .signature = "fft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The discrete Fourier transform along a dimension, which is first cut or padded with zeros to `n` points.",
+     .run = run_fft,
+     .params = params_fft,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "fft2",
+     .signature = "fft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`fftn` over the last two dimensions, by default.",
+     .run = run_fft2,
+     .params = params_fft2,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "fftfreq",
+     .signature = "fftfreq(int n, float d=1.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
+     .doc = "The frequency of each element of the `fft` of n samples that are `d` apart.",
+     .run = run_fftfreq,
+     .params = params_fftfreq,
+     .flags = WK_OP_FFT,
+     .param_count = 7,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 6,
+     .requires_grad_param = 5},
+    {.name = "fftn",
+     .signature = "fftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`fft` over several dimensions, of lengths `s`: by default all, or the last len(s).",
+     .run = run_fftn,
+     .params = params_fftn,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "fftshift",
+     .signature = "fftshift(Tensor self, int[]? dim=None) -> Tensor",
+     .doc = "Rolls dimensions, by default all, so that the frequency 0 is in the middle.",
+     .run = run_fftshift,
+     .params = params_fftshift,
+     .flags = WK_OP_FFT,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
      .is_recorded_in_parts = true},
     {.name = "fill",
      .signature = "fill(Tensor self, Operand value) -> Tensor",
@@ -17167,6 +18448,45 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .requires_grad_param = 5},
+    {.name = "gammainc",
+     .signature = "gammainc(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient.",
+     .run = run_igamma,
+     .params = params_igamma,
+     .derivative = &wk_derivative_igamma,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
+    {.name = "gammaincc",
+     .signature = "gammaincc(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "1 - igamma(self, other), accurate also where that is tiny.",
+     .run = run_igammac,
+     .params = params_igammac,
+     .derivative = &wk_derivative_igammac,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
+    {.name = "gammaln",
+     .signature = "gammaln(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The logarithm of the magnitude of the gamma function.",
+     .run = run_lgamma,
+     .params = params_lgamma,
+     .derivative = &wk_derivative_lgamma,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "gather",
      .signature = "gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False, Tensor? out=None) -> Tensor",
      .doc = "For each index, the element that has its coordinates but lies at that position of `dim`: with dim 1, result[i, j] is self[i, index[i, j]].",
@@ -17181,6 +18501,18 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "gaussian",
+     .signature = "gaussian(int M, *, float std=1.0, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "A bell curve with its peak of 1 in the middle.",
+     .run = run_windows_gaussian,
+     .params = params_windows_gaussian,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 7,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 6},
     {.name = "gaussian_nll_loss",
      .signature = "gaussian_nll_loss(Tensor self, Tensor target, Operand var, bool full=False, float eps=1e-06, str reduction='mean') -> Tensor",
      .doc = "(log(var) + (x - target)^2 / var) / 2, with a variance of at least eps. `full` adds log(2 pi) / 2. The variance may lack the last dimension.",
@@ -17266,6 +18598,30 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "general_cosine",
+     .signature = "general_cosine(int M, float[] a, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "The sum of (-1)^i a[i] cos(2 pi i k / (M - 1)).",
+     .run = run_windows_general_cosine,
+     .params = params_windows_general_cosine,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 7,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 6},
+    {.name = "general_hamming",
+     .signature = "general_hamming(int M, *, float alpha=0.54, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "`general_cosine` with alpha and 1 - alpha.",
+     .run = run_windows_general_hamming,
+     .params = params_windows_general_hamming,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 7,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 6},
     {.name = "geometric_",
      .signature = "geometric_(Tensor self, float p, *, Generator? generator=None) -> Tensor",
      .doc = "Fills it with counts of trials up to the first success. They stop at the top of the dtype's range.",
@@ -17518,6 +18874,54 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "hamming",
+     .signature = "hamming(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "`general_cosine` with 0.54 and 0.46.",
+     .run = run_windows_hamming,
+     .params = params_windows_hamming,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
+    {.name = "hamming_window",
+     .signature = "hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "The `hamming` window, but periodic by default.",
+     .run = run_hamming_window,
+     .params = params_hamming_window,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 8,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 7},
+    {.name = "hann",
+     .signature = "hann(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "`general_cosine` with 0.5 and 0.5.",
+     .run = run_windows_hann,
+     .params = params_windows_hann,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
+    {.name = "hann_window",
+     .signature = "hann_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "The `hann` window, but periodic by default.",
+     .run = run_hann_window,
+     .params = params_hann_window,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
     {.name = "hardshrink",
      .signature = "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor",
      .doc = "0 in place of each element from -lambd to lambd.",
@@ -17674,6 +19078,48 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "hfft",
+     .signature = "hfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The `fft` of a Hermitian line of `n` points, from its first half. The result is real.",
+     .run = run_hfft,
+     .params = params_hfft,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "hfft2",
+     .signature = "hfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`hfftn` over the last two dimensions, by default.",
+     .run = run_hfft2,
+     .params = params_hfft2,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "hfftn",
+     .signature = "hfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`hfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
+     .run = run_hfftn,
+     .params = params_hfftn,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "hinge_embedding_loss",
      .signature = "hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, str reduction='mean') -> Tensor",
      .doc = "x where the target is 1, and max(0, margin - x) where it is -1.",
@@ -17868,6 +19314,217 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "i0",
+     .signature = "i0(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The modified Bessel function of the first kind, of order 0.",
+     .run = run_i0,
+     .params = params_i0,
+     .derivative = &wk_derivative_i0,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "i0_",
+     .signature = "i0_(Tensor self) -> Tensor",
+     .doc = "`i0` in place.",
+     .run = run_i0_,
+     .params = params_i0_,
+     .derivative = &wk_derivative_i0,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 1,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "i0e",
+     .signature = "i0e(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "exp(-|x|) i0(x), which does not overflow.",
+     .run = run_i0e,
+     .params = params_i0e,
+     .derivative = &wk_derivative_i0e,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "i1",
+     .signature = "i1(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The modified Bessel function of the first kind, of order 1.",
+     .run = run_i1,
+     .params = params_i1,
+     .derivative = &wk_derivative_i1,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "i1e",
+     .signature = "i1e(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "exp(-|x|) i1(x), which does not overflow.",
+     .run = run_i1e,
+     .params = params_i1e,
+     .derivative = &wk_derivative_i1e,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "ifft",
+     .signature = "ifft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of `fft`.",
+     .run = run_ifft,
+     .params = params_ifft,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "ifft2",
+     .signature = "ifft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`ifftn` over the last two dimensions, by default.",
+     .run = run_ifft2,
+     .params = params_ifft2,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "ifftn",
+     .signature = "ifftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`ifft` over several dimensions, of lengths `s`: by default all, or the last len(s).",
+     .run = run_ifftn,
+     .params = params_ifftn,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "ifftshift",
+     .signature = "ifftshift(Tensor self, int[]? dim=None) -> Tensor",
+     .doc = "The inverse of `fftshift`.",
+     .run = run_ifftshift,
+     .params = params_ifftshift,
+     .flags = WK_OP_FFT,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .takes_loose_items = true,
+     .is_recorded_in_parts = true},
+    {.name = "igamma",
+     .signature = "igamma(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "The regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient.",
+     .run = run_igamma,
+     .params = params_igamma,
+     .derivative = &wk_derivative_igamma,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
+    {.name = "igamma_",
+     .signature = "igamma_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`igamma` in place.",
+     .run = run_igamma_,
+     .params = params_igamma_,
+     .derivative = &wk_derivative_igamma,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "igammac",
+     .signature = "igammac(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
+     .doc = "1 - igamma(self, other), accurate also where that is tiny.",
+     .run = run_igammac,
+     .params = params_igammac,
+     .derivative = &wk_derivative_igammac,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
+    {.name = "igammac_",
+     .signature = "igammac_(Tensor self, Tensor other) -> Tensor",
+     .doc = "`igammac` in place.",
+     .run = run_igammac_,
+     .params = params_igammac_,
+     .derivative = &wk_derivative_igammac,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
+    {.name = "ihfft",
+     .signature = "ihfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of `hfft`.",
+     .run = run_ihfft,
+     .params = params_ihfft,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "ihfft2",
+     .signature = "ihfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`ihfftn` over the last two dimensions, by default.",
+     .run = run_ihfft2,
+     .params = params_ihfft2,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "ihfftn",
+     .signature = "ihfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`ihfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
+     .run = run_ihfftn,
+     .params = params_ihfftn,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "imag",
      .signature = "imag(Tensor self) -> Tensor",
      .doc = "The imaginary parts of a complex tensor.",
@@ -18115,6 +19772,48 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 1},
+    {.name = "irfft",
+     .signature = "irfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of `rfft`: `n` real numbers. An odd `n` must be given, since the default is even.",
+     .run = run_irfft,
+     .params = params_irfft,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "irfft2",
+     .signature = "irfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`irfftn` over the last two dimensions, by default.",
+     .run = run_irfft2,
+     .params = params_irfft2,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "irfftn",
+     .signature = "irfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`irfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
+     .run = run_irfftn,
+     .params = params_irfftn,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "isclose",
      .signature = "isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
      .doc = "Whether |self - other| <= atol + rtol * |other|, or the two are equal. The distance between integers is exact.",
@@ -18211,6 +19910,42 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .out_param = 1},
+    {.name = "istft",
+     .signature = "istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
+     .doc = "The inverse of `stft`, by least squares. It fails if the windows leave a sample with no weight.",
+     .run = run_istft,
+     .params = params_istft,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 10,
+     .required_count = 2,
+     .positional_count = 10,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
+    {.name = "kaiser",
+     .signature = "kaiser(int M, *, float beta=12.0, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "i0(beta sqrt(1 - r^2)) / i0(beta), for r from -1 to 1.",
+     .run = run_windows_kaiser,
+     .params = params_windows_kaiser,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 7,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 6},
+    {.name = "kaiser_window",
+     .signature = "kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "The `kaiser` window, but periodic by default.",
+     .run = run_kaiser_window,
+     .params = params_kaiser_window,
+     .flags = WK_OP_FUNCTION,
+     .param_count = 7,
+     .required_count = 1,
+     .positional_count = 3,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 6},
     {.name = "kl_div",
      .signature = "kl_div(Tensor self, Tensor target, str reduction='mean', bool log_target=False) -> Tensor",
      .doc = "target * (log(target) - x), for log-probabilities x. With log_target, the target holds logarithms too. A reduction of 'batchmean' divides the sum by the size of dimension 0.",
@@ -18607,7 +20342,7 @@ const wk_op wk_ops[] = {
      .run = run_log1p,
      .params = params_log1p,
      .derivative = &wk_derivative_log1p,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -18663,6 +20398,19 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "log_ndtr",
+     .signature = "log_ndtr(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "log(ndtr(x)), accurate in both tails.",
+     .run = run_log_ndtr,
+     .params = params_log_ndtr,
+     .derivative = &wk_derivative_log_ndtr,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "log_normal_",
      .signature = "log_normal_(Tensor self, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor",
      .doc = "Fills it with positive, finite numbers whose logarithms are normal, of that mean and deviation.",
@@ -18681,7 +20429,7 @@ const wk_op wk_ops[] = {
      .run = run_log_softmax,
      .params = params_log_softmax,
      .derivative = &wk_derivative_log_softmax,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 3,
@@ -18857,7 +20605,7 @@ const wk_op wk_ops[] = {
      .run = run_logit,
      .params = params_logit,
      .derivative = &wk_derivative_logit,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 1,
      .positional_count = 2,
@@ -18909,7 +20657,7 @@ const wk_op wk_ops[] = {
      .run = run_logsumexp,
      .params = params_logsumexp,
      .derivative = &wk_derivative_logsumexp,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 3,
@@ -19720,6 +21468,58 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 3},
+    {.name = "modified_bessel_i0",
+     .signature = "modified_bessel_i0(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The modified Bessel function of the first kind, of order 0.",
+     .run = run_i0,
+     .params = params_i0,
+     .derivative = &wk_derivative_i0,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "modified_bessel_i1",
+     .signature = "modified_bessel_i1(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The modified Bessel function of the first kind, of order 1.",
+     .run = run_i1,
+     .params = params_i1,
+     .derivative = &wk_derivative_i1,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "modified_bessel_k0",
+     .signature = "modified_bessel_k0(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The modified Bessel function of the second kind, of order 0. It is NaN below 0.",
+     .run = run_modified_bessel_k0,
+     .params = params_modified_bessel_k0,
+     .derivative = &wk_derivative_modified_bessel_k0,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "modified_bessel_k1",
+     .signature = "modified_bessel_k1(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The modified Bessel function of the second kind, of order 1. It is NaN below 0.",
+     .run = run_modified_bessel_k1,
+     .params = params_modified_bessel_k1,
+     .derivative = &wk_derivative_modified_bessel_k1,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "moveaxis",
      .signature = "moveaxis(Tensor self, int[] source, int[] destination) -> Tensor",
      .doc = "Moves dimensions to other places; the rest keep their order.",
@@ -19847,6 +21647,20 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_recorded_in_parts = true},
+    {.name = "multigammaln",
+     .signature = "multigammaln(Tensor self, int p, *, Tensor? out=None) -> Tensor",
+     .doc = "The logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2.",
+     .run = run_mvlgamma,
+     .params = params_mvlgamma,
+     .flags = WK_OP_SPECIAL,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
     {.name = "multilabel_margin_loss",
      .signature = "multilabel_margin_loss(Tensor self, Tensor target, str reduction='mean') -> Tensor",
      .doc = "The sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1.",
@@ -19946,6 +21760,32 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 3},
+    {.name = "mvlgamma",
+     .signature = "mvlgamma(Tensor self, int p, *, Tensor? out=None) -> Tensor",
+     .doc = "The logarithm of the multivariate gamma function in p dimensions, for x above (p - 1) / 2.",
+     .run = run_mvlgamma,
+     .params = params_mvlgamma,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 2},
+    {.name = "mvlgamma_",
+     .signature = "mvlgamma_(Tensor self, int p) -> Tensor",
+     .doc = "`mvlgamma` in place.",
+     .run = run_mvlgamma_,
+     .params = params_mvlgamma_,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "nan_to_num",
      .signature = "nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None, *, Tensor? out=None) -> Tensor",
      .doc = "Replaces NaN and the infinities, in each part of a complex number. By default they become 0 and the dtype's greatest and lowest finite numbers.",
@@ -20068,6 +21908,32 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .is_recorded_in_parts = true,
      .out_param = 4},
+    {.name = "ndtr",
+     .signature = "ndtr(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The standard normal distribution function.",
+     .run = run_ndtr,
+     .params = params_ndtr,
+     .derivative = &wk_derivative_ndtr,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
+    {.name = "ndtri",
+     .signature = "ndtri(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The inverse of ndtr.",
+     .run = run_ndtri,
+     .params = params_ndtri,
+     .derivative = &wk_derivative_ndtri,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "ne",
      .signature = "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self != other.",
@@ -20453,6 +22319,18 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "nuttall",
+     .signature = "nuttall(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
+     .doc = "Nuttall's `general_cosine` of four terms, with the lowest side lobes.",
+     .run = run_windows_nuttall,
+     .params = params_windows_nuttall,
+     .flags = WK_OP_WINDOWS,
+     .param_count = 6,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .requires_grad_param = 5},
     {.name = "one_hot",
      .signature = "one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
      .doc = "For each int64 class, a row of zeros with a 1 at that position. By default there are as many classes as the greatest needs.",
@@ -20722,6 +22600,46 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 2},
+    {.name = "polygamma",
+     .signature = "polygamma(Tensor self, int n, *, Tensor? out=None) -> Tensor",
+     .doc = "The nth derivative of digamma. For n above 0 it runs only on the CPU.",
+     .run = run_polygamma,
+     .params = params_polygamma,
+     .derivative = &wk_derivative_polygamma,
+     .flags = WK_OP_METHOD | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2,
+     .has_overload = true},
+    {.name = "polygamma",
+     .signature = "polygamma(int n, Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "`polygamma`, with the order first.",
+     .run = run_polygamma_of,
+     .params = params_polygamma_of,
+     .derivative = &wk_derivative_polygamma_of,
+     .flags = WK_OP_FUNCTION | WK_OP_SPECIAL,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 2},
+    {.name = "polygamma_",
+     .signature = "polygamma_(Tensor self, int n) -> Tensor",
+     .doc = "`polygamma` in place.",
+     .run = run_polygamma_,
+     .params = params_polygamma_,
+     .derivative = &wk_derivative_polygamma,
+     .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "positive",
      .signature = "positive(Tensor self) -> Tensor",
      .doc = "The tensor itself, unless it is bool.",
@@ -20786,6 +22704,19 @@ const wk_op wk_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
      .out_param = 4},
+    {.name = "psi",
+     .signature = "psi(Tensor self, *, Tensor? out=None) -> Tensor",
+     .doc = "The derivative of lgamma.",
+     .run = run_digamma,
+     .params = params_digamma,
+     .derivative = &wk_derivative_digamma,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 2,
+     .required_count = 1,
+     .positional_count = 1,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 1},
     {.name = "put",
      .signature = "put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
      .doc = "The tensor with the source's elements where `take` would read, or with them added there.",
@@ -21395,6 +23326,62 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .may_alias = true},
+    {.name = "rfft",
+     .signature = "rfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "The first n // 2 + 1 elements of the `fft` of real numbers. The others are their conjugates.",
+     .run = run_rfft,
+     .params = params_rfft,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "rfft2",
+     .signature = "rfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`rfftn` over the last two dimensions, by default.",
+     .run = run_rfft2,
+     .params = params_rfft2,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
+    {.name = "rfftfreq",
+     .signature = "rfftfreq(int n, float d=1.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
+     .doc = "The frequency of each element of the `rfft` of n samples that are `d` apart.",
+     .run = run_rfftfreq,
+     .params = params_rfftfreq,
+     .flags = WK_OP_FFT,
+     .param_count = 7,
+     .required_count = 1,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .out_param = 6,
+     .requires_grad_param = 5},
+    {.name = "rfftn",
+     .signature = "rfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
+     .doc = "`rfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
+     .run = run_rfftn,
+     .params = params_rfftn,
+     .flags = WK_OP_FFT,
+     .param_count = 5,
+     .required_count = 1,
+     .positional_count = 4,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .delivers_to_out = true,
+     .is_recorded_in_parts = true,
+     .out_param = 4},
     {.name = "rms_norm",
      .signature = "rms_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
      .doc = "x / sqrt(mean(x^2) + eps) * weight, over the last dimensions, which are of normalized_shape. By default eps is the epsilon of float32, or of float64 for 64-bit numbers.",
@@ -21517,7 +23504,7 @@ const wk_op wk_ops[] = {
      .run = run_round,
      .params = params_round,
      .derivative = &wk_derivative_round,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 1,
      .positional_count = 1,
@@ -22013,7 +24000,7 @@ const wk_op wk_ops[] = {
      .run = run_sinc,
      .params = params_sinc,
      .derivative = &wk_derivative_sinc,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 1,
@@ -22154,7 +24141,7 @@ const wk_op wk_ops[] = {
      .run = run_softmax,
      .params = params_softmax,
      .derivative = &wk_derivative_softmax,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 3,
@@ -22482,6 +24469,18 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 2,
      .result_kind = WK_KIND_TENSOR},
+    {.name = "stft",
+     .signature = "stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode='reflect', bool normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor",
+     .doc = "The transform of each windowed frame of a signal or a batch of them, as [frequencies, frames]. The hop is n_fft // 4 by default. With `center` the signal is first padded by half a frame at each end. A real input needs `return_complex`.",
+     .run = run_stft,
+     .params = params_stft,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD,
+     .param_count = 11,
+     .required_count = 2,
+     .positional_count = 11,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .is_recorded_in_parts = true},
     {.name = "sub",
      .signature = "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor",
      .doc = "self - alpha * other.",
@@ -23680,13 +25679,26 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_LIST},
+    {.name = "xlog1py",
+     .signature = "xlog1py(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "self * log1p(other), but 0 where self is 0 and other is not NaN.",
+     .run = run_xlog1py,
+     .params = params_xlog1py,
+     .derivative = &wk_derivative_xlog1py,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
     {.name = "xlogy",
      .signature = "xlogy(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self * log(other), but 0 where self is 0 and other is not NaN.",
      .run = run_xlogy,
      .params = params_xlogy,
      .derivative = &wk_derivative_xlogy,
-     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
+     .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
      .positional_count = 2,
@@ -23744,6 +25756,19 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .requires_grad_param = 4},
+    {.name = "zeta",
+     .signature = "zeta(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
+     .doc = "Hurwitz's zeta function: the sum of (other + k)^-self over k from 0. Only `other` has a gradient.",
+     .run = run_zeta,
+     .params = params_zeta,
+     .derivative = &wk_derivative_zeta,
+     .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
+     .param_count = 3,
+     .required_count = 2,
+     .positional_count = 2,
+     .result_count = 1,
+     .result_kind = WK_KIND_TENSOR,
+     .out_param = 2},
 };
 const size_t wk_op_count = WK_COUNT_OF(wk_ops);
 
@@ -23934,6 +25959,22 @@ const wk_named_key wk_named_keys[] = {
     {KEY_include_last_offset, "include_last_offset"},
     {KEY_b_ih, "b_ih"},
     {KEY_b_hh, "b_hh"},
+    {KEY_s, "s"},
+    {KEY_norm, "norm"},
+    {KEY_d, "d"},
+    {KEY_hop_length, "hop_length"},
+    {KEY_win_length, "win_length"},
+    {KEY_window, "window"},
+    {KEY_center, "center"},
+    {KEY_pad_mode, "pad_mode"},
+    {KEY_normalized, "normalized"},
+    {KEY_onesided, "onesided"},
+    {KEY_return_complex, "return_complex"},
+    {KEY_align_to_window, "align_to_window"},
+    {KEY_length, "length"},
+    {KEY_periodic, "periodic"},
+    {KEY_sym, "sym"},
+    {KEY_tau, "tau"},
     {KEY_group_size, "group_size"},
     {KEY_rule, "rule"},
     {KEY_transposed, "transposed"},
@@ -23942,6 +25983,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_LU, "LU"},
     {KEY_LU_data, "LU_data"},
     {KEY_LU_pivots, "LU_pivots"},
+    {KEY_M, "M"},
     {KEY_N, "N"},
     {KEY__random_samples, "_random_samples"},
     {KEY__stacklevel, "_stacklevel"},
@@ -24006,6 +26048,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_has_biases, "has_biases"},
     {KEY_has_reserve, "has_reserve"},
     {KEY_high, "high"},
+    {KEY_hop, "hop"},
     {KEY_hx, "hx"},
     {KEY_i1, "i1"},
     {KEY_i2, "i2"},
@@ -24025,13 +26068,14 @@ const wk_named_key wk_named_keys[] = {
     {KEY_input_scale, "input_scale"},
     {KEY_interpolation_mode, "interpolation_mode"},
     {KEY_is_functional, "is_functional"},
+    {KEY_is_inverse, "is_inverse"},
     {KEY_keepdims, "keepdims"},
     {KEY_kernel_size, "kernel_size"},
     {KEY_key, "key"},
     {KEY_kind, "kind"},
     {KEY_labels, "labels"},
+    {KEY_last_dim_size, "last_dim_size"},
     {KEY_last_states, "last_states"},
-    {KEY_length, "length"},
     {KEY_lengths, "lengths"},
     {KEY_linear_weight, "linear_weight"},
     {KEY_log_probs, "log_probs"},
@@ -24044,8 +26088,8 @@ const wk_named_key wk_named_keys[] = {
     {KEY_mat2, "mat2"},
     {KEY_matrices, "matrices"},
     {KEY_maxnorm, "maxnorm"},
+    {KEY_n_fft, "n_fft"},
     {KEY_negative, "negative"},
-    {KEY_norm, "norm"},
     {KEY_normalization, "normalization"},
     {KEY_normalized_shape, "normalized_shape"},
     {KEY_num_groups, "num_groups"},
@@ -24080,7 +26124,6 @@ const wk_named_key wk_named_keys[] = {
     {KEY_reverse, "reverse"},
     {KEY_row, "row"},
     {KEY_rstd, "rstd"},
-    {KEY_s, "s"},
     {KEY_scales, "scales"},
     {KEY_scales_d, "scales_d"},
     {KEY_scales_h, "scales_h"},
@@ -24107,7 +26150,6 @@ const wk_named_key wk_named_keys[] = {
     {KEY_target, "target"},
     {KEY_target_lengths, "target_lengths"},
     {KEY_targets, "targets"},
-    {KEY_tau, "tau"},
     {KEY_tensor, "tensor"},
     {KEY_tensor1, "tensor1"},
     {KEY_tensor2, "tensor2"},
@@ -24129,6 +26171,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_vec2, "vec2"},
     {KEY_w_hh, "w_hh"},
     {KEY_w_ih, "w_ih"},
+    {KEY_window_length, "window_length"},
     {KEY_x, "x"},
     {KEY_x1, "x1"},
     {KEY_x2, "x2"},

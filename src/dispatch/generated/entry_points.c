@@ -497,6 +497,83 @@ wk_tensor *(wk_scaled_dot_product_attention)(wk_ctx *c, wk_tensor *query, wk_ten
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_i0)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_i0], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_i0_)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_i0_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_i0e)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_i0e], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_i1)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_i1], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_i1e)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_i1e], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bessel_j0)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bessel_j0], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bessel_j1)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bessel_j1], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bessel_y0)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bessel_y0], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bessel_y1)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bessel_y1], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_modified_bessel_k0)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_modified_bessel_k0], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_modified_bessel_k1)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_modified_bessel_k1], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_trapezoid)(wk_ctx *c, wk_tensor *y, const wk_arg *keywords) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, y)};
     wk_arg results[1];
@@ -1187,6 +1264,174 @@ wk_tensor *(wk_empty_permuted)(wk_ctx *c, const int64_t *size, size_t size_count
     const wk_arg required[] = {wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_ints(WK_KEY_POSITIONAL, physical_layout, physical_layout_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_empty_permuted], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fft)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fft2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fft2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fftn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fftn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ifft)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ifft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ifft2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ifft2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ifftn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ifftn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rfft)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rfft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rfft2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rfft2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rfftn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rfftn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_irfft)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_irfft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_irfft2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_irfft2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_irfftn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_irfftn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hfft)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hfft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hfft2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hfft2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hfftn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hfftn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ihfft)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ihfft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ihfft2)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ihfft2], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ihfftn)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ihfftn], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fftshift)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fftshift], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ifftshift)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ifftshift], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fftfreq)(wk_ctx *c, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_fftfreq], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_rfftfreq)(wk_ctx *c, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_rfftfreq], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_stft)(wk_ctx *c, wk_tensor *self, int64_t n_fft, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, n_fft)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_stft], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_istft)(wk_ctx *c, wk_tensor *self, int64_t n_fft, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, n_fft)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_istft], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -2854,6 +3099,111 @@ wk_tensor *(wk_max_unpool)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, const
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, indices), wk_arg_ints(WK_KEY_POSITIONAL, output_size, output_size_count)};
     wk_arg results[1];
     wk_dispatch(c, &wk_ops[INDEX_OF_max_unpool], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_entr)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_entr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_xlog1py)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_xlog1py], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_erfcx)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_erfcx], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ndtr)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ndtr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_log_ndtr)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_log_ndtr], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_ndtri)(wk_ctx *c, wk_tensor *self, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_ndtri], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_igamma)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_igamma], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_igamma_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_igamma_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_igammac)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_igammac], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_igammac_)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_igammac_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_zeta)(wk_ctx *c, wk_tensor *self, wk_tensor *other, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, other)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_zeta], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_polygamma)(wk_ctx *c, wk_tensor *self, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_polygamma], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_polygamma_)(wk_ctx *c, wk_tensor *self, int64_t n, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, n)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_polygamma_], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mvlgamma)(wk_ctx *c, wk_tensor *self, int64_t p, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, p)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mvlgamma], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_mvlgamma_)(wk_ctx *c, wk_tensor *self, int64_t p, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, p)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_mvlgamma_], required, keywords, results);
     return results[0].as.tensor;
 }
 
@@ -4691,6 +5041,118 @@ wk_tensor *(wk_resize_as_)(wk_ctx *c, wk_tensor *self, wk_tensor *the_template, 
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_windows_bartlett)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_bartlett], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_blackman)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_blackman], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_cosine)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_cosine], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_exponential)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_exponential], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_gaussian)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_gaussian], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_general_cosine)(wk_ctx *c, int64_t M, const double *a, size_t a_count, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M), wk_arg_floats(WK_KEY_POSITIONAL, a, a_count)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_general_cosine], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_general_hamming)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_general_hamming], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_hamming)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_hamming], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_hann)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_hann], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_kaiser)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_kaiser], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_windows_nuttall)(wk_ctx *c, int64_t M, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, M)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_windows_nuttall], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_bartlett_window)(wk_ctx *c, int64_t window_length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, window_length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_bartlett_window], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_blackman_window)(wk_ctx *c, int64_t window_length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, window_length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_blackman_window], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hamming_window)(wk_ctx *c, int64_t window_length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, window_length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hamming_window], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_hann_window)(wk_ctx *c, int64_t window_length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, window_length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_hann_window], required, keywords, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_kaiser_window)(wk_ctx *c, int64_t window_length, const wk_arg *keywords) {
+    const wk_arg required[] = {wk_arg_int(WK_KEY_POSITIONAL, window_length)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_ops[INDEX_OF_kaiser_window], required, keywords, results);
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, weight)};
     wk_arg results[1];
@@ -4702,6 +5164,20 @@ wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, query), wk_arg_tensor(WK_KEY_POSITIONAL, key), wk_arg_tensor(WK_KEY_POSITIONAL, value), wk_arg_tensor(WK_KEY_POSITIONAL, attn_mask), wk_arg_float(WK_KEY_POSITIONAL, dropout_p), wk_arg_bool(WK_KEY_POSITIONAL, is_causal), wk_arg_float(WK_KEY_POSITIONAL, scale), wk_arg_ints(WK_KEY_POSITIONAL, size, size_count), wk_arg_int(WK_KEY_POSITIONAL, seed)};
     wk_arg results[1];
     wk_dispatch(c, &wk_internal_ops[INDEX_OF_seeded_attention], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_fourier_transform)(wk_ctx *c, wk_tensor *self, wk_tensor *window, const int64_t *dim, size_t dim_count, int64_t kind, int64_t n, bool is_inverse, double scale) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, window), wk_arg_ints(WK_KEY_POSITIONAL, dim, dim_count), wk_arg_int(WK_KEY_POSITIONAL, kind), wk_arg_int(WK_KEY_POSITIONAL, n), wk_arg_bool(WK_KEY_POSITIONAL, is_inverse), wk_arg_float(WK_KEY_POSITIONAL, scale)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_fourier_transform], required, NULL, results);
+    return results[0].as.tensor;
+}
+
+wk_tensor *(wk_overlap_add)(wk_ctx *c, wk_tensor *self, int64_t hop) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, hop)};
+    wk_arg results[1];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_overlap_add], required, NULL, results);
     return results[0].as.tensor;
 }
 

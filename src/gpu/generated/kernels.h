@@ -168,6 +168,9 @@ FUNCTION T sigmoid_kernel(T self) { return sigmoid_of(self); }
 FUNCTION T erf_kernel(T self) { return erf_of(self); }
 FUNCTION T erfc_kernel(T self) { return erfc_of(self); }
 FUNCTION T standardize_kernel(T self, T mean, T scale, T bias) { return multiply_add(self - mean, scale, bias); }
+FUNCTION T entr_kernel(T self) { return self < ZERO ? negated(INFINITE) : self == ZERO ? ZERO : negated(self * log_of(self)); }
+FUNCTION T xlog1py_kernel(T self, T other) { return self == ZERO && !is_nan(other) ? ZERO : self * log1p_of(other); }
+FUNCTION T ndtr_kernel(T self) { return HALF * erfc_of(self * -REAL(0.70710678118654752440)); }
 FUNCTION T ceil_kernel(T self) { return ceil_of(self); }
 FUNCTION T floor_kernel(T self) { return floor_of(self); }
 FUNCTION T trunc_kernel(T self) { return trunc_of(self); }

@@ -48,8 +48,6 @@ wk_tensor *wk_op_embedding_dense_backward(wk_ctx *c, wk_tensor *grad_output, wk_
 wk_tensor *wk_op_convolution_backward(wk_ctx *c, wk_tensor *grad_output, wk_tensor *input, wk_tensor *weight, wk_ints stride, wk_ints padding, wk_ints dilation, bool transposed, wk_ints output_padding, int64_t groups, wk_ints output_mask, wk_tensor **grad_weight, wk_tensor **grad_bias);
 wk_tensor *wk_op_native_layer_norm_backward(wk_ctx *c, wk_tensor *grad_out, wk_tensor *input, wk_ints normalized_shape, wk_tensor *mean, wk_tensor *rstd, wk_tensor *weight, wk_tensor **grad_weight, wk_tensor **grad_bias);
 wk_tensor *wk_op_native_group_norm_backward(wk_ctx *c, wk_tensor *grad_out, wk_tensor *input, wk_tensor *mean, wk_tensor *rstd, wk_tensor *weight, int64_t batch, int64_t channels, int64_t positions, int64_t group, wk_tensor **grad_weight, wk_tensor **grad_bias);
-wk_tensor *wk_op_complex_transform(wk_ctx *c, wk_tensor *self, wk_ints dim, int64_t normalization, bool forward);
-wk_tensor *wk_op_fftn(wk_ctx *c, wk_tensor *self, const wk_ints *s, const wk_ints *dim, const char *norm);
 wk_tensor *wk_op_scaled_dot_product_attention(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, const double *scale, bool enable_gqa);
 wk_tensor *wk_op_seeded_attention(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, wk_ints size, int64_t seed);
 wk_list *wk_op_gradient(wk_ctx *c, wk_tensor *self, const wk_number *spacing, const wk_ints *dim, int64_t edge_order);
@@ -95,6 +93,15 @@ wk_tensor *wk_op_linspace(wk_ctx *c, const wk_number *start, const wk_number *en
 wk_tensor *wk_op_logspace(wk_ctx *c, const wk_number *start, const wk_number *end, int64_t steps, double base, const wk_options *options);
 wk_tensor *wk_op_new_empty_strided(wk_ctx *c, wk_tensor *self, wk_ints size, wk_ints stride, const wk_options *options);
 wk_tensor *wk_op_empty_permuted(wk_ctx *c, wk_ints size, wk_ints physical_layout, const wk_options *options);
+wk_tensor *wk_op_fftfreq(wk_ctx *c, int64_t n, double d, const wk_options *options);
+wk_tensor *wk_op_rfftfreq(wk_ctx *c, int64_t n, double d, const wk_options *options);
+wk_tensor *wk_op_stft(wk_ctx *c, wk_tensor *self, int64_t n_fft, const int64_t *hop_length, const int64_t *win_length, wk_tensor *window, bool center, const char *pad_mode, bool normalized, const bool *onesided, const bool *return_complex, const bool *align_to_window);
+wk_tensor *wk_op_istft(wk_ctx *c, wk_tensor *self, int64_t n_fft, const int64_t *hop_length, const int64_t *win_length, wk_tensor *window, bool center, bool normalized, const bool *onesided, const int64_t *length, bool return_complex);
+wk_tensor *wk_op_fourier_transform(wk_ctx *c, wk_tensor *self, wk_tensor *window, wk_ints dim, int64_t kind, int64_t n, bool is_inverse, double scale);
+wk_tensor *wk_op_overlap_add(wk_ctx *c, wk_tensor *self, int64_t hop);
+wk_tensor *wk_op_complex_transform(wk_ctx *c, wk_tensor *self, wk_ints dim, int64_t normalization, bool forward);
+wk_tensor *wk_op_transform_from_real(wk_ctx *c, wk_tensor *self, wk_ints dim, int64_t normalization, bool onesided);
+wk_tensor *wk_op_transform_to_real(wk_ctx *c, wk_tensor *self, wk_ints dim, int64_t normalization, int64_t last_dim_size);
 wk_tensor *wk_op_masked_select(wk_ctx *c, wk_tensor *self, wk_tensor *mask);
 wk_tensor *wk_op_masked_scatter(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *source);
 wk_tensor *wk_op_masked_scatter_(wk_ctx *c, wk_tensor *self, wk_tensor *mask, wk_tensor *source);
@@ -264,6 +271,9 @@ wk_tensor *wk_op_local_response_norm(wk_ctx *c, wk_tensor *self, int64_t size, d
 wk_tensor *wk_op_weight_norm(wk_ctx *c, wk_tensor *v, wk_tensor *g, int64_t dim);
 wk_tensor *wk_op_norm_except_dim(wk_ctx *c, wk_tensor *v, int64_t pow, int64_t dim);
 wk_tensor *wk_op_max_unpool(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_ints output_size);
+wk_tensor *wk_op_polygamma(wk_ctx *c, wk_tensor *self, int64_t n, wk_tensor *out);
+wk_tensor *wk_op_mvlgamma(wk_ctx *c, wk_tensor *self, int64_t p);
+wk_tensor *wk_op_mvlgamma_(wk_ctx *c, wk_tensor *self, int64_t p);
 wk_tensor *wk_op_pack(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t block);
 wk_tensor *wk_op_unpack(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block);
 wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size, const char *rule, bool transposed);
@@ -454,3 +464,9 @@ wk_tensor *wk_op_index_backward(wk_ctx *c, wk_tensor *self, wk_ints size, wk_sub
 wk_tensor *wk_op_slice(wk_ctx *c, wk_tensor *self, int64_t dim, int64_t start, int64_t end, int64_t step);
 wk_tensor *wk_op_resize_(wk_ctx *c, wk_tensor *self, wk_ints size, wk_memory_format memory_format);
 wk_tensor *wk_op_resize_as_(wk_ctx *c, wk_tensor *self, wk_tensor *the_template, wk_memory_format memory_format);
+wk_tensor *wk_op_windows_bartlett(wk_ctx *c, int64_t M, bool sym, const wk_options *options);
+wk_tensor *wk_op_windows_cosine(wk_ctx *c, int64_t M, bool sym, const wk_options *options);
+wk_tensor *wk_op_windows_exponential(wk_ctx *c, int64_t M, const double *center, double tau, bool sym, const wk_options *options);
+wk_tensor *wk_op_windows_gaussian(wk_ctx *c, int64_t M, double std, bool sym, const wk_options *options);
+wk_tensor *wk_op_windows_general_cosine(wk_ctx *c, int64_t M, wk_floats a, bool sym, const wk_options *options);
+wk_tensor *wk_op_windows_kaiser(wk_ctx *c, int64_t M, double beta, bool sym, const wk_options *options);

@@ -12,6 +12,14 @@ wk_tensor *(wk_scale_negatives)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
  *  the dropout again. */
 wk_tensor *(wk_seeded_attention)(wk_ctx *c, wk_tensor *query, wk_tensor *key, wk_tensor *value, wk_tensor *attn_mask, double dropout_p, bool is_causal, double scale, const int64_t *size, size_t size_count, int64_t seed);
 
+/** The transform along dimensions that are counted from 0. The last of them has the
+ *  wk_fourier_kind `kind`, and n points. Only the last dimension of a real input may have a
+ *  window. */
+wk_tensor *(wk_fourier_transform)(wk_ctx *c, wk_tensor *self, wk_tensor *window, const int64_t *dim, size_t dim_count, int64_t kind, int64_t n, bool is_inverse, double scale);
+
+/** The sum of the rows of each matrix, each of them `hop` further on than the last. */
+wk_tensor *(wk_overlap_add)(wk_ctx *c, wk_tensor *self, int64_t hop);
+
 /** `index_put_`, with slices among the indices. */
 wk_tensor *(wk_put_at_subscripts_)(wk_ctx *c, wk_tensor *self, const wk_subscript *indices, size_t indices_count, wk_tensor *values, bool accumulate);
 

@@ -31,6 +31,9 @@ WK_INLINE bool run_kernel(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
                           wk_tensor *const *inputs) {
     wk_tensor *converted[WK_MAX_INPUTS];
     if (!wk_is_on_host(output)) {
+        if (kernel->is_cpu_only)
+            return wk_fail(c, WK_EUNSUPPORTED, "not implemented on %s; move the tensors to the CPU",
+                           wk_device_name(wk_backend_of(output)->device));
         if (!convert_host_inputs(c, kernel, dtype, inputs, converted)) return false;
         inputs = converted;
     }
@@ -82,7 +85,8 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
 /** Whether there is nothing to promote, broadcast or reorder, as in most small calls. */
 WK_INLINE bool are_uniform(const wk_pointwise *kernel, wk_tensor *const *inputs) {
     const wk_tensor *first = inputs[0];
-    if (kernel->scalars || kernel->has_condition || !(kernel->dtypes >> first->dtype & 1))
+    if (kernel->scalars || kernel->has_condition || kernel->is_cpu_only ||
+        !(kernel->dtypes >> first->dtype & 1))
         return false;
     for (int i = 0; i < kernel->tensors; i++)
         if (inputs[i]->dtype != first->dtype || inputs[i]->is_number ||

@@ -253,6 +253,106 @@ const wk_pointwise wk_kernel_lerp = {
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64 | 1U << WK_COMPLEX64 | 1U << WK_COMPLEX128,
 };
 
+const wk_pointwise wk_kernel_i0 = {
+    .id = WK_KERNEL_ID_i0,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 25,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_i0e = {
+    .id = WK_KERNEL_ID_i0e,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 30,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_i1 = {
+    .id = WK_KERNEL_ID_i1,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 25,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_i1e = {
+    .id = WK_KERNEL_ID_i1e,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 30,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_bessel_j0 = {
+    .id = WK_KERNEL_ID_bessel_j0,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 40,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_bessel_j1 = {
+    .id = WK_KERNEL_ID_bessel_j1,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 40,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_bessel_y0 = {
+    .id = WK_KERNEL_ID_bessel_y0,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 50,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_bessel_y1 = {
+    .id = WK_KERNEL_ID_bessel_y1,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 50,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_modified_bessel_k0 = {
+    .id = WK_KERNEL_ID_modified_bessel_k0,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 40,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_modified_bessel_k1 = {
+    .id = WK_KERNEL_ID_modified_bessel_k1,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 40,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
 const wk_pointwise wk_kernel_eq = {
     .id = WK_KERNEL_ID_eq,
     .tensors = 2,
@@ -805,6 +905,104 @@ const wk_pointwise wk_kernel_standardize = {
     .promotion = WK_PROMOTE_COMMON,
     .result = WK_RESULT_SAME,
     .cost = 1,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_entr = {
+    .id = WK_KERNEL_ID_entr,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 10,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_xlog1py = {
+    .id = WK_KERNEL_ID_xlog1py,
+    .tensors = 2,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 12,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_erfcx = {
+    .id = WK_KERNEL_ID_erfcx,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 30,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_ndtr = {
+    .id = WK_KERNEL_ID_ndtr,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .cost = 30,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_log_ndtr = {
+    .id = WK_KERNEL_ID_log_ndtr,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 50,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_ndtri = {
+    .id = WK_KERNEL_ID_ndtri,
+    .tensors = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 50,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_igamma = {
+    .id = WK_KERNEL_ID_igamma,
+    .tensors = 2,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 400,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_igammac = {
+    .id = WK_KERNEL_ID_igammac,
+    .tensors = 2,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 400,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_zeta = {
+    .id = WK_KERNEL_ID_zeta,
+    .tensors = 2,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 300,
+    .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
+};
+
+const wk_pointwise wk_kernel_higher_polygamma = {
+    .id = WK_KERNEL_ID_higher_polygamma,
+    .tensors = 1,
+    .scalars = 1,
+    .promotion = WK_PROMOTE_TO_FLOAT,
+    .result = WK_RESULT_SAME,
+    .is_cpu_only = true,
+    .cost = 100,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 

@@ -32,6 +32,16 @@ enum {
     WK_KERNEL_ID_addcmul,
     WK_KERNEL_ID_addcdiv,
     WK_KERNEL_ID_lerp,
+    WK_KERNEL_ID_i0,
+    WK_KERNEL_ID_i0e,
+    WK_KERNEL_ID_i1,
+    WK_KERNEL_ID_i1e,
+    WK_KERNEL_ID_bessel_j0,
+    WK_KERNEL_ID_bessel_j1,
+    WK_KERNEL_ID_bessel_y0,
+    WK_KERNEL_ID_bessel_y1,
+    WK_KERNEL_ID_modified_bessel_k0,
+    WK_KERNEL_ID_modified_bessel_k1,
     WK_KERNEL_ID_eq,
     WK_KERNEL_ID_ne,
     WK_KERNEL_ID_lt,
@@ -93,6 +103,16 @@ enum {
     WK_KERNEL_ID_erf,
     WK_KERNEL_ID_erfc,
     WK_KERNEL_ID_standardize,
+    WK_KERNEL_ID_entr,
+    WK_KERNEL_ID_xlog1py,
+    WK_KERNEL_ID_erfcx,
+    WK_KERNEL_ID_ndtr,
+    WK_KERNEL_ID_log_ndtr,
+    WK_KERNEL_ID_ndtri,
+    WK_KERNEL_ID_igamma,
+    WK_KERNEL_ID_igammac,
+    WK_KERNEL_ID_zeta,
+    WK_KERNEL_ID_higher_polygamma,
     WK_KERNEL_ID_ceil,
     WK_KERNEL_ID_floor,
     WK_KERNEL_ID_trunc,
@@ -161,6 +181,16 @@ extern const wk_pointwise wk_kernel_rad2deg;
 extern const wk_pointwise wk_kernel_addcmul;
 extern const wk_pointwise wk_kernel_addcdiv;
 extern const wk_pointwise wk_kernel_lerp;
+extern const wk_pointwise wk_kernel_i0;
+extern const wk_pointwise wk_kernel_i0e;
+extern const wk_pointwise wk_kernel_i1;
+extern const wk_pointwise wk_kernel_i1e;
+extern const wk_pointwise wk_kernel_bessel_j0;
+extern const wk_pointwise wk_kernel_bessel_j1;
+extern const wk_pointwise wk_kernel_bessel_y0;
+extern const wk_pointwise wk_kernel_bessel_y1;
+extern const wk_pointwise wk_kernel_modified_bessel_k0;
+extern const wk_pointwise wk_kernel_modified_bessel_k1;
 extern const wk_pointwise wk_kernel_eq;
 extern const wk_pointwise wk_kernel_ne;
 extern const wk_pointwise wk_kernel_lt;
@@ -222,6 +252,16 @@ extern const wk_pointwise wk_kernel_sigmoid;
 extern const wk_pointwise wk_kernel_erf;
 extern const wk_pointwise wk_kernel_erfc;
 extern const wk_pointwise wk_kernel_standardize;
+extern const wk_pointwise wk_kernel_entr;
+extern const wk_pointwise wk_kernel_xlog1py;
+extern const wk_pointwise wk_kernel_erfcx;
+extern const wk_pointwise wk_kernel_ndtr;
+extern const wk_pointwise wk_kernel_log_ndtr;
+extern const wk_pointwise wk_kernel_ndtri;
+extern const wk_pointwise wk_kernel_igamma;
+extern const wk_pointwise wk_kernel_igammac;
+extern const wk_pointwise wk_kernel_zeta;
+extern const wk_pointwise wk_kernel_higher_polygamma;
 extern const wk_pointwise wk_kernel_ceil;
 extern const wk_pointwise wk_kernel_floor;
 extern const wk_pointwise wk_kernel_trunc;

@@ -168,6 +168,9 @@ uvec4 selected_kernel(uvec4 at) {
     case 0x044287e0: return encoded(erf_kernel(operand(0, at)));
     case 0x4eeacc68: return encoded(erfc_kernel(operand(0, at)));
     case 0x2cca8a32: return encoded(standardize_kernel(operand(0, at), operand(1, at), operand(2, at), operand(3, at)));
+    case 0x4d56c972: return encoded(entr_kernel(operand(0, at)));
+    case 0x5180cf7e: return encoded(xlog1py_kernel(operand(0, at), operand(1, at)));
+    case 0x201dc819: return encoded(ndtr_kernel(operand(0, at)));
     case 0x5b7839d3: return encoded(ceil_kernel(operand(0, at)));
     case 0x5f22eb17: return encoded(floor_kernel(operand(0, at)));
     case 0x3b5c82ba: return encoded(trunc_kernel(operand(0, at)));

@@ -33,6 +33,16 @@ static const uint32_t WK_VK_KERNEL_SELECTORS[] = {
     0x18555258, // addcmul
     0x12371d8c, // addcdiv
     0x29d27a12, // lerp
+    0x699ff95e, // i0
+    0x2d6cc54c, // i0e
+    0x521c6115, // i1
+    0x21e15dec, // i1e
+    0x51546600, // bessel_j0
+    0x6ad7fe4b, // bessel_j1
+    0x61a3c6c9, // bessel_y0
+    0x5a205e82, // bessel_y1
+    0x53807080, // modified_bessel_k0
+    0x6803e8cb, // modified_bessel_k1
     0x3f28e65b, // eq
     0x43bfe080, // ne
     0x6ffcc1b8, // lt
@@ -94,6 +104,16 @@ static const uint32_t WK_VK_KERNEL_SELECTORS[] = {
     0x044287e0, // erf
     0x4eeacc68, // erfc
     0x2cca8a32, // standardize
+    0x4d56c972, // entr
+    0x5180cf7e, // xlog1py
+    0x054908e7, // erfcx
+    0x201dc819, // ndtr
+    0x28aabf23, // log_ndtr
+    0x177dae30, // ndtri
+    0x4e2c6c2e, // igamma
+    0x09ffd57f, // igammac
+    0x0d1e3d89, // zeta
+    0x756b9309, // higher_polygamma
     0x5b7839d3, // ceil
     0x5f22eb17, // floor
     0x3b5c82ba, // trunc

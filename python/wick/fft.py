@@ -1,0 +1,5 @@
+"""The operators that PyTorch keeps in torch.fft."""
+
+from wick._C import _add_operators
+
+_add_operators(__name__)

@@ -1,0 +1,1 @@
+wick_template(transforms float32 float64 GCC_OPTIONS -O2)
