@@ -1,5 +1,6 @@
 #include "io/json_tree.h"
 
+#include <math.h>
 #include <string.h>
 
 static const wk_json_value EMPTY = {.key = "", .text = ""};
@@ -44,6 +45,22 @@ static wk_json_value parse_container(parser *p, const char *key, char bracket) {
     return value;
 }
 
+/** Python writes these as bare words, and PyTorch 2.6 leaves them so. */
+static bool parse_non_finite(wk_json *json, wk_arg *value) {
+    static const struct {
+        const char *word;
+        double real;
+    } WORDS[] = {{"NaN", NAN}, {"Infinity", INFINITY}, {"-Infinity", -INFINITY}};
+    for (size_t i = 0; i < WK_COUNT_OF(WORDS); i++) {
+        const size_t length = strlen(WORDS[i].word);
+        if (*json->at != *WORDS[i].word || strncmp(json->at, WORDS[i].word, length) != 0) continue;
+        json->at += length;
+        *value = wk_arg_float(0, WORDS[i].real);
+        return true;
+    }
+    return false;
+}
+
 static wk_json_value parse_value(parser *p, const char *key) {
     const char first = wk_json_peek(&p->json);
     if (first == '[' || first == '{') return parse_container(p, key, first);
@@ -53,7 +70,7 @@ static wk_json_value parse_value(parser *p, const char *key) {
         return value;
     }
     wk_arg scalar = {0};
-    wk_json_scalar(&p->json, &scalar);
+    if (!parse_non_finite(&p->json, &scalar)) wk_json_scalar(&p->json, &scalar);
     static const wk_json_type TYPES[] = {[WK_KIND_NONE] = WK_JSON_NULL,
                                          [WK_KIND_BOOL] = WK_JSON_BOOL,
                                          [WK_KIND_INT] = WK_JSON_INT,
