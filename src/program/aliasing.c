@@ -124,12 +124,17 @@ static bool allow_copies(const alias_sets *sets, wk_graph_node *node) {
         node->op = wk_op_find("reshape");
         return false;
     }
+    if (!is_written && strcmp(name, "view_as") == 0) {
+        node->op = wk_op_find("reshape_as");
+        return false;
+    }
     // Whether a reshape is a view or a copy shows only if it is written to.
     return strncmp(name, "as_strided", strlen("as_strided")) == 0 || strcmp(name, "view") == 0 ||
            strcmp(name, "view_as_complex") == 0 ||
            (is_written &&
             (strstr(name, "view") || strstr(name, "reshape") || strstr(name, "flatten") ||
-             strstr(name, "contiguous") || strstr(name, "ravel")));
+             strstr(name, "contiguous") || strstr(name, "ravel") ||
+             (node->op->may_alias && wk_node_argument(node, "memory_format"))));
 }
 
 static void count_uses(const alias_sets *sets, const wk_node_arg *args, uint32_t count) {

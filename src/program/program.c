@@ -69,10 +69,12 @@ wk_device wk_device_keyword(wk_ctx *c, const wk_arg *keyword, const char *caller
 
 bool wk_check_operators(wk_ctx *c, const wk_definition *definition) {
     if (!definition->lacks_operators) return true;
-    char names[WK_MESSAGE_BYTES - 160] = "", rest[64] = "";
+    char names[WK_MESSAGE_BYTES - 208] = "", rest[64] = "";
     size_t used = 0, left_out = 0;
+    bool lacks_aten = false;
     for (size_t i = 0; i < definition->operator_count; i++) {
         if (!definition->operators[i].is_missing) continue;
+        lacks_aten |= strncmp(definition->operators[i].name, "aten.", strlen("aten.")) == 0;
         const wk_text name = wk_quote(definition->operators[i].name);
         if (used + strlen(name.chars) + sizeof ", " > sizeof names)
             left_out++;
@@ -84,8 +86,8 @@ bool wk_check_operators(wk_ctx *c, const wk_definition *definition) {
         snprintf(rest, sizeof rest, " and %zu more, which `wick inspect` lists", left_out);
     return wk_fail(c, WK_EUNSUPPORTED,
                    "the program needs operators that wick lacks: %s%s. You can register a "
-                   "function for each",
-                   names, rest);
+                   "function for each%s",
+                   names, rest, lacks_aten ? ", or try run_decompositions() before saving" : "");
 }
 
 // Listing

@@ -39,6 +39,7 @@ typedef struct {
     const char *torch_version;
     wk_ints *output_orders; // each output's dimensions as they lay in memory, or {0}
     bool enables_grad;      // in some node, whatever the caller's mode
+    bool calls_custom;      // functions, which may have tensors of their own that require grad
     bool is_interpreted;    // the user has asked for no rewrites and no plans
 
     wk_mutex mutex;

@@ -96,8 +96,18 @@ static bool take_inputs(wk_ctx *c, const wk_definition *d, wk_device device,
 }
 
 static bool records_gradients(const wk_ctx *c, const wk_definition *d, const wk_arg *args) {
-    for (size_t i = 0; (c->is_grad_enabled || d->enables_grad) && i < d->graph->input_count; i++)
+    if (!c->is_grad_enabled && !d->enables_grad) return false;
+    for (size_t i = 0; i < d->graph->input_count; i++)
         if (args[i].kind == WK_KIND_TENSOR && wk_requires_grad(args[i].as.tensor)) return true;
+    return d->calls_custom;
+}
+
+/** Whether the run writes to an input that lies in a weight, which a rewrite may have packed. */
+static bool writes_to_constants(const wk_definition *d, const wk_arg *inputs) {
+    for (size_t i = 0; i < d->input_count; i++)
+        if (d->inputs[i].is_written && inputs[i].kind == WK_KIND_TENSOR &&
+            atomic_load(&inputs[i].as.tensor->storage->constant_uses))
+            return true;
     return false;
 }
 
@@ -114,7 +124,8 @@ static bool run_graph(wk_ctx *c, const wk_program *program, const wk_list *weigh
     } else {
         const bool was_enabled = wk_set_grad_enabled(c, false);
         const wk_optimized *optimized = wk_optimize(c, program, weights);
-        if (optimized) wk_interpret(c, optimized->graph, args, outputs);
+        const bool fits = optimized && !writes_to_constants(d, args + d->weight_count);
+        wk_interpret(c, fits ? optimized->graph : d->graph, args, outputs);
         wk_set_grad_enabled(c, was_enabled);
     }
     c->default_device = users_device;

@@ -30,6 +30,12 @@ def test_the_undamaged_program_runs():
     assert load(pack(sine()))(wick.zeros(2)).tolist() == [0, 0]
 
 
+@pytest.mark.parametrize("value", [-wick.inf, wick.inf, wick.nan])
+def test_numbers_that_are_not_finite_may_be_bare_words_as_in_pytorch_2_6(value):
+    graph = of_nodes(call("aten.add.Tensor", Y, self=X, other={"as_float": value}))
+    assert str(load(pack(graph))(wick.zeros(2)).tolist()) == str([value, value])
+
+
 def nested_wrappers(depth):
     inner = call("aten.sin.default", Y, self=X)
     for _ in range(depth):
@@ -84,6 +90,13 @@ def test_every_missing_operator_is_named_at_once():
     )
     with pytest.raises(NotImplementedError, match=r"'mine.warp.default', 'mine.weave.\\x1b\[2J'"):
         load(pack(graph))
+
+
+def test_decomposing_is_suggested_only_for_pytorchs_own_operators():
+    for name, is_suggested in [("aten.riddle.default", True), ("mine.warp.default", False)]:
+        with pytest.raises(NotImplementedError) as caught:
+            load(pack(of_nodes(call(name, Y, self=X))))
+        assert ("run_decompositions" in str(caught.value)) == is_suggested
 
 
 def test_too_many_missing_operators_are_counted():

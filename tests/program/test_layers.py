@@ -198,3 +198,61 @@ def test_a_changed_weight_of_a_mapped_file_outlasts_its_packing(tmp_path):
     weight.numpy()[:] = 1
     assert module(wick.ones(2048)).unique().tolist() == [2048]
     assert weight.sum().item() == 2048 * 2048
+
+
+@pytest.mark.parametrize("decomposed", [False, True])
+def test_a_residual_is_read_before_a_later_write_to_it(decomposed):
+    def after(y, x):
+        total = y + x
+        x.zero_()
+        return total.relu()
+
+    check(Block(nn.Linear(8, 8), after, before=torch.sin), 2, 8, decomposed=decomposed)
+
+
+def test_an_input_is_read_before_a_write_to_another_that_shares_its_memory():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(8, 8)
+            self.register_buffer("states", torch.zeros(2, 8))
+            self.register_buffer("first", self.states[0])
+
+        def forward(self, x):
+            y = self.layer(self.first)
+            self.states.add_(1)
+            return y + x
+
+    model = Model()
+    module = load(export(model, torch.ones(8)))
+    with torch.no_grad(), wick.no_grad():
+        for _ in range(2):
+            torch.testing.assert_close(
+                torch.from_dlpack(module(wick.ones(8))), model(torch.ones(8))
+            )
+
+
+def test_a_weight_may_be_passed_as_an_input_that_is_written():
+    model = Block(nn.Linear(2, 2, bias=False), before=lambda x: x.fill_(3))
+    module = load(export(model, torch.ones(2, 2))).requires_grad_(False)
+    assert module(module.get_parameter("layer.weight")).tolist() == [[18, 18], [18, 18]]
+
+
+def write_to_a_copy(y, x):
+    y.to(memory_format=torch.channels_last).add_(1)
+    return y * 1
+
+
+@pytest.mark.parametrize("after", [write_to_a_copy, lambda y, x: y.view_as(x[:, 0].flatten()) * 1])
+def test_a_convolutions_layout_does_not_show(after):
+    check(Block(nn.Conv2d(3, 4, 1, stride=2), after), 1, 3, 6, 6)
+
+
+@pytest.mark.parametrize("draw", [F.dropout, torch.randn_like, lambda y: y.sigmoid().bernoulli()])
+def test_a_seed_gives_the_same_numbers_when_optimised(draw):
+    data = export(Block(nn.Conv2d(3, 4, 1), lambda y, x: draw(y)), torch.ones(1, 3, 5, 5))
+    results = []
+    for optimize in (False, True):
+        wick.manual_seed(0)
+        results.append(load(data, optimize=optimize).requires_grad_(False)(wick.ones(1, 3, 5, 5)))
+    wick.testing.assert_close(*results)

@@ -232,6 +232,13 @@ def test_a_function_of_the_users_runs_with_gradients_and_pickles(custom):
     assert (y.tolist(), x.grad.tolist()) == ([3, 7], [1, 4, 3])
 
 
+def test_gradients_reach_a_tensor_that_only_a_function_of_the_users_has(custom):
+    gain = wick.tensor(2.0, requires_grad=True)
+    operators = {"wick_tests::split": lambda x, *a, **k: split_in_wick(x * gain, *a, **k)}
+    (load(custom, operators=operators)(wick.ones(3)).sum() + gain).backward()
+    assert gain.grad.item() == 9
+
+
 def test_a_registered_function_serves_later_loads(custom, monkeypatch):
     monkeypatch.setattr("wick.export._files._registered", {})
     wick.export.register_operator("wick_tests.split.default", split_in_wick)

@@ -193,3 +193,16 @@ def test_many_lengths(torch):
     )
     for n in [*range(2, 60), *random.Random(0).choices(range(2, 40), k=300)]:
         assert module(wick.full((n,), 2.0)).item() == 2 * n * n + n * (n - 1) // 2
+
+
+@pytest.mark.parametrize("length", [4, 100_000])
+def test_a_range_that_is_partly_overwritten_keeps_the_rest(torch, length):
+    def overwrite(x):
+        ramp = torch.arange(float(length))
+        ramp[:2] = x
+        return ramp[:4] * 2
+
+    module = load(export(overwrite, torch.ones(2)))
+    for value in (5.0, 6.0, 7.0):
+        assert module(wick.full((2,), value)).tolist() == [2 * value, 2 * value, 4, 6]
+        wick.empty(length).fill_(-1)

@@ -83,6 +83,7 @@ def test_a_write_through_a_view_reaches_the_input(decomposed):
     [
         lambda x: x.reshape(-1).cumsum(0),
         lambda x: x.contiguous().view(4, 2) + 1,
+        lambda x: x.contiguous().view_as(x.flatten()) + 1,
         lambda x: x.contiguous().as_strided((2, 2), (1, 2), 1) * 2,
         lambda x: torch.view_as_complex(x.contiguous().view(4, 2)).abs(),
         lambda x: x.contiguous().view(torch.int16) + 0,

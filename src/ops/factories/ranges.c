@@ -6,13 +6,15 @@
 
 static bool fill_ramp(wk_ctx *c, wk_tensor *target, const wk_ramp *ramp) {
     wk_plan plan;
-    // A ramp reads no tensor, so a trace can keep its result as a constant.
+    // A ramp reads no tensor, so a trace can keep its result as a constant, unless a later
+    // step writes to it.
     wk_recorder *recorder = c->recorder;
     c->recorder = NULL;
     const bool is_done =
         !wk_plan_init(&plan, target, NULL, 0) || wk_backend_of(target)->ramp(c, &plan, ramp);
     c->recorder = recorder;
-    return is_done;
+    if (recorder && is_done) recorder->note_read(recorder, target->storage);
+    return is_done && wk_ready(c);
 }
 
 static bool is_int64(const wk_number *number) { return number->kind <= WK_KIND_INT; }

@@ -68,6 +68,7 @@ static void bind_custom(wk_importer *m, wk_graph_node *node, const wk_operator *
     for (uint32_t i = 0; names && i < node->arg_count; i++)
         names[i] = wk_arena_text(m->c, m->arena, node->arg_names[i]);
     const wk_operator kept = {node->target, custom->function, custom->state};
+    m->definition->calls_custom = true;
     node->kind = WK_NODE_CUSTOM;
     node->custom = wk_arena_copy(m->c, m->arena, &kept, 1, sizeof kept);
     node->arg_names = names;

@@ -122,14 +122,18 @@ static void record(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) 
     if (wk_buffer_add(c, &trace->steps, &step, sizeof step)) note_accesses(trace, &step);
 }
 
+/** No step stands for what the host did, so the buffer must be a constant, and stay as it is. */
 static void note_read(wk_recorder *recorder, const wk_storage *storage) {
     wk_recording *trace = (wk_recording *)recorder;
-    const int32_t buffer = find_buffer(trace, storage);
-    recorder->is_incomplete |= buffer >= 0 && !wk_trace_buffers(trace)[buffer].constant;
+    const int32_t index = buffer_of(trace->c, trace, (wk_storage *)storage);
+    if (index < 0) return;
+    wk_trace_buffer *buffer = &wk_trace_buffers(trace)[index];
+    recorder->is_incomplete |= !buffer->constant;
+    buffer->is_read = true;
 }
 
 bool wk_begin_trace(wk_ctx *c, wk_recording *trace, const wk_arg *inputs, size_t count) {
-    *trace = (wk_recording){.recorder = {record, note_read, 0, false}};
+    *trace = (wk_recording){.recorder = {record, note_read, 0, false}, .c = c};
     memset(trace->heads, -1, sizeof trace->heads);
     for (size_t i = 0; i < count; i++) {
         if (inputs[i].kind != WK_KIND_TENSOR) continue;

@@ -34,6 +34,7 @@ enum { WK_TRACE_HASHES = 256 };
 
 typedef struct {
     wk_recorder recorder;
+    wk_ctx *c;
     wk_arena arena;
     wk_buffer buffers, steps;
     int32_t heads[WK_TRACE_HASHES];

@@ -28,7 +28,9 @@ static bool is_float32(const wk_rewriter *r, const wk_node_arg *arg) {
 
 /** Whether a value stays as it is from when it is made, so that a node may read it later. */
 static bool is_stable(const wk_rewriter *r, wk_value_id value) {
-    return !(r->graph.effects[value] & (WK_WRITTEN | WK_GIVEN_TO_CUSTOM));
+    const unsigned effects = r->graph.effects[value];
+    return !(effects & (WK_WRITTEN | WK_GIVEN_TO_CUSTOM)) &&
+           !(effects & WK_SHARED_WITH_INPUT && r->writes_to_inputs);
 }
 
 static wk_tensor *float32_in(const wk_arg *arg) {
@@ -298,7 +300,9 @@ static void try_node(wk_rewriter *r, wk_graph_node *node) {
         absorb_batch_norm(r, &found);
         absorb_residual(r, &found);
         wk_graph_node *next = next_node(r, &found);
-        if (read_activation(next, &found.layer.activation)) absorb(&found, next);
+        if ((found.residual.value == WK_NO_VALUE || is_stable(r, found.residual.value)) &&
+            read_activation(next, &found.layer.activation))
+            absorb(&found, next);
     }
     if (!wk_ready(r->c)) return;
     replace_nodes(r, &found, node);

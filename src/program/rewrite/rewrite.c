@@ -174,6 +174,8 @@ static void restore_layouts(wk_rewriter *r, const wk_definition *d) {
 
 wk_graph *wk_rewrite(wk_ctx *c, wk_optimized *optimized, const wk_definition *d) {
     wk_rewriter r = {.c = c, .optimized = optimized, .graph = *d->graph};
+    for (uint32_t v = 0; v < r.graph.input_count; v++)
+        r.writes_to_inputs |= (r.graph.effects[v] & (WK_WRITTEN | WK_GIVEN_TO_CUSTOM)) != 0;
     wk_arena temporaries = {0};
     r.graph.nodes = wk_arena_allocate(c, &temporaries, r.graph.node_count + r.graph.output_count,
                                       sizeof *r.graph.nodes);

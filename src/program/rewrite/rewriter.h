@@ -10,6 +10,7 @@ typedef struct {
     wk_graph graph;
     uint32_t *use_counts;               // by value
     wk_graph_node **producers, **users; // by value: its node or NULL, and the last that reads it
+    bool writes_to_inputs; // or to weights. Any of those may share memory with any other.
     bool has_changed_layouts;
 } wk_rewriter;
 
