@@ -113,6 +113,18 @@ def test_arithmetic_in_a_graph(target, a, b, want):
         assert module() == want
 
 
+def test_a_range_may_end_beyond_int64_as_in_pytorch_2_6():
+    graph = program({"x": meta(FREE)}, [], tensor("x"))
+    graph["range_constraints"] = {"s0": {"min_val": 4, "max_val": 2**63 + 3}}
+    assert [accepts(load(pack(graph)), wick.ones(n)) for n in (3, 4)] == [False, True]
+
+
+def test_a_derived_size_is_shown_as_a_plain_formula():
+    inputs = {"a": meta(FREE), "b": meta(f"Add(Mul(Integer(2), {FREE}), Integer(1))")}
+    with pytest.raises(RuntimeError, match=r"'b.size\(0\) == 2\*a.size\(0\) \+ 1'"):
+        load(pack(program(inputs, [], tensor("a"))))(wick.ones(2), wick.ones(2))
+
+
 # Programs that PyTorch exports
 
 

@@ -155,6 +155,7 @@ static void add_range(wk_importer *m, const wk_json_value *range, wk_buffer *con
     const wk_json_value *min = wk_json_find(range, "min_val"),
                         *max = wk_json_find(range, "max_val");
     if (min && wk_json_expect(&m->json, min, WK_JSON_INT)->integer <= ASSUMED_MINIMUM) min = NULL;
+    if (max && max->type == WK_JSON_UINT) max = NULL; // PyTorch 2.6 may add to INT64_MAX
     if (max && wk_json_expect(&m->json, max, WK_JSON_INT)->integer == INT64_MAX) max = NULL;
     const wk_size_expression *size =
         min || max ? wk_parse_expression(m, range->key, "range") : NULL;

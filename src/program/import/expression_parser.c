@@ -200,7 +200,7 @@ static tree parse_call(parser *p, word name) {
         return not_understood(p);
     }
     tree e = parse_conditional(p);
-    if (wk_arity_of(operation) == 1) e = unary(p->m, operation, e);
+    if (wk_arity_of(operation) == 1 && operation != WK_PY_IDENTITY) e = unary(p->m, operation, e);
     if (wk_arity_of(operation) == 2 && expect(p, ",")) do
             e = wk_binary_expression(p->m, operation, e, parse_conditional(p));
         while (accept(p, ","));
