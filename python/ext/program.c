@@ -238,7 +238,8 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     const Py_ssize_t count = PyTuple_Size(operators);
     wk_operator *customs = PyMem_Calloc((size_t)count + 1, sizeof *customs);
-    bool is_read = customs || PyErr_NoMemory();
+    bool is_read = customs != NULL;
+    if (!is_read) PyErr_NoMemory();
     for (Py_ssize_t i = 0; is_read && i < count; i++) {
         PyObject *callable = NULL;
         is_read =
