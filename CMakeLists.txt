@@ -99,7 +99,7 @@ endfunction()
 wick_optimize(-O2 "autograd|cpu/(fourier|linalg)|io|ops/(matmul|reductions)")
 # These only call other code, and each such call takes far longer than they do.
 wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
-wick_optimize(-Os "ops/(aten|attention|conv|fourier|linalg|nn|indexing|sorting|random)")
+wick_optimize(-Os "ops/(aten|attention|conv|fourier|linalg|nn|indexing|sequences|sorting|random)")
 
 if(ZLIB_FOUND)
   target_compile_definitions(wick-core PRIVATE WK_HAS_ZLIB=1)

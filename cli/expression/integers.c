@@ -15,6 +15,7 @@ static wk_int128 sub(const wk_int128 *x) { return x[0] - wk_saturated_product(x[
 static wk_int128 maximum(const wk_int128 *x) { return x[0] > x[1] ? x[0] : x[1]; }
 static wk_int128 minimum(const wk_int128 *x) { return x[0] < x[1] ? x[0] : x[1]; }
 static wk_int128 heaviside(const wk_int128 *x) { return x[0] == 0 ? x[1] : x[0] > 0; }
+static wk_int128 threshold(const wk_int128 *x) { return x[0] > x[1] ? x[0] : x[2]; }
 
 static wk_int128 addcmul(const wk_int128 *x) {
     return x[0] + wk_saturated_product(wk_saturated_product(x[1], x[2]), x[3]);
@@ -49,6 +50,7 @@ static const function FUNCTIONS[] = {
     {"fmax", 2, {"self", "other"}, .apply = maximum},
     {"fmin", 2, {"self", "other"}, .apply = minimum},
     {"heaviside", 2, {"self", "values"}, .apply = heaviside},
+    {"threshold", 3, {"self", "threshold", "value"}, .apply = threshold},
     {"gcd", 2, {"self", "other"}, .apply = gcd},
     {"lcm", 2, {"self", "other"}, .apply = lcm},
     {"neg", 1, {"self"}, .symbol = WK_NEGATIVE, .alias = "negative"},

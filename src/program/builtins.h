@@ -10,8 +10,8 @@ typedef struct wk_graph_builtin {
     const char *name;
     /** Gets an argument for each parameter, which is None if absent. Others are ignored. */
     const char *params[WK_MAX_BUILTIN_PARAMS];
-    bool takes_tensor; // as its first argument
     bool (*run)(wk_ctx *c, const wk_arg *args, wk_arg *result);
+    bool takes_tensor; // as its first argument
     bool reads_memory; // its elements, or where they start
     bool reads_strides;
 } wk_graph_builtin;

@@ -17,7 +17,7 @@ static archive_bytes graph_around(const uint8_t *formula, size_t size) {
         "'out_spec': '[1, {`type`: `t`, `children_spec`: []}]'}}]}}";
     archive_bytes json = {0};
     for (const char *at = TEMPLATE; *at; at++) {
-        if (*at == formula[0] && strchr("GRS", *at)) // the first letter chooses the place
+        if (*at == (char)formula[0] && strchr("GRS", *at)) // the first letter chooses the place
             put_bytes(&json, formula + 1, size - 1);
         else if (strchr("GRS", *at))
             put_text(&json, *at == 'G' ? "True" : "s1");

@@ -127,9 +127,17 @@ def test_weights_are_listed_as_pytorch_lists_them(tied):
     assert list(program.state_dict()) == ["a.weight", "b.weight", "b.bias", "kept"]
     for method in ("named_parameters", "named_buffers"):
         got, want = (
-            [(n, t.requires_grad) for n, t in getattr(m, method)()] for m in (program, model)
+            [(n, t.requires_grad) for n, t in getattr(m, method)(remove_duplicate=False)]
+            for m in (program, model)
         )
         assert got == want
+
+
+def test_a_tied_weight_is_listed_once_by_the_name_that_pytorch_gives_its_gradient(tied):
+    theirs = torch.export.load(io.BytesIO(tied)).module()
+    theirs(torch.ones(2)).sum().backward()
+    assert next(n for n, p in theirs.named_parameters() if p.grad is not None) == "b.weight"
+    assert [n for n, _ in load(tied).named_parameters()] == ["b.weight", "b.bias"]
 
 
 def test_tied_weights_share_a_gradient(tied):

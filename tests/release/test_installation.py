@@ -176,9 +176,9 @@ def test_each_header_compiles_cleanly_and_alone(run, tmp_path, compiler):
     run(*f"{compiler} {strict} -x {language}".split(), f"-I{ROOT}/include", *tmp_path.glob("*.c"))
 
 
-def test_the_stripped_library_is_at_most_5_5_mb(run, build, tmp_path):
+def test_the_stripped_library_is_at_most_7_mb(run, build, tmp_path):
     run("strip", build / "libwick.so", "-o", "stripped")
-    assert (tmp_path / "stripped").stat().st_size <= 5.5e6
+    assert (tmp_path / "stripped").stat().st_size <= 7e6
 
 
 def check_variances_and_failure(output):

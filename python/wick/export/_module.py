@@ -80,11 +80,10 @@ class Module:
     # Weights
 
     def _named(self, roles: tuple[str, ...], once: bool) -> Iterator[tuple[str, Tensor]]:
-        seen: set[int] = set()
-        for (name, role), tensor in zip(self._roles, self._program.weights):
-            if role in roles and not (once and id(tensor) in seen):
-                seen.add(id(tensor))
-                yield name, tensor
+        weights = zip(self._roles, self._program.weights)
+        named = [(name, tensor) for (name, role), tensor in weights if role in roles]
+        # An exported graph reads a tied weight by its last name, so that one has its gradient.
+        return iter({id(pair[1]): pair for pair in named}.values() if once else named)
 
     def named_parameters(self, *, remove_duplicate: bool = True) -> Iterator[tuple[str, Tensor]]:
         return self._named(("parameter",), remove_duplicate)

@@ -72,16 +72,16 @@ wk_list *wk_op_histogramdd_by_edges(wk_ctx *c, wk_tensor *self, wk_tensors bins,
     return results;
 }
 
-wk_list *wk_op_histogramdd(wk_ctx *c, wk_tensor *self, wk_ints bins, const wk_floats *range,
+wk_list *wk_op_histogramdd(wk_ctx *c, wk_tensor *self, wk_ints bins, const wk_floats *limits,
                            wk_tensor *weight, bool density) {
     wk_tensor *points = checked_points(c, self, bins.count, weight), *edges[WK_MAX_DIMS];
     if (!points) return NULL;
-    if (range && range->count != 2 * bins.count)
+    if (limits && limits->count != 2 * bins.count)
         return wk_fail(c, WK_EVALUE, "range must have %zu numbers, not %zu", 2 * bins.count,
-                       range->count);
+                       limits->count);
     for (size_t d = 0; d < bins.count; d++)
         if (!(edges[d] = even_edges(c, wk_select(c, points, 1, (int64_t)d), bins.items[d],
-                                    range ? range->items + 2 * d : NULL)))
+                                    limits ? limits->items + 2 * d : NULL)))
             return NULL;
     return wk_op_histogramdd_by_edges(c, self, (wk_tensors){edges, bins.count}, weight, density);
 }
@@ -101,10 +101,10 @@ static wk_tensor *unpack(wk_ctx *c, const wk_list *results, wk_tensor **bin_edge
     return wk_tensor_same(c, *bin_edges) ? wk_tensor_same(c, results->items[0]) : NULL;
 }
 
-wk_tensor *wk_op_histogram(wk_ctx *c, wk_tensor *self, int64_t bins, const wk_floats *range,
+wk_tensor *wk_op_histogram(wk_ctx *c, wk_tensor *self, int64_t bins, const wk_floats *limits,
                            wk_tensor *weight, bool density, wk_tensor **bin_edges) {
     self = as_points(c, self, &weight);
-    return unpack(c, wk_op_histogramdd(c, self, (wk_ints){&bins, 1}, range, weight, density),
+    return unpack(c, wk_op_histogramdd(c, self, (wk_ints){&bins, 1}, limits, weight, density),
                   bin_edges);
 }
 

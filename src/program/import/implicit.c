@@ -67,7 +67,7 @@ static int read_example(const wk_json_value *meta, const char *key, int64_t *num
 static int find_dense_order(const wk_json_value *meta, int64_t *order) {
     int64_t sizes[WK_MAX_DIMS], strides[WK_MAX_DIMS];
     const int ndim = read_example(meta, "sizes", sizes);
-    if (ndim != read_example(meta, "strides", strides)) return -1;
+    if (ndim < 0 || ndim != read_example(meta, "strides", strides)) return -1;
     for (int d = 0; d < ndim; d++) {
         int at = d;
         for (; at && strides[order[at - 1]] < strides[d]; at--) order[at] = order[at - 1];

@@ -41,7 +41,7 @@ static bool refine(wk_fused_map *shape, const wk_plan *plan) {
     int ndim = 0;
     for (int a = 0, b = 0; a < shape->ndim && b < plan->ndim;) {
         const int64_t size = wk_imin(ours, theirs);
-        if (ndim == WK_MAX_FUSED_DIMS || ours % size || theirs % size) return false;
+        if (ndim == WK_MAX_FUSED_DIMS || size < 1 || ours % size || theirs % size) return false;
         sizes[ndim++] = size;
         if ((ours /= size) == 1 && ++a < shape->ndim) ours = shape->sizes[a];
         if ((theirs /= size) == 1 && ++b < plan->ndim) theirs = plan->sizes[b];
@@ -143,7 +143,7 @@ static bool add_step(group *g, const wk_trace_step *step) {
 /** Decides what is stored, and gives each slot a buffer. False if there are too few. */
 static bool assign_buffers(group *g, const wk_recording *trace, uint32_t last_step) {
     int free_from[WK_MAX_FUSED_BUFFERS] = {0}; // the first instruction that may write to each
-    int first_uses[WK_MAX_FUSED_SLOTS];
+    int first_uses[WK_MAX_FUSED_SLOTS] = {0};
     for (int i = g->map.instruction_count - 1; i >= 0; i--)
         first_uses[g->instructions[i].slots[0]] = i;
     for (int s = 0; s < g->map.slot_count; s++) {

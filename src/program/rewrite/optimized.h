@@ -25,7 +25,7 @@ typedef struct wk_optimized {
 } wk_optimized;
 
 /** The one for these weights, in the scope. It is made now if need be. */
-const wk_optimized *wk_optimize(wk_ctx *c, const wk_program *program, const wk_list *weights);
+const wk_optimized *wk_optimize(wk_ctx *c, const wk_program *shared, const wk_list *weights);
 
 /** Keeps a tensor for as long as the graph. Passes NULL on. */
 wk_tensor *wk_keep_constant(wk_ctx *c, wk_optimized *optimized, wk_tensor *tensor);
