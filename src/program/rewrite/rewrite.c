@@ -146,6 +146,16 @@ static void find_uses(wk_rewriter *r, wk_arena *temporaries) {
     note_uses(r, NULL, graph->outputs, graph->output_count);
 }
 
+/** Checking a file's sums made all its pages resident, but a lookup needs few of a table's rows. */
+static void evict_tables(const wk_graph *graph) {
+    for (const wk_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count;
+         node++) {
+        const wk_arg *table =
+            wk_calls(node, "embedding") ? wk_constant_argument(node, "weight") : NULL;
+        if (table && table->kind == WK_KIND_TENSOR) wk_evict_weight(table->as.tensor);
+    }
+}
+
 /** Users expect the strides that PyTorch gives. There is room for a node after each output. */
 static void restore_layouts(wk_rewriter *r, const wk_definition *d) {
     wk_graph *graph = &r->graph;
@@ -184,7 +194,10 @@ wk_graph *wk_rewrite(wk_ctx *c, wk_optimized *optimized, const wk_definition *d)
         fold_constants(&r, d->weight_count);
     }
     find_uses(&r, &temporaries);
-    if (wk_ready(c)) wk_make_layers(&r);
+    if (wk_ready(c)) {
+        evict_tables(&r.graph);
+        wk_make_layers(&r);
+    }
     if (r.has_changed_layouts) restore_layouts(&r, d);
     wk_graph *graph = wk_ready(c) ? wk_cut_into_segments(c, optimized, &r.graph) : NULL;
     wk_arena_free(c->allocator, &temporaries);
