@@ -97,6 +97,9 @@ def test_what_follows_a_linear_layer(after, decomposed):
         (16, 16, {"kernel_size": 5, "dilation": (2, 1), "groups": 16}),
         (6, 12, {"kernel_size": 3, "groups": 6}),
         (40, 40, {"kernel_size": 3, "padding": 1, "groups": 2}),
+        (48, 48, {"kernel_size": 3, "stride": 2, "padding": 1, "groups": 3}),
+        (210, 225, {"kernel_size": 3, "dilation": (1, 2), "groups": 3}),
+        (3, 39, {"kernel_size": 1, "groups": 3}),
     ],
 )
 @pytest.mark.parametrize("activation", [F.relu, F.silu])

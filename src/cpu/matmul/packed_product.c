@@ -21,21 +21,29 @@ enum {
 };
 
 typedef struct {
-    int64_t k, n, tile_columns, lanes;
+    int64_t k, n, groups; // each group has n columns
+    int64_t tile_columns, lanes, group_panels;
 } panel_layout;
 
-static panel_layout layout_for(int64_t k, int64_t n) {
+static panel_layout layout_for(int64_t k, int64_t n, int64_t groups) {
     const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
-    return (panel_layout){k, n, kernels->matmul->of[WK_FLOAT32].tile_columns,
-                          kernels->vector_bytes / (int64_t)sizeof(float)};
+    const int64_t tile_columns = kernels->matmul->of[WK_FLOAT32].tile_columns;
+    const int64_t lanes = kernels->vector_bytes / (int64_t)sizeof(float);
+    return (panel_layout){k, n, groups, tile_columns, lanes, wk_divide_up(n, tile_columns)};
 }
 
-static int64_t columns_in(const panel_layout *l, int64_t panel) {
-    return wk_imin(l->tile_columns, l->n - panel * l->tile_columns);
-}
+typedef struct {
+    int64_t group, first_column, columns;
+    int64_t start, pitch; // among the packed weights
+} panel_place;
 
-static int64_t panel_start(const panel_layout *l, int64_t panel) {
-    return panel * l->tile_columns * (l->k + 1);
+WK_INLINE panel_place place_of(const panel_layout *l, int64_t panel) {
+    const int64_t group = l->groups > 1 ? panel / l->group_panels : 0;
+    const int64_t before = (panel - group * l->group_panels) * l->tile_columns;
+    const int64_t columns = wk_imin(l->tile_columns, l->n - before), spare = l->lanes - 1;
+    return (panel_place){group, group * l->n + before, columns,
+                         (group * ((l->n + spare) & ~spare) + before) * (l->k + 1),
+                         (columns + spare) & ~spare};
 }
 
 // Packing
@@ -52,20 +60,21 @@ static void pack_range(void *context, int64_t begin, int64_t end) {
     const panel_layout *l = &p->layout;
     const wk_panel_packer pack = wk_cpu_best_kernels()->matmul->of[WK_FLOAT32].pack;
     for (int64_t panel = begin; panel < end; panel++) {
-        const int64_t columns = columns_in(l, panel), pitch = wk_round_up_to(columns, l->lanes);
-        float *target = memset(p->target + panel_start(l, panel), 0, (size_t)pitch * sizeof(float));
-        if (p->bias)
-            memcpy(target, p->bias + panel * l->tile_columns, (size_t)columns * sizeof(float));
+        const panel_place at = place_of(l, panel);
+        float *target = memset(p->target + at.start, 0, (size_t)at.pitch * sizeof(float));
+        if (p->bias) memcpy(target, p->bias + at.first_column, (size_t)at.columns * sizeof(float));
         for (int64_t k = 0; k < l->k; k += PACKED_K) {
-            const wk_matrix source = wk_matrix_from(p->weight, k, panel * l->tile_columns);
-            pack(target + (k + 1) * pitch, pitch, &source, wk_imin(PACKED_K, l->k - k), columns);
+            const wk_matrix source = wk_matrix_from(p->weight, k, at.first_column);
+            pack(target + (k + 1) * at.pitch, at.pitch, &source, wk_imin(PACKED_K, l->k - k),
+                 at.columns);
         }
     }
 }
 
-wk_tensor *wk_cpu_pack_panels(wk_ctx *c, const wk_tensor *weight, const wk_tensor *bias) {
-    const panel_layout l = layout_for(weight->sizes[1], weight->sizes[0]);
-    const int64_t count = (l.k + 1) * wk_round_up_to(l.n, l.lanes);
+wk_tensor *wk_cpu_pack_panels(wk_ctx *c, const wk_tensor *weight, const wk_tensor *bias,
+                              int64_t groups) {
+    const panel_layout l = layout_for(weight->sizes[1], weight->sizes[0] / groups, groups);
+    const int64_t count = groups * (l.k + 1) * wk_round_up_to(l.n, l.lanes);
     wk_tensor *packed = wk_tensor_new(c, &wk_cpu_backend, WK_FLOAT32, 1, &count, NULL);
     if (!packed) return NULL;
     packing job = {l,
@@ -75,8 +84,7 @@ wk_tensor *wk_cpu_pack_panels(wk_ctx *c, const wk_tensor *weight, const wk_tenso
     wk_storage *storages[] = {weight->storage, (bias ? bias : weight)->storage};
     const double nanoseconds = (double)count; // mostly to fault the pages in
     const wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, WK_COUNT_OF(storages));
-    wk_parallel_for(c->threads, wk_divide_up(l.n, l.tile_columns), 1, nanoseconds, pack_range,
-                    &job);
+    wk_parallel_for(c->threads, groups * l.group_panels, 1, nanoseconds, pack_range, &job);
     wk_cpu_end(work);
     return packed;
 }
@@ -141,12 +149,13 @@ static void run_items(void *context, int64_t begin, int64_t end) {
     const product_task *t = run->task;
     const panel_layout *l = &t->layout;
     const wk_activation *activation = &t->problem->activation;
+    const float *input = (const float *)run->operands[WK_PACKED_INPUT];
     const float *residual = (const float *)run->operands[WK_PACKED_RESIDUAL];
     const float *rows[MAX_ROWS];
     wk_k_run runs[MAX_K];
     wk_panel_block block = {.rows = rows,
                             .runs = runs,
-                            .pitch = l->n,
+                            .pitch = l->groups * l->n,
                             .clamps = activation->clamps,
                             .low = (float)activation->low,
                             .high = (float)activation->high,
@@ -155,20 +164,19 @@ static void run_items(void *context, int64_t begin, int64_t end) {
             panel = begin ? begin % t->panels : 0;
     for (int64_t item = begin; item < end; item++) {
         block.m = wk_imin(t->row_block, t->m - row);
-        block.n = columns_in(l, panel);
-        if (item == begin || !panel)
-            find_rows(t->problem, (const float *)run->operands[WK_PACKED_INPUT], row, block.m,
-                      rows);
-        const int64_t first = row * l->n + panel * l->tile_columns;
-        const int64_t pitch = (block.n + l->lanes - 1) & -l->lanes;
-        const float *bias = (const float *)run->operands[WK_PACKED_WEIGHTS] + panel_start(l, panel);
+        const panel_place at = place_of(l, panel);
+        block.n = at.columns;
+        if (item == begin || at.first_column == at.group * l->n)
+            find_rows(t->problem, input + at.group * t->problem->channels, row, block.m, rows);
+        const int64_t first = row * block.pitch + at.first_column;
+        const float *bias = (const float *)run->operands[WK_PACKED_WEIGHTS] + at.start;
         block.out = (float *)run->operands[WK_PACKED_OUT] + first;
         block.residual = residual ? residual + first : NULL;
         for (int64_t k = 0; k < l->k; k += t->k_block) {
             block.k = wk_imin(t->k_block, l->k - k);
             if (item == begin || t->k_block < l->k)
                 block.run_count = find_runs(t, k, k + block.k, runs);
-            block.panel = bias + (k + 1) * pitch;
+            block.panel = bias + (k + 1) * at.pitch;
             block.bias = k ? NULL : bias;
             block.is_last = k + block.k == l->k;
             t->multiply(&block);
@@ -193,7 +201,8 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands,
 }
 
 static void share_out(product_task *t, int64_t tile_rows) {
-    const bool is_cached = t->layout.k * t->layout.n * (int64_t)sizeof(float) <= CACHED_BYTES;
+    const panel_layout *l = &t->layout;
+    const bool is_cached = l->groups * l->k * l->n * (int64_t)sizeof(float) <= CACHED_BYTES;
     int64_t blocks = wk_divide_up(t->m, is_cached ? CACHED_ROWS : MAX_ROWS);
     while (blocks * t->panels < (int64_t)EVEN_ITEMS * t->threads &&
            blocks * t->panels % t->threads && blocks * tile_rows < t->m)
@@ -209,20 +218,20 @@ bool wk_cpu_prepare_packed_product(WK_UNUSED wk_ctx *c, const wk_problem *proble
     const wk_window_axis *width = &p->window.axes[WK_AXIS_W];
     const bool are_adjacent = width->dilation * p->input_strides[1 + WK_AXIS_W] == p->channels;
     product_task *t = WK_TASK_STATE(product_task, task);
-    *t = (product_task){.problem = p,
-                        .layout = layout_for(wk_tap_count(&p->window) * p->channels, p->outputs),
-                        .m = wk_product(p->out_sizes, WK_PIXEL_DIMS),
-                        .run_length = p->channels * (are_adjacent ? width->taps : 1),
-                        .multiply = kernels->matmul->multiply_panel,
-                        .activation = p->activation.kernel
-                                          ? kernels->pointwise[p->activation.kernel->id][WK_FLOAT32]
-                                          : NULL};
+    *t = (product_task){
+        .problem = p,
+        .layout = layout_for(wk_tap_count(&p->window) * p->channels, p->outputs, p->groups),
+        .m = wk_product(p->out_sizes, WK_PIXEL_DIMS),
+        .run_length = p->channels * (are_adjacent ? width->taps : 1),
+        .multiply = kernels->matmul->multiply_panel,
+        .activation =
+            p->activation.kernel ? kernels->pointwise[p->activation.kernel->id][WK_FLOAT32] : NULL};
     const panel_layout *l = &t->layout;
     t->k_block = wk_divide_up(l->k, wk_divide_up(l->k, MAX_K));
-    t->panels = wk_divide_up(l->n, l->tile_columns);
+    t->panels = l->groups * l->group_panels;
 
     // A vector of multiply-adds takes about 0.14 ns, and reading its weights as long as 8 rows do.
-    const double vectors = (double)wk_divide_up(l->n, l->lanes) * (double)(l->k + 8);
+    const double vectors = (double)(l->groups * wk_divide_up(l->n, l->lanes)) * (double)(l->k + 8);
     task->nanoseconds = 0.14 * vectors * (double)(t->m + 8);
     t->threads =
         (int)wk_imax(1, wk_imin(task->threads, (int64_t)(task->nanoseconds / THREAD_NANOSECONDS)));

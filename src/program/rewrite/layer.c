@@ -48,15 +48,21 @@ static void pack_for_convolution(wk_ctx *c, wk_layer *layer) {
     if (wk_prepare(c, &problem.base, &task)) layer->packed = task.packed;
 }
 
+/** A packed product has a lane for each output, so these would leave most lanes idle. */
+static bool has_narrow_groups(const wk_layer *layer) {
+    enum { MIN_GROUP_OUTPUTS = 12 };
+    return layer->groups > 1 && layer->outputs / layer->groups < MIN_GROUP_OUTPUTS;
+}
+
 bool wk_pack_layer(wk_ctx *c, wk_layer *layer, wk_tensor *weight, wk_tensor *bias) {
     layer->bias = bias ? wk_contiguous(c, bias) : NULL;
     if (layer->dims) {
         if (!(layer->weight = wk_contiguous(c, weight))) return false;
         pack_for_convolution(c, layer);
-        if (layer->packed || layer->groups > 1) return wk_ready(c);
+        if (layer->packed || has_narrow_groups(layer)) return wk_ready(c);
         weight = wk_flatten(c, wk_movedim(c, weight, WK_LIST(1), WK_LIST(-1)), WK_START_DIM(1));
     }
-    if (wk_ready(c)) layer->packed = wk_cpu_pack_panels(c, weight, layer->bias);
+    if (wk_ready(c)) layer->packed = wk_cpu_pack_panels(c, weight, layer->bias, layer->groups);
     layer->weight = layer->bias = NULL;
     return wk_ready(c);
 }
@@ -86,6 +92,7 @@ static void run_linear(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tens
     if (rows && rows->strides[1] != 1) rows = wk_contiguous(c, rows);
     if (!rows) return;
     wk_packed_product_problem problem = {.window = layer->window,
+                                         .groups = 1,
                                          .channels = layer->channels,
                                          .outputs = layer->outputs,
                                          .out_sizes = {1, 1, 1, rows->sizes[0]},
@@ -151,8 +158,9 @@ static void run_convolution(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk
         return;
     }
     wk_packed_product_problem problem = {.window = layer->window,
-                                         .channels = layer->channels,
-                                         .outputs = layer->outputs,
+                                         .groups = layer->groups,
+                                         .channels = layer->channels / layer->groups,
+                                         .outputs = layer->outputs / layer->groups,
                                          .out_sizes = {out->sizes[0]},
                                          .input_strides = {input->strides[0]},
                                          .activation = layer->activation};

@@ -1,5 +1,5 @@
 /** A float32 layer whose weights are packed beforehand: a linear one, or a channels-last
- *  convolution in one group. Only the CPU has it. */
+ *  convolution. Only the CPU has it. */
 #pragma once
 
 #include "tensor/primitives/conv.h"
@@ -23,7 +23,7 @@ enum { WK_PIXEL_DIMS = 1 + WK_SPATIAL_AXES }; // the batch, and then the axes
 typedef struct {
     wk_problem base;
     wk_window window;
-    int64_t channels, outputs;
+    int64_t groups, channels, outputs; // the last two of each group
     int64_t out_sizes[WK_PIXEL_DIMS], input_strides[WK_PIXEL_DIMS];
     wk_activation activation;
 } wk_packed_product_problem;
