@@ -259,3 +259,27 @@ def test_a_seed_gives_the_same_numbers_when_optimised(draw):
         wick.manual_seed(0)
         results.append(load(data, optimize=optimize).requires_grad_(False)(wick.ones(1, 3, 5, 5)))
     wick.testing.assert_close(*results)
+
+
+class Derived(nn.Module):
+    """Its filter and its bias are computed from weights."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.utils.parametrizations.weight_norm(nn.Conv1d(4, 6, 3, padding=1))
+        self.table = nn.Parameter(torch.randn(9, 6))
+        self.register_buffer("places", torch.tensor([8, 0, 3, 3, 1]))
+
+    def forward(self, x):
+        return self.layer(x) + self.table[self.places].cumsum(0).t()
+
+
+def test_what_is_derived_from_weights_follows_them():
+    model, x = Derived(), torch.randn(2, 4, 5)
+    module = load(export(model, x))
+    with torch.no_grad(), wick.no_grad():
+        for name, weight in model.named_parameters():
+            module(wick.from_dlpack(x))
+            weight.add_(1)
+            module.get_parameter(name).add_(1)
+            torch.testing.assert_close(torch.from_dlpack(module(wick.from_dlpack(x))), model(x))

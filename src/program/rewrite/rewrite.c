@@ -65,7 +65,7 @@ static bool may_fold(const wk_rewriter *r, const wk_graph_node *node) {
         if (node->outputs[i] != WK_NO_VALUE &&
             r->graph.effects[node->outputs[i]] & ~WK_SHARED_WITH_INPUT)
             return false;
-    return wk_is_replayable(node) &&
+    return wk_is_foldable(node) &&
            !(node->kind == WK_NODE_OPERATOR &&
              (node->op->flags & WK_OP_IN_PLACE || wk_node_argument(node, "out")));
 }

@@ -28,6 +28,9 @@ wk_graph *wk_cut_into_segments(wk_ctx *c, wk_optimized *optimized, const wk_grap
  *  depend only on its arguments' layout. A trace still checks that (segments.c). */
 bool wk_is_replayable(const wk_graph_node *node);
 
+/** Whether its results depend on nothing but its arguments' values (segments.c). */
+bool wk_is_foldable(const wk_graph_node *node);
+
 /** Whether it calls the row of that name, or its in-place form on a value that nothing else reads.
  */
 bool wk_calls(const wk_graph_node *node, const char *name);

@@ -27,6 +27,11 @@ static const char NOT_REPLAYABLE[] =
     " __getitem__ __setitem__ as_strided as_strided_ check_linalg_errors dropout tensor_split "
     "alpha_dropout feature_alpha_dropout feature_dropout ";
 
+// Rows that are not replayable but draw no numbers, and that models often apply to their weights.
+static const char FOLDABLE[] =
+    " cumsum dot einsum embedding eye gather index index_select interpolate linspace "
+    "norm_except_dim tril triu upsample weight_norm ";
+
 static bool is_listed(const char *names, const char *name) {
     char word[64];
     snprintf(word, sizeof word, " %s ", name);
@@ -40,6 +45,11 @@ bool wk_is_replayable(const wk_graph_node *node) {
     const wk_op *op = node->op;
     if (op->flags & WK_OP_POINTWISE || is_listed(REPLAYABLE, op->name)) return true;
     return op->may_alias && !(op->flags & WK_OP_IN_PLACE) && !is_listed(NOT_REPLAYABLE, op->name);
+}
+
+bool wk_is_foldable(const wk_graph_node *node) {
+    return wk_is_replayable(node) ||
+           (node->kind == WK_NODE_OPERATOR && is_listed(FOLDABLE, node->op->name));
 }
 
 typedef struct {
