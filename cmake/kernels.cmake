@@ -91,6 +91,9 @@ function(wick_add_unit unit isa dtype)
   set(options "")
   if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     set(options ${wick_${ARGV3}_GCC_OPTIONS})
+    if(NOT wick_release_flags MATCHES -O3) # the user's own level stands
+      list(FILTER options EXCLUDE REGEX "^-O")
+    endif()
     if(unit MATCHES ^pointwise AND dtype IN_LIST wick_rare)
       list(APPEND options -fno-unswitch-loops) # one loop, whichever inputs are repeated
     endif()

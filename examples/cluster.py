@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 Block = NDArray[np.float32]
 INPUTS, OUTPUTS, BLOCK_ROWS = 512, 16, 4096
-LIFE, GENERATIONS = Path(__file__).with_name("life.pt2"), 2
+LIFE, BOARD_ROWS, GENERATIONS = Path(__file__).with_name("life.pt2"), 256, 2
 
 
 def read_block(number: int) -> Block:
@@ -41,8 +41,8 @@ def project(block: Block, weight: wick.quant.Quantized) -> Block:
 
 
 def count_survivors(block: Block, life: wick.export.Module) -> int:
-    """The cells that live after a few generations, where the block's large numbers are alive."""
-    board = (wick.as_tensor(block) > 4).to(wick.uint8)
+    """The cells that live after a few generations, from the large numbers of the block's top."""
+    board = (wick.as_tensor(block)[:BOARD_ROWS] > 4).to(wick.uint8)
     return int(life(board, wick.tensor(GENERATIONS)).sum())
 
 

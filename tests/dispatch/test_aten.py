@@ -9,7 +9,7 @@ import pytest
 import torch
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tools/generate"))
+sys.path.append(str(ROOT / "tools/generate"))
 
 import aten  # noqa: E402
 from descriptors import SYNONYMS  # noqa: E402

@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import wick
-from dask.distributed import Client
+from dask.distributed import Client, wait
 from wick import quant
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -109,6 +109,7 @@ def test_the_example_survives_the_loss_of_a_worker(monkeypatch):
             time.sleep(0.005)
         os.kill(pids[victim], signal.SIGKILL)
         assert not all(future.done() for future in futures)
+        wait(futures, timeout=300)  # workers that run short of memory pause for ever
         variance, survivors, outputs = client.gather(futures)
         assert pids[victim] not in client.run(os.getpid).values()
 

@@ -34,7 +34,7 @@ EDGES = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -3.0, math.inf, -math.inf, m
 # PyTorch's are many ulps out near their zeros. test_special.py holds them to exact values.
 UNARY = [name for name in UNARY if name not in ("digamma", "sinc")]
 
-WICK_TAKES_MORE = 'not yet implemented|"(hypot|logaddexp|nextafter)_cpu" not implemented'
+WICK_TAKES_MORE = 'not yet implemented|"(hypot|igammac?|logaddexp|nextafter)_cpu" not implemented'
 
 
 def pytorch_takes(name, *operands):
@@ -67,6 +67,10 @@ def test_zeros_infinities_and_nan(name):
             getattr(m, name)(*(m.tensor(x, dtype=getattr(m, dtype)) for x in columns))
             for m in (wick, torch)
         )
+        if name == "i0":  # PyTorch gives NaN, and not the limit
+            want[torch.tensor(columns[0]).isinf()] = math.inf
+        elif name in ("igamma", "igammac"):  # PyTorch overlooks a NaN beside 0 or infinity
+            want[torch.tensor(columns).isnan().any(0)] = math.nan
         assert_equal(got, want, ulps=3)
         zeros = want == 0
         if name in ("clamp_min", "clamp_max"):  # between equal zeros PyTorch goes by position

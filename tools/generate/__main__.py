@@ -10,9 +10,9 @@ from pathlib import Path
 
 import aten
 import c_api
+import cpu_kernels
 import derivatives
 import descriptors
-import kernels
 import python_glue
 import reference
 from table import TableError, read_table
@@ -36,7 +36,7 @@ def generate() -> dict[Path, str]:
         | gpu.files(table)
         | cuda.files(table)
         | vulkan.files(table)
-        | kernels.files(table)
+        | cpu_kernels.files(table)
         | python_glue.files(table, stub_template)
         | reference.files(table)
     )
