@@ -33,8 +33,9 @@ NUMBERS = [True, 3, -2, 0.5, -1.25]
 EDGES = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -3.0, math.inf, -math.inf, math.nan]
 # PyTorch's are many ulps out near their zeros. test_special.py holds them to exact values.
 UNARY = [name for name in UNARY if name not in ("digamma", "sinc")]
+INCOMPLETE_GAMMAS = ("igamma", "igammac")  # in float32 PyTorch's are over 100 ulps out
 
-WICK_TAKES_MORE = 'not yet implemented|"(hypot|igammac?|logaddexp|nextafter)_cpu" not implemented'
+WICK_TAKES_MORE = 'not yet implemented|"(hypot|logaddexp|nextafter)_cpu" not implemented'
 
 
 def pytorch_takes(name, *operands):
@@ -69,9 +70,11 @@ def test_zeros_infinities_and_nan(name):
         )
         if name == "i0":  # PyTorch gives NaN, and not the limit
             want[torch.tensor(columns[0]).isinf()] = math.inf
-        elif name in ("igamma", "igammac"):  # PyTorch overlooks a NaN beside 0 or infinity
-            want[torch.tensor(columns).isnan().any(0)] = math.nan
-        assert_equal(got, want, ulps=3)
+        elif name in INCOMPLETE_GAMMAS:  # PyTorch also overlooks a NaN beside 0 or infinity
+            wide = torch.tensor(columns, dtype=torch.float64)
+            want = getattr(torch, name)(*wide).masked_fill(wide.isnan().any(0), math.nan).to(want)
+        is_iterated = name in INCOMPLETE_GAMMAS and dtype == "float64"  # both sum a long series
+        assert_equal(got, want, ulps=16 if is_iterated else 3)
         zeros = want == 0
         if name in ("clamp_min", "clamp_max"):  # between equal zeros PyTorch goes by position
             first, second = (torch.tensor(x, dtype=want.dtype) for x in columns)
@@ -96,11 +99,13 @@ def operand_pairs(draw, dtypes=REALS):
 
 
 @settings(max_examples=4 * settings().max_examples)
-@given(st.sampled_from(BINARY), operand_pairs(REALS[1:]))
+@given(st.sampled_from([n for n in BINARY if n not in INCOMPLETE_GAMMAS]), operand_pairs(REALS[1:]))
 def test_binary_on_any_layouts(name, pair):
     refusal = str(outcome(torch, lambda m, *xs: getattr(m, name)(*xs), pair)[1])
     assume(not re.search(WICK_TAKES_MORE, refusal))
     assume(isinstance(pair[1], Sample) or pytorch_takes(name, torch.ones(1, dtype=torch.int8), 1))
+    # PyTorch rounds the power of two to the exponent's dtype.
+    assume(name != "ldexp" or pair[0].dtype == getattr(pair[1], "dtype", None))
     agree(lambda m, a, b: getattr(m, name)(a, b), *pair, ulps=1)
 
 
