@@ -321,7 +321,7 @@ static void any_allocation_may_fail_in_any_operator(void **state) {
         if (!strncmp(wk_op_name(op), "unique", strlen("unique"))) continue;
         if (!strcmp(wk_op_name(op), "geqrf") ||
             !strncmp(wk_op_name(op), "resize_", strlen("resize_")))
-            continue; // these refuse a gradient
+            continue;                      // these refuse a gradient
         const char *name = wk_op_name(op); // these have no derivative in their first argument
         if (!strncmp(name, "igamma", 6) || !strncmp(name, "gammainc", 8) || !strcmp(name, "zeta"))
             continue;
