@@ -326,6 +326,7 @@ static void any_allocation_may_fail_in_any_operator(void **state) {
         if (!strncmp(name, "igamma", 6) || !strncmp(name, "gammainc", 8) || !strcmp(name, "zeta"))
             continue;
         current = find_recipe(c, op, false);
+        if (!current.op) continue;
         gave_a_list = wk_op_result_kind(op) == WK_KIND_LIST;
         if (wk_requires_grad(recorded_sample(c))) {
             creates_graph = tried++ % 2 == 0;

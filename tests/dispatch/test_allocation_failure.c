@@ -14,6 +14,7 @@ static void in_every_operator(void **state) {
     for (size_t i = 0; (op = wk_op_at(i)); i++)
         for (int with_out = 0; with_out <= takes_out(op); with_out++) {
             current = find_recipe(*state, op, with_out);
+            if (!current.op) continue;
             fail_each_allocation(call_current);
             wk_unwind(*state, 0, WK_KEEP_NONE);
         }
@@ -25,6 +26,7 @@ static void where_the_scope_grows_inside_an_operator(void **state) {
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if (wk_op_flags(op) & WK_OP_POINTWISE && !takes_type(op, "Operand")) continue;
         current = find_recipe(*state, op, takes_out(op));
+        if (!current.op) continue;
         for (earlier_results = 24; earlier_results <= 32; earlier_results++)
             fail_each_allocation(call_current);
         wk_unwind(*state, 0, WK_KEEP_NONE);

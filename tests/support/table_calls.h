@@ -305,7 +305,8 @@ static inline void *call_sample(wk_ctx *c, const recipe *r) {
     return results[0].kind == WK_KIND_LIST ? (void *)results[0].as.list : results[0].as.tensor;
 }
 
-/** Fails if no recipe works, so that a new operator cannot go untested. */
+/** Fails if no recipe works, so that a new operator cannot go untested. The recipe has no `op`
+ *  if the operator needs LAPACK and there is none, as in a cross build. */
 static inline recipe find_recipe(wk_ctx *c, const wk_op *op, bool with_out) {
     static const wk_dtype dtypes[] = {WK_FLOAT32, WK_INT64, WK_COMPLEX64, WK_BOOL, WK_FLOAT64};
     static const size_t ndims[] = {2, 1, 0, 3, 4};
@@ -325,6 +326,7 @@ static inline recipe find_recipe(wk_ctx *c, const wk_op *op, bool with_out) {
         if (with_out && call_sample(c, &r)) return r;
         wk_clear(c);
     }
-    fail_msg("no sample arguments suit %s: %s", wk_op_signature(op), why);
+    if (!strstr(why, "needs LAPACK, and found none"))
+        fail_msg("no sample arguments suit %s: %s", wk_op_signature(op), why);
     return (recipe){0};
 }

@@ -9,6 +9,7 @@ static void every_writing_form_is_refused(void **state) {
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if (!takes_out(op) && !(wk_op_flags(op) & WK_OP_IN_PLACE)) continue;
         recipe r = find_recipe(c, op, takes_out(op));
+        if (!r.op) continue;
         uint64_t untouched = wk_write_count(sample_tensor(c, &r, r.dtype, r.ndim));
         bool only_reshapes = !takes_out(op) && !(wk_op_flags(op) & WK_OP_POINTWISE) &&
                              wk_write_count(call_sample(c, &r)) == untouched;
@@ -25,6 +26,7 @@ static void every_other_form_only_reads(void **state) {
     for (size_t i = 0; (op = wk_op_at(i)); i++) {
         if (wk_op_flags(op) & WK_OP_IN_PLACE) continue;
         recipe r = find_recipe(c, op, false);
+        if (!r.op) continue;
         r.read_only = true;
         const void *result = call_sample(c, &r);
         assert_ok(c);
