@@ -9,6 +9,9 @@ from pathlib import Path
 import wick
 import wick.autograd
 import wick.export
+import wick.fft
+import wick.signal.windows
+import wick.special
 import wick.testing
 
 ROOT = Path(__file__).parents[2]
