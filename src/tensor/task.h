@@ -113,6 +113,7 @@ typedef struct wk_recorder {
     void (*record)(wk_ctx *c, struct wk_recorder *recorder, const wk_problem *problem);
     /** Called when the host reads elements, and so may act on their values. */
     void (*note_read)(struct wk_recorder *recorder, const wk_storage *storage);
+    const char *node_name; // of the program's node that is running, or NULL
     uint32_t storage_count;
     bool is_incomplete; // some work has not been a problem
 } wk_recorder;

@@ -73,6 +73,7 @@ static void add_steps(wk_ctx *c, wk_replay_plan *plan, const wk_recording *trace
     plan->steps = wk_arena_allocate(c, &plan->arena, count, sizeof *plan->steps);
     for (uint32_t s = 0; s < count && wk_ready(c); plan->step_count++) {
         wk_plan_step *step = &plan->steps[plan->step_count];
+        step->node_name = wk_trace_steps(trace)[s].node_name;
         const uint32_t fused = wk_fuse_steps(c, &plan->arena, trace, s, step);
         if (fused)
             plan->nanoseconds += (double)fused * WK_NANOSECONDS_FOR_COST_1 *

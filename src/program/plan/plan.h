@@ -10,7 +10,8 @@ typedef struct {
     const wk_task *task;
     const wk_fused_map *fused;
     int place_count;
-    wk_place *places; // for each operand or slot
+    wk_place *places;      // for each operand or slot
+    const char *node_name; // of the first node that it stands for, or NULL
 } wk_plan_step;
 
 /** Where a buffer lies in a replay. */

@@ -115,7 +115,8 @@ static void record(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) 
                                 *((const wk_attention_problem *)problem)->has_nan);
     if (recorder->is_incomplete) return;
     wk_trace_step step = {.problem = wk_arena_copy(c, &trace->arena, problem, 1, size),
-                          .written = written_operands(problem->primitive)};
+                          .written = written_operands(problem->primitive),
+                          .node_name = recorder->node_name};
     for (int i = 0; i < problem->operand_count; i++)
         step.places[i] =
             place_of(c, trace, problem->operands[i].storage, problem->operands[i].data);
@@ -133,7 +134,7 @@ static void note_read(wk_recorder *recorder, const wk_storage *storage) {
 }
 
 bool wk_begin_trace(wk_ctx *c, wk_recording *trace, const wk_arg *inputs, size_t count) {
-    *trace = (wk_recording){.recorder = {record, note_read, 0, false}, .c = c};
+    *trace = (wk_recording){.recorder = {.record = record, .note_read = note_read}, .c = c};
     memset(trace->heads, -1, sizeof trace->heads);
     for (size_t i = 0; i < count; i++) {
         if (inputs[i].kind != WK_KIND_TENSOR) continue;

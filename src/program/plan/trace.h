@@ -28,6 +28,7 @@ typedef struct {
     wk_problem *problem; // a copy, whose operands' addresses are stale
     wk_place places[WK_MAX_OPERANDS];
     unsigned written; // a bit for each operand
+    const char *node_name;
 } wk_trace_step;
 
 enum { WK_TRACE_HASHES = 256 };
