@@ -90,7 +90,8 @@ static void run_linear(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tens
                        const wk_tensor *residual) {
     wk_tensor *rows = wk_reshape(c, input, WK_LIST(-1, layer->channels));
     if (rows && rows->strides[1] != 1) rows = wk_contiguous(c, rows);
-    if (!rows) return;
+    if (rows && layer->lowbit) wk_run_lowbit_layer(c, layer, out, rows, residual);
+    if (!rows || layer->lowbit) return;
     wk_packed_product_problem problem = {.window = layer->window,
                                          .groups = 1,
                                          .channels = layer->channels,

@@ -13,6 +13,8 @@ typedef struct wk_layer {
 
     // wk_pack_layer sets these. With no `weight`, `packed` holds a packed product's panels.
     wk_tensor *packed, *weight, *bias;
+
+    const struct wk_lowbit_layer *lowbit; // in place of those, for a linear layer
 } wk_layer;
 
 /** `weight` is [outputs, channels / groups, taps...], and is finite if there is any padding. `bias`
@@ -21,3 +23,7 @@ bool wk_pack_layer(wk_ctx *c, wk_layer *layer, wk_tensor *weight, wk_tensor *bia
 
 /** `residual` may be NULL, and is anything that can be added to the sums. */
 wk_tensor *wk_run_layer(wk_ctx *c, const wk_layer *layer, wk_tensor *input, wk_tensor *residual);
+
+/** `rows` is a matrix with dense rows. `out` and `residual` are contiguous (lowbit_layer.c). */
+void wk_run_lowbit_layer(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *rows,
+                         const wk_tensor *residual);
