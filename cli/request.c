@@ -37,6 +37,14 @@ static bool set_output(wk_ctx *c, wk_invocation *r, const char *path) {
                        "the output '%.300s' must end in .npy, .npz or .safetensors", path);
 }
 
+/** Asking for the extension keeps `--trace model.pt2` from replacing a model or an input. */
+static bool set_trace(wk_ctx *c, wk_invocation *r, const char *path) {
+    if (r->trace) return wk_complain(c, WK_EARGUMENT, "there can be only one trace");
+    r->trace = path;
+    return wk_has_extension(path, ".json") ||
+           wk_complain(c, WK_EARGUMENT, "the trace '%.300s' must end in .json", path);
+}
+
 static bool set_seed(wk_ctx *c, const char *digits) {
     char *end;
     errno = 0;
@@ -49,13 +57,16 @@ static bool set_seed(wk_ctx *c, const char *digits) {
 }
 
 static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program, char **words) {
+    enum { PROGRAM_OPTIONS = 4 }; // the first, which are only for a program
     static const struct option OPTIONS[] = {
-        {"model", required_argument, NULL, 'm'}, // only for a program
+        {"model", required_argument, NULL, 'm'},  {"profile", no_argument, NULL, 'p'},
+        {"all-layers", no_argument, NULL, 'a'},   {"trace", required_argument, NULL, 'T'},
         {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, 'j'},
         {"seed", required_argument, NULL, 's'},   {"device", required_argument, NULL, 'd'},
         {"time", no_argument, NULL, 't'},         {0},
     };
-    wk_command_line arguments = wk_start_command_line(words, "+:o:", OPTIONS + !is_for_a_program);
+    wk_command_line arguments =
+        wk_start_command_line(words, "+:o:", OPTIONS + (is_for_a_program ? 0 : PROGRAM_OPTIONS));
     arguments.allows_minus = !is_for_a_program; // an expression may be -x
     for (int option; (option = wk_next_argument(c, &arguments));) {
         switch (option) {
@@ -64,6 +75,9 @@ static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program
         case 's': set_seed(c, arguments.value); break;
         case 'd': wk_set_default_device(c, wk_device_find(c, arguments.value)); break;
         case 'm': r->model = arguments.value; break;
+        case 'p': r->is_profiled = true; break;
+        case 'a': r->is_profiled = r->lists_all_layers = true; break;
+        case 'T': set_trace(c, r, arguments.value); break;
         case 't': r->is_timed = true; break;
         default:
             if (r->subject)

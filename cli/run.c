@@ -1,5 +1,6 @@
 /** wick run PROGRAM [NAME=FILE[:TENSOR]]... [-o FILE] [OPTION]... */
 #include "inputs.h"
+#include "profile.h"
 #include "request.h"
 #include "result.h"
 #include "terminal.h"
@@ -26,12 +27,15 @@ static wk_tensor *read_number(wk_ctx *c, const wk_value_info *input, const char 
     return *end ? NULL : wk_float(c, real);
 }
 
+static bool uses_samples(const wk_program *program, const wk_invocation *r) {
+    return !r->count && wk_program_input_count(program);
+}
+
 /** With no bindings, runs on the samples. Its inputs are left as they are, since files' tensors are
  *  read-only and a later run needs them. Sets how long the run itself took. */
 static wk_list *run_once(wk_ctx *c, const wk_program *program, const wk_invocation *r,
                          double *milliseconds) {
-    const bool uses_samples = !r->count && wk_program_input_count(program);
-    const wk_list *samples = uses_samples ? wk_program_sample_inputs(c, program) : NULL;
+    const wk_list *samples = uses_samples(program, r) ? wk_program_sample_inputs(c, program) : NULL;
     wk_tensor **inputs = calloc(r->count + 1, sizeof(wk_tensor *));
     if (!inputs) wk_raise(c, WK_ENOMEM, "out of memory for the inputs");
     for (size_t i = 0; inputs && i < r->count; i++) {
@@ -40,8 +44,8 @@ static wk_list *run_once(wk_ctx *c, const wk_program *program, const wk_invocati
     }
     wk_synchronize(c, wk_program_device(program));
     const double start = wk_milliseconds();
-    wk_list *results = uses_samples ? wk_run(c, program, WK_ITEMS(samples))
-                                    : wk_run_named(c, program, r->variables, inputs, r->count);
+    wk_list *results = samples ? wk_run(c, program, WK_ITEMS(samples))
+                               : wk_run_named(c, program, r->variables, inputs, r->count);
     wk_synchronize(c, wk_program_device(program));
     *milliseconds = wk_milliseconds() - start;
     free(inputs);
@@ -62,6 +66,29 @@ static void time_later_runs(wk_ctx *c, const wk_program *unused, const wk_invoca
         wk_unwind(c, mark, WK_KEEP_NONE);
     }
     if (!wk_status(c)) fprintf(stderr, "best of %d more runs: %.3f ms\n", runs, best);
+}
+
+/** Of a program that has run on these bindings, so that each of its inputs has one. */
+static wk_profile *profile_bindings(wk_ctx *c, const wk_program *unused, const wk_invocation *r,
+                                    double seconds) {
+    wk_tensor **inputs = calloc(r->count + 1, sizeof(wk_tensor *));
+    if (!inputs) wk_raise(c, WK_ENOMEM, "out of memory for the inputs");
+    for (size_t i = 0; inputs && i < r->count; i++)
+        for (size_t j = 0; j < r->count; j++)
+            if (strcmp(wk_program_input(unused, i)->name, r->variables[j]) == 0)
+                inputs[i] = r->tensors[j];
+    wk_profile *profile = wk_profile_program(c, unused, inputs, r->count, seconds);
+    free(inputs);
+    return profile;
+}
+
+static void profile_later_runs(wk_ctx *c, const wk_program *unused, const wk_invocation *r) {
+    const double seconds = 1;
+    const wk_list *samples = uses_samples(unused, r) ? wk_program_sample_inputs(c, unused) : NULL;
+    const wk_profile *profile = samples ? wk_profile_program(c, unused, WK_ITEMS(samples), seconds)
+                                        : profile_bindings(c, unused, r, seconds);
+    if (profile && r->is_profiled) wk_print_profile(c, profile, r->lists_all_layers);
+    if (r->trace) wk_save_profile_trace(c, r->trace, profile);
 }
 
 static bool print_outputs(wk_ctx *c, const wk_program *program, const wk_list *results) {
@@ -87,6 +114,15 @@ static bool save_outputs(wk_ctx *c, const wk_program *program, const wk_list *re
     return is_saved;
 }
 
+/** An input may end in .json, as the index of a sharded model does. */
+static bool check_trace(wk_ctx *c, const wk_invocation *r) {
+    if (!r->trace) return true;
+    bool is_read = wk_is_same_file(r->subject, r->trace);
+    for (size_t i = 0; i < r->count; i++) is_read |= wk_is_same_file(r->sources[i], r->trace);
+    return !is_read ||
+           wk_complain(c, WK_EVALUE, "the trace '%.300s' is the program or an input", r->trace);
+}
+
 static bool check_output(wk_ctx *c, const wk_program *program, const wk_invocation *r) {
     if (!r->output) return true;
     if (wk_is_same_file(r->subject, r->output))
@@ -105,17 +141,20 @@ static wk_exit serve(wk_command *command, const wk_invocation *r) {
         wk_load_program(c, r->subject, WK_MODEL(r->model), WK_DEVICE(wk_default_device(c)));
     const double loading = wk_milliseconds() - start;
     if (!program || !check_output(c, program, r)) return WK_EXIT_FAILURE;
-    const wk_program *unused = r->is_timed ? wk_clone_program(c, program) : NULL;
+    const bool is_profiled = r->is_profiled || r->trace;
+    const wk_program *unused = r->is_timed || is_profiled ? wk_clone_program(c, program) : NULL;
     for (size_t i = 0; i < r->count; i++)
         r->tensors[i] = read_number(c, input_named(program, r->variables[i]), r->sources[i]);
 
     double first;
-    const wk_list *results = wk_load_bindings(c, r) ? run_once(c, program, r, &first) : NULL;
+    const wk_list *results =
+        wk_load_bindings(c, r) && check_trace(c, r) ? run_once(c, program, r, &first) : NULL;
     if (!results || !wk_check_inputs(c)) return WK_EXIT_FAILURE;
     if (r->is_timed) {
         fprintf(stderr, "loading: %.3f ms\nfirst run: %.3f ms\n", loading, first);
         time_later_runs(c, unused, r);
     }
+    if (is_profiled) profile_later_runs(c, unused, r);
     const bool is_done = r->output ? save_outputs(c, program, results, r->output)
                                    : print_outputs(c, program, results);
     return is_done ? WK_EXIT_SUCCESS : WK_EXIT_FAILURE;

@@ -3,6 +3,7 @@
 #include "terminal.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 enum { MAX_COLUMN_WIDTH = 80 }; // a longer cell spills over, rather than push every row aside
@@ -10,6 +11,17 @@ enum { MAX_COLUMN_WIDTH = 80 }; // a longer cell spills over, rather than push e
 const char *wk_number_cell(wk_table_row *row, uint64_t number) {
     snprintf(row->number, sizeof row->number, "%" PRIu64, number);
     return row->number;
+}
+
+const char *wk_format_cell(wk_table_row *row, const char *format, ...) {
+    if (row->formatted_bytes == sizeof row->formatted) return "";
+    char *cell = row->formatted + row->formatted_bytes;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(cell, sizeof row->formatted - row->formatted_bytes, format, values);
+    va_end(values);
+    row->formatted_bytes += strlen(cell) + 1;
+    return cell;
 }
 
 const char *wk_shape_cell(wk_table_row *row, const int64_t *sizes, const char *const *texts,
@@ -30,44 +42,58 @@ void wk_widen_to_fit(size_t *width, const char *text) {
     if (needed > *width && needed <= MAX_COLUMN_WIDTH) *width = needed;
 }
 
-void wk_print_cell(const char *text, size_t width) {
-    size_t used = wk_show(stdout, text, SIZE_MAX);
-    printf("%*s  ", used < width ? (int)(width - used) : 0, "");
+static void write_cell(FILE *stream, const char *text, size_t width) {
+    size_t used = wk_show(stream, text, SIZE_MAX);
+    fprintf(stream, "%*s  ", used < width ? (int)(width - used) : 0, "");
 }
+
+void wk_print_cell(const char *text, size_t width) { write_cell(stdout, text, width); }
 
 static void measure_row(const wk_table_row *row, size_t *widths) {
     for (int column = 0; column < WK_MAX_COLUMNS && row->cells[column]; column++)
         wk_widen_to_fit(&widths[column], row->cells[column]);
 }
 
-static void print_row(const wk_table_row *row, const size_t *widths, bool ends_in_number) {
-    int column = 0;
-    for (; column + 1 < WK_MAX_COLUMNS && row->cells[column + 1]; column++)
-        wk_print_cell(row->cells[column], widths[column]);
-    if (ends_in_number)
-        printf("%*s", (int)widths[column], row->cells[column]);
-    else
-        wk_show(stdout, row->cells[column], SIZE_MAX);
-    printf("\n");
+static void write_row(FILE *stream, const wk_table_row *row, const size_t *widths,
+                      unsigned numbers) {
+    for (int column = 0; column < WK_MAX_COLUMNS && row->cells[column]; column++) {
+        const bool is_last = column + 1 == WK_MAX_COLUMNS || !row->cells[column + 1];
+        if (numbers >> column & 1)
+            fprintf(stream, "%*s%s", (int)widths[column], row->cells[column], is_last ? "" : "  ");
+        else if (is_last)
+            wk_show(stream, row->cells[column], SIZE_MAX);
+        else
+            write_cell(stream, row->cells[column], widths[column]);
+    }
+    fputc('\n', stream);
 }
 
-void wk_print_table(const wk_table_row *heading, bool ends_in_number, const void *source,
+void wk_write_table(FILE *stream, const wk_table_row *heading, unsigned numbers, const void *source,
                     size_t count,
                     void (*fill)(wk_table_row *row, const void *source, size_t index)) {
     wk_table_row row;
     size_t widths[WK_MAX_COLUMNS] = {0};
     measure_row(heading, widths);
     for (int is_printing = 0; is_printing < 2; is_printing++) {
-        if (is_printing) print_row(heading, widths, ends_in_number);
+        if (is_printing) write_row(stream, heading, widths, numbers);
         for (size_t i = 0; i < count; i++) {
             memset(row.cells, 0, sizeof row.cells);
+            row.formatted_bytes = 0;
             fill(&row, source, i);
             if (is_printing)
-                print_row(&row, widths, ends_in_number);
+                write_row(stream, &row, widths, numbers);
             else
                 measure_row(&row, widths);
         }
     }
+}
+
+void wk_print_table(const wk_table_row *heading, bool ends_in_number, const void *source,
+                    size_t count,
+                    void (*fill)(wk_table_row *row, const void *source, size_t index)) {
+    int last = 0;
+    while (last + 1 < WK_MAX_COLUMNS && heading->cells[last + 1]) last++;
+    wk_write_table(stdout, heading, (unsigned)ends_in_number << last, source, count, fill);
 }
 
 static void print_count(uint64_t count, const char *noun) {

@@ -8,6 +8,7 @@
 #define WICK_PROGRAM_H
 
 #include <wick/keywords.h>
+#include <wick/profile.h>
 
 /** A handle to a graph and its weights. Any number of threads may run one at once, unless it
  *  writes to its buffers: then give each thread a wk_clone_program. */

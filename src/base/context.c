@@ -31,6 +31,7 @@ void wk_ctx_free(wk_ctx *c) {
     if (!c) return;
     wk_scope_drop(c, 0);
     wk_release(c->default_generator);
+    wk_release(c->profiler);
     if (c->scope != c->first_scope)
         wk_free(c->allocator, c->scope, c->scope_capacity * sizeof(wk_object *));
     wk_free(c->allocator, c, sizeof *c);

@@ -3,6 +3,7 @@
 #include "program/arithmetic.h"
 #include "program/builtins.h"
 #include "program/plan/segment.h"
+#include "program/profile/hook.h"
 #include "program/rewrite/layer.h"
 #include "tensor/list.h"
 #include "tensor/number.h"
@@ -120,7 +121,9 @@ bool wk_call_node(wk_ctx *c, wk_arg *values, const wk_graph_node *node, wk_arg *
     wk_arg *args =
         node->arg_count < FEW ? few_args : wk_scratch(c, (node->arg_count + 1) * sizeof *args);
     for (uint32_t i = 0; i < node->output_count; i++) results[i].kind = WK_KIND_NONE;
-    return args && gather_args(c, values, node, args) && call(c, node, args, results);
+    if (!args || !gather_args(c, values, node, args)) return false;
+    if (WK_UNLIKELY(c->profiler)) return wk_profile_node(c, call, node, args, results);
+    return call(c, node, args, results);
 }
 
 // The frame

@@ -1,4 +1,6 @@
 /** Running a program: checking its inputs, and passing them to its graph. */
+#include "program/run.h"
+
 #include "program/interpreter.h"
 #include "program/rewrite/optimized.h"
 #include "tensor/number.h"
@@ -69,8 +71,7 @@ static WK_COLD bool refuse_condition(wk_ctx *c, const wk_definition *d,
                    wk_quote(condition->text).chars, facts.chars);
 }
 
-/** The device of a run. A program with no weights runs wherever its first tensor is. */
-static wk_device choose_device(const wk_program *program, wk_tensor *const *given) {
+wk_device wk_device_of_run(const wk_program *program, wk_tensor *const *given) {
     const wk_definition *d = program->definition;
     for (size_t i = 0; !d->weight_count && program->device == WK_CPU && i < d->input_count; i++)
         if (d->inputs[i].kind == WK_KIND_TENSOR && given[i]) return wk_device_of(given[i]);
@@ -143,7 +144,7 @@ static wk_list *run(wk_ctx *c, const wk_program *program, wk_tensor *const *give
     if (!results) return NULL;
     for (size_t i = 0; i < d->weight_count; i++) args[i] = wk_arg_tensor(0, weights->items[i]);
     wk_arg *inputs = args + d->weight_count, *outputs = inputs + d->input_count;
-    const wk_device device = choose_device(program, given);
+    const wk_device device = wk_device_of_run(program, given);
     if (!take_inputs(c, d, device, given, inputs) ||
         !run_graph(c, program, weights, device, args, outputs))
         return NULL;

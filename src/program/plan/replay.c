@@ -1,6 +1,7 @@
 /** Running a plan's tasks on other inputs. */
 #include "cpu/backend.h"
 #include "program/plan/plan.h"
+#include "program/profile/hook.h"
 
 #include <string.h>
 
@@ -46,7 +47,9 @@ static bool locate(wk_ctx *c, const wk_plan_buffer *buffer, const wk_arg *inputs
 
 static bool run_steps(wk_ctx *c, const wk_replay_plan *plan, const location *locations,
                       char *scratch) {
+    wk_profiler *profiler = c->profiler;
     for (const wk_plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        const int64_t start = WK_UNLIKELY(profiler) ? wk_profiler_clock(profiler) : 0;
         char *addresses[WK_MAX_FUSED_SLOTS];
         for (int i = 0; i < step->place_count; i++) {
             const wk_place place = step->places[i];
@@ -56,6 +59,7 @@ static bool run_steps(wk_ctx *c, const wk_replay_plan *plan, const location *loc
             wk_cpu_run_fused(step->fused, addresses, plan->threads);
         else if (!step->task->execute(c, step->task, addresses, scratch))
             return false;
+        if (WK_UNLIKELY(profiler)) wk_report_replayed_step(profiler, plan, step, start);
     }
     return !plan->has_met_nan;
 }

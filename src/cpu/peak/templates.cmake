@@ -1,0 +1,1 @@
+wick_template(loops float32)
