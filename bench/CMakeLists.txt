@@ -22,15 +22,11 @@ target_link_libraries(wick-bench-products PRIVATE wick-bench-harness wick::share
 
 # Compiles the loops that wick is compared with for vectors of `bits` bits, with the flags that follow.
 function(wick_add_loops bits)
-  foreach(name sleef peak)
-    add_library(wick-bench-${name}${bits} OBJECT ${name}_loops.c)
-    target_compile_definitions(wick-bench-${name}${bits} PRIVATE VECTOR_BITS=${bits})
-    target_compile_options(wick-bench-${name}${bits} PRIVATE ${ARGN})
-  endforeach()
+  add_library(wick-bench-sleef${bits} OBJECT sleef_loops.c)
+  target_compile_definitions(wick-bench-sleef${bits} PRIVATE VECTOR_BITS=${bits})
+  target_compile_options(wick-bench-sleef${bits} PRIVATE ${ARGN})
   target_link_libraries(wick-bench-sleef${bits} PRIVATE PkgConfig::SLEEF)
   target_link_libraries(wick-bench-math PRIVATE wick-bench-sleef${bits})
-  target_compile_options(wick-bench-peak${bits} PRIVATE -ffp-contract=fast)
-  target_link_libraries(wick-bench-products PRIVATE wick-bench-peak${bits})
 endfunction()
 
 wick_add_loops(128)

@@ -1,75 +1,20 @@
 /** wick-bench-products: gemm beside the peak of multiply-adds, and gemv beside plain reading. */
 #include "harness.h"
-#include "peak_loops.h"
 
 #include <wick/wick.h>
 
-#include <pthread.h>
+#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 static const char USAGE[] = "usage: wick-bench-products [--share SHARE] [--seconds SECONDS]\n"
                             "  --share    exit 1 if a product has less of its limit\n"
                             "  --seconds  the time for each of the two tables (default 4)\n";
 
 enum {
-    PEAK_STEPS = 4000000,     // long beside the start of a thread
     MATRIX_BYTES = 256 << 20, // far more than the caches hold
     MATRIX_COLUMNS = 8192,
+    ROUNDS = 4, // of the race, between which the limit is measured
 };
-
-/** A limit of the machine, found on as many threads as wick uses. */
-typedef struct {
-    const peak_loops *loops;
-    size_t threads;
-    const char *data; // to read; NULL to multiply
-    double operations;
-} limit;
-
-typedef struct {
-    const limit *whole;
-    size_t index;
-    double operations;
-} part;
-
-static void *run_part(void *state) {
-    part *own = state;
-    const limit *whole = own->whole;
-    size_t pages = MATRIX_BYTES / 4096, begin = pages * own->index / whole->threads;
-    size_t end = pages * (own->index + 1) / whole->threads;
-    if (whole->data)
-        whole->loops->read(whole->data + begin * 4096, (end - begin) * 4096);
-    else
-        own->operations = whole->loops->multiply_add(PEAK_STEPS);
-    return NULL;
-}
-
-static void run_limit(void *state, int64_t calls) {
-    limit *whole = state;
-    part parts[WK_MAX_THREADS] = {0};
-    pthread_t threads[WK_MAX_THREADS];
-    while (calls--) {
-        size_t started = 0;
-        for (size_t i = 0; i < whole->threads; i++) {
-            parts[i] = (part){.whole = whole, .index = i};
-            if (i + 1 < whole->threads &&
-                !pthread_create(&threads[started], NULL, run_part, &parts[i]))
-                started++;
-            else
-                run_part(&parts[i]);
-        }
-        while (started) pthread_join(threads[--started], NULL);
-    }
-    whole->operations = parts[0].operations * (double)whole->threads;
-}
-
-static const peak_loops *loops_for_wick(void) {
-#if defined(__x86_64__)
-    if (!strcmp(wk_isa(), "avx512")) return &peak_loops_512;
-    if (!strcmp(wk_isa(), "avx2")) return &peak_loops_256;
-#endif
-    return &peak_loops_128;
-}
 
 typedef struct {
     wk_ctx *c;
@@ -94,27 +39,30 @@ static const struct {
              {WK_BFLOAT16, 1024, 1024, 1024}};
 
 /** Each table returns the least share in it. */
-static double gemm_table(wk_ctx *c, limit peak, double seconds) {
+static double gemm_table(wk_ctx *c, double seconds) {
     product products[COUNT_OF(GEMMS)];
-    contender all[1 + COUNT_OF(GEMMS)] = {{.run = run_limit, .state = &peak}};
+    contender all[COUNT_OF(GEMMS)];
     for (size_t i = 0; i < COUNT_OF(GEMMS); i++) {
         wk_arg dtype = WK_DTYPE(GEMMS[i].dtype);
         wk_tensor *weight = wk_randn(c, WK_LIST(GEMMS[i].columns, GEMMS[i].depth), dtype);
         products[i] = (product){c, wk_randn(c, WK_LIST(GEMMS[i].rows, GEMMS[i].depth), dtype),
                                 wk_t(c, weight)};
-        all[1 + i] = (contender){.run = run_product, .state = &products[i]};
+        all[i] = (contender){.run = run_product, .state = &products[i]};
     }
     if (wk_status(c)) return 0;
-    race(all, COUNT_OF(all), seconds);
+    double peak_rate = 0, least = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        race(all, COUNT_OF(all), seconds / ROUNDS);
+        peak_rate = fmax(peak_rate, wk_peak_gflops(c));
+    }
 
-    double peak_rate = peak.operations / all[0].nanoseconds, least = 1;
     printf("| `a @ w.T` | Rows | Depth | Columns | GFLOP/s | Share |\n"
            "|-----------|-----:|------:|--------:|--------:|------:|\n"
            "| FMA peak  |      |       |         | %7.1f |  1.00 |\n",
            peak_rate);
     for (size_t i = 0; i < COUNT_OF(GEMMS); i++) {
         long long m = GEMMS[i].rows, k = GEMMS[i].depth, n = GEMMS[i].columns;
-        double rate = 2 * (double)(m * n * k) / all[1 + i].nanoseconds;
+        double rate = 2 * (double)(m * n * k) / all[i].nanoseconds;
         double share = rate / peak_rate * (GEMMS[i].dtype == WK_FLOAT64 ? 2 : 1); // half the lanes
         printf("| %-9s | %4lld | %5lld | %7lld | %7.1f | %5.2f |\n", wk_dtype_name(GEMMS[i].dtype),
                m, k, n, rate, share);
@@ -126,31 +74,33 @@ static double gemm_table(wk_ctx *c, limit peak, double seconds) {
 static const wk_dtype GEMV_DTYPES[] = {WK_FLOAT16, WK_BFLOAT16, WK_FLOAT32, WK_FLOAT64};
 
 /** All read the same bytes, which are an ordinary number in each dtype. */
-static double gemv_table(wk_ctx *c, limit reading, double seconds) {
+static double gemv_table(wk_ctx *c, double seconds) {
     wk_tensor *bytes = wk_full(c, WK_LIST(MATRIX_BYTES), wk_int(c, 0x3c), WK_DTYPE(WK_UINT8));
     product products[2 * COUNT_OF(GEMV_DTYPES)];
-    contender all[1 + COUNT_OF(products)] = {{.run = run_limit, .state = &reading}};
+    contender all[COUNT_OF(products)];
     for (size_t i = 0; i < COUNT_OF(products); i++) {
         wk_dtype dtype = GEMV_DTYPES[i / 2];
         wk_tensor *matrix = wk_view(c, wk_view_dtype(c, bytes, dtype), WK_LIST(-1, MATRIX_COLUMNS));
         if (i % 2) matrix = wk_t(c, matrix);
         products[i] =
             (product){c, matrix, wk_randn(c, WK_LIST(wk_size(c, matrix, 1)), WK_DTYPE(dtype))};
-        all[1 + i] = (contender){.run = run_product, .state = &products[i]};
+        all[i] = (contender){.run = run_product, .state = &products[i]};
     }
     if (wk_status(c)) return 0;
-    reading.data = wk_data(bytes);
-    race(all, COUNT_OF(all), seconds);
+    double reading_rate = 0, least = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        race(all, COUNT_OF(all), seconds / ROUNDS);
+        reading_rate = fmax(reading_rate, wk_read_bandwidth(c, MATRIX_BYTES));
+    }
 
-    double least = 1;
     printf("| `a @ x`  | Matrix       |  GB/s | Share |\n"
            "|----------|--------------|------:|------:|\n"
            "| Reading  |              | %5.1f |  1.00 |\n",
-           MATRIX_BYTES / all[0].nanoseconds);
+           reading_rate);
     for (size_t i = 0; i < COUNT_OF(products); i++) {
-        double share = all[0].nanoseconds / all[1 + i].nanoseconds;
+        double rate = MATRIX_BYTES / all[i].nanoseconds, share = rate / reading_rate;
         printf("| %-8s | %-12s | %5.1f | %5.2f |\n", wk_dtype_name(GEMV_DTYPES[i / 2]),
-               i % 2 ? "column-major" : "row-major", MATRIX_BYTES / all[1 + i].nanoseconds, share);
+               i % 2 ? "column-major" : "row-major", rate, share);
         if (share < least) least = share;
     }
     return least;
@@ -165,10 +115,9 @@ int main(int argc, char **argv) {
     }
 
     wk_ctx *c = wk_ctx_new(NULL);
-    limit machine = {.loops = loops_for_wick(), .threads = (size_t)wk_threads(c)};
-    bool failed = gemm_table(c, machine, seconds) < least_share;
+    bool failed = gemm_table(c, seconds) < least_share;
     putchar('\n');
-    failed |= gemv_table(c, machine, seconds) < least_share;
+    failed |= gemv_table(c, seconds) < least_share;
     if (wk_status(c)) fprintf(stderr, "%s\n", wk_message(c));
     failed |= wk_status(c) != WK_OK;
     wk_ctx_free(c);

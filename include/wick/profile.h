@@ -32,7 +32,8 @@ typedef struct wk_profile_step {
 } wk_profile_step;
 
 /** Has `hook` called after each step of the programs that this context runs, on the same thread.
- *  It borrows the step for the call, and must not use the context. NULL takes the hook away.
+ *  It borrows the step for the call, and must not use the context. It may be called between the
+ *  hooks of wk_set_long_work_hooks. NULL takes the hook away.
  *
  *  A program's first run on inputs of some layout is interpreted, and later ones are replayed. A
  *  GPU is waited for after each step. */

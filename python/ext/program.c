@@ -4,6 +4,7 @@
 #include "custom_operators.h"
 #include "module.h"
 #include "numbers.h"
+#include "profile.h"
 #include "tensor.h"
 
 typedef struct {
@@ -133,6 +134,15 @@ static PyObject *wrap_values(wk_ctx *c, const wk_program *program, const wk_list
     return tuple;
 }
 
+static bool read_inputs(py_scope scope, const wk_program *program, PyObject *const *args,
+                        wk_tensor **inputs, size_t count) {
+    for (size_t i = 0; i < count && i < wk_program_input_count(program); i++)
+        if (!(inputs[i] = input_from(scope.c, wk_program_input(program, i), args[i]))) return false;
+    // A user's operator may run any Python code, which could give an input other data.
+    wk_unwind(scope.c, scope.mark, (void *const *)inputs, count);
+    return true;
+}
+
 static PyObject *run(PyObject *self, PyObject *const *args, Py_ssize_t given) {
     enum { FEW = 16 };
     const wk_program *program = program_of(self);
@@ -141,15 +151,31 @@ static PyObject *run(PyObject *self, PyObject *const *args, Py_ssize_t given) {
               **inputs = count <= FEW ? few : PyMem_Calloc(count, sizeof(wk_tensor *));
     if (!inputs) return PyErr_NoMemory();
     py_scope scope = enter_with_weights(self);
-    bool is_read = true;
-    for (size_t i = 0; is_read && i < count && i < wk_program_input_count(program); i++)
-        is_read = (inputs[i] = input_from(scope.c, wk_program_input(program, i), args[i])) != NULL;
-    // A user's operator may run any Python code, which could give an input other data.
-    if (is_read) wk_unwind(scope.c, scope.mark, (void *const *)inputs, count);
+    const bool is_read = read_inputs(scope, program, args, inputs, count);
     const wk_list *results = is_read ? wk_run(scope.c, program, inputs, count) : NULL;
     if (inputs != few) PyMem_Free(inputs);
     return py_leave_after_callbacks(scope,
                                     wrap_values(scope.c, program, results, wk_program_output));
+}
+
+/** profile(seconds, trace, *inputs) */
+static PyObject *profile(PyObject *self, PyObject *const *args, Py_ssize_t given) {
+    double seconds;
+    const char *trace = NULL;
+    if (given < 2) return PyErr_Format(PyExc_TypeError, "profile takes a time and a path");
+    if (!PyArg_Parse(args[0], "d", &seconds) ||
+        (args[1] != Py_None && !PyArg_Parse(args[1], "y", &trace)))
+        return NULL;
+    const size_t count = (size_t)given - 2;
+    wk_tensor **inputs = PyMem_Calloc(count, sizeof(wk_tensor *));
+    if (!inputs) return PyErr_NoMemory();
+    py_scope scope = enter_with_weights(self);
+    const bool is_read = read_inputs(scope, program_of(self), args + 2, inputs, count);
+    const wk_profile *made =
+        is_read ? wk_profile_program(scope.c, program_of(self), inputs, count, seconds) : NULL;
+    PyMem_Free(inputs);
+    if (made && trace) wk_save_profile_trace(scope.c, trace, made);
+    return py_leave_after_callbacks(scope, py_from_profile(made));
 }
 
 static PyObject *sample_inputs(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -269,6 +295,7 @@ PyMethodDef py_program_functions[] = {
 bool py_init_program(PyObject *module) {
     static PyMethodDef methods[] = {
         {"run", PY_METHOD(run), METH_FASTCALL, NULL},
+        {"profile", PY_METHOD(profile), METH_FASTCALL, NULL},
         {"sample_inputs", sample_inputs, METH_NOARGS, NULL},
         {"clone", clone_on, METH_O, NULL},
         {"save", save, METH_VARARGS, NULL},

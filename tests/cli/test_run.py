@@ -1,5 +1,7 @@
 """wick run, and wick inspect on a program."""
 
+import itertools
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -52,6 +54,44 @@ def test_outputs_are_saved_by_name_and_timing_does_not_change_them():
     assert np.load("x.npy").tolist() == [[1, 1]]
 
 
+@pytest.mark.parametrize("inputs", [[], ["n=4", "x=x.npy"]])
+def test_a_profile_does_not_change_the_outputs(inputs):
+    done = wick("run", "model.pt2", *inputs, "--profile")
+    assert done.stdout == wick("run", "model.pt2", *inputs).stdout
+    summary, kernels, layers = done.stderr.split("\n\n")
+    assert re.match(r"fastest of \d+ runs: .*\n\d+ steps, .* between them\nlimits of ", summary)
+    steps = int(summary.splitlines()[1].split()[0])
+    for table in kernels, layers:
+        heading, *rows = table.splitlines()
+        end = heading.index("steps") + len("steps")
+        assert sum(int(row[:end].split()[-1]) for row in rows) == steps
+    assert re.search(r" mul +pointwise +\[", layers)
+    assert re.search(r" add_ \(interpreted\)", kernels)
+
+
+def test_every_layer_is_listed_on_request_and_names_stay_text():
+    names = ["x", 'a"\\\x1b[2J\né', *(f"sum{i}" for i in range(30))]
+    axis = {"as_int": 0}
+    nodes = [
+        node("aten.cumsum.default", tensor(name), self=tensor(source), dim=axis) | {"name": name}
+        for source, name in itertools.pairwise(names)
+    ]
+    graph = program({"x": meta(1, 2)}, nodes, tensor(names[-1]), output_meta=meta(1, 2))
+    Path("sums.pt2").write_bytes(pack(graph))
+    assert "and 11 more" in wick("run", "sums.pt2", "x=x.npy", "--profile").stderr
+    listed = wick("run", "sums.pt2", "x=x.npy", "--all-layers", "--trace", "trace.json").stderr
+    assert 'a"\\\\x1b[2J\\x0aé' in listed and "\x1b" not in listed
+    assert re.findall(r"sum\d+", listed) == names[2:]
+    events = json.loads(Path("trace.json").read_bytes())["traceEvents"]
+    assert [event["name"] for event in events] == names[1:]
+
+
+def test_a_trace_replaces_no_input():
+    Path("model.json").write_bytes(before := Path("model.pt2").read_bytes())
+    assert "is the program" in wick("run", "model.json", "--trace", "model.json", status=1).stderr
+    assert Path("model.json").read_bytes() == before
+
+
 def test_with_no_inputs_the_samples_are_used():
     printed = wick("run", "model.pt2").stdout
     assert re.fullmatch(r"scaled:\ntensor\(\[\[ 3\., 30\.\],.*calls:\ntensor\(1\)\n", printed, re.S)
@@ -67,6 +107,10 @@ def test_with_no_inputs_the_samples_are_used():
         ("model.pt2 y=x.npy n=1", 1, "no input named 'y'; it takes 2: 'x', 'n'"),
         ("model.pt2 x=x.npy n=0.5", 1, "'n' must be one int64"),
         ("model.pt2 -o out.npy", 1, "has 2 outputs"),
+        ("model.pt2 --trace out.npz", 2, "must end in .json"),
+        ("model.pt2 --trace a.json --trace b.json", 2, "only one trace"),
+        ("model.pt2 --trace absent/out.json -o out.npz", 1, "absent/out.json.*No such file"),
+        ("model.pt2 x=x.npy --profile --trace out.json", 1, "input 'n' is missing"),
         ("model.pt2 --model other", 1, "other"),
     ],
 )

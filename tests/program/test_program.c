@@ -3,6 +3,7 @@
 #include "support.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 // JSON with ' for its quotes, and ` for the quotes of the JSON within its strings.
 #define T(name) "{'as_tensor': {'name': '" name "'}}"
@@ -215,6 +216,74 @@ static void every_allocation_may_fail(void **state) {
     fail_each_allocation(load_clone_and_train);
 }
 
+/** Writes a word for each step: its operator, after a + if it was replayed. */
+static void list_step(void *state, const wk_profile_step *step) {
+    char *words = state;
+    const size_t used = strlen(words);
+    snprintf(words + used, 400 - used, "%s%s ", step->is_replayed ? "+" : "", step->target);
+}
+
+static size_t count_of(const char *text, const char *word) {
+    size_t count = 0;
+    for (; (text = strstr(text, word)); text++) count++;
+    return count;
+}
+
+static void a_hook_is_told_of_each_step_until_it_is_taken_away(void **state) {
+    wk_ctx *c = *state;
+    const wk_program *program = load(c);
+    char words[400] = "";
+    wk_set_grad_enabled(c, false);
+    wk_set_step_hook(c, list_step, words);
+    for (size_t run = 0; run < 2; run++) {
+        words[0] = '\0';
+        assert_values(c, wk_list_at(c, run_on_ones(c, program, 3, 0), 0), -4, -6, -4, -6, -4, -6);
+        assert_int_equal(count_of(words, "+aten.add.Tensor"), run);
+        assert_int_equal(count_of(words, "aten.add.Tensor"), 1);
+        assert_int_equal(count_of(words, "aten.mul.Tensor"), 3); // not those of the user's function
+        assert_int_equal(count_of(words, "aten.neg.default"), 1);
+        assert_int_equal(count_of(words, "mine.twice.default"), 1);
+        assert_int_equal(count_of(words, "higher_order"), 0);
+    }
+    words[0] = '\0';
+    assert_non_null(
+        wk_profile_program(c, program, WK_TENSORS(wk_ones(c, WK_LIST(3, 2)), wk_int(c, 0)), 0));
+    assert_string_equal(words, "");
+    assert_values(c, wk_get_weight(c, program, "total"), 2, 2);
+    run_on_ones(c, program, 3, 0);
+    assert_string_not_equal(words, "");
+    words[0] = '\0';
+    wk_set_step_hook(c, NULL, NULL);
+    run_on_ones(c, program, 3, 0);
+    assert_string_equal(words, "");
+}
+
+static void a_profile_refuses_what_a_run_does(void **state) {
+    wk_ctx *c = *state;
+    const wk_program *program = load(c);
+    assert_null(wk_profile_program(c, program, WK_TENSORS(wk_int(c, 0)), 0));
+    assert_error(c, WK_ETYPE, "1 inputs are given");
+    assert_null(wk_profile_program(c, program, WK_TENSORS(NULL, NULL), 0));
+    assert_error(c, WK_ETYPE, "is missing");
+    assert_null(wk_profile_program(c, program, NULL, 2, 0));
+    assert_error(c, WK_ETYPE, "is NULL");
+    assert_false(wk_save_profile_trace(c, "trace.json", NULL));
+    assert_error(c, WK_ETYPE, "the profile is NULL");
+    assert_true(!wk_summarize_profile(NULL) && !wk_profile_step_at(NULL, 0));
+    assert_true(wk_read_bandwidth(c, SIZE_MAX) == 0);
+    assert_error(c, WK_ENOMEM, "out of memory");
+}
+
+static void load_and_profile(wk_ctx *c) {
+    wk_set_grad_enabled(c, false);
+    wk_profile_program(c, load(c), WK_TENSORS(wk_ones(c, WK_LIST(1, 2)), wk_int(c, 0)), 0);
+}
+
+static void every_allocation_of_a_profile_may_fail(void **state) {
+    (void)state;
+    fail_each_allocation(load_and_profile);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(runs_by_position_and_by_name),
@@ -224,6 +293,9 @@ int main(void) {
         CONTEXT_TEST(threads_have_buffers_of_their_own),
         CONTEXT_TEST(a_run_leaves_only_its_results),
         CONTEXT_TEST(every_allocation_may_fail),
+        CONTEXT_TEST(a_hook_is_told_of_each_step_until_it_is_taken_away),
+        CONTEXT_TEST(a_profile_refuses_what_a_run_does),
+        CONTEXT_TEST(every_allocation_of_a_profile_may_fail),
     };
     make_archive();
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
