@@ -16,6 +16,8 @@ enum {
     ROUNDS = 4, // of the race, between which the limit is measured
 };
 
+static const double LIMIT_SECONDS = 0.1; // in each round
+
 typedef struct {
     wk_ctx *c;
     wk_tensor *left, *right;
@@ -53,7 +55,7 @@ static double gemm_table(wk_ctx *c, double seconds) {
     double peak_rate = 0, least = 1;
     for (int round = 0; round < ROUNDS; round++) {
         race(all, COUNT_OF(all), seconds / ROUNDS);
-        peak_rate = fmax(peak_rate, wk_peak_gflops(c));
+        peak_rate = fmax(peak_rate, wk_peak_gflops(c, LIMIT_SECONDS));
     }
 
     printf("| `a @ w.T` | Rows | Depth | Columns | GFLOP/s | Share |\n"
@@ -90,7 +92,7 @@ static double gemv_table(wk_ctx *c, double seconds) {
     double reading_rate = 0, least = 1;
     for (int round = 0; round < ROUNDS; round++) {
         race(all, COUNT_OF(all), seconds / ROUNDS);
-        reading_rate = fmax(reading_rate, wk_read_bandwidth(c, MATRIX_BYTES));
+        reading_rate = fmax(reading_rate, wk_read_bandwidth(c, MATRIX_BYTES, LIMIT_SECONDS));
     }
 
     printf("| `a @ x`  | Matrix       |  GB/s | Share |\n"

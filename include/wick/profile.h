@@ -72,12 +72,12 @@ WK_API const wk_profile_step *wk_profile_step_at(const wk_profile *profile, size
 WK_API bool wk_save_profile_trace(wk_ctx *c, const char *path, const wk_profile *profile);
 
 // The processor's limits, on the context's threads and the instruction set in use. Each call
-// measures anew, for some milliseconds, and gives 0 on an error.
+// measures anew, for about `seconds`, which is from 0 to 3600, and gives 0 on an error.
 
 /** Of float32 multiply-adds, in GFLOP/s. */
-WK_API double wk_peak_gflops(wk_ctx *c);
+WK_API double wk_peak_gflops(wk_ctx *c, double seconds);
 
 /** Of reading a buffer of that size over and over, in GB/s. It allocates the buffer. */
-WK_API double wk_read_bandwidth(wk_ctx *c, size_t bytes);
+WK_API double wk_read_bandwidth(wk_ctx *c, size_t bytes, double seconds);
 
 #endif

@@ -270,7 +270,7 @@ static void a_profile_refuses_what_a_run_does(void **state) {
     assert_false(wk_save_profile_trace(c, "trace.json", NULL));
     assert_error(c, WK_ETYPE, "the profile is NULL");
     assert_true(!wk_summarize_profile(NULL) && !wk_profile_step_at(NULL, 0));
-    assert_true(wk_read_bandwidth(c, SIZE_MAX) == 0);
+    assert_true(wk_read_bandwidth(c, SIZE_MAX, 0) == 0);
     assert_error(c, WK_ENOMEM, "out of memory");
 }
 

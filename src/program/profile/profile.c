@@ -1,5 +1,6 @@
 /** Running a program many times, for the least time of each of its steps. */
 #include "base/platform.h"
+#include "cpu/peak/measure.h"
 #include "io/buffer.h"
 #include "program/profile/hook.h"
 #include "program/program.h"
@@ -13,7 +14,6 @@
 enum {
     WARM_RUNS = 2, // a full cache of plans takes a layout only when it comes again
     MIN_RUNS = 3,
-    MAX_SECONDS = 3600,
     MIN_SIZE_CLASS = 14, // bandwidth is measured for 2^14 bytes, 2^15 and so on
     MAX_SIZE_CLASS = 28, // far more than the caches hold
 };
@@ -165,30 +165,34 @@ static void lay_out(wk_profile *profile) {
 
 // Limits
 
+// Of the profile's own time. Reading is measured for up to 15 sizes.
+static const double MULTIPLYING_SHARE = 0.05, READING_SHARE = 0.01;
+
 /** The bandwidth for the largest power of two within `bytes`. `known` is by the power. */
-static double bandwidth_for(wk_ctx *c, double *known, double bytes) {
+static double bandwidth_for(wk_ctx *c, double *known, double bytes, double seconds) {
     int power = MIN_SIZE_CLASS;
     while (power < MAX_SIZE_CLASS && ldexp(2, power) <= bytes) power++;
-    if (!known[power]) known[power] = wk_read_bandwidth(c, (size_t)1 << power);
+    if (!known[power])
+        known[power] = wk_read_bandwidth(c, (size_t)1 << power, seconds * READING_SHARE);
     return known[power];
 }
 
 /** A weight was last read a whole run ago, so it comes from a cache only if all the weights fit
  *  there. Other operands have just been written, and may lie in any cache that holds the step's. */
-static void find_limits(wk_ctx *c, wk_profile *profile) {
+static void find_limits(wk_ctx *c, wk_profile *profile, double seconds) {
     wk_profile_summary *summary = &profile->summary;
     double bandwidths[MAX_SIZE_CLASS + 1] = {0}, weight_bytes = 0;
     for (size_t i = 0; i < summary->step_count; i++)
         weight_bytes += entries_of(profile)[i].step.weight_bytes;
-    summary->peak_gflops = wk_peak_gflops(c);
-    summary->weight_bandwidth = bandwidth_for(c, bandwidths, weight_bytes);
+    summary->peak_gflops = wk_peak_gflops(c, seconds * MULTIPLYING_SHARE);
+    summary->weight_bandwidth = bandwidth_for(c, bandwidths, weight_bytes, seconds);
     for (size_t i = 0; i < summary->step_count && wk_ready(c); i++) {
         wk_profile_step *step = &entries_of(profile)[i].step;
         const double peak = summary->peak_gflops / (step->dtype == WK_FLOAT64 ? 2 : 1);
         const double other_bytes = step->bytes - step->weight_bytes;
         step->compute_nanoseconds = step->flops / peak;
         step->memory_nanoseconds = step->weight_bytes / summary->weight_bandwidth +
-                                   other_bytes / bandwidth_for(c, bandwidths, other_bytes);
+                                   other_bytes / bandwidth_for(c, bandwidths, other_bytes, seconds);
     }
 }
 
@@ -198,9 +202,7 @@ wk_profile *wk_profile_program(wk_ctx *c, const wk_program *program, wk_tensor *
         return NULL;
     if (!inputs && count)
         return wk_fail(c, WK_ETYPE, "profile: a list of %zu items is NULL", count);
-    if (!(seconds >= 0 && seconds <= MAX_SECONDS))
-        return wk_fail(c, WK_EVALUE, "profile: the time must be from 0 to %d seconds, not %g",
-                       MAX_SECONDS, seconds);
+    if (!wk_check_measuring_time(c, seconds)) return NULL;
     const size_t mark = c->scope_count;
     collector k = {.c = c,
                    .profile = new_profile(c),
@@ -225,7 +227,7 @@ wk_profile *wk_profile_program(wk_ctx *c, const wk_program *program, wk_tensor *
     c->profiler = users;
 
     lay_out(k.profile);
-    if (wk_ready(c) && k.device == WK_CPU) find_limits(c, k.profile);
+    if (wk_ready(c) && k.device == WK_CPU) find_limits(c, k.profile, seconds);
     return wk_scope_drop_but(c, mark, wk_ready(c) ? k.profile : NULL);
 }
 
