@@ -27,8 +27,29 @@ static void fill_output(wk_table_row *row, const void *program, size_t index) {
     fill_value(row, wk_program_output(program, index));
 }
 
-static void fill_weight(wk_table_row *row, const void *program, size_t index) {
-    fill_value(row, wk_program_weight(program, index));
+typedef struct {
+    wk_ctx *c;
+    const wk_program *program;
+} weight_source;
+
+/** NULL unless the weight is quantised. */
+static const wk_quantized *matrix_of(wk_ctx *c, const wk_program *program, size_t index) {
+    if (!wk_program_weight_is_quantized(program, index)) return NULL;
+    return wk_quantized_from_image(
+        c, wk_get_weight(c, program, wk_program_weight(program, index)->name));
+}
+
+static void fill_weight(wk_table_row *row, const void *source, size_t index) {
+    const weight_source *from = source;
+    fill_value(row, wk_program_weight(from->program, index));
+    const wk_quantized *matrix = matrix_of(from->c, from->program, index);
+    if (!matrix) return;
+    const int64_t sizes[] = {wk_quantized_rows(matrix), wk_quantized_columns(matrix)};
+    const bool flips = wk_quantized_is_transposed(matrix);
+    row->cells[2] = wk_shape_cell(row, (int64_t[]){sizes[flips], sizes[!flips]}, NULL, 2);
+    snprintf(row->number, sizeof row->number, "%d bits", (int)wk_quantized_bits(matrix));
+    row->cells[1] = row->number;
+    row->cells[3] = "quantised";
 }
 
 static void fill_condition(wk_table_row *row, const void *program, size_t index) {
@@ -40,11 +61,10 @@ static void fill_operator(wk_table_row *row, const void *program, size_t index) 
     row->cells[1] = wk_number_cell(row, wk_program_operator(program, index)->count);
 }
 
-static void print_section(const wk_table_row *heading, bool ends_in_number,
-                          const wk_program *program, size_t count,
-                          void (*fill)(wk_table_row *, const void *, size_t)) {
+static void print_section(const wk_table_row *heading, bool ends_in_number, const void *source,
+                          size_t count, void (*fill)(wk_table_row *, const void *, size_t)) {
     if (!count) return;
-    wk_print_table(heading, ends_in_number, program, count, fill);
+    wk_print_table(heading, ends_in_number, source, count, fill);
     printf("\n");
 }
 
@@ -53,7 +73,9 @@ static void print_totals(wk_ctx *c, const wk_program *program) {
     const wk_value_info *weight;
     for (size_t i = 0; (weight = wk_program_weight(program, i)); i++) {
         const uint64_t count = (uint64_t)wk_numel(wk_get_weight(c, program, weight->name));
-        elements += count;
+        const wk_quantized *matrix = matrix_of(c, program, i);
+        elements +=
+            matrix ? (uint64_t)(wk_quantized_rows(matrix) * wk_quantized_columns(matrix)) : count;
         bytes += count * wk_dtype_size(weight->dtype);
     }
     printf("a program from PyTorch ");
@@ -83,8 +105,8 @@ bool wk_inspect_program(wk_ctx *c, const char *path, const char *model) {
     while (wk_program_operator(program, operators)) operators++;
 
     // The longest part comes first, so that the rest stays on the screen.
-    print_section(&(wk_table_row){.cells = {"weight", "dtype", "shape", "kind"}}, false, program,
-                  wk_program_weight_count(program), fill_weight);
+    print_section(&(wk_table_row){.cells = {"weight", "dtype", "shape", "kind"}}, false,
+                  &(weight_source){c, program}, wk_program_weight_count(program), fill_weight);
     print_section(&(wk_table_row){.cells = {"operator", "calls"}}, true, program, operators,
                   fill_operator);
     print_section(&(wk_table_row){.cells = {"input", "dtype", "shape"}}, false, program,

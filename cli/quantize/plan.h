@@ -4,8 +4,11 @@
 #include "quantize/request.h"
 #include "quantize/roles.h"
 
-typedef struct {
-    const char *name; // in the output
+typedef struct wk_tensor_plan {
+    const char *name;            // in the output
+    struct wk_tensor_plan *tied; // the next plan for the same tensor, which only lends its name
+    const int64_t *sizes;
+    uint64_t former_bytes;
     wk_role role;
     int64_t bits; // 0 if it is left as it is
     bool is_transposed;
@@ -14,6 +17,10 @@ typedef struct {
     uint64_t bytes;
     double error; // RMS, relative to the matrix's
 } wk_tensor_plan;
+
+/** Applies the options to plans that have their names and roles. */
+bool wk_choose_bits(wk_ctx *c, const wk_quantize_request *request, wk_tensor_plan *plans,
+                    size_t count);
 
 /** Fills in a plan for each tensor of the file. */
 bool wk_plan_tensors(wk_ctx *c, const wk_quantize_request *request, const wk_file *file,

@@ -16,22 +16,21 @@ static size_t name_columns(const wk_tensor_plan *plans, size_t count) {
     return width;
 }
 
-static void print_matrices(const wk_file *file, const wk_tensor_plan *plans) {
-    size_t width = name_columns(plans, wk_file_count(file));
+static void print_matrices(const wk_tensor_plan *plans, size_t count) {
+    size_t width = name_columns(plans, count);
     printf("%-*s  %16s  %4s  %12s  %12s  %6s\n", (int)width, "name", "shape", "bits",
            "bytes before", "bytes after", "error");
-    for (size_t i = 0; i < wk_file_count(file); i++) {
+    for (size_t i = 0; i < count; i++) {
         const wk_tensor_plan *plan = &plans[i];
         if (!plan->bits) continue;
         char shape[48];
-        const int64_t *sizes = wk_file_sizes(file, i);
+        const int64_t *sizes = plan->sizes;
         snprintf(shape, sizeof shape, "[%" PRId64 ", %" PRId64 "]", sizes[plan->is_transposed],
                  sizes[!plan->is_transposed]);
         size_t used = wk_show(stdout, plan->name, SIZE_MAX);
         printf("%*s  %16s  %4" PRId64 "  %12" PRIu64 "  %12" PRIu64 "  %6.4f%s\n",
-               used < width ? (int)(width - used) : 0, "", shape, plan->bits,
-               wk_file_stored_bytes(file, i), plan->bytes, plan->error,
-               plan->is_transposed ? "  transposed" : "");
+               used < width ? (int)(width - used) : 0, "", shape, plan->bits, plan->former_bytes,
+               plan->bytes, plan->error, plan->is_transposed ? "  transposed" : "");
     }
 }
 
@@ -57,9 +56,9 @@ static size_t print_role(const wk_tensor_plan *plans, size_t count, wk_role role
     return found;
 }
 
-void wk_print_quantize_report(const wk_file *file, const wk_tensor_plan *plans) {
-    size_t count = wk_file_count(file), tables = 0, left_alone = 0;
-    print_matrices(file, plans);
+void wk_print_quantize_report(const wk_tensor_plan *plans, size_t count) {
+    size_t tables = 0, left_alone = 0;
+    print_matrices(plans, count);
     wk_role role = WK_LAYER + 1;
     for (; wk_is_table(role); role++) tables += print_role(plans, count, role);
     if (!tables) puts("\ntaken for tables: none");
@@ -67,7 +66,7 @@ void wk_print_quantize_report(const wk_file *file, const wk_tensor_plan *plans) 
 
     uint64_t before = 0, after = 0;
     for (size_t i = 0; i < count; i++) {
-        before += wk_file_stored_bytes(file, i);
+        before += plans[i].former_bytes;
         after += plans[i].bytes;
     }
     printf("\nquantised %zu of %zu tensors: %" PRIu64 " bytes became %" PRIu64 "\n",

@@ -3,4 +3,4 @@
 
 #include "quantize/plan.h"
 
-void wk_print_quantize_report(const wk_file *file, const wk_tensor_plan *plans);
+void wk_print_quantize_report(const wk_tensor_plan *plans, size_t count);

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "options.h"
+#include "result.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -81,6 +82,20 @@ static void read_option(wk_ctx *c, int option, const wk_command_line *arguments,
     }
 }
 
+static bool check_program_options(wk_ctx *c, const wk_quantize_request *r) {
+    bool has_half_bits = r->table_bits == WK_HALF_BITS;
+    for (const wk_pattern *p = r->patterns; p < r->patterns + r->pattern_count; p++) {
+        if (p->option == WK_TRANSPOSE_OPTION || p->option == WK_NO_TRANSPOSE_OPTION)
+            return wk_complain(c, WK_EARGUMENT,
+                               "%s is not for programs, whose graphs show each matrix's layout",
+                               wk_pattern_option_name(p->option));
+        has_half_bits |= p->bits == WK_HALF_BITS;
+    }
+    return !has_half_bits ||
+           wk_complain(c, WK_EARGUMENT,
+                       "a program's weights take 2 to 8 bits, not 16; --keep leaves one as it is");
+}
+
 bool wk_read_quantize_request(wk_ctx *c, char **words, wk_quantize_request *r) {
     *r = (wk_quantize_request){.rule = "search", .group_size = 32};
     char *paths[2];
@@ -88,7 +103,14 @@ bool wk_read_quantize_request(wk_ctx *c, char **words, wk_quantize_request *r) {
     r->input = paths[0];
     r->output = paths[1];
     if (!r->bits) return wk_complain(c, WK_EARGUMENT, "quantize needs --bits, from 2 to 8");
-    if (!r->table_bits) r->table_bits = r->bits < 8 ? 8 : WK_HALF_BITS;
+    r->is_program = wk_has_extension(r->output, ".pt2");
+    if (!r->table_bits) r->table_bits = r->bits < 8 || r->is_program ? 8 : WK_HALF_BITS;
+    if (r->is_program) return check_program_options(c, r);
+    if (wk_has_extension(r->input, ".pt2"))
+        return wk_complain(c, WK_EARGUMENT,
+                           "the output '%.300s' must end in .pt2, as the input does", r->output);
     return fnmatch("*.safetensors", r->output, 0) == 0 ||
-           wk_complain(c, WK_EARGUMENT, "the output '%.300s' must end in .safetensors", r->output);
+           wk_complain(c, WK_EARGUMENT,
+                       "the output '%.300s' must end in .safetensors, or in .pt2 for a program",
+                       r->output);
 }

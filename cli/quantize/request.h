@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *input, *output, *rule;
     int64_t bits, table_bits, group_size;
+    bool is_program; // the files are .pt2 archives
     wk_pattern patterns[WK_MAX_PATTERNS];
     size_t pattern_count;
 } wk_quantize_request;

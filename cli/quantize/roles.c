@@ -31,12 +31,15 @@ static const char *const SCALE_NAMES[] = {"*[._]scale", "*[._]scales", "*[._]sca
 const char *wk_explain_role(wk_role role) {
     static const char *const REASONS[WK_ROLE_COUNT] = {
         [WK_LAYER] = "a layer's matrix",
+        [WK_EMBEDDING_TABLE] = "read by an embedding",
         [WK_NAMED_TABLE] = "named as an embedding or an output layer",
         [WK_TIED_TABLE] = "shaped as the token embedding",
         [WK_TALL_TABLE] = "enough rows for a vocabulary",
         [WK_BARE_PARAMETER] = "not named as a layer's weight",
         [WK_KEPT] = "matched by --keep",
         [WK_SCALES] = "named as the scales of another tensor",
+        [WK_POSITIONS] = "looked up by position",
+        [WK_OTHER_USE] = "not read by linear layers and embeddings alone",
         [WK_SMALL_MATRIX] = "a side is under 32",
         [WK_NOT_FLOAT] = "not floating-point",
         [WK_MANY_DIMENSIONS] = "over two dimensions",
@@ -45,12 +48,26 @@ const char *wk_explain_role(wk_role role) {
     return REASONS[role];
 }
 
-static wk_role role_by_shape(const wk_file *file, size_t index) {
-    const int64_t *sizes = wk_file_sizes(file, index);
-    if (wk_file_ndim(file, index) < 2) return WK_VECTOR;
-    if (!wk_dtype_is_float(wk_file_dtype(file, index))) return WK_NOT_FLOAT;
-    if (wk_file_ndim(file, index) > 2) return WK_MANY_DIMENSIONS;
+static wk_role role_of_shape(wk_dtype dtype, size_t ndim, const int64_t *sizes) {
+    if (ndim < 2) return WK_VECTOR;
+    if (!wk_dtype_is_float(dtype)) return WK_NOT_FLOAT;
+    if (ndim > 2) return WK_MANY_DIMENSIONS;
     return sizes[0] < MIN_SIZE || sizes[1] < MIN_SIZE ? WK_SMALL_MATRIX : WK_LAYER;
+}
+
+static wk_role role_by_shape(const wk_file *file, size_t index) {
+    return role_of_shape(wk_file_dtype(file, index), wk_file_ndim(file, index),
+                         wk_file_sizes(file, index));
+}
+
+wk_role wk_role_in_program(const wk_value_info *weight, wk_matrix_kind kind) {
+    static const wk_role ROLES[] = {[WK_MATRIX_NONE] = WK_OTHER_USE,
+                                    [WK_MATRIX_LAYER] = WK_LAYER,
+                                    [WK_MATRIX_EMBEDDING] = WK_EMBEDDING_TABLE,
+                                    [WK_MATRIX_OUTPUT_LAYER] = WK_TIED_TABLE,
+                                    [WK_MATRIX_POSITIONS] = WK_POSITIONS};
+    const wk_role role = role_of_shape(weight->dtype, weight->ndim, weight->sizes);
+    return role == WK_LAYER ? ROLES[kind] : role;
 }
 
 /** A block's own name does not count, or every layer of an "embedding_model" would be a table. */

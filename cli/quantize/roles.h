@@ -8,6 +8,7 @@ typedef enum {
     WK_LAYER,
 
     // Tables, where low bits hurt most.
+    WK_EMBEDDING_TABLE,
     WK_NAMED_TABLE,
     WK_TIED_TABLE,
     WK_TALL_TABLE,
@@ -16,6 +17,8 @@ typedef enum {
     // Left as they are.
     WK_KEPT,
     WK_SCALES,
+    WK_POSITIONS,
+    WK_OTHER_USE,
     WK_SMALL_MATRIX,
     WK_NOT_FLOAT,
     WK_MANY_DIMENSIONS,
@@ -36,11 +39,14 @@ wk_model wk_survey_model(const wk_file *file);
 /** Never WK_KEPT, which is for the user to say. */
 wk_role wk_role_of(const wk_model *model, size_t index);
 
+/** The same for a program's weight, which its graph tells. */
+wk_role wk_role_in_program(const wk_value_info *weight, wk_matrix_kind kind);
+
 /** Why a tensor has that role. */
 const char *wk_explain_role(wk_role role);
 
 static inline bool wk_is_table(wk_role role) { return role > WK_LAYER && role < WK_KEPT; }
 static inline bool wk_is_left_alone(wk_role role) { return role >= WK_KEPT; }
 
-/** Whether it is a floating-point matrix that is large enough. */
-static inline bool wk_can_be_quantized(wk_role role) { return role < WK_SMALL_MATRIX; }
+/** Whether it is a floating-point matrix that is large enough, and that no graph needs as it is. */
+static inline bool wk_can_be_quantized(wk_role role) { return role < WK_OTHER_USE; }

@@ -12,6 +12,7 @@
 
 #include <wick/io.h>
 #include <wick/ops/quant.h>
+#include <wick/program.h>
 
 // Packing values of 1 to 7 bits, byte for byte as torchao does.
 //
@@ -65,6 +66,46 @@ WK_API bool wk_save_quantized(wk_ctx *c, const char *path, const char *const *na
                               wk_tensor *const *tensors, wk_quantized *const *weights, size_t count,
                               const wk_arg *keywords);
 #define wk_save_quantized(...) WK_AFTER_6_(wk_save_quantized, __VA_ARGS__, WK_END)
+
+// Programs
+
+/** Writes a .pt2 file of a program whose linear layers have `bits` bits, and whose embeddings and
+ *  output layer have 8. Position embeddings stay as they are. Only wick loads that file. Keywords:
+ * WK_GROUP_SIZE, WK_RULE. */
+WK_API bool wk_quantize_program(wk_ctx *c, const char *path, const wk_program *program,
+                                int64_t bits, const wk_arg *keywords);
+#define wk_quantize_program(...) WK_AFTER_4_(wk_quantize_program, __VA_ARGS__, WK_END)
+
+/** Whether that weight is quantised. wk_get_weight then gives its image, for
+ *  wk_quantized_from_image. */
+WK_API bool wk_program_weight_is_quantized(const wk_program *program, size_t index);
+
+// The steps of wk_quantize_program, for choosing each weight's bits. Both take a list with an item
+// for each of the program's weights, in order.
+
+typedef int32_t wk_matrix_kind;
+enum {
+    WK_MATRIX_NONE = 0, // no floating-point matrix of 32 x 32, or one that other operators read
+    WK_MATRIX_LAYER = 1,
+    WK_MATRIX_EMBEDDING = 2,    // which a layer may read too
+    WK_MATRIX_OUTPUT_LAYER = 3, // a layer that has the shape of the longest embedding
+    WK_MATRIX_POSITIONS = 4,    // an embedding whose indices depend on no input's elements
+};
+
+typedef struct wk_program_matrix {
+    wk_matrix_kind kind;
+    bool is_transposed; // it is [inputs, outputs], and must be quantised with WK_TRANSPOSED
+    size_t first_tied;  // the index of the first weight that is the same tensor
+} wk_program_matrix;
+
+WK_API bool wk_find_program_matrices(wk_ctx *c, const wk_program *program,
+                                     wk_program_matrix *matrices, size_t count);
+
+/** NULL keeps a weight as it is, or as the first weight that is tied to it. Takes no keywords. */
+WK_API bool wk_save_quantized_program(wk_ctx *c, const char *path, const wk_program *program,
+                                      wk_quantized *const *matrices, size_t count,
+                                      const wk_arg *keywords);
+#define wk_save_quantized_program(...) WK_AFTER_5_(wk_save_quantized_program, __VA_ARGS__, WK_END)
 
 // Keywords of wk_quantize and wk_quantized_from_parts.
 

@@ -203,6 +203,16 @@ static PyObject *save(PyObject *self, PyObject *args) {
     return py_leave(scope, Py_NewRef(Py_None));
 }
 
+static PyObject *save_quantized(PyObject *self, PyObject *args) {
+    const char *path, *rule;
+    long long bits, group_size;
+    if (!PyArg_ParseTuple(args, "yLLs", &path, &bits, &group_size, &rule)) return NULL;
+    py_scope scope = enter_with_weights(self);
+    wk_quantize_program(scope.c, path, program_of(self), bits, WK_GROUP_SIZE(group_size),
+                        WK_RULE(rule));
+    return py_leave(scope, Py_NewRef(Py_None));
+}
+
 static PyObject *to_bytes(PyObject *self, PyObject *Py_UNUSED(none)) {
     py_scope scope = enter_with_weights(self);
     const wk_tensor *bytes = wk_program_bytes(scope.c, program_of(self));
@@ -299,6 +309,7 @@ bool py_init_program(PyObject *module) {
         {"sample_inputs", sample_inputs, METH_NOARGS, NULL},
         {"clone", clone_on, METH_O, NULL},
         {"save", save, METH_VARARGS, NULL},
+        {"save_quantized", save_quantized, METH_VARARGS, NULL},
         {"to_bytes", to_bytes, METH_NOARGS, NULL},
         {"describe_weights", describe_weights, METH_NOARGS, NULL},
         {"describe_trees", describe_trees, METH_NOARGS, NULL},

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import os
+from typing import TYPE_CHECKING
+
 from wick import _C
 from wick._C import Tensor
+
+if TYPE_CHECKING:
+    from wick.export import ExportedProgram, Module
 
 Quantized = _C._Quantized
 
@@ -64,6 +70,32 @@ def linear(x: Tensor, weight: Quantized, bias: Tensor | None = None) -> Tensor:
 def embedding(indices: Tensor, weight: Quantized) -> Tensor:
     """The rows of weight.dequantize() that the indices name."""
     return _C._quantized_embedding(indices, weight)
+
+
+def quantize_program(
+    program: ExportedProgram | Module,
+    path: str | os.PathLike[str],
+    bits: int,
+    group_size: int = 32,
+    *,
+    rule: str = "search",
+) -> None:
+    """Writes a .pt2 file whose linear layers have `bits` bits, and whose tables have 8.
+
+    The program stays as it is. `wick.export.load` reads the file, and PyTorch refuses it.
+    """
+    from wick._files import _as_open_raises_it
+    from wick.export import ExportedProgram, Module
+
+    module = program.module() if isinstance(program, ExportedProgram) else program
+    if not isinstance(module, Module):
+        raise TypeError(
+            f"quantize_program: needs a program that wick loaded, not {type(program).__name__}"
+        )
+    try:
+        module._program.save_quantized(os.fsencode(path), bits, group_size, rule)
+    except OSError as error:
+        raise _as_open_raises_it(error, path) from None
 
 
 def _unpickle(data: bytes | memoryview) -> Quantized:

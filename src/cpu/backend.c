@@ -62,6 +62,7 @@ const wk_backend wk_cpu_backend = {
     .synchronize = synchronize,
     .empty_cache = empty_cache,
     .prepare = {[WK_PRIMITIVE_PACKED_PRODUCT] = wk_cpu_prepare_packed_product,
+                [WK_PRIMITIVE_LOWBIT_PRODUCT] = wk_cpu_prepare_lowbit_product,
                 [WK_PRIMITIVE_COPY] = wk_cpu_prepare_copy,
                 [WK_PRIMITIVE_POINTWISE] = wk_cpu_prepare_pointwise,
                 [WK_PRIMITIVE_REDUCE] = wk_cpu_prepare_reduce,

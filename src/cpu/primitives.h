@@ -19,6 +19,7 @@ bool wk_cpu_prepare_pointwise(wk_ctx *c, const wk_problem *problem, wk_task *tas
 bool wk_cpu_prepare_reduce(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_packed_product(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_lowbit_product(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_softmax(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_normalize(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_normalize_backward(wk_ctx *c, const wk_problem *problem, wk_task *task);

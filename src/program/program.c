@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <wick/quant.h>
 #include <wick/runtime.h>
 
 static void destroy_definition(wk_object *object) {
@@ -122,6 +123,11 @@ const wk_value_info *wk_program_output(const wk_program *program, size_t index) 
 const wk_value_info *wk_program_weight(const wk_program *program, size_t index) {
     const wk_definition *d = definition_of(program);
     return index < d->weight_count ? &d->weights[index] : NULL;
+}
+
+bool wk_program_weight_is_quantized(const wk_program *program, size_t index) {
+    const wk_definition *d = definition_of(program);
+    return d->is_quantized && index < d->weight_count && d->is_quantized[index];
 }
 
 const char *wk_program_condition(const wk_program *program, size_t index) {

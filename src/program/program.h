@@ -25,6 +25,7 @@ typedef struct {
     wk_graph *graph;
     size_t weight_count, input_count, output_count;
     wk_value_info *weights, *inputs, *outputs;
+    bool *is_quantized; // by weight; NULL unless the file is a quantised program
     wk_name_map weight_indices, input_indices;
     wk_condition *conditions;
     size_t condition_count;

@@ -146,6 +146,9 @@ wk_program *(wk_clone_program)(wk_ctx *c, const wk_program *program, const wk_ar
         device = wk_device_keyword(c, keyword, "clone_program");
     }
     if (!wk_ready(c) || !wk_pt2_check_unchanged(c, program->definition->archive)) return NULL;
+    if (device != WK_CPU && program->definition->is_quantized)
+        return wk_fail(c, WK_EUNSUPPORTED, "a quantised program runs only on the CPU, not on %s",
+                       wk_device_name(device));
     const size_t mark = c->scope_count;
     wk_list *weights = clone_weights(c, program, device);
     return wk_scope_drop_but(c, mark, wk_program_new(c, program->definition, weights, device));

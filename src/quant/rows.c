@@ -3,9 +3,10 @@
 #include "quant/quant.h"
 
 #include <math.h>
+#include <string.h>
 
 // Estimates for one element, which decide how many threads are used. A lookup is slower because it
-// unpacks a whole panel's strips for one row.
+// may unpack a whole panel's strips for one row.
 static const double NS_TO_LOOK_UP = 2, NS_TO_DECODE = 0.5;
 
 typedef struct {
@@ -29,6 +30,12 @@ static void decode(const wk_quantized *weight, const wk_panel *panel, int64_t la
         values[i] = fminf(fmaxf(values[i], -max_weight), max_weight);
 }
 
+/** Whole bytes need no unpacking, so one row's can be read without the rest of the strip. */
+static void read_lane(uint8_t *codes, const char *strip, int64_t lane, int64_t lanes) {
+    for (int64_t i = 0; i < WK_STRIP; i += WK_QUAD)
+        memcpy(codes + i, strip + i * lanes + lane * WK_QUAD, WK_QUAD);
+}
+
 /** Decodes rows that all lie in one panel. */
 static void decode_rows(const wk_quantized *weight, int64_t first, int64_t count, float *rows) {
     int64_t number = first / weight->panel_rows, first_lane = first % weight->panel_rows;
@@ -36,8 +43,11 @@ static void decode_rows(const wk_quantized *weight, int64_t first, int64_t count
         wk_panel panel = wk_panel_at(weight, number, group);
         for (int64_t strip = 0; strip < panel.strips_per_group; strip++) {
             uint8_t codes[WK_MAX_PANEL_ROWS][WK_STRIP];
-            wk_lowbit()->unpack_strip(codes[0], panel.codes + strip * weight->strip_bytes,
-                                      panel.bits);
+            const char *packed = panel.codes + strip * weight->strip_bytes;
+            if (count == 1 && panel.bits == WK_MAX_BITS)
+                read_lane(codes[first_lane], packed, first_lane, weight->panel_rows);
+            else
+                wk_lowbit()->unpack_strip(codes[0], packed, panel.bits);
             wk_columns columns = wk_strip_columns(weight, group, strip);
             for (int64_t i = 0; i < count; i++)
                 decode(weight, &panel, first_lane + i, codes[first_lane + i], columns.count,

@@ -1,6 +1,7 @@
 /** Loads the input as a program's JSON, and runs the program on ones. An input that is no JSON
- *  object is taken as a formula, and put in a small program as its guard, a size and a range. */
-#include "../support/program_archive.h"
+ *  object is taken as a formula, and put in a small program as its guard, a size and a range. One
+ *  that starts as an image does is the weight of a quantised program. */
+#include "../support/layer_archive.h"
 #include "small_context.h"
 
 static void put_text(archive_bytes *to, const char *text) { put_bytes(to, text, strlen(text)); }
@@ -45,10 +46,12 @@ static void run_on_ones(wk_ctx *c, const wk_program *program) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    const bool is_image = size && bytes[0] == 'w';
     const archive_bytes graph =
-        size && bytes[0] != '{' ? graph_around(bytes, size) : (archive_bytes){0};
-    const archive_bytes archive =
-        graph.bytes ? archive_around(graph.bytes, graph.size) : archive_around(bytes, size);
+        size && bytes[0] != '{' && !is_image ? graph_around(bytes, size) : (archive_bytes){0};
+    const archive_bytes archive = is_image      ? layer_archive(bytes, size, true)
+                                  : graph.bytes ? archive_around(graph.bytes, graph.size)
+                                                : archive_around(bytes, size);
     wk_ctx *c = new_small_context();
     const wk_program *program =
         wk_load_program_from_memory(c, archive.bytes, archive.size, WK_ALLOW_MISSING);

@@ -1,10 +1,11 @@
-"""Writes first corpora of graphs and of formulas, for program.c, into a folder."""
+"""Writes first corpora of graphs, images and formulas, for program.c, into a folder."""
 
 import json
 import sys
 from pathlib import Path
 
 import torch
+import wick
 from torch._higher_order_ops import scan
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
@@ -60,6 +61,10 @@ def main(folder):
     formulas.mkdir(exist_ok=True)
     for number, text in enumerate(FORMULAS):
         (formulas / str(number)).write_text(text)
+    weight = wick.arange(33 * 40.0).reshape(33, 40).sin()  # of the layer in layer_archive.h
+    for bits, group_size, rule in (8, 32, "search"), (3, 12, "asymmetric"), (4, 64, "symmetric"):
+        matrix = wick.quant.quantize(weight, bits, group_size, rule=rule)
+        (graphs / f"image{bits}").write_bytes(matrix.__reduce_ex__(4)[1][0])
     for number, function in enumerate(FUNCTIONS):
         free = ({0: torch.export.Dim.AUTO},)
         data = export(Model(function), torch.ones(4, 2), free=free, decomposed=number == 0)

@@ -44,6 +44,20 @@ static inline void put_member(archive_bytes *to, archive_bytes *directory, const
     put_bytes(to, content, size);
 }
 
+static inline archive_bytes end_archive(archive_bytes archive, archive_bytes directory,
+                                        size_t members) {
+    const size_t start = archive.size;
+    put_bytes(&archive, directory.bytes, directory.size);
+    put_bytes(&archive, "PK\5\6\0\0\0\0", 8);
+    put_number(&archive, members, 2);
+    put_number(&archive, members, 2);
+    put_number(&archive, directory.size, 4);
+    put_number(&archive, start, 4);
+    put_number(&archive, 0, 2);
+    free(directory.bytes);
+    return archive;
+}
+
 #define WEIGHT_CONFIG(file, is_parameter)                                                        \
     "{\"path_name\": \"" file "\", \"is_param\": " is_parameter ", \"use_pickle\": false, "      \
     "\"tensor_meta\": {\"dtype\": 7, \"sizes\": [{\"as_int\": 2}], \"strides\": [{\"as_int\": "  \
@@ -67,14 +81,5 @@ static inline archive_bytes archive_around(const void *graph, size_t size) {
     put_member(&archive, &directory, "m/data/weights/total", (float[]){0, 0}, 2 * sizeof(float));
     put_member(&archive, &directory, "m/models/model.json", graph, size);
 
-    const size_t start = archive.size;
-    put_bytes(&archive, directory.bytes, directory.size);
-    put_bytes(&archive, "PK\5\6\0\0\0\0", 8);
-    put_number(&archive, text_count + 3, 2);
-    put_number(&archive, text_count + 3, 2);
-    put_number(&archive, directory.size, 4);
-    put_number(&archive, start, 4);
-    put_number(&archive, 0, 2);
-    free(directory.bytes);
-    return archive;
+    return end_archive(archive, directory, text_count + 3);
 }

@@ -1,3 +1,5 @@
 wick_template(multiply float32)
 wick_template(pack uint8)
 wick_template(round float32)
+wick_template(round_spans float32)
+wick_template(tiles float32)

@@ -53,6 +53,20 @@ static bool check_text(wk_ctx *c, const wk_pt2 *archive, const char *name, const
                               wk_quote(text).chars, wanted));
 }
 
+static bool check_version(wk_ctx *c, wk_pt2 *archive) {
+    size_t size;
+    const char *text = wk_torch_zip_read(c, &archive->zip, "archive_version", &size);
+    if (!text) return false;
+    archive->is_quantized =
+        strncmp(text, WK_PT2_QUANTIZED_PREFIX, strlen(WK_PT2_QUANTIZED_PREFIX)) == 0;
+    if (!archive->is_quantized) return check_text(c, archive, "archive_version", "0");
+    return strcmp(text, WK_PT2_QUANTIZED_VERSION) == 0 ||
+           wk_refuse(c, &archive->input,
+                     "it is a quantised program of version %s, from a later wick; this one reads "
+                     "'" WK_PT2_QUANTIZED_VERSION "'",
+                     wk_quote(text).chars);
+}
+
 /** NAME, for a member models/NAME.json; otherwise NULL. */
 static const char *model_in(wk_ctx *c, wk_pt2 *archive, const char *member) {
     static const char FOLDER[] = "models/";
@@ -133,7 +147,7 @@ static void read_directory(wk_ctx *c, wk_pt2 *archive, const char *model) {
     case WK_ZIP_FLAT_PROGRAM: name_flat_members(c, archive, model); break;
     case WK_ZIP_PROGRAM:
         if (choose_model(c, archive, model) && check_text(c, archive, "archive_format", "pt2") &&
-            check_text(c, archive, "archive_version", "0"))
+            check_version(c, archive))
             name_members(c, archive);
     }
 }
@@ -162,6 +176,8 @@ wk_pt2 *wk_pt2_open_memory(wk_ctx *c, const void *data, size_t size, const char 
 }
 
 const wk_input_file *wk_pt2_input(const wk_pt2 *archive) { return &archive->input; }
+
+bool wk_pt2_is_quantized(const wk_pt2 *archive) { return archive->is_quantized; }
 
 bool wk_pt2_check_unchanged(wk_ctx *c, const wk_pt2 *archive) {
     return wk_input_check_unchanged(c, &archive->input);

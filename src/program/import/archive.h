@@ -17,6 +17,9 @@ wk_pt2 *wk_pt2_open_memory(wk_ctx *c, const void *data, size_t size, const char 
 /** For messages. */
 const wk_input_file *wk_pt2_input(const wk_pt2 *archive);
 
+/** Whether its version lets a weight be stored as the image of a quantised matrix. */
+bool wk_pt2_is_quantized(const wk_pt2 *archive);
+
 /** Fails if the archive is mapped and its file has been rewritten in place. */
 bool wk_pt2_check_unchanged(wk_ctx *c, const wk_pt2 *archive);
 
@@ -28,6 +31,7 @@ typedef struct {
     bool is_constant; // it is kept apart from the state dict, as non-persistent buffers are too
     bool is_parameter, requires_grad;
     wk_tensor *tensor;
+    bool is_image; // of a quantised matrix, when it is written
 } wk_pt2_weight;
 
 /** Sets `tensor` and `requires_grad` for each name, once for an archive. The tensors are writable

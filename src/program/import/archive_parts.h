@@ -5,6 +5,10 @@
 #include "io/torch_zip.h"
 #include "program/import/archive.h"
 
+// The archive_version of a quantised program. PyTorch refuses every one but "0".
+#define WK_PT2_QUANTIZED_PREFIX "wick.quantized."
+#define WK_PT2_QUANTIZED_VERSION WK_PT2_QUANTIZED_PREFIX "1"
+
 struct wk_pt2 {
     wk_object object;
     const wk_allocator *allocator;
@@ -12,6 +16,7 @@ struct wk_pt2 {
     wk_arena arena;
     wk_torch_zip zip;
     const char *model;
+    bool is_quantized;
     // The names of members. The weights' are either JSON or what torch.save writes.
     const char *graph, *samples, *weights[2];
 };

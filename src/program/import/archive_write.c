@@ -118,6 +118,9 @@ wk_tensor *wk_pt2_write(wk_ctx *c, const wk_pt2 *archive, const wk_pt2_weight *w
     wk_output_file *output = w.zip.output;
     if (!output) return wk_scope_drop_but(c, mark, NULL);
 
+    bool is_quantized = false;
+    for (size_t i = 0; i < count; i++) is_quantized |= weights[i].is_image;
+
     // torch.export.load takes only the model that is named "model".
     copy_member(&w, archive->graph, "archive/models/model.json");
     write_weights(&w, weights, count, false);
@@ -125,7 +128,8 @@ wk_tensor *wk_pt2_write(wk_ctx *c, const wk_pt2 *archive, const wk_pt2_weight *w
     copy_member(&w, archive->samples, "archive/data/sample_inputs/model.pt");
     copy_extra_files(&w);
     wk_zip_add_text(c, &w.zip, "archive/archive_format", "pt2");
-    wk_zip_add_text(c, &w.zip, "archive/archive_version", "0");
+    wk_zip_add_text(c, &w.zip, "archive/archive_version",
+                    is_quantized ? WK_PT2_QUANTIZED_VERSION : "0");
     wk_zip_add_text(c, &w.zip, "archive/.data/version", "6\n");
     wk_zip_add_text(c, &w.zip, "archive/byteorder", "little");
     wk_zip_finish(c, &w.zip);

@@ -1,5 +1,6 @@
 /** Loading a program from an archive. */
 #include "program/import/importer.h"
+#include "program/import/matrices.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,12 +70,14 @@ static wk_list *read_weights(wk_importer *m, wk_pt2_weight *stored) {
     wk_definition *d = m->definition;
     if (!wk_ready(m->c) || !wk_pt2_read_weights(m->c, d->archive, stored, d->weight_count))
         return NULL;
+    const bool is_quantized = wk_pt2_is_quantized(d->archive);
     wk_list *weights = wk_list_new(m->c, (int64_t)d->weight_count);
     for (size_t i = 0; weights && i < d->weight_count; i++) {
         wk_value_info *info = &d->weights[i];
         wk_tensor *tensor = stored[i].tensor;
-        if (tensor->dtype != info->dtype || (size_t)tensor->ndim != info->ndim ||
-            memcmp(tensor->sizes, info->sizes, info->ndim * sizeof *info->sizes) != 0)
+        const bool fits = tensor->dtype == info->dtype && (size_t)tensor->ndim == info->ndim &&
+                          memcmp(tensor->sizes, info->sizes, info->ndim * sizeof *info->sizes) == 0;
+        if (!fits && !(is_quantized && wk_is_image_for(info, tensor)))
             wk_refuse_program(m, "its weight %s is %s of shape %s, and its graph expects %s of %s",
                               wk_quote(info->name).chars, wk_dtype_name(tensor->dtype),
                               wk_shape_text(tensor).chars, wk_dtype_name(info->dtype),
@@ -82,6 +85,7 @@ static wk_list *read_weights(wk_importer *m, wk_pt2_weight *stored) {
         info->requires_grad = stored[i].requires_grad;
         wk_list_append(weights, tensor);
     }
+    if (is_quantized && wk_ready(m->c)) wk_adopt_images(m->c, d, weights);
     return weights;
 }
 

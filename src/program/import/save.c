@@ -8,8 +8,10 @@ static wk_tensor *save(wk_ctx *c, const wk_program *program, const char *path) {
     const size_t mark = c->scope_count;
     const wk_list *weights = wk_current_weights(c, program);
     wk_pt2_weight *stored = weights ? wk_scratch(c, weights->count * sizeof *stored) : NULL;
-    for (size_t i = 0; stored && i < weights->count; i++)
+    for (size_t i = 0; stored && i < weights->count; i++) {
         stored[i] = wk_stored_weight(&d->weights[i], weights->items[i]);
+        stored[i].is_image = d->is_quantized && d->is_quantized[i];
+    }
     wk_tensor *bytes = stored ? wk_pt2_write(c, d->archive, stored, weights->count, path) : NULL;
     return wk_scope_drop_but(c, mark, bytes);
 }

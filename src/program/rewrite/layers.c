@@ -1,7 +1,7 @@
 /** Making one node of a linear layer or a convolution and its neighbours:
  *
  *      [pad] -> convolution or linear -> [batch norm] -> [add] -> [activation] */
-#include "program/rewrite/layer.h"
+#include "program/rewrite/lowbit_layer.h"
 #include "program/rewrite/rewriter.h"
 #include "tensor/generated/kernels.h"
 
@@ -17,6 +17,7 @@ enum {
 typedef struct {
     wk_layer layer;
     wk_tensor *weight, *bias;
+    wk_lowbit_layer lowbit; // in place of the weight
     wk_node_arg input, residual;
     wk_graph_node *nodes[MAX_ABSORBED]; // that it replaces, in order
     int node_count;
@@ -38,12 +39,15 @@ static wk_tensor *float32_in(const wk_arg *arg) {
     return tensor && tensor->dtype == WK_FLOAT32 && wk_tensor_numel(tensor) ? tensor : NULL;
 }
 
+static bool is_vector(const wk_arg *arg, int64_t size, wk_tensor **vector) {
+    *vector = float32_in(arg);
+    return *vector ? wk_has_sizes(*vector, 1, &size) : arg && arg->kind == WK_KIND_NONE;
+}
+
 /** Reads a constant that has one element for each output, or is None. */
 static bool read_vector(const wk_graph_node *node, const char *name, int64_t size,
                         wk_tensor **vector) {
-    const wk_arg *arg = wk_constant_argument(node, name);
-    *vector = float32_in(arg);
-    return *vector ? wk_has_sizes(*vector, 1, &size) : arg && arg->kind == WK_KIND_NONE;
+    return is_vector(wk_constant_argument(node, name), size, vector);
 }
 
 /** Whether the argument is that constant, or is none of the row's. */
@@ -59,26 +63,47 @@ static bool is_finite(wk_ctx *c, wk_tensor *tensor) {
 
 // The layer itself
 
-static bool read_linear(wk_rewriter *r, wk_graph_node *node, candidate *found) {
+bool wk_read_product(const wk_graph_node *node, wk_product_args *product) {
     const bool is_linear = wk_calls(node, "linear"),
                adds = wk_calls(node, "addmm") && !node->consumes_self;
     if ((!is_linear && !adds && !wk_calls(node, "mm") && !wk_calls(node, "matmul")) ||
         wk_node_argument(node, "out_dtype") ||
         (adds && !(has_number(node, "alpha", 1) && has_number(node, "beta", 1))))
         return false;
-    const wk_node_arg *factor = &node->args[1 + adds];
-    wk_tensor *weight = factor->value == WK_NO_VALUE ? float32_in(&factor->fixed) : NULL;
+    *product = (wk_product_args){&node->args[adds], &node->args[1 + adds],
+                                 adds ? node->args : wk_node_argument(node, "bias"), !is_linear};
+    return true;
+}
+
+/** Reads an addend that is absent, or is a constant with one element for each output. */
+static bool read_bias(const wk_node_arg *addend, candidate *found) {
+    if (!addend) return true;
+    return addend->value == WK_NO_VALUE &&
+           is_vector(&addend->fixed, found->layer.outputs, &found->bias);
+}
+
+static bool read_linear(wk_rewriter *r, wk_graph_node *node, candidate *found) {
+    wk_product_args product;
+    if (!wk_read_product(node, &product) || product.factor->value != WK_NO_VALUE) return false;
+    wk_tensor *weight = float32_in(&product.factor->fixed);
     if (!weight || weight->ndim != 2) return false;
-    found->input = node->args[adds];
-    found->weight = is_linear ? weight : wk_t(r->c, weight);
+    found->input = *product.input;
+    found->weight = product.is_transposed ? wk_t(r->c, weight) : weight;
     if (!found->weight) return false;
     found->layer.outputs = found->weight->sizes[0];
     found->layer.channels = found->weight->sizes[1];
     // Panels are padded to whole vectors, which would waste a long product of few outputs.
     enum { FEW_OUTPUTS = 8, LONG_K = 1024 };
     if (found->layer.outputs < FEW_OUTPUTS && found->layer.channels > LONG_K) return false;
-    return (!is_linear && !adds) ||
-           read_vector(node, adds ? "self" : "bias", found->layer.outputs, &found->bias);
+    return read_bias(product.addend, found);
+}
+
+static bool read_lowbit_linear(wk_rewriter *r, const wk_graph_node *node, candidate *found) {
+    const wk_node_arg *image = &node->args[1];
+    found->input = node->args[0];
+    return image->value == WK_NO_VALUE &&
+           wk_read_lowbit_layer(r->c, image->fixed.as.tensor, &found->layer, &found->lowbit) &&
+           read_bias(&node->args[2], found);
 }
 
 /** Sets a number for each of the layer's axes, from one or `dims` of them. */
@@ -259,7 +284,13 @@ static void replace_nodes(wk_rewriter *r, candidate *found, const wk_graph_node 
     wk_ctx *c = r->c;
     wk_arena *arena = &r->optimized->arena;
     wk_layer *layer = &found->layer;
-    if (!wk_pack_layer(c, layer, found->weight, found->bias)) return;
+    if (layer->lowbit) {
+        wk_keep_constant(c, r->optimized, found->lowbit.image);
+        layer->lowbit = wk_arena_copy(c, arena, &found->lowbit, 1, sizeof found->lowbit);
+        layer->bias = found->bias ? wk_contiguous(c, found->bias) : NULL;
+    } else if (!wk_pack_layer(c, layer, found->weight, found->bias)) {
+        return;
+    }
     wk_keep_constant(c, r->optimized, layer->packed);
     wk_keep_constant(c, r->optimized, layer->weight);
     wk_keep_constant(c, r->optimized, layer->bias);
@@ -284,12 +315,15 @@ static void try_node(wk_rewriter *r, wk_graph_node *node) {
     const candidate blank = {.layer = {.groups = 1, .window = {{one_tap, one_tap, one_tap}}},
                              .residual.value = WK_NO_VALUE};
     candidate found = blank;
-    if (!read_linear(r, node, &found)) {
+    if (wk_calls_builtin(node, &wk_lowbit_linear)) {
+        if (!read_lowbit_linear(r, node, &found)) return;
+    } else if (!read_linear(r, node, &found)) {
         found = blank;
         if (!read_convolution(r, node, &found)) return;
     }
     const wk_tensor *original = found.weight;
-    if (!is_float32(r, &found.input) || wk_tensor_numel(original) / found.layer.outputs > MAX_K)
+    if (!is_float32(r, &found.input) ||
+        (original && wk_tensor_numel(original) / found.layer.outputs > MAX_K))
         return;
     // A product multiplies the padding's zeros, which a convolution must leave out.
     if (found.layer.dims && !is_finite(r->c, found.weight)) return;
@@ -297,7 +331,7 @@ static void try_node(wk_rewriter *r, wk_graph_node *node) {
     if (found.layer.dims) absorb_padding(r, &found);
     absorb(&found, node);
     if (may_move) {
-        absorb_batch_norm(r, &found);
+        if (original) absorb_batch_norm(r, &found);
         absorb_residual(r, &found);
         wk_graph_node *next = next_node(r, &found);
         if ((found.residual.value == WK_NO_VALUE || is_stable(r, found.residual.value)) &&
@@ -312,9 +346,7 @@ static void try_node(wk_rewriter *r, wk_graph_node *node) {
 void wk_make_layers(wk_rewriter *r) {
     for (uint32_t n = 0; n < r->graph.node_count && wk_ready(r->c); n++) {
         wk_graph_node *node = &r->graph.nodes[n];
-        if (node->kind != WK_NODE_OPERATOR || node->output_count != 1 ||
-            *node->outputs == WK_NO_VALUE)
-            continue;
+        if (node->output_count != 1 || *node->outputs == WK_NO_VALUE) continue;
         const size_t mark = r->c->scope_count;
         try_node(r, node);
         wk_scope_drop(r->c, mark);

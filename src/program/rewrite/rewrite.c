@@ -1,6 +1,7 @@
 /** The order of the rewrites, and the folding of constants. */
 #include "program/builtins.h"
 #include "program/interpreter.h"
+#include "program/rewrite/lowbit_layer.h"
 #include "program/rewrite/rewriter.h"
 
 #include <string.h>
@@ -65,6 +66,8 @@ static bool may_fold(const wk_rewriter *r, const wk_graph_node *node) {
         if (node->outputs[i] != WK_NO_VALUE &&
             r->graph.effects[node->outputs[i]] & ~WK_SHARED_WITH_INPUT)
             return false;
+    if (wk_calls_builtin(node, &wk_lowbit_embedding) || wk_calls_builtin(node, &wk_lowbit_linear))
+        return true;
     return wk_is_foldable(node) &&
            !(node->kind == WK_NODE_OPERATOR &&
              (node->op->flags & WK_OP_IN_PLACE || wk_node_argument(node, "out")));
@@ -150,9 +153,11 @@ static void find_uses(wk_rewriter *r, wk_arena *temporaries) {
 static void evict_tables(const wk_graph *graph) {
     for (const wk_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count;
          node++) {
-        const wk_arg *table =
-            wk_calls(node, "embedding") ? wk_constant_argument(node, "weight") : NULL;
-        if (table && table->kind == WK_KIND_TENSOR) wk_evict_weight(table->as.tensor);
+        const wk_node_arg *table = wk_calls(node, "embedding") ? wk_node_argument(node, "weight")
+                                   : wk_calls_builtin(node, &wk_lowbit_embedding) ? &node->args[1]
+                                                                                  : NULL;
+        if (table && table->value == WK_NO_VALUE && table->fixed.kind == WK_KIND_TENSOR)
+            wk_evict_weight(table->fixed.as.tensor);
     }
 }
 

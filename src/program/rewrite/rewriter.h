@@ -38,6 +38,16 @@ bool wk_calls(const wk_graph_node *node, const char *name);
 /** An argument of an operator node, or its default, if that is a constant; otherwise NULL. */
 const wk_arg *wk_constant_argument(const wk_graph_node *node, const char *name);
 
+/** The arguments of a node that multiplies by a matrix, and may add something. */
+typedef struct {
+    const wk_node_arg *input, *factor, *addend; // the last may be NULL
+    bool is_transposed;                         // the factor is [inputs, outputs]
+} wk_product_args;
+
+/** False unless the node is a linear, an mm, a matmul or an addmm that scales nothing (layers.c).
+ */
+bool wk_read_product(const wk_graph_node *node, wk_product_args *product);
+
 WK_INLINE void wk_remove_node(wk_graph_node *node) {
     *node = (wk_graph_node){.kind = WK_NODE_UNBOUND};
 }

@@ -1,37 +1,13 @@
 /** Panels of quantised weights: see cpu/lowbit/kernels.h. A lane is a row of the weights, so no sum
  *  crosses lanes. */
 #include "base/platform.h"
-#include "cpu/lowbit/kernels.h"
-#include "simd/byte_dots.h"
-
-#include "cpu/lowbit/layout.h"
+#include "cpu/lowbit/kernels/strips.h"
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
-enum {
-    ANY_LANES = 16,       // a layout with no exceptions
-    PREFETCH_BYTES = 2048 // ahead: the processor's own prefetcher alone leaves memory half idle
-};
+enum { PREFETCH_BYTES = 2048 }; // ahead: the processor's own prefetcher leaves memory half idle
 
 typedef ints (*dot_function)(const byte_lanes *codes, const int8_t *x, int width);
-
-WK_INLINE void read_strip(byte_lanes *slots, const char *strip, int width) {
-    byte_lanes planes[SLOTS];
-    WK_UNROLL
-    for (int i = 0; i < width; i++) memcpy(&planes[i], strip + i * sizeof *planes, sizeof *planes);
-    unpack_slots(slots, planes, width, ANY_LANES);
-}
-
-WK_INLINE vec scales_of(const wk_panel *panel, int64_t group) {
-    return panel->has_wide_scales ? vload((const float *)panel->scales + group * LANES)
-                                  : vload_bfloat16((const uint16_t *)panel->scales + group * LANES);
-}
-
-WK_INLINE vec zeros_of(const wk_panel *panel, int64_t group) {
-    ints zeros = {0};
-    for (int i = 0; i < LANES; i++) zeros[i] = panel->zeros[group * LANES + i];
-    return __builtin_convertvector(zeros, vec);
-}
 
 /** The correction for zero points is exact, and nothing is fused, so every instruction set has the
  * same bits.

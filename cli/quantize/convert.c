@@ -1,0 +1,66 @@
+#include "quantize/convert.h"
+
+#include "commands.h"
+#include "progress.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/** A 16-bit matrix as it is, and any other in float16 if that has the range. */
+static wk_tensor *in_16_bits(wk_ctx *c, wk_tensor *matrix) {
+    double greatest = wk_item_float(c, wk_norm(c, matrix, WK_P(INFINITY)));
+    if (!(greatest <= wk_dtype_greatest(WK_BFLOAT16)))
+        wk_complain(c, WK_EVALUE, "a weight is %s",
+                    isnan(greatest) ? "NaN" : "infinite in 16 bits");
+    if (wk_dtype_size(wk_dtype_of(matrix)) == 2) return matrix;
+    bool fits = greatest <= wk_dtype_greatest(WK_FLOAT16) && greatest > 0x1p-8;
+    return wk_to_dtype(c, matrix, fits ? WK_FLOAT16 : WK_BFLOAT16);
+}
+
+/** Sets one of `tensor` and `weight`. */
+static void shrink(wk_ctx *c, const wk_quantize_request *r, wk_tensor *matrix, wk_tensor_plan *plan,
+                   wk_tensor **tensor, wk_quantized **weight) {
+    wk_tensor *errors;
+    if (plan->bits == WK_HALF_BITS) {
+        *tensor = in_16_bits(c, matrix);
+        errors = wk_sub(c, *tensor, matrix);
+    } else {
+        *weight = wk_quantize(c, matrix, plan->bits, WK_GROUP_SIZE(r->group_size), WK_RULE(r->rule),
+                              WK_TRANSPOSED_IF(plan->is_transposed));
+        errors =
+            wk_sub_(c, wk_dequantize(c, *weight), plan->is_transposed ? wk_t(c, matrix) : matrix);
+    }
+    double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
+    plan->error = lost > 0 ? lost / wk_item_float(c, wk_norm(c, matrix, WK_DTYPE(WK_FLOAT64))) : 0;
+
+    if (wk_status(c) == WK_EVALUE) {
+        char cause[512];
+        snprintf(cause, sizeof cause, "%s", wk_message(c));
+        wk_clear(c);
+        wk_complain(c, WK_EVALUE, "'%.300s': %s; --keep leaves a tensor as it is", plan->name,
+                    cause);
+    }
+}
+
+bool wk_convert_tensors(wk_ctx *c, const wk_quantize_request *r, wk_tensor_plan *plans,
+                        size_t count, wk_tensor_source source, wk_tensor **tensors,
+                        wk_quantized **weights) {
+    double total = 1, done = 0;
+    for (size_t i = 0; i < count; i++) total += (double)plans[i].former_bytes;
+    for (size_t i = 0; i < count && !wk_status(c); i++) {
+        wk_tensor_plan *plan = &plans[i];
+        wk_show_progress(done / total, plan->name);
+        const size_t mark = wk_mark(c);
+        wk_tensor *tensor = source.read(c, source.model, plan->name, i);
+        if (plan->bits)
+            shrink(c, r, tensor, plan, &tensors[i], &weights[i]);
+        else
+            tensors[i] = tensor;
+        plan->bytes = (uint64_t)wk_quantized_bytes(weights[i]) +
+                      (uint64_t)wk_numel(tensors[i]) * wk_dtype_size(wk_dtype_of(tensors[i]));
+        wk_unwind(c, mark, WK_KEEP(tensors[i], weights[i]));
+        done += (double)plan->former_bytes;
+    }
+    wk_show_progress(1, r->output);
+    return !wk_status(c);
+}
