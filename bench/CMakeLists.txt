@@ -20,6 +20,9 @@ target_link_libraries(wick-bench-math PRIVATE wick-bench-harness wick::shared Pk
 add_executable(wick-bench-products products.c)
 target_link_libraries(wick-bench-products PRIVATE wick-bench-harness wick::shared)
 
+add_executable(wick-bench-program program.c)
+target_link_libraries(wick-bench-program PRIVATE wick-bench-harness wick::shared)
+
 # Compiles the loops that wick is compared with for vectors of `bits` bits, with the flags that follow.
 function(wick_add_loops bits)
   add_library(wick-bench-sleef${bits} OBJECT sleef_loops.c)

@@ -1,108 +1,82 @@
-"""Times published models on wick, as exported programs, and on PyTorch.
+"""Times whole models on wick, beside PyTorch, ONNX Runtime and OpenVINO, in float32.
 
-    models.py [--threads N] [--turns N]
+    models.py                                  the published models
+    models.py families --threads 1 --isa avx2  eight of other families, with random weights
+    models.py families -k t5 --first-result    time and peak memory, in a fresh process
+    models.py families --lengths 1000          runs at lengths that were not met before
 
-Each library has a process of its own, which is suspended while the other is timed. Turns alternate
-and the least time counts. A ratio above 1 means that wick is ahead; one below it is a failure, and
-so is a difference of more than 1e-4 of the largest element. Run nothing else meanwhile.
+All run the same exported program, each in a process of its own, which is suspended while another is
+timed. Turns alternate and the least time counts. A ratio above 1 means that wick is ahead. The exit
+status is 1 if a model misses the limit that is stated under its table. Run nothing else meanwhile.
+
+Exports are kept in wick-bench, in the user's cache folder. ONNX Runtime and OpenVINO need the
+packages onnxruntime, openvino and onnxscript.
 """
 
+# Every worker imports this file, so it must not import any library that is measured.
 import argparse
-import functools
-import importlib
-import multiprocessing
 import os
-import signal
 import sys
-import time
-from collections.abc import Callable
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-import wick
+from whole_models import exports, first_result, lengths, runtimes, speed
+from whole_models.worker import Failure
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
-
-from exported import export, load
-from model_zoo import PUBLISHED
-
-CALLS_IN_A_TURN, TOLERANCE = 3, 1e-4
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests" / "support"))
 
 
-@functools.lru_cache(1)
-def prepare(library: str, name: str) -> Callable[[], Any]:
-    torch.manual_seed(0)
-    model, inputs = PUBLISHED[name]()
-    if library == "wick":
-        model = load(export(model, **inputs))
-        inputs = {key: wick.from_dlpack(x) for key, x in inputs.items()}
-    return lambda: model(**inputs)[0]
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
 
-def serve(library: str, threads: int, pipe: Connection) -> None:
-    """Answers each model's name with the least time of one turn, and the result."""
-    module = importlib.import_module(library)
-    module.set_num_threads(threads)
-    module.set_grad_enabled(False)
-    while True:
-        call, times = prepare(library, pipe.recv()), []
-        for _ in range(CALLS_IN_A_TURN):
-            start = time.perf_counter()
-            result = call()
-            times.append(time.perf_counter() - start)
-        pipe.send((min(times), result.numpy()))
-
-
-class Worker:
-    def __init__(self, library: str, threads: int) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.pipe, other_end = context.Pipe()
-        self.process = context.Process(target=serve, args=(library, threads, other_end))
-        self.process.start()
-        other_end.close()
-
-    def turn(self, model: str) -> tuple[float, np.ndarray]:
-        assert self.process.pid
-        os.kill(self.process.pid, signal.SIGCONT)
-        self.pipe.send(model)
-        answer: tuple[float, np.ndarray] = self.pipe.recv()
-        os.kill(self.process.pid, signal.SIGSTOP)
-        return answer
-
-
-def compare(workers: list[Worker], turns: int) -> bool:
-    print(f"{'model':20}{'wick ms':>9}{'torch ms':>10}{'ratio':>7}{'difference':>12}")
-    is_good = True
-    for model in PUBLISHED:
-        answers = [[worker.turn(model) for worker in workers] for _ in range(turns)]
-        ours, theirs = (min(seconds for seconds, _ in column) for column in zip(*answers))
-        difference = (
-            np.abs(answers[0][0][1] - answers[0][1][1]).max() / np.abs(answers[0][1][1]).max()
-        )
-        print(
-            f"{model:20}{ours * 1e3:9.2f}{theirs * 1e3:10.2f}"
-            f"{theirs / ours:7.2f}{difference:12.1e}",
-            flush=True,
-        )
-        is_good &= ours <= theirs and difference <= TOLERANCE
-    return is_good
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--turns", type=int, default=10)
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("suite", nargs="?", default="published", choices=exports.SUITES)
+    add("-k", default="", metavar="WORD", help="only the models whose names have this word")
+    add("--threads", type=positive, default=os.cpu_count())
+    add("--turns", type=positive, default=5)
+    add("--isa", choices=["avx2"], help="hold each library to this, as WICK_ISA=avx2 also does")
+    add("--peers", nargs="+", choices=runtimes.PEERS, help="by default, those that are installed")
+    add("--worst", type=float, default=1, help="the least ratio of speeds that passes")
+    add("--timer", type=Path, default=ROOT / "build/release/bench/wick-bench-program")
+    add("--export", action="store_true", help="only export what is needed, and print the folders")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--first-result", action="store_true", help="compare starting with ONNX Runtime's")
+    mode("--lengths", type=positive, metavar="COUNT", help="compare with wick's interpreter")
     options = parser.parse_args()
-    workers = [Worker(library, options.threads) for library in ("wick", "torch")]
-    try:
-        return int(not compare(workers, options.turns))
-    finally:
-        for worker in workers:
-            worker.process.kill()
+
+    installed = [peer for peer in runtimes.PEERS if runtimes.is_installed(peer)]
+    options.peers = ["onnxruntime"] if options.first_result else options.peers or installed
+    if missing := [peer for peer in options.peers if peer not in installed]:
+        parser.error(f"not installed, or without onnxscript: {', '.join(missing)}")
+    if options.isa == "avx2":
+        os.environ["WICK_ISA"] = "avx2"
+    return options
+
+
+def run(options: argparse.Namespace) -> bool:
+    settings = runtimes.configure(options.threads)
+    needs_onnx = not options.lengths and options.peers != ["torch"]
+    folders = exports.folders(options.suite, options.k, needs_onnx, bool(options.lengths))
+    if options.export:
+        print(*folders, sep="\n")
+        return True
+    print(settings, end="\n\n")
+    if options.lengths:
+        return lengths.compare(folders, options.lengths, options.turns)
+    if options.first_result:
+        return first_result.compare(folders, options.turns)
+    return speed.compare(folders, options.peers, options.timer, options.turns, options.worst)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(not run(read_options()))
+    except Failure as failure:
+        sys.exit(str(failure))
