@@ -31,6 +31,8 @@ def deberta() -> nn.Module:
         num_attention_heads=6,
         relative_attention=True,
         position_buckets=256,
+        max_relative_positions=512,
+        max_position_embeddings=4096,  # only a limit on the length, since positions are relative
         pos_att_type=["p2c", "c2p"],
         share_att_key=True,
         norm_rel_ebd="layer_norm",
