@@ -2,6 +2,7 @@
 
 import json
 import math
+import subprocess
 
 import pytest
 import wick
@@ -38,6 +39,16 @@ def test_a_layer_counts_the_terms_of_the_direct_method(layer, shape, kind, optim
     assert step.bytes >= layer(x).nbytes + layer.weight.nbytes
     assert not optimize or layer.weight.nbytes <= step.weight_bytes < step.bytes
     assert step.compute_nanoseconds > 0 and step.memory_nanoseconds > 0
+
+
+def test_a_low_bit_layer_counts_its_own_bytes(tmp_path):
+    whole, small = tmp_path / "whole.pt2", tmp_path / "small.pt2"
+    whole.write_bytes(export(nn.Linear(256, 128), torch.ones(3, 256)))
+    subprocess.run(["wick", "quantize", whole, small, "--bits", "4"], check=True)
+    module = wick.export.load(small).module()
+    (step,) = wick.export.profile(module, (wick.ones(3, 256),), seconds=0).steps
+    assert (step.kernel, step.flops) == ("low-bit product", 2 * 3 * 128 * 256)
+    assert 128 * 256 / 2 <= step.weight_bytes < 128 * 256
 
 
 @pytest.mark.parametrize("is_causal, scores", [(False, 6 * 6), (True, 6 * 7 // 2)])

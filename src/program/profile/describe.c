@@ -5,6 +5,7 @@
 #include "iter/plan.h"
 #include "tensor/primitives/attention.h"
 #include "tensor/primitives/layers.h"
+#include "tensor/primitives/lowbit_product.h"
 #include "tensor/primitives/matmul.h"
 #include "tensor/primitives/nn.h"
 #include "tensor/primitives/packed_product.h"
@@ -148,6 +149,15 @@ static void describe_attention(wk_description *d, const wk_attention_problem *p,
                  head_count, p->features, p->queries, p->keys);
 }
 
+static void describe_lowbit_product(wk_description *d, const wk_lowbit_product_problem *p,
+                                    double *elements) {
+    elements[WK_LOWBIT_INPUT] = (double)p->m * (double)p->k;
+    elements[WK_LOWBIT_OUT] = elements[WK_LOWBIT_RESIDUAL] = (double)p->m * (double)p->n;
+    add_product_shape(d, 1, p->m, p->n, p->k);
+    wk_label_add(&d->shapes, ", %d bits%s", p->format.bits,
+                 p->activation.kernel ? ", activation" : "");
+}
+
 static void describe_recurrence(wk_description *d, const wk_recur_problem *p) {
     add_product_shape(d, 1, p->rows, wk_gate_count(p->kind) * p->units, p->outputs);
     wk_label_add(&d->shapes, ", in %" PRId64 " steps", p->steps);
@@ -259,6 +269,7 @@ wk_description wk_describe_problem(const wk_problem *problem, const wk_operand_b
     case WK_PRIMITIVE_CONVOLVE:
     case WK_PRIMITIVE_POOL: describe_convolution(&d, any, elements); break;
     case WK_PRIMITIVE_PACKED_PRODUCT: describe_packed_product(&d, any, elements); break;
+    case WK_PRIMITIVE_LOWBIT_PRODUCT: describe_lowbit_product(&d, any, elements); break;
     case WK_PRIMITIVE_SUM_BAGS: {
         const wk_bags_problem *p = any;
         elements[WK_BAGS_WEIGHT] = (double)p->indices * (double)p->columns;

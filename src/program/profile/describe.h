@@ -21,8 +21,9 @@ typedef struct {
 
 /** `buffers` has one for each operand, or for each slot of a fused map. The operands' own storages
  *  are not looked at, since those of a plan's problems have been freed. */
-wk_description wk_describe_problem(const wk_problem *problem, const wk_operand_buffer *buffers);
-wk_description wk_describe_fused(const wk_fused_map *map, const wk_operand_buffer *buffers);
+WK_COLD wk_description wk_describe_problem(const wk_problem *problem,
+                                           const wk_operand_buffer *buffers);
+WK_COLD wk_description wk_describe_fused(const wk_fused_map *map, const wk_operand_buffer *buffers);
 
 /** Adds to a label. What does not fit is left out. */
 WK_PRINTF(2, 3) void wk_label_add(wk_label *label, const char *format, ...);

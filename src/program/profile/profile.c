@@ -196,8 +196,8 @@ static void find_limits(wk_ctx *c, wk_profile *profile, double seconds) {
     }
 }
 
-wk_profile *wk_profile_program(wk_ctx *c, const wk_program *program, wk_tensor *const *inputs,
-                               size_t count, double seconds) {
+WK_COLD wk_profile *wk_profile_program(wk_ctx *c, const wk_program *program,
+                                       wk_tensor *const *inputs, size_t count, double seconds) {
     if (!wk_check_program(c, program, "profile") || !wk_check_operators(c, program->definition))
         return NULL;
     if (!inputs && count)

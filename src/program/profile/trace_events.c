@@ -36,7 +36,7 @@ static void add_event(wk_ctx *c, wk_buffer *json, const wk_profile_step *step) {
     wk_buffer_add_text(c, json, step->is_replayed ? "true}}" : "false}}");
 }
 
-bool wk_save_profile_trace(wk_ctx *c, const char *path, const wk_profile *profile) {
+WK_COLD bool wk_save_profile_trace(wk_ctx *c, const char *path, const wk_profile *profile) {
     if (!wk_ready(c)) return false;
     if (!path || !profile)
         return wk_fail(c, WK_ETYPE, "save_profile_trace: the %s is NULL",
