@@ -50,6 +50,8 @@ struct wk_op {
     bool delivers_to_out;      // `out` is its last parameter, and dispatch puts the results there
     bool mixes_devices;        // its tensors may be on different devices
     bool may_alias;            // a result may share memory with its first tensor argument
+    bool is_replayable;        // the problems that it poses depend only on its tensors' layout
+    bool is_foldable;          // it is not, but equal arguments give equal results
     bool is_recorded_in_parts; // the operators that it calls are recorded in its place
     uint8_t out_param, inplace_param, requires_grad_param; // 0 if it has no such parameter
     bool has_overload;                                     // the next descriptor has the same name

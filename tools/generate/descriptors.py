@@ -162,6 +162,8 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "takes_loose_items": "true" * op.takes_loose_items,
         "delivers_to_out": "true" * bool(row.out),
         "may_alias": "true" * row.may_alias,
+        "is_replayable": "true" * row.is_replayable,
+        "is_foldable": "true" * row.foldable,
         "mixes_devices": "true" * row.mixes_devices,
         "is_recorded_in_parts": "true" * (row.grad == "through"),
         "out_param": "out" in names and names.index("out"),

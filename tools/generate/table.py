@@ -70,6 +70,8 @@ class Row:
     variadic: bool = False
     mixes_devices: bool = False
     may_alias: bool = False
+    replayable: bool | None = None
+    foldable: bool = False
     call: str = ""
     function: bool = False
     in_place: bool = True
@@ -104,6 +106,12 @@ class Row:
     @property
     def is_pointwise(self) -> bool:
         return bool(self.promote)
+
+    @property
+    def is_replayable(self) -> bool:
+        if self.replayable is not None:
+            return self.replayable
+        return self.is_pointwise or (self.may_alias and not self.key.endswith("_"))
 
     @property
     def has_gpu_kernel(self) -> bool:
@@ -288,6 +296,8 @@ def check_row(row: Row, keywords: list[Param]) -> None:
         row.out == "direct" and len(row.result_names) > 2
     ):
         raise TableError('out must be true, or "direct" for a row with one or two results')
+    if row.foldable and row.is_replayable:
+        raise TableError("a row that is replayable need not say that it is foldable")
     if row.result not in ("same", "bool", "real"):
         raise TableError(f"unknown result {row.result!r}")
     if set(row.dtypes) - set(DTYPE_CLASSES) or (row.dtypes and not row.promote):

@@ -2,54 +2,19 @@
 #include "program/builtins.h"
 #include "program/rewrite/rewriter.h"
 
-#include <stdio.h>
-#include <string.h>
-
 enum { MAX_SEGMENT_NODES = 4096, MAX_SEGMENT_INPUTS = 256 }; // so that planning stays linear
-
-// The rows that are replayable, besides the pointwise ones and those that make views.
-static const char REPLAYABLE[] =
-    " adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d addmm all amax amin any arange "
-    "argmax argmin avg_pool1d avg_pool2d avg_pool3d baddbmm batch_norm bmm cat clone "
-    "constant_pad_nd conv1d conv2d conv3d convolution copy copy_ cosine_similarity empty "
-    "empty_like fill fill_ flip full "
-    "full_like glu group_norm instance_norm layer_norm linear log_softmax logsumexp matmul max "
-    "max_pool1d max_pool2d max_pool3d mean min mm mv new_full new_ones new_zeros norm normalize "
-    "ones "
-    "ones_like outer pad pixel_shuffle pixel_unshuffle prelu repeat rms_norm roll rsub "
-    "safe_softmax "
-    "scalar_tensor scaled_dot_product_attention select_scatter slice_scatter softmax softsign "
-    "stack "
-    "std sum tile var var_mean vector_norm zero_ zeros zeros_like ";
-
-// Rows that may return a view, and yet read positions, draw numbers or address a whole storage.
-static const char NOT_REPLAYABLE[] =
-    " __getitem__ __setitem__ as_strided as_strided_ check_linalg_errors dropout tensor_split "
-    "alpha_dropout feature_alpha_dropout feature_dropout ";
-
-// Rows that are not replayable but draw no numbers, and that models often apply to their weights.
-static const char FOLDABLE[] =
-    " cumsum dot einsum embedding eye gather index index_select interpolate linspace "
-    "norm_except_dim tril triu upsample weight_norm ";
-
-static bool is_listed(const char *names, const char *name) {
-    char word[64];
-    snprintf(word, sizeof word, " %s ", name);
-    return strstr(names, word) != NULL;
-}
 
 bool wk_is_replayable(const wk_graph_node *node) {
     if (node->kind == WK_NODE_ARITHMETIC || node->kind == WK_NODE_LAYER) return true;
     if (node->kind == WK_NODE_BUILTIN) return !node->builtin->reads_memory;
     if (node->kind != WK_NODE_OPERATOR || wk_node_argument(node, "out")) return false;
-    const wk_op *op = node->op;
-    if (op->flags & WK_OP_POINTWISE || is_listed(REPLAYABLE, op->name)) return true;
-    return op->may_alias && !(op->flags & WK_OP_IN_PLACE) && !is_listed(NOT_REPLAYABLE, op->name);
+    for (uint32_t i = 0; i < node->arg_count; i++)
+        if (node->args[i].fixed.kind == WK_KIND_SUBSCRIPTS) return false; // a graph's are tensors
+    return node->op->is_replayable;
 }
 
 bool wk_is_foldable(const wk_graph_node *node) {
-    return wk_is_replayable(node) ||
-           (node->kind == WK_NODE_OPERATOR && is_listed(FOLDABLE, node->op->name));
+    return wk_is_replayable(node) || (node->kind == WK_NODE_OPERATOR && node->op->is_foldable);
 }
 
 typedef struct {
