@@ -47,12 +47,24 @@ static bool evaluate(wk_pass *pass, const wk_syntax_node *node, wk_value *result
     return apply(pass, node, operands, result) && keep_only(pass, node, mark, result);
 }
 
+typedef struct {
+    wk_pass pass;
+    wk_value *result;
+} evaluation;
+
+static void evaluate_root(wk_ctx *c, void *state) {
+    (void)c;
+    evaluation *whole = state;
+    evaluate(&whole->pass, whole->pass.expression->root, whole->result);
+}
+
 bool wk_expression_evaluate(wk_ctx *c, wk_expression *expression, wk_tensor *const *tensors,
                             wk_value *result, size_t *error_offset) {
     *result = (wk_value){0};
     if (wk_status(c)) return false;
     *error_offset = 0;
-    wk_pass pass = {
-        .c = c, .expression = expression, .error_offset = error_offset, .tensors = tensors};
-    return evaluate(&pass, expression->root, result);
+    evaluation whole = {
+        {.c = c, .expression = expression, .error_offset = error_offset, .tensors = tensors},
+        result};
+    return wk_run_deferred(c, evaluate_root, &whole);
 }

@@ -25,7 +25,8 @@ wk_expression *wk_expression_parse(wk_ctx *c, const char *text, const char *cons
                                    size_t variable_count, size_t *error_offset);
 
 /** `tensors` has one for each variable. The result's tensors belong to the context, and the rest
- *  of it to the expression. Each temporary is dropped as soon as it has been used. */
+ *  of it to the expression. Pointwise operators are fused, and each temporary is dropped as soon
+ *  as it has been used. */
 bool wk_expression_evaluate(wk_ctx *c, wk_expression *expression, wk_tensor *const *tensors,
                             wk_value *result, size_t *error_offset);
 

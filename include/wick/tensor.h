@@ -98,6 +98,9 @@ WK_API uint64_t wk_write_count(const wk_tensor *tensor);
 
 // Lists of results. Their tensors are borrowed from the list; WK_KEEP or wk_retain keeps one.
 
+/** A list of these tensors: wk_list_of(c, WK_TENSORS(x, y)). */
+WK_API wk_list *wk_list_of(wk_ctx *c, wk_tensor *const *items, size_t count);
+
 WK_API size_t wk_list_count(const wk_list *list);
 WK_API wk_tensor *const *wk_list_items(const wk_list *list);
 

@@ -206,6 +206,21 @@ static wk_dtype final_dtype(const wk_ctx *c, const reader *r, const wk_tensor *w
     return r->into.kind == WK_KIND_FLOAT || !wk_numel(wide) ? usual : wk_dtype_of(wide);
 }
 
+/** Fills a new tensor. A captured function could not be replayed once it had been given the
+ *  tensor's address, so there the tensor is replaced with a copy of other memory. */
+static outcome read_elements(wk_ctx *c, reader *r, PyObject *data, wk_tensor **wide) {
+    if (!wk_is_capturing(c)) {
+        r->into.next = wk_mutable_data(c, *wide);
+        return read_nested(r, data, 0);
+    }
+    char *memory = r->into.next = PyMem_Calloc((size_t)wk_numel(*wide), width_of(r->into.kind));
+    if (!memory) PyErr_NoMemory();
+    const outcome result = memory ? read_nested(r, data, 0) : FAILED;
+    if (result == DONE) *wide = wk_from_data(c, memory, wk_dtype_of(*wide), r->sizes, r->ndim);
+    PyMem_Free(memory);
+    return result;
+}
+
 static PyObject *from_nested(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *data, *dtype;
     reader r = {.wanted = WK_NO_DTYPE};
@@ -222,8 +237,7 @@ static PyObject *from_nested(PyObject *Py_UNUSED(module), PyObject *args) {
         wk_unwind(scope.c, scope.mark, WK_KEEP_NONE);
         wide = wk_empty(scope.c, r.sizes, r.ndim, WK_DTYPE(dtype_of_kind[r.into.kind]),
                         WK_DEVICE(WK_CPU));
-        r.into.next = wk_mutable_data(scope.c, wide);
-        result = wide ? read_nested(&r, data, 0) : FAILED;
+        result = wide ? read_elements(scope.c, &r, data, &wide) : FAILED;
     } while (result == WIDENED);
 
     if (result != DONE) return py_leave(scope, result == FOREIGN ? Py_NewRef(Py_None) : NULL);

@@ -53,12 +53,15 @@ if TYPE_CHECKING:
     from wick import signal as signal
     from wick import special as special
     from wick import testing as testing
+    from wick._capture import capture as capture
 else:
 
     def __getattr__(name: str) -> object:
         """Loading these would slow every import of wick."""
         if name in ("autograd", "export", "fft", "signal", "special", "testing"):
             return getattr(__import__(f"wick.{name}"), name)
+        if name == "capture":
+            return globals().setdefault(name, __import__("wick._capture")._capture.capture)
         raise AttributeError(f"module 'wick' has no attribute {name!r}")
 
 
@@ -67,8 +70,8 @@ __version__ = _C.__version__
 
 e = 2.718281828459045
 pi = 3.141592653589793
-inf = float("inf")
-nan = float("nan")
+inf = type(pi)("inf")  # in this module `float` is a dtype
+nan = type(pi)("nan")
 newaxis = None
 
 # PyTorch's other names for dtypes.

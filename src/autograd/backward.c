@@ -105,6 +105,7 @@ static bool run(wk_ctx *c, const request *r) {
 }
 
 static bool differentiate(wk_ctx *c, request *r, const wk_arg *keywords) {
+    wk_note_unrecorded_work(c);
     for (; keywords && keywords->key; keywords++)
         if (keywords->kind != WK_KIND_NONE && !read_keyword(c, r, keywords)) return false;
     const size_t mark = c->scope_count;

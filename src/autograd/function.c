@@ -156,6 +156,7 @@ static wk_list *record(wk_ctx *c, const wk_function *f) {
 
 wk_list *(wk_record)(wk_ctx *c, const wk_function *function, const wk_arg *keywords) {
     if (!wk_ready(c) || !check_function(c, function, keywords)) return NULL;
+    wk_note_unrecorded_work(c);
     const size_t mark = c->scope_count;
     return wk_scope_drop_but(c, mark, record(c, function));
 }

@@ -119,6 +119,28 @@ static WK_NOINLINE void run_with_gradients(wk_ctx *c, const wk_op *op, wk_arg *a
     if (asks_for_a_leaf(op, args)) wk_set_requires_grad(c, results[0].as.tensor, true);
 }
 
+WK_INLINE void run_bound(wk_ctx *c, const wk_op *op, wk_arg *args, bool makes_a_leaf,
+                         wk_arg *results) {
+    uint32_t requiring = 0;
+    if (atomic_load_explicit(&wk_uses_gradients, memory_order_relaxed) && c->records)
+        requiring = wk_requiring_arguments(args, op->param_count);
+    if (WK_UNLIKELY(requiring || makes_a_leaf))
+        run_with_gradients(c, op, args, requiring, results);
+    else
+        run(c, op, args, results);
+}
+
+void wk_run_bound(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results) {
+    run_bound(c, op, args, asks_for_a_leaf(op, args), results);
+}
+
+bool wk_is_plain_call(const wk_op *op, const wk_arg *args) {
+    for (const wk_arg *arg = args; arg < args + op->param_count; arg++)
+        for (size_t i = 0; arg->kind == WK_KIND_SUBSCRIPTS && i < arg->as.subscripts.count; i++)
+            if (arg->as.subscripts.items[i].kind == WK_SUBSCRIPT_TENSOR) return false;
+    return !op->out_param || args[op->out_param].kind == WK_KIND_NONE;
+}
+
 /** svd and linalg.svd share a name, but the last result of one is the adjoint of the other's. */
 static bool may_stand_in(const wk_op *op, const wk_op *overload) {
     return !op->result_names || !((op->flags ^ overload->flags) & WK_OP_LINALG);
@@ -170,13 +192,11 @@ WK_INLINE size_t call(wk_ctx *c, const wk_op *op, bool tries_overloads,
         op = NULL;
     if (op) {
         clear_results(op, results);
-        uint32_t requiring = 0;
-        if (atomic_load_explicit(&wk_uses_gradients, memory_order_relaxed) && c->records)
-            requiring = wk_requiring_arguments(bound.args, op->param_count);
-        if (WK_UNLIKELY(requiring || makes_a_leaf))
-            run_with_gradients(c, op, bound.args, requiring, results);
+        wk_recorder *recorder = c->recorder;
+        if (WK_UNLIKELY(recorder) && recorder->intercept && !recorder->is_in_operator)
+            recorder->intercept(c, recorder, op, bound.args, results);
         else
-            run(c, op, bound.args, results);
+            run_bound(c, op, bound.args, makes_a_leaf, results);
     }
 
     size_t count = op && wk_ready(c) ? op->result_count : 0;

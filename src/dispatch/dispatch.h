@@ -80,6 +80,12 @@ typedef struct {
 } wk_synonym;
 extern const wk_synonym wk_synonyms[];
 
+/** Runs a call whose arguments are bound, one for each parameter. */
+void wk_run_bound(wk_ctx *c, const wk_op *op, wk_arg *args, wk_arg *results);
+
+/** Whether a bound call has no `out` and no tensor as a subscript, as `is_replayable` assumes. */
+bool wk_is_plain_call(const wk_op *op, const wk_arg *args);
+
 /** The body of an operator's C function. On failure the results are NULL. */
 void wk_dispatch(wk_ctx *c, const wk_op *op, const wk_arg *required, const wk_arg *keywords,
                  wk_arg *results);

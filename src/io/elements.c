@@ -35,6 +35,7 @@ static bool write_in_pieces(wk_ctx *c, wk_output_file *output, wk_tensor *tensor
 }
 
 bool wk_write_elements(wk_ctx *c, wk_output_file *output, wk_tensor *tensor) {
+    wk_note_unrecorded_work(c);
     if (wk_saved_bytes(tensor) == 0) return true;
     if (wk_device_of(tensor) == WK_CPU && wk_is_contiguous(tensor, WK_CONTIGUOUS_FORMAT))
         return write_directly(c, output, tensor);

@@ -35,6 +35,6 @@ wk_dtype wk_common_dtype(wk_ctx *c, wk_tensor *const *tensors, size_t count) {
 }
 
 wk_dtype wk_result_type(wk_ctx *c, wk_tensor *a, wk_tensor *b) {
-    if (!wk_check_tensor(c, a, __func__) || !wk_check_tensor(c, b, __func__)) return WK_NO_DTYPE;
+    if (!wk_check_handle(c, a, __func__) || !wk_check_handle(c, b, __func__)) return WK_NO_DTYPE;
     return wk_common_dtype(c, (wk_tensor *[]){a, b}, 2);
 }

@@ -137,6 +137,7 @@ static bool run_graph(wk_ctx *c, const wk_program *program, const wk_list *weigh
 static wk_list *run(wk_ctx *c, const wk_program *program, wk_tensor *const *given) {
     const wk_definition *d = program->definition;
     if (!wk_check_operators(c, d) || !wk_pt2_check_unchanged(c, d->archive)) return NULL;
+    wk_note_unrecorded_work(c); // a captured function would not see its weights replaced
     const wk_list *weights = wk_current_weights(c, program);
     const size_t count = d->weight_count + d->input_count + d->output_count;
     wk_arg *args = weights ? wk_scratch(c, count * sizeof *args) : NULL;

@@ -32,6 +32,22 @@ bool wk_list_append(wk_list *list, wk_tensor *item) {
     return item != NULL;
 }
 
+bool wk_check_tensors(wk_ctx *c, wk_tensor *const *items, size_t count, const char *caller) {
+    if (!wk_ready(c)) return false;
+    if (count && !items)
+        return wk_fail(c, WK_ETYPE, "%s: a list of %zu items is NULL", caller, count);
+    for (size_t i = 0; i < count; i++)
+        if (!items[i]) return wk_fail(c, WK_ETYPE, "%s: tensor %zu is NULL", caller, i);
+    return true;
+}
+
+wk_list *wk_list_of(wk_ctx *c, wk_tensor *const *items, size_t count) {
+    wk_list *list =
+        wk_check_tensors(c, items, count, __func__) ? wk_list_new(c, (int64_t)count) : NULL;
+    for (size_t i = 0; list && i < count; i++) wk_list_append(list, items[i]);
+    return list;
+}
+
 size_t wk_list_count(const wk_list *list) { return list ? list->count : 0; }
 wk_tensor *const *wk_list_items(const wk_list *list) { return list ? list->items : NULL; }
 

@@ -7,18 +7,31 @@ size_t wk_ndim(const wk_tensor *tensor) { return tensor ? (size_t)tensor->ndim :
 int64_t wk_numel(const wk_tensor *tensor) { return tensor ? wk_tensor_numel(tensor) : 0; }
 const int64_t *wk_sizes(const wk_tensor *tensor) { return tensor ? tensor->sizes : NULL; }
 const int64_t *wk_strides(const wk_tensor *tensor) { return tensor ? tensor->strides : NULL; }
-int64_t wk_storage_offset(const wk_tensor *tensor) { return tensor ? tensor->offset : 0; }
-size_t wk_storage_bytes(const wk_tensor *tensor) { return tensor ? tensor->storage->size : 0; }
 bool wk_is_read_only(const wk_tensor *tensor) { return tensor && tensor->storage->read_only; }
-wk_tensor *wk_base(const wk_tensor *tensor) { return tensor ? tensor->base : NULL; }
-const void *wk_data(const wk_tensor *tensor) { return tensor ? wk_tensor_data(tensor) : NULL; }
+
+/** For what may differ between tensors of one layout, which a captured function could act on. */
+static bool reveals(const wk_tensor *tensor) {
+    wk_note_unrecorded_use();
+    return tensor != NULL;
+}
+
+int64_t wk_storage_offset(const wk_tensor *tensor) { return reveals(tensor) ? tensor->offset : 0; }
+size_t wk_storage_bytes(const wk_tensor *tensor) {
+    return reveals(tensor) ? tensor->storage->size : 0;
+}
+wk_tensor *wk_base(const wk_tensor *tensor) { return reveals(tensor) ? tensor->base : NULL; }
+const void *wk_data(const wk_tensor *tensor) {
+    return reveals(tensor) ? wk_tensor_data(tensor) : NULL;
+}
 
 wk_device wk_device_of(const wk_tensor *tensor) {
     return tensor ? wk_backend_of(tensor)->device : WK_NO_DEVICE;
 }
 
 uint64_t wk_write_count(const wk_tensor *tensor) {
-    return tensor ? atomic_load_explicit(&tensor->storage->write_count, memory_order_relaxed) : 0;
+    return reveals(tensor)
+               ? atomic_load_explicit(&tensor->storage->write_count, memory_order_relaxed)
+               : 0;
 }
 
 void *wk_mutable_data(wk_ctx *c, wk_tensor *tensor) {
@@ -28,7 +41,7 @@ void *wk_mutable_data(wk_ctx *c, wk_tensor *tensor) {
 }
 
 static bool find_dim(wk_ctx *c, const wk_tensor *tensor, int64_t *dim, const char *caller) {
-    if (!wk_check_tensor(c, tensor, caller)) return false;
+    if (!wk_check_handle(c, tensor, caller)) return false;
     if (tensor->ndim) return wk_wrap_dim(c, tensor->ndim, dim);
     return wk_fail(c, WK_EINDEX, "a 0-d tensor has no dimension %" PRId64, *dim);
 }

@@ -17,6 +17,7 @@ static void release_data(wk_storage *storage) {
 static void destroy(wk_object *object) {
     wk_storage *storage = (wk_storage *)object;
     release_data(storage);
+    if (WK_UNLIKELY(storage->maker)) wk_release(storage->maker);
     wk_free(storage->allocator, storage, storage->block_size);
 }
 
@@ -35,7 +36,10 @@ WK_INLINE wk_storage *new_header(wk_ctx *c, const wk_backend *backend, size_t si
     atomic_init(&storage->loans, 0);
     atomic_init(&storage->constant_uses, 0);
     atomic_init(&storage->past_loans, 0);
-    storage->serial = WK_UNLIKELY(c->recorder) ? ++c->recorder->storage_count : 0;
+    storage->maker = NULL;
+    storage->serial = 0;
+    if (WK_UNLIKELY(c->recorder) && c->recorder->is_in_operator)
+        wk_adopt_storage(c->recorder, storage);
     storage->origin = WK_DATA_INLINE;
     storage->read_only = false;
     return storage;

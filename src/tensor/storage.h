@@ -20,6 +20,7 @@ typedef struct {
     size_t block_size; // of the allocation that starts with this struct
     void (*deleter)(void *state);
     void *deleter_state;
+    wk_object *maker;              // see wk_recorder; NULL for most
     _Atomic uint64_t write_count;  // so that autograd can tell when a saved tensor has changed
     atomic_int pins;               // while any are held, the data must not move
     atomic_uint loans, past_loans; // now and ever, to other libraries, whose writes are not counted

@@ -53,8 +53,11 @@ WK_INLINE bool run(wk_ctx *c, const wk_problem *problem) {
 }
 
 bool wk_run_problem(wk_ctx *c, const wk_problem *problem) {
+    wk_recorder *recorder = c->recorder;
+    if (WK_UNLIKELY(recorder) && recorder->hold && recorder->hold(c, recorder, problem))
+        return wk_ready(c);
     if (!run(c, problem)) return false;
-    if (WK_LIKELY(!c->recorder)) return true;
-    c->recorder->record(c, c->recorder, problem);
+    if (WK_LIKELY(!recorder) || !recorder->record) return true;
+    recorder->record(c, recorder, problem);
     return wk_ready(c);
 }

@@ -50,7 +50,7 @@ typedef struct {
     wk_dtype dtype;
 } wk_memory;
 
-typedef struct {
+typedef struct wk_problem {
     wk_primitive primitive;
     const wk_backend *backend;
     unsigned constants; // a bit for each operand whose elements stay as they are while a task lasts
@@ -107,19 +107,3 @@ bool wk_prepare(wk_ctx *c, const wk_problem *problem, wk_task *task);
 
 /** An eager call: prepares a task on the stack, and executes it on the problem's own operands. */
 bool wk_run_problem(wk_ctx *c, const wk_problem *problem);
-
-/** Is shown the problems that a context runs, so that they can be run again without dispatch. */
-typedef struct wk_recorder {
-    /** Called once the problem has run. It may set an error. */
-    void (*record)(wk_ctx *c, struct wk_recorder *recorder, const wk_problem *problem);
-    /** Called when the host reads elements, and so may act on their values. */
-    void (*note_read)(struct wk_recorder *recorder, const wk_storage *storage);
-    const char *node_name; // of the program's node that is running, or NULL
-    uint32_t storage_count;
-    bool is_incomplete; // some work has not been a problem
-} wk_recorder;
-
-/** For work on tensors that is no problem, and so could not be replayed. */
-WK_INLINE void wk_note_unrecorded_work(wk_ctx *c) {
-    if (WK_UNLIKELY(c->recorder)) c->recorder->is_incomplete = true;
-}

@@ -26,7 +26,7 @@ WK_INLINE void init_tensor(wk_ctx *c, wk_tensor *self, wk_storage *storage, wk_d
     self->base = NULL;
     self->allocator = NULL;
     self->dtype = dtype;
-    self->is_number = self->follows_base = self->requires_grad = false;
+    self->is_number = self->follows_base = self->requires_grad = self->is_replaced = false;
     self->ndim = 0;
     self->offset = 0;
     wk_scope_push(c, &self->object);

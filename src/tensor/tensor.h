@@ -3,6 +3,7 @@
 
 #include "base/context.h"
 #include "base/dtype.h"
+#include "tensor/recorder.h"
 #include "tensor/storage.h"
 
 #include <wick/tensor.h>
@@ -23,6 +24,7 @@ struct wk_tensor {
     bool is_number;     // made by wk_int or its kin, and so promotes as a Python number
     bool follows_base;  // a view whose gradient is a part of its base's
     bool requires_grad; // unless it follows its base, which then says
+    bool is_replaced;   // wk_with_data has made a tensor to take its place
     int ndim;
     int64_t offset; // in elements, like the strides; none is negative
     int64_t sizes[WK_MAX_DIMS];
@@ -70,11 +72,17 @@ bool wk_tensor_reserve(wk_ctx *c, wk_tensor *self, const wk_shape *shape);
  *  Changes nothing on failure. */
 bool wk_tensor_resize(wk_ctx *c, wk_tensor *self, const wk_shape *shape, const int64_t *strides);
 
-/** How a public function that is no operator starts: fails unless it can go on with this tensor. */
-WK_INLINE bool wk_check_tensor(wk_ctx *c, const wk_tensor *self, const char *caller) {
+/** Fails unless a public function can go on with this tensor. */
+WK_INLINE bool wk_check_handle(wk_ctx *c, const wk_tensor *self, const char *caller) {
     if (!wk_ready(c)) return false;
     if (!self) wk_report(c, WK_ETYPE, "%s: the tensor is NULL", caller);
     return self != NULL;
+}
+
+/** How a public function that is no operator starts, unless it asks only for the layout. */
+WK_INLINE bool wk_check_tensor(wk_ctx *c, const wk_tensor *self, const char *caller) {
+    if (wk_ready(c)) wk_note_unrecorded_work(c);
+    return wk_check_handle(c, self, caller);
 }
 
 /** Fails unless operators may write to it. */

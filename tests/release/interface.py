@@ -13,6 +13,7 @@ import wick.fft
 import wick.signal.windows
 import wick.special
 import wick.testing
+from wick import capture  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 PROMISES = Path(__file__).with_name("interface.txt")

@@ -20,6 +20,7 @@ wk_tensor *wk_number_tensor(wk_ctx *c, const wk_number *number) {
         memcpy(tensor->storage->data, &number->as, sizeof(int64_t));
     tensor->is_number = true;
     tensor->storage->read_only = true;
+    if (WK_UNLIKELY(c->recorder)) wk_adopt_storage(c->recorder, tensor->storage);
     return tensor;
 }
 
@@ -53,7 +54,8 @@ wk_tensor *wk_from_data(wk_ctx *c, const void *data, wk_dtype dtype, const int64
         return NULL;
     wk_tensor *tensor = wk_tensor_new(c, &wk_cpu_backend, dtype, shape.ndim, shape.sizes, NULL);
     if (tensor && data) memcpy(tensor->storage->data, data, tensor->storage->size);
-    return tensor;
+    if (WK_UNLIKELY(c->recorder) && tensor) wk_note_literal(c->recorder, tensor->storage);
+    return wk_ready(c) ? tensor : NULL;
 }
 
 wk_tensor *wk_from_blob(wk_ctx *c, void *data, wk_dtype dtype, const int64_t *sizes, size_t ndim,
@@ -118,7 +120,7 @@ bool wk_read(wk_ctx *c, wk_tensor *tensor, wk_dtype dtype, void *target, size_t 
 }
 
 bool wk_item(wk_ctx *c, wk_tensor *tensor, wk_arg *value) {
-    if (!wk_check_tensor(c, tensor, __func__)) return false;
+    if (!wk_check_handle(c, tensor, __func__)) return false;
     if (!value) return wk_fail(c, WK_ETYPE, "wk_item: the place for the value is NULL");
     if (wk_tensor_numel(tensor) != 1)
         return wk_fail(c, WK_EVALUE, "a tensor of shape %s is not one number",

@@ -94,7 +94,7 @@ static wk_storage *private_copy(wk_ctx *c, const wk_storage *storage) {
 static void find_home(wk_ctx *c, const wk_trace_buffer *traced, wk_plan_buffer *buffer) {
     if (buffer->home != WK_NOWHERE) return;
     buffer->bytes = traced->bytes;
-    const bool is_new_result = traced->is_returned && (!traced->constant || traced->serial);
+    const bool is_new_result = traced->is_returned && (!traced->constant || traced->is_made);
     if (traced->input >= 0) {
         buffer->home = WK_IN_INPUT;
         buffer->position = (size_t)traced->input;

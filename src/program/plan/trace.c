@@ -49,6 +49,11 @@ static int32_t find_buffer(wk_recording *trace, const wk_storage *storage) {
     return i >= 0 && buffers[i].serial == storage->serial ? i : -1; // the newest comes first
 }
 
+const wk_trace_buffer *wk_find_buffer(wk_recording *trace, const wk_storage *storage) {
+    const int32_t index = find_buffer(trace, storage);
+    return index < 0 ? NULL : &wk_trace_buffers(trace)[index];
+}
+
 /** A storage that is new to the trace holds a constant, until a step writes to it. -1 on failure.
  */
 static int32_t buffer_of(wk_ctx *c, wk_recording *trace, wk_storage *storage) {
@@ -64,11 +69,12 @@ static int32_t buffer_of(wk_ctx *c, wk_recording *trace, wk_storage *storage) {
                                 .input = -1,
                                 .bytes = storage->size,
                                 .origin = storage->data,
-                                .constant = wk_retain(storage)};
+                                .constant = wk_retain(storage),
+                                .is_made = wk_is_adopted(&trace->recorder, storage)};
     return *head = index;
 }
 
-static void make_variable(wk_trace_buffer *buffer) {
+void wk_make_variable(wk_trace_buffer *buffer) {
     wk_release(buffer->constant);
     buffer->constant = NULL;
 }
@@ -102,10 +108,22 @@ static void note_accesses(wk_recording *trace, const wk_trace_step *step) {
         if (step->places[i].buffer < 0 || !(step->written >> i & 1)) continue;
         wk_trace_buffer *buffer = &buffers[step->places[i].buffer];
         trace->recorder.is_incomplete |=
-            buffer->input >= 0 || !buffer->serial || (buffer->constant && buffer->is_read);
+            buffer->input >= 0 || !buffer->is_made || (buffer->constant && buffer->is_read);
         buffer->is_written = true;
-        if (is_variable) make_variable(buffer);
+        if (is_variable) wk_make_variable(buffer);
     }
+}
+
+const wk_trace_step *wk_add_step(wk_ctx *c, wk_recording *trace, const wk_problem *problem) {
+    wk_trace_step step = {
+        .problem = wk_arena_copy(c, &trace->arena, problem, 1, wk_problem_size(problem->primitive)),
+        .written = written_operands(problem->primitive),
+        .node_name = trace->recorder.node_name};
+    for (int i = 0; i < problem->operand_count; i++)
+        step.places[i] =
+            place_of(c, trace, problem->operands[i].storage, problem->operands[i].data);
+    if (!wk_buffer_add(c, &trace->steps, &step, sizeof step)) return NULL;
+    return &wk_trace_steps(trace)[wk_trace_step_count(trace) - 1];
 }
 
 static void record(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) {
@@ -116,38 +134,42 @@ static void record(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) 
                                (problem->primitive == WK_PRIMITIVE_ATTENTION &&
                                 *((const wk_attention_problem *)problem)->has_nan);
     if (recorder->is_incomplete) return;
-    wk_trace_step step = {.problem = wk_arena_copy(c, &trace->arena, problem, 1, size),
-                          .written = written_operands(problem->primitive),
-                          .node_name = recorder->node_name};
-    for (int i = 0; i < problem->operand_count; i++)
-        step.places[i] =
-            place_of(c, trace, problem->operands[i].storage, problem->operands[i].data);
-    if (wk_buffer_add(c, &trace->steps, &step, sizeof step)) note_accesses(trace, &step);
+    const wk_trace_step *step = wk_add_step(c, trace, problem);
+    if (step) note_accesses(trace, step);
 }
 
 /** No step stands for what the host did, so the buffer must be a constant, and stay as it is. */
 static void note_read(wk_recorder *recorder, const wk_storage *storage) {
     wk_recording *trace = (wk_recording *)recorder;
-    const int32_t index = buffer_of(trace->c, trace, (wk_storage *)storage);
-    if (index < 0) return;
+    const int32_t index =
+        recorder->is_incomplete ? -1 : buffer_of(trace->c, trace, (wk_storage *)storage);
+    if (index < 0) {
+        recorder->is_incomplete = true;
+        return;
+    }
     wk_trace_buffer *buffer = &wk_trace_buffers(trace)[index];
     recorder->is_incomplete |= !buffer->constant;
     buffer->is_read = true;
 }
 
+bool wk_trace_input(wk_ctx *c, wk_recording *trace, const wk_tensor *tensor, size_t index) {
+    const int32_t found = buffer_of(c, trace, tensor->storage);
+    if (found < 0) return false;
+    wk_trace_buffer *buffer = &wk_trace_buffers(trace)[found];
+    if (buffer->input >= 0) return true;
+    buffer->input = (int32_t)index;
+    buffer->origin = wk_tensor_data(tensor);
+    wk_make_variable(buffer);
+    return true;
+}
+
 bool wk_begin_trace(wk_ctx *c, wk_recording *trace, const wk_arg *inputs, size_t count) {
-    *trace = (wk_recording){.recorder = {.record = record, .note_read = note_read}, .c = c};
+    *trace = (wk_recording){
+        .recorder = {.record = record, .note_read = note_read, .is_in_operator = true}, .c = c};
     memset(trace->heads, -1, sizeof trace->heads);
-    for (size_t i = 0; i < count; i++) {
-        if (inputs[i].kind != WK_KIND_TENSOR) continue;
-        const int32_t index = buffer_of(c, trace, inputs[i].as.tensor->storage);
-        if (index < 0) return false;
-        wk_trace_buffer *buffer = &wk_trace_buffers(trace)[index];
-        if (buffer->input >= 0) continue;
-        buffer->input = (int32_t)i;
-        buffer->origin = wk_tensor_data(inputs[i].as.tensor);
-        make_variable(buffer);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (inputs[i].kind == WK_KIND_TENSOR && !wk_trace_input(c, trace, inputs[i].as.tensor, i))
+            return false;
     c->recorder = &trace->recorder;
     return true;
 }
@@ -158,10 +180,16 @@ wk_place wk_trace_result(wk_ctx *c, wk_recording *trace, const wk_tensor *result
     return place;
 }
 
-void wk_free_trace(wk_ctx *c, wk_recording *trace) {
+void wk_clear_trace(wk_ctx *c, wk_recording *trace) {
     for (uint32_t i = 0; i < wk_trace_buffer_count(trace); i++)
-        make_variable(&wk_trace_buffers(trace)[i]);
+        wk_make_variable(&wk_trace_buffers(trace)[i]);
     wk_buffer_free(c->allocator, &trace->buffers);
     wk_buffer_free(c->allocator, &trace->steps);
     wk_arena_free(c->allocator, &trace->arena);
+    memset(trace->heads, -1, sizeof trace->heads);
+}
+
+void wk_free_trace(wk_ctx *c, wk_recording *trace) {
+    wk_clear_trace(c, trace);
+    wk_release(trace->recorder.maker);
 }

@@ -15,6 +15,7 @@ typedef struct {
     size_t bytes;
     const char *origin;   // what places in it count from: an input's first element, or its start
     wk_storage *constant; // retained while it depends on no input; otherwise NULL
+    bool is_made;         // by the run
     bool is_read, is_written, is_returned;
     uint32_t last_step; // that uses it
 } wk_trace_buffer;
@@ -44,6 +45,21 @@ typedef struct {
 /** Starts tracing the context's work. The trace must be freed even if this fails. */
 bool wk_begin_trace(wk_ctx *c, wk_recording *trace, const wk_arg *inputs, size_t count);
 void wk_free_trace(wk_ctx *c, wk_recording *trace);
+
+/** Forgets the steps and buffers, and goes on tracing. */
+void wk_clear_trace(wk_ctx *c, wk_recording *trace);
+
+/** Makes a tensor's storage the input of that number, unless it is an input already. */
+bool wk_trace_input(wk_ctx *c, wk_recording *trace, const wk_tensor *tensor, size_t index);
+
+/** Adds a step and its buffers, without marking those as read or written. NULL on failure. */
+const wk_trace_step *wk_add_step(wk_ctx *c, wk_recording *trace, const wk_problem *problem);
+
+/** NULL if the trace has not met it. Valid until a buffer is added. */
+const wk_trace_buffer *wk_find_buffer(wk_recording *trace, const wk_storage *storage);
+
+/** Drops a buffer's `constant`. */
+void wk_make_variable(wk_trace_buffer *buffer);
 
 /** The place of a result, whose buffer is marked as returned. */
 wk_place wk_trace_result(wk_ctx *c, wk_recording *trace, const wk_tensor *result);

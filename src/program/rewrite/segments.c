@@ -120,7 +120,7 @@ static void add_segment(cutter *k, uint32_t first, uint32_t end, const wk_buffer
     if (!segment) return;
     *segment = (wk_segment){
         .graph = graph, .workspace = &k->optimized->workspace, .next = k->optimized->segments};
-    wk_mutex_init(&segment->mutex);
+    wk_mutex_init(&segment->cache.mutex);
     k->optimized->segments = segment;
 
     graph->value_count = graph->input_count = (uint32_t)(inputs->size / sizeof(wk_node_arg));
