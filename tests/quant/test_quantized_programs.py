@@ -240,6 +240,13 @@ def test_position_embeddings_stay_exact_unless_asked_for():
 # A loaded program
 
 
+def test_plans_replay_layers_with_their_neighbours_fused():
+    module = load(quantized(export(LanguageModel(), IDS)))
+    steps = wick.export.profile(module, [wick.from_dlpack(IDS)], seconds=0.001).steps
+    kernels = [step.kernel for step in steps if step.is_replayed]
+    assert kernels == ["low-bit product", "low-bit product", "normalize", "low-bit product"]
+
+
 def test_gradients_reach_what_is_not_quantised():
     model = LanguageModel()
     module = load(quantized(export(model, IDS), 4)).requires_grad_()
@@ -304,6 +311,9 @@ def test_damaged_files_are_refused():
     refuses("its weight 'w' is uint8", "archive/archive_version", "0")
     refuses("weight 'w' .* version 2, from a later", payload, image[:7] + b"\2" + image[8:])
     refuses("'w'", payload, image[:-1])
+    config = "archive/data/weights/model_weights_config.json"
+    repeated = members[config].replace(b'"strides": [{"as_int": 1}]', b'"strides": [{"as_int": 0}]')
+    refuses("its weight 'w' is uint8", config, repeated)
     for offset, kind in (8, "q"), (16, "q"), (24, "q"), (32, "i"), (36, "i"), (40, "i"):
         for number in -1, 0, 99, 2**31 - 1:
             field = struct.pack("<" + kind, number)

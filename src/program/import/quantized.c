@@ -9,7 +9,7 @@
 
 bool wk_is_image_for(const wk_value_info *weight, const wk_tensor *stored) {
     return wk_dtype_is_float(weight->dtype) && weight->ndim == 2 && stored->dtype == WK_UINT8 &&
-           stored->ndim == 1;
+           stored->ndim == 1 && stored->strides[0] == 1;
 }
 
 bool wk_check_stand_in(wk_ctx *c, const wk_value_info *weight, unsigned uses,

@@ -1,6 +1,9 @@
 /** Writing a program to an archive again. */
 #include "program/import/importer.h"
 
+#include <wick/ops.h>
+#include <wick/quant.h>
+
 /** With a NULL path, returns the bytes. */
 static wk_tensor *save(wk_ctx *c, const wk_program *program, const char *path) {
     const wk_definition *d = program->definition;
@@ -10,7 +13,8 @@ static wk_tensor *save(wk_ctx *c, const wk_program *program, const char *path) {
     wk_pt2_weight *stored = weights ? wk_scratch(c, weights->count * sizeof *stored) : NULL;
     for (size_t i = 0; stored && i < weights->count; i++) {
         stored[i] = wk_stored_weight(&d->weights[i], weights->items[i]);
-        stored[i].is_image = d->is_quantized && d->is_quantized[i];
+        stored[i].is_image = wk_program_weight_is_quantized(program, i);
+        if (stored[i].is_image) stored[i].tensor = wk_contiguous(c, stored[i].tensor);
     }
     wk_tensor *bytes = stored ? wk_pt2_write(c, d->archive, stored, weights->count, path) : NULL;
     return wk_scope_drop_but(c, mark, bytes);
