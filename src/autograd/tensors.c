@@ -101,6 +101,7 @@ wk_tensor *wk_with_data(wk_ctx *c, wk_tensor *tensor, wk_tensor *data) {
     if (!result) return NULL;
     result->history = wk_retain(wk_history_of(tensor));
     result->requires_grad = requires_grad;
+    result->stamp = tensor->stamp;
     tensor->is_replaced = true;
     return result;
 }

@@ -22,6 +22,7 @@ void wk_destroy_tensor(wk_object *object) {
 WK_INLINE void init_tensor(wk_ctx *c, wk_tensor *self, wk_storage *storage, wk_dtype dtype) {
     wk_object_init(&self->object, wk_destroy_tensor);
     atomic_init(&self->history, NULL);
+    atomic_init(&self->stamp, 0);
     self->storage = storage;
     self->base = NULL;
     self->allocator = NULL;

@@ -21,10 +21,11 @@ struct wk_tensor {
     const wk_allocator *allocator; // NULL if this struct lies in its storage's block
     wk_object *_Atomic history;    // what autograd knows of it, retained; NULL for most
     wk_dtype dtype;
-    bool is_number;     // made by wk_int or its kin, and so promotes as a Python number
-    bool follows_base;  // a view whose gradient is a part of its base's
-    bool requires_grad; // unless it follows its base, which then says
-    bool is_replaced;   // wk_with_data has made a tensor to take its place
+    bool is_number;         // made by wk_int or its kin, and so promotes as a Python number
+    bool follows_base;      // a view whose gradient is a part of its base's
+    bool requires_grad;     // unless it follows its base, which then says
+    bool is_replaced;       // wk_with_data has made a tensor to take its place
+    _Atomic uint32_t stamp; // 0 until a capture needs to know it again; its replacement inherits it
     int ndim;
     int64_t offset; // in elements, like the strides; none is negative
     int64_t sizes[WK_MAX_DIMS];

@@ -307,6 +307,17 @@ def test_an_argument_that_is_also_reached_from_outside():
             assert bits(function(x)) == bits(x * 2 + a * b + rows[1])
 
 
+def test_a_first_argument_that_is_a_weight_too_and_gets_other_data():
+    w = sample(7)
+    function = wick.capture(lambda x: x * 2 + w)
+    function(w)
+    for i in range(6):
+        w.data = sample(i + 10)
+        x = sample(i)  # which may lie where the weight's old tensor did
+        for given in x, w, x:
+            assert bits(function(given)) == bits(given * 2 + w)
+
+
 def test_rows_of_one_tensor_share_a_plan():
     function, rows = Counted(lambda x: x * 2 + 1), sample(0, 8, 4)
     assert [bits(function(row)) for row in rows] == [bits(row * 2 + 1) for row in rows]

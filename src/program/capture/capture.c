@@ -99,7 +99,7 @@ static wk_arg *room_for(wk_ctx *c, wk_arg *few, size_t count) {
 static wk_run_action replay(wk_ctx *c, const call *k, const wk_function_plan *plan,
                             wk_list **results) {
     for (size_t i = 0; i < k->count; i++)
-        if (plan->doubtful[i] && plan->doubtful[i] != k->tensors[i]) return WK_RUN_TRACED;
+        if (plan->doubtful[i] && plan->doubtful[i] != k->tensors[i]->stamp) return WK_RUN_TRACED;
     size_t outside_count;
     const wk_outside_tensor *outside = wk_outside_tensors(&plan->outside, &outside_count);
     const size_t result_count = plan->plan->result_count;

@@ -243,7 +243,7 @@ static bool are_sources_known(const wk_function_trace *t) {
 }
 
 static size_t plan_bytes(size_t input_count) {
-    return sizeof(wk_function_plan) + input_count * sizeof(wk_tensor *);
+    return sizeof(wk_function_plan) + input_count * sizeof(uint32_t);
 }
 
 static void destroy_plan(wk_object *object) {
@@ -253,9 +253,17 @@ static void destroy_plan(wk_object *object) {
     wk_free(plan->allocator, plan, plan_bytes(plan->input_count));
 }
 
+/** Unlike an address, a stamp does not pass to an unrelated tensor. */
+static uint32_t stamp_of(wk_tensor *tensor) {
+    static _Atomic uint32_t count;
+    for (uint32_t none = 0; !tensor->stamp;)
+        atomic_compare_exchange_strong(&tensor->stamp, &none, ++count);
+    return tensor->stamp;
+}
+
 static bool may_be_reached(const wk_function_plan *former, const wk_tensor *tensor) {
     for (size_t i = 0; former && i < former->input_count; i++)
-        if (former->doubtful[i] == tensor) return true;
+        if (former->doubtful[i] && former->doubtful[i] == tensor->stamp) return true;
     return !former || is_outside(&former->outside, tensor);
 }
 
@@ -281,8 +289,8 @@ wk_function_plan *wk_plan_function(wk_ctx *c, wk_function_trace *t, const wk_lis
     wk_object_init(&plan->object, destroy_plan);
     wk_scope_push(c, &plan->object);
     for (size_t i = 0; i < t->input_count; i++) {
-        const wk_tensor *input = t->inputs[i].as.tensor;
-        plan->doubtful[i] = may_be_reached(former, input) ? input : NULL;
+        wk_tensor *input = t->inputs[i].as.tensor;
+        plan->doubtful[i] = may_be_reached(former, input) ? stamp_of(input) : 0;
     }
     return plan;
 }

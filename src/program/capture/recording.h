@@ -23,8 +23,8 @@ typedef struct {
 
     /** A trace cannot tell an input from the same tensor reached from outside. So the plan holds
      *  only for that very tensor, until an earlier trace has shown that the function does not reach
-     *  it. This has such an input's address, which is only compared, and otherwise NULL. */
-    const wk_tensor *doubtful[];
+     *  it. This has such an input's stamp, and otherwise 0. */
+    uint32_t doubtful[];
 } wk_function_plan;
 
 WK_INLINE wk_outside_tensor *wk_outside_tensors(const wk_buffer *outside, size_t *count) {
