@@ -96,10 +96,12 @@ function(wick_optimize level folders)
 endfunction()
 # These have few loops that -O3 would vectorise. Dispatch and the operators that tiny calls go
 # through keep -O3, for its inlining.
-wick_optimize(-O2 "autograd|cpu/(fourier|linalg)|io|ops/(matmul|reductions)")
+wick_optimize(-O2 "autograd|cpu/(attention|conv|fourier|linalg|lowbit|matmul|nn|sorting)|io")
+wick_optimize(-O2 "ops/(copies|factories|matmul|reductions|resizing|testing)|program|quant")
 # These only call other code, and each such call takes far longer than they do.
 wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
 wick_optimize(-Os "ops/(aten|attention|conv|fourier|linalg|nn|indexing|sequences|sorting|random)")
+wick_optimize(-Os "dispatch/generated|program/(import|profile|rewrite)")
 
 if(ZLIB_FOUND)
   target_compile_definitions(wick-core PRIVATE WK_HAS_ZLIB=1)

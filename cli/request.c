@@ -57,13 +57,19 @@ static bool set_seed(wk_ctx *c, const char *digits) {
 }
 
 static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program, char **words) {
-    enum { PROGRAM_OPTIONS = 4 }; // the first, which are only for a program
+    enum { PROGRAM_OPTIONS = 5 }; // the first, which are only for a program
     static const struct option OPTIONS[] = {
-        {"model", required_argument, NULL, 'm'},  {"profile", no_argument, NULL, 'p'},
-        {"all-layers", no_argument, NULL, 'a'},   {"trace", required_argument, NULL, 'T'},
-        {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, 'j'},
-        {"seed", required_argument, NULL, 's'},   {"device", required_argument, NULL, 'd'},
-        {"time", no_argument, NULL, 't'},         {0},
+        {"model", required_argument, NULL, 'm'},
+        {"profile", no_argument, NULL, 'p'},
+        {"all-layers", no_argument, NULL, 'a'},
+        {"trace", required_argument, NULL, 'T'},
+        {"bfloat16", no_argument, NULL, 'b'},
+        {"output", required_argument, NULL, 'o'},
+        {"threads", required_argument, NULL, 'j'},
+        {"seed", required_argument, NULL, 's'},
+        {"device", required_argument, NULL, 'd'},
+        {"time", no_argument, NULL, 't'},
+        {0},
     };
     wk_command_line arguments =
         wk_start_command_line(words, "+:o:", OPTIONS + (is_for_a_program ? 0 : PROGRAM_OPTIONS));
@@ -75,6 +81,7 @@ static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program
         case 's': set_seed(c, arguments.value); break;
         case 'd': wk_set_default_device(c, wk_device_find(c, arguments.value)); break;
         case 'm': r->model = arguments.value; break;
+        case 'b': r->uses_bfloat16 = true; break;
         case 'p': r->is_profiled = true; break;
         case 'a': r->is_profiled = r->lists_all_layers = true; break;
         case 'T': set_trace(c, r, arguments.value); break;

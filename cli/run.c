@@ -138,7 +138,8 @@ static wk_exit serve(wk_command *command, const wk_invocation *r) {
     wk_ctx *c = command->c;
     const double start = wk_milliseconds();
     const wk_program *program =
-        wk_load_program(c, r->subject, WK_MODEL(r->model), WK_DEVICE(wk_default_device(c)));
+        wk_load_program(c, r->subject, WK_MODEL(r->model), WK_DEVICE(wk_default_device(c)),
+                        wk_arg_bool(WK_KEY_BFLOAT16_PRODUCTS, r->uses_bfloat16));
     const double loading = wk_milliseconds() - start;
     if (!program || !check_output(c, program, r)) return WK_EXIT_FAILURE;
     const bool is_profiled = r->is_profiled || r->trace;

@@ -311,6 +311,7 @@ def _load_program(
     model: str | None,
     copies: _bool,
     interprets: _bool,
+    uses_bfloat16: _bool,
     operators: tuple[Any, ...],
     /,
 ) -> _Program: ...

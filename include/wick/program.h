@@ -22,7 +22,8 @@ typedef struct wk_program wk_program;
  *  A large file's weights are mapped, copy-on-write. While they live, the file may be deleted or
  *  replaced, but not rewritten in place: runs then fail. WK_COPY reads them into memory instead.
  *
- *  Keywords: WK_DEVICE, WK_COPY, WK_MODEL, WK_OPERATORS, WK_ALLOW_MISSING, WK_INTERPRET. */
+ *  Keywords: WK_DEVICE, WK_COPY, WK_MODEL, WK_OPERATORS, WK_ALLOW_MISSING, WK_INTERPRET,
+ *  WK_BFLOAT16_PRODUCTS. */
 WK_API wk_program *wk_load_program(wk_ctx *c, const char *path, const wk_arg *keywords);
 #define wk_load_program(...) WK_AFTER_2_(wk_load_program, __VA_ARGS__, WK_END)
 
@@ -147,6 +148,7 @@ enum {
     WK_KEY_OPERATORS = 0x10011,
     WK_KEY_ALLOW_MISSING = 0x10012,
     WK_KEY_INTERPRET = 0x10013,
+    WK_KEY_BFLOAT16_PRODUCTS = 0x10014,
 };
 
 /** Chooses one of several models in an archive. */
@@ -160,6 +162,10 @@ enum {
 
 /** Runs the file's operators one by one, with no rewrites, packed weights or plans. */
 #define WK_INTERPRET wk_arg_bool(WK_KEY_INTERPRET, true)
+
+/** Lets float32 layers round their weights and inputs to bfloat16, where the processor multiplies
+ *  those faster. The sums and everything else stay in float32. */
+#define WK_BFLOAT16_PRODUCTS wk_arg_bool(WK_KEY_BFLOAT16_PRODUCTS, true)
 
 // For bindings: how Python nests the inputs and the outputs
 

@@ -263,14 +263,14 @@ static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
 
 // Loading
 
-/** _load_program(path, data, model, copies, interprets, operators) */
+/** _load_program(path, data, model, copies, interprets, uses_bfloat16, operators) */
 static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *path, *model;
     Py_buffer data;
-    int copies, interprets;
+    int copies, interprets, uses_bfloat16;
     PyObject *operators, *result = NULL;
-    if (!PyArg_ParseTuple(args, "yy*zppO!", &path, &data, &model, &copies, &interprets,
-                          &PyTuple_Type, &operators))
+    if (!PyArg_ParseTuple(args, "yy*zpppO!", &path, &data, &model, &copies, &interprets,
+                          &uses_bfloat16, &PyTuple_Type, &operators))
         return NULL;
     const Py_ssize_t count = PyTuple_Size(operators);
     wk_operator *customs = PyMem_Calloc((size_t)count + 1, sizeof *customs);
@@ -284,8 +284,12 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
         customs[i].state = callable;
     }
     if (is_read) {
-        const wk_arg keywords[] = {WK_OPERATORS(customs), WK_COPY_IF(copies), WK_MODEL(model),
-                                   wk_arg_bool(WK_KEY_INTERPRET, interprets), WK_END};
+        const wk_arg keywords[] = {WK_OPERATORS(customs),
+                                   WK_COPY_IF(copies),
+                                   WK_MODEL(model),
+                                   wk_arg_bool(WK_KEY_INTERPRET, interprets),
+                                   wk_arg_bool(WK_KEY_BFLOAT16_PRODUCTS, uses_bfloat16),
+                                   WK_END};
         py_scope scope = py_enter();
         wk_program *program =
             data.len ? (wk_load_program_from_memory)(scope.c, data.buf, (size_t)data.len, keywords)

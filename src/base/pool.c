@@ -92,6 +92,11 @@ int wk_pool_default_threads(void) {
     return default_threads;
 }
 
+int wk_pool_processors(void) {
+    pthread_once(&set_up_once, set_up);
+    return processors;
+}
+
 static void do_shares(int thread) {
     for (int i = 0; i < pool.threads; i++) {
         share *from = &pool.shares[(thread + i) % pool.threads];

@@ -17,3 +17,6 @@ void wk_parallel_for(int threads, int64_t count, int64_t granule, double nanosec
 
 /** WICK_THREADS if that is a valid count, else the usable processors. */
 int wk_pool_default_threads(void);
+
+/** The usable processors, as they were first counted. */
+int wk_pool_processors(void);

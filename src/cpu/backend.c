@@ -1,5 +1,6 @@
 #include "cpu/backend.h"
 
+#include "cpu/conv/chain.h"
 #include "cpu/fourier/tables.h"
 #include "cpu/primitives.h"
 
@@ -74,8 +75,10 @@ const wk_backend wk_cpu_backend = {
                 [WK_PRIMITIVE_CONVOLVE] = wk_cpu_prepare_convolve,
                 [WK_PRIMITIVE_POOL] = wk_cpu_prepare_pool,
                 [WK_PRIMITIVE_ATTENTION] = wk_cpu_prepare_attention,
+                [WK_PRIMITIVE_CHAIN] = wk_cpu_prepare_chain,
                 [WK_PRIMITIVE_RECUR] = wk_cpu_prepare_recur,
                 [WK_PRIMITIVE_SAMPLE_GRID] = wk_cpu_prepare_sample_grid,
+                [WK_PRIMITIVE_RESAMPLE] = wk_cpu_prepare_resample,
                 [WK_PRIMITIVE_SUM_BAGS] = wk_cpu_prepare_sum_bags,
                 [WK_PRIMITIVE_CTC] = wk_cpu_prepare_ctc},
     .ramp = wk_cpu_ramp,

@@ -29,6 +29,7 @@ bool wk_cpu_prepare_pool(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_attention(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_recur(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_sample_grid(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_resample(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_sum_bags(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_ctc(wk_ctx *c, const wk_problem *problem, wk_task *task);
 

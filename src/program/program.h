@@ -42,6 +42,7 @@ typedef struct {
     bool enables_grad;      // in some node, whatever the caller's mode
     bool calls_custom;      // functions, which may have tensors of their own that require grad
     bool is_interpreted;    // the user has asked for no rewrites and no plans
+    bool uses_bfloat16;     // the user allows it for the factors of layers' products
 
     wk_mutex mutex;
     struct wk_optimized *latest_optimized; // retained, for clones to find; or NULL

@@ -2,6 +2,7 @@
 #include "samples.h"
 
 #include "base/pool.h"
+#include "base/rounds.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -171,12 +172,42 @@ static void a_forked_child_gets_workers_of_its_own(void **state) {
     }
 }
 
+enum { ROUNDS = 3000, CELLS = 12 };
+
+/** Each cell becomes a function of all those of the round before. */
+static void mix_cells(void *job, int64_t round, int part, int parts) {
+    uint64_t(*cells)[CELLS] = job;
+    for (int i = CELLS * part / parts; i < CELLS * (part + 1) / parts; i++) {
+        uint64_t mixed = (uint64_t)(round + i);
+        for (int j = 0; j < CELLS; j++) mixed = mixed * 31 + cells[round % 2][j];
+        cells[!(round % 2)][i] += mixed;
+    }
+}
+
+static void mix_in_rounds(void *results, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i++)
+        wk_parallel_rounds((int)i + 1, ROUNDS, LONG_JOB, mix_cells,
+                           (uint64_t(*)[2][CELLS])results + i);
+}
+
+static void a_round_sees_all_of_the_one_before(void **state) {
+    (void)state;
+    uint64_t alone[CALLERS][2][CELLS] = {0}, nested[CALLERS][2][CELLS] = {0};
+    mix_in_rounds(alone, 0, CALLERS);
+    wk_parallel_for(CALLERS, CALLERS, 1, LONG_JOB, mix_in_rounds, nested); // the pool is busy
+    for (int i = 0; i < CALLERS; i++) {
+        assert_memory_equal(alone[i], alone[0], sizeof *alone);
+        assert_memory_equal(nested[i], alone[0], sizeof *alone);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(every_item_is_done_once),
         CONTEXT_TEST(there_may_be_more_threads_than_processors),
         CONTEXT_TEST(sleeping_workers_wake),
         CONTEXT_TEST(a_job_may_start_another),
+        CONTEXT_TEST(a_round_sees_all_of_the_one_before),
         CONTEXT_TEST(callers_may_come_at_once),
         CONTEXT_TEST(contexts_may_share_a_tensor),
         CONTEXT_TEST(an_idle_pool_uses_no_processor),

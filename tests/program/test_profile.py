@@ -34,7 +34,7 @@ def test_a_layer_counts_the_terms_of_the_direct_method(layer, shape, kind, optim
     x = torch.ones(shape)
     (step,) = (step for step in steps_of(layer, x, optimize=optimize) if step.flops)
     assert step.flops == 2 * layer(x).numel() * layer.weight[0].numel()
-    assert step.kernel.endswith(kind) and step.is_replayed == optimize
+    assert step.kernel.partition(" Winograd")[0].endswith(kind) and step.is_replayed == optimize
     assert step.target == f"aten.{step.node}.default"
     assert step.bytes >= layer(x).nbytes + layer.weight.nbytes
     assert not optimize or layer.weight.nbytes <= step.weight_bytes < step.bytes

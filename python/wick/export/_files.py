@@ -61,16 +61,18 @@ def load(
     mmap: bool = True,
     operators: Operators | None = None,
     optimize: bool = True,
+    bfloat16_products: bool = False,
 ) -> ExportedProgram:
     """Reads what torch.export.save wrote, from a path or a file object. Nothing in it is executed.
 
     `model` chooses among several in one archive. With `mmap` a large file's weights are mapped, and
     the file must not be rewritten in place while they live. `operators` gives functions by name for
     this program alone, as `register_operator` does for all. Without `optimize`, the file's
-    operators run one by one, with no rewrites, packed weights or plans.
+    operators run one by one, with no rewrites, packed weights or plans. `bfloat16_products` lets
+    float32 layers round their factors to bfloat16, where the processor multiplies those faster.
     """
     known = _registered | {_dotted(name): each for name, each in (operators or {}).items()}
-    options = Options(known, optimize)
+    options = Options(known, optimize, bfloat16_products)
     if isinstance(f, (str, bytes, os.PathLike)):
         try:
             return ExportedProgram(load_module(os.fsencode(f), b"", model, not mmap, options))

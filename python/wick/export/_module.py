@@ -17,6 +17,7 @@ Operators = Mapping[str, Callable[..., Any]]
 class Options(NamedTuple):
     operators: Operators
     optimize: bool
+    bfloat16_products: bool
 
 
 class IncompatibleKeys(NamedTuple):
@@ -40,7 +41,9 @@ def load_module(
     path: bytes, data: Any, model: str | None, copies: bool, options: Options
 ) -> Module:
     functions = tuple((name, _adapted(function)) for name, function in options.operators.items())
-    program = _C._load_program(path, data, model, copies, not options.optimize, functions)
+    program = _C._load_program(
+        path, data, model, copies, not options.optimize, options.bfloat16_products, functions
+    )
     for (_, role, requires_grad), tensor in zip(program.describe_weights(), program.weights):
         if role == "parameter" and requires_grad:
             tensor.requires_grad_()
@@ -68,11 +71,17 @@ class Module:
         self._parameters = [child for part in self._arguments.children for child in part.children]
         is_flat = all(parameter.position >= 0 for parameter in self._parameters)
         self._flat_count = len(self._parameters) if is_flat else -1
+        self._names = [parameter.key for parameter in self._parameters]
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        if kwargs or len(args) != self._flat_count:
-            args = tuple(_pytree.flatten_call(self._parameters, args, kwargs))
-        outputs = self._program.run(*args)
+        leaves = [*args]
+        if kwargs and len(args) + len(kwargs) == self._flat_count:  # then none is left over
+            for name in self._names[len(args) :]:
+                if name in kwargs:
+                    leaves.append(kwargs[name])
+        if not len(leaves) == len(args) + len(kwargs) == self._flat_count:
+            leaves = _pytree.flatten_call(self._parameters, args, kwargs)
+        outputs = self._program.run(*leaves)
         return outputs[0] if self._result.position == 0 else _pytree.build(self._result, outputs)
 
     __call__ = forward

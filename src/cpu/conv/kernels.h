@@ -31,6 +31,9 @@ typedef struct {
 
     void *packed, *shared; // the memory that the plan asked for
 
+    void (*slide_row)(void *job, int64_t row, void *zeros); // if `slide` has found a stage
+    int64_t ring_rows; // for that stage: unless it is 0, row y of the input is at y % ring_rows
+
     // Winograd's method has left NaN for some results. `im2col` then writes only to those.
     atomic_bool needs_repair;
 } wk_conv_job;
@@ -54,7 +57,7 @@ struct wk_conv_kernels {
 
     /** Puts a faster stage in place of that method's last, if it has one for the job's window. The
      * job is a channels-last float32 convolution with finite weights. */
-    void (*slide)(const wk_conv_job *job, wk_stage *compute);
+    void (*slide)(wk_conv_job *job, wk_stage *compute);
 
     /** Any convolution. It packs no weights. */
     wk_conv_method im2col[WK_DTYPE_END];
@@ -64,7 +67,17 @@ struct wk_conv_kernels {
 
     /** Whether zeros among such taps would make it leave every result for repair. */
     bool (*is_masked[WK_DTYPE_END])(const wk_conv_job *job);
+
+    // For the jobs of cpu/conv/packed_winograd.h.
+    void (*pack_winograd)(void *packing, int64_t first_panel, int64_t end);
+    void (*convolve_tiles)(void *job, int64_t item, void *scratch);
 };
+
+/** A task's job, if that has a `slide_row`; otherwise NULL. It has no addresses. */
+const wk_conv_job *wk_cpu_sliding_job(const wk_task *task);
+
+/** Gives a copy of a task's job the addresses of its operands and its packed constants. */
+void wk_cpu_set_conv_operands(wk_conv_job *job, const wk_task *task, char *const *operands);
 
 /** Of one channel of one image. */
 WK_INLINE int64_t wk_rows_in(const wk_images *images) { return images->depth * images->height; }

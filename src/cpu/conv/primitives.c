@@ -41,19 +41,29 @@ static wk_dtype dtype_of(const wk_task *task) { return task->problem->operands[W
 
 static void run_pass(const wk_task *task, const pass *p, wk_conv_job *job, char *scratch) {
     job->shared = scratch + p->shared_offset;
-    job->packed = task->packed ? wk_tensor_data(task->packed) : scratch + p->packed_offset;
+    if (!task->packed) job->packed = scratch + p->packed_offset;
     wk_run_stages(&p->schedule, job, scratch);
+}
+
+const wk_conv_job *wk_cpu_sliding_job(const wk_task *task) {
+    const wk_conv_job *job = &WK_TASK_STATE(const conv_task, task)->job;
+    return task->problem->primitive == WK_PRIMITIVE_CONVOLVE && job->slide_row ? job : NULL;
+}
+
+void wk_cpu_set_conv_operands(wk_conv_job *job, const wk_task *task, char *const *operands) {
+    job->out.data = operands[WK_CONV_OUT];
+    job->in.data = operands[WK_CONV_INPUT];
+    job->weight = operands[WK_CONV_WEIGHT];
+    job->bias = operands[WK_CONV_BIAS];
+    job->indices = (int64_t *)operands[WK_CONV_INDICES];
+    job->residual = operands[WK_CONV_RESIDUAL];
+    if (task->packed) job->packed = wk_tensor_data(task->packed);
 }
 
 static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
     const conv_task *prepared = WK_TASK_STATE(const conv_task, task);
     wk_conv_job job = prepared->job;
-    job.out.data = operands[WK_CONV_OUT];
-    job.in.data = operands[WK_CONV_INPUT];
-    job.weight = operands[WK_CONV_WEIGHT];
-    job.bias = operands[WK_CONV_BIAS];
-    job.indices = (int64_t *)operands[WK_CONV_INDICES];
-    job.residual = operands[WK_CONV_RESIDUAL];
+    wk_cpu_set_conv_operands(&job, task, operands);
 
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
     const bool is_masked = prepared->may_need_repair && !job.has_constant_weight &&
@@ -90,7 +100,7 @@ static bool pack_constant_weight(wk_ctx *c, wk_task *task, const wk_conv_plan *p
 
 /** `methods` is by dtype. */
 static bool plan_pass(wk_ctx *c, wk_task *task, pass *p, const wk_conv_method *methods) {
-    const wk_conv_job *job = &WK_TASK_STATE(conv_task, task)->job;
+    wk_conv_job *job = &WK_TASK_STATE(conv_task, task)->job;
     const wk_dtype dtype = dtype_of(task);
     wk_conv_plan plan = methods[dtype](job);
     const struct wk_conv_kernels *kernels = wk_cpu_best_kernels()->conv;
@@ -133,16 +143,13 @@ static conv_task *start(const wk_conv_problem *p, wk_task *task) {
     return prepared;
 }
 
-static bool has_three_adjacent_taps(const wk_window_axis *axis) {
-    return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1 && axis->padding <= 2;
-}
-
 static bool suits_winograd(const wk_conv_job *job) {
     const wk_images *out = &job->out;
     const wk_window_axis *axes = job->window.axes;
     return job->in.depth == 1 && axes[WK_AXIS_D].taps == 1 && !axes[WK_AXIS_D].padding &&
-           has_three_adjacent_taps(&axes[WK_AXIS_H]) && has_three_adjacent_taps(&axes[WK_AXIS_W]) &&
-           job->groups == 1 && wk_imin(job->in.channels, out->channels) >= MIN_WINOGRAD_CHANNELS &&
+           wk_has_three_adjacent_taps(&axes[WK_AXIS_H]) &&
+           wk_has_three_adjacent_taps(&axes[WK_AXIS_W]) && job->groups == 1 &&
+           wk_imin(job->in.channels, out->channels) >= MIN_WINOGRAD_CHANNELS &&
            wk_imin(out->height, out->width) > 1 &&
            job->batch * out->height * out->width >= MIN_WINOGRAD_PIXELS;
 }
@@ -156,7 +163,8 @@ bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task
         return plan_pass(c, task, &prepared->main, kernels->depthwise);
 
     if (job->has_constant_weight) job->weight = problem->operands[WK_CONV_WEIGHT].data;
-    if (!suits_winograd(job) || (job->weight && kernels->is_masked[dtype_of(task)](job)))
+    if (!suits_winograd(job) || job->has_epilogue ||
+        (job->weight && kernels->is_masked[dtype_of(task)](job)))
         return plan_pass(c, task, &prepared->main, kernels->im2col);
     prepared->may_need_repair = true;
     return plan_pass(c, task, &prepared->main, kernels->winograd) &&

@@ -67,6 +67,7 @@ typedef struct {
     const float *panel; // k rows of n, each padded to whole vectors. The next block follows it.
     float *out;
     int64_t pitch;     // of `out` and `residual`
+    bool is_cached;    // the rows and the results are, and so need not be fetched ahead
     const float *bias; // for the first block of k, padded likewise; NULL for the others
 
     bool is_last; // and so the rest applies
@@ -84,4 +85,5 @@ struct wk_matmul_kernels {
      *  of the factors stands for two steps of depth, and a `pack` that joins each of the source's
      *  dense rows with the one that lies half a row_stride on. */
     wk_product_kernels pairs;
+    void (*multiply_panel_of_pairs)(const wk_panel_block *block); // likewise
 };

@@ -4,9 +4,9 @@
 #include "cpu/matmul/packed_product.h"
 
 #include "cpu/backend.h"
+#include "cpu/conv/packed_winograd.h"
 #include "cpu/matmul/gemm.h"
 #include "cpu/primitives.h"
-#include "tensor/primitives/packed_product.h"
 
 #include <string.h>
 
@@ -15,6 +15,7 @@ enum {
     MAX_ROWS = 264,   // share one reading of weights that come from memory
     CACHED_ROWS = 48, // are enough where all the weights stay in the L2 cache
     CACHED_BYTES = 320 << 10,
+    SMALL_BYTES = 64 << 10,
     EVEN_ITEMS = 6, // for each thread, beyond which one more hardly matters
     THREAD_NANOSECONDS = 2000,
     PACKED_K = 256, // are transposed at a time
@@ -96,6 +97,7 @@ typedef struct {
     panel_layout layout;
     int64_t m, row_block, k_block, panels, items;
     int64_t run_length; // a row of taps is one run if its pixels are adjacent
+    bool is_small;      // its input and its results are likely to be in the cache
     int threads;
     void (*multiply)(const wk_panel_block *block);
     wk_loop activation;
@@ -144,46 +146,90 @@ static int64_t find_runs(const product_task *t, int64_t k, int64_t end, wk_k_run
     return count;
 }
 
+/** What stays the same from one panel or block of rows to the next. */
+typedef struct {
+    const product_task *task;
+    char *const *operands;
+    wk_panel_block block;
+    const float *rows[MAX_ROWS];
+    wk_k_run runs[MAX_K];
+} worker;
+
+WK_INLINE void start_worker(worker *w, const product_task *t, char *const *operands) {
+    const wk_activation *activation = &t->problem->activation;
+    w->task = t;
+    w->operands = operands;
+    w->block = (wk_panel_block){.rows = w->rows,
+                                .runs = w->runs,
+                                .pitch = t->layout.groups * t->layout.n,
+                                .is_cached = t->is_small,
+                                .clamps = activation->clamps,
+                                .low = (float)activation->low,
+                                .high = (float)activation->high,
+                                .activation = t->activation};
+}
+
+/** For the worker's rows, which start at `row`. `out` is where that row of the results starts. */
+WK_INLINE void multiply_by_panel(worker *w, const panel_place *at, int64_t row, float *out) {
+    const product_task *t = w->task;
+    const int64_t all_k = t->layout.k;
+    wk_panel_block *block = &w->block;
+    const float *bias = (const float *)w->operands[WK_PACKED_WEIGHTS] + at->start;
+    const float *residual = (const float *)w->operands[WK_PACKED_RESIDUAL];
+    block->n = at->columns;
+    block->out = out + at->first_column;
+    block->residual = residual ? residual + row * block->pitch + at->first_column : NULL;
+    for (int64_t k = 0; k < all_k; k += t->k_block) {
+        block->k = wk_imin(t->k_block, all_k - k);
+        if (!block->run_count || t->k_block < all_k)
+            block->run_count = find_runs(t, k, k + block->k, w->runs);
+        block->panel = bias + (k + 1) * at->pitch;
+        block->bias = k ? NULL : bias;
+        block->is_last = k + block->k == all_k;
+        t->multiply(block);
+    }
+}
+
 static void run_items(void *context, int64_t begin, int64_t end) {
     const execution *run = context;
     const product_task *t = run->task;
     const panel_layout *l = &t->layout;
-    const wk_activation *activation = &t->problem->activation;
     const float *input = (const float *)run->operands[WK_PACKED_INPUT];
-    const float *residual = (const float *)run->operands[WK_PACKED_RESIDUAL];
-    const float *rows[MAX_ROWS];
-    wk_k_run runs[MAX_K];
-    wk_panel_block block = {.rows = rows,
-                            .runs = runs,
-                            .pitch = l->groups * l->n,
-                            .clamps = activation->clamps,
-                            .low = (float)activation->low,
-                            .high = (float)activation->high,
-                            .activation = t->activation};
+    worker w;
+    start_worker(&w, t, run->operands);
     int64_t row = begin ? begin / t->panels * t->row_block : 0,
             panel = begin ? begin % t->panels : 0;
     for (int64_t item = begin; item < end; item++) {
-        block.m = wk_imin(t->row_block, t->m - row);
+        w.block.m = wk_imin(t->row_block, t->m - row);
         const panel_place at = place_of(l, panel);
-        block.n = at.columns;
         if (item == begin || at.first_column == at.group * l->n)
-            find_rows(t->problem, input + at.group * t->problem->channels, row, block.m, rows);
-        const int64_t first = row * block.pitch + at.first_column;
-        const float *bias = (const float *)run->operands[WK_PACKED_WEIGHTS] + at.start;
-        block.out = (float *)run->operands[WK_PACKED_OUT] + first;
-        block.residual = residual ? residual + first : NULL;
-        for (int64_t k = 0; k < l->k; k += t->k_block) {
-            block.k = wk_imin(t->k_block, l->k - k);
-            if (item == begin || t->k_block < l->k)
-                block.run_count = find_runs(t, k, k + block.k, runs);
-            block.panel = bias + (k + 1) * at.pitch;
-            block.bias = k ? NULL : bias;
-            block.is_last = k + block.k == l->k;
-            t->multiply(&block);
-        }
+            find_rows(t->problem, input + at.group * t->problem->channels, row, w.block.m, w.rows);
+        multiply_by_panel(&w, &at, row,
+                          (float *)run->operands[WK_PACKED_OUT] + row * w.block.pitch);
         if (++panel < t->panels) continue;
         panel = 0;
         row += t->row_block;
+    }
+}
+
+void wk_cpu_multiply_rows(const wk_task *task, char *const *operands, int64_t first, int64_t count,
+                          const float *input, float *out) {
+    const product_task *t = WK_TASK_STATE(const product_task, task);
+    worker w;
+    start_worker(&w, t, operands);
+    w.block.is_cached = out != NULL;
+    if (!out) out = (float *)operands[WK_PACKED_OUT] + first * t->layout.n;
+    for (int64_t done = 0; done < count; done += w.block.m) {
+        w.block.m = count - done < 2 * CACHED_ROWS ? count - done : CACHED_ROWS;
+        if (!input)
+            find_rows(t->problem, (const float *)operands[WK_PACKED_INPUT], first + done, w.block.m,
+                      w.rows);
+        for (int64_t i = 0; input && i < w.block.m; i++)
+            w.rows[i] = input + (done + i) * t->layout.k;
+        for (int64_t panel = 0; panel < t->panels; panel++) {
+            const panel_place at = place_of(&t->layout, panel);
+            multiply_by_panel(&w, &at, first + done, out + done * t->layout.n);
+        }
     }
 }
 
@@ -214,6 +260,7 @@ static void share_out(product_task *t, int64_t tile_rows) {
 
 bool wk_cpu_prepare_packed_product(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
     const wk_packed_product_problem *p = (const wk_packed_product_problem *)problem;
+    if (p->tile) return wk_cpu_prepare_winograd(p, task);
     const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
     const wk_window_axis *width = &p->window.axes[WK_AXIS_W];
     const bool are_adjacent = width->dilation * p->input_strides[1 + WK_AXIS_W] == p->channels;
@@ -223,16 +270,17 @@ bool wk_cpu_prepare_packed_product(WK_UNUSED wk_ctx *c, const wk_problem *proble
         .layout = layout_for(wk_tap_count(&p->window) * p->channels, p->outputs, p->groups),
         .m = wk_product(p->out_sizes, WK_PIXEL_DIMS),
         .run_length = p->channels * (are_adjacent ? width->taps : 1),
-        .multiply = kernels->matmul->multiply_panel,
-        .activation =
-            p->activation.kernel ? kernels->pointwise[p->activation.kernel->id][WK_FLOAT32] : NULL};
+        .multiply = p->has_pairs ? kernels->matmul->multiply_panel_of_pairs
+                                 : kernels->matmul->multiply_panel,
+        .activation = wk_cpu_activation_loop(&p->activation)};
     const panel_layout *l = &t->layout;
     t->k_block = wk_divide_up(l->k, wk_divide_up(l->k, MAX_K));
     t->panels = l->groups * l->group_panels;
+    t->is_small = t->m * l->groups * (p->channels + l->n) * (int64_t)sizeof(float) <= SMALL_BYTES;
 
-    // A vector of multiply-adds takes about 0.14 ns, and reading its weights as long as 8 rows do.
+    // Reading the weights takes as long as 8 rows do.
     const double vectors = (double)(l->groups * wk_divide_up(l->n, l->lanes)) * (double)(l->k + 8);
-    task->nanoseconds = 0.14 * vectors * (double)(t->m + 8);
+    task->nanoseconds = WK_NANOSECONDS_FOR_A_VECTOR_PRODUCT * vectors * (double)(t->m + 8);
     t->threads =
         (int)wk_imax(1, wk_imin(task->threads, (int64_t)(task->nanoseconds / THREAD_NANOSECONDS)));
     share_out(t, kernels->matmul->of[WK_FLOAT32].tile_rows);

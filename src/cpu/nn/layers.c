@@ -1,6 +1,7 @@
 /** The drivers for tensor/primitives/layers.h. */
 #include "cpu/nn/layers.h"
 
+#include "base/rounds.h"
 #include "cpu/primitives.h"
 
 // Nanoseconds for a product and for a unit's gates; and for an element of the other primitives.
@@ -9,6 +10,9 @@
 #define TAP_TIME 0.15
 #define BAG_TIME 0.2
 #define STATE_TIME 1.0
+
+// A step that takes longer is better balanced among threads as a job of its own.
+#define LONG_STEP_TIME 40000
 
 typedef struct {
     wk_range_function kernel;
@@ -41,6 +45,13 @@ bool wk_cpu_prepare_sample_grid(WK_UNUSED wk_ctx *c, const wk_problem *problem, 
     return prepare_simply(task, wk_cpu_best_kernels()->nn->sample_points,
                           p->batch * wk_divide_up(p->points, WK_POINTS_RUN),
                           results * (1 << p->dims) * TAP_TIME);
+}
+
+bool wk_cpu_prepare_resample(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_resample_problem *p = (const wk_resample_problem *)problem;
+    const double terms = (double)(p->outer * p->to * p->inner) * (double)p->taps;
+    return prepare_simply(task, wk_cpu_best_kernels()->nn->resample_rows, p->outer * p->to,
+                          terms * WK_NANOSECONDS_FOR_COST_1);
 }
 
 bool wk_cpu_prepare_sum_bags(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
@@ -100,16 +111,65 @@ static const void *pack(const wk_task *task, packing p, char *weight, char **scr
     return p.panels;
 }
 
+static int64_t item_count(const wk_cells_job *job, int64_t columns) {
+    return wk_divide_up(job->rows, WK_CELL_BAND) *
+           wk_divide_up(columns, job->products->tile_columns);
+}
+
 static void advance(const wk_task *task, wk_cells_job *job) {
     const struct wk_nn_kernels *kernels = wk_cpu_best_kernels()->nn;
     const wk_dtype dtype = task->problem->operands[WK_RECUR_STATES].dtype;
-    const int64_t bands = wk_divide_up(job->rows, WK_CELL_BAND), run = job->products->tile_columns;
     const double time = WK_TASK_STATE(const recur_task, task)->row_nanoseconds * (double)job->rows;
-    wk_parallel_for(task->threads, bands * wk_divide_up(job->problem->units, run), 1, time,
+    wk_parallel_for(task->threads, item_count(job, job->problem->units), 1, time,
                     kernels->advance_cells[dtype], job);
     if (job->unprojected)
-        wk_parallel_for(task->threads, bands * wk_divide_up(job->problem->outputs, run), 1,
+        wk_parallel_for(task->threads, item_count(job, job->problem->outputs), 1,
                         time / wk_gate_count(WK_LSTM), kernels->project_cells[dtype], job);
+}
+
+/** Points the job at the rows of the gates, and of the states, that one step starts from. */
+static void aim(wk_cells_job *job, char *const *operands, int64_t earlier_row, int64_t row) {
+    const wk_recur_problem *p = job->problem;
+    const int64_t item = wk_item_size(p->base.operands[WK_RECUR_STATES].dtype);
+    job->before = operands[WK_RECUR_STATES] + earlier_row * job->width * item;
+    job->gates = operands[WK_RECUR_GATES] + row * wk_gate_count(p->kind) * p->units * item;
+    job->after = operands[WK_RECUR_STATES] + (p->batch + row) * job->width * item;
+}
+
+typedef struct {
+    wk_cells_job cells;
+    char *const *operands;
+    wk_range_function kernel;
+    int64_t items;
+} even_steps;
+
+/** A part of one step of sequences that are all equally long. */
+static void advance_evenly(void *context, int64_t round, int part, int parts) {
+    const even_steps *steps = context;
+    wk_cells_job job = steps->cells;
+    const wk_recur_problem *p = job.problem;
+    const int64_t row = (p->reverse ? p->steps - 1 - round : round) * p->batch;
+    aim(&job, steps->operands, round ? row + (p->reverse ? 2 * p->batch : 0) : 0, row);
+    job.goes_backwards = round % 2;
+    steps->kernel(&job, steps->items * part / parts, steps->items * (part + 1) / parts);
+}
+
+static void advance_unevenly(const wk_task *task, wk_cells_job *job, char *const *operands) {
+    const wk_recur_problem *p = job->problem;
+    int64_t done = 0, earlier_row = 0, earlier_count = p->batch;
+    for (int64_t i = 0; i < p->steps; i++) {
+        const int64_t step = p->reverse ? p->steps - 1 - i : i;
+        const int64_t count = p->batch_sizes ? p->batch_sizes[step] : p->batch;
+        const int64_t row = p->reverse ? p->rows - done - count : done;
+
+        // Going backwards, the sequences that the last step lacked start from their initial states.
+        for (int64_t first = 0; first < count; first += job->rows) {
+            job->rows = first ? count - first : wk_imin(count, earlier_count);
+            aim(job, operands, first ? first : earlier_row, row + first);
+            advance(task, job);
+        }
+        done += count, earlier_row = p->batch + row, earlier_count = count;
+    }
 }
 
 static bool execute_steps(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
@@ -127,24 +187,16 @@ static bool execute_steps(wk_ctx *c, const wk_task *task, char *const *operands,
         job.unprojected = scratch;
     }
 
-    const int64_t item = wk_item_size(prepared->weight.dtype), state_bytes = job.width * item;
-    const int64_t gate_bytes = wk_gate_count(p->kind) * p->units * item;
-    char *const states = operands[WK_RECUR_STATES];
-    int64_t done = 0, earlier_row = 0, earlier_count = p->batch;
-    for (int64_t i = 0; i < p->steps; i++) {
-        const int64_t step = p->reverse ? p->steps - 1 - i : i;
-        const int64_t count = p->batch_sizes ? p->batch_sizes[step] : p->batch;
-        const int64_t row = p->reverse ? p->rows - done - count : done;
-
-        // Going backwards, the sequences that the last step lacked start from their initial states.
-        for (int64_t first = 0; first < count; first += job.rows) {
-            job.rows = first ? count - first : wk_imin(count, earlier_count);
-            job.before = states + (first ? first : earlier_row) * state_bytes;
-            job.gates = operands[WK_RECUR_GATES] + (row + first) * gate_bytes;
-            job.after = states + (p->batch + row + first) * state_bytes;
-            advance(task, &job);
-        }
-        done += count, earlier_row = p->batch + row, earlier_count = count;
+    job.rows = p->batch;
+    const double time = prepared->row_nanoseconds * (double)p->batch;
+    if (p->batch_sizes || job.unprojected || time > LONG_STEP_TIME) {
+        advance_unevenly(task, &job, operands);
+    } else {
+        even_steps steps = {job, operands,
+                            wk_cpu_best_kernels()->nn->advance_cells[prepared->weight.dtype],
+                            item_count(&job, p->units)};
+        wk_parallel_rounds((int)wk_imin(task->threads, steps.items), p->steps, time, advance_evenly,
+                           &steps);
     }
     wk_cpu_end(work);
     return true;

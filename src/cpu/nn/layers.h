@@ -20,6 +20,7 @@ typedef struct {
     const void *panels, *projection_panels, *bias;
     int64_t width; // of a row of states
 
+    bool goes_backwards; // through the panels, so as to start with those still in the cache
     int64_t rows;
     const void *gates, *before;
     void *after;

@@ -1,7 +1,8 @@
-/** Weighted sums along the middle of [outer, length, inner]: a gather and a product for each tap.
- */
+/** Weighted sums along the middle of [outer, length, inner]: by a kernel for long rows of floats,
+ *  and otherwise by a gather and a product for each tap. */
 #include "ops/generated/internal.h"
 #include "ops/resizing/taps.h"
+#include "tensor/primitives/layers.h"
 
 #include <wick/ops.h>
 
@@ -55,11 +56,35 @@ static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subsc
     return wk_clamp_(c, sums, WK_MIN(0), WK_MAX(UINT8_MAX));
 }
 
+static bool suits_kernel(const wk_tensor *rows, const filter *f) {
+    return rows && wk_has_primitive(rows, WK_PRIMITIVE_RESAMPLE) && wk_tensor_numel(rows) &&
+           rows->dtype == f->taps.weights->dtype && wk_category_of(rows->dtype) == WK_FLOATING &&
+           rows->sizes[2] >= WK_MIN_RESAMPLED_INNER &&
+           f->taps.positions->sizes[0] <= WK_MAX_RESAMPLED_TAPS;
+}
+
+static wk_tensor *sum_by_kernel(wk_ctx *c, wk_tensor *rows, const filter *f) {
+    wk_resample_problem p = {.outer = rows->sizes[0],
+                             .from = rows->sizes[1],
+                             .to = f->taps.positions->sizes[1],
+                             .inner = rows->sizes[2],
+                             .taps = f->taps.positions->sizes[0]};
+    wk_tensor *result = wk_new_empty(c, rows, WK_LIST(p.outer, p.to, p.inner));
+    const wk_tensor *operands[] = {result, wk_contiguous(c, rows),
+                                   wk_contiguous(c, f->taps.positions),
+                                   wk_contiguous(c, f->taps.weights)};
+    if (!wk_ready(c)) return NULL;
+    wk_problem_init(&p.base, WK_PRIMITIVE_RESAMPLE, operands, WK_COUNT_OF(operands));
+    return wk_run_problem(c, &p.base) ? result : NULL;
+}
+
 /** Sums short rows by transposing them, so that the outer dimension becomes the rows. */
 static void sum_transposed(wk_ctx *c, wk_tensor *rows, const filter *f, wk_tensor *out) {
     const int64_t length = rows->sizes[1];
     rows = wk_contiguous(c, wk_t(c, wk_flatten(c, rows, WK_START_DIM(1))));
-    wk_tensor *sums = sum_taps(c, wk_view(c, rows, WK_LIST(1, length, -1)), f, WK_ALL, NULL);
+    rows = wk_view(c, rows, WK_LIST(1, length, -1));
+    wk_tensor *sums =
+        suits_kernel(rows, f) ? sum_by_kernel(c, rows, f) : sum_taps(c, rows, f, WK_ALL, NULL);
     sums = wk_view(c, wk_to_dtype(c, sums, out->dtype), WK_LIST(-1, out->sizes[0]));
     wk_copy_(c, wk_flatten(c, out, WK_START_DIM(1)), wk_t(c, sums));
 }
@@ -104,6 +129,7 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
 wk_tensor *wk_op_sum_of_taps(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights,
                              int64_t shift) {
     const filter f = {{indices, weights}, (int)shift};
+    if (suits_kernel(self, &f)) return sum_by_kernel(c, self, &f);
     if (wk_is_on_host(self)) return sum_in_blocks(c, self, f);
     return wk_to_dtype(c, sum_taps(c, self, &f, WK_ALL, NULL), wk_compute_dtype(self->dtype));
 }

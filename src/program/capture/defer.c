@@ -87,12 +87,6 @@ static bool fills_new_memory(deferral *d, const wk_plan *plan) {
            (size_t)(plan->count * wk_item_size(plan->operands[0].dtype)) == storage->size;
 }
 
-/** A kernel that can fail must do so in its own call, and those of 16-bit floats are not fused. */
-static bool may_wait(const wk_map_problem *map) {
-    return !map->kernel || !(wk_is_half(map->dtype) || (map->kernel->integer_fault &&
-                                                        wk_category_of(map->dtype) < WK_FLOATING));
-}
-
 static bool hold(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) {
     deferral *d = (deferral *)recorder;
     wk_recording *trace = &d->user.trace;
@@ -104,7 +98,8 @@ static bool hold(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) {
             depends |= is_held(trace, problem->operands[i].storage);
         const bool is_new = fills_new_memory(d, &map->plan);
         if (is_new && !depends && map->plan.count < MIN_HELD_ELEMENTS) return false;
-        if ((is_new || is_held(trace, problem->operands[0].storage)) && may_wait(map)) {
+        if ((is_new || is_held(trace, problem->operands[0].storage)) &&
+            wk_has_fusable_kernel(map)) {
             const wk_trace_step *step = wk_add_step(c, trace, problem);
             if (step) wk_trace_buffers(trace)[step->places[0].buffer].is_written = true;
             return true;

@@ -12,7 +12,7 @@ typedef struct {
     wk_device device;
     const char *model;
     const wk_operator *customs;
-    bool copies, allows_missing, interprets;
+    bool copies, allows_missing, interprets, uses_bfloat16;
 } load_options;
 
 static bool read_options(wk_ctx *c, const wk_arg *keywords, load_options *options) {
@@ -28,6 +28,8 @@ static bool read_options(wk_ctx *c, const wk_arg *keywords, load_options *option
             options->copies = k->as.integer;
         else if (k->key == WK_KEY_INTERPRET && k->kind == WK_KIND_BOOL)
             options->interprets = k->as.integer;
+        else if (k->key == WK_KEY_BFLOAT16_PRODUCTS && k->kind == WK_KIND_BOOL)
+            options->uses_bfloat16 = k->as.integer;
         else if (k->key == WK_KEY_ALLOW_MISSING && k->kind == WK_KIND_BOOL)
             options->allows_missing = k->as.integer;
         else
@@ -94,6 +96,7 @@ static wk_program *load(wk_ctx *c, wk_pt2 *archive, const load_options *options)
     if (!d) return NULL;
     d->archive = wk_retain(archive);
     d->is_interpreted = options->interprets;
+    d->uses_bfloat16 = options->uses_bfloat16;
     wk_arena temporaries = {0};
     wk_importer m = {.c = c,
                      .definition = d,

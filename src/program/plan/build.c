@@ -51,21 +51,26 @@ static void drop_needless_steps(wk_recording *trace) {
     trace->steps.size = count * sizeof *steps;
 }
 
+const wk_task *wk_new_task(wk_ctx *c, wk_arena *arena, const wk_problem *problem) {
+    char *room = wk_arena_allocate(c, arena, 1, sizeof(wk_task) + alignof(wk_task));
+    if (!room) return NULL;
+    wk_task *task = (wk_task *)(room + -(uintptr_t)room % alignof(wk_task));
+    return wk_prepare(c, problem, task) ? task : NULL;
+}
+
 static void prepare_step(wk_ctx *c, wk_replay_plan *plan, const wk_trace_step *traced,
                          wk_plan_step *step) {
     const wk_primitive primitive = traced->problem->primitive;
     wk_problem *problem =
         wk_arena_copy(c, &plan->arena, traced->problem, 1, wk_problem_size(primitive));
-    char *room = wk_arena_allocate(c, &plan->arena, 1, sizeof(wk_task) + alignof(wk_task));
     step->place_count = traced->problem->operand_count;
     step->places =
         wk_arena_copy(c, &plan->arena, traced->places, WK_MAX_OPERANDS, sizeof(wk_place));
     if (!wk_ready(c)) return;
     if (primitive == WK_PRIMITIVE_ATTENTION)
         ((wk_attention_problem *)problem)->has_nan = &plan->has_met_nan;
-    wk_task *task = (wk_task *)(room + -(uintptr_t)room % alignof(wk_task));
-    if (wk_prepare(c, problem, task)) plan->nanoseconds += task->nanoseconds;
-    step->task = task;
+    step->task = wk_new_task(c, &plan->arena, problem);
+    if (step->task) plan->nanoseconds += step->task->nanoseconds;
 }
 
 static void add_steps(wk_ctx *c, wk_replay_plan *plan, const wk_recording *trace) {
@@ -132,6 +137,7 @@ wk_replay_plan *wk_build_plan(wk_ctx *c, wk_recording *trace, const wk_arg *resu
     describe_results(c, plan, trace, results, count);
     drop_needless_steps(trace);
     add_steps(c, plan, trace);
+    wk_chain_steps(c, plan, trace);
     find_homes(c, plan, trace);
     if (!wk_ready(c)) return NULL;
     plan->workspace_bytes = plan->scratch_offset = wk_lay_out_workspace(c, plan);

@@ -19,12 +19,14 @@ static const wk_map_problem *map_of(const wk_trace_step *step) {
     return primitive <= WK_PRIMITIVE_POINTWISE ? (const wk_map_problem *)step->problem : NULL;
 }
 
-/** 16-bit floats have rules of their own for rounding inputs, and the engine for single kernels is
- *  better at transposing. */
+bool wk_has_fusable_kernel(const wk_map_problem *map) {
+    return !map->kernel || !(wk_is_half(map->dtype) || (map->kernel->integer_fault &&
+                                                        wk_category_of(map->dtype) < WK_FLOATING));
+}
+
+/** The engine for single kernels is better at transposing. */
 static bool can_be_fused(const wk_map_problem *map) {
-    if (!map || (map->kernel && wk_is_half(map->dtype)) ||
-        (map->kernel && map->kernel->integer_fault && wk_category_of(map->dtype) < WK_FLOATING))
-        return false;
+    if (!map || !wk_has_fusable_kernel(map)) return false;
     for (int i = 0; i < map->plan.operand_count; i++) {
         const wk_operand *operand = &map->plan.operands[i];
         if (operand->strides[0] && operand->strides[0] != wk_item_size(operand->dtype))

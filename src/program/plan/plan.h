@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/pointwise/fused.h"
+#include "iter/plan.h"
 #include "program/plan/trace.h"
 
 /** A task, or several pointwise ones that are fused. */
@@ -56,9 +57,18 @@ typedef struct {
 wk_replay_plan *wk_build_plan(wk_ctx *c, wk_recording *trace, const wk_arg *results,
                               uint32_t count);
 
+/** Not if it can fail, or takes 16-bit floats, which have rules of their own for rounding. */
+bool wk_has_fusable_kernel(const wk_map_problem *map);
+
 /** Fuses the pointwise steps from `first` on, if two or more can be. Returns how many (fuse.c). */
 uint32_t wk_fuse_steps(wk_ctx *c, wk_arena *arena, const wk_recording *trace, uint32_t first,
                        wk_plan_step *fused);
+
+/** A prepared task in the arena, or NULL (build.c). */
+const wk_task *wk_new_task(wk_ctx *c, wk_arena *arena, const wk_problem *problem);
+
+/** Makes one step of layers that are faster a few rows at a time (chains.c). */
+void wk_chain_steps(wk_ctx *c, wk_replay_plan *plan, const wk_recording *trace);
 
 /** Gives the temporaries their positions, and returns the bytes that they span (workspace.c). */
 size_t wk_lay_out_workspace(wk_ctx *c, wk_replay_plan *plan);

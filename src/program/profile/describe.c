@@ -2,6 +2,7 @@
  *  no FLOPs, and is taken to touch the whole of each operand's buffer. */
 #include "program/profile/describe.h"
 
+#include "cpu/conv/chain.h"
 #include "iter/plan.h"
 #include "tensor/primitives/attention.h"
 #include "tensor/primitives/layers.h"
@@ -32,6 +33,7 @@ static const char *const NAMES[WK_PRIMITIVE_COUNT] = {
     [WK_PRIMITIVE_LOWBIT_PRODUCT] = "low-bit product",
     [WK_PRIMITIVE_RECUR] = "recurrence",
     [WK_PRIMITIVE_SAMPLE_GRID] = "sample grid",
+    [WK_PRIMITIVE_RESAMPLE] = "resample",
     [WK_PRIMITIVE_SUM_BAGS] = "sum bags",
     [WK_PRIMITIVE_CTC] = "ctc",
 };
@@ -216,23 +218,39 @@ static void describe_convolution(wk_description *d, const wk_conv_problem *p, do
 static void describe_packed_product(wk_description *d, const wk_packed_product_problem *p,
                                     double *elements) {
     const int64_t rows = wk_product(p->out_sizes, WK_PIXEL_DIMS);
-    const int64_t k = p->channels * wk_tap_count(&p->window);
+    const int64_t channels = p->channels << p->has_pairs, k = channels * wk_tap_count(&p->window);
     elements[WK_PACKED_OUT] = (double)rows * (double)(p->groups * p->outputs);
     elements[WK_PACKED_RESIDUAL] = elements[WK_PACKED_OUT];
     elements[WK_PACKED_INPUT] = (double)rows * (double)(p->groups * k); // more, if windows overlap
-    const bool is_linear = !p->input_strides[0] && p->groups == 1 && k == p->channels;
+    const bool is_linear = !p->input_strides[0] && p->groups == 1 && k == channels;
     if (is_linear) {
         add_product_shape(d, 1, rows, p->outputs, k);
     } else {
         d->flops = 2 * elements[WK_PACKED_OUT] * (double)k;
-        describe_window(d, &p->window, p->out_sizes[0], p->out_sizes + 1, p->groups * p->channels,
+        describe_window(d, &p->window, p->out_sizes[0], p->out_sizes + 1, p->groups * channels,
                         p->groups * p->outputs);
-        describe_groups(d, p->groups, p->groups * p->channels);
+        describe_groups(d, p->groups, p->groups * channels);
     }
+    if (p->has_pairs) wk_label_add(&d->kernel, " bfloat16");
+    if (p->tile) wk_label_add(&d->kernel, " Winograd %d", p->tile);
     if (p->activation.kernel) wk_label_add(&d->shapes, ", activation");
 }
 
+static wk_description describe_chain(const wk_chain_problem *p, const wk_operand_buffer *buffers) {
+    wk_description d = {.kernel = {"chain of layers"}, .dtype = WK_FLOAT32};
+    for (int i = 0; i < p->count; i++, buffers += WK_MAX_OPERANDS) {
+        const wk_description link = wk_describe_problem(p->links[i]->problem, buffers);
+        if (!i) wk_label_add(&d.shapes, "%s, and %d more", link.shapes.chars, p->count - 1);
+        d.flops += link.flops;
+        d.bytes += link.bytes;
+        d.weight_bytes += link.weight_bytes;
+    }
+    return d;
+}
+
 wk_description wk_describe_problem(const wk_problem *problem, const wk_operand_buffer *buffers) {
+    if (problem->primitive == WK_PRIMITIVE_CHAIN)
+        return describe_chain((const wk_chain_problem *)problem, buffers);
     wk_description d = {.dtype = problem->operands[0].dtype};
     if (NAMES[problem->primitive])
         wk_label_add(&d.kernel, "%s", NAMES[problem->primitive]);

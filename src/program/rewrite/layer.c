@@ -1,8 +1,10 @@
 #include "program/rewrite/layer.h"
 
 #include "cpu/backend.h"
+#include "cpu/conv/packed_winograd.h"
 #include "cpu/matmul/packed_product.h"
 #include "ops/conv/geometry.h"
+#include "program/rewrite/winograd_filters.h"
 
 #include <math.h>
 #include <wick/ops.h>
@@ -33,10 +35,17 @@ static void pose_convolution(wk_conv_problem *problem, const wk_layer *layer, co
     }
 }
 
+/** Rounded to bfloat16, and viewed as float32 that each hold two neighbours along a dense `dim`. */
+static wk_tensor *in_pairs(wk_ctx *c, wk_tensor *self, int dim) {
+    self = wk_movedim(c, self, WK_LIST(dim), WK_LIST(-1));
+    self = wk_to(c, self, WK_DTYPE(WK_BFLOAT16), WK_MEMORY_FORMAT(WK_CONTIGUOUS_FORMAT));
+    return wk_movedim(c, wk_view_dtype(c, self, WK_FLOAT32), WK_LIST(-1), WK_LIST(dim));
+}
+
 // Packing
 
 /** Asks the convolution primitive for its own packing, on an image of a typical size. It has one
- *  for depthwise filters and for Winograd's method, which beat a product. */
+ *  for depthwise filters. */
 static void pack_for_convolution(wk_ctx *c, wk_layer *layer) {
     const int64_t typical[] = {16, 16, 16};
     const wk_shape input = image_shape(layer->dims, 1, layer->channels, typical);
@@ -56,13 +65,20 @@ static bool has_narrow_groups(const wk_layer *layer) {
 
 bool wk_pack_layer(wk_ctx *c, wk_layer *layer, wk_tensor *weight, wk_tensor *bias) {
     layer->bias = bias ? wk_contiguous(c, bias) : NULL;
-    if (layer->dims) {
-        if (!(layer->weight = wk_contiguous(c, weight))) return false;
-        pack_for_convolution(c, layer);
-        if (layer->packed || has_narrow_groups(layer)) return wk_ready(c);
-        weight = wk_flatten(c, wk_movedim(c, weight, WK_LIST(1), WK_LIST(-1)), WK_START_DIM(1));
+    if (has_narrow_groups(layer)) {
+        layer->weight = wk_contiguous(c, weight);
+        if (wk_ready(c)) pack_for_convolution(c, layer);
+        return wk_ready(c);
     }
-    if (wk_ready(c)) layer->packed = wk_cpu_pack_panels(c, weight, layer->bias, layer->groups);
+    if (layer->dims && layer->groups == 1 && wk_ready(c))
+        layer->filters = wk_new_winograd_filters(c, &layer->window, weight, layer->bias);
+    layer->uses_bfloat16 &=
+        !layer->filters && layer->channels / layer->groups % 2 == 0 && wk_cpu_multiplies_pairs();
+    if (layer->uses_bfloat16) weight = in_pairs(c, weight, 1);
+    if (layer->dims && !layer->filters)
+        weight = wk_flatten(c, wk_movedim(c, weight, WK_LIST(1), WK_LIST(-1)), WK_START_DIM(1));
+    if (wk_ready(c) && !layer->filters)
+        layer->packed = wk_cpu_pack_panels(c, weight, layer->bias, layer->groups);
     layer->weight = layer->bias = NULL;
     return wk_ready(c);
 }
@@ -89,18 +105,21 @@ static bool lies_like(const wk_tensor *residual, const wk_tensor *out) {
 static void run_linear(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
                        const wk_tensor *residual) {
     wk_tensor *rows = wk_reshape(c, input, WK_LIST(-1, layer->channels));
+    if (layer->uses_bfloat16) rows = in_pairs(c, rows, 1);
     if (rows && rows->strides[1] != 1) rows = wk_contiguous(c, rows);
     if (rows && layer->lowbit) wk_run_lowbit_layer(c, layer, out, rows, residual);
     if (!rows || layer->lowbit) return;
     wk_packed_product_problem problem = {.window = layer->window,
                                          .groups = 1,
-                                         .channels = layer->channels,
+                                         .channels = rows->sizes[1],
                                          .outputs = layer->outputs,
                                          .out_sizes = {1, 1, 1, rows->sizes[0]},
                                          .input_strides = {0, 0, 0, rows->strides[0]},
-                                         .activation = layer->activation};
+                                         .activation = layer->activation,
+                                         .has_pairs = layer->uses_bfloat16};
     wk_problem_init(&problem.base, WK_PRIMITIVE_PACKED_PRODUCT,
-                    (const wk_tensor *[]){out, rows, layer->packed, residual}, WK_PACKED_OPERANDS);
+                    (const wk_tensor *[]){out, rows, layer->packed, residual, NULL},
+                    WK_PACKED_OPERANDS);
     wk_run_problem(c, &problem.base);
 }
 
@@ -144,34 +163,51 @@ static wk_tensor *laid_out(wk_ctx *c, const wk_layer *layer, wk_tensor *input, b
     return wk_copy_(c, inside, input) ? copy : NULL;
 }
 
+static wk_shape shape_as_image(const wk_layer *layer, const wk_tensor *tensor) {
+    return image_shape(layer->dims, tensor->sizes[0], tensor->sizes[1], tensor->sizes + 2);
+}
+
+static void run_narrow_groups(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
+                              const wk_tensor *residual) {
+    if (!(input = laid_out(c, layer, input, false))) return;
+    const wk_shape shape = shape_as_image(layer, input), out_shape = shape_as_image(layer, out);
+    wk_conv_problem problem;
+    pose_convolution(&problem, layer, &shape, &out_shape,
+                     (const wk_tensor *[]){out, input, layer->weight, layer->bias, residual});
+    wk_run_problem(c, &problem.base);
+}
+
 static void run_convolution(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
                             const wk_tensor *residual) {
-    if (!(input = laid_out(c, layer, input, !layer->weight))) return;
-    const wk_shape out_shape =
-        image_shape(layer->dims, out->sizes[0], layer->outputs, out->sizes + 2);
-    if (layer->weight) {
-        const wk_shape shape =
-            image_shape(layer->dims, out->sizes[0], layer->channels, input->sizes + 2);
-        wk_conv_problem problem;
-        pose_convolution(&problem, layer, &shape, &out_shape,
-                         (const wk_tensor *[]){out, input, layer->weight, layer->bias, residual});
-        wk_run_problem(c, &problem.base);
-        return;
-    }
+    const wk_shape shape = shape_as_image(layer, input), out_shape = shape_as_image(layer, out);
     wk_packed_product_problem problem = {.window = layer->window,
                                          .groups = layer->groups,
                                          .channels = layer->channels / layer->groups,
                                          .outputs = layer->outputs / layer->groups,
                                          .out_sizes = {out->sizes[0]},
-                                         .input_strides = {input->strides[0]},
-                                         .activation = layer->activation};
+                                         .activation = layer->activation,
+                                         .has_pairs = layer->uses_bfloat16};
     for (int a = 0; a < WK_SPATIAL_AXES; a++) {
-        const int d = 2 + a - (WK_SPATIAL_AXES - layer->dims);
         problem.out_sizes[1 + a] = out_shape.sizes[2 + a];
-        problem.input_strides[1 + a] = d >= 2 ? input->strides[d] : 0;
+        problem.input_sizes[a] = shape.sizes[2 + a];
     }
+    const wk_tensor *packed = layer->packed, *filters = NULL;
+    if (layer->filters) {
+        problem.tile = wk_cpu_winograd_tile(&problem);
+        packed = wk_packed_filters(c, layer->filters, problem.tile);
+        if (problem.tile) filters = wk_unpacked_filters(layer->filters);
+    }
+    if (layer->uses_bfloat16) {
+        input = in_pairs(c, input, 1);
+        problem.channels /= 2;
+    }
+    if (!wk_ready(c) || !(input = laid_out(c, layer, input, !problem.tile))) return;
+    problem.input_strides[0] = input->strides[0];
+    for (int d = 2; d < input->ndim; d++)
+        problem.input_strides[WK_PIXEL_DIMS - input->ndim + d] = input->strides[d];
     wk_problem_init(&problem.base, WK_PRIMITIVE_PACKED_PRODUCT,
-                    (const wk_tensor *[]){out, input, layer->packed, residual}, WK_PACKED_OPERANDS);
+                    (const wk_tensor *[]){out, input, packed, residual, filters},
+                    WK_PACKED_OPERANDS);
     wk_run_problem(c, &problem.base);
 }
 
@@ -206,8 +242,9 @@ wk_tensor *wk_run_layer(wk_ctx *c, const wk_layer *layer, wk_tensor *input, wk_t
     wk_layer first = *layer;
     if (activates_later) first.activation = (wk_activation){0};
     if (wk_tensor_numel(out))
-        (layer->dims ? run_convolution : run_linear)(c, &first, out, input,
-                                                     adds_later ? NULL : residual);
+        (layer->weight ? run_narrow_groups
+         : layer->dims ? run_convolution
+                       : run_linear)(c, &first, out, input, adds_later ? NULL : residual);
     if (adds_later) out = wk_add(c, out, residual);
     if (!wk_ready(c)) return NULL;
     return activates_later ? activate(c, &layer->activation, out) : out;

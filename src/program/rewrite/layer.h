@@ -10,9 +10,11 @@ typedef struct wk_layer {
     wk_window window; // with the padding before each axis
     int64_t padding_after[WK_SPATIAL_AXES];
     wk_activation activation;
+    bool uses_bfloat16; // for its factors; wk_pack_layer clears it unless that is faster
 
     // wk_pack_layer sets these. With no `weight`, `packed` holds a packed product's panels.
     wk_tensor *packed, *weight, *bias;
+    struct wk_winograd_filters *filters; // or it sets this object instead
 
     const struct wk_lowbit_layer *lowbit; // in place of those, for a linear layer
 } wk_layer;

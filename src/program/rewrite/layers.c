@@ -284,6 +284,7 @@ static void replace_nodes(wk_rewriter *r, candidate *found, const wk_graph_node 
     wk_ctx *c = r->c;
     wk_arena *arena = &r->optimized->arena;
     wk_layer *layer = &found->layer;
+    layer->uses_bfloat16 = r->optimized->uses_bfloat16 && !layer->lowbit;
     if (layer->lowbit) {
         wk_keep_constant(c, r->optimized, found->lowbit.image);
         layer->lowbit = wk_arena_copy(c, arena, &found->lowbit, 1, sizeof found->lowbit);
@@ -291,6 +292,7 @@ static void replace_nodes(wk_rewriter *r, candidate *found, const wk_graph_node 
     } else if (!wk_pack_layer(c, layer, found->weight, found->bias)) {
         return;
     }
+    wk_keep_object(c, r->optimized, layer->filters);
     wk_keep_constant(c, r->optimized, layer->packed);
     wk_keep_constant(c, r->optimized, layer->weight);
     wk_keep_constant(c, r->optimized, layer->bias);

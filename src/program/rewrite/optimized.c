@@ -22,7 +22,10 @@ static void destroy(wk_object *object) {
         wk_storage_unpin(constants[i]->storage);
         wk_release(constants[i]);
     }
+    for (size_t i = 0; i < optimized->objects.size / sizeof(void *); i++)
+        wk_release(((void **)optimized->objects.data)[i]);
     wk_release(atomic_load(&optimized->workspace.spare));
+    wk_buffer_free(optimized->allocator, &optimized->objects);
     wk_buffer_free(optimized->allocator, &optimized->constants);
     wk_arena_free(optimized->allocator, &optimized->arena);
     wk_free(optimized->allocator, optimized, sizeof *optimized);
@@ -34,6 +37,10 @@ wk_tensor *wk_keep_constant(wk_ctx *c, wk_optimized *optimized, wk_tensor *tenso
     wk_storage_pin(tensor->storage);
     atomic_fetch_add(&tensor->storage->constant_uses, 1);
     return wk_retain(tensor);
+}
+
+void wk_keep_object(wk_ctx *c, wk_optimized *optimized, void *object) {
+    if (object && wk_buffer_add(c, &optimized->objects, &object, sizeof object)) wk_retain(object);
 }
 
 /** It changes whenever the elements may have. */
@@ -106,7 +113,7 @@ static void freeze_weights(wk_ctx *c, wk_optimized *optimized, const wk_definiti
 static wk_optimized *make(wk_ctx *c, const wk_definition *d, const wk_list *weights) {
     wk_optimized *optimized = wk_scope_reserve(c, 1) ? wk_allocate(c, sizeof *optimized) : NULL;
     if (!optimized) return NULL;
-    *optimized = (wk_optimized){.allocator = c->allocator};
+    *optimized = (wk_optimized){.allocator = c->allocator, .uses_bfloat16 = d->uses_bfloat16};
     wk_object_init(&optimized->object, destroy);
     wk_scope_push(c, &optimized->object);
     const size_t mark = c->scope_count;

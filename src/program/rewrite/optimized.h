@@ -20,6 +20,8 @@ typedef struct wk_optimized {
     wk_graph *graph; // it has the same inputs and outputs as the definition's
     wk_frozen_weight *weights;
     wk_buffer constants; // of tensors, retained, whose storages are pinned
+    wk_buffer objects;   // of anything else that it retains
+    bool uses_bfloat16;  // for its layers' factors
     wk_segment *segments;
     wk_workspace_cache workspace;
 } wk_optimized;
@@ -29,6 +31,9 @@ const wk_optimized *wk_optimize(wk_ctx *c, const wk_program *shared, const wk_li
 
 /** Keeps a tensor for as long as the graph. Passes NULL on. */
 wk_tensor *wk_keep_constant(wk_ctx *c, wk_optimized *optimized, wk_tensor *tensor);
+
+/** The same for another counted object, or NULL. */
+void wk_keep_object(wk_ctx *c, wk_optimized *optimized, void *object);
 
 /** Lets a weight that has been packed leave resident memory, if it lies unchanged in a file. */
 void wk_evict_weight(const wk_tensor *weight);

@@ -95,3 +95,8 @@ WK_INLINE int64_t wk_tap_count(const wk_window *window) {
     return window->axes[WK_AXIS_D].taps * window->axes[WK_AXIS_H].taps *
            window->axes[WK_AXIS_W].taps;
 }
+
+/** And every window meets the input, as Winograd's method needs. */
+WK_INLINE bool wk_has_three_adjacent_taps(const wk_window_axis *axis) {
+    return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1 && axis->padding <= 2;
+}

@@ -1,5 +1,5 @@
-/** Recurrent layers, sampling at points, bags of embeddings and CTC. Unless it says otherwise, an
- *  operand is row-major and not empty, and all are float32 or all float64. */
+/** Recurrent layers, sampling at points, resizing, bags of embeddings and CTC. Unless it says
+ * otherwise, an operand is row-major and not empty, and all are float32 or all float64. */
 #pragma once
 
 #include "tensor/task.h"
@@ -44,6 +44,16 @@ typedef struct {
 } wk_sample_problem;
 
 #define WK_CUBIC_SLOPE (-0.75) // of the cubic filter, at a distance of 1
+
+/** From [outer, from, inner] to [outer, to, inner]. Each row of the result is a weighted sum of
+ *  rows of the input. Their int64 positions, which are valid, and the weights are [taps, to]. */
+enum { WK_RESAMPLE_RESULT, WK_RESAMPLE_INPUT, WK_RESAMPLE_POSITIONS, WK_RESAMPLE_WEIGHTS };
+enum { WK_MAX_RESAMPLED_TAPS = 64, WK_MIN_RESAMPLED_INNER = 16 };
+
+typedef struct {
+    wk_problem base;
+    int64_t outer, from, to, inner, taps;
+} wk_resample_problem;
 
 /** The result and the weight may be 16-bit floats, and the scales, which may be absent, are of
  *  their compute dtype. Bag i has the int64 indices from bounds[i] to bounds[i + 1] - 1. An index

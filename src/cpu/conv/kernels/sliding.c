@@ -77,16 +77,19 @@ WK_INLINE void convolve_row(const void *context, int64_t item, T *zeros, int tap
     group g;
     g.rows = rows.end - rows.begin;
     g.weights = (const T *)job.packed + rows.begin * taps * wk_divide_up(channels, LANES) * LANES;
+    const T *starts[MAX_TAPS];
+    for (int64_t row = 0; row < g.rows; row++) {
+        const int64_t at = wk_position_of(h_axis, y, rows.begin + row);
+        starts[row] = image + (job.ring_rows ? at % job.ring_rows : at) * job.in.row_stride;
+    }
     for (int64_t x = 0; x < job.out.width; x += PIXELS) {
         g.count = wk_imin(PIXELS, job.out.width - x);
         g.out = item * job.out.row_stride + x * channels;
         const int64_t left = wk_position_of(w_axis, x, 0);
         for (int64_t row = 0; row < g.rows; row++) {
-            const T *start =
-                image + wk_position_of(h_axis, y, rows.begin + row) * job.in.row_stride;
             for (int64_t j = 0; j < (PIXELS - 1) * stride + taps; j++)
                 g.pixels[row][j] = (uint64_t)(left + j) < (uint64_t)job.in.width
-                                       ? start + (left + j) * channels
+                                       ? starts[row] + (left + j) * channels
                                        : zeros;
         }
         int64_t channel = 0;
@@ -106,7 +109,7 @@ static void halving_by_5(void *job, int64_t item, void *zeros) {
     convolve_row(job, item, zeros, 5, 2);
 }
 
-static void slide(const wk_conv_job *job, wk_stage *compute) {
+static void slide(wk_conv_job *job, wk_stage *compute) {
     static void (*const FUNCTIONS[2][MAX_TAPS + 1])(void *, int64_t, void *) = {
         {[3] = by_3, [5] = by_5, [7] = by_7}, {[3] = halving_by_3, [5] = halving_by_5}};
     const wk_window_axis *axes = job->window.axes, *w_axis = &axes[WK_AXIS_W];
@@ -114,7 +117,7 @@ static void slide(const wk_conv_job *job, wk_stage *compute) {
         axes[WK_AXIS_D].padding || wk_imax(axes[WK_AXIS_H].taps, w_axis->taps) > MAX_TAPS ||
         w_axis->stride > 2 || w_axis->dilation > 1 || !FUNCTIONS[w_axis->stride - 1][w_axis->taps])
         return;
-    compute->run = FUNCTIONS[w_axis->stride - 1][w_axis->taps];
+    job->slide_row = compute->run = FUNCTIONS[w_axis->stride - 1][w_axis->taps];
     compute->scratch_bytes = (size_t)job->in.channels * sizeof(T);
     compute->nanoseconds /= 4;
 }

@@ -2,14 +2,14 @@
  *  four outputs takes 16 multiplications for each pair of channels, rather than 36.
  *
  *  Patches of 4 x 4 pixels and the filters are each transformed to 16 terms; there is one matrix
- *  product for each term; and the sums are transformed back. The transforms only add, subtract and
- *  halve. Larger tiles would save more, and lose a digit. Vectors run along the channels.
+ *  product for each term; and the sums are transformed back. Vectors run along the
+ *  channels. Programs, whose filters are constant, use packed_winograd.c instead.
  *
  *  A result that winograd_guard.h cannot vouch for becomes a NaN, for the direct method to replace.
  */
 #include "cpu/conv/kernels.h"
-#include "cpu/conv/kernels/epilogue.h"
 #include "cpu/conv/kernels/winograd_guard.h"
+#include "cpu/conv/kernels/winograd_transforms.h"
 #include "cpu/matmul/kernels/block_product.h"
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
@@ -87,29 +87,6 @@ static void pad_row(void *context, int64_t item, WK_UNUSED void *scratch) {
                                    d.pixel_pitch, in->channels));
 }
 
-// The three transforms along one axis, between elements that are `step` apart.
-
-WK_INLINE void spread_taps(vec *terms, const vec *taps, int64_t step) {
-    vec ends = (taps[0] + taps[2 * step]) * (T)0.5, middle = taps[step] * (T)0.5;
-    terms[0] = taps[0];
-    terms[step] = ends + middle;
-    terms[2 * step] = ends - middle;
-    terms[3 * step] = taps[2 * step];
-}
-
-WK_INLINE void mix_pixels(vec *x, int64_t step) {
-    vec a = x[0], b = x[step], c = x[2 * step], d = x[3 * step];
-    x[0] = a - c;
-    x[step] = b + c;
-    x[2 * step] = c - b;
-    x[3 * step] = b - d;
-}
-
-WK_INLINE void join_terms(vec *x, int64_t step) {
-    x[0] = x[0] + x[step] + x[2 * step];
-    x[step] = x[step] - x[2 * step] - x[3 * step];
-}
-
 /** Fills a matrix [inputs, outputs] for each term, and the leaks. */
 static void transform_filters(const wk_conv_job *job, T *target, int64_t first_input,
                               int64_t first_output) {
@@ -126,12 +103,8 @@ static void transform_filters(const wk_conv_job *job, T *target, int64_t first_i
             wk_matrix source = matrix_of(from, 1, pitch);
             job->products->pack(taps, LANES, &source, count * TAPS, wk_imin(LANES, outputs - j));
             for (int64_t i = 0; i < count; i++) {
-                vec rows[TERMS], terms[TERMS];
-                WK_UNROLL
-                for (int64_t y = 0; y < 3; y++)
-                    spread_taps(rows + 4 * y, taps + i * TAPS + 3 * y, 1);
-                WK_UNROLL
-                for (int x = 0; x < 4; x++) spread_taps(terms + x, rows + x, 4);
+                vec terms[TERMS];
+                spread_filter(terms, taps + i * TAPS, 2);
                 WK_UNROLL
                 for (int64_t t = 0; t < TERMS; t++)
                     vstore(target + t * FILTER_TERM + (first + i) * OUTPUTS + j, terms[t]);
@@ -199,9 +172,9 @@ static void transform_patches(T *target, const T *padded, const blocking *d, con
             for (int t = 0; t < TERMS; t++)
                 x[t] = vload(corner + t / 4 * row_pitch + (2 * i + t % 4) * pixel_pitch + j);
             WK_UNROLL
-            for (int64_t k = 0; k < 4; k++) mix_pixels(x + 4 * k, 1);
+            for (int64_t k = 0; k < 4; k++) mix_pixels(x + 4 * k, 1, 2);
             WK_UNROLL
-            for (int k = 0; k < 4; k++) mix_pixels(x + k, 4);
+            for (int k = 0; k < 4; k++) mix_pixels(x + k, 4, 2);
             WK_UNROLL
             for (int64_t t = 0; t < TERMS; t++)
                 vstore(target + t * PATCH_TERM + i * INPUTS + j, x[t]);
@@ -213,10 +186,8 @@ WK_INLINE void store_row(const wk_conv_job *job, T *target, const vec *row, int6
                          int64_t channels) {
     const int64_t pixel_stride = job->out.column_stride, plane = job->out.channel_stride;
     if (job->is_channels_last) {
-        const wk_conv_job own = *job; // which no store can change
         for (int64_t i = 0; i < pixels; i++, target += pixel_stride)
-            vstore_first(target, with_epilogue(&own, row[i], target - (T *)own.out.data, channels),
-                         channels);
+            vstore_first(target, row[i], channels);
         return;
     }
     vec lines[LANES];
@@ -252,10 +223,10 @@ WK_INLINE void join_tiles(vec rows[2][LANES], const T *sums, int64_t tiles, vec 
         WK_UNROLL
         for (int64_t t = 0; t < TERMS; t++) x[t] = vload(sums + t * SUM_TERM + i * OUTPUTS);
         WK_UNROLL
-        for (int k = 0; k < 4; k++) join_terms(x + k, 4);
+        for (int k = 0; k < 4; k++) join_terms(x + k, 4, 2);
         WK_UNROLL
         for (int64_t y = 0; y < 2; y++) {
-            join_terms(x + 4 * y, 1);
+            join_terms(x + 4 * y, 1, 2);
             rows[y][2 * i] = x[4 * y] + bias;
             rows[y][2 * i + 1] = x[4 * y + 1] + bias;
         }

@@ -77,10 +77,12 @@ static void advance_cells(void *context, int64_t begin, int64_t end) {
     const int64_t units = job->problem->units;
     alignas(WK_CACHE_LINE) T sums[WK_CELL_BAND][MAX_GATES][PITCH];
     for (int64_t item = begin; item < end; item++) {
-        const block b = block_of(job, item, units);
+        const block b = block_of(job, job->goes_backwards ? begin + end - 1 - item : item, units);
         const wk_matrix states = {(T *)job->before + b.row * job->width, WK_T_DTYPE, job->width, 1};
-        const T *panel = (const T *)job->panels + b.column * gates * depth;
-        for (int64_t g = 0; g < gates; g++, panel += depth * job->products->tile_columns) {
+        for (int64_t turn = 0; turn < gates; turn++) {
+            const int64_t g = job->goes_backwards ? gates - 1 - turn : turn;
+            const T *panel = (const T *)job->panels +
+                             (b.column * gates + g * job->products->tile_columns) * depth;
             prefetch_block(&b, (const T *)job->gates + g * units, gates * units);
             if (g * depth < job->width)
                 prefetch_block(&b, (const T *)job->after + g * depth, job->width);
