@@ -162,9 +162,20 @@ static uint64_t enter_next_job(int worker, uint64_t done_epoch) {
     }
 }
 
+static _Thread_local void *idle_scratch;
+
+void *wk_borrow_worker_scratch(size_t bytes) {
+    void *scratch = bytes <= WK_HUGE_PAGE ? idle_scratch : NULL;
+    if (scratch) idle_scratch = NULL;
+    return scratch;
+}
+
+void wk_return_worker_scratch(void *scratch) { idle_scratch = scratch; }
+
 static void *run_worker(void *own_sleeper) {
     int worker = (int)((sleeper *)own_sleeper - pool.sleepers);
     uint64_t float_mode = wk_float_mode();
+    idle_scratch = wk_map_pages(WK_HUGE_PAGE);
     for (uint64_t epoch = UINT64_MAX;;) {
         epoch = enter_next_job(worker, epoch);
         wake_next_of(worker, pool.threads);

@@ -1,6 +1,7 @@
 /** The process-wide thread pool. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 /** Does items begin to end - 1 of a job. It may run on any thread, so it cannot use a context. */
@@ -14,6 +15,11 @@ typedef void (*wk_range_function)(void *job, int64_t begin, int64_t end);
  *  This cannot fail: a caller that finds the pool busy, or cannot start a thread, works alone. */
 void wk_parallel_for(int threads, int64_t count, int64_t granule, double nanoseconds,
                      wk_range_function function, void *job);
+
+/** A worker's own scratch memory, which no other core's cache ever holds. NULL on other threads,
+ *  and if it is too small or already borrowed. */
+void *wk_borrow_worker_scratch(size_t bytes);
+void wk_return_worker_scratch(void *scratch);
 
 /** WICK_THREADS if that is a valid count, else the usable processors. */
 int wk_pool_default_threads(void);

@@ -6,8 +6,7 @@
 
 enum { MIN_NANOSECONDS_FOR_A_THREAD = 2000 };
 
-/** There is one for each thread. A thread that finds the others taken gets its own one back, and
- *  with it what its cache holds. */
+/** There is one for each thread, though workers use their own memory if that is large enough. */
 typedef struct {
     atomic_bool is_taken;
     alignas(WK_CACHE_LINE) char scratch[];
@@ -24,13 +23,23 @@ static workspace *workspace_at(const running_stage *s, int index) {
     return (workspace *)(s->workspaces + (size_t)index * s->schedule->workspace_bytes);
 }
 
+static void run_items(const running_stage *s, int64_t begin, int64_t end, void *scratch) {
+    for (int64_t item = begin; item < end; item++) s->stage->run(s->job, item, scratch);
+}
+
 static void run_range(void *context, int64_t begin, int64_t end) {
     const running_stage *s = context;
+    void *scratch = wk_borrow_worker_scratch(s->stage->scratch_bytes);
+    if (scratch) {
+        run_items(s, begin, end, scratch);
+        wk_return_worker_scratch(scratch);
+        return;
+    }
     int index = 0;
     while (atomic_exchange_explicit(&workspace_at(s, index)->is_taken, true, memory_order_acquire))
         index = (index + 1) % s->schedule->threads;
     workspace *own = workspace_at(s, index);
-    for (int64_t item = begin; item < end; item++) s->stage->run(s->job, item, own->scratch);
+    run_items(s, begin, end, own->scratch);
     atomic_store_explicit(&own->is_taken, false, memory_order_release);
 }
 

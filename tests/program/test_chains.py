@@ -1,5 +1,7 @@
 """Layers that a plan runs together, a few rows at a time."""
 
+from itertools import pairwise
+
 import pytest
 import wick
 from exported import export, load
@@ -45,7 +47,7 @@ class Wired(nn.Module):
     "widths", [(8, 64, 64, 4), (3, 50, 71, 1), (700, 90, 13), (5, *[48] * 11, 2)]
 )
 def test_a_perceptron(widths):
-    layers = [part for pair in zip(widths, widths[1:]) for part in (nn.Linear(*pair), nn.SiLU())]
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.SiLU())]
     check(nn.Sequential(*layers), 7, 701, widths[0])
 
 
