@@ -112,6 +112,32 @@ def test_convolution(inputs, outputs, options, activation):
     check(nn.Sequential(first, Block(layer, after)), 2, 2, 11, 14)
 
 
+@pytest.mark.parametrize(
+    "dims, outputs, options",
+    [
+        (2, 40, {"kernel_size": 4, "stride": 2, "padding": 1}),
+        (2, 3, {"kernel_size": 3, "stride": 2, "padding": 1, "output_padding": 1}),
+        (2, 21, {"kernel_size": 2, "stride": (2, 3), "bias": False}),
+        (2, 20, {"kernel_size": 4}),
+        (2, 20, {"kernel_size": 3, "padding": 1}),
+        (2, 20, {"kernel_size": 3, "padding": 2, "dilation": 2, "output_padding": (0, 1)}),
+        (2, 7, {"kernel_size": 2, "padding": 2}),
+        (2, 18, {"kernel_size": 3, "stride": 2, "dilation": 3, "output_padding": 2}),
+        (2, 20, {"kernel_size": 3, "stride": 2, "groups": 2}),
+        (2, 5, {"kernel_size": 7}),
+        (1, 600, {"kernel_size": 16, "stride": 8, "padding": 4}),
+        (3, 17, {"kernel_size": (2, 3, 4), "stride": 2, "padding": (0, 1, 1)}),
+    ],
+)
+@pytest.mark.parametrize("decomposed", [False, True])
+def test_transposed_convolution(dims, outputs, options, decomposed):
+    layer = getattr(nn, f"ConvTranspose{dims}d")(20, outputs, **options)
+    shape = (2, 20, *(3, 5, 6)[-dims:])
+    check(nn.Sequential(layer, norm(outputs, dims), nn.ReLU()), *shape, decomposed=decomposed)
+    block = Block(layer, lambda y, x: (y + layer(x * 2)).tanh(), lambda x: F.pad(x, (0, 0)))
+    check(block, *shape, decomposed=decomposed)
+
+
 @pytest.mark.parametrize("decomposed", [False, True])
 def test_other_numbers_of_axes(decomposed):
     line = nn.Sequential(

@@ -59,6 +59,8 @@ struct wk_conv_kernels {
      * job is a channels-last float32 convolution with finite weights. */
     void (*slide)(wk_conv_job *job, wk_stage *compute);
 
+    wk_conv_method fold[WK_DTYPE_END];
+
     /** Any convolution. It packs no weights. */
     wk_conv_method im2col[WK_DTYPE_END];
 

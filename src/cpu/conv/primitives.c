@@ -173,5 +173,7 @@ bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task
 
 bool wk_cpu_prepare_pool(wk_ctx *c, const wk_problem *problem, wk_task *task) {
     conv_task *prepared = start((const wk_conv_problem *)problem, task);
-    return plan_pass(c, task, &prepared->main, wk_cpu_best_kernels()->conv->depthwise);
+    const struct wk_conv_kernels *kernels = wk_cpu_best_kernels()->conv;
+    return plan_pass(c, task, &prepared->main,
+                     prepared->job.kind == WK_WINDOW_FOLD ? kernels->fold : kernels->depthwise);
 }

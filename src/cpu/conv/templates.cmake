@@ -1,5 +1,6 @@
-wick_template(depthwise float32 float64 AVX2_SUFFICES float64)
+wick_template(depthwise float32 float64)
 wick_template(im2col float32 float64)
 wick_template(winograd float32 float64)
 wick_template(sliding float32)
 wick_template(packed_winograd float32)
+wick_template(fold float32 float64 AVX2_SUFFICES float64 GCC_OPTIONS -O2)

@@ -23,7 +23,8 @@ wk_tensor *wk_convolve_images(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
                               const wk_window *window, int64_t groups);
 
 /** The transpose of a convolution whose input has those spatial sizes. The result is in the format
- *  of `images`, though perhaps with gaps. It calls public operators alone. Neither tensor is empty.
+ *  of `images`, though perhaps with gaps. While autograd records, it calls public operators
+ *  alone. Neither tensor is empty.
  *  Does nothing while an error is pending. */
 wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
                                   const wk_window *window, int64_t groups, const int64_t *sizes);

@@ -2,6 +2,7 @@
 #include "ops/conv/convolution.h"
 #include "ops/nn/nn.h"
 
+#include <wick/autograd.h>
 #include <wick/ops.h>
 
 /** Along one axis, the positions first, first + stride, ... of the result are all reached by the
@@ -60,20 +61,57 @@ static wk_tensor *convolve_phase(wk_ctx *c, wk_tensor *images, wk_tensor *weight
     return wk_index(c, all, p->outputs, WK_COUNT_OF(p->outputs));
 }
 
+static bool is_strided(const wk_window *window) {
+    return window->axes[WK_AXIS_D].stride > 1 || window->axes[WK_AXIS_H].stride > 1 ||
+           window->axes[WK_AXIS_W].stride > 1;
+}
+
+/** One matrix product gives each pixel's whole window, and a kernel adds those up. Images take
+ *  turns, so that the windows stay in the cache. */
+static wk_tensor *multiply_and_fold(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
+                                    const wk_window *window, const int64_t *sizes) {
+    enum { WINDOW_ELEMENTS = 1 << 19, MIN_PIXELS = 512 };
+    const wk_dtype dtype = wk_compute_dtype(images->dtype);
+    const wk_shape shape = {WK_IMAGE_DIMS,
+                            {images->sizes[0], weight->sizes[1], sizes[0], sizes[1], sizes[2]}};
+    wk_tensor *result =
+        wk_new_in_format(c, &shape, wk_backend_of(images), dtype, WK_CHANNELS_LAST_3D);
+    weight = wk_dense_in(c, wk_movedim(c, weight, WK_LIST(1), WK_LIST(-1)), dtype);
+    if (!(weight = wk_flatten(c, weight, WK_START_DIM(1)))) return NULL;
+    const int64_t step = wk_divide_up(wk_imax(WINDOW_ELEMENTS / weight->sizes[1], MIN_PIXELS),
+                                      wk_product(wk_spatial_sizes(images), WK_SPATIAL_AXES));
+    const size_t mark = c->scope_count;
+    for (int64_t n = 0; n < shape.sizes[0] && wk_ready(c); n += step) {
+        const wk_subscript some = WK_RANGE(n, n + step);
+        wk_tensor *pixels = wk_movedim(c, wk_index(c, images, &some, 1), WK_LIST(1), WK_LIST(-1));
+        wk_tensor *windows = wk_matmul(c, wk_dense_in(c, pixels, dtype), weight);
+        const wk_tensor *operands[WK_CONV_OPERANDS] = {
+            wk_index(c, result, &some, 1), wk_movedim(c, windows, WK_LIST(-1), WK_LIST(1))};
+        if (wk_ready(c)) wk_run_conv(c, WK_WINDOW_FOLD, window, operands);
+        wk_scope_drop(c, mark);
+    }
+    return wk_op_to(c, result, WK_NO_DEVICE, images->dtype, false, false,
+                    wk_format_to_keep(images));
+}
+
 wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
                                   const wk_window *window, int64_t groups, const int64_t *sizes) {
+    if (!wk_ready(c)) return NULL;
+    // With a stride of 1, a convolution wastes little unless most of the result is its border.
+    const bool is_mostly_border = wk_product(sizes, WK_SPATIAL_AXES) >
+                                  2 * wk_product(wk_spatial_sizes(images), WK_SPATIAL_AXES);
+    const bool is_recorded = c->records && (wk_requires_grad(images) || wk_requires_grad(weight));
+    if (groups == 1 && !is_recorded && wk_has_window_kernel(images, WK_PRIMITIVE_POOL) &&
+        (is_strided(window) || is_mostly_border) && wk_suits_folding(window))
+        return multiply_and_fold(c, images, weight, window, sizes);
     weight = wk_transpose(c, wk_unflatten(c, weight, 0, WK_LIST(groups, -1)), 1, 2);
     if (!wk_ready(c)) return NULL;
     const wk_arg format = WK_MEMORY_FORMAT(wk_format_to_keep(images));
     if (!(images = wk_contiguous(c, images, format))) return NULL;
     int64_t phases = 1;
-    bool is_strided = false;
-    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
-        phases *= count_phases(&window->axes[a]);
-        is_strided |= window->axes[a].stride > 1;
-    }
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) phases *= count_phases(&window->axes[a]);
     wk_tensor *result = NULL;
-    if (is_strided)
+    if (is_strided(window))
         result =
             wk_zero_(c, wk_empty(c,
                                  WK_LIST(images->sizes[0], groups * weight->sizes[1], sizes[0],
@@ -84,7 +122,7 @@ wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weigh
         phase p;
         if (!find_phase(&p, window, i, sizes, images)) continue;
         wk_tensor *part = convolve_phase(c, images, weight, groups, &p);
-        if (!is_strided) return part; // the only one
+        if (!is_strided(window)) return part; // the only one
         wk_assign_(c, result, p.positions, WK_COUNT_OF(p.positions), part);
         wk_scope_drop(c, mark);
     }

@@ -19,7 +19,7 @@ static wk_shape image_shape(int dims, int64_t batch, int64_t channels, const int
 static void pose_convolution(wk_conv_problem *problem, const wk_layer *layer, const wk_shape *input,
                              const wk_shape *out, const wk_tensor *const *operands) {
     const wk_activation *activation = &layer->activation;
-    *problem = (wk_conv_problem){.kind = WK_WINDOW_CONVOLVE,
+    *problem = (wk_conv_problem){.kind = layer->is_transposed ? WK_WINDOW_FOLD : WK_WINDOW_CONVOLVE,
                                  .window = layer->window,
                                  .groups = layer->groups,
                                  .is_channels_last = true,
@@ -27,7 +27,9 @@ static void pose_convolution(wk_conv_problem *problem, const wk_layer *layer, co
                                  .low = activation->clamps ? activation->low : -INFINITY,
                                  .high = activation->clamps ? activation->high : INFINITY,
                                  .packed = layer->packed};
-    wk_problem_init(&problem->base, WK_PRIMITIVE_CONVOLVE, operands, WK_CONV_OPERANDS);
+    wk_problem_init(&problem->base,
+                    layer->is_transposed ? WK_PRIMITIVE_POOL : WK_PRIMITIVE_CONVOLVE, operands,
+                    WK_CONV_OPERANDS);
     problem->base.constants = 1U << WK_CONV_WEIGHT;
     for (int d = 0; d < WK_IMAGE_DIMS; d++) {
         problem->input_sizes[d] = input->sizes[d];
@@ -65,6 +67,13 @@ static bool has_narrow_groups(const wk_layer *layer) {
 
 bool wk_pack_layer(wk_ctx *c, wk_layer *layer, wk_tensor *weight, wk_tensor *bias) {
     layer->bias = bias ? wk_contiguous(c, bias) : NULL;
+    if (layer->is_transposed) {
+        weight = wk_movedim(c, weight, WK_LIST(0, 1), WK_LIST(-2, -1));
+        weight = wk_reshape(c, weight, WK_LIST(-1, layer->channels));
+        layer->uses_bfloat16 = false;
+        if (weight) layer->packed = wk_cpu_pack_panels(c, weight, NULL, 1);
+        return wk_ready(c);
+    }
     if (has_narrow_groups(layer)) {
         layer->weight = wk_contiguous(c, weight);
         if (wk_ready(c)) pack_for_convolution(c, layer);
@@ -211,6 +220,35 @@ static void run_convolution(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk
     wk_run_problem(c, &problem.base);
 }
 
+static void run_transposed(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
+                           WK_UNUSED const wk_tensor *residual) {
+    const wk_window_axis one_tap = {1, 1, 0, 1};
+    const wk_layer product = {.channels = layer->channels,
+                              .outputs = layer->outputs * wk_tap_count(&layer->window),
+                              .window = {{one_tap, one_tap, one_tap}},
+                              .packed = layer->packed};
+    wk_shape shape = wk_shape_of(input);
+    shape.sizes[1] = product.outputs;
+    wk_tensor *windows = new_channels_last(c, &shape);
+    if (!windows) return;
+    run_linear(c, &product, windows, wk_movedim(c, input, WK_LIST(1), WK_LIST(-1)), NULL);
+    if (!wk_ready(c)) return;
+    const wk_shape out_shape = shape_as_image(layer, out);
+    shape = shape_as_image(layer, windows);
+    wk_conv_problem problem;
+    pose_convolution(&problem, layer, &shape, &out_shape,
+                     (const wk_tensor *[]){out, windows, NULL, layer->bias, NULL});
+    wk_run_problem(c, &problem.base);
+}
+
+/** Of the result along an axis; under 1 if nothing is left. */
+static int64_t result_length(const wk_layer *layer, int a, int64_t length) {
+    const wk_window_axis *axis = &layer->window.axes[a];
+    const int64_t growth = axis->padding + layer->padding_after[a] - wk_window_extent(axis);
+    if (layer->is_transposed) return (length - 1) * axis->stride - growth;
+    return length + growth < 0 ? 0 : (length + growth) / axis->stride + 1;
+}
+
 static wk_tensor *new_result(wk_ctx *c, const wk_layer *layer, const wk_tensor *input) {
     const int dim = layer->dims ? 1 : input->ndim - 1; // of the channels
     if (input->dtype != WK_FLOAT32 || !wk_is_on_host(input) || dim < 0 ||
@@ -222,13 +260,10 @@ static wk_tensor *new_result(wk_ctx *c, const wk_layer *layer, const wk_tensor *
     shape.sizes[dim] = layer->outputs;
     if (!layer->dims) return wk_empty(c, shape.sizes, (size_t)shape.ndim, WK_DTYPE(WK_FLOAT32));
     for (int d = 2, a = WK_SPATIAL_AXES - layer->dims; a < WK_SPATIAL_AXES; d++, a++) {
-        const wk_window_axis *axis = &layer->window.axes[a];
-        const int64_t room =
-            input->sizes[d] - wk_window_extent(axis) + axis->padding + layer->padding_after[a];
-        if (room < 0 || !input->sizes[d])
-            return wk_fail(c, WK_ESHAPE, "an input of shape %s is smaller than the filter",
-                           wk_shape_text(input).chars);
-        shape.sizes[d] = room / axis->stride + 1;
+        shape.sizes[d] = result_length(layer, a, input->sizes[d]);
+        if (shape.sizes[d] < 1 || !input->sizes[d])
+            return wk_fail(c, WK_ESHAPE, "an input of shape %s is smaller than the %s",
+                           wk_shape_text(input).chars, layer->is_transposed ? "padding" : "filter");
     }
     return new_channels_last(c, &shape);
 }
@@ -237,14 +272,16 @@ wk_tensor *wk_run_layer(wk_ctx *c, const wk_layer *layer, wk_tensor *input, wk_t
     wk_tensor *out = new_result(c, layer, input);
     if (!out) return NULL;
     // What the primitive cannot do in its last store is done afterwards.
-    const bool adds_later = residual && !lies_like(residual, out);
-    const bool activates_later = adds_later || (layer->weight && layer->activation.kernel);
+    const bool adds_later = residual && (layer->is_transposed || !lies_like(residual, out));
+    const bool only_clamps = layer->weight || layer->is_transposed;
+    const bool activates_later = adds_later || (only_clamps && layer->activation.kernel);
     wk_layer first = *layer;
     if (activates_later) first.activation = (wk_activation){0};
     if (wk_tensor_numel(out))
-        (layer->weight ? run_narrow_groups
-         : layer->dims ? run_convolution
-                       : run_linear)(c, &first, out, input, adds_later ? NULL : residual);
+        (layer->is_transposed ? run_transposed
+         : layer->weight      ? run_narrow_groups
+         : layer->dims        ? run_convolution
+                              : run_linear)(c, &first, out, input, adds_later ? NULL : residual);
     if (adds_later) out = wk_add(c, out, residual);
     if (!wk_ready(c)) return NULL;
     return activates_later ? activate(c, &layer->activation, out) : out;

@@ -9,10 +9,12 @@ typedef struct wk_layer {
     int64_t channels, outputs, groups;
     wk_window window; // with the padding before each axis
     int64_t padding_after[WK_SPATIAL_AXES];
+    bool is_transposed; // then the padding is cut from the result, and may be negative after it
     wk_activation activation;
     bool uses_bfloat16; // for its factors; wk_pack_layer clears it unless that is faster
 
-    // wk_pack_layer sets these. With no `weight`, `packed` holds a packed product's panels.
+    // wk_pack_layer sets these. With no `weight`, `packed` holds a packed product's panels. A
+    // transposed layer's give each pixel's window, and it keeps its `bias`.
     wk_tensor *packed, *weight, *bias;
     struct wk_winograd_filters *filters; // or it sets this object instead
 

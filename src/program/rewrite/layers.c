@@ -142,12 +142,40 @@ static bool read_window(const wk_graph_node *node, candidate *found) {
     return true;
 }
 
-static bool read_convolution(const wk_rewriter *r, wk_graph_node *node, candidate *found) {
-    const bool is_plain =
-        wk_calls(node, "conv1d") || wk_calls(node, "conv2d") || wk_calls(node, "conv3d");
-    if (r->graph.needs_exact_strides ||
-        !(is_plain || (wk_calls(node, "convolution") && has_number(node, "transposed", 0))))
+/** One of stride 1 whose result is no larger than its input is a convolution by reversed taps. */
+static bool read_transposition(wk_ctx *c, const wk_graph_node *node, candidate *found) {
+    wk_layer *layer = &found->layer;
+    int64_t added[WK_SPATIAL_AXES] = {0};
+    if (!read_axes(node, "output_padding", layer->dims, 0, added + WK_SPATIAL_AXES - layer->dims))
         return false;
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
+        const wk_window_axis *axis = &layer->window.axes[a];
+        const int64_t span = wk_window_extent(axis) - 1;
+        if (added[a] >= wk_imax(axis->stride, axis->dilation)) return false;
+        layer->padding_after[a] -= added[a];
+        layer->is_transposed |=
+            axis->stride > 1 || axis->padding > span || 2 * axis->padding < span;
+    }
+    if (layer->is_transposed) return wk_suits_folding(&layer->window);
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
+        wk_window_axis *axis = &layer->window.axes[a];
+        axis->padding = wk_window_extent(axis) - 1 - axis->padding;
+        layer->padding_after[a] = axis->padding + added[a];
+    }
+    static const int64_t TAP_DIMS[] = {2, 3, 4};
+    found->weight = wk_flip(c, found->weight, TAP_DIMS, (size_t)layer->dims);
+    return found->weight;
+}
+
+static bool read_convolution(const wk_rewriter *r, wk_graph_node *node, candidate *found) {
+    const bool is_either = wk_calls(node, "convolution");
+    const bool is_plain = wk_calls(node, "conv1d") || wk_calls(node, "conv2d") ||
+                          wk_calls(node, "conv3d") ||
+                          (is_either && has_number(node, "transposed", 0));
+    const bool is_transposed =
+        wk_calls(node, "conv_transpose1d") || wk_calls(node, "conv_transpose2d") ||
+        wk_calls(node, "conv_transpose3d") || (is_either && has_number(node, "transposed", 1));
+    if (r->graph.needs_exact_strides || !(is_plain || is_transposed)) return false;
     const wk_arg *groups = wk_constant_argument(node, "groups");
     wk_layer *layer = &found->layer;
     found->input = node->args[0];
@@ -155,6 +183,9 @@ static bool read_convolution(const wk_rewriter *r, wk_graph_node *node, candidat
     if (!found->weight || !is_float32(r, &found->input) || !groups || groups->kind != WK_KIND_INT)
         return false;
     layer->dims = found->weight->ndim - 2;
+    if (is_transposed && (layer->dims < 1 || groups->as.integer != 1 ||
+                          !(found->weight = wk_transpose(r->c, found->weight, 0, 1))))
+        return false;
     layer->outputs = found->weight->sizes[0];
     layer->groups = groups->as.integer;
     if (layer->dims < 1 || layer->dims > WK_SPATIAL_AXES || layer->groups < 1 ||
@@ -162,7 +193,8 @@ static bool read_convolution(const wk_rewriter *r, wk_graph_node *node, candidat
         r->graph.types[found->input.value].ndim != found->weight->ndim)
         return false;
     layer->channels = found->weight->sizes[1] * layer->groups;
-    return read_vector(node, "bias", layer->outputs, &found->bias) && read_window(node, found);
+    return read_vector(node, "bias", layer->outputs, &found->bias) && read_window(node, found) &&
+           (!is_transposed || read_transposition(r->c, node, found));
 }
 
 // Its neighbours
@@ -330,7 +362,7 @@ static void try_node(wk_rewriter *r, wk_graph_node *node) {
     // A product multiplies the padding's zeros, which a convolution must leave out.
     if (found.layer.dims && !is_finite(r->c, found.weight)) return;
     const bool may_move = is_stable(r, found.input.value);
-    if (found.layer.dims) absorb_padding(r, &found);
+    if (found.layer.dims && !found.layer.is_transposed) absorb_padding(r, &found);
     absorb(&found, node);
     if (may_move) {
         if (original) absorb_batch_norm(r, &found);

@@ -30,6 +30,10 @@ typedef enum {
     // With its place in a channel of at most INT32_MAX elements: that of the first maximum, of the
     // last NaN, or -1 if the window holds only padding.
     WK_WINDOW_MAX_AND_INDEX,
+
+    // The other way round, and channels-last: each input pixel is a window of [taps, out channels],
+    // which is added to the output. It may have a bias, and an epilogue with no residual.
+    WK_WINDOW_FOLD,
 } wk_window_kind;
 
 /** A convolution's weight is row-major, [out channels, channels / groups, taps of each axis]. Its
@@ -94,6 +98,18 @@ WK_INLINE int64_t wk_window_extent(const wk_window_axis *axis) {
 WK_INLINE int64_t wk_tap_count(const wk_window *window) {
     return window->axes[WK_AXIS_D].taps * window->axes[WK_AXIS_H].taps *
            window->axes[WK_AXIS_W].taps;
+}
+
+/** Whether a transposed convolution is best done as one matrix product and a WK_WINDOW_FOLD. That
+ *  takes memory for each window, and adds them with no compensation. */
+WK_INLINE bool wk_suits_folding(const wk_window *window) {
+    enum { MAX_OVERLAP = 16, MAX_TERMS = 128 };
+    double overlap = 1, terms = 1;
+    for (const wk_window_axis *axis = window->axes; axis < window->axes + WK_SPATIAL_AXES; axis++) {
+        overlap *= (double)axis->taps / (double)axis->stride;
+        terms *= (double)wk_divide_up(axis->taps, axis->dilation > 1 ? 1 : axis->stride);
+    }
+    return overlap <= MAX_OVERLAP && terms <= MAX_TERMS;
 }
 
 /** And every window meets the input, as Winograd's method needs. */
