@@ -305,6 +305,12 @@ class _Program:
     def describe_weights(self) -> list[tuple[str, str, _bool]]: ...
     def describe_trees(self) -> tuple[list[tuple[str | None, _int, Any, _int, Any]], ...]: ...
 
+class _Caller:
+    _program: _Program
+    _names: tuple[Any, ...] | None
+    _has_bare_result: _bool
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
 def _load_program(
     path: bytes,
     data: Any,

@@ -71,7 +71,8 @@ PyMODINIT_FUNC PyInit__C(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && py_init_context(module) && py_init_constants(module) && py_init_size(module) &&
         py_init_call() && py_init_tensor(module) && py_init_quant(module) &&
-        py_init_generator(module) && py_init_program(module) && add_functions(module) &&
+        py_init_generator(module) && py_init_program(module) && py_init_caller(module) &&
+        add_functions(module) &&
         PyModule_AddStringConstant(module, "__version__", wk_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -33,4 +33,13 @@ bool py_init_generator(PyObject *module);
 bool py_init_call(void);
 bool py_init_tensor(PyObject *module);
 bool py_init_program(PyObject *module);
+bool py_init_caller(PyObject *module);
 bool py_init_quant(PyObject *module);
+
+// program.c
+
+/** False for NULL. */
+bool py_is_program(PyObject *object);
+
+/** A tuple of the outputs. */
+PyObject *py_run_program(PyObject *self, PyObject *const *args, Py_ssize_t given);

@@ -143,7 +143,9 @@ static bool read_inputs(py_scope scope, const wk_program *program, PyObject *con
     return true;
 }
 
-static PyObject *run(PyObject *self, PyObject *const *args, Py_ssize_t given) {
+bool py_is_program(PyObject *object) { return object && Py_IS_TYPE(object, program_type); }
+
+PyObject *py_run_program(PyObject *self, PyObject *const *args, Py_ssize_t given) {
     enum { FEW = 16 };
     const wk_program *program = program_of(self);
     const size_t count = (size_t)given;
@@ -308,7 +310,7 @@ PyMethodDef py_program_functions[] = {
 
 bool py_init_program(PyObject *module) {
     static PyMethodDef methods[] = {
-        {"run", PY_METHOD(run), METH_FASTCALL, NULL},
+        {"run", PY_METHOD(py_run_program), METH_FASTCALL, NULL},
         {"profile", PY_METHOD(profile), METH_FASTCALL, NULL},
         {"sample_inputs", sample_inputs, METH_NOARGS, NULL},
         {"clone", clone_on, METH_O, NULL},

@@ -59,7 +59,7 @@ def unpickle_module(
     return module
 
 
-class Module:
+class Module(_C._Caller):
     """Call it as the model was called in the export. Threads may call it at once."""
 
     def __init__(self, program: _C._Program, options: Options) -> None:
@@ -70,21 +70,14 @@ class Module:
         )
         self._parameters = [child for part in self._arguments.children for child in part.children]
         is_flat = all(parameter.position >= 0 for parameter in self._parameters)
-        self._flat_count = len(self._parameters) if is_flat else -1
-        self._names = [parameter.key for parameter in self._parameters]
+        self._names = tuple(parameter.key for parameter in self._parameters) if is_flat else None
+        self._has_bare_result = self._result.position == 0
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        leaves = [*args]
-        if kwargs and len(args) + len(kwargs) == self._flat_count:  # then none is left over
-            for name in self._names[len(args) :]:
-                if name in kwargs:
-                    leaves.append(kwargs[name])
-        if not len(leaves) == len(args) + len(kwargs) == self._flat_count:
-            leaves = _pytree.flatten_call(self._parameters, args, kwargs)
-        outputs = self._program.run(*leaves)
-        return outputs[0] if self._result.position == 0 else _pytree.build(self._result, outputs)
+        return self._nest(self._program.run(*_pytree.flatten_call(self._parameters, args, kwargs)))
 
-    __call__ = forward
+    def _nest(self, outputs: tuple[Any, ...]) -> Any:
+        return _pytree.build(self._result, outputs)
 
     # Weights
 
