@@ -20,7 +20,7 @@ import sys
 from pathlib import Path
 
 from whole_models import exports, first_result, lengths, runtimes, speed
-from whole_models.worker import Failure
+from worker import Failure
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests" / "support"))

@@ -20,8 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from whole_models.worker import Failure, Worker
+from worker import Failure, Worker
 
 SUITES = {"published": "model_zoo", "families": "whole_models.families"}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wick-bench"

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from worker import Worker, memory
 
 from whole_models import runtimes
 from whole_models.table import Table
-from whole_models.worker import Worker, memory
 
 NOTE = """
 ORT is ONNX Runtime. A time is for loading the file and one run, with the library imported and the

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from worker import Worker, memory
 
 from whole_models import runtimes
 from whole_models.table import Table
-from whole_models.worker import Worker, memory
 
 SHORTEST = 3
 PLANS = 16  # that a program keeps. Until it has so many, each new length is planned.

@@ -9,19 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from whole_models.worker import Failure, Worker
+from worker import HELD_TO_AVX2, Failure, Worker
 
 PEERS = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 TOLERANCE = 1e-4  # of the largest element
-
-# oneDNN's variable reaches both PyTorch and OpenVINO. ONNX Runtime has none.
-HELD_TO_AVX2 = {
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "OPENBLAS_CORETYPE": "Haswell",
-}
 
 Call = Callable[[], Any]
 

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from worker import Failure, Worker
 
 from whole_models import runtimes
 from whole_models.table import Table
-from whole_models.worker import Failure, Worker
 
 TURN_SECONDS, MIN_CALLS = 0.2, 3
 

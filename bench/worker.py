@@ -12,6 +12,15 @@ from typing import Any, Self, TypeVar
 Result = TypeVar("Result")
 SECONDS_TO_END = 5
 
+# oneDNN's variable reaches both PyTorch and OpenVINO. ONNX Runtime has none.
+HELD_TO_AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+
 
 class Failure(Exception):
     """Something could not be measured. The message says why."""
@@ -44,6 +53,7 @@ class Worker:
             self.pipe.send((function, args))
             answer: Result | Failure = self.pipe.recv()
         except (EOFError, OSError):
+            self.process.join()
             raise Failure("the process crashed") from None
         os.kill(self.process.pid, signal.SIGSTOP)
         if isinstance(answer, Failure):
