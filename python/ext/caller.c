@@ -8,6 +8,7 @@ typedef struct {
     PyObject_HEAD
     PyObject *program;
     PyObject *names;      // a tuple of the inputs' keywords, unless some arguments are nested
+    Py_ssize_t ordered;   // how many of them may be given by position
     char has_bare_result; // one, in no container
 } py_caller;
 
@@ -50,18 +51,12 @@ static Py_ssize_t order_inputs(PyObject *names, PyObject *args, PyObject *kwargs
     return count;
 }
 
-static PyObject *call_forward(PyObject *self, PyObject *args, PyObject *kwargs) {
-    PyObject *forward = PyObject_GetAttrString(self, "forward");
-    PyObject *result = forward ? PyObject_Call(forward, args, kwargs) : NULL;
-    Py_XDECREF(forward);
-    return result;
-}
-
 static PyObject *call(PyObject *object, PyObject *args, PyObject *kwargs) {
     const py_caller *self = (const py_caller *)object;
     PyObject *inputs[MAX_INPUTS];
     const Py_ssize_t count = order_inputs(self->names, args, kwargs, inputs);
-    if (count < 0 || !py_is_program(self->program)) return call_forward(object, args, kwargs);
+    if (count < 0 || PyTuple_Size(args) > self->ordered || !py_is_program(self->program))
+        return PyObject_CallMethod(object, "_call_nested", "OO", args, kwargs ? kwargs : Py_None);
     PyObject *program = Py_NewRef(self->program); // another thread may move the module meanwhile
     PyObject *outputs = py_run_program(program, inputs, count);
     Py_DECREF(program);
@@ -76,6 +71,7 @@ bool py_init_caller(PyObject *module) {
     static PyMemberDef members[] = {
         {"_program", T_OBJECT_EX, offsetof(py_caller, program), 0, NULL},
         {"_names", T_OBJECT_EX, offsetof(py_caller, names), 0, NULL},
+        {"_ordered", T_PYSSIZET, offsetof(py_caller, ordered), 0, NULL},
         {"_has_bare_result", T_BOOL, offsetof(py_caller, has_bare_result), 0, NULL},
         {0},
     };

@@ -277,3 +277,11 @@ def test_volumes_with_enough_channels_to_go_by_planes(depth, taps, stride, paddi
         normal(16, 17, taps, 3, 3),
         normal(16),
     )
+
+
+@pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])
+def test_an_empty_batch_has_second_gradients(name):
+    x, w = wick.ones(0, 2, 5, 5).requires_grad_(), wick.ones(2, 2, 3, 3).requires_grad_()
+    (first,) = wick.autograd.grad(getattr(wick, name)(x, w).square().sum(), w, create_graph=True)
+    (second,) = wick.autograd.grad(first.sum(), w)
+    assert second.equal(wick.zeros_like(w))

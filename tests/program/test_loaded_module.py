@@ -279,3 +279,15 @@ def test_a_program_whose_function_refers_to_it_is_collected(custom):
     del owner
     gc.collect()
     assert reference() is None
+
+
+def test_several_keywords_of_the_export_cannot_come_by_position():
+    module = load(
+        export(lambda x, a, b: x + a - b, *torch.ones(1, 1), b=torch.ones(1), a=torch.ones(1))
+    )
+    x, one = wick.zeros(1), wick.ones(1)
+    assert module(x, a=one, b=x).item() == module.forward(b=x, x=x, a=one).item() == 1
+    for args, kwargs in ((x, one, x), {}), ((x, one), {"a": x}):
+        with pytest.raises(TypeError, match=r"\['b', 'a'\] must be given by name"):
+            module(*args, **kwargs)
+    assert load(export(lambda x, a: x - a, torch.ones(1), a=torch.ones(1)))(x, one).item() == -1

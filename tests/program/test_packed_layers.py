@@ -138,6 +138,26 @@ def test_transposed_convolution(dims, outputs, options, decomposed):
     check(block, *shape, decomposed=decomposed)
 
 
+@pytest.mark.parametrize(
+    "layer, shape",
+    [
+        (nn.ConvTranspose2d(3, 40, 8, 2, 3), (2, 3, 150, 20)),
+        (nn.ConvTranspose2d(3, 300, 2, 3, output_padding=2), (1, 3, 70, 30)),
+        (nn.ConvTranspose2d(3, 150, 3, 2, 9, dilation=2), (1, 3, 90, 20)),
+        (nn.ConvTranspose1d(2, 100, 16, 8, 4), (1, 2, 1500)),
+        (nn.ConvTranspose2d(3, 70, 4, 2, 1), (9, 3, 12, 12)),
+    ],
+)
+def test_a_large_transposed_convolution_goes_in_parts(layer, shape):
+    check(layer, *shape)
+    x = torch.randn(shape)
+    eager = getattr(wick, f"conv_transpose{len(shape) - 2}d")(
+        *(wick.from_dlpack(each.detach()) for each in (x, layer.weight, layer.bias)),
+        *(layer.stride, layer.padding, layer.output_padding, 1, layer.dilation),
+    )
+    torch.testing.assert_close(torch.from_dlpack(eager), layer(x).detach())
+
+
 @pytest.mark.parametrize("decomposed", [False, True])
 def test_other_numbers_of_axes(decomposed):
     line = nn.Sequential(

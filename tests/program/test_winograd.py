@@ -77,6 +77,16 @@ def test_a_large_pixel_does_not_spoil_its_neighbours(size, scale):
             assert errors(layer, module, x).max() < 1e-4, loudness
 
 
+@pytest.mark.parametrize("channels", [256, 1024, 2048])
+def test_the_bound_holds_for_many_channels(channels):
+    layer = nn.Conv2d(channels, 64, 3, padding=1, bias=False)
+    module = load(export(layer, torch.ones(1, channels, 28, 28)))
+    for loudness in 1e4, 1e5, 3e5, 1e6, 3e6:
+        x = torch.randn(1, channels, 28, 28)
+        x[0, 1, 2::7, 2::7] = loudness
+        assert errors(layer, module, x).max() < 1e-4, loudness
+
+
 @pytest.mark.parametrize("special", [torch.inf, -torch.inf, torch.nan, 3e38])
 def test_infinities_and_nans_keep_their_places(special):
     layer, x = nn.Conv2d(32, 32, 3, padding=1), torch.randn(2, 32, 24, 24)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from wick import _C
@@ -69,12 +69,20 @@ class Module(_C._Caller):
             _pytree.read_tree(iter(nodes)) for nodes in program.describe_trees()
         )
         self._parameters = [child for part in self._arguments.children for child in part.children]
+        by_position, by_name = (len(part.children) for part in self._arguments.children)
+        self._ordered = by_position + (by_name == 1)
         is_flat = all(parameter.position >= 0 for parameter in self._parameters)
         self._names = tuple(parameter.key for parameter in self._parameters) if is_flat else None
         self._has_bare_result = self._result.position == 0
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._nest(self._program.run(*_pytree.flatten_call(self._parameters, args, kwargs)))
+        return self(*args, **kwargs)
+
+    def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        return _pytree.flatten_call(self._parameters, self._ordered, args, kwargs)
+
+    def _call_nested(self, args: Sequence[Any], kwargs: Mapping[str, Any] | None) -> Any:
+        return self._nest(self._program.run(*self._flatten(args, kwargs or {})))
 
     def _nest(self, outputs: tuple[Any, ...]) -> Any:
         return _pytree.build(self._result, outputs)

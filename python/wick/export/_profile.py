@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wick._grad_modes import no_grad
-from wick.export import _pytree
 from wick.export._module import Module
 
 
@@ -57,7 +56,7 @@ def profile(
         raise TypeError(f"profile: needs a module that wick loaded, not {type(module).__name__}")
     if not isinstance(args, (tuple, list)):
         raise TypeError(f"profile: args must be a tuple, not {type(args).__name__}")
-    inputs = _pytree.flatten_call(module._parameters, tuple(args), dict(kwargs or {}))
+    inputs = module._flatten(tuple(args), kwargs or {})
     path = None if trace is None else os.fsencode(trace)
     with no_grad():
         summary, steps = module._program.profile(seconds, path, *inputs)

@@ -116,11 +116,16 @@ def _flatten(node: Node, value: Any, path: str, leaves: list[Any]) -> None:
 
 
 def flatten_call(
-    parameters: Sequence[Node], args: Sequence[Any], kwargs: Mapping[str, Any]
+    parameters: Sequence[Node], ordered: int, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> list[Any]:
-    """An argument may come by position or by name, whichever way it came in the export."""
+    """Any argument may come by name, and the first `ordered` of them by position."""
     names = [parameter.key for parameter in parameters]
     rest = names[len(args) :]
+    if ordered < len(args) <= len(names):
+        raise TypeError(
+            f"the arguments {names[ordered:]} must be given by name, as they were in the export, "
+            "which does not record their order in the model's signature"
+        )
     if len(args) > len(names) or kwargs.keys() != set(rest):
         raise TypeError(
             f"the program takes the {len(names)} arguments {names}, and is given "

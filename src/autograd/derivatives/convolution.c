@@ -22,9 +22,14 @@ static wk_window window_of(wk_ctx *c, wk_ints weight_shape, wk_ints stride, cons
     return geometry.window;
 }
 
+/** A gradient of zero. With an empty batch it can be differentiated again, as any other batch's. */
+static wk_tensor *nothing(wk_ctx *c, wk_tensor *grad) {
+    return wk_tensor_numel(grad) ? wk_zeros_for(c, grad) : wk_sum(c, grad);
+}
+
 static wk_tensor *input_gradient(wk_ctx *c, wk_tensor *grad, wk_tensor *weight, wk_ints shape,
                                  wk_window window, int64_t groups) {
-    if (!wk_tensor_numel(grad) || !wk_count_in(shape)) return wk_zeros_for(c, grad);
+    if (!wk_tensor_numel(grad) || !wk_count_in(shape)) return nothing(c, grad);
     const int dims = weight->ndim - WK_FIRST_SPATIAL_DIM;
     int64_t sizes[] = {1, 1, 1};
     for (int back = 1; back <= dims; back++)
@@ -157,7 +162,8 @@ static wk_tensor *without_padding(wk_ctx *c, wk_tensor *sums, wk_tensor *grad, w
 
 static wk_tensor *weight_gradient(wk_ctx *c, wk_tensor *grad, wk_tensor *input, wk_ints shape,
                                   wk_window window, int64_t groups) {
-    if (!wk_tensor_numel(grad) || !wk_tensor_numel(input)) return wk_zeros_for(c, grad);
+    if (!wk_tensor_numel(grad) || !wk_tensor_numel(input))
+        return wk_add(c, nothing(c, grad), nothing(c, input));
     const int dims = (int)shape.count - WK_FIRST_SPATIAL_DIM;
     const int64_t sizes[] = {shape.items[0], shape.items[1], window.axes[WK_AXIS_D].taps,
                              window.axes[WK_AXIS_H].taps, window.axes[WK_AXIS_W].taps};
@@ -201,7 +207,7 @@ wk_tensor *wk_named_padding_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tenso
 wk_tensor *wk_transposed_input_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *weight,
                                         wk_ints shape, wk_ints stride, wk_ints padding,
                                         wk_ints dilation, int64_t groups) {
-    if (!wk_tensor_numel(grad)) return wk_zeros_for(c, grad);
+    if (!wk_tensor_numel(grad)) return nothing(c, grad);
     const int dims = weight->ndim - WK_FIRST_SPATIAL_DIM;
     const wk_window window = window_of(c, wk_sizes_of(weight), stride, &padding, NULL, dilation);
     wk_tensor *result =
@@ -214,6 +220,6 @@ wk_tensor *wk_transposed_input_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *w
 }
 
 wk_tensor *wk_convolution_bias_backward(wk_ctx *c, wk_tensor *grad, int weight_ndim) {
-    if (!wk_tensor_numel(grad)) return wk_zeros_for(c, grad);
+    if (!wk_tensor_numel(grad)) return nothing(c, grad);
     return wk_sum(c, wk_as_images(c, grad, weight_ndim - WK_FIRST_SPATIAL_DIM), WK_DIM(0, 2, 3, 4));
 }

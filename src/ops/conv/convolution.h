@@ -29,6 +29,21 @@ wk_tensor *wk_convolve_images(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
 wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
                                   const wk_window *window, int64_t groups, const int64_t *sizes);
 
+/** How to do a transposed convolution whose window suits folding. */
+typedef struct {
+    const wk_window *window;
+    /** From pixels [..., channels] to their row-major windows [..., taps x out channels]. It passes
+     *  NULL on. */
+    wk_tensor *(*multiply)(wk_ctx *c, const void *weights, wk_tensor *pixels);
+    const void *weights;
+    const wk_tensor *bias; // or NULL
+    bool clamps;
+    double low, high;
+} wk_folding;
+
+/** `out` is channels-last, and not empty. Does nothing while an error is pending. */
+bool wk_multiply_and_fold(wk_ctx *c, const wk_folding *folding, wk_tensor *out, wk_tensor *images);
+
 /** Whether a three-dimensional convolution is faster as two-dimensional ones; and that method. */
 bool wk_suits_planes(const wk_geometry *geometry, const wk_tensor *images, const wk_tensor *weight);
 bool wk_convolve_by_planes(wk_ctx *c, wk_tensor *out, wk_tensor *images, wk_tensor *weight,

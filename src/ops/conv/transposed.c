@@ -66,30 +66,22 @@ static bool is_strided(const wk_window *window) {
            window->axes[WK_AXIS_W].stride > 1;
 }
 
-/** One matrix product gives each pixel's whole window, and a kernel adds those up. Images take
- *  turns, so that the windows stay in the cache. */
+static wk_tensor *multiply(wk_ctx *c, const void *weights, wk_tensor *pixels) {
+    wk_tensor *matrix = (wk_tensor *)weights;
+    return wk_matmul(c, wk_dense_in(c, pixels, matrix->dtype), matrix);
+}
+
 static wk_tensor *multiply_and_fold(wk_ctx *c, wk_tensor *images, wk_tensor *weight,
                                     const wk_window *window, const int64_t *sizes) {
-    enum { WINDOW_ELEMENTS = 1 << 19, MIN_PIXELS = 512 };
     const wk_dtype dtype = wk_compute_dtype(images->dtype);
     const wk_shape shape = {WK_IMAGE_DIMS,
                             {images->sizes[0], weight->sizes[1], sizes[0], sizes[1], sizes[2]}};
     wk_tensor *result =
         wk_new_in_format(c, &shape, wk_backend_of(images), dtype, WK_CHANNELS_LAST_3D);
     weight = wk_dense_in(c, wk_movedim(c, weight, WK_LIST(1), WK_LIST(-1)), dtype);
-    if (!(weight = wk_flatten(c, weight, WK_START_DIM(1)))) return NULL;
-    const int64_t step = wk_divide_up(wk_imax(WINDOW_ELEMENTS / weight->sizes[1], MIN_PIXELS),
-                                      wk_product(wk_spatial_sizes(images), WK_SPATIAL_AXES));
-    const size_t mark = c->scope_count;
-    for (int64_t n = 0; n < shape.sizes[0] && wk_ready(c); n += step) {
-        const wk_subscript some = WK_RANGE(n, n + step);
-        wk_tensor *pixels = wk_movedim(c, wk_index(c, images, &some, 1), WK_LIST(1), WK_LIST(-1));
-        wk_tensor *windows = wk_matmul(c, wk_dense_in(c, pixels, dtype), weight);
-        const wk_tensor *operands[WK_CONV_OPERANDS] = {
-            wk_index(c, result, &some, 1), wk_movedim(c, windows, WK_LIST(-1), WK_LIST(1))};
-        if (wk_ready(c)) wk_run_conv(c, WK_WINDOW_FOLD, window, operands);
-        wk_scope_drop(c, mark);
-    }
+    const wk_folding folding = {
+        .window = window, .multiply = multiply, .weights = wk_flatten(c, weight, WK_START_DIM(1))};
+    if (!wk_multiply_and_fold(c, &folding, result, images)) return NULL;
     return wk_op_to(c, result, WK_NO_DEVICE, images->dtype, false, false,
                     wk_format_to_keep(images));
 }

@@ -3,7 +3,7 @@
 #include "cpu/backend.h"
 #include "cpu/conv/packed_winograd.h"
 #include "cpu/matmul/packed_product.h"
-#include "ops/conv/geometry.h"
+#include "ops/conv/convolution.h"
 #include "program/rewrite/winograd_filters.h"
 
 #include <math.h>
@@ -19,7 +19,7 @@ static wk_shape image_shape(int dims, int64_t batch, int64_t channels, const int
 static void pose_convolution(wk_conv_problem *problem, const wk_layer *layer, const wk_shape *input,
                              const wk_shape *out, const wk_tensor *const *operands) {
     const wk_activation *activation = &layer->activation;
-    *problem = (wk_conv_problem){.kind = layer->is_transposed ? WK_WINDOW_FOLD : WK_WINDOW_CONVOLVE,
+    *problem = (wk_conv_problem){.kind = WK_WINDOW_CONVOLVE,
                                  .window = layer->window,
                                  .groups = layer->groups,
                                  .is_channels_last = true,
@@ -27,9 +27,7 @@ static void pose_convolution(wk_conv_problem *problem, const wk_layer *layer, co
                                  .low = activation->clamps ? activation->low : -INFINITY,
                                  .high = activation->clamps ? activation->high : INFINITY,
                                  .packed = layer->packed};
-    wk_problem_init(&problem->base,
-                    layer->is_transposed ? WK_PRIMITIVE_POOL : WK_PRIMITIVE_CONVOLVE, operands,
-                    WK_CONV_OPERANDS);
+    wk_problem_init(&problem->base, WK_PRIMITIVE_CONVOLVE, operands, WK_CONV_OPERANDS);
     problem->base.constants = 1U << WK_CONV_WEIGHT;
     for (int d = 0; d < WK_IMAGE_DIMS; d++) {
         problem->input_sizes[d] = input->sizes[d];
@@ -220,6 +218,10 @@ static void run_convolution(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk
     wk_run_problem(c, &problem.base);
 }
 
+static wk_tensor *multiply_pixels(wk_ctx *c, const void *product, wk_tensor *pixels) {
+    return pixels ? wk_run_layer(c, product, pixels, NULL) : NULL;
+}
+
 static void run_transposed(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_tensor *input,
                            WK_UNUSED const wk_tensor *residual) {
     const wk_window_axis one_tap = {1, 1, 0, 1};
@@ -227,18 +229,11 @@ static void run_transposed(wk_ctx *c, const wk_layer *layer, wk_tensor *out, wk_
                               .outputs = layer->outputs * wk_tap_count(&layer->window),
                               .window = {{one_tap, one_tap, one_tap}},
                               .packed = layer->packed};
-    wk_shape shape = wk_shape_of(input);
-    shape.sizes[1] = product.outputs;
-    wk_tensor *windows = new_channels_last(c, &shape);
-    if (!windows) return;
-    run_linear(c, &product, windows, wk_movedim(c, input, WK_LIST(1), WK_LIST(-1)), NULL);
-    if (!wk_ready(c)) return;
-    const wk_shape out_shape = shape_as_image(layer, out);
-    shape = shape_as_image(layer, windows);
-    wk_conv_problem problem;
-    pose_convolution(&problem, layer, &shape, &out_shape,
-                     (const wk_tensor *[]){out, windows, NULL, layer->bias, NULL});
-    wk_run_problem(c, &problem.base);
+    const wk_activation *last = &layer->activation;
+    const wk_folding folding = {&layer->window, multiply_pixels, &product,  layer->bias,
+                                last->clamps,   last->low,       last->high};
+    wk_multiply_and_fold(c, &folding, wk_as_images(c, out, layer->dims),
+                         wk_as_images(c, input, layer->dims));
 }
 
 /** Of the result along an axis; under 1 if nothing is left. */

@@ -17,7 +17,8 @@
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
-enum { TAPS = 9, MAX_TILE = 4, MAX_PATCH = (MAX_TILE + 2) * (MAX_TILE + 2), MAX_LOSS = 128 };
+enum { TAPS = 9, MAX_TILE = 4, MAX_PATCH = (MAX_TILE + 2) * (MAX_TILE + 2) };
+enum { MAX_LOSS = 128, SHORT_K = 64 };
 
 // Smaller peaks and relative weights count as this much, so that no square underflows.
 #define LEAST_PEAK 0x1p-48f
@@ -62,11 +63,13 @@ static void pack_columns(const wk_winograd_packing *p, T *target, int64_t width,
     const wk_panel_packer transpose = wk_cpu_best_kernels()->matmul->of[WK_FLOAT32].pack;
     const int64_t outputs = wk_imin(LANES, p->outputs - first), k = p->planes * p->channels;
     const T *filters = p->filters + first * k * TAPS;
+    // A large term is rounded again in each later addition, so errors grow as the root of k.
+    const T drift = __builtin_sqrtf((T)wk_imax(k, SHORT_K) / SHORT_K);
     const vec largest = largest_weights(filters, outputs, k * TAPS);
     vstore(target + WK_BIAS_ROW * width,
            p->bias ? vload_first(p->bias + first, outputs) : splat(0));
     vstore(target + WK_SCALE_ROW * width,
-           vselect(vgt(largest, splat(FLT_MIN)), largest, splat(0)) * ((T)1 / MAX_LOSS));
+           vselect(vgt(largest, splat(FLT_MIN)), largest, splat(0)) * (drift / MAX_LOSS));
     target += WK_FIRST_TERM_ROW * width;
     for (int64_t done = 0, count; done < k; done += count) {
         const int64_t channel = done % p->channels;
