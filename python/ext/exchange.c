@@ -1,4 +1,4 @@
-/** Sharing memory with other libraries: DLPack capsules, and arrays by the buffer protocol. */
+/** Sharing memory with other libraries by DLPack capsules. */
 #include "context.h"
 #include "module.h"
 #include "tensor.h"
@@ -123,48 +123,6 @@ static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return py_leave(scope, py_wrap(scope.c, tensor));
 }
 
-/** May be called on any thread, by whichever library holds the last view. */
-static void release_buffer(void *buffer) {
-    if (!Py_IsInitialized()) return;
-    PyGILState_STATE state = PyGILState_Ensure();
-    PyBuffer_Release(buffer);
-    PyMem_Free(buffer);
-    PyGILState_Release(state);
-}
-
-static wk_tensor *borrow_buffer(wk_ctx *c, Py_buffer *buffer, wk_dtype dtype) {
-    int64_t sizes[PyBUF_MAX_NDIM], strides[PyBUF_MAX_NDIM], size = (int64_t)wk_dtype_size(dtype);
-    bool is_whole = buffer->itemsize == size;
-    for (int d = 0; d < buffer->ndim; d++) {
-        sizes[d] = buffer->shape[d];
-        strides[d] = buffer->strides[d] / size;
-        is_whole &= sizes[d] <= 1 || buffer->strides[d] % size == 0;
-    }
-    if (!is_whole)
-        wk_raise(c, WK_EARGUMENT, "the strides are not whole elements; pass a copy of the array");
-    return wk_from_blob(c, buffer->buf, dtype, sizes, (size_t)buffer->ndim, strides,
-                        buffer->readonly ? WK_READ_ONLY : 0, release_buffer, buffer);
-}
-
-static PyObject *from_buffer(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *array;
-    const char *dtype_name;
-    if (!PyArg_ParseTuple(args, "Os", &array, &dtype_name)) return NULL;
-    wk_dtype dtype = wk_dtype_find(dtype_name);
-    if (!dtype) return PyErr_Format(PyExc_TypeError, "no tensor has NumPy's dtype %s", dtype_name);
-
-    Py_buffer *buffer = PyMem_Malloc(sizeof *buffer);
-    if (!buffer) return PyErr_NoMemory();
-    if (PyObject_GetBuffer(array, buffer, PyBUF_STRIDES) < 0) {
-        PyMem_Free(buffer);
-        return NULL;
-    }
-    py_scope scope = py_enter();
-    wk_tensor *tensor = borrow_buffer(scope.c, buffer, dtype);
-    if (!tensor) release_buffer(buffer);
-    return py_leave(scope, py_wrap(scope.c, tensor));
-}
-
 PyMethodDef py_exchange_methods[] = {
     {"__dlpack__", PY_METHOD(dlpack), METH_VARARGS | METH_KEYWORDS,
      "A DLPack capsule of the tensor."},
@@ -175,7 +133,5 @@ PyMethodDef py_exchange_methods[] = {
 PyMethodDef py_exchange_functions[] = {
     {"_from_capsule", from_capsule, METH_O, "Takes the tensor out of a DLPack capsule."},
     {"_holds_copy", holds_copy, METH_O, "Whether a DLPack capsule has the IS_COPIED flag."},
-    {"_from_buffer", from_buffer, METH_VARARGS,
-     "A tensor on an array's memory, given its dtype's name."},
     {0},
 };

@@ -47,7 +47,7 @@ static PyModuleDef definition = {
 static bool add_functions(PyObject *module) {
     PyMethodDef *const tables[] = {
         py_op_functions,      py_op_wrapped,         py_setting_functions,  py_promotion_functions,
-        py_list_functions,    py_exchange_functions, py_file_functions,     py_program_functions,
+        py_array_functions,   py_exchange_functions, py_file_functions,     py_program_functions,
         py_device_functions,  py_gradient_functions, py_callback_functions, py_call_functions,
         py_command_functions, py_capture_functions};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)

@@ -17,7 +17,7 @@ extern PyGetSetDef py_op_properties[];
 
 extern PyMethodDef py_setting_functions[], py_promotion_functions[], py_call_functions[];
 extern PyMethodDef py_command_functions[], py_capture_functions[];
-extern PyMethodDef py_list_functions[], py_list_methods[];
+extern PyMethodDef py_array_functions[], py_list_methods[];
 extern PyMethodDef py_exchange_functions[], py_exchange_methods[];
 extern PyMethodDef py_file_functions[], py_program_functions[], py_device_functions[];
 extern PyMethodDef py_property_methods[];

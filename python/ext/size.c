@@ -37,7 +37,26 @@ PyObject *py_int_tuple(const int64_t *items, size_t count) {
 }
 
 PyObject *py_size(const int64_t *sizes, size_t count) {
-    return from_ints(py_int_tuple(sizes, count));
+    // A Size never changes, and a program asks for the same few over and over.
+    enum { KEPT = 64, MAX_KEPT_DIMS = 5 };
+    static struct known_size {
+        PyObject *size;
+        size_t count;
+        int64_t sizes[MAX_KEPT_DIMS];
+    } kept[KEPT];
+    if (count > MAX_KEPT_DIMS) return from_ints(py_int_tuple(sizes, count));
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) hash = (hash + (uint64_t)sizes[i] + 1) * 0x9e3779b97f4a7c15;
+    struct known_size *known = &kept[(hash >> 32) % KEPT], made = {NULL, count, {0}};
+    bool is_known = known->size && known->count == count;
+    for (size_t i = 0; i < count; i++) is_known &= (made.sizes[i] = sizes[i]) == known->sizes[i];
+    if (!is_known) {
+        if (!(made.size = from_ints(py_int_tuple(made.sizes, count)))) return NULL;
+        PyObject *former = known->size;
+        *known = made;
+        Py_XDECREF(former);
+    }
+    return Py_NewRef(known->size);
 }
 
 static PyObject *size_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *keywords) {

@@ -36,6 +36,9 @@ def _is_numpy(data: object, *class_names: str) -> bool:
 
 def from_numpy(ndarray: NDArray[Any]) -> Tensor:
     """A tensor on the array's own memory. It is read-only if the array is."""
+    made = _C._from_array(ndarray)
+    if made is not None:
+        return made
     if not _is_numpy(ndarray, "ndarray"):
         raise TypeError(f"from_numpy: needs a NumPy array, not {type(ndarray).__name__}")
     if not ndarray.dtype.isnative:
@@ -103,6 +106,9 @@ def as_tensor(
     data: Any, dtype: _C.dtype | None = None, device: _C.device | str | None = None
 ) -> Tensor:
     """Like `tensor`, but a tensor or an array is not copied unless it has to be."""
+    made = _C._convert_data(data, dtype, False) if device is None else None
+    if made is not None:
+        return made
     shared = _shared(data)
     made = _from_lists(data, dtype) if shared is None else shared
     return made.to(_device_for(data, made, device), dtype)
@@ -116,10 +122,12 @@ def tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     """A new tensor with a copy of a number, nested lists of numbers or arrays, or an array."""
-    shared = _shared(data)
-    made = _from_lists(data, dtype) if shared is None else shared
-    made = made.detach() if made.requires_grad else made
-    made = made.to(_device_for(data, made, device), dtype, copy=shared is not None)
+    made = _C._convert_data(data, dtype, True) if device is None else None
+    if made is None:
+        shared = _shared(data)
+        made = _from_lists(data, dtype) if shared is None else shared
+        made = made.detach() if made.requires_grad else made
+        made = made.to(_device_for(data, made, device), dtype, copy=shared is not None)
     return made.requires_grad_() if requires_grad else made
 
 

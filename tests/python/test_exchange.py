@@ -208,3 +208,20 @@ def test_an_array_on_a_device_that_wick_lacks_is_asked_for_on_the_cpu():
     producer = Producer(np.ones(2), place=(8, 0))
     assert wick.from_dlpack(producer, device="cpu").tolist() == [1, 1]
     assert producer.asked == [{"max_version": (1, 0), "dl_device": (1, 0)}]
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ["float32"],
+        ["float64"],
+        ["float16", "int8"],
+        ["int64", "float32"],
+        ["uint8", "int16"],
+        ["complex64", "float64"],
+    ],
+)
+def test_lists_of_numpy_scalars(kinds):
+    rows = [[getattr(np, kind)(row + i) for i, kind in enumerate(kinds * 3)] for row in range(4)]
+    for data in rows, [*rows[1], 2], [*rows[1], 2.5]:
+        torch.testing.assert_close(torch.from_dlpack(wick.tensor(data)), torch.tensor(data))
