@@ -54,13 +54,14 @@ def namespace(library: Any, device: str) -> dict[str, Any]:
 
     @functools.cache
     def normal_once(dtype: Any, *shape: int) -> Any:
-        return make(draw("standard_normal", shape), dtype)
+        # PyTorch rounds float64 to 16 bits by way of float32, and wick does so directly.
+        return make(draw("standard_normal", shape).astype(np.float32), dtype)
 
     def grad(results: Any, *inputs: Any) -> Any:
         """Of the first result, for random weights of its elements."""
         result = results[0] if isinstance(results, (tuple, list)) else results
         weights = normal_once(result.dtype, *result.shape)
-        return library.autograd.grad(result, inputs, weights, allow_unused=True)
+        return library.autograd.grad(result, inputs, weights, materialize_grads=True)
 
     return dtypes | {
         "np": np,
@@ -79,3 +80,23 @@ def namespace(library: Any, device: str) -> dict[str, Any]:
         "channels_last": functools.partial(innermost, 1),
         "grad": grad,
     }
+
+
+def widened(library: Any, value: Any) -> Any:
+    """An input, or a list of them, with the same values in the widest dtype of its kind."""
+    if isinstance(value, (tuple, list)):
+        return [widened(library, each) for each in value]
+    if not isinstance(value, library.Tensor):
+        return value
+    if not (value.is_floating_point() or value.is_complex()):
+        return value
+    wide = value.detach().to(library.promote_types(value.dtype, library.float64))
+    return wide.requires_grad_(value.requires_grad)
+
+
+def call_in_float64(library: Any, call: str, names: dict[str, Any]) -> Any:
+    library.set_default_dtype(library.float64)
+    try:
+        return eval(call, {key: widened(library, value) for key, value in names.items()})
+    finally:
+        library.set_default_dtype(library.float32)

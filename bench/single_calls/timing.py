@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from worker import HELD_TO_AVX2, Failure, Worker
 
-from single_calls.inputs import namespace
+from single_calls.inputs import call_in_float64, namespace
 
 SLOW_SECONDS = 0.03  # a call that takes longer is timed once in each turn
 
@@ -87,6 +87,13 @@ def prepare(setup: str, call: str) -> np.ndarray | None:
     return values
 
 
+def exact_digest(setup: str, call: str) -> np.ndarray | None:
+    library = state["library"]
+    names = namespace(library, state["device"])
+    exec(setup, names)
+    return digest(library, call_in_float64(library, call, names))
+
+
 def take_turn(seconds: float) -> float:
     if state["least"] < seconds / 30:  # one cold call says little about so short a one
         state["least"] = min(state["timer"].repeat(3, 3)) / 3
@@ -108,6 +115,13 @@ def agrees(workload: Workload, got: np.ndarray | None, want: np.ndarray | None) 
     finite = np.abs(want[np.isfinite(want)])
     typical = np.median(finite) if finite.size else 0
     return bool(np.isclose(got, want, slack, slack * typical, equal_nan=True).all())
+
+
+def is_as_accurate(got: Any, theirs: Any, exact: Any) -> bool:
+    """Whether its greatest error is at most twice PyTorch's."""
+    if got is None or not got.shape == theirs.shape == exact.shape:
+        return False
+    return bool(np.abs(got - exact).max() <= 2 * np.abs(theirs - exact).max())
 
 
 class Libraries(ExitStack):
@@ -152,5 +166,8 @@ class Libraries(ExitStack):
                 time = self.workers[name].call(take_turn, seconds)
                 times.seconds[name] = min(time, times.seconds.get(name, time))
         if "wick" in values and not agrees(workload, values["wick"], values.get("torch")):
-            times.errors["wick"] = "the result differs from PyTorch's"
+            # In few bits, PyTorch's result may be the one that is far off.
+            exact = self.workers["torch"].call(exact_digest, workload.setup, workload.call)
+            if not is_as_accurate(values["wick"], values["torch"], exact):
+                times.errors["wick"] = "the result differs from PyTorch's"
         return times
