@@ -103,6 +103,12 @@ wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
 wick_optimize(-Os "ops/(aten|attention|conv|fourier|linalg|nn|indexing|sequences|sorting|random)")
 wick_optimize(-Os "dispatch/generated|program/(import|profile|rewrite)")
 
+# These call none of the user's code but an allocator, so no exception crosses them.
+if(wick_release_flags MATCHES -O3)
+  list(FILTER sources INCLUDE REGEX "/src/(autograd/(derivatives|generated)/|cpu/|ops/|dispatch/generated/descriptors)")
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables -fno-unwind-tables)
+endif()
+
 if(ZLIB_FOUND)
   target_compile_definitions(wick-core PRIVATE WK_HAS_ZLIB=1)
   target_link_libraries(wick-core PRIVATE ZLIB::ZLIB)

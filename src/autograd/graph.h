@@ -56,6 +56,7 @@ typedef struct wk_derivative {
     uint16_t accumulates; // the bit of the parameter whose formula can add to a `total`, or 0
     bool reshapes;        // the operator is in place, but changes only the shape
     bool has_fallback;    // it needs its input or its result, whichever is intact
+    bool is_fused;        // for a large gradient, its pointwise steps run as one
 
     /** What `apply` will read, for the gradients of the `wanted` parameters. NULL for nothing. */
     uint32_t (*saves)(const wk_arg *args, uint32_t wanted);

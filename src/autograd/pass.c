@@ -7,6 +7,7 @@
 #include "autograd/walk.h"
 
 #include <string.h>
+#include <wick/capture.h>
 #include <wick/ops.h>
 
 typedef struct {
@@ -157,6 +158,10 @@ static wk_tensor *total_for(wk_ctx *c, pass_state *p, const wk_node_operand *inp
     return total && whole != input ? wk_part_of(c, total, &whole->meta, &input->meta) : total;
 }
 
+static void apply_formulas(wk_ctx *c, void *step) {
+    ((wk_step *)step)->node->derivative->apply(c, step);
+}
+
 static void apply(wk_ctx *c, pass_state *p, const wk_visit *visit, const wk_step *s) {
     const uint32_t accumulates = s->node->derivative->accumulates;
     wk_step_operand *source = accumulates ? s->of[__builtin_ctz(accumulates)] : NULL;
@@ -171,6 +176,8 @@ static void apply(wk_ctx *c, pass_state *p, const wk_visit *visit, const wk_step
         whole = writable(c, &p->grads[visit->first_result], s->results->meta);
     if (whole)
         part->apply(c, s, whole);
+    else if (s->node->derivative->is_fused && s->grads[0] && wk_is_worth_fusing(s->grads[0]))
+        wk_run_deferred(c, apply_formulas, (void *)s);
     else if (wk_ready(c))
         s->node->derivative->apply(c, s);
 }

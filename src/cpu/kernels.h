@@ -33,6 +33,7 @@ typedef struct {
     wk_cast casts[WK_DTYPE_END][WK_DTYPE_END]; // [from][to]; cpu/copy/cast.c chains those not here
     wk_cast to_odd_float[WK_DTYPE_END];        // the first step to a 16-bit float
     wk_move moves[WK_MAX_ITEM_SIZE + 1];       // by the size of an element
+    void (*pads[sizeof(uint64_t) + 1])(void *job, int64_t first_row, int64_t end); // likewise
 
     // Each is declared in cpu/<family>/kernels.h, so that a change rebuilds that family alone.
     struct wk_reduction_kernels *reduction;

@@ -26,6 +26,9 @@ bool wk_cpu_prepare_normalize_backward(wk_ctx *c, const wk_problem *problem, wk_
 bool wk_cpu_prepare_standardize(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_pool(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_boxes(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_pad(wk_ctx *c, const wk_problem *problem, wk_task *task);
+bool wk_cpu_prepare_triangle(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_attention(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_recur(wk_ctx *c, const wk_problem *problem, wk_task *task);
 bool wk_cpu_prepare_sample_grid(wk_ctx *c, const wk_problem *problem, wk_task *task);

@@ -36,12 +36,12 @@ void wk_tile_write(const wk_cpu_kernels *kernels, const wk_cursor *at, wk_tile t
 }
 
 /** The dimension along which a transposed input is dense; 0 if there is none. */
-static int transposed_dim(const wk_plan *plan) {
+static int transposed_dim(const wk_plan *plan, int64_t min_size) {
     for (int i = 1; i < plan->operand_count; i++) {
         const wk_operand *input = &plan->operands[i];
         int64_t size = wk_item_size(input->dtype);
         for (int d = 1; d < plan->ndim && input->strides[0] > size; d++)
-            if (input->strides[d] == size && plan->sizes[d] >= WK_BAND_ROWS) return d;
+            if (input->strides[d] == size && plan->sizes[d] >= min_size) return d;
     }
     return 0;
 }
@@ -52,8 +52,8 @@ static void swap(int64_t *values, int a, int b) {
     values[b] = first;
 }
 
-bool wk_arrange_bands(const wk_plan *plan, wk_plan *banded) {
-    int dim = plan->sizes[0] >= WK_BAND_ROWS ? transposed_dim(plan) : 0;
+bool wk_arrange_bands(const wk_plan *plan, int64_t min_size, wk_plan *banded) {
+    int dim = plan->sizes[0] >= min_size ? transposed_dim(plan, min_size) : 0;
     if (!dim) return false;
     *banded = *plan;
     swap(banded->sizes, 1, dim);

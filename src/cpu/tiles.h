@@ -120,5 +120,5 @@ WK_INLINE bool wk_should_stream(const wk_plan *plan) {
 
 /** Whether an input lies transposed to the output, so that going along rows would use one element
  *  of each of its cache lines. If so `banded` is the plan with that input's dense dimension second,
- *  to be taken WK_BAND_ROWS rows at a time. */
-bool wk_arrange_bands(const wk_plan *plan, wk_plan *banded);
+ *  to be taken WK_BAND_ROWS rows at a time. Both dimensions must have `min_size`. */
+bool wk_arrange_bands(const wk_plan *plan, int64_t min_size, wk_plan *banded);

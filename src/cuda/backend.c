@@ -19,7 +19,7 @@ static char why_no_device[400];
 
 static const struct wk_sorting_primitives sorting = {wk_cuda_sort, wk_cuda_search_rows};
 static const struct wk_indexing_primitives indexing = {wk_cuda_check_indices, wk_cuda_gather,
-                                                       wk_cuda_scatter_list, wk_cuda_compact};
+                                                       wk_cuda_scatter_list, wk_cuda_compact, NULL};
 static const struct wk_random_primitives randomness = {wk_cuda_fill_random, wk_cuda_choose};
 
 static const wk_backend primitives = {

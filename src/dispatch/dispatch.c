@@ -4,6 +4,7 @@
 #include "iter/overlap.h"
 #include "ops/ops.h"
 
+#include <wick/capture.h>
 #include <wick/keywords.h>
 
 _Static_assert((int)WK_MAX_RESULTS <= WK_MAX_RECORDED_RESULTS, "autograd takes every result");
@@ -174,6 +175,25 @@ static WK_NOINLINE void drop_temporaries(wk_ctx *c, size_t mark, const wk_arg *r
     wk_scope_keep(c, mark, kept, count);
 }
 
+/** The first argument shows it, which for a factory is a length. */
+WK_INLINE bool is_large_call(const wk_arg *args) {
+    if (args->kind == WK_KIND_TENSOR) return wk_is_worth_fusing(args->as.tensor);
+    return args->kind == WK_KIND_INT && args->as.integer >= WK_MIN_FUSED_ELEMENTS;
+}
+
+typedef struct {
+    const wk_op *op;
+    wk_arg *args, *results;
+} fused_call;
+
+/** Its steps run when this returns, and those that made its temporaries then store nothing. */
+static void run_fused(wk_ctx *c, void *state) {
+    const fused_call *call = state;
+    const size_t mark = c->scope_count;
+    c->recorder->intercept(c, c->recorder, call->op, call->args, call->results);
+    if (wk_ready(c)) drop_temporaries(c, mark, call->results, call->op->result_count);
+}
+
 /** Binds and runs a call. Returns the number of results, or 0 on an error. */
 WK_INLINE size_t call(wk_ctx *c, const wk_op *op, bool tries_overloads,
                       const wk_arguments *arguments, wk_arg *results) {
@@ -195,6 +215,8 @@ WK_INLINE size_t call(wk_ctx *c, const wk_op *op, bool tries_overloads,
         wk_recorder *recorder = c->recorder;
         if (WK_UNLIKELY(recorder) && recorder->intercept && !recorder->is_in_operator)
             recorder->intercept(c, recorder, op, bound.args, results);
+        else if (op->is_fused && !recorder && is_large_call(bound.args))
+            wk_run_deferred(c, run_fused, &(fused_call){op, bound.args, results});
         else
             run_bound(c, op, bound.args, makes_a_leaf, results);
     }

@@ -52,6 +52,7 @@ struct wk_op {
     bool may_alias;            // a result may share memory with its first tensor argument
     bool is_replayable;        // the problems that it poses depend only on its tensors' layout
     bool is_foldable;          // it is not, but equal arguments give equal results
+    bool is_fused;             // a large call puts off its pointwise steps, and runs them as one
     bool is_recorded_in_parts; // the operators that it calls are recorded in its place
     uint8_t out_param, inplace_param, requires_grad_param; // 0 if it has no such parameter
     bool has_overload;                                     // the next descriptor has the same name

@@ -73,6 +73,13 @@ wk_tensor *wk_op_shift_halves(wk_ctx *c, wk_tensor *self, const wk_ints *dim, bo
 /** Gives `self` the shape, strides and offset of a view of it. Passes a NULL view on. */
 wk_tensor *wk_op_become(wk_ctx *c, wk_tensor *self, const wk_tensor *view);
 
+/** From here on, fusing a few pointwise steps saves more time than planning them takes. */
+enum { WK_MIN_FUSED_ELEMENTS = 40000 };
+
+WK_INLINE bool wk_is_worth_fusing(const wk_tensor *self) {
+    return wk_is_on_host(self) && wk_tensor_numel(self) >= WK_MIN_FUSED_ELEMENTS;
+}
+
 extern const wk_number wk_zero, wk_one;
 
 WK_INLINE wk_ints wk_sizes_of(const wk_tensor *self) {

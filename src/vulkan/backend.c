@@ -68,7 +68,7 @@ static const wk_backend table = {
     .scan = wk_vk_scan,
     .sorting = &(const struct wk_sorting_primitives){wk_vk_sort, wk_vk_search},
     .indexing = &(const struct wk_indexing_primitives){wk_vk_check_indices, wk_vk_gather,
-                                                       wk_vk_scatter, wk_vk_compact},
+                                                       wk_vk_scatter, wk_vk_compact, NULL},
     .random = &(const struct wk_random_primitives){wk_vk_fill_random, wk_vk_choose},
 };
 

@@ -90,6 +90,15 @@ def display_name(row: Row) -> str:
     return "".join(word[:1].upper() + word[1:] for word in name.split("_")) + "Backward0"
 
 
+def is_fused(row: Row, formulas: list[Formula]) -> bool:
+    """Whether it may have several pointwise steps. A function in C usually has."""
+    calls = max(
+        formula.value.code.replace("wk_conjugated", "").count("wk_") for formula in formulas
+    )
+    has_function = any("_backward(" in formula.value.code for formula in formulas)
+    return (row.is_pointwise or row.fused) and (calls > 1 or has_function)
+
+
 def definition(op: Op, ops: dict[str, Op]) -> str:
     row, formulas, body = op.row, [], ""
     for names, text in formulas_of(op).items():
@@ -110,6 +119,7 @@ def definition(op: Op, ops: dict[str, Op]) -> str:
         "accumulates": sum(accumulating),
         "reshapes": "true" * row.call.startswith("become("),
         "has_fallback": "true" * any(formula.has_fallback for formula, _ in formulas),
+        "is_fused": "true" * is_fused(row, [formula for formula, _ in formulas]),
         "saves": saves and f"saves_{row.key}",
         "apply": f"apply_{row.key}",
     }

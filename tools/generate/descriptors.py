@@ -121,20 +121,26 @@ def default_value(param: Param) -> str:
     raise TableError(f"cannot write the default of {param}")
 
 
-def param_list(op: Op) -> str:
-    entries = "".join(
+def param_entries(op: Op) -> str:
+    return "".join(
         f"    {{{p.type.tag}, {json.dumps(p.optional)}, "
         f"{{{key_name(p.name)}, {default_value(p)}}}}},\n"
         for p in op.params
     )
-    text = f"static const wk_param params_{op.key}[] = {{\n{entries}}};\n"
+
+
+def param_list(op: Op, owners: dict[str, str]) -> str:
+    """Operators with the same parameters share the list of the first, which owns it."""
+    entries, text = param_entries(op), ""
+    if owners[entries] == op.key:
+        text = f"static const wk_param params_{op.key}[] = {{\n{entries}}};\n"
     if names := op.row.result_names:
         quoted = ", ".join(map(json.dumps, names))
         text += f"static const char *const results_{op.key}[] = {{{quoted}}};\n"
     return text
 
 
-def descriptor(name: str, op: Op, is_last: bool) -> str:
+def descriptor(name: str, op: Op, is_last: bool, owners: dict[str, str]) -> str:
     row = op.row
     flags = [
         f"WK_OP_{spelling.upper()}"
@@ -149,7 +155,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "signature": json.dumps(op.signature(name)),
         "doc": "" if row.is_private else json.dumps(op.doc),
         "run": f"run_{op.key}",
-        "params": f"params_{op.key}",
+        "params": f"params_{owners[param_entries(op)]}",
         "result_names": f"results_{op.key}" if row.result_names else "",
         "derivative": derivative and f"&{derivative}",
         "flags": " | ".join(flags),
@@ -164,6 +170,7 @@ def descriptor(name: str, op: Op, is_last: bool) -> str:
         "may_alias": "true" * row.may_alias,
         "is_replayable": "true" * row.is_replayable,
         "is_foldable": "true" * row.foldable,
+        "is_fused": "true" * row.fused,
         "mixes_devices": "true" * row.mixes_devices,
         "is_recorded_in_parts": "true" * (row.grad == "through"),
         "out_param": "out" in names and names.index("out"),
@@ -199,6 +206,8 @@ def key_tables(table: Table) -> tuple[str, str]:
 def files(table: Table) -> dict[str, str]:
     public = [(name, op, op is ops[-1]) for name, ops in table.by_name().items() for op in ops]
     internal = [(op.names[0], op, True) for op in table.private_ops()]
+    ops = table.ops() + table.private_ops()
+    owners = {param_entries(op): op.key for op in reversed(ops)}
     key_constants, keys = key_tables(table)
     types = "".join(f'    [{kind.tag}] = "{name}",\n' for name, kind in TYPES.items())
     source = [
@@ -206,9 +215,11 @@ def files(table: Table) -> dict[str, str]:
         '#include "autograd/generated/derivatives.h"\n#include "dispatch/dispatch.h"\n',
         '#include "ops/aten/aten.h"\n#include "ops/calls.h"\n\n#include <wick/quant.h>\n',
         key_constants,
-        *(runner(op) + param_list(op) for op in table.ops() + table.private_ops()),
-        f"const wk_op wk_internal_ops[] = {{\n{''.join(descriptor(*e) for e in internal)}}};",
-        f"const wk_op wk_ops[] = {{\n{''.join(descriptor(*e) for e in public)}}};",
+        *(runner(op) + param_list(op, owners) for op in ops),
+        *(
+            f"const wk_op {array}[] = {{\n{''.join(descriptor(*e, owners) for e in entries)}}};"
+            for array, entries in [("wk_internal_ops", internal), ("wk_ops", public)]
+        ),
         "const size_t wk_op_count = WK_COUNT_OF(wk_ops);\n",
         f"const char *const wk_param_type_names[] = {{\n{types}}};\n",
         keys,

@@ -72,6 +72,7 @@ class Row:
     may_alias: bool = False
     replayable: bool | None = None
     foldable: bool = False
+    fused: bool = False
     call: str = ""
     function: bool = False
     in_place: bool = True

@@ -40,9 +40,10 @@ WK_INLINE wk_tensor *wk_accumulated(wk_ctx *c, const wk_step_operand *operand, w
 wk_tensor *wk_refusal(wk_ctx *c, const char *name);
 
 /** An `out=` argument that reuses a finished temporary. It is None while recording, since the graph
- *  may have saved that tensor. */
+ *  may have saved that tensor, and while steps are fused, which then store no temporary. */
 WK_INLINE wk_arg wk_reusing(const wk_ctx *c, wk_tensor *temporary) {
-    return c->records || !temporary ? wk_arg_of(WK_KEY_OUT, WK_KIND_NONE, 0) : WK_OUT(temporary);
+    return c->records || c->recorder || !temporary ? wk_arg_of(WK_KEY_OUT, WK_KIND_NONE, 0)
+                                                   : WK_OUT(temporary);
 }
 
 WK_INLINE bool wk_is_text(const char *text, const char *wanted) {

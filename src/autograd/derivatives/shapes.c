@@ -98,21 +98,53 @@ wk_tensor *wk_roll_backward(wk_ctx *c, wk_tensor *grad, wk_ints shifts, const wk
     return wk_roll(c, grad, back, shifts.count, WK_DIMS_LIST(dims->items, dims->count));
 }
 
+/** Adds the margins of `source` to the elements of `target` that they were made from. `pad` has
+ *  the amounts for dimension d and those before it, none of which is negative. */
+static void add_margins(wk_ctx *c, wk_tensor *target, wk_tensor *source, wk_ints pad, int d,
+                        const char *mode, bool adds_middle) {
+    if (!wk_ready(c)) return;
+    if (!pad.count) {
+        if (adds_middle) wk_add_(c, target, source);
+        return;
+    }
+    const wk_ints rest = {pad.items + 2, pad.count - 2};
+    const int64_t size = target->sizes[d], before = pad.items[0];
+    add_margins(c, target, wk_narrow(c, source, d, before, size), rest, d - 1, mode, adds_middle);
+    for (int is_after = 0; is_after < 2; is_after++) {
+        int64_t count = pad.items[is_after], distance = 0; // of its sources from their end
+        if (!count) continue;
+        wk_tensor *margin = wk_narrow(c, source, d, is_after ? before + size : 0, count);
+        if (wk_is_text(mode, "reflect")) {
+            if (count > 1) margin = wk_flip(c, margin, WK_LIST(d));
+            distance = 1;
+        } else if (wk_is_text(mode, "replicate") && count > 1) {
+            margin = wk_sum(c, margin, WK_DIM(d), WK_KEEPDIM);
+            count = 1;
+        }
+        const bool is_from_end = is_after != wk_is_text(mode, "circular");
+        wk_tensor *sources =
+            wk_narrow(c, target, d, is_from_end ? size - distance - count : distance, count);
+        add_margins(c, sources, margin, rest, d - 1, mode, true);
+    }
+}
+
 wk_tensor *wk_pad_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_ints pad,
                            const char *mode) {
     if (!wk_tensor_numel(grad) || !wk_count_in(shape)) return wk_zeros_for(c, grad);
     if (wk_is_text(mode, "constant")) return wk_pad(c, grad, negated(c, pad), pad.count);
 
-    // Padding the positions themselves says where each element came from.
-    wk_shape sizes = wk_shape_of(grad);
-    const wk_device device = wk_device_of(grad);
-    for (size_t i = 0; i < pad.count; i += 2) {
-        const int d = sizes.ndim - 1 - (int)(i / 2);
-        sizes.sizes[d] = shape.items[d];
-        wk_tensor *sources =
-            wk_arange(c, wk_int(c, 0), wk_int(c, sizes.sizes[d]), WK_DEVICE(device));
-        sources = wk_pad(c, sources, pad.items + i, 2, WK_MODE(mode));
-        grad = wk_index_add_(c, wk_new_zeros(c, grad, sizes.sizes, shape.count), d, sources, grad);
+    // What was cropped gets zeros. A circular padding crops first, and the others last.
+    int64_t added[2 * WK_MAX_DIMS], cropped[2 * WK_MAX_DIMS];
+    bool crops = false;
+    for (size_t i = 0; i < pad.count; i++) {
+        added[i] = wk_imax(pad.items[i], 0);
+        cropped[i] = added[i] - pad.items[i];
+        crops |= cropped[i] > 0;
     }
-    return grad;
+    const bool crops_first = wk_is_text(mode, "circular");
+    grad = wk_widened(c, crops && !crops_first ? wk_pad(c, grad, cropped, pad.count) : grad);
+    const wk_ints amounts = {added, pad.count};
+    wk_tensor *result = wk_pad(c, grad, negated(c, amounts), pad.count);
+    add_margins(c, result, grad, amounts, (int)shape.count - 1, mode, false);
+    return crops && crops_first ? wk_pad(c, result, cropped, pad.count) : result;
 }

@@ -33,7 +33,7 @@ static void apply_hardtanh(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_hardtanh = {.name = "HardtanhBackward0", .inputs = 1, .saves = saves_hardtanh, .apply = apply_hardtanh};
+const wk_derivative wk_derivative_hardtanh = {.name = "HardtanhBackward0", .inputs = 1, .is_fused = true, .saves = saves_hardtanh, .apply = apply_hardtanh};
 
 static uint32_t saves_relu6(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -48,7 +48,7 @@ static void apply_relu6(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_relu6 = {.name = "Relu6Backward0", .inputs = 1, .saves = saves_relu6, .apply = apply_relu6};
+const wk_derivative wk_derivative_relu6 = {.name = "Relu6Backward0", .inputs = 1, .is_fused = true, .saves = saves_relu6, .apply = apply_relu6};
 
 static uint32_t saves_leaky_relu(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -64,7 +64,7 @@ static void apply_leaky_relu(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_leaky_relu = {.name = "LeakyReluBackward0", .inputs = 1, .saves = saves_leaky_relu, .apply = apply_leaky_relu};
+const wk_derivative wk_derivative_leaky_relu = {.name = "LeakyReluBackward0", .inputs = 1, .is_fused = true, .saves = saves_leaky_relu, .apply = apply_leaky_relu};
 
 static uint32_t saves_elu(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -79,7 +79,7 @@ static void apply_elu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_elu = {.name = "EluBackward0", .inputs = 1, .saves = saves_elu, .apply = apply_elu};
+const wk_derivative wk_derivative_elu = {.name = "EluBackward0", .inputs = 1, .is_fused = true, .saves = saves_elu, .apply = apply_elu};
 
 static uint32_t saves_hardsigmoid(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -94,7 +94,7 @@ static void apply_hardsigmoid(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_hardsigmoid = {.name = "HardsigmoidBackward0", .inputs = 1, .saves = saves_hardsigmoid, .apply = apply_hardsigmoid};
+const wk_derivative wk_derivative_hardsigmoid = {.name = "HardsigmoidBackward0", .inputs = 1, .is_fused = true, .saves = saves_hardsigmoid, .apply = apply_hardsigmoid};
 
 static uint32_t saves_hardswish(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -108,7 +108,7 @@ static void apply_hardswish(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_hardswish = {.name = "HardswishBackward0", .inputs = 1, .saves = saves_hardswish, .apply = apply_hardswish};
+const wk_derivative wk_derivative_hardswish = {.name = "HardswishBackward0", .inputs = 1, .is_fused = true, .saves = saves_hardswish, .apply = apply_hardswish};
 
 static uint32_t saves_gelu(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -123,7 +123,7 @@ static void apply_gelu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_gelu = {.name = "GeluBackward0", .inputs = 1, .saves = saves_gelu, .apply = apply_gelu};
+const wk_derivative wk_derivative_gelu = {.name = "GeluBackward0", .inputs = 1, .is_fused = true, .saves = saves_gelu, .apply = apply_gelu};
 
 static uint32_t saves_silu(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -137,7 +137,7 @@ static void apply_silu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_silu = {.name = "SiluBackward0", .inputs = 1, .saves = saves_silu, .apply = apply_silu};
+const wk_derivative wk_derivative_silu = {.name = "SiluBackward0", .inputs = 1, .is_fused = true, .saves = saves_silu, .apply = apply_silu};
 
 static uint32_t saves_mish(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -151,7 +151,7 @@ static void apply_mish(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_mish = {.name = "MishBackward0", .inputs = 1, .saves = saves_mish, .apply = apply_mish};
+const wk_derivative wk_derivative_mish = {.name = "MishBackward0", .inputs = 1, .is_fused = true, .saves = saves_mish, .apply = apply_mish};
 
 static uint32_t saves_softplus(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -167,7 +167,7 @@ static void apply_softplus(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_softplus = {.name = "SoftplusBackward0", .inputs = 1, .saves = saves_softplus, .apply = apply_softplus};
+const wk_derivative wk_derivative_softplus = {.name = "SoftplusBackward0", .inputs = 1, .is_fused = true, .saves = saves_softplus, .apply = apply_softplus};
 
 static uint32_t saves_logsigmoid(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -181,7 +181,7 @@ static void apply_logsigmoid(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_logsigmoid = {.name = "LogsigmoidBackward0", .inputs = 1, .saves = saves_logsigmoid, .apply = apply_logsigmoid};
+const wk_derivative wk_derivative_logsigmoid = {.name = "LogsigmoidBackward0", .inputs = 1, .is_fused = true, .saves = saves_logsigmoid, .apply = apply_logsigmoid};
 
 static uint32_t saves_softmax(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -225,7 +225,7 @@ static void apply_selu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_selu = {.name = "SeluBackward0", .inputs = 1, .saves = saves_selu, .apply = apply_selu};
+const wk_derivative wk_derivative_selu = {.name = "SeluBackward0", .inputs = 1, .is_fused = true, .saves = saves_selu, .apply = apply_selu};
 
 static uint32_t saves_celu(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -240,7 +240,7 @@ static void apply_celu(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_celu = {.name = "CeluBackward0", .inputs = 1, .saves = saves_celu, .apply = apply_celu};
+const wk_derivative wk_derivative_celu = {.name = "CeluBackward0", .inputs = 1, .is_fused = true, .saves = saves_celu, .apply = apply_celu};
 
 static uint32_t saves_threshold(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -256,7 +256,7 @@ static void apply_threshold(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_threshold = {.name = "ThresholdBackward0", .inputs = 1, .saves = saves_threshold, .apply = apply_threshold};
+const wk_derivative wk_derivative_threshold = {.name = "ThresholdBackward0", .inputs = 1, .is_fused = true, .saves = saves_threshold, .apply = apply_threshold};
 
 static uint32_t saves_softshrink(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -272,7 +272,7 @@ static void apply_softshrink(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_softshrink = {.name = "SoftshrinkBackward0", .inputs = 1, .saves = saves_softshrink, .apply = apply_softshrink};
+const wk_derivative wk_derivative_softshrink = {.name = "SoftshrinkBackward0", .inputs = 1, .is_fused = true, .saves = saves_softshrink, .apply = apply_softshrink};
 
 static uint32_t saves_abs(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -286,7 +286,7 @@ static void apply_abs(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_abs = {.name = "AbsBackward0", .inputs = 1, .saves = saves_abs, .apply = apply_abs};
+const wk_derivative wk_derivative_abs = {.name = "AbsBackward0", .inputs = 1, .is_fused = true, .saves = saves_abs, .apply = apply_abs};
 
 static void apply_neg(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -309,7 +309,7 @@ static void apply_reciprocal(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_reciprocal = {.name = "ReciprocalBackward0", .inputs = 1, .saves = saves_reciprocal, .apply = apply_reciprocal};
+const wk_derivative wk_derivative_reciprocal = {.name = "ReciprocalBackward0", .inputs = 1, .is_fused = true, .saves = saves_reciprocal, .apply = apply_reciprocal};
 
 static void apply_add(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -339,7 +339,7 @@ static void apply_sub(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sub = {.name = "SubBackward0", .inputs = 3, .apply = apply_sub};
+const wk_derivative wk_derivative_sub = {.name = "SubBackward0", .inputs = 3, .is_fused = true, .apply = apply_sub};
 
 static uint32_t saves_mul(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -391,7 +391,7 @@ static void apply_sgn(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sgn = {.name = "SgnBackward0", .inputs = 1, .saves = saves_sgn, .apply = apply_sgn};
+const wk_derivative wk_derivative_sgn = {.name = "SgnBackward0", .inputs = 1, .is_fused = true, .saves = saves_sgn, .apply = apply_sgn};
 
 static uint32_t saves_square(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -405,7 +405,7 @@ static void apply_square(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_square = {.name = "SquareBackward0", .inputs = 1, .saves = saves_square, .apply = apply_square};
+const wk_derivative wk_derivative_square = {.name = "SquareBackward0", .inputs = 1, .is_fused = true, .saves = saves_square, .apply = apply_square};
 
 static void apply_deg2rad(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -465,7 +465,7 @@ static void apply_addcmul(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_addcmul = {.name = "AddcmulBackward0", .inputs = 7, .saves = saves_addcmul, .apply = apply_addcmul};
+const wk_derivative wk_derivative_addcmul = {.name = "AddcmulBackward0", .inputs = 7, .is_fused = true, .saves = saves_addcmul, .apply = apply_addcmul};
 
 static uint32_t saves_addcdiv(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -493,7 +493,7 @@ static void apply_addcdiv(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_addcdiv = {.name = "AddcdivBackward0", .inputs = 7, .saves = saves_addcdiv, .apply = apply_addcdiv};
+const wk_derivative wk_derivative_addcdiv = {.name = "AddcdivBackward0", .inputs = 7, .is_fused = true, .saves = saves_addcdiv, .apply = apply_addcdiv};
 
 static uint32_t saves_lerp(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -520,7 +520,7 @@ static void apply_lerp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_lerp = {.name = "LerpBackward0", .inputs = 7, .saves = saves_lerp, .apply = apply_lerp};
+const wk_derivative wk_derivative_lerp = {.name = "LerpBackward0", .inputs = 7, .is_fused = true, .saves = saves_lerp, .apply = apply_lerp};
 
 static uint32_t saves_i0(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -534,7 +534,7 @@ static void apply_i0(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_i0 = {.name = "I0Backward0", .inputs = 1, .saves = saves_i0, .apply = apply_i0};
+const wk_derivative wk_derivative_i0 = {.name = "I0Backward0", .inputs = 1, .is_fused = true, .saves = saves_i0, .apply = apply_i0};
 
 static uint32_t saves_i0e(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -549,7 +549,7 @@ static void apply_i0e(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_i0e = {.name = "I0eBackward0", .inputs = 1, .saves = saves_i0e, .apply = apply_i0e};
+const wk_derivative wk_derivative_i0e = {.name = "I0eBackward0", .inputs = 1, .is_fused = true, .saves = saves_i0e, .apply = apply_i0e};
 
 static uint32_t saves_i1(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -564,7 +564,7 @@ static void apply_i1(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_i1 = {.name = "I1Backward0", .inputs = 1, .saves = saves_i1, .apply = apply_i1};
+const wk_derivative wk_derivative_i1 = {.name = "I1Backward0", .inputs = 1, .is_fused = true, .saves = saves_i1, .apply = apply_i1};
 
 static uint32_t saves_i1e(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -579,7 +579,7 @@ static void apply_i1e(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_i1e = {.name = "I1eBackward0", .inputs = 1, .saves = saves_i1e, .apply = apply_i1e};
+const wk_derivative wk_derivative_i1e = {.name = "I1eBackward0", .inputs = 1, .is_fused = true, .saves = saves_i1e, .apply = apply_i1e};
 
 static uint32_t saves_bessel_j0(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -593,7 +593,7 @@ static void apply_bessel_j0(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_bessel_j0 = {.name = "BesselJ0Backward0", .inputs = 1, .saves = saves_bessel_j0, .apply = apply_bessel_j0};
+const wk_derivative wk_derivative_bessel_j0 = {.name = "BesselJ0Backward0", .inputs = 1, .is_fused = true, .saves = saves_bessel_j0, .apply = apply_bessel_j0};
 
 static uint32_t saves_bessel_j1(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -608,7 +608,7 @@ static void apply_bessel_j1(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_bessel_j1 = {.name = "BesselJ1Backward0", .inputs = 1, .saves = saves_bessel_j1, .apply = apply_bessel_j1};
+const wk_derivative wk_derivative_bessel_j1 = {.name = "BesselJ1Backward0", .inputs = 1, .is_fused = true, .saves = saves_bessel_j1, .apply = apply_bessel_j1};
 
 static uint32_t saves_bessel_y0(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -622,7 +622,7 @@ static void apply_bessel_y0(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_bessel_y0 = {.name = "BesselY0Backward0", .inputs = 1, .saves = saves_bessel_y0, .apply = apply_bessel_y0};
+const wk_derivative wk_derivative_bessel_y0 = {.name = "BesselY0Backward0", .inputs = 1, .is_fused = true, .saves = saves_bessel_y0, .apply = apply_bessel_y0};
 
 static uint32_t saves_bessel_y1(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -637,7 +637,7 @@ static void apply_bessel_y1(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_bessel_y1 = {.name = "BesselY1Backward0", .inputs = 1, .saves = saves_bessel_y1, .apply = apply_bessel_y1};
+const wk_derivative wk_derivative_bessel_y1 = {.name = "BesselY1Backward0", .inputs = 1, .is_fused = true, .saves = saves_bessel_y1, .apply = apply_bessel_y1};
 
 static uint32_t saves_modified_bessel_k0(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -651,7 +651,7 @@ static void apply_modified_bessel_k0(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_modified_bessel_k0 = {.name = "ModifiedBesselK0Backward0", .inputs = 1, .saves = saves_modified_bessel_k0, .apply = apply_modified_bessel_k0};
+const wk_derivative wk_derivative_modified_bessel_k0 = {.name = "ModifiedBesselK0Backward0", .inputs = 1, .is_fused = true, .saves = saves_modified_bessel_k0, .apply = apply_modified_bessel_k0};
 
 static uint32_t saves_modified_bessel_k1(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -666,7 +666,7 @@ static void apply_modified_bessel_k1(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_modified_bessel_k1 = {.name = "ModifiedBesselK1Backward0", .inputs = 1, .saves = saves_modified_bessel_k1, .apply = apply_modified_bessel_k1};
+const wk_derivative wk_derivative_modified_bessel_k1 = {.name = "ModifiedBesselK1Backward0", .inputs = 1, .is_fused = true, .saves = saves_modified_bessel_k1, .apply = apply_modified_bessel_k1};
 
 static void apply_eq(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -734,7 +734,7 @@ static void apply_angle(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_angle = {.name = "AngleBackward0", .inputs = 1, .saves = saves_angle, .apply = apply_angle};
+const wk_derivative wk_derivative_angle = {.name = "AngleBackward0", .inputs = 1, .is_fused = true, .saves = saves_angle, .apply = apply_angle};
 
 static void apply_conj_physical(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -786,7 +786,7 @@ static void apply_polar(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_polar = {.name = "PolarBackward0", .inputs = 3, .saves = saves_polar, .apply = apply_polar};
+const wk_derivative wk_derivative_polar = {.name = "PolarBackward0", .inputs = 3, .is_fused = true, .saves = saves_polar, .apply = apply_polar};
 
 static void apply_resolve_conj(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1343,7 +1343,7 @@ static void apply_div(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_div = {.name = "DivBackward0", .inputs = 3, .saves = saves_div, .apply = apply_div};
+const wk_derivative wk_derivative_div = {.name = "DivBackward0", .inputs = 3, .is_fused = true, .saves = saves_div, .apply = apply_div};
 
 static uint32_t saves_true_divide(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -1364,7 +1364,7 @@ static void apply_true_divide(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_true_divide = {.name = "TrueDivideBackward0", .inputs = 3, .saves = saves_true_divide, .apply = apply_true_divide};
+const wk_derivative wk_derivative_true_divide = {.name = "TrueDivideBackward0", .inputs = 3, .is_fused = true, .saves = saves_true_divide, .apply = apply_true_divide};
 
 static void apply_floor_divide(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -1398,7 +1398,7 @@ static void apply_fmod(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_fmod = {.name = "FmodBackward0", .inputs = 3, .saves = saves_fmod, .apply = apply_fmod};
+const wk_derivative wk_derivative_fmod = {.name = "FmodBackward0", .inputs = 3, .is_fused = true, .saves = saves_fmod, .apply = apply_fmod};
 
 static uint32_t saves_remainder(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -1418,7 +1418,7 @@ static void apply_remainder(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_remainder = {.name = "RemainderBackward0", .inputs = 3, .saves = saves_remainder, .apply = apply_remainder};
+const wk_derivative wk_derivative_remainder = {.name = "RemainderBackward0", .inputs = 3, .is_fused = true, .saves = saves_remainder, .apply = apply_remainder};
 
 static void apply_gcd(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -2426,7 +2426,7 @@ static void apply_sin(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sin = {.name = "SinBackward0", .inputs = 1, .saves = saves_sin, .apply = apply_sin};
+const wk_derivative wk_derivative_sin = {.name = "SinBackward0", .inputs = 1, .is_fused = true, .saves = saves_sin, .apply = apply_sin};
 
 static uint32_t saves_cos(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2440,7 +2440,7 @@ static void apply_cos(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_cos = {.name = "CosBackward0", .inputs = 1, .saves = saves_cos, .apply = apply_cos};
+const wk_derivative wk_derivative_cos = {.name = "CosBackward0", .inputs = 1, .is_fused = true, .saves = saves_cos, .apply = apply_cos};
 
 static uint32_t saves_tan(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2455,7 +2455,7 @@ static void apply_tan(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_tan = {.name = "TanBackward0", .inputs = 1, .has_fallback = true, .saves = saves_tan, .apply = apply_tan};
+const wk_derivative wk_derivative_tan = {.name = "TanBackward0", .inputs = 1, .has_fallback = true, .is_fused = true, .saves = saves_tan, .apply = apply_tan};
 
 static uint32_t saves_asin(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2469,7 +2469,7 @@ static void apply_asin(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_asin = {.name = "AsinBackward0", .inputs = 1, .saves = saves_asin, .apply = apply_asin};
+const wk_derivative wk_derivative_asin = {.name = "AsinBackward0", .inputs = 1, .is_fused = true, .saves = saves_asin, .apply = apply_asin};
 
 static uint32_t saves_acos(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2483,7 +2483,7 @@ static void apply_acos(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_acos = {.name = "AcosBackward0", .inputs = 1, .saves = saves_acos, .apply = apply_acos};
+const wk_derivative wk_derivative_acos = {.name = "AcosBackward0", .inputs = 1, .is_fused = true, .saves = saves_acos, .apply = apply_acos};
 
 static uint32_t saves_atan(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2497,7 +2497,7 @@ static void apply_atan(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_atan = {.name = "AtanBackward0", .inputs = 1, .saves = saves_atan, .apply = apply_atan};
+const wk_derivative wk_derivative_atan = {.name = "AtanBackward0", .inputs = 1, .is_fused = true, .saves = saves_atan, .apply = apply_atan};
 
 static uint32_t saves_sinh(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2511,7 +2511,7 @@ static void apply_sinh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sinh = {.name = "SinhBackward0", .inputs = 1, .saves = saves_sinh, .apply = apply_sinh};
+const wk_derivative wk_derivative_sinh = {.name = "SinhBackward0", .inputs = 1, .is_fused = true, .saves = saves_sinh, .apply = apply_sinh};
 
 static uint32_t saves_cosh(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2525,7 +2525,7 @@ static void apply_cosh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_cosh = {.name = "CoshBackward0", .inputs = 1, .saves = saves_cosh, .apply = apply_cosh};
+const wk_derivative wk_derivative_cosh = {.name = "CoshBackward0", .inputs = 1, .is_fused = true, .saves = saves_cosh, .apply = apply_cosh};
 
 static uint32_t saves_tanh(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2540,7 +2540,7 @@ static void apply_tanh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_tanh = {.name = "TanhBackward0", .inputs = 1, .has_fallback = true, .saves = saves_tanh, .apply = apply_tanh};
+const wk_derivative wk_derivative_tanh = {.name = "TanhBackward0", .inputs = 1, .has_fallback = true, .is_fused = true, .saves = saves_tanh, .apply = apply_tanh};
 
 static uint32_t saves_asinh(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2554,7 +2554,7 @@ static void apply_asinh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_asinh = {.name = "AsinhBackward0", .inputs = 1, .saves = saves_asinh, .apply = apply_asinh};
+const wk_derivative wk_derivative_asinh = {.name = "AsinhBackward0", .inputs = 1, .is_fused = true, .saves = saves_asinh, .apply = apply_asinh};
 
 static uint32_t saves_acosh(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2568,7 +2568,7 @@ static void apply_acosh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_acosh = {.name = "AcoshBackward0", .inputs = 1, .saves = saves_acosh, .apply = apply_acosh};
+const wk_derivative wk_derivative_acosh = {.name = "AcoshBackward0", .inputs = 1, .is_fused = true, .saves = saves_acosh, .apply = apply_acosh};
 
 static uint32_t saves_atanh(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2582,7 +2582,7 @@ static void apply_atanh(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_atanh = {.name = "AtanhBackward0", .inputs = 1, .saves = saves_atanh, .apply = apply_atanh};
+const wk_derivative wk_derivative_atanh = {.name = "AtanhBackward0", .inputs = 1, .is_fused = true, .saves = saves_atanh, .apply = apply_atanh};
 
 static uint32_t saves_exp(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2610,7 +2610,7 @@ static void apply_exp2(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_exp2 = {.name = "Exp2Backward0", .inputs = 1, .saves = saves_exp2, .apply = apply_exp2};
+const wk_derivative wk_derivative_exp2 = {.name = "Exp2Backward0", .inputs = 1, .is_fused = true, .saves = saves_exp2, .apply = apply_exp2};
 
 static uint32_t saves_expm1(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2625,7 +2625,7 @@ static void apply_expm1(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_expm1 = {.name = "Expm1Backward0", .inputs = 1, .has_fallback = true, .saves = saves_expm1, .apply = apply_expm1};
+const wk_derivative wk_derivative_expm1 = {.name = "Expm1Backward0", .inputs = 1, .has_fallback = true, .is_fused = true, .saves = saves_expm1, .apply = apply_expm1};
 
 static uint32_t saves_log(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2653,7 +2653,7 @@ static void apply_log2(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_log2 = {.name = "Log2Backward0", .inputs = 1, .saves = saves_log2, .apply = apply_log2};
+const wk_derivative wk_derivative_log2 = {.name = "Log2Backward0", .inputs = 1, .is_fused = true, .saves = saves_log2, .apply = apply_log2};
 
 static uint32_t saves_log10(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2667,7 +2667,7 @@ static void apply_log10(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_log10 = {.name = "Log10Backward0", .inputs = 1, .saves = saves_log10, .apply = apply_log10};
+const wk_derivative wk_derivative_log10 = {.name = "Log10Backward0", .inputs = 1, .is_fused = true, .saves = saves_log10, .apply = apply_log10};
 
 static uint32_t saves_log1p(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2681,7 +2681,7 @@ static void apply_log1p(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_log1p = {.name = "Log1pBackward0", .inputs = 1, .saves = saves_log1p, .apply = apply_log1p};
+const wk_derivative wk_derivative_log1p = {.name = "Log1pBackward0", .inputs = 1, .is_fused = true, .saves = saves_log1p, .apply = apply_log1p};
 
 static uint32_t saves_sqrt(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2695,7 +2695,7 @@ static void apply_sqrt(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sqrt = {.name = "SqrtBackward0", .inputs = 1, .saves = saves_sqrt, .apply = apply_sqrt};
+const wk_derivative wk_derivative_sqrt = {.name = "SqrtBackward0", .inputs = 1, .is_fused = true, .saves = saves_sqrt, .apply = apply_sqrt};
 
 static uint32_t saves_rsqrt(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2709,7 +2709,7 @@ static void apply_rsqrt(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_rsqrt = {.name = "RsqrtBackward0", .inputs = 1, .saves = saves_rsqrt, .apply = apply_rsqrt};
+const wk_derivative wk_derivative_rsqrt = {.name = "RsqrtBackward0", .inputs = 1, .is_fused = true, .saves = saves_rsqrt, .apply = apply_rsqrt};
 
 static uint32_t saves_sigmoid(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2724,7 +2724,7 @@ static void apply_sigmoid(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sigmoid = {.name = "SigmoidBackward0", .inputs = 1, .has_fallback = true, .saves = saves_sigmoid, .apply = apply_sigmoid};
+const wk_derivative wk_derivative_sigmoid = {.name = "SigmoidBackward0", .inputs = 1, .has_fallback = true, .is_fused = true, .saves = saves_sigmoid, .apply = apply_sigmoid};
 
 static uint32_t saves_erf(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2738,7 +2738,7 @@ static void apply_erf(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_erf = {.name = "ErfBackward0", .inputs = 1, .saves = saves_erf, .apply = apply_erf};
+const wk_derivative wk_derivative_erf = {.name = "ErfBackward0", .inputs = 1, .is_fused = true, .saves = saves_erf, .apply = apply_erf};
 
 static uint32_t saves_erfc(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -2752,7 +2752,7 @@ static void apply_erfc(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_erfc = {.name = "ErfcBackward0", .inputs = 1, .saves = saves_erfc, .apply = apply_erfc};
+const wk_derivative wk_derivative_erfc = {.name = "ErfcBackward0", .inputs = 1, .is_fused = true, .saves = saves_erfc, .apply = apply_erfc};
 
 static uint32_t saves_matmul(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3169,7 +3169,7 @@ static void apply_addr(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_addr = {.name = "AddrBackward0", .inputs = 7, .saves = saves_addr, .apply = apply_addr};
+const wk_derivative wk_derivative_addr = {.name = "AddrBackward0", .inputs = 7, .is_fused = true, .saves = saves_addr, .apply = apply_addr};
 
 static uint32_t saves_addr_(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3434,7 +3434,7 @@ static void apply_entr(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_entr = {.name = "EntrBackward0", .inputs = 1, .saves = saves_entr, .apply = apply_entr};
+const wk_derivative wk_derivative_entr = {.name = "EntrBackward0", .inputs = 1, .is_fused = true, .saves = saves_entr, .apply = apply_entr};
 
 static uint32_t saves_xlog1py(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3456,7 +3456,7 @@ static void apply_xlog1py(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_xlog1py = {.name = "Xlog1pyBackward0", .inputs = 3, .saves = saves_xlog1py, .apply = apply_xlog1py};
+const wk_derivative wk_derivative_xlog1py = {.name = "Xlog1pyBackward0", .inputs = 3, .is_fused = true, .saves = saves_xlog1py, .apply = apply_xlog1py};
 
 static uint32_t saves_erfcx(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3471,7 +3471,7 @@ static void apply_erfcx(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_erfcx = {.name = "ErfcxBackward0", .inputs = 1, .saves = saves_erfcx, .apply = apply_erfcx};
+const wk_derivative wk_derivative_erfcx = {.name = "ErfcxBackward0", .inputs = 1, .is_fused = true, .saves = saves_erfcx, .apply = apply_erfcx};
 
 static uint32_t saves_ndtr(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3485,7 +3485,7 @@ static void apply_ndtr(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_ndtr = {.name = "NdtrBackward0", .inputs = 1, .saves = saves_ndtr, .apply = apply_ndtr};
+const wk_derivative wk_derivative_ndtr = {.name = "NdtrBackward0", .inputs = 1, .is_fused = true, .saves = saves_ndtr, .apply = apply_ndtr};
 
 static uint32_t saves_log_ndtr(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3499,7 +3499,7 @@ static void apply_log_ndtr(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_log_ndtr = {.name = "LogNdtrBackward0", .inputs = 1, .saves = saves_log_ndtr, .apply = apply_log_ndtr};
+const wk_derivative wk_derivative_log_ndtr = {.name = "LogNdtrBackward0", .inputs = 1, .is_fused = true, .saves = saves_log_ndtr, .apply = apply_log_ndtr};
 
 static uint32_t saves_ndtri(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3513,7 +3513,7 @@ static void apply_ndtri(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_ndtri = {.name = "NdtriBackward0", .inputs = 1, .saves = saves_ndtri, .apply = apply_ndtri};
+const wk_derivative wk_derivative_ndtri = {.name = "NdtriBackward0", .inputs = 1, .is_fused = true, .saves = saves_ndtri, .apply = apply_ndtri};
 
 static uint32_t saves_igamma(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3532,7 +3532,7 @@ static void apply_igamma(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_igamma = {.name = "IgammaBackward0", .inputs = 3, .saves = saves_igamma, .apply = apply_igamma};
+const wk_derivative wk_derivative_igamma = {.name = "IgammaBackward0", .inputs = 3, .is_fused = true, .saves = saves_igamma, .apply = apply_igamma};
 
 static uint32_t saves_igammac(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3551,7 +3551,7 @@ static void apply_igammac(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_igammac = {.name = "IgammacBackward0", .inputs = 3, .saves = saves_igammac, .apply = apply_igammac};
+const wk_derivative wk_derivative_igammac = {.name = "IgammacBackward0", .inputs = 3, .is_fused = true, .saves = saves_igammac, .apply = apply_igammac};
 
 static uint32_t saves_zeta(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3570,7 +3570,7 @@ static void apply_zeta(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_zeta = {.name = "ZetaBackward0", .inputs = 3, .saves = saves_zeta, .apply = apply_zeta};
+const wk_derivative wk_derivative_zeta = {.name = "ZetaBackward0", .inputs = 3, .is_fused = true, .saves = saves_zeta, .apply = apply_zeta};
 
 static uint32_t saves_polygamma(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -3585,7 +3585,7 @@ static void apply_polygamma(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_polygamma = {.name = "PolygammaBackward0", .inputs = 1, .saves = saves_polygamma, .apply = apply_polygamma};
+const wk_derivative wk_derivative_polygamma = {.name = "PolygammaBackward0", .inputs = 1, .is_fused = true, .saves = saves_polygamma, .apply = apply_polygamma};
 
 static uint32_t saves_polygamma_of(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4422,7 +4422,7 @@ static void apply_fmax(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_fmax = {.name = "FmaxBackward0", .inputs = 3, .saves = saves_fmax, .apply = apply_fmax};
+const wk_derivative wk_derivative_fmax = {.name = "FmaxBackward0", .inputs = 3, .is_fused = true, .saves = saves_fmax, .apply = apply_fmax};
 
 static uint32_t saves_fmin(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4445,7 +4445,7 @@ static void apply_fmin(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_fmin = {.name = "FminBackward0", .inputs = 3, .saves = saves_fmin, .apply = apply_fmin};
+const wk_derivative wk_derivative_fmin = {.name = "FminBackward0", .inputs = 3, .is_fused = true, .saves = saves_fmin, .apply = apply_fmin};
 
 static uint32_t saves_clamp(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4478,7 +4478,7 @@ static void apply_clamp(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_clamp = {.name = "ClampBackward0", .inputs = 7, .saves = saves_clamp, .apply = apply_clamp};
+const wk_derivative wk_derivative_clamp = {.name = "ClampBackward0", .inputs = 7, .is_fused = true, .saves = saves_clamp, .apply = apply_clamp};
 
 static uint32_t saves_clamp_min(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4501,7 +4501,7 @@ static void apply_clamp_min(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_clamp_min = {.name = "ClampMinBackward0", .inputs = 3, .saves = saves_clamp_min, .apply = apply_clamp_min};
+const wk_derivative wk_derivative_clamp_min = {.name = "ClampMinBackward0", .inputs = 3, .is_fused = true, .saves = saves_clamp_min, .apply = apply_clamp_min};
 
 static uint32_t saves_clamp_max(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4524,7 +4524,7 @@ static void apply_clamp_max(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_clamp_max = {.name = "ClampMaxBackward0", .inputs = 3, .saves = saves_clamp_max, .apply = apply_clamp_max};
+const wk_derivative wk_derivative_clamp_max = {.name = "ClampMaxBackward0", .inputs = 3, .is_fused = true, .saves = saves_clamp_max, .apply = apply_clamp_max};
 
 static uint32_t saves_where(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4544,7 +4544,7 @@ static void apply_where(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_where = {.name = "WhereBackward0", .inputs = 6, .saves = saves_where, .apply = apply_where};
+const wk_derivative wk_derivative_where = {.name = "WhereBackward0", .inputs = 6, .is_fused = true, .saves = saves_where, .apply = apply_where};
 
 static uint32_t saves_where_method(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4584,7 +4584,7 @@ static void apply_masked_fill(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_masked_fill = {.name = "MaskedFillBackward0", .inputs = 5, .saves = saves_masked_fill, .apply = apply_masked_fill};
+const wk_derivative wk_derivative_masked_fill = {.name = "MaskedFillBackward0", .inputs = 5, .is_fused = true, .saves = saves_masked_fill, .apply = apply_masked_fill};
 
 static uint32_t saves_heaviside(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4603,7 +4603,7 @@ static void apply_heaviside(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_heaviside = {.name = "HeavisideBackward0", .inputs = 3, .saves = saves_heaviside, .apply = apply_heaviside};
+const wk_derivative wk_derivative_heaviside = {.name = "HeavisideBackward0", .inputs = 3, .is_fused = true, .saves = saves_heaviside, .apply = apply_heaviside};
 
 static uint32_t saves_nan_to_num(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4617,7 +4617,7 @@ static void apply_nan_to_num(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_nan_to_num = {.name = "NanToNumBackward0", .inputs = 1, .saves = saves_nan_to_num, .apply = apply_nan_to_num};
+const wk_derivative wk_derivative_nan_to_num = {.name = "NanToNumBackward0", .inputs = 1, .is_fused = true, .saves = saves_nan_to_num, .apply = apply_nan_to_num};
 
 static uint32_t saves_sort(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4883,7 +4883,7 @@ static void apply_pow(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_pow = {.name = "PowBackward0", .inputs = 3, .saves = saves_pow, .apply = apply_pow};
+const wk_derivative wk_derivative_pow = {.name = "PowBackward0", .inputs = 3, .is_fused = true, .saves = saves_pow, .apply = apply_pow};
 
 static uint32_t saves_float_power(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4906,7 +4906,7 @@ static void apply_float_power(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_float_power = {.name = "FloatPowerBackward0", .inputs = 3, .saves = saves_float_power, .apply = apply_float_power};
+const wk_derivative wk_derivative_float_power = {.name = "FloatPowerBackward0", .inputs = 3, .is_fused = true, .saves = saves_float_power, .apply = apply_float_power};
 
 static uint32_t saves_atan2(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4928,7 +4928,7 @@ static void apply_atan2(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_atan2 = {.name = "Atan2Backward0", .inputs = 3, .saves = saves_atan2, .apply = apply_atan2};
+const wk_derivative wk_derivative_atan2 = {.name = "Atan2Backward0", .inputs = 3, .is_fused = true, .saves = saves_atan2, .apply = apply_atan2};
 
 static uint32_t saves_hypot(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4950,7 +4950,7 @@ static void apply_hypot(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_hypot = {.name = "HypotBackward0", .inputs = 3, .saves = saves_hypot, .apply = apply_hypot};
+const wk_derivative wk_derivative_hypot = {.name = "HypotBackward0", .inputs = 3, .is_fused = true, .saves = saves_hypot, .apply = apply_hypot};
 
 static uint32_t saves_logaddexp(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4972,7 +4972,7 @@ static void apply_logaddexp(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_logaddexp = {.name = "LogaddexpBackward0", .inputs = 3, .saves = saves_logaddexp, .apply = apply_logaddexp};
+const wk_derivative wk_derivative_logaddexp = {.name = "LogaddexpBackward0", .inputs = 3, .is_fused = true, .saves = saves_logaddexp, .apply = apply_logaddexp};
 
 static uint32_t saves_xlogy(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -4994,7 +4994,7 @@ static void apply_xlogy(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_xlogy = {.name = "XlogyBackward0", .inputs = 3, .saves = saves_xlogy, .apply = apply_xlogy};
+const wk_derivative wk_derivative_xlogy = {.name = "XlogyBackward0", .inputs = 3, .is_fused = true, .saves = saves_xlogy, .apply = apply_xlogy};
 
 static uint32_t saves_logit(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5009,7 +5009,7 @@ static void apply_logit(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_logit = {.name = "LogitBackward0", .inputs = 1, .saves = saves_logit, .apply = apply_logit};
+const wk_derivative wk_derivative_logit = {.name = "LogitBackward0", .inputs = 1, .is_fused = true, .saves = saves_logit, .apply = apply_logit};
 
 static uint32_t saves_sinc(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5023,7 +5023,7 @@ static void apply_sinc(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sinc = {.name = "SincBackward0", .inputs = 1, .saves = saves_sinc, .apply = apply_sinc};
+const wk_derivative wk_derivative_sinc = {.name = "SincBackward0", .inputs = 1, .is_fused = true, .saves = saves_sinc, .apply = apply_sinc};
 
 static uint32_t saves_erfinv(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5037,7 +5037,7 @@ static void apply_erfinv(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_erfinv = {.name = "ErfinvBackward0", .inputs = 1, .saves = saves_erfinv, .apply = apply_erfinv};
+const wk_derivative wk_derivative_erfinv = {.name = "ErfinvBackward0", .inputs = 1, .is_fused = true, .saves = saves_erfinv, .apply = apply_erfinv};
 
 static uint32_t saves_lgamma(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5051,7 +5051,7 @@ static void apply_lgamma(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_lgamma = {.name = "LgammaBackward0", .inputs = 1, .saves = saves_lgamma, .apply = apply_lgamma};
+const wk_derivative wk_derivative_lgamma = {.name = "LgammaBackward0", .inputs = 1, .is_fused = true, .saves = saves_lgamma, .apply = apply_lgamma};
 
 static uint32_t saves_digamma(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5065,7 +5065,7 @@ static void apply_digamma(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_digamma = {.name = "DigammaBackward0", .inputs = 1, .saves = saves_digamma, .apply = apply_digamma};
+const wk_derivative wk_derivative_digamma = {.name = "DigammaBackward0", .inputs = 1, .is_fused = true, .saves = saves_digamma, .apply = apply_digamma};
 
 static uint32_t saves_nextafter(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5085,7 +5085,7 @@ static void apply_nextafter(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_nextafter = {.name = "NextafterBackward0", .inputs = 3, .saves = saves_nextafter, .apply = apply_nextafter};
+const wk_derivative wk_derivative_nextafter = {.name = "NextafterBackward0", .inputs = 3, .is_fused = true, .saves = saves_nextafter, .apply = apply_nextafter};
 
 static uint32_t saves_copysign(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5105,7 +5105,7 @@ static void apply_copysign(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_copysign = {.name = "CopysignBackward0", .inputs = 3, .saves = saves_copysign, .apply = apply_copysign};
+const wk_derivative wk_derivative_copysign = {.name = "CopysignBackward0", .inputs = 3, .is_fused = true, .saves = saves_copysign, .apply = apply_copysign};
 
 static uint32_t saves_index(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5544,7 +5544,7 @@ static void apply_scale_negatives(wk_ctx *c, const wk_step *s) {
     }
     if (c->records) wk_connect_gradients(c, s);
 }
-const wk_derivative wk_derivative_scale_negatives = {.name = "ScaleNegativesBackward0", .inputs = 3, .saves = saves_scale_negatives, .apply = apply_scale_negatives};
+const wk_derivative wk_derivative_scale_negatives = {.name = "ScaleNegativesBackward0", .inputs = 3, .is_fused = true, .saves = saves_scale_negatives, .apply = apply_scale_negatives};
 
 static void apply_as_strided_(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
@@ -5680,7 +5680,7 @@ static void apply_scale_survivors(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_scale_survivors = {.name = "ScaleSurvivorsBackward0", .inputs = 2, .saves = saves_scale_survivors, .apply = apply_scale_survivors};
+const wk_derivative wk_derivative_scale_survivors = {.name = "ScaleSurvivorsBackward0", .inputs = 2, .is_fused = true, .saves = saves_scale_survivors, .apply = apply_scale_survivors};
 
 static uint32_t saves_sum_of_taps(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5815,7 +5815,7 @@ static void apply_squared_error(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_squared_error = {.name = "SquaredErrorBackward0", .inputs = 3, .saves = saves_squared_error, .apply = apply_squared_error};
+const wk_derivative wk_derivative_squared_error = {.name = "SquaredErrorBackward0", .inputs = 3, .is_fused = true, .saves = saves_squared_error, .apply = apply_squared_error};
 
 static uint32_t saves_logistic_loss(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5845,7 +5845,7 @@ static void apply_logistic_loss(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_logistic_loss = {.name = "LogisticLossBackward0", .inputs = 7, .saves = saves_logistic_loss, .apply = apply_logistic_loss};
+const wk_derivative wk_derivative_logistic_loss = {.name = "LogisticLossBackward0", .inputs = 7, .is_fused = true, .saves = saves_logistic_loss, .apply = apply_logistic_loss};
 
 static uint32_t saves_probability_loss(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5866,7 +5866,7 @@ static void apply_probability_loss(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_probability_loss = {.name = "ProbabilityLossBackward0", .inputs = 3, .saves = saves_probability_loss, .apply = apply_probability_loss};
+const wk_derivative wk_derivative_probability_loss = {.name = "ProbabilityLossBackward0", .inputs = 3, .is_fused = true, .saves = saves_probability_loss, .apply = apply_probability_loss};
 
 static uint32_t saves_huber_terms(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5882,7 +5882,7 @@ static void apply_huber_terms(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_huber_terms = {.name = "HuberTermsBackward0", .inputs = 1, .saves = saves_huber_terms, .apply = apply_huber_terms};
+const wk_derivative wk_derivative_huber_terms = {.name = "HuberTermsBackward0", .inputs = 1, .is_fused = true, .saves = saves_huber_terms, .apply = apply_huber_terms};
 
 static uint32_t saves_divergence_terms(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -5905,7 +5905,7 @@ static void apply_divergence_terms(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_divergence_terms = {.name = "DivergenceTermsBackward0", .inputs = 3, .saves = saves_divergence_terms, .apply = apply_divergence_terms};
+const wk_derivative wk_derivative_divergence_terms = {.name = "DivergenceTermsBackward0", .inputs = 3, .is_fused = true, .saves = saves_divergence_terms, .apply = apply_divergence_terms};
 
 static uint32_t saves_standardize_channels(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -6082,7 +6082,7 @@ static void apply_sigmoid_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_sigmoid_slope = {.name = "SigmoidSlopeBackward0", .inputs = 1, .saves = saves_sigmoid_slope, .apply = apply_sigmoid_slope};
+const wk_derivative wk_derivative_sigmoid_slope = {.name = "SigmoidSlopeBackward0", .inputs = 1, .is_fused = true, .saves = saves_sigmoid_slope, .apply = apply_sigmoid_slope};
 
 static uint32_t saves_tanh_slope(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -6097,7 +6097,7 @@ static void apply_tanh_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_tanh_slope = {.name = "TanhSlopeBackward0", .inputs = 1, .saves = saves_tanh_slope, .apply = apply_tanh_slope};
+const wk_derivative wk_derivative_tanh_slope = {.name = "TanhSlopeBackward0", .inputs = 1, .is_fused = true, .saves = saves_tanh_slope, .apply = apply_tanh_slope};
 
 static uint32_t saves_silu_slope(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -6111,7 +6111,7 @@ static void apply_silu_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_silu_slope = {.name = "SiluSlopeBackward0", .inputs = 1, .saves = saves_silu_slope, .apply = apply_silu_slope};
+const wk_derivative wk_derivative_silu_slope = {.name = "SiluSlopeBackward0", .inputs = 1, .is_fused = true, .saves = saves_silu_slope, .apply = apply_silu_slope};
 
 static uint32_t saves_gelu_slope(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -6125,7 +6125,7 @@ static void apply_gelu_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_gelu_slope = {.name = "GeluSlopeBackward0", .inputs = 1, .saves = saves_gelu_slope, .apply = apply_gelu_slope};
+const wk_derivative wk_derivative_gelu_slope = {.name = "GeluSlopeBackward0", .inputs = 1, .is_fused = true, .saves = saves_gelu_slope, .apply = apply_gelu_slope};
 
 static uint32_t saves_gelu_tanh_slope(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -6139,7 +6139,7 @@ static void apply_gelu_tanh_slope(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_gelu_tanh_slope = {.name = "GeluTanhSlopeBackward0", .inputs = 1, .saves = saves_gelu_tanh_slope, .apply = apply_gelu_tanh_slope};
+const wk_derivative wk_derivative_gelu_tanh_slope = {.name = "GeluTanhSlopeBackward0", .inputs = 1, .is_fused = true, .saves = saves_gelu_tanh_slope, .apply = apply_gelu_tanh_slope};
 
 static uint32_t saves_log_softmax_gradient(const wk_arg *args, uint32_t wanted) {
     (void)args;
@@ -6165,7 +6165,7 @@ static void apply_log_softmax_gradient(wk_ctx *c, const wk_step *s) {
         wk_scope_drop(c, s->mark);
     }
 }
-const wk_derivative wk_derivative_log_softmax_gradient = {.name = "LogSoftmaxGradientBackward0", .inputs = 7, .saves = saves_log_softmax_gradient, .apply = apply_log_softmax_gradient};
+const wk_derivative wk_derivative_log_softmax_gradient = {.name = "LogSoftmaxGradientBackward0", .inputs = 7, .is_fused = true, .saves = saves_log_softmax_gradient, .apply = apply_log_softmax_gradient};
 
 static void apply_with_zero_slope(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {

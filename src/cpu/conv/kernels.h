@@ -49,6 +49,12 @@ typedef struct {
 /** It reads no address of the job's. */
 typedef wk_conv_plan (*wk_conv_method)(const wk_conv_job *job);
 
+typedef struct {
+    const wk_box_problem *problem;
+    char *const *operands;
+    bool has_dense_channels; // which all have the same boxes
+} wk_box_job;
+
 /** Each is indexed by dtype. */
 struct wk_conv_kernels {
     /** Any kind of window, where an output channel has one input channel. If they are
@@ -60,6 +66,7 @@ struct wk_conv_kernels {
     void (*slide)(wk_conv_job *job, wk_stage *compute);
 
     wk_conv_method fold[WK_DTYPE_END];
+    void (*search_boxes[WK_DTYPE_END])(void *job, int64_t begin, int64_t end);
 
     /** Any convolution. It packs no weights. */
     wk_conv_method im2col[WK_DTYPE_END];

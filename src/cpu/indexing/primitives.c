@@ -5,4 +5,5 @@ const struct wk_indexing_primitives wk_cpu_indexing = {
     .gather = wk_cpu_gather,
     .scatter = wk_cpu_scatter,
     .compact = wk_cpu_compact,
+    .count = wk_cpu_count,
 };

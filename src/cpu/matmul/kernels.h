@@ -27,6 +27,16 @@ typedef struct {
     bool is_lone;         // for `dots`: the whole product is this one sum
 } wk_block_product;
 
+enum { WK_MAX_SMALL_K = 8 };
+
+/** `count` products out = a b + c, whose matrices lie so many elements apart. All are of one dtype,
+ *  and `out` and `c` have dense rows. `c` may have no data. */
+typedef struct {
+    int64_t count, m, n, k;
+    wk_matrix a, b, c, out;
+    int64_t a_step, b_step, c_step, out_step;
+} wk_small_products;
+
 typedef void (*wk_block_kernel)(const wk_block_product *block);
 
 /** Copies a matrix of any strides to rows of the compute dtype, `pitch` apart and padded with zeros
@@ -46,6 +56,8 @@ typedef struct {
     /** For a few rows, and a `b` of this dtype that is read once as it lies. `stream` takes
      *  dense rows of a multiple of tile_columns; `dots` dense columns, and dense rows of `a`. */
     wk_block_kernel stream, dots;
+
+    void (*small)(const wk_small_products *products); // for float32 and float64
 
     /** out = alpha sums + beta c, rounded once. `out` and `c` are of this dtype, with
      *  any strides. Integers ignore the factors. */

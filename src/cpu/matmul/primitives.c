@@ -139,6 +139,12 @@ static void run_items(void *context, int64_t begin, int64_t end) {
         run_items_in(run, begin, end, workspace);
         return;
     }
+    void *own = wk_borrow_worker_scratch(t->plan.scratch_bytes);
+    if (own) {
+        run_items_in(run, begin, end, own);
+        wk_return_worker_scratch(own);
+        return;
+    }
     // A thread asks first for the workspace that it had last, which is still in its cache.
     static _Thread_local int64_t last_index;
     atomic_bool *is_taken = workspace_flags(run);
@@ -187,6 +193,38 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char 
     if (t->slabs > 1) add_up_slabs(&run);
     wk_cpu_end(work);
     return true;
+}
+
+static void run_small_products(void *context, int64_t begin, int64_t end) {
+    const execution *run = context;
+    const wk_matmul_problem *p = run->task->problem;
+    const int last = p->batch_ndim - 1;
+    for (int64_t count; begin < end; begin += count) {
+        count = wk_imin(end - begin, p->batch_sizes[last] - begin % p->batch_sizes[last]);
+        wk_gemm g = run->gemm;
+        go_to_matrix(&g, p, begin);
+        wk_cpu_best_kernels()->matmul->of[g.out.dtype].small(&(wk_small_products){
+            count, g.m, g.n, g.k, g.a, g.b, g.c, g.out, p->strides[WK_MATMUL_A].batch[last],
+            p->strides[WK_MATMUL_B].batch[last], g.c.data ? p->strides[WK_MATMUL_C].batch[last] : 0,
+            p->strides[WK_MATMUL_OUT].batch[last]});
+    }
+}
+
+static bool execute_small(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    execution run = start(task, operands, scratch);
+    wk_cpu_run_task(c, task, run.task->batch, 1, run_small_products, &run);
+    return true;
+}
+
+static bool are_small(const matmul_task *t) {
+    enum { MAX_SIDE = 16, MAX_GATHERED_SIDE = 8 };
+    const wk_gemm *g = &t->gemm;
+    const wk_dtype dtype = g->out.dtype;
+    return t->batch > 1 && g->k >= 1 && g->k <= WK_MAX_SMALL_K && g->m <= MAX_SIDE &&
+           g->n <= (g->b.column_stride == 1 ? MAX_SIDE : MAX_GATHERED_SIDE) &&
+           wk_cpu_best_kernels()->matmul->of[dtype].small && g->a.dtype == dtype &&
+           g->b.dtype == dtype && g->alpha == 1 && (g->n == 1 || g->out.column_stride == 1) &&
+           (!g->c.data || (g->beta == 1 && g->c.dtype == dtype && g->c.column_stride == 1));
 }
 
 static bool execute_by_cblas(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
@@ -326,6 +364,11 @@ bool wk_cpu_prepare_matmul(wk_ctx *c, const wk_problem *problem, wk_task *task) 
     t->batch = wk_product(p->batch_sizes, p->batch_ndim);
     t->row_parts = t->column_parts = t->slabs = 1;
     t->flags_offset = t->sums_offset = 0;
+    if (are_small(t)) {
+        task->nanoseconds = (double)t->batch * (2 + (double)(p->m * p->k) / 2);
+        task->execute = execute_small;
+        return true;
+    }
     t->plan = wk_plan_gemm(&t->gemm);
     task->nanoseconds = nanoseconds_for(t);
     if (wk_suits_cblas(&t->gemm)) {

@@ -11,23 +11,10 @@ enum { BUFFER_BYTES = 2048, LONG_ROW = 128 };
 // Larger arrays are seldom in the L2 cache, and are fetched ahead.
 enum { CACHED_BYTES = 256 << 10, BLOCKS_AHEAD = 2 };
 
-typedef struct {
-    const wk_fused_map *map;
-    char *const *addresses;
-    const wk_cpu_kernels *kernels;
-    int64_t block, lanes; // the most elements at a time, and a count that is whole in any dtype
-    int64_t widest;       // element
-    uintptr_t share;      // of a block's bytes, for one instruction to fetch
-    wk_loop loops[WK_MAX_FUSED_INSTRUCTIONS];
-    uint8_t repeated[WK_MAX_FUSED_INSTRUCTIONS];
-    uint8_t moving[WK_MAX_FUSED_SLOTS]; // the slots that are in memory, and no scalars
-    int moving_count;
-    alignas(WK_MAX_ITEM_SIZE) char scalars[WK_MAX_FUSED_SLOTS][WK_MAX_ITEM_SIZE];
-} fused_job;
-
 /** Part of a row, or several whole rows. */
 typedef struct {
     int64_t index[WK_MAX_FUSED_DIMS], columns, rows;
+    char *const *addresses;
 } block;
 
 /** What a buffer was last loaded with, so that a broadcast row is gathered only once. */
@@ -36,14 +23,14 @@ typedef struct {
     int64_t columns, rows;
 } contents;
 
-static wk_grid grid_in_memory(const fused_job *job, int slot, const block *b) {
+static wk_grid grid_in_memory(const wk_fused_job *job, int slot, const block *b) {
     const int64_t *strides = job->map->slots[slot].strides;
-    wk_grid grid = {job->addresses[slot], strides[0], strides[1]};
+    wk_grid grid = {b->addresses[slot], strides[0], strides[1]};
     for (int d = 0; d < job->map->ndim; d++) grid.data += b->index[d] * strides[d];
     return grid;
 }
 
-static void load(const fused_job *job, char *buffer, const wk_grid *source, int64_t size,
+static void load(const wk_fused_job *job, char *buffer, const wk_grid *source, int64_t size,
                  const block *b, int64_t padded) {
     const wk_move move = job->kernels->moves[size];
     const int64_t count = b->columns * b->rows;
@@ -62,7 +49,7 @@ typedef struct {
     uintptr_t bytes;
 } look_ahead;
 
-static void run_instructions(const fused_job *job, char *const *places, int64_t count,
+static void run_instructions(const wk_fused_job *job, char *const *places, int64_t count,
                              const look_ahead *ahead) {
     uintptr_t fetched = 0;
     const wk_fused_map *map = job->map;
@@ -87,7 +74,7 @@ static void run_instructions(const fused_job *job, char *const *places, int64_t 
     }
 }
 
-static void run_block(const fused_job *job, const block *b, char (*buffers)[BUFFER_BYTES],
+static void run_block(const wk_fused_job *job, const block *b, char (*buffers)[BUFFER_BYTES],
                       char **places, contents *held) {
     const int64_t count = b->columns * b->rows, padded = (count + job->lanes - 1) & -job->lanes;
     bool stores_buffers = false;
@@ -124,8 +111,7 @@ static void run_block(const fused_job *job, const block *b, char (*buffers)[BUFF
     }
 }
 
-static void run_range(void *context, int64_t begin, int64_t end) {
-    const fused_job *job = context;
+static void run_at(const wk_fused_job *job, char *const *addresses, int64_t begin, int64_t end) {
     const wk_fused_map *map = job->map;
     alignas(WK_CACHE_LINE) char buffers[WK_MAX_FUSED_BUFFERS][BUFFER_BYTES];
     char *places[WK_MAX_FUSED_SLOTS];
@@ -134,7 +120,7 @@ static void run_range(void *context, int64_t begin, int64_t end) {
             map->slots[s].is_scalar ? (char *)job->scalars[s] : buffers[map->slots[s].buffer];
     contents held[WK_MAX_FUSED_SLOTS];
     for (int i = 0; i < job->moving_count; i++) held[i] = (contents){0};
-    block b = {{0}, 0, 0};
+    block b = {.addresses = addresses};
     for (int64_t d = 0, rest = begin; rest; rest /= map->sizes[d++])
         b.index[d] = rest % map->sizes[d];
 
@@ -154,39 +140,64 @@ static void run_range(void *context, int64_t begin, int64_t end) {
     }
 }
 
-void wk_cpu_run_fused(const wk_fused_map *map, char *const *addresses, int threads) {
-    fused_job job;
-    job.map = map;
-    job.addresses = addresses;
-    job.kernels = wk_cpu_best_kernels();
-    job.moving_count = 0;
-    int64_t widest = 1, narrowest = WK_MAX_ITEM_SIZE, cost = 0;
+void wk_cpu_begin_fused(wk_fused_job *job, const wk_fused_map *map, char *const *addresses) {
+    job->map = map;
+    job->addresses = addresses;
+    job->kernels = wk_cpu_best_kernels();
+    job->moving_count = 0;
+    int64_t widest = 1, narrowest = WK_MAX_ITEM_SIZE;
     for (int s = 0; s < map->slot_count; s++) {
         const wk_fused_slot *slot = &map->slots[s];
         if (slot->is_scalar) {
-            wk_cpu_cast(job.kernels, slot->scalar_dtype, job.scalars[s], slot->dtype, addresses[s],
-                        1);
+            wk_cpu_cast(job->kernels, slot->scalar_dtype, job->scalars[s], slot->dtype,
+                        addresses[s], 1);
             continue;
         }
-        if (slot->is_loaded || slot->is_stored) job.moving[job.moving_count++] = (uint8_t)s;
+        if (slot->is_loaded || slot->is_stored) job->moving[job->moving_count++] = (uint8_t)s;
         widest = wk_imax(widest, wk_item_size(slot->dtype));
     }
     for (int i = 0; i < map->instruction_count; i++) {
         const wk_fused_instruction *step = &map->instructions[i];
-        job.loops[i] = step->kernel ? job.kernels->pointwise[step->kernel->id][step->dtype] : NULL;
-        job.repeated[i] = 0;
+        job->loops[i] =
+            step->kernel ? job->kernels->pointwise[step->kernel->id][step->dtype] : NULL;
+        job->repeated[i] = 0;
         for (int j = 1; j < step->operand_count; j++)
-            job.repeated[i] |= (uint8_t)(map->slots[step->slots[j]].is_scalar << j);
+            job->repeated[i] |= (uint8_t)(map->slots[step->slots[j]].is_scalar << j);
         if (step->kernel) narrowest = wk_imin(narrowest, wk_item_size(wk_part_dtype(step->dtype)));
-        cost += step->kernel ? step->kernel->cost : 1;
     }
-    job.block = BUFFER_BYTES >> __builtin_ctzll((uint64_t)widest);
-    job.lanes = job.kernels->vector_bytes >> __builtin_ctzll((uint64_t)narrowest);
+    job->block = BUFFER_BYTES >> __builtin_ctzll((uint64_t)widest);
+    job->lanes = job->kernels->vector_bytes >> __builtin_ctzll((uint64_t)narrowest);
     const int64_t count = wk_product(map->sizes, map->ndim);
-    job.widest = widest;
-    job.share = count * widest > CACHED_BYTES
-                    ? (uintptr_t)wk_divide_up(BUFFER_BYTES, map->instruction_count)
-                    : 0;
-    wk_parallel_for(threads, count, job.block,
-                    (double)count * (double)cost * WK_NANOSECONDS_FOR_COST_1, run_range, &job);
+    job->widest = widest;
+    job->share = count * widest > CACHED_BYTES
+                     ? (uintptr_t)wk_divide_up(BUFFER_BYTES, map->instruction_count)
+                     : 0;
+}
+
+double wk_fused_nanoseconds(const wk_fused_map *map) {
+    int64_t cost = 0;
+    for (int i = 0; i < map->instruction_count; i++)
+        cost += map->instructions[i].kernel ? map->instructions[i].kernel->cost : 1;
+    return (double)wk_product(map->sizes, map->ndim) * (double)cost * WK_NANOSECONDS_FOR_COST_1;
+}
+
+void wk_cpu_compute_fused(const wk_fused_job *job, int slot, void *target, int64_t first,
+                          int64_t count) {
+    char *addresses[WK_MAX_FUSED_SLOTS];
+    memcpy(addresses, job->addresses, (size_t)job->map->slot_count * sizeof *addresses);
+    addresses[slot] =
+        (char *)((uintptr_t)target - (uintptr_t)(first * job->map->slots[slot].strides[0]));
+    run_at(job, addresses, first, first + count);
+}
+
+static void run_range(void *context, int64_t begin, int64_t end) {
+    const wk_fused_job *job = context;
+    run_at(job, job->addresses, begin, end);
+}
+
+void wk_cpu_run_fused(const wk_fused_map *map, char *const *addresses, int threads) {
+    wk_fused_job job;
+    wk_cpu_begin_fused(&job, map, addresses);
+    wk_parallel_for(threads, wk_product(map->sizes, map->ndim), job.block,
+                    wk_fused_nanoseconds(map), run_range, &job);
 }

@@ -5,6 +5,8 @@
 #include "cpu/kernels.h"
 #include "tensor/task.h"
 
+#include <stdalign.h>
+
 enum {
     WK_MAX_FUSED_DIMS = 6,
     WK_MAX_FUSED_INSTRUCTIONS = 48,
@@ -41,3 +43,28 @@ typedef struct {
 
 /** `addresses` has one for each slot that is loaded or stored. */
 void wk_cpu_run_fused(const wk_fused_map *map, char *const *addresses, int threads);
+
+/** On one thread, roughly. */
+double wk_fused_nanoseconds(const wk_fused_map *map);
+
+// For a caller that takes the map's result piece by piece
+
+typedef struct {
+    const wk_fused_map *map;
+    char *const *addresses;
+    const wk_cpu_kernels *kernels;
+    int64_t block, lanes; // the most elements at a time, and a count that is whole in any dtype
+    int64_t widest;       // element
+    uintptr_t share;      // of a block's bytes, for one instruction to fetch
+    wk_loop loops[WK_MAX_FUSED_INSTRUCTIONS];
+    uint8_t repeated[WK_MAX_FUSED_INSTRUCTIONS];
+    uint8_t moving[WK_MAX_FUSED_SLOTS]; // the slots that are in memory, and no scalars
+    int moving_count;
+    alignas(WK_MAX_ITEM_SIZE) char scalars[WK_MAX_FUSED_SLOTS][WK_MAX_ITEM_SIZE];
+} wk_fused_job;
+
+void wk_cpu_begin_fused(wk_fused_job *job, const wk_fused_map *map, char *const *addresses);
+
+/** Writes some elements of the only stored slot, which is dense, to `target` instead. */
+void wk_cpu_compute_fused(const wk_fused_job *job, int slot, void *target, int64_t first,
+                          int64_t count);

@@ -285,7 +285,7 @@ bool wk_cpu_prepare_pointwise(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk
     const wk_plan *plan = &map->plan;
     pointwise_task *prepared = WK_TASK_STATE(pointwise_task, task);
     pointwise_job *job = &prepared->job;
-    const bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, &prepared->banded);
+    const bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, WK_BAND_ROWS, &prepared->banded);
     job->plan = in_bands ? &prepared->banded : plan;
     job->kernels = wk_cpu_best_kernels();
     atomic_init(&job->faulted, false);

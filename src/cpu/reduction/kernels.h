@@ -8,6 +8,7 @@ enum {
     WK_TILE_OUTPUTS = 1024, // the most results that a tile adds to
     WK_TILE_VECTORS = 1024, // the most loads that it takes for one of them
     WK_MAX_FIELDS = 5,
+    WK_LONG_ROW = 1024,
 };
 
 /** `count` elements for each of `outputs` results, in dense rows of the reducer's dtype. */
@@ -40,6 +41,7 @@ typedef struct {
     int cost;                  // as a pointwise row's
     bool rereads;              // so its tiles should stay in the L1 cache
     bool takes_pairs;          // it folds a paired tile as fast as one long row
+    bool needs_long_rows;      // dense ones, of WK_LONG_ROW elements or more
 } wk_reducer;
 
 /** Scans `width` neighbouring columns of `length` rows, which lie `pitch` elements apart. */

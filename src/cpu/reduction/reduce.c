@@ -1,6 +1,8 @@
 /** The reduction engine. A work item takes one run of results through one chunk of their elements,
  * tile by tile. Where there are several chunks, a second round merges them. */
 #include "cpu/primitives.h"
+#include "cpu/reduction/fused_input.h"
+#include "cpu/reduction/search.h"
 #include "cpu/reduction/tiling.h"
 
 #include <stdalign.h>
@@ -14,6 +16,11 @@ typedef struct {
     bool by_chunks; // successive items take the same chunk, since that is the order in memory
 
     char *const *operands;
+
+    // Where the input is a slot of a fused map.
+    const wk_fused_map *map;
+    int slot;
+    const wk_fused_job *source;
 
     // Where there are several chunks: for each item, a count of the elements seen and then the
     // fields.
@@ -46,7 +53,10 @@ static void choose_reducer(reduce_job *job) {
     if (dtype == WK_INT32 && kind == WK_REDUCE_SUM)
         dtype = WK_INT64; // see cpu/reduction/kernels/sums.c
     // Tiles are sized by this dtype, and must hold the elements before their conversion too.
-    while (!reducers[dtype] || wk_item_size(dtype) < wk_item_size(job->input_dtype))
+    const wk_axes *reduced = &job->problem->reduced;
+    const bool has_long_rows = reduced->strides[0] == 1 && reduced->sizes[0] >= WK_LONG_ROW;
+    while (!reducers[dtype] || (reducers[dtype]->needs_long_rows && !has_long_rows) ||
+           wk_item_size(dtype) < wk_item_size(job->input_dtype))
         dtype = wider(dtype);
     job->dtype = dtype;
     job->reducer = reducers[dtype];
@@ -85,10 +95,32 @@ static WK_NOINLINE void absorb_staged(const reduce_job *job, wk_partials *into, 
     job->reducer->absorb(into, &tile, job->problem);
 }
 
+WK_INLINE void absorb(const reduce_job *job, wk_partials *into, const wk_reduce_tile *tile) {
+    const wk_tiling *t = &job->tiling;
+    if (t->is_staged)
+        absorb_staged(job, into, *tile, byte_stride(job, t->along_rows ? &t->reduced : &t->kept));
+    else
+        job->reducer->absorb(into, tile, job->problem);
+}
+
+enum { MAX_ROW_BYTES = WK_TILE_VECTORS * WK_CACHE_LINE }; // of any tile
+
+static WK_NOINLINE void compute_and_absorb(const reduce_job *job, wk_partials *into,
+                                           wk_reduce_tile tile, int64_t first) {
+    alignas(WK_CACHE_LINE) char rows[MAX_ROW_BYTES];
+    const int64_t size = wk_item_size(job->input_dtype), bytes = tile.count * size;
+    const int64_t together = tile.pitch == bytes ? tile.outputs : 1;
+    for (int64_t i = 0; i < tile.outputs; i += together, first += tile.pitch / size)
+        wk_cpu_compute_fused(job->source, job->slot, rows + i * bytes, first,
+                             together * tile.count);
+    tile.data = rows;
+    tile.pitch = bytes;
+    absorb(job, into, &tile);
+}
+
 static void absorb_runs(const reduce_job *job, wk_partials *into, wk_run kept, int64_t begin,
                         int64_t end) {
     const wk_tiling *t = &job->tiling;
-    const wk_cut *row = t->along_rows ? &t->reduced : &t->kept;
     wk_reduce_tile tile = {
         .outputs = kept.length,
         .pitch = byte_stride(job, t->along_rows ? &t->kept : &t->reduced),
@@ -101,14 +133,15 @@ static void absorb_runs(const reduce_job *job, wk_partials *into, wk_run kept, i
     into->seen = 0;
     for (int64_t number = begin; number < end; number++) {
         wk_run run = wk_run_at(&t->reduced, number);
-        tile.data = job->operands[WK_REDUCE_INPUT] +
-                    (kept.offset + run.offset) * wk_item_size(job->input_dtype);
+        const int64_t first = kept.offset + run.offset;
         tile.count = run.length;
         tile.first_position = run.step;
-        if (t->is_staged)
-            absorb_staged(job, into, tile, byte_stride(job, row));
-        else
-            job->reducer->absorb(into, &tile, job->problem);
+        if (job->map) {
+            compute_and_absorb(job, into, tile, first);
+        } else {
+            tile.data = job->operands[WK_REDUCE_INPUT] + first * wk_item_size(job->input_dtype);
+            absorb(job, into, &tile);
+        }
         into->seen += run.length;
     }
 }
@@ -200,6 +233,9 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char 
     reduce_job job = *WK_TASK_STATE(const reduce_job, task);
     job.operands = operands;
     job.partial_results = scratch;
+    wk_fused_job source;
+    if (job.map) wk_cpu_begin_fused(&source, job.map, operands + WK_REDUCE_OPERANDS);
+    job.source = &source;
     const int64_t runs = job.tiling.kept.runs, chunks = job.tiling.chunks;
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
     wk_parallel_for(task->threads, runs * chunks, 1, task->nanoseconds,
@@ -212,15 +248,8 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char 
     return true;
 }
 
-bool wk_cpu_prepare_reduce(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
-    const wk_reduction *reduction = (const wk_reduction *)problem;
-    reduce_job *job = WK_TASK_STATE(reduce_job, task);
-    job->problem = reduction;
-    job->kernels = wk_cpu_best_kernels();
-    job->input_dtype = problem->operands[WK_REDUCE_INPUT].dtype;
-    choose_reducer(job);
-    wk_plan_tiles(&job->tiling, reduction, job->reducer, job->dtype, job->dtype != job->input_dtype,
-                  task->threads);
+static void lay_out_chunks(reduce_job *job, wk_task *task) {
+    const wk_reduction *reduction = job->problem;
     if (job->tiling.chunks > 1) {
         const wk_cut *kept = &job->tiling.kept;
         job->by_chunks = outermost_stride(&reduction->reduced) > outermost_stride(&reduction->kept);
@@ -228,7 +257,47 @@ bool wk_cpu_prepare_reduce(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_ta
         job->item_bytes = WK_CACHE_LINE + job->reducer->field_count * job->field_bytes;
         task->scratch_bytes = (size_t)(kept->runs * job->tiling.chunks * job->item_bytes);
     }
+}
+
+bool wk_cpu_prepare_reduce(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    const wk_reduction *reduction = (const wk_reduction *)problem;
+    if (wk_cpu_prepare_search(reduction, task)) return true;
+    reduce_job *job = WK_TASK_STATE(reduce_job, task);
+    job->problem = reduction;
+    job->map = NULL;
+    job->kernels = wk_cpu_best_kernels();
+    job->input_dtype = problem->operands[WK_REDUCE_INPUT].dtype;
+    choose_reducer(job);
+    wk_plan_tiles(&job->tiling, reduction, job->reducer, job->dtype, job->dtype != job->input_dtype,
+                  task->threads);
+    lay_out_chunks(job, task);
     task->nanoseconds = estimate_nanoseconds(job);
     task->execute = execute;
+    return true;
+}
+
+static int64_t last_offset(const wk_axes *axes) {
+    int64_t offset = 0;
+    for (int d = 0; d < axes->ndim; d++) offset += (axes->sizes[d] - 1) * axes->strides[d];
+    return offset;
+}
+
+bool wk_cpu_fuse_into_reduction(wk_task *task, const wk_fused_map *map, int slot) {
+    reduce_job *job = WK_TASK_STATE(reduce_job, task);
+    const wk_reduction *p = (const wk_reduction *)task->problem;
+    wk_tiling *t = &job->tiling;
+    const int64_t count = wk_product(map->sizes, map->ndim);
+    if (task->execute != execute || !t->along_rows || p->reduced.strides[t->reduced.dim] != 1 ||
+        map->slots[slot].dtype != p->base.operands[WK_REDUCE_INPUT].dtype ||
+        count != p->kept.count * p->reduced.count ||
+        count <= last_offset(&p->kept) + last_offset(&p->reduced))
+        return false;
+    const int64_t row_bytes = t->reduced.length * wk_item_size(job->input_dtype);
+    if (row_bytes > MAX_ROW_BYTES) return false;
+    wk_limit_outputs(t, wk_imax(WK_TILE_BYTES / row_bytes, 1));
+    lay_out_chunks(job, task);
+    job->map = map;
+    job->slot = slot;
+    task->nanoseconds += wk_fused_nanoseconds(map);
     return true;
 }

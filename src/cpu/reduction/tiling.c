@@ -124,3 +124,7 @@ void wk_plan_tiles(wk_tiling *t, const wk_reduction *problem, const wk_reducer *
     if (parts > 1 && t->kept.length >= 2 * unit)
         cut_runs(&t->kept, wk_imax(wk_divide_up(t->kept.length, parts), unit), unit);
 }
+
+void wk_limit_outputs(wk_tiling *t, int64_t most) {
+    if (t->kept.length > most) cut_runs(&t->kept, most, 1);
+}

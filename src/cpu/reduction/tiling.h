@@ -31,6 +31,9 @@ typedef struct {
 void wk_plan_tiles(wk_tiling *tiling, const wk_reduction *problem, const wk_reducer *reducer,
                    wk_dtype dtype, bool converts, int threads);
 
+/** Puts at most so many results in a tile along rows, which changes none of their bits. */
+void wk_limit_outputs(wk_tiling *tiling, int64_t most);
+
 /** Runs are numbered in memory order. */
 WK_INLINE wk_run wk_run_at(const wk_cut *cut, int64_t number) {
     const wk_axes *axes = cut->axes;

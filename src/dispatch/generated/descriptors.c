@@ -473,10 +473,6 @@ static void run_relu6(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
-static const wk_param params_relu6[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_relu6_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -484,19 +480,12 @@ static void run_relu6_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
-static const wk_param params_relu6_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_relu6_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_hardtanh(c, self, &wk_zero, &(wk_number){.kind = WK_KIND_INT, .as.integer = 6}, out);
 }
-static const wk_param params_relu6_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_leaky_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -575,10 +564,6 @@ static void run_hardsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_hardsigmoid[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hardsigmoid_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -586,29 +571,18 @@ static void run_hardsigmoid_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *resul
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_hardsigmoid_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_hardsigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardsigmoid, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_hardsigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hardswish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_hardswish[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hardswish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -616,19 +590,12 @@ static void run_hardswish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_hardswish_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_hardswish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hardswish, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_hardswish_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_gelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -658,10 +625,6 @@ static void run_silu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
-static const wk_param params_silu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_silu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -669,29 +632,18 @@ static void run_silu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
-static const wk_param params_silu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_silu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_silu(c, self, out);
 }
-static const wk_param params_silu_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mish(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_mish[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -699,19 +651,12 @@ static void run_mish_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_mish_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_mish_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_mish, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_mish_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_softplus(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -732,18 +677,11 @@ static void run_logsigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logsigmoid, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_logsigmoid[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_softsign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_softsign(c, self);
 }
-static const wk_param params_softsign[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_prelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -786,12 +724,6 @@ static void run_log_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_log_softmax(c, self, dim, dtype, dest);
 }
-static const wk_param params_log_softmax[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -814,38 +746,22 @@ static void run_log_softmax_functional(wk_ctx *c, const wk_arg *args, wk_arg *re
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
     results[0].as.tensor = wk_op_log_softmax_functional(c, self, dim, _stacklevel, dtype);
 }
-static const wk_param params_log_softmax_functional[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY__stacklevel, WK_KIND_INT, {.integer = 3}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sigmoid_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_sigmoid_functional(c, self);
 }
-static const wk_param params_sigmoid_functional[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tanh_functional(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_tanh_functional(c, self);
 }
-static const wk_param params_tanh_functional[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_selu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_selu(c, self, out);
 }
-static const wk_param params_selu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_selu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -853,19 +769,12 @@ static void run_selu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_op_selu(c, self, out);
 }
-static const wk_param params_selu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_selu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_selu(c, self, out);
 }
-static const wk_param params_selu_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_celu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -873,11 +782,6 @@ static void run_celu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_celu(c, self, alpha, out);
 }
-static const wk_param params_celu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_celu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -886,11 +790,6 @@ static void run_celu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = inplace ? self : NULL;
     results[0].as.tensor = wk_op_celu(c, self, alpha, out);
 }
-static const wk_param params_celu_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_celu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -898,10 +797,6 @@ static void run_celu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_celu(c, self, alpha, out);
 }
-static const wk_param params_celu_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_FLOAT, {.real = 1.0}}},
-};
 
 static void run_threshold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -961,19 +856,11 @@ static void run_softshrink(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     double lambd = args[1].as.real;
     results[0].as.tensor = wk_op_softshrink(c, self, lambd);
 }
-static const wk_param params_softshrink[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_lambd, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tanhshrink(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_tanhshrink(c, self);
 }
-static const wk_param params_tanhshrink[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_softmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -994,12 +881,6 @@ static void run_softmin_functional(wk_ctx *c, const wk_arg *args, wk_arg *result
     wk_dtype dtype = args[3].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[3].as.integer;
     results[0].as.tensor = wk_op_softmin_functional(c, self, dim, _stacklevel, dtype);
 }
-static const wk_param params_softmin_functional[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY__stacklevel, WK_KIND_INT, {.integer = 3}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rrelu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1025,13 +906,6 @@ static void run_rrelu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
     results[0].as.tensor = wk_op_rrelu_by_flag(c, self, lower, upper, training, true, generator);
 }
-static const wk_param params_rrelu_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_lower, WK_KIND_FLOAT, {.real = 0.125}}},
-    {WK_PARAM_FLOAT, false, {KEY_upper, WK_KIND_FLOAT, {.real = 0.3333333333333333}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rrelu_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1056,57 +930,36 @@ static void run_abs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_abs[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_abs_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_abs, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_abs_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_neg[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_neg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_neg, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_neg_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_reciprocal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_reciprocal[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_reciprocal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_reciprocal, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_reciprocal_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_add(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1142,12 +995,6 @@ static void run_sub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
-static const wk_param params_sub[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sub_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1156,11 +1003,6 @@ static void run_sub_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_sub(c, self, other, alpha, out);
 }
-static const wk_param params_sub_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
-};
 
 static void run_mul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1189,104 +1031,66 @@ static void run_positive(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_positive(c, self);
 }
-static const wk_param params_positive[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sign[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sign, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sign_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sgn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sgn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sgn_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sgn, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sgn_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_square(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_square(c, self, out);
 }
-static const wk_param params_square[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_square_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_square(c, self, out);
 }
-static const wk_param params_square_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_deg2rad(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_deg2rad[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_deg2rad_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_deg2rad, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_deg2rad_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rad2deg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_rad2deg[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rad2deg_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_rad2deg, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_rad2deg_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1294,11 +1098,6 @@ static void run_rsub(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_number *alpha = &args[2];
     results[0].as.tensor = wk_op_sub(c, other, self, alpha, NULL);
 }
-static const wk_param params_rsub[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
-};
 
 static void run_addcmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1339,13 +1138,6 @@ static void run_addcdiv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
-static const wk_param params_addcdiv[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_tensor1, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_tensor2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_addcdiv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1355,12 +1147,6 @@ static void run_addcdiv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_addcdiv, (wk_tensor *[]){self, tensor1, tensor2, wk_number_tensor(c, value)}, out);
 }
-static const wk_param params_addcdiv_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_tensor1, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_tensor2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_value, WK_KIND_INT, {.integer = 1}}},
-};
 
 static void run_lerp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1416,109 +1202,66 @@ static void run_i0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_i0, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_i0[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_i0_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_i0, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_i0_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_i0e(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_i0e, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_i0e[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_i1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_i1, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_i1[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_i1e(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_i1e, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_i1e[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bessel_j0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_j0, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_bessel_j0[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bessel_j1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_j1, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_bessel_j1[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bessel_y0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_y0, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_bessel_y0[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bessel_y1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bessel_y1, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_bessel_y1[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_modified_bessel_k0(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_modified_bessel_k0, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_modified_bessel_k0[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_modified_bessel_k1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_modified_bessel_k1, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_modified_bessel_k1[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_trapezoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *y = args[0].as.tensor;
@@ -1550,11 +1293,6 @@ static void run_cumulative_trapezoid(wk_ctx *c, const wk_arg *args, wk_arg *resu
     int64_t dim = args[2].as.integer;
     results[0].as.tensor = wk_op_integrate(c, y, NULL, dx, dim, true);
 }
-static const wk_param params_cumulative_trapezoid[] = {
-    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_dx, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-};
 
 static void run_cumulative_trapezoid_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *y = args[0].as.tensor;
@@ -1562,11 +1300,6 @@ static void run_cumulative_trapezoid_at(wk_ctx *c, const wk_arg *args, wk_arg *r
     int64_t dim = args[2].as.integer;
     results[0].as.tensor = wk_op_integrate(c, y, x, NULL, dim, true);
 }
-static const wk_param params_cumulative_trapezoid_at[] = {
-    {WK_PARAM_TENSOR, false, {KEY_y, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_x, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-};
 
 static void run_gradient(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1616,11 +1349,6 @@ static void run_eq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
 }
-static const wk_param params_eq[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_eq_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1628,10 +1356,6 @@ static void run_eq_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_eq, self, other, out);
 }
-static const wk_param params_eq_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1639,11 +1363,6 @@ static void run_ne(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
 }
-static const wk_param params_ne[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ne_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1651,10 +1370,6 @@ static void run_ne_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ne, self, other, out);
 }
-static const wk_param params_ne_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1662,11 +1377,6 @@ static void run_lt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
 }
-static const wk_param params_lt[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1674,10 +1384,6 @@ static void run_lt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_lt, self, other, out);
 }
-static const wk_param params_lt_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1685,11 +1391,6 @@ static void run_le(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
 }
-static const wk_param params_le[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_le_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1697,10 +1398,6 @@ static void run_le_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_le, self, other, out);
 }
-static const wk_param params_le_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1708,11 +1405,6 @@ static void run_gt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
 }
-static const wk_param params_gt[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_gt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1720,10 +1412,6 @@ static void run_gt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_gt, self, other, out);
 }
-static const wk_param params_gt_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1731,11 +1419,6 @@ static void run_ge(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
 }
-static const wk_param params_ge[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ge_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1743,80 +1426,48 @@ static void run_ge_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_compare(c, &wk_kernel_ge, self, other, out);
 }
-static const wk_param params_ge_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isnan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_isnan, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_isnan[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_isinf, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_isinf[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isfinite(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_isfinite, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_isfinite[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isposinf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_isposinf, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_isposinf[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isneginf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_isneginf, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_isneginf[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isreal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_isreal, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_isreal[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_signbit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_signbit, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_signbit[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_isclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -1839,37 +1490,23 @@ static void run_angle(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_angle, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_angle[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conj_physical(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_conj_physical(c, self, out);
 }
-static const wk_param params_conj_physical[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conj_physical_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_conj_physical(c, self, out);
 }
-static const wk_param params_conj_physical_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_conj(c, self);
 }
-static const wk_param params_conj[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_make_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *real = args[0].as.tensor;
@@ -1899,17 +1536,11 @@ static void run_resolve_conj(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_tensor_same(c, self);
 }
-static const wk_param params_resolve_conj[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_resolve_neg(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_tensor_same(c, self);
 }
-static const wk_param params_resolve_neg[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conv1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -1966,16 +1597,6 @@ static void run_conv2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
     results[0].as.tensor = wk_op_convolve(c, 2, input, weight, bias, stride, padding, dilation, groups, dest);
 }
-static const wk_param params_conv2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -1988,16 +1609,6 @@ static void run_conv2d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
     results[0].as.tensor = wk_op_convolve_by_padding_name(c, 2, input, weight, bias, stride, padding, dilation, groups, dest);
 }
-static const wk_param params_conv2d_by_padding_name[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conv3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -2010,16 +1621,6 @@ static void run_conv3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
     results[0].as.tensor = wk_op_convolve(c, 3, input, weight, bias, stride, padding, dilation, groups, dest);
 }
-static const wk_param params_conv3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conv3d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -2032,16 +1633,6 @@ static void run_conv3d_by_padding_name(wk_ctx *c, const wk_arg *args, wk_arg *re
     wk_tensor *dest = args[7].kind == WK_KIND_NONE ? NULL : args[7].as.tensor;
     results[0].as.tensor = wk_op_convolve_by_padding_name(c, 3, input, weight, bias, stride, padding, dilation, groups, dest);
 }
-static const wk_param params_conv3d_by_padding_name[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_TEXT, false, {KEY_padding, WK_KIND_TEXT, {.text = "valid"}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_conv_transpose1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -2076,16 +1667,6 @@ static void run_conv_transpose2d(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_ints dilation = args[7].as.ints;
     results[0].as.tensor = wk_op_convolve_transposed(c, 2, input, weight, bias, stride, padding, output_padding, groups, dilation);
 }
-static const wk_param params_conv_transpose2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-};
 
 static void run_conv_transpose3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -2098,16 +1679,6 @@ static void run_conv_transpose3d(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_ints dilation = args[7].as.ints;
     results[0].as.tensor = wk_op_convolve_transposed(c, 3, input, weight, bias, stride, padding, output_padding, groups, dilation);
 }
-static const wk_param params_conv_transpose3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_bias, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_output_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INT, false, {KEY_groups, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-};
 
 static void run_im2col(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2190,18 +1761,11 @@ static void run_fill(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *value = args[1].as.tensor;
     results[0].as.tensor = wk_op_fill(c, self, value);
 }
-static const wk_param params_fill[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_zero_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_zero_(c, self);
 }
-static const wk_param params_zero_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cat(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
@@ -2221,11 +1785,6 @@ static void run_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_stack(c, tensors, dim, dest);
 }
-static const wk_param params_stack[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
@@ -2242,30 +1801,18 @@ static void run_vstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_vstack(c, tensors, dest);
 }
-static const wk_param params_vstack[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dstack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_dstack(c, tensors, dest);
 }
-static const wk_param params_dstack[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_column_stack(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_column_stack(c, tensors, dest);
 }
-static const wk_param params_column_stack[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_to_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2332,130 +1879,78 @@ static void run_cpu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_CPU, WK_NO_DTYPE, false, false, memory_format);
 }
-static const wk_param params_cpu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_bool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BOOL, false, false, memory_format);
 }
-static const wk_param params_to_bool[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_uint8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_UINT8, false, false, memory_format);
 }
-static const wk_param params_to_uint8[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_int8(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT8, false, false, memory_format);
 }
-static const wk_param params_to_int8[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_int16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT16, false, false, memory_format);
 }
-static const wk_param params_to_int16[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_int32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT32, false, false, memory_format);
 }
-static const wk_param params_to_int32[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_int64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_INT64, false, false, memory_format);
 }
-static const wk_param params_to_int64[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_float16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT16, false, false, memory_format);
 }
-static const wk_param params_to_float16[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_bfloat16(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_BFLOAT16, false, false, memory_format);
 }
-static const wk_param params_to_bfloat16[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_float32(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT32, false, false, memory_format);
 }
-static const wk_param params_to_float32[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_float64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_FLOAT64, false, false, memory_format);
 }
-static const wk_param params_to_float64[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_complex64(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX64, false, false, memory_format);
 }
-static const wk_param params_to_complex64[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_to_complex128(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_memory_format memory_format = (wk_memory_format)args[1].as.integer;
     results[0].as.tensor = wk_op_to(c, self, WK_NO_DEVICE, WK_COMPLEX128, false, false, memory_format);
 }
-static const wk_param params_to_complex128[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_narrow_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2589,11 +2084,6 @@ static void run_true_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
 }
-static const wk_param params_true_divide[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_true_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2601,10 +2091,6 @@ static void run_true_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_div(c, self, other, NULL, out);
 }
-static const wk_param params_true_divide_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2612,11 +2098,6 @@ static void run_floor_divide(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_floor_divide[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_floor_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2624,10 +2105,6 @@ static void run_floor_divide_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor_divide, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_floor_divide_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2635,11 +2112,6 @@ static void run_fmod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_fmod[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fmod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2647,10 +2119,6 @@ static void run_fmod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmod, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_fmod_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2658,11 +2126,6 @@ static void run_remainder(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_remainder[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_remainder_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2670,10 +2133,6 @@ static void run_remainder_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_remainder, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_remainder_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_gcd(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2693,10 +2152,6 @@ static void run_gcd_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_gcd, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_gcd_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2704,11 +2159,6 @@ static void run_lcm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_lcm[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lcm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2716,10 +2166,6 @@ static void run_lcm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_lcm, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_lcm_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_empty(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints size = args[0].as.ints;
@@ -2782,14 +2228,6 @@ static void run_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
     results[0].as.tensor = wk_op_ones(c, size, &(wk_options){dtype, device, requires_grad}, dest);
 }
-static const wk_param params_ones[] = {
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints size = args[0].as.ints;
@@ -2835,14 +2273,6 @@ static void run_zeros_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_memory_format memory_format = (wk_memory_format)args[5].as.integer;
     results[0].as.tensor = wk_op_full_like(c, self, &wk_zero, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
-static const wk_param params_zeros_like[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_ones_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2852,14 +2282,6 @@ static void run_ones_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_memory_format memory_format = (wk_memory_format)args[5].as.integer;
     results[0].as.tensor = wk_op_full_like(c, self, &wk_one, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
-static const wk_param params_ones_like[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_full_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2905,14 +2327,6 @@ static void run_new_zeros(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_zero, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_new_zeros[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_new_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -2922,14 +2336,6 @@ static void run_new_ones(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_new_full(c, self, size, &wk_one, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_new_ones[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_new_full(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3097,15 +2503,6 @@ static void run_triu_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[6].as.integer;
     results[0].as.tensor = wk_op_triangle_indices(c, row, col, offset, true, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_triu_indices[] = {
-    {WK_PARAM_INT, false, {KEY_row, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_col, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_scalar_tensor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_number *s = &args[0];
@@ -3210,13 +2607,6 @@ static void run_ifft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_COMPLEX, true);
 }
-static const wk_param params_ifft[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ifft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3225,13 +2615,6 @@ static void run_ifft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_COMPLEX, true);
 }
-static const wk_param params_ifft2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ifftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3240,13 +2623,6 @@ static void run_ifftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_COMPLEX, true);
 }
-static const wk_param params_ifftn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3255,13 +2631,6 @@ static void run_rfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_FROM_REAL, false);
 }
-static const wk_param params_rfft[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3270,13 +2639,6 @@ static void run_rfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_FROM_REAL, false);
 }
-static const wk_param params_rfft2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3285,13 +2647,6 @@ static void run_rfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_FROM_REAL, false);
 }
-static const wk_param params_rfftn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_irfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3300,13 +2655,6 @@ static void run_irfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_TO_REAL, true);
 }
-static const wk_param params_irfft[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_irfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3315,13 +2663,6 @@ static void run_irfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_TO_REAL, true);
 }
-static const wk_param params_irfft2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_irfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3330,13 +2671,6 @@ static void run_irfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_TO_REAL, true);
 }
-static const wk_param params_irfftn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3345,13 +2679,6 @@ static void run_hfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_TO_REAL, false);
 }
-static const wk_param params_hfft[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3360,13 +2687,6 @@ static void run_hfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_TO_REAL, false);
 }
-static const wk_param params_hfft2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3375,13 +2695,6 @@ static void run_hfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_TO_REAL, false);
 }
-static const wk_param params_hfftn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ihfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3390,13 +2703,6 @@ static void run_ihfft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dim(c, self, n, dim, norm, WK_FOURIER_FROM_REAL, true);
 }
-static const wk_param params_ihfft[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = -1}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ihfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3405,13 +2711,6 @@ static void run_ihfft2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, &dim, norm, WK_FOURIER_FROM_REAL, true);
 }
-static const wk_param params_ihfft2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dim, WK_KIND_INTS, {.ints = {(const int64_t[]){-2,-1}, 2}}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ihfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3420,13 +2719,6 @@ static void run_ihfftn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *norm = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.text;
     results[0].as.tensor = wk_op_transform_dims(c, self, s, dim, norm, WK_FOURIER_FROM_REAL, true);
 }
-static const wk_param params_ihfftn[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_s, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, true, {KEY_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fftshift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3443,10 +2735,6 @@ static void run_ifftshift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     results[0].as.tensor = wk_op_shift_halves(c, self, dim, true);
 }
-static const wk_param params_ifftshift[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fftfreq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t n = args[0].as.integer;
@@ -3474,15 +2762,6 @@ static void run_rfftfreq(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_rfftfreq(c, n, d, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_rfftfreq[] = {
-    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_d, WK_KIND_FLOAT, {.real = 1.0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_stft(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3567,20 +2846,11 @@ static void run_masked_scatter_(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     wk_tensor *source = args[2].as.tensor;
     results[0].as.tensor = wk_op_masked_scatter_(c, self, mask, source);
 }
-static const wk_param params_masked_scatter_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_mask, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_nonzero(c, self);
 }
-static const wk_param params_nonzero[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nonzero_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3598,9 +2868,6 @@ static void run_argwhere(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_nonzero(c, self);
 }
-static const wk_param params_argwhere[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_index_select(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3701,12 +2968,6 @@ static void run_index_fill_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *value = args[3].as.tensor;
     results[0].as.tensor = wk_op_index_fill_(c, self, dim, index, value);
 }
-static const wk_param params_index_fill_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_value, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_index_put(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3729,12 +2990,6 @@ static void run_index_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool accumulate = args[3].as.integer;
     results[0].as.tensor = wk_op_index_put_(c, self, indices, values, accumulate);
 }
-static const wk_param params_index_put_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_gather(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -3921,12 +3176,6 @@ static void run_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool accumulate = args[3].as.integer;
     results[0].as.tensor = wk_op_put_(c, self, index, source, accumulate);
 }
-static const wk_param params_put_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_source, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_take_along_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4091,12 +3340,6 @@ static void run_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
     results[0].as.tensor = wk_op_dropout_(c, self, p, training, generator);
 }
-static const wk_param params_dropout_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4187,12 +3430,6 @@ static void run_feature_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
     results[0].as.tensor = wk_op_drop(c, self, p, training, false, 2, false, generator);
 }
-static const wk_param params_feature_dropout[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_feature_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4201,12 +3438,6 @@ static void run_feature_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
     results[0].as.tensor = wk_op_drop(c, self, p, training, true, 2, false, generator);
 }
-static const wk_param params_feature_dropout_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_alpha_dropout(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4229,12 +3460,6 @@ static void run_alpha_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
     results[0].as.tensor = wk_op_drop(c, self, p, training, true, 0, true, generator);
 }
-static const wk_param params_alpha_dropout_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_alpha_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4259,12 +3484,6 @@ static void run_feature_alpha_dropout(wk_ctx *c, const wk_arg *args, wk_arg *res
     wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
     results[0].as.tensor = wk_op_drop(c, self, p, training, false, 2, true, generator);
 }
-static const wk_param params_feature_alpha_dropout[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_feature_alpha_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4273,12 +3492,6 @@ static void run_feature_alpha_dropout_(wk_ctx *c, const wk_arg *args, wk_arg *re
     wk_generator *generator = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.generator;
     results[0].as.tensor = wk_op_drop(c, self, p, training, true, 2, true, generator);
 }
-static const wk_param params_feature_alpha_dropout_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_feature_alpha_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4288,13 +3501,6 @@ static void run_feature_alpha_dropout_by_flag(wk_ctx *c, const wk_arg *args, wk_
     wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
     results[0].as.tensor = wk_op_drop(c, self, p, training, inplace, 2, true, generator);
 }
-static const wk_param params_feature_alpha_dropout_by_flag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dropout1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4304,13 +3510,6 @@ static void run_dropout1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
     results[0].as.tensor = wk_op_drop_channels(c, 1, self, p, training, inplace, generator);
 }
-static const wk_param params_dropout1d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dropout2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4320,13 +3519,6 @@ static void run_dropout2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
     results[0].as.tensor = wk_op_drop_channels(c, 2, self, p, training, inplace, generator);
 }
-static const wk_param params_dropout2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dropout3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4336,13 +3528,6 @@ static void run_dropout3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.generator;
     results[0].as.tensor = wk_op_drop_channels(c, 3, self, p, training, inplace, generator);
 }
-static const wk_param params_dropout3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_FLOAT, {.real = 0.5}}},
-    {WK_PARAM_BOOL, false, {KEY_training, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_inplace, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cholesky(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4387,11 +3572,6 @@ static void run_cholesky_inverse(wk_ctx *c, const wk_arg *args, wk_arg *results)
     bool upper = args[1].as.integer;
     results[0].as.tensor = wk_op_cholesky_inverse(c, self, upper);
 }
-static const wk_param params_cholesky_inverse[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_upper, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lu_factor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *A = args[0].as.tensor;
@@ -4452,11 +3632,6 @@ static void run_linalg_lu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool pivot = args[1].as.integer;
     results[0].as.tensor = wk_op_linalg_lu(c, A, pivot, &results[1].as.tensor, &results[2].as.tensor);
 }
-static const wk_param params_linalg_lu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_A, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_pivot, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_linalg_lu[] = {"P", "L", "U"};
 
 static void run_lu_solve_reversed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4566,10 +3741,6 @@ static void run_inverse(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_inv(c, self);
 }
-static const wk_param params_inverse[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_inv_ex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *A = args[0].as.tensor;
@@ -4587,10 +3758,6 @@ static void run_det(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_det(c, self);
 }
-static const wk_param params_det[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_slogdet(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4606,9 +3773,6 @@ static void run_logdet(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_logdet(c, self);
 }
-static const wk_param params_logdet[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tensorinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4650,10 +3814,6 @@ static void run_geqrf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_geqrf(c, self, &results[1].as.tensor);
 }
-static const wk_param params_geqrf[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_geqrf[] = {"a", "tau"};
 
 static void run_householder_product(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -4738,20 +3898,12 @@ static void run_eig(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_eig(c, self, &results[1].as.tensor);
 }
-static const wk_param params_eig[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_eig[] = {"eigenvalues", "eigenvectors"};
 
 static void run_eigvals(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_eigvals(c, self);
 }
-static const wk_param params_eigvals[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_svd_with_v(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4837,13 +3989,6 @@ static void run_matrix_rank(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool hermitian = args[3].as.integer;
     results[0].as.tensor = wk_op_matrix_rank(c, self, atol, rtol, hermitian);
 }
-static const wk_param params_matrix_rank[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, true, {KEY_atol, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, true, {KEY_rtol, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_hermitian, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_matrix_rank_by_tol(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -4929,19 +4074,11 @@ static void run_matrix_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_matrix_exp(c, self);
 }
-static const wk_param params_matrix_exp[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_multi_dot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     results[0].as.tensor = wk_op_multi_dot(c, tensors);
 }
-static const wk_param params_multi_dot[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_chain_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors matrices = args[0].as.tensors;
@@ -4990,19 +4127,12 @@ static void run_logical_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_logical_not[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_not, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_logical_not_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5010,11 +4140,6 @@ static void run_logical_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logical_and[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5022,10 +4147,6 @@ static void run_logical_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_and, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logical_and_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5033,11 +4154,6 @@ static void run_logical_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logical_or[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5045,10 +4161,6 @@ static void run_logical_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_or, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logical_or_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5056,11 +4168,6 @@ static void run_logical_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logical_xor[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logical_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5068,29 +4175,18 @@ static void run_logical_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logical_xor, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logical_xor_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_not(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_bitwise_not[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_not_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_not, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_bitwise_not_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5098,11 +4194,6 @@ static void run_bitwise_and(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_and[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5110,10 +4201,6 @@ static void run_bitwise_and_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_and, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_and_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5121,11 +4208,6 @@ static void run_bitwise_or(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_or[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5133,10 +4215,6 @@ static void run_bitwise_or_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_or, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_or_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5144,11 +4222,6 @@ static void run_bitwise_xor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_xor[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5156,10 +4229,6 @@ static void run_bitwise_xor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_xor, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_xor_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5167,11 +4236,6 @@ static void run_bitwise_left_shift(wk_ctx *c, const wk_arg *args, wk_arg *result
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_left_shift[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_left_shift_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5179,10 +4243,6 @@ static void run_bitwise_left_shift_(wk_ctx *c, const wk_arg *args, wk_arg *resul
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_left_shift, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_left_shift_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5190,11 +4250,6 @@ static void run_bitwise_right_shift(wk_ctx *c, const wk_arg *args, wk_arg *resul
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_right_shift[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bitwise_right_shift_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5202,10 +4257,6 @@ static void run_bitwise_right_shift_(wk_ctx *c, const wk_arg *args, wk_arg *resu
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_bitwise_right_shift, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_bitwise_right_shift_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5322,12 +4373,6 @@ static void run_l1_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *weight = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_l1_loss(c, self, target, reduction, weight);
 }
-static const wk_param params_l1_loss[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5338,14 +4383,6 @@ static void run_l1_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_tensor *weight = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
     results[0].as.tensor = wk_op_l1_loss_by_flags(c, self, target, size_average, reduce, reduction, weight);
 }
-static const wk_param params_l1_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_binary_cross_entropy_with_logits(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5571,13 +4608,6 @@ static void run_cosine_embedding_loss(wk_ctx *c, const wk_arg *args, wk_arg *res
     const char *reduction = args[4].as.text;
     results[0].as.tensor = wk_op_cosine_embedding_loss(c, input1, input2, target, margin, reduction);
 }
-static const wk_param params_cosine_embedding_loss[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-};
 
 static void run_cosine_embedding_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input1 = args[0].as.tensor;
@@ -5589,15 +4619,6 @@ static void run_cosine_embedding_loss_by_flags(wk_ctx *c, const wk_arg *args, wk
     const char *reduction = args[6].as.text;
     results[0].as.tensor = wk_op_cosine_embedding_loss(c, input1, input2, target, margin, wk_reduction_by_flags(c, size_average, reduce, reduction));
 }
-static const wk_param params_cosine_embedding_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
-    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-};
 
 static void run_triplet_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *anchor = args[0].as.tensor;
@@ -5721,11 +4742,6 @@ static void run_multilabel_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *re
     const char *reduction = args[2].as.text;
     results[0].as.tensor = wk_op_multilabel_margin_loss(c, self, target, reduction);
 }
-static const wk_param params_multilabel_margin_loss[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-};
 
 static void run_multilabel_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5735,13 +4751,6 @@ static void run_multilabel_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, w
     const char *reduction = args[4].as.text;
     results[0].as.tensor = wk_op_multilabel_margin_loss(c, self, target, wk_reduction_by_flags(c, size_average, reduce, reduction));
 }
-static const wk_param params_multilabel_margin_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-};
 
 static void run_multilabel_soft_margin_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5750,12 +4759,6 @@ static void run_multilabel_soft_margin_loss(wk_ctx *c, const wk_arg *args, wk_ar
     const char *reduction = args[3].as.text;
     results[0].as.tensor = wk_op_multilabel_soft_margin_loss(c, self, target, weight, reduction);
 }
-static const wk_param params_multilabel_soft_margin_loss[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-};
 
 static void run_multilabel_soft_margin_loss_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5766,14 +4769,6 @@ static void run_multilabel_soft_margin_loss_by_flags(wk_ctx *c, const wk_arg *ar
     const char *reduction = args[5].as.text;
     results[0].as.tensor = wk_op_multilabel_soft_margin_loss(c, self, target, weight, wk_reduction_by_flags(c, size_average, reduce, reduction));
 }
-static const wk_param params_multilabel_soft_margin_loss_by_flags[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_size_average, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, true, {KEY_reduce, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TEXT, false, {KEY_reduction, WK_KIND_TEXT, {.text = "mean"}}},
-};
 
 static void run_poisson_nll_loss(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -5860,456 +4855,288 @@ static void run_sin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sin[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sin, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sin_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_cos[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_cos, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_cos_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_tan[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_tan, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_tan_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_asin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_asin[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_asin_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_asin, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_asin_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_acos(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_acos[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_acos_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_acos, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_acos_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atan(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_atan[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atan_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_atan_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sinh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sinh_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_cosh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_cosh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_cosh_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_tanh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_tanh_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_asinh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_asinh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_asinh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_asinh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_asinh_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_acosh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_acosh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_acosh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_acosh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_acosh_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_atanh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atanh_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_atanh, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_atanh_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_exp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_exp[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_exp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_exp_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_exp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_exp2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_exp2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_exp2, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_exp2_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_expm1(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_expm1[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_expm1_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_expm1, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_expm1_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log2, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log2_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log10(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log10[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log10_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log10, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log10_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log1p(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log1p[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log1p_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log1p, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log1p_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sqrt[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sqrt, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sqrt_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rsqrt(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_rsqrt[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rsqrt_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_rsqrt, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_rsqrt_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sigmoid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sigmoid[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sigmoid_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sigmoid_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erf(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erf[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erf_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erf, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erf_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erfc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erfc[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erfc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfc, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erfc_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_matmul(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6346,12 +5173,6 @@ static void run_bmm(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_bmm(c, self, mat2, out_dtype, dest);
 }
-static const wk_param params_bmm[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_mat2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_out_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6385,11 +5206,6 @@ static void run_vdot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_vdot(c, self, other, dest);
 }
-static const wk_param params_vdot[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_outer(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6409,11 +5225,6 @@ static void run_kron(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_kron(c, self, other, dest);
 }
-static const wk_param params_kron[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cross(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6557,13 +5368,6 @@ static void run_addbmm_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_number *alpha = &args[4];
     results[0].as.tensor = wk_op_addbmm_(c, self, batch1, batch2, beta, alpha);
 }
-static const wk_param params_addbmm_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_batch1, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_batch2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SCALAR, false, {KEY_beta, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_SCALAR, false, {KEY_alpha, WK_KIND_INT, {.integer = 1}}},
-};
 
 static void run_addmv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6639,11 +5443,6 @@ static void run_inner(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_inner(c, self, other, dest);
 }
-static const wk_param params_inner[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tensordot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6871,14 +5670,6 @@ static void run_max_pool1d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     bool ceil_mode = args[5].as.integer;
     results[0].as.tensor = wk_op_max_pool(c, 1, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
-static const wk_param params_max_pool1d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-};
 static const char *const results_max_pool1d_with_indices[] = {"values", "indices"};
 
 static void run_max_pool1d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6910,14 +5701,6 @@ static void run_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool ceil_mode = args[5].as.integer;
     results[0].as.tensor = wk_op_max_pool(c, 2, self, kernel_size, stride, padding, dilation, ceil_mode, NULL);
 }
-static const wk_param params_max_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_max_pool2d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6928,14 +5711,6 @@ static void run_max_pool2d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     bool ceil_mode = args[5].as.integer;
     results[0].as.tensor = wk_op_max_pool(c, 2, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
-static const wk_param params_max_pool2d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-};
 static const char *const results_max_pool2d_with_indices[] = {"values", "indices"};
 
 static void run_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -6948,15 +5723,6 @@ static void run_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg 
     bool return_indices = args[6].as.integer;
     results[0] = wk_op_max_pool_by_flag(c, 2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
 }
-static const wk_param params_max_pool2d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6967,14 +5733,6 @@ static void run_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool ceil_mode = args[5].as.integer;
     results[0].as.tensor = wk_op_max_pool(c, 3, self, kernel_size, stride, padding, dilation, ceil_mode, NULL);
 }
-static const wk_param params_max_pool3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_max_pool3d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -6985,14 +5743,6 @@ static void run_max_pool3d_with_indices(wk_ctx *c, const wk_arg *args, wk_arg *r
     bool ceil_mode = args[5].as.integer;
     results[0].as.tensor = wk_op_max_pool(c, 3, self, kernel_size, stride, padding, dilation, ceil_mode, &results[1].as.tensor);
 }
-static const wk_param params_max_pool3d_with_indices[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-};
 static const char *const results_max_pool3d_with_indices[] = {"values", "indices"};
 
 static void run_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7005,15 +5755,6 @@ static void run_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg 
     bool return_indices = args[6].as.integer;
     results[0] = wk_op_max_pool_by_flag(c, 3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices);
 }
-static const wk_param params_max_pool3d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, false, {KEY_dilation, WK_KIND_INTS, {.ints = {(const int64_t[]){1}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -7063,15 +5804,6 @@ static void run_avg_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const int64_t *divisor_override = args[6].kind == WK_KIND_NONE ? NULL : &args[6].as.integer;
     results[0].as.tensor = wk_op_avg_pool(c, 3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override);
 }
-static const wk_param params_avg_pool3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_BOOL, false, {KEY_ceil_mode, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_BOOL, false, {KEY_count_include_pad, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_INT, true, {KEY_divisor_override, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_adaptive_avg_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -7088,20 +5820,12 @@ static void run_adaptive_avg_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *resul
     wk_ints output_size = args[1].as.ints;
     results[0].as.tensor = wk_op_adaptive_avg_pool(c, 2, input, output_size);
 }
-static const wk_param params_adaptive_avg_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_adaptive_avg_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
     wk_ints output_size = args[1].as.ints;
     results[0].as.tensor = wk_op_adaptive_avg_pool(c, 3, input, output_size);
 }
-static const wk_param params_adaptive_avg_pool3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_adaptive_max_pool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7131,10 +5855,6 @@ static void run_adaptive_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *resul
     wk_ints output_size = args[1].as.ints;
     results[0].as.tensor = wk_op_adaptive_max_pool(c, 2, self, output_size, &results[1].as.tensor);
 }
-static const wk_param params_adaptive_max_pool2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_adaptive_max_pool2d[] = {"values", "indices"};
 
 static void run_adaptive_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7143,21 +5863,12 @@ static void run_adaptive_max_pool2d_in_either_form(wk_ctx *c, const wk_arg *args
     bool return_indices = args[2].as.integer;
     results[0] = wk_op_adaptive_max_pool_by_flag(c, 2, self, output_size, return_indices);
 }
-static const wk_param params_adaptive_max_pool2d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_adaptive_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints output_size = args[1].as.ints;
     results[0].as.tensor = wk_op_adaptive_max_pool(c, 3, self, output_size, &results[1].as.tensor);
 }
-static const wk_param params_adaptive_max_pool3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_adaptive_max_pool3d[] = {"values", "indices"};
 
 static void run_adaptive_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7166,11 +5877,6 @@ static void run_adaptive_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args
     bool return_indices = args[2].as.integer;
     results[0] = wk_op_adaptive_max_pool_by_flag(c, 3, self, output_size, return_indices);
 }
-static const wk_param params_adaptive_max_pool3d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_fractional_max_pool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7212,12 +5918,6 @@ static void run_fractional_max_pool3d(wk_ctx *c, const wk_arg *args, wk_arg *res
     wk_tensor *random_samples = args[3].as.tensor;
     results[0].as.tensor = wk_op_fractional_max_pool(c, 3, self, kernel_size, output_size, random_samples, &results[1].as.tensor);
 }
-static const wk_param params_fractional_max_pool3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_random_samples, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_fractional_max_pool3d[] = {"values", "indices"};
 
 static void run_fractional_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7229,14 +5929,6 @@ static void run_fractional_max_pool3d_in_either_form(wk_ctx *c, const wk_arg *ar
     wk_tensor *_random_samples = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
     results[0] = wk_op_fractional_max_pool_by_flag(c, 3, self, kernel_size, output_size, output_ratio, return_indices, _random_samples);
 }
-static const wk_param params_fractional_max_pool3d_in_either_form[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOATS, true, {KEY_output_ratio, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_return_indices, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY__random_samples, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_max_unpool1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7265,14 +5957,6 @@ static void run_max_unpool2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *output_size = args[5].kind == WK_KIND_NONE ? NULL : &args[5].as.ints;
     results[0].as.tensor = wk_op_unpool_windows(c, 2, self, indices, kernel_size, stride, padding, output_size);
 }
-static const wk_param params_max_unpool2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_max_unpool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7283,14 +5967,6 @@ static void run_max_unpool3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *output_size = args[5].kind == WK_KIND_NONE ? NULL : &args[5].as.ints;
     results[0].as.tensor = wk_op_unpool_windows(c, 3, self, indices, kernel_size, stride, padding, output_size);
 }
-static const wk_param params_max_unpool3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_kernel_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_padding, WK_KIND_INTS, {.ints = {(const int64_t[]){0}, 1}}}},
-    {WK_PARAM_INTS, true, {KEY_output_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_max_unpool(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7309,10 +5985,6 @@ static void run_entr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_entr, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_entr[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_xlog1py(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7320,51 +5992,30 @@ static void run_xlog1py(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlog1py, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_xlog1py[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erfcx(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfcx, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erfcx[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ndtr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_ndtr, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_ndtr[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log_ndtr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_log_ndtr, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_log_ndtr[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ndtri(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_ndtri, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_ndtri[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_igamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7372,11 +6023,6 @@ static void run_igamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_igamma, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_igamma[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_igamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7384,10 +6030,6 @@ static void run_igamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_igamma, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_igamma_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_igammac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7395,11 +6037,6 @@ static void run_igammac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_igammac, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_igammac[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_igammac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7407,10 +6044,6 @@ static void run_igammac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_igammac, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_igammac_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_zeta(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7418,11 +6051,6 @@ static void run_zeta(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_zeta, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_zeta[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_polygamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7430,11 +6058,6 @@ static void run_polygamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_polygamma(c, self, n, out);
 }
-static const wk_param params_polygamma[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_n, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_polygamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7553,9 +6176,6 @@ static void run_quantized_parts(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     const wk_quantized *weight = wk_quantized_in(&args[0]);
     results[0].as.tensor = wk_op_quantized_parts(c, weight, &results[1].as.tensor, &results[2].as.tensor);
 }
-static const wk_param params_quantized_parts[] = {
-    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_quantized_parts[] = {"codes", "scales", "zeros"};
 
 static void run_quantized_from_parts(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -7582,9 +6202,6 @@ static void run_quantized_image(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     const wk_quantized *weight = wk_quantized_in(&args[0]);
     results[0].as.tensor = wk_op_quantized_image(c, weight);
 }
-static const wk_param params_quantized_image[] = {
-    {WK_PARAM_QUANTIZED, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_quantized_from_image(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *image = args[0].as.tensor;
@@ -7655,15 +6272,6 @@ static void run_randn(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[6].kind == WK_KIND_NONE ? NULL : args[6].as.tensor;
     results[0].as.tensor = wk_op_normal_of_size(c, 0, 1, size, generator, &(wk_options){dtype, device, requires_grad}, out);
 }
-static const wk_param params_randn[] = {
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_randn_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7674,15 +6282,6 @@ static void run_randn_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_memory_format memory_format = (wk_memory_format)args[6].as.integer;
     results[0].as.tensor = wk_op_randn_like(c, self, generator, &(wk_options){dtype, device, requires_grad}, memory_format);
 }
-static const wk_param params_randn_like[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_PRESERVE_FORMAT}}},
-};
 
 static void run_normal_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -7817,11 +6416,6 @@ static void run_bernoulli_like(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_generator *generator = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.generator;
     results[0].as.tensor = wk_op_bernoulli_like(c, self, p, generator);
 }
-static const wk_param params_bernoulli_like[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_p, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_GENERATOR, true, {KEY_generator, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_bernoulli_each_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8021,26 +6615,16 @@ static void run_flip(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints dims = args[1].as.ints;
     results[0].as.tensor = wk_op_flip(c, self, dims);
 }
-static const wk_param params_flip[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fliplr(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_fliplr(c, self);
 }
-static const wk_param params_fliplr[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_flipud(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_flipud(c, self);
 }
-static const wk_param params_flipud[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rot90(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8094,32 +6678,18 @@ static void run_triu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, dest);
 }
-static const wk_param params_triu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_triu_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t diagonal = args[1].as.integer;
     results[0].as.tensor = wk_op_triangle(c, self, diagonal, true, self);
 }
-static const wk_param params_triu_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
-};
 
 static void run_diag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t diagonal = args[1].as.integer;
     results[0].as.tensor = wk_op_diag(c, self, diagonal);
 }
-static const wk_param params_diag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_diagonal, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_diag_embed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8169,9 +6739,6 @@ static void run_cartesian_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     results[0].as.tensor = wk_op_cartesian_prod(c, tensors);
 }
-static const wk_param params_cartesian_prod[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_combinations(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8219,13 +6786,6 @@ static void run_nansum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
     results[0].as.tensor = wk_op_nansum(c, self, dim, keepdim, dtype, dest);
 }
-static const wk_param params_nansum[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8235,13 +6795,6 @@ static void run_prod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
     results[0].as.tensor = wk_op_prod(c, self, dim, keepdim, dtype, dest);
 }
-static const wk_param params_prod[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8251,13 +6804,6 @@ static void run_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
     results[0].as.tensor = wk_op_mean(c, self, dim, keepdim, dtype, dest);
 }
-static const wk_param params_mean[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nanmean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8267,23 +6813,12 @@ static void run_nanmean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[4].kind == WK_KIND_NONE ? NULL : args[4].as.tensor;
     results[0].as.tensor = wk_op_nanmean(c, self, dim, keepdim, dtype, dest);
 }
-static const wk_param params_nanmean[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_count_nonzero(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     results[0].as.tensor = wk_op_count_nonzero(c, self, dim);
 }
-static const wk_param params_count_nonzero[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8306,12 +6841,6 @@ static void run_any(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_any(c, self, dim, keepdim, dest);
 }
-static const wk_param params_any[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logsumexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8331,9 +6860,6 @@ static void run_trace(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_trace(c, self);
 }
-static const wk_param params_trace[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_var(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8372,24 +6898,12 @@ static void run_std(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
     results[0].as.tensor = wk_op_std(c, self, dim, unbiased, keepdim, correction, dest);
 }
-static const wk_param params_std[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_SCALAR, true, {KEY_correction, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_std_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     bool unbiased = args[1].as.integer;
     results[0].as.tensor = wk_op_std(c, self, NULL, unbiased, false, NULL, NULL);
 }
-static const wk_param params_std_of_all[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_var_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8413,10 +6927,6 @@ static void run_var_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool unbiased = args[1].as.integer;
     results[0].as.tensor = wk_op_var_mean(c, self, NULL, unbiased, false, NULL, &results[1].as.tensor);
 }
-static const wk_param params_var_mean_of_all[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_var_mean_of_all[] = {"var", "mean"};
 
 static void run_std_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -8427,13 +6937,6 @@ static void run_std_mean(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_number *correction = args[4].kind == WK_KIND_NONE ? NULL : &args[4];
     results[0].as.tensor = wk_op_std_mean(c, self, dim, unbiased, keepdim, correction, &results[1].as.tensor);
 }
-static const wk_param params_std_mean[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_SCALAR, true, {KEY_correction, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_std_mean[] = {"std", "mean"};
 
 static void run_std_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -8441,10 +6944,6 @@ static void run_std_mean_of_all(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool unbiased = args[1].as.integer;
     results[0].as.tensor = wk_op_std_mean(c, self, NULL, unbiased, false, NULL, &results[1].as.tensor);
 }
-static const wk_param params_std_mean_of_all[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_unbiased, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_std_mean_of_all[] = {"std", "mean"};
 
 static void run_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -8452,10 +6951,6 @@ static void run_min(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_amin(c, self, NULL, false, dest);
 }
-static const wk_param params_min[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_min_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8463,11 +6958,6 @@ static void run_min_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_min_of_two(c, self, other, dest);
 }
-static const wk_param params_min_of_two[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_min_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8491,12 +6981,6 @@ static void run_amin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_amin(c, self, dim, keepdim, dest);
 }
-static const wk_param params_amin[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_argmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8517,10 +7001,6 @@ static void run_max(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_amax(c, self, NULL, false, dest);
 }
-static const wk_param params_max[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_max_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8528,11 +7008,6 @@ static void run_max_of_two(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_max_of_two(c, self, other, dest);
 }
-static const wk_param params_max_of_two[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_max_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8541,12 +7016,6 @@ static void run_max_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
     results[0].as.tensor = wk_op_max_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
-static const wk_param params_max_dim[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_max_dim[] = {"values", "indices"};
 
 static void run_amax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -8556,12 +7025,6 @@ static void run_amax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_amax(c, self, dim, keepdim, dest);
 }
-static const wk_param params_amax[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_argmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8570,12 +7033,6 @@ static void run_argmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_argmax(c, self, dim, keepdim, dest);
 }
-static const wk_param params_argmax[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_aminmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8726,19 +7183,12 @@ static void run_corrcoef(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_corrcoef(c, self);
 }
-static const wk_param params_corrcoef[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_equal(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     results[0].as.integer = wk_op_equal(c, self, other);
 }
-static const wk_param params_equal[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_allclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8748,13 +7198,6 @@ static void run_allclose(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool equal_nan = args[4].as.integer;
     results[0].as.integer = wk_op_allclose(c, self, other, rtol, atol, equal_nan);
 }
-static const wk_param params_allclose[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_rtol, WK_KIND_FLOAT, {.real = 1e-05}}},
-    {WK_PARAM_FLOAT, false, {KEY_atol, WK_KIND_FLOAT, {.real = 1e-08}}},
-    {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_sum_to_size(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8826,57 +7269,36 @@ static void run_ceil(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_ceil[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ceil_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_ceil, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_ceil_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_floor(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_floor[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_floor_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_floor, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_floor_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_trunc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_trunc[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_trunc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_trunc, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_trunc_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_round(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -8906,28 +7328,17 @@ static void run_frac(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_frac[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_frac_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_frac, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_frac_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_frexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_frexp(c, self, &results[1].as.tensor);
 }
-static const wk_param params_frexp[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_frexp[] = {"mantissa", "exponent"};
 
 static void run_grid_sample(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9009,12 +7420,6 @@ static void run_cumsum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_cumsum(c, self, dim, dtype, dest);
 }
-static const wk_param params_cumsum[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cumsum_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9022,11 +7427,6 @@ static void run_cumsum_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
     results[0].as.tensor = wk_op_cumsum_(c, self, dim, dtype);
 }
-static const wk_param params_cumsum_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cumprod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9035,12 +7435,6 @@ static void run_cumprod(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[3].kind == WK_KIND_NONE ? NULL : args[3].as.tensor;
     results[0].as.tensor = wk_op_cumprod(c, self, dim, dtype, dest);
 }
-static const wk_param params_cumprod[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cumprod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9048,11 +7442,6 @@ static void run_cumprod_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
     results[0].as.tensor = wk_op_cumprod_(c, self, dim, dtype);
 }
-static const wk_param params_cumprod_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_cummin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9073,11 +7462,6 @@ static void run_cummax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *const *dests = args[2].kind == WK_KIND_NONE ? wk_no_dests : args[2].as.tensors.items;
     results[0].as.tensor = wk_op_cummax(c, self, dim, dests, &results[1].as.tensor);
 }
-static const wk_param params_cummax[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_cummax[] = {"values", "indices"};
 
 static void run_diff(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9115,11 +7499,6 @@ static void run_maximum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_maximum, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_maximum[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_minimum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9127,11 +7506,6 @@ static void run_minimum(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_minimum, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_minimum[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9139,11 +7513,6 @@ static void run_fmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmax, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_fmax[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_fmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9151,11 +7520,6 @@ static void run_fmin(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_fmin, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_fmin[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_clamp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9494,17 +7858,6 @@ static void run_rnn_tanh(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool batch_first = args[8].as.integer;
     results[0].as.tensor = wk_op_run_padded(c, &(wk_recurrent_network){WK_RNN_TANH, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, input, batch_first, results + 1);
 }
-static const wk_param params_rnn_tanh[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_rnn_tanh[] = {"output", "h_n"};
 
 static void run_rnn_tanh_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9519,17 +7872,6 @@ static void run_rnn_tanh_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool bidirectional = args[8].as.integer;
     results[0].as.tensor = wk_op_run_packed(c, &(wk_recurrent_network){WK_RNN_TANH, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, data, batch_sizes, results + 1);
 }
-static const wk_param params_rnn_tanh_packed[] = {
-    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_rnn_tanh_packed[] = {"output", "h_n"};
 
 static void run_rnn_tanh_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9541,14 +7883,6 @@ static void run_rnn_tanh_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *b_hh = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
     results[0].as.tensor = wk_op_run_cell(c, WK_RNN_TANH, input, (wk_tensors){&hx, 1}, w_ih, w_hh, b_ih, b_hh, NULL);
 }
-static const wk_param params_rnn_tanh_cell[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_w_ih, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_w_hh, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_b_ih, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_b_hh, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_rnn_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -9562,17 +7896,6 @@ static void run_rnn_relu(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool batch_first = args[8].as.integer;
     results[0].as.tensor = wk_op_run_padded(c, &(wk_recurrent_network){WK_RNN_RELU, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, input, batch_first, results + 1);
 }
-static const wk_param params_rnn_relu[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_batch_first, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_rnn_relu[] = {"output", "h_n"};
 
 static void run_rnn_relu_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9587,17 +7910,6 @@ static void run_rnn_relu_packed(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool bidirectional = args[8].as.integer;
     results[0].as.tensor = wk_op_run_packed(c, &(wk_recurrent_network){WK_RNN_RELU, (wk_tensors){&hx, 1}, params, has_biases, num_layers, dropout, train, bidirectional}, data, batch_sizes, results + 1);
 }
-static const wk_param params_rnn_relu_packed[] = {
-    {WK_PARAM_TENSOR, false, {KEY_data, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_batch_sizes, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSORS, false, {KEY_params, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_has_biases, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_num_layers, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_dropout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_train, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_bidirectional, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_rnn_relu_packed[] = {"output", "h_n"};
 
 static void run_rnn_relu_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9609,14 +7921,6 @@ static void run_rnn_relu_cell(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *b_hh = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
     results[0].as.tensor = wk_op_run_cell(c, WK_RNN_RELU, input, (wk_tensors){&hx, 1}, w_ih, w_hh, b_ih, b_hh, NULL);
 }
-static const wk_param params_rnn_relu_cell[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_hx, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_w_ih, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_w_hh, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_b_ih, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_b_hh, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_pack_padded_sequence(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -9726,10 +8030,6 @@ static void run_msort(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *dest = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_op_msort(c, self, dest);
 }
-static const wk_param params_msort[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_topk(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9771,9 +8071,6 @@ static void run_median(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_median(c, self);
 }
-static const wk_param params_median[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9782,21 +8079,12 @@ static void run_median_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
     results[0].as.tensor = wk_op_median_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
-static const wk_param params_median_dim[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_median_dim[] = {"values", "indices"};
 
 static void run_nanmedian(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_nanmedian(c, self);
 }
-static const wk_param params_nanmedian[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9805,12 +8093,6 @@ static void run_nanmedian_dim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *const *dests = args[3].kind == WK_KIND_NONE ? wk_no_dests : args[3].as.tensors.items;
     results[0].as.tensor = wk_op_nanmedian_dim(c, self, dim, keepdim, dests, &results[1].as.tensor);
 }
-static const wk_param params_nanmedian_dim[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TENSORS, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_nanmedian_dim[] = {"values", "indices"};
 
 static void run_quantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9838,14 +8120,6 @@ static void run_nanquantile(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *interpolation = args[4].as.text;
     results[0].as.tensor = wk_op_nanquantile(c, self, q, dim, keepdim, interpolation);
 }
-static const wk_param params_nanquantile[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_q, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_keepdim, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TEXT, false, {KEY_interpolation, WK_KIND_TEXT, {.text = "linear"}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mode(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -9970,10 +8244,6 @@ static void run_unique_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const int64_t *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
     results[0].as.tensor = wk_op_unique_all(c, self, dim, &results[1].as.tensor, &results[2].as.tensor);
 }
-static const wk_param params_unique_all[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_unique_all[] = {"values", "inverse_indices", "counts"};
 
 static void run_unique_consecutive_by_flags(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -9995,20 +8265,12 @@ static void run_unique_consecutive(wk_ctx *c, const wk_arg *args, wk_arg *result
     const int64_t *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
     results[0].as.tensor = wk_op_unique_consecutive(c, self, dim);
 }
-static const wk_param params_unique_consecutive[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_unique_consecutive_all(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const int64_t *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.integer;
     results[0].as.tensor = wk_op_unique_consecutive_all(c, self, dim, &results[1].as.tensor, &results[2].as.tensor);
 }
-static const wk_param params_unique_consecutive_all[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 static const char *const results_unique_consecutive_all[] = {"values", "inverse_indices", "counts"};
 
 static void run_histogram_by_edges(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -10122,11 +8384,6 @@ static void run_float_power(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
 }
-static const wk_param params_float_power[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_exponent, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_float_power_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10134,10 +8391,6 @@ static void run_float_power_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_op_float_power(c, self, exponent, out);
 }
-static const wk_param params_float_power_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_exponent, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atan2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10145,11 +8398,6 @@ static void run_atan2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_atan2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atan2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10157,10 +8405,6 @@ static void run_atan2_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_atan2, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_atan2_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10168,11 +8412,6 @@ static void run_hypot(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_hypot[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_hypot_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10180,10 +8419,6 @@ static void run_hypot_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_hypot, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_hypot_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10191,11 +8426,6 @@ static void run_logaddexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_logaddexp, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_logaddexp[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_xlogy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10203,11 +8433,6 @@ static void run_xlogy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_xlogy[] = {
-    {WK_PARAM_OPERAND, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_xlogy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10215,10 +8440,6 @@ static void run_xlogy_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_xlogy, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_xlogy_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10248,76 +8469,48 @@ static void run_sinc(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sinc[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_sinc_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sinc, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sinc_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erfinv(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erfinv[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_erfinv_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_erfinv, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_erfinv_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lgamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_lgamma[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_lgamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_lgamma, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_lgamma_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_digamma(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = args[1].kind == WK_KIND_NONE ? NULL : args[1].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_digamma[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_digamma_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_digamma, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_digamma_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10325,11 +8518,6 @@ static void run_nextafter(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_nextafter[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_nextafter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10337,10 +8525,6 @@ static void run_nextafter_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_nextafter, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_nextafter_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_copysign(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10360,42 +8544,24 @@ static void run_copysign_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = self;
     results[0].as.tensor = wk_apply(c, &wk_kernel_copysign, (wk_tensor *[]){self, other}, out);
 }
-static const wk_param params_copysign_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_OPERAND, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_logaddexp2(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_logaddexp2(c, self, other);
 }
-static const wk_param params_logaddexp2[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ldexp(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_ldexp(c, self, other);
 }
-static const wk_param params_ldexp[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_ldexp_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_overwrite(c, self, wk_ldexp(c, wk_clone(c, self), other));
 }
-static const wk_param params_ldexp_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_assert_close(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *actual = args[0].as.tensor;
@@ -10436,18 +8602,6 @@ static void run_assert_not_close(wk_ctx *c, const wk_arg *args, wk_arg *results)
     const char *msg = args[9].kind == WK_KIND_NONE ? NULL : args[9].as.text;
     results[0].as.integer = wk_op_assert_not_close(c, actual, expected, rtol, atol, equal_nan, check_device, check_dtype, check_stride, separate_parts, msg);
 }
-static const wk_param params_assert_not_close[] = {
-    {WK_PARAM_TENSOR, false, {KEY_actual, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_expected, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, true, {KEY_rtol, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, true, {KEY_atol, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_equal_nan, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_BOOL, false, {KEY_check_device, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_check_dtype, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_BOOL, false, {KEY_check_stride, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_BOOL, false, {KEY_separate_parts, WK_KIND_BOOL, {.integer = false}}},
-    {WK_PARAM_TEXT, true, {KEY_msg, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10490,10 +8644,6 @@ static void run_view(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_ints size = args[1].as.ints;
     results[0].as.tensor = wk_op_view(c, self, size);
 }
-static const wk_param params_view[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_view_dtype(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10510,10 +8660,6 @@ static void run_view_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_view(c, self, wk_sizes_of(other));
 }
-static const wk_param params_view_as[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_reshape(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10530,10 +8676,6 @@ static void run_reshape_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_reshape(c, self, wk_sizes_of(other));
 }
-static const wk_param params_reshape_as[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_flatten(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10563,19 +8705,12 @@ static void run_ravel(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_ravel(c, self);
 }
-static const wk_param params_ravel[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_squeeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     results[0].as.tensor = wk_op_squeeze(c, self, dim);
 }
-static const wk_param params_squeeze[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_unsqueeze(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10591,89 +8726,55 @@ static void run_atleast_1d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_at_least(c, self, 1);
 }
-static const wk_param params_atleast_1d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atleast_1d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     results[0].as.list = wk_op_each_at_least(c, tensors, 1);
 }
-static const wk_param params_atleast_1d_each[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atleast_2d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_at_least(c, self, 2);
 }
-static const wk_param params_atleast_2d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atleast_2d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     results[0].as.list = wk_op_each_at_least(c, tensors, 2);
 }
-static const wk_param params_atleast_2d_each[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atleast_3d(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_at_least(c, self, 3);
 }
-static const wk_param params_atleast_3d[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_atleast_3d_each(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
     results[0].as.list = wk_op_each_at_least(c, tensors, 3);
 }
-static const wk_param params_atleast_3d_each[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_expand(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints size = args[1].as.ints;
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
-static const wk_param params_expand[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_expand_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_expand(c, self, wk_sizes_of(other));
 }
-static const wk_param params_expand_as[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_broadcast_to(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints size = args[1].as.ints;
     results[0].as.tensor = wk_op_expand(c, self, size);
 }
-static const wk_param params_broadcast_to[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_permute(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints dims = args[1].as.ints;
     results[0].as.tensor = wk_op_permute(c, self, dims);
 }
-static const wk_param params_permute[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_movedim(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10715,49 +8816,31 @@ static void run_t(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_t(c, self);
 }
-static const wk_param params_t[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_T(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_T(c, self);
 }
-static const wk_param params_T[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mT(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_mT(c, self);
 }
-static const wk_param params_mT[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_adjoint(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_adjoint(c, self);
 }
-static const wk_param params_adjoint[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_mH(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_adjoint(c, self);
 }
-static const wk_param params_mH[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_H(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_H(c, self);
 }
-static const wk_param params_H[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_narrow(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10806,12 +8889,6 @@ static void run_linalg_diagonal(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     int64_t dim2 = args[3].as.integer;
     results[0].as.tensor = wk_op_diagonal(c, self, offset, dim1, dim2);
 }
-static const wk_param params_linalg_diagonal[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = -2}}},
-    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = -1}}},
-};
 
 static void run_unfold(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10831,33 +8908,21 @@ static void run_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_real(c, self);
 }
-static const wk_param params_real[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_imag(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_imag(c, self);
 }
-static const wk_param params_imag[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_view_as_real(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_view_as_real(c, self);
 }
-static const wk_param params_view_as_real[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_view_as_complex(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_view_as_complex(c, self);
 }
-static const wk_param params_view_as_complex[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_split(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -10956,40 +9021,24 @@ static void run_vsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t sections = args[1].as.integer;
     results[0].as.list = wk_op_split_axis(c, self, WK_VERTICAL, sections);
 }
-static const wk_param params_vsplit[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_sections, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_vsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints indices = args[1].as.ints;
     results[0].as.list = wk_op_split_axis_at(c, self, WK_VERTICAL, indices);
 }
-static const wk_param params_vsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dsplit(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t sections = args[1].as.integer;
     results[0].as.list = wk_op_split_axis(c, self, WK_DEPTH, sections);
 }
-static const wk_param params_dsplit[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_sections, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dsplit_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints indices = args[1].as.ints;
     results[0].as.list = wk_op_split_axis_at(c, self, WK_DEPTH, indices);
 }
-static const wk_param params_dsplit_at[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_unbind(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11005,9 +9054,6 @@ static void run_broadcast_tensors(wk_ctx *c, const wk_arg *args, wk_arg *results
     wk_tensors tensors = args[0].as.tensors;
     results[0].as.list = wk_op_broadcast_tensors(c, tensors);
 }
-static const wk_param params_broadcast_tensors[] = {
-    {WK_PARAM_TENSORS, false, {KEY_tensors, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_meshgrid(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensors tensors = args[0].as.tensors;
@@ -11024,20 +9070,12 @@ static void run_squeeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     results[0].as.tensor = wk_op_become(c, self, wk_op_squeeze(c, self, dim));
 }
-static const wk_param params_squeeze_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_unsqueeze_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     results[0].as.tensor = wk_op_become(c, self, wk_op_unsqueeze(c, self, dim));
 }
-static const wk_param params_unsqueeze_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_transpose_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11045,27 +9083,16 @@ static void run_transpose_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim1 = args[2].as.integer;
     results[0].as.tensor = wk_op_become(c, self, wk_op_transpose(c, self, dim0, dim1));
 }
-static const wk_param params_transpose_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim0, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_t_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_become(c, self, wk_op_t(c, self));
 }
-static const wk_param params_t_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_detach(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_detach(c, self);
 }
-static const wk_param params_detach[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_resize_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11116,14 +9143,6 @@ static void run_windows_blackman(wk_ctx *c, const wk_arg *args, wk_arg *results)
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.42, 0.5, 0.08)}, sym, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_windows_blackman[] = {
-    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_windows_cosine(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t M = args[0].as.integer;
@@ -11133,14 +9152,6 @@ static void run_windows_cosine(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_cosine(c, M, sym, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_windows_cosine[] = {
-    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_windows_exponential(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t M = args[0].as.integer;
@@ -11228,14 +9239,6 @@ static void run_windows_hamming(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.54, 0.46)}, sym, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_windows_hamming[] = {
-    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_windows_hann(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t M = args[0].as.integer;
@@ -11245,14 +9248,6 @@ static void run_windows_hann(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.5, 0.5)}, sym, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_windows_hann[] = {
-    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_windows_kaiser(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t M = args[0].as.integer;
@@ -11281,14 +9276,6 @@ static void run_windows_nuttall(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_general_cosine(c, M, (wk_floats){WK_FLOATS(0.3635819, 0.4891775, 0.1365995, 0.0106411)}, sym, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_windows_nuttall[] = {
-    {WK_PARAM_INT, false, {KEY_M, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_sym, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_bartlett_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t window_length = args[0].as.integer;
@@ -11315,14 +9302,6 @@ static void run_blackman_window(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_general_cosine(c, window_length, (wk_floats){WK_FLOATS(0.42, 0.5, 0.08)}, !periodic, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_blackman_window[] = {
-    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_hamming_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t window_length = args[0].as.integer;
@@ -11353,14 +9332,6 @@ static void run_hann_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool requires_grad = args[5].as.integer;
     results[0].as.tensor = wk_op_windows_general_cosine(c, window_length, (wk_floats){WK_FLOATS(0.5, 0.5)}, !periodic, &(wk_options){dtype, device, requires_grad});
 }
-static const wk_param params_hann_window[] = {
-    {WK_PARAM_INT, false, {KEY_window_length, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_periodic, WK_KIND_BOOL, {.integer = true}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_LAYOUT, true, {KEY_layout, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DEVICE, true, {KEY_device, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_requires_grad, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_kaiser_window(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t window_length = args[0].as.integer;
@@ -11387,10 +9358,6 @@ static void run_scale_negatives(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_scale_negatives, (wk_tensor *[]){self, weight}, out);
 }
-static const wk_param params_scale_negatives[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_advanced_index(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11423,12 +9390,6 @@ static void run_advanced_put_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     bool accumulate = args[3].as.integer;
     results[0].as.tensor = wk_op_advanced_put_(c, self, indices, values, accumulate);
 }
-static const wk_param params_advanced_put_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_SUBSCRIPTS, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_values, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_accumulate, WK_KIND_BOOL, {.integer = false}}},
-};
 
 static void run_as_strided_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11437,12 +9398,6 @@ static void run_as_strided_(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const int64_t *storage_offset = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
     results[0].as.tensor = wk_op_become(c, self, wk_op_as_strided(c, self, size, stride, storage_offset));
 }
-static const wk_param params_as_strided_[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_storage_offset, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_convolution(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *input = args[0].as.tensor;
@@ -11516,12 +9471,6 @@ static void run_log_softmax_widening(wk_ctx *c, const wk_arg *args, wk_arg *resu
     bool half_to_float = args[2].as.integer;
     results[0].as.tensor = wk_log_softmax(c, self, dim, half_to_float ? WK_DTYPE(WK_FLOAT32) : WK_END);
 }
-static const wk_param params_log_softmax_widening[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_BOOL, false, {KEY_half_to_float, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_safe_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11529,11 +9478,6 @@ static void run_safe_softmax(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_dtype dtype = args[2].kind == WK_KIND_NONE ? WK_NO_DTYPE : (wk_dtype)args[2].as.integer;
     results[0].as.tensor = wk_op_safe_softmax(c, self, dim, dtype);
 }
-static const wk_param params_safe_softmax[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, true, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_dropout_with_mask(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11583,12 +9527,6 @@ static void run_embedding_renorm(wk_ctx *c, const wk_arg *args, wk_arg *results)
     double norm_type = args[3].as.real;
     results[0].as.tensor = wk_op_embedding_renorm_(c, wk_clone(c, self), indices, max_norm, norm_type);
 }
-static const wk_param params_embedding_renorm[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_max_norm, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_norm_type, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_upsample(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11838,11 +9776,6 @@ static void run_resize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_memory_format memory_format = (wk_memory_format)args[2].as.integer;
     results[0].as.tensor = wk_resize_(c, wk_clone(c, self), size.items, size.count, WK_MEMORY_FORMAT(memory_format));
 }
-static const wk_param params_resize[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
-};
 
 static void run_resize_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11850,11 +9783,6 @@ static void run_resize_as(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_memory_format memory_format = (wk_memory_format)args[2].as.integer;
     results[0].as.tensor = wk_resize_as_(c, wk_clone(c, self), the_template, WK_MEMORY_FORMAT(memory_format));
 }
-static const wk_param params_resize_as[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_the_template, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_MEMORY_FORMAT, false, {KEY_memory_format, WK_KIND_MEMORY_FORMAT, {.integer = WK_CONTIGUOUS_FORMAT}}},
-};
 
 static void run_uniform(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11953,12 +9881,6 @@ static void run_as_strided_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     const int64_t *storage_offset = args[3].kind == WK_KIND_NONE ? NULL : &args[3].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_as_strided(c, self, size.items, size.count, stride.items, stride.count, storage_offset ? WK_STORAGE_OFFSET(*storage_offset) : WK_END));
 }
-static const wk_param params_as_strided_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_stride, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, true, {KEY_storage_offset, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_diagonal_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -11967,42 +9889,24 @@ static void run_diagonal_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim2 = args[3].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_diagonal(c, self, WK_OFFSET(offset), WK_DIM1(dim1), WK_DIM2(dim2)));
 }
-static const wk_param params_diagonal_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_offset, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_INT, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim2, WK_KIND_INT, {.integer = 1}}},
-};
 
 static void run_expand_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints size = args[1].as.ints;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_expand(c, self, size.items, size.count));
 }
-static const wk_param params_expand_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_permute_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints dims = args[1].as.ints;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_permute(c, self, dims.items, dims.count));
 }
-static const wk_param params_permute_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_dims, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_reshape_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_ints size = args[1].as.ints;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_reshape(c, self, size.items, size.count));
 }
-static const wk_param params_reshape_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_select_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12010,11 +9914,6 @@ static void run_select_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t index = args[2].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_select(c, self, dim, index));
 }
-static const wk_param params_select_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_slice_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12037,18 +9936,11 @@ static void run_squeeze_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const wk_ints *dim = args[1].kind == WK_KIND_NONE ? NULL : &args[1].as.ints;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_squeeze(c, self, dim ? WK_DIM_LIST(dim->items, dim->count) : WK_END));
 }
-static const wk_param params_squeeze_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, true, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_t_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_t(c, self));
 }
-static const wk_param params_t_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_transpose_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12056,11 +9948,6 @@ static void run_transpose_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim1 = args[2].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_transpose(c, self, dim0, dim1));
 }
-static const wk_param params_transpose_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim0, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim1, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_unfold_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12069,56 +9956,33 @@ static void run_unfold_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t step = args[3].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_unfold(c, self, dimension, size, step));
 }
-static const wk_param params_unfold_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dimension, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_unsqueeze_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_unsqueeze(c, self, dim));
 }
-static const wk_param params_unsqueeze_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_view_dtype_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_dtype dtype = (wk_dtype)args[1].as.integer;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_view_dtype(c, self, dtype));
 }
-static const wk_param params_view_dtype_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_DTYPE, false, {KEY_dtype, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_view_as_real_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_view_as_real(c, self));
 }
-static const wk_param params_view_as_real_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_view_as_complex_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_view_as_complex(c, self));
 }
-static const wk_param params_view_as_complex_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_detach_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_op_copy_of_view(c, wk_detach(c, self));
 }
-static const wk_param params_detach_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_split_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12126,11 +9990,6 @@ static void run_split_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t dim = args[2].as.integer;
     results[0].as.list = wk_op_copies_of_views(c, wk_split(c, self, split_size, WK_DIM(dim)));
 }
-static const wk_param params_split_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_split_size, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
-};
 
 static void run_split_with_sizes_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12138,21 +9997,12 @@ static void run_split_with_sizes_copy(wk_ctx *c, const wk_arg *args, wk_arg *res
     int64_t dim = args[2].as.integer;
     results[0].as.list = wk_op_copies_of_views(c, wk_split_with_sizes(c, self, split_sizes.items, split_sizes.count, WK_DIM(dim)));
 }
-static const wk_param params_split_with_sizes_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INTS, false, {KEY_split_sizes, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
-};
 
 static void run_unbind_copy(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     int64_t dim = args[1].as.integer;
     results[0].as.list = wk_op_copies_of_views(c, wk_unbind(c, self, WK_DIM(dim)));
 }
-static const wk_param params_unbind_copy[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_INT, {.integer = 0}}},
-};
 
 static void run_adaptive_avg_pool2d_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *grad_output = args[0].as.tensor;
@@ -12551,10 +10401,6 @@ static void run_weighted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_weighted, (wk_tensor *[]){self, weight}, out);
 }
-static const wk_param params_weighted[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_weighted_logs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12595,10 +10441,6 @@ static void run_probability_loss(wk_ctx *c, const wk_arg *args, wk_arg *results)
     wk_tensor *target = args[1].as.tensor;
     results[0].as.tensor = wk_op_probability_loss(c, self, target);
 }
-static const wk_param params_probability_loss[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_huber_terms(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12662,13 +10504,6 @@ static void run_cosine_embedding_loss_by_number(wk_ctx *c, const wk_arg *args, w
     int64_t reduction = args[4].as.integer;
     results[0].as.tensor = wk_op_cosine_embedding_loss(c, input1, input2, target, margin, wk_reduction_name(reduction));
 }
-static const wk_param params_cosine_embedding_loss_by_number[] = {
-    {WK_PARAM_TENSOR, false, {KEY_input1, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_input2, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_FLOAT, false, {KEY_margin, WK_KIND_FLOAT, {.real = 0.0}}},
-    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
-};
 
 static void run_triplet_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *anchor = args[0].as.tensor;
@@ -12698,12 +10533,6 @@ static void run_soft_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg
     int64_t reduction = args[2].as.integer;
     results[0].as.tensor = wk_op_soft_margin_loss(c, self, target, wk_reduction_name(reduction));
 }
-static const wk_param params_soft_margin_loss_by_number[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_multi_margin_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12730,12 +10559,6 @@ static void run_multilabel_margin_loss_by_number(wk_ctx *c, const wk_arg *args, 
     int64_t reduction = args[2].as.integer;
     results[0].as.tensor = wk_op_multilabel_margin_loss(c, self, target, wk_reduction_name(reduction));
 }
-static const wk_param params_multilabel_margin_loss_by_number[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_target, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_reduction, WK_KIND_INT, {.integer = 1}}},
-    {WK_PARAM_TENSOR, true, {KEY_out, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_poisson_nll_loss_by_number(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -12994,45 +10817,30 @@ static void run_sigmoid_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_sigmoid_slope, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_sigmoid_slope[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_tanh_slope, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_tanh_slope[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_silu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_silu_slope, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_silu_slope[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_gelu_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_gelu_slope, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_gelu_slope[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_gelu_tanh_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *out = NULL;
     results[0].as.tensor = wk_apply(c, &wk_kernel_gelu_tanh_slope, (wk_tensor *[]){self}, out);
 }
-static const wk_param params_gelu_tanh_slope[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_log_softmax_gradient(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -13052,10 +10860,6 @@ static void run_with_zero_slope(wk_ctx *c, const wk_arg *args, wk_arg *results) 
     wk_tensor *other = args[1].as.tensor;
     results[0].as.tensor = wk_op_with_zero_slope(c, self, other);
 }
-static const wk_param params_with_zero_slope[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_other, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_index_backward(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
@@ -13077,27 +10881,17 @@ static void run_slice(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t step = args[4].as.integer;
     results[0].as.tensor = wk_op_slice(c, self, dim, start, end, step);
 }
-static const wk_param params_slice[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_start, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_end, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_INT, false, {KEY_step, WK_KIND_NONE, {.integer = 0}}},
-};
 
 static void run_alias(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     results[0].as.tensor = wk_tensor_alias(c, self);
 }
-static const wk_param params_alias[] = {
-    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
-};
 
 const wk_op wk_internal_ops[] = {
     {.name = "scale_negatives",
      .signature = "scale_negatives(Tensor self, Tensor weight) -> Tensor",
      .run = run_scale_negatives,
-     .params = params_scale_negatives,
+     .params = params_prelu,
      .derivative = &wk_derivative_scale_negatives,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -13130,7 +10924,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "index_put_",
      .signature = "index_put_(Tensor self, Subscript[] indices, Tensor values, bool accumulate=False) -> Tensor",
      .run = run_advanced_put_,
-     .params = params_advanced_put_,
+     .params = params_advanced_put,
      .flags = WK_OP_IN_PLACE,
      .param_count = 4,
      .required_count = 3,
@@ -13141,7 +10935,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "as_strided_",
      .signature = "as_strided_(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
      .run = run_as_strided_,
-     .params = params_as_strided_,
+     .params = params_as_strided,
      .derivative = &wk_derivative_as_strided_,
      .flags = WK_OP_IN_PLACE,
      .param_count = 4,
@@ -13199,7 +10993,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "log_softmax",
      .signature = "log_softmax(Tensor self, int dim, bool half_to_float, *, Tensor? out=None) -> Tensor",
      .run = run_log_softmax_widening,
-     .params = params_log_softmax_widening,
+     .params = params_softmax_widening,
      .param_count = 4,
      .required_count = 3,
      .positional_count = 3,
@@ -13212,7 +11006,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "safe_softmax",
      .signature = "safe_softmax(Tensor self, int dim, dtype? dtype=None) -> Tensor",
      .run = run_safe_softmax,
-     .params = params_safe_softmax,
+     .params = params_softmin,
      .param_count = 3,
      .required_count = 2,
      .positional_count = 3,
@@ -13257,7 +11051,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "embedding_renorm",
      .signature = "embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor",
      .run = run_embedding_renorm,
-     .params = params_embedding_renorm,
+     .params = params_embedding_renorm_,
      .param_count = 4,
      .required_count = 4,
      .positional_count = 4,
@@ -13434,7 +11228,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "resize",
      .signature = "resize(Tensor self, int[] size, memory_format memory_format=contiguous_format) -> Tensor",
      .run = run_resize,
-     .params = params_resize,
+     .params = params_resize_,
      .refuses_grad = 1,
      .param_count = 3,
      .required_count = 2,
@@ -13444,7 +11238,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "resize_as",
      .signature = "resize_as(Tensor self, Tensor the_template, memory_format memory_format=contiguous_format) -> Tensor",
      .run = run_resize_as,
-     .params = params_resize_as,
+     .params = params_resize_as_,
      .refuses_grad = 1,
      .param_count = 3,
      .required_count = 2,
@@ -13527,7 +11321,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "as_strided_copy",
      .signature = "as_strided_copy(Tensor self, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
      .run = run_as_strided_copy,
-     .params = params_as_strided_copy,
+     .params = params_as_strided,
      .param_count = 4,
      .required_count = 3,
      .positional_count = 4,
@@ -13537,7 +11331,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "diagonal_copy",
      .signature = "diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
      .run = run_diagonal_copy,
-     .params = params_diagonal_copy,
+     .params = params_diagonal,
      .param_count = 4,
      .required_count = 1,
      .positional_count = 4,
@@ -13547,7 +11341,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "expand_copy",
      .signature = "expand_copy(Tensor self, int[] size) -> Tensor",
      .run = run_expand_copy,
-     .params = params_expand_copy,
+     .params = params_sum_to_size,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
@@ -13558,7 +11352,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "permute_copy",
      .signature = "permute_copy(Tensor self, int[] dims) -> Tensor",
      .run = run_permute_copy,
-     .params = params_permute_copy,
+     .params = params_tile,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
@@ -13569,7 +11363,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "reshape_copy",
      .signature = "reshape_copy(Tensor self, int[] size) -> Tensor",
      .run = run_reshape_copy,
-     .params = params_reshape_copy,
+     .params = params_sum_to_size,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
@@ -13580,7 +11374,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "select_copy",
      .signature = "select_copy(Tensor self, int dim, int index) -> Tensor",
      .run = run_select_copy,
-     .params = params_select_copy,
+     .params = params_select,
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
@@ -13600,7 +11394,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "squeeze_copy",
      .signature = "squeeze_copy(Tensor self, int[]? dim=None) -> Tensor",
      .run = run_squeeze_copy,
-     .params = params_squeeze_copy,
+     .params = params_fftshift,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 2,
@@ -13611,7 +11405,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "t_copy",
      .signature = "t_copy(Tensor self) -> Tensor",
      .run = run_t_copy,
-     .params = params_t_copy,
+     .params = params_relu_,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
@@ -13621,7 +11415,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "transpose_copy",
      .signature = "transpose_copy(Tensor self, int dim0, int dim1) -> Tensor",
      .run = run_transpose_copy,
-     .params = params_transpose_copy,
+     .params = params_transpose,
      .param_count = 3,
      .required_count = 3,
      .positional_count = 3,
@@ -13631,7 +11425,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "unfold_copy",
      .signature = "unfold_copy(Tensor self, int dimension, int size, int step) -> Tensor",
      .run = run_unfold_copy,
-     .params = params_unfold_copy,
+     .params = params_unfold,
      .param_count = 4,
      .required_count = 4,
      .positional_count = 4,
@@ -13641,7 +11435,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "unsqueeze_copy",
      .signature = "unsqueeze_copy(Tensor self, int dim) -> Tensor",
      .run = run_unsqueeze_copy,
-     .params = params_unsqueeze_copy,
+     .params = params_unsqueeze,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
@@ -13651,7 +11445,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "view_dtype_copy",
      .signature = "view_dtype_copy(Tensor self, dtype dtype) -> Tensor",
      .run = run_view_dtype_copy,
-     .params = params_view_dtype_copy,
+     .params = params_view_dtype,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
@@ -13661,7 +11455,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "view_as_real_copy",
      .signature = "view_as_real_copy(Tensor self) -> Tensor",
      .run = run_view_as_real_copy,
-     .params = params_view_as_real_copy,
+     .params = params_relu_,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
@@ -13671,7 +11465,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "view_as_complex_copy",
      .signature = "view_as_complex_copy(Tensor self) -> Tensor",
      .run = run_view_as_complex_copy,
-     .params = params_view_as_complex_copy,
+     .params = params_relu_,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
@@ -13681,7 +11475,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "detach_copy",
      .signature = "detach_copy(Tensor self) -> Tensor",
      .run = run_detach_copy,
-     .params = params_detach_copy,
+     .params = params_relu_,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
@@ -13691,7 +11485,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "split_copy",
      .signature = "split_copy(Tensor self, int split_size, int dim=0) -> Tensor[]",
      .run = run_split_copy,
-     .params = params_split_copy,
+     .params = params_split,
      .param_count = 3,
      .required_count = 2,
      .positional_count = 3,
@@ -13701,7 +11495,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "split_with_sizes_copy",
      .signature = "split_with_sizes_copy(Tensor self, int[] split_sizes, int dim=0) -> Tensor[]",
      .run = run_split_with_sizes_copy,
-     .params = params_split_with_sizes_copy,
+     .params = params_split_with_sizes,
      .param_count = 3,
      .required_count = 2,
      .positional_count = 3,
@@ -13711,7 +11505,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "unbind_copy",
      .signature = "unbind_copy(Tensor self, int dim=0) -> Tensor[]",
      .run = run_unbind_copy,
-     .params = params_unbind_copy,
+     .params = params_unbind,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 2,
@@ -13990,7 +11784,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "weighted",
      .signature = "weighted(Tensor self, Tensor weight) -> Tensor",
      .run = run_weighted,
-     .params = params_weighted,
+     .params = params_prelu,
      .derivative = &wk_derivative_weighted,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -14036,13 +11830,14 @@ const wk_op wk_internal_ops[] = {
     {.name = "probability_loss",
      .signature = "probability_loss(Tensor self, Tensor target) -> Tensor",
      .run = run_probability_loss,
-     .params = params_probability_loss,
+     .params = params_squared_error,
      .derivative = &wk_derivative_probability_loss,
      .param_count = 2,
      .required_count = 2,
      .positional_count = 2,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .is_fused = true},
     {.name = "huber_terms",
      .signature = "huber_terms(Tensor self, float delta, float divisor) -> Tensor",
      .run = run_huber_terms,
@@ -14052,7 +11847,8 @@ const wk_op wk_internal_ops[] = {
      .required_count = 3,
      .positional_count = 3,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .is_fused = true},
     {.name = "divergence_terms",
      .signature = "divergence_terms(Tensor self, Tensor target, bool log_target) -> Tensor",
      .run = run_divergence_terms,
@@ -14062,7 +11858,8 @@ const wk_op wk_internal_ops[] = {
      .required_count = 3,
      .positional_count = 3,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .is_fused = true},
     {.name = "margin_ranking_loss",
      .signature = "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor",
      .run = run_margin_ranking_loss_by_number,
@@ -14086,7 +11883,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "cosine_embedding_loss",
      .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, int reduction=1) -> Tensor",
      .run = run_cosine_embedding_loss_by_number,
-     .params = params_cosine_embedding_loss_by_number,
+     .params = params_margin_ranking_loss_by_number,
      .param_count = 5,
      .required_count = 3,
      .positional_count = 5,
@@ -14106,7 +11903,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "soft_margin_loss",
      .signature = "soft_margin_loss(Tensor self, Tensor target, int reduction=1, *, Tensor? out=None) -> Tensor",
      .run = run_soft_margin_loss_by_number,
-     .params = params_soft_margin_loss_by_number,
+     .params = params_mse_loss_by_number,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 3,
@@ -14130,7 +11927,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "multilabel_margin_loss",
      .signature = "multilabel_margin_loss(Tensor self, Tensor target, int reduction=1, *, Tensor? out=None) -> Tensor",
      .run = run_multilabel_margin_loss_by_number,
-     .params = params_multilabel_margin_loss_by_number,
+     .params = params_mse_loss_by_number,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 3,
@@ -14287,7 +12084,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "sigmoid_slope",
      .signature = "sigmoid_slope(Tensor self) -> Tensor",
      .run = run_sigmoid_slope,
-     .params = params_sigmoid_slope,
+     .params = params_relu_,
      .derivative = &wk_derivative_sigmoid_slope,
      .flags = WK_OP_POINTWISE,
      .param_count = 1,
@@ -14299,7 +12096,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "tanh_slope",
      .signature = "tanh_slope(Tensor self) -> Tensor",
      .run = run_tanh_slope,
-     .params = params_tanh_slope,
+     .params = params_relu_,
      .derivative = &wk_derivative_tanh_slope,
      .flags = WK_OP_POINTWISE,
      .param_count = 1,
@@ -14311,7 +12108,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "silu_slope",
      .signature = "silu_slope(Tensor self) -> Tensor",
      .run = run_silu_slope,
-     .params = params_silu_slope,
+     .params = params_relu_,
      .derivative = &wk_derivative_silu_slope,
      .flags = WK_OP_POINTWISE,
      .param_count = 1,
@@ -14323,7 +12120,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "gelu_slope",
      .signature = "gelu_slope(Tensor self) -> Tensor",
      .run = run_gelu_slope,
-     .params = params_gelu_slope,
+     .params = params_relu_,
      .derivative = &wk_derivative_gelu_slope,
      .flags = WK_OP_POINTWISE,
      .param_count = 1,
@@ -14335,7 +12132,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "gelu_tanh_slope",
      .signature = "gelu_tanh_slope(Tensor self) -> Tensor",
      .run = run_gelu_tanh_slope,
-     .params = params_gelu_tanh_slope,
+     .params = params_relu_,
      .derivative = &wk_derivative_gelu_tanh_slope,
      .flags = WK_OP_POINTWISE,
      .param_count = 1,
@@ -14359,7 +12156,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "with_zero_slope",
      .signature = "with_zero_slope(Tensor self, Tensor other) -> Tensor",
      .run = run_with_zero_slope,
-     .params = params_with_zero_slope,
+     .params = params_type_as,
      .derivative = &wk_derivative_with_zero_slope,
      .param_count = 2,
      .required_count = 2,
@@ -14382,7 +12179,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "slice",
      .signature = "slice(Tensor self, int dim, int start, int end, int step) -> Tensor",
      .run = run_slice,
-     .params = params_slice,
+     .params = params_slice_copy,
      .derivative = &wk_derivative_slice,
      .param_count = 5,
      .required_count = 5,
@@ -14394,7 +12191,7 @@ const wk_op wk_internal_ops[] = {
     {.name = "alias",
      .signature = "alias(Tensor self) -> Tensor",
      .run = run_alias,
-     .params = params_alias,
+     .params = params_relu_,
      .derivative = &wk_derivative_alias,
      .param_count = 1,
      .required_count = 1,
@@ -14409,7 +12206,7 @@ const wk_op wk_ops[] = {
      .signature = "H(Tensor self) -> Tensor",
      .doc = "`adjoint` of one matrix.",
      .run = run_H,
-     .params = params_H,
+     .params = params_relu_,
      .flags = WK_OP_PROPERTY,
      .param_count = 1,
      .required_count = 1,
@@ -14423,7 +12220,7 @@ const wk_op wk_ops[] = {
      .signature = "T(Tensor self) -> Tensor",
      .doc = "All dimensions reversed.",
      .run = run_T,
-     .params = params_T,
+     .params = params_relu_,
      .derivative = &wk_derivative_T,
      .flags = WK_OP_PROPERTY,
      .param_count = 1,
@@ -14465,7 +12262,7 @@ const wk_op wk_ops[] = {
      .signature = "abs(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The absolute value of each element.",
      .run = run_abs,
-     .params = params_abs,
+     .params = params_relu,
      .derivative = &wk_derivative_abs,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -14479,7 +12276,7 @@ const wk_op wk_ops[] = {
      .signature = "abs_(Tensor self) -> Tensor",
      .doc = "`abs` in place.",
      .run = run_abs_,
-     .params = params_abs_,
+     .params = params_relu_,
      .derivative = &wk_derivative_abs,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -14492,7 +12289,7 @@ const wk_op wk_ops[] = {
      .signature = "absolute(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The absolute value of each element.",
      .run = run_abs,
-     .params = params_abs,
+     .params = params_relu,
      .derivative = &wk_derivative_abs,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -14506,7 +12303,7 @@ const wk_op wk_ops[] = {
      .signature = "absolute_(Tensor self) -> Tensor",
      .doc = "`abs` in place.",
      .run = run_abs_,
-     .params = params_abs_,
+     .params = params_relu_,
      .derivative = &wk_derivative_abs,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -14519,7 +12316,7 @@ const wk_op wk_ops[] = {
      .signature = "acos(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_acos,
-     .params = params_acos,
+     .params = params_relu,
      .derivative = &wk_derivative_acos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -14533,7 +12330,7 @@ const wk_op wk_ops[] = {
      .signature = "acos_(Tensor self) -> Tensor",
      .doc = "`acos` in place.",
      .run = run_acos_,
-     .params = params_acos_,
+     .params = params_relu_,
      .derivative = &wk_derivative_acos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -14546,7 +12343,7 @@ const wk_op wk_ops[] = {
      .signature = "acosh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1.",
      .run = run_acosh,
-     .params = params_acosh,
+     .params = params_relu,
      .derivative = &wk_derivative_acosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -14560,7 +12357,7 @@ const wk_op wk_ops[] = {
      .signature = "acosh_(Tensor self) -> Tensor",
      .doc = "`acosh` in place.",
      .run = run_acosh_,
-     .params = params_acosh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_acosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -14586,7 +12383,7 @@ const wk_op wk_ops[] = {
      .signature = "adaptive_avg_pool2d(Tensor input, int[] output_size) -> Tensor",
      .doc = "`adaptive_avg_pool1d` in two dimensions.",
      .run = run_adaptive_avg_pool2d,
-     .params = params_adaptive_avg_pool2d,
+     .params = params_adaptive_avg_pool1d,
      .derivative = &wk_derivative_adaptive_avg_pool2d,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 2,
@@ -14599,7 +12396,7 @@ const wk_op wk_ops[] = {
      .signature = "adaptive_avg_pool3d(Tensor input, int[] output_size) -> Tensor",
      .doc = "`adaptive_avg_pool1d` in three dimensions.",
      .run = run_adaptive_avg_pool3d,
-     .params = params_adaptive_avg_pool3d,
+     .params = params_adaptive_avg_pool1d,
      .derivative = &wk_derivative_adaptive_avg_pool3d,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 2,
@@ -14639,7 +12436,7 @@ const wk_op wk_ops[] = {
      .signature = "adaptive_max_pool2d(Tensor self, int[] output_size) -> (Tensor values, Tensor indices)",
      .doc = "`adaptive_max_pool1d` in two dimensions. An index is a place in the flattened channel.",
      .run = run_adaptive_max_pool2d,
-     .params = params_adaptive_max_pool2d,
+     .params = params_adaptive_max_pool1d,
      .result_names = results_adaptive_max_pool2d,
      .param_count = 2,
      .required_count = 2,
@@ -14653,7 +12450,7 @@ const wk_op wk_ops[] = {
      .signature = "adaptive_max_pool2d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]",
      .doc = "`adaptive_max_pool1d` in two dimensions. `return_indices` adds where each result is in its flattened channel.",
      .run = run_adaptive_max_pool2d_in_either_form,
-     .params = params_adaptive_max_pool2d_in_either_form,
+     .params = params_adaptive_max_pool1d_in_either_form,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 3,
      .required_count = 2,
@@ -14665,7 +12462,7 @@ const wk_op wk_ops[] = {
      .signature = "adaptive_max_pool3d(Tensor self, int[] output_size) -> (Tensor values, Tensor indices)",
      .doc = "`adaptive_max_pool1d` in three dimensions. An index is a place in the flattened channel.",
      .run = run_adaptive_max_pool3d,
-     .params = params_adaptive_max_pool3d,
+     .params = params_adaptive_max_pool1d,
      .result_names = results_adaptive_max_pool3d,
      .param_count = 2,
      .required_count = 2,
@@ -14679,7 +12476,7 @@ const wk_op wk_ops[] = {
      .signature = "adaptive_max_pool3d(Tensor self, int[] output_size, bool return_indices=False) -> Tensor | Tensor[]",
      .doc = "`adaptive_max_pool1d` in three dimensions. `return_indices` adds where each result is in its flattened channel.",
      .run = run_adaptive_max_pool3d_in_either_form,
-     .params = params_adaptive_max_pool3d_in_either_form,
+     .params = params_adaptive_max_pool1d_in_either_form,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 3,
      .required_count = 2,
@@ -14732,7 +12529,7 @@ const wk_op wk_ops[] = {
      .signature = "addbmm_(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
      .doc = "`addbmm` in place.",
      .run = run_addbmm_,
-     .params = params_addbmm_,
+     .params = params_baddbmm_,
      .derivative = &wk_derivative_addbmm_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 5,
@@ -14744,7 +12541,7 @@ const wk_op wk_ops[] = {
      .signature = "addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1, Tensor? out=None) -> Tensor",
      .doc = "self + value * tensor1 / tensor2.",
      .run = run_addcdiv,
-     .params = params_addcdiv,
+     .params = params_addcmul,
      .derivative = &wk_derivative_addcdiv,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 5,
@@ -14758,7 +12555,7 @@ const wk_op wk_ops[] = {
      .signature = "addcdiv_(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
      .doc = "`addcdiv` in place.",
      .run = run_addcdiv_,
-     .params = params_addcdiv_,
+     .params = params_addcmul_,
      .derivative = &wk_derivative_addcdiv,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 4,
@@ -14860,6 +12657,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 5},
     {.name = "addr_",
      .signature = "addr_(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -14877,7 +12675,7 @@ const wk_op wk_ops[] = {
      .signature = "adjoint(Tensor self) -> Tensor",
      .doc = "The conjugate of `mT`, which for complex numbers is a copy.",
      .run = run_adjoint,
-     .params = params_adjoint,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
      .required_count = 1,
@@ -14917,13 +12715,14 @@ const wk_op wk_ops[] = {
      .signature = "allclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
      .doc = "Whether `isclose` holds everywhere.",
      .run = run_allclose,
-     .params = params_allclose,
+     .params = params_isclose,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 5,
      .required_count = 2,
      .positional_count = 5,
      .result_count = 1,
-     .result_kind = WK_KIND_BOOL},
+     .result_kind = WK_KIND_BOOL,
+     .is_fused = true},
     {.name = "alpha_dropout",
      .signature = "alpha_dropout(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` for networks of `selu`: it sets elements to that function's lower limit, and then restores a mean of 0 and a variance of 1.",
@@ -14954,7 +12753,7 @@ const wk_op wk_ops[] = {
      .signature = "alpha_dropout_(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
      .doc = "`alpha_dropout` in place.",
      .run = run_alpha_dropout_,
-     .params = params_alpha_dropout_,
+     .params = params_alpha_dropout,
      .flags = WK_OP_IN_PLACE,
      .param_count = 4,
      .required_count = 1,
@@ -14966,7 +12765,7 @@ const wk_op wk_ops[] = {
      .signature = "amax(Tensor self, int[]? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
      .doc = "The greatest elements along dimensions; NaN if any is.",
      .run = run_amax,
-     .params = params_amax,
+     .params = params_all,
      .derivative = &wk_derivative_amax,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
@@ -14981,7 +12780,7 @@ const wk_op wk_ops[] = {
      .signature = "amin(Tensor self, int[]? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
      .doc = "The least elements along dimensions; NaN if any is.",
      .run = run_amin,
-     .params = params_amin,
+     .params = params_all,
      .derivative = &wk_derivative_amin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
@@ -15011,7 +12810,7 @@ const wk_op wk_ops[] = {
      .signature = "angle(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The argument of each element, from -pi to pi: for a real one, pi if it is negative and else 0.",
      .run = run_angle,
-     .params = params_angle,
+     .params = params_relu,
      .derivative = &wk_derivative_angle,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15025,7 +12824,7 @@ const wk_op wk_ops[] = {
      .signature = "any(Tensor self, int[]? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
      .doc = "Whether some element is not zero; otherwise as `all`.",
      .run = run_any,
-     .params = params_any,
+     .params = params_all,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
      .required_count = 1,
@@ -15070,7 +12869,7 @@ const wk_op wk_ops[] = {
      .signature = "arccos(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse cosine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_acos,
-     .params = params_acos,
+     .params = params_relu,
      .derivative = &wk_derivative_acos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15084,7 +12883,7 @@ const wk_op wk_ops[] = {
      .signature = "arccos_(Tensor self) -> Tensor",
      .doc = "`acos` in place.",
      .run = run_acos_,
-     .params = params_acos_,
+     .params = params_relu_,
      .derivative = &wk_derivative_acos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15097,7 +12896,7 @@ const wk_op wk_ops[] = {
      .signature = "arccosh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse hyperbolic cosine of each element; NaN for reals below 1. Complex branch cut: the real axis below 1.",
      .run = run_acosh,
-     .params = params_acosh,
+     .params = params_relu,
      .derivative = &wk_derivative_acosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15111,7 +12910,7 @@ const wk_op wk_ops[] = {
      .signature = "arccosh_(Tensor self) -> Tensor",
      .doc = "`acosh` in place.",
      .run = run_acosh_,
-     .params = params_acosh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_acosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15124,7 +12923,7 @@ const wk_op wk_ops[] = {
      .signature = "arcsin(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_asin,
-     .params = params_asin,
+     .params = params_relu,
      .derivative = &wk_derivative_asin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15138,7 +12937,7 @@ const wk_op wk_ops[] = {
      .signature = "arcsin_(Tensor self) -> Tensor",
      .doc = "`asin` in place.",
      .run = run_asin_,
-     .params = params_asin_,
+     .params = params_relu_,
      .derivative = &wk_derivative_asin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15151,7 +12950,7 @@ const wk_op wk_ops[] = {
      .signature = "arcsinh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_asinh,
-     .params = params_asinh,
+     .params = params_relu,
      .derivative = &wk_derivative_asinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15165,7 +12964,7 @@ const wk_op wk_ops[] = {
      .signature = "arcsinh_(Tensor self) -> Tensor",
      .doc = "`asinh` in place.",
      .run = run_asinh_,
-     .params = params_asinh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_asinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15178,7 +12977,7 @@ const wk_op wk_ops[] = {
      .signature = "arctan(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_atan,
-     .params = params_atan,
+     .params = params_relu,
      .derivative = &wk_derivative_atan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15192,7 +12991,7 @@ const wk_op wk_ops[] = {
      .signature = "arctan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The angle of the point (other, self), from -pi to pi.",
      .run = run_atan2,
-     .params = params_atan2,
+     .params = params_gcd,
      .derivative = &wk_derivative_atan2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -15206,7 +13005,7 @@ const wk_op wk_ops[] = {
      .signature = "arctan2_(Tensor self, Tensor other) -> Tensor",
      .doc = "`atan2` in place.",
      .run = run_atan2_,
-     .params = params_atan2_,
+     .params = params_type_as,
      .derivative = &wk_derivative_atan2,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15219,7 +13018,7 @@ const wk_op wk_ops[] = {
      .signature = "arctan_(Tensor self) -> Tensor",
      .doc = "`atan` in place.",
      .run = run_atan_,
-     .params = params_atan_,
+     .params = params_relu_,
      .derivative = &wk_derivative_atan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15232,7 +13031,7 @@ const wk_op wk_ops[] = {
      .signature = "arctanh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_atanh,
-     .params = params_atanh,
+     .params = params_relu,
      .derivative = &wk_derivative_atanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15246,7 +13045,7 @@ const wk_op wk_ops[] = {
      .signature = "arctanh_(Tensor self) -> Tensor",
      .doc = "`atanh` in place.",
      .run = run_atanh_,
-     .params = params_atanh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_atanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15259,7 +13058,7 @@ const wk_op wk_ops[] = {
      .signature = "argmax(Tensor self, int? dim=None, bool keepdim=False, *, Tensor? out=None) -> Tensor",
      .doc = "Where the greatest element, or a NaN, first occurs. With no `dim`, that is its place in row-major order.",
      .run = run_argmax,
-     .params = params_argmax,
+     .params = params_argmin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
      .required_count = 1,
@@ -15300,7 +13099,7 @@ const wk_op wk_ops[] = {
      .signature = "argwhere(Tensor self) -> Tensor",
      .doc = "NumPy's name for `nonzero`.",
      .run = run_argwhere,
-     .params = params_argwhere,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
      .required_count = 1,
@@ -15336,7 +13135,7 @@ const wk_op wk_ops[] = {
      .signature = "asin(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse sine of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_asin,
-     .params = params_asin,
+     .params = params_relu,
      .derivative = &wk_derivative_asin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15350,7 +13149,7 @@ const wk_op wk_ops[] = {
      .signature = "asin_(Tensor self) -> Tensor",
      .doc = "`asin` in place.",
      .run = run_asin_,
-     .params = params_asin_,
+     .params = params_relu_,
      .derivative = &wk_derivative_asin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15363,7 +13162,7 @@ const wk_op wk_ops[] = {
      .signature = "asinh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse hyperbolic sine of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_asinh,
-     .params = params_asinh,
+     .params = params_relu,
      .derivative = &wk_derivative_asinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15377,7 +13176,7 @@ const wk_op wk_ops[] = {
      .signature = "asinh_(Tensor self) -> Tensor",
      .doc = "`asinh` in place.",
      .run = run_asinh_,
-     .params = params_asinh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_asinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15401,7 +13200,7 @@ const wk_op wk_ops[] = {
      .signature = "assert_not_close(Tensor actual, Tensor expected, *, float? rtol=None, float? atol=None, bool equal_nan=False, bool check_device=True, bool check_dtype=True, bool check_stride=False, bool separate_parts=False, str? msg=None) -> bool",
      .doc = "Fails with WK_EMISMATCH exactly where `assert_close` passes.",
      .run = run_assert_not_close,
-     .params = params_assert_not_close,
+     .params = params_assert_close,
      .param_count = 10,
      .required_count = 2,
      .positional_count = 2,
@@ -15412,7 +13211,7 @@ const wk_op wk_ops[] = {
      .signature = "atan(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse tangent of each element. Complex branch cuts: the imaginary axis outside [-i, i].",
      .run = run_atan,
-     .params = params_atan,
+     .params = params_relu,
      .derivative = &wk_derivative_atan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15426,7 +13225,7 @@ const wk_op wk_ops[] = {
      .signature = "atan2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The angle of the point (other, self), from -pi to pi.",
      .run = run_atan2,
-     .params = params_atan2,
+     .params = params_gcd,
      .derivative = &wk_derivative_atan2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -15440,7 +13239,7 @@ const wk_op wk_ops[] = {
      .signature = "atan2_(Tensor self, Tensor other) -> Tensor",
      .doc = "`atan2` in place.",
      .run = run_atan2_,
-     .params = params_atan2_,
+     .params = params_type_as,
      .derivative = &wk_derivative_atan2,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15453,7 +13252,7 @@ const wk_op wk_ops[] = {
      .signature = "atan_(Tensor self) -> Tensor",
      .doc = "`atan` in place.",
      .run = run_atan_,
-     .params = params_atan_,
+     .params = params_relu_,
      .derivative = &wk_derivative_atan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15466,7 +13265,7 @@ const wk_op wk_ops[] = {
      .signature = "atanh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse hyperbolic tangent of each element; NaN for reals outside [-1, 1]. Complex branch cuts: the real axis outside [-1, 1].",
      .run = run_atanh,
-     .params = params_atanh,
+     .params = params_relu,
      .derivative = &wk_derivative_atanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15480,7 +13279,7 @@ const wk_op wk_ops[] = {
      .signature = "atanh_(Tensor self) -> Tensor",
      .doc = "`atanh` in place.",
      .run = run_atanh_,
-     .params = params_atanh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_atanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15493,7 +13292,7 @@ const wk_op wk_ops[] = {
      .signature = "atleast_1d(Tensor self) -> Tensor",
      .doc = "A 0-d tensor as a vector; any other itself.",
      .run = run_atleast_1d,
-     .params = params_atleast_1d,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -15508,7 +13307,7 @@ const wk_op wk_ops[] = {
      .signature = "atleast_1d(Tensor[] tensors) -> Tensor[]",
      .doc = "The same for each of several tensors.",
      .run = run_atleast_1d_each,
-     .params = params_atleast_1d_each,
+     .params = params_block_diag,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -15524,7 +13323,7 @@ const wk_op wk_ops[] = {
      .signature = "atleast_2d(Tensor self) -> Tensor",
      .doc = "A 0-d tensor or a vector as a row; any other itself.",
      .run = run_atleast_2d,
-     .params = params_atleast_2d,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -15539,7 +13338,7 @@ const wk_op wk_ops[] = {
      .signature = "atleast_2d(Tensor[] tensors) -> Tensor[]",
      .doc = "The same for each of several tensors.",
      .run = run_atleast_2d_each,
-     .params = params_atleast_2d_each,
+     .params = params_block_diag,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -15555,7 +13354,7 @@ const wk_op wk_ops[] = {
      .signature = "atleast_3d(Tensor self) -> Tensor",
      .doc = "A 0-d tensor, a vector or a matrix in shape [1, 1, 1], [1, n, 1] or [m, n, 1]; any other itself.",
      .run = run_atleast_3d,
-     .params = params_atleast_3d,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -15570,7 +13369,7 @@ const wk_op wk_ops[] = {
      .signature = "atleast_3d(Tensor[] tensors) -> Tensor[]",
      .doc = "The same for each of several tensors.",
      .run = run_atleast_3d_each,
-     .params = params_atleast_3d_each,
+     .params = params_block_diag,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -15612,7 +13411,7 @@ const wk_op wk_ops[] = {
      .signature = "avg_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
      .doc = "`avg_pool1d` in three dimensions. `divisor_override` replaces the count of each window.",
      .run = run_avg_pool3d,
-     .params = params_avg_pool3d,
+     .params = params_avg_pool2d,
      .derivative = &wk_derivative_avg_pool3d,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 7,
@@ -15659,6 +13458,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "bartlett_window",
      .signature = "bartlett_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
@@ -15671,6 +13471,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "batch_norm",
      .signature = "batch_norm(Tensor self, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
@@ -15703,7 +13504,7 @@ const wk_op wk_ops[] = {
      .signature = "bernoulli(Tensor self, float p, *, Generator? generator=None) -> Tensor",
      .doc = "1 with probability p, and otherwise 0, in this tensor's shape and dtype.",
      .run = run_bernoulli_like,
-     .params = params_bernoulli_like,
+     .params = params_geometric_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
      .required_count = 2,
@@ -15739,7 +13540,7 @@ const wk_op wk_ops[] = {
      .signature = "bessel_j0(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The Bessel function of the first kind, of order 0.",
      .run = run_bessel_j0,
-     .params = params_bessel_j0,
+     .params = params_relu,
      .derivative = &wk_derivative_bessel_j0,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15753,7 +13554,7 @@ const wk_op wk_ops[] = {
      .signature = "bessel_j1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The Bessel function of the first kind, of order 1.",
      .run = run_bessel_j1,
-     .params = params_bessel_j1,
+     .params = params_relu,
      .derivative = &wk_derivative_bessel_j1,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15767,7 +13568,7 @@ const wk_op wk_ops[] = {
      .signature = "bessel_y0(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The Bessel function of the second kind, of order 0. It is NaN below 0.",
      .run = run_bessel_y0,
-     .params = params_bessel_y0,
+     .params = params_relu,
      .derivative = &wk_derivative_bessel_y0,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15781,7 +13582,7 @@ const wk_op wk_ops[] = {
      .signature = "bessel_y1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The Bessel function of the second kind, of order 1. It is NaN below 0.",
      .run = run_bessel_y1,
-     .params = params_bessel_y1,
+     .params = params_relu,
      .derivative = &wk_derivative_bessel_y1,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15795,7 +13596,7 @@ const wk_op wk_ops[] = {
      .signature = "bfloat16(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as bfloat16.",
      .run = run_to_bfloat16,
-     .params = params_to_bfloat16,
+     .params = params_clone,
      .derivative = &wk_derivative_to_bfloat16,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -15827,6 +13628,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "binary_cross_entropy",
@@ -15840,6 +13642,7 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "binary_cross_entropy_with_logits",
      .signature = "binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, str reduction='mean', Tensor? pos_weight=None) -> Tensor",
@@ -15851,6 +13654,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "binary_cross_entropy_with_logits",
@@ -15864,6 +13668,7 @@ const wk_op wk_ops[] = {
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "bincount",
      .signature = "bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor",
@@ -15881,7 +13686,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self & other.",
      .run = run_bitwise_and,
-     .params = params_bitwise_and,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -15894,7 +13699,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_and_(Tensor self, Operand other) -> Tensor",
      .doc = "`bitwise_and` in place.",
      .run = run_bitwise_and_,
-     .params = params_bitwise_and_,
+     .params = params_mul_,
      .derivative = &wk_derivative_bitwise_and,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15907,7 +13712,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_left_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self << other. A count that is negative, or the width or more, shifts every bit out.",
      .run = run_bitwise_left_shift,
-     .params = params_bitwise_left_shift,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -15920,7 +13725,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_left_shift_(Tensor self, Operand other) -> Tensor",
      .doc = "`bitwise_left_shift` in place.",
      .run = run_bitwise_left_shift_,
-     .params = params_bitwise_left_shift_,
+     .params = params_mul_,
      .derivative = &wk_derivative_bitwise_left_shift,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15933,7 +13738,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_not(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "~self.",
      .run = run_bitwise_not,
-     .params = params_bitwise_not,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -15946,7 +13751,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_not_(Tensor self) -> Tensor",
      .doc = "`bitwise_not` in place.",
      .run = run_bitwise_not_,
-     .params = params_bitwise_not_,
+     .params = params_relu_,
      .derivative = &wk_derivative_bitwise_not,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -15959,7 +13764,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self | other.",
      .run = run_bitwise_or,
-     .params = params_bitwise_or,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -15972,7 +13777,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_or_(Tensor self, Operand other) -> Tensor",
      .doc = "`bitwise_or` in place.",
      .run = run_bitwise_or_,
-     .params = params_bitwise_or_,
+     .params = params_mul_,
      .derivative = &wk_derivative_bitwise_or,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -15985,7 +13790,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_right_shift(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self >> other, keeping the sign. A count that is negative, or the width or more, shifts every bit out.",
      .run = run_bitwise_right_shift,
-     .params = params_bitwise_right_shift,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -15998,7 +13803,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_right_shift_(Tensor self, Operand other) -> Tensor",
      .doc = "`bitwise_right_shift` in place.",
      .run = run_bitwise_right_shift_,
-     .params = params_bitwise_right_shift_,
+     .params = params_mul_,
      .derivative = &wk_derivative_bitwise_right_shift,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16011,7 +13816,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self ^ other.",
      .run = run_bitwise_xor,
-     .params = params_bitwise_xor,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -16024,7 +13829,7 @@ const wk_op wk_ops[] = {
      .signature = "bitwise_xor_(Tensor self, Operand other) -> Tensor",
      .doc = "`bitwise_xor` in place.",
      .run = run_bitwise_xor_,
-     .params = params_bitwise_xor_,
+     .params = params_mul_,
      .derivative = &wk_derivative_bitwise_xor,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16037,25 +13842,27 @@ const wk_op wk_ops[] = {
      .signature = "blackman(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "`general_cosine` with 0.42, 0.5 and 0.08.",
      .run = run_windows_blackman,
-     .params = params_windows_blackman,
+     .params = params_windows_bartlett,
      .flags = WK_OP_WINDOWS,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "blackman_window",
      .signature = "blackman_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "The `blackman` window, but periodic by default.",
      .run = run_blackman_window,
-     .params = params_blackman_window,
+     .params = params_bartlett_window,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "block_diag",
      .signature = "block_diag(Tensor[] tensors) -> Tensor",
@@ -16074,7 +13881,7 @@ const wk_op wk_ops[] = {
      .signature = "bmm(Tensor self, Tensor mat2, dtype? out_dtype=None, *, Tensor? out=None) -> Tensor",
      .doc = "The products of two batches of equally many matrices. `out_dtype` is as for `matmul`.",
      .run = run_bmm,
-     .params = params_bmm,
+     .params = params_mm,
      .derivative = &wk_derivative_bmm,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
@@ -16089,7 +13896,7 @@ const wk_op wk_ops[] = {
      .signature = "bool(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as bool.",
      .run = run_to_bool,
-     .params = params_to_bool,
+     .params = params_clone,
      .flags = WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -16102,7 +13909,7 @@ const wk_op wk_ops[] = {
      .signature = "broadcast_tensors(Tensor[] tensors) -> Tensor[]",
      .doc = "Each tensor expanded to the shape that all broadcast to.",
      .run = run_broadcast_tensors,
-     .params = params_broadcast_tensors,
+     .params = params_block_diag,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -16117,7 +13924,7 @@ const wk_op wk_ops[] = {
      .signature = "broadcast_to(Tensor self, int[] size) -> Tensor",
      .doc = "The same as `expand`.",
      .run = run_broadcast_to,
-     .params = params_broadcast_to,
+     .params = params_sum_to_size,
      .derivative = &wk_derivative_broadcast_to,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -16145,7 +13952,7 @@ const wk_op wk_ops[] = {
      .signature = "byte(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as uint8.",
      .run = run_to_uint8,
-     .params = params_to_uint8,
+     .params = params_clone,
      .flags = WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -16158,7 +13965,7 @@ const wk_op wk_ops[] = {
      .signature = "cartesian_prod(Tensor[] tensors) -> Tensor",
      .doc = "A row for each way to take one element from each vector. One vector is returned as it is.",
      .run = run_cartesian_prod,
-     .params = params_cartesian_prod,
+     .params = params_block_diag,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
      .required_count = 1,
@@ -16212,7 +14019,7 @@ const wk_op wk_ops[] = {
      .signature = "cdouble(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as complex128.",
      .run = run_to_complex128,
-     .params = params_to_complex128,
+     .params = params_clone,
      .derivative = &wk_derivative_to_complex128,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -16226,7 +14033,7 @@ const wk_op wk_ops[] = {
      .signature = "ceil(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element rounded up to a whole number.",
      .run = run_ceil,
-     .params = params_ceil,
+     .params = params_relu,
      .derivative = &wk_derivative_ceil,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16240,7 +14047,7 @@ const wk_op wk_ops[] = {
      .signature = "ceil_(Tensor self) -> Tensor",
      .doc = "`ceil` in place.",
      .run = run_ceil_,
-     .params = params_ceil_,
+     .params = params_relu_,
      .derivative = &wk_derivative_ceil,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -16253,7 +14060,7 @@ const wk_op wk_ops[] = {
      .signature = "celu(Tensor self, Scalar alpha=1.0, *, Tensor? out=None) -> Tensor",
      .doc = "x above zero, and alpha * (exp(x / alpha) - 1) elsewhere.",
      .run = run_celu,
-     .params = params_celu,
+     .params = params_elu,
      .derivative = &wk_derivative_celu,
      .flags = WK_OP_FUNCTION | WK_OP_POINTWISE,
      .param_count = 3,
@@ -16262,13 +14069,14 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .out_param = 2,
      .has_overload = true},
     {.name = "celu",
      .signature = "celu(Tensor self, Scalar alpha=1.0, bool inplace=False) -> Tensor",
      .doc = "x above zero, and alpha * (exp(x / alpha) - 1) elsewhere.",
      .run = run_celu_by_flag,
-     .params = params_celu_by_flag,
+     .params = params_elu_by_flag,
      .derivative = &wk_derivative_celu,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 3,
@@ -16277,12 +14085,13 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .inplace_param = 2},
     {.name = "celu_",
      .signature = "celu_(Tensor self, Scalar alpha=1.0) -> Tensor",
      .doc = "`celu` in place.",
      .run = run_celu_,
-     .params = params_celu_,
+     .params = params_elu_,
      .derivative = &wk_derivative_celu,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16290,12 +14099,13 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .is_replayable = true},
+     .is_replayable = true,
+     .is_fused = true},
     {.name = "cfloat",
      .signature = "cfloat(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as complex64.",
      .run = run_to_complex64,
-     .params = params_to_complex64,
+     .params = params_clone,
      .derivative = &wk_derivative_to_complex64,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -16336,7 +14146,7 @@ const wk_op wk_ops[] = {
      .signature = "char(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int8.",
      .run = run_to_int8,
-     .params = params_to_int8,
+     .params = params_clone,
      .flags = WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -16378,7 +14188,7 @@ const wk_op wk_ops[] = {
      .signature = "cholesky_inverse(Tensor self, bool upper=False, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of a matrix, given its Cholesky factor.",
      .run = run_cholesky_inverse,
-     .params = params_cholesky_inverse,
+     .params = params_cholesky,
      .derivative = &wk_derivative_cholesky_inverse,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
@@ -16541,7 +14351,7 @@ const wk_op wk_ops[] = {
      .signature = "column_stack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors along dimension 1, taking a vector as a column.",
      .run = run_column_stack,
-     .params = params_column_stack,
+     .params = params_hstack,
      .flags = WK_OP_FUNCTION,
      .param_count = 2,
      .required_count = 1,
@@ -16640,7 +14450,7 @@ const wk_op wk_ops[] = {
      .signature = "conj(Tensor self) -> Tensor",
      .doc = "The conjugate of a complex tensor, as a copy; any other tensor itself.",
      .run = run_conj,
-     .params = params_conj,
+     .params = params_relu_,
      .derivative = &wk_derivative_conj,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -16654,7 +14464,7 @@ const wk_op wk_ops[] = {
      .signature = "conj_physical(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The complex conjugate of each element.",
      .run = run_conj_physical,
-     .params = params_conj_physical,
+     .params = params_relu,
      .derivative = &wk_derivative_conj_physical,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16669,7 +14479,7 @@ const wk_op wk_ops[] = {
      .signature = "conj_physical_(Tensor self) -> Tensor",
      .doc = "`conj_physical` in place.",
      .run = run_conj_physical_,
-     .params = params_conj_physical_,
+     .params = params_relu_,
      .derivative = &wk_derivative_conj_physical,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -16741,7 +14551,7 @@ const wk_op wk_ops[] = {
      .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "Slides `weight` [out channels, channels / groups, height, width] over `input` [batch, channels, height, width], whose batch may be left out. The result is channels-last if either is.",
      .run = run_conv2d,
-     .params = params_conv2d,
+     .params = params_conv1d,
      .derivative = &wk_derivative_conv2d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
@@ -16757,7 +14567,7 @@ const wk_op wk_ops[] = {
      .signature = "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the height and width. An odd one goes at the end.",
      .run = run_conv2d_by_padding_name,
-     .params = params_conv2d_by_padding_name,
+     .params = params_conv1d_by_padding_name,
      .derivative = &wk_derivative_conv2d_by_padding_name,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
@@ -16772,7 +14582,7 @@ const wk_op wk_ops[] = {
      .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`conv2d` over [batch, channels, depth, height, width].",
      .run = run_conv3d,
-     .params = params_conv3d,
+     .params = params_conv1d,
      .derivative = &wk_derivative_conv3d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
@@ -16788,7 +14598,7 @@ const wk_op wk_ops[] = {
      .signature = "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, str padding='valid', int[] dilation=1, int groups=1, *, Tensor? out=None) -> Tensor",
      .doc = "`padding` is \"valid\" for none, or \"same\" for as much as keeps the spatial sizes. An odd one goes at the end.",
      .run = run_conv3d_by_padding_name,
-     .params = params_conv3d_by_padding_name,
+     .params = params_conv1d_by_padding_name,
      .derivative = &wk_derivative_conv3d_by_padding_name,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
@@ -16816,7 +14626,7 @@ const wk_op wk_ops[] = {
      .signature = "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor",
      .doc = "`conv_transpose1d` in two dimensions. The result is channels-last if either tensor is.",
      .run = run_conv_transpose2d,
-     .params = params_conv_transpose2d,
+     .params = params_conv_transpose1d,
      .derivative = &wk_derivative_conv_transpose2d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
@@ -16829,7 +14639,7 @@ const wk_op wk_ops[] = {
      .signature = "conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[] stride=1, int[] padding=0, int[] output_padding=0, int groups=1, int[] dilation=1) -> Tensor",
      .doc = "`conv_transpose1d` in three dimensions. The result is channels-last if either tensor is.",
      .run = run_conv_transpose3d,
-     .params = params_conv_transpose3d,
+     .params = params_conv_transpose1d,
      .derivative = &wk_derivative_conv_transpose3d,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL,
      .param_count = 8,
@@ -16870,7 +14680,7 @@ const wk_op wk_ops[] = {
      .signature = "copysign_(Tensor self, Operand other) -> Tensor",
      .doc = "`copysign` in place.",
      .run = run_copysign_,
-     .params = params_copysign_,
+     .params = params_mul_,
      .derivative = &wk_derivative_copysign,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16883,7 +14693,7 @@ const wk_op wk_ops[] = {
      .signature = "corrcoef(Tensor self) -> Tensor",
      .doc = "Pearson's correlation coefficients of variables, each a row of observations.",
      .run = run_corrcoef,
-     .params = params_corrcoef,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
      .required_count = 1,
@@ -16895,7 +14705,7 @@ const wk_op wk_ops[] = {
      .signature = "cos(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The cosine of each element, in radians.",
      .run = run_cos,
-     .params = params_cos,
+     .params = params_relu,
      .derivative = &wk_derivative_cos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16909,7 +14719,7 @@ const wk_op wk_ops[] = {
      .signature = "cos_(Tensor self) -> Tensor",
      .doc = "`cos` in place.",
      .run = run_cos_,
-     .params = params_cos_,
+     .params = params_relu_,
      .derivative = &wk_derivative_cos,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -16922,7 +14732,7 @@ const wk_op wk_ops[] = {
      .signature = "cosh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The hyperbolic cosine of each element.",
      .run = run_cosh,
-     .params = params_cosh,
+     .params = params_relu,
      .derivative = &wk_derivative_cosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -16936,7 +14746,7 @@ const wk_op wk_ops[] = {
      .signature = "cosh_(Tensor self) -> Tensor",
      .doc = "`cosh` in place.",
      .run = run_cosh_,
-     .params = params_cosh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_cosh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -16949,37 +14759,40 @@ const wk_op wk_ops[] = {
      .signature = "cosine(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "Half a period of a sine, sampled at the middle of each of M steps.",
      .run = run_windows_cosine,
-     .params = params_windows_cosine,
+     .params = params_windows_bartlett,
      .flags = WK_OP_WINDOWS,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "cosine_embedding_loss",
      .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, str reduction='mean') -> Tensor",
      .doc = "1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1.",
      .run = run_cosine_embedding_loss,
-     .params = params_cosine_embedding_loss,
+     .params = params_margin_ranking_loss,
      .param_count = 5,
      .required_count = 3,
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "cosine_embedding_loss",
      .signature = "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
      .doc = "1 - cos for the angle between two rows where the target is 1, and max(0, cos - margin) where it is -1.",
      .run = run_cosine_embedding_loss_by_flags,
-     .params = params_cosine_embedding_loss_by_flags,
+     .params = params_margin_ranking_loss_by_flags,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 7,
      .required_count = 3,
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "cosine_similarity",
      .signature = "cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor",
@@ -16993,19 +14806,21 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "count_nonzero",
      .signature = "count_nonzero(Tensor self, int[]? dim=None) -> Tensor",
      .doc = "How many elements are not zero, as int64.",
      .run = run_count_nonzero,
-     .params = params_count_nonzero,
+     .params = params_fftshift,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .takes_loose_items = true},
+     .takes_loose_items = true,
+     .is_fused = true},
     {.name = "cov",
      .signature = "cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
      .doc = "The covariances of variables, each a row of observations. fweights counts how often each observation occurs, and aweights says how much it matters.",
@@ -17022,7 +14837,7 @@ const wk_op wk_ops[] = {
      .signature = "cpu(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor on the CPU.",
      .run = run_cpu,
-     .params = params_cpu,
+     .params = params_clone,
      .derivative = &wk_derivative_cpu,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -17116,7 +14931,7 @@ const wk_op wk_ops[] = {
      .signature = "cummax(Tensor self, int dim, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
      .doc = "The greatest element so far, and where it last occurred. A NaN beats any number.",
      .run = run_cummax,
-     .params = params_cummax,
+     .params = params_cummin,
      .result_names = results_cummax,
      .derivative = &wk_derivative_cummax,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
@@ -17146,7 +14961,7 @@ const wk_op wk_ops[] = {
      .signature = "cumprod(Tensor self, int dim, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "Running products. Integers and bool give int64 unless `dtype` says otherwise.",
      .run = run_cumprod,
-     .params = params_cumprod,
+     .params = params_softmax,
      .derivative = &wk_derivative_cumprod,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
@@ -17160,7 +14975,7 @@ const wk_op wk_ops[] = {
      .signature = "cumprod_(Tensor self, int dim, *, dtype? dtype=None) -> Tensor",
      .doc = "`cumprod` in place.",
      .run = run_cumprod_,
-     .params = params_cumprod_,
+     .params = params_softmin,
      .derivative = &wk_derivative_cumprod_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 3,
@@ -17172,7 +14987,7 @@ const wk_op wk_ops[] = {
      .signature = "cumsum(Tensor self, int dim, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "Running sums. Integers and bool give int64 unless `dtype` says otherwise.",
      .run = run_cumsum,
-     .params = params_cumsum,
+     .params = params_softmax,
      .derivative = &wk_derivative_cumsum,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 4,
@@ -17187,7 +15002,7 @@ const wk_op wk_ops[] = {
      .signature = "cumsum_(Tensor self, int dim, *, dtype? dtype=None) -> Tensor",
      .doc = "`cumsum` in place.",
      .run = run_cumsum_,
-     .params = params_cumsum_,
+     .params = params_softmin,
      .derivative = &wk_derivative_cumsum_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 3,
@@ -17199,7 +15014,7 @@ const wk_op wk_ops[] = {
      .signature = "cumulative_trapezoid(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor",
      .doc = "`trapezoid` up to each sample but the first.",
      .run = run_cumulative_trapezoid,
-     .params = params_cumulative_trapezoid,
+     .params = params_trapezoid,
      .flags = WK_OP_FUNCTION,
      .param_count = 3,
      .required_count = 1,
@@ -17212,7 +15027,7 @@ const wk_op wk_ops[] = {
      .signature = "cumulative_trapezoid(Tensor y, Tensor x, *, int dim=-1) -> Tensor",
      .doc = "The same for samples at the points x.",
      .run = run_cumulative_trapezoid_at,
-     .params = params_cumulative_trapezoid_at,
+     .params = params_trapezoid_at,
      .flags = WK_OP_FUNCTION,
      .param_count = 3,
      .required_count = 2,
@@ -17224,7 +15039,7 @@ const wk_op wk_ops[] = {
      .signature = "deg2rad(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Degrees in radians.",
      .run = run_deg2rad,
-     .params = params_deg2rad,
+     .params = params_relu,
      .derivative = &wk_derivative_deg2rad,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17238,7 +15053,7 @@ const wk_op wk_ops[] = {
      .signature = "deg2rad_(Tensor self) -> Tensor",
      .doc = "`deg2rad` in place.",
      .run = run_deg2rad_,
-     .params = params_deg2rad_,
+     .params = params_relu_,
      .derivative = &wk_derivative_deg2rad,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -17261,7 +15076,7 @@ const wk_op wk_ops[] = {
      .signature = "det(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The determinant.",
      .run = run_det,
-     .params = params_det,
+     .params = params_relu,
      .derivative = &wk_derivative_det,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
      .param_count = 2,
@@ -17275,7 +15090,7 @@ const wk_op wk_ops[] = {
      .signature = "detach(Tensor self) -> Tensor",
      .doc = "The same memory, with no history: no gradient passes through it.",
      .run = run_detach,
-     .params = params_detach,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
      .required_count = 1,
@@ -17288,7 +15103,7 @@ const wk_op wk_ops[] = {
      .signature = "diag(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
      .doc = "A matrix with a vector on one diagonal, or a copy of a matrix's diagonal.",
      .run = run_diag,
-     .params = params_diag,
+     .params = params_tril,
      .derivative = &wk_derivative_diag,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
@@ -17341,7 +15156,7 @@ const wk_op wk_ops[] = {
      .signature = "diagonal(Tensor self, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
      .doc = "The same, by default of the last two dimensions.",
      .run = run_linalg_diagonal,
-     .params = params_linalg_diagonal,
+     .params = params_diag_embed,
      .derivative = &wk_derivative_linalg_diagonal,
      .flags = WK_OP_LINALG,
      .param_count = 4,
@@ -17383,7 +15198,7 @@ const wk_op wk_ops[] = {
      .signature = "digamma(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The derivative of lgamma.",
      .run = run_digamma,
-     .params = params_digamma,
+     .params = params_relu,
      .derivative = &wk_derivative_digamma,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17397,7 +15212,7 @@ const wk_op wk_ops[] = {
      .signature = "digamma_(Tensor self) -> Tensor",
      .doc = "`digamma` in place.",
      .run = run_digamma_,
-     .params = params_digamma_,
+     .params = params_relu_,
      .derivative = &wk_derivative_digamma,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -17417,6 +15232,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "div",
      .signature = "div(Operand self, Operand other, *, str? rounding_mode=None, Tensor? out=None) -> Tensor",
@@ -17491,7 +15307,7 @@ const wk_op wk_ops[] = {
      .signature = "double(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as float64.",
      .run = run_to_float64,
-     .params = params_to_float64,
+     .params = params_clone,
      .derivative = &wk_derivative_to_float64,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -17531,7 +15347,7 @@ const wk_op wk_ops[] = {
      .signature = "dropout1d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` of whole channels of [batch, channels, length], whose batch may be left out.",
      .run = run_dropout1d,
-     .params = params_dropout1d,
+     .params = params_dropout_by_flag,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 5,
      .required_count = 1,
@@ -17545,7 +15361,7 @@ const wk_op wk_ops[] = {
      .signature = "dropout2d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` of whole channels of [batch, channels, ...].",
      .run = run_dropout2d,
-     .params = params_dropout2d,
+     .params = params_dropout_by_flag,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 5,
      .required_count = 1,
@@ -17559,7 +15375,7 @@ const wk_op wk_ops[] = {
      .signature = "dropout3d(Tensor self, float p=0.5, bool training=True, bool inplace=False, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` of whole channels of [batch, channels, depth, height, width], whose batch may be left out.",
      .run = run_dropout3d,
-     .params = params_dropout3d,
+     .params = params_dropout_by_flag,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 5,
      .required_count = 1,
@@ -17573,7 +15389,7 @@ const wk_op wk_ops[] = {
      .signature = "dropout_(Tensor self, float p=0.5, bool training=True, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` in place.",
      .run = run_dropout_,
-     .params = params_dropout_,
+     .params = params_dropout,
      .flags = WK_OP_IN_PLACE,
      .param_count = 4,
      .required_count = 1,
@@ -17585,7 +15401,7 @@ const wk_op wk_ops[] = {
      .signature = "dsplit(Tensor self, int sections) -> Tensor[]",
      .doc = "`tensor_split` into equal pieces along dimension 2.",
      .run = run_dsplit,
-     .params = params_dsplit,
+     .params = params_hsplit,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 2,
@@ -17600,7 +15416,7 @@ const wk_op wk_ops[] = {
      .signature = "dsplit(Tensor self, int[] indices) -> Tensor[]",
      .doc = "`tensor_split` at indices of dimension 2.",
      .run = run_dsplit_at,
-     .params = params_dsplit_at,
+     .params = params_hsplit_at,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 2,
@@ -17615,7 +15431,7 @@ const wk_op wk_ops[] = {
      .signature = "dstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors along dimension 2, after `atleast_3d`.",
      .run = run_dstack,
-     .params = params_dstack,
+     .params = params_hstack,
      .flags = WK_OP_FUNCTION,
      .param_count = 2,
      .required_count = 1,
@@ -17629,7 +15445,7 @@ const wk_op wk_ops[] = {
      .signature = "eig(Tensor self, *, Tensor[]? out=None) -> (Tensor eigenvalues, Tensor eigenvectors)",
      .doc = "The complex eigenvalues of a square matrix, in no order, and its eigenvectors as unit columns.",
      .run = run_eig,
-     .params = params_eig,
+     .params = params_slogdet,
      .result_names = results_eig,
      .derivative = &wk_derivative_eig,
      .flags = WK_OP_LINALG,
@@ -17659,7 +15475,7 @@ const wk_op wk_ops[] = {
      .signature = "eigvals(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The eigenvalues of `eig` alone.",
      .run = run_eigvals,
-     .params = params_eigvals,
+     .params = params_relu,
      .derivative = &wk_derivative_eigvals,
      .flags = WK_OP_LINALG,
      .param_count = 2,
@@ -17822,7 +15638,7 @@ const wk_op wk_ops[] = {
      .signature = "entr(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "-x log(x), but 0 at 0 and -inf below it.",
      .run = run_entr,
-     .params = params_entr,
+     .params = params_relu,
      .derivative = &wk_derivative_entr,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17836,7 +15652,7 @@ const wk_op wk_ops[] = {
      .signature = "eq(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self == other.",
      .run = run_eq,
-     .params = params_eq,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -17849,7 +15665,7 @@ const wk_op wk_ops[] = {
      .signature = "eq_(Tensor self, Operand other) -> Tensor",
      .doc = "`eq` in place.",
      .run = run_eq_,
-     .params = params_eq_,
+     .params = params_mul_,
      .derivative = &wk_derivative_eq,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17862,7 +15678,7 @@ const wk_op wk_ops[] = {
      .signature = "equal(Tensor self, Tensor other) -> bool",
      .doc = "Whether two tensors have the same shape and equal elements.",
      .run = run_equal,
-     .params = params_equal,
+     .params = params_type_as,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 2,
@@ -17873,7 +15689,7 @@ const wk_op wk_ops[] = {
      .signature = "erf(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The error function of each element.",
      .run = run_erf,
-     .params = params_erf,
+     .params = params_relu,
      .derivative = &wk_derivative_erf,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17887,7 +15703,7 @@ const wk_op wk_ops[] = {
      .signature = "erf_(Tensor self) -> Tensor",
      .doc = "`erf` in place.",
      .run = run_erf_,
-     .params = params_erf_,
+     .params = params_relu_,
      .derivative = &wk_derivative_erf,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -17900,7 +15716,7 @@ const wk_op wk_ops[] = {
      .signature = "erfc(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1 - erf(x), accurate also where that is tiny.",
      .run = run_erfc,
-     .params = params_erfc,
+     .params = params_relu,
      .derivative = &wk_derivative_erfc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17914,7 +15730,7 @@ const wk_op wk_ops[] = {
      .signature = "erfc_(Tensor self) -> Tensor",
      .doc = "`erfc` in place.",
      .run = run_erfc_,
-     .params = params_erfc_,
+     .params = params_relu_,
      .derivative = &wk_derivative_erfc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -17927,7 +15743,7 @@ const wk_op wk_ops[] = {
      .signature = "erfcx(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "exp(x^2) erfc(x), which does not underflow.",
      .run = run_erfcx,
-     .params = params_erfcx,
+     .params = params_relu,
      .derivative = &wk_derivative_erfcx,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17941,7 +15757,7 @@ const wk_op wk_ops[] = {
      .signature = "erfinv(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of the error function.",
      .run = run_erfinv,
-     .params = params_erfinv,
+     .params = params_relu,
      .derivative = &wk_derivative_erfinv,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17955,7 +15771,7 @@ const wk_op wk_ops[] = {
      .signature = "erfinv_(Tensor self) -> Tensor",
      .doc = "`erfinv` in place.",
      .run = run_erfinv_,
-     .params = params_erfinv_,
+     .params = params_relu_,
      .derivative = &wk_derivative_erfinv,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -17968,7 +15784,7 @@ const wk_op wk_ops[] = {
      .signature = "exp(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "e raised to each element.",
      .run = run_exp,
-     .params = params_exp,
+     .params = params_relu,
      .derivative = &wk_derivative_exp,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17982,7 +15798,7 @@ const wk_op wk_ops[] = {
      .signature = "exp2(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "2 raised to each element.",
      .run = run_exp2,
-     .params = params_exp2,
+     .params = params_relu,
      .derivative = &wk_derivative_exp2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -17996,7 +15812,7 @@ const wk_op wk_ops[] = {
      .signature = "exp2_(Tensor self) -> Tensor",
      .doc = "`exp2` in place.",
      .run = run_exp2_,
-     .params = params_exp2_,
+     .params = params_relu_,
      .derivative = &wk_derivative_exp2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -18009,7 +15825,7 @@ const wk_op wk_ops[] = {
      .signature = "exp_(Tensor self) -> Tensor",
      .doc = "`exp` in place.",
      .run = run_exp_,
-     .params = params_exp_,
+     .params = params_relu_,
      .derivative = &wk_derivative_exp,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -18022,7 +15838,7 @@ const wk_op wk_ops[] = {
      .signature = "expand(Tensor self, int[] size) -> Tensor",
      .doc = "Repeats dimensions of size 1, and adds leading ones. A size of -1 keeps a dimension.",
      .run = run_expand,
-     .params = params_expand,
+     .params = params_sum_to_size,
      .derivative = &wk_derivative_expand,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -18037,7 +15853,7 @@ const wk_op wk_ops[] = {
      .signature = "expand_as(Tensor self, Tensor other) -> Tensor",
      .doc = "`expand` to another tensor's shape.",
      .run = run_expand_as,
-     .params = params_expand_as,
+     .params = params_type_as,
      .derivative = &wk_derivative_expand_as,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -18052,7 +15868,7 @@ const wk_op wk_ops[] = {
      .signature = "expit(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1 / (1 + exp(-x)).",
      .run = run_sigmoid,
-     .params = params_sigmoid,
+     .params = params_relu,
      .derivative = &wk_derivative_sigmoid,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18066,7 +15882,7 @@ const wk_op wk_ops[] = {
      .signature = "expm1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "exp(x) - 1, accurate also where x is near 0.",
      .run = run_expm1,
-     .params = params_expm1,
+     .params = params_relu,
      .derivative = &wk_derivative_expm1,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18080,7 +15896,7 @@ const wk_op wk_ops[] = {
      .signature = "expm1_(Tensor self) -> Tensor",
      .doc = "`expm1` in place.",
      .run = run_expm1_,
-     .params = params_expm1_,
+     .params = params_relu_,
      .derivative = &wk_derivative_expm1,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -18100,6 +15916,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 7},
     {.name = "exponential_",
      .signature = "exponential_(Tensor self, float lambd=1.0, *, Generator? generator=None) -> Tensor",
@@ -18148,7 +15965,7 @@ const wk_op wk_ops[] = {
      .signature = "feature_alpha_dropout(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
      .doc = "`alpha_dropout` of whole channels of [batch, channels, ...].",
      .run = run_feature_alpha_dropout,
-     .params = params_feature_alpha_dropout,
+     .params = params_alpha_dropout,
      .param_count = 4,
      .required_count = 1,
      .positional_count = 3,
@@ -18161,7 +15978,7 @@ const wk_op wk_ops[] = {
      .signature = "feature_alpha_dropout(Tensor self, float p=0.5, bool training=False, bool inplace=False, *, Generator? generator=None) -> Tensor",
      .doc = "`alpha_dropout` of whole channels of [batch, channels, ...].",
      .run = run_feature_alpha_dropout_by_flag,
-     .params = params_feature_alpha_dropout_by_flag,
+     .params = params_alpha_dropout_by_flag,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 5,
      .required_count = 1,
@@ -18174,7 +15991,7 @@ const wk_op wk_ops[] = {
      .signature = "feature_alpha_dropout_(Tensor self, float p=0.5, bool training=False, *, Generator? generator=None) -> Tensor",
      .doc = "`feature_alpha_dropout` in place.",
      .run = run_feature_alpha_dropout_,
-     .params = params_feature_alpha_dropout_,
+     .params = params_alpha_dropout,
      .flags = WK_OP_IN_PLACE,
      .param_count = 4,
      .required_count = 1,
@@ -18186,7 +16003,7 @@ const wk_op wk_ops[] = {
      .signature = "feature_dropout(Tensor self, float p=0.5, bool training=True, *, Generator? generator=None) -> Tensor",
      .doc = "`dropout` of whole channels of [batch, channels, ...].",
      .run = run_feature_dropout,
-     .params = params_feature_dropout,
+     .params = params_dropout,
      .param_count = 4,
      .required_count = 1,
      .positional_count = 3,
@@ -18198,7 +16015,7 @@ const wk_op wk_ops[] = {
      .signature = "feature_dropout_(Tensor self, float p=0.5, bool training=True, *, Generator? generator=None) -> Tensor",
      .doc = "`feature_dropout` in place.",
      .run = run_feature_dropout_,
-     .params = params_feature_dropout_,
+     .params = params_dropout,
      .flags = WK_OP_IN_PLACE,
      .param_count = 4,
      .required_count = 1,
@@ -18246,6 +16063,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 6,
      .requires_grad_param = 5},
     {.name = "fftn",
@@ -18279,7 +16097,7 @@ const wk_op wk_ops[] = {
      .signature = "fill(Tensor self, Operand value) -> Tensor",
      .doc = "A tensor like this one, with every element set to a value.",
      .run = run_fill,
-     .params = params_fill,
+     .params = params_fill_,
      .derivative = &wk_derivative_fill,
      .flags = WK_OP_FUNCTION,
      .param_count = 2,
@@ -18317,7 +16135,7 @@ const wk_op wk_ops[] = {
      .signature = "fix(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element rounded toward zero to a whole number.",
      .run = run_trunc,
-     .params = params_trunc,
+     .params = params_relu,
      .derivative = &wk_derivative_trunc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18331,7 +16149,7 @@ const wk_op wk_ops[] = {
      .signature = "fix_(Tensor self) -> Tensor",
      .doc = "`trunc` in place.",
      .run = run_trunc_,
-     .params = params_trunc_,
+     .params = params_relu_,
      .derivative = &wk_derivative_trunc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -18358,7 +16176,7 @@ const wk_op wk_ops[] = {
      .signature = "flip(Tensor self, int[] dims) -> Tensor",
      .doc = "The order of some dimensions reversed.",
      .run = run_flip,
-     .params = params_flip,
+     .params = params_tile,
      .derivative = &wk_derivative_flip,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -18372,7 +16190,7 @@ const wk_op wk_ops[] = {
      .signature = "fliplr(Tensor self) -> Tensor",
      .doc = "`flip` of dimension 1.",
      .run = run_fliplr,
-     .params = params_fliplr,
+     .params = params_relu_,
      .derivative = &wk_derivative_fliplr,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -18384,7 +16202,7 @@ const wk_op wk_ops[] = {
      .signature = "flipud(Tensor self) -> Tensor",
      .doc = "`flip` of dimension 0.",
      .run = run_flipud,
-     .params = params_flipud,
+     .params = params_relu_,
      .derivative = &wk_derivative_flipud,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -18396,7 +16214,7 @@ const wk_op wk_ops[] = {
      .signature = "float(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as float32.",
      .run = run_to_float32,
-     .params = params_to_float32,
+     .params = params_clone,
      .derivative = &wk_derivative_to_float32,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -18410,7 +16228,7 @@ const wk_op wk_ops[] = {
      .signature = "float_power(Operand self, Operand exponent, *, Tensor? out=None) -> Tensor",
      .doc = "self raised to exponent in float64, or in complex128 if either is complex.",
      .run = run_float_power,
-     .params = params_float_power,
+     .params = params_pow,
      .derivative = &wk_derivative_float_power,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18419,12 +16237,13 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .out_param = 2},
     {.name = "float_power_",
      .signature = "float_power_(Tensor self, Operand exponent) -> Tensor",
      .doc = "`float_power` in place.",
      .run = run_float_power_,
-     .params = params_float_power_,
+     .params = params_pow_,
      .derivative = &wk_derivative_float_power,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18432,12 +16251,13 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .is_replayable = true},
+     .is_replayable = true,
+     .is_fused = true},
     {.name = "floor",
      .signature = "floor(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element rounded down to a whole number.",
      .run = run_floor,
-     .params = params_floor,
+     .params = params_relu,
      .derivative = &wk_derivative_floor,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18451,7 +16271,7 @@ const wk_op wk_ops[] = {
      .signature = "floor_(Tensor self) -> Tensor",
      .doc = "`floor` in place.",
      .run = run_floor_,
-     .params = params_floor_,
+     .params = params_relu_,
      .derivative = &wk_derivative_floor,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -18464,7 +16284,7 @@ const wk_op wk_ops[] = {
      .signature = "floor_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self / other, rounded down.",
      .run = run_floor_divide,
-     .params = params_floor_divide,
+     .params = params_mul,
      .derivative = &wk_derivative_floor_divide,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18478,7 +16298,7 @@ const wk_op wk_ops[] = {
      .signature = "floor_divide_(Tensor self, Operand other) -> Tensor",
      .doc = "`floor_divide` in place.",
      .run = run_floor_divide_,
-     .params = params_floor_divide_,
+     .params = params_mul_,
      .derivative = &wk_derivative_floor_divide,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18491,7 +16311,7 @@ const wk_op wk_ops[] = {
      .signature = "fmax(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The greater of the two; NaN only if both are.",
      .run = run_fmax,
-     .params = params_fmax,
+     .params = params_gcd,
      .derivative = &wk_derivative_fmax,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18505,7 +16325,7 @@ const wk_op wk_ops[] = {
      .signature = "fmin(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The lesser of the two; NaN only if both are.",
      .run = run_fmin,
-     .params = params_fmin,
+     .params = params_gcd,
      .derivative = &wk_derivative_fmin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18519,7 +16339,7 @@ const wk_op wk_ops[] = {
      .signature = "fmod(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "What self / other leaves when rounded toward zero. It has the sign of self, and is exact.",
      .run = run_fmod,
-     .params = params_fmod,
+     .params = params_mul,
      .derivative = &wk_derivative_fmod,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18533,7 +16353,7 @@ const wk_op wk_ops[] = {
      .signature = "fmod_(Tensor self, Operand other) -> Tensor",
      .doc = "`fmod` in place.",
      .run = run_fmod_,
-     .params = params_fmod_,
+     .params = params_mul_,
      .derivative = &wk_derivative_fmod,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18558,7 +16378,7 @@ const wk_op wk_ops[] = {
      .signature = "frac(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "x - trunc(x).",
      .run = run_frac,
-     .params = params_frac,
+     .params = params_relu,
      .derivative = &wk_derivative_frac,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18572,7 +16392,7 @@ const wk_op wk_ops[] = {
      .signature = "frac_(Tensor self) -> Tensor",
      .doc = "`frac` in place.",
      .run = run_frac_,
-     .params = params_frac_,
+     .params = params_relu_,
      .derivative = &wk_derivative_frac,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -18610,7 +16430,7 @@ const wk_op wk_ops[] = {
      .signature = "fractional_max_pool3d(Tensor self, int[] kernel_size, int[] output_size, Tensor random_samples) -> (Tensor values, Tensor indices)",
      .doc = "`fractional_max_pool2d` in three dimensions.",
      .run = run_fractional_max_pool3d,
-     .params = params_fractional_max_pool3d,
+     .params = params_fractional_max_pool2d,
      .result_names = results_fractional_max_pool3d,
      .param_count = 4,
      .required_count = 4,
@@ -18623,7 +16443,7 @@ const wk_op wk_ops[] = {
      .signature = "fractional_max_pool3d(Tensor self, int[] kernel_size, int[]? output_size=None, float[]? output_ratio=None, bool return_indices=False, Tensor? _random_samples=None) -> Tensor | Tensor[]",
      .doc = "`fractional_max_pool2d` in three dimensions. The steps are random, and output_ratio gives the sizes as fractions of the input's.",
      .run = run_fractional_max_pool3d_in_either_form,
-     .params = params_fractional_max_pool3d_in_either_form,
+     .params = params_fractional_max_pool2d_in_either_form,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 6,
      .required_count = 2,
@@ -18635,7 +16455,7 @@ const wk_op wk_ops[] = {
      .signature = "frexp(Tensor self, *, Tensor[]? out=None) -> (Tensor mantissa, Tensor exponent)",
      .doc = "Splits each element into a mantissa of a magnitude in [0.5, 1) and an int32 power of two. Zero, an infinity and NaN are their own mantissa, with exponent 0.",
      .run = run_frexp,
-     .params = params_frexp,
+     .params = params_slogdet,
      .result_names = results_frexp,
      .derivative = &wk_derivative_frexp,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
@@ -18678,7 +16498,7 @@ const wk_op wk_ops[] = {
      .signature = "gammainc(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient.",
      .run = run_igamma,
-     .params = params_igamma,
+     .params = params_gcd,
      .derivative = &wk_derivative_igamma,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18692,7 +16512,7 @@ const wk_op wk_ops[] = {
      .signature = "gammaincc(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "1 - igamma(self, other), accurate also where that is tiny.",
      .run = run_igammac,
-     .params = params_igammac,
+     .params = params_gcd,
      .derivative = &wk_derivative_igammac,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
@@ -18706,7 +16526,7 @@ const wk_op wk_ops[] = {
      .signature = "gammaln(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The logarithm of the magnitude of the gamma function.",
      .run = run_lgamma,
-     .params = params_lgamma,
+     .params = params_relu,
      .derivative = &wk_derivative_lgamma,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18742,6 +16562,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 6},
     {.name = "gaussian_nll_loss",
      .signature = "gaussian_nll_loss(Tensor self, Tensor target, Operand var, bool full=False, float eps=1e-06, str reduction='mean') -> Tensor",
@@ -18754,6 +16575,7 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "gcd",
      .signature = "gcd(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
@@ -18772,7 +16594,7 @@ const wk_op wk_ops[] = {
      .signature = "gcd_(Tensor self, Tensor other) -> Tensor",
      .doc = "`gcd` in place.",
      .run = run_gcd_,
-     .params = params_gcd_,
+     .params = params_type_as,
      .derivative = &wk_derivative_gcd,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18785,7 +16607,7 @@ const wk_op wk_ops[] = {
      .signature = "ge(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self >= other.",
      .run = run_ge,
-     .params = params_ge,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -18798,7 +16620,7 @@ const wk_op wk_ops[] = {
      .signature = "ge_(Tensor self, Operand other) -> Tensor",
      .doc = "`ge` in place.",
      .run = run_ge_,
-     .params = params_ge_,
+     .params = params_mul_,
      .derivative = &wk_derivative_ge,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18845,6 +16667,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 6},
     {.name = "general_hamming",
      .signature = "general_hamming(int M, *, float alpha=0.54, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
@@ -18857,6 +16680,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 6},
     {.name = "geometric_",
      .signature = "geometric_(Tensor self, float p, *, Generator? generator=None) -> Tensor",
@@ -18874,7 +16698,7 @@ const wk_op wk_ops[] = {
      .signature = "geqrf(Tensor self, *, Tensor[]? out=None) -> (Tensor a, Tensor tau)",
      .doc = "The QR factorisation as LAPACK packs it: R, the Householder vectors below it, and their factors.",
      .run = run_geqrf,
-     .params = params_geqrf,
+     .params = params_slogdet,
      .result_names = results_geqrf,
      .derivative = &wk_derivative_geqrf,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
@@ -18912,6 +16736,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "gradient",
      .signature = "gradient(Tensor self, *, Scalar? spacing=None, int[]? dim=None, int edge_order=1) -> Tensor[]",
@@ -18955,7 +16780,7 @@ const wk_op wk_ops[] = {
      .signature = "greater(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self > other.",
      .run = run_gt,
-     .params = params_gt,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -18968,7 +16793,7 @@ const wk_op wk_ops[] = {
      .signature = "greater_(Tensor self, Operand other) -> Tensor",
      .doc = "`gt` in place.",
      .run = run_gt_,
-     .params = params_gt_,
+     .params = params_mul_,
      .derivative = &wk_derivative_gt,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -18981,7 +16806,7 @@ const wk_op wk_ops[] = {
      .signature = "greater_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self >= other.",
      .run = run_ge,
-     .params = params_ge,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -18994,7 +16819,7 @@ const wk_op wk_ops[] = {
      .signature = "greater_equal_(Tensor self, Operand other) -> Tensor",
      .doc = "`ge` in place.",
      .run = run_ge_,
-     .params = params_ge_,
+     .params = params_mul_,
      .derivative = &wk_derivative_ge,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19084,7 +16909,7 @@ const wk_op wk_ops[] = {
      .signature = "gt(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self > other.",
      .run = run_gt,
-     .params = params_gt,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -19097,7 +16922,7 @@ const wk_op wk_ops[] = {
      .signature = "gt_(Tensor self, Operand other) -> Tensor",
      .doc = "`gt` in place.",
      .run = run_gt_,
-     .params = params_gt_,
+     .params = params_mul_,
      .derivative = &wk_derivative_gt,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19110,7 +16935,7 @@ const wk_op wk_ops[] = {
      .signature = "half(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as float16.",
      .run = run_to_float16,
-     .params = params_to_float16,
+     .params = params_clone,
      .derivative = &wk_derivative_to_float16,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -19124,13 +16949,14 @@ const wk_op wk_ops[] = {
      .signature = "hamming(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "`general_cosine` with 0.54 and 0.46.",
      .run = run_windows_hamming,
-     .params = params_windows_hamming,
+     .params = params_windows_bartlett,
      .flags = WK_OP_WINDOWS,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "hamming_window",
      .signature = "hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
@@ -19143,30 +16969,33 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 7},
     {.name = "hann",
      .signature = "hann(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "`general_cosine` with 0.5 and 0.5.",
      .run = run_windows_hann,
-     .params = params_windows_hann,
+     .params = params_windows_bartlett,
      .flags = WK_OP_WINDOWS,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "hann_window",
      .signature = "hann_window(int window_length, bool periodic=True, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "The `hann` window, but periodic by default.",
      .run = run_hann_window,
-     .params = params_hann_window,
+     .params = params_bartlett_window,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "hardshrink",
      .signature = "hardshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor",
@@ -19180,13 +17009,14 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "hardsigmoid",
      .signature = "hardsigmoid(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "relu6(x + 3) / 6.",
      .run = run_hardsigmoid,
-     .params = params_hardsigmoid,
+     .params = params_relu,
      .derivative = &wk_derivative_hardsigmoid,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -19201,7 +17031,7 @@ const wk_op wk_ops[] = {
      .signature = "hardsigmoid(Tensor self, bool inplace=False) -> Tensor",
      .doc = "relu6(x + 3) / 6.",
      .run = run_hardsigmoid_by_flag,
-     .params = params_hardsigmoid_by_flag,
+     .params = params_relu_by_flag,
      .derivative = &wk_derivative_hardsigmoid,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19215,7 +17045,7 @@ const wk_op wk_ops[] = {
      .signature = "hardsigmoid_(Tensor self) -> Tensor",
      .doc = "`hardsigmoid` in place.",
      .run = run_hardsigmoid_,
-     .params = params_hardsigmoid_,
+     .params = params_relu_,
      .derivative = &wk_derivative_hardsigmoid,
      .flags = WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -19228,7 +17058,7 @@ const wk_op wk_ops[] = {
      .signature = "hardswish(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "x * hardsigmoid(x).",
      .run = run_hardswish,
-     .params = params_hardswish,
+     .params = params_relu,
      .derivative = &wk_derivative_hardswish,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -19243,7 +17073,7 @@ const wk_op wk_ops[] = {
      .signature = "hardswish(Tensor self, bool inplace=False) -> Tensor",
      .doc = "x * hardsigmoid(x).",
      .run = run_hardswish_by_flag,
-     .params = params_hardswish_by_flag,
+     .params = params_relu_by_flag,
      .derivative = &wk_derivative_hardswish,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19257,7 +17087,7 @@ const wk_op wk_ops[] = {
      .signature = "hardswish_(Tensor self) -> Tensor",
      .doc = "`hardswish` in place.",
      .run = run_hardswish_,
-     .params = params_hardswish_,
+     .params = params_relu_,
      .derivative = &wk_derivative_hardswish,
      .flags = WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -19339,7 +17169,7 @@ const wk_op wk_ops[] = {
      .signature = "hfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "The `fft` of a Hermitian line of `n` points, from its first half. The result is real.",
      .run = run_hfft,
-     .params = params_hfft,
+     .params = params_fft,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19353,7 +17183,7 @@ const wk_op wk_ops[] = {
      .signature = "hfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`hfftn` over the last two dimensions, by default.",
      .run = run_hfft2,
-     .params = params_hfft2,
+     .params = params_fft2,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19367,7 +17197,7 @@ const wk_op wk_ops[] = {
      .signature = "hfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`hfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
      .run = run_hfftn,
-     .params = params_hfftn,
+     .params = params_fftn,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19387,6 +17217,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "hinge_embedding_loss",
@@ -19400,6 +17231,7 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "histc",
      .signature = "histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0, *, Tensor? out=None) -> Tensor",
@@ -19413,6 +17245,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 4},
     {.name = "histogram",
      .signature = "histogram(Tensor self, Tensor bins, *, Tensor? weight=None, bool density=False, Tensor[]? out=None) -> (Tensor hist, Tensor bin_edges)",
@@ -19547,12 +17380,13 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "hypot",
      .signature = "hypot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "sqrt(self^2 + other^2), without overflow or underflow on the way.",
      .run = run_hypot,
-     .params = params_hypot,
+     .params = params_gcd,
      .derivative = &wk_derivative_hypot,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -19566,7 +17400,7 @@ const wk_op wk_ops[] = {
      .signature = "hypot_(Tensor self, Tensor other) -> Tensor",
      .doc = "`hypot` in place.",
      .run = run_hypot_,
-     .params = params_hypot_,
+     .params = params_type_as,
      .derivative = &wk_derivative_hypot,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19579,7 +17413,7 @@ const wk_op wk_ops[] = {
      .signature = "i0(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The modified Bessel function of the first kind, of order 0.",
      .run = run_i0,
-     .params = params_i0,
+     .params = params_relu,
      .derivative = &wk_derivative_i0,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19593,7 +17427,7 @@ const wk_op wk_ops[] = {
      .signature = "i0_(Tensor self) -> Tensor",
      .doc = "`i0` in place.",
      .run = run_i0_,
-     .params = params_i0_,
+     .params = params_relu_,
      .derivative = &wk_derivative_i0,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -19606,7 +17440,7 @@ const wk_op wk_ops[] = {
      .signature = "i0e(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "exp(-|x|) i0(x), which does not overflow.",
      .run = run_i0e,
-     .params = params_i0e,
+     .params = params_relu,
      .derivative = &wk_derivative_i0e,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19620,7 +17454,7 @@ const wk_op wk_ops[] = {
      .signature = "i1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The modified Bessel function of the first kind, of order 1.",
      .run = run_i1,
-     .params = params_i1,
+     .params = params_relu,
      .derivative = &wk_derivative_i1,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19634,7 +17468,7 @@ const wk_op wk_ops[] = {
      .signature = "i1e(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "exp(-|x|) i1(x), which does not overflow.",
      .run = run_i1e,
-     .params = params_i1e,
+     .params = params_relu,
      .derivative = &wk_derivative_i1e,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19648,7 +17482,7 @@ const wk_op wk_ops[] = {
      .signature = "ifft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of `fft`.",
      .run = run_ifft,
-     .params = params_ifft,
+     .params = params_fft,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19662,7 +17496,7 @@ const wk_op wk_ops[] = {
      .signature = "ifft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`ifftn` over the last two dimensions, by default.",
      .run = run_ifft2,
-     .params = params_ifft2,
+     .params = params_fft2,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19676,7 +17510,7 @@ const wk_op wk_ops[] = {
      .signature = "ifftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`ifft` over several dimensions, of lengths `s`: by default all, or the last len(s).",
      .run = run_ifftn,
-     .params = params_ifftn,
+     .params = params_fftn,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19690,7 +17524,7 @@ const wk_op wk_ops[] = {
      .signature = "ifftshift(Tensor self, int[]? dim=None) -> Tensor",
      .doc = "The inverse of `fftshift`.",
      .run = run_ifftshift,
-     .params = params_ifftshift,
+     .params = params_fftshift,
      .flags = WK_OP_FFT,
      .param_count = 2,
      .required_count = 1,
@@ -19703,7 +17537,7 @@ const wk_op wk_ops[] = {
      .signature = "igamma(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The regularised lower incomplete gamma function: the probability below `other` of a gamma distribution of shape `self`. Only `other` has a gradient.",
      .run = run_igamma,
-     .params = params_igamma,
+     .params = params_gcd,
      .derivative = &wk_derivative_igamma,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -19717,7 +17551,7 @@ const wk_op wk_ops[] = {
      .signature = "igamma_(Tensor self, Tensor other) -> Tensor",
      .doc = "`igamma` in place.",
      .run = run_igamma_,
-     .params = params_igamma_,
+     .params = params_type_as,
      .derivative = &wk_derivative_igamma,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19730,7 +17564,7 @@ const wk_op wk_ops[] = {
      .signature = "igammac(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "1 - igamma(self, other), accurate also where that is tiny.",
      .run = run_igammac,
-     .params = params_igammac,
+     .params = params_gcd,
      .derivative = &wk_derivative_igammac,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -19744,7 +17578,7 @@ const wk_op wk_ops[] = {
      .signature = "igammac_(Tensor self, Tensor other) -> Tensor",
      .doc = "`igammac` in place.",
      .run = run_igammac_,
-     .params = params_igammac_,
+     .params = params_type_as,
      .derivative = &wk_derivative_igammac,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -19757,7 +17591,7 @@ const wk_op wk_ops[] = {
      .signature = "ihfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of `hfft`.",
      .run = run_ihfft,
-     .params = params_ihfft,
+     .params = params_fft,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19771,7 +17605,7 @@ const wk_op wk_ops[] = {
      .signature = "ihfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`ihfftn` over the last two dimensions, by default.",
      .run = run_ihfft2,
-     .params = params_ihfft2,
+     .params = params_fft2,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19785,7 +17619,7 @@ const wk_op wk_ops[] = {
      .signature = "ihfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`ihfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
      .run = run_ihfftn,
-     .params = params_ihfftn,
+     .params = params_fftn,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -19799,7 +17633,7 @@ const wk_op wk_ops[] = {
      .signature = "imag(Tensor self) -> Tensor",
      .doc = "The imaginary parts of a complex tensor.",
      .run = run_imag,
-     .params = params_imag,
+     .params = params_relu_,
      .derivative = &wk_derivative_imag,
      .flags = WK_OP_FUNCTION | WK_OP_PROPERTY,
      .param_count = 1,
@@ -19877,7 +17711,7 @@ const wk_op wk_ops[] = {
      .signature = "index_fill_(Tensor self, int dim, Tensor index, Operand value) -> Tensor",
      .doc = "`index_fill` in place.",
      .run = run_index_fill_,
-     .params = params_index_fill_,
+     .params = params_index_fill,
      .derivative = &wk_derivative_index_fill_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 4,
@@ -19901,7 +17735,7 @@ const wk_op wk_ops[] = {
      .signature = "index_put_(Tensor self, Tensor[] indices, Tensor values, bool accumulate=False) -> Tensor",
      .doc = "`index_put` in place.",
      .run = run_index_put_,
-     .params = params_index_put_,
+     .params = params_index_put,
      .derivative = &wk_derivative_index_put_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 4,
@@ -19954,7 +17788,7 @@ const wk_op wk_ops[] = {
      .signature = "inner(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "Sums of products over the last dimension of each tensor.",
      .run = run_inner,
-     .params = params_inner,
+     .params = params_gcd,
      .derivative = &wk_derivative_inner,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
@@ -19982,7 +17816,7 @@ const wk_op wk_ops[] = {
      .signature = "int(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int32.",
      .run = run_to_int32,
-     .params = params_to_int32,
+     .params = params_clone,
      .flags = WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -20037,7 +17871,7 @@ const wk_op wk_ops[] = {
      .signature = "inverse(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The same as `linalg.inv`.",
      .run = run_inverse,
-     .params = params_inverse,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -20051,7 +17885,7 @@ const wk_op wk_ops[] = {
      .signature = "irfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of `rfft`: `n` real numbers. An odd `n` must be given, since the default is even.",
      .run = run_irfft,
-     .params = params_irfft,
+     .params = params_fft,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -20065,7 +17899,7 @@ const wk_op wk_ops[] = {
      .signature = "irfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`irfftn` over the last two dimensions, by default.",
      .run = run_irfft2,
-     .params = params_irfft2,
+     .params = params_fft2,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -20079,7 +17913,7 @@ const wk_op wk_ops[] = {
      .signature = "irfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`irfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
      .run = run_irfftn,
-     .params = params_irfftn,
+     .params = params_fftn,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -20099,12 +17933,13 @@ const wk_op wk_ops[] = {
      .required_count = 2,
      .positional_count = 5,
      .result_count = 1,
-     .result_kind = WK_KIND_TENSOR},
+     .result_kind = WK_KIND_TENSOR,
+     .is_fused = true},
     {.name = "isfinite",
      .signature = "isfinite(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element is free of infinities and NaN.",
      .run = run_isfinite,
-     .params = params_isfinite,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20125,12 +17960,13 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 4},
     {.name = "isinf",
      .signature = "isinf(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element, or either part of it, is infinite.",
      .run = run_isinf,
-     .params = params_isinf,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20143,7 +17979,7 @@ const wk_op wk_ops[] = {
      .signature = "isnan(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element, or either part of it, is NaN.",
      .run = run_isnan,
-     .params = params_isnan,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20156,7 +17992,7 @@ const wk_op wk_ops[] = {
      .signature = "isneginf(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element is negative infinity.",
      .run = run_isneginf,
-     .params = params_isneginf,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20169,7 +18005,7 @@ const wk_op wk_ops[] = {
      .signature = "isposinf(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element is positive infinity.",
      .run = run_isposinf,
-     .params = params_isposinf,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20182,7 +18018,7 @@ const wk_op wk_ops[] = {
      .signature = "isreal(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element has no imaginary part.",
      .run = run_isreal,
-     .params = params_isreal,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20214,6 +18050,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 6},
     {.name = "kaiser_window",
      .signature = "kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
@@ -20226,6 +18063,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 6},
     {.name = "kl_div",
      .signature = "kl_div(Tensor self, Tensor target, str reduction='mean', bool log_target=False) -> Tensor",
@@ -20237,6 +18075,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "kl_div",
@@ -20250,12 +18089,13 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "kron",
      .signature = "kron(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The Kronecker product: a block for each element of self, of that element times other.",
      .run = run_kron,
-     .params = params_kron,
+     .params = params_gcd,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
      .required_count = 2,
@@ -20284,25 +18124,27 @@ const wk_op wk_ops[] = {
      .signature = "l1_loss(Tensor self, Tensor target, str reduction='mean', Tensor? weight=None) -> Tensor",
      .doc = "|self - target|, times the weight. A mean divides by the sum of the weights.",
      .run = run_l1_loss,
-     .params = params_l1_loss,
+     .params = params_mse_loss,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "l1_loss",
      .signature = "l1_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean', Tensor? weight=None) -> Tensor",
      .doc = "|self - target|, times the weight. A mean divides by the sum of the weights.",
      .run = run_l1_loss_by_flags,
-     .params = params_l1_loss_by_flags,
+     .params = params_mse_loss_by_flags,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 6,
      .required_count = 2,
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "layer_norm",
      .signature = "layer_norm(Tensor self, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
@@ -20321,7 +18163,7 @@ const wk_op wk_ops[] = {
      .signature = "lcm(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The least common multiple of the magnitudes, which wraps on overflow; 0 if either is zero.",
      .run = run_lcm,
-     .params = params_lcm,
+     .params = params_gcd,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20334,7 +18176,7 @@ const wk_op wk_ops[] = {
      .signature = "lcm_(Tensor self, Tensor other) -> Tensor",
      .doc = "`lcm` in place.",
      .run = run_lcm_,
-     .params = params_lcm_,
+     .params = params_type_as,
      .derivative = &wk_derivative_lcm,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20347,7 +18189,7 @@ const wk_op wk_ops[] = {
      .signature = "ldexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "self * 2^other. For integer exponents, the power itself need not be in the dtype's range.",
      .run = run_ldexp,
-     .params = params_ldexp,
+     .params = params_gcd,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
      .required_count = 2,
@@ -20355,13 +18197,14 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "ldexp_",
      .signature = "ldexp_(Tensor self, Tensor other) -> Tensor",
      .doc = "`ldexp` in place.",
      .run = run_ldexp_,
-     .params = params_ldexp_,
+     .params = params_type_as,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 2,
      .required_count = 2,
@@ -20373,7 +18216,7 @@ const wk_op wk_ops[] = {
      .signature = "le(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self <= other.",
      .run = run_le,
-     .params = params_le,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20386,7 +18229,7 @@ const wk_op wk_ops[] = {
      .signature = "le_(Tensor self, Operand other) -> Tensor",
      .doc = "`le` in place.",
      .run = run_le_,
-     .params = params_le_,
+     .params = params_mul_,
      .derivative = &wk_derivative_le,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20468,7 +18311,7 @@ const wk_op wk_ops[] = {
      .signature = "less(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self < other.",
      .run = run_lt,
-     .params = params_lt,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20481,7 +18324,7 @@ const wk_op wk_ops[] = {
      .signature = "less_(Tensor self, Operand other) -> Tensor",
      .doc = "`lt` in place.",
      .run = run_lt_,
-     .params = params_lt_,
+     .params = params_mul_,
      .derivative = &wk_derivative_lt,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20494,7 +18337,7 @@ const wk_op wk_ops[] = {
      .signature = "less_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self <= other.",
      .run = run_le,
-     .params = params_le,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20507,7 +18350,7 @@ const wk_op wk_ops[] = {
      .signature = "less_equal_(Tensor self, Operand other) -> Tensor",
      .doc = "`le` in place.",
      .run = run_le_,
-     .params = params_le_,
+     .params = params_mul_,
      .derivative = &wk_derivative_le,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20520,7 +18363,7 @@ const wk_op wk_ops[] = {
      .signature = "lgamma(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The logarithm of the magnitude of the gamma function.",
      .run = run_lgamma,
-     .params = params_lgamma,
+     .params = params_relu,
      .derivative = &wk_derivative_lgamma,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20534,7 +18377,7 @@ const wk_op wk_ops[] = {
      .signature = "lgamma_(Tensor self) -> Tensor",
      .doc = "`lgamma` in place.",
      .run = run_lgamma_,
-     .params = params_lgamma_,
+     .params = params_relu_,
      .derivative = &wk_derivative_lgamma,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -20601,7 +18444,7 @@ const wk_op wk_ops[] = {
      .signature = "log(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The natural logarithm of each element. Complex branch cut: the negative real axis.",
      .run = run_log,
-     .params = params_log,
+     .params = params_relu,
      .derivative = &wk_derivative_log,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20615,7 +18458,7 @@ const wk_op wk_ops[] = {
      .signature = "log10(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The logarithm of each element to base 10. Complex branch cut: the negative real axis.",
      .run = run_log10,
-     .params = params_log10,
+     .params = params_relu,
      .derivative = &wk_derivative_log10,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20629,7 +18472,7 @@ const wk_op wk_ops[] = {
      .signature = "log10_(Tensor self) -> Tensor",
      .doc = "`log10` in place.",
      .run = run_log10_,
-     .params = params_log10_,
+     .params = params_relu_,
      .derivative = &wk_derivative_log10,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -20642,7 +18485,7 @@ const wk_op wk_ops[] = {
      .signature = "log1p(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "log(1 + x), accurate also where x is near 0. Complex branch cut: the real axis below -1.",
      .run = run_log1p,
-     .params = params_log1p,
+     .params = params_relu,
      .derivative = &wk_derivative_log1p,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20656,7 +18499,7 @@ const wk_op wk_ops[] = {
      .signature = "log1p_(Tensor self) -> Tensor",
      .doc = "`log1p` in place.",
      .run = run_log1p_,
-     .params = params_log1p_,
+     .params = params_relu_,
      .derivative = &wk_derivative_log1p,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -20669,7 +18512,7 @@ const wk_op wk_ops[] = {
      .signature = "log2(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The logarithm of each element to base 2. Complex branch cut: the negative real axis.",
      .run = run_log2,
-     .params = params_log2,
+     .params = params_relu,
      .derivative = &wk_derivative_log2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20683,7 +18526,7 @@ const wk_op wk_ops[] = {
      .signature = "log2_(Tensor self) -> Tensor",
      .doc = "`log2` in place.",
      .run = run_log2_,
-     .params = params_log2_,
+     .params = params_relu_,
      .derivative = &wk_derivative_log2,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -20696,7 +18539,7 @@ const wk_op wk_ops[] = {
      .signature = "log_(Tensor self) -> Tensor",
      .doc = "`log` in place.",
      .run = run_log_,
-     .params = params_log_,
+     .params = params_relu_,
      .derivative = &wk_derivative_log,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -20709,7 +18552,7 @@ const wk_op wk_ops[] = {
      .signature = "log_ndtr(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "log(ndtr(x)), accurate in both tails.",
      .run = run_log_ndtr,
-     .params = params_log_ndtr,
+     .params = params_relu,
      .derivative = &wk_derivative_log_ndtr,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20735,7 +18578,7 @@ const wk_op wk_ops[] = {
      .signature = "log_softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor",
      .doc = "The logarithm of softmax, without underflow on the way.",
      .run = run_log_softmax,
-     .params = params_log_softmax,
+     .params = params_softmax,
      .derivative = &wk_derivative_log_softmax,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL,
      .param_count = 4,
@@ -20751,7 +18594,7 @@ const wk_op wk_ops[] = {
      .signature = "log_softmax(Tensor self, int? dim=None, int _stacklevel=3, dtype? dtype=None) -> Tensor",
      .doc = "Leaving dim out is deprecated, as for softmax.",
      .run = run_log_softmax_functional,
-     .params = params_log_softmax_functional,
+     .params = params_softmax_functional,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 4,
      .required_count = 1,
@@ -20764,7 +18607,7 @@ const wk_op wk_ops[] = {
      .signature = "logaddexp(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "log(exp(self) + exp(other)), without overflow or underflow on the way.",
      .run = run_logaddexp,
-     .params = params_logaddexp,
+     .params = params_gcd,
      .derivative = &wk_derivative_logaddexp,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -20778,7 +18621,7 @@ const wk_op wk_ops[] = {
      .signature = "logaddexp2(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "log2(2^self + 2^other), without overflow or underflow on the way.",
      .run = run_logaddexp2,
-     .params = params_logaddexp2,
+     .params = params_gcd,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
      .required_count = 2,
@@ -20786,6 +18629,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "logcumsumexp",
@@ -20806,7 +18650,7 @@ const wk_op wk_ops[] = {
      .signature = "logdet(Tensor self) -> Tensor",
      .doc = "The logarithm of the determinant, which is NaN for a negative real one.",
      .run = run_logdet,
-     .params = params_logdet,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
      .required_count = 1,
@@ -20818,7 +18662,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_and(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "Whether both are true.",
      .run = run_logical_and,
-     .params = params_logical_and,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20831,7 +18675,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_and_(Tensor self, Operand other) -> Tensor",
      .doc = "`logical_and` in place.",
      .run = run_logical_and_,
-     .params = params_logical_and_,
+     .params = params_mul_,
      .derivative = &wk_derivative_logical_and,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20844,7 +18688,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_not(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element is zero.",
      .run = run_logical_not,
-     .params = params_logical_not,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -20857,7 +18701,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_not_(Tensor self) -> Tensor",
      .doc = "`logical_not` in place.",
      .run = run_logical_not_,
-     .params = params_logical_not_,
+     .params = params_relu_,
      .derivative = &wk_derivative_logical_not,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -20870,7 +18714,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_or(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "Whether either is true.",
      .run = run_logical_or,
-     .params = params_logical_or,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20883,7 +18727,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_or_(Tensor self, Operand other) -> Tensor",
      .doc = "`logical_or` in place.",
      .run = run_logical_or_,
-     .params = params_logical_or_,
+     .params = params_mul_,
      .derivative = &wk_derivative_logical_or,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20896,7 +18740,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_xor(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "Whether exactly one is true.",
      .run = run_logical_xor,
-     .params = params_logical_xor,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -20909,7 +18753,7 @@ const wk_op wk_ops[] = {
      .signature = "logical_xor_(Tensor self, Operand other) -> Tensor",
      .doc = "`logical_xor` in place.",
      .run = run_logical_xor_,
-     .params = params_logical_xor_,
+     .params = params_mul_,
      .derivative = &wk_derivative_logical_xor,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20949,7 +18793,7 @@ const wk_op wk_ops[] = {
      .signature = "logsigmoid(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "log(sigmoid(x)), without underflow on the way.",
      .run = run_logsigmoid,
-     .params = params_logsigmoid,
+     .params = params_relu,
      .derivative = &wk_derivative_logsigmoid,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -20992,7 +18836,7 @@ const wk_op wk_ops[] = {
      .signature = "long(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int64.",
      .run = run_to_int64,
-     .params = params_to_int64,
+     .params = params_clone,
      .flags = WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -21061,7 +18905,7 @@ const wk_op wk_ops[] = {
      .signature = "lt(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self < other.",
      .run = run_lt,
-     .params = params_lt,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -21074,7 +18918,7 @@ const wk_op wk_ops[] = {
      .signature = "lt_(Tensor self, Operand other) -> Tensor",
      .doc = "`lt` in place.",
      .run = run_lt_,
-     .params = params_lt_,
+     .params = params_mul_,
      .derivative = &wk_derivative_lt,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -21100,7 +18944,7 @@ const wk_op wk_ops[] = {
      .signature = "lu(Tensor A, *, bool pivot=True, Tensor[]? out=None) -> (Tensor P, Tensor L, Tensor U)",
      .doc = "A permutation P, a lower triangular L with ones on its diagonal, and U, with P @ L @ U == A.",
      .run = run_linalg_lu,
-     .params = params_linalg_lu,
+     .params = params_lu_factor,
      .result_names = results_linalg_lu,
      .flags = WK_OP_LINALG,
      .param_count = 3,
@@ -21189,7 +19033,7 @@ const wk_op wk_ops[] = {
      .signature = "mH(Tensor self) -> Tensor",
      .doc = "The same as `adjoint`.",
      .run = run_mH,
-     .params = params_mH,
+     .params = params_relu_,
      .flags = WK_OP_PROPERTY,
      .param_count = 1,
      .required_count = 1,
@@ -21203,7 +19047,7 @@ const wk_op wk_ops[] = {
      .signature = "mT(Tensor self) -> Tensor",
      .doc = "The last two dimensions swapped.",
      .run = run_mT,
-     .params = params_mT,
+     .params = params_relu_,
      .derivative = &wk_derivative_mT,
      .flags = WK_OP_PROPERTY,
      .param_count = 1,
@@ -21223,6 +19067,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "margin_ranking_loss",
@@ -21236,6 +19081,7 @@ const wk_op wk_ops[] = {
      .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "masked_fill",
      .signature = "masked_fill(Tensor self, Tensor mask, Operand value, *, Tensor? out=None) -> Tensor",
@@ -21280,7 +19126,7 @@ const wk_op wk_ops[] = {
      .signature = "masked_scatter_(Tensor self, Tensor mask, Tensor source) -> Tensor",
      .doc = "`masked_scatter` in place.",
      .run = run_masked_scatter_,
-     .params = params_masked_scatter_,
+     .params = params_masked_scatter,
      .derivative = &wk_derivative_masked_scatter_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 3,
@@ -21321,7 +19167,7 @@ const wk_op wk_ops[] = {
      .signature = "matrix_exp(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The exponential of a matrix, on any device.",
      .run = run_matrix_exp,
-     .params = params_matrix_exp,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_LINALG,
      .param_count = 2,
      .required_count = 1,
@@ -21378,7 +19224,7 @@ const wk_op wk_ops[] = {
      .signature = "matrix_rank(Tensor self, *, Operand? atol=None, Operand? rtol=None, bool hermitian=False, Tensor? out=None) -> Tensor",
      .doc = "The number of singular values that `pinv` would not count as zero.",
      .run = run_matrix_rank,
-     .params = params_matrix_rank,
+     .params = params_pinv,
      .flags = WK_OP_LINALG,
      .param_count = 5,
      .required_count = 1,
@@ -21405,7 +19251,7 @@ const wk_op wk_ops[] = {
      .signature = "max(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The greatest element; NaN if any is.",
      .run = run_max,
-     .params = params_max,
+     .params = params_relu,
      .derivative = &wk_derivative_max,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -21421,7 +19267,7 @@ const wk_op wk_ops[] = {
      .signature = "max(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "`maximum`.",
      .run = run_max_of_two,
-     .params = params_max_of_two,
+     .params = params_gcd,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
      .required_count = 2,
@@ -21437,7 +19283,7 @@ const wk_op wk_ops[] = {
      .signature = "max(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
      .doc = "The greatest elements along a dimension, and where each first occurs. A NaN beats any number.",
      .run = run_max_dim,
-     .params = params_max_dim,
+     .params = params_min_dim,
      .result_names = results_max_dim,
      .derivative = &wk_derivative_max_dim,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
@@ -21480,7 +19326,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool1d_with_indices(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> (Tensor values, Tensor indices)",
      .doc = "`max_pool1d`, and for each result where it is in its row: of equals the first, of NaNs the last, and -1 for a window that holds only padding.",
      .run = run_max_pool1d_with_indices,
-     .params = params_max_pool1d_with_indices,
+     .params = params_max_pool1d,
      .result_names = results_max_pool1d_with_indices,
      .derivative = &wk_derivative_max_pool1d_with_indices,
      .param_count = 6,
@@ -21492,7 +19338,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool2d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor",
      .doc = "The greatest element of each window, or NaN if it has one.",
      .run = run_max_pool2d,
-     .params = params_max_pool2d,
+     .params = params_max_pool1d,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 2,
@@ -21506,7 +19352,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool2d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]",
      .doc = "The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened plane too.",
      .run = run_max_pool2d_in_either_form,
-     .params = params_max_pool2d_in_either_form,
+     .params = params_max_pool1d_in_either_form,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 7,
      .required_count = 2,
@@ -21519,7 +19365,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool2d_with_indices(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> (Tensor values, Tensor indices)",
      .doc = "`max_pool2d`, and for each result its place in its flattened plane: of equals the first, of NaNs the last, and -1 for a window that holds only padding.",
      .run = run_max_pool2d_with_indices,
-     .params = params_max_pool2d_with_indices,
+     .params = params_max_pool1d,
      .result_names = results_max_pool2d_with_indices,
      .derivative = &wk_derivative_max_pool2d_with_indices,
      .param_count = 6,
@@ -21531,7 +19377,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool3d(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> Tensor",
      .doc = "The greatest element of each window, or NaN if it has one.",
      .run = run_max_pool3d,
-     .params = params_max_pool3d,
+     .params = params_max_pool1d,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 2,
@@ -21545,7 +19391,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool3d(Tensor input, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor | Tensor[]",
      .doc = "The greatest element of each window, or NaN if it has one. With `return_indices`, its place in its flattened channel too.",
      .run = run_max_pool3d_in_either_form,
-     .params = params_max_pool3d_in_either_form,
+     .params = params_max_pool1d_in_either_form,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 7,
      .required_count = 2,
@@ -21558,7 +19404,7 @@ const wk_op wk_ops[] = {
      .signature = "max_pool3d_with_indices(Tensor self, int[] kernel_size, int[]? stride=None, int[] padding=0, int[] dilation=1, bool ceil_mode=False) -> (Tensor values, Tensor indices)",
      .doc = "`max_pool3d`, and for each result its place in its flattened channel: of equals the first, of NaNs the last, and -1 for a window that holds only padding.",
      .run = run_max_pool3d_with_indices,
-     .params = params_max_pool3d_with_indices,
+     .params = params_max_pool1d,
      .result_names = results_max_pool3d_with_indices,
      .derivative = &wk_derivative_max_pool3d_with_indices,
      .param_count = 6,
@@ -21593,7 +19439,7 @@ const wk_op wk_ops[] = {
      .signature = "max_unpool2d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor",
      .doc = "Zeros in the shape that `max_pool2d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one.",
      .run = run_max_unpool2d,
-     .params = params_max_unpool2d,
+     .params = params_max_unpool1d,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 6,
      .required_count = 3,
@@ -21605,7 +19451,7 @@ const wk_op wk_ops[] = {
      .signature = "max_unpool3d(Tensor self, Tensor indices, int[] kernel_size, int[]? stride=None, int[] padding=0, int[]? output_size=None) -> Tensor",
      .doc = "Zeros in the shape that `max_pool3d` was given, with its results back at their indices. output_size chooses among the shapes that pool to this one.",
      .run = run_max_unpool3d,
-     .params = params_max_unpool3d,
+     .params = params_max_unpool1d,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 6,
      .required_count = 3,
@@ -21617,7 +19463,7 @@ const wk_op wk_ops[] = {
      .signature = "maximum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The greater of the two; NaN if either is.",
      .run = run_maximum,
-     .params = params_maximum,
+     .params = params_gcd,
      .derivative = &wk_derivative_maximum,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -21631,7 +19477,7 @@ const wk_op wk_ops[] = {
      .signature = "mean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "The mean; NaN of no elements. Integers need a floating-point `dtype`.",
      .run = run_mean,
-     .params = params_mean,
+     .params = params_sum,
      .derivative = &wk_derivative_mean,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 5,
@@ -21646,7 +19492,7 @@ const wk_op wk_ops[] = {
      .signature = "median(Tensor self) -> Tensor",
      .doc = "The middle one of all elements, or the lower of the two in the middle. It is NaN if any element is, or if there are none.",
      .run = run_median,
-     .params = params_median,
+     .params = params_relu_,
      .derivative = &wk_derivative_median,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -21659,7 +19505,7 @@ const wk_op wk_ops[] = {
      .signature = "median(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
      .doc = "`median` along a dimension, and where it is; of NaNs, the first.",
      .run = run_median_dim,
-     .params = params_median_dim,
+     .params = params_min_dim,
      .result_names = results_median_dim,
      .derivative = &wk_derivative_median_dim,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
@@ -21689,7 +19535,7 @@ const wk_op wk_ops[] = {
      .signature = "min(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The least element; NaN if any is.",
      .run = run_min,
-     .params = params_min,
+     .params = params_relu,
      .derivative = &wk_derivative_min,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -21705,7 +19551,7 @@ const wk_op wk_ops[] = {
      .signature = "min(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "`minimum`.",
      .run = run_min_of_two,
-     .params = params_min_of_two,
+     .params = params_gcd,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
      .required_count = 2,
@@ -21737,7 +19583,7 @@ const wk_op wk_ops[] = {
      .signature = "minimum(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The lesser of the two; NaN if either is.",
      .run = run_minimum,
-     .params = params_minimum,
+     .params = params_gcd,
      .derivative = &wk_derivative_minimum,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -21751,7 +19597,7 @@ const wk_op wk_ops[] = {
      .signature = "mish(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "x * tanh(softplus(x)).",
      .run = run_mish,
-     .params = params_mish,
+     .params = params_relu,
      .derivative = &wk_derivative_mish,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -21766,7 +19612,7 @@ const wk_op wk_ops[] = {
      .signature = "mish(Tensor self, bool inplace=False) -> Tensor",
      .doc = "x * tanh(softplus(x)).",
      .run = run_mish_by_flag,
-     .params = params_mish_by_flag,
+     .params = params_relu_by_flag,
      .derivative = &wk_derivative_mish,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -21780,7 +19626,7 @@ const wk_op wk_ops[] = {
      .signature = "mish_(Tensor self) -> Tensor",
      .doc = "`mish` in place.",
      .run = run_mish_,
-     .params = params_mish_,
+     .params = params_relu_,
      .derivative = &wk_derivative_mish,
      .flags = WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -21823,7 +19669,7 @@ const wk_op wk_ops[] = {
      .signature = "modified_bessel_i0(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The modified Bessel function of the first kind, of order 0.",
      .run = run_i0,
-     .params = params_i0,
+     .params = params_relu,
      .derivative = &wk_derivative_i0,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -21837,7 +19683,7 @@ const wk_op wk_ops[] = {
      .signature = "modified_bessel_i1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The modified Bessel function of the first kind, of order 1.",
      .run = run_i1,
-     .params = params_i1,
+     .params = params_relu,
      .derivative = &wk_derivative_i1,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -21851,7 +19697,7 @@ const wk_op wk_ops[] = {
      .signature = "modified_bessel_k0(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The modified Bessel function of the second kind, of order 0. It is NaN below 0.",
      .run = run_modified_bessel_k0,
-     .params = params_modified_bessel_k0,
+     .params = params_relu,
      .derivative = &wk_derivative_modified_bessel_k0,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -21865,7 +19711,7 @@ const wk_op wk_ops[] = {
      .signature = "modified_bessel_k1(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The modified Bessel function of the second kind, of order 1. It is NaN below 0.",
      .run = run_modified_bessel_k1,
-     .params = params_modified_bessel_k1,
+     .params = params_relu,
      .derivative = &wk_derivative_modified_bessel_k1,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -21913,6 +19759,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "mse_loss",
@@ -21926,12 +19773,13 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "msort",
      .signature = "msort(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The values of `sort` along the first dimension.",
      .run = run_msort,
-     .params = params_msort,
+     .params = params_relu,
      .derivative = &wk_derivative_msort,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -21972,7 +19820,7 @@ const wk_op wk_ops[] = {
      .signature = "multi_dot(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
      .doc = "The product of two or more matrices, in the order that costs least, on any device. The first and the last may be vectors.",
      .run = run_multi_dot,
-     .params = params_multi_dot,
+     .params = params_hstack,
      .flags = WK_OP_LINALG,
      .param_count = 2,
      .required_count = 1,
@@ -22018,13 +19866,14 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "multilabel_margin_loss",
      .signature = "multilabel_margin_loss(Tensor self, Tensor target, str reduction='mean') -> Tensor",
      .doc = "The sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1.",
      .run = run_multilabel_margin_loss,
-     .params = params_multilabel_margin_loss,
+     .params = params_soft_margin_loss,
      .param_count = 3,
      .required_count = 2,
      .positional_count = 3,
@@ -22036,7 +19885,7 @@ const wk_op wk_ops[] = {
      .signature = "multilabel_margin_loss(Tensor self, Tensor target, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
      .doc = "The sum of max(0, 1 - x[j] + x[i]) over each target j and each class i that is none, over the number of classes. A row's targets end at its first -1.",
      .run = run_multilabel_margin_loss_by_flags,
-     .params = params_multilabel_margin_loss_by_flags,
+     .params = params_soft_margin_loss_by_flags,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 5,
      .required_count = 2,
@@ -22048,25 +19897,27 @@ const wk_op wk_ops[] = {
      .signature = "multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, str reduction='mean') -> Tensor",
      .doc = "The mean of `binary_cross_entropy_with_logits` over the last dimension.",
      .run = run_multilabel_soft_margin_loss,
-     .params = params_multilabel_soft_margin_loss,
+     .params = params_binary_cross_entropy,
      .param_count = 4,
      .required_count = 2,
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "multilabel_soft_margin_loss",
      .signature = "multilabel_soft_margin_loss(Tensor self, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction='mean') -> Tensor",
      .doc = "The mean of `binary_cross_entropy_with_logits` over the last dimension.",
      .run = run_multilabel_soft_margin_loss_by_flags,
-     .params = params_multilabel_soft_margin_loss_by_flags,
+     .params = params_binary_cross_entropy_by_flags,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 6,
      .required_count = 2,
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "multinomial",
      .signature = "multinomial(Tensor self, int num_samples, bool replacement=False, *, Generator? generator=None, Tensor? out=None) -> Tensor",
@@ -22134,6 +19985,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .out_param = 2},
     {.name = "mvlgamma_",
@@ -22179,7 +20031,7 @@ const wk_op wk_ops[] = {
      .signature = "nanmean(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "The mean of the elements that are not NaN.",
      .run = run_nanmean,
-     .params = params_nanmean,
+     .params = params_sum,
      .derivative = &wk_derivative_nanmean,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 5,
@@ -22193,7 +20045,7 @@ const wk_op wk_ops[] = {
      .signature = "nanmedian(Tensor self) -> Tensor",
      .doc = "`median` of the elements that are not NaN.",
      .run = run_nanmedian,
-     .params = params_nanmedian,
+     .params = params_relu_,
      .derivative = &wk_derivative_nanmedian,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -22206,7 +20058,7 @@ const wk_op wk_ops[] = {
      .signature = "nanmedian(Tensor self, int dim, bool keepdim=False, *, Tensor[]? out=None) -> (Tensor values, Tensor indices)",
      .doc = "`nanmedian` along a dimension, and where it is.",
      .run = run_nanmedian_dim,
-     .params = params_nanmedian_dim,
+     .params = params_min_dim,
      .result_names = results_nanmedian_dim,
      .derivative = &wk_derivative_nanmedian_dim,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
@@ -22221,7 +20073,7 @@ const wk_op wk_ops[] = {
      .signature = "nanquantile(Tensor self, Operand q, int? dim=None, bool keepdim=False, *, str interpolation='linear', Tensor? out=None) -> Tensor",
      .doc = "`quantile` of the elements that are not NaN.",
      .run = run_nanquantile,
-     .params = params_nanquantile,
+     .params = params_quantile,
      .derivative = &wk_derivative_nanquantile,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 6,
@@ -22235,7 +20087,7 @@ const wk_op wk_ops[] = {
      .signature = "nansum(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "The sum, with NaN taken as 0.",
      .run = run_nansum,
-     .params = params_nansum,
+     .params = params_sum,
      .derivative = &wk_derivative_nansum,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 5,
@@ -22277,7 +20129,7 @@ const wk_op wk_ops[] = {
      .signature = "ndtr(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The standard normal distribution function.",
      .run = run_ndtr,
-     .params = params_ndtr,
+     .params = params_relu,
      .derivative = &wk_derivative_ndtr,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22291,7 +20143,7 @@ const wk_op wk_ops[] = {
      .signature = "ndtri(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The inverse of ndtr.",
      .run = run_ndtri,
-     .params = params_ndtri,
+     .params = params_relu,
      .derivative = &wk_derivative_ndtri,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22305,7 +20157,7 @@ const wk_op wk_ops[] = {
      .signature = "ne(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self != other.",
      .run = run_ne,
-     .params = params_ne,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -22318,7 +20170,7 @@ const wk_op wk_ops[] = {
      .signature = "ne_(Tensor self, Operand other) -> Tensor",
      .doc = "`ne` in place.",
      .run = run_ne_,
-     .params = params_ne_,
+     .params = params_mul_,
      .derivative = &wk_derivative_ne,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22331,7 +20183,7 @@ const wk_op wk_ops[] = {
      .signature = "neg(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element with its sign changed.",
      .run = run_neg,
-     .params = params_neg,
+     .params = params_relu,
      .derivative = &wk_derivative_neg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22345,7 +20197,7 @@ const wk_op wk_ops[] = {
      .signature = "neg_(Tensor self) -> Tensor",
      .doc = "`neg` in place.",
      .run = run_neg_,
-     .params = params_neg_,
+     .params = params_relu_,
      .derivative = &wk_derivative_neg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -22358,7 +20210,7 @@ const wk_op wk_ops[] = {
      .signature = "negative(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element with its sign changed.",
      .run = run_neg,
-     .params = params_neg,
+     .params = params_relu,
      .derivative = &wk_derivative_neg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22372,7 +20224,7 @@ const wk_op wk_ops[] = {
      .signature = "negative_(Tensor self) -> Tensor",
      .doc = "`neg` in place.",
      .run = run_neg_,
-     .params = params_neg_,
+     .params = params_relu_,
      .derivative = &wk_derivative_neg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -22423,7 +20275,7 @@ const wk_op wk_ops[] = {
      .signature = "new_ones(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "Ones with this tensor's dtype and device.",
      .run = run_new_ones,
-     .params = params_new_ones,
+     .params = params_new_empty,
      .flags = WK_OP_METHOD,
      .param_count = 6,
      .required_count = 2,
@@ -22437,7 +20289,7 @@ const wk_op wk_ops[] = {
      .signature = "new_zeros(Tensor self, int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "Zeros with this tensor's dtype and device.",
      .run = run_new_zeros,
-     .params = params_new_zeros,
+     .params = params_new_empty,
      .flags = WK_OP_METHOD,
      .param_count = 6,
      .required_count = 2,
@@ -22451,7 +20303,7 @@ const wk_op wk_ops[] = {
      .signature = "nextafter(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "The number of the result's dtype that comes after self in the direction of other.",
      .run = run_nextafter,
-     .params = params_nextafter,
+     .params = params_gcd,
      .derivative = &wk_derivative_nextafter,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -22465,7 +20317,7 @@ const wk_op wk_ops[] = {
      .signature = "nextafter_(Tensor self, Tensor other) -> Tensor",
      .doc = "`nextafter` in place.",
      .run = run_nextafter_,
-     .params = params_nextafter_,
+     .params = params_type_as,
      .derivative = &wk_derivative_nextafter,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22502,7 +20354,7 @@ const wk_op wk_ops[] = {
      .signature = "nonzero(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The coordinates of the elements that are not zero, a row for each, in row-major order.",
      .run = run_nonzero,
-     .params = params_nonzero,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -22683,7 +20535,7 @@ const wk_op wk_ops[] = {
      .signature = "not_equal(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self != other.",
      .run = run_ne,
-     .params = params_ne,
+     .params = params_mul,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
      .required_count = 2,
@@ -22696,7 +20548,7 @@ const wk_op wk_ops[] = {
      .signature = "not_equal_(Tensor self, Operand other) -> Tensor",
      .doc = "`ne` in place.",
      .run = run_ne_,
-     .params = params_ne_,
+     .params = params_mul_,
      .derivative = &wk_derivative_ne,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -22709,13 +20561,14 @@ const wk_op wk_ops[] = {
      .signature = "nuttall(int M, *, bool sym=True, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "Nuttall's `general_cosine` of four terms, with the lowest side lobes.",
      .run = run_windows_nuttall,
-     .params = params_windows_nuttall,
+     .params = params_windows_bartlett,
      .flags = WK_OP_WINDOWS,
      .param_count = 6,
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .requires_grad_param = 5},
     {.name = "one_hot",
      .signature = "one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
@@ -22732,7 +20585,7 @@ const wk_op wk_ops[] = {
      .signature = "ones(int[] size, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "A tensor of ones.",
      .run = run_ones,
-     .params = params_ones,
+     .params = params_zeros,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 1,
@@ -22748,7 +20601,7 @@ const wk_op wk_ops[] = {
      .signature = "ones_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "Ones in this tensor's shape.",
      .run = run_ones_like,
-     .params = params_ones_like,
+     .params = params_empty_like,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 1,
@@ -22860,6 +20713,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "pdist",
      .signature = "pdist(Tensor self, float p=2.0) -> Tensor",
@@ -22877,7 +20731,7 @@ const wk_op wk_ops[] = {
      .signature = "permute(Tensor self, int[] dims) -> Tensor",
      .doc = "The dimensions in another order.",
      .run = run_permute,
-     .params = params_permute,
+     .params = params_tile,
      .derivative = &wk_derivative_permute,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -22965,6 +20819,7 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "poisson_nll_loss",
@@ -22978,6 +20833,7 @@ const wk_op wk_ops[] = {
      .positional_count = 8,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "polar",
      .signature = "polar(Tensor abs, Tensor angle, *, Tensor? out=None) -> Tensor",
@@ -22992,12 +20848,13 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 2},
     {.name = "polygamma",
      .signature = "polygamma(Tensor self, int n, *, Tensor? out=None) -> Tensor",
      .doc = "The nth derivative of digamma. For n above 0 it runs only on the CPU.",
      .run = run_polygamma,
-     .params = params_polygamma,
+     .params = params_matrix_power,
      .derivative = &wk_derivative_polygamma,
      .flags = WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -23039,7 +20896,7 @@ const wk_op wk_ops[] = {
      .signature = "positive(Tensor self) -> Tensor",
      .doc = "The tensor itself, unless it is bool.",
      .run = run_positive,
-     .params = params_positive,
+     .params = params_relu_,
      .derivative = &wk_derivative_positive,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -23093,7 +20950,7 @@ const wk_op wk_ops[] = {
      .signature = "prod(Tensor self, int[]? dim=None, bool keepdim=False, *, dtype? dtype=None, Tensor? out=None) -> Tensor",
      .doc = "The product. Integers and bool give int64 unless `dtype` says otherwise.",
      .run = run_prod,
-     .params = params_prod,
+     .params = params_sum,
      .derivative = &wk_derivative_prod,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 5,
@@ -23107,7 +20964,7 @@ const wk_op wk_ops[] = {
      .signature = "psi(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The derivative of lgamma.",
      .run = run_digamma,
-     .params = params_digamma,
+     .params = params_relu,
      .derivative = &wk_derivative_digamma,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -23133,7 +20990,7 @@ const wk_op wk_ops[] = {
      .signature = "put_(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
      .doc = "`put` in place.",
      .run = run_put_,
-     .params = params_put_,
+     .params = params_put,
      .derivative = &wk_derivative_put_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 4,
@@ -23215,7 +21072,7 @@ const wk_op wk_ops[] = {
      .signature = "quantized_image(Quantized weight) -> Tensor",
      .doc = "A quantised matrix's own memory as a read-only uint8 vector, to send to another process.",
      .run = run_quantized_image,
-     .params = params_quantized_image,
+     .params = params_dequantize,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
@@ -23239,7 +21096,7 @@ const wk_op wk_ops[] = {
      .signature = "quantized_parts(Quantized weight) -> (Tensor codes, Tensor scales, Tensor zeros)",
      .doc = "The parts of a quantised matrix: uint8 codes [rows, columns], not packed; bfloat16 or float32 scales [rows, groups]; and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1).",
      .run = run_quantized_parts,
-     .params = params_quantized_parts,
+     .params = params_dequantize,
      .result_names = results_quantized_parts,
      .param_count = 1,
      .required_count = 1,
@@ -23250,7 +21107,7 @@ const wk_op wk_ops[] = {
      .signature = "rad2deg(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Radians in degrees.",
      .run = run_rad2deg,
-     .params = params_rad2deg,
+     .params = params_relu,
      .derivative = &wk_derivative_rad2deg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -23264,7 +21121,7 @@ const wk_op wk_ops[] = {
      .signature = "rad2deg_(Tensor self) -> Tensor",
      .doc = "`rad2deg` in place.",
      .run = run_rad2deg_,
-     .params = params_rad2deg_,
+     .params = params_relu_,
      .derivative = &wk_derivative_rad2deg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -23355,7 +21212,7 @@ const wk_op wk_ops[] = {
      .signature = "randn(int[] size, *, Generator? generator=None, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "Normal numbers of mean 0 and variance 1.",
      .run = run_randn,
-     .params = params_randn,
+     .params = params_rand,
      .flags = WK_OP_FUNCTION,
      .param_count = 7,
      .required_count = 1,
@@ -23369,7 +21226,7 @@ const wk_op wk_ops[] = {
      .signature = "randn_like(Tensor self, *, Generator? generator=None, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "Normal numbers of mean 0 and variance 1, in this tensor's shape.",
      .run = run_randn_like,
-     .params = params_randn_like,
+     .params = params_rand_like,
      .flags = WK_OP_FUNCTION,
      .param_count = 7,
      .required_count = 1,
@@ -23419,7 +21276,7 @@ const wk_op wk_ops[] = {
      .signature = "ravel(Tensor self) -> Tensor",
      .doc = "The elements in one contiguous dimension, copied if they do not lie so.",
      .run = run_ravel,
-     .params = params_ravel,
+     .params = params_relu_,
      .derivative = &wk_derivative_ravel,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -23433,7 +21290,7 @@ const wk_op wk_ops[] = {
      .signature = "real(Tensor self) -> Tensor",
      .doc = "The real parts of a complex tensor; any other tensor itself.",
      .run = run_real,
-     .params = params_real,
+     .params = params_relu_,
      .derivative = &wk_derivative_real,
      .flags = WK_OP_FUNCTION | WK_OP_PROPERTY,
      .param_count = 1,
@@ -23447,7 +21304,7 @@ const wk_op wk_ops[] = {
      .signature = "reciprocal(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1 over each element.",
      .run = run_reciprocal,
-     .params = params_reciprocal,
+     .params = params_relu,
      .derivative = &wk_derivative_reciprocal,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -23461,7 +21318,7 @@ const wk_op wk_ops[] = {
      .signature = "reciprocal_(Tensor self) -> Tensor",
      .doc = "`reciprocal` in place.",
      .run = run_reciprocal_,
-     .params = params_reciprocal_,
+     .params = params_relu_,
      .derivative = &wk_derivative_reciprocal,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -23503,7 +21360,7 @@ const wk_op wk_ops[] = {
      .signature = "relu6(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element clamped to [0, 6].",
      .run = run_relu6,
-     .params = params_relu6,
+     .params = params_relu,
      .derivative = &wk_derivative_relu6,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -23518,7 +21375,7 @@ const wk_op wk_ops[] = {
      .signature = "relu6(Tensor self, bool inplace=False) -> Tensor",
      .doc = "Each element clamped to [0, 6].",
      .run = run_relu6_by_flag,
-     .params = params_relu6_by_flag,
+     .params = params_relu_by_flag,
      .derivative = &wk_derivative_relu6,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -23532,7 +21389,7 @@ const wk_op wk_ops[] = {
      .signature = "relu6_(Tensor self) -> Tensor",
      .doc = "`relu6` in place.",
      .run = run_relu6_,
-     .params = params_relu6_,
+     .params = params_relu_,
      .derivative = &wk_derivative_relu6,
      .flags = WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -23558,7 +21415,7 @@ const wk_op wk_ops[] = {
      .signature = "remainder(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "What self / other leaves when rounded down. It has the sign of other, even if it is zero.",
      .run = run_remainder,
-     .params = params_remainder,
+     .params = params_mul,
      .derivative = &wk_derivative_remainder,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -23572,7 +21429,7 @@ const wk_op wk_ops[] = {
      .signature = "remainder_(Tensor self, Operand other) -> Tensor",
      .doc = "`remainder` in place.",
      .run = run_remainder_,
-     .params = params_remainder_,
+     .params = params_mul_,
      .derivative = &wk_derivative_remainder,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -23677,7 +21534,7 @@ const wk_op wk_ops[] = {
      .signature = "reshape_as(Tensor self, Tensor other) -> Tensor",
      .doc = "`reshape` to another tensor's shape.",
      .run = run_reshape_as,
-     .params = params_reshape_as,
+     .params = params_type_as,
      .derivative = &wk_derivative_reshape_as,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -23722,7 +21579,7 @@ const wk_op wk_ops[] = {
      .signature = "resolve_conj(Tensor self) -> Tensor",
      .doc = "The tensor itself, since wick has no lazy conjugate bit.",
      .run = run_resolve_conj,
-     .params = params_resolve_conj,
+     .params = params_relu_,
      .derivative = &wk_derivative_resolve_conj,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -23736,7 +21593,7 @@ const wk_op wk_ops[] = {
      .signature = "resolve_neg(Tensor self) -> Tensor",
      .doc = "The tensor itself, since wick has no lazy negative bit.",
      .run = run_resolve_neg,
-     .params = params_resolve_neg,
+     .params = params_relu_,
      .derivative = &wk_derivative_resolve_neg,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -23750,7 +21607,7 @@ const wk_op wk_ops[] = {
      .signature = "rfft(Tensor self, int? n=None, int dim=-1, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "The first n // 2 + 1 elements of the `fft` of real numbers. The others are their conjugates.",
      .run = run_rfft,
-     .params = params_rfft,
+     .params = params_fft,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -23764,7 +21621,7 @@ const wk_op wk_ops[] = {
      .signature = "rfft2(Tensor self, int[]? s=None, int[] dim=[-2,-1], str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`rfftn` over the last two dimensions, by default.",
      .run = run_rfft2,
-     .params = params_rfft2,
+     .params = params_fft2,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -23778,7 +21635,7 @@ const wk_op wk_ops[] = {
      .signature = "rfftfreq(int n, float d=1.0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, Tensor? out=None) -> Tensor",
      .doc = "The frequency of each element of the `rfft` of n samples that are `d` apart.",
      .run = run_rfftfreq,
-     .params = params_rfftfreq,
+     .params = params_fftfreq,
      .flags = WK_OP_FFT,
      .param_count = 7,
      .required_count = 1,
@@ -23786,13 +21643,14 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 6,
      .requires_grad_param = 5},
     {.name = "rfftn",
      .signature = "rfftn(Tensor self, int[]? s=None, int[]? dim=None, str? norm=None, *, Tensor? out=None) -> Tensor",
      .doc = "`rfft` over several dimensions, of lengths `s`: by default all, or the last len(s). Only the last of them is halved.",
      .run = run_rfftn,
-     .params = params_rfftn,
+     .params = params_fftn,
      .flags = WK_OP_FFT,
      .param_count = 5,
      .required_count = 1,
@@ -23819,7 +21677,7 @@ const wk_op wk_ops[] = {
      .signature = "rnn_relu(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)",
      .doc = "`rnn_tanh` with relu.",
      .run = run_rnn_relu,
-     .params = params_rnn_relu,
+     .params = params_gru,
      .result_names = results_rnn_relu,
      .flags = WK_OP_FUNCTION,
      .param_count = 9,
@@ -23833,7 +21691,7 @@ const wk_op wk_ops[] = {
      .signature = "rnn_relu(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)",
      .doc = "The same for packed sequences.",
      .run = run_rnn_relu_packed,
-     .params = params_rnn_relu_packed,
+     .params = params_gru_packed,
      .result_names = results_rnn_relu_packed,
      .flags = WK_OP_FUNCTION,
      .param_count = 9,
@@ -23847,7 +21705,7 @@ const wk_op wk_ops[] = {
      .signature = "rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
      .doc = "One step of `rnn_relu`, for an input [batch, features].",
      .run = run_rnn_relu_cell,
-     .params = params_rnn_relu_cell,
+     .params = params_gru_cell,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 4,
@@ -23859,7 +21717,7 @@ const wk_op wk_ops[] = {
      .signature = "rnn_tanh(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor output, Tensor h_n)",
      .doc = "h = tanh(w_ih x + b_ih + w_hh h + b_hh) at each step.",
      .run = run_rnn_tanh,
-     .params = params_rnn_tanh,
+     .params = params_gru,
      .result_names = results_rnn_tanh,
      .flags = WK_OP_FUNCTION,
      .param_count = 9,
@@ -23873,7 +21731,7 @@ const wk_op wk_ops[] = {
      .signature = "rnn_tanh(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor output, Tensor h_n)",
      .doc = "The same for packed sequences.",
      .run = run_rnn_tanh_packed,
-     .params = params_rnn_tanh_packed,
+     .params = params_gru_packed,
      .result_names = results_rnn_tanh_packed,
      .flags = WK_OP_FUNCTION,
      .param_count = 9,
@@ -23887,7 +21745,7 @@ const wk_op wk_ops[] = {
      .signature = "rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
      .doc = "One step of `rnn_tanh`, for an input [batch, features].",
      .run = run_rnn_tanh_cell,
-     .params = params_rnn_tanh_cell,
+     .params = params_gru_cell,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 4,
@@ -23951,7 +21809,7 @@ const wk_op wk_ops[] = {
      .signature = "row_stack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors along dimension 0, taking a vector as a row.",
      .run = run_vstack,
-     .params = params_vstack,
+     .params = params_hstack,
      .derivative = &wk_derivative_vstack,
      .flags = WK_OP_FUNCTION,
      .param_count = 2,
@@ -23990,7 +21848,7 @@ const wk_op wk_ops[] = {
      .signature = "rrelu_(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, *, Generator? generator=None) -> Tensor",
      .doc = "`rrelu` in place.",
      .run = run_rrelu_,
-     .params = params_rrelu_,
+     .params = params_rrelu,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE,
      .param_count = 5,
      .required_count = 1,
@@ -24002,7 +21860,7 @@ const wk_op wk_ops[] = {
      .signature = "rsqrt(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1 / sqrt(x). Complex branch cut: the negative real axis.",
      .run = run_rsqrt,
-     .params = params_rsqrt,
+     .params = params_relu,
      .derivative = &wk_derivative_rsqrt,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24016,7 +21874,7 @@ const wk_op wk_ops[] = {
      .signature = "rsqrt_(Tensor self) -> Tensor",
      .doc = "`rsqrt` in place.",
      .run = run_rsqrt_,
-     .params = params_rsqrt_,
+     .params = params_relu_,
      .derivative = &wk_derivative_rsqrt,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24029,7 +21887,7 @@ const wk_op wk_ops[] = {
      .signature = "rsub(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor",
      .doc = "other - alpha * self.",
      .run = run_rsub,
-     .params = params_rsub,
+     .params = params_add_,
      .derivative = &wk_derivative_rsub,
      .flags = WK_OP_FUNCTION,
      .param_count = 3,
@@ -24214,7 +22072,7 @@ const wk_op wk_ops[] = {
      .signature = "selu(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1.",
      .run = run_selu,
-     .params = params_selu,
+     .params = params_relu,
      .derivative = &wk_derivative_selu,
      .flags = WK_OP_FUNCTION | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24223,13 +22081,14 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .out_param = 1,
      .has_overload = true},
     {.name = "selu",
      .signature = "selu(Tensor self, bool inplace=False) -> Tensor",
      .doc = "1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1.",
      .run = run_selu_by_flag,
-     .params = params_selu_by_flag,
+     .params = params_relu_by_flag,
      .derivative = &wk_derivative_selu,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24238,12 +22097,13 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .inplace_param = 1},
     {.name = "selu_",
      .signature = "selu_(Tensor self) -> Tensor",
      .doc = "`selu` in place.",
      .run = run_selu_,
-     .params = params_selu_,
+     .params = params_relu_,
      .derivative = &wk_derivative_selu,
      .flags = WK_OP_FUNCTION | WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24251,12 +22111,13 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .is_replayable = true},
+     .is_replayable = true,
+     .is_fused = true},
     {.name = "sgn",
      .signature = "sgn(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "`sign`, and for a complex number z / |z|, or 0 at 0.",
      .run = run_sgn,
-     .params = params_sgn,
+     .params = params_relu,
      .derivative = &wk_derivative_sgn,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24270,7 +22131,7 @@ const wk_op wk_ops[] = {
      .signature = "sgn_(Tensor self) -> Tensor",
      .doc = "`sgn` in place.",
      .run = run_sgn_,
-     .params = params_sgn_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sgn,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24283,7 +22144,7 @@ const wk_op wk_ops[] = {
      .signature = "short(Tensor self, *, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "The tensor as int16.",
      .run = run_to_int16,
-     .params = params_to_int16,
+     .params = params_clone,
      .flags = WK_OP_METHOD,
      .param_count = 2,
      .required_count = 1,
@@ -24296,7 +22157,7 @@ const wk_op wk_ops[] = {
      .signature = "sigmoid(Tensor self) -> Tensor",
      .doc = "1 / (1 + exp(-x)).",
      .run = run_sigmoid_functional,
-     .params = params_sigmoid_functional,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 1,
      .required_count = 1,
@@ -24309,7 +22170,7 @@ const wk_op wk_ops[] = {
      .signature = "sigmoid(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "1 / (1 + exp(-x)).",
      .run = run_sigmoid,
-     .params = params_sigmoid,
+     .params = params_relu,
      .derivative = &wk_derivative_sigmoid,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24323,7 +22184,7 @@ const wk_op wk_ops[] = {
      .signature = "sigmoid_(Tensor self) -> Tensor",
      .doc = "`sigmoid` in place.",
      .run = run_sigmoid_,
-     .params = params_sigmoid_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sigmoid,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24336,7 +22197,7 @@ const wk_op wk_ops[] = {
      .signature = "sign(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "-1, 0 or 1, as each element is below, at or above zero; 0 for NaN.",
      .run = run_sign,
-     .params = params_sign,
+     .params = params_relu,
      .derivative = &wk_derivative_sign,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24350,7 +22211,7 @@ const wk_op wk_ops[] = {
      .signature = "sign_(Tensor self) -> Tensor",
      .doc = "`sign` in place.",
      .run = run_sign_,
-     .params = params_sign_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sign,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24363,7 +22224,7 @@ const wk_op wk_ops[] = {
      .signature = "signbit(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Whether each element's sign bit is set, as it is in -0.0.",
      .run = run_signbit,
-     .params = params_signbit,
+     .params = params_relu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
      .required_count = 1,
@@ -24376,7 +22237,7 @@ const wk_op wk_ops[] = {
      .signature = "silu(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "x * sigmoid(x).",
      .run = run_silu,
-     .params = params_silu,
+     .params = params_relu,
      .derivative = &wk_derivative_silu,
      .flags = WK_OP_POINTWISE,
      .param_count = 2,
@@ -24391,7 +22252,7 @@ const wk_op wk_ops[] = {
      .signature = "silu(Tensor self, bool inplace=False) -> Tensor",
      .doc = "x * sigmoid(x).",
      .run = run_silu_by_flag,
-     .params = params_silu_by_flag,
+     .params = params_relu_by_flag,
      .derivative = &wk_derivative_silu,
      .flags = WK_OP_FUNCTIONAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24405,7 +22266,7 @@ const wk_op wk_ops[] = {
      .signature = "silu_(Tensor self) -> Tensor",
      .doc = "`silu` in place.",
      .run = run_silu_,
-     .params = params_silu_,
+     .params = params_relu_,
      .derivative = &wk_derivative_silu,
      .flags = WK_OP_FUNCTIONAL | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24418,7 +22279,7 @@ const wk_op wk_ops[] = {
      .signature = "sin(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The sine of each element, in radians.",
      .run = run_sin,
-     .params = params_sin,
+     .params = params_relu,
      .derivative = &wk_derivative_sin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24432,7 +22293,7 @@ const wk_op wk_ops[] = {
      .signature = "sin_(Tensor self) -> Tensor",
      .doc = "`sin` in place.",
      .run = run_sin_,
-     .params = params_sin_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sin,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24445,7 +22306,7 @@ const wk_op wk_ops[] = {
      .signature = "sinc(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "sin(pi x) / (pi x), and 1 at 0.",
      .run = run_sinc,
-     .params = params_sinc,
+     .params = params_relu,
      .derivative = &wk_derivative_sinc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24459,7 +22320,7 @@ const wk_op wk_ops[] = {
      .signature = "sinc_(Tensor self) -> Tensor",
      .doc = "`sinc` in place.",
      .run = run_sinc_,
-     .params = params_sinc_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sinc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24472,7 +22333,7 @@ const wk_op wk_ops[] = {
      .signature = "sinh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The hyperbolic sine of each element.",
      .run = run_sinh,
-     .params = params_sinh,
+     .params = params_relu,
      .derivative = &wk_derivative_sinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24486,7 +22347,7 @@ const wk_op wk_ops[] = {
      .signature = "sinh_(Tensor self) -> Tensor",
      .doc = "`sinh` in place.",
      .run = run_sinh_,
-     .params = params_sinh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sinh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24550,6 +22411,7 @@ const wk_op wk_ops[] = {
      .positional_count = 4,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "smooth_l1_loss",
@@ -24563,6 +22425,7 @@ const wk_op wk_ops[] = {
      .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "soft_margin_loss",
      .signature = "soft_margin_loss(Tensor self, Tensor target, str reduction='mean') -> Tensor",
@@ -24574,6 +22437,7 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "soft_margin_loss",
@@ -24587,6 +22451,7 @@ const wk_op wk_ops[] = {
      .positional_count = 5,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "softmax",
      .signature = "softmax(Tensor self, int dim, dtype? dtype=None, *, Tensor? out=None) -> Tensor",
@@ -24633,7 +22498,7 @@ const wk_op wk_ops[] = {
      .signature = "softmin(Tensor self, int? dim=None, int _stacklevel=3, dtype? dtype=None) -> Tensor",
      .doc = "`softmax` of -x. Leaving dim out is deprecated, as for softmax.",
      .run = run_softmin_functional,
-     .params = params_softmin_functional,
+     .params = params_softmax_functional,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 4,
      .required_count = 1,
@@ -24659,7 +22524,7 @@ const wk_op wk_ops[] = {
      .signature = "softshrink(Tensor self, float lambd=0.5, *, Tensor? out=None) -> Tensor",
      .doc = "Each element moved towards 0 by lambd, and no further.",
      .run = run_softshrink,
-     .params = params_softshrink,
+     .params = params_hardshrink,
      .derivative = &wk_derivative_softshrink,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 3,
@@ -24668,12 +22533,13 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .out_param = 2},
     {.name = "softsign",
      .signature = "softsign(Tensor self) -> Tensor",
      .doc = "x / (1 + |x|).",
      .run = run_softsign,
-     .params = params_softsign,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 1,
      .required_count = 1,
@@ -24681,6 +22547,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "solve",
      .signature = "solve(Tensor A, Tensor B, *, bool left=True, Tensor? out=None) -> Tensor",
@@ -24787,7 +22654,7 @@ const wk_op wk_ops[] = {
      .signature = "sqrt(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The square root of each element. Complex branch cut: the negative real axis.",
      .run = run_sqrt,
-     .params = params_sqrt,
+     .params = params_relu,
      .derivative = &wk_derivative_sqrt,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24801,7 +22668,7 @@ const wk_op wk_ops[] = {
      .signature = "sqrt_(Tensor self) -> Tensor",
      .doc = "`sqrt` in place.",
      .run = run_sqrt_,
-     .params = params_sqrt_,
+     .params = params_relu_,
      .derivative = &wk_derivative_sqrt,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24814,7 +22681,7 @@ const wk_op wk_ops[] = {
      .signature = "square(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "self * self. bool gives int64.",
      .run = run_square,
-     .params = params_square,
+     .params = params_relu,
      .derivative = &wk_derivative_square,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -24828,7 +22695,7 @@ const wk_op wk_ops[] = {
      .signature = "square_(Tensor self) -> Tensor",
      .doc = "`square` in place.",
      .run = run_square_,
-     .params = params_square_,
+     .params = params_relu_,
      .derivative = &wk_derivative_square,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -24841,7 +22708,7 @@ const wk_op wk_ops[] = {
      .signature = "squeeze(Tensor self, int[]? dim=None) -> Tensor",
      .doc = "Takes out the dimensions of size 1: all of them, or those among dim.",
      .run = run_squeeze,
-     .params = params_squeeze,
+     .params = params_fftshift,
      .derivative = &wk_derivative_squeeze,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -24856,7 +22723,7 @@ const wk_op wk_ops[] = {
      .signature = "squeeze_(Tensor self, int[]? dim=None) -> Tensor",
      .doc = "`squeeze` in place: the tensor's own shape changes.",
      .run = run_squeeze_,
-     .params = params_squeeze_,
+     .params = params_fftshift,
      .derivative = &wk_derivative_squeeze_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 2,
@@ -24870,7 +22737,7 @@ const wk_op wk_ops[] = {
      .signature = "stack(Tensor[] tensors, int dim=0, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors of one shape along a new dimension.",
      .run = run_stack,
-     .params = params_stack,
+     .params = params_cat,
      .derivative = &wk_derivative_stack,
      .flags = WK_OP_FUNCTION,
      .param_count = 3,
@@ -24885,7 +22752,7 @@ const wk_op wk_ops[] = {
      .signature = "std(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None, Tensor? out=None) -> Tensor",
      .doc = "The square root of `var`.",
      .run = run_std,
-     .params = params_std,
+     .params = params_var,
      .derivative = &wk_derivative_std,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 6,
@@ -24901,7 +22768,7 @@ const wk_op wk_ops[] = {
      .signature = "std(Tensor self, bool unbiased) -> Tensor",
      .doc = "`std` of all elements.",
      .run = run_std_of_all,
-     .params = params_std_of_all,
+     .params = params_var_of_all,
      .derivative = &wk_derivative_std_of_all,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
@@ -24914,7 +22781,7 @@ const wk_op wk_ops[] = {
      .signature = "std_mean(Tensor self, int[]? dim=None, bool unbiased=True, bool keepdim=False, *, Scalar? correction=None) -> (Tensor std, Tensor mean)",
      .doc = "`std` and the mean, in one pass.",
      .run = run_std_mean,
-     .params = params_std_mean,
+     .params = params_var_mean,
      .result_names = results_std_mean,
      .derivative = &wk_derivative_std_mean,
      .flags = WK_OP_FUNCTION,
@@ -24928,7 +22795,7 @@ const wk_op wk_ops[] = {
      .signature = "std_mean(Tensor self, bool unbiased) -> (Tensor std, Tensor mean)",
      .doc = "`std_mean` of all elements.",
      .run = run_std_mean_of_all,
-     .params = params_std_mean_of_all,
+     .params = params_var_of_all,
      .result_names = results_std_mean_of_all,
      .derivative = &wk_derivative_std_mean_of_all,
      .flags = WK_OP_FUNCTION,
@@ -24953,7 +22820,7 @@ const wk_op wk_ops[] = {
      .signature = "sub(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor",
      .doc = "self - alpha * other.",
      .run = run_sub,
-     .params = params_sub,
+     .params = params_add,
      .derivative = &wk_derivative_sub,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 4,
@@ -24967,7 +22834,7 @@ const wk_op wk_ops[] = {
      .signature = "sub_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor",
      .doc = "`sub` in place.",
      .run = run_sub_,
-     .params = params_sub_,
+     .params = params_add_,
      .derivative = &wk_derivative_sub,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 3,
@@ -24980,7 +22847,7 @@ const wk_op wk_ops[] = {
      .signature = "subtract(Operand self, Operand other, *, Scalar alpha=1, Tensor? out=None) -> Tensor",
      .doc = "self - alpha * other.",
      .run = run_sub,
-     .params = params_sub,
+     .params = params_add,
      .derivative = &wk_derivative_sub,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 4,
@@ -24994,7 +22861,7 @@ const wk_op wk_ops[] = {
      .signature = "subtract_(Tensor self, Operand other, *, Scalar alpha=1) -> Tensor",
      .doc = "`sub` in place.",
      .run = run_sub_,
-     .params = params_sub_,
+     .params = params_add_,
      .derivative = &wk_derivative_sub,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 3,
@@ -25110,7 +22977,7 @@ const wk_op wk_ops[] = {
      .signature = "t(Tensor self) -> Tensor",
      .doc = "The transpose of a matrix. A vector or a 0-d tensor stays as it is.",
      .run = run_t,
-     .params = params_t,
+     .params = params_relu_,
      .derivative = &wk_derivative_t,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -25124,7 +22991,7 @@ const wk_op wk_ops[] = {
      .signature = "t_(Tensor self) -> Tensor",
      .doc = "`t` in place: the tensor's own shape changes.",
      .run = run_t_,
-     .params = params_t_,
+     .params = params_relu_,
      .derivative = &wk_derivative_t_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 1,
@@ -25165,7 +23032,7 @@ const wk_op wk_ops[] = {
      .signature = "tan(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The tangent of each element, in radians.",
      .run = run_tan,
-     .params = params_tan,
+     .params = params_relu,
      .derivative = &wk_derivative_tan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -25179,7 +23046,7 @@ const wk_op wk_ops[] = {
      .signature = "tan_(Tensor self) -> Tensor",
      .doc = "`tan` in place.",
      .run = run_tan_,
-     .params = params_tan_,
+     .params = params_relu_,
      .derivative = &wk_derivative_tan,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -25192,7 +23059,7 @@ const wk_op wk_ops[] = {
      .signature = "tanh(Tensor self) -> Tensor",
      .doc = "The hyperbolic tangent.",
      .run = run_tanh_functional,
-     .params = params_tanh_functional,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 1,
      .required_count = 1,
@@ -25205,7 +23072,7 @@ const wk_op wk_ops[] = {
      .signature = "tanh(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "The hyperbolic tangent of each element.",
      .run = run_tanh,
-     .params = params_tanh,
+     .params = params_relu,
      .derivative = &wk_derivative_tanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -25219,7 +23086,7 @@ const wk_op wk_ops[] = {
      .signature = "tanh_(Tensor self) -> Tensor",
      .doc = "`tanh` in place.",
      .run = run_tanh_,
-     .params = params_tanh_,
+     .params = params_relu_,
      .derivative = &wk_derivative_tanh,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -25232,13 +23099,14 @@ const wk_op wk_ops[] = {
      .signature = "tanhshrink(Tensor self) -> Tensor",
      .doc = "x - tanh(x).",
      .run = run_tanhshrink,
-     .params = params_tanhshrink,
+     .params = params_relu_,
      .flags = WK_OP_FUNCTIONAL,
      .param_count = 1,
      .required_count = 1,
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "tensor_split",
      .signature = "tensor_split(Tensor self, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
@@ -25337,6 +23205,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .out_param = 3,
      .has_overload = true},
     {.name = "threshold",
@@ -25352,6 +23221,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true,
+     .is_fused = true,
      .inplace_param = 3},
     {.name = "threshold_",
      .signature = "threshold_(Tensor self, Scalar threshold, Scalar value) -> Tensor",
@@ -25365,7 +23235,8 @@ const wk_op wk_ops[] = {
      .positional_count = 3,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
-     .is_replayable = true},
+     .is_replayable = true,
+     .is_fused = true},
     {.name = "tile",
      .signature = "tile(Tensor self, int[] dims) -> Tensor",
      .doc = "`repeat`, with 1 for any leading dimensions that have no count.",
@@ -25444,7 +23315,7 @@ const wk_op wk_ops[] = {
      .signature = "trace(Tensor self) -> Tensor",
      .doc = "The sum of a matrix's diagonal.",
      .run = run_trace,
-     .params = params_trace,
+     .params = params_relu_,
      .derivative = &wk_derivative_trace,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 1,
@@ -25470,7 +23341,7 @@ const wk_op wk_ops[] = {
      .signature = "transpose_(Tensor self, int dim0, int dim1) -> Tensor",
      .doc = "`transpose` in place: the tensor's own shape changes.",
      .run = run_transpose_,
-     .params = params_transpose_,
+     .params = params_transpose,
      .derivative = &wk_derivative_transpose_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 3,
@@ -25490,6 +23361,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "trapezoid",
@@ -25503,6 +23375,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "trapz",
      .signature = "trapz(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor",
@@ -25515,6 +23388,7 @@ const wk_op wk_ops[] = {
      .positional_count = 1,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "trapz",
@@ -25528,6 +23402,7 @@ const wk_op wk_ops[] = {
      .positional_count = 2,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "triangular_solve",
      .signature = "triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool unitriangular=False, *, Tensor[]? out=None) -> (Tensor solution, Tensor cloned_coefficient)",
@@ -25593,6 +23468,7 @@ const wk_op wk_ops[] = {
      .positional_count = 8,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .has_overload = true},
     {.name = "triplet_margin_loss",
@@ -25606,12 +23482,13 @@ const wk_op wk_ops[] = {
      .positional_count = 10,
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
+     .is_fused = true,
      .is_recorded_in_parts = true},
     {.name = "triu",
      .signature = "triu(Tensor self, int diagonal=0, *, Tensor? out=None) -> Tensor",
      .doc = "Each matrix with zeros below a diagonal. A positive `diagonal` is above the main one.",
      .run = run_triu,
-     .params = params_triu,
+     .params = params_tril,
      .derivative = &wk_derivative_triu,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
@@ -25626,7 +23503,7 @@ const wk_op wk_ops[] = {
      .signature = "triu_(Tensor self, int diagonal=0) -> Tensor",
      .doc = "`triu` in place.",
      .run = run_triu_,
-     .params = params_triu_,
+     .params = params_tril_,
      .derivative = &wk_derivative_triu_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 2,
@@ -25638,7 +23515,7 @@ const wk_op wk_ops[] = {
      .signature = "triu_indices(int row, int col, int offset=0, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False) -> Tensor",
      .doc = "The same for `triu`.",
      .run = run_triu_indices,
-     .params = params_triu_indices,
+     .params = params_tril_indices,
      .flags = WK_OP_FUNCTION,
      .param_count = 7,
      .required_count = 2,
@@ -25650,7 +23527,7 @@ const wk_op wk_ops[] = {
      .signature = "true_divide(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self / other.",
      .run = run_true_divide,
-     .params = params_true_divide,
+     .params = params_mul,
      .derivative = &wk_derivative_true_divide,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 3,
@@ -25664,7 +23541,7 @@ const wk_op wk_ops[] = {
      .signature = "true_divide_(Tensor self, Operand other) -> Tensor",
      .doc = "`true_divide` in place.",
      .run = run_true_divide_,
-     .params = params_true_divide_,
+     .params = params_mul_,
      .derivative = &wk_derivative_true_divide,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -25677,7 +23554,7 @@ const wk_op wk_ops[] = {
      .signature = "trunc(Tensor self, *, Tensor? out=None) -> Tensor",
      .doc = "Each element rounded toward zero to a whole number.",
      .run = run_trunc,
-     .params = params_trunc,
+     .params = params_relu,
      .derivative = &wk_derivative_trunc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_POINTWISE,
      .param_count = 2,
@@ -25691,7 +23568,7 @@ const wk_op wk_ops[] = {
      .signature = "trunc_(Tensor self) -> Tensor",
      .doc = "`trunc` in place.",
      .run = run_trunc_,
-     .params = params_trunc_,
+     .params = params_relu_,
      .derivative = &wk_derivative_trunc,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 1,
@@ -25810,7 +23687,7 @@ const wk_op wk_ops[] = {
      .signature = "unique_all(Tensor self, int? dim=None) -> (Tensor values, Tensor inverse_indices, Tensor counts)",
      .doc = "`unique`, which of its results each of the input's is, and how often each occurs.",
      .run = run_unique_all,
-     .params = params_unique_all,
+     .params = params_unique,
      .result_names = results_unique_all,
      .derivative = &wk_derivative_unique_all,
      .param_count = 2,
@@ -25835,7 +23712,7 @@ const wk_op wk_ops[] = {
      .signature = "unique_consecutive(Tensor self, int? dim=None) -> Tensor",
      .doc = "The first of each run of equal elements, or of equal slices along a dimension.",
      .run = run_unique_consecutive,
-     .params = params_unique_consecutive,
+     .params = params_unique,
      .derivative = &wk_derivative_unique_consecutive,
      .param_count = 2,
      .required_count = 1,
@@ -25846,7 +23723,7 @@ const wk_op wk_ops[] = {
      .signature = "unique_consecutive_all(Tensor self, int? dim=None) -> (Tensor values, Tensor inverse_indices, Tensor counts)",
      .doc = "`unique_consecutive`, which run each of the input's is in, and the length of each run.",
      .run = run_unique_consecutive_all,
-     .params = params_unique_consecutive_all,
+     .params = params_unique,
      .result_names = results_unique_consecutive_all,
      .derivative = &wk_derivative_unique_consecutive_all,
      .param_count = 2,
@@ -25893,7 +23770,7 @@ const wk_op wk_ops[] = {
      .signature = "unsqueeze_(Tensor self, int dim) -> Tensor",
      .doc = "`unsqueeze` in place: the tensor's own shape changes.",
      .run = run_unsqueeze_,
-     .params = params_unsqueeze_,
+     .params = params_unsqueeze,
      .derivative = &wk_derivative_unsqueeze_,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 2,
@@ -25973,7 +23850,7 @@ const wk_op wk_ops[] = {
      .signature = "var_mean(Tensor self, bool unbiased) -> (Tensor var, Tensor mean)",
      .doc = "`var_mean` of all elements.",
      .run = run_var_mean_of_all,
-     .params = params_var_mean_of_all,
+     .params = params_var_of_all,
      .result_names = results_var_mean_of_all,
      .derivative = &wk_derivative_var_mean_of_all,
      .flags = WK_OP_FUNCTION,
@@ -25987,7 +23864,7 @@ const wk_op wk_ops[] = {
      .signature = "vdot(Tensor self, Tensor other, *, Tensor? out=None) -> Tensor",
      .doc = "`dot` with the first vector conjugated.",
      .run = run_vdot,
-     .params = params_vdot,
+     .params = params_gcd,
      .derivative = &wk_derivative_vdot,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 3,
@@ -26009,6 +23886,7 @@ const wk_op wk_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .delivers_to_out = true,
+     .is_fused = true,
      .is_recorded_in_parts = true,
      .out_param = 3},
     {.name = "vector_norm",
@@ -26030,7 +23908,7 @@ const wk_op wk_ops[] = {
      .signature = "view(Tensor self, int[] size) -> Tensor",
      .doc = "The same elements in another shape, in which one size may be -1. The strides must allow it.",
      .run = run_view,
-     .params = params_view,
+     .params = params_sum_to_size,
      .derivative = &wk_derivative_view,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -26059,7 +23937,7 @@ const wk_op wk_ops[] = {
      .signature = "view_as(Tensor self, Tensor other) -> Tensor",
      .doc = "`view` with another tensor's shape.",
      .run = run_view_as,
-     .params = params_view_as,
+     .params = params_type_as,
      .derivative = &wk_derivative_view_as,
      .flags = WK_OP_METHOD,
      .param_count = 2,
@@ -26074,7 +23952,7 @@ const wk_op wk_ops[] = {
      .signature = "view_as_complex(Tensor self) -> Tensor",
      .doc = "Pairs of float32 or float64 along the last dimension, as complex numbers.",
      .run = run_view_as_complex,
-     .params = params_view_as_complex,
+     .params = params_relu_,
      .derivative = &wk_derivative_view_as_complex,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
@@ -26088,7 +23966,7 @@ const wk_op wk_ops[] = {
      .signature = "view_as_real(Tensor self) -> Tensor",
      .doc = "A complex tensor's parts, along a new last dimension of size 2.",
      .run = run_view_as_real,
-     .params = params_view_as_real,
+     .params = params_relu_,
      .derivative = &wk_derivative_view_as_real,
      .flags = WK_OP_FUNCTION,
      .param_count = 1,
@@ -26102,7 +23980,7 @@ const wk_op wk_ops[] = {
      .signature = "vsplit(Tensor self, int sections) -> Tensor[]",
      .doc = "`tensor_split` into equal pieces along dimension 0.",
      .run = run_vsplit,
-     .params = params_vsplit,
+     .params = params_hsplit,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 2,
@@ -26117,7 +23995,7 @@ const wk_op wk_ops[] = {
      .signature = "vsplit(Tensor self, int[] indices) -> Tensor[]",
      .doc = "`tensor_split` at indices of dimension 0.",
      .run = run_vsplit_at,
-     .params = params_vsplit_at,
+     .params = params_hsplit_at,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD,
      .param_count = 2,
      .required_count = 2,
@@ -26132,7 +24010,7 @@ const wk_op wk_ops[] = {
      .signature = "vstack(Tensor[] tensors, *, Tensor? out=None) -> Tensor",
      .doc = "Joins tensors along dimension 0, taking a vector as a row.",
      .run = run_vstack,
-     .params = params_vstack,
+     .params = params_hstack,
      .derivative = &wk_derivative_vstack,
      .flags = WK_OP_FUNCTION,
      .param_count = 2,
@@ -26197,7 +24075,7 @@ const wk_op wk_ops[] = {
      .signature = "xlog1py(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self * log1p(other), but 0 where self is 0 and other is not NaN.",
      .run = run_xlog1py,
-     .params = params_xlog1py,
+     .params = params_mul,
      .derivative = &wk_derivative_xlog1py,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
@@ -26211,7 +24089,7 @@ const wk_op wk_ops[] = {
      .signature = "xlogy(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "self * log(other), but 0 where self is 0 and other is not NaN.",
      .run = run_xlogy,
-     .params = params_xlogy,
+     .params = params_mul,
      .derivative = &wk_derivative_xlogy,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,
@@ -26225,7 +24103,7 @@ const wk_op wk_ops[] = {
      .signature = "xlogy_(Tensor self, Operand other) -> Tensor",
      .doc = "`xlogy` in place.",
      .run = run_xlogy_,
-     .params = params_xlogy_,
+     .params = params_mul_,
      .derivative = &wk_derivative_xlogy,
      .flags = WK_OP_METHOD | WK_OP_IN_PLACE | WK_OP_POINTWISE,
      .param_count = 2,
@@ -26238,7 +24116,7 @@ const wk_op wk_ops[] = {
      .signature = "zero_(Tensor self) -> Tensor",
      .doc = "Sets every element to zero.",
      .run = run_zero_,
-     .params = params_zero_,
+     .params = params_relu_,
      .derivative = &wk_derivative_zero_,
      .flags = WK_OP_FUNCTION | WK_OP_METHOD | WK_OP_IN_PLACE,
      .param_count = 1,
@@ -26267,7 +24145,7 @@ const wk_op wk_ops[] = {
      .signature = "zeros_like(Tensor self, *, dtype? dtype=None, layout? layout=None, device? device=None, bool requires_grad=False, memory_format memory_format=preserve_format) -> Tensor",
      .doc = "Zeros in this tensor's shape.",
      .run = run_zeros_like,
-     .params = params_zeros_like,
+     .params = params_empty_like,
      .flags = WK_OP_FUNCTION,
      .param_count = 6,
      .required_count = 1,
@@ -26280,7 +24158,7 @@ const wk_op wk_ops[] = {
      .signature = "zeta(Operand self, Operand other, *, Tensor? out=None) -> Tensor",
      .doc = "Hurwitz's zeta function: the sum of (other + k)^-self over k from 0. Only `other` has a gradient.",
      .run = run_zeta,
-     .params = params_zeta,
+     .params = params_mul,
      .derivative = &wk_derivative_zeta,
      .flags = WK_OP_SPECIAL | WK_OP_POINTWISE,
      .param_count = 3,

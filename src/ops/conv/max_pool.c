@@ -4,14 +4,26 @@
 
 #include <wick/ops.h>
 
+/** Whether the kernel for floats can pool these integers. A dilated window may hold only padding.
+ */
+static bool fits_float32(const wk_tensor *images, const wk_window *window) {
+    for (int a = 0; a < WK_SPATIAL_AXES; a++)
+        if (window->axes[a].dilation > 1) return false;
+    return wk_category_of(images->dtype) == WK_INTEGRAL && wk_item_size(images->dtype) <= 2 &&
+           wk_has_primitive(images, WK_PRIMITIVE_POOL);
+}
+
 /** `indices` may be NULL. */
 static wk_tensor *maxima(wk_ctx *c, const wk_geometry *geometry, wk_tensor *images,
                          wk_tensor *indices) {
     if (!indices && wk_is_global(geometry, images))
         return wk_amax(c, images, WK_DIM(2, 3, 4), WK_KEEPDIM);
-    const bool has_kernel = wk_has_window_kernel(images, WK_PRIMITIVE_POOL) &&
+    const bool is_exact = fits_float32(images, &geometry->window);
+    const bool has_kernel = (is_exact || wk_has_window_kernel(images, WK_PRIMITIVE_POOL)) &&
                             wk_product(wk_spatial_sizes(images), WK_SPATIAL_AXES) <= INT32_MAX;
-    const wk_dtype dtype = has_kernel ? wk_compute_dtype(images->dtype) : images->dtype;
+    const wk_dtype dtype = !has_kernel ? images->dtype
+                           : is_exact  ? WK_FLOAT32
+                                       : wk_compute_dtype(images->dtype);
     wk_tensor *out = wk_new_images(c, geometry, images, dtype);
     if (!out || !wk_tensor_numel(out)) return out;
     if (!has_kernel) return wk_max_by_taps(c, out, indices, images, &geometry->window) ? out : NULL;

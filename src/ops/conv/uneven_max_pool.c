@@ -21,10 +21,9 @@ static wk_tensor *ramp(wk_ctx *c, const wk_tensor *like, int64_t count) {
     return wk_arange(c, wk_int(c, 0), wk_int(c, count), WK_DEVICE(wk_device_of(like)));
 }
 
-/** `windows` holds positions [channels or 1, windows, taps] for each axis. The last axis goes
- *  first, so that of equal elements the first in the channel is found. */
-static wk_tensor *pool(wk_ctx *c, int dims, wk_tensor *self, wk_tensor *const *windows,
-                       wk_tensor **indices) {
+/** The places of the maxima in their channels. `windows` holds positions [channels or 1, windows,
+ *  taps] for each axis. The last goes first, so that of equal elements the first is found. */
+static wk_tensor *search_by_axes(wk_ctx *c, int dims, wk_tensor *self, wk_tensor *const *windows) {
     if (!wk_ready(c)) return NULL;
     const int first = self->ndim - dims;
     const int64_t channels = wk_product(self->sizes, first);
@@ -48,9 +47,43 @@ static wk_tensor *pool(wk_ctx *c, int dims, wk_tensor *self, wk_tensor *const *w
                      : chosen;
         shape.sizes[d] = count;
     }
-    places = wk_reshape(c, places, shape.sizes, (size_t)shape.ndim);
+    return wk_reshape(c, places, shape.sizes, (size_t)shape.ndim);
+}
+
+static bool has_kernel(const wk_tensor *self, int dims) {
+    return wk_has_primitive(self, WK_PRIMITIVE_BOXES) &&
+           wk_product(self->sizes + self->ndim - dims, dims) <= INT32_MAX;
+}
+
+/** The same by that kernel. `starts` and `taps` are NULL for adaptive pooling. */
+static wk_tensor *search_boxes(wk_ctx *c, int dims, wk_tensor *self, const int64_t *counts,
+                               wk_tensor *const *starts, const int64_t *taps) {
+    wk_box_problem problem = {.counts = {1, 1, 1}};
+    const wk_tensor *operands[WK_BOX_OPERANDS] = {0};
+    wk_shape shape = wk_shape_of(self);
+    for (int d = 0, a = WK_SPATIAL_AXES - dims; d < dims; d++, a++) {
+        problem.counts[a] = shape.sizes[self->ndim - dims + d] = counts[d];
+        if (!starts) continue;
+        problem.taps[a] = taps[d];
+        operands[WK_BOX_STARTS + a] = wk_contiguous(c, starts[d]);
+    }
+    wk_tensor *places = wk_new_empty(c, self, shape.sizes, (size_t)shape.ndim, WK_DTYPE(WK_INT64));
+    const wk_tensor *images = wk_as_images(c, wk_widened(c, wk_detach(c, self)), dims);
+    if (!images || !wk_tensor_numel(places)) return images ? places : NULL;
+    for (int d = 0; d < WK_IMAGE_DIMS; d++) {
+        problem.input_sizes[d] = images->sizes[d];
+        problem.input_strides[d] = images->strides[d];
+    }
+    operands[WK_BOX_PLACES] = places;
+    operands[WK_BOX_INPUT] = images;
+    wk_problem_init(&problem.base, WK_PRIMITIVE_BOXES, operands, WK_BOX_OPERANDS);
+    return wk_run_problem(c, &problem.base) ? places : NULL;
+}
+
+static wk_tensor *values_at(wk_ctx *c, int dims, wk_tensor *self, wk_tensor *places,
+                            wk_tensor **indices) {
     if (indices) *indices = places;
-    const wk_arg planes = WK_START_DIM(first);
+    const wk_arg planes = WK_START_DIM(-dims);
     return wk_reshape_as(
         c, wk_gather(c, wk_flatten(c, self, planes), -1, wk_flatten(c, places, planes)), places);
 }
@@ -85,12 +118,18 @@ wk_tensor *wk_op_adaptive_max_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints
         is_even = counts[d] && lengths[d] % counts[d] == 0;
         if (is_even) sizes[d] = lengths[d] / counts[d];
     }
-    if (is_even)
+    // Plain pooling gathers the elements of wide windows one by one, unless channels are dense.
+    const bool suits_boxes = has_kernel(self, dims) && is_even && sizes[dims - 1] > 2 &&
+                             self->strides[self->ndim - 1] == 1 &&
+                             (indices || wk_product(counts, dims) > 1);
+    if (is_even && !suits_boxes)
         return wk_op_max_pool(c, dims, self, (wk_ints){sizes, (size_t)dims}, NULL,
                               (wk_ints){WK_LIST(0)}, (wk_ints){WK_LIST(1)}, false, indices);
+    if (has_kernel(self, dims))
+        return values_at(c, dims, self, search_boxes(c, dims, self, counts, NULL, NULL), indices);
     wk_tensor *windows[WK_SPATIAL_AXES];
     for (int d = 0; d < dims; d++) windows[d] = adaptive_windows(c, self, lengths[d], counts[d]);
-    return pool(c, dims, self, windows, indices);
+    return values_at(c, dims, self, search_by_axes(c, dims, self, windows), indices);
 }
 
 wk_arg wk_op_adaptive_max_pool_by_flag(wk_ctx *c, int dims, wk_tensor *self, wk_ints output_size,
@@ -102,8 +141,8 @@ wk_arg wk_op_adaptive_max_pool_by_flag(wk_ctx *c, int dims, wk_tensor *self, wk_
 }
 
 /** Graham's pseudorandom sequence, for a column of one sample for each channel. */
-static wk_tensor *fractional_windows(wk_ctx *c, wk_tensor *samples, int64_t length, int64_t size,
-                                     int64_t count) {
+static wk_tensor *fractional_starts(wk_ctx *c, wk_tensor *samples, int64_t length, int64_t size,
+                                    int64_t count) {
     if (!samples) return NULL;
     const int64_t last = length - size;
     wk_tensor *step = wk_float(c, (double)last / (double)wk_imax(count - 1, 1));
@@ -112,7 +151,7 @@ static wk_tensor *fractional_windows(wk_ctx *c, wk_tensor *samples, int64_t leng
                                wk_to_dtype(c, wk_mul(c, samples, step), WK_INT64));
     wk_fill_(c, wk_select(c, wk_clamp_(c, starts, WK_MIN(0), WK_MAX(last)), 1, -1),
              wk_int(c, last));
-    return wk_add(c, wk_unsqueeze(c, starts, -1), ramp(c, samples, size));
+    return starts;
 }
 
 /** `samples` is NULL to draw them. */
@@ -137,9 +176,14 @@ wk_tensor *wk_op_fractional_max_pool(wk_ctx *c, int dims, wk_tensor *self, wk_in
     samples = wk_flatten(c, wk_widened(c, wk_detach(c, samples)), WK_END_DIM(1));
     wk_tensor *windows[WK_SPATIAL_AXES];
     for (int d = 0; d < dims; d++) // in two dimensions, PyTorch gives the width the first sample
-        windows[d] = fractional_windows(c, wk_narrow(c, samples, 1, dims == 2 ? 1 - d : d, 1),
-                                        lengths[d], sizes[d], counts[d]);
-    return pool(c, dims, self, windows, indices);
+        windows[d] = fractional_starts(c, wk_narrow(c, samples, 1, dims == 2 ? 1 - d : d, 1),
+                                       lengths[d], sizes[d], counts[d]);
+    if (has_kernel(self, dims))
+        return values_at(c, dims, self, search_boxes(c, dims, self, counts, windows, sizes),
+                         indices);
+    for (int d = 0; d < dims; d++)
+        windows[d] = wk_add(c, wk_unsqueeze(c, windows[d], -1), ramp(c, self, sizes[d]));
+    return values_at(c, dims, self, search_by_axes(c, dims, self, windows), indices);
 }
 
 wk_arg wk_op_fractional_max_pool_by_flag(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_size,

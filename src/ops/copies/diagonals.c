@@ -1,7 +1,31 @@
 /** Diagonals of matrices, and the triangles on either side of them. */
+#include "iter/overlap.h"
 #include "ops/ops.h"
+#include "tensor/primitives/borders.h"
 
 #include <wick/ops.h>
+
+/** Both are row-major, and may be the same. */
+static bool run_triangle(wk_ctx *c, const wk_tensor *result, const wk_tensor *self,
+                         int64_t diagonal, bool upper) {
+    wk_triangle_problem problem = {.matrices = wk_product(self->sizes, self->ndim - 2),
+                                   .rows = self->sizes[self->ndim - 2],
+                                   .columns = self->sizes[self->ndim - 1],
+                                   .diagonal = diagonal,
+                                   .upper = upper};
+    wk_problem_init(&problem.base, WK_PRIMITIVE_TRIANGLE, (const wk_tensor *[]){result, self},
+                    WK_BORDER_OPERANDS);
+    return wk_run_problem(c, &problem.base);
+}
+
+static wk_tensor *new_triangle(wk_ctx *c, wk_tensor *self, int64_t diagonal, bool upper,
+                               wk_tensor *dest) {
+    const wk_shape shape = wk_shape_of(self);
+    wk_tensor *result = wk_new_result(c, dest, wk_backend_of(self), self->dtype, &shape, NULL);
+    if (!result || (!wk_is_row_major(self) && !wk_run_copy(c, result, self))) return NULL;
+    return run_triangle(c, result, wk_is_row_major(self) ? self : result, diagonal, upper) ? result
+                                                                                           : NULL;
+}
 
 wk_tensor *wk_op_triangle(wk_ctx *c, wk_tensor *self, int64_t diagonal, bool upper,
                           wk_tensor *out) {
@@ -11,6 +35,19 @@ wk_tensor *wk_op_triangle(wk_ctx *c, wk_tensor *self, int64_t diagonal, bool upp
     if (!wk_tensor_numel(self)) return out == self ? out : wk_clone(c, self);
     int64_t rows = self->sizes[self->ndim - 2], columns = self->sizes[self->ndim - 1];
     diagonal = diagonal < -rows ? -rows : diagonal > columns ? columns : diagonal;
+    if (wk_has_primitive(self, WK_PRIMITIVE_TRIANGLE)) {
+        if (out != self) return new_triangle(c, self, diagonal, upper, out);
+        const bool transposes = !wk_is_row_major(self);
+        const wk_tensor *lines = transposes ? wk_mT(c, self) : self;
+        if (!lines || !wk_check_output(c, self)) return NULL;
+        if (wk_is_row_major(lines)) {
+            wk_storage_note_write(c, self->storage);
+            return run_triangle(c, lines, lines, transposes ? -diagonal : diagonal,
+                                upper != transposes)
+                       ? out
+                       : NULL;
+        }
+    }
 
     wk_arg device = WK_DEVICE(wk_device_of(self));
     wk_tensor *column = wk_arange(c, wk_int(c, 0), wk_int(c, columns), device);

@@ -72,6 +72,23 @@ wk_tensor *wk_op_bucketize(wk_ctx *c, wk_tensor *self, wk_tensor *boundaries, bo
 /** With up to this many test elements, `isin` compares with each, which is faster than a search. */
 enum { FEW_TEST_ELEMENTS = 8 };
 
+/** Integers that lie close together are looked up in a table of flags, with a false one at each
+ *  end. NULL with no error if they do not. */
+static wk_tensor *look_up(wk_ctx *c, wk_tensor *sought, wk_tensor *tests) {
+    if (wk_category_of(tests->dtype) != WK_INTEGRAL || tests->dtype == WK_UINT64) return NULL;
+    wk_tensor *greatest, *least = wk_aminmax(c, tests = wk_to_dtype(c, tests, WK_INT64), &greatest);
+    const wk_int128 low = (wk_int128)wk_item_int(c, least) - 1;
+    const wk_int128 high = wk_ready(c) ? (wk_int128)wk_item_int(c, greatest) + 1 : 0;
+    if (low < INT64_MIN || high > INT64_MAX || high - low > 4 * (wk_int128)wk_tensor_numel(sought))
+        return NULL;
+    wk_tensor *first = wk_int(c, (int64_t)low);
+    wk_tensor *table =
+        wk_new_zeros(c, tests, WK_LIST((int64_t)(high - low) + 1), WK_DTYPE(WK_BOOL));
+    wk_index_fill_(c, table, 0, wk_sub(c, tests, first), wk_bool(c, true));
+    wk_tensor *places = wk_clamp_min(c, wk_to_dtype(c, sought, WK_INT64), first);
+    return wk_take(c, table, wk_sub_(c, wk_clamp_max_(c, places, wk_int(c, (int64_t)high)), first));
+}
+
 wk_tensor *wk_op_isin(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, bool assume_unique,
                       bool invert) {
     (void)assume_unique;
@@ -86,7 +103,7 @@ wk_tensor *wk_op_isin(wk_ctx *c, wk_tensor *elements, wk_tensor *test_elements, 
         found = wk_zeros_like(c, equal);
         for (int64_t i = 0; i < count; i++)
             wk_logical_or_(c, found, wk_eq(c, sought, wk_select(c, tests, 0, i), WK_OUT(equal)));
-    } else {
+    } else if (!wk_ready(c) || !(found = look_up(c, sought, tests))) {
         wk_tensor *positions, *sorted = wk_sort_rows(c, tests, (wk_ranks){0}, count, &positions);
         wk_tensor *places = wk_searchsorted(c, wk_narrow(c, sorted, 0, 0, count - 1), sought);
         found = wk_eq(c, wk_take(c, sorted, places), sought);

@@ -1,6 +1,7 @@
 /** Distinct elements and slices, and counting them. */
 #include "ops/sorting/rows.h"
 #include "tensor/list.h"
+#include "tensor/primitives/indexing.h"
 
 #include <wick/ops.h>
 
@@ -169,6 +170,12 @@ wk_tensor *wk_op_bincount(wk_ctx *c, wk_tensor *self, wk_tensor *weights, int64_
     if (least < 0 || last == INT64_MAX)
         return wk_fail(c, WK_ESHAPE, "the number of bins overflows");
 
+    const struct wk_indexing_primitives *indexing = wk_backend_of(bins)->indexing;
+    if (!weights && indexing->count) {
+        wk_tensor *counts = wk_new_empty(c, bins, WK_LIST(wk_imax(last + 1, minlength)));
+        bins = wk_contiguous(c, bins);
+        return bins && indexing->count(c, counts, bins) ? counts : NULL;
+    }
     if (!weights)
         weights = wk_expand_as(c, wk_new_ones(c, bins, WK_LIST(1)), bins);
     else if (weights->dtype != WK_FLOAT32)

@@ -8,6 +8,7 @@
 #include "dispatch/bind.h"
 #include "iter/plan.h"
 #include "program/capture/recording.h"
+#include "tensor/primitives/reduction.h"
 
 #include <wick/capture.h>
 
@@ -19,6 +20,7 @@ enum {
 typedef struct {
     wk_user_trace user;
     uint32_t older_storages; // how many were made before the operator that is running
+    bool resumes; // after work that is no problem, which an operator ends before it goes on
     bool has_failed;
 } deferral;
 
@@ -56,6 +58,7 @@ static void flush(wk_recorder *recorder) {
     deferral *d = (deferral *)recorder;
     wk_recording *trace = &d->user.trace;
     wk_ctx *c = trace->c;
+    if (d->resumes) recorder->is_incomplete = false;
     if (!wk_trace_buffer_count(trace)) return;
     const size_t mark = c->scope_count;
     wk_saved_error saved;
@@ -77,58 +80,73 @@ static void note_read(wk_recorder *recorder, const wk_storage *storage) {
     if (is_held((wk_recording *)recorder, storage)) flush(recorder);
 }
 
-/** Whether it writes the whole of a storage that the operator has made, and that nothing reads. */
+/** Whether the running operator has made it, and no held step has used it. */
+static bool is_new(deferral *d, const wk_storage *storage) {
+    return wk_is_adopted(&d->user.trace.recorder, storage) && storage->serial > d->older_storages &&
+           !wk_find_buffer(&d->user.trace, storage);
+}
+
+/** Whether it writes the whole of a new storage, which it does not read. */
 static bool fills_new_memory(deferral *d, const wk_plan *plan) {
     const wk_storage *storage = plan->operands[0].storage;
     for (int i = 1; i < plan->operand_count; i++)
         if (plan->operands[i].storage == storage) return false;
-    return wk_is_adopted(&d->user.trace.recorder, storage) && storage->serial > d->older_storages &&
-           !wk_find_buffer(&d->user.trace, storage) &&
+    return is_new(d, storage) &&
            (size_t)(plan->count * wk_item_size(plan->operands[0].dtype)) == storage->size;
+}
+
+static bool add_step(wk_ctx *c, wk_recording *trace, const wk_problem *problem) {
+    drop_unused_results(trace);
+    const wk_trace_step *step = wk_add_step(c, trace, problem);
+    for (int i = 0; step && i < problem->operand_count; i++)
+        if (step->written >> i & 1 && step->places[i].buffer >= 0)
+            wk_trace_buffers(trace)[step->places[i].buffer].is_written = true;
+    return true;
+}
+
+/** A reduction is held too, so that the temporaries before it have been dropped when it runs. */
+static bool can_hold_reduction(deferral *d, const wk_problem *problem) {
+    for (int i = WK_REDUCE_FIRST; i <= WK_REDUCE_SECOND; i++)
+        if (problem->operands[i].storage && !is_new(d, problem->operands[i].storage)) return false;
+    return is_held(&d->user.trace, problem->operands[WK_REDUCE_INPUT].storage);
 }
 
 static bool hold(wk_ctx *c, wk_recorder *recorder, const wk_problem *problem) {
     deferral *d = (deferral *)recorder;
     wk_recording *trace = &d->user.trace;
-    if (recorder->is_in_operator && !recorder->is_incomplete &&
-        problem->primitive <= WK_PRIMITIVE_POINTWISE && problem->backend->has_host_memory) {
+    const bool may_hold = recorder->is_in_operator && !recorder->is_incomplete &&
+                          problem->backend->has_host_memory &&
+                          wk_trace_step_count(trace) < MAX_HELD_STEPS;
+    if (may_hold && problem->primitive == WK_PRIMITIVE_REDUCE && can_hold_reduction(d, problem))
+        return add_step(c, trace, problem);
+    if (may_hold && problem->primitive <= WK_PRIMITIVE_POINTWISE) {
         const wk_map_problem *map = (const wk_map_problem *)problem;
         bool depends = false;
         for (int i = 0; i < problem->operand_count; i++)
             depends |= is_held(trace, problem->operands[i].storage);
-        const bool is_new = fills_new_memory(d, &map->plan);
-        if (is_new && !depends && map->plan.count < MIN_HELD_ELEMENTS) return false;
-        if ((is_new || is_held(trace, problem->operands[0].storage)) &&
-            wk_has_fusable_kernel(map)) {
-            const wk_trace_step *step = wk_add_step(c, trace, problem);
-            if (step) wk_trace_buffers(trace)[step->places[0].buffer].is_written = true;
-            return true;
-        }
+        const bool fills = fills_new_memory(d, &map->plan);
+        if (fills && !depends && map->plan.count < MIN_HELD_ELEMENTS) return false;
+        if ((fills || is_held(trace, problem->operands[0].storage)) && wk_has_fusable_kernel(map))
+            return add_step(c, trace, problem);
     }
     flush(recorder);
     return !wk_ready(c);
 }
 
-/** Other operators may read their arguments on the host. */
-static bool uses_only_problems(const wk_op *op, const wk_arg *args) {
-    bool is_factory = true;
-    for (int i = 0; i < op->param_count; i++) is_factory &= !wk_tensors_in(&args[i]).count;
-    return op->is_replayable && (op->flags & WK_OP_POINTWISE || op->may_alias || is_factory) &&
-           wk_is_plain_call(op, args);
-}
-
 static void intercept(wk_ctx *c, wk_recorder *recorder, const wk_op *op, wk_arg *args,
                       wk_arg *results) {
     deferral *d = (deferral *)recorder;
-    const bool may_hold = uses_only_problems(op, args);
-    if (!may_hold || wk_trace_step_count(&d->user.trace) >= MAX_HELD_STEPS) flush(recorder);
+    // Other operators may read their arguments on the host.
+    const bool may_hold = (op->is_replayable || op->is_fused) && wk_is_plain_call(op, args);
+    if (!may_hold) flush(recorder);
     drop_unused_results(&d->user.trace);
     d->older_storages = recorder->storage_count;
+    d->resumes = may_hold && !recorder->is_incomplete;
     recorder->is_in_operator = true;
     if (!may_hold) c->recorder = NULL;
     if (wk_ready(c)) wk_run_bound(c, op, args, results);
     c->recorder = recorder;
-    recorder->is_in_operator = false;
+    recorder->is_in_operator = d->resumes = false;
 }
 
 bool wk_run_deferred(wk_ctx *c, void (*function)(wk_ctx *c, void *state), void *state) {

@@ -76,15 +76,18 @@ static void prepare_step(wk_ctx *c, wk_replay_plan *plan, const wk_trace_step *t
 static void add_steps(wk_ctx *c, wk_replay_plan *plan, const wk_recording *trace) {
     const uint32_t count = wk_trace_step_count(trace);
     plan->steps = wk_arena_allocate(c, &plan->arena, count, sizeof *plan->steps);
-    for (uint32_t s = 0; s < count && wk_ready(c); plan->step_count++) {
-        wk_plan_step *step = &plan->steps[plan->step_count];
-        step->node_name = wk_trace_steps(trace)[s].node_name;
+    for (uint32_t s = 0; s < count && wk_ready(c);) {
+        wk_plan_step *step = &plan->steps[plan->step_count++];
+        *step = (wk_plan_step){.node_name = wk_trace_steps(trace)[s].node_name};
         const uint32_t fused = wk_fuse_steps(c, &plan->arena, trace, s, step);
         if (fused)
-            plan->nanoseconds += (double)fused * WK_NANOSECONDS_FOR_COST_1 *
-                                 (double)wk_product(step->fused->sizes, step->fused->ndim);
+            plan->nanoseconds += wk_fused_nanoseconds(step->fused);
         else
             prepare_step(c, plan, &wk_trace_steps(trace)[s], step);
+        if (s && wk_ready(c) && step[-1].fused && !step[-1].task &&
+            wk_is_read_only_by_reduction(trace, s - 1) &&
+            wk_join_to_reduction(c, &plan->arena, step - 1, step))
+            plan->step_count--;
         s += fused ? fused : 1;
     }
 }

@@ -187,9 +187,10 @@ uint32_t wk_fuse_steps(wk_ctx *c, wk_arena *arena, const wk_recording *trace, ui
            map_of(&steps[count])->plan.count == map_of(steps)->plan.count)
         count++;
     group g;
-    for (uint32_t tried = 0; count > 1 && count != tried;)
+    const uint32_t fewest = wk_is_read_only_by_reduction(trace, first) ? 1 : 2;
+    for (uint32_t tried = 0; count >= fewest && count != tried;)
         count = try_to_fuse(&g, trace, first, tried = count);
-    if (count < 2) return 0;
+    if (count < fewest) return 0;
 
     const size_t slot_count = (size_t)g.map.slot_count;
     for (size_t s = 0; s < slot_count; s++)

@@ -6,7 +6,7 @@
 #include "iter/plan.h"
 #include "program/plan/trace.h"
 
-/** A task, or several pointwise ones that are fused. */
+/** A task, or several pointwise ones that are fused. With both, the task reduces their result. */
 typedef struct {
     const wk_task *task;
     const wk_fused_map *fused;
@@ -60,9 +60,16 @@ wk_replay_plan *wk_build_plan(wk_ctx *c, wk_recording *trace, const wk_arg *resu
 /** Not if it can fail, or takes 16-bit floats, which have rules of their own for rounding. */
 bool wk_has_fusable_kernel(const wk_map_problem *map);
 
-/** Fuses the pointwise steps from `first` on, if two or more can be. Returns how many (fuse.c). */
+/** Fuses the pointwise steps from `first` on, if two or more can be, or one and a reduction.
+ * Returns how many (fuse.c). */
 uint32_t wk_fuse_steps(wk_ctx *c, wk_arena *arena, const wk_recording *trace, uint32_t first,
                        wk_plan_step *fused);
+
+/** Whether the next step is a reduction, and the last to read this one's result (reductions.c). */
+bool wk_is_read_only_by_reduction(const wk_recording *trace, uint32_t step);
+
+/** Makes a fused step do that reduction too, if it can. */
+bool wk_join_to_reduction(wk_ctx *c, wk_arena *arena, wk_plan_step *map, wk_plan_step *reduction);
 
 /** A prepared task in the arena, or NULL (build.c). */
 const wk_task *wk_new_task(wk_ctx *c, wk_arena *arena, const wk_problem *problem);

@@ -55,7 +55,7 @@ static bool run_steps(wk_ctx *c, const wk_replay_plan *plan, const location *loc
             const wk_place place = step->places[i];
             addresses[i] = place.buffer < 0 ? NULL : locations[place.buffer].origin + place.offset;
         }
-        if (step->fused)
+        if (!step->task)
             wk_cpu_run_fused(step->fused, addresses, plan->threads);
         else if (!step->task->execute(c, step->task, addresses, scratch))
             return false;

@@ -2,6 +2,7 @@
 
 #include "iter/plan.h"
 #include "tensor/primitives/attention.h"
+#include "tensor/primitives/borders.h"
 #include "tensor/primitives/lowbit_product.h"
 #include "tensor/primitives/matmul.h"
 #include "tensor/primitives/nn.h"
@@ -26,6 +27,7 @@ size_t wk_problem_size(wk_primitive primitive) {
         [WK_PRIMITIVE_STANDARDIZE] = sizeof(wk_standardize_problem),
         [WK_PRIMITIVE_CONVOLVE] = sizeof(wk_conv_problem),
         [WK_PRIMITIVE_POOL] = sizeof(wk_conv_problem),
+        [WK_PRIMITIVE_PAD] = sizeof(wk_pad_problem),
         [WK_PRIMITIVE_ATTENTION] = sizeof(wk_attention_problem),
         [WK_PRIMITIVE_PACKED_PRODUCT] = sizeof(wk_packed_product_problem),
         [WK_PRIMITIVE_LOWBIT_PRODUCT] = sizeof(wk_lowbit_product_problem),

@@ -67,8 +67,10 @@ void wk_report_replayed_step(wk_profiler *profiler, const wk_replay_plan *plan,
         const wk_plan_buffer *buffer = &plan->buffers[step->places[i].buffer];
         buffers[i] = (wk_operand_buffer){buffer->bytes, buffer->home == WK_IN_CONSTANT};
     }
-    const wk_description d = step->fused ? wk_describe_fused(step->fused, buffers)
-                                         : wk_describe_problem(step->task->problem, buffers);
+    const int first_slot = step->task ? step->task->problem->operand_count : 0;
+    wk_description d = step->fused ? wk_describe_fused(step->fused, buffers + first_slot)
+                                   : wk_describe_problem(step->task->problem, buffers);
+    if (step->fused && step->task) wk_label_add(&d.kernel, " and reduce");
     report(profiler, node_named(profiler, step->node_name), &d, true, start, end);
 }
 

@@ -116,3 +116,27 @@ WK_INLINE bool wk_suits_folding(const wk_window *window) {
 WK_INLINE bool wk_has_three_adjacent_taps(const wk_window_axis *axis) {
     return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1 && axis->padding <= 2;
 }
+
+/** Window `i` of the `count` that adaptive pooling lays over `length` elements. */
+WK_INLINE wk_span wk_adaptive_window(int64_t length, int64_t count, int64_t i) {
+    const int64_t whole = length / count, rest = length % count;
+    return (wk_span){i * whole + i * rest / count,
+                     (i + 1) * whole + wk_divide_up((i + 1) * rest, count)};
+}
+
+/** Finds the place in its channel of each box's first maximum, or last NaN. The places are int64,
+ *  and row-major [batch, channels, counts...]. An axis has adaptive pooling's boxes, unless it has
+ *  row-major int64 starts [batch x channels, count]. A channel has at most INT32_MAX elements. */
+enum {
+    WK_BOX_PLACES,
+    WK_BOX_INPUT,
+    WK_BOX_STARTS,
+    WK_BOX_OPERANDS = WK_BOX_STARTS + WK_SPATIAL_AXES
+};
+
+typedef struct {
+    wk_problem base;
+    int64_t input_sizes[WK_IMAGE_DIMS], input_strides[WK_IMAGE_DIMS];
+    int64_t counts[WK_SPATIAL_AXES];
+    int64_t taps[WK_SPATIAL_AXES]; // of the boxes of an axis that has starts
+} wk_box_problem;

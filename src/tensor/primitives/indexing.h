@@ -43,6 +43,10 @@ struct wk_indexing_primitives {
      *  not empty. With NULL for the values it is the coordinates of those places instead: int64,
      *  with a row for each dimension. */
     wk_tensor *(*compact)(wk_ctx *c, const wk_tensor *mask, const wk_tensor *values);
+
+    /** Sets element i of `counts` to how many of the numbers are i. Both are dense int64 vectors,
+     *  and not empty. It may be NULL, and a scatter is then used. */
+    bool (*count)(wk_ctx *c, wk_tensor *counts, const wk_tensor *numbers);
 };
 
 /** Sets the error for an index that is outside the axis, and returns false. */

@@ -9,8 +9,9 @@
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
 enum {
-    TOGETHER = 4,        // planes, or pixels, that share the work of finding the taps
-    ITEM_PIXELS = 1024,  // at least, of a plane that has that many
+    TOGETHER = 4,       // planes, or pixels, that share the work of finding the taps
+    ITEM_PIXELS = 1024, // at least, of a plane that has that many
+    MAX_ITEM_WIDTH = 4096,
     TAPS_TO_CARRY = 128, // after which a sum moves to its total, lest it drift
 };
 
@@ -169,15 +170,15 @@ WK_INLINE void fold_tap(method fold, int64_t step, const wk_conv_job *job,
     }
 }
 
-/** One row of outputs. `step` is as for column_at. */
+/** Part of a row of outputs. `step` is as for column_at. */
 WK_INLINE void fold_row(method fold, int64_t step, const wk_conv_job *job,
-                        const plane_group *planes, const output_row *r) {
+                        const plane_group *planes, const output_row *r, wk_span part) {
     const wk_window_axis w_axis = job->window.axes[WK_AXIS_W];
     const int64_t width = job->in.width, outputs = job->out.width;
     const ints offsets = (ints)((bits)vlane_numbers() * (unsigned_T)w_axis.stride);
 
-    for (int64_t x = 0; x < outputs; x += LANES) {
-        const int64_t lanes = wk_imin(LANES, outputs - x), reach = (lanes - 1) * w_axis.stride;
+    for (int64_t x = part.begin; x < part.end; x += LANES) {
+        const int64_t lanes = wk_imin(LANES, part.end - x), reach = (lanes - 1) * w_axis.stride;
         const wk_span columns = wk_steps_inside(wk_position_of(&w_axis, x, 0) + reach,
                                                 w_axis.dilation, w_axis.taps, width + reach);
         partial p[TOGETHER];
@@ -214,8 +215,9 @@ WK_INLINE void fold_row(method fold, int64_t step, const wk_conv_job *job,
 
 /** Gathering takes far longer than testing `fold` does, so one copy of these loops serves all. */
 static WK_NOINLINE void fold_gathered_row(method fold, const wk_conv_job *job,
-                                          const plane_group *planes, const output_row *r) {
-    fold_row(fold, 0, job, planes, r);
+                                          const plane_group *planes, const output_row *r,
+                                          wk_span part) {
+    fold_row(fold, 0, job, planes, r, part);
 }
 
 /** Whether the whole vectors that a row of outputs reads all lie in the input's memory. */
@@ -233,6 +235,20 @@ WK_INLINE bool can_overhang(const wk_conv_job *job, const plane_group *planes,
     return true;
 }
 
+/** Those of some outputs whose whole vectors lie within their own rows of the input. */
+static WK_NOINLINE wk_span far_from_ends(const wk_conv_job *job, wk_span part) {
+    const wk_window_axis *axis = &job->window.axes[WK_AXIS_W];
+    const wk_span far =
+        wk_steps_inside(-axis->padding, axis->stride, job->out.width,
+                        job->in.width - wk_window_extent(axis) - 2 * (int64_t)LANES);
+    const int64_t begin = wk_imin(wk_imax(far.begin, part.begin), part.end);
+    return (wk_span){begin, wk_imax(wk_imin(far.end, part.end), begin)};
+}
+
+WK_INLINE int64_t row_parts(const wk_conv_job *job) {
+    return wk_divide_up(job->out.width, MAX_ITEM_WIDTH);
+}
+
 WK_INLINE int64_t band_rows(const wk_conv_job *job) {
     return wk_divide_up(ITEM_PIXELS, job->out.width);
 }
@@ -240,6 +256,9 @@ WK_INLINE int64_t band_rows(const wk_conv_job *job) {
 WK_INLINE void fold_planes(method fold, const wk_conv_job *job, int64_t item) {
     const wk_images *in = &job->in, *out = &job->out;
     const int64_t rows = band_rows(job), bands = wk_divide_up(wk_rows_in(out), rows);
+    const int64_t parts = row_parts(job), left = parts > 1 ? item % parts * MAX_ITEM_WIDTH : 0;
+    const wk_span part = {left, wk_imin(left + MAX_ITEM_WIDTH, out->width)};
+    if (parts > 1) item /= parts;
     plane_group planes;
     for (int i = 0; i < TOGETHER; i++) {
         int64_t plane = wk_imin(item / bands * TOGETHER + i, job->batch * out->channels - 1);
@@ -251,12 +270,16 @@ WK_INLINE void fold_planes(method fold, const wk_conv_job *job, int64_t item) {
     const int64_t first = item % bands * rows, stride = job->window.axes[WK_AXIS_W].stride;
     for (int64_t number = first; number < wk_imin(first + rows, wk_rows_in(out)); number++) {
         const output_row r = row_at(job, number);
-        if (stride > 2 || !can_overhang(job, &planes, &r))
-            fold_gathered_row(fold, job, &planes, &r);
-        else if (stride == 2)
-            fold_row(fold, 2, job, &planes, &r);
-        else
-            fold_row(fold, 1, job, &planes, &r);
+        wk_span fast = part;
+        if (stride > 2 || !can_overhang(job, &planes, &r)) {
+            fast = stride > 2 ? (wk_span){left, left} : far_from_ends(job, part);
+            fold_gathered_row(fold, job, &planes, &r, (wk_span){left, fast.begin});
+            fold_gathered_row(fold, job, &planes, &r, (wk_span){fast.end, part.end});
+        }
+        if (stride == 2)
+            fold_row(fold, 2, job, &planes, &r, fast);
+        else if (stride == 1)
+            fold_row(fold, 1, job, &planes, &r, fast);
     }
 }
 
@@ -382,7 +405,7 @@ static wk_conv_plan plan(const wk_conv_job *job) {
     const int64_t items = job->is_channels_last
                               ? job->batch * wk_rows_in(out)
                               : wk_divide_up(job->batch * out->channels, TOGETHER) *
-                                    wk_divide_up(wk_rows_in(out), band_rows(job));
+                                    wk_divide_up(wk_rows_in(out), band_rows(job)) * row_parts(job);
     const double nanoseconds = (double)(job->batch * out->image_stride) * (double)taps / LANES;
     return (wk_conv_plan){.pack_weights = {transposes, 0, 0, transpose_weights},
                           .compute = {items, nanoseconds, 0, folds[job->kind]},

@@ -3,6 +3,10 @@
 #include "cpu/pointwise/kernels/loops.h"
 #include "simd/copy.h"
 
+#if WK_T_BITS >= 32
+#include "simd/products.h"
+#endif
+
 // A complex64 moves as a uint64, but is only aligned for its parts.
 typedef T item __attribute__((aligned(1)));
 
@@ -113,62 +117,123 @@ WK_INLINE piece zip_low(piece a, piece b) { return WK_SHUFFLE(piece, a, b, ZIP_L
 WK_INLINE piece zip_high(piece a, piece b) { return WK_SHUFFLE(piece, a, b, ZIP_HIGH_2); }
 #endif
 
-WK_INLINE void transpose_pieces(piece *lines){
-    WK_TRANSPOSE_BY_ZIPS(piece, lines, PIECE, zip_low, zip_high)}
+WK_INLINE void transpose_pieces(piece *lines) {
+    WK_TRANSPOSE_BY_ZIPS(piece, lines, PIECE, zip_low, zip_high)
+}
+
+// Wide elements are transposed in whole vectors.
+#if WK_T_BITS >= 32 && WK_VECTOR_BYTES > 16
+typedef vec line;
+WK_INLINE void transpose_lines(line *lines) { vtranspose_square(lines); }
+#else
+typedef piece line;
+WK_INLINE void transpose_lines(line *lines) { transpose_pieces(lines); }
+#endif
+
+enum { LINE = sizeof(line) / sizeof(T) };
 
 WK_INLINE void transpose_square(char *target, int64_t target_stride, const char *source,
                                 int64_t source_stride) {
-    piece square[SQUARE][SQUARE / PIECE];
-    for (int column = 0; column < SQUARE; column += PIECE) {
+    line square[SQUARE][SQUARE / LINE];
+    for (int column = 0; column < SQUARE; column += LINE) {
         WK_UNROLL
-        for (int row = 0; row < SQUARE; row += PIECE) {
-            piece lines[PIECE];
+        for (int row = 0; row < SQUARE; row += LINE) {
+            line lines[LINE];
             WK_UNROLL
-            for (int i = 0; i < PIECE; i++)
+            for (int i = 0; i < LINE; i++)
                 memcpy(&lines[i], source + (column + i) * source_stride + row * sizeof(T),
-                       sizeof(piece));
-            transpose_pieces(lines);
+                       sizeof(line));
+            transpose_lines(lines);
             WK_UNROLL
-            for (int i = 0; i < PIECE; i++) square[row + i][column / PIECE] = lines[i];
+            for (int i = 0; i < LINE; i++) square[row + i][column / LINE] = lines[i];
         }
     }
     for (int row = 0; row < SQUARE; row++)
-        memcpy(target + row * target_stride, square[row], sizeof square[row]);
+        for (int i = 0; i < SQUARE / LINE; i++)
+            memcpy(target + row * target_stride + i * sizeof(line), &square[row][i], sizeof(line));
 }
 
-/** The target is dense along its rows, and the source down its columns. */
+/** The target is dense along its rows, and the source down its columns. The last square in each
+ *  direction may overlap the one before. */
 static void move_transposed(wk_grid to, wk_grid from, int64_t columns, int64_t rows) {
-    int64_t whole_columns = columns - columns % SQUARE, whole_rows = rows - rows % SQUARE;
-    for (int64_t band = 0; band < whole_rows; band += WK_BAND_ROWS)
-        for (int64_t column = 0; column < whole_columns; column += SQUARE)
-            for (int64_t row = band; row < band + WK_BAND_ROWS && row < whole_rows; row += SQUARE)
-                transpose_square(place(to, column, row), to.row_stride, place(from, column, row),
-                                 from.column_stride);
+    for (int64_t y = 0; y < rows; y += SQUARE)
+        for (int64_t x = 0; x < columns; x += SQUARE) {
+            const int64_t row = wk_imin(y, rows - SQUARE), column = wk_imin(x, columns - SQUARE);
+            transpose_square(place(to, column, row), to.row_stride, place(from, column, row),
+                             from.column_stride);
+        }
+}
 
-    wk_grid to_rest = to, from_rest = from;
-    if (whole_columns < columns) {
-        to_rest.data = place(to, whole_columns, 0);
-        from_rest.data = place(from, whole_columns, 0);
-        move_by_columns(to_rest, from_rest, columns - whole_columns, whole_rows);
+/** The same where a side is too short for a square. */
+static void move_transposed_pieces(wk_grid to, wk_grid from, int64_t columns, int64_t rows) {
+    for (int64_t y = 0; y < rows; y += PIECE)
+        for (int64_t x = 0; x < columns; x += PIECE) {
+            const int64_t row = wk_imin(y, rows - PIECE), column = wk_imin(x, columns - PIECE);
+            piece lines[PIECE];
+            WK_UNROLL
+            for (int i = 0; i < PIECE; i++)
+                memcpy(&lines[i], place(from, column + i, row), sizeof(piece));
+            transpose_pieces(lines);
+            WK_UNROLL
+            for (int i = 0; i < PIECE; i++)
+                memcpy(place(to, column, row + i), &lines[i], sizeof(piece));
+        }
+}
+
+/** With a constant count of columns, the compiler does this with shuffles. */
+WK_INLINE void interleave(item *restrict target, const item *restrict source, int64_t step,
+                          int columns, int64_t rows) {
+    for (int64_t row = 0; row < rows; row++)
+        for (int i = 0; i < columns; i++) target[row * columns + i] = source[i * step + row];
+}
+
+/** Each dense row is from `bytes` to twice as many long, and goes as two moves that may overlap. */
+WK_INLINE void move_row_ends(wk_grid to, wk_grid from, int64_t length, int64_t rows, size_t bytes) {
+    for (int64_t row = 0; row < rows;
+         row++, to.data += to.row_stride, from.data += from.row_stride) {
+        char first[SHORT_ROW_BYTES / 2], last[SHORT_ROW_BYTES / 2];
+        memcpy(first, from.data, bytes);
+        memcpy(last, from.data + length - bytes, bytes);
+        memcpy(to.data, first, bytes);
+        memcpy(to.data + length - bytes, last, bytes);
     }
-    if (whole_rows < rows) {
-        to_rest.data = place(to, 0, whole_rows);
-        from_rest.data = place(from, 0, whole_rows);
-        move_by_rows(to_rest, from_rest, columns, rows - whole_rows);
-    }
+}
+
+static void move_short_rows(wk_grid to, wk_grid from, int64_t length, int64_t rows) {
+    if (length >= 32)
+        move_row_ends(to, from, length, rows, 32);
+    else if (length >= 16 || sizeof(T) == 8)
+        move_row_ends(to, from, length, rows, 16);
+    else if (length >= 8 || sizeof(T) == 4)
+        move_row_ends(to, from, length, rows, 8);
+    else if (length >= 4 || sizeof(T) == 2)
+        move_row_ends(to, from, length, rows, 4);
+    else
+        move_row_ends(to, from, length, rows, 2);
 }
 
 static void move(const wk_grid *target, const wk_grid *source, int64_t columns, int64_t rows) {
-    const int64_t size = sizeof(T);
+    const int64_t size = sizeof(T), side = wk_imin(columns, rows);
+    const bool is_dense = target->column_stride == size;
+    const bool transposes = is_dense && source->row_stride == size && source->column_stride > size;
+    const bool interleaves = transposes && target->row_stride == columns * size && rows >= LANES;
+    const int64_t step = source->column_stride / size;
     if (columns == 1 && rows == 1)
         *(item *)target->data = *(const item *)source->data;
-    else if (columns >= SQUARE && rows >= SQUARE && target->column_stride == size &&
-             source->row_stride == size && source->column_stride > size)
+    else if (transposes && side >= SQUARE)
         move_transposed(*target, *source, columns, rows);
-    else if (columns * size < SHORT_ROW_BYTES && rows > columns)
-        move_by_columns(*target, *source, columns, rows);
-    else
+    else if (interleaves && columns == 2)
+        interleave((item *)target->data, (const item *)source->data, step, 2, rows);
+    else if (interleaves && columns == 3)
+        interleave((item *)target->data, (const item *)source->data, step, 3, rows);
+    else if (PIECE < SQUARE && transposes && side >= PIECE)
+        move_transposed_pieces(*target, *source, columns, rows);
+    else if (columns * size >= SHORT_ROW_BYTES || rows <= columns)
         move_by_rows(*target, *source, columns, rows);
+    else if (is_dense && source->column_stride == size && columns > 1)
+        move_short_rows(*target, *source, columns * size, rows);
+    else
+        move_by_columns(*target, *source, columns, rows);
 }
 
 #if WK_T_UINT64

@@ -6,7 +6,7 @@
 
 enum { KEYS, POSITIONS };
 
-// Narrower lanes could not count a tile's positions.
+// Narrower lanes could not count a tile's positions, so they can only search for them.
 #if WK_T_BITS >= 32 && !WK_T_HALF
 #define HAS_POSITIONS true
 #else
@@ -73,21 +73,7 @@ static void absorb_norm(wk_partials *into, const wk_reduce_tile *tile,
 }
 #endif
 
-#if HAS_POSITIONS
-WK_INLINE pair choose(mask m, pair a, pair b) {
-    return (pair){vselect(m, a.first, b.first), vselect(m, a.second, b.second)};
-}
-
-WK_INLINE mask vbeats(vec a, vec b) { return (mask)(~vle(a, b) & veq(b, b)); }
-
-WK_INLINE pair first_max(pair a, pair b) {
-    mask is_earlier = vlt_ints((ints)b.second, (ints)a.second);
-    return choose((mask)(vbeats(b.first, a.first) | (is_earlier & ~vbeats(a.first, b.first))), b,
-                  a);
-}
-
-WK_INLINE pair max_in_order(pair a, pair b) { return choose(vbeats(b.first, a.first), b, a); }
-
+#if !WK_T_HALF
 WK_INLINE bool beats(T a, T b) { return !(a <= b) & !is_nan(b); }
 
 /** Tiles follow the order in memory, which need not be that of the positions. */
@@ -109,6 +95,21 @@ static WK_NOINLINE void merge_positions(wk_partials *into, const wk_partials *fr
         positions[i] = wins ? its_position : position;
     }
 }
+
+#if HAS_POSITIONS
+WK_INLINE pair choose(mask m, pair a, pair b) {
+    return (pair){vselect(m, a.first, b.first), vselect(m, a.second, b.second)};
+}
+
+WK_INLINE mask vbeats(vec a, vec b) { return (mask)(~vle(a, b) & veq(b, b)); }
+
+WK_INLINE pair first_max(pair a, pair b) {
+    mask is_earlier = vlt_ints((ints)b.second, (ints)a.second);
+    return choose((mask)(vbeats(b.first, a.first) | (is_earlier & ~vbeats(a.first, b.first))), b,
+                  a);
+}
+
+WK_INLINE pair max_in_order(pair a, pair b) { return choose(vbeats(b.first, a.first), b, a); }
 
 /** Keeps each lane's position beside its key. */
 static void follow_positions(wk_partials *into, const wk_reduce_tile *tile, unsigned_T flips) {
@@ -134,16 +135,21 @@ static void follow_positions(wk_partials *into, const wk_reduce_tile *tile, unsi
     else
         keep_max(into, scratch.firsts.at);
 }
+#endif
 
 WK_INLINE mask matches(const T *row, vec wanted, bool wants_nan) {
     vec x = vload(row);
     return wants_nan ? (mask)~veq(x, x) : veq(x, wanted);
 }
 
-/** The first place of `wanted` in those `lanes` of a row, which is at least a vector long. If
+/** The first place of `wanted` in those `lanes` of a row. If
  * another thread has removed that value, it returns the last place. */
 WK_INLINE int64_t search(const T *row, int64_t count, mask lanes, vec wanted, bool wants_nan) {
     int64_t at = 0;
+    if (!HAS_POSITIONS && count < LANES) {
+        while (at < count - 1 && row[at] != wanted[0]) at++;
+        return at;
+    }
     for (; at + 4 * LANES <= count; at += 4 * LANES) {
         mask any = matches(row + at, wanted, wants_nan);
         for (int i = 1; i < 4; i++) any |= matches(row + at + i * LANES, wanted, wants_nan);
@@ -194,10 +200,13 @@ enum { MIN_VECTORS_TO_SEARCH = 16 }; // in a shorter row, the second pass costs 
 
 static void absorb_positions(wk_partials *into, const wk_reduce_tile *tile,
                              const wk_reduction *problem) {
-    if ((tile->along_rows || tile->is_paired) && tile->count >= MIN_VECTORS_TO_SEARCH * LANES)
-        search_for_positions(into, tile, flips_for(into, problem));
-    else
+#if HAS_POSITIONS
+    if (!(tile->along_rows || tile->is_paired) || tile->count < MIN_VECTORS_TO_SEARCH * LANES) {
         follow_positions(into, tile, flips_for(into, problem));
+        return;
+    }
+#endif
+    search_for_positions(into, tile, flips_for(into, problem));
 }
 #endif
 
@@ -205,10 +214,16 @@ static void register_for(const wk_reducer *(*reducers)[WK_DTYPE_END], wk_dtype d
     static const wk_reducer values = {
         absorb_values, merge_values, finish, 1, .cost = 1, .takes_pairs = HAS_POSITIONS};
     reducers[WK_REDUCE_MIN][dtype] = reducers[WK_REDUCE_MAX][dtype] = &values;
-#if HAS_POSITIONS
-    static const wk_reducer positions = {
-        absorb_positions,        merge_positions, finish,          2,
-        {WK_NO_DTYPE, WK_INT64}, .cost = 2,       .rereads = true, .takes_pairs = true};
+#if !WK_T_HALF
+    static const wk_reducer positions = {absorb_positions,
+                                         merge_positions,
+                                         finish,
+                                         2,
+                                         {WK_NO_DTYPE, WK_INT64},
+                                         .cost = 2,
+                                         .rereads = true,
+                                         .takes_pairs = HAS_POSITIONS,
+                                         .needs_long_rows = !HAS_POSITIONS};
     reducers[WK_REDUCE_ARGMIN][dtype] = reducers[WK_REDUCE_ARGMAX][dtype] = &positions;
 #endif
 #if WK_T_FLOAT && !WK_T_HALF

@@ -1,0 +1,110 @@
+"""Kernels that only long rows or large batches reach, beside PyTorch."""
+
+import itertools
+
+import pytest
+import torch
+import wick
+from with_gradients import agree_with_gradients, normal
+
+SIZES = [1, 2, 3, 4, 5, 8, 15, 16, 17, 70]
+WIDTHS = [torch.uint8, torch.bfloat16, torch.float32, torch.int64, torch.complex128]
+
+
+def numbers(*shape, dtype, top=100):
+    generator = torch.Generator().manual_seed(sum(shape))
+    return torch.randint(top, shape, generator=generator).to(dtype)
+
+
+def same(function, *tensors):
+    got, want = function(wick, *map(wick.from_dlpack, tensors)), function(torch, *tensors)
+    got, want = (x if isinstance(x, tuple) else [x] for x in (got, want))
+    for ours, theirs in zip(got, want, strict=True):
+        torch.testing.assert_close(torch.from_dlpack(ours), theirs, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("place", [None, 0, 1, 1023, 1024, 65_536, 66_560, 999_999])
+def test_any_and_all_find_one_element(place):
+    mask = wick.zeros(1_000_000, dtype=wick.bool)
+    if place is not None:
+        mask[place] = True
+    assert mask.any().item() == (place is not None)
+    assert (~mask).all().item() == (place is None)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int16, torch.bool])
+@pytest.mark.parametrize("shape", [(100_003,), (300, 257), (5, 70_000)])
+def test_the_first_extreme_of_narrow_integers(dtype, shape):
+    for dim in range(len(shape)):
+        same(lambda T, x, dim=dim: (*x.max(dim), *x.min(dim)), numbers(*shape, dtype=dtype))
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+@pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
+@pytest.mark.parametrize("width", [4, 19, 130])
+def test_padding(dtype, mode, width):
+    x = numbers(3, 5, 21, width, dtype=dtype)
+    for image, pad in itertools.product(
+        [x, x.contiguous(memory_format=torch.channels_last), x.mT.contiguous().mT],
+        [(1, 1, 1, 1), (3, 0, 0, 2), (-1, 2, 3, -2)],
+    ):
+        same(lambda T, x, pad=pad: T.nn.functional.pad(x, pad, mode), image)
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
+@pytest.mark.parametrize("pad", [(2, 3), (1, 0, 3, 2), (-1, 2, 1, -2), (1, 2, 0, 1, 3, 3)])
+def test_the_gradient_of_padding(mode, pad):
+    x = normal(2, 3, *[4, 9, 6][: len(pad) // 2])
+    agree_with_gradients(lambda T, x: T.nn.functional.pad(x, pad, mode), x)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+@pytest.mark.parametrize("shape", [(300, 301), (2000, 3, 4), (5, 70, 9)])
+def test_triangles(dtype, shape):
+    x = numbers(*shape, dtype=dtype)
+    for matrix, k in itertools.product([x, x.mT], [-400, -2, 0, 1, 400]):
+        same(lambda T, x, k=k: (x.tril(k), x.triu(k), x.clone().tril_(k)), matrix)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+def test_copies_that_transpose_a_short_side(dtype):
+    for short, long in itertools.product(SIZES, [33, 1000]):
+        x = numbers(3, short, long, dtype=dtype)
+        same(lambda T, x: (x.mT.contiguous(), x.mT.contiguous().mT.contiguous()), x)
+        same(lambda T, x: x.permute(2, 0, 1)[:, :2].contiguous(), x)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_batches_of_small_products(dtype):
+    for m, k, n in itertools.product([1, 2, 3, 6, 9], repeat=3):
+        a, b, c = (numbers(203, *shape, dtype=dtype) for shape in [(m, k), (k, n), (m, n)])
+        same(lambda T, a, b: (a @ b, a.mT.contiguous().mT @ b[0], a @ b.mT.contiguous().mT), a, b)
+        same(lambda T, a, b, c: c.baddbmm(a, b, beta=2, alpha=3), a, b, c)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+@pytest.mark.parametrize("size", [1, 3, (7, 50)])
+def test_adaptive_max_pooling(dtype, size):
+    x = numbers(2, 19, 23, 61, dtype=dtype)
+    for image in x, x.contiguous(memory_format=torch.channels_last):
+        same(lambda T, x: T.nn.functional.adaptive_max_pool2d(x, size, True), image)
+
+
+@pytest.mark.parametrize("window", [(2,), (3, 2, 1), (3, 1, 1)])
+def test_pooling_one_long_row(window):
+    x = numbers(1, 2, 200_001, dtype=torch.float32)
+    same(lambda T, x: T.nn.functional.max_pool1d(x, *window, return_indices=True), x)
+    agree_with_gradients(lambda T, x: T.nn.functional.avg_pool1d(x, *window), x)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int64])
+def test_max_pooling_of_integers(dtype):
+    x = numbers(2, 5, 40, 41, dtype=dtype) + (2**53 if dtype == torch.int64 else 0)
+    same(lambda T, x: T.nn.functional.max_pool2d(x, 3, 2, 1, return_indices=True), x)
+
+
+@pytest.mark.parametrize("top", [1, 7, 250, 1_000_000])
+def test_counting_and_membership(top):
+    x = numbers(300_001, dtype=torch.int64, top=top)
+    same(lambda T, x: (x.bincount(), x[::3].int().bincount(minlength=300)), x)
+    same(lambda T, x: (T.isin(x - 3, x[:90]), T.isin(x, x[:90] - 5, invert=True)), x)
