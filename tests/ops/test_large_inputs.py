@@ -108,3 +108,9 @@ def test_counting_and_membership(top):
     x = numbers(300_001, dtype=torch.int64, top=top)
     same(lambda T, x: (x.bincount(), x[::3].int().bincount(minlength=300)), x)
     same(lambda T, x: (T.isin(x - 3, x[:90]), T.isin(x, x[:90] - 5, invert=True)), x)
+
+
+@pytest.mark.parametrize("length", [2, 5, 16])
+def test_short_lines_whose_results_are_transposed(length):
+    x = numbers(3, 90, 70, length, dtype=torch.float32).transpose(1, 2)
+    same(lambda T, x: (x.sum(-1), x.amax((0, 3)), *x.min(3, True), *x.aminmax(dim=3)), x)

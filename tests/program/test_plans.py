@@ -133,6 +133,23 @@ def test_random_graphs_give_the_same_bits_when_planned(first_seed):
                 wick.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True, msg=str(seed))
 
 
+@pytest.mark.parametrize("planes", [2, 3, 4])
+@pytest.mark.parametrize("keeps", [False, True])
+def test_steps_over_a_few_planes_fuse_with_those_on_one(torch, planes, keeps):
+    def function(x):
+        around = x[:, :-2, 1:-1] + x[:, 2:, 1:-1] * 2
+        around[0] += 1
+        return around[0] * around[-1] - x[1, 1:-1, 1:-1], around if keeps else around[1].sin()
+
+    shape = (planes, 40, 70)
+    data = export(function, torch.randn(shape))
+    planned, interpreted = load(data), load(data, optimize=False)
+    for _ in range(3):
+        x = wick.randn(shape)
+        wick.testing.assert_close(planned(x), interpreted(x), rtol=0, atol=0)
+    assert len(wick.export.profile(planned, [x], seconds=0).steps) == 1
+
+
 def test_inputs_that_share_memory_do_not_mislead_a_plan():
     nodes = [
         node("aten.neg.default", tensor("n"), self=tensor("a")),

@@ -140,6 +140,42 @@ static bool run_primitive(wk_ctx *c, const wk_tensor *self, wk_reduced over,
     return wk_run_problem(c, &problem.base);
 }
 
+/** Many short lines, whose results are neighbours along another dimension than the lines are, would
+ *  spend their time on scattered stores. This finds the two dimensions. */
+static bool scatters_results(const wk_tensor *self, wk_reduced over, int *dense, int *last) {
+    enum { SHORT_LINE = 16, MANY_RESULTS = 4096, LEAST_SIDE = 8 };
+    if (over.count > SHORT_LINE || wk_tensor_numel(self) < MANY_RESULTS * over.count) return false;
+    *dense = *last = -1;
+    for (int d = 0; d < self->ndim; d++) {
+        if (over.dims >> d & 1 || self->sizes[d] < LEAST_SIDE || !self->strides[d]) continue;
+        if (*dense < 0 || self->strides[d] < self->strides[*dense]) *dense = d;
+        *last = d;
+    }
+    return *dense != *last;
+}
+
+static bool reduce_into(wk_ctx *c, const wk_tensor *self, wk_reduced over,
+                        wk_reduce_request request, wk_tensor *const *results) {
+    int dense, last;
+    if (!scatters_results(self, over, &dense, &last))
+        return run_primitive(c, self, over, request, results);
+    const wk_tensor *swapped = wk_transpose(c, (wk_tensor *)self, dense, last);
+    if (!swapped) return false;
+    over.keepdim = true;
+    wk_shape shape;
+    wk_reduced_shape(swapped, over, &shape);
+    wk_tensor *parts[2] = {NULL, NULL};
+    for (int i = 0; i < 2; i++)
+        if (results[i])
+            parts[i] = wk_new_result(c, NULL, wk_backend_of(self), results[i]->dtype, &shape, NULL);
+    if (!wk_ready(c) || !run_primitive(c, swapped, over, request, parts)) return false;
+    for (int i = 0; i < 2; i++)
+        if (results[i])
+            wk_copy_(c, results[i],
+                     wk_view_as(c, wk_transpose(c, parts[i], dense, last), results[i]));
+    return wk_ready(c);
+}
+
 wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduce_request request,
                      wk_tensor **second) {
     bool needs_elements = request.kind >= WK_REDUCE_MIN && request.kind <= WK_REDUCE_ARGMAX;
@@ -160,7 +196,7 @@ wk_tensor *wk_reduce(wk_ctx *c, const wk_tensor *self, wk_reduced over, wk_reduc
         if (!over.count && !fill_empty_result(c, results[i], empty_result(request.kind, i)))
             return NULL;
     }
-    if (wk_tensor_numel(self) && !run_primitive(c, self, over, request, results)) return NULL;
+    if (wk_tensor_numel(self) && !reduce_into(c, self, over, request, results)) return NULL;
     if (second) *second = results[1];
     return results[0] ? results[0] : results[1];
 }

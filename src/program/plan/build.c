@@ -30,7 +30,7 @@ static void describe_results(wk_ctx *c, wk_replay_plan *plan, wk_recording *trac
     }
 }
 
-/** Drops the steps that only make constants, and notes each buffer's last. */
+/** Drops the steps that only make constants. */
 static void drop_needless_steps(wk_recording *trace) {
     wk_trace_buffer *buffers = wk_trace_buffers(trace);
     wk_trace_step *steps = wk_trace_steps(trace);
@@ -42,13 +42,17 @@ static void drop_needless_steps(wk_recording *trace) {
             const wk_trace_buffer *buffer = &buffers[steps[s].places[i].buffer];
             is_needed |= !buffer->constant;
         }
-        if (!is_needed) continue;
-        for (int i = 0; i < steps[s].problem->operand_count; i++)
-            if (steps[s].places[i].buffer >= 0)
-                buffers[steps[s].places[i].buffer].last_step = count;
-        steps[count++] = steps[s];
+        if (is_needed) steps[count++] = steps[s];
     }
     trace->steps.size = count * sizeof *steps;
+}
+
+static void note_last_steps(wk_recording *trace) {
+    const wk_trace_step *steps = wk_trace_steps(trace);
+    for (uint32_t s = 0; s < wk_trace_step_count(trace); s++)
+        for (int i = 0; i < steps[s].problem->operand_count; i++)
+            if (steps[s].places[i].buffer >= 0)
+                wk_trace_buffers(trace)[steps[s].places[i].buffer].last_step = s;
 }
 
 const wk_task *wk_new_task(wk_ctx *c, wk_arena *arena, const wk_problem *problem) {
@@ -139,6 +143,8 @@ wk_replay_plan *wk_build_plan(wk_ctx *c, wk_recording *trace, const wk_arg *resu
     wk_scope_push(c, &plan->object);
     describe_results(c, plan, trace, results, count);
     drop_needless_steps(trace);
+    wk_split_planes(c, trace);
+    note_last_steps(trace);
     add_steps(c, plan, trace);
     wk_chain_steps(c, plan, trace);
     find_homes(c, plan, trace);

@@ -25,8 +25,9 @@ bool wk_has_fusable_kernel(const wk_map_problem *map) {
 }
 
 /** The engine for single kernels is better at transposing. */
-static bool can_be_fused(const wk_map_problem *map) {
-    if (!map || !wk_has_fusable_kernel(map)) return false;
+bool wk_can_be_fused(const wk_trace_step *step) {
+    const wk_map_problem *map = map_of(step);
+    if (!map || !wk_has_fusable_kernel(map) || map->plan.count < 2) return false;
     for (int i = 0; i < map->plan.operand_count; i++) {
         const wk_operand *operand = &map->plan.operands[i];
         if (operand->strides[0] && operand->strides[0] != wk_item_size(operand->dtype))
@@ -74,6 +75,24 @@ static bool is_same_array(const group *g, int index, const wk_fused_slot *slot, 
            memcmp(known->strides, slot->strides, sizeof slot->strides) == 0;
 }
 
+typedef struct {
+    int64_t begin, end;
+} byte_range;
+
+static byte_range range_of(const group *g, const wk_fused_slot *slot, wk_place place) {
+    byte_range range = {place.offset, place.offset + wk_item_size(slot->dtype)};
+    for (int d = 0; d < g->map.ndim; d++)
+        *(slot->strides[d] < 0 ? &range.begin : &range.end) +=
+            (g->map.sizes[d] - 1) * slot->strides[d];
+    return range;
+}
+
+static bool overlaps(const group *g, int index, const wk_fused_slot *slot, wk_place place) {
+    const byte_range a = range_of(g, &g->slots[index], g->places[index]);
+    const byte_range b = range_of(g, slot, place);
+    return a.begin < b.end && b.begin < a.end;
+}
+
 /** -1 if the access conflicts with another, or there is no room. A temporary has no buffer. */
 static int find_slot(group *g, wk_fused_slot slot, wk_place place, bool writes) {
     int found = -1;
@@ -81,7 +100,7 @@ static int find_slot(group *g, wk_fused_slot slot, wk_place place, bool writes) 
         if (g->places[s].buffer != place.buffer) continue;
         if (is_same_array(g, s, &slot, place))
             found = s;
-        else if (writes || g->is_written[s])
+        else if ((writes || g->is_written[s]) && overlaps(g, s, &slot, place))
             return -1;
     }
     if (found < 0) {
@@ -183,7 +202,7 @@ uint32_t wk_fuse_steps(wk_ctx *c, wk_arena *arena, const wk_recording *trace, ui
     const wk_trace_step *steps = wk_trace_steps(trace) + first;
     uint32_t count = 0;
     while (first + count < wk_trace_step_count(trace) && count < WK_MAX_FUSED_INSTRUCTIONS &&
-           can_be_fused(map_of(&steps[count])) && map_of(&steps[count])->plan.count > 1 &&
+           wk_can_be_fused(&steps[count]) &&
            map_of(&steps[count])->plan.count == map_of(steps)->plan.count)
         count++;
     group g;

@@ -60,8 +60,13 @@ wk_replay_plan *wk_build_plan(wk_ctx *c, wk_recording *trace, const wk_arg *resu
 /** Not if it can fail, or takes 16-bit floats, which have rules of their own for rounding. */
 bool wk_has_fusable_kernel(const wk_map_problem *map);
 
+bool wk_can_be_fused(const wk_trace_step *step);
+
+/** Splits steps over a few planes, if those after them read single planes (split.c). */
+void wk_split_planes(wk_ctx *c, wk_recording *trace);
+
 /** Fuses the pointwise steps from `first` on, if two or more can be, or one and a reduction.
- * Returns how many (fuse.c). */
+ *  Returns how many (fuse.c). */
 uint32_t wk_fuse_steps(wk_ctx *c, wk_arena *arena, const wk_recording *trace, uint32_t first,
                        wk_plan_step *fused);
 
