@@ -19,7 +19,12 @@ enum {
     MAX_BLOCKS = 256, // the cache is searched linearly
     DEFAULT_CACHE_BYTES = 512 << 20,
     PAGE_BYTES = 4096,
+    SIZE_CLASSES = 8 * 64,
+    IDLE_BYTES = 4 << 20, // of blocks that may never be wanted again; see make_room
 };
+
+/** What has happened to the blocks of a size. */
+typedef enum { UNTRIED, GIVEN_UP, MISSED } size_history;
 
 // Another library cannot empty the cache when its allocation fails. So under a limit on the
 // process's memory, the cache takes only 1 / HEADROOM_SHARE of what is left.
@@ -39,6 +44,7 @@ static struct {
     block blocks[MAX_BLOCKS]; // oldest first
     int count;
     size_t bytes, limit;
+    uint8_t histories[SIZE_CLASSES];
 
     size_t allowance; // what the process's limits leave for the cache
     size_t freed_since_check;
@@ -88,11 +94,33 @@ static void shrink_cache(size_t bytes, int count) {
     while (cache.bytes > bytes || cache.count > count) system_free(remove_block(0));
 }
 
+static uint8_t *history_of(size_t size) {
+    const int log = 63 - __builtin_clzll(size);
+    return &cache.histories[8 * log + (int)(size >> (log - 3) & 7)];
+}
+
+/** Gives up as much as is about to be allocated, so that work whose sizes keep changing does not
+ *  leave a block of each. A size that is then missed is kept from there on, so loops settle. */
+static void make_room(size_t size) {
+    if (*history_of(size) == GIVEN_UP) *history_of(size) = MISSED;
+    for (size_t i = 0, freed = 0; i < (size_t)cache.count && freed < size;) {
+        uint8_t *history = history_of(cache.blocks[i].size);
+        if (*history == MISSED || cache.bytes <= IDLE_BYTES) {
+            i++;
+            continue;
+        }
+        *history = GIVEN_UP;
+        freed += cache.blocks[i].size;
+        system_free(remove_block((int)i));
+    }
+}
+
 static void *take_cached(size_t size) {
     void *found = NULL;
     lock_cache();
     for (int i = cache.count - 1; i >= 0 && !found; i--)
         if (cache.blocks[i].size == size) found = remove_block(i).start;
+    if (!found) make_room(size);
     unlock_cache();
     return found;
 }

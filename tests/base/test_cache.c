@@ -67,6 +67,21 @@ static void the_number_of_blocks_is_bounded(void **state) {
     assert_in_range(wk_cached_bytes(), SIZE, (COUNT - 1) * SIZE);
 }
 
+static void changing_sizes_leave_little_but_a_loop_keeps_its_blocks(void **state) {
+    (void)state;
+    start_with_limit(SIZE_MAX);
+    size_t total = 0;
+    for (size_t size = 16 * MIB; size < 32 * MIB; size += 2 * MIB) {
+        release(allocate(size), size);
+        assert_int_equal(wk_cached_bytes(), size);
+        total += size;
+    }
+    for (int turn = 0; turn < 2; turn++)
+        for (size_t size = 16 * MIB; size < 32 * MIB; size += 2 * MIB)
+            release(allocate(size), size);
+    assert_int_equal(wk_cached_bytes(), total);
+}
+
 static void it_is_emptied_before_a_refusal(void **state) {
     (void)state;
     start_with_limit(64 * MIB);
@@ -120,6 +135,7 @@ int main(void) {
         CONTEXT_TEST(a_small_block_is_not_kept),
         CONTEXT_TEST(the_limit_always_holds),
         CONTEXT_TEST(the_number_of_blocks_is_bounded),
+        CONTEXT_TEST(changing_sizes_leave_little_but_a_loop_keeps_its_blocks),
         CONTEXT_TEST(it_is_emptied_before_a_refusal),
 #if defined(__linux__)
         CONTEXT_TEST(a_control_groups_limit_is_the_least_of_its_own_and_its_ancestors),
