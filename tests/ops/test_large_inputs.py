@@ -1,6 +1,7 @@
 """Kernels that only long rows or large batches reach, beside PyTorch."""
 
 import itertools
+import random
 
 import pytest
 import torch
@@ -114,3 +115,30 @@ def test_counting_and_membership(top):
 def test_short_lines_whose_results_are_transposed(length):
     x = numbers(3, 90, 70, length, dtype=torch.float32).transpose(1, 2)
     same(lambda T, x: (x.sum(-1), x.amax((0, 3)), *x.min(3, True), *x.aminmax(dim=3)), x)
+
+
+@pytest.mark.parametrize("first_seed", range(0, 300, 100))
+def test_the_gradient_of_a_convolutions_weight(first_seed):
+    for pick in (random.Random(seed).choice for seed in range(first_seed, first_seed + 100)):
+        dims, groups = pick([1, 2, 2, 3]), pick([1, 1, 2, 5, 19])
+        channels, outputs = (pick([1, 1, 3, 8] + [40, 140] * (groups < 3)) for _ in range(2))
+        taps, stride, dilation = ([pick([1, 1, 2, 3]) for _ in range(dims)] for _ in range(3))
+        padding = [pick([0, 1, 4]) for _ in range(dims)]
+        sizes = [pick([7, 9]) for _ in range(dims - 1)] + [pick([7, 30, 600 // dims**3])]
+        dtype = pick([torch.float32, torch.float64])
+        x = normal(pick([1, 5, 21 // dims]), groups * channels, *sizes, dtype=dtype)
+        if pick([False, True]):
+            x = x.movedim(1, -1).contiguous().movedim(-1, 1)
+        weight = normal(groups * outputs, channels, *taps, dtype=dtype)
+
+        def convolve(T, x, weight, options=(stride, padding, dilation, groups)):
+            return getattr(T, f"conv{x.ndim - 2}d")(x, weight, None, *options)
+
+        agree_with_gradients(convolve, x, weight)
+
+
+def test_a_weights_gradient_over_many_rows_does_not_drift():
+    weight = wick.ones(1, 1, 3, 1, requires_grad=True)
+    y = wick.conv2d(wick.full((1, 1, 400_002, 24), 0.1), weight)
+    y.backward(wick.ones_like(y))
+    assert weight.grad.flatten().tolist() == pytest.approx([0.1 * y.numel()] * 3, rel=1e-6)

@@ -8,6 +8,7 @@
 
 #include "autograd/strided.h"
 #include "ops/nn/nn.h"
+#include "tensor/primitives/conv.h"
 
 #include <string.h>
 #include <wick/ops.h>
@@ -268,6 +269,13 @@ wk_tensor *wk_named_padding_weight_backward(wk_ctx *c, wk_tensor *grad, wk_tenso
                                             wk_ints shape, wk_ints stride, const char *padding,
                                             wk_ints dilation, int64_t groups);
 wk_tensor *wk_convolution_bias_backward(wk_ctx *c, wk_tensor *grad, int weight_ndim);
+
+// correlation.c
+
+/** The gradient of a weight with those sizes as images, in any shape, from images that are not
+ *  empty. Does nothing while an error is pending. */
+wk_tensor *wk_correlate(wk_ctx *c, wk_tensor *grad, wk_tensor *input, const int64_t *sizes,
+                        const wk_window *window, int64_t groups);
 
 // pooling.c: `dims` counts those that the window slides along
 

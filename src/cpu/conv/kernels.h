@@ -20,7 +20,7 @@ typedef struct {
     const wk_product_kernels *products;
     wk_window_kind kind;
     wk_window window;
-    int64_t batch, groups;
+    int64_t batch, groups, parts;
     bool is_channels_last, has_constant_weight;
     wk_images in, out;
     const void *weight, *bias;
@@ -65,7 +65,7 @@ struct wk_conv_kernels {
      * job is a channels-last float32 convolution with finite weights. */
     void (*slide)(wk_conv_job *job, wk_stage *compute);
 
-    wk_conv_method fold[WK_DTYPE_END];
+    wk_conv_method fold[WK_DTYPE_END], correlate[WK_DTYPE_END];
     void (*search_boxes[WK_DTYPE_END])(void *job, int64_t begin, int64_t end);
 
     /** Any convolution. It packs no weights. */

@@ -158,6 +158,11 @@ bool wk_cpu_prepare_convolve(wk_ctx *c, const wk_problem *problem, wk_task *task
     const struct wk_conv_kernels *kernels = wk_cpu_best_kernels()->conv;
     conv_task *prepared = start((const wk_conv_problem *)problem, task);
     wk_conv_job *job = &prepared->job;
+    if (job->kind == WK_WINDOW_CORRELATE) {
+        job->parts = ((const wk_conv_problem *)problem)->parts;
+        job->has_constant_weight = false;
+        return plan_pass(c, task, &prepared->main, kernels->correlate);
+    }
     const int64_t max_outputs = job->is_channels_last ? 1 : MAX_DEPTHWISE_OUTPUTS;
     if (job->groups == job->in.channels && job->out.channels / job->groups <= max_outputs)
         return plan_pass(c, task, &prepared->main, kernels->depthwise);

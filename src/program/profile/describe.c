@@ -208,9 +208,10 @@ static void describe_convolution(wk_description *d, const wk_conv_problem *p, do
     elements[WK_CONV_OUT] = (double)wk_product(p->out_sizes, WK_IMAGE_DIMS);
     elements[WK_CONV_RESIDUAL] = elements[WK_CONV_OUT];
     if (p->kind != WK_WINDOW_CONVOLVE)
-        wk_label_add(&d->kernel, p->kind == WK_WINDOW_SUM    ? " sum"
-                                 : p->kind == WK_WINDOW_FOLD ? " fold"
-                                                             : " max");
+        wk_label_add(&d->kernel, p->kind == WK_WINDOW_SUM         ? " sum"
+                                 : p->kind == WK_WINDOW_FOLD      ? " fold"
+                                 : p->kind == WK_WINDOW_CORRELATE ? " weight gradient"
+                                                                  : " max");
     describe_window(d, &p->window, p->out_sizes[0], p->out_sizes + WK_FIRST_SPATIAL_DIM, channels,
                     p->out_sizes[1]);
     if (p->kind != WK_WINDOW_CONVOLVE) return;

@@ -34,6 +34,11 @@ typedef enum {
     // The other way round, and channels-last: each input pixel is a window of [taps, out channels],
     // which is added to the output. It may have a bias, and an epilogue with no residual.
     WK_WINDOW_FOLD,
+
+    // The gradient of a convolution's weight, in `parts` that are to be added up. The gradient of
+    // the result takes the weight's place, and has the `out_sizes`. The output is row-major [parts,
+    // taps, channels / groups, out channels].
+    WK_WINDOW_CORRELATE,
 } wk_window_kind;
 
 /** A convolution's weight is row-major, [out channels, channels / groups, taps of each axis]. Its
@@ -55,6 +60,7 @@ typedef struct {
     wk_window window;
     int64_t input_sizes[WK_IMAGE_DIMS], out_sizes[WK_IMAGE_DIMS];
     int64_t groups; // for pooling, one for each channel
+    int64_t parts;
     bool is_channels_last;
 
     // Only for a channels-last convolution. With an epilogue, each result gets the residual added,
