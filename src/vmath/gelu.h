@@ -89,3 +89,13 @@ WK_INLINE vec vgelu_tanh(vec x) {
     twofold z = exact_product(t, slope);
     return sigmoid_gate(x, z.high, vfma(t, slope_low, z.low));
 }
+
+/** The derivative of vgelu. Its density lacks GELU_POLY, and so makes up for the bell's drift. */
+WK_INLINE vec vgelu_slope(vec x) {
+    const T peak = (T)0.39894228040143267794, drift = peak * EXP_LN2[1] * EXP_LOG2_E[0] / 2;
+    vec a = vmin(splat(GELU_LIMIT), vabs(x)), share = 1 / (a + GELU_KNEE);
+    vec tail =
+        share * horner(vfma(a, share, splat(-GELU_CENTRE)), GELU_POLY, WK_COUNT_OF(GELU_POLY));
+    vec left = vfma(-a, vfma(a * a, splat(drift), splat(peak)), tail) * gelu_bell(a, false);
+    return vselect(vlt(x, splat(0)), left, 1 - left);
+}

@@ -91,8 +91,11 @@ wk_tensor *wk_embedding_backward(wk_ctx *c, wk_tensor *total, wk_tensor *grad, w
 
 wk_tensor *wk_sum_of_taps_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_tensor *indices,
                                    wk_tensor *weights) {
+    wk_tensor *sums = wk_spread_by_kernel(c, grad, 1, (wk_taps){indices, weights}, shape.items[1]);
+    if (sums) return sums;
     const int64_t taps = indices->sizes[0], group = wk_divide_up(taps, WK_MAX_TAP_GROUPS);
-    wk_tensor *sums = wk_new_zeros(c, grad, shape.items, shape.count);
+    sums = wk_new_zeros(c, grad, shape.items, shape.count);
+    if (!weights) return wk_index_add_(c, sums, 1, wk_flatten(c, indices), grad);
     grad = wk_unsqueeze(c, grad, 1); // [outer, 1, results, inner], to broadcast along the taps
     const size_t mark = c->scope_count;
     for (int64_t first = 0; first < taps && wk_ready(c); first += group) {

@@ -3,6 +3,7 @@
 #include "autograd/derivatives/derivatives.h"
 
 #include <math.h>
+#include <wick/capture.h>
 
 wk_tensor *wk_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim) {
     wk_tensor *terms = wk_mul(c, wk_widened(c, grad), result);
@@ -131,6 +132,35 @@ static void give_by_channel(wk_ctx *c, wk_step_operand *input, wk_tensor *sums) 
     wk_give(c, input, wk_reshape(c, sums, input->meta->sizes, (size_t)input->meta->ndim));
 }
 
+/** Each of these passes over the input is fused, and keeps only its result. */
+typedef struct {
+    wk_tensor *x, *grad, *mean, *result;
+    const wk_arg *dims;
+    wk_tensor *offset, *slope, *factor;
+} channel_pass;
+
+static void sum_products(wk_ctx *c, void *state) {
+    channel_pass *p = state;
+    const size_t mark = c->scope_count;
+    wk_tensor *terms = wk_mul(c, p->grad, wk_sub(c, p->x, p->mean));
+    p->result = wk_scope_drop_but(c, mark, (wk_sum)(c, terms, p->dims));
+}
+
+static void combine(wk_ctx *c, void *state) {
+    channel_pass *p = state;
+    const size_t mark = c->scope_count;
+    wk_tensor *sum = wk_addcmul(c, p->offset, wk_sub(c, p->x, p->mean), p->slope);
+    p->result = wk_scope_drop_but(c, mark, wk_addcmul(c, sum, p->grad, p->factor));
+}
+
+static wk_tensor *run_pass(wk_ctx *c, void (*function)(wk_ctx *, void *), channel_pass *p) {
+    if (wk_is_worth_fusing(p->x))
+        wk_run_deferred(c, function, p);
+    else
+        function(c, p);
+    return wk_ready(c) ? p->result : NULL;
+}
+
 void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_tensor *mean,
                               wk_tensor *scale, wk_tensor *weight, int64_t groups, double eps,
                               wk_step_operand *to_self, wk_step_operand *to_weight,
@@ -151,9 +181,9 @@ void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_te
 
     // Sums by channel come first, so that the weight touches nothing as large as the input.
     const wk_arg by_channel[] = {groups > 0 ? WK_DIM(3) : WK_DIM(0, 3), WK_KEEPDIM, WK_END};
-    wk_tensor *deviations = wk_sub(c, x, mean), *terms = wk_mul(c, grad, deviations);
+    channel_pass pass = {.x = x, .grad = grad, .mean = mean, .dims = by_channel};
     wk_tensor *sums[] = {(wk_sum)(c, grad, by_channel),
-                         wk_mul(c, (wk_sum)(c, terms, by_channel), scale)};
+                         wk_mul(c, run_pass(c, sum_products, &pass), scale)};
     give_by_channel(c, to_bias, sums[0]);
     give_by_channel(c, to_weight, sums[1]);
     if (!wk_wants(to_self)) return;
@@ -162,14 +192,14 @@ void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_te
     if (weight)
         factor = wk_mul(c, scale, wk_reshape(c, weight, WK_LIST(1, x->sizes[1], x->sizes[2], 1)));
     if (groups < 0) {
-        wk_give(c, to_self, wk_reshape_as(c, wk_mul(c, grad, factor, wk_reusing(c, terms)), self));
+        wk_give(c, to_self, wk_reshape_as(c, wk_mul(c, grad, factor), self));
         return;
     }
     wk_tensor *count = wk_int(c, -x->sizes[measured[0]] * x->sizes[3]);
     for (int i = 0; i < 2; i++)
         sums[i] = wk_div(c, wk_sum(c, wk_mul(c, sums[i], factor), WK_DIM(2), WK_KEEPDIM), count);
-    wk_tensor *sum =
-        wk_addcmul(c, sums[0], deviations, wk_mul(c, sums[1], scale), wk_reusing(c, deviations));
-    wk_give(c, to_self,
-            wk_reshape_as(c, wk_addcmul(c, sum, grad, factor, wk_reusing(c, sum)), self));
+    pass.offset = sums[0];
+    pass.slope = wk_mul(c, sums[1], scale);
+    pass.factor = factor;
+    wk_give(c, to_self, wk_reshape_as(c, run_pass(c, combine, &pass), self));
 }

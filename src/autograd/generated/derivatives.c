@@ -5690,7 +5690,7 @@ static void apply_sum_of_taps(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
         wk_tensor *indices = s->args[1].as.tensor;
-        wk_tensor *weights = s->args[2].as.tensor;
+        wk_tensor *weights = s->of[2] ? s->of[2]->value : NULL;
         if (wk_ready(c)) wk_give(c, s->of[0], wk_sum_of_taps_backward(c, grad, wk_sizes_in(s->of[0]->meta), indices, weights));
         wk_scope_drop(c, s->mark);
     }

@@ -32,17 +32,20 @@ static void fill_range(void *argument, int64_t begin, int64_t end) {
         uint64_t integers[BLOCK];
         double reals[BLOCK];
     } values;
+    const wk_dtype dtype = job->ramp->is_integer ? WK_INT64 : WK_FLOAT64;
+    const wk_operand *out = &job->plan->operands[0];
     wk_cursor at;
     wk_cursor_init(&at, job->plan, begin, end);
     wk_tile tile;
     do {
         tile = wk_cursor_row(&at, BLOCK);
+        const bool is_direct = out->dtype == dtype && wk_is_dense_in(out, tile);
+        void *target = is_direct ? (void *)at.data[0] : &values;
         if (job->ramp->is_integer)
-            fill_integers(job->ramp, at.index[0], (int)tile.columns, values.integers);
+            fill_integers(job->ramp, at.index[0], (int)tile.columns, target);
         else
-            fill_reals(job, at.index[0], (int)tile.columns, values.reals);
-        wk_tile_write(wk_cpu_best_kernels(), &at, tile,
-                      job->ramp->is_integer ? WK_INT64 : WK_FLOAT64, (char *)&values);
+            fill_reals(job, at.index[0], (int)tile.columns, target);
+        if (!is_direct) wk_tile_write(wk_cpu_best_kernels(), &at, tile, dtype, target);
     } while (wk_cursor_advance(&at, tile));
 }
 

@@ -9,7 +9,7 @@ typedef struct {
     wk_grid list, table, index;
     int64_t columns, rows;
     int64_t size, stride, wrap; // of the axis: its stride in bytes, and what a negative index gains
-    uint32_t part, parts;       // whole rows are skipped unless their position is in this part
+    const uint16_t *chosen; // NULL, or the numbers of the `rows` rows to do, if each has one index
 } wk_lookup_tile;
 
 /** False at a bad index. */

@@ -7,6 +7,7 @@
 enum {
     MIN_STRIP_BYTES = 256, // a thread's least share of a row, since each thread reads all indices
     PARTS_TO_BALANCE = 4,  // parts for each thread, so that uneven ones even out
+    CHOSEN_ROWS = 2048,    // at a time
     BY_POSITION = -1,
 };
 
@@ -28,6 +29,21 @@ static int64_t item_size(const wk_plan *plan) {
     return wk_item_size(plan->operands[WK_LIST_OPERAND].dtype);
 }
 
+/** Keeps the rows whose positions belong to a part. A hash decides, so that positions which are
+ *  close, or evenly spaced, are shared out evenly. Choosing first takes no branch, which could not
+ *  be foreseen, and lets the rows be fetched early. */
+static void choose_rows(wk_lookup_tile *tile, uint16_t *chosen, uint64_t part, uint64_t parts) {
+    int64_t count = 0;
+    for (int64_t row = 0; row < tile->rows; row++) {
+        const int64_t index = *(const int64_t *)(tile->index.data + row * tile->index.row_stride);
+        const uint64_t position = (uint64_t)index + (uint64_t)(index < 0 ? tile->wrap : 0);
+        chosen[count] = (uint16_t)row;
+        count += (position * 0x9e3779b97f4a7c15 >> 32) * parts >> 32 == part;
+    }
+    tile->chosen = chosen;
+    tile->rows = count;
+}
+
 static void walk(lookup_job *job, const wk_plan *plan, int64_t begin, int64_t end, int64_t part,
                  int64_t parts) {
     const wk_axis *axis = job->axis;
@@ -37,7 +53,7 @@ static void walk(lookup_job *job, const wk_plan *plan, int64_t begin, int64_t en
     wk_cursor_init(&at, plan, begin, end);
     wk_tile tile;
     do {
-        tile = wk_cursor_rows(&at, INT64_MAX);
+        tile = wk_cursor_rows(&at, parts > 1 ? CHOSEN_ROWS * plan->sizes[0] : INT64_MAX);
         wk_lookup_tile whole = {
             .list = wk_cursor_grid(&at, WK_LIST_OPERAND),
             .table = wk_cursor_grid(&at, WK_TABLE_OPERAND),
@@ -47,9 +63,9 @@ static void walk(lookup_job *job, const wk_plan *plan, int64_t begin, int64_t en
             .size = axis->size,
             .stride = stride,
             .wrap = axis->wraps ? axis->size : 0,
-            .part = (uint32_t)part,
-            .parts = (uint32_t)parts,
         };
+        uint16_t chosen[CHOSEN_ROWS];
+        if (parts > 1) choose_rows(&whole, chosen, (uint64_t)part, (uint64_t)parts);
         if (!job->loop(&whole)) {
             atomic_store_explicit(&job->failed, true, memory_order_relaxed);
             return;

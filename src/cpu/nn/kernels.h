@@ -63,7 +63,7 @@ struct wk_nn_kernels {
     wk_range_function advance_cells[WK_DTYPE_END];
     wk_range_function project_cells[WK_DTYPE_END];
     wk_range_function sample_points[WK_DTYPE_END];
-    wk_range_function resample_rows[WK_DTYPE_END];
+    wk_range_function resample_rows[WK_DTYPE_END], resample_bands[WK_DTYPE_END];
     wk_range_function sum_bags[WK_DTYPE_END];
     wk_range_function ctc_alphas[WK_DTYPE_END];
 };

@@ -50,6 +50,13 @@ bool wk_cpu_prepare_sample_grid(WK_UNUSED wk_ctx *c, const wk_problem *problem, 
 bool wk_cpu_prepare_resample(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
     const wk_resample_problem *p = (const wk_resample_problem *)problem;
     const double terms = (double)(p->outer * p->to * p->inner) * (double)p->taps;
+    if (p->inner < WK_LONG_RESAMPLED_ROW) {
+        const double moved = (double)(p->outer * (p->from + p->to) * p->inner);
+        return prepare_simply(task, wk_cpu_best_kernels()->nn->resample_bands,
+                              wk_divide_up(p->outer, WK_RESAMPLED_BAND) *
+                                  wk_divide_up(p->to, WK_RESAMPLED_RUN),
+                              (terms + 2 * moved) * WK_NANOSECONDS_FOR_COST_1);
+    }
     return prepare_simply(task, wk_cpu_best_kernels()->nn->resample_rows, p->outer * p->to,
                           terms * WK_NANOSECONDS_FOR_COST_1);
 }

@@ -8,9 +8,11 @@
 #include <stdatomic.h>
 
 enum {
-    WK_CELL_BAND = 24,    // the sequences in a work item
-    WK_POINTS_RUN = 256,  // the points in a work item
-    WK_PANEL_BYTES = 256, // no row of a product's tile is longer
+    WK_CELL_BAND = 24,       // the sequences in a work item
+    WK_POINTS_RUN = 256,     // the points in a work item
+    WK_RESAMPLED_BAND = 16,  // the planes of short rows in a work item
+    WK_RESAMPLED_RUN = 1024, // and the results of each
+    WK_PANEL_BYTES = 256,    // no row of a product's tile is longer
 };
 
 /** One step of some sequences. An item is a band of them, for one panel's worth of units. */

@@ -8,8 +8,8 @@
 // A buffer is large enough to hide the cost of calling a kernel, and all fit the L1 cache.
 enum { BUFFER_BYTES = 2048, LONG_ROW = 128 };
 
-// Larger arrays are seldom in the L2 cache, and are fetched ahead.
-enum { CACHED_BYTES = 256 << 10, BLOCKS_AHEAD = 2 };
+// More than this is seldom in any cache, and is fetched ahead. For less, that only costs time.
+enum { CACHED_BYTES = 16 << 20, BLOCKS_AHEAD = 2 };
 
 /** Part of a row, or several whole rows. */
 typedef struct {
@@ -86,6 +86,10 @@ static void run_block(const wk_fused_job *job, const block *b, char (*buffers)[B
         const wk_fused_slot *slot = &job->map->slots[s];
         const int64_t size = wk_item_size(slot->dtype);
         const wk_grid grid = grid_in_memory(job, s, b);
+        if (job->is_repeated[s]) {
+            places[s] = grid.data;
+            continue;
+        }
         const bool is_direct = padded == count && grid.column_stride == size &&
                                (b->rows == 1 || grid.row_stride == size * b->columns);
         places[s] = is_direct ? grid.data : buffers[slot->buffer];
@@ -140,12 +144,29 @@ static void run_at(const wk_fused_job *job, char *const *addresses, int64_t begi
     }
 }
 
+/** A value that is broadcast along long rows goes to its kernels as a scalar does, if all can take
+ *  one. */
+static void find_repeated_slots(wk_fused_job *job, const wk_fused_map *map) {
+    for (int s = 0; s < map->slot_count; s++) {
+        const wk_fused_slot *slot = &map->slots[s];
+        job->is_repeated[s] = slot->is_loaded && !slot->strides[0] && map->sizes[0] >= LONG_ROW;
+    }
+    for (int i = 0; i < map->instruction_count; i++) {
+        const wk_fused_instruction *step = &map->instructions[i];
+        job->is_repeated[step->slots[0]] = false;
+        if (!step->kernel || step->operand_count == 2 || step->kernel->has_condition)
+            job->is_repeated[step->slots[1]] = false;
+    }
+    for (int s = 0; s < map->slot_count; s++) job->is_repeated[s] |= map->slots[s].is_scalar;
+}
+
 void wk_cpu_begin_fused(wk_fused_job *job, const wk_fused_map *map, char *const *addresses) {
     job->map = map;
     job->addresses = addresses;
     job->kernels = wk_cpu_best_kernels();
     job->moving_count = 0;
-    int64_t widest = 1, narrowest = WK_MAX_ITEM_SIZE;
+    find_repeated_slots(job, map);
+    int64_t moved = 0, widest = 1, narrowest = WK_MAX_ITEM_SIZE;
     for (int s = 0; s < map->slot_count; s++) {
         const wk_fused_slot *slot = &map->slots[s];
         if (slot->is_scalar) {
@@ -154,6 +175,8 @@ void wk_cpu_begin_fused(wk_fused_job *job, const wk_fused_map *map, char *const 
             continue;
         }
         if (slot->is_loaded || slot->is_stored) job->moving[job->moving_count++] = (uint8_t)s;
+        if ((slot->is_loaded || slot->is_stored) && slot->strides[map->ndim - 1])
+            moved += slot->strides[0];
         widest = wk_imax(widest, wk_item_size(slot->dtype));
     }
     for (int i = 0; i < map->instruction_count; i++) {
@@ -162,14 +185,14 @@ void wk_cpu_begin_fused(wk_fused_job *job, const wk_fused_map *map, char *const 
             step->kernel ? job->kernels->pointwise[step->kernel->id][step->dtype] : NULL;
         job->repeated[i] = 0;
         for (int j = 1; j < step->operand_count; j++)
-            job->repeated[i] |= (uint8_t)(map->slots[step->slots[j]].is_scalar << j);
+            job->repeated[i] |= (uint8_t)(job->is_repeated[step->slots[j]] << j);
         if (step->kernel) narrowest = wk_imin(narrowest, wk_item_size(wk_part_dtype(step->dtype)));
     }
     job->block = BUFFER_BYTES >> __builtin_ctzll((uint64_t)widest);
     job->lanes = job->kernels->vector_bytes >> __builtin_ctzll((uint64_t)narrowest);
     const int64_t count = wk_product(map->sizes, map->ndim);
     job->widest = widest;
-    job->share = count * widest > CACHED_BYTES
+    job->share = count * moved > CACHED_BYTES
                      ? (uintptr_t)wk_divide_up(BUFFER_BYTES, map->instruction_count)
                      : 0;
 }

@@ -59,6 +59,7 @@ typedef struct {
     wk_loop loops[WK_MAX_FUSED_INSTRUCTIONS];
     uint8_t repeated[WK_MAX_FUSED_INSTRUCTIONS];
     uint8_t moving[WK_MAX_FUSED_SLOTS]; // the slots that are in memory, and no scalars
+    bool is_repeated[WK_MAX_FUSED_SLOTS];
     int moving_count;
     alignas(WK_MAX_ITEM_SIZE) char scalars[WK_MAX_FUSED_SLOTS][WK_MAX_ITEM_SIZE];
 } wk_fused_job;

@@ -10291,14 +10291,14 @@ static const wk_param params_scale_survivors[] = {
 static void run_sum_of_taps(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *indices = args[1].as.tensor;
-    wk_tensor *weights = args[2].as.tensor;
+    wk_tensor *weights = args[2].kind == WK_KIND_NONE ? NULL : args[2].as.tensor;
     int64_t shift = args[3].as.integer;
     results[0].as.tensor = wk_op_sum_of_taps(c, self, indices, weights, shift);
 }
 static const wk_param params_sum_of_taps[] = {
     {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_TENSOR, false, {KEY_indices, WK_KIND_NONE, {.integer = 0}}},
-    {WK_PARAM_TENSOR, false, {KEY_weights, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, true, {KEY_weights, WK_KIND_NONE, {.integer = 0}}},
     {WK_PARAM_INT, false, {KEY_shift, WK_KIND_NONE, {.integer = 0}}},
 };
 
@@ -11697,7 +11697,7 @@ const wk_op wk_internal_ops[] = {
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true},
     {.name = "sum_of_taps",
-     .signature = "sum_of_taps(Tensor self, Tensor indices, Tensor weights, int shift) -> Tensor",
+     .signature = "sum_of_taps(Tensor self, Tensor indices, Tensor? weights, int shift) -> Tensor",
      .run = run_sum_of_taps,
      .params = params_sum_of_taps,
      .derivative = &wk_derivative_sum_of_taps,

@@ -35,7 +35,8 @@ wk_tensor *(wk_scale_survivors)(wk_ctx *c, wk_tensor *condition, wk_tensor *self
 
 /** Resizes the middle of [outer, length, inner]. Each result is the sum over the taps of the row
  *  at indices[tap, result], times weights[tap, result, 0]. Bytes are summed in fixed point, with
- *  `shift` bits of fraction; other results are in the compute dtype. */
+ *  `shift` bits of fraction; other results are in the compute dtype. With no weights there is one
+ *  tap, which is copied. */
 wk_tensor *(wk_sum_of_taps)(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights, int64_t shift);
 
 /** `solve_ex` with matrices on the right.

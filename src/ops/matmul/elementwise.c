@@ -3,6 +3,24 @@
 
 #include <wick/ops.h>
 
+/** Whether the product's rows are short, and each factor's are used many times. */
+static bool is_worth_lengthening(const wk_tensor *a, const wk_tensor *b) {
+    enum { LONG_ROW = 256, MIN_REUSE = 3, MIN_ELEMENTS = 2048 };
+    const int outer = a->ndim - 2;
+    return a->sizes[outer + 1] * b->sizes[outer + 1] < LONG_ROW &&
+           wk_imin(wk_product(a->sizes, outer), wk_product(b->sizes, outer)) >= MIN_REUSE &&
+           (double)wk_tensor_numel(a) * (double)wk_tensor_numel(b) >= MIN_ELEMENTS;
+}
+
+/** A dense copy that has been broadcast along the last two dimensions. */
+static wk_tensor *lengthened(wk_ctx *c, wk_tensor *self, const wk_tensor *other) {
+    if (!wk_ready(c)) return NULL;
+    wk_shape shape = wk_shape_of(self);
+    for (int d = shape.ndim - 2; d < shape.ndim; d++)
+        shape.sizes[d] = wk_imax(shape.sizes[d], other->sizes[d]);
+    return wk_contiguous(c, wk_expand(c, self, shape.sizes, (size_t)shape.ndim));
+}
+
 wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *dest) {
     const int ndim = self->ndim > other->ndim ? self->ndim : other->ndim;
     // The two factors' dimensions are interleaved, leaving out those of size 1.
@@ -24,6 +42,10 @@ wk_tensor *wk_op_kron(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *d
     }
     self = wk_reshape(c, wk_contiguous(c, self), left, count);
     other = wk_reshape(c, wk_contiguous(c, other), right, count);
+    if (wk_ready(c) && count > 2 && is_worth_lengthening(self, other)) {
+        self = lengthened(c, self, other);
+        other = lengthened(c, other, self);
+    }
     wk_tensor *out = NULL;
     if (dest && wk_is_row_major_dest(dest, wk_result_type(c, self, other), ndim, sizes)) {
         int64_t interleaved[2 * WK_MAX_DIMS];

@@ -15,10 +15,7 @@ static bool is_kept(const wk_resizing *axis, wk_dtype dtype) {
 /** Passes NULL on. */
 static wk_tensor *resample_along(wk_ctx *c, wk_tensor *images, int dim, const wk_resizing *axis) {
     wk_taps taps;
-    if (!images || !wk_find_taps(c, axis, &taps)) return NULL;
-    if (taps.weights) return wk_apply_taps(c, images, dim, taps);
-    wk_tensor *positions = wk_to(c, wk_flatten(c, taps.positions), WK_DEVICE(wk_device_of(images)));
-    return wk_index_select(c, images, dim, positions);
+    return images && wk_find_taps(c, axis, &taps) ? wk_apply_taps(c, images, dim, taps) : NULL;
 }
 
 /** Whole rows are cheaper to gather than single elements. So the axes that shrink go first, from
@@ -39,13 +36,13 @@ static wk_tensor *resample_in_turn(wk_ctx *c, wk_tensor *images, int first_dim,
     return images;
 }
 
-/** Whether bilinear resizing reads less than half of the pixels, and skips some along each axis. */
+/** Whether bilinear resizing skips some rows, and most of the pixels of the others. */
 static bool is_sparse(const wk_tensor *self, const wk_resizing *axes) {
     if (self->ndim != 4 || self->dtype == WK_UINT8 || axes->filter != WK_LINEAR || axes->antialias)
         return false;
     const double height_share = 2 * (double)axes[0].to / (double)axes[0].from;
     const double width_share = 2 * (double)axes[1].to / (double)axes[1].from;
-    return height_share < 1 && width_share < 1 && height_share * width_share < 0.5;
+    return height_share < 1 && width_share < 0.125;
 }
 
 /** Gathers all the pixels that are read in one step, as [..., 2, height, 2, width, ...]. */

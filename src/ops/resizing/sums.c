@@ -1,17 +1,17 @@
-/** Weighted sums along the middle of [outer, length, inner]: by a kernel for long rows of floats,
- *  and otherwise by a gather and a product for each tap. */
+/** Weighted sums along the middle of [outer, length, inner]: by the CPU's kernel, or else by
+ *   a gather and a product for each tap. */
 #include "ops/generated/internal.h"
+#include "ops/nn/nn.h"
 #include "ops/resizing/taps.h"
 #include "tensor/primitives/layers.h"
 
+#include <wick/autograd.h>
 #include <wick/ops.h>
 
 enum {
     BLOCK = 1 << 15, // results for each thread, so that they stay in the cache from tap to tap
-    SHORT_ROW = 16,  // fewer elements are slow to gather
-    BAND = 64,       // transposed rows are a multiple of this, so vectors are whole
     MIN_REUSE = 8,   // a weight used this often is worth repeating along its row
-    GATHER_COST = 3, // of one element from a short row, where transposing a byte costs 1
+    MIN_PLANES = 4,  // of short rows, each of which takes a lane of the kernel
 };
 
 typedef struct {
@@ -56,11 +56,14 @@ static wk_tensor *sum_taps(wk_ctx *c, wk_tensor *rows, const filter *f, wk_subsc
     return wk_clamp_(c, sums, WK_MIN(0), WK_MAX(UINT8_MAX));
 }
 
-static bool suits_kernel(const wk_tensor *rows, const filter *f) {
-    return rows && wk_has_primitive(rows, WK_PRIMITIVE_RESAMPLE) && wk_tensor_numel(rows) &&
-           rows->dtype == f->taps.weights->dtype && wk_category_of(rows->dtype) == WK_FLOATING &&
-           rows->sizes[2] >= WK_MIN_RESAMPLED_INNER &&
-           f->taps.positions->sizes[0] <= WK_MAX_RESAMPLED_TAPS;
+/** `span` is the most positions that lie from a result's first tap to its last. */
+static bool suits_kernel(const wk_tensor *rows, int64_t taps, int64_t span) {
+    const bool has_long_rows = rows->sizes[2] >= WK_LONG_RESAMPLED_ROW;
+    return wk_has_primitive(rows, WK_PRIMITIVE_RESAMPLE) && wk_tensor_numel(rows) &&
+           (rows->dtype == WK_UINT8 || wk_category_of(rows->dtype) == WK_FLOATING) &&
+           taps <= WK_MAX_RESAMPLED_TAPS &&
+           (has_long_rows ||
+            (rows->sizes[0] >= MIN_PLANES && span <= WK_MAX_RESAMPLED_SPAN / rows->sizes[2]));
 }
 
 static wk_tensor *sum_by_kernel(wk_ctx *c, wk_tensor *rows, const filter *f) {
@@ -68,33 +71,15 @@ static wk_tensor *sum_by_kernel(wk_ctx *c, wk_tensor *rows, const filter *f) {
                              .from = rows->sizes[1],
                              .to = f->taps.positions->sizes[1],
                              .inner = rows->sizes[2],
-                             .taps = f->taps.positions->sizes[0]};
+                             .taps = f->taps.positions->sizes[0],
+                             .shift = f->shift};
+    rows = wk_dense_in(c, rows, wk_compute_dtype(rows->dtype));
     wk_tensor *result = wk_new_empty(c, rows, WK_LIST(p.outer, p.to, p.inner));
-    const wk_tensor *operands[] = {result, wk_contiguous(c, rows),
-                                   wk_contiguous(c, f->taps.positions),
+    const wk_tensor *operands[] = {result, rows, wk_contiguous(c, f->taps.positions),
                                    wk_contiguous(c, f->taps.weights)};
     if (!wk_ready(c)) return NULL;
     wk_problem_init(&p.base, WK_PRIMITIVE_RESAMPLE, operands, WK_COUNT_OF(operands));
     return wk_run_problem(c, &p.base) ? result : NULL;
-}
-
-/** Sums short rows by transposing them, so that the outer dimension becomes the rows. */
-static void sum_transposed(wk_ctx *c, wk_tensor *rows, const filter *f, wk_tensor *out) {
-    const int64_t length = rows->sizes[1];
-    rows = wk_contiguous(c, wk_t(c, wk_flatten(c, rows, WK_START_DIM(1))));
-    rows = wk_view(c, rows, WK_LIST(1, length, -1));
-    wk_tensor *sums =
-        suits_kernel(rows, f) ? sum_by_kernel(c, rows, f) : sum_taps(c, rows, f, WK_ALL, NULL);
-    sums = wk_view(c, wk_to_dtype(c, sums, out->dtype), WK_LIST(-1, out->sizes[0]));
-    wk_copy_(c, wk_flatten(c, out, WK_START_DIM(1)), wk_t(c, sums));
-}
-
-/** Two transposes cost by the byte, and gathers from short rows by the element. */
-static bool is_worth_transposing(const wk_tensor *rows, const filter *f, int64_t outers) {
-    const double moved =
-        (double)(rows->sizes[1] + f->taps.positions->sizes[1]) * (double)wk_item_size(rows->dtype);
-    return rows->sizes[2] < SHORT_ROW && outers >= SHORT_ROW &&
-           GATHER_COST * (double)wk_tensor_numel(f->taps.positions) > moved;
 }
 
 static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
@@ -103,11 +88,8 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
         wk_new_empty(c, rows, WK_LIST(outer, to, inner), WK_DTYPE(wk_compute_dtype(rows->dtype)));
     if (!result) return NULL;
     const int64_t span = wk_imax(BLOCK * (int64_t)c->threads / inner, 1);
-    int64_t outers = wk_imin(wk_imax(span / to, 1), outer);
-    const bool transposes = is_worth_transposing(rows, &f, outers);
-    if (transposes)
-        outers = wk_divide_up(outers, BAND) * BAND;
-    else if (to <= span && outer >= MIN_REUSE) // a plane is then one run of elements
+    const int64_t outers = wk_imin(wk_imax(span / to, 1), outer);
+    if (to <= span && outer >= MIN_REUSE) // a plane is then one run of elements
         f.taps.weights = wk_contiguous(c, wk_expand(c, f.taps.weights, WK_LIST(-1, to, inner)));
     const size_t mark = c->scope_count;
     for (int64_t i = 0; i < outer && wk_ready(c); i += outers)
@@ -115,9 +97,7 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
             const wk_subscript block[] = {WK_RANGE(i, i + outers), WK_RANGE(j, j + span)};
             wk_tensor *part = wk_index(c, rows, block, 1), *out = wk_index(c, result, block, 2);
             if (!part || !out) return NULL;
-            if (transposes)
-                sum_transposed(c, part, &f, out);
-            else if (rows->dtype == WK_UINT8)
+            if (rows->dtype == WK_UINT8)
                 wk_copy_(c, out, sum_taps(c, part, &f, block[1], NULL));
             else
                 sum_taps(c, part, &f, block[1], out);
@@ -128,8 +108,9 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
 
 wk_tensor *wk_op_sum_of_taps(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights,
                              int64_t shift) {
+    if (!weights) return wk_index_select(c, self, 1, wk_flatten(c, indices));
     const filter f = {{indices, weights}, (int)shift};
-    if (suits_kernel(self, &f)) return sum_by_kernel(c, self, &f);
+    if (suits_kernel(self, indices->sizes[0], indices->sizes[0])) return sum_by_kernel(c, self, &f);
     if (wk_is_on_host(self)) return sum_in_blocks(c, self, f);
     return wk_to_dtype(c, sum_taps(c, self, &f, WK_ALL, NULL), wk_compute_dtype(self->dtype));
 }
@@ -138,10 +119,11 @@ wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps) {
     const bool is_bytes = images->dtype == WK_UINT8;
     const wk_dtype wide = wk_compute_dtype(images->dtype);
     const wk_arg device = WK_DEVICE(wk_device_of(images));
-    filter f = {.shift = is_bytes ? wk_fix_weights(&taps) : 0};
+    filter f = {.shift = is_bytes && taps.weights ? wk_fix_weights(&taps) : 0};
     f.taps.positions = wk_to(c, taps.positions, device);
-    f.taps.weights = wk_unsqueeze(
-        c, wk_to(c, wk_to_dtype(c, taps.weights, is_bytes ? WK_INT32 : wide), device), 2);
+    if (taps.weights)
+        f.taps.weights = wk_unsqueeze(
+            c, wk_to(c, wk_to_dtype(c, taps.weights, is_bytes ? WK_INT32 : wide), device), 2);
 
     wk_shape shape = wk_shape_of(images);
     const int64_t outer = wk_product(shape.sizes, dim),
@@ -150,4 +132,22 @@ wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps) {
     wk_tensor *sums = wk_sum_of_taps(c, rows, f.taps.positions, f.taps.weights, f.shift);
     shape.sizes[dim] = taps.positions->sizes[1];
     return wk_view(c, sums, shape.sizes, (size_t)shape.ndim);
+}
+
+wk_tensor *wk_spread_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps,
+                               int64_t length) {
+    if (!wk_ready(c) || (c->records && wk_requires_grad(images))) return NULL;
+    wk_shape shape = wk_shape_of(images);
+    wk_tensor *rows = wk_reshape(c, images,
+                                 WK_LIST(wk_product(shape.sizes, dim), shape.sizes[dim],
+                                         wk_product(shape.sizes + dim + 1, shape.ndim - dim - 1)));
+    filter f = {0};
+    int64_t span;
+    if (!rows || !suits_kernel(rows, 0, 0) ||
+        !wk_transpose_taps(c, taps, length, WK_MAX_RESAMPLED_TAPS, &f.taps, &span) ||
+        !suits_kernel(rows, 0, span))
+        return NULL;
+    f.taps.weights = wk_to_dtype(c, f.taps.weights, wk_compute_dtype(rows->dtype));
+    shape.sizes[dim] = length;
+    return wk_view(c, sum_by_kernel(c, rows, &f), shape.sizes, (size_t)shape.ndim);
 }

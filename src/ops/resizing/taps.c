@@ -1,6 +1,7 @@
 #include "ops/resizing/taps.h"
 
 #include <math.h>
+#include <string.h>
 #include <wick/ops.h>
 
 enum {
@@ -118,6 +119,40 @@ bool wk_find_taps(wk_ctx *c, const wk_resizing *axis, wk_taps *taps) {
                             (double *)wk_tensor_data(taps->weights) + i, count, axis->to};
         (axis->antialias ? smooth : interpolate)(axis, step, i, own);
     }
+    return true;
+}
+
+bool wk_transpose_taps(wk_ctx *c, wk_taps taps, int64_t length, int64_t most, wk_taps *transposed,
+                       int64_t *span) {
+    const int64_t count = taps.positions->sizes[0], to = taps.positions->sizes[1];
+    const wk_tensor *dense = wk_contiguous(c, taps.positions);
+    const wk_tensor *wide =
+        taps.weights ? wk_contiguous(c, wk_to_dtype(c, taps.weights, WK_FLOAT64)) : NULL;
+    const wk_tensor *tally = wk_zero_(c, new_table(c, 1, length, WK_INT64));
+    if (!tally) return false;
+    const int64_t *positions = (const int64_t *)wk_tensor_data(dense);
+    int64_t *counts = (int64_t *)wk_tensor_data(tally), longest = 1;
+    for (int64_t i = 0; i < count * to; i++)
+        if (positions[i] >= 0) longest = wk_imax(longest, ++counts[positions[i]]);
+    if (longest > most) return false;
+
+    *transposed = (wk_taps){new_table(c, longest, length, WK_INT64),
+                            new_table(c, longest, length, WK_FLOAT64)};
+    if (!wk_ready(c)) return false;
+    int64_t *results = (int64_t *)wk_tensor_data(transposed->positions);
+    double *weights = (double *)wk_tensor_data(transposed->weights);
+    memset(results, -1, (size_t)(longest * length) * sizeof *results);
+    memset(weights, 0, (size_t)(longest * length) * sizeof *weights);
+    memset(counts, 0, (size_t)length * sizeof *counts);
+    *span = 0;
+    for (int64_t i = 0; i < to; i++)
+        for (int64_t k = i; k < count * to; k += to) {
+            if (positions[k] < 0) continue;
+            const int64_t place = counts[positions[k]]++ * length + positions[k];
+            results[place] = i;
+            weights[place] = wide ? ((const double *)wk_tensor_data(wide))[k] : 1;
+            *span = wk_imax(*span, i + 1 - results[positions[k]]);
+        }
     return true;
 }
 

@@ -25,10 +25,20 @@ typedef struct {
 /** For any filter but WK_AREA. */
 bool wk_find_taps(wk_ctx *c, const wk_resizing *axis, wk_taps *taps);
 
+/** The tables of the transposed map, from the results to `length` positions. In both, a position of
+ *  -1 stands for no tap. `span` gets the most results that lie from a position's first to its last.
+ *  False, perhaps with no error, if any position would have more than `most` taps. */
+bool wk_transpose_taps(wk_ctx *c, wk_taps taps, int64_t length, int64_t most, wk_taps *transposed,
+                       int64_t *span);
+
 /** Makes the weights whole numbers, as PyTorch's are for bytes. Returns how many bits they were
  *  shifted by. */
 int wk_fix_weights(const wk_taps *taps);
 
 /** The weighted sums along one dimension: row-major, and in the compute dtype, or bytes for bytes.
- *  It uses the tables up. */
+ *  With no weights it only gathers. It uses the tables up. */
 wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps);
+
+/** The transpose of those sums, for floats, which gives the dimension that length. NULL with no
+ *  error if the kernel cannot do it, or autograd would have to record it. */
+wk_tensor *wk_spread_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps, int64_t length);

@@ -1204,7 +1204,7 @@ const wk_pointwise wk_kernel_gelu_slope = {
     .tensors = 1,
     .promotion = WK_PROMOTE_TO_FLOAT,
     .result = WK_RESULT_SAME,
-    .cost = 15,
+    .cost = 8,
     .dtypes = 1U << WK_FLOAT16 | 1U << WK_BFLOAT16 | 1U << WK_FLOAT32 | 1U << WK_FLOAT64,
 };
 

@@ -46,13 +46,17 @@ typedef struct {
 #define WK_CUBIC_SLOPE (-0.75) // of the cubic filter, at a distance of 1
 
 /** From [outer, from, inner] to [outer, to, inner]. Each row of the result is a weighted sum of
- *  rows of the input. Their int64 positions, which are valid, and the weights are [taps, to]. */
+ *  rows of the input. Their int64 positions and the weights are [taps, to]. A result's positions
+ *  never fall, and are valid, except that -1 fills the rest of a list that is shorter. If the rows
+ *  are not long, those of one result span at most WK_MAX_RESAMPLED_SPAN elements. For bytes, the
+ *  weights are int32 with `shift` bits of fraction, and the results are rounded and clamped. */
 enum { WK_RESAMPLE_RESULT, WK_RESAMPLE_INPUT, WK_RESAMPLE_POSITIONS, WK_RESAMPLE_WEIGHTS };
-enum { WK_MAX_RESAMPLED_TAPS = 64, WK_MIN_RESAMPLED_INNER = 16 };
+enum { WK_MAX_RESAMPLED_TAPS = 64, WK_LONG_RESAMPLED_ROW = 16, WK_MAX_RESAMPLED_SPAN = 512 };
 
 typedef struct {
     wk_problem base;
     int64_t outer, from, to, inner, taps;
+    int shift;
 } wk_resample_problem;
 
 /** The result and the weight may be 16-bit floats, and the scales, which may be absent, are of

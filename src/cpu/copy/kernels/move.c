@@ -216,7 +216,9 @@ static void move(const wk_grid *target, const wk_grid *source, int64_t columns, 
     const int64_t size = sizeof(T), side = wk_imin(columns, rows);
     const bool is_dense = target->column_stride == size;
     const bool transposes = is_dense && source->row_stride == size && source->column_stride > size;
-    const bool interleaves = transposes && target->row_stride == columns * size && rows >= LANES;
+    const bool repeats = is_dense && source->row_stride == size && !source->column_stride;
+    const bool interleaves =
+        (transposes || repeats) && target->row_stride == columns * size && rows >= LANES;
     const int64_t step = source->column_stride / size;
     if (columns == 1 && rows == 1)
         *(item *)target->data = *(const item *)source->data;

@@ -97,16 +97,15 @@ WK_INLINE bool pair_elements(wk_lookup_tile tile, int64_t width, bool common, pa
     return true;
 }
 
-/** Whether a position belongs to this thread. A hash decides, so that positions which are close, or
- * evenly spaced, are shared out evenly. */
-WK_INLINE bool is_in_part(const wk_lookup_tile *tile, uint64_t position) {
-    return tile->parts == 1 ||
-           (position * 0x9e3779b97f4a7c15 >> 32) * tile->parts >> 32 == tile->part;
+WK_INLINE int64_t chosen_row(const wk_lookup_tile *tile, int64_t i) {
+    return tile->chosen ? tile->chosen[i] : i;
 }
 
 WK_INLINE void prefetch_row(const wk_lookup_tile *tile, int64_t row, int64_t lines) {
     uint64_t position = position_at(tile, row_of(tile->index, row));
-    if (position >= (uint64_t)tile->size || !is_in_part(tile, position)) return;
+    if (position >= (uint64_t)tile->size) return;
+    for (int64_t line = 0; tile->chosen && line < lines; line++)
+        prefetch(row_of(tile->list, row) + line * WK_CACHE_LINE);
     const char *entries = row_of(tile->table, row) + (int64_t)position * tile->stride;
     for (int64_t line = 0; line < lines; line++) prefetch(entries + line * WK_CACHE_LINE);
 }
@@ -117,12 +116,12 @@ WK_INLINE bool pair_rows(wk_lookup_tile tile, int64_t width, pair_function pair,
     bool is_table_dense = tile.table.column_stride == width;
     int64_t lines = wk_imin(wk_divide_up(tile.columns * width, WK_CACHE_LINE), PREFETCHED_OF_A_ROW);
     bool is_far = is_table_dense && tile.size * tile.stride > NEAR_BYTES;
-    int64_t ahead = is_far ? PREFETCHED_LINES / lines : tile.rows;
-    for (int64_t row = 0; row < tile.rows; row++) {
-        if (ahead < tile.rows - row) prefetch_row(&tile, row + ahead, lines);
+    int64_t ahead = is_far || tile.chosen ? PREFETCHED_LINES / lines : tile.rows;
+    for (int64_t done = 0; done < tile.rows; done++) {
+        if (ahead < tile.rows - done) prefetch_row(&tile, chosen_row(&tile, done + ahead), lines);
+        const int64_t row = chosen_row(&tile, done);
         uint64_t position = position_at(&tile, row_of(tile.index, row));
         if (WK_UNLIKELY(position >= (uint64_t)tile.size)) return false;
-        if (!is_in_part(&tile, position)) continue;
 
         char *list = row_of(tile.list, row);
         char *entries = row_of(tile.table, row) + (int64_t)position * tile.stride;

@@ -36,11 +36,19 @@ WK_INLINE vec replace_non_finite_kernel(vec self, vec nan, vec posinf, vec negin
     return finite_or(self, nan, posinf, neginf);
 }
 
+#if WK_T_FLOAT // one instruction each on x86, which gcc does not find by itself
+WK_INLINE vec raised(vec x, vec limit) { return vmax(limit, x); }
+WK_INLINE vec lowered(vec x, vec limit) { return vmin(limit, x); }
+#else
+WK_INLINE vec raised(vec x, vec limit) { return vselect(vlt(x, limit), limit, x); }
+WK_INLINE vec lowered(vec x, vec limit) { return vselect(vgt(x, limit), limit, x); }
+#endif
+
 WK_INLINE vec maximum_kernel(vec self, vec other) {
-    return vselect(vlt(self, other) | is_nan(other), other, self);
+    return vselect(is_nan(other), other, raised(self, other));
 }
 WK_INLINE vec minimum_kernel(vec self, vec other) {
-    return vselect(vgt(self, other) | is_nan(other), other, self);
+    return vselect(is_nan(other), other, lowered(self, other));
 }
 WK_INLINE vec fmax_kernel(vec self, vec other) {
     return vselect(vlt(self, other) | is_nan(self), other, self);

@@ -1,7 +1,7 @@
 /** Kernels for ops/slopes.toml. */
 #include "cpu/pointwise/kernels/loops.h"
-#include "vmath/erfc.h"
 #include "vmath/exp.h"
+#include "vmath/gelu.h"
 
 WK_INLINE vec relu_backward_kernel(vec self, vec activation) {
     return vselect(vle(activation, splat(0)), splat(0), self);
@@ -25,13 +25,7 @@ WK_INLINE vec gate_slope(vec u, vec factor) {
 
 WK_INLINE vec silu_slope_kernel(vec self) { return gate_slope(self, moderated(self)); }
 
-WK_INLINE vec gelu_slope_kernel(vec self) {
-    vec x = moderated(self), square = x * x;
-    vec bell = vexp(square * (T)-0.5);
-    bell = vfma(bell, vfma(x, x, -square) * (T)-0.5, bell); // what rounding took from the square
-    return vfma(x * (T)0.39894228040143267794, bell,
-                verfc(x * (T)-0.70710678118654752440) * (T)0.5);
-}
+WK_INLINE vec gelu_slope_kernel(vec self) { return vgelu_slope(self); }
 
 WK_INLINE vec gelu_tanh_slope_kernel(vec self) {
     const T a = (T)1.5957691216057307118, b = (T)0.071354816272600248776;
