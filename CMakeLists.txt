@@ -103,7 +103,7 @@ wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
 wick_optimize(-Os "ops/(aten|attention|conv|fourier|linalg|nn|indexing|sequences|sorting|random)")
 wick_optimize(-Os "dispatch/generated|program/(import|profile|rewrite)")
 
-# These call none of the user's code but an allocator, so no exception crosses them.
+# These call none of the user's code but a context's handlers, which must not throw.
 if(wick_release_flags MATCHES -O3)
   list(FILTER sources INCLUDE REGEX "/src/(autograd/(derivatives|generated)/|cpu/|ops/|dispatch/generated/descriptors)")
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables -fno-unwind-tables)

@@ -104,7 +104,7 @@ function(wick_add_unit unit isa dtype)
   endif()
   # Forced inlining is most of a kernel's size. The fallback keeps it only for the float32 loops
   # that models spend their time in.
-  set(hot "matmul|attention|nn|conv_im2col|reduction_sums|reduction_extremes")
+  set(hot "matmul_(blocks|packing|panels)|attention|nn|conv_im2col|reduction_sums|reduction_extremes")
   if(isa STREQUAL portable AND wick_portable_is_fallback AND NOT variant MATCHES "^(${hot})_.*float32$")
     list(APPEND options -DWK_OPTIMIZE_FOR_SIZE)
   endif()

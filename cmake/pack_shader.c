@@ -7,18 +7,20 @@
 
 enum { OP_SOURCE = 3, OP_MEMBER_NAME = 6 }; // the first and the last instruction for debuggers
 
-static void write_varint(uint32_t value) {
+static void write_varint(uint64_t value) {
     for (; value >= 0x80; value >>= 7) putchar((int)(value & 0x7f) | 0x80);
     putchar((int)value);
 }
 
+static uint64_t zigzag(uint32_t delta) { return delta << 1 ^ -(delta >> 31); }
+
 static void write_operands(uint32_t opcode, const uint32_t *operands, uint32_t count) {
     static wk_spirv_history history;
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t *previous = wk_spirv_previous(&history, opcode, i),
-                 delta = operands[i] - *previous;
-        write_varint(delta << 1 ^ -(delta >> 31));
-        *previous = operands[i];
+        const uint64_t near = zigzag(operands[i] - history.newest);
+        const uint64_t far = zigzag(operands[i] - *wk_spirv_previous(&history, opcode, i));
+        write_varint(near < WK_SPIRV_NEAR ? near : WK_SPIRV_NEAR + far);
+        wk_spirv_remember(&history, opcode, i, operands[i], near < WK_SPIRV_NEAR);
     }
 }
 

@@ -4,7 +4,8 @@
 
 #include <wick/types.h>
 
-/** A source of host memory. Both functions may be called from any thread, and must not throw. */
+/** A source of host memory. Both functions may be called from any thread. Like every function
+ *  that a context or a generator is given, they must not throw an exception. */
 typedef struct wk_allocator {
     /** Returns NULL on failure. `size` is never 0, and `alignment` is a power of two. */
     void *(*allocate)(void *state, size_t size, size_t alignment);

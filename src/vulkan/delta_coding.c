@@ -8,20 +8,24 @@ typedef struct {
     wk_spirv_history history;
 } decoder;
 
-static uint32_t read_varint(decoder *d) {
-    uint32_t value = 0;
+static uint64_t read_varint(decoder *d) {
+    uint64_t value = 0;
     for (int shift = 0;; shift += 7) {
         unsigned char byte = *d->next++;
-        value |= (uint32_t)(byte & 0x7f) << shift;
+        value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80) return value;
     }
 }
 
 static void read_operands(decoder *d, uint32_t opcode, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t zigzag = read_varint(d), *previous = wk_spirv_previous(&d->history, opcode, i);
-        *previous += zigzag >> 1 ^ -(zigzag & 1);
-        *d->out++ = *previous;
+        const uint64_t code = read_varint(d);
+        const bool is_near = code < WK_SPIRV_NEAR;
+        const uint32_t zigzag = (uint32_t)(is_near ? code : code - WK_SPIRV_NEAR);
+        const uint32_t from =
+            is_near ? d->history.newest : *wk_spirv_previous(&d->history, opcode, i);
+        *d->out = from + (zigzag >> 1 ^ -(zigzag & 1));
+        wk_spirv_remember(&d->history, opcode, i, *d->out++, is_near);
     }
 }
 
@@ -31,7 +35,7 @@ uint32_t *wk_vk_decode_module(const unsigned char *bytes, size_t size, size_t *c
     decoder d = {.next = bytes, .out = words};
     read_operands(&d, 0, WK_SPIRV_HEADER_WORDS);
     while (d.next < bytes + size) {
-        uint32_t opcode = read_varint(&d), operands = read_varint(&d);
+        const uint32_t opcode = (uint32_t)read_varint(&d), operands = (uint32_t)read_varint(&d);
         *d.out++ = (operands + 1) << 16 | opcode;
         read_operands(&d, opcode, operands);
     }
