@@ -228,5 +228,6 @@ def draw(operator: Operator, n: int, dtype: str, layout: str, grad: bool, seed: 
     if grad:
         inputs.setup += [f"{name}.requires_grad_()" for name in inputs.variables]
         call = f"grad({call}, {', '.join(inputs.variables)})"
-    is_checked = family != "random" and "unchecked" not in recipe.flags
+    has_ties = grad and family == "sorting" and dtype == "bf16"  # any of which may get the gradient
+    is_checked = family != "random" and "unchecked" not in recipe.flags and not has_ties
     return Workload(family, "; ".join(inputs.setup), call, numpy_call, is_checked)

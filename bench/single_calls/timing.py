@@ -58,7 +58,8 @@ state: dict[str, Any] = {}
 def start(module: str, threads: int, device: str) -> None:
     warnings.simplefilter("ignore")
     library = importlib.import_module(module)
-    if hasattr(library, "set_num_threads"):
+    # Once that has been called, PyTorch's MKL gets batches of large LU factorisations wrong.
+    if hasattr(library, "set_num_threads") and library.get_num_threads() != threads:
         library.set_num_threads(threads)
     if module == "torch" and not (device.startswith("cuda") and library.cuda.is_available()):
         device = "cpu"
@@ -121,7 +122,8 @@ def is_as_accurate(got: Any, theirs: Any, exact: Any) -> bool:
     """Whether its greatest error is at most twice PyTorch's."""
     if got is None or not got.shape == theirs.shape == exact.shape:
         return False
-    return bool(np.abs(got - exact).max() <= 2 * np.abs(theirs - exact).max())
+    their_error = np.nan_to_num(np.abs(theirs - exact), nan=np.inf).max()
+    return bool(np.abs(got - exact).max() <= 2 * their_error)
 
 
 class Libraries(ExitStack):

@@ -35,13 +35,15 @@ void wk_tile_write(const wk_cpu_kernels *kernels, const wk_cursor *at, wk_tile t
     kernels->moves[wk_item_size(output->dtype)](&target, &ready, tile.columns, tile.rows);
 }
 
+enum { MIN_SIDE = 4 }; // that a move transposes in registers
+
 /** The dimension along which a transposed input is dense; 0 if there is none. */
-static int transposed_dim(const wk_plan *plan, int64_t min_size) {
+static int transposed_dim(const wk_plan *plan) {
     for (int i = 1; i < plan->operand_count; i++) {
         const wk_operand *input = &plan->operands[i];
         int64_t size = wk_item_size(input->dtype);
         for (int d = 1; d < plan->ndim && input->strides[0] > size; d++)
-            if (input->strides[d] == size && plan->sizes[d] >= min_size) return d;
+            if (input->strides[d] == size && plan->sizes[d] >= MIN_SIDE) return d;
     }
     return 0;
 }
@@ -52,11 +54,23 @@ static void swap(int64_t *values, int a, int b) {
     values[b] = first;
 }
 
-bool wk_arrange_bands(const wk_plan *plan, int64_t min_size, wk_plan *banded) {
-    int dim = plan->sizes[0] >= min_size ? transposed_dim(plan, min_size) : 0;
+bool wk_arrange_bands(const wk_plan *plan, wk_plan *banded) {
+    int dim = plan->sizes[0] >= MIN_SIDE ? transposed_dim(plan) : 0;
     if (!dim) return false;
     *banded = *plan;
     swap(banded->sizes, 1, dim);
     for (int i = 0; i < plan->operand_count; i++) swap(banded->operands[i].strides, 1, dim);
+    return true;
+}
+
+bool wk_arrange_longer_tiles(const wk_plan *plan, wk_plan *arranged) {
+    enum { SMALL_TILE = 16 };
+    if (plan->ndim < 3 || plan->sizes[0] * plan->sizes[1] > SMALL_TILE) return false;
+    int dim = 2;
+    while (dim < plan->ndim && plan->sizes[dim] < SMALL_TILE) dim++;
+    if (dim == plan->ndim || wk_product(plan->sizes, dim + 1) > WK_STAGE_BYTES) return false;
+    *arranged = *plan;
+    swap(arranged->sizes, 1, dim);
+    for (int i = 0; i < plan->operand_count; i++) swap(arranged->operands[i].strides, 1, dim);
     return true;
 }

@@ -120,5 +120,9 @@ WK_INLINE bool wk_should_stream(const wk_plan *plan) {
 
 /** Whether an input lies transposed to the output, so that going along rows would use one element
  *  of each of its cache lines. If so `banded` is the plan with that input's dense dimension second,
- *  to be taken WK_BAND_ROWS rows at a time. Both dimensions must have `min_size`. */
-bool wk_arrange_bands(const wk_plan *plan, int64_t min_size, wk_plan *banded);
+ *  to be taken WK_BAND_ROWS rows at a time. Both dimensions must have a few elements. */
+bool wk_arrange_bands(const wk_plan *plan, wk_plan *banded);
+
+/** If the two innermost dimensions have few elements, puts a longer one second, as long as all that
+ *  lies within that one stays in the cache. */
+bool wk_arrange_longer_tiles(const wk_plan *plan, wk_plan *arranged);

@@ -142,3 +142,58 @@ def test_a_weights_gradient_over_many_rows_does_not_drift():
     y = wick.conv2d(wick.full((1, 1, 400_002, 24), 0.1), weight)
     y.backward(wick.ones_like(y))
     assert weight.grad.flatten().tolist() == pytest.approx([0.1 * y.numel()] * 3, rel=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.uint8])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_scans_in_place_in_any_layout(dtype, order):
+    x = numbers(9, 20, 33, dtype=dtype, top=3)
+    for dim in range(3):
+        same(lambda T, x, dim=dim: x.clone().permute(order).cumsum_(dim), x)
+        same(lambda T, x, dim=dim: x.clone().permute(order)[:, ::2].cumprod_(dim), x)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+def test_pointwise_calls_with_short_transposed_or_broadcast_rows(dtype):
+    for short, long in itertools.product([*SIZES, 127], [5, 300]):
+        x, y = numbers(3, short, long, dtype=dtype), numbers(3, long, short, dtype=dtype)
+        same(lambda T, x, y: (x + y.mT, y + x.mT, y[..., :1] * y[0, 0], y - y[:, :1]), x, y)
+
+
+@pytest.mark.parametrize("factor", [2, 3])
+def test_pixel_shuffles_of_channels_last_images(factor):
+    x = numbers(2, 36, 12, 18, dtype=torch.float32).contiguous(memory_format=torch.channels_last)
+    same(lambda T, x: (T.pixel_shuffle(x, factor), T.pixel_unshuffle(x, factor)), x)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 37, 61), (1, 3, 9, 700), (4, 20, 30, 3)])
+@pytest.mark.parametrize("is_channels_last", [False, True])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda F, x: F.interpolate(x, (50, 151)),
+        lambda F, x: F.interpolate(x, (11, 17), mode="bilinear"),
+        lambda F, x: F.interpolate(x, (40, 1100), mode="bicubic"),
+        lambda F, x: F.interpolate(x, (5, 40), mode="bilinear", antialias=True),
+        lambda F, x: F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, count_include_pad=False),
+        lambda F, x: F.avg_pool2d(x, 2, 3),
+        lambda F, x: F.adaptive_avg_pool2d(x, (7, 23)),
+    ],
+)
+def test_resampling_and_its_gradient(shape, is_channels_last, function):
+    x = normal(*shape, dtype=torch.float64)
+    x = x.contiguous(memory_format=torch.channels_last) if is_channels_last else x
+    agree_with_gradients(lambda T, x: function(T.nn.functional, x), x)
+
+
+def test_an_infinite_gradient_reaches_only_the_pixels_that_were_read():
+    x = wick.ones(2, 4, 8, 8, requires_grad=True)
+    y = wick.nn.functional.interpolate(x, (20, 3))
+    y.backward(wick.full_like(y, wick.inf))
+    assert x.grad[0, 0, 0].tolist() == [wick.inf, 0, wick.inf, 0, 0, wick.inf, 0, 0]
+
+
+@pytest.mark.parametrize("sizes", [(40, 40, 40, 40), (7, 3, 90, 5), (30, 1, 30, 9), (2, 9, 300, 2)])
+def test_kron_with_short_rows(sizes):
+    factors = (numbers(*shape, dtype=torch.float32) for shape in (sizes[:2], sizes[2:]))
+    same(lambda T, a, b: T.kron(a, b), *factors)

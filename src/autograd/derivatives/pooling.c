@@ -86,6 +86,13 @@ static wk_tensor *unadapt(wk_ctx *c, wk_tensor *grad, int dim, int64_t length) {
         return count == 1 ? grad
                           : wk_repeat_interleave_evenly(c, grad, length / count, WK_DIM(dim));
     }
+    wk_taps taps;
+    wk_tensor *lengths = wk_is_on_host(grad)
+                             ? wk_find_window_taps(c, length, count, grad->ndim - 1 - dim, &taps)
+                             : NULL;
+    wk_tensor *spread =
+        lengths ? wk_spread_by_kernel(c, wk_div(c, grad, lengths), dim, taps, length) : NULL;
+    if (spread) return spread;
     wk_shape shape = wk_shape_of(grad);
     shape.sizes[dim] = length;
     wk_tensor *result = wk_new_zeros(c, grad, shape.sizes, (size_t)shape.ndim);

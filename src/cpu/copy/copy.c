@@ -144,8 +144,7 @@ static bool execute_short_cast(WK_UNUSED wk_ctx *c, const wk_task *task, char *c
 
 /** For a copy that converts nothing, and has more than a few elements. */
 static void choose_move(copy_task *prepared, const wk_plan *plan) {
-    enum { MIN_SIDE = 4 }; // that a move transposes in registers
-    if (wk_arrange_bands(plan, MIN_SIDE, &prepared->banded)) {
+    if (wk_arrange_bands(plan, &prepared->banded)) {
         const bool streams = is_worth_staging(&prepared->banded);
         prepared->plan = &prepared->banded;
         prepared->function = streams ? stream_bands : move_range;
@@ -154,6 +153,8 @@ static void choose_move(copy_task *prepared, const wk_plan *plan) {
     } else if (plan->ndim == 1 && plan->operands[1].strides[0] == plan->operands[0].strides[0] &&
                wk_should_stream(plan)) {
         prepared->function = stream_range;
+    } else if (wk_arrange_longer_tiles(plan, &prepared->banded)) {
+        prepared->plan = &prepared->banded;
     }
 }
 

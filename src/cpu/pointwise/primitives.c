@@ -182,7 +182,7 @@ static void run_bands(void *argument, int64_t begin, int64_t end) {
         band = wk_cursor_rows(&at, WK_BAND_ROWS * job->plan->sizes[0]);
         wk_cursor corner = at;
         for (int64_t left = band.columns, width; left > 0; left -= width) {
-            width = wk_imin(left, job->block / WK_BAND_ROWS);
+            width = wk_imin(left, job->block / band.rows & -WK_BAND_ROWS);
             run_tile(job, &corner, (wk_tile){width, band.rows}, stages);
             if (left > width) wk_cursor_step(&corner, 0, width);
         }
@@ -285,7 +285,7 @@ bool wk_cpu_prepare_pointwise(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk
     const wk_plan *plan = &map->plan;
     pointwise_task *prepared = WK_TASK_STATE(pointwise_task, task);
     pointwise_job *job = &prepared->job;
-    const bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, WK_BAND_ROWS, &prepared->banded);
+    const bool in_bands = plan->ndim > 1 && wk_arrange_bands(plan, &prepared->banded);
     job->plan = in_bands ? &prepared->banded : plan;
     job->kernels = wk_cpu_best_kernels();
     atomic_init(&job->faulted, false);
@@ -301,7 +301,8 @@ bool wk_cpu_prepare_pointwise(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk
     const bool is_dense =
         job->row_by_row && job->stages_nothing && (is_ragged || !job->is_in_place);
     prepared->function = in_bands ? run_bands : is_dense ? run_dense_rows : run_range;
-    prepared->granule = in_bands ? WK_BAND_ROWS * plan->sizes[0] : WK_GRANULE;
+    prepared->granule =
+        in_bands ? wk_imin(WK_BAND_ROWS, job->plan->sizes[1]) * plan->sizes[0] : WK_GRANULE;
     task->nanoseconds = (double)plan->count * cost_of(map, job) * WK_NANOSECONDS_FOR_COST_1;
     return true;
 }

@@ -38,8 +38,10 @@ bool wk_cpu_scan(wk_ctx *c, const wk_scan *scan) {
         .item_size = wk_item_size(scan->input->dtype),
     };
     // Wide strips read memory best, so there are no more than the threads need.
-    int64_t strips =
-        wk_imax(wk_divide_up(scan->inner, WK_TILE_OUTPUTS), wk_divide_up(c->threads, scan->outer));
+    enum { MIN_SHARE_BYTES = 1024 }; // threads would contend for the cache lines of narrower ones
+    const int64_t shares = wk_imin(wk_divide_up(c->threads, scan->outer),
+                                   scan->inner * job.item_size / MIN_SHARE_BYTES);
+    const int64_t strips = wk_imax(wk_divide_up(scan->inner, WK_TILE_OUTPUTS), shares);
     job.width = wk_divide_up(wk_divide_up(scan->inner, strips), WK_GRANULE) * WK_GRANULE;
     job.strips = wk_divide_up(scan->inner, job.width);
 

@@ -2,6 +2,7 @@
 #include "ops/conv/avg_pool.h"
 
 #include "ops/conv/taps.h"
+#include "ops/resizing/taps.h"
 
 #include <wick/ops.h>
 
@@ -103,10 +104,28 @@ wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_s
     return as_result(c, &geometry, dims, means, self->dtype);
 }
 
+/** NULL with no error if the kernel that resizes images cannot do it. */
+static wk_tensor *adapt_by_kernel(wk_ctx *c, const wk_geometry *geometry, wk_tensor *images,
+                                  int dim, int64_t count) {
+    wk_taps taps;
+    wk_tensor *lengths = wk_is_on_host(images) ? wk_find_window_taps(c, images->sizes[dim], count,
+                                                                     WK_IMAGE_DIMS - 1 - dim, &taps)
+                                               : NULL;
+    if (!lengths) return NULL;
+    const bool is_channels_last = geometry->format != WK_CONTIGUOUS_FORMAT;
+    if (is_channels_last) images = wk_movedim(c, images, WK_LIST(1), WK_LIST(-1));
+    wk_tensor *sums = wk_sum_by_kernel(c, images, dim - is_channels_last, taps);
+    if (!sums) return NULL;
+    return wk_div_(c, is_channels_last ? wk_movedim(c, sums, WK_LIST(-1), WK_LIST(1)) : sums,
+                   lengths);
+}
+
 /** Averages along one dimension into `count` windows, in the compute dtype. Passes NULL on. */
 static wk_tensor *adapt(wk_ctx *c, const wk_geometry *geometry, wk_tensor *images, int dim,
                         int64_t count) {
     if (!images || images->sizes[dim] == count) return images;
+    wk_tensor *means = adapt_by_kernel(c, geometry, images, dim, count);
+    if (means || !wk_ready(c)) return means;
     wk_shape shape = wk_shape_of(images);
     shape.sizes[dim] = count;
     wk_geometry step = *geometry;

@@ -20,8 +20,9 @@ static wk_tensor *delivered(wk_ctx *c, wk_tensor *values, const wk_options *opti
 }
 
 wk_tensor *wk_op_fftfreq(wk_ctx *c, int64_t n, double d, const wk_options *options) {
-    wk_tensor *k = wk_sub(c, positions(c, n, options), wk_int(c, n / 2));
-    return delivered(c, wk_div(c, wk_ifftshift(c, k), wk_float(c, (double)n * d)), options);
+    wk_tensor *k = positions(c, n, options);
+    wk_sub_(c, wk_narrow(c, k, 0, n - n / 2, n / 2), wk_int(c, n));
+    return delivered(c, wk_div(c, k, wk_float(c, (double)n * d)), options);
 }
 
 wk_tensor *wk_op_rfftfreq(wk_ctx *c, int64_t n, double d, const wk_options *options) {

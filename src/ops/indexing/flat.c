@@ -33,6 +33,10 @@ static bool look_flatly(wk_ctx *c, wk_lookup *lookup, wk_tensor *self, wk_tensor
 }
 
 wk_tensor *wk_op_take(wk_ctx *c, wk_tensor *self, wk_tensor *index, wk_tensor *dest) {
+    enum { COPIES_FOR_AN_INDEX = 16 }; // that take as long as turning it into an offset does
+    if (self->ndim > 1 && wk_tensor_numel(self) / COPIES_FOR_AN_INDEX <= wk_tensor_numel(index) &&
+        !(self = wk_contiguous(c, self)))
+        return NULL;
     wk_lookup lookup;
     return look_flatly(c, &lookup, self, index) ? wk_lookup_read(c, &lookup, NULL, dest) : NULL;
 }

@@ -179,6 +179,8 @@ wk_tensor *wk_op_inner(wk_ctx *c, wk_tensor *self, wk_tensor *other, wk_tensor *
     if (self->sizes[self->ndim - 1] != other->sizes[other->ndim - 1])
         return wk_fail(c, WK_ESHAPE, "shapes %s and %s differ in their last dimension",
                        wk_shape_text(self).chars, wk_shape_text(other).chars);
+    if (self->ndim == 1 && other->ndim == 1 && self->dtype != WK_BOOL)
+        return wk_matmul(c, self, other, WK_OUT(dest));
     const int64_t last = -1;
     return wk_op_tensordot(c, self, other, (wk_ints){&last, 1}, (wk_ints){&last, 1}, dest);
 }

@@ -144,6 +144,14 @@ static wk_tensor *compute_integers(wk_ctx *c, const wk_matmul_args *args, wk_dty
     return wk_scale_and_add(c, result, args);
 }
 
+/** The kernels would read such an addend one element at a time, and a copy goes by squares. */
+static bool is_transposed(const wk_tensor *addend) {
+    enum { MIN_SIDE = 4 };
+    const int last = addend->ndim - 1;
+    return last > 0 && addend->strides[last] > 1 && addend->strides[last - 1] == 1 &&
+           wk_imin(addend->sizes[last], addend->sizes[last - 1]) >= MIN_SIDE;
+}
+
 static wk_tensor *compute(wk_ctx *c, const wk_matmul_args *args, wk_dtype dtype,
                           const wk_shape *shape) {
     if (!wk_product(shape->sizes, shape->ndim)) return new_result(c, args, dtype, shape);
@@ -158,6 +166,8 @@ static wk_tensor *compute(wk_ctx *c, const wk_matmul_args *args, wk_dtype dtype,
 
     wk_matmul_args converted = *args;
     converted.addend = wk_number_is(args->beta, 0) ? NULL : wk_as_dtype(c, args->addend, dtype);
+    if (converted.addend && !can_accumulate(args) && is_transposed(converted.addend))
+        converted.addend = wk_contiguous(c, converted.addend);
     if (!wk_ready(c)) return NULL;
     wk_tensor *result = can_accumulate(args) ? args->addend : new_result(c, args, dtype, shape);
     if (!result || !run_primitive(c, result, &converted)) return NULL;

@@ -31,8 +31,9 @@ wk_tensor *wk_op_threshold(wk_ctx *c, wk_tensor *self, const wk_number *threshol
         return NULL;
     // For an integer tensor, the threshold loses its fraction.
     wk_tensor *limit = wk_to_dtype(c, wk_number_tensor(c, threshold), self->dtype);
-    return finish(c, wk_masked_fill(c, self, wk_le(c, self, limit), wk_number_tensor(c, value)),
-                  self->dtype, out);
+    if (!wk_check_number_fits(c, value, self->dtype)) return NULL;
+    wk_tensor *filler = wk_to_dtype(c, wk_number_tensor(c, value), self->dtype);
+    return finish(c, wk_where(c, wk_le(c, self, limit), filler, self), self->dtype, out);
 }
 
 wk_tensor *wk_op_hardshrink(wk_ctx *c, wk_tensor *self, double lambd) {

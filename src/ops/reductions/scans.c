@@ -1,4 +1,5 @@
 /** Functions for ops/scans.toml. */
+#include "iter/overlap.h"
 #include "ops/reductions/reduce.h"
 
 #include <wick/ops.h>
@@ -54,7 +55,23 @@ static wk_tensor *scan_in_place(wk_ctx *c, wk_scan_kind kind, wk_tensor *self, i
     if (dtype && dtype != self->dtype)
         return wk_fail(c, WK_EDTYPE, "in place, dtype must be the tensor's %s, not %s",
                        wk_dtype_name(self->dtype), wk_dtype_name(dtype));
-    return wk_copy_(c, self, scan(c, kind, self, dim, self->dtype, NULL, wk_no_dests));
+    if (!wk_wrap_dim(c, self->ndim, &dim) || !wk_check_output(c, self)) return NULL;
+    // The dimensions go in the order of their strides, so that a dense tensor is scanned as it
+    // lies.
+    int64_t order[WK_MAX_DIMS], place = 0;
+    for (int d = 0; d < self->ndim; d++) {
+        int at = d;
+        for (; at && self->strides[order[at - 1]] < self->strides[d]; at--)
+            order[at] = order[at - 1];
+        order[at] = d;
+    }
+    while (place + 1 < self->ndim && order[place] != dim) place++;
+    wk_tensor *sorted = wk_permute(c, self, order, (size_t)self->ndim);
+    wk_tensor *result =
+        sorted ? scan(c, kind, sorted, place, self->dtype, NULL, (wk_tensor *[]){sorted, NULL})
+               : NULL;
+    return result && (result->storage == self->storage || wk_copy_(c, sorted, result)) ? self
+                                                                                       : NULL;
 }
 
 wk_tensor *wk_op_cumsum_(wk_ctx *c, wk_tensor *self, int64_t dim, wk_dtype dtype) {

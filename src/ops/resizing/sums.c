@@ -134,20 +134,35 @@ wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps) {
     return wk_view(c, sums, shape.sizes, (size_t)shape.ndim);
 }
 
+/** [outer, length, inner]; NULL with no error if autograd would have to record the kernel. */
+static wk_tensor *as_rows(wk_ctx *c, wk_tensor *images, int dim) {
+    if (!wk_ready(c) || (c->records && wk_requires_grad(images))) return NULL;
+    const int64_t *sizes = images->sizes;
+    return wk_reshape(c, images,
+                      WK_LIST(wk_product(sizes, dim), sizes[dim],
+                              wk_product(sizes + dim + 1, images->ndim - dim - 1)));
+}
+
+static wk_tensor *try_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_tensor *rows, wk_taps taps,
+                             int64_t span) {
+    if (!suits_kernel(rows, taps.positions->sizes[0], span)) return NULL;
+    taps.weights = wk_to_dtype(c, taps.weights, wk_compute_dtype(rows->dtype));
+    wk_shape shape = wk_shape_of(images);
+    shape.sizes[dim] = taps.positions->sizes[1];
+    return wk_view(c, sum_by_kernel(c, rows, &(filter){taps, 0}), shape.sizes, (size_t)shape.ndim);
+}
+
+wk_tensor *wk_sum_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps) {
+    wk_tensor *rows = as_rows(c, images, dim);
+    return rows ? try_kernel(c, images, dim, rows, taps, taps.positions->sizes[0]) : NULL;
+}
+
 wk_tensor *wk_spread_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps,
                                int64_t length) {
-    if (!wk_ready(c) || (c->records && wk_requires_grad(images))) return NULL;
-    wk_shape shape = wk_shape_of(images);
-    wk_tensor *rows = wk_reshape(c, images,
-                                 WK_LIST(wk_product(shape.sizes, dim), shape.sizes[dim],
-                                         wk_product(shape.sizes + dim + 1, shape.ndim - dim - 1)));
-    filter f = {0};
+    wk_tensor *rows = as_rows(c, images, dim);
     int64_t span;
     if (!rows || !suits_kernel(rows, 0, 0) ||
-        !wk_transpose_taps(c, taps, length, WK_MAX_RESAMPLED_TAPS, &f.taps, &span) ||
-        !suits_kernel(rows, 0, span))
+        !wk_transpose_taps(c, taps, length, WK_MAX_RESAMPLED_TAPS, &taps, &span))
         return NULL;
-    f.taps.weights = wk_to_dtype(c, f.taps.weights, wk_compute_dtype(rows->dtype));
-    shape.sizes[dim] = length;
-    return wk_view(c, sum_by_kernel(c, rows, &f), shape.sizes, (size_t)shape.ndim);
+    return try_kernel(c, images, dim, rows, taps, span);
 }

@@ -1,5 +1,7 @@
 #include "ops/resizing/taps.h"
 
+#include "tensor/primitives/conv.h"
+
 #include <math.h>
 #include <string.h>
 #include <wick/ops.h>
@@ -120,6 +122,23 @@ bool wk_find_taps(wk_ctx *c, const wk_resizing *axis, wk_taps *taps) {
         (axis->antialias ? smooth : interpolate)(axis, step, i, own);
     }
     return true;
+}
+
+wk_tensor *wk_find_window_taps(wk_ctx *c, int64_t from, int64_t to, int inner_dims, wk_taps *taps) {
+    const int64_t count = wk_divide_up(from, to) + (from % to != 0);
+    if (count > WK_MAX_TAP_GROUPS) return NULL;
+    *taps = (wk_taps){new_table(c, count, to, WK_INT64), new_table(c, count, to, WK_FLOAT64)};
+    wk_tensor *lengths = new_table(c, 1, to, WK_INT64);
+    if (!wk_fill_with(c, taps->weights, &wk_one) || !lengths) return NULL;
+    int64_t *positions = (int64_t *)wk_tensor_data(taps->positions);
+    for (int64_t i = 0; i < to; i++) {
+        const wk_span window = wk_adaptive_window(from, to, i);
+        ((int64_t *)wk_tensor_data(lengths))[i] = window.end - window.begin;
+        for (int64_t k = 0; k < count; k++)
+            positions[k * to + i] = window.begin + k < window.end ? window.begin + k : -1;
+    }
+    const int64_t sizes[] = {to, 1, 1};
+    return wk_view(c, lengths, sizes, 1 + (size_t)inner_dims);
 }
 
 bool wk_transpose_taps(wk_ctx *c, wk_taps taps, int64_t length, int64_t most, wk_taps *transposed,

@@ -25,6 +25,10 @@ typedef struct {
 /** For any filter but WK_AREA. */
 bool wk_find_taps(wk_ctx *c, const wk_resizing *axis, wk_taps *taps);
 
+/** The taps of adaptive pooling's windows, with weights of 1. Returns the windows' lengths,
+ * followed by `inner_dims` sizes of 1. NULL with no error if any is over WK_MAX_TAP_GROUPS. */
+wk_tensor *wk_find_window_taps(wk_ctx *c, int64_t from, int64_t to, int inner_dims, wk_taps *taps);
+
 /** The tables of the transposed map, from the results to `length` positions. In both, a position of
  *  -1 stands for no tap. `span` gets the most results that lie from a position's first to its last.
  *  False, perhaps with no error, if any position would have more than `most` taps. */
@@ -39,6 +43,8 @@ int wk_fix_weights(const wk_taps *taps);
  *  With no weights it only gathers. It uses the tables up. */
 wk_tensor *wk_apply_taps(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps);
 
-/** The transpose of those sums, for floats, which gives the dimension that length. NULL with no
- *  error if the kernel cannot do it, or autograd would have to record it. */
+/** Those sums of floats, where a position of -1 ends a result's taps; and their transpose, which
+ *  gives the dimension that length. Each is NULL with no error if the kernel cannot do it, or
+ *  autograd would have to record it. */
+wk_tensor *wk_sum_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps);
 wk_tensor *wk_spread_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps taps, int64_t length);

@@ -11,7 +11,8 @@
 typedef T item __attribute__((aligned(1)));
 
 enum {
-    SHORT_ROW_BYTES = 64, // below this, calling memmove takes longer than the copy
+    SHORT_ROW_BYTES = 64,
+    LONG_ROW_BYTES = 512, // below this, calling memmove takes longer than the copy
     ROWS_IN_CACHE = 256,  // short rows that stay in the L1 cache while their columns are copied
     PREFETCHED_ROW_BYTES = 8192, // in a longer row, the processor finds the run by itself
 };
@@ -212,6 +213,18 @@ static void move_short_rows(wk_grid to, wk_grid from, int64_t length, int64_t ro
         move_row_ends(to, from, length, rows, 2);
 }
 
+/** Dense or repeated rows of a few vectors, of which the last may overlap the one before. */
+static void move_vectors(wk_grid to, wk_grid from, int64_t columns, int64_t rows) {
+    const int64_t last = (columns - LANES) * (int64_t)sizeof(T);
+    for (; rows--; to.data += to.row_stride, from.data += from.row_stride) {
+        vec x = (vec){0} + *(const item *)from.data;
+        for (int64_t at = 0; at < last + WK_VECTOR_BYTES; at += WK_VECTOR_BYTES) {
+            if (from.column_stride) memcpy(&x, from.data + wk_imin(at, last), sizeof x);
+            memcpy(to.data + wk_imin(at, last), &x, sizeof x);
+        }
+    }
+}
+
 static void move(const wk_grid *target, const wk_grid *source, int64_t columns, int64_t rows) {
     const int64_t size = sizeof(T), side = wk_imin(columns, rows);
     const bool is_dense = target->column_stride == size;
@@ -230,6 +243,9 @@ static void move(const wk_grid *target, const wk_grid *source, int64_t columns, 
         interleave((item *)target->data, (const item *)source->data, step, 3, rows);
     else if (PIECE < SQUARE && transposes && side >= PIECE)
         move_transposed_pieces(*target, *source, columns, rows);
+    else if (is_dense && (!source->column_stride || source->column_stride == size) &&
+             columns >= LANES && columns * size < LONG_ROW_BYTES)
+        move_vectors(*target, *source, columns, rows);
     else if (columns * size >= SHORT_ROW_BYTES || rows <= columns)
         move_by_rows(*target, *source, columns, rows);
     else if (is_dense && source->column_stride == size && columns > 1)

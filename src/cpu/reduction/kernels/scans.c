@@ -133,14 +133,17 @@ WK_INLINE void follow_best(T *result, int64_t *restrict positions, const T *inpu
         result[i] = input[i];
         positions[i] = 0;
     }
-    for (int64_t row = 1; row < length; row++)
-        for (int64_t at = row * pitch; at < row * pitch + width; at++) {
-            T x = input[at], best = result[at - pitch];
-            int64_t position = positions[at - pitch];
-            bool wins = takes_over(x, best, is_max);
-            result[at] = wins ? x : best;
-            positions[at] = wins ? row : position;
+    for (int64_t row = 1, at = pitch; row < length; row++, at += pitch) {
+        const T *above = result + at - pitch;
+        for (int64_t i = 0; i < width; i++) {
+            const int64_t kept = positions[at - pitch + i];
+            positions[at + i] = takes_over(input[at + i], above[i], is_max) ? row : kept;
         }
+        for (int64_t i = 0; i < width; i++) {
+            const T x = input[at + i], best = above[i];
+            result[at + i] = takes_over(x, best, is_max) ? x : best;
+        }
+    }
 }
 
 static void scan_min(void *result, int64_t *positions, const void *input, int64_t length,
