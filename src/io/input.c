@@ -1,6 +1,7 @@
 #include "io/input.h"
 
 #include "base/file_io.h"
+#include "base/pool.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -96,15 +97,38 @@ bool wk_input_make_writable(wk_ctx *c, wk_input_file *input, bool copies) {
     return wk_ready(c);
 }
 
+typedef struct {
+    int descriptor;
+    uint64_t offset;
+    char *target;
+    atomic_int error;
+} read_job;
+
+static void read_range(void *context, int64_t begin, int64_t end) {
+    read_job *job = context;
+    const int error = wk_read_at(job->descriptor, job->offset + (uint64_t)begin, job->target + begin,
+                                 (size_t)(end - begin));
+    if (error) job->error = error;
+}
+
+/** A file in the system's cache is read as fast as threads can copy it. */
+static int read_in_parallel(int threads, read_job job, size_t size) {
+    enum { GRANULE_BYTES = 1 << 20, BYTES_PER_NANOSECOND = 10 };
+    wk_parallel_for(threads, (int64_t)size, GRANULE_BYTES, (double)size / BYTES_PER_NANOSECOND,
+                    read_range, &job);
+    return job.error;
+}
+
 bool wk_input_read(wk_ctx *c, const wk_input_file *input, uint64_t offset, void *target,
                    size_t size) {
     if (input->descriptor < 0 && !wk_input_holds(c, input, "data", offset, size)) return false;
     offset += input->base;
     bool is_long = size >= LONG_WORK_BYTES;
+    const int threads = c->threads;
     if (is_long) wk_long_work_begin(c);
     int error = 0;
     if (input->descriptor >= 0)
-        error = wk_read_at(input->descriptor, offset, target, size);
+        error = read_in_parallel(threads, (read_job){input->descriptor, offset, target, 0}, size);
     else if (size)
         memcpy(target, input->memory + offset, size);
     if (is_long) wk_long_work_end(c);

@@ -120,19 +120,26 @@ bool wk_zip_member_read(wk_ctx *c, const wk_input_file *input, const wk_zip_memb
     return wk_input_read(c, input, member->start + offset, target, size);
 }
 
+static bool check_contents(wk_ctx *c, const wk_input_file *input, const wk_zip_member *member,
+                           const void *contents) {
+    const bool is_long = member->size >= PIECE_BYTES;
+    const int threads = c->threads;
+    if (is_long) wk_long_work_begin(c);
+    const uint32_t found = wk_crc32_parallel(threads, contents, member->size);
+    if (is_long) wk_long_work_end(c);
+    return verify_checksum(c, input, member, found);
+}
+
 bool wk_zip_member_read_checked(wk_ctx *c, const wk_input_file *input, const wk_zip_member *member,
                                 uint64_t offset, void *target, size_t size) {
     if (!member->has_checksum) return wk_zip_member_read(c, input, member, offset, target, size);
+    if (!member->is_deflated && size == member->size)
+        return wk_zip_member_read(c, input, member, 0, target, size) &&
+               check_contents(c, input, member, target);
     return read_from_start(c, input, member, offset, target, size, true);
 }
 
 bool wk_zip_member_check_mapped(wk_ctx *c, const wk_input_file *input,
                                 const wk_zip_member *member) {
-    bool is_long = member->size >= PIECE_BYTES;
-    int threads = c->threads;
-    if (is_long) wk_long_work_begin(c);
-    uint32_t found =
-        wk_crc32_parallel(threads, wk_input_mapped(input, member->start), member->size);
-    if (is_long) wk_long_work_end(c);
-    return verify_checksum(c, input, member, found);
+    return check_contents(c, input, member, wk_input_mapped(input, member->start));
 }
