@@ -72,7 +72,9 @@ def compare(folder: Path) -> None:
                 with Worker() as worker:
                     path = folder / f"{count}{suffix}"
                     times.append(worker.call(time_library, library, path, count, length))
-            cells = (f"{theirs:8.2f}{ours:8.2f}{theirs / ours:7.2f}" for theirs, ours in zip(*times))
+            cells = (
+                f"{theirs:8.2f}{ours:8.2f}{theirs / ours:7.2f}" for theirs, ours in zip(*times)
+            )
             what = name.partition("x ")[2] if suffix == ".npy" else name
             print(f"{suffix:14}{what:14}{' '.join(cells)}", flush=True)
         for command in COMMANDS:

@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS ext/*.c ext/generated/*.c)
 Python_add_library(wick-python MODULE ${sources})
 target_include_directories(wick-python PRIVATE ext)
 target_compile_definitions(wick-python PRIVATE Py_LIMITED_API=0x030b0000)
+target_compile_options(wick-python PRIVATE $<$<PLATFORM_ID:Linux>:-fno-plt>) # a jump less for each call of Python
 target_link_libraries(wick-python PRIVATE wick-command wick::static)
 # Calls into the library stay direct, and its symbols meet no other copy of it in the process.
 target_link_options(wick-python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)

@@ -63,9 +63,8 @@ void wk_accumulator_set(wk_accumulator *accumulator, wk_tensor *grad) {
 
 static bool fills_own_memory(const wk_tensor *self) {
     const wk_storage *storage = self->storage;
-    return wk_references_to(&self->object) == 1 &&
-           wk_references_to(&storage->object) == (self->base ? 2 : 1) && !storage->read_only &&
-           storage->origin != WK_DATA_BORROWED && wk_is_dense(self) &&
+    return wk_references_to(&self->object) == 1 && wk_references_to(&storage->object) == 1 &&
+           !storage->read_only && storage->origin != WK_DATA_BORROWED && wk_is_dense(self) &&
            storage->size == (size_t)(wk_tensor_numel(self) * wk_item_size(self->dtype));
 }
 

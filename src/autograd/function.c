@@ -119,7 +119,7 @@ static wk_tensor *own_view(wk_ctx *c, const wk_function *f, wk_tensor *result) {
     wk_tensor *view = wk_op_detach(c, result);
     for (size_t i = 0; view && !view->base && i < f->inputs.count; i++)
         if (f->inputs.items[i]->storage == view->storage)
-            view->base = wk_retain(wk_root_of(f->inputs.items[i]));
+            wk_set_base(view, wk_root_of(f->inputs.items[i]));
     return view;
 }
 

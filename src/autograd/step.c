@@ -67,9 +67,11 @@ static wk_tensor *with_edge(wk_ctx *c, wk_tensor *tensor, wk_edge edge) {
  *  through the base as that of any later use does. */
 static wk_tensor *as_part_of(wk_ctx *c, wk_tensor *view, wk_edge whole) {
     const wk_tensor_meta *meta = &wk_result_at(whole)->meta;
-    view->base = wk_retain(with_edge(c, tensor_of_meta(c, view->storage, meta), whole));
-    view->follows_base = view->base != NULL;
-    return view->base ? view : NULL;
+    wk_tensor *base = with_edge(c, tensor_of_meta(c, view->storage, meta), whole);
+    if (!base) return NULL;
+    wk_set_base(view, base);
+    view->follows_base = true;
+    return view;
 }
 
 /** A saved tensor, with its history if this pass is itself recorded. */

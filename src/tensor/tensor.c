@@ -12,9 +12,9 @@ void wk_destroy_tensor(wk_object *object) {
         base = self->base;
         if (WK_UNLIKELY(history)) wk_object_release(history);
         if (self->allocator) wk_free(self->allocator, self, sizeof *self);
-        wk_object_release(&storage->object);
-        if (base &&
-            atomic_fetch_sub_explicit(&base->object.references, 1, memory_order_acq_rel) > 1)
+        if (!base)
+            wk_object_release(&storage->object);
+        else if (atomic_fetch_sub_explicit(&base->object.references, 1, memory_order_acq_rel) > 1)
             break;
     }
 }
@@ -81,14 +81,20 @@ wk_tensor *wk_tensor_borrow(wk_ctx *c, const wk_backend *backend, wk_dtype dtype
 WK_INLINE wk_tensor *new_header_on(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
     wk_tensor *self = wk_scope_reserve(c, 1) ? wk_allocate(c, sizeof *self) : NULL;
     if (!self) return NULL;
-    wk_object_retain(&storage->object);
     init_tensor(c, self, storage, dtype);
     self->allocator = c->allocator;
     return self;
 }
 
 wk_tensor *wk_tensor_on(wk_ctx *c, wk_storage *storage, wk_dtype dtype) {
-    return new_header_on(c, storage, dtype);
+    wk_tensor *self = new_header_on(c, storage, dtype);
+    if (self) wk_object_retain(&storage->object);
+    return self;
+}
+
+void wk_set_base(wk_tensor *self, wk_tensor *base) {
+    self->base = wk_retain(base);
+    wk_object_release(&self->storage->object);
 }
 
 wk_tensor *wk_tensor_alias(wk_ctx *c, wk_tensor *self) {

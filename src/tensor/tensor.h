@@ -16,7 +16,7 @@ typedef struct {
 
 struct wk_tensor {
     wk_object object;
-    wk_storage *storage;
+    wk_storage *storage;           // retained, unless the tensor has a base, which keeps it
     wk_tensor *base;               // for a view: the tensor that its chain starts from, retained
     const wk_allocator *allocator; // NULL if this struct lies in its storage's block
     wk_object *_Atomic history;    // what autograd knows of it, retained; NULL for most
@@ -41,6 +41,9 @@ wk_tensor *wk_tensor_new(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, i
 /** A 0-d tensor at the start of borrowed memory, for the caller to give a shape and a deleter. */
 wk_tensor *wk_tensor_borrow(wk_ctx *c, const wk_backend *backend, wk_dtype dtype, void *data,
                             size_t size);
+
+/** Gives a tensor that has no base one, on the same storage. */
+void wk_set_base(wk_tensor *self, wk_tensor *base);
 
 /** A view with the same sizes, strides and offset, for the caller to change. */
 wk_tensor *wk_tensor_alias(wk_ctx *c, wk_tensor *self);

@@ -82,13 +82,21 @@ static bool apply_to_out(wk_ctx *c, const wk_pointwise *kernel, wk_dtype dtype,
     return run_kernel(c, kernel, dtype, out, safe);
 }
 
+/** As in x * 2, where a float x on the host decides the dtype and the shape. */
+WK_INLINE bool ends_in_real_number(const wk_pointwise *kernel, wk_tensor *const *inputs) {
+    return kernel->tensors == 2 && inputs[1]->is_number &&
+           wk_category_of(inputs[1]->dtype) <= WK_FLOATING &&
+           wk_category_of(inputs[0]->dtype) == WK_FLOATING && wk_is_on_host(inputs[0]) &&
+           wk_is_on_host(inputs[1]);
+}
+
 /** Whether there is nothing to promote, broadcast or reorder, as in most small calls. */
 WK_INLINE bool are_uniform(const wk_pointwise *kernel, wk_tensor *const *inputs) {
     const wk_tensor *first = inputs[0];
     if (kernel->scalars || kernel->has_condition || kernel->is_cpu_only ||
         !(kernel->dtypes >> first->dtype & 1))
         return false;
-    for (int i = 0; i < kernel->tensors; i++)
+    for (int i = 0; i < kernel->tensors - ends_in_real_number(kernel, inputs); i++)
         if (inputs[i]->dtype != first->dtype || inputs[i]->is_number ||
             wk_backend_of(inputs[i]) != wk_backend_of(first) ||
             !wk_has_sizes(inputs[i], first->ndim, first->sizes) || !wk_is_row_major(inputs[i]))
@@ -105,6 +113,7 @@ WK_INLINE wk_tensor *apply_to_uniform(wk_ctx *c, const wk_pointwise *kernel,
     wk_map_problem map;
     if (!result || !wk_plan_init_contiguous(&map.plan, result, inputs, kernel->tensors))
         return result;
+    if (ends_in_real_number(kernel, inputs)) map.plan.operands[2].strides[0] = 0;
     return wk_run_map(c, &map, kernel, first->dtype) ? result : NULL;
 }
 

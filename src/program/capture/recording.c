@@ -214,7 +214,7 @@ static bool has_kept_nothing(wk_ctx *c, const wk_recording *trace, const wk_list
              tensor = tensor->base) {
             wk_buffer_add(c, &reached, &tensor, sizeof(wk_tensor *));
             found += wk_references_to(&tensor->object);
-            expected += tensor->base ? 2 : 1; // its references to its storage and its base
+            expected++; // its reference to its base, or else to its storage
         }
     wk_buffer_free(c->allocator, &reached);
 
