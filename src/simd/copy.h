@@ -47,3 +47,27 @@ WK_INLINE int64_t copy_evens(WK_UNUSED void *target, WK_UNUSED const void *sourc
     return 0;
 }
 #endif
+
+/** Copies the first few of `count` elements to every other place, and returns how many. The places
+ *  between are not touched, since another thread may be writing them. */
+#if WK_ISA_AVX512 && WK_T_BITS >= 32
+#include <immintrin.h>
+
+WK_INLINE int64_t copy_to_evens(void *target, const void *source, int64_t count) {
+    int64_t done = 0;
+    for (; done + LANES / 2 <= count; done += LANES / 2) {
+        const __m256i x = _mm256_loadu_si256((const void *)((const T *)source + done));
+        if (WK_T_BITS == 32)
+            _mm512_mask_storeu_epi32((T *)target + 2 * done, 0x5555, _mm512_cvtepu32_epi64(x));
+        else
+            _mm512_mask_storeu_epi64((T *)target + 2 * done, 0x55,
+                                     _mm512_maskz_expand_epi64(0x55, _mm512_castsi256_si512(x)));
+    }
+    return done;
+}
+#else
+WK_INLINE int64_t copy_to_evens(WK_UNUSED void *target, WK_UNUSED const void *source,
+                                WK_UNUSED int64_t count) {
+    return 0;
+}
+#endif

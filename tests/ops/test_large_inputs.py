@@ -197,3 +197,16 @@ def test_an_infinite_gradient_reaches_only_the_pixels_that_were_read():
 def test_kron_with_short_rows(sizes):
     factors = (numbers(*shape, dtype=torch.float32) for shape in (sizes[:2], sizes[2:]))
     same(lambda T, a, b: T.kron(a, b), *factors)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64])
+@pytest.mark.parametrize("shape", [(11, 300), (203, 17), (1, 5000), (171, 121, 3)])
+def test_scans_of_many_lines(dtype, shape):
+    x = numbers(*shape, dtype=dtype, top=1000)
+    same(lambda T, x: (x.cumsum(1), (x % 2 * 2 - 1).cumprod(1), *x.cummax(1), *x.cummin(0)), x)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+def test_interleaving(dtype):
+    for length in SIZES:
+        same(lambda T, x: T.stack([x[0], x[1]], -1), numbers(2, 3, length, dtype=dtype))

@@ -240,6 +240,8 @@ void wk_least_squares_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *A, wk_tens
 
 wk_tensor *wk_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim);
 wk_tensor *wk_log_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result, int64_t dim);
+wk_tensor *wk_log_softmax_at_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *grad_logs,
+                                      wk_tensor *logs, int64_t dim, wk_tensor *index);
 void wk_layer_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_ints shape,
                             wk_tensor *weight, double eps, wk_step_operand *to_self,
                             wk_step_operand *to_weight);

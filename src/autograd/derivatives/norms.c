@@ -17,6 +17,16 @@ wk_tensor *wk_log_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result
     return wk_log_softmax_gradient(c, grad, result, total);
 }
 
+wk_tensor *wk_log_softmax_at_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *grad_logs,
+                                      wk_tensor *logs, int64_t dim, wk_tensor *index) {
+    if (grad_logs)
+        return wk_log_softmax_backward(
+            c, grad ? wk_scatter_add(c, grad_logs, dim, index, grad) : grad_logs, logs, dim);
+    wk_tensor *shares = wk_log_softmax_gradient(c, wk_zeros_for(c, grad), logs, grad);
+    return c->records ? wk_scatter_add(c, shares, dim, index, grad)
+                      : wk_scatter_add_(c, shares, dim, index, grad);
+}
+
 static wk_over last_dims(wk_tensor *self, size_t count) {
     int64_t dims[WK_MAX_DIMS];
     for (size_t i = 0; i < count; i++) dims[i] = -1 - (int64_t)i;

@@ -5774,6 +5774,22 @@ static void apply_weighted(wk_ctx *c, const wk_step *s) {
 }
 const wk_derivative wk_derivative_weighted = {.name = "WeightedBackward0", .inputs = 3, .saves = saves_weighted, .apply = apply_weighted};
 
+static uint32_t saves_log_softmax_at(const wk_arg *args, uint32_t wanted) {
+    (void)args;
+    return (wanted & 1 ? WK_SAVES_RESULT << 1 | 1U << 2 : 0);
+}
+static void apply_log_softmax_at(wk_ctx *c, const wk_step *s) {
+    if (wk_wants(s->of[0])) {
+        wk_tensor *grad = s->grads[0];
+        wk_tensor *logs = s->results[1].value;
+        int64_t dim = s->args[1].as.integer;
+        wk_tensor *index = s->args[2].as.tensor;
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_log_softmax_at_backward(c, grad, s->grads[1], logs, dim, index));
+        wk_scope_drop(c, s->mark);
+    }
+}
+const wk_derivative wk_derivative_log_softmax_at = {.name = "LogSoftmaxAtBackward0", .inputs = 1, .saves = saves_log_softmax_at, .apply = apply_log_softmax_at};
+
 static uint32_t saves_weighted_logs(const wk_arg *args, uint32_t wanted) {
     (void)args;
     return (wanted & 1 ? 1U << 1 : 0) | (wanted & 2 ? 1U << 0 | 1U << 1 : 0);

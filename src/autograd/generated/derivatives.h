@@ -383,6 +383,7 @@ extern const wk_derivative wk_derivative_solve_left;
 extern const wk_derivative wk_derivative_reflect;
 extern const wk_derivative wk_derivative_least_squares;
 extern const wk_derivative wk_derivative_weighted;
+extern const wk_derivative wk_derivative_log_softmax_at;
 extern const wk_derivative wk_derivative_weighted_logs;
 extern const wk_derivative wk_derivative_squared_error;
 extern const wk_derivative wk_derivative_logistic_loss;

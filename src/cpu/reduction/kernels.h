@@ -44,7 +44,10 @@ typedef struct {
     bool needs_long_rows;      // dense ones, of WK_LONG_ROW elements or more
 } wk_reducer;
 
-/** Scans `width` neighbouring columns of `length` rows, which lie `pitch` elements apart. */
+enum { WK_SCANNED_LINES = 4 }; // at a time, since each step of one waits for the step before
+
+/** Scans `width` neighbouring columns of `length` rows, which lie `pitch` elements apart. With a
+ *  pitch of 1, it scans `width` successive lines instead. */
 typedef void (*wk_scanner)(void *result, int64_t *positions, const void *input, int64_t length,
                            int64_t width, int64_t pitch);
 

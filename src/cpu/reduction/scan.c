@@ -13,6 +13,13 @@ typedef struct {
 
 static void scan_strips(void *argument, int64_t begin, int64_t end) {
     const scan_job *job = argument;
+    if (job->inner == 1) {
+        const int64_t start = begin * job->length;
+        job->scanner(job->result + start * job->item_size,
+                     job->positions ? job->positions + start : NULL,
+                     job->input + start * job->item_size, job->length, end - begin, 1);
+        return;
+    }
     int64_t block = begin / job->strips, column = begin % job->strips * job->width;
     for (int64_t strip = begin; strip < end; strip++) {
         int64_t start = block * job->length * job->inner + column;
@@ -49,7 +56,10 @@ bool wk_cpu_scan(wk_ctx *c, const wk_scan *scan) {
     double nanoseconds = (double)wk_tensor_numel(scan->input) * cost * WK_NANOSECONDS_FOR_COST_1;
     wk_storage *storage = scan->input->storage;
     wk_cpu_work work = wk_cpu_begin(c, nanoseconds, &storage, 1);
-    wk_parallel_for(c->threads, scan->outer * job.strips, 1, nanoseconds, scan_strips, &job);
+    wk_parallel_for(
+        c->threads, scan->outer * job.strips,
+        scan->inner == 1 && scan->outer >= WK_SCANNED_LINES * c->threads ? WK_SCANNED_LINES : 1,
+        nanoseconds, scan_strips, &job);
     wk_cpu_end(work);
     return true;
 }

@@ -10402,6 +10402,19 @@ static void run_weighted(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     results[0].as.tensor = wk_apply(c, &wk_kernel_weighted, (wk_tensor *[]){self, weight}, out);
 }
 
+static void run_log_softmax_at(wk_ctx *c, const wk_arg *args, wk_arg *results) {
+    wk_tensor *self = args[0].as.tensor;
+    int64_t dim = args[1].as.integer;
+    wk_tensor *index = args[2].as.tensor;
+    results[0].as.tensor = wk_op_log_softmax_at(c, self, dim, index, &results[1].as.tensor);
+}
+static const wk_param params_log_softmax_at[] = {
+    {WK_PARAM_TENSOR, false, {KEY_self, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_dim, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_TENSOR, false, {KEY_index, WK_KIND_NONE, {.integer = 0}}},
+};
+static const char *const results_log_softmax_at[] = {"picked", "logs"};
+
 static void run_weighted_logs(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     wk_tensor *self = args[0].as.tensor;
     wk_tensor *probabilities = args[1].as.tensor;
@@ -11793,6 +11806,17 @@ const wk_op wk_internal_ops[] = {
      .result_count = 1,
      .result_kind = WK_KIND_TENSOR,
      .is_replayable = true},
+    {.name = "log_softmax_at",
+     .signature = "log_softmax_at(Tensor self, int dim, Tensor index) -> (Tensor picked, Tensor logs)",
+     .run = run_log_softmax_at,
+     .params = params_log_softmax_at,
+     .result_names = results_log_softmax_at,
+     .derivative = &wk_derivative_log_softmax_at,
+     .param_count = 3,
+     .required_count = 3,
+     .positional_count = 3,
+     .result_count = 2,
+     .result_kind = WK_KIND_TENSOR},
     {.name = "weighted_logs",
      .signature = "weighted_logs(Tensor self, Tensor probabilities) -> Tensor",
      .run = run_weighted_logs,

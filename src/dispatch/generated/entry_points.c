@@ -5248,6 +5248,14 @@ wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight) {
     return results[0].as.tensor;
 }
 
+wk_tensor *(wk_log_softmax_at)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor **logs) {
+    const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_int(WK_KEY_POSITIONAL, dim), wk_arg_tensor(WK_KEY_POSITIONAL, index)};
+    wk_arg results[2];
+    wk_dispatch(c, &wk_internal_ops[INDEX_OF_log_softmax_at], required, NULL, results);
+    if (logs) *logs = results[1].as.tensor;
+    return results[0].as.tensor;
+}
+
 wk_tensor *(wk_weighted_logs)(wk_ctx *c, wk_tensor *self, wk_tensor *probabilities) {
     const wk_arg required[] = {wk_arg_tensor(WK_KEY_POSITIONAL, self), wk_arg_tensor(WK_KEY_POSITIONAL, probabilities)};
     wk_arg results[1];

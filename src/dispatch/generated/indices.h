@@ -977,6 +977,7 @@ enum {
     INDEX_OF_eigh_by_flag,
     INDEX_OF_svd_by_flag,
     INDEX_OF_weighted,
+    INDEX_OF_log_softmax_at,
     INDEX_OF_weighted_logs,
     INDEX_OF_squared_error,
     INDEX_OF_logistic_loss,

@@ -218,6 +218,7 @@ wk_tensor *wk_op_kl_div_by_flags(wk_ctx *c, wk_tensor *self, wk_tensor *target, 
 wk_tensor *wk_op_smooth_l1_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target, const char *reduction, double beta);
 wk_tensor *wk_op_smooth_l1_loss_by_flags(wk_ctx *c, wk_tensor *self, wk_tensor *target, const bool *size_average, const bool *reduce, const char *reduction, double beta);
 wk_tensor *wk_op_huber_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target, const char *reduction, double delta, wk_tensor *weight);
+wk_tensor *wk_op_log_softmax_at(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor **logs);
 wk_tensor *wk_op_weighted_logs(wk_ctx *c, wk_tensor *self, wk_tensor *probabilities);
 wk_tensor *wk_op_probability_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target);
 wk_tensor *wk_op_huber_terms(wk_ctx *c, wk_tensor *self, double delta, double divisor);

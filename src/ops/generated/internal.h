@@ -53,6 +53,11 @@ wk_tensor *(wk_least_squares)(wk_ctx *c, wk_tensor *self, wk_tensor *b, double r
 /** self * weight, but 0 for a weight of 0 even if self is NaN or infinite. */
 wk_tensor *(wk_weighted)(wk_ctx *c, wk_tensor *self, wk_tensor *weight);
 
+/** `log_softmax`, and its elements at one index in each line. If only those are used, their
+ *  gradient is never spread over a tensor of zeros.
+ *  Returns picked. The other results come by pointers that may be NULL. */
+wk_tensor *(wk_log_softmax_at)(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index, wk_tensor **logs);
+
 /** `weighted`, for the logarithms and probabilities of cross_entropy. A class that both rule out
  *  gives its probability a gradient of 0, and not an infinite one. */
 wk_tensor *(wk_weighted_logs)(wk_ctx *c, wk_tensor *self, wk_tensor *probabilities);

@@ -41,10 +41,17 @@ static wk_tensor *weighted_sum(wk_ctx *c, wk_tensor *terms, wk_tensor *weight) {
     return wk_sum(c, weight ? wk_weighted(c, terms, weight) : terms, WK_DIM(dim));
 }
 
-/** The loss for targets that are classes. Passes NULL log-probabilities on. */
-static wk_tensor *loss_of_classes(wk_ctx *c, wk_tensor *logs, wk_tensor *target, wk_tensor *weight,
-                                  int64_t ignore_index, const char *reduction, double smoothing,
-                                  wk_dtype dtype) {
+wk_tensor *wk_op_log_softmax_at(wk_ctx *c, wk_tensor *self, int64_t dim, wk_tensor *index,
+                                wk_tensor **logs) {
+    *logs = wk_log_softmax(c, self, dim);
+    return wk_gather(c, *logs, dim, index);
+}
+
+/** The loss for targets that are classes. With `are_logits`, it first takes the log_softmax. Passes
+ *  NULL log-probabilities on. */
+static wk_tensor *loss_of_classes(wk_ctx *c, wk_tensor *logs, bool are_logits, wk_tensor *target,
+                                  wk_tensor *weight, int64_t ignore_index, const char *reduction,
+                                  double smoothing, wk_dtype dtype) {
     target = logs ? classes_of(c, logs, target) : NULL;
     if (!target) return NULL;
     int dim = class_dim(logs);
@@ -53,7 +60,9 @@ static wk_tensor *loss_of_classes(wk_ctx *c, wk_tensor *logs, wk_tensor *target,
     target = wk_where(c, counts, target, zero);
     if (!wk_check_classes(c, target, classes, WK_EINDEX)) return NULL;
 
-    wk_tensor *losses = wk_gather(c, logs, dim, wk_unsqueeze(c, target, dim));
+    wk_tensor *index = wk_unsqueeze(c, target, dim);
+    wk_tensor *losses =
+        are_logits ? wk_log_softmax_at(c, logs, dim, index, &logs) : wk_gather(c, logs, dim, index);
     losses = wk_neg(c, wk_widened(c, wk_select(c, losses, dim, 0)));
     wk_tensor *shares = counts;
     if (weight) {
@@ -69,7 +78,7 @@ static wk_tensor *loss_of_classes(wk_ctx *c, wk_tensor *logs, wk_tensor *target,
 wk_tensor *wk_op_nll_loss(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk_tensor *weight,
                           int64_t ignore_index, const char *reduction) {
     if (!wk_check_reduction(c, reduction) || !check_input(c, self, weight)) return NULL;
-    return loss_of_classes(c, self, target, weight, ignore_index, reduction, 0, self->dtype);
+    return loss_of_classes(c, self, false, target, weight, ignore_index, reduction, 0, self->dtype);
 }
 
 wk_tensor *wk_op_cross_entropy(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk_tensor *weight,
@@ -82,8 +91,8 @@ wk_tensor *wk_op_cross_entropy(wk_ctx *c, wk_tensor *self, wk_tensor *target, wk
     int dim = class_dim(self);
     int64_t classes = self->sizes[dim];
     if (!wk_has_sizes(target, self->ndim, self->sizes))
-        return loss_of_classes(c, wk_log_softmax(c, wk_widened(c, self), dim), target, weight,
-                               ignore_index, reduction, label_smoothing, self->dtype);
+        return loss_of_classes(c, wk_widened(c, self), true, target, weight, ignore_index,
+                               reduction, label_smoothing, self->dtype);
 
     if (!wk_dtype_is_float(target->dtype))
         return wk_fail(c, WK_EDTYPE,

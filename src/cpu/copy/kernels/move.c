@@ -90,8 +90,12 @@ static void move_by_rows(wk_grid to, wk_grid from, int64_t columns, int64_t rows
                         columns);
         else if (to.column_stride == size)
             move_to_dense_row((item *)out, (const item *)in, from.column_stride / size, columns);
-        else
-            move_any_row(out, to.column_stride, in, from.column_stride, columns);
+        else {
+            const bool spreads = to.column_stride == 2 * size && from.column_stride == size;
+            const int64_t done = spreads ? copy_to_evens(out, in, columns) : 0;
+            move_any_row(out + 2 * done * size, to.column_stride, in + done * size,
+                         from.column_stride, columns - done);
+        }
     }
 }
 

@@ -33,14 +33,31 @@ WK_INLINE running times(running a, item b) { return a * (running)b; }
 
 enum { NARROW = 4 }; // fewer columns are quicker one at a time, in a register
 
+WK_INLINE void accumulate_lines(running (*step)(running, item), item *result, const item *input,
+                                int64_t length, int64_t pitch, int lines) {
+    running totals[WK_SCANNED_LINES];
+    WK_UNROLL
+    for (int i = 0; i < lines; i++) totals[i] = start(result[i * length] = input[i * length]);
+    for (int64_t at = pitch; at < length * pitch; at += pitch) {
+        item next[WK_SCANNED_LINES];
+        WK_UNROLL
+        for (int i = 0; i < lines; i++) next[i] = input[i * length + at];
+        WK_UNROLL
+        for (int i = 0; i < lines; i++)
+            result[i * length + at] = settle(totals[i] = step(totals[i], next[i]));
+    }
+}
+
 WK_INLINE void accumulate(running (*step)(running, item), item *result, const item *input,
                           int64_t length, int64_t width, int64_t pitch) {
-    if (width < NARROW) {
-        for (int64_t column = 0; column < width; column++) {
-            running total = start(result[column] = input[column]);
-            for (int64_t at = column + pitch; at < length * pitch; at += pitch)
-                result[at] = settle(total = step(total, input[at]));
-        }
+    if (pitch == 1 || width < NARROW) {
+        const int64_t apart = pitch == 1 ? length : 1;
+        int64_t i = 0;
+        for (; i + WK_SCANNED_LINES <= width; i += WK_SCANNED_LINES)
+            accumulate_lines(step, result + i * apart, input + i * apart, length, 1,
+                             WK_SCANNED_LINES);
+        for (; i < width; i++)
+            accumulate_lines(step, result + i * apart, input + i * apart, length, pitch, 1);
         return;
     }
     running totals[WK_TILE_OUTPUTS];
@@ -104,7 +121,8 @@ static void scan_sum(void *result, int64_t *positions, const void *input, int64_
     (void)positions;
 #if WK_T_FLOAT32
     if (pitch == 1) {
-        sum_one_line(result, input, length);
+        for (int64_t at = 0; at < width * length; at += length)
+            sum_one_line((T *)result + at, (const T *)input + at, length);
         return;
     }
 #endif
@@ -118,15 +136,34 @@ WK_INLINE bool takes_over(T x, T best, bool is_max) {
     return is_nan(x) | (is_max ? x >= best : x <= best);
 }
 
-WK_INLINE void follow_best(T *result, int64_t *restrict positions, const T *input, int64_t length,
-                           int64_t width, int64_t pitch, bool is_max) {
-    if (pitch == 1) {
-        T best = input[0];
-        for (int64_t at = 0, position = 0; at < length; at++) {
-            bool wins = takes_over(input[at], best, is_max);
+/** A new extreme soon becomes rare, and a run without one is found and filled by vectors. */
+WK_INLINE void follow_line(T *result, int64_t *restrict positions, const T *input, int64_t length,
+                           bool is_max) {
+    enum { RUN = 16 };
+    T best = input[0];
+    for (int64_t at = 0, position = 0; at < length;) {
+        unsigned_T changes = at + RUN > length;
+        if (!changes)
+            for (int i = 0; i < RUN; i++) changes |= takes_over(input[at + i], best, is_max);
+        if (!changes) {
+            for (int i = 0; i < RUN; i++) result[at + i] = best;
+            for (int i = 0; i < RUN; i++) positions[at + i] = position;
+            at += RUN;
+            continue;
+        }
+        for (const int64_t end = wk_imin(at + RUN, length); at < end; at++) {
+            const bool wins = takes_over(input[at], best, is_max);
             result[at] = best = wins ? input[at] : best;
             positions[at] = position = wins ? at : position;
         }
+    }
+}
+
+WK_INLINE void follow_best(T *result, int64_t *restrict positions, const T *input, int64_t length,
+                           int64_t width, int64_t pitch, bool is_max) {
+    if (pitch == 1) {
+        for (; width--; input += length, result += length, positions += length)
+            follow_line(result, positions, input, length, is_max);
         return;
     }
     for (int64_t i = 0; i < width; i++) {
