@@ -2,6 +2,8 @@
 
 import itertools
 import random
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -210,3 +212,41 @@ def test_scans_of_many_lines(dtype, shape):
 def test_interleaving(dtype):
     for length in SIZES:
         same(lambda T, x: T.stack([x[0], x[1]], -1), numbers(2, 3, length, dtype=dtype))
+
+
+@pytest.mark.parametrize("side", [2, 30])
+def test_the_gradient_of_one_transposed_tap_with_output_padding(side):
+    agree_with_gradients(
+        lambda T, x, weight: T.conv_transpose2d(x, weight, output_padding=1, dilation=2),
+        normal(2, 3, side, side),
+        normal(3, 2, 1, 1),
+    )
+
+
+def test_a_convolution_of_padding_alone_has_a_second_derivative():
+    x, weight = wick.ones(1, 1, 26, requires_grad=True), wick.ones(1, 1, 2, requires_grad=True)
+    y = wick.conv1d(x, weight, stride=100, padding=13)
+    (slope,) = wick.autograd.grad(y.sum(), x, create_graph=True)
+    assert wick.autograd.grad(slope.sum(), weight)[0].tolist() == [[[0, 0]]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "F.avg_pool1d(ones(1, 4, 500_000), 64, 1).sum().backward()",
+        "F.interpolate(ones(1, 1, 4_000_000).detach().expand(1, 256, -1), 100, mode='linear')",
+        "F.conv2d(ones(1, 1, 8050, 256), ones(1, 1, 8000, 1)).sum().backward()",
+    ],
+)
+def test_tables_and_scratch_memory_stay_in_proportion(call):
+    script = f"""
+import functools, resource, wick, wick.nn.functional as F
+wick.set_num_threads(2)
+ones = functools.partial(wick.ones, requires_grad=True)
+ones(1_000_000).sin()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (160 << 20), resource.RLIM_INFINITY))
+{call}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

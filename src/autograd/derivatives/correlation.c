@@ -135,13 +135,14 @@ static wk_tensor *without_padding(wk_ctx *c, wk_tensor *sums, wk_tensor *grad, w
 /** The kernel holds a row of the input for each row of taps. */
 static bool suits_kernel(const wk_ctx *c, const wk_tensor *grad, const wk_tensor *input,
                          const wk_window *window) {
-    enum { MAX_HELD_PIXELS = 1 << 14, MIN_ROW_PIXELS = 24 };
+    enum { MAX_HELD_PIXELS = 1 << 17, MIN_ROW_PIXELS = 24 };
     const wk_window_axis *axis = &window->axes[WK_AXIS_W];
+    const int64_t span = wk_imin(WK_CORRELATED_COLUMNS * axis->stride, WK_CORRELATED_SPAN) +
+                         axis->stride + wk_window_extent(axis);
     return wk_has_window_kernel(input, WK_PRIMITIVE_CONVOLVE) &&
            !(c->records && (wk_requires_grad(grad) || wk_requires_grad(input))) &&
            grad->sizes[0] * wk_spatial_sizes(grad)[WK_AXIS_W] >= MIN_ROW_PIXELS &&
-           (double)wk_tap_count(window) * (double)wk_imax(axis->dilation, axis->stride) <=
-               MAX_HELD_PIXELS;
+           wk_tap_count(window) / axis->taps <= MAX_HELD_PIXELS / span;
 }
 
 /** Enough that threads have work even if the weight is small. It depends only on the shapes. */
@@ -188,9 +189,13 @@ static wk_tensor *correlate_by_kernel(wk_ctx *c, wk_tensor *grad, wk_tensor *inp
 }
 
 /** Whether each output reads just the pixel in its own place. The images can then be one row. */
-static bool is_pointwise(const wk_window *window) {
-    for (const wk_window_axis *axis = window->axes; axis < window->axes + WK_SPATIAL_AXES; axis++)
-        if (axis->taps > 1 || axis->stride > 1 || axis->padding) return false;
+static bool is_pointwise(const wk_window *window, const wk_tensor *grad, const wk_tensor *input) {
+    for (int a = 0; a < WK_SPATIAL_AXES; a++) {
+        const wk_window_axis *axis = &window->axes[a];
+        if (axis->taps > 1 || axis->stride > 1 || axis->padding ||
+            wk_spatial_sizes(grad)[a] != wk_spatial_sizes(input)[a])
+            return false;
+    }
     return true;
 }
 
@@ -202,7 +207,7 @@ static wk_tensor *as_one_row(wk_ctx *c, wk_tensor *images) {
 wk_tensor *wk_correlate(wk_ctx *c, wk_tensor *grad, wk_tensor *input, const int64_t *sizes,
                         const wk_window *window, int64_t groups) {
     if (!wk_ready(c)) return NULL;
-    if (is_pointwise(window)) {
+    if (is_pointwise(window, grad, input)) {
         grad = as_one_row(c, grad);
         input = as_one_row(c, input);
     }

@@ -42,14 +42,13 @@ static wk_taps taps_of(wk_ctx *c, const wk_window_axis *axis, int64_t count, int
 /** Adds each share to its window, an axis at a time. NULL with no error if the kernel cannot. */
 static wk_tensor *spread_by_axes(wk_ctx *c, wk_tensor *shares, const wk_geometry *geometry,
                                  const wk_tensor *images) {
-    if (!wk_is_on_host(shares)) return NULL;
     const bool is_channels_last = geometry->format != WK_CONTIGUOUS_FORMAT;
     if (is_channels_last) shares = wk_movedim(c, shares, WK_LIST(1), WK_LIST(-1));
     for (int a = WK_AXIS_W; a >= WK_SPATIAL_AXES - geometry->dims && shares; a--) {
         const wk_window_axis *axis = &geometry->window.axes[a];
         const int dim = WK_FIRST_SPATIAL_DIM + a - is_channels_last;
         const int64_t length = wk_spatial_sizes(images)[a];
-        if (axis->taps > WK_MAX_TAP_GROUPS) return NULL;
+        if (axis->taps > wk_most_taps_for(shares, shares->sizes[dim])) return NULL;
         shares = wk_spread_by_kernel(c, shares, dim, taps_of(c, axis, shares->sizes[dim], length),
                                      length);
     }
@@ -87,9 +86,7 @@ static wk_tensor *unadapt(wk_ctx *c, wk_tensor *grad, int dim, int64_t length) {
                           : wk_repeat_interleave_evenly(c, grad, length / count, WK_DIM(dim));
     }
     wk_taps taps;
-    wk_tensor *lengths = wk_is_on_host(grad)
-                             ? wk_find_window_taps(c, length, count, grad->ndim - 1 - dim, &taps)
-                             : NULL;
+    wk_tensor *lengths = wk_find_window_taps(c, grad, dim, length, count, &taps);
     wk_tensor *spread =
         lengths ? wk_spread_by_kernel(c, wk_div(c, grad, lengths), dim, taps, length) : NULL;
     if (spread) return spread;

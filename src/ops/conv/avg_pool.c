@@ -108,9 +108,7 @@ wk_tensor *wk_op_avg_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints kernel_s
 static wk_tensor *adapt_by_kernel(wk_ctx *c, const wk_geometry *geometry, wk_tensor *images,
                                   int dim, int64_t count) {
     wk_taps taps;
-    wk_tensor *lengths = wk_is_on_host(images) ? wk_find_window_taps(c, images->sizes[dim], count,
-                                                                     WK_IMAGE_DIMS - 1 - dim, &taps)
-                                               : NULL;
+    wk_tensor *lengths = wk_find_window_taps(c, images, dim, images->sizes[dim], count, &taps);
     if (!lengths) return NULL;
     const bool is_channels_last = geometry->format != WK_CONTIGUOUS_FORMAT;
     if (is_channels_last) images = wk_movedim(c, images, WK_LIST(1), WK_LIST(-1));

@@ -109,6 +109,9 @@ wk_tensor *wk_convolve_transposed(wk_ctx *c, wk_tensor *images, wk_tensor *weigh
                                  WK_LIST(images->sizes[0], groups * weight->sizes[1], sizes[0],
                                          sizes[1], sizes[2]),
                                  format, WK_DTYPE(images->dtype), WK_DEVICE(wk_device_of(images))));
+    // A sum of nothing links the result to its inputs, even if every tap lies in the padding.
+    for (int i = 0; result && is_recorded && i < 2; i++)
+        wk_add_(c, result, wk_sum(c, wk_narrow(c, i ? weight : images, 0, 0, 0)));
     const size_t mark = c->scope_count;
     for (int64_t i = 0; i < phases && wk_ready(c); i++) {
         phase p;

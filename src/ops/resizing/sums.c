@@ -106,11 +106,21 @@ static wk_tensor *sum_in_blocks(wk_ctx *c, wk_tensor *rows, filter f) {
     return result;
 }
 
+/** Whether the kernel would copy, convert or transpose far more rows than the taps read. */
+static bool is_mostly_unread(const wk_tensor *rows, const wk_tensor *indices) {
+    enum { SHARE = 4 };
+    return wk_tensor_numel(indices) < rows->sizes[1] / SHARE &&
+           (rows->sizes[2] < WK_LONG_RESAMPLED_ROW || wk_is_half(rows->dtype) ||
+            !wk_is_row_major(rows));
+}
+
 wk_tensor *wk_op_sum_of_taps(wk_ctx *c, wk_tensor *self, wk_tensor *indices, wk_tensor *weights,
                              int64_t shift) {
     if (!weights) return wk_index_select(c, self, 1, wk_flatten(c, indices));
     const filter f = {{indices, weights}, (int)shift};
-    if (suits_kernel(self, indices->sizes[0], indices->sizes[0])) return sum_by_kernel(c, self, &f);
+    if (suits_kernel(self, indices->sizes[0], indices->sizes[0]) &&
+        !is_mostly_unread(self, indices))
+        return sum_by_kernel(c, self, &f);
     if (wk_is_on_host(self)) return sum_in_blocks(c, self, f);
     return wk_to_dtype(c, sum_taps(c, self, &f, WK_ALL, NULL), wk_compute_dtype(self->dtype));
 }
@@ -161,8 +171,9 @@ wk_tensor *wk_spread_by_kernel(wk_ctx *c, wk_tensor *images, int dim, wk_taps ta
                                int64_t length) {
     wk_tensor *rows = as_rows(c, images, dim);
     int64_t span;
-    if (!rows || !suits_kernel(rows, 0, 0) ||
-        !wk_transpose_taps(c, taps, length, WK_MAX_RESAMPLED_TAPS, &taps, &span))
+    const int64_t most = rows ? wk_most_taps_for(rows, length) : 0;
+    if (!most || !suits_kernel(rows, 0, 0) ||
+        !wk_transpose_taps(c, taps, length, most, &taps, &span))
         return NULL;
     return try_kernel(c, images, dim, rows, taps, span);
 }

@@ -124,9 +124,10 @@ bool wk_find_taps(wk_ctx *c, const wk_resizing *axis, wk_taps *taps) {
     return true;
 }
 
-wk_tensor *wk_find_window_taps(wk_ctx *c, int64_t from, int64_t to, int inner_dims, wk_taps *taps) {
+wk_tensor *wk_find_window_taps(wk_ctx *c, const wk_tensor *images, int dim, int64_t from,
+                               int64_t to, wk_taps *taps) {
     const int64_t count = wk_divide_up(from, to) + (from % to != 0);
-    if (count > WK_MAX_TAP_GROUPS) return NULL;
+    if (count > wk_most_taps_for(images, to)) return NULL;
     *taps = (wk_taps){new_table(c, count, to, WK_INT64), new_table(c, count, to, WK_FLOAT64)};
     wk_tensor *lengths = new_table(c, 1, to, WK_INT64);
     if (!wk_fill_with(c, taps->weights, &wk_one) || !lengths) return NULL;
@@ -138,7 +139,7 @@ wk_tensor *wk_find_window_taps(wk_ctx *c, int64_t from, int64_t to, int inner_di
             positions[k * to + i] = window.begin + k < window.end ? window.begin + k : -1;
     }
     const int64_t sizes[] = {to, 1, 1};
-    return wk_view(c, lengths, sizes, 1 + (size_t)inner_dims);
+    return wk_view(c, lengths, sizes, (size_t)(images->ndim - dim));
 }
 
 bool wk_transpose_taps(wk_ctx *c, wk_taps taps, int64_t length, int64_t most, wk_taps *transposed,

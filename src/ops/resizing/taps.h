@@ -25,9 +25,18 @@ typedef struct {
 /** For any filter but WK_AREA. */
 bool wk_find_taps(wk_ctx *c, const wk_resizing *axis, wk_taps *taps);
 
-/** The taps of adaptive pooling's windows, with weights of 1. Returns the windows' lengths,
- * followed by `inner_dims` sizes of 1. NULL with no error if any is over WK_MAX_TAP_GROUPS. */
-wk_tensor *wk_find_window_taps(wk_ctx *c, int64_t from, int64_t to, int inner_dims, wk_taps *taps);
+/** The most taps that a table for `length` results should have, beside the tensor that it serves.
+ *  Each entry takes several times an element's memory. */
+WK_INLINE int64_t wk_most_taps_for(const wk_tensor *images, int64_t length) {
+    enum { SMALL_TABLE = 1 << 15, ELEMENTS_FOR_AN_ENTRY = 8 };
+    const int64_t entries = wk_imax(SMALL_TABLE, wk_tensor_numel(images) / ELEMENTS_FOR_AN_ENTRY);
+    return wk_is_on_host(images) ? wk_imin(entries / length, WK_MAX_TAP_GROUPS) : 0;
+}
+
+/** The taps of adaptive pooling's windows, with weights of 1. Returns the windows' lengths, to be
+ *  broadcast along that dimension. NULL with no error if the table would be too large. */
+wk_tensor *wk_find_window_taps(wk_ctx *c, const wk_tensor *images, int dim, int64_t from,
+                               int64_t to, wk_taps *taps);
 
 /** The tables of the transposed map, from the results to `length` positions. In both, a position of
  *  -1 stands for no tap. `span` gets the most results that lie from a position's first to its last.

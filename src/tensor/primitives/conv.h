@@ -41,6 +41,9 @@ typedef enum {
     WK_WINDOW_CORRELATE,
 } wk_window_kind;
 
+/** For each row of taps, that holds the input of so many columns, unless they span more. */
+enum { WK_CORRELATED_COLUMNS = 256, WK_CORRELATED_SPAN = 4096 };
+
 /** A convolution's weight is row-major, [out channels, channels / groups, taps of each axis]. Its
  *  bias is dense, or absent. The indices are int64, and laid out as the output. */
 enum {

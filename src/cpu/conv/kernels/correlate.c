@@ -9,7 +9,6 @@ void WK_REGISTER(wk_cpu_kernels *kernels);
 
 enum {
     PIXELS = 128,        // in a packed row, roughly
-    MAX_SPAN = 4096,     // of the input's columns that those start at
     MAX_SUMS = 40 << 10, // of a work item
     MAX_OUTPUTS = 2 * BLOCK_COLUMNS,
     ROWS_TO_CARRY = 64, // after which the sums move to the totals, lest they drift
@@ -53,7 +52,8 @@ static blocking divide(const wk_conv_job *job) {
     const wk_window_axis *axes = job->window.axes, *w = &axes[WK_AXIS_W];
     blocking d;
     divide_weight(&d, job);
-    d.columns = even_block(job->out.width, wk_imin(2 * PIXELS, MAX_SPAN / w->stride + 1), 1);
+    d.columns = even_block(job->out.width,
+                           wk_imin(WK_CORRELATED_COLUMNS, WK_CORRELATED_SPAN / w->stride + 1), 1);
     const int64_t span = wk_imin((d.columns - 1) * w->stride + wk_window_extent(w), job->in.width);
     d.phase_columns = wk_divide_up(span, w->stride);
     d.images = even_block(job->batch, wk_divide_up(PIXELS, wk_imax(d.phase_columns, d.columns)), 1);
