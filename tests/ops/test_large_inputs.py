@@ -250,3 +250,20 @@ resource.setrlimit(resource.RLIMIT_AS, (used + (160 << 20), resource.RLIM_INFINI
 {call}
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_calls_that_follow_a_transposed_layout():
+    x, u, v = (numbers(*shape, dtype=torch.float32) for shape in [(30, 12), (12,), (30,)])
+    same(lambda T, x, u, v: x.clone().T.addr_(u, v, beta=2, alpha=3), x, u, v)
+    same(lambda T, x: T.adaptive_max_pool1d(x.T[None], 3), x)
+    image = normal(2, 12, 70, 60).contiguous(memory_format=torch.channels_last)
+    agree_with_gradients(lambda T, x: T.channel_shuffle(x, 3), image)
+    agree_with_gradients(lambda T, x, w: T.group_norm(x, 2, w, w), image, normal(12))
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_the_gradient_of_view_as_real_at_any_offset(start):
+    z = wick.zeros(3, dtype=wick.complex64, requires_grad=True)
+    seed = wick.arange(7.0)[start : start + 6].view(3, 2)
+    (grad,) = wick.autograd.grad(wick.view_as_real(z), z, seed)
+    assert grad.tolist() == [complex(*pair) for pair in seed.tolist()]

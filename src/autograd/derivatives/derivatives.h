@@ -144,6 +144,7 @@ wk_tensor *wk_repeat_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape);
 wk_tensor *wk_roll_backward(wk_ctx *c, wk_tensor *grad, wk_ints shifts, const wk_ints *dims);
 wk_tensor *wk_pad_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_ints pad,
                            const char *mode);
+wk_tensor *wk_view_as_real_backward(wk_ctx *c, wk_tensor *grad);
 
 // fourier.c
 

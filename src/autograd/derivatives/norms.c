@@ -177,6 +177,8 @@ void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_te
                               wk_step_operand *to_bias) {
     if (gives_zeros(c, grad, WK_COUNTED_(wk_step_operand *, to_self, to_weight, to_bias))) return;
     wk_tensor *x = in_groups(c, wk_widened(c, self), groups);
+    const wk_memory_format format = wk_format_to_keep(self);
+    if (format != wk_format_to_keep(grad)) grad = wk_contiguous(c, grad, WK_MEMORY_FORMAT(format));
     grad = in_groups(c, wk_widened(c, grad), groups);
     if (!wk_ready(c)) return;
     const int64_t measured[] = {groups > 0 ? 2 : 0, 3};
@@ -208,7 +210,8 @@ void wk_channel_norm_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *self, wk_te
     wk_tensor *count = wk_int(c, -x->sizes[measured[0]] * x->sizes[3]);
     for (int i = 0; i < 2; i++)
         sums[i] = wk_div(c, wk_sum(c, wk_mul(c, sums[i], factor), WK_DIM(2), WK_KEEPDIM), count);
-    pass.offset = sums[0];
+    // With a value for each channel, a channels-last pixel is one run of every operand.
+    pass.offset = wk_contiguous(c, wk_expand_as(c, sums[0], scale));
     pass.slope = wk_mul(c, sums[1], scale);
     pass.factor = factor;
     wk_give(c, to_self, wk_reshape_as(c, run_pass(c, combine, &pass), self));

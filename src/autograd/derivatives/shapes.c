@@ -148,3 +148,10 @@ wk_tensor *wk_pad_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_ints pa
     add_margins(c, result, grad, amounts, (int)shape.count - 1, mode, false);
     return crops && crops_first ? wk_pad(c, result, cropped, pad.count) : result;
 }
+
+wk_tensor *wk_view_as_real_backward(wk_ctx *c, wk_tensor *grad) {
+    bool is_in_pairs = grad->strides[grad->ndim - 1] == 1 && grad->offset % 2 == 0;
+    for (int d = 0; d < grad->ndim - 1; d++) is_in_pairs &= grad->strides[d] % 2 == 0;
+    if (!is_in_pairs) grad = wk_clone(c, grad, WK_MEMORY_FORMAT(WK_CONTIGUOUS_FORMAT));
+    return wk_view_as_complex(c, grad);
+}

@@ -5417,7 +5417,7 @@ const wk_derivative wk_derivative_imag = {.name = "ImagBackward0", .inputs = 1, 
 static void apply_view_as_real(wk_ctx *c, const wk_step *s) {
     if (wk_wants(s->of[0])) {
         wk_tensor *grad = s->grads[0];
-        if (wk_ready(c)) wk_give(c, s->of[0], (wk_make_complex)(c, (wk_select)(c, grad, -1, 0, NULL), (wk_select)(c, grad, -1, 1, NULL), NULL));
+        if (wk_ready(c)) wk_give(c, s->of[0], wk_view_as_real_backward(c, grad));
         wk_scope_drop(c, s->mark);
     }
 }

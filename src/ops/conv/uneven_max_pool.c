@@ -118,9 +118,9 @@ wk_tensor *wk_op_adaptive_max_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints
         is_even = counts[d] && lengths[d] % counts[d] == 0;
         if (is_even) sizes[d] = lengths[d] / counts[d];
     }
-    // Plain pooling gathers the elements of wide windows one by one, unless channels are dense.
+    // Plain pooling gathers the elements of wide windows one by one, unless they are channels-last.
     const bool suits_boxes = has_kernel(self, dims) && is_even && sizes[dims - 1] > 2 &&
-                             self->strides[self->ndim - 1] == 1 &&
+                             (dims == 1 || self->strides[self->ndim - 1] == 1) &&
                              (indices || wk_product(counts, dims) > 1);
     if (is_even && !suits_boxes)
         return wk_op_max_pool(c, dims, self, (wk_ints){sizes, (size_t)dims}, NULL,

@@ -199,5 +199,11 @@ wk_tensor *wk_op_addr(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *ve
 
 wk_tensor *wk_op_addr_(wk_ctx *c, wk_tensor *self, wk_tensor *vec1, wk_tensor *vec2,
                        const wk_number *beta, const wk_number *alpha) {
-    return replace(c, self, wk_op_addr(c, self, vec1, vec2, beta, alpha, NULL));
+    const bool is_transposed = self->ndim == 2 && self->strides[0] < self->strides[1] &&
+                               wk_has_sizes(vec1, 1, self->sizes) &&
+                               wk_has_sizes(vec2, 1, self->sizes + 1);
+    if (!is_transposed) return replace(c, self, wk_op_addr(c, self, vec1, vec2, beta, alpha, NULL));
+    wk_tensor *rows = wk_mT(c, self);
+    return rows && replace(c, rows, wk_op_addr(c, rows, vec2, vec1, beta, alpha, NULL)) ? self
+                                                                                        : NULL;
 }

@@ -15,10 +15,13 @@ wk_tensor *wk_op_channel_shuffle(wk_ctx *c, wk_tensor *self, int64_t groups) {
         return wk_fail(c, WK_ESHAPE, "cannot divide %" PRId64 " channels into %" PRId64 " groups",
                        self->sizes[1], groups);
     const int64_t members = self->sizes[1] / groups;
-    wk_tensor *result = wk_empty_like(c, self, WK_MEMORY_FORMAT(wk_format_to_keep(self)));
-    wk_copy_(c, wk_unflatten(c, result, 1, WK_LIST(members, groups)),
-             wk_transpose(c, wk_unflatten(c, self, 1, WK_LIST(groups, members)), 1, 2));
-    return result;
+    const int dim = wk_format_to_keep(self) == WK_CONTIGUOUS_FORMAT ? 1 : self->ndim - 1;
+    wk_tensor *parts = wk_unflatten(c, wk_movedim(c, self, WK_LIST(1), WK_LIST(dim)), dim,
+                                    WK_LIST(groups, members));
+    parts =
+        wk_clone(c, wk_transpose(c, parts, dim, dim + 1), WK_MEMORY_FORMAT(WK_CONTIGUOUS_FORMAT));
+    return wk_movedim(c, wk_flatten(c, parts, WK_START_DIM(dim), WK_END_DIM(dim + 1)), WK_LIST(dim),
+                      WK_LIST(1));
 }
 
 wk_tensor *wk_op_local_response_norm(wk_ctx *c, wk_tensor *self, int64_t size, double alpha,
