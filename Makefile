@@ -82,9 +82,11 @@ bench: checked python
 	$(BUILD)/bench/wick-bench-bandwidth
 	$(BUILD)/bench/wick-bench-products
 	$(BUILD)/bench/wick-bench-packing
-	$(PYTHON) bench/speed.py | tee build/speed.txt
-	$(PYTHON) bench/chart.py build/speed.txt docs/speed.svg
-	$(PYTHON) bench/models.py
+	$(PYTHON) bench/speed.py
+	PATH="$(CURDIR)/$(BUILD):$$PATH" $(PYTHON) bench/files.py --folder build
+	$(PYTHON) bench/sweep.py --json build/sweep.json
+	for suite in published families; do $(PYTHON) bench/models.py $$suite; done | tee build/models.txt
+	$(PYTHON) bench/chart.py build/models.txt build/sweep.json docs/speed.svg
 	$(PYTHON) bench/train.py
 	WICK_VULKAN_SOFTWARE=1 $(PYTHON) bench/variance.py vulkan
 

@@ -140,9 +140,14 @@ class Libraries(ExitStack):
         modules = {"wick": module, "torch": "torch"} | (
             {"numpy": "numpy"} if device == "cpu" else {}
         )
-        self.workers = {name: self.enter_context(Worker()) for name in modules}
-        for name, worker in self.workers.items():
-            worker.call(start, modules[name], threads, device)
+        self.settings = {name: (each, threads, device) for name, each in modules.items()}
+        self.workers: dict[str, Worker] = {}
+        for name in modules:
+            self.start(name)
+
+    def start(self, name: str) -> None:
+        self.workers[name] = self.enter_context(Worker())
+        self.workers[name].call(start, *self.settings[name])
 
     def measure(
         self, workload: Workload, turns: int, seconds: float, alone: bool = False, needs: str = ""
@@ -159,7 +164,9 @@ class Libraries(ExitStack):
                 values[name] = self.workers[name].call(prepare, workload.setup, call)
             except Failure as failure:
                 if not self.workers[name].process.is_alive():
-                    raise Failure(f"{name} crashed in {workload}") from None
+                    if name == "wick":
+                        raise Failure(f"wick crashed in {workload}") from None
+                    self.start(name)
                 times.errors[name] = str(failure)[:120]
                 if name == needs:
                     return times

@@ -267,3 +267,11 @@ def test_the_gradient_of_view_as_real_at_any_offset(start):
     seed = wick.arange(7.0)[start : start + 6].view(3, 2)
     (grad,) = wick.autograd.grad(wick.view_as_real(z), z, seed)
     assert grad.tolist() == [complex(*pair) for pair in seed.tolist()]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64, torch.int64])
+def test_the_maximum_over_time_and_its_gradient(dtype):
+    x = numbers(3, 20, 333, dtype=dtype)
+    for signal in x, x.mT.contiguous().mT:
+        same(lambda T, x: T.nn.functional.max_pool2d(x, (20, 333), return_indices=True), signal)
+        agree_with_gradients(lambda T, x: T.nn.functional.max_pool1d(x, 333), signal.float())

@@ -53,6 +53,9 @@ wk_arg wk_with_any_indices(wk_ctx *c, wk_tensor *values, wk_tensor *indices);
 /** Whether one window covers each whole channel. Pooling is then a reduction, which is faster. */
 bool wk_is_global(const wk_geometry *geometry, const wk_tensor *images);
 
+/** Each whole channel's maximum and its place. NULL with no error if no kernel can find those. */
+wk_tensor *wk_global_maxima(wk_ctx *c, wk_tensor *images, wk_tensor **indices);
+
 /** The images dense in the result's format and a dtype; and a result of that kind, not filled. */
 wk_tensor *wk_dense_images(wk_ctx *c, const wk_geometry *geometry, wk_tensor *images,
                            wk_dtype dtype);

@@ -18,6 +18,11 @@ static wk_tensor *maxima(wk_ctx *c, const wk_geometry *geometry, wk_tensor *imag
                          wk_tensor *indices) {
     if (!indices && wk_is_global(geometry, images))
         return wk_amax(c, images, WK_DIM(2, 3, 4), WK_KEEPDIM);
+    wk_tensor *places = NULL;
+    if (wk_is_global(geometry, images) && geometry->format == WK_CONTIGUOUS_FORMAT) {
+        wk_tensor *found = wk_global_maxima(c, images, &places);
+        if (found || !wk_ready(c)) return wk_copy_(c, indices, places) ? found : NULL;
+    }
     const bool is_exact = fits_float32(images, &geometry->window);
     const bool has_kernel = (is_exact || wk_has_window_kernel(images, WK_PRIMITIVE_POOL)) &&
                             wk_product(wk_spatial_sizes(images), WK_SPATIAL_AXES) <= INT32_MAX;

@@ -106,6 +106,13 @@ static wk_tensor *adaptive_windows(wk_ctx *c, const wk_tensor *self, int64_t len
     return wk_minimum(c, wk_add(c, wk_floor_divide(c, scaled, parts), taps), last);
 }
 
+wk_tensor *wk_global_maxima(wk_ctx *c, wk_tensor *images, wk_tensor **indices) {
+    if (!wk_dtype_is_float(images->dtype) || !has_kernel(images, WK_SPATIAL_AXES)) return NULL;
+    const int64_t ones[] = {1, 1, 1};
+    return values_at(c, WK_SPATIAL_AXES, images,
+                     search_boxes(c, WK_SPATIAL_AXES, images, ones, NULL, NULL), indices);
+}
+
 wk_tensor *wk_op_adaptive_max_pool(wk_ctx *c, int dims, wk_tensor *self, wk_ints output_size,
                                    wk_tensor **indices) {
     int64_t counts[WK_SPATIAL_AXES], sizes[WK_SPATIAL_AXES];
