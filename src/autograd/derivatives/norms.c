@@ -19,9 +19,10 @@ wk_tensor *wk_log_softmax_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *result
 
 wk_tensor *wk_log_softmax_at_backward(wk_ctx *c, wk_tensor *grad, wk_tensor *grad_logs,
                                       wk_tensor *logs, int64_t dim, wk_tensor *index) {
-    if (grad_logs)
-        return wk_log_softmax_backward(
-            c, grad ? wk_scatter_add(c, grad_logs, dim, index, grad) : grad_logs, logs, dim);
+    if (grad_logs) {
+        if (grad) grad_logs = wk_scatter_add(c, grad_logs, dim, index, grad);
+        return grad_logs ? wk_log_softmax_backward(c, grad_logs, logs, dim) : NULL;
+    }
     wk_tensor *shares = wk_log_softmax_gradient(c, wk_zeros_for(c, grad), logs, grad);
     return c->records ? wk_scatter_add(c, shares, dim, index, grad)
                       : wk_scatter_add_(c, shares, dim, index, grad);
