@@ -63,6 +63,7 @@ static void add_parts(wk_ctx *c, wk_buffer *steps, wk_trace_step step, int64_t p
 }
 
 void wk_split_planes(wk_ctx *c, wk_recording *trace) {
+    if (!wk_trace_step_count(trace)) return;
     const wk_trace_step *step = wk_trace_steps(trace), *end = step + wk_trace_step_count(trace);
     wk_buffer steps = {0};
     while (step < end) {
