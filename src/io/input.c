@@ -106,8 +106,8 @@ typedef struct {
 
 static void read_range(void *context, int64_t begin, int64_t end) {
     read_job *job = context;
-    const int error = wk_read_at(job->descriptor, job->offset + (uint64_t)begin, job->target + begin,
-                                 (size_t)(end - begin));
+    const int error = wk_read_at(job->descriptor, job->offset + (uint64_t)begin,
+                                 job->target + begin, (size_t)(end - begin));
     if (error) job->error = error;
 }
 
