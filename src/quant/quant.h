@@ -86,6 +86,10 @@ WK_INLINE int64_t wk_packed_size(const wk_quantized_meta *meta) {
            meta->bits;
 }
 
+WK_INLINE bool wk_check_given(wk_ctx *c, const void *argument, const char *name) {
+    return argument || wk_fail(c, WK_ETYPE, "argument '%s' is NULL", name);
+}
+
 bool wk_check_quantized_meta(wk_ctx *c, int64_t bits, int64_t group_size, wk_dtype dtype);
 
 // `name` is what a message calls an element.
