@@ -165,6 +165,7 @@ static void combine(wk_ctx *c, void *state) {
 }
 
 static wk_tensor *run_pass(wk_ctx *c, void (*function)(wk_ctx *, void *), channel_pass *p) {
+    if (!p->x) return NULL;
     if (wk_is_worth_fusing(p->x))
         wk_run_deferred(c, function, p);
     else

@@ -134,7 +134,7 @@ wk_tensor *wk_pad_backward(wk_ctx *c, wk_tensor *grad, wk_ints shape, wk_ints pa
     if (wk_is_text(mode, "constant")) return wk_pad(c, grad, negated(c, pad), pad.count);
 
     // What was cropped gets zeros. A circular padding crops first, and the others last.
-    int64_t added[2 * WK_MAX_DIMS], cropped[2 * WK_MAX_DIMS];
+    int64_t added[2 * WK_MAX_DIMS] = {0}, cropped[2 * WK_MAX_DIMS];
     bool crops = false;
     for (size_t i = 0; i < pad.count; i++) {
         added[i] = wk_imax(pad.items[i], 0);

@@ -30,8 +30,8 @@ typedef struct {
     const char *name;
     bool is_constant; // it is kept apart from the state dict, as non-persistent buffers are too
     bool is_parameter, requires_grad;
-    wk_tensor *tensor;
     bool is_image; // of a quantised matrix, when it is written
+    wk_tensor *tensor;
 } wk_pt2_weight;
 
 /** Sets `tensor` and `requires_grad` for each name, once for an archive. The tensors are writable

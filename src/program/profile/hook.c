@@ -67,6 +67,7 @@ void wk_report_replayed_step(wk_profiler *profiler, const wk_replay_plan *plan,
         const wk_plan_buffer *buffer = &plan->buffers[step->places[i].buffer];
         buffers[i] = (wk_operand_buffer){buffer->bytes, buffer->home == WK_IN_CONSTANT};
     }
+    wk_assume(step->fused || step->task);
     const int first_slot = step->task ? step->task->problem->operand_count : 0;
     wk_description d = step->fused ? wk_describe_fused(step->fused, buffers + first_slot)
                                    : wk_describe_problem(step->task->problem, buffers);
