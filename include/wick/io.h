@@ -1,5 +1,5 @@
-/** Tensors in files: .npy, .npz, .safetensors, the checkpoints of torch.save and the index of a
- *  sharded model. docs/files.md has the details and the limits.
+/** Tensors in files: .npy, .npz, .safetensors, GGUF, the checkpoints of torch.save and the index of
+ *  a sharded model. docs/files.md has the details and the limits.
  *
  *      wk_file *file = wk_open(c, "model.safetensors");
  *      for (size_t i = 0; i < wk_file_count(file); i++) puts(wk_file_name(file, i));
@@ -36,7 +36,7 @@ WK_API wk_file *wk_open_memory(wk_ctx *c, const void *data, size_t size, const w
  *
  *  Two kinds of entry are listed and yet are errors here: one whose elements no tensor can hold,
  *  such as strings (WK_EFORMAT), and a quantised matrix (WK_EDTYPE), which wk_get_quantized reads.
- */
+ *  GGUF's block types widen to float32, whether or not they are quantised matrices. */
 WK_API wk_tensor *wk_get(wk_ctx *c, const wk_file *file, const char *name);
 
 /** The same as a writable tensor with memory of its own. It is read without the mapping, so a
@@ -58,10 +58,11 @@ WK_API bool wk_file_has_changed(const wk_file *file);
 // What a file holds. None of these reads tensor data. For a NULL file or an index past the last
 // they give 0, false, NULL or WK_NO_DTYPE. Pointers are valid while the handle lives.
 
-/** "npy", "npz", "safetensors", "checkpoint" or "shards". */
+/** "npy", "npz", "safetensors", "gguf", "checkpoint" or "shards". */
 WK_API const char *wk_file_format(const wk_file *file);
 
-/** The names of the files that an index has opened, which lie in its own folder. */
+/** The names of the files that an index, or the first part of a split GGUF model, has opened. They
+ *  lie in its own folder. */
 WK_API const char *wk_file_shard_name(const wk_file *file, size_t index);
 
 /** False for a file that holds one tensor and no name for it. That tensor is listed as "". */
@@ -76,18 +77,20 @@ WK_API const char *wk_file_name(const wk_file *file, size_t index);
 WK_API int64_t wk_file_find(const wk_file *file, const char *name);
 
 /** The dtype and shape that wk_get gives. The dtype is WK_NO_DTYPE for elements that no tensor can
- *  hold. Under a quantised matrix's name they are those of its packed codes. */
+ *  hold. Under a quantised matrix's name they are those of its packed codes, except in GGUF. */
 WK_API wk_dtype wk_file_dtype(const wk_file *file, size_t index);
 WK_API size_t wk_file_ndim(const wk_file *file, size_t index);
 WK_API const int64_t *wk_file_sizes(const wk_file *file, size_t index);
 
 /** PyTorch's name for the type of the elements in the file, and the bytes that they take. The
  *  name is the dtype's, except for types such as "float8_e5m2", which are read as bfloat16.
- *  A type that wick does not read has the file's own name for it, such as "F4" or "<U3". */
+ *  GGUF's block types, and types that wick does not read, have the file's own name, such as "Q4_K",
+ *  "F4" or "<U3". */
 WK_API const char *wk_file_stored_type(const wk_file *file, size_t index);
 WK_API uint64_t wk_file_stored_bytes(const wk_file *file, size_t index);
 
-/** The keys of the file's metadata, sorted, and the text under one of them or NULL. */
+/** The keys of the file's metadata, sorted, and the text under one of them or NULL. GGUF's
+ *  numbers, booleans and arrays are given as JSON. */
 WK_API const char *wk_file_metadata_key(const wk_file *file, size_t index);
 WK_API const char *wk_file_metadata(const wk_file *file, const char *key);
 

@@ -48,7 +48,7 @@ WK_API bool wk_quantized_is_transposed(const wk_quantized *weight);
 WK_API int64_t wk_quantized_bytes(const wk_quantized *weight);
 
 // Files. A quantised matrix is two or three tensors of a .safetensors file, and an item of
-// metadata.
+// metadata. In a GGUF file it is one tensor, of a block type that it holds exactly.
 
 /** Whether the file has a quantised matrix of that name. */
 WK_API bool wk_file_is_quantized(const wk_file *file, const char *name);
@@ -57,7 +57,18 @@ WK_API bool wk_file_is_quantized(const wk_file *file, const char *name);
  *  that of its codes. */
 WK_API bool wk_file_is_quantized_part(const wk_file *file, size_t index);
 
-/** Reads one into memory of its own. wk_get refuses its name. */
+/** The properties that a matrix will have once it is read. */
+typedef struct wk_quantized_info {
+    int64_t rows, columns, bits, group_size;
+    wk_dtype dtype;
+    bool is_transposed;
+} wk_quantized_info;
+
+/** Reads only the file's header. */
+WK_API bool wk_file_describe_quantized(wk_ctx *c, const wk_file *file, const char *name,
+                                       wk_quantized_info *info);
+
+/** Reads one into memory of its own. wk_get refuses its name, except in GGUF, where it widens. */
 WK_API wk_quantized *wk_get_quantized(wk_ctx *c, const wk_file *file, const char *name);
 
 /** wk_save_named, where each name has either a tensor or a quantised matrix, and NULL in the other

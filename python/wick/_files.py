@@ -1,4 +1,4 @@
-"""Tensors in .npy, .npz and .safetensors files, and checkpoints as torch.save writes them."""
+"""Tensors in .npy, .npz, .safetensors and GGUF files, and the checkpoints of torch.save."""
 
 from __future__ import annotations
 
@@ -41,8 +41,9 @@ def load(
     `f` is a path or a binary file object, whose content decides the format. `map_location` is a
     device for the tensors, in place of the CPU. With `mmap` those on the CPU are read-only and read
     from the disk as they are used, and the file must not be rewritten in place while they live. A
-    quantised matrix comes as a wick.quant.Quantized, which is on the CPU and never mapped. Nothing
-    in the file is ever called, whatever `weights_only` is.
+    quantised matrix comes as a wick.quant.Quantized, which is on the CPU and never mapped. GGUF's
+    blocks widen to float32 unless they fit one exactly. Nothing in the file is ever called,
+    whatever `weights_only` is.
     """
     if not isinstance(map_location, (str, _C.device, type(None))):
         given = type(map_location).__name__
@@ -64,7 +65,10 @@ def load(
 
 
 def load_metadata(f: _Path) -> dict[str, str]:
-    """The metadata of a file that `load` reads, less what describes its quantised matrices."""
+    """The metadata of a file that `load` reads, less what describes its quantised matrices.
+
+    GGUF's numbers, booleans and arrays come as JSON.
+    """
     try:
         return _C._load_metadata(os.fsencode(f))
     except OSError as error:

@@ -34,7 +34,7 @@ struct wk_codec {
 };
 
 extern const wk_codec wk_npy_codec, wk_npz_codec, wk_safetensors_codec, wk_shards_codec,
-    wk_checkpoint_codec;
+    wk_checkpoint_codec, wk_gguf_codec;
 
 /** The codec that a file's first bytes call for; otherwise an error that says what the file is,
  *  or else that it is not `expected`. Any zip archive gives wk_npz_codec. */

@@ -11,6 +11,7 @@
 #include <wick/io.h>
 
 typedef struct wk_codec wk_codec;
+typedef struct wk_gguf_type wk_gguf_type;
 
 /** One tensor. Its bytes lie within the file. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     wk_shape shape;
     bool column_major;
     const wk_saved_view *view;  // in a checkpoint, where it says where the data is
+    const wk_gguf_type *blocks; // in GGUF, if its elements are in blocks, which widen to float32
     const wk_input_file *input; // a shard's, or the file's own
     wk_zip_member member;
     uint64_t offset, size;   // in the member's bytes
@@ -44,13 +46,14 @@ struct wk_file {
     const wk_allocator *allocator;
     const wk_codec *codec;
     const char *path; // while it is being opened; NULL for bytes in memory
+    bool is_shard;
     wk_input_file input;
     wk_buffer header;   // names and metadata point into it
     wk_buffer entries;  // of wk_entry, in the header's order
     wk_buffer by_name;  // of pointers to those, sorted
     wk_buffer metadata; // of wk_metadata_item, sorted by key
-    wk_buffer shards;   // of wk_shard, for an index
-    wk_arena arena;     // a checkpoint's names and state
+    wk_buffer shards;   // of wk_shard, for an index or the first part of a split GGUF model
+    wk_arena arena;     // a checkpoint's names and state, or GGUF's names and metadata
     const wk_state *state;
 };
 
@@ -66,6 +69,14 @@ WK_INLINE size_t wk_shard_count(const wk_file *file) {
 
 /** Opens a shard that an index names. The caller owns the reference, which is not in the scope. */
 wk_file *wk_open_shard(wk_ctx *c, const char *path);
+
+/** The shard of that name in the file's own folder, which is opened if it is new. The name must
+ *  last as long as the file. */
+const wk_file *wk_shard_named(wk_ctx *c, wk_file *index, const char *name);
+
+/** Adds `data_start` to the entries' offsets. Fails if entries overlap or pass the end of the file,
+ *  or leave bytes unused without `allows_gaps`. Offsets and sizes must be below 2^63. */
+bool wk_place_entries(wk_ctx *c, wk_file *file, uint64_t data_start, bool allows_gaps);
 
 /** The bytes that an entry's type and shape take in a file; 0 if the type is unsupported. False if
  * no tensor can be so large. */

@@ -1,6 +1,7 @@
 /** Turning a file's entries into tensors, mapped or copied. */
 #include "cpu/backend.h"
 #include "io/codec.h"
+#include "io/gguf_types.h"
 #include "ops/ops.h"
 
 #include <string.h>
@@ -52,6 +53,7 @@ static const int64_t *strides_of(const wk_entry *entry, int64_t strides[WK_MAX_D
 
 static wk_tensor *copied(wk_ctx *c, const wk_entry *entry) {
     if (entry->view) return wk_load_lone_view(c, entry->view, WK_LOAD_COPY);
+    if (entry->blocks) return wk_gguf_widen(c, entry);
     size_t mark = c->scope_count;
     int64_t strides[WK_MAX_DIMS];
     wk_tensor *tensor = wk_tensor_new(c, &wk_cpu_backend, entry->type.dtype, entry->shape.ndim,
@@ -74,7 +76,7 @@ static uint64_t start_in_file(const wk_entry *entry) { return entry->member.star
 
 static bool can_map(const wk_entry *entry) {
     uint64_t alignment = (uint64_t)wk_item_size(wk_part_dtype(entry->type.dtype));
-    return entry->input->mapping && !entry->member.is_deflated &&
+    return entry->input->mapping && !entry->member.is_deflated && !entry->blocks &&
            entry->type.encoding == WK_AS_IN_MEMORY && entry->size > 0 &&
            start_in_file(entry) % alignment == 0;
 }

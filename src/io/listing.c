@@ -1,5 +1,6 @@
 /** What a file holds, by index and by name. */
 #include "io/codec.h"
+#include "io/gguf_types.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,7 @@ bool wk_file_has_changed(const wk_file *file) {
     if (!file) return false;
     for (size_t i = 0; i < wk_shard_count(file); i++)
         if (wk_input_has_changed(&wk_shards(file)[i].file->input)) return true;
-    return wk_shard_count(file) == 0 && wk_input_has_changed(&file->input);
+    return file->codec != &wk_shards_codec && wk_input_has_changed(&file->input);
 }
 
 int64_t wk_file_find(const wk_file *file, const char *name) {
@@ -103,6 +104,7 @@ const int64_t *wk_file_sizes(const wk_file *file, size_t index) {
 const char *wk_file_stored_type(const wk_file *file, size_t index) {
     const wk_entry *entry = entry_at(file, index);
     if (!entry) return NULL;
+    if (entry->blocks) return entry->blocks->name;
     return entry->type.dtype ? wk_stored_name(entry->type) : entry->unsupported.code;
 }
 

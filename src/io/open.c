@@ -42,7 +42,7 @@ static void destroy_file(wk_object *object) {
 
 static const wk_codec *codec_of(wk_ctx *c, const wk_input_file *input) {
     const wk_codec *codec =
-        wk_sniff(c, input, "a .npy, .npz or .safetensors file, or a checkpoint");
+        wk_sniff(c, input, "a .npy, .npz, .safetensors or GGUF file, or a checkpoint");
     if (codec != &wk_npz_codec) return codec;
     const wk_zip_kind kind = wk_zip_kind_of(c, input);
     if (kind == WK_ZIP_TORCHSCRIPT) wk_refuse(c, input, "%s", wk_is_torchscript);
@@ -53,10 +53,10 @@ static const wk_codec *codec_of(wk_ctx *c, const wk_input_file *input) {
     return !wk_ready(c) ? NULL : kind == WK_ZIP_CHECKPOINT ? &wk_checkpoint_codec : codec;
 }
 
-static bool read_contents(wk_ctx *c, wk_file *file, bool is_shard) {
+static bool read_contents(wk_ctx *c, wk_file *file) {
     if (file->path && !wk_input_open(c, &file->input, file->path)) return false;
     file->codec = codec_of(c, &file->input);
-    if (is_shard && file->codec == &wk_shards_codec)
+    if (file->is_shard && file->codec == &wk_shards_codec)
         return wk_refuse(c, &file->input, "it is JSON text, where an index names it as a shard");
     if (!file->codec || !file->codec->read_header(c, file)) return false;
     for (size_t i = 0; i < wk_entry_count(file); i++)
@@ -68,10 +68,10 @@ static bool read_contents(wk_ctx *c, wk_file *file, bool is_shard) {
 static wk_file *open_file(wk_ctx *c, const char *path, const wk_input_file *memory, bool is_shard) {
     wk_file *file = wk_allocate(c, sizeof *file);
     if (!file) return NULL;
-    *file = (wk_file){.allocator = c->allocator, .path = path};
+    *file = (wk_file){.allocator = c->allocator, .path = path, .is_shard = is_shard};
     if (memory) file->input = *memory;
     wk_object_init(&file->object, destroy_file);
-    if (read_contents(c, file, is_shard)) return file;
+    if (read_contents(c, file)) return file;
     wk_object_release(&file->object);
     return NULL;
 }

@@ -2,7 +2,6 @@
 #include "io/json.h"
 #include "io/safetensors.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool refuse_entry(wk_json *json, const wk_entry *entry, const char *reason) {
@@ -111,55 +110,6 @@ static bool read_object(wk_json *json, wk_file *file) {
     return wk_json_finish(json);
 }
 
-static int compare_offsets(const void *a, const void *b) {
-    uint64_t first = (*(const wk_entry *const *)a)->offset;
-    uint64_t second = (*(const wk_entry *const *)b)->offset;
-    return (first > second) - (first < second);
-}
-
-/** The format asks that the tensors cover the data exactly. Checking that detects a damaged
- * download, and keeps overlapping tensors from multiplying a file's size. `sorted` has room for
- * each entry. */
-static bool check_coverage(wk_ctx *c, const wk_file *file, uint64_t data_start,
-                           const wk_entry **sorted) {
-    const wk_input_file *input = &file->input;
-    size_t count = 0;
-    for (size_t i = 0; i < wk_entry_count(file); i++)
-        if (wk_entries(file)[i].size > 0) sorted[count++] = &wk_entries(file)[i];
-    qsort(sorted, count, sizeof *sorted, compare_offsets);
-
-    uint64_t covered = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (sorted[i]->offset < covered)
-            return wk_refuse(c, input, "the data_offsets of tensors %s and %s overlap",
-                             wk_quote(sorted[i - 1]->name).chars, wk_quote(sorted[i]->name).chars);
-        if (sorted[i]->offset > covered)
-            return wk_refuse(c, input,
-                             "the data_offsets leave a gap of %" PRIu64 " bytes before tensor %s",
-                             sorted[i]->offset - covered, wk_quote(sorted[i]->name).chars);
-        covered += sorted[i]->size;
-    }
-    if (!wk_input_holds(c, input, "data", data_start, covered)) return false;
-    uint64_t extra = input->size - data_start - covered;
-    return extra == 0 || wk_refuse(c, input, "%" PRIu64 " stray bytes follow its data", extra);
-}
-
-static bool place_entries(wk_ctx *c, wk_file *file, uint64_t data_start) {
-    size_t size = (wk_entry_count(file) + 1) * sizeof(wk_entry *);
-    const wk_entry **sorted = wk_allocate(c, size);
-    if (!sorted) return false;
-    bool is_covered = check_coverage(c, file, data_start, sorted);
-    wk_free(c->allocator, sorted, size);
-    if (!is_covered) return false;
-
-    // An empty tensor's offsets mean nothing, and writers differ on them.
-    for (size_t i = 0; i < wk_entry_count(file); i++) {
-        wk_entry *entry = &wk_entries(file)[i];
-        entry->offset = data_start + (entry->size > 0 ? entry->offset : 0);
-    }
-    return true;
-}
-
 bool wk_safetensors_read_header(wk_ctx *c, wk_file *file) {
     unsigned char prefix[WK_SAFETENSORS_PREFIX];
     if (!wk_input_read(c, &file->input, 0, prefix, sizeof prefix)) return false;
@@ -169,5 +119,5 @@ bool wk_safetensors_read_header(wk_ctx *c, wk_file *file) {
     if (!text) return false;
 
     wk_json json = wk_json_start(c, &file->input, text, length);
-    return read_object(&json, file) && place_entries(c, file, sizeof prefix + length);
+    return read_object(&json, file) && wk_place_entries(c, file, sizeof prefix + length, false);
 }

@@ -30,7 +30,7 @@ static wk_file *open_beside(wk_ctx *c, const wk_file *index, const char *name) {
     return shard;
 }
 
-static const wk_file *shard_named(wk_ctx *c, wk_file *index, const char *name) {
+const wk_file *wk_shard_named(wk_ctx *c, wk_file *index, const char *name) {
     const wk_shard *known = wk_shards(index);
     for (size_t i = wk_shard_count(index); i--;)
         if (!strcmp(known[i].name, name)) return known[i].file;
@@ -53,7 +53,7 @@ static void read_weight_map(wk_json *json, wk_file *index) {
     for (wk_json_enter(json, '{');
          wk_json_next_member(json, &name) && wk_json_string(json, &shard_name);) {
         if (!strncmp(shard_name, "./", 2)) shard_name += 2;
-        const wk_file *shard = shard_named(json->c, index, shard_name);
+        const wk_file *shard = wk_shard_named(json->c, index, shard_name);
         int64_t place = wk_file_find(shard, name);
         if (place < 0) {
             wk_refuse(json->c, json->input, "it puts tensor %s in %s, which has none of that name",

@@ -99,7 +99,8 @@ static const char *describe_binary(const sample *start) {
     if (is_pickle(start))
         return "it is a Python pickle, but not one that torch.save wrote with protocol 2 or later";
     if (has_at(start, 0, "\x1f\x8b")) return "it is compressed with gzip; decompress it first";
-    if (has_at(start, 0, "GGUF")) return "it is a GGUF file, which wick does not read";
+    if (has_at(start, 0, "lmgg") || has_at(start, 0, "fmgg") || has_at(start, 0, "tjgg"))
+        return "it is in one of ggml's formats from before GGUF, which wick does not read";
     if (has_at(start, 0, "\x89HDF")) return "it is an HDF5 file, which wick does not read";
     if (is_all_zero(start)) return "it starts with nothing but zeros, like an incomplete download";
     return NULL;
@@ -120,6 +121,7 @@ const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input, const char *expe
     sample start = {.size = input->size < sizeof start.bytes ? input->size : sizeof start.bytes};
     if (!wk_input_read(c, input, 0, start.bytes, start.size)) return NULL;
     if (has_at(&start, 0, WK_NPY_MAGIC)) return &wk_npy_codec;
+    if (has_at(&start, 0, "GGUF")) return &wk_gguf_codec;
     if (wk_is_legacy_checkpoint(start.bytes, start.size)) return &wk_checkpoint_codec;
     if (is_safetensors(&start)) return &wk_safetensors_codec;
     if (has_at(&start, 0, WK_ZIP_LOCAL) || has_at(&start, 0, WK_ZIP_END)) return &wk_npz_codec;

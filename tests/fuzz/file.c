@@ -9,7 +9,10 @@ static void read_entry(wk_ctx *c, const wk_file *file, const char *name) {
     wk_clear(c);
     wk_get_copy(c, file, name);
     wk_clear(c);
-    if (wk_file_is_quantized(file, name)) wk_dequantize(c, wk_get_quantized(c, file, name));
+    if (wk_file_is_quantized(file, name)) {
+        wk_file_describe_quantized(c, file, name, &(wk_quantized_info){0});
+        wk_dequantize(c, wk_get_quantized(c, file, name));
+    }
     wk_clear(c);
 }
 

@@ -11,6 +11,10 @@ import numpy as np
 import torch
 import wick
 
+sys.path.append(str(Path(__file__).parents[1] / "support"))
+
+from gguf_samples import BLOCK_TYPES, gguf_by_hand, random_blocks, value
+
 EXPRESSIONS = [
     "sinh(sin(x))[1:, ::2] * 0.5 - 1e-3j ** ~2",
     "x.sum(dim=(0, -1), keepdim=True).to(float16) @ ones(1, 2, dtype=half)",
@@ -51,7 +55,25 @@ def write_checkpoints(corpus):
             torch.save(state, path, pickle_protocol=protocol, _use_new_zipfile_serialization=is_zip)
 
 
+def write_gguf(corpus):
+    corpus.mkdir(parents=True, exist_ok=True)
+    for kind in BLOCK_TYPES:
+        data, _ = random_blocks(kind, (2, 256))
+        tensors = [("w", kind, (2, 256), data), ("v", "F16", (1, 2, 1), bytes(4))]
+        (corpus / kind).write_bytes(gguf_by_hand(tensors))
+    metadata = [(kind, value(kind, 1)) for kind in "BbHhIif?Qqd"] + [
+        ("general.alignment", value("I", 8)),
+        ("split.count", value("H", 1)),
+        ("split.no", value("H", 0)),
+        ("wick.quantized:v", value("s", "version=1 rows=1")),
+        ("tokens", value("aas", [['"é\0'], []])),
+    ]
+    tensors = [("v", "I8", (3,), bytes(3)), ("odd", "IQ1_S", (256,), bytes(50))]
+    (corpus / "metadata").write_bytes(gguf_by_hand(tensors, metadata, alignment=8))
+
+
 def main(folder):
+    write_gguf(folder / "gguf")
     write_checkpoints(folder / "checkpoint")
     npy, npz, safetensors, index, expression = (
         folder / name for name in ("npy", "npz", "safetensors", "index", "expression")

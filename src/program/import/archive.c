@@ -41,6 +41,7 @@ static bool check_is_zip(wk_ctx *c, const wk_input_file *input) {
     return refuse_tensors(c, input,
                           codec == &wk_npy_codec           ? "a .npy file"
                           : codec == &wk_safetensors_codec ? "a .safetensors file"
+                          : codec == &wk_gguf_codec        ? "a GGUF file"
                           : codec == &wk_checkpoint_codec  ? A_CHECKPOINT
                                                            : "JSON, like a sharded model's index");
 }
