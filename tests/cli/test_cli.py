@@ -7,11 +7,14 @@ import os
 import random
 import resource
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
+import wick
 from file_samples import GRID, PAIR, entry, npy, safetensors_by_hand
+from gguf_samples import gguf_by_hand, random_blocks, value
 
 
 @pytest.fixture(autouse=True)
@@ -110,6 +113,81 @@ def test_inspect():
         "metadata\n"
         "  format  pt\n"
     )
+
+
+def test_inspect_shows_a_quantised_matrix_as_one_line():
+    weight = wick.ones(64, 40)
+    saved = {
+        "a": wick.quant.quantize(weight, 3, rule="asymmetric", transposed=True),
+        "b:c": wick.quant.quantize(weight, 8),
+        "bias": wick.ones(2),
+    }
+    wick.save(saved, "q.safetensors")
+    assert [saved[name].nbytes for name in ("a", "b:c")] == [1360, 2816]
+    assert output("inspect", "q.safetensors") == (
+        "name  dtype    shape     bytes\n"
+        "a     3 bits   [64, 40]   1360\n"
+        "b:c   8 bits   [64, 40]   2816\n"
+        "bias  float32  [2]           8\n"
+        "\n"
+        "safetensors: 3 tensors, 5122 elements, 4184 bytes (4.1 KiB)\n"
+    )
+
+
+def test_inspect_shows_the_parts_of_a_damaged_matrix():
+    parts = {"a": np.zeros(64, np.uint8), "a:scales": np.zeros((4, 1), np.float32)}
+    safetensors.numpy.save_file(parts, "q.safetensors", {"wick.quantized:a": "version=9 "})
+    listing = " ".join(output("inspect", "q.safetensors").split())
+    for shown in "a uint8 [64] 64", "a:scales float32 [4, 1] 16", "wick.quantized:a version=9":
+        assert shown in listing
+
+
+def write_gguf():
+    """Returns the values of the tensors that can be read."""
+    samples = {kind: random_blocks(kind, (32, 256)) for kind in ("Q6_K", "Q4_K")}
+    tensors = [(kind.lower(), kind, (32, 256), data) for kind, (data, _) in samples.items()]
+    tensors.append(("odd", "IQ1_S", (256,), bytes(50)))
+    metadata = [("tokens", value("as", ["ab"] * 1000)), ("name", value("s", "\x1b[2J\n"))]
+    Path("m.gguf").write_bytes(gguf_by_hand(tensors, metadata))
+    return {kind.lower(): values for kind, (_, values) in samples.items()}
+
+
+def test_inspect_gguf():
+    write_gguf()
+    tokens = ("[" + '"ab", ' * 40)[:200]
+    assert output("inspect", "m.gguf") == (
+        "name  dtype          shape      bytes\n"
+        "q6_k  6 bits (Q6_K)  [32, 256]   6720\n"
+        "q4_k  Q4_K           [32, 256]   4608\n"
+        "odd   IQ1_S          [256]         50\n"
+        "\n"
+        "gguf: 3 tensors, 16640 elements, 11378 bytes (11.1 KiB)\n"
+        "\n"
+        "metadata\n"
+        "  name    \\x1b[2J\\x0a\n"
+        f"  tokens  {tokens}... (6000 bytes)\n"
+    )
+
+
+def test_other_commands_read_gguf():
+    expected = write_gguf()
+    np.savez("expected.npz", **expected)
+    for name, values in expected.items():
+        np.testing.assert_array_equal(evaluated("w", f"w=m.gguf:{name}"), values)
+        assert output("compare", f"m.gguf:{name}", "expected.npz") == "1 of 1 tensor is close\n"
+    assert "(dtype 'IQ1_S')" in complaint(1, "eval", "w", "w=m.gguf:odd")
+    assert "it is a GGUF file, which holds tensors" in complaint(1, "run", "m.gguf")
+    assert "quantised already" in complaint(1, "quantize", "m.gguf", "q.safetensors", "--bits", "4")
+
+
+def test_quantize_gguf():
+    weight = np.random.default_rng(0).normal(size=(32, 64)).astype(np.float16)
+    tensors = [("blk.0.ffn_up.weight", "F16", weight.shape, weight)]
+    Path("m.gguf").write_bytes(gguf_by_hand(tensors, [("sizes", value("aI", [1, 2]))]))
+    output("quantize", "m.gguf", "q.safetensors", "--bits", "4")
+    (matrix,) = wick.load("q.safetensors").values()
+    assert wick.equal(matrix.dequantize(), wick.quant.quantize(wick.tensor(weight), 4).dequantize())
+    assert wick.load_metadata("q.safetensors") == {"sizes": "[1, 2]"}
 
 
 def test_inspect_npy():
