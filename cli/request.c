@@ -57,13 +57,15 @@ static bool set_seed(wk_ctx *c, const char *digits) {
 }
 
 static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program, char **words) {
-    enum { PROGRAM_OPTIONS = 5 }; // the first, which are only for a program
+    enum { PROGRAM_OPTIONS = 7 }; // the first, which are only for a program
     static const struct option OPTIONS[] = {
         {"model", required_argument, NULL, 'm'},
         {"profile", no_argument, NULL, 'p'},
         {"all-layers", no_argument, NULL, 'a'},
         {"trace", required_argument, NULL, 'T'},
         {"bfloat16", no_argument, NULL, 'b'},
+        {"calibrate", required_argument, NULL, 'c'},
+        {"append", no_argument, NULL, 'A'},
         {"output", required_argument, NULL, 'o'},
         {"threads", required_argument, NULL, 'j'},
         {"seed", required_argument, NULL, 's'},
@@ -82,6 +84,8 @@ static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program
         case 'd': wk_set_default_device(c, wk_device_find(c, arguments.value)); break;
         case 'm': r->model = arguments.value; break;
         case 'b': r->uses_bfloat16 = true; break;
+        case 'c': r->calibration = arguments.value; break;
+        case 'A': r->appends = true; break;
         case 'p': r->is_profiled = true; break;
         case 'a': r->is_profiled = r->lists_all_layers = true; break;
         case 'T': set_trace(c, r, arguments.value); break;
@@ -94,6 +98,7 @@ static bool read_command_line(wk_ctx *c, wk_invocation *r, bool is_for_a_program
             arguments.allows_minus = false;
         }
     }
+    if (r->appends && !r->calibration) wk_complain(c, WK_EARGUMENT, "--append needs --calibrate");
     if (!r->subject)
         wk_complain(c, WK_EARGUMENT,
                     is_for_a_program ? "run needs a program" : "eval needs an expression");

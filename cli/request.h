@@ -5,8 +5,8 @@
 
 typedef struct {
     const char *subject; // the expression, or the program's path
-    const char *output, *model, *trace;
-    bool is_timed, is_profiled, lists_all_layers, uses_bfloat16;
+    const char *output, *model, *trace, *calibration;
+    bool is_timed, is_profiled, lists_all_layers, uses_bfloat16, appends;
     size_t count; // of bindings, in each of these arrays
     const char **variables;
     char **sources;     // FILE[:TENSOR], and after wk_load_bindings only the file

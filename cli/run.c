@@ -1,4 +1,5 @@
 /** wick run PROGRAM [NAME=FILE[:TENSOR]]... [-o FILE] [OPTION]... */
+#include "calibrate.h"
 #include "inputs.h"
 #include "profile.h"
 #include "request.h"
@@ -68,27 +69,37 @@ static void time_later_runs(wk_ctx *c, const wk_program *unused, const wk_invoca
     if (!wk_status(c)) fprintf(stderr, "best of %d more runs: %.3f ms\n", runs, best);
 }
 
-/** Of a program that has run on these bindings, so that each of its inputs has one. */
-static wk_profile *profile_bindings(wk_ctx *c, const wk_program *unused, const wk_invocation *r,
-                                    double seconds) {
-    wk_tensor **inputs = calloc(r->count + 1, sizeof(wk_tensor *));
+/** The samples or the bindings, in the program's order, for the caller to free. The program has run
+ *  on these, so that each of its inputs has one. Those that it writes to are copied. */
+static wk_tensor **ordered_inputs(wk_ctx *c, const wk_program *program, const wk_invocation *r) {
+    const size_t count = wk_program_input_count(program);
+    const wk_list *samples = uses_samples(program, r) ? wk_program_sample_inputs(c, program) : NULL;
+    wk_tensor **inputs = calloc(count + 1, sizeof(wk_tensor *));
     if (!inputs) wk_raise(c, WK_ENOMEM, "out of memory for the inputs");
-    for (size_t i = 0; inputs && i < r->count; i++)
+    for (size_t i = 0; inputs && i < count; i++) {
+        const wk_value_info *input = wk_program_input(program, i);
+        if (samples) inputs[i] = wk_list_items(samples)[i];
         for (size_t j = 0; j < r->count; j++)
-            if (strcmp(wk_program_input(unused, i)->name, r->variables[j]) == 0)
-                inputs[i] = r->tensors[j];
-    wk_profile *profile = wk_profile_program(c, unused, inputs, r->count, seconds);
-    free(inputs);
-    return profile;
+            if (strcmp(input->name, r->variables[j]) == 0)
+                inputs[i] = input->is_written ? wk_clone(c, r->tensors[j]) : r->tensors[j];
+    }
+    return inputs;
 }
 
 static void profile_later_runs(wk_ctx *c, const wk_program *unused, const wk_invocation *r) {
     const double seconds = 1;
-    const wk_list *samples = uses_samples(unused, r) ? wk_program_sample_inputs(c, unused) : NULL;
-    const wk_profile *profile = samples ? wk_profile_program(c, unused, WK_ITEMS(samples), seconds)
-                                        : profile_bindings(c, unused, r, seconds);
+    wk_tensor **inputs = ordered_inputs(c, unused, r);
+    const wk_profile *profile =
+        wk_profile_program(c, unused, inputs, wk_program_input_count(unused), seconds);
+    free(inputs);
     if (profile && r->is_profiled) wk_print_profile(c, profile, r->lists_all_layers);
     if (r->trace) wk_save_profile_trace(c, r->trace, profile);
+}
+
+static void calibrate(wk_ctx *c, const wk_program *unused, const wk_invocation *r) {
+    wk_tensor **inputs = ordered_inputs(c, unused, r);
+    wk_calibrate_to_file(c, wk_clone_program(c, unused), inputs, r->calibration, r->appends);
+    free(inputs);
 }
 
 static bool print_outputs(wk_ctx *c, const wk_program *program, const wk_list *results) {
@@ -124,7 +135,11 @@ static bool check_trace(wk_ctx *c, const wk_invocation *r) {
 }
 
 static bool check_output(wk_ctx *c, const wk_program *program, const wk_invocation *r) {
+    if (r->calibration && !wk_save_calibration(c, r->calibration, NULL, NULL, 0)) return false;
     if (!r->output) return true;
+    if (r->calibration &&
+        (strcmp(r->calibration, r->output) == 0 || wk_is_same_file(r->calibration, r->output)))
+        return wk_complain(c, WK_EVALUE, "the output '%.300s' is the calibration", r->output);
     if (wk_is_same_file(r->subject, r->output))
         return wk_complain(c, WK_EVALUE, "the output '%.300s' is the program itself", r->output);
     const size_t count = wk_program_output_count(program);
@@ -143,7 +158,8 @@ static wk_exit serve(wk_command *command, const wk_invocation *r) {
     const double loading = wk_milliseconds() - start;
     if (!program || !check_output(c, program, r)) return WK_EXIT_FAILURE;
     const bool is_profiled = r->is_profiled || r->trace;
-    const wk_program *unused = r->is_timed || is_profiled ? wk_clone_program(c, program) : NULL;
+    const wk_program *unused =
+        r->is_timed || is_profiled || r->calibration ? wk_clone_program(c, program) : NULL;
     for (size_t i = 0; i < r->count; i++)
         r->tensors[i] = read_number(c, input_named(program, r->variables[i]), r->sources[i]);
 
@@ -156,6 +172,8 @@ static wk_exit serve(wk_command *command, const wk_invocation *r) {
         time_later_runs(c, unused, r);
     }
     if (is_profiled) profile_later_runs(c, unused, r);
+    if (r->calibration) calibrate(c, unused, r);
+    if (r->calibration && !r->output) return wk_status(c) ? WK_EXIT_FAILURE : WK_EXIT_SUCCESS;
     const bool is_done = r->output ? save_outputs(c, program, results, r->output)
                                    : print_outputs(c, program, results);
     return is_done ? WK_EXIT_SUCCESS : WK_EXIT_FAILURE;

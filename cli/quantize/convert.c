@@ -17,28 +17,49 @@ static wk_tensor *in_16_bits(wk_ctx *c, wk_tensor *matrix) {
     return wk_to_dtype(c, matrix, fits ? WK_FLOAT16 : WK_BFLOAT16);
 }
 
+/** The sum of the squares of a layer's outputs. It takes some rows at a time, to save memory. */
+static double output_squares(wk_ctx *c, wk_tensor *layer, wk_tensor *gram) {
+    enum { ROWS = 1024 };
+    const size_t mark = wk_mark(c);
+    double sum = 0;
+    for (int64_t first = 0; first < wk_size(c, layer, 0); first += ROWS) {
+        wk_tensor *rows = wk_index(c, layer, WK_INDEX(WK_RANGE(first, first + ROWS)));
+        rows = wk_to_dtype(c, rows, WK_FLOAT32);
+        wk_tensor *terms = wk_mul_(c, wk_mm(c, rows, gram), rows);
+        sum += wk_item_float(c, wk_sum(c, terms, WK_DTYPE(WK_FLOAT64)));
+        wk_unwind(c, mark, WK_KEEP_NONE);
+    }
+    return sum;
+}
+
 /** Sets one of `tensor` and `weight`. */
 static void shrink(wk_ctx *c, const wk_quantize_request *r, wk_tensor *matrix, wk_tensor_plan *plan,
                    wk_tensor **tensor, wk_quantized **weight) {
-    wk_tensor *errors;
+    wk_tensor *errors,
+        *gram = plan->gram_name ? wk_get_gram(c, r->statistics, plan->gram_name) : NULL;
     if (plan->bits == WK_HALF_BITS) {
         *tensor = in_16_bits(c, matrix);
         errors = wk_sub(c, *tensor, matrix);
     } else {
         *weight = wk_quantize(c, matrix, plan->bits, WK_GROUP_SIZE(r->group_size), WK_RULE(r->rule),
-                              WK_TRANSPOSED_IF(plan->is_transposed));
-        errors =
-            wk_sub_(c, wk_dequantize(c, *weight), plan->is_transposed ? wk_t(c, matrix) : matrix);
+                              WK_TRANSPOSED_IF(plan->is_transposed), WK_GRAM(gram));
+        if (plan->is_transposed) matrix = wk_t(c, matrix);
+        errors = wk_sub_(c, wk_dequantize(c, *weight), matrix);
     }
     double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
     plan->error = lost > 0 ? lost / wk_item_float(c, wk_norm(c, matrix, WK_DTYPE(WK_FLOAT64))) : 0;
+    if (gram) {
+        gram = wk_to_dtype(c, gram, WK_FLOAT32);
+        lost = output_squares(c, errors, gram);
+        plan->output_error = lost > 0 ? sqrt(lost / output_squares(c, matrix, gram)) : 0;
+    }
 
-    if (wk_status(c) == WK_EVALUE) {
+    const wk_code code = wk_status(c);
+    if (code == WK_EVALUE || code == WK_ESHAPE || code == WK_EDTYPE) {
         char cause[512];
         snprintf(cause, sizeof cause, "%s", wk_message(c));
         wk_clear(c);
-        wk_complain(c, WK_EVALUE, "'%.300s': %s; --keep leaves a tensor as it is", plan->name,
-                    cause);
+        wk_complain(c, code, "'%.300s': %s; --keep leaves a tensor as it is", plan->name, cause);
     }
 }
 
@@ -51,7 +72,7 @@ bool wk_convert_tensors(wk_ctx *c, const wk_quantize_request *r, wk_tensor_plan 
         wk_tensor_plan *plan = &plans[i];
         wk_show_progress(done / total, plan->name);
         const size_t mark = wk_mark(c);
-        wk_tensor *tensor = source.read(c, source.model, plan->name, i);
+        wk_tensor *tensor = source.read(c, source.model, plan, i);
         if (plan->bits)
             shrink(c, r, tensor, plan, &tensors[i], &weights[i]);
         else

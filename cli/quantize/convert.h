@@ -6,7 +6,7 @@
 /** A file of tensors, or a program. */
 typedef struct {
     const void *model;
-    wk_tensor *(*read)(wk_ctx *c, const void *model, const char *name, size_t index);
+    wk_tensor *(*read)(wk_ctx *c, const void *model, const wk_tensor_plan *plan, size_t index);
 } wk_tensor_source;
 
 /** Sets either a tensor or a quantised matrix for each plan, in lists that start as NULL. The

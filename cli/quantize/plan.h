@@ -12,10 +12,12 @@ typedef struct wk_tensor_plan {
     wk_role role;
     int64_t bits; // 0 if it is left as it is
     bool is_transposed;
+    const char *gram_name; // in the statistics, or NULL
 
     // Filled in by the work.
     uint64_t bytes;
-    double error; // RMS, relative to the matrix's
+    double error;        // RMS, relative to the matrix's
+    double output_error; // the same for its layer's outputs, on the calibration's inputs
 } wk_tensor_plan;
 
 /** Applies the options to plans that have their names and roles. */

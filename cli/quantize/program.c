@@ -3,6 +3,7 @@
 #include "progress.h"
 #include "quantize/convert.h"
 #include "quantize/report.h"
+#include "terminal.h"
 
 #include <stdlib.h>
 
@@ -41,9 +42,33 @@ static size_t describe_weights(const wk_program *program, const lists *l) {
     return distinct;
 }
 
-static wk_tensor *read_weight(wk_ctx *c, const void *program, const char *name, size_t index) {
+static wk_tensor *read_weight(wk_ctx *c, const void *program, const wk_tensor_plan *plan,
+                              size_t index) {
     (void)index; // which is the plan's
-    return wk_get_weight(c, program, name);
+    return wk_get_weight(c, program, plan->name);
+}
+
+/** Runs both programs on the samples. The file is written by now, so a failure is only told. */
+static void report_divergence(wk_ctx *c, const wk_quantize_request *r, const wk_program *program) {
+    const wk_list *exact = wk_run(c, program, WK_ITEMS(wk_program_sample_inputs(c, program)));
+    const wk_program *small = wk_load_program(c, r->output);
+    const wk_list *rough = wk_run(c, small, WK_ITEMS(wk_program_sample_inputs(c, small)));
+    for (size_t i = 0; i < wk_list_count(rough); i++) {
+        wk_tensor *wanted = wk_list_items(exact)[i];
+        if (!wk_dtype_is_float(wk_dtype_of(wanted))) continue;
+        wk_tensor *errors = wk_sub(c, wk_list_items(rough)[i], wanted);
+        const double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
+        const double size = wk_item_float(c, wk_norm(c, wanted, WK_DTYPE(WK_FLOAT64)));
+        if (wk_status(c)) break;
+        fputs("on the sample inputs, the output ", stdout);
+        wk_show(stdout, wk_program_output(program, i)->name, SIZE_MAX);
+        printf(" differs by %.4f\n", lost == 0 ? 0 : lost / size);
+    }
+    if (!wk_status(c)) return;
+    fputs("the outputs were not compared: ", stdout);
+    wk_show(stdout, wk_message(c), SIZE_MAX);
+    putchar('\n');
+    wk_clear(c);
 }
 
 static void quantize(wk_ctx *c, const wk_quantize_request *r, const wk_program *program,
@@ -57,11 +82,13 @@ static void quantize(wk_ctx *c, const wk_quantize_request *r, const wk_program *
     for (size_t i = 0; i < count; i++) l->matrices[i] = l->made[l->plan_numbers[i]];
     wk_save_quantized_program(c, r->output, program, l->matrices, count);
     wk_hide_progress();
-    if (!wk_status(c)) wk_print_quantize_report(l->plans, distinct);
+    if (wk_status(c)) return;
+    wk_print_quantize_report(l->plans, distinct);
+    if (r->calibration) report_divergence(c, r, program);
 }
 
 bool wk_quantize_program_file(wk_ctx *c, const wk_quantize_request *r) {
-    const wk_program *program = wk_load_program(c, r->input);
+    const wk_program *program = wk_load_program(c, r->input, WK_INTERPRET);
     if (!program) return false;
     const size_t room = wk_program_weight_count(program) + 1;
     const lists l = {calloc(room, sizeof *l.found),        calloc(room, sizeof *l.plan_numbers),

@@ -24,9 +24,10 @@ static bool check_output(wk_ctx *c, const wk_quantize_request *r, const wk_file 
                        r->output, is_shard ? "a shard of " : "");
 }
 
-static wk_tensor *read_tensor(wk_ctx *c, const void *file, const char *name, size_t index) {
-    (void)name; // which is the output's
-    return wk_get(c, file, wk_file_name(file, index));
+/** A matrix is copied, since the pages of a mapped one would stay in memory after its turn. */
+static wk_tensor *read_tensor(wk_ctx *c, const void *file, const wk_tensor_plan *plan,
+                              size_t index) {
+    return (plan->bits ? wk_get_copy : wk_get)(c, file, wk_file_name(file, index));
 }
 
 static bool convert(wk_ctx *c, const wk_quantize_request *r, const wk_file *file,
@@ -50,6 +51,7 @@ wk_exit wk_run_quantize(wk_command *command, char **words) {
     wk_ctx *c = command->c;
     wk_quantize_request r;
     if (!wk_read_quantize_request(c, words, &r)) return WK_EXIT_USAGE;
+    if (r.calibration && !(r.statistics = wk_open_input(c, r.calibration))) return WK_EXIT_FAILURE;
     if (r.is_program) {
         if (!check_output(c, &r, NULL)) return WK_EXIT_USAGE;
         return wk_quantize_program_file(c, &r) ? WK_EXIT_SUCCESS : WK_EXIT_FAILURE;

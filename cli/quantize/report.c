@@ -16,10 +16,17 @@ static size_t name_columns(const wk_tensor_plan *plans, size_t count) {
     return width;
 }
 
+static size_t count_calibrated(const wk_tensor_plan *plans, size_t count) {
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) found += plans[i].gram_name != NULL;
+    return found;
+}
+
 static void print_matrices(const wk_tensor_plan *plans, size_t count) {
+    const bool has_outputs = count_calibrated(plans, count);
     size_t width = name_columns(plans, count);
-    printf("%-*s  %16s  %4s  %12s  %12s  %6s\n", (int)width, "name", "shape", "bits",
-           "bytes before", "bytes after", "error");
+    printf("%-*s  %16s  %4s  %12s  %12s  %6s%s\n", (int)width, "name", "shape", "bits",
+           "bytes before", "bytes after", "error", has_outputs ? "  in outputs" : "");
     for (size_t i = 0; i < count; i++) {
         const wk_tensor_plan *plan = &plans[i];
         if (!plan->bits) continue;
@@ -28,9 +35,14 @@ static void print_matrices(const wk_tensor_plan *plans, size_t count) {
         snprintf(shape, sizeof shape, "[%" PRId64 ", %" PRId64 "]", sizes[plan->is_transposed],
                  sizes[!plan->is_transposed]);
         size_t used = wk_show(stdout, plan->name, SIZE_MAX);
-        printf("%*s  %16s  %4" PRId64 "  %12" PRIu64 "  %12" PRIu64 "  %6.4f%s\n",
+        printf("%*s  %16s  %4" PRId64 "  %12" PRIu64 "  %12" PRIu64 "  %6.4f",
                used < width ? (int)(width - used) : 0, "", shape, plan->bits, plan->former_bytes,
-               plan->bytes, plan->error, plan->is_transposed ? "  transposed" : "");
+               plan->bytes, plan->error);
+        if (plan->gram_name)
+            printf("  %10.4f", plan->output_error);
+        else if (has_outputs)
+            printf("  %10s", "-");
+        puts(plan->is_transposed ? "  transposed" : "");
     }
 }
 
@@ -71,4 +83,11 @@ void wk_print_quantize_report(const wk_tensor_plan *plans, size_t count) {
     }
     printf("\nquantised %zu of %zu tensors: %" PRIu64 " bytes became %" PRIu64 "\n",
            count - left_alone, count, before, after);
+
+    const size_t calibrated = count_calibrated(plans, count);
+    double errors = 0;
+    for (size_t i = 0; i < count; i++) errors += plans[i].output_error;
+    if (calibrated)
+        printf("calibrated %zu of them: on its inputs, their outputs diverge by %.4f on average\n",
+               calibrated, errors / (double)calibrated);
 }

@@ -1,6 +1,7 @@
 #include "quantize/request.h"
 
 #include "commands.h"
+#include "inputs.h"
 #include "options.h"
 #include "result.h"
 
@@ -18,12 +19,13 @@ static const char *const PATTERN_OPTIONS[] = {
 const char *wk_pattern_option_name(wk_pattern_option option) { return PATTERN_OPTIONS[option]; }
 
 static bool read_rule(wk_ctx *c, const char *name, wk_quantize_request *r) {
-    static const char *const RULES[] = {"search", "symmetric", "asymmetric"};
+    static const char *const RULES[] = {"rotated", "search", "symmetric", "asymmetric"};
     r->rule = name;
     for (size_t i = 0; i < sizeof RULES / sizeof *RULES; i++)
         if (strcmp(r->rule, RULES[i]) == 0) return true;
     return wk_complain(c, WK_EARGUMENT,
-                       "--rule takes search, symmetric or asymmetric, not '%.300s'", r->rule);
+                       "--rule takes rotated, search, symmetric or asymmetric, not '%.300s'",
+                       r->rule);
 }
 
 static bool read_bits(const char *digits, int64_t *bits) {
@@ -59,11 +61,17 @@ static bool read_pattern(wk_ctx *c, const char *text, wk_quantize_request *r,
 }
 
 static const struct option OPTIONS[] = {
-    {"bits", required_argument, NULL, 'b'},         {"table-bits", required_argument, NULL, 'e'},
-    {"group-size", required_argument, NULL, 'g'},   {"rule", required_argument, NULL, 'r'},
-    {"threads", required_argument, NULL, 'j'},      {"keep", required_argument, NULL, 'k'},
-    {"tensor-bits", required_argument, NULL, 'p'},  {"transpose", required_argument, NULL, 't'},
-    {"no-transpose", required_argument, NULL, 'n'}, {0},
+    {"bits", required_argument, NULL, 'b'},
+    {"table-bits", required_argument, NULL, 'e'},
+    {"group-size", required_argument, NULL, 'g'},
+    {"rule", required_argument, NULL, 'r'},
+    {"threads", required_argument, NULL, 'j'},
+    {"keep", required_argument, NULL, 'k'},
+    {"tensor-bits", required_argument, NULL, 'p'},
+    {"transpose", required_argument, NULL, 't'},
+    {"no-transpose", required_argument, NULL, 'n'},
+    {"calibration", required_argument, NULL, 'c'},
+    {0},
 };
 
 static void read_option(wk_ctx *c, int option, const wk_command_line *arguments, void *state) {
@@ -74,6 +82,7 @@ static void read_option(wk_ctx *c, int option, const wk_command_line *arguments,
     case 'e': read_table_bits(c, value, r); break;
     case 'g': wk_read_count(c, arguments, 8, INT32_MAX, &r->group_size); break;
     case 'r': read_rule(c, value, r); break;
+    case 'c': r->calibration = value; break;
     case 'j': wk_read_threads(c, arguments); break;
     case 'k': read_pattern(c, value, r, WK_KEEP_OPTION); break;
     case 'p': read_pattern(c, value, r, WK_BITS_OPTION); break;
@@ -97,14 +106,22 @@ static bool check_program_options(wk_ctx *c, const wk_quantize_request *r) {
 }
 
 bool wk_read_quantize_request(wk_ctx *c, char **words, wk_quantize_request *r) {
-    *r = (wk_quantize_request){.rule = "search", .group_size = 32};
+    *r = (wk_quantize_request){.rule = "rotated", .group_size = 32};
     char *paths[2];
     if (!wk_read_two_files(c, words, OPTIONS, paths, read_option, r)) return false;
     r->input = paths[0];
     r->output = paths[1];
     if (!r->bits) return wk_complain(c, WK_EARGUMENT, "quantize needs --bits, from 2 to 8");
+    if (r->calibration && strcmp(r->rule, "rotated") != 0)
+        return wk_complain(c, WK_EARGUMENT, "--calibration is only for the rule rotated");
+    if (r->calibration && wk_is_same_file(r->calibration, r->output))
+        return wk_complain(c, WK_EARGUMENT, "the output '%.300s' is the calibration", r->output);
     r->is_program = wk_has_extension(r->output, ".pt2");
-    if (!r->table_bits) r->table_bits = r->bits < 8 || r->is_program ? 8 : WK_HALF_BITS;
+    r->calibrated_table_bits = r->table_bits;
+    if (!r->table_bits) {
+        r->table_bits = r->bits < 8 || r->is_program ? 8 : WK_HALF_BITS;
+        r->calibrated_table_bits = r->bits < 6 ? r->bits + 2 : r->table_bits;
+    }
     if (r->is_program) return check_program_options(c, r);
     if (wk_has_extension(r->input, ".pt2"))
         return wk_complain(c, WK_EARGUMENT,

@@ -20,7 +20,10 @@ typedef struct {
 
 typedef struct {
     const char *input, *output, *rule;
-    int64_t bits, table_bits, group_size;
+    const char *calibration;   // a path, or NULL
+    const wk_file *statistics; // that file, once it is open
+    int64_t bits, group_size;
+    int64_t table_bits, calibrated_table_bits;
     bool is_program; // the files are .pt2 archives
     wk_pattern patterns[WK_MAX_PATTERNS];
     size_t pattern_count;

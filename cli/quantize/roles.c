@@ -21,6 +21,7 @@ static const char *const TABLE_NAMES[] = {
     "*.relative_attention_bias.weight", // T5 and MPNet
     "*_table",                          // Swin's relative positions
     "*codebook*",
+    "*_embd.weight", // GGUF
     NULL,
 };
 
@@ -74,6 +75,8 @@ wk_role wk_role_in_program(const wk_value_info *weight, wk_matrix_kind kind) {
 static bool is_named_as_table(const char *dotted) {
     return wk_matches_any(wk_name_within_block(dotted), TABLE_NAMES);
 }
+
+bool wk_is_gguf(const wk_file *file) { return strcmp(wk_file_format(file), "gguf") == 0; }
 
 wk_model wk_survey_model(const wk_file *file) {
     wk_model model = {.file = file};

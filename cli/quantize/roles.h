@@ -34,6 +34,8 @@ typedef struct {
     bool names_its_layers;      // some matrix is called a weight or a kernel
 } wk_model;
 
+bool wk_is_gguf(const wk_file *file);
+
 wk_model wk_survey_model(const wk_file *file);
 
 /** Never WK_KEPT, which is for the user to say. */

@@ -1,4 +1,5 @@
-/** Reading a model's folder. Whatever goes wrong becomes the context's error, as wick's own do. */
+/** Reading a model's folder, and small helpers. Whatever goes wrong becomes the context's error, as
+ * wick's own do. */
 #pragma once
 
 #include <jansson.h>
@@ -26,3 +27,8 @@ bool says(const json_t *object, const char *key, const char *text);
 
 /** Whether it has anything under the key but null, false or "". */
 bool has(const json_t *object, const char *key);
+
+static inline int64_t min_of(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/** A monotonic clock. */
+double seconds(void);

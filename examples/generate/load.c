@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #define TWO_PI 6.283185307179586
@@ -57,12 +58,13 @@ static void check_shape(wk_ctx *c, const char *key, module m, int64_t rows, int6
 static module read_module(const reader *from, const char *name, int64_t rows, int64_t columns) {
     wk_ctx *c = from->c;
     module read = {0};
-    char key[96];
+    char key[sizeof read.name];
     snprintf(key, sizeof key, "%s%s.bias", from->prefix, name);
     if (wk_file_find(from->file, key) >= 0)
         read.bias = wk_to_dtype(c, wk_get(c, from->file, key), WK_FLOAT32);
 
     snprintf(key, sizeof key, "%s%s.weight", from->prefix, name);
+    memcpy(read.name, key, sizeof key);
     if (wk_file_is_quantized(from->file, key)) {
         read.quantized = wk_get_quantized(c, from->file, key);
         if (wk_quantized_is_transposed(read.quantized) != from->has_inputs_first)

@@ -1,27 +1,16 @@
 /** Text generation with wick: see HELP in options.c, and docs/generate.md. */
-#include "model.h"
+#include "calibrate.h"
+#include "measure.h"
 #include "options.h"
 #include "tokenizer.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-enum { WINDOW = 1024, SCORED_AT_ONCE = 128 }; // tokens, for perplexity
-
-static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
-
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 /** Keeps control characters, whether from a file or from the model, away from the terminal. */
 static void put_safely(char byte, FILE *stream) {
@@ -34,8 +23,6 @@ static void put_safely(char byte, FILE *stream) {
 
 static void put(char byte) { put_safely(byte, stdout); }
 
-#define CHANGED "the weights' file was truncated or rewritten while it was in use"
-
 /** The weights are mapped, so reading past the end of a file that was cut short raises SIGBUS,
  * maybe in several threads at once. */
 static void end_by_bus_error(int number) {
@@ -45,14 +32,9 @@ static void end_by_bus_error(int number) {
     _exit(write(STDERR_FILENO, MESSAGE, strlen(MESSAGE)) < 0 ? 128 + number : 1);
 }
 
-/** Whether all that the model has computed so far can be trusted. */
-static bool is_sound(wk_ctx *c, const model *network) {
-    return !wk_status(c) && (!wk_file_has_changed(network->file) || fail(c, CHANGED));
-}
-
 static int64_t choose_token(wk_ctx *c, wk_tensor *logits, const options *asked) {
     if (asked->temperature == 0) return wk_item_int(c, wk_argmax(c, logits));
-    wk_tensor *ids = NULL, *best = wk_topk(c, logits, lesser(asked->top_k, wk_numel(logits)), &ids);
+    wk_tensor *ids = NULL, *best = wk_topk(c, logits, min_of(asked->top_k, wk_numel(logits)), &ids);
     best = wk_to_dtype(c, wk_sub(c, best, wk_max(c, best)), WK_FLOAT64);
     wk_tensor *chances = wk_softmax(c, wk_div_(c, best, wk_float(c, asked->temperature)), 0);
     wk_tensor *before = wk_sub(c, wk_cumsum(c, chances, 0), chances);
@@ -69,19 +51,20 @@ static bool is_end(const model *network, int64_t id) {
 static void generate(wk_ctx *c, model *network, const tokenizer *words, tokens prompt,
                      const options *asked) {
     int64_t length = (int64_t)prompt.count,
-            most = lesser(asked->token_count, network->context - length + 1);
+            most = min_of(asked->token_count, network->context - length + 1);
     if (!length || most < 1)
         fail(c, "the text has %" PRId64 " tokens, and the model takes 1 to %" PRId64, length,
              network->context);
-    reserve_positions(c, network, length + most - 1);
+    reserve_positions(c, network, 1, length + most - 1, asked->cache_dtype);
     if (wk_status(c)) return;
 
     size_t mark = wk_mark(c);
     double start = seconds(), first_ready = start;
     int64_t made = 0, id = -1;
     for (; made < most && !is_end(network, id); made++) {
-        wk_tensor *states = made ? read_tokens(c, network, &id, 1, length + made - 1)
-                                 : read_tokens(c, network, prompt.ids, length, 0);
+        wk_tensor *ids =
+            wk_from_data(c, made ? &id : prompt.ids, WK_INT64, WK_LIST(1, made ? 1 : length));
+        wk_tensor *states = read_tokens(c, network, ids, made ? length + made - 1 : 0);
         id = choose_token(c, logits_of(c, network, wk_select(c, states, 0, -1)), asked);
         wk_unwind(c, mark, WK_KEEP_NONE);
         if (!is_sound(c, network)) return;
@@ -97,32 +80,6 @@ static void generate(wk_ctx *c, model *network, const tokenizer *words, tokens p
         fprintf(stderr, "; wrote %" PRId64 " at %.1f a second", made,
                 (double)(made - 1) / (seconds() - first_ready));
     fputc('\n', stderr);
-}
-
-/** Each token but the first is predicted once, from those before it in its window. */
-static void measure_perplexity(wk_ctx *c, model *network, tokens text) {
-    int64_t targets = (int64_t)text.count - 1,
-            window = lesser(lesser(WINDOW, network->context), targets);
-    if (targets < 1) fail(c, "perplexity needs at least two tokens");
-    reserve_positions(c, network, window);
-
-    size_t mark = wk_mark(c);
-    double loss = 0, start = seconds();
-    for (int64_t first = 0; first < targets && !wk_status(c); first += window) {
-        int64_t count = lesser(window, targets - first);
-        wk_tensor *states = read_tokens(c, network, text.ids + first, count, 0);
-        for (int64_t done = 0; done < count; done += SCORED_AT_ONCE) {
-            int64_t now = lesser(SCORED_AT_ONCE, count - done);
-            wk_tensor *logits = logits_of(c, network, wk_narrow(c, states, 0, done, now));
-            wk_tensor *next = wk_from_data(c, text.ids + first + done + 1, WK_INT64, WK_LIST(now));
-            loss += wk_item_float(c, wk_cross_entropy(c, logits, next, WK_REDUCTION("sum")));
-            wk_unwind(c, mark, WK_KEEP(states));
-        }
-    }
-    if (!is_sound(c, network)) return;
-    printf("perplexity %.4f\n", exp(loss / (double)targets));
-    fprintf(stderr, "read %" PRId64 " tokens at %.1f a second\n", targets,
-            (double)targets / (seconds() - start));
 }
 
 static tokens encode_turn(wk_ctx *c, const tokenizer *words, const char *text, size_t length) {
@@ -142,6 +99,7 @@ static tokens encode_turn(wk_ctx *c, const tokenizer *words, const char *text, s
 }
 
 static tokens encode_text(wk_ctx *c, const tokenizer *words, const options *asked) {
+    if (!asked->text && !asked->text_file) return (tokens){0};
     size_t length = asked->text ? strlen(asked->text) : 0;
     char *contents = asked->text ? NULL : read_file(c, asked->text_file, &length);
     const char *text = asked->text ? asked->text : contents;
@@ -170,8 +128,12 @@ static void run(wk_ctx *c, const options *asked) {
     } else {
         load_model(c, &network, asked->folder, asked->weights);
         check_ids(c, &network, text);
-        if (asked->wants_perplexity)
-            measure_perplexity(c, &network, text);
+        if (asked->calibration)
+            calibrate(c, &network, text, asked);
+        else if (asked->wants_perplexity)
+            measure_perplexity(c, &network, text, asked);
+        else if (asked->wants_divergence)
+            measure_divergence(c, &network, text, asked);
         else
             generate(c, &network, words, text, asked);
     }

@@ -4,9 +4,10 @@
 #include "input.h"
 
 typedef struct {
-    const char *folder, *weights;
+    const char *folder, *weights, *calibration;
     const char *text, *text_file; // at most one
-    bool wants_help, is_chat, wants_perplexity, wants_ids;
+    bool wants_help, is_chat, wants_perplexity, wants_divergence, wants_ids;
+    wk_dtype cache_dtype;
     int64_t token_count, top_k;
     double temperature, top_p;
 } options;

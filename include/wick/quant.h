@@ -5,8 +5,9 @@
  *      wk_tensor *y = wk_quantized_linear(c, x, q, WK_BIAS(bias));
  *
  *  A wk_quantized is a matrix whose rows are cut into groups, each with a scale and a zero: an
- *  element is scale * (code - zero). It is a handle like a tensor. It never changes, and threads
- *  may share it. wick/ops/quant.h declares the operators that make and use one. */
+ *  element is scale * (code - zero), unless the matrix is rotated or has uneven levels. It is a
+ * handle like a tensor. It never changes, and threads may share it. wick/ops/quant.h declares the
+ * operators that make and use one. */
 #ifndef WICK_QUANT_H
 #define WICK_QUANT_H
 
@@ -44,7 +45,11 @@ WK_API wk_dtype wk_quantized_dtype(const wk_quantized *weight);
  *  changes no other function: the rows are always the outputs. */
 WK_API bool wk_quantized_is_transposed(const wk_quantized *weight);
 
-/** What its codes, scales and zeros take in a file. */
+/** Whether its codes meet inputs that have been scaled and rotated. Layers and wk_dequantize see to
+ *  that themselves. */
+WK_API bool wk_quantized_is_rotated(const wk_quantized *weight);
+
+/** What its parts take in a file. */
 WK_API int64_t wk_quantized_bytes(const wk_quantized *weight);
 
 // Files. A quantised matrix is two or three tensors of a .safetensors file, and an item of
@@ -81,8 +86,8 @@ WK_API bool wk_save_quantized(wk_ctx *c, const char *path, const char *const *na
 // Programs
 
 /** Writes a .pt2 file of a program whose linear layers have `bits` bits, and whose embeddings and
- *  output layer have 8. Position embeddings stay as they are. Only wick loads that file. Keywords:
- * WK_GROUP_SIZE, WK_RULE. */
+ *  output layer have 8. Position embeddings stay as they are. Only wick loads that file.
+ *  Keywords: WK_GROUP_SIZE (32), WK_RULE ('rotated'), WK_CALIBRATION. */
 WK_API bool wk_quantize_program(wk_ctx *c, const char *path, const wk_program *program,
                                 int64_t bits, const wk_arg *keywords);
 #define wk_quantize_program(...) WK_AFTER_4_(wk_quantize_program, __VA_ARGS__, WK_END)
@@ -118,9 +123,17 @@ WK_API bool wk_save_quantized_program(wk_ctx *c, const char *path, const wk_prog
                                       const wk_arg *keywords);
 #define wk_save_quantized_program(...) WK_AFTER_5_(wk_save_quantized_program, __VA_ARGS__, WK_END)
 
-// Keywords of wk_quantize and wk_quantized_from_parts.
+// Keywords of wk_quantize, wk_quantized_from_parts and wk_quantize_program.
 
-enum { WK_KEY_GROUP_SIZE = 0x10100, WK_KEY_RULE = 0x10101, WK_KEY_TRANSPOSED = 0x10102 };
+enum {
+    WK_KEY_GROUP_SIZE = 0x10100,
+    WK_KEY_RULE = 0x10101,
+    WK_KEY_TRANSPOSED = 0x10102,
+    WK_KEY_GRAM = 0x10103,
+    WK_KEY_CALIBRATION = 0x10104,
+};
+#define WK_CALIBRATION(path) wk_arg_text(WK_KEY_CALIBRATION, (path))
+#define WK_GRAM(tensor) wk_arg_tensor(WK_KEY_GRAM, (tensor))
 #define WK_GROUP_SIZE(value) wk_arg_int(WK_KEY_GROUP_SIZE, (value))
 #define WK_RULE(name) wk_arg_text(WK_KEY_RULE, (name))
 #define WK_TRANSPOSED wk_arg_bool(WK_KEY_TRANSPOSED, true)

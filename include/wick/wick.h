@@ -13,6 +13,7 @@
 
 #include <wick/args.h>
 #include <wick/autograd.h>
+#include <wick/calibration.h>
 #include <wick/capture.h>
 #include <wick/context.h>
 #include <wick/dlpack.h>

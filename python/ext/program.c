@@ -180,6 +180,50 @@ static PyObject *profile(PyObject *self, PyObject *const *args, Py_ssize_t given
     return py_leave_after_callbacks(scope, py_from_profile(made));
 }
 
+/** Keeps only the Gram matrices in the scope. */
+static bool calibrate_on(py_scope scope, const wk_program *program, PyObject *batch,
+                         wk_tensor **grams) {
+    const size_t weights = wk_program_weight_count(program);
+    const Py_ssize_t count = PyTuple_Size(batch);
+    if (count < 0) return false;
+    PyObject **args = PyMem_Calloc((size_t)count, sizeof(PyObject *));
+    wk_tensor **inputs = PyMem_Calloc((size_t)count, sizeof(wk_tensor *));
+    for (Py_ssize_t i = 0; args && i < count; i++) args[i] = PyTuple_GetItem(batch, i);
+    if (!args || !inputs)
+        PyErr_NoMemory();
+    else if (read_inputs((py_scope){scope.c, wk_mark(scope.c)}, program, args, inputs,
+                         (size_t)count))
+        wk_calibrate_program(scope.c, program, inputs, (size_t)count, grams, weights);
+    PyMem_Free(args);
+    PyMem_Free(inputs);
+    wk_unwind(scope.c, scope.mark, (void *const *)grams, weights);
+    return !wk_status(scope.c) && !PyErr_Occurred();
+}
+
+/** calibrate(path, batches), for an iterator of tuples of inputs. */
+static PyObject *calibrate(PyObject *self, PyObject *args) {
+    const char *path;
+    PyObject *batches, *batch;
+    if (!PyArg_ParseTuple(args, "yO", &path, &batches)) return NULL;
+    if (!PyIter_Check(batches)) return PyErr_Format(PyExc_TypeError, "needs an iterator");
+    const wk_program *program = program_of(self);
+    const size_t count = wk_program_weight_count(program);
+    const char **names = PyMem_Calloc(count, sizeof *names);
+    wk_tensor **grams = PyMem_Calloc(count, sizeof(wk_tensor *));
+    py_scope scope = enter_with_weights(self);
+    if (!names || !grams) PyErr_NoMemory();
+    bool is_well = names && grams && wk_save_calibration(scope.c, path, NULL, NULL, 0);
+    while (is_well && (batch = PyIter_Next(batches))) {
+        is_well = calibrate_on(scope, program, batch, grams);
+        Py_DECREF(batch);
+    }
+    for (size_t i = 0; is_well && i < count; i++) names[i] = wk_program_weight(program, i)->name;
+    if (is_well && !PyErr_Occurred()) wk_save_calibration(scope.c, path, names, grams, count);
+    PyMem_Free(names);
+    PyMem_Free(grams);
+    return py_leave_after_callbacks(scope, PyErr_Occurred() ? NULL : Py_NewRef(Py_None));
+}
+
 static PyObject *sample_inputs(PyObject *self, PyObject *Py_UNUSED(none)) {
     py_scope scope = py_enter();
     const wk_list *samples = wk_program_sample_inputs(scope.c, program_of(self));
@@ -206,12 +250,13 @@ static PyObject *save(PyObject *self, PyObject *args) {
 }
 
 static PyObject *save_quantized(PyObject *self, PyObject *args) {
-    const char *path, *rule;
+    const char *path, *rule, *calibration = NULL;
     long long bits, group_size;
-    if (!PyArg_ParseTuple(args, "yLLs", &path, &bits, &group_size, &rule)) return NULL;
+    if (!PyArg_ParseTuple(args, "yLLs|y", &path, &bits, &group_size, &rule, &calibration))
+        return NULL;
     py_scope scope = enter_with_weights(self);
     wk_quantize_program(scope.c, path, program_of(self), bits, WK_GROUP_SIZE(group_size),
-                        WK_RULE(rule));
+                        WK_RULE(rule), WK_CALIBRATION(calibration));
     return py_leave(scope, Py_NewRef(Py_None));
 }
 
@@ -315,6 +360,7 @@ bool py_init_program(PyObject *module) {
         {"sample_inputs", sample_inputs, METH_NOARGS, NULL},
         {"clone", clone_on, METH_O, NULL},
         {"save", save, METH_VARARGS, NULL},
+        {"calibrate", calibrate, METH_VARARGS, NULL},
         {"save_quantized", save_quantized, METH_VARARGS, NULL},
         {"to_bytes", to_bytes, METH_NOARGS, NULL},
         {"describe_weights", describe_weights, METH_NOARGS, NULL},

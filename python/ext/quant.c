@@ -42,18 +42,19 @@ static PyObject *get_count(PyObject *self, void *getter) {
     return PyLong_FromLongLong(((int64_t(*)(const wk_quantized *))getter)(py_quantized_of(self)));
 }
 
-static PyObject *get_transposed(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyBool_FromLong(wk_quantized_is_transposed(py_quantized_of(self)));
+static PyObject *get_flag(PyObject *self, void *getter) {
+    return PyBool_FromLong(((bool (*)(const wk_quantized *))getter)(py_quantized_of(self)));
 }
 
 static PyObject *represent(PyObject *self) {
     const wk_quantized *weight = py_quantized_of(self);
     return PyUnicode_FromFormat(
-        "Quantized(shape=(%lld, %lld), bits=%d, group_size=%lld, dtype=wick.%s%s)",
+        "Quantized(shape=(%lld, %lld), bits=%d, group_size=%lld, dtype=wick.%s%s%s)",
         (long long)wk_quantized_rows(weight), (long long)wk_quantized_columns(weight),
         (int)wk_quantized_bits(weight), (long long)wk_quantized_group_size(weight),
         wk_dtype_name(wk_quantized_dtype(weight)),
-        wk_quantized_is_transposed(weight) ? ", transposed=True" : "");
+        wk_quantized_is_transposed(weight) ? ", transposed=True" : "",
+        wk_quantized_is_rotated(weight) ? ", rotated=True" : "");
 }
 
 static PyObject *dequantize(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -95,10 +96,12 @@ static PyGetSetDef properties[] = {
     {"dtype", get_dtype, NULL, "That of the matrix that it was made from.", NULL},
     {"bits", get_count, NULL, NULL, wk_quantized_bits},
     {"group_size", get_count, NULL, NULL, wk_quantized_group_size},
-    {"transposed", get_transposed, NULL,
-     "Whether it is the transpose of the tensor that it was made from.", NULL},
-    {"nbytes", get_count, NULL, "What its codes, scales and zeros take in a file.",
-     wk_quantized_bytes},
+    {"transposed", get_flag, NULL,
+     "Whether it is the transpose of the tensor that it was made from.",
+     wk_quantized_is_transposed},
+    {"rotated", get_flag, NULL, "Whether its codes meet scaled and rotated inputs.",
+     wk_quantized_is_rotated},
+    {"nbytes", get_count, NULL, "What its parts take in a file.", wk_quantized_bytes},
     {0},
 };
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from wick import _C
@@ -35,14 +36,18 @@ def quantize(
     *,
     rule: str = "search",
     transposed: bool = False,
+    gram: Tensor | None = None,
 ) -> Quantized:
     """Quantises a matrix to 2 to 8 bits, with a scale for each group of a row.
 
     By default each scale is the one with the least squared error. "symmetric" and "asymmetric" are
-    torchao's rules. `transposed` takes a layer of [inputs, outputs], as GPT-2 has them: the result
-    stands for its transpose, as `linear` needs, and remembers that.
+    torchao's rules. "rotated" loses least, and far less again with `gram`, which is x.T @ x for
+    typical inputs x.
+
+    `transposed` takes a layer of [inputs, outputs], as GPT-2 has them: the result stands for its
+    transpose, as `linear` needs, and remembers that.
     """
-    return _C._quantize(weight, bits, group_size, rule, bool(transposed))
+    return _C._quantize(weight, bits, group_size, rule, bool(transposed), gram)
 
 
 def from_parts(
@@ -72,30 +77,68 @@ def embedding(indices: Tensor, weight: Quantized) -> Tensor:
     return _C._quantized_embedding(indices, weight)
 
 
+def calibrate_program(
+    program: ExportedProgram | Module,
+    path: str | os.PathLike[str],
+    batches: Iterable[Tensor | tuple[object, ...] | Mapping[str, object]],
+) -> None:
+    """Runs the program on typical inputs, and saves statistics for `quantize_program`.
+
+    Each batch is the only argument, a tuple of arguments, or a mapping of keyword arguments.
+    """
+    from wick._files import _as_open_raises_it
+
+    module = _module_of(program, "calibrate_program")
+
+    if not module._program.weights:
+        raise ValueError("calibrate_program: the program has no weights")
+
+    def flattened() -> Iterator[tuple[object, ...]]:
+        for batch in batches:
+            if isinstance(batch, Mapping):
+                yield tuple(module._flatten((), batch))
+            else:
+                yield tuple(module._flatten(batch if isinstance(batch, tuple) else (batch,), {}))
+
+    try:
+        module._program.calibrate(os.fsencode(path), flattened())
+    except OSError as error:
+        raise (error if error.filename else _as_open_raises_it(error, path)) from None
+
+
 def quantize_program(
     program: ExportedProgram | Module,
     path: str | os.PathLike[str],
     bits: int,
     group_size: int = 32,
     *,
-    rule: str = "search",
+    rule: str = "rotated",
+    calibration: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Writes a .pt2 file whose linear layers have `bits` bits, and whose tables have 8.
+    """Writes a .pt2 file whose linear layers have `bits` bits, and whose tables have more.
 
-    The program stays as it is. `wick.export.load` reads the file, and PyTorch refuses it.
+    `calibration` is a file from `calibrate_program`. The program stays as it is. `wick.export.load`
+    reads the file, and PyTorch refuses it.
     """
     from wick._files import _as_open_raises_it
+
+    module = _module_of(program, "quantize_program")
+    statistics = [] if calibration is None else [os.fsencode(calibration)]
+    if calibration is not None:
+        open(calibration, "rb").close()  # so that an error names this file, and not the output
+    try:
+        module._program.save_quantized(os.fsencode(path), bits, group_size, rule, *statistics)
+    except OSError as error:
+        raise _as_open_raises_it(error, path) from None
+
+
+def _module_of(program: ExportedProgram | Module, caller: str) -> Module:
     from wick.export import ExportedProgram, Module
 
     module = program.module() if isinstance(program, ExportedProgram) else program
     if not isinstance(module, Module):
-        raise TypeError(
-            f"quantize_program: needs a program that wick loaded, not {type(program).__name__}"
-        )
-    try:
-        module._program.save_quantized(os.fsencode(path), bits, group_size, rule)
-    except OSError as error:
-        raise _as_open_raises_it(error, path) from None
+        raise TypeError(f"{caller}: needs a program that wick loaded, not {type(program).__name__}")
+    return module
 
 
 def _unpickle(data: bytes | memoryview) -> Quantized:

@@ -35,3 +35,7 @@ WK_INLINE int64_t wk_imax(int64_t a, int64_t b) { return a > b ? a : b; }
 WK_INLINE int64_t wk_divide_up(int64_t count, int64_t size) {
     return count / size + (count % size != 0);
 }
+
+WK_INLINE int64_t wk_round_up_to(int64_t count, int64_t unit) {
+    return wk_divide_up(count, unit) * unit;
+}

@@ -16,6 +16,7 @@ struct wk_ctx {
     const char *operator_name; // of the outermost call in progress; messages start with it
     const wk_allocator *allocator;
     struct wk_recorder *recorder;         // while a run is traced, to be planned
+    struct wk_observer *observer;         // while a program is calibrated
     struct wk_profiler *profiler;         // retained while there is a step hook
     struct wk_destinations *destinations; // of the outermost call in progress that has `out`
 

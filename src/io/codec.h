@@ -7,7 +7,14 @@
 typedef struct {
     const char *name; // "" in a format without names
     wk_tensor *tensor;
+    size_t index; // in the caller's list
 } wk_named_tensor;
+
+/** Makes tensors only when their turn comes, so that they need not all be in memory at once. `make`
+ *  gives NULL for one that was given whole, and else one of the shape and dtype of its stand-in. */
+typedef struct wk_late_tensors {
+    wk_tensor *(*make)(wk_ctx *c, const struct wk_late_tensors *self, size_t index);
+} wk_late_tensors;
 
 /** What is to be saved. Names are distinct and keys too, and all texts are UTF-8. */
 typedef struct {
@@ -16,6 +23,7 @@ typedef struct {
     size_t count;
     wk_metadata_item *metadata;
     size_t metadata_count;
+    const wk_late_tensors *late; // or NULL
 } wk_contents;
 
 struct wk_codec {
@@ -43,3 +51,11 @@ const wk_codec *wk_sniff(wk_ctx *c, const wk_input_file *input, const char *expe
 /** Sets an error with "cannot save 'path': " before the reason, and returns false. */
 WK_COLD WK_PRINTF(4, 5) bool wk_refuse_to_save(wk_ctx *c, const wk_contents *contents, wk_code code,
                                                const char *reason, ...);
+
+/** wk_save_named as .safetensors, whatever the path's extension. `late` may be NULL. */
+bool wk_save_safetensors(wk_ctx *c, const char *path, const char *const *names,
+                         wk_tensor *const *tensors, size_t count, const wk_arg *keywords,
+                         const wk_late_tensors *late);
+
+/** Whether wk_save_named would take the path for that format. */
+bool wk_is_safetensors_path(const char *path);

@@ -121,3 +121,7 @@ bool wk_output_finish(wk_ctx *c, wk_output_file *output) {
     wk_long_work_end(c);
     return succeeded(c, output, error);
 }
+
+void wk_output_discard(wk_output_file *output) {
+    if (output && !output->bytes) wk_temporary_discard(&output->file);
+}

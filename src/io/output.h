@@ -28,3 +28,6 @@ bool wk_output_overwrite(wk_ctx *c, wk_output_file *output, uint64_t offset, con
 
 /** Puts the new file in place, or deletes it if an error is pending or arises. */
 bool wk_output_finish(wk_ctx *c, wk_output_file *output);
+
+/** Deletes the new file, in place of wk_output_finish. Passes NULL on. */
+void wk_output_discard(wk_output_file *output);

@@ -131,13 +131,18 @@ static bool take_tensors(wk_ctx *c, wk_contents *contents, const char *const *na
     contents->count = count;
     // Other threads run during long writes. An alias keeps the shape that the header records.
     for (size_t i = 0; i < count && wk_ready(c); i++)
-        contents->tensors[i] = (wk_named_tensor){names[i], wk_tensor_alias(c, tensors[i])};
+        contents->tensors[i] = (wk_named_tensor){names[i], wk_tensor_alias(c, tensors[i]), i};
     return wk_ready(c);
 }
 
 static void write_in_order(wk_ctx *c, wk_output_file *output, const wk_contents *contents) {
-    for (size_t i = 0; i < contents->count && wk_ready(c); i++)
-        wk_write_elements(c, output, contents->tensors[i].tensor);
+    const wk_late_tensors *late = contents->late;
+    const size_t mark = c->scope_count;
+    for (size_t i = 0; i < contents->count && wk_ready(c); i++) {
+        wk_tensor *made = late ? late->make(c, late, contents->tensors[i].index) : NULL;
+        if (wk_ready(c)) wk_write_elements(c, output, made ? made : contents->tensors[i].tensor);
+        wk_scope_drop(c, mark);
+    }
 }
 
 /** A dict of the tensors, or the only one. */
@@ -161,8 +166,8 @@ static const wk_state *state_of(wk_ctx *c, const wk_contents *contents, bool has
     return &nodes[has_names ? count : 1];
 }
 
-static void write_file(wk_ctx *c, const char *path, wk_contents *contents, bool has_names) {
-    const wk_codec *codec = codec_for(path);
+static void write_file(wk_ctx *c, const char *path, const wk_codec *codec, wk_contents *contents,
+                       bool has_names) {
     if (codec == &wk_checkpoint_codec) {
         wk_write_checkpoint(c, contents, path, state_of(c, contents, has_names));
         return;
@@ -188,9 +193,31 @@ bool(wk_save)(wk_ctx *c, const char *path, wk_tensor *tensor, const wk_arg *keyw
     wk_contents contents = {.quoted_path = wk_quote(path)};
     const char *no_name = "";
     if (check_format(c, &contents, path, false) && take_tensors(c, &contents, &no_name, &tensor, 1))
-        write_file(c, path, &contents, false);
+        write_file(c, path, codec_for(path), &contents, false);
     wk_scope_drop(c, mark);
     return wk_ready(c);
+}
+
+static bool save_named(wk_ctx *c, const char *path, const wk_codec *codec, wk_contents *contents,
+                       const char *const *names, wk_tensor *const *tensors, size_t count,
+                       const wk_arg *keywords) {
+    size_t mark = c->scope_count;
+    if (check_names(c, contents, names, count) && take_notes(c, contents, keywords) &&
+        take_tensors(c, contents, names, tensors, count))
+        write_file(c, path, codec, contents, true);
+    wk_scope_drop(c, mark);
+    return wk_ready(c);
+}
+
+bool wk_is_safetensors_path(const char *path) {
+    return path && codec_for(path) == &wk_safetensors_codec;
+}
+
+bool wk_save_safetensors(wk_ctx *c, const char *path, const char *const *names,
+                         wk_tensor *const *tensors, size_t count, const wk_arg *keywords,
+                         const wk_late_tensors *late) {
+    wk_contents contents = {.quoted_path = wk_quote(path), .late = late};
+    return save_named(c, path, &wk_safetensors_codec, &contents, names, tensors, count, keywords);
 }
 
 bool(wk_save_named)(wk_ctx *c, const char *path, const char *const *names,
@@ -201,13 +228,9 @@ bool(wk_save_named)(wk_ctx *c, const char *path, const char *const *names,
         return wk_fail(c, WK_ETYPE, "save_named: the list of %s is NULL",
                        names ? "tensors" : "names");
 
-    size_t mark = c->scope_count;
     wk_contents contents = {.quoted_path = wk_quote(path)};
-    if (check_format(c, &contents, path, true) && check_names(c, &contents, names, count) &&
-        take_notes(c, &contents, keywords) && take_tensors(c, &contents, names, tensors, count))
-        write_file(c, path, &contents, true);
-    wk_scope_drop(c, mark);
-    return wk_ready(c);
+    return check_format(c, &contents, path, true) &&
+           save_named(c, path, codec_for(path), &contents, names, tensors, count, keywords);
 }
 
 bool(wk_save_state)(wk_ctx *c, const char *path, const wk_state *state, const wk_arg *keywords) {

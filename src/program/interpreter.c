@@ -171,6 +171,8 @@ static bool run_nodes(wk_ctx *c, const wk_graph *graph, frame values) {
         const bool records = node->grad_mode ? node->grad_mode == WK_GRAD_ON : caller_records;
         if (records != c->is_grad_enabled) wk_set_grad_enabled(c, records);
         if (c->recorder) c->recorder->node_name = node->name;
+        if (WK_UNLIKELY(c->observer) && c->observer->graph == graph)
+            c->observer->see(c, c->observer, n, values);
         if (!run_node(c, values, node) && node->name) name_the_node(c, node);
     }
     if (caller_records != c->is_grad_enabled) wk_set_grad_enabled(c, caller_records);

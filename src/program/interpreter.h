@@ -7,6 +7,12 @@
  *  graph names stands for the context's default one. */
 bool wk_interpret(wk_ctx *c, const wk_graph *graph, const wk_arg *inputs, wk_arg *outputs);
 
+/** Sees the values of one graph before each of its nodes runs. */
+typedef struct wk_observer {
+    const wk_graph *graph;
+    void (*see)(wk_ctx *c, struct wk_observer *self, uint32_t node, const wk_arg *values);
+} wk_observer;
+
 /** Sets a result for each of a node's outputs. `values` may be NULL if all its arguments are
  *  constants. */
 bool wk_call_node(wk_ctx *c, wk_arg *values, const wk_graph_node *node, wk_arg *results);

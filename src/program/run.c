@@ -120,7 +120,7 @@ static bool run_graph(wk_ctx *c, const wk_program *program, const wk_list *weigh
     const wk_dtype users_dtype = c->default_dtype;
     if (device != users_device) wk_set_default_device(c, device);
     c->default_dtype = d->default_dtype;
-    if (d->is_interpreted || device != WK_CPU || records_gradients(c, d, args)) {
+    if (d->is_interpreted || c->observer || device != WK_CPU || records_gradients(c, d, args)) {
         wk_interpret(c, d->graph, args, outputs);
     } else {
         const bool was_enabled = wk_set_grad_enabled(c, false);

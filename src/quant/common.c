@@ -28,3 +28,9 @@ bool wk_check_quantized_meta(wk_ctx *c, int64_t bits, int64_t group_size, wk_dty
     return wk_fail(c, WK_EDTYPE, "weights must be of a floating-point dtype, not %s",
                    wk_is_dtype(dtype) ? wk_dtype_name(dtype) : "an unknown one");
 }
+
+bool wk_check_levels(wk_ctx *c, int bits, bool has_levels, bool has_zeros) {
+    return !has_levels || (bits <= WK_MAX_LEVEL_BITS && !has_zeros) ||
+           wk_fail(c, WK_EFORMAT, "uneven levels are for up to %d bits, without zeros",
+                   WK_MAX_LEVEL_BITS);
+}

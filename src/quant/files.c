@@ -10,17 +10,27 @@ static const wk_entry *find_gguf_matrix(const wk_file *file, const char *name) {
     const int64_t index = wk_file_find(file, name);
     const wk_entry *entry = index < 0 ? NULL : &wk_entries(file)[index];
     if (!entry || !entry->blocks || entry->shape.ndim != 2 || !entry->size) return NULL;
-    return entry->blocks->has_minimums || entry->blocks->levels ? NULL : entry;
+    return entry->blocks->has_minimums ? NULL : entry;
+}
+
+static wk_quantized_meta gguf_meta(const wk_entry *entry) {
+    return (wk_quantized_meta){.rows = entry->shape.sizes[0],
+                               .columns = entry->shape.sizes[1],
+                               .group_size = entry->blocks->group_size,
+                               .bits = entry->blocks->bits,
+                               .dtype = WK_FLOAT32};
 }
 
 static wk_quantized *read_gguf_matrix(wk_ctx *c, const wk_entry *entry) {
     const wk_gguf_type *type = entry->blocks;
-    wk_tensor *scales, *codes = wk_gguf_codes(c, entry, &scales), *zeros = NULL;
-    if (!codes) return NULL;
-    if (!type->levels && type->zero != 1 << (type->bits - 1))
-        zeros = wk_full_like(c, scales, wk_int(c, type->zero), WK_DTYPE(WK_UINT8));
-    return wk_quantized_from_parts(c, codes, scales, zeros, type->bits,
-                                   WK_GROUP_SIZE(type->group_size));
+    const wk_quantized_meta meta = gguf_meta(entry);
+    wk_parts parts = {0};
+    if (!(parts.codes = wk_gguf_codes(c, entry, &parts.scales))) return NULL;
+    if (type->levels)
+        parts.levels = wk_from_data(c, type->levels, WK_INT8, WK_LIST(1 << type->bits));
+    else if (type->zero != 1 << (type->bits - 1))
+        parts.zeros = wk_full_like(c, parts.scales, wk_int(c, type->zero), WK_DTYPE(WK_UINT8));
+    return wk_ready(c) ? wk_check_and_assemble(c, &meta, parts) : NULL;
 }
 
 bool wk_file_is_quantized(const wk_file *file, const char *name) {
@@ -57,14 +67,8 @@ bool wk_file_describe_quantized(wk_ctx *c, const wk_file *file, const char *name
     if (check_is_quantized(c, file, name) && wk_check_given(c, info, "info")) {
         const wk_entry *entry = find_gguf_matrix(file, name);
         wk_quantized_meta meta;
-        if (entry)
-            *info = (wk_quantized_info){entry->shape.sizes[0],
-                                        entry->shape.sizes[1],
-                                        entry->blocks->bits,
-                                        entry->blocks->group_size,
-                                        WK_FLOAT32,
-                                        false};
-        else if (wk_describe_stored_matrix(c, file, name, &meta))
+        if (entry) meta = gguf_meta(entry);
+        if (entry || wk_describe_stored_matrix(c, file, name, &meta))
             *info = (wk_quantized_info){meta.rows,       meta.columns, meta.bits,
                                         meta.group_size, meta.dtype,   meta.is_transposed};
         blame_file(c, name);

@@ -40,7 +40,7 @@ static void transfer_strip(const transfer *job, char *strip, int64_t first_row, 
 static void transfer_panels(void *argument, int64_t begin, int64_t end) {
     const transfer *job = argument;
     const wk_quantized *self = job->self;
-    int64_t groups = self->first.groups, size = wk_scale_size(self);
+    int64_t groups = self->format.groups, size = wk_scale_size(self);
     for (int64_t number = begin; number < end; number++) {
         int64_t first_row = number * self->panel_rows;
         int64_t rows = wk_imin(self->panel_rows, self->meta.rows - first_row);
@@ -54,20 +54,22 @@ static void transfer_panels(void *argument, int64_t begin, int64_t end) {
                         (size_t)size);
             if (panel.zeros)
                 move_column(job, (char *)panel.zeros, 1, job->zeros + at, groups, rows, 1);
-            for (int64_t strip = 0; strip < panel.strips_per_group; strip++)
+            for (int64_t strip = 0; job->codes && strip < self->format.strips_per_group; strip++)
                 transfer_strip(job, panel.codes + strip * self->strip_bytes, first_row, rows,
                                wk_strip_columns(self, group, strip));
         }
     }
 }
 
-static void transfer_all(wk_ctx *c, const wk_quantized *self, const wk_tensor *codes,
-                         const wk_tensor *scales, const wk_tensor *zeros, bool fills_panels) {
-    if (!self->panels || !self->first.groups) return;
-    transfer job = {self, wk_tensor_data(codes), wk_tensor_data(scales),
+static void transfer_all(wk_ctx *c, const wk_quantized *self, const wk_parts *parts,
+                         bool fills_panels) {
+    if (!self->panels || !self->format.groups) return;
+    const wk_tensor *codes = parts->codes, *scales = parts->scales, *zeros = parts->zeros;
+    transfer job = {self, codes ? wk_tensor_data(codes) : NULL, wk_tensor_data(scales),
                     zeros ? wk_tensor_data(zeros) : NULL, fills_panels};
-    wk_storage *storages[] = {codes->storage, scales->storage, zeros ? zeros->storage : NULL};
-    double nanoseconds = NS_PER_CODE * (double)wk_tensor_numel(codes);
+    wk_storage *storages[] = {scales->storage, (codes ? codes : scales)->storage,
+                              zeros ? zeros->storage : NULL};
+    double nanoseconds = NS_PER_CODE * (double)wk_tensor_numel(codes ? codes : scales);
     wk_cpu_work work = wk_cpu_begin(c, nanoseconds, storages, zeros ? 3 : 2);
     wk_parallel_for(c->threads, self->panels, 1, nanoseconds, transfer_panels, &job);
     wk_cpu_end(work);
@@ -92,85 +94,73 @@ wk_quantized *wk_quantized_new(wk_ctx *c, const wk_quantized_meta *meta, wk_pane
         .panel_rows = panels.rows,
         .panels = wk_divide_up(meta->rows, panels.rows),
         .strip_bytes = 4 * panels.rows * meta->bits,
-        .first = {.bits = meta->bits,
-                  .groups = wk_group_count(meta),
-                  .strips_per_group =
-                      wk_divide_up(wk_imin(meta->group_size, meta->columns), WK_STRIP),
-                  .has_wide_scales = panels.has_wide_scales},
+        .format = {.bits = meta->bits,
+                   .groups = wk_group_count(meta),
+                   .group_size = meta->group_size,
+                   .strips_per_group =
+                       wk_divide_up(wk_imin(meta->group_size, meta->columns), WK_STRIP),
+                   .codes = WK_IMAGE_HEADER_SIZE,
+                   .has_wide_scales = panels.has_wide_scales,
+                   .has_levels = panels.levels != NULL},
     };
     wk_object_init(&self->object, destroy);
     wk_scope_push(c, &self->object);
 
-    int64_t groups = self->panels * self->first.groups;
-    int64_t code_bytes = groups * self->first.strips_per_group * self->strip_bytes;
-    int64_t scale_bytes = groups * panels.rows * wk_scale_size(self);
-    int64_t size =
-        WK_IMAGE_HEADER_SIZE + code_bytes + scale_bytes + panels.has_zeros * groups * panels.rows;
+    wk_lowbit_format *f = &self->format;
+    if (panels.levels) memcpy(f->levels, panels.levels, (size_t)1 << meta->bits);
+    const int64_t groups = self->panels * f->groups;
+    f->scales = f->codes + groups * f->strips_per_group * self->strip_bytes;
+    int64_t size = f->scales + groups * panels.rows * wk_scale_size(self);
+    if (panels.has_zeros) {
+        f->zeros = size;
+        size += groups * panels.rows;
+    }
+    if (panels.is_rotated) {
+        f->factors = size;
+        size += meta->columns * (int64_t)sizeof(float);
+    }
     if (image && image->sizes[0] != size)
         return wk_fail(c, WK_EFORMAT,
                        "the image has %" PRId64 " bytes, and its header calls for %" PRId64,
                        image->sizes[0], size);
-    self->image = wk_retain(image ? image : wk_empty(c, &size, 1, WK_DTYPE(WK_UINT8)));
+    self->image =
+        wk_retain(image ? image : wk_empty(c, &size, 1, WK_DTYPE(WK_UINT8), WK_DEVICE(WK_CPU)));
     if (!self->image) return NULL;
     wk_storage_pin(self->image->storage);
-    self->first.codes = wk_tensor_data(self->image) + WK_IMAGE_HEADER_SIZE;
-    self->first.scales = self->first.codes + code_bytes;
-    self->first.zeros = panels.has_zeros ? (uint8_t *)self->first.scales + scale_bytes : NULL;
     if (!image) wk_write_image_header(self);
     return self;
 }
 
-wk_quantized *wk_assemble(wk_ctx *c, const wk_quantized_meta *meta, const wk_tensor *codes,
-                          const wk_tensor *scales, const wk_tensor *zeros) {
+wk_quantized *wk_assemble(wk_ctx *c, const wk_quantized_meta *meta, wk_parts parts) {
     if (!wk_ready(c)) return NULL;
-    wk_panel_layout panels = {wk_native_panel_rows(), scales->dtype == WK_FLOAT32, zeros != NULL};
+    wk_panel_layout panels = {wk_native_panel_rows(), parts.scales->dtype == WK_FLOAT32,
+                              parts.zeros != NULL, parts.factors != NULL,
+                              parts.levels ? (const int8_t *)wk_tensor_data(parts.levels) : NULL};
     wk_quantized *self = wk_quantized_new(c, meta, panels, NULL);
-    if (self) transfer_all(c, self, codes, scales, zeros, true);
+    if (!self) return NULL;
+    if (parts.factors && meta->columns)
+        memcpy(wk_factors_of(self), wk_tensor_data(parts.factors),
+               (size_t)meta->columns * sizeof(float));
+    transfer_all(c, self, &parts, true);
     return self;
 }
 
-wk_tensor *wk_op_quantized_parts(wk_ctx *c, const wk_quantized *weight, wk_tensor **scales,
-                                 wk_tensor **zeros) {
-    int64_t rows = weight->meta.rows, groups = weight->first.groups;
-    wk_dtype scale_dtype = weight->first.has_wide_scales ? WK_FLOAT32 : WK_BFLOAT16;
-    wk_tensor *codes = wk_empty(c, WK_LIST(rows, weight->meta.columns), WK_DTYPE(WK_UINT8));
-    *scales = wk_empty(c, WK_LIST(rows, groups), WK_DTYPE(scale_dtype));
-    *zeros = weight->first.zeros ? wk_empty(c, WK_LIST(rows, groups), WK_DTYPE(WK_UINT8)) : NULL;
-    if (!wk_ready(c)) return NULL;
-    transfer_all(c, weight, codes, *scales, *zeros, false);
-    return codes;
-}
-
-static wk_tensor *checked_part(wk_ctx *c, wk_tensor *part, const char *name, bool is_scales,
-                               const wk_quantized_meta *meta, int64_t columns) {
-    if (is_scales ? part->dtype != WK_BFLOAT16 && part->dtype != WK_FLOAT32
-                  : part->dtype != WK_UINT8)
-        return wk_fail(c, WK_EDTYPE, "the %s must be %s, not %s", name,
-                       is_scales ? "bfloat16 or float32" : "uint8", wk_dtype_name(part->dtype));
-    int64_t sizes[] = {meta->rows, columns};
-    if (wk_has_sizes(part, 2, sizes)) return wk_dense_as(c, part, part->dtype);
-    return wk_fail(c, WK_ESHAPE, "the %s must have shape %s, not %s", name,
-                   wk_ints_text(sizes, 2).chars, wk_shape_text(part).chars);
-}
-
-wk_quantized *wk_op_quantized_from_parts(wk_ctx *c, wk_tensor *codes, wk_tensor *scales,
-                                         wk_tensor *zeros, int64_t bits, int64_t group_size,
-                                         wk_dtype dtype, bool transposed) {
-    if (!dtype) dtype = WK_FLOAT32;
-    if (!wk_check_quantized_meta(c, bits, group_size, dtype)) return NULL;
-    if (codes->ndim != 2)
-        return wk_fail(c, WK_ESHAPE, "the codes must be a matrix, not of shape %s",
-                       wk_shape_text(codes).chars);
-    wk_quantized_meta meta = {codes->sizes[0], codes->sizes[1], group_size,
-                              (int)bits,       dtype,           transposed};
-    int64_t groups = wk_group_count(&meta);
-    codes = checked_part(c, codes, "codes", false, &meta, meta.columns);
-    scales = checked_part(c, scales, "scales", true, &meta, groups);
-    if (zeros) zeros = checked_part(c, zeros, "zeros", false, &meta, groups);
-    if (!wk_ready(c) || !wk_check_codes(c, codes, bits, "code") ||
-        (zeros && !wk_check_codes(c, zeros, bits, "zero")) || !wk_check_finite(c, scales, "scale"))
-        return NULL;
-    return wk_assemble(c, &meta, codes, scales, zeros);
+bool wk_take_apart(wk_ctx *c, const wk_quantized *weight, bool wants_codes, wk_parts *parts) {
+    const wk_lowbit_format *f = &weight->format;
+    const int64_t rows = weight->meta.rows, columns = weight->meta.columns;
+    *parts = (wk_parts){0};
+    if (wants_codes)
+        parts->codes = wk_empty(c, WK_LIST(rows, columns), WK_DTYPE(WK_UINT8), WK_DEVICE(WK_CPU));
+    parts->scales =
+        wk_empty(c, WK_LIST(rows, f->groups),
+                 WK_DTYPE(f->has_wide_scales ? WK_FLOAT32 : WK_BFLOAT16), WK_DEVICE(WK_CPU));
+    if (f->zeros)
+        parts->zeros = wk_empty(c, WK_LIST(rows, f->groups), WK_DTYPE(WK_UINT8), WK_DEVICE(WK_CPU));
+    if (f->has_levels) parts->levels = wk_from_data(c, f->levels, WK_INT8, WK_LIST(1 << f->bits));
+    if (f->factors)
+        parts->factors = wk_from_data(c, wk_factors_of(weight), WK_FLOAT32, WK_LIST(columns));
+    if (wk_ready(c)) transfer_all(c, weight, parts, false);
+    return wk_ready(c);
 }
 
 int64_t wk_quantized_rows(const wk_quantized *weight) { return weight ? weight->meta.rows : 0; }
@@ -188,9 +178,15 @@ bool wk_quantized_is_transposed(const wk_quantized *weight) {
     return weight && weight->meta.is_transposed;
 }
 
+bool wk_quantized_is_rotated(const wk_quantized *weight) {
+    return weight && weight->format.factors;
+}
+
 int64_t wk_quantized_bytes(const wk_quantized *weight) {
     if (!weight) return 0;
-    int64_t groups = weight->meta.rows * weight->first.groups;
+    const wk_lowbit_format *f = &weight->format;
     return wk_packed_size(&weight->meta) +
-           groups * (wk_scale_size(weight) + (weight->first.zeros != NULL));
+           weight->meta.rows * f->groups * (wk_scale_size(weight) + (f->zeros != 0)) +
+           (f->has_levels << f->bits) +
+           (f->factors ? weight->meta.columns * (int64_t)sizeof(float) : 0);
 }

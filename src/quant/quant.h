@@ -26,8 +26,21 @@ typedef struct {
 
 typedef struct {
     int64_t rows;
-    bool has_wide_scales, has_zeros;
+    bool has_wide_scales, has_zeros, is_rotated;
+    const int8_t *levels; // one for each code, or NULL
 } wk_panel_layout;
+
+/** Some successive groups of a panel. */
+typedef struct {
+    char *codes;
+    char *scales;   // for each group, one for each row: bfloat16, or float32
+    uint8_t *zeros; // likewise; NULL if each is 2^(bits-1)
+} wk_panel;
+
+/** A matrix as row-major tensors, which docs/quant.md describes. The last three may be NULL. */
+typedef struct {
+    wk_tensor *codes, *scales, *zeros, *levels, *factors;
+} wk_parts;
 
 /** A quantised matrix, laid out in the panels that cpu/lowbit/kernels.h describes. */
 struct wk_quantized {
@@ -36,8 +49,9 @@ struct wk_quantized {
     wk_quantized_meta meta;
     float max_weight; // from wk_max_weight
     int64_t panel_rows, panels, strip_bytes;
-    wk_panel first;   // the first panel, with all its groups
-    wk_tensor *image; // retained and pinned: a header, then all the codes, scales and zeros
+    wk_lowbit_format format;
+    wk_tensor
+        *image; // retained and pinned: a header, then all the codes, scales, zeros and factors
 };
 
 WK_INLINE int64_t wk_group_count(const wk_quantized_meta *meta) {
@@ -54,18 +68,28 @@ WK_INLINE const struct wk_lowbit_kernels *wk_lowbit(void) { return wk_cpu_best_k
 WK_INLINE int64_t wk_native_panel_rows(void) { return wk_cpu_best_kernels()->vector_bytes / 4; }
 
 WK_INLINE int64_t wk_scale_size(const wk_quantized *self) {
-    return self->first.has_wide_scales ? 4 : 2;
+    return self->format.has_wide_scales ? 4 : 2;
 }
 
 /** A panel, from one of its groups on. */
 WK_INLINE wk_panel wk_panel_at(const wk_quantized *self, int64_t number, int64_t group) {
-    wk_panel panel = self->first;
-    int64_t before = number * panel.groups + group;
-    panel.codes += before * panel.strips_per_group * self->strip_bytes;
-    panel.scales += before * self->panel_rows * wk_scale_size(self);
-    if (panel.zeros) panel.zeros += before * self->panel_rows;
-    panel.groups -= group;
-    return panel;
+    const wk_lowbit_format *f = &self->format;
+    const int64_t before = number * f->groups + group, lanes = before * self->panel_rows;
+    char *image = wk_tensor_data(self->image);
+    return (wk_panel){image + f->codes + before * f->strips_per_group * self->strip_bytes,
+                      image + f->scales + lanes * wk_scale_size(self),
+                      f->zeros ? (uint8_t *)image + f->zeros + lanes : NULL};
+}
+
+/** What each input is multiplied by before it is rotated, or NULL if inputs are not rotated. */
+WK_INLINE float *wk_factors_of(const wk_quantized *self) {
+    return self->format.factors ? (float *)(wk_tensor_data(self->image) + self->format.factors)
+                                : NULL;
+}
+
+/** Whether an element is scale * (code - zero), which is all that version 1 of the formats has. */
+WK_INLINE bool wk_is_plain(const wk_quantized *self) {
+    return !self->format.has_levels && !self->format.factors;
 }
 
 /** The columns of a strip of a group. There may be none, in a row's last group. */
@@ -92,6 +116,8 @@ WK_INLINE bool wk_check_given(wk_ctx *c, const void *argument, const char *name)
 
 bool wk_check_quantized_meta(wk_ctx *c, int64_t bits, int64_t group_size, wk_dtype dtype);
 
+bool wk_check_levels(wk_ctx *c, int bits, bool has_levels, bool has_zeros);
+
 // `name` is what a message calls an element.
 bool wk_check_codes(wk_ctx *c, wk_tensor *self, int64_t bits, const char *name);
 bool wk_check_finite(wk_ctx *c, wk_tensor *matrix, const char *name);
@@ -102,9 +128,13 @@ wk_quantized *wk_quantized_new(wk_ctx *c, const wk_quantized_meta *meta, wk_pane
                                wk_tensor *image);
 void wk_write_image_header(const wk_quantized *self);
 
-/** Makes a matrix from row-major parts that have been checked. */
-wk_quantized *wk_assemble(wk_ctx *c, const wk_quantized_meta *meta, const wk_tensor *codes,
-                          const wk_tensor *scales, const wk_tensor *zeros);
+/** Makes a matrix from dense parts that have been checked. */
+wk_quantized *wk_assemble(wk_ctx *c, const wk_quantized_meta *meta, wk_parts parts);
+
+/** The same from any parts. `meta` has been checked. */
+wk_quantized *wk_check_and_assemble(wk_ctx *c, const wk_quantized_meta *meta, wk_parts parts);
+
+bool wk_take_apart(wk_ctx *c, const wk_quantized *weight, bool wants_codes, wk_parts *parts);
 
 /** Runs a job on the thread pool, as long work. `read` is the caller's tensor that the job reads,
  *  which is pinned meanwhile, or NULL. */

@@ -1,6 +1,6 @@
 /** Choosing scales and codes. */
 #include "base/half.h"
-#include "quant/quant.h"
+#include "quant/rotated.h"
 
 #include <float.h>
 #include <math.h>
@@ -8,9 +8,9 @@
 
 static const double NS_PER_WEIGHT = 4; // an estimate, which decides how many threads are used
 
-typedef enum { SEARCH, SYMMETRIC, ASYMMETRIC, RULE_COUNT } rule;
+typedef enum { SEARCH, SYMMETRIC, ASYMMETRIC, ROTATED, RULE_COUNT } rule;
 
-static const char *const RULE_NAMES[] = {"search", "symmetric", "asymmetric"};
+static const char *const RULE_NAMES[] = {"search", "symmetric", "asymmetric", "rotated"};
 
 typedef struct {
     wk_quantized_meta meta;
@@ -77,16 +77,38 @@ bool wk_check_finite(wk_ctx *c, wk_tensor *matrix, const char *name) {
 static bool find_rule(wk_ctx *c, const char *name, rule *found) {
     for (*found = SEARCH; *found < RULE_COUNT; ++*found)
         if (strcmp(name, RULE_NAMES[*found]) == 0) return true;
-    return wk_fail(c, WK_EARGUMENT, "rule must be 'search', 'symmetric' or 'asymmetric', not %s",
+    return wk_fail(c, WK_EARGUMENT,
+                   "rule must be 'rotated', 'search', 'symmetric' or 'asymmetric', not %s",
                    wk_quote(name).chars);
 }
 
+static wk_tensor *checked_gram(wk_ctx *c, wk_tensor *gram, int64_t inputs) {
+    const int64_t sizes[] = {inputs, inputs};
+    if (!wk_dtype_is_float(gram->dtype))
+        return wk_fail(c, WK_EDTYPE, "the Gram matrix must be of a floating-point dtype, not %s",
+                       wk_dtype_name(gram->dtype));
+    if (!wk_has_sizes(gram, 2, sizes))
+        return wk_fail(c, WK_ESHAPE, "the Gram matrix must have shape %s, not %s",
+                       wk_ints_text(sizes, 2).chars, wk_shape_text(gram).chars);
+    gram = wk_dense_as(c, gram, WK_FLOAT32);
+    return wk_check_finite(c, gram, "element of the Gram matrix") ? gram : NULL;
+}
+
+/** Rotation needs some of float32's range on either side of the weights. */
+static bool can_be_rotated(wk_ctx *c, wk_tensor *weight) {
+    if (!wk_tensor_numel(weight)) return false;
+    const double largest = wk_item_float(c, wk_norm(c, weight, WK_P(INFINITY)));
+    return largest >= 0x1p-100 && largest <= 0x1p100;
+}
+
 wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size,
-                             const char *rule_name, bool is_transposed) {
+                             const char *rule_name, bool is_transposed, wk_tensor *gram) {
     quantize_job job;
     if (!wk_check_quantized_meta(c, bits, group_size, weight->dtype) ||
         !find_rule(c, rule_name, &job.rule))
         return NULL;
+    if (gram && job.rule != ROTATED)
+        return wk_fail(c, WK_EARGUMENT, "only the rule 'rotated' takes a Gram matrix");
     if (weight->ndim != 2)
         return wk_fail(c, WK_ESHAPE, "needs a matrix, not shape %s", wk_shape_text(weight).chars);
     job.meta = (wk_quantized_meta){weight->sizes[is_transposed],
@@ -99,6 +121,11 @@ wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t
     // Check in the caller's orientation, so that a message gives the caller's coordinates.
     if (!weight || !wk_check_finite(c, is_transposed ? wk_t(c, weight) : weight, "weight"))
         return NULL;
+
+    if (gram && !(gram = checked_gram(c, gram, job.meta.columns))) return NULL;
+    if (job.rule == ROTATED && can_be_rotated(c, weight))
+        return wk_quantize_rotated(c, &job.meta, weight, gram);
+    if (job.rule == ROTATED) job.rule = SEARCH;
 
     int64_t sizes[] = {job.meta.rows, wk_group_count(&job.meta)};
     wk_tensor *codes = wk_empty(c, weight->sizes, 2, WK_DTYPE(WK_UINT8));
@@ -113,5 +140,5 @@ wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t
     if (job.meta.columns)
         wk_quant_run(c, weight, job.meta.rows, NS_PER_WEIGHT * (double)wk_tensor_numel(weight),
                      quantize_rows, &job);
-    return wk_assemble(c, &job.meta, codes, scales, zeros);
+    return wk_assemble(c, &job.meta, (wk_parts){.codes = codes, .scales = scales, .zeros = zeros});
 }

@@ -17,17 +17,27 @@ typedef struct {
 
 static void decode(const wk_quantized *weight, const wk_panel *panel, int64_t lane,
                    const uint8_t *restrict codes, int64_t count, float *restrict values) {
-    float scale = panel->has_wide_scales
+    const wk_lowbit_format *f = &weight->format;
+    float scale = f->has_wide_scales
                       ? ((const float *)panel->scales)[lane]
                       : wk_bfloat16_to_float(((const uint16_t *)panel->scales)[lane]);
-    int zero = panel->zeros ? panel->zeros[lane] : 1 << (weight->meta.bits - 1);
-    for (int64_t i = 0; i < count; i++) values[i] = scale * (float)(codes[i] - zero);
+    int zero = panel->zeros ? panel->zeros[lane] : 1 << (f->bits - 1);
+    if (f->has_levels)
+        for (int64_t i = 0; i < count; i++) values[i] = scale * (float)f->levels[codes[i]];
+    else
+        for (int64_t i = 0; i < count; i++) values[i] = scale * (float)(codes[i] - zero);
+}
 
-    // torchao's rules put the outer codes past the greatest weight, and so perhaps out of range.
-    float max_weight = weight->max_weight;
-    if (fabsf(scale) * (1 << WK_MAX_BITS) <= max_weight) return;
-    for (int64_t i = 0; i < count; i++)
-        values[i] = fminf(fmaxf(values[i], -max_weight), max_weight);
+/** Undoes the rotation. The outer codes may lie past the greatest weight, and so out of range. */
+static void restore(const wk_quantized *weight, float *restrict row) {
+    const int64_t columns = weight->meta.columns;
+    const float *factors = wk_factors_of(weight), limit = weight->max_weight;
+    if (factors) wk_lowbit()->rotate(row, row, NULL, columns);
+    for (int64_t i = 0; factors && i < columns; i++) row[i] *= factors[i];
+    for (int64_t i = 0; i < columns; i++) {
+        const float value = row[i] < -limit ? -limit : row[i];
+        row[i] = value > limit ? limit : value;
+    }
 }
 
 /** Whole bytes need no unpacking, so one row's can be read without the rest of the strip. */
@@ -39,21 +49,22 @@ static void read_lane(uint8_t *codes, const char *strip, int64_t lane, int64_t l
 /** Decodes rows that all lie in one panel. */
 static void decode_rows(const wk_quantized *weight, int64_t first, int64_t count, float *rows) {
     int64_t number = first / weight->panel_rows, first_lane = first % weight->panel_rows;
-    for (int64_t group = 0; group < weight->first.groups; group++) {
+    for (int64_t group = 0; group < weight->format.groups; group++) {
         wk_panel panel = wk_panel_at(weight, number, group);
-        for (int64_t strip = 0; strip < panel.strips_per_group; strip++) {
+        for (int64_t strip = 0; strip < weight->format.strips_per_group; strip++) {
             uint8_t codes[WK_MAX_PANEL_ROWS][WK_STRIP];
             const char *packed = panel.codes + strip * weight->strip_bytes;
-            if (count == 1 && panel.bits == WK_MAX_BITS)
+            if (count == 1 && weight->format.bits == WK_MAX_BITS)
                 read_lane(codes[first_lane], packed, first_lane, weight->panel_rows);
             else
-                wk_lowbit()->unpack_strip(codes[0], packed, panel.bits);
+                wk_lowbit()->unpack_strip(codes[0], packed, weight->format.bits);
             wk_columns columns = wk_strip_columns(weight, group, strip);
             for (int64_t i = 0; i < count; i++)
                 decode(weight, &panel, first_lane + i, codes[first_lane + i], columns.count,
                        rows + i * weight->meta.columns + columns.first);
         }
     }
+    for (int64_t i = 0; i < count; i++) restore(weight, rows + i * weight->meta.columns);
 }
 
 static void decode_range(void *argument, int64_t begin, int64_t end) {

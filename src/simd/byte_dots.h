@@ -73,21 +73,32 @@ WK_INLINE ints vdot_bytes(const byte_lanes *codes, const int8_t *x, int width) {
     return dot_small_bytes(low, x, 4) + dot_small_bytes(high, x, 4) * 16;
 }
 
-// vdot_bytes_at_once is the same in one instruction for each vector, where the processor has that.
-// It is in assembly, since an intrinsic would need the whole file built for those processors.
-// The function that it is inlined in must be marked WK_USES_DOT_PRODUCT.
+/** table[code] for each byte, where the codes are below 16 and each 16 bytes repeat the table. */
+WK_INLINE byte_lanes vlookup_bytes(byte_lanes table, byte_lanes codes) {
+#if WK_ISA_AVX512
+    return (byte_lanes)_mm512_shuffle_epi8((__m512i)table, (__m512i)codes);
+#elif WK_ISA_AVX2
+    return (byte_lanes)_mm256_shuffle_epi8((__m256i)table, (__m256i)codes);
+#elif WK_ISA_NEON
+    return (byte_lanes)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)codes);
+#else
+    typedef uint8_t bytes __attribute__((vector_size(WK_VECTOR_BYTES)));
+    bytes found = (bytes)codes;
+    for (int i = 0; i < WK_VECTOR_BYTES; i++) found[i] = ((bytes)table)[found[i]];
+    return (byte_lanes)found;
+#endif
+}
+
+// vadd_dot(sums, codes, x, s) adds the products of vector s in one instruction, where the processor
+// has that. It is in assembly, since an intrinsic would need the whole file built for those
+// processors. The function that it is inlined in must be marked WK_USES_DOT_PRODUCT.
 #if WK_ISA_AVX512
 #define WK_DOT_PRODUCT_ISA "avx512_vnni"
 #define WK_USES_DOT_PRODUCT
+enum { DOT_CODES_ARE_SIGNED = false };
 
-WK_INLINE ints dot_four_vectors(const byte_lanes *codes, const int8_t *x, int width) {
-    (void)width;
-    ints sums = {0};
-    WK_UNROLL
-    for (int s = 0; s < 4; s++)
-        __asm__("vpdpbusd %2%{1to16%}, %1, %0"
-                : "+v"(sums)
-                : "v"(codes[s]), "m"(*(const int32_t *)(x + 4 * s)));
+WK_INLINE ints vadd_dot(ints sums, byte_lanes codes, const int8_t *x, int s) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(splat_four(x + 4 * s)));
     return sums;
 }
 
@@ -98,24 +109,18 @@ WK_INLINE ints dot_four_vectors(const byte_lanes *codes, const int8_t *x, int wi
 #else
 #define WK_USES_DOT_PRODUCT __attribute__((target("arch=armv8.2-a+dotprod")))
 #endif
+enum { DOT_CODES_ARE_SIGNED = true };
 
-WK_INLINE ints dot_four_vectors(const byte_lanes *codes, const int8_t *x, int width) {
-    uint64_t flips = width == 8 ? 0x8080808080808080 : 0; // the instruction takes signed codes
-    int8x16_t values = vld1q_s8(x);
-    ints sums = (ints){0} + (flips ? 128 * vaddlvq_s8(values) : 0);
-    __asm__("sdot %0.4s, %1.16b, %5.4b[0]\n\t"
-            "sdot %0.4s, %2.16b, %5.4b[1]\n\t"
-            "sdot %0.4s, %3.16b, %5.4b[2]\n\t"
-            "sdot %0.4s, %4.16b, %5.4b[3]"
-            : "+&w"(sums)
-            : "w"(codes[0] ^ flips), "w"(codes[1] ^ flips), "w"(codes[2] ^ flips),
-              "w"(codes[3] ^ flips), "w"(values));
+WK_INLINE ints vadd_dot(ints sums, byte_lanes codes, const int8_t *x, int s) {
+    const int8x16_t half = vld1q_s8(x + s / 4 * 16);
+    switch (s % 4) {
+    case 0: __asm__("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums) : "w"(codes), "w"(half)); break;
+    case 1: __asm__("sdot %0.4s, %1.16b, %2.4b[1]" : "+w"(sums) : "w"(codes), "w"(half)); break;
+    case 2: __asm__("sdot %0.4s, %1.16b, %2.4b[2]" : "+w"(sums) : "w"(codes), "w"(half)); break;
+    default: __asm__("sdot %0.4s, %1.16b, %2.4b[3]" : "+w"(sums) : "w"(codes), "w"(half));
+    }
     return sums;
 }
-#endif
-
-#if defined(WK_DOT_PRODUCT_ISA)
-WK_INLINE ints vdot_bytes_at_once(const byte_lanes *codes, const int8_t *x, int width) {
-    return dot_four_vectors(codes, x, width) + dot_four_vectors(codes + 4, x + 16, width);
-}
+#else
+enum { DOT_CODES_ARE_SIGNED = false };
 #endif

@@ -186,8 +186,17 @@ def test_quantize_gguf():
     Path("m.gguf").write_bytes(gguf_by_hand(tensors, [("sizes", value("aI", [1, 2]))]))
     output("quantize", "m.gguf", "q.safetensors", "--bits", "4")
     (matrix,) = wick.load("q.safetensors").values()
-    assert wick.equal(matrix.dequantize(), wick.quant.quantize(wick.tensor(weight), 4).dequantize())
+    want = wick.quant.quantize(wick.tensor(weight), 4, rule="rotated")
+    assert wick.equal(matrix.dequantize(), want.dequantize())
     assert wick.load_metadata("q.safetensors") == {"sizes": "[1, 2]"}
+
+
+def test_quantize_knows_the_tables_of_gguf():
+    table = np.ones((64, 32), np.float16)
+    names = "token_embd.weight", "output.weight", "blk.0.attn_output.weight"
+    Path("m.gguf").write_bytes(gguf_by_hand([(n, "F16", table.shape, table) for n in names], []))
+    output("quantize", "m.gguf", "q.safetensors", "--bits", "4")
+    assert [wick.load("q.safetensors")[name].bits for name in names] == [8, 8, 4]
 
 
 def test_inspect_npy():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import tokenizers
 import torch
+import wick
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
@@ -159,6 +160,87 @@ def test_perplexity_is_that_of_transformers_and_survives_8_bits(folder, tmp_path
     assert perplexity(
         folder, tmp_path, PROSE[:900], quantized(folder, tmp_path, 8)
     ) == pytest.approx(want, rel=0.01)
+
+
+def divergence(folder, scratch, *words):
+    return float(run_on_text(folder, scratch, PROSE[:1500], "--divergence", *words).split()[1])
+
+
+def test_divergence_is_that_of_transformers(folder, tmp_path):
+    weights = quantized(folder, tmp_path, 3)
+    model, tokenizer = reference(folder)
+    windows = torch.tensor(tokenizer.encode(PROSE[:1500]).ids).unfold(0, 96, 96)
+    want = model(windows).logits[:, 48:].log_softmax(-1)
+    for name, value in wick.load(weights.split("=")[1]).items():
+        values = torch.from_dlpack(value if wick.is_tensor(value) else value.dequantize())
+        model.get_parameter(name).copy_(values.T if getattr(value, "transposed", 0) else values)
+    got = model(windows).logits[:, 48:].log_softmax(-1)
+    expected = (want.exp() * (want - got)).sum(-1).mean().item()
+    assert divergence(folder, tmp_path, weights) == pytest.approx(expected, rel=0.03)
+
+
+def test_a_cache_of_16_bits_hardly_changes_the_predictions(folder, tmp_path):
+    exact, rough = (
+        perplexity(folder, tmp_path, PROSE[:900], f"--cache-bits={bits}") for bits in (32, 16)
+    )
+    assert exact != rough == pytest.approx(exact, rel=1e-3)
+    greedy = folder, "The first", "--temperature=0", "--tokens=8"
+    assert run(*greedy, "--cache-bits=16") == run(*greedy)
+    assert "16 or 32" in run(*greedy, "--cache-bits=8", status=2)
+
+
+def grams_in(path):
+    grams = {name: torch.from_dlpack(gram) for name, gram in wick.load(path).items()}
+    return grams | {name: grams[of] for name, of in wick.load_metadata(path).items() if of in grams}
+
+
+def grams_of(model, batches):
+    names, grams = {id(weight): name for name, weight in model.named_parameters()}, {}
+
+    def gather(layer, args):
+        x, name = args[0].flatten(0, 1), names[id(layer.weight)]
+        grams[name] = grams.get(name, 0) + x.T @ x
+
+    for layer in model.modules():
+        if type(layer).__name__ in ("Linear", "Conv1D"):
+            layer.register_forward_pre_hook(gather)
+    for ids in batches:
+        model(ids)
+    return grams
+
+
+def test_calibration_gathers_the_inputs_that_transformers_has(folder, tmp_path):
+    run_on_text(folder, tmp_path, PROSE[:900], "--calibrate", tmp_path / "stats", "--tokens=200")
+    model, tokenizer = reference(folder)
+    windows = torch.tensor([tokenizer.encode(PROSE[:900]).ids[:200]]).split(96, 1)
+    want = grams_of(model, windows)
+    torch.testing.assert_close(grams_in(tmp_path / "stats"), want, rtol=1e-3, atol=1e-2)
+
+
+def test_the_models_own_text_has_the_statistics_of_its_samples(folder, tmp_path):
+    words = folder, "--calibrate", tmp_path / "stats", f"--tokens={256 * 96}"
+    run(*words)
+    first = (tmp_path / "stats").read_bytes()
+    run(*words)
+    assert (tmp_path / "stats").read_bytes() == first
+
+    model, got = reference(folder)[0], grams_in(tmp_path / "stats")
+    torch.manual_seed(0)
+    ids, cache = [torch.randint(512, (256, 1))], None
+    while len(ids) < 96:
+        step = model(ids[-1], past_key_values=cache)
+        cache = step.past_key_values
+        ids.append(step.logits[:, 0].softmax(-1).multinomial(1))
+    for name, want in grams_of(model, [torch.cat(ids, 1)]).items():
+        assert (got[name] - want).norm() < 0.15 * want.norm(), name
+
+
+def test_calibration_spares_other_files(folder, tmp_path):
+    before = (folder / "model.safetensors").read_bytes()
+    assert "is not replaced" in run(folder, "--calibrate", folder / "model.safetensors", status=1)
+    assert (folder / "model.safetensors").read_bytes() == before
+    assert "absent" in run(folder, "--calibrate", tmp_path / "absent/stats", status=1)
+    assert "needs --weights" in run(folder, "a", "--divergence", status=2)
 
 
 def test_a_square_matrix_that_is_the_wrong_way_round_is_named(folder, tmp_path):

@@ -74,6 +74,20 @@ def test_extreme_scores(queries):
     check(query, key, value, mask)
 
 
+@pytest.mark.parametrize("keys", [127, 128, 513, 2049, 17000])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+def test_threads_share_the_keys_of_one_head(keys, dtype):
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(1, n, 24, dtype=dtype) for n in (3, keys, keys))
+    mask = torch.ones(3, keys, dtype=torch.bool)
+    mask[0, :-1], mask[1, 1:] = False, False
+    value[0, keys // 2] = math.nan
+    mask[2, keys // 2] = False
+    got = ours(query, key, value, mask)
+    assert torch.equal(got[0, :2], value[0, [-1, 0]]) and got.isfinite().all()
+    check(query * 4, key, value.nan_to_num(), mask)
+
+
 def test_empty_dimensions():
     for shapes in [
         [(2, 3), (0, 3), (0, 4)],

@@ -125,6 +125,24 @@ static void quantising_has_the_known_error(void **state) {
                 0.002);
 }
 
+/** A row alone and rows together take different loops, which must agree to the bit. */
+static void rotated_products_match_their_matrices(void **state) {
+    wk_ctx *c = *state;
+    wk_manual_seed(c, 2);
+    wk_tensor *weight = wk_randn(c, WK_LIST(45, 215)), *x = wk_randn(c, WK_LIST(70, 215));
+    wk_mul_(c, wk_select(c, x, 1, 3), wk_int(c, 300));
+    wk_tensor *gram = wk_mm(c, wk_t(c, x), x);
+    for (int bits = 2; bits <= 8; bits++) {
+        wk_quantized *q = wk_quantize(c, weight, bits, WK_RULE("rotated"), WK_GRAM(gram));
+        wk_tensor *got = wk_quantized_linear(c, x, q), *want = wk_linear(c, x, wk_dequantize(c, q));
+        wk_tensor *lost = wk_norm(c, wk_sub(c, got, want));
+        assert_true(wk_item_float(c, wk_div(c, lost, wk_norm(c, want))) < 0.002);
+        assert_same(c, wk_quantized_linear(c, wk_select(c, x, 0, 66), q), wk_select(c, got, 0, 66));
+        lost = wk_norm(c, wk_sub(c, want, wk_linear(c, x, weight)));
+        assert_true(wk_item_float(c, wk_div(c, lost, wk_norm(c, want))) < 0.4 / (1 << bits));
+    }
+}
+
 static void mistakes_are_refused(void **state) {
     wk_ctx *c = *state;
     wk_tensor *x = counting(c, 2, 8);
@@ -154,6 +172,18 @@ static void use_every_function(wk_ctx *c) {
     wk_unpack(c, wk_pack(c, wk_to_dtype(c, indices, WK_INT8), 3, 64), 3, 64);
 }
 
+static void calibrate_and_rotate(wk_ctx *c) {
+    wk_tensor *x = counting(c, 3, 40), *gram = wk_mm(c, wk_t(c, x), x);
+    const char *names[] = {"w", "v"};
+    unlink(path);
+    wk_save_calibration(c, path, names, WK_TENSORS(gram, gram));
+    wk_save_calibration(c, path, NULL, NULL, 0);
+    gram = wk_get_gram(c, wk_open(c, path), "v");
+    wk_quantized *weight = wk_quantize(c, x, 3, WK_RULE("rotated"), WK_GRAM(gram));
+    wk_save_quantized(c, path, names, (wk_tensor *[]){NULL}, &weight, 1);
+    wk_quantized_linear(c, x, wk_get_quantized(c, wk_open(c, path), "w"));
+}
+
 static void codes_do_not_pass_for_their_matrix(void **state) {
     wk_ctx *c = *state;
     wk_quantized *weights[] = {wk_quantize(c, counting(c, 8, 3), 4, WK_TRANSPOSED)};
@@ -174,6 +204,7 @@ static void codes_do_not_pass_for_their_matrix(void **state) {
 static void any_allocation_may_fail(void **state) {
     (void)state;
     fail_each_allocation(use_every_function);
+    fail_each_allocation(calibrate_and_rotate);
     unlink(path);
 }
 
@@ -184,6 +215,7 @@ int main(void) {
         CONTEXT_TEST(buffers_of_no_whole_blocks_are_refused),
         CONTEXT_TEST(products_of_whole_numbers_are_exact),
         CONTEXT_TEST(quantising_has_the_known_error),
+        CONTEXT_TEST(rotated_products_match_their_matrices),
         CONTEXT_TEST(mistakes_are_refused),
         CONTEXT_TEST(codes_do_not_pass_for_their_matrix),
         CONTEXT_TEST(any_allocation_may_fail),

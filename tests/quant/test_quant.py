@@ -14,7 +14,7 @@ import torch
 import wick
 from wick import quant
 
-RULES = ["search", "symmetric", "asymmetric"]
+RULES = ["search", "symmetric", "asymmetric", "rotated"]
 
 
 def gaussian(*shape, seed=0):
@@ -135,7 +135,7 @@ def test_the_search_is_within_two_percent_of_trying_every_scale(bits, group_size
 
 
 @pytest.mark.parametrize("bits", range(2, 9))
-@pytest.mark.parametrize("rule", RULES[1:])
+@pytest.mark.parametrize("rule", RULES[1:3])
 def test_torchaos_rules(bits, rule):
     weight = gaussian(19, 128) + wick.linspace(-4, 4, 19)[:, None]
     weight[3] = 0
@@ -163,7 +163,7 @@ def test_weights_of_any_size_keep_their_accuracy(dtype):
 
 
 @pytest.mark.parametrize("dtype", [wick.float16, wick.bfloat16, wick.float32])
-@pytest.mark.parametrize("rule", RULES[1:])
+@pytest.mark.parametrize("rule", RULES[1:3])
 def test_the_greatest_weights_do_not_become_infinite(dtype, rule):
     greatest = wick.finfo(dtype).max
     weight = wick.tensor([[-greatest, greatest] * 4], dtype=dtype)
@@ -177,7 +177,17 @@ def test_the_greatest_weights_do_not_become_infinite(dtype, rule):
 @pytest.mark.parametrize("bits", range(2, 9))
 @pytest.mark.parametrize(
     ("outputs", "inputs", "group_size", "rule"),
-    [(1, 1, 32, 0), (17, 33, 32, 2), (40, 200, 16, 1), (33, 500, 96, 2), (300, 1024, 2**40, 0)],
+    [
+        (1, 1, 32, 0),
+        (17, 33, 32, 2),
+        (40, 200, 16, 1),
+        (33, 500, 96, 2),
+        (300, 1024, 2**40, 0),
+        (1, 1, 32, 3),
+        (35, 127, 32, 3),
+        (50, 300, 40, 3),
+        (70, 640, 2**40, 3),
+    ],
 )
 def test_layers_agree_with_the_dequantised_matrix(bits, outputs, inputs, group_size, rule):
     q = quant.quantize(gaussian(inputs, outputs).T, bits, group_size, rule=RULES[rule])
@@ -298,7 +308,7 @@ def test_the_commands_options(model):
     assert "quantised 2 of 6 tensors" in done.stdout
     assert (
         repr(wick.load("out.safetensors")["wte.weight"])
-        == "Quantized(shape=(50, 64), bits=7, group_size=64, dtype=wick.float16)"
+        == "Quantized(shape=(50, 64), bits=7, group_size=64, dtype=wick.float16, rotated=True)"
     )
     assert (
         run("compare", "out.safetensors", "in.safetensors", "--rtol=0", "--atol=0.1").stdout
@@ -354,7 +364,7 @@ def save_layers(layers):
 def transposed_layers(*words):
     assert quantize_file("--bits=8", *words).stderr == ""
     assert (
-        run("compare", "out.safetensors", "in.safetensors", "--rtol=0", "--atol=.03").returncode
+        run("compare", "out.safetensors", "in.safetensors", "--rtol=0", "--atol=.04").returncode
         == 0
     )
     loaded = wick.load("out.safetensors")
@@ -551,10 +561,11 @@ def test_a_terminal_shows_progress(model):
     os.close(screen)
 
 
-def test_the_file_is_the_same_on_every_instruction_set(model):
+@pytest.mark.parametrize("bits", [3, 5])
+def test_the_file_is_the_same_on_every_instruction_set(model, bits):
     contents = set()
     for isa in ("avx512", "avx2", "neon", "portable"):
-        assert quantize_file("--bits=5", env=os.environ | {"WICK_ISA": isa}).returncode == 0
+        assert quantize_file(f"--bits={bits}", env=os.environ | {"WICK_ISA": isa}).returncode == 0
         with open("out.safetensors", "rb") as file:
             contents.add(file.read())
     assert len(contents) == 1
@@ -563,7 +574,8 @@ def test_the_file_is_the_same_on_every_instruction_set(model):
 @pytest.mark.parametrize(
     ("old", "new", "damage", "cause"),
     [
-        ("version=1", "version=2", None, "version 2 of the format"),
+        ("version=1", "version=3", None, "version 3 of the format"),
+        ("version=1", "version=2", None, "makes no sense"),
         ("rows=8", "rows=9", None, "its codes must be"),
         ("rows=8", "rows=99999999999999999999", None, "makes no sense"),
         ("rows=8", "rows=4611686018427387904", None, "makes no sense"),

@@ -116,6 +116,8 @@ def one_layer(inputs, outputs, bits=8, **options):
         (640, 113, 96, "asymmetric"),
         (96, 49, 48, "search"),
         (352, 64, 1000, "search"),
+        (301, 33, 32, "rotated"),
+        (320, 70, 48, "rotated"),
     ],
 )
 def test_a_layer_is_right_for_every_layout(bits, inputs, outputs, group_size, rule):
@@ -142,8 +144,14 @@ def test_a_row_depends_on_neither_other_rows_nor_threads():
     assert call(module, x[:0]).shape == (0, 200)
 
 
-def test_outliers_leave_the_other_activations_their_precision():
+def test_rotation_keeps_an_outlier_from_the_other_activations():
     module, twin = one_layer(512, 64)
+    x, outliers = torch.randn(8, 512), 300 * F.one_hot(torch.randint(512, (8,)), 512).float()
+    assert error(call(module, x + outliers) - twin(outliers), twin(x)) < 0.008
+
+
+def test_outliers_leave_the_other_activations_their_precision():
+    module, twin = one_layer(512, 64, rule="search")
     x, outliers = torch.randn(8, 512), torch.zeros(8, 512)
     for row in outliers:
         row[torch.cat([torch.randperm(256)[:4], torch.randperm(256)[:4] + 256])] = 200
@@ -309,7 +317,7 @@ def test_damaged_files_are_refused():
 
     refuses("'wick.quantized.2', from a later wick", "archive/archive_version", "wick.quantized.2")
     refuses("its weight 'w' is uint8", "archive/archive_version", "0")
-    refuses("weight 'w' .* version 2, from a later", payload, image[:7] + b"\2" + image[8:])
+    refuses("weight 'w' .* version 3, from a later", payload, image[:7] + b"\3" + image[8:])
     refuses("'w'", payload, image[:-1])
     config = "archive/data/weights/model_weights_config.json"
     repeated = members[config].replace(b'"strides": [{"as_int": 1}]', b'"strides": [{"as_int": 0}]')
@@ -351,12 +359,12 @@ def test_the_command_writes_what_the_function_does():
     Path("in.pt2").write_bytes(data := export(LanguageModel(), IDS))
     status, report = command("quantize", "in.pt2", "out.pt2", "--bits=4")
     assert status == 0
-    assert "up.weight [160, 64] 4 40960 5760 0.0" in report
-    assert "(read by an embedding): 1 tensor, 6800 bytes tokens.weight" in report
+    assert "up.weight [160, 64] 4 40960 6032 0.0" in report
+    assert "(read by an embedding): 1 tensor, 7056 bytes tokens.weight" in report
     assert "quantised 3 of 7 tensors" in report
     members = members_of(Path("out.pt2").read_bytes())
     assert members == members_of(quantized(data, 4))
-    assert sum(len(each) for name, each in members.items() if "/weight_" in name) < 22000
+    assert sum(len(each) for name, each in members.items() if "/weight_" in name) < 23000
 
     assert "up.weight 4 bits [160, 64] quantised" in command("inspect", "out.pt2")[1]
     assert command("run", "out.pt2", "-o", "out.npy")[0] == 0
@@ -393,3 +401,113 @@ def test_the_command_refuses(words, message):
     assert status != 0
     assert message in text
     assert sorted(path.name for path in Path().iterdir()) == ["in.pt2", "small.pt2"]
+
+
+# Calibration
+
+
+class Attending(nn.Module):
+    """Two layers share an input, one is read twice, and one is [inputs, outputs]."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.twice = (nn.Linear(96, 96) for _ in range(3))
+        self.last = nn.Parameter(torch.randn(96, 40) / 10)
+
+    def inputs(self, x):
+        mixed = self.first(x) * self.second(x).sigmoid()
+        return mixed, self.twice(x) + self.twice(mixed)
+
+    def forward(self, x):
+        return self.inputs(x)[1] @ self.last
+
+
+def typical(rows):
+    """Inputs that lie near a few directions."""
+    directions = torch.randn(8, 96, generator=torch.Generator().manual_seed(1))
+    return torch.randn(rows, 8) @ directions / 3 + 0.05 * torch.randn(rows, 96)
+
+
+@pytest.fixture
+def attending():
+    model = Attending().requires_grad_(False)
+    Path("in.pt2").write_bytes(export(model, typical(5), free=({0: AUTO},)))
+    return model
+
+
+def test_calibration_gathers_each_layers_inputs(attending):
+    x = typical(50)
+    first, second, third = map(wick.from_dlpack, x.split([20, 20, 10]))
+    quant.calibrate_program(wick.export.load("in.pt2"), "stats", [first, (second,), {"x": third}])
+    mixed, summed = attending.inputs(x)
+    want = {
+        "first.weight": x.T @ x,
+        "twice.weight": x.T @ x + mixed.T @ mixed,
+        "last": summed.T @ summed,
+    }
+    got = {name: torch.from_dlpack(gram) for name, gram in wick.load("stats").items()}
+    torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
+    notes = {"wick.calibration": "version=1", "second.weight": "first.weight"}
+    assert wick.load_metadata("stats") == notes
+
+    for number, part in enumerate([first, wick.cat([second, third])]):
+        wick.save(part, f"{number}.npy")
+        done = command("run", "in.pt2", f"x={number}.npy", "--calibrate=other", "--append")
+        assert done == (0, "saved the statistics of 4 layers")
+    wick.testing.assert_close(wick.load("other"), wick.load("stats"), rtol=1e-4, atol=1e-4)
+    assert command("run", "in.pt2", "x=0.npy", "--calibrate=other")[0] == 0
+    wick.testing.assert_close(wick.load("other")["first.weight"], first.T @ first)
+
+
+def test_a_calibrated_program_loses_less(attending):
+    program, x = wick.export.load("in.pt2"), typical(100)
+    quant.calibrate_program(program, "stats", [wick.from_dlpack(typical(400))])
+    data, want = Path("in.pt2").read_bytes(), attending(x)
+    calibrated = quantized(data, 3, calibration="stats")
+    assert (
+        error(call(load(calibrated), x), want) < error(call(load(quantized(data, 3)), x), want) / 3
+    )
+
+    status, report = command("quantize", "in.pt2", "out.pt2", "--bits=3", "--calibration=stats")
+    assert status == 0 and members_of(Path("out.pt2").read_bytes()) == members_of(calibrated)
+    sample = torch.from_dlpack(program.example_inputs[0][0])
+    lost = error(call(load(calibrated), sample), attending(sample))
+    assert "calibrated 4 of them" in report
+    assert float(report.split("differs by ")[1]) == pytest.approx(lost, abs=1e-4)
+
+
+def test_a_calibrated_table_has_two_more_bits():
+    Path("in.pt2").write_bytes(data := export(LanguageModel(), IDS))
+    assert command("run", "in.pt2", "--calibrate=stats")[0] == 0
+    assert command("quantize", "in.pt2", "out.pt2", "--bits=3", "--calibration=stats")[0] == 0
+    small = quantized(data, 3, calibration="stats")
+    assert members_of(Path("out.pt2").read_bytes()) == members_of(small)
+    assert matrices_of(load(small))["tokens.weight"].bits == 5
+
+
+def test_calibration_refuses_what_it_cannot_do(attending):
+    program, x = wick.export.load("in.pt2"), wick.from_dlpack(typical(4))
+    before = Path("in.pt2").read_bytes()
+    with pytest.raises(RuntimeError, match="something other than a calibration"):
+        quant.calibrate_program(program, "in.pt2", [x])
+    assert "is not replaced" in command("run", "in.pt2", "--calibrate=in.pt2")[1]
+    assert Path("in.pt2").read_bytes() == before
+    with pytest.raises(FileNotFoundError):
+        quant.calibrate_program(program, "absent/stats", [x])
+    with pytest.raises(RuntimeError, match="has met any input"):
+        quant.calibrate_program(program, "stats", [])
+    with pytest.raises(RuntimeError, match="must have shape"):
+        quant.calibrate_program(program, "stats", [x, x[:, 1:]])
+    with pytest.raises(RuntimeError, match="not finite"):
+        quant.calibrate_program(program, "stats", [x / 0])
+    with pytest.raises(ZeroDivisionError):
+        quant.calibrate_program(program, "stats", (x * (1 / i) for i in (1, 0)))
+    with pytest.raises(FileNotFoundError, match="stats"):
+        quant.quantize_program(program, "small.pt2", 4, calibration="stats")
+    assert command("run", "in.pt2", "--append")[0] == 2
+
+    Path("other.pt2").write_bytes(export(LanguageModel(), IDS))
+    assert command("run", "other.pt2", "--calibrate=stats")[0] == 0
+    assert "another program" in command("run", "in.pt2", "--calibrate=stats", "--append")[1]
+    with pytest.raises((KeyError, RuntimeError), match="none of the program's layers"):
+        quant.quantize_program(program, "small.pt2", 4, calibration="stats")

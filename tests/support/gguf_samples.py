@@ -14,8 +14,11 @@ MATRIX_TYPES = {  # with their bits and group sizes
     "Q8_K": (8, 256),
     "TQ1_0": (2, 256),
     "TQ2_0": (2, 256),
+    "IQ4_NL": (4, 32),
+    "IQ4_XS": (4, 32),
+    "MXFP4": (4, 32),
 }
-WIDENED_TYPES = ["Q4_1", "Q5_1", "Q2_K", "Q4_K", "Q5_K", "IQ4_NL", "IQ4_XS", "MXFP4"]
+WIDENED_TYPES = ["Q4_1", "Q5_1", "Q2_K", "Q4_K", "Q5_K"]
 BLOCK_TYPES = [*MATRIX_TYPES, *WIDENED_TYPES]
 
 # The types of metadata, in the order of their numbers: struct's codes, and s and a.

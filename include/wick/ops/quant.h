@@ -16,9 +16,10 @@ WK_API wk_tensor *(wk_pack)(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t 
 WK_API wk_tensor *(wk_unpack)(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block);
 
 /** Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is
- *  'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs,
- *  outputs], whose transpose is then quantised.
- *  Keywords: WK_GROUP_SIZE (32), WK_RULE ('search'), WK_TRANSPOSED. */
+ *  'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed`
+ *  is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for
+ *  typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights.
+ *  Keywords: WK_GROUP_SIZE (32), WK_RULE ('search'), WK_TRANSPOSED, WK_GRAM. */
 WK_API wk_quantized *(wk_quantize)(wk_ctx *c, wk_tensor *weight, int64_t bits, const wk_arg *keywords);
 #define wk_quantize(...) WK_AFTER_3_(wk_quantize, __VA_ARGS__, WK_END)
 
@@ -34,7 +35,8 @@ WK_API wk_tensor *(wk_quantized_linear)(wk_ctx *c, wk_tensor *input, const wk_qu
 WK_API wk_tensor *(wk_quantized_embedding)(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight);
 
 /** The parts of a quantised matrix: uint8 codes [rows, columns], not packed; bfloat16 or float32
- *  scales [rows, groups]; and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1).
+ *  scales [rows, groups]; and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1). A
+ *  matrix that is rotated or has uneven levels is refused.
  *  Returns codes. The other results come by pointers that may be NULL. */
 WK_API wk_tensor *(wk_quantized_parts)(wk_ctx *c, const wk_quantized *weight, wk_tensor **scales, wk_tensor **zeros);
 

@@ -17,6 +17,10 @@ typedef struct {
     double scale;
     bool is_causal;
     wk_gemm_plan scoring, weighting; // for a method that wants them
+
+    // A method may cut each head's keys into parts, which threads can share.
+    int64_t parts, part_keys;
+    size_t part_bytes; // of what one leaves to be merged; a multiple of WK_CACHE_LINE
 } wk_attention_job;
 
 typedef struct {
@@ -28,6 +32,11 @@ typedef struct {
     /** Returns whether a result may be NaN. */
     bool (*attend)(const wk_attention_job *job, const wk_head *head, int64_t first_query,
                    void *scratch);
+
+    /** In its place, for a job of several parts. `merge` takes all of a head's, side by side. */
+    void (*attend_part)(const wk_attention_job *job, const wk_head *head, int64_t part, void *left,
+                        void *scratch);
+    bool (*merge)(const wk_attention_job *job, const wk_head *head, char *parts);
 } wk_attention_method;
 
 /** By the output's dtype. `few` is the faster one if it can take all of a head's queries at once.

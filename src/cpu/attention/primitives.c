@@ -1,4 +1,5 @@
-/** Dividing attention into work items: a block of one head's queries each. */
+/** Dividing attention into work items: a block of one head's queries each, or a part of its keys.
+ */
 #include "cpu/primitives.h"
 
 #include "cpu/attention/kernels.h"
@@ -17,13 +18,15 @@ enum { QUERIES_FOR_READING = 4, FEATURES_FOR_SOFTMAX = 16, PRODUCTS_FOR_COST_1 =
 typedef struct {
     wk_attention_job job;
     const wk_attention_method *method;
-    int64_t blocks; // of each head's queries
+    int64_t blocks;     // of each head's queries
+    size_t parts_bytes; // of all heads
     wk_schedule schedule;
 } attention_task;
 
 typedef struct {
     const wk_task *task;
     char *const *operands;
+    char *parts;
     atomic_bool has_nan;
 } execution;
 
@@ -55,10 +58,32 @@ static void attend_block(void *context, int64_t item, void *scratch) {
         atomic_store_explicit(&run->has_nan, true, memory_order_relaxed);
 }
 
+static void attend_part(void *context, int64_t item, void *scratch) {
+    const execution *run = context;
+    const attention_task *prepared = WK_TASK_STATE(const attention_task, run->task);
+    const wk_attention_job *job = &prepared->job;
+    const wk_head head =
+        head_at((const wk_attention_problem *)run->task->problem, run->operands, item / job->parts);
+    prepared->method->attend_part(job, &head, item % job->parts,
+                                  run->parts + (size_t)item * job->part_bytes, scratch);
+}
+
+static void merge_parts(void *context, int64_t item, WK_UNUSED void *scratch) {
+    execution *run = context;
+    const attention_task *prepared = WK_TASK_STATE(const attention_task, run->task);
+    const wk_attention_job *job = &prepared->job;
+    const wk_head head =
+        head_at((const wk_attention_problem *)run->task->problem, run->operands, item);
+    if (prepared->method->merge(job, &head,
+                                run->parts + (size_t)(item * job->parts) * job->part_bytes))
+        atomic_store_explicit(&run->has_nan, true, memory_order_relaxed);
+}
+
 static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
-    execution run = {task, operands, false};
+    const attention_task *prepared = WK_TASK_STATE(const attention_task, task);
+    execution run = {task, operands, scratch, false};
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
-    wk_run_stages(&WK_TASK_STATE(const attention_task, task)->schedule, &run, scratch);
+    wk_run_stages(&prepared->schedule, &run, scratch + prepared->parts_bytes);
     wk_cpu_end(work);
     if (run.has_nan) *((const wk_attention_problem *)task->problem)->has_nan = true;
     return true;
@@ -80,7 +105,8 @@ bool wk_cpu_prepare_attention(wk_ctx *c, const wk_problem *problem, wk_task *tas
         .features = p->features,
         .value_features = p->value_features,
         .scale = p->scale,
-        .is_causal = p->is_causal};
+        .is_causal = p->is_causal,
+        .parts = 1};
     const wk_attention_method *method = &kernels->attention->few[dtype];
     if (p->queries > method->queries) method = &kernels->attention->many[dtype];
     prepared->method = method;
@@ -94,10 +120,21 @@ bool wk_cpu_prepare_attention(wk_ctx *c, const wk_problem *problem, wk_task *tas
                             (double)p->keys *
                             (double)(p->features + p->value_features + FEATURES_FOR_SOFTMAX);
     task->nanoseconds = products * WK_NANOSECONDS_FOR_COST_1 / PRODUCTS_FOR_COST_1;
-    prepared->schedule =
-        (wk_schedule){.stages = {{heads * prepared->blocks, task->nanoseconds,
-                                  method->prepare(&prepared->job, &first), attend_block}}};
-    task->scratch_bytes = wk_schedule_stages(&prepared->schedule, task->threads);
+    const size_t room = method->prepare(&prepared->job, &first);
+    const int64_t parts = prepared->job.parts;
+    prepared->parts_bytes = 0;
+    prepared->schedule = (wk_schedule){
+        .stages = {{heads * prepared->blocks, task->nanoseconds, room, attend_block}}};
+    if (parts > 1) {
+        const double merging = (double)heads * (double)(parts * p->queries * p->value_features);
+        prepared->parts_bytes = (size_t)(heads * parts) * prepared->job.part_bytes;
+        prepared->schedule =
+            (wk_schedule){.stages = {{heads * parts, task->nanoseconds, room, attend_part},
+                                     {heads, merging * WK_NANOSECONDS_FOR_COST_1, 0, merge_parts}}};
+    }
+    if (__builtin_add_overflow(wk_schedule_stages(&prepared->schedule, task->threads),
+                               prepared->parts_bytes, &task->scratch_bytes))
+        task->scratch_bytes = SIZE_MAX;
     task->execute = execute;
     return true;
 }

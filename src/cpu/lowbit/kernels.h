@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cpu/kernels.h"
-
-#include <stdalign.h>
+#include "tensor/primitives/lowbit_product.h"
 
 enum { WK_MAX_BITS = 8 };
 
@@ -22,66 +21,68 @@ typedef void (*wk_pack_loop)(uint8_t *target, const uint8_t *source, size_t step
 
 enum { WK_STRIP = 32, WK_MAX_PANEL_ROWS = 16 };
 
-/** Some successive groups of a panel. */
-typedef struct {
-    char *codes;
-    char *scales;   // for each group, one for each row: bfloat16, or float32
-    uint8_t *zeros; // likewise; NULL if each is 2^(bits-1)
-    int64_t groups, strips_per_group;
-    int bits;
-    bool has_wide_scales;
-} wk_panel;
+/** A quad is four neighbouring columns, which meet one lane of codes. */
+enum { WK_QUAD = 4 };
+
+/** The columns that one Hadamard transform mixes. The rest of a row is cut into powers of two. */
+enum { WK_ROTATED_BLOCK = 64 };
+
+WK_INLINE int64_t wk_rotated_block_at(int64_t column, int64_t columns) {
+    int64_t size = WK_ROTATED_BLOCK;
+    while (size > columns - column) size /= 2;
+    return size;
+}
+
+// Products
+
+/** A block of the result. Its rows share one unpacking of the weights. */
+enum { WK_BLOCK_ROWS = 64, WK_BLOCK_COLUMNS = 32 };
 
 /** A strip's worth of one row of activations. */
 typedef struct {
     int8_t values[WK_STRIP];
-    float scale, sum; // of the values
+    float scale;
+    int32_t negated_sum; // of the values
 } wk_activations;
 
-// A program's layers round activations in spans of several strips, so that a strip's sums need only
-// the weights' scales. A quad is four neighbouring activations, which meet one lane of codes.
-
-enum {
-    WK_QUAD = 4,
-    WK_SPAN_STRIPS = 8,
-    WK_SPAN = WK_SPAN_STRIPS * WK_STRIP,
-    WK_ROUNDED_ROWS = 4,
-    WK_MAX_OUTLIERS = WK_SPAN_STRIPS / 2,
-    WK_OUTLIER_UNIT = 128, // what 1 stands for in an outlier's values, in units of the span's scale
-    WK_CODE_MIDDLE = 128,  // the unsigned byte that stands for a weight of 0
-};
-
-/** The quads of a span that get more than 8 bits: one for every two strips. */
-WK_INLINE int wk_outlier_count(int strips) { return (strips + 1) / 2; }
-
-/** The high part of one of a span's largest quads. */
+/** Up to WK_BLOCK_ROWS rows of activations, rounded. Each list is by strip. */
 typedef struct {
-    int8_t values[WK_QUAD];
-    int32_t correction;
-    uint32_t quad;
-} wk_outlier;
+    int64_t rows;
+    wk_activations *values;     // then by row
+    wk_activations *remainders; // likewise: what rounding left over, set only for outliers
+    uint64_t *outliers;         // a bit for each row; threads may share a word, but not a byte
+} wk_rounded_rows;
 
-/** A span of one row. Each correction is -WK_CODE_MIDDLE times the sum of its values. */
+/** Those rows by all the weights. */
 typedef struct {
-    alignas(WK_CACHE_LINE) int8_t values[WK_SPAN];
-    int32_t corrections[WK_SPAN_STRIPS];
-    wk_outlier outliers[WK_MAX_OUTLIERS];
-    float scale;
-} wk_rounded_span;
-
-/** Some rows of activations by a few panels, which follow one another in memory. */
-typedef struct {
-    wk_panel first;
-    int64_t m, n;
-    const wk_rounded_span *x; // for each span, m of them
-    float *sums;              // room for m rows of `block_columns`, aligned to a cache line
+    const char *image;
+    wk_rounded_rows x;
+    int64_t n;
+    wk_lowbit_format format;
     float *out;
     const float *bias, *residual; // either may be NULL
-    int64_t pitch;                // of `out` and `residual`
     bool clamps;
     float low, high;
     wk_loop activation; // or NULL
 } wk_lowbit_block;
+
+// Fitting codes to weights
+
+/** Some columns of a few rows of weights. The arrays are by column, and then by row. */
+typedef struct {
+    int64_t rows, columns, pitch; // which is a multiple of WK_MAX_PANEL_ROWS, filled up with zeros
+    float *weights;
+    uint8_t *codes;
+    float *scales; // one for each row
+
+    /** Or NULL. Column j loses feedback[j][i] times the error of each column i before it, and its
+     *  own error costs 1 / feedback[j][j] for each unit. */
+    const float *feedback;
+    int64_t feedback_pitch;
+
+    const int8_t *levels; // ascending, or NULL for even ones
+    int bits;
+} wk_fitting;
 
 struct wk_lowbit_kernels {
     wk_pack_loop pack, unpack;
@@ -91,20 +92,17 @@ struct wk_lowbit_kernels {
     void (*pack_strip)(char *strip, const uint8_t *codes, int bits);
     void (*unpack_strip)(uint8_t *codes, const char *strip, int bits);
 
-    /** Adds to `sums`, which has a vector for each row of activations. `x` has `rows` for each
-     *  strip. */
-    void (*multiply)(float *sums, const wk_panel *panel, const wk_activations *x, int64_t rows);
+    /** Multiplies a row by `factors`, unless that is NULL, and then by blocks of Hadamard's matrix
+     *  of ones and minus ones. `out` may be `x`. */
+    void (*rotate)(float *out, const float *x, const float *factors, int64_t count);
 
-    /** Rounds up to WK_STRIP numbers to 8 bits. Gives what that leaves over too, unless NULL. */
-    void (*round_activations)(wk_activations *rounded, const float *x, int64_t count, float *rest);
+    /** Rounds whole strips. `scales` is room for one each, and WK_MAX_PANEL_ROWS more. It sets
+     *  bits of `outliers`, and clears none. */
+    void (*round_row)(const wk_rounded_rows *rounded, int64_t row, const float *x, int64_t strips,
+                      float *scales);
 
-    /** Rounds 1 to WK_SPAN_STRIPS whole strips, in each of up to WK_ROUNDED_ROWS rows. */
-    void (*round_spans)(wk_rounded_span *rounded, const float *x, int64_t pitch, int64_t rows,
-                        int strips);
-
-    /** For an n of up to `block_columns`. */
-    void (*multiply_block)(const wk_lowbit_block *block);
-    int64_t block_columns;
+    /** Takes a wk_lowbit_block, and which of its blocks of columns to compute. */
+    void (*multiply)(void *rows, int64_t begin, int64_t end);
 
     /** The bfloat16 scale with which a group's codes have the least squared error. No code times
      *  it is past `greatest`. */
@@ -113,4 +111,10 @@ struct wk_lowbit_kernels {
     /** round(weight * factor) + zero, kept from 0 to `last`. */
     void (*encode)(uint8_t *codes, const float *weights, int64_t count, float factor, float zero,
                    float last);
+
+    /** Sets the bfloat16 scales with which a group's errors cost least. */
+    void (*fit_scales)(const wk_fitting *group);
+
+    /** Sets the codes of up to WK_STRIP columns, and replaces the weights with their errors. */
+    void (*fit_codes)(const wk_fitting *strip);
 };

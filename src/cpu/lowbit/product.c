@@ -1,25 +1,25 @@
-/** Products with low-bit weights. The activations are rounded, and then multiplied in blocks of
- * rows by a few panels. With enough rows, a thread takes a block of them through both steps.
- * Otherwise the threads round all the rows, and then share the panels. A row's result depends on no
- * other. */
+/** Products with low-bit weights. The activations are rounded, and then multiplied in blocks. With
+ *  enough rows, a thread takes a block of them through both steps. Otherwise the threads round all
+ *  the rows, and then share the columns. A row's result depends on no other. */
+#include "base/pool.h"
 #include "cpu/lowbit/kernels.h"
 #include "cpu/primitives.h"
 #include "cpu/stages.h"
-#include "tensor/primitives/lowbit_product.h"
 
 #include <string.h>
 
 enum {
-    MAX_ROWS = 132,    // share one unpacking of the weights, and stay in the L2 cache
-    MIN_OWN_ROWS = 96, // for each thread, to pay for its reading all the weights
-    EVEN_ITEMS = 6,    // for each thread, beyond which one more hardly matters
+    ROUNDED_AT_ONCE = 8, // rows, which have a byte of outliers to themselves
+    MIN_OWN_ROWS = 48,   // for each thread, to pay for its reading all the weights
+    MAX_STACK_BYTES = 12 << 10,
+    EVEN_ITEMS = 6, // for each thread, beyond which one more hardly matters
 };
 
 typedef struct {
     const wk_lowbit_product_problem *problem;
     const struct wk_lowbit_kernels *kernels;
-    int64_t strips, spans, row_block, column_blocks;
-    size_t rounded_bytes;
+    int64_t strips, row_block, column_blocks;
+    size_t block_bytes, shared_bytes; // of a block of rounded rows, and of all that threads share
     wk_loop activation;
     wk_schedule schedule;
 } product_task;
@@ -27,51 +27,51 @@ typedef struct {
 typedef struct {
     const product_task *task;
     char *const *operands;
-    wk_rounded_span *rounded; // that threads share: by block of rows, then span, then row
+    char *shared;
 } execution;
 
-/** Copies a span's inputs to where their codes lie, with zeros where a group is filled up. */
-static void gather_span(const wk_lowbit_product_problem *p, const float *row, int64_t first_strip,
-                        float *span) {
-    const wk_lowbit_format *f = &p->format;
-    const int64_t group_size = wk_imin(f->group_size, p->k);
-    memset(span, 0, WK_SPAN * sizeof *span);
-    for (int64_t strip = first_strip; strip < first_strip + WK_SPAN_STRIPS; strip++) {
-        const int64_t skipped = strip % f->strips_per_group * WK_STRIP;
-        const int64_t first = strip / f->strips_per_group * group_size + skipped;
-        const int64_t count = wk_imin(WK_STRIP, wk_imin(group_size - skipped, p->k - first));
-        if (count > 0)
-            memcpy(span + (strip - first_strip) * WK_STRIP, row + first,
-                   (size_t)count * sizeof *span);
+/** The block of rows from `first` on, in that memory. */
+static wk_rounded_rows rounded_in(const product_task *t, int64_t first, char *memory) {
+    const int64_t rows = wk_imin(t->row_block, t->problem->m - first);
+    wk_activations *values = (wk_activations *)((uint64_t *)memory + t->strips);
+    return (wk_rounded_rows){rows, values, values + t->strips * rows, (uint64_t *)memory};
+}
+
+/** Moves each group's inputs to where its codes lie, with zeros where it is filled up. */
+static void fill_up_groups(const product_task *t, float *filled, const float *x) {
+    const wk_lowbit_format *f = &t->problem->format;
+    const int64_t k = t->problem->k, size = wk_imin(f->group_size, k);
+    const int64_t filled_size = f->strips_per_group * WK_STRIP;
+    for (int64_t group = f->groups; group--;) { // backwards, since `filled` may be `x`
+        const int64_t count = wk_imin(size, k - group * size);
+        float *target = filled + group * filled_size;
+        memmove(target, x + group * size, (size_t)count * sizeof *x);
+        memset(target + count, 0, (size_t)(filled_size - count) * sizeof *x);
     }
 }
 
-/** Whether no strip is filled up, so that the inputs lie as their codes do. */
-static bool has_whole_strips(const product_task *t) {
-    const wk_lowbit_format *f = &t->problem->format;
-    return t->strips * WK_STRIP == t->problem->k &&
-           (f->groups == 1 || f->group_size % WK_STRIP == 0);
+static size_t rounding_bytes(const product_task *t) {
+    return (size_t)(t->strips * (WK_STRIP + 1) + WK_MAX_PANEL_ROWS) * sizeof(float);
 }
 
-/** `block` is the start of the block of rounded rows that `row` is in. */
-static void round_rows(const execution *run, int64_t row, wk_rounded_span *block) {
+/** Rows `begin` to `end` - 1 of the block that starts at row `first`. */
+static void round_rows(const execution *run, const wk_rounded_rows *rounded, int64_t first,
+                       int64_t begin, int64_t end, float *room) {
     const product_task *t = run->task;
     const wk_lowbit_product_problem *p = t->problem;
-    const int64_t rows = wk_imin(WK_ROUNDED_ROWS, p->m - row), before = row % t->row_block;
-    const int64_t block_rows = wk_imin(t->row_block, p->m - (row - before));
-    const float *input = (const float *)run->operands[WK_LOWBIT_INPUT] + row * p->input_stride;
-    wk_rounded_span *rounded = block + before;
-    for (int64_t strip = 0; strip < t->strips; strip += WK_SPAN_STRIPS, rounded += block_rows) {
-        const int strips = (int)wk_imin(WK_SPAN_STRIPS, t->strips - strip);
-        if (has_whole_strips(t)) {
-            t->kernels->round_spans(rounded, input + strip * WK_STRIP, p->input_stride, rows,
-                                    strips);
-            continue;
+    const char *image = run->operands[WK_LOWBIT_WEIGHTS];
+    for (int64_t row = begin; row < end; row++) {
+        const float *x =
+            (const float *)run->operands[WK_LOWBIT_INPUT] + (first + row) * p->input_stride;
+        if (p->format.factors) {
+            t->kernels->rotate(room, x, (const float *)(image + p->format.factors), p->k);
+            x = room;
         }
-        alignas(WK_CACHE_LINE) float padded[WK_ROUNDED_ROWS * WK_SPAN];
-        for (int64_t i = 0; i < rows; i++)
-            gather_span(p, input + i * p->input_stride, strip, padded + i * WK_SPAN);
-        t->kernels->round_spans(rounded, padded, WK_SPAN, rows, strips);
+        if (t->strips * WK_STRIP != p->k) {
+            fill_up_groups(t, room, x);
+            x = room;
+        }
+        t->kernels->round_row(rounded, row, x, t->strips, room + t->strips * WK_STRIP);
     }
 }
 
@@ -79,115 +79,136 @@ static const float *floats_from(const char *start, int64_t offset) {
     return start ? (const float *)start + offset : NULL;
 }
 
-static void multiply_block(const execution *run, int64_t row, int64_t column,
-                           const wk_rounded_span *rounded, float *sums) {
-    const product_task *t = run->task;
-    const wk_lowbit_product_problem *p = t->problem;
-    const wk_lowbit_format *f = &p->format;
-    const int64_t groups_before = column * f->groups, first = row * p->n + column;
-    char *image = run->operands[WK_LOWBIT_WEIGHTS];
-    t->kernels->multiply_block(&(wk_lowbit_block){
-        .first = {.codes = image + f->codes + column * t->strips * (WK_STRIP / 8) * f->bits,
-                  .scales = image + f->scales + groups_before * (f->has_wide_scales ? 4 : 2),
-                  .zeros = f->zeros ? (uint8_t *)image + f->zeros + groups_before : NULL,
-                  .groups = f->groups,
-                  .strips_per_group = f->strips_per_group,
-                  .bits = f->bits,
-                  .has_wide_scales = f->has_wide_scales},
-        .m = wk_imin(t->row_block, p->m - row),
-        .n = wk_imin(t->kernels->block_columns, p->n - column),
-        .x = rounded,
-        .sums = sums,
-        .out = (float *)run->operands[WK_LOWBIT_OUT] + first,
-        .bias = floats_from(run->operands[WK_LOWBIT_BIAS], column),
-        .residual = floats_from(run->operands[WK_LOWBIT_RESIDUAL], first),
-        .pitch = p->n,
-        .clamps = p->activation.clamps,
-        .low = (float)p->activation.low,
-        .high = (float)p->activation.high,
-        .activation = t->activation});
+/** The rows from `row` on, by all the columns. */
+static wk_lowbit_block rows_from(const execution *run, int64_t row, wk_rounded_rows x) {
+    const wk_lowbit_product_problem *p = run->task->problem;
+    return (wk_lowbit_block){.format = p->format,
+                             .image = run->operands[WK_LOWBIT_WEIGHTS],
+                             .x = x,
+                             .out = (float *)run->operands[WK_LOWBIT_OUT] + row * p->n,
+                             .bias = floats_from(run->operands[WK_LOWBIT_BIAS], 0),
+                             .residual = floats_from(run->operands[WK_LOWBIT_RESIDUAL], row * p->n),
+                             .n = p->n,
+                             .clamps = p->activation.clamps,
+                             .low = (float)p->activation.low,
+                             .high = (float)p->activation.high,
+                             .activation = run->task->activation};
 }
 
 // Work items
 
-static void round_item(void *job, int64_t item, WK_UNUSED void *scratch) {
-    const execution *run = job;
-    const int64_t row = item * WK_ROUNDED_ROWS;
-    round_rows(run, row, run->rounded + (row - row % run->task->row_block) * run->task->spans);
+static wk_rounded_rows shared_block(const execution *run, int64_t number) {
+    const product_task *t = run->task;
+    return rounded_in(t, number * t->row_block, run->shared + (size_t)number * t->block_bytes);
 }
 
-static void multiply_item(void *job, int64_t item, void *scratch) {
+static void round_item(void *job, int64_t item, void *scratch) {
+    const execution *run = job;
+    const int64_t row_block = run->task->row_block, row = item * ROUNDED_AT_ONCE;
+    const int64_t begin = row % row_block;
+    const wk_rounded_rows rounded = shared_block(run, row / row_block);
+    round_rows(run, &rounded, row - begin, begin, wk_imin(begin + ROUNDED_AT_ONCE, rounded.rows),
+               scratch);
+}
+
+static void multiply_item(void *job, int64_t item, WK_UNUSED void *scratch) {
     const execution *run = job;
     const product_task *t = run->task;
-    const int64_t row = item / t->column_blocks * t->row_block;
-    multiply_block(run, row, item % t->column_blocks * t->kernels->block_columns,
-                   run->rounded + row * t->spans, scratch);
+    const int64_t number = item / t->column_blocks;
+    const int64_t block = item % t->column_blocks;
+    wk_lowbit_block rows = rows_from(run, number * t->row_block, shared_block(run, number));
+    t->kernels->multiply(&rows, block, block + 1);
 }
 
 static void round_and_multiply_item(void *job, int64_t item, void *scratch) {
     const execution *run = job;
     const product_task *t = run->task;
-    const int64_t first = item * t->row_block, end = wk_imin(first + t->row_block, t->problem->m);
-    wk_rounded_span *rounded = scratch;
-    for (int64_t row = first; row < end; row += WK_ROUNDED_ROWS) round_rows(run, row, rounded);
-    for (int64_t column = 0; column < t->problem->n; column += t->kernels->block_columns)
-        multiply_block(run, first, column, rounded, (float *)(rounded + t->row_block * t->spans));
+    const int64_t first = item * t->row_block;
+    const wk_rounded_rows rounded = rounded_in(t, first, scratch);
+    memset(rounded.outliers, 0, (size_t)t->strips * sizeof *rounded.outliers);
+    round_rows(run, &rounded, first, 0, rounded.rows, (float *)((char *)scratch + t->block_bytes));
+    wk_lowbit_block rows = rows_from(run, first, rounded);
+    t->kernels->multiply(&rows, 0, t->column_blocks);
 }
 
 static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
-    execution run = {WK_TASK_STATE(const product_task, task), operands, (wk_rounded_span *)scratch};
+    const product_task *t = WK_TASK_STATE(const product_task, task);
+    execution run = {t, operands, scratch};
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
-    wk_run_stages(&run.task->schedule, &run, scratch + run.task->rounded_bytes);
+    for (size_t at = 0; at < t->shared_bytes; at += t->block_bytes)
+        memset(scratch + at, 0, (size_t)t->strips * sizeof(uint64_t)); // no outliers yet
+    wk_run_stages(&t->schedule, &run, scratch + t->shared_bytes);
     wk_cpu_end(work);
     return true;
 }
 
-/** Sets the blocks and the stages. Returns how many rows are rounded into memory that threads
- * share. */
-static int64_t share_out(product_task *t, int64_t threads) {
+/** As when text is generated. Such a product takes microseconds, and a worker waits for each cache
+ *  line that the caller wrote. So it gets one short description, and no stages. */
+static bool execute_few_rows(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
+    const product_task *t = WK_TASK_STATE(const product_task, task);
+    alignas(WK_CACHE_LINE) char on_stack[MAX_STACK_BYTES];
+    char *memory = task->scratch_bytes ? scratch : on_stack;
+    const execution run = {t, operands, NULL};
+    alignas(WK_CACHE_LINE) wk_lowbit_block rows = rows_from(&run, 0, rounded_in(t, 0, memory));
+    const wk_cpu_work work = wk_cpu_begin_task(c, task);
+    memset(rows.x.outliers, 0, (size_t)t->strips * sizeof *rows.x.outliers);
+    round_rows(&run, &rows.x, 0, 0, rows.x.rows, (float *)(memory + t->block_bytes));
+    wk_parallel_for(task->threads, t->column_blocks, 1, task->nanoseconds, t->kernels->multiply,
+                    &rows);
+    wk_cpu_end(work);
+    return true;
+}
+
+/** Sets the blocks and the stages. */
+static void share_out(product_task *t, int64_t threads) {
     const int64_t m = t->problem->m;
     const bool has_many_rows = m >= threads * MIN_OWN_ROWS;
     const int64_t row_items = has_many_rows ? 1 : t->column_blocks;
-    int64_t blocks = wk_divide_up(m, MAX_ROWS);
+    int64_t blocks = wk_divide_up(m, WK_BLOCK_ROWS);
     while (blocks * row_items < EVEN_ITEMS * threads && blocks * row_items % threads &&
-           blocks * WK_ROUNDED_ROWS < m)
+           blocks * ROUNDED_AT_ONCE < m)
         blocks++;
-    t->row_block = wk_divide_up(m, blocks * WK_ROUNDED_ROWS) * WK_ROUNDED_ROWS;
+    t->row_block = wk_divide_up(m, blocks * ROUNDED_AT_ONCE) * ROUNDED_AT_ONCE;
+    blocks = wk_divide_up(m, t->row_block);
+    const int64_t strip_bytes =
+        (int64_t)sizeof(uint64_t) + 2 * wk_imin(t->row_block, m) * (int64_t)sizeof(wk_activations);
+    t->block_bytes = (size_t)wk_round_up_to(t->strips * strip_bytes, WK_CACHE_LINE);
 
-    // A span takes about 60 ns to round. A row of a strip of a block takes about 5 ns, and reading
-    // its weights as long as 6 rows do.
-    const double rounding = 60 * (double)m * (double)t->spans;
-    const double multiplying = 5 * (double)(t->strips * t->column_blocks) * (double)(m + 6);
-    const int64_t items = wk_divide_up(m, t->row_block) * row_items;
-    const size_t sums = (size_t)(t->row_block * t->kernels->block_columns) * sizeof(float);
-    const size_t rounded = (size_t)(t->row_block * t->spans) * sizeof(wk_rounded_span);
+    // A strip takes about 5 ns to round. A row of a strip of a block takes about 3 ns, and reading
+    // its weights as long as 5 rows do.
+    const double rounding = 5 * (double)m * (double)t->strips;
+    const double multiplying = 3 * (double)(t->strips * t->column_blocks) * (double)(m + 5);
     wk_stage *stages = t->schedule.stages;
     if (has_many_rows) {
-        stages[0] =
-            (wk_stage){items, rounding + multiplying, rounded + sums, round_and_multiply_item};
-        return 0;
+        stages[0] = (wk_stage){blocks, rounding + multiplying, t->block_bytes + rounding_bytes(t),
+                               round_and_multiply_item};
+        return;
     }
-    stages[0] = (wk_stage){wk_divide_up(m, WK_ROUNDED_ROWS), rounding, 0, round_item};
-    stages[1] = (wk_stage){items, multiplying, sums, multiply_item};
-    return m;
+    stages[0] =
+        (wk_stage){wk_divide_up(m, ROUNDED_AT_ONCE), rounding, rounding_bytes(t), round_item};
+    stages[1] = (wk_stage){blocks * row_items, multiplying, 0, multiply_item};
+    t->shared_bytes = (size_t)blocks * t->block_bytes;
 }
 
 bool wk_cpu_prepare_lowbit_product(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
     const wk_lowbit_product_problem *p = (const wk_lowbit_product_problem *)problem;
     const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
-    const int64_t columns = kernels->lowbit->block_columns;
     product_task *t = WK_TASK_STATE(product_task, task);
     *t = (product_task){.problem = p,
                         .kernels = kernels->lowbit,
                         .strips = p->format.groups * p->format.strips_per_group,
-                        .column_blocks = wk_divide_up(p->n, columns),
+                        .column_blocks = wk_divide_up(p->n, WK_BLOCK_COLUMNS),
                         .activation = p->activation.kernel
                                           ? kernels->pointwise[p->activation.kernel->id][WK_FLOAT32]
                                           : NULL};
-    t->spans = wk_divide_up(t->strips, WK_SPAN_STRIPS);
-    t->rounded_bytes = (size_t)(share_out(t, task->threads) * t->spans) * sizeof(wk_rounded_span);
-    task->scratch_bytes = t->rounded_bytes + wk_schedule_stages(&t->schedule, task->threads);
+    share_out(t, task->threads);
+    task->scratch_bytes = t->shared_bytes + wk_schedule_stages(&t->schedule, task->threads);
     task->nanoseconds = t->schedule.nanoseconds;
     task->execute = execute;
+    if (p->m <= ROUNDED_AT_ONCE) {
+        const size_t bytes = t->block_bytes + rounding_bytes(t);
+        task->scratch_bytes = bytes > MAX_STACK_BYTES ? bytes : 0;
+        task->execute = execute_few_rows;
+    }
     return true;
 }

@@ -1,5 +1,6 @@
+wick_template(activations float32)
+wick_template(fit float32)
 wick_template(multiply float32)
 wick_template(pack uint8)
 wick_template(round float32)
-wick_template(round_spans float32)
-wick_template(tiles float32)
+wick_template(strips float32)

@@ -73,7 +73,3 @@ WK_INLINE wk_matrix wk_matrix_from(wk_matrix matrix, int64_t row, int64_t column
 WK_INLINE wk_matrix wk_matrix_transposed(wk_matrix matrix) {
     return (wk_matrix){matrix.data, matrix.dtype, matrix.column_stride, matrix.row_stride};
 }
-
-WK_INLINE int64_t wk_round_up_to(int64_t count, int64_t unit) {
-    return wk_divide_up(count, unit) * unit;
-}

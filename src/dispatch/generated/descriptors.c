@@ -13,6 +13,7 @@ enum {
     KEY_group_size = WK_KEY_GROUP_SIZE,
     KEY_rule = WK_KEY_RULE,
     KEY_transposed = WK_KEY_TRANSPOSED,
+    KEY_gram = WK_KEY_GRAM,
     KEY_out = WK_KEY_OUT,
     KEY_dtype = WK_KEY_DTYPE,
     KEY_device = WK_KEY_DEVICE,
@@ -6132,7 +6133,8 @@ static void run_quantize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     int64_t group_size = args[2].as.integer;
     const char *rule = args[3].as.text;
     bool transposed = args[4].as.integer;
-    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantize(c, weight, bits, group_size, rule, transposed));
+    wk_tensor *gram = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
+    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantize(c, weight, bits, group_size, rule, transposed, gram));
 }
 static const wk_param params_quantize[] = {
     {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
@@ -6140,6 +6142,7 @@ static const wk_param params_quantize[] = {
     {WK_PARAM_INT, false, {KEY_group_size, WK_KIND_INT, {.integer = 32}}},
     {WK_PARAM_TEXT, false, {KEY_rule, WK_KIND_TEXT, {.text = "search"}}},
     {WK_PARAM_BOOL, false, {KEY_transposed, WK_KIND_BOOL, {.integer = false}}},
+    {WK_PARAM_TENSOR, true, {KEY_gram, WK_KIND_NONE, {.integer = 0}}},
 };
 
 static void run_dequantize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -21052,13 +21055,13 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .out_param = 5},
     {.name = "quantize",
-     .signature = "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False) -> Quantized",
-     .doc = "Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised.",
+     .signature = "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False, Tensor? gram=None) -> Quantized",
+     .doc = "Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights.",
      .run = run_quantize,
      .params = params_quantize,
-     .param_count = 5,
+     .param_count = 6,
      .required_count = 2,
-     .positional_count = 5,
+     .positional_count = 6,
      .result_count = 1,
      .result_kind = WK_KIND_QUANTIZED},
     {.name = "quantized_embedding",
@@ -21118,7 +21121,7 @@ const wk_op wk_ops[] = {
      .mixes_devices = true},
     {.name = "quantized_parts",
      .signature = "quantized_parts(Quantized weight) -> (Tensor codes, Tensor scales, Tensor zeros)",
-     .doc = "The parts of a quantised matrix: uint8 codes [rows, columns], not packed; bfloat16 or float32 scales [rows, groups]; and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1).",
+     .doc = "The parts of a quantised matrix: uint8 codes [rows, columns], not packed; bfloat16 or float32 scales [rows, groups]; and uint8 zeros of that shape, or NULL if every zero is 2^(bits-1). A matrix that is rotated or has uneven levels is refused.",
      .run = run_quantized_parts,
      .params = params_dequantize,
      .result_names = results_quantized_parts,
@@ -24401,6 +24404,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_group_size, "group_size"},
     {KEY_rule, "rule"},
     {KEY_transposed, "transposed"},
+    {KEY_gram, "gram"},
     {KEY_A, "A"},
     {KEY_B, "B"},
     {KEY_LU, "LU"},

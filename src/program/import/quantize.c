@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <wick/calibration.h>
 
 enum { MIN_SIZE = 32, TABLE_BITS = 8, DEFAULT_GROUP_SIZE = 32 };
 
@@ -111,23 +112,33 @@ bool(wk_save_quantized_program)(wk_ctx *c, const char *path, const wk_program *p
 }
 
 static void quantize(wk_ctx *c, const char *path, const wk_program *program, int64_t bits,
-                     int64_t group_size, const char *rule) {
+                     int64_t group_size, const char *rule, const wk_file *statistics) {
     const size_t count = program->definition->weight_count;
     const wk_list *weights = wk_current_weights(c, program);
     wk_program_matrix *found = wk_scratch(c, count * sizeof *found);
     wk_quantized **matrices = wk_scratch(c, count * sizeof(wk_quantized *));
     if (!wk_find_program_matrices(c, program, found, count)) return;
+    bool uses_statistics = false;
     for (size_t i = 0; i < count; i++) {
         matrices[i] = NULL;
         if (!found[i].kind || found[i].kind == WK_MATRIX_POSITIONS || found[i].first_tied != i)
             continue;
-        matrices[i] = wk_quantize(
-            c, weights->items[i], found[i].kind == WK_MATRIX_LAYER ? bits : TABLE_BITS,
-            WK_GROUP_SIZE(group_size), WK_RULE(rule), WK_TRANSPOSED_IF(found[i].is_transposed));
+        const char *name = program->definition->weights[i].name;
+        const size_t mark = c->scope_count;
+        wk_tensor *gram = wk_has_gram(statistics, name) ? wk_get_gram(c, statistics, name) : NULL;
+        uses_statistics |= gram != NULL;
+        const int64_t table_bits = gram ? wk_imin(bits + 2, TABLE_BITS) : TABLE_BITS;
+        matrices[i] = wk_scope_drop_but(
+            c, mark,
+            wk_quantize(c, weights->items[i], found[i].kind == WK_MATRIX_LAYER ? bits : table_bits,
+                        WK_GROUP_SIZE(group_size), WK_RULE(rule), WK_GRAM(gram),
+                        WK_TRANSPOSED_IF(found[i].is_transposed)));
         if (matrices[i]) continue;
-        name_the_weight(c, program->definition->weights[i].name);
+        name_the_weight(c, name);
         return;
     }
+    if (statistics && !uses_statistics)
+        wk_report(c, WK_ENAME, "the calibration is for none of the program's layers");
     wk_save_quantized_program(c, path, program, matrices, count);
 }
 
@@ -137,19 +148,23 @@ bool(wk_quantize_program)(wk_ctx *c, const char *path, const wk_program *program
     if (!check_not_quantized(c, program, CALLER)) return false;
     if (!path) return wk_fail(c, WK_ETYPE, "%s: the path is NULL", CALLER);
     int64_t group_size = DEFAULT_GROUP_SIZE;
-    const char *rule = "search";
+    const char *rule = "rotated", *calibration = NULL;
     for (const wk_arg *k = keywords; k && k->key; k++) {
         if (k->key == WK_KEY_GROUP_SIZE && k->kind == WK_KIND_INT)
             group_size = k->as.integer;
         else if (k->key == WK_KEY_RULE && k->kind == WK_KIND_TEXT && k->as.text)
             rule = k->as.text;
+        else if (k->key == WK_KEY_CALIBRATION && k->kind == WK_KIND_TEXT)
+            calibration = k->as.text;
         else
-            return wk_fail(c, WK_ETYPE, "%s: takes no keywords but a group size and a rule",
+            return wk_fail(c, WK_ETYPE,
+                           "%s: takes no keywords but a group size, a rule and a calibration",
                            CALLER);
     }
     if (!wk_check_quantized_meta(c, bits, group_size, WK_FLOAT32)) return false;
     const size_t mark = c->scope_count;
-    quantize(c, path, program, bits, group_size, rule);
+    quantize(c, path, program, bits, group_size, rule,
+             calibration ? wk_open(c, calibration) : NULL);
     wk_scope_drop(c, mark);
     return wk_ready(c);
 }

@@ -9,17 +9,7 @@ bool wk_read_lowbit_layer(wk_ctx *c, wk_tensor *image, wk_layer *layer, wk_lowbi
     if (!weight) return false;
     if (!weight->meta.rows || !weight->meta.columns)
         return wk_fail(c, WK_ESHAPE, "a layer's quantised matrix is empty");
-    const wk_panel *first = &weight->first;
-    const char *start = wk_tensor_data(weight->image);
-    *lowbit = (wk_lowbit_layer){wk_tensor_alias(c, weight->image),
-                                {.groups = first->groups,
-                                 .group_size = weight->meta.group_size,
-                                 .strips_per_group = first->strips_per_group,
-                                 .codes = first->codes - start,
-                                 .scales = first->scales - start,
-                                 .zeros = first->zeros ? (const char *)first->zeros - start : 0,
-                                 .bits = first->bits,
-                                 .has_wide_scales = first->has_wide_scales}};
+    *lowbit = (wk_lowbit_layer){wk_tensor_alias(c, weight->image), weight->format};
     layer->outputs = weight->meta.rows;
     layer->channels = weight->meta.columns;
     layer->lowbit = lowbit;

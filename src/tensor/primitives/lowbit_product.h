@@ -1,4 +1,4 @@
-/** A float32 linear layer whose weights are low-bit. Only the CPU has it. */
+/** A linear layer of float32 activations whose weights are low-bit. Only the CPU has it. */
 #pragma once
 
 #include "tensor/primitives/packed_product.h"
@@ -14,12 +14,16 @@ enum {
     WK_LOWBIT_OPERANDS
 };
 
+/** Codes of up to 4 bits may stand for uneven levels. */
+enum { WK_MAX_LEVEL_BITS = 4, WK_MAX_LEVELS = 1 << WK_MAX_LEVEL_BITS };
+
 /** What an image holds, in the panels that cpu/lowbit/kernels.h describes. */
 typedef struct {
     int64_t groups, group_size, strips_per_group;
-    int64_t codes, scales, zeros; // where each starts, in bytes; 0 for zeros that are absent
+    int64_t codes, scales, zeros, factors; // where each starts, in bytes; 0 if it is absent
     int bits;
-    bool has_wide_scales;
+    bool has_wide_scales, has_levels;
+    int8_t levels[WK_MAX_LEVELS];
 } wk_lowbit_format;
 
 /** The input is m by k, with dense rows, and the output m by n. No size is 0. */

@@ -8,10 +8,29 @@ void WK_REGISTER(wk_cpu_kernels *kernels);
 
 enum { QUERIES = LANES / 2, KEYS = 256 };
 
+// Few heads could not keep the threads evenly busy, so long ones are cut into an even number of
+// parts. That depends on the keys alone, and so results do not on the threads or on other heads.
+enum { MIN_KEYS_TO_CUT = 128, MAX_PARTS = 32 };
+
 typedef struct {
     T scores[QUERIES * KEYS], mask[KEYS];
-    T rest[]; // rows of features, rows of sums, and the products' scratch memory
+    T rest[]; // rows of features, a summary, and the products' scratch memory
 } workspace;
+
+/** What one query has seen so far. The peak is in every lane; the total is the sum of its lanes. */
+typedef struct {
+    vec peak, total;
+} tally;
+
+/** Some keys come down to a tally and a row of sums for each query. */
+typedef struct {
+    tally *tallies;
+    T *sums;
+} summary;
+
+WK_INLINE summary summary_in(const wk_attention_job *job, void *memory) {
+    return (summary){memory, (T *)((tally *)memory + job->queries)};
+}
 
 WK_INLINE int64_t pitch_of(int64_t count) { return wk_round_up_to(count, LINE); }
 
@@ -49,8 +68,17 @@ static size_t prepare(wk_attention_job *job, const wk_head *head) {
     const wk_gemm second = weighting(job, head->value, keys, &anywhere, &anywhere);
     job->scoring = wk_plan_gemm(&first);
     job->weighting = wk_plan_gemm(&second);
-    const int64_t rows = job->queries * (pitch_of(job->features) + pitch_of(job->value_features));
-    return sizeof(workspace) + (size_t)rows * sizeof(T) +
+    job->part_keys = job->is_causal ? wk_imin(job->keys, job->queries) : job->keys;
+    if (job->part_keys >= MIN_KEYS_TO_CUT) {
+        const int64_t parts = wk_imin(2 * wk_divide_up(job->keys, 2 * KEYS), MAX_PARTS);
+        job->part_keys = wk_round_up_to(wk_divide_up(job->keys, parts), LINE);
+        job->parts = wk_divide_up(job->keys, job->part_keys);
+    }
+    const int64_t tallies = wk_round_up_to(job->queries * (int64_t)sizeof(tally), WK_CACHE_LINE);
+    job->part_bytes =
+        (size_t)tallies + (size_t)(job->queries * pitch_of(job->value_features)) * sizeof(T);
+    return sizeof(workspace) + (size_t)(job->queries * pitch_of(job->features)) * sizeof(T) +
+           job->part_bytes +
            (size_t)wk_imax((int64_t)job->scoring.scratch_bytes,
                            (int64_t)job->weighting.scratch_bytes);
 }
@@ -58,11 +86,6 @@ static size_t prepare(wk_attention_job *job, const wk_head *head) {
 static void scale_row(T *row, int64_t count, vec factor) {
     for (int64_t j = 0; j < count; j += LANES) vstore(row + j, vload(row + j) * factor);
 }
-
-/** What one query has seen so far. The peak is in every lane; the total is the sum of its lanes. */
-typedef struct {
-    vec peak, total;
-} tally;
 
 /** Turns the first `seen` of a query's scores into weights, and the others into zeros. Returns the
  *  factor that restates its sums for the new peak. */
@@ -101,43 +124,74 @@ static bool store_result(T *out, const T *sums, vec total, int64_t features) {
     return has_nan;
 }
 
-static bool attend(const wk_attention_job *job, const wk_head *head, WK_UNUSED int64_t first_query,
-                   void *scratch) {
+WK_INLINE char *own_summary(const wk_attention_job *job, workspace *w) {
+    return (char *)(w->rest + job->queries * pitch_of(job->features));
+}
+
+static void attend_part(const wk_attention_job *job, const wk_head *head, int64_t part, void *left,
+                        void *scratch) {
     workspace *w = scratch;
     const int64_t count = job->queries;
     const int64_t query_pitch = pitch_of(job->features), sum_pitch = pitch_of(job->value_features);
-    T *queries = w->rest, *sums = queries + count * query_pitch, *room = sums + count * sum_pitch;
-    tally tallies[QUERIES];
+    const summary s = summary_in(job, left);
+    T *queries = w->rest;
+    void *room = own_summary(job, w) + job->part_bytes;
     job->stored_products->pack(queries, query_pitch, &head->query, count, job->features);
-    memset(sums, 0, (size_t)(count * sum_pitch) * sizeof(T));
+    memset(s.sums, 0, (size_t)(count * sum_pitch) * sizeof(T));
     for (int64_t i = 0; i < count; i++) {
         scale_row(queries + i * query_pitch, job->features, splat((T)job->scale));
-        tallies[i] = (tally){splat(NO_PEAK), splat(0)};
+        s.tallies[i] = (tally){splat(NO_PEAK), splat(0)};
     }
 
-    const int64_t seen = job->is_causal ? wk_imin(job->keys, count) : job->keys;
-    for (int64_t first = 0; first < seen; first += KEYS) {
-        const int64_t keys = wk_imin(KEYS, seen - first);
+    const int64_t end = wk_imin(job->keys, (part + 1) * job->part_keys);
+    for (int64_t first = part * job->part_keys; first < end; first += KEYS) {
+        const int64_t keys = wk_imin(KEYS, end - first);
         wk_gemm product =
             scoring(job, wk_matrix_from(head->key, first, 0), keys, queries, w->scores);
         wk_run_gemm(&job->scoring, &product, room);
         for (int64_t i = 0; i < count; i++) {
             const wk_matrix row = wk_matrix_from(head->mask, i, first);
             if (row.data) job->products->pack(w->mask, KEYS, &row, 1, keys);
-            vec decay = weigh(&tallies[i], w->scores + i * KEYS, row.data ? w->mask : NULL,
+            vec decay = weigh(&s.tallies[i], w->scores + i * KEYS, row.data ? w->mask : NULL,
                               job->is_causal ? wk_imin(i + 1, keys) : keys, keys);
-            scale_row(sums + i * sum_pitch, job->value_features, decay);
+            scale_row(s.sums + i * sum_pitch, job->value_features, decay);
         }
-        product = weighting(job, wk_matrix_from(head->value, first, 0), keys, w->scores, sums);
+        product = weighting(job, wk_matrix_from(head->value, first, 0), keys, w->scores, s.sums);
         wk_run_gemm(&job->weighting, &product, room);
     }
+}
+
+/** The first part takes in the others. */
+static bool merge(const wk_attention_job *job, const wk_head *head, char *parts) {
+    const summary all = summary_in(job, parts);
+    const int64_t pitch = pitch_of(job->value_features);
     bool has_nan = false;
-    for (int64_t i = 0; i < count; i++)
-        has_nan |= store_result((T *)head->out.data + i * head->out.row_stride,
-                                sums + i * sum_pitch, tallies[i].total, job->value_features);
+    for (int64_t i = 0; i < job->queries; i++) {
+        tally t = all.tallies[i];
+        T *sums = all.sums + i * pitch;
+        for (int64_t part = 1; part < job->parts; part++) {
+            const summary more = summary_in(job, parts + (size_t)part * job->part_bytes);
+            const vec peak = vmax(t.peak, more.tallies[i].peak);
+            const vec decay = weight_of(t.peak, peak),
+                      weight = weight_of(more.tallies[i].peak, peak);
+            t = (tally){peak, t.total * decay + more.tallies[i].total * weight};
+            for (int64_t j = 0; j < job->value_features; j += LANES)
+                vstore(sums + j,
+                       vload(sums + j) * decay + vload(more.sums + i * pitch + j) * weight);
+        }
+        has_nan |= store_result((T *)head->out.data + i * head->out.row_stride, sums, t.total,
+                                job->value_features);
+    }
     return has_nan;
 }
 
+static bool attend(const wk_attention_job *job, const wk_head *head, WK_UNUSED int64_t first_query,
+                   void *scratch) {
+    attend_part(job, head, 0, own_summary(job, scratch), scratch);
+    return merge(job, head, own_summary(job, scratch));
+}
+
 void WK_REGISTER(wk_cpu_kernels *kernels) {
-    kernels->attention->few[WK_T_DTYPE] = (wk_attention_method){QUERIES, prepare, attend};
+    kernels->attention->few[WK_T_DTYPE] =
+        (wk_attention_method){QUERIES, prepare, attend, attend_part, merge};
 }

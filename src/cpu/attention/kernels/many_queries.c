@@ -166,5 +166,6 @@ static bool attend(const wk_attention_job *job, const wk_head *head, int64_t fir
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {
-    kernels->attention->many[WK_T_DTYPE] = (wk_attention_method){QUERIES, prepare, attend};
+    kernels->attention->many[WK_T_DTYPE] =
+        (wk_attention_method){.queries = QUERIES, .prepare = prepare, .attend = attend};
 }

@@ -1,5 +1,5 @@
-/** Rounding weights and activations to codes. Nothing is fused, so that every instruction set
- *  quantises alike. */
+/** Rounding weights to even levels. Nothing is fused, so that every instruction set quantises
+ *  alike. */
 #include "base/half.h"
 #include "cpu/lowbit/kernels.h"
 #include "simd/vec.h"
@@ -21,29 +21,6 @@ WK_INLINE float max_abs(const float *x, int64_t count) {
         largest = size > largest ? size : largest;
     }
     return wk_float_of_bits((uint32_t)largest);
-}
-
-static void round_activations(wk_activations *restrict rounded, const float *restrict x,
-                              int64_t count, float *restrict rest) {
-    float padded[WK_STRIP];
-    if (count < WK_STRIP) {
-        for (int i = 0; i < WK_STRIP; i++) padded[i] = i < count ? x[i] : 0;
-        x = padded;
-    }
-    // If an element is not finite, neither is the scale, and the codes are zeros.
-    float scale = max_abs(x, WK_STRIP) / 127;
-    if (scale < FLT_MIN) scale = scale > 0 ? FLT_MIN : 0;
-    float factor = scale > 0 ? 1 / scale : 0;
-    int32_t sum = 0, codes[WK_STRIP];
-    for (int i = 0; i < WK_STRIP; i++) {
-        float code = x[i] * factor;
-        codes[i] = (int32_t)nearest(isnan(code) ? 0 : code);
-        sum += codes[i];
-    }
-    for (int i = 0; i < WK_STRIP; i++) rounded->values[i] = (int8_t)codes[i];
-    rounded->scale = scale;
-    rounded->sum = (float)sum;
-    for (int i = 0; rest && i < WK_STRIP; i++) rest[i] = x[i] - (float)codes[i] * scale;
 }
 
 enum { CANDIDATES = 64, AT_LOW_END = 40, VECTORS = CANDIDATES / LANES };
@@ -115,7 +92,6 @@ static void encode(uint8_t *restrict codes, const float *restrict weights, int64
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {
-    kernels->lowbit->round_activations = round_activations;
     kernels->lowbit->search_scale = search_scale;
     kernels->lowbit->encode = encode;
 }
