@@ -1,7 +1,8 @@
 /** Sums of products of bytes, four to a 32-bit lane. For a float32 template.
  *
- *  vdot_bytes(codes, x, width) takes eight vectors of unsigned codes of `width` bits, and
- *  32 signed bytes from -127 to 127. Each lane of vector s meets x[4 s] to x[4 s + 3]. */
+ *  vdot_bytes(codes, x, width) takes eight vectors of codes of `width` bits, which are signed if
+ *  that is 8, and 32 signed bytes from -127 to 127. Each lane of vector s meets x[4 s] to x[4 s +
+ * 3]. */
 #pragma once
 
 #include "simd/vec.h"
@@ -62,15 +63,35 @@ WK_INLINE ints dot_small_bytes(const byte_lanes *codes, const int8_t *x, int wid
     return total;
 }
 
+// For whole signed bytes. Each code's sign moves to x, and then no pair overflows 16 bits.
+#if WK_ISA_AVX512
+WK_INLINE shorts add_signed_products(byte_lanes codes, ints x) {
+    const __mmask64 negative = _mm512_movepi8_mask((__m512i)codes);
+    return add_byte_products(
+        (byte_lanes)_mm512_abs_epi8((__m512i)codes),
+        (ints)_mm512_mask_sub_epi8((__m512i)x, negative, (__m512i){0}, (__m512i)x));
+}
+#elif WK_ISA_AVX2
+WK_INLINE shorts add_signed_products(byte_lanes codes, ints x) {
+    return add_byte_products((byte_lanes)_mm256_abs_epi8((__m256i)codes),
+                             (ints)_mm256_sign_epi8((__m256i)x, (__m256i)codes));
+}
+#else
+WK_INLINE shorts add_signed_products(byte_lanes codes, ints x) {
+    const shorts even_codes = (shorts)((unsigned_shorts)codes << 8) >> 8;
+    return even_codes * ((shorts)((unsigned_shorts)x << 8) >> 8) +
+           ((shorts)codes >> 8) * ((shorts)x >> 8);
+}
+#endif
+
 WK_INLINE ints vdot_bytes(const byte_lanes *codes, const int8_t *x, int width) {
     if (width < 8) return dot_small_bytes(codes, x, width);
-    byte_lanes low[8], high[8]; // two products of whole bytes could overflow 16 bits
+    ints total = {0};
     WK_UNROLL
-    for (int s = 0; s < 8; s++) {
-        low[s] = codes[s] & 0x0f0f0f0f0f0f0f0f;
-        high[s] = codes[s] >> 4 & 0x0f0f0f0f0f0f0f0f;
-    }
-    return dot_small_bytes(low, x, 4) + dot_small_bytes(high, x, 4) * 16;
+    for (int s = 0; s < 8; s++)
+        total = (ints)settled(
+            (shorts)(total + add_neighbours(add_signed_products(codes[s], splat_four(x + 4 * s)))));
+    return total;
 }
 
 /** table[code] for each byte, where the codes are below 16 and each 16 bytes repeat the table. */

@@ -5,7 +5,7 @@
  *  rounded too. Nothing is fused, so that every instruction set rounds alike. */
 #include "base/half.h"
 #include "cpu/lowbit/kernels.h"
-#include "simd/partial.h"
+#include "simd/products.h"
 
 #include <float.h>
 
@@ -69,40 +69,37 @@ static void rotate(float *out, const float *x, const float *factors, int64_t cou
 
 // Rounding. LANES strips go together, so that one vector holds a number for each.
 
-/** By their bits, so that NaN counts as larger than infinity. */
-WK_INLINE vec larger(vec a, vec b) { return vselect(vlt_ints((ints)a, (ints)b), b, a); }
 WK_INLINE vec sum_of(vec a, vec b) { return a + b; }
 
 /** Lane i of the result combines the lanes of x[i]. */
-WK_INLINE vec fold_each(vec *x, vec (*combine)(vec, vec)) {
+WK_INLINE vec fold_each(const vec *x, vec (*combine)(vec, vec)) {
+    vec folded[LANES / 2];
     WK_UNROLL
-    for (int count = LANES / 2; count; count /= 2) {
+    for (int count = LANES / 2; count; count /= 2, x = folded) {
         WK_UNROLL
         for (int i = 0; i < count; i++)
-            x[i] = combine(vevens(x[2 * i], x[2 * i + 1]), vodds(x[2 * i], x[2 * i + 1]));
+            folded[i] = combine(vevens(x[2 * i], x[2 * i + 1]), vodds(x[2 * i], x[2 * i + 1]));
     }
-    return x[0];
+    return folded[0];
 }
 
-/** A strip with an element that is not finite gets such a scale. One past the last gets 0. */
-WK_INLINE vec scales_of(const float *x, int64_t strips) {
-    vec sizes[LANES];
-    WK_UNROLL
-    for (int s = 0; s < LANES; s++) {
-        const float *strip = x + wk_imin(s, strips - 1) * WK_STRIP;
-        sizes[s] = vabs(vload(strip));
+/** Lanes past the last strip mean nothing. A NaN may be passed over, since it spoils a sum later.
+ */
+WK_INLINE vec scales_of(const float *x, int64_t strips, vec *room) {
+    for (int64_t s = 0; s < strips; s++) {
+        vec sizes = vabs(vload(x + s * WK_STRIP));
         WK_UNROLL
         for (int i = 1; i < STRIP_VECTORS; i++)
-            sizes[s] = larger(sizes[s], vabs(vload(strip + i * LANES)));
+            sizes = vmax(sizes, vabs(vload(x + s * WK_STRIP + i * LANES)));
+        room[s] = sizes;
     }
-    const vec largest = fold_each(sizes, larger);
-    const mask is_used = (mask)(vfirst_lanes(wk_imin(strips, LANES)) & ~veq(largest, splat(0)));
-    return vselect(is_used, vmax(splat(FLT_MIN), largest / MAX_CODE), splat(0));
+    const vec largest = fold_each(room, vmax);
+    return vselect(veq(largest, splat(0)), largest, vmax(splat(FLT_MIN), largest / MAX_CODE));
 }
 
 /** The scale above which a strip is an outlier; at most half of them are. The geometric mean comes
  *  from the floats' bits, which are nearly their logarithms. */
-WK_INLINE float outlier_threshold(const float *scales, int64_t strips) {
+static float outlier_threshold(const float *scales, int64_t strips) {
     const int64_t padded = wk_round_up_to(strips, LANES);
     uint64_t logarithms = 0, count = 0;
     for (int64_t i = 0; i < padded; i++) {
@@ -148,49 +145,63 @@ static WK_NOINLINE void round_remainder(wk_activations *rounded, const float *x,
     for (int i = 0; i < LANES; i++) rounded->negated_sum += (int32_t)sums[i];
 }
 
-/** Up to LANES strips. Where a scale is not finite, any values will do. */
-WK_INLINE void round_strips(wk_activations *rounded, int64_t pitch, const float *x, int64_t strips,
-                            vec scales) {
+/** Up to LANES strips. Returns their scales, which are NaN where an element is not finite. */
+WK_INLINE vec round_strips(wk_activations *rounded, int64_t pitch, const float *x, int64_t strips,
+                           vec *room) {
+    vec scales = scales_of(x, strips, room);
     const vec factors = vselect(veq(scales, splat(0)), scales, 1 / scales);
-    vec sums[LANES];
-    for (int64_t s = strips; s < LANES; s++) sums[s] = splat(0);
     for (int64_t s = 0; s < strips; s++) {
         vec exact[STRIP_VECTORS];
         WK_UNROLL
         for (int i = 0; i < STRIP_VECTORS; i++)
             exact[i] = vload(x + s * WK_STRIP + i * LANES) * factors[s];
-        sums[s] = store_values(rounded[s * pitch].values, exact);
+        room[s] = store_values(rounded[s * pitch].values, exact);
     }
-    const mask is_finite = visfinite(scales);
-    const ints totals =
-        __builtin_convertvector(vselect(is_finite, fold_each(sums, sum_of), splat(0)), ints);
-    scales = vselect(is_finite, scales, splat(__builtin_nanf("")));
+    const vec sums = fold_each(room, sum_of);
+    const mask is_sound = vlt(vabs(sums), splat(WK_STRIP * (MAX_CODE + 1)));
+    const ints totals = __builtin_convertvector(vselect(is_sound, sums, splat(0)), ints);
+    scales = vselect(is_sound, scales, splat(__builtin_nanf("")));
     for (int64_t s = 0; s < strips; s++) {
         rounded[s * pitch].scale = scales[s];
         rounded[s * pitch].negated_sum = totals[s];
     }
+    return scales;
+}
+
+static WK_NOINLINE void round_outliers(const wk_rounded_rows *rounded, int64_t row, const float *x,
+                                       int64_t strips, const float *scales) {
+    uint8_t *outliers = (uint8_t *)rounded->outliers + row / 8;
+    const vec threshold = splat(outlier_threshold(scales, strips));
+    for (int64_t first = 0; first < strips; first += LANES)
+        for (uint64_t left = vlanes(vgt(vload(scales + first), threshold)); left;
+             left &= left - 1) {
+            const int64_t s = first + __builtin_ctzll(left);
+            round_remainder(&rounded->remainders[s * rounded->rows + row], x + s * WK_STRIP,
+                            scales[s]);
+            outliers[s * 8] |= (uint8_t)(1 << row % 8);
+        }
 }
 
 static void round_row(const wk_rounded_rows *rounded, int64_t row, const float *x, int64_t strips,
                       float *scales) {
     const int64_t pitch = rounded->rows;
-    uint8_t *outliers = (uint8_t *)rounded->outliers + row / 8;
+    vec room[LANES], least = splat(FLT_MAX), greatest = splat(0);
+    WK_UNROLL
+    for (int i = 0; i < LANES; i++) room[i] = vin_register(splat(0));
     for (int64_t s = 0; s < strips; s += LANES) {
-        const vec some = scales_of(x + s * WK_STRIP, strips - s);
+        const int64_t count = wk_imin(LANES, strips - s);
+        vec some =
+            round_strips(rounded->values + s * pitch + row, pitch, x + s * WK_STRIP, count, room);
+        const mask counts = (mask)(vfirst_lanes(count) & vgt(some, splat(0)));
+        some = vselect(counts, some, splat(0));
         vstore(scales + s, some);
-        round_strips(rounded->values + s * pitch + row, pitch, x + s * WK_STRIP,
-                     wk_imin(LANES, strips - s), some);
+        least = vselect(counts, vmin(least, some), least);
+        greatest = vmax(greatest, some);
     }
-    const vec threshold = splat(outlier_threshold(scales, strips));
-    for (int64_t first = 0; first < strips; first += LANES) {
-        const vec some = vload(scales + first);
-        for (uint64_t left = vlanes(vgt(some, threshold) & visfinite(some)); left;
-             left &= left - 1) {
-            const int64_t s = first + __builtin_ctzll(left);
-            round_remainder(&rounded->remainders[s * pitch + row], x + s * WK_STRIP, scales[s]);
-            outliers[s * 8] |= (uint8_t)(1 << row % 8);
-        }
-    }
+    for (int lanes = LANES; lanes > 1; lanes /= 2)
+        least = vmin(vevens(least, least), vodds(least, least));
+    if (vany(vgt(greatest, least * OUTLIER_FACTOR)))
+        round_outliers(rounded, row, x, strips, scales);
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {

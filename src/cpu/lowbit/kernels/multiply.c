@@ -49,7 +49,7 @@ WK_INLINE decoder decoder_of(const wk_lowbit_format *f, bool has_dot) {
             memcpy((char *)&levels + i, f->levels, WK_MAX_LEVELS);
         d.levels = (byte_lanes)(d.width == 8 ? levels ^ -128 : levels + (1 << (NARROW_LEVELS - 1)));
     }
-    d.flips = has_dot && DOT_CODES_ARE_SIGNED && d.width == 8;
+    d.flips = (!has_dot || DOT_CODES_ARE_SIGNED) && d.width == 8;
     d.zero = d.flips ? 0 : 1 << (d.width - 1);
     return d;
 }
@@ -111,6 +111,12 @@ WK_INLINE vec add_row(vec sums, const strip *s, const wk_activations *x, int wid
     return add_scaled(sums, dots, s, x);
 }
 
+WK_INLINE void add_to_panels(vec *sums, const strip *s, int panels, const wk_activations *x,
+                             int width) {
+    WK_UNROLL
+    for (int p = 0; p < panels; p++) sums[p] = add_row(sums[p], &s[p], x, width);
+}
+
 /** The processor's own prefetcher leaves memory half idle. What is needed soon goes to the L1
  * cache, and the rest to L2. */
 WK_INLINE void prefetch(const void *start, int64_t offset, int64_t bytes, bool is_soon) {
@@ -123,11 +129,24 @@ WK_INLINE void prefetch(const void *start, int64_t offset, int64_t bytes, bool i
     }
 }
 
-// One row, as when text is generated. Its sums stay in a register.
+/** The rows from `row` on, and then the remainders of those `outliers`, for some panels. */
+WK_INLINE void add_rows(vec *sums, const strip *s, int panels, const wk_rounded_rows *x,
+                        int64_t number, int64_t row, uint64_t outliers, int width) {
+    const int64_t first = number * x->rows;
+    for (; row < x->rows; row++)
+        add_to_panels(sums + row * PITCH, s, panels, &x->values[first + row], width);
+    for (; outliers; outliers &= outliers - 1) {
+        row = __builtin_ctzll(outliers);
+        add_to_panels(sums + row * PITCH, s, panels, &x->remainders[first + row], width);
+    }
+}
+
+// The common formats have loops of their own, which take one panel at a time. With the dot-product
+// instruction they are only for one row, whose sums stay in a register.
 
 /** The last three are constants. */
-WK_INLINE void multiply_row(vec *sums, const wk_lowbit_block *block, columns some, decoder d,
-                            int code_bits, bool has_levels, int width) {
+WK_INLINE void multiply_as(vec *sums, const wk_lowbit_block *block, columns some, decoder d,
+                           int code_bits, bool has_levels, int width) {
     const wk_lowbit_format f = {.scales = block->format.scales,
                                 .bits = code_bits,
                                 .has_wide_scales = block->format.has_wide_scales,
@@ -150,57 +169,47 @@ WK_INLINE void multiply_row(vec *sums, const wk_lowbit_block *block, columns som
             strip s;
             read_group(&s, &f, &d, image, number);
             unpack(&s, &f, &d, codes, number);
-            sum = add_row(sum, &s, &x.values[i], width);
-            if (x.outliers[i]) sum = add_row(sum, &s, &x.remainders[i], width);
+            if (width) {
+                add_rows(sums, &s, 1, &x, i, 0, x.outliers[i], width);
+                continue;
+            }
+            sum = add_row(sum, &s, &x.values[i], 0);
+            if (x.outliers[i]) sum = add_row(sum, &s, &x.remainders[i], 0);
         }
-        *sums = sum;
+        if (!width) *sums = sum;
     }
 }
 
-WK_INLINE void multiply_row_of(vec *sums, const wk_lowbit_block *block, columns some, decoder d,
-                               int code_bits, bool has_dot) {
+WK_INLINE bool multiply_with_bits(vec *sums, const wk_lowbit_block *block, columns some, decoder d,
+                                  int code_bits, bool has_dot) {
     if (code_bits > WK_MAX_LEVEL_BITS || !block->format.has_levels)
-        multiply_row(sums, block, some, d, code_bits, false, has_dot ? 0 : code_bits);
+        multiply_as(sums, block, some, d, code_bits, false, has_dot ? 0 : code_bits);
     else if (has_dot || d.width == NARROW_LEVELS)
-        multiply_row(sums, block, some, d, code_bits, true, has_dot ? 0 : NARROW_LEVELS);
+        multiply_as(sums, block, some, d, code_bits, true, has_dot ? 0 : NARROW_LEVELS);
+    else if (code_bits == WK_MAX_LEVEL_BITS) // as GGUF has them
+        multiply_as(sums, block, some, d, code_bits, true, 8);
     else
-        multiply_row(sums, block, some, d, code_bits, true, 8);
-}
-
-/** Returns false for a format that has no loop of its own. */
-WK_INLINE bool multiply_one(vec *sums, const wk_lowbit_block *block, columns some, decoder d,
-                            bool has_dot) {
-    if (block->format.zeros || block->format.strips_per_group > 1) return false;
-    switch (block->format.bits) {
-    case 2: multiply_row_of(sums, block, some, d, 2, has_dot); break;
-    case 3: multiply_row_of(sums, block, some, d, 3, has_dot); break;
-    case 4: multiply_row_of(sums, block, some, d, 4, has_dot); break;
-    case 5: multiply_row_of(sums, block, some, d, 5, has_dot); break;
-    case 6: multiply_row_of(sums, block, some, d, 6, has_dot); break;
-    case 7: multiply_row_of(sums, block, some, d, 7, has_dot); break;
-    default: multiply_row_of(sums, block, some, d, 8, has_dot);
-    }
+        return false;
     return true;
 }
 
-// Many rows
-
-WK_INLINE void add_to_panels(vec *sums, const strip *s, const wk_activations *x, int width) {
-    WK_UNROLL
-    for (int p = 0; p < PANELS; p++) sums[p] = add_row(sums[p], &s[p], x, width);
-}
-
-/** The rows from `row` on, and then the outliers' remainders. */
-WK_INLINE void add_rows(vec *sums, const strip *s, const wk_rounded_rows *x, int64_t number,
-                        int64_t row, int width) {
-    const int64_t first = number * x->rows;
-    for (; row < x->rows; row++)
-        add_to_panels(sums + row * PITCH, s, &x->values[first + row], width);
-    for (uint64_t left = x->outliers[number]; left; left &= left - 1) {
-        row = __builtin_ctzll(left);
-        add_to_panels(sums + row * PITCH, s, &x->remainders[first + row], width);
+/** Returns false if there is no such loop. */
+WK_INLINE bool multiply_common(vec *sums, const wk_lowbit_block *block, columns some, decoder d,
+                               bool has_dot) {
+    if (block->format.zeros || block->format.strips_per_group > 1 || (has_dot && block->x.rows > 1))
+        return false;
+    switch (block->format.bits) {
+    case 2: return multiply_with_bits(sums, block, some, d, 2, has_dot);
+    case 3: return multiply_with_bits(sums, block, some, d, 3, has_dot);
+    case 4: return multiply_with_bits(sums, block, some, d, 4, has_dot);
+    case 5: return multiply_with_bits(sums, block, some, d, 5, has_dot);
+    case 6: return multiply_with_bits(sums, block, some, d, 6, has_dot);
+    case 7: return multiply_with_bits(sums, block, some, d, 7, has_dot);
+    default: return multiply_with_bits(sums, block, some, d, 8, has_dot);
     }
 }
+
+// Any format, a few panels at a time
 
 #if defined(WK_DOT_PRODUCT_ISA)
 /** ROWS rows, for weights that all have the same zero. */
@@ -235,17 +244,17 @@ WK_INLINE void add_strip(vec *sums, const strip *s, const wk_lowbit_format *f, w
         int64_t row = 0;
         for (; row + ROWS <= x.rows && !f->zeros; row += ROWS)
             add_tile(sums + row * PITCH, s, &x.values[number * x.rows + row], d->zero);
-        add_rows(sums, s, &x, number, row, 0);
+        add_rows(sums, s, PANELS, &x, number, row, x.outliers[number], 0);
         return;
     }
 #endif
     (void)f, (void)has_dot;
     switch (d->width) {
-    case 5: add_rows(sums, s, &x, number, 0, 5); break;
-    case 6: add_rows(sums, s, &x, number, 0, 6); break;
-    case 7: add_rows(sums, s, &x, number, 0, 7); break;
-    case 8: add_rows(sums, s, &x, number, 0, 8); break;
-    default: add_rows(sums, s, &x, number, 0, 4);
+    case 5:
+    case 6: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 6); break;
+    case 7: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 7); break;
+    case 8: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 8); break;
+    default: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 4);
     }
 }
 
@@ -344,7 +353,7 @@ WK_INLINE void multiply_blocks(const wk_lowbit_block *block, int64_t begin, int6
     for (int64_t first = begin * COLUMNS; first < end * COLUMNS; first += COLUMNS) {
         const columns some = {first, wk_imin(COLUMNS, block->n - first), end * COLUMNS};
         start((float *)sums, block, some);
-        if (block->x.rows > 1 || !multiply_one(sums, block, some, d, has_dot))
+        if (!multiply_common(sums, block, some, d, has_dot))
             for (int64_t panel = 0; panel * LANES < some.count; panel += PANELS)
                 multiply_panels(sums, block, some, &d, panel, has_dot);
         finish((float *)sums, block, some);
