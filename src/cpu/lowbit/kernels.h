@@ -36,7 +36,7 @@ WK_INLINE int64_t wk_rotated_block_at(int64_t column, int64_t columns) {
 // Products
 
 /** A block of the result. Its rows share one unpacking of the weights. */
-enum { WK_BLOCK_ROWS = 64, WK_BLOCK_COLUMNS = 32 };
+enum { WK_BLOCK_ROWS = 128, WK_BLOCK_COLUMNS = 32 };
 
 /** A strip's worth of one row of activations. */
 typedef struct {
@@ -45,12 +45,17 @@ typedef struct {
     int32_t negated_sum; // of the values
 } wk_activations;
 
+/** A bit for each row of a block. Threads may share a word, but not a byte. */
+typedef struct {
+    uint64_t words[WK_BLOCK_ROWS / 64];
+} wk_row_set;
+
 /** Up to WK_BLOCK_ROWS rows of activations, rounded. Each list is by strip. */
 typedef struct {
     int64_t rows;
     wk_activations *values;     // then by row
     wk_activations *remainders; // likewise: what rounding left over, set only for outliers
-    uint64_t *outliers;         // a bit for each row; threads may share a word, but not a byte
+    wk_row_set *outliers;
 } wk_rounded_rows;
 
 /** Those rows by all the weights. */
@@ -96,10 +101,10 @@ struct wk_lowbit_kernels {
      *  of ones and minus ones. `out` may be `x`. */
     void (*rotate)(float *out, const float *x, const float *factors, int64_t count);
 
-    /** Rounds whole strips. `scales` is room for one each, and WK_MAX_PANEL_ROWS more. It sets
-     *  bits of `outliers`, and clears none. */
-    void (*round_row)(const wk_rounded_rows *rounded, int64_t row, const float *x, int64_t strips,
-                      float *scales);
+    /** Rounds dense rows of whole strips. `scales` is room for one each, and WK_MAX_PANEL_ROWS
+     * more. It sets bits of `outliers`, and clears none. */
+    void (*round_rows)(const wk_rounded_rows *rounded, int64_t first_row, int64_t rows,
+                       const float *x, int64_t strips, float *scales);
 
     /** Takes a wk_lowbit_block, and which of its blocks of columns to compute. */
     void (*multiply)(void *rows, int64_t begin, int64_t end);

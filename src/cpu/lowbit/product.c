@@ -9,8 +9,9 @@
 #include <string.h>
 
 enum {
-    ROUNDED_AT_ONCE = 8, // rows, which have a byte of outliers to themselves
-    MIN_OWN_ROWS = 48,   // for each thread, to pay for its reading all the weights
+    ROUNDED_AT_ONCE = 8,  // rows, which have a byte of outliers to themselves
+    MIN_OWN_ROWS = 48,    // for each thread, to pay for its reading all the weights
+    STRIPS_AT_ONCE = 128, // of several rows, which stay in the L1 cache while they are rounded
     MAX_STACK_BYTES = 12 << 10,
     EVEN_ITEMS = 6, // for each thread, beyond which one more hardly matters
 };
@@ -33,8 +34,8 @@ typedef struct {
 /** The block of rows from `first` on, in that memory. */
 static wk_rounded_rows rounded_in(const product_task *t, int64_t first, char *memory) {
     const int64_t rows = wk_imin(t->row_block, t->problem->m - first);
-    wk_activations *values = (wk_activations *)((uint64_t *)memory + t->strips);
-    return (wk_rounded_rows){rows, values, values + t->strips * rows, (uint64_t *)memory};
+    wk_activations *values = (wk_activations *)((wk_row_set *)memory + t->strips);
+    return (wk_rounded_rows){rows, values, values + t->strips * rows, (wk_row_set *)memory};
 }
 
 /** Moves each group's inputs to where its codes lie, with zeros where it is filled up. */
@@ -50,8 +51,13 @@ static void fill_up_groups(const product_task *t, float *filled, const float *x)
     }
 }
 
+static int64_t rows_at_once(const product_task *t) {
+    return wk_imin(wk_imax(STRIPS_AT_ONCE / t->strips, 1), t->problem->m);
+}
+
 static size_t rounding_bytes(const product_task *t) {
-    return (size_t)(t->strips * (WK_STRIP + 1) + WK_MAX_PANEL_ROWS) * sizeof(float);
+    return (size_t)(rows_at_once(t) * t->strips * (WK_STRIP + 1) + WK_MAX_PANEL_ROWS) *
+           sizeof(float);
 }
 
 /** Rows `begin` to `end` - 1 of the block that starts at row `first`. */
@@ -59,19 +65,22 @@ static void round_rows(const execution *run, const wk_rounded_rows *rounded, int
                        int64_t begin, int64_t end, float *room) {
     const product_task *t = run->task;
     const wk_lowbit_product_problem *p = t->problem;
-    const char *image = run->operands[WK_LOWBIT_WEIGHTS];
-    for (int64_t row = begin; row < end; row++) {
-        const float *x =
+    const float *factors = (const float *)(run->operands[WK_LOWBIT_WEIGHTS] + p->format.factors);
+    const int64_t length = t->strips * WK_STRIP, at_once = rows_at_once(t);
+    const bool is_ready = !p->format.factors && length == p->k && length == p->input_stride;
+    for (int64_t row = begin; row < end; row += at_once) {
+        const int64_t rows = wk_imin(at_once, end - row);
+        const float *input =
             (const float *)run->operands[WK_LOWBIT_INPUT] + (first + row) * p->input_stride;
-        if (p->format.factors) {
-            t->kernels->rotate(room, x, (const float *)(image + p->format.factors), p->k);
-            x = room;
+        for (int64_t i = 0; !is_ready && i < rows; i++) {
+            const float *x = input + i * p->input_stride;
+            float *copy = room + i * length;
+            if (p->format.factors) t->kernels->rotate(copy, x, factors, p->k);
+            if (!p->format.factors || length != p->k)
+                fill_up_groups(t, copy, p->format.factors ? copy : x);
         }
-        if (t->strips * WK_STRIP != p->k) {
-            fill_up_groups(t, room, x);
-            x = room;
-        }
-        t->kernels->round_row(rounded, row, x, t->strips, room + t->strips * WK_STRIP);
+        t->kernels->round_rows(rounded, row, rows, is_ready ? input : room, t->strips,
+                               room + at_once * length);
     }
 }
 
@@ -136,7 +145,7 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char 
     execution run = {t, operands, scratch};
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
     for (size_t at = 0; at < t->shared_bytes; at += t->block_bytes)
-        memset(scratch + at, 0, (size_t)t->strips * sizeof(uint64_t)); // no outliers yet
+        memset(scratch + at, 0, (size_t)t->strips * sizeof(wk_row_set)); // no outliers yet
     wk_run_stages(&t->schedule, &run, scratch + t->shared_bytes);
     wk_cpu_end(work);
     return true;
@@ -170,8 +179,8 @@ static void share_out(product_task *t, int64_t threads) {
         blocks++;
     t->row_block = wk_divide_up(m, blocks * ROUNDED_AT_ONCE) * ROUNDED_AT_ONCE;
     blocks = wk_divide_up(m, t->row_block);
-    const int64_t strip_bytes =
-        (int64_t)sizeof(uint64_t) + 2 * wk_imin(t->row_block, m) * (int64_t)sizeof(wk_activations);
+    const int64_t strip_bytes = (int64_t)sizeof(wk_row_set) +
+                                2 * wk_imin(t->row_block, m) * (int64_t)sizeof(wk_activations);
     t->block_bytes = (size_t)wk_round_up_to(t->strips * strip_bytes, WK_CACHE_LINE);
 
     // A strip takes about 5 ns to round. A row of a strip of a block takes about 3 ns, and reading

@@ -1,11 +1,11 @@
-/** Rotating a row of activations, and rounding each strip of it to 8 bits.
+/** Rotating rows of activations, and rounding each strip of them to 8 bits.
  *
  *  Language models have a few activations hundreds of times the rest, which would wipe out their
  *  neighbours. So where a strip's scale stands out in its row, what the rounding left over is
  *  rounded too. Nothing is fused, so that every instruction set rounds alike. */
 #include "base/half.h"
 #include "cpu/lowbit/kernels.h"
-#include "simd/products.h"
+#include "simd/partial.h"
 
 #include <float.h>
 
@@ -15,6 +15,7 @@ enum {
     MAX_CODE = 127,
     OUTLIER_FACTOR = 4, // an outlier's scale over the geometric mean of its row's
     STRIP_VECTORS = WK_STRIP / LANES,
+    AT_ONCE = 64, // strips
     BLOCK_VECTORS = WK_ROTATED_BLOCK / LANES,
 };
 
@@ -67,7 +68,7 @@ static void rotate(float *out, const float *x, const float *factors, int64_t cou
     }
 }
 
-// Rounding. LANES strips go together, so that one vector holds a number for each.
+// Rounding. Each step is a long chain of dependent instructions, so many strips take it together.
 
 WK_INLINE vec sum_of(vec a, vec b) { return a + b; }
 
@@ -81,40 +82,6 @@ WK_INLINE vec fold_each(const vec *x, vec (*combine)(vec, vec)) {
             folded[i] = combine(vevens(x[2 * i], x[2 * i + 1]), vodds(x[2 * i], x[2 * i + 1]));
     }
     return folded[0];
-}
-
-/** Lanes past the last strip mean nothing. A NaN may be passed over, since it spoils a sum later.
- */
-WK_INLINE vec scales_of(const float *x, int64_t strips, vec *room) {
-    for (int64_t s = 0; s < strips; s++) {
-        vec sizes = vabs(vload(x + s * WK_STRIP));
-        WK_UNROLL
-        for (int i = 1; i < STRIP_VECTORS; i++)
-            sizes = vmax(sizes, vabs(vload(x + s * WK_STRIP + i * LANES)));
-        room[s] = sizes;
-    }
-    const vec largest = fold_each(room, vmax);
-    return vselect(veq(largest, splat(0)), largest, vmax(splat(FLT_MIN), largest / MAX_CODE));
-}
-
-/** The scale above which a strip is an outlier; at most half of them are. The geometric mean comes
- *  from the floats' bits, which are nearly their logarithms. */
-static float outlier_threshold(const float *scales, int64_t strips) {
-    const int64_t padded = wk_round_up_to(strips, LANES);
-    uint64_t logarithms = 0, count = 0;
-    for (int64_t i = 0; i < padded; i++) {
-        logarithms += wk_bits_of_float(scales[i]);
-        count += scales[i] != 0;
-    }
-    if (!count) return 0;
-    // A few tiny scales can drag the mean below all the others.
-    for (float threshold = OUTLIER_FACTOR * wk_float_of_bits((uint32_t)(logarithms / count));;
-         threshold *= 2) {
-        int64_t above = 0;
-        for (int64_t i = 0; i < padded; i += LANES)
-            above += __builtin_popcountll(vlanes(vgt(vload(scales + i), splat(threshold))));
-        if (above <= (strips + 1) / 2) return threshold;
-    }
 }
 
 WK_INLINE vec nearest(vec x) { return x + ROUNDER - ROUNDER; }
@@ -145,27 +112,96 @@ static WK_NOINLINE void round_remainder(wk_activations *rounded, const float *x,
     for (int i = 0; i < LANES; i++) rounded->negated_sum += (int32_t)sums[i];
 }
 
-/** Up to LANES strips. Returns their scales, which are NaN where an element is not finite. */
-WK_INLINE vec round_strips(wk_activations *rounded, int64_t pitch, const float *x, int64_t strips,
+/** A NaN may be passed over, since it spoils a sum later. */
+WK_INLINE void find_scales(float *scales, float *factors, const float *x, int64_t count,
                            vec *room) {
-    vec scales = scales_of(x, strips, room);
-    const vec factors = vselect(veq(scales, splat(0)), scales, 1 / scales);
-    for (int64_t s = 0; s < strips; s++) {
+    for (int64_t s = 0; s < count; s++) {
+        vec sizes = vabs(vload(x + s * WK_STRIP));
+        WK_UNROLL
+        for (int i = 1; i < STRIP_VECTORS; i++)
+            sizes = vmax(sizes, vabs(vload(x + s * WK_STRIP + i * LANES)));
+        room[s] = sizes;
+    }
+#pragma GCC unroll 1
+    for (int64_t s = 0; s < count; s += LANES) {
+        const vec largest = fold_each(room + s, vmax);
+        const vec some = vmax(splat(FLT_MIN), largest / MAX_CODE);
+        vstore(scales + s, vselect(veq(largest, splat(0)), largest, some));
+        vstore(factors + s, 1 / some);
+    }
+}
+
+/** A scale becomes NaN where an element is not finite. */
+WK_INLINE void find_sums(int32_t *totals, float *scales, int64_t count, const vec *room) {
+#pragma GCC unroll 1
+    for (int64_t s = 0; s < count; s += LANES) {
+        const vec sums = fold_each(room + s, sum_of);
+        const mask is_sound = vlt(vabs(sums), splat(WK_STRIP * (MAX_CODE + 1)));
+        const ints some = __builtin_convertvector(vselect(is_sound, sums, splat(0)), ints);
+        memcpy(totals + s, &some, sizeof some);
+        vstore(scales + s, vselect(is_sound, vload(scales + s), splat(__builtin_nanf(""))));
+    }
+}
+
+/** Up to AT_ONCE strips, which go to those places. */
+WK_INLINE void round_strips(wk_activations *const *places, float *scales, const float *x,
+                            int64_t count) {
+    vec room[AT_ONCE];
+    float factors[AT_ONCE];
+    int32_t totals[AT_ONCE];
+    WK_UNROLL
+    for (int i = 1; i <= LANES; i++) room[wk_round_up_to(count, LANES) - i] = splat(0);
+    find_scales(scales, factors, x, count, room);
+    for (int64_t s = 0; s < count; s++) {
         vec exact[STRIP_VECTORS];
         WK_UNROLL
         for (int i = 0; i < STRIP_VECTORS; i++)
             exact[i] = vload(x + s * WK_STRIP + i * LANES) * factors[s];
-        room[s] = store_values(rounded[s * pitch].values, exact);
+        room[s] = store_values(places[s]->values, exact);
     }
-    const vec sums = fold_each(room, sum_of);
-    const mask is_sound = vlt(vabs(sums), splat(WK_STRIP * (MAX_CODE + 1)));
-    const ints totals = __builtin_convertvector(vselect(is_sound, sums, splat(0)), ints);
-    scales = vselect(is_sound, scales, splat(__builtin_nanf("")));
-    for (int64_t s = 0; s < strips; s++) {
-        rounded[s * pitch].scale = scales[s];
-        rounded[s * pitch].negated_sum = totals[s];
+    find_sums(totals, scales, count, room);
+    for (int64_t s = 0; s < count; s++) {
+        places[s]->scale = scales[s];
+        places[s]->negated_sum = totals[s];
     }
-    return scales;
+}
+
+// Outliers
+
+WK_INLINE vec scales_from(const float *scales, int64_t first, int64_t strips) {
+    return vselect(vfirst_lanes(wk_imin(LANES, strips - first)), vload(scales + first), splat(0));
+}
+
+/** Most rows have none, which their extremes show. */
+WK_INLINE bool may_have_outliers(const float *scales, int64_t strips) {
+    vec least = splat(FLT_MAX), greatest = splat(0);
+    for (int64_t s = 0; s < strips; s += LANES) {
+        const vec some = scales_from(scales, s, strips);
+        least = vselect(vgt(some, splat(0)), vmin(least, some), least);
+        greatest = vselect(vgt(some, greatest), some, greatest);
+    }
+    for (int lanes = LANES; lanes > 1; lanes /= 2)
+        least = vmin(vevens(least, least), vodds(least, least));
+    return vany(vgt(greatest, least * OUTLIER_FACTOR));
+}
+
+/** The scale above which a strip is an outlier; at most half of them are. The geometric mean comes
+ *  from the floats' bits, which are nearly their logarithms. */
+WK_INLINE float outlier_threshold(const float *scales, int64_t strips) {
+    uint64_t logarithms = 0, count = 0;
+    for (int64_t i = 0; i < strips; i++) {
+        logarithms += wk_bits_of_float(scales[i]);
+        count += scales[i] != 0;
+    }
+    // A few tiny scales can drag the mean below all the others.
+    const uint64_t mean = count ? logarithms / count : 0;
+    for (float threshold = OUTLIER_FACTOR * wk_float_of_bits((uint32_t)mean);; threshold *= 2) {
+        int64_t above = 0;
+        for (int64_t i = 0; i < strips; i += LANES)
+            above +=
+                __builtin_popcountll(vlanes(vgt(scales_from(scales, i, strips), splat(threshold))));
+        if (above <= (strips + 1) / 2) return threshold;
+    }
 }
 
 static WK_NOINLINE void round_outliers(const wk_rounded_rows *rounded, int64_t row, const float *x,
@@ -173,38 +209,34 @@ static WK_NOINLINE void round_outliers(const wk_rounded_rows *rounded, int64_t r
     uint8_t *outliers = (uint8_t *)rounded->outliers + row / 8;
     const vec threshold = splat(outlier_threshold(scales, strips));
     for (int64_t first = 0; first < strips; first += LANES)
-        for (uint64_t left = vlanes(vgt(vload(scales + first), threshold)); left;
+        for (uint64_t left = vlanes(vgt(scales_from(scales, first, strips), threshold)); left;
              left &= left - 1) {
             const int64_t s = first + __builtin_ctzll(left);
             round_remainder(&rounded->remainders[s * rounded->rows + row], x + s * WK_STRIP,
                             scales[s]);
-            outliers[s * 8] |= (uint8_t)(1 << row % 8);
+            outliers[s * (int64_t)sizeof *rounded->outliers] |= (uint8_t)(1 << row % 8);
         }
 }
 
-static void round_row(const wk_rounded_rows *rounded, int64_t row, const float *x, int64_t strips,
-                      float *scales) {
-    const int64_t pitch = rounded->rows;
-    vec room[LANES], least = splat(FLT_MAX), greatest = splat(0);
-    WK_UNROLL
-    for (int i = 0; i < LANES; i++) room[i] = vin_register(splat(0));
-    for (int64_t s = 0; s < strips; s += LANES) {
-        const int64_t count = wk_imin(LANES, strips - s);
-        vec some =
-            round_strips(rounded->values + s * pitch + row, pitch, x + s * WK_STRIP, count, room);
-        const mask counts = (mask)(vfirst_lanes(count) & vgt(some, splat(0)));
-        some = vselect(counts, some, splat(0));
-        vstore(scales + s, some);
-        least = vselect(counts, vmin(least, some), least);
-        greatest = vmax(greatest, some);
+static void round_rows(const wk_rounded_rows *rounded, int64_t first_row, int64_t rows,
+                       const float *x, int64_t strips, float *scales) {
+    for (int64_t done = 0, row = first_row, s = 0, count; done < rows * strips; done += count) {
+        wk_activations *places[AT_ONCE];
+        count = wk_imin(AT_ONCE, rows * strips - done);
+        for (int64_t i = 0; i < count; i++) {
+            places[i] = &rounded->values[s * rounded->rows + row];
+            s = s + 1 < strips ? s + 1 : 0;
+            row += !s;
+        }
+        round_strips(places, scales + done, x + done * WK_STRIP, count);
     }
-    for (int lanes = LANES; lanes > 1; lanes /= 2)
-        least = vmin(vevens(least, least), vodds(least, least));
-    if (vany(vgt(greatest, least * OUTLIER_FACTOR)))
-        round_outliers(rounded, row, x, strips, scales);
+    vstore(scales + rows * strips, splat(0));
+    for (int64_t i = 0; i < rows; i++, scales += strips, x += strips * WK_STRIP)
+        if (may_have_outliers(scales, strips))
+            round_outliers(rounded, first_row + i, x, strips, scales);
 }
 
 void WK_REGISTER(wk_cpu_kernels *kernels) {
     kernels->lowbit->rotate = rotate;
-    kernels->lowbit->round_row = round_row;
+    kernels->lowbit->round_rows = round_rows;
 }

@@ -129,16 +129,17 @@ WK_INLINE void prefetch(const void *start, int64_t offset, int64_t bytes, bool i
     }
 }
 
-/** The rows from `row` on, and then the remainders of those `outliers`, for some panels. */
+/** The rows from `row` on, and then the remainders of the outliers, for some panels. */
 WK_INLINE void add_rows(vec *sums, const strip *s, int panels, const wk_rounded_rows *x,
-                        int64_t number, int64_t row, uint64_t outliers, int width) {
+                        int64_t number, int64_t row, int width) {
     const int64_t first = number * x->rows;
     for (; row < x->rows; row++)
         add_to_panels(sums + row * PITCH, s, panels, &x->values[first + row], width);
-    for (; outliers; outliers &= outliers - 1) {
-        row = __builtin_ctzll(outliers);
-        add_to_panels(sums + row * PITCH, s, panels, &x->remainders[first + row], width);
-    }
+    for (int64_t base = 0; base < x->rows; base += 64)
+        for (uint64_t left = x->outliers[number].words[base / 64]; left; left &= left - 1) {
+            row = base + __builtin_ctzll(left);
+            add_to_panels(sums + row * PITCH, s, panels, &x->remainders[first + row], width);
+        }
 }
 
 // The common formats have loops of their own, which take one panel at a time. With the dot-product
@@ -170,11 +171,11 @@ WK_INLINE void multiply_as(vec *sums, const wk_lowbit_block *block, columns some
             read_group(&s, &f, &d, image, number);
             unpack(&s, &f, &d, codes, number);
             if (width) {
-                add_rows(sums, &s, 1, &x, i, 0, x.outliers[i], width);
+                add_rows(sums, &s, 1, &x, i, 0, width);
                 continue;
             }
             sum = add_row(sum, &s, &x.values[i], 0);
-            if (x.outliers[i]) sum = add_row(sum, &s, &x.remainders[i], 0);
+            if (x.outliers[i].words[0]) sum = add_row(sum, &s, &x.remainders[i], 0);
         }
         if (!width) *sums = sum;
     }
@@ -244,17 +245,17 @@ WK_INLINE void add_strip(vec *sums, const strip *s, const wk_lowbit_format *f, w
         int64_t row = 0;
         for (; row + ROWS <= x.rows && !f->zeros; row += ROWS)
             add_tile(sums + row * PITCH, s, &x.values[number * x.rows + row], d->zero);
-        add_rows(sums, s, PANELS, &x, number, row, x.outliers[number], 0);
+        add_rows(sums, s, PANELS, &x, number, row, 0);
         return;
     }
 #endif
     (void)f, (void)has_dot;
     switch (d->width) {
     case 5:
-    case 6: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 6); break;
-    case 7: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 7); break;
-    case 8: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 8); break;
-    default: add_rows(sums, s, PANELS, &x, number, 0, x.outliers[number], 4);
+    case 6: add_rows(sums, s, PANELS, &x, number, 0, 6); break;
+    case 7: add_rows(sums, s, PANELS, &x, number, 0, 7); break;
+    case 8: add_rows(sums, s, PANELS, &x, number, 0, 8); break;
+    default: add_rows(sums, s, PANELS, &x, number, 0, 4);
     }
 }
 
@@ -338,7 +339,7 @@ WK_INLINE void prefetch_for_one_row(const wk_lowbit_block *block, int64_t first)
     const int64_t code_bytes = strips * f->bits * (WK_STRIP / 8);
     const char *scales = block->image + f->scales + first * scale_bytes;
     const char *codes = block->image + f->codes + first * code_bytes;
-    prefetch(block->x.outliers, 0, strips * (int64_t)(sizeof(uint64_t) + sizeof(wk_activations)),
+    prefetch(block->x.outliers, 0, strips * (int64_t)(sizeof(wk_row_set) + sizeof(wk_activations)),
              true);
     prefetch(scales, 0, PREFETCH_BYTES / 8, true);
     prefetch(codes, 0, PREFETCH_BYTES, true);
