@@ -105,7 +105,7 @@ wick_optimize(-Os "dispatch/generated|program/(import|profile|rewrite)")
 
 # These call none of the user's code but a context's handlers, which must not throw.
 if(wick_release_flags MATCHES -O3)
-  list(FILTER sources INCLUDE REGEX "/src/(autograd/(derivatives|generated)/|cpu/|ops/|quant/|dispatch/generated/descriptors)")
+  list(FILTER sources INCLUDE REGEX "/src/(autograd/(derivatives|generated)/|cpu/|cuda/|gpu/|vulkan/|ops/|quant/|io/(checkpoint|gguf|json|npy|pickle|safetensors|zip)|dispatch/generated/descriptors)")
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables -fno-unwind-tables)
 endif()
 

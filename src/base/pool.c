@@ -3,6 +3,7 @@
  *  so no thread waits for a worker that is asleep or has lost its processor. */
 #include "base/pool.h"
 
+#include "base/lookahead.h"
 #include "base/platform.h"
 
 #include <pthread.h>
@@ -142,7 +143,7 @@ static void sleep_until_woken(int worker, uint64_t done_epoch) {
 }
 
 /** Waits for a job later than `done_epoch`, becomes active in it, and returns its epoch. */
-static uint64_t enter_next_job(int worker, uint64_t done_epoch) {
+static uint64_t enter_next_job(int worker, uint64_t done_epoch, wk_lookahead *lookahead) {
     int64_t idle_since = 0;
     for (unsigned spins = 1;; spins++) {
         uint64_t state = atomic_load_explicit(&pool.state, memory_order_relaxed);
@@ -151,6 +152,7 @@ static uint64_t enter_next_job(int worker, uint64_t done_epoch) {
                                                   memory_order_acquire, memory_order_relaxed))
             return state >> EPOCH_SHIFT;
 
+        wk_fetch_ahead(lookahead);
         wk_spin_pause();
         if (spins % SPINS_PER_CLOCK_READ) continue;
         int64_t now = wk_now();
@@ -176,12 +178,15 @@ static void *run_worker(void *own_sleeper) {
     int worker = (int)((sleeper *)own_sleeper - pool.sleepers);
     uint64_t float_mode = wk_float_mode();
     idle_scratch = wk_map_pages(WK_HUGE_PAGE);
+    wk_lookahead lookahead = {0};
+    wk_use_lookahead(&lookahead);
     for (uint64_t epoch = UINT64_MAX;;) {
-        epoch = enter_next_job(worker, epoch);
+        epoch = enter_next_job(worker, epoch, &lookahead);
         wake_next_of(worker, pool.threads);
         if (pool.float_mode != float_mode) wk_set_float_mode(float_mode = pool.float_mode);
         do_shares(worker);
         atomic_fetch_sub_explicit(&pool.state, 1, memory_order_release);
+        wk_guess_next_streams(&lookahead);
     }
     return NULL;
 }

@@ -1,6 +1,7 @@
 /** A block of a low-bit product. A lane is a row of the weights, so no sum crosses lanes. One strip
  *  at a time is unpacked into registers, where every row of activations meets it. The integer sums
  *  are exact and the others have one order, so every instruction set has the same bits. */
+#include "base/lookahead.h"
 #include "base/platform.h"
 #include "cpu/lowbit/kernels/strips.h"
 #include "simd/products.h"
@@ -332,7 +333,7 @@ static WK_NOINLINE void finish(float *sums, const wk_lowbit_block *block, column
 }
 
 /** Asks at once for all that another thread has just written, and for the first of the weights. */
-WK_INLINE void prefetch_for_one_row(const wk_lowbit_block *block, int64_t first) {
+WK_INLINE void prefetch_for_one_row(const wk_lowbit_block *block, int64_t first, int64_t count) {
     const wk_lowbit_format *f = &block->format;
     const int64_t strips = f->groups * f->strips_per_group;
     const int64_t scale_bytes = f->groups * (f->has_wide_scales ? 4 : 2); // of a column
@@ -343,13 +344,15 @@ WK_INLINE void prefetch_for_one_row(const wk_lowbit_block *block, int64_t first)
              true);
     prefetch(scales, 0, PREFETCH_BYTES / 8, true);
     prefetch(codes, 0, PREFETCH_BYTES, true);
+    wk_note_stream(0, scales, (size_t)(count * scale_bytes));
+    wk_note_stream(1, codes, (size_t)(count * code_bytes));
 }
 
 WK_INLINE void multiply_blocks(const wk_lowbit_block *block, int64_t begin, int64_t end,
                                bool has_dot) {
     vec sums[WK_BLOCK_ROWS * PITCH];
     prefetch(block, 0, sizeof *block, true);
-    if (block->x.rows == 1) prefetch_for_one_row(block, begin * COLUMNS);
+    if (block->x.rows == 1) prefetch_for_one_row(block, begin * COLUMNS, (end - begin) * COLUMNS);
     const decoder d = decoder_of(&block->format, has_dot);
     for (int64_t first = begin * COLUMNS; first < end * COLUMNS; first += COLUMNS) {
         const columns some = {first, wk_imin(COLUMNS, block->n - first), end * COLUMNS};
