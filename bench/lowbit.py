@@ -111,7 +111,7 @@ def main() -> None:
         tensor, size = ggml.weight(name, matrix)
         formats[f"ggml {name}"] = size, [ggml.product(tensor, x) for x in inputs]
     for bits in (3, 4, 8):
-        weight = wick.quant.quantize(matrix, bits)
+        weight = wick.quant.quantize(matrix, bits, rule="rotated")
         calls = [partial(wick.quant.linear, x, weight) for x in inputs]
         formats[f"wick, {bits} bits"] = weight.nbytes, [(call, call()) for call in calls]
 
