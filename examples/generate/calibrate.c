@@ -60,7 +60,7 @@ static int64_t read_text(wk_ctx *c, model *network, tokens text, int64_t most) {
         show_progress(done, total);
         int64_t count = min_of(window, total - done);
         wk_tensor *ids = wk_from_data(c, text.ids + done, WK_INT64, WK_LIST(1, count));
-        logits_of(c, network, read_tokens(c, network, ids, 0));
+        logits_of(c, network, read_tokens(c, network, ids));
         wk_unwind(c, mark, WK_KEEP_NONE);
     }
     return total;
@@ -78,7 +78,7 @@ static int64_t write_texts(wk_ctx *c, model *network, int64_t wanted) {
     for (int64_t step = 0; step < rounds * length && is_sound(c, network); step++) {
         show_progress(step * texts, rounds * length * texts);
         if (step % length == 0) ids = wk_randint(c, 0, network->vocabulary, WK_LIST(texts, 1));
-        wk_tensor *logits = logits_of(c, network, read_tokens(c, network, ids, step % length));
+        wk_tensor *logits = predict(c, network, ids, step % length);
         ids = wk_multinomial(c, wk_softmax(c, logits, -1), 1);
         wk_unwind(c, mark, WK_KEEP(ids));
     }

@@ -64,8 +64,8 @@ static void generate(wk_ctx *c, model *network, const tokenizer *words, tokens p
     for (; made < most && !is_end(network, id); made++) {
         wk_tensor *ids =
             wk_from_data(c, made ? &id : prompt.ids, WK_INT64, WK_LIST(1, made ? 1 : length));
-        wk_tensor *states = read_tokens(c, network, ids, made ? length + made - 1 : 0);
-        id = choose_token(c, logits_of(c, network, wk_select(c, states, 0, -1)), asked);
+        wk_tensor *logits = predict(c, network, ids, made ? length + made - 1 : 0);
+        id = choose_token(c, wk_select(c, logits, 0, 0), asked);
         wk_unwind(c, mark, WK_KEEP_NONE);
         if (!is_sound(c, network)) return;
         if (!made) first_ready = seconds();

@@ -7,7 +7,7 @@
 enum { PERPLEXITY_WINDOW = 1024, DIVERGENCE_WINDOW = 512, SCORED_AT_ONCE = 128 }; // tokens
 
 static wk_tensor *read_window(wk_ctx *c, const model *network, const int64_t *ids, int64_t count) {
-    return read_tokens(c, network, wk_from_data(c, ids, WK_INT64, WK_LIST(1, count)), 0);
+    return read_tokens(c, network, wk_from_data(c, ids, WK_INT64, WK_LIST(1, count)));
 }
 
 /** Each token but the first is predicted once, from those before it in its window. */

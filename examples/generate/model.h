@@ -40,10 +40,12 @@ void load_model(wk_ctx *c, model *self, const char *folder, const char *weights)
 /** Allocates the KV cache, for that many texts and positions. */
 void reserve_positions(wk_ctx *c, model *self, int64_t texts, int64_t count, wk_dtype dtype);
 
-/** The last layer's hidden states, of [texts * tokens, width], for ids of [texts, tokens] that
- * start at a position. Either the position is 0, or each text has a single token and all those
- * before it are in the KV cache. */
-wk_tensor *read_tokens(wk_ctx *c, const model *self, wk_tensor *ids, int64_t position);
+/** The last layer's hidden states, of [texts * tokens, width], for ids of [texts, tokens]. */
+wk_tensor *read_tokens(wk_ctx *c, const model *self, wk_tensor *ids);
+
+/** The logits of each text's next token, for ids that start at a position. Either the position is
+ *  0, or each text has a single token and all those before it are in the KV cache. */
+wk_tensor *predict(wk_ctx *c, const model *self, wk_tensor *ids, int64_t position);
 
 wk_tensor *logits_of(wk_ctx *c, const model *self, wk_tensor *states);
 

@@ -52,6 +52,12 @@ WK_API bool wk_quantized_is_rotated(const wk_quantized *weight);
 /** What its parts take in a file. */
 WK_API int64_t wk_quantized_bytes(const wk_quantized *weight);
 
+/** wk_quantized_linear of one input by each of several matrices, such as attention's queries, keys
+ *  and values. The results are the same, and for a few rows they come sooner, since the threads
+ *  meet only once. `biases` may be NULL, and so may its items. */
+WK_API wk_list *wk_quantized_linear_each(wk_ctx *c, wk_tensor *input, wk_quantized *const *weights,
+                                         wk_tensor *const *biases, size_t count);
+
 // Files. A quantised matrix is two or three tensors of a .safetensors file, and an item of
 // metadata. In a GGUF file it is one tensor, of a block type that it holds exactly.
 

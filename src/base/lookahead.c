@@ -13,11 +13,14 @@ static _Thread_local wk_lookahead *record;
 
 void wk_use_lookahead(wk_lookahead *own) { record = own; }
 
-void wk_note_stream(int number, const void *start, size_t bytes) {
-    if (!record) return;
-    wk_stream *stream = &record->reading[number];
-    if (!stream->start) stream->start = stream->end = (uintptr_t)start;
-    if (stream->end == (uintptr_t)start) stream->end += bytes; // and not another thread's share
+void wk_note_stream(const void *start, size_t bytes) {
+    for (int i = 0; record && i < WK_STREAMS; i++) {
+        wk_stream *stream = &record->reading[i];
+        if (!stream->start) stream->start = stream->end = (uintptr_t)start;
+        if (stream->end != (uintptr_t)start) continue;
+        stream->end += bytes;
+        return;
+    }
 }
 
 static uint32_t find_job(wk_lookahead *own, uintptr_t key) {

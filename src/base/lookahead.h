@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { WK_STREAMS = 2, WK_REMEMBERED_JOBS = 1024 };
+enum { WK_STREAMS = 6, WK_REMEMBERED_JOBS = 512 };
 
 typedef struct {
     uintptr_t start, end;
@@ -28,9 +28,9 @@ typedef struct {
 /** Gives the calling thread its record. */
 void wk_use_lookahead(wk_lookahead *own);
 
-/** Says that this thread's share of a job reads that memory once, as one of WK_STREAMS. Does
- * nothing on a thread without a record. */
-void wk_note_stream(int number, const void *start, size_t bytes);
+/** Says that this thread's share of a job reads that memory once. The first WK_STREAMS separate
+ *  pieces count. Does nothing on a thread without a record. */
+void wk_note_stream(const void *start, size_t bytes);
 
 /** After a job, learns from its streams and guesses the next job's. */
 void wk_guess_next_streams(wk_lookahead *own);

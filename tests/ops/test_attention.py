@@ -78,7 +78,7 @@ def test_extreme_scores(queries):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
 def test_threads_share_the_keys_of_one_head(keys, dtype):
     torch.manual_seed(0)
-    query, key, value = (torch.randn(1, n, 24, dtype=dtype) for n in (3, keys, keys))
+    query, key, value = (torch.randn(1, n, 32, dtype=dtype) for n in (3, keys, keys))
     mask = torch.ones(3, keys, dtype=torch.bool)
     mask[0, :-1], mask[1, 1:] = False, False
     value[0, keys // 2] = math.nan

@@ -143,6 +143,36 @@ static void rotated_products_match_their_matrices(void **state) {
     }
 }
 
+static void several_layers_give_what_each_does(void **state) {
+    wk_ctx *c = *state;
+    wk_manual_seed(c, 3);
+    const int64_t outputs[] = {700, 33, 1, 260, 64}, row_counts[] = {1, 8, 9, 0};
+    wk_quantized *weights[5];
+    wk_tensor *biases[5] = {wk_randn(c, WK_LIST(700)), NULL, wk_randn(c, WK_LIST(1))};
+    for (int i = 0; i < 5; i++)
+        weights[i] = wk_quantize(c, wk_randn(c, WK_LIST(outputs[i], 400)), 3 + i,
+                                 WK_RULE(i % 2 ? "asymmetric" : "rotated"));
+    for (int kind = 0; kind < 8; kind++) {
+        wk_tensor *x = wk_randn(c, WK_LIST(row_counts[kind / 2], 400));
+        if (kind % 2) x = wk_to_dtype(c, x, WK_BFLOAT16);
+        for (size_t count = 0; count <= 5; count++) {
+            wk_list *all = wk_quantized_linear_each(c, x, weights, biases, count);
+            assert_non_null(all);
+            assert_int_equal(wk_list_count(all), count);
+            for (size_t i = 0; i < count; i++)
+                assert_same(c, wk_list_items(all)[i],
+                            wk_quantized_linear(c, x, weights[i], WK_BIAS(biases[i])));
+        }
+    }
+    assert_null(wk_quantized_linear_each(c, wk_ones(c, WK_LIST(399)), weights, NULL, 2));
+    assert_error(c, WK_ESHAPE, "must end in");
+    assert_null(wk_quantized_linear_each(c, wk_ones(c, WK_LIST(400)), weights + 1, biases, 2));
+    assert_error(c, WK_ESHAPE, "the bias must have shape [33]");
+    weights[1] = NULL;
+    assert_null(wk_quantized_linear_each(c, wk_ones(c, WK_LIST(400)), weights, NULL, 2));
+    assert_error(c, WK_ETYPE, "'weight' is NULL");
+}
+
 static void mistakes_are_refused(void **state) {
     wk_ctx *c = *state;
     wk_tensor *x = counting(c, 2, 8);
@@ -181,7 +211,8 @@ static void calibrate_and_rotate(wk_ctx *c) {
     gram = wk_get_gram(c, wk_open(c, path), "v");
     wk_quantized *weight = wk_quantize(c, x, 3, WK_RULE("rotated"), WK_GRAM(gram));
     wk_save_quantized(c, path, names, (wk_tensor *[]){NULL}, &weight, 1);
-    wk_quantized_linear(c, x, wk_get_quantized(c, wk_open(c, path), "w"));
+    wk_quantized *both[] = {weight, wk_get_quantized(c, wk_open(c, path), "w")};
+    wk_quantized_linear_each(c, x, both, NULL, 2);
 }
 
 static void codes_do_not_pass_for_their_matrix(void **state) {
@@ -216,6 +247,7 @@ int main(void) {
         CONTEXT_TEST(products_of_whole_numbers_are_exact),
         CONTEXT_TEST(quantising_has_the_known_error),
         CONTEXT_TEST(rotated_products_match_their_matrices),
+        CONTEXT_TEST(several_layers_give_what_each_does),
         CONTEXT_TEST(mistakes_are_refused),
         CONTEXT_TEST(codes_do_not_pass_for_their_matrix),
         CONTEXT_TEST(any_allocation_may_fail),

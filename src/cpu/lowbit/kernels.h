@@ -123,3 +123,10 @@ struct wk_lowbit_kernels {
     /** Sets the codes of up to WK_STRIP columns, and replaces the weights with their errors. */
     void (*fit_codes)(const wk_fitting *strip);
 };
+
+enum { WK_FEW_ROWS = 8, WK_MAX_JOINED = 4 };
+
+/** Computes up to WK_MAX_JOINED products of up to WK_FEW_ROWS rows each, as one job for the
+ * threads. It calls no hook of the context, so no other thread of a binding runs meanwhile
+ * (product.c). */
+bool wk_cpu_multiply_joined(wk_ctx *c, const wk_lowbit_product_problem *problems, int count);

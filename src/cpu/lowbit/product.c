@@ -9,10 +9,10 @@
 #include <string.h>
 
 enum {
-    ROUNDED_AT_ONCE = 8,  // rows, which have a byte of outliers to themselves
-    MIN_OWN_ROWS = 48,    // for each thread, to pay for its reading all the weights
+    ROUNDED_AT_ONCE = WK_FEW_ROWS, // rows, which have a byte of outliers to themselves
+    MIN_OWN_ROWS = 48,             // for each thread, to pay for its reading all the weights
     STRIPS_AT_ONCE = 128, // of several rows, which stay in the L1 cache while they are rounded
-    MAX_STACK_BYTES = 12 << 10,
+    MAX_STACK_BYTES = 16 << 10,
     EVEN_ITEMS = 6, // for each thread, beyond which one more hardly matters
 };
 
@@ -151,17 +151,27 @@ static bool execute(wk_ctx *c, const wk_task *task, char *const *operands, char 
     return true;
 }
 
-/** As when text is generated. Such a product takes microseconds, and a worker waits for each cache
- *  line that the caller wrote. So it gets one short description, and no stages. */
+// Few rows, as when text is generated. Such a product takes microseconds, and a worker waits for
+// each cache line that the caller wrote. So it gets one short description, and no stages.
+
+static size_t bytes_for_few_rows(const product_task *t) {
+    return t->block_bytes + (size_t)wk_round_up_to((int64_t)rounding_bytes(t), WK_CACHE_LINE);
+}
+
+static wk_lowbit_block round_few_rows(const product_task *t, char *const *operands, char *memory) {
+    const execution run = {t, operands, NULL};
+    const wk_lowbit_block rows = rows_from(&run, 0, rounded_in(t, 0, memory));
+    memset(rows.x.outliers, 0, (size_t)t->strips * sizeof *rows.x.outliers);
+    round_rows(&run, &rows.x, 0, 0, rows.x.rows, (float *)(memory + t->block_bytes));
+    return rows;
+}
+
 static bool execute_few_rows(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
     const product_task *t = WK_TASK_STATE(const product_task, task);
     alignas(WK_CACHE_LINE) char on_stack[MAX_STACK_BYTES];
-    char *memory = task->scratch_bytes ? scratch : on_stack;
-    const execution run = {t, operands, NULL};
-    alignas(WK_CACHE_LINE) wk_lowbit_block rows = rows_from(&run, 0, rounded_in(t, 0, memory));
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
-    memset(rows.x.outliers, 0, (size_t)t->strips * sizeof *rows.x.outliers);
-    round_rows(&run, &rows.x, 0, 0, rows.x.rows, (float *)(memory + t->block_bytes));
+    alignas(WK_CACHE_LINE) wk_lowbit_block rows =
+        round_few_rows(t, operands, task->scratch_bytes ? scratch : on_stack);
     wk_parallel_for(task->threads, t->column_blocks, 1, task->nanoseconds, t->kernels->multiply,
                     &rows);
     wk_cpu_end(work);
@@ -199,10 +209,8 @@ static void share_out(product_task *t, int64_t threads) {
     t->shared_bytes = (size_t)blocks * t->block_bytes;
 }
 
-bool wk_cpu_prepare_lowbit_product(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
-    const wk_lowbit_product_problem *p = (const wk_lowbit_product_problem *)problem;
+static void plan_product(product_task *t, const wk_lowbit_product_problem *p, int threads) {
     const wk_cpu_kernels *kernels = wk_cpu_best_kernels();
-    product_task *t = WK_TASK_STATE(product_task, task);
     *t = (product_task){.problem = p,
                         .kernels = kernels->lowbit,
                         .strips = p->format.groups * p->format.strips_per_group,
@@ -210,14 +218,62 @@ bool wk_cpu_prepare_lowbit_product(WK_UNUSED wk_ctx *c, const wk_problem *proble
                         .activation = p->activation.kernel
                                           ? kernels->pointwise[p->activation.kernel->id][WK_FLOAT32]
                                           : NULL};
-    share_out(t, task->threads);
+    share_out(t, threads);
+}
+
+bool wk_cpu_prepare_lowbit_product(WK_UNUSED wk_ctx *c, const wk_problem *problem, wk_task *task) {
+    product_task *t = WK_TASK_STATE(product_task, task);
+    plan_product(t, (const wk_lowbit_product_problem *)problem, task->threads);
     task->scratch_bytes = t->shared_bytes + wk_schedule_stages(&t->schedule, task->threads);
     task->nanoseconds = t->schedule.nanoseconds;
     task->execute = execute;
-    if (p->m <= ROUNDED_AT_ONCE) {
-        const size_t bytes = t->block_bytes + rounding_bytes(t);
-        task->scratch_bytes = bytes > MAX_STACK_BYTES ? bytes : 0;
+    if (t->problem->m <= ROUNDED_AT_ONCE) {
+        task->scratch_bytes = bytes_for_few_rows(t) > MAX_STACK_BYTES ? bytes_for_few_rows(t) : 0;
         task->execute = execute_few_rows;
     }
+    return true;
+}
+
+// Several products as one job
+
+typedef struct {
+    void (*multiply)(void *rows, int64_t begin, int64_t end);
+    int64_t ends[WK_MAX_JOINED]; // of each product's blocks of columns, among those of all
+    wk_lowbit_block products[WK_MAX_JOINED];
+} joined_job;
+
+static void multiply_joined(void *argument, int64_t begin, int64_t end) {
+    joined_job *job = argument;
+    for (int64_t i = 0, first = 0; first < end; first = job->ends[i++])
+        if (begin < job->ends[i])
+            job->multiply(&job->products[i], wk_imax(begin - first, 0),
+                          wk_imin(end, job->ends[i]) - first);
+}
+
+bool wk_cpu_multiply_joined(wk_ctx *c, const wk_lowbit_product_problem *problems, int count) {
+    product_task tasks[WK_MAX_JOINED];
+    size_t bytes = 0;
+    double nanoseconds = 0;
+    for (int i = 0; i < count; i++) {
+        plan_product(&tasks[i], &problems[i], c->threads);
+        bytes += bytes_for_few_rows(&tasks[i]);
+        nanoseconds += tasks[i].schedule.stages[1].nanoseconds;
+    }
+    alignas(WK_CACHE_LINE) char on_stack[MAX_STACK_BYTES];
+    char *memory = bytes > MAX_STACK_BYTES ? wk_allocate_aligned(c, bytes) : on_stack;
+    if (!memory) return false;
+
+    alignas(WK_CACHE_LINE) joined_job job;
+    job.multiply = wk_cpu_best_kernels()->lowbit->multiply;
+    int64_t blocks = 0;
+    for (size_t i = 0, used = 0; i < (size_t)count; used += bytes_for_few_rows(&tasks[i++])) {
+        char *operands[WK_LOWBIT_OPERANDS];
+        for (int j = 0; j < WK_LOWBIT_OPERANDS; j++)
+            operands[j] = problems[i].base.operands[j].data;
+        job.products[i] = round_few_rows(&tasks[i], operands, memory + used);
+        job.ends[i] = blocks += tasks[i].column_blocks;
+    }
+    wk_parallel_for(c->threads, blocks, 1, nanoseconds, multiply_joined, &job);
+    if (memory != on_stack) wk_free_aligned(c->allocator, memory, bytes);
     return true;
 }

@@ -1,12 +1,15 @@
 /** Attention for too few queries to fill a vector, as when text is generated: a key in each lane.
- *  Keys and values are read once, as they lie, by the matrix products for a few rows. */
+ *  Keys and values are read once, as they lie, mostly by the matrix products for a few rows. */
 #include "cpu/attention/kernels.h"
 #include "cpu/attention/kernels/weights.h"
 #include "cpu/matmul/kernels/block_product.h"
+#include "cpu/matmul/kernels/dots.h"
+
+#include <stdalign.h>
 
 void WK_REGISTER(wk_cpu_kernels *kernels);
 
-enum { QUERIES = LANES / 2, KEYS = 256 };
+enum { QUERIES = LANES / 2, KEYS = 256, MAX_SHORT_FEATURES = 256 };
 
 // Few heads could not keep the threads evenly busy, so long ones are cut into an even number of
 // parts. That depends on the keys alone, and so results do not on the threads or on other heads.
@@ -46,6 +49,54 @@ static wk_gemm scoring(const wk_attention_job *job, wk_matrix key, int64_t keys,
                      .alpha = 1};
 }
 
+/** Such keys are too short for the dot products of a matrix product, which pay for each result. */
+WK_INLINE bool has_short_keys(const wk_attention_job *job, const wk_head *head) {
+    return head->key.column_stride == 1 && job->features % LANES == 0 &&
+           job->features <= MAX_SHORT_FEATURES;
+}
+
+WK_INLINE void prefetch_rows(wk_matrix all, int64_t first, int64_t count, int64_t features) {
+    const int64_t size = wk_item_size(all.dtype), pitch = all.row_stride * size;
+    const bool are_adjacent = all.row_stride == features;
+    const int64_t runs = are_adjacent ? 1 : count,
+                  bytes = (are_adjacent ? count : 1) * features * size;
+    for (int64_t run = 0; run < runs; run++)
+#pragma GCC unroll 4
+        for (int64_t at = 0; at < bytes; at += WK_CACHE_LINE)
+            __builtin_prefetch((const char *)all.data + (first + run) * pitch + at);
+}
+
+/** One vector of scores at a time. Meanwhile it fetches those keys' values, and later keys. */
+static void score_short_keys(const wk_attention_job *job, const wk_head *head, int64_t first,
+                             int64_t count, const T *queries, T *scores) {
+    enum { AHEAD = 32 };
+    alignas(WK_CACHE_LINE) T widened[LANES * MAX_SHORT_FEATURES];
+    const int64_t features = job->features;
+    for (int64_t done = 0; done < count; done += LANES) {
+        const int64_t key = first + done, keys = wk_imin(LANES, count - done);
+        wk_matrix rows = wk_matrix_from(head->key, key, 0);
+        prefetch_rows(head->key, key + AHEAD, wk_imin(LANES, job->keys - key - AHEAD), features);
+        if (rows.dtype != WK_T_DTYPE || keys < LANES) {
+            if (keys < LANES) memset(widened, 0, (size_t)(LANES * features) * sizeof(T));
+            job->stored_products->pack(widened, features, &rows, keys, features);
+            rows = matrix_of(widened, features, 1);
+        }
+        for (int64_t i = 0; i < job->queries; i++) {
+            vec sums[LANES] = {0};
+            for (int64_t f = 0; f < features; f += LANES) {
+                const vec query = vload(queries + i * pitch_of(features) + f);
+                const T *row = (const T *)rows.data + f;
+                WK_UNROLL
+                for (int j = 0; j < LANES; j++, row += rows.row_stride)
+                    sums[j] = vmultiply_add(query, vload(row), sums[j]);
+            }
+            add_up_lanes(scores + i * KEYS + done, sums, LANES);
+        }
+        if (head->value.column_stride == 1)
+            prefetch_rows(head->value, key, keys, job->value_features);
+    }
+}
+
 /** Adds a block of values to the sums. */
 static wk_gemm weighting(const wk_attention_job *job, wk_matrix value, int64_t keys,
                          const T *weights, T *sums) {
@@ -66,7 +117,7 @@ static size_t prepare(wk_attention_job *job, const wk_head *head) {
     const int64_t keys = wk_imin(KEYS, job->keys);
     const wk_gemm first = scoring(job, head->key, keys, &anywhere, &anywhere);
     const wk_gemm second = weighting(job, head->value, keys, &anywhere, &anywhere);
-    job->scoring = wk_plan_gemm(&first);
+    job->scoring = has_short_keys(job, head) ? (wk_gemm_plan){0} : wk_plan_gemm(&first);
     job->weighting = wk_plan_gemm(&second);
     job->part_keys = job->is_causal ? wk_imin(job->keys, job->queries) : job->keys;
     if (job->part_keys >= MIN_KEYS_TO_CUT) {
@@ -148,7 +199,10 @@ static void attend_part(const wk_attention_job *job, const wk_head *head, int64_
         const int64_t keys = wk_imin(KEYS, end - first);
         wk_gemm product =
             scoring(job, wk_matrix_from(head->key, first, 0), keys, queries, w->scores);
-        wk_run_gemm(&job->scoring, &product, room);
+        if (has_short_keys(job, head))
+            score_short_keys(job, head, first, keys, queries, w->scores);
+        else
+            wk_run_gemm(&job->scoring, &product, room);
         for (int64_t i = 0; i < count; i++) {
             const wk_matrix row = wk_matrix_from(head->mask, i, first);
             if (row.data) job->products->pack(w->mask, KEYS, &row, 1, keys);

@@ -344,8 +344,8 @@ WK_INLINE void prefetch_for_one_row(const wk_lowbit_block *block, int64_t first,
              true);
     prefetch(scales, 0, PREFETCH_BYTES / 8, true);
     prefetch(codes, 0, PREFETCH_BYTES, true);
-    wk_note_stream(0, scales, (size_t)(count * scale_bytes));
-    wk_note_stream(1, codes, (size_t)(count * code_bytes));
+    wk_note_stream(scales, (size_t)(count * scale_bytes));
+    wk_note_stream(codes, (size_t)(count * code_bytes));
 }
 
 WK_INLINE void multiply_blocks(const wk_lowbit_block *block, int64_t begin, int64_t end,
