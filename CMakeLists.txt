@@ -87,10 +87,10 @@ foreach(part wick-core ${kernel_targets})
     $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 endforeach()
 
-# Gives the folders of src/ that match a pattern an optimisation level, in place of a release's -O3.
+# Gives the folders and files of src/ that match a pattern an optimisation level, in place of a release's -O3.
 function(wick_optimize level folders)
   if(wick_release_flags MATCHES -O3)
-    list(FILTER sources INCLUDE REGEX "/src/(${folders})/")
+    list(FILTER sources INCLUDE REGEX "/src/(${folders})[/.]")
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS ${level})
   endif()
 endfunction()
@@ -101,7 +101,8 @@ wick_optimize(-O2 "ops/(copies|factories|matmul|reductions|resizing|testing)|pro
 # These only call other code, and each such call takes far longer than they do.
 wick_optimize(-Os "cuda|vulkan|gpu|autograd/(derivatives|generated)")
 wick_optimize(-Os "ops/(aten|attention|conv|fourier|linalg|nn|indexing|sequences|sorting|random)")
-wick_optimize(-Os "dispatch/generated|program/(import|profile|rewrite)")
+wick_optimize(-Os "dispatch/generated|program/(calibrate|import|profile|rewrite)")
+wick_optimize(-Os "quant/(calibration|feedback|files|parts|rotated|stored)|io/(gguf|npy|open|save|shards|sniff)")
 
 # These call none of the user's code but a context's handlers, which must not throw.
 if(wick_release_flags MATCHES -O3)
