@@ -106,7 +106,10 @@ wick_optimize(-Os "quant/(calibration|feedback|files|parts|rotated|stored)|io/(g
 
 # These call none of the user's code but a context's handlers, which must not throw.
 if(wick_release_flags MATCHES -O3)
-  list(FILTER sources INCLUDE REGEX "/src/(autograd/(derivatives|generated)/|cpu/|cuda/|gpu/|vulkan/|ops/|quant/|io/(checkpoint|gguf|json|npy|pickle|safetensors|zip)|dispatch/generated/descriptors)")
+  set(leaves "autograd/(derivatives|generated)/|dispatch/generated/descriptors")
+  string(APPEND leaves "|(cpu|cuda|gpu|iter|ops|quant|vulkan|program/(import|rewrite))/")
+  string(APPEND leaves "|io/(checkpoint|elements|encoding|gguf|json|npy|npz|pickle|print|safetensors|zip)")
+  list(FILTER sources INCLUDE REGEX "/src/(${leaves})")
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables -fno-unwind-tables)
 endif()
 

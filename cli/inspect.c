@@ -16,7 +16,8 @@ enum { SHOWN_METADATA_BYTES = 200 };
 typedef struct {
     size_t index;
     uint64_t bytes;
-    int bits;         // 0 unless it is a quantised matrix
+    int bits; // 0 unless it is a quantised matrix
+    bool is_rotated;
     int64_t sizes[2]; // a matrix's, the way round that it was before it was quantised
 } line;
 
@@ -53,6 +54,7 @@ static listing list_tensors(wk_ctx *c, const wk_file *file, line *lines) {
         wk_quantized_info info;
         if (!describe(c, file, wk_file_name(file, i), &info)) continue;
         lines[i].bits = (int)info.bits;
+        lines[i].is_rotated = info.is_rotated;
         lines[i].sizes[info.is_transposed] = info.rows;
         lines[i].sizes[!info.is_transposed] = info.columns;
     }
@@ -81,9 +83,10 @@ static void fill_row(wk_table_row *row, const void *source, size_t number) {
     const int64_t *sizes = sizes_of(file, each, &ndim);
     const char *type = wk_file_stored_type(file, each->index);
     if (each->bits) // wick's own codes are stored as uint8, which says nothing about the matrix
-        type = wk_file_dtype(file, each->index) == WK_UINT8
-                   ? wk_format_cell(row, "%d bits", each->bits)
-                   : wk_format_cell(row, "%d bits (%s)", each->bits, type);
+        type =
+            wk_file_dtype(file, each->index) == WK_UINT8
+                ? wk_format_cell(row, "%d bits%s", each->bits, each->is_rotated ? " (rotated)" : "")
+                : wk_format_cell(row, "%d bits (%s)", each->bits, type);
     row->cells[0] = wk_file_has_names(file) ? wk_file_name(file, each->index) : "(unnamed)";
     row->cells[1] = type;
     row->cells[2] = wk_shape_cell(row, sizes, NULL, ndim);

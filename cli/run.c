@@ -134,12 +134,21 @@ static bool check_trace(wk_ctx *c, const wk_invocation *r) {
            wk_complain(c, WK_EVALUE, "the trace '%.300s' is the program or an input", r->trace);
 }
 
+/** Two names for a file show only once it exists, so this is asked again after saving. */
+static bool spares_calibration(wk_ctx *c, const wk_invocation *r) {
+    const char *paths[] = {r->output, r->trace};
+    for (size_t i = 0; r->calibration && i < 2; i++)
+        if (paths[i] &&
+            (strcmp(r->calibration, paths[i]) == 0 || wk_is_same_file(r->calibration, paths[i])))
+            return wk_complain(c, WK_EVALUE, "the output '%.300s' is the calibration", paths[i]);
+    return !wk_status(c);
+}
+
 static bool check_output(wk_ctx *c, const wk_program *program, const wk_invocation *r) {
-    if (r->calibration && !wk_save_calibration(c, r->calibration, NULL, NULL, 0)) return false;
+    if (r->calibration && !wk_save_calibration(c, r->calibration, NULL, NULL, NULL, 0))
+        return false;
+    if (!spares_calibration(c, r)) return false;
     if (!r->output) return true;
-    if (r->calibration &&
-        (strcmp(r->calibration, r->output) == 0 || wk_is_same_file(r->calibration, r->output)))
-        return wk_complain(c, WK_EVALUE, "the output '%.300s' is the calibration", r->output);
     if (wk_is_same_file(r->subject, r->output))
         return wk_complain(c, WK_EVALUE, "the output '%.300s' is the program itself", r->output);
     const size_t count = wk_program_output_count(program);
@@ -171,8 +180,9 @@ static wk_exit serve(wk_command *command, const wk_invocation *r) {
         fprintf(stderr, "loading: %.3f ms\nfirst run: %.3f ms\n", loading, first);
         time_later_runs(c, unused, r);
     }
-    if (is_profiled) profile_later_runs(c, unused, r);
     if (r->calibration) calibrate(c, unused, r);
+    if (!spares_calibration(c, r)) return WK_EXIT_FAILURE;
+    if (is_profiled) profile_later_runs(c, unused, r);
     if (r->calibration && !r->output) return wk_status(c) ? WK_EXIT_FAILURE : WK_EXIT_SUCCESS;
     const bool is_done = r->output ? save_outputs(c, program, results, r->output)
                                    : print_outputs(c, program, results);

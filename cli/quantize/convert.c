@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 /** A 16-bit matrix as it is, and any other in float16 if that has the range. */
 static wk_tensor *in_16_bits(wk_ctx *c, wk_tensor *matrix) {
@@ -42,7 +43,8 @@ static void shrink(wk_ctx *c, const wk_quantize_request *r, wk_tensor *matrix, w
         errors = wk_sub(c, *tensor, matrix);
     } else {
         *weight = wk_quantize(c, matrix, plan->bits, WK_GROUP_SIZE(r->group_size), WK_RULE(r->rule),
-                              WK_TRANSPOSED_IF(plan->is_transposed), WK_GRAM(gram));
+                              WK_TRANSPOSED_IF(plan->is_transposed), WK_GRAM(gram),
+                              WK_GRAM_ROWS(wk_gram_rows(r->statistics, plan->gram_name)));
         if (plan->is_transposed) matrix = wk_t(c, matrix);
         errors = wk_sub_(c, wk_dequantize(c, *weight), matrix);
     }
@@ -55,12 +57,15 @@ static void shrink(wk_ctx *c, const wk_quantize_request *r, wk_tensor *matrix, w
     }
 
     const wk_code code = wk_status(c);
-    if (code == WK_EVALUE || code == WK_ESHAPE || code == WK_EDTYPE) {
-        char cause[512];
-        snprintf(cause, sizeof cause, "%s", wk_message(c));
-        wk_clear(c);
+    if (code != WK_EVALUE && code != WK_ESHAPE && code != WK_EDTYPE) return;
+    char cause[512];
+    snprintf(cause, sizeof cause, "%s", wk_message(c));
+    wk_clear(c);
+    if (strstr(cause, "Gram matrix"))
+        wk_complain(c, code, "the calibration '%.300s' does not suit '%.300s': %s", r->calibration,
+                    plan->name, cause);
+    else
         wk_complain(c, code, "'%.300s': %s; --keep leaves a tensor as it is", plan->name, cause);
-    }
 }
 
 bool wk_convert_tensors(wk_ctx *c, const wk_quantize_request *r, wk_tensor_plan *plans,

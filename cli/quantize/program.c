@@ -60,9 +60,9 @@ static void report_divergence(wk_ctx *c, const wk_quantize_request *r, const wk_
         const double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
         const double size = wk_item_float(c, wk_norm(c, wanted, WK_DTYPE(WK_FLOAT64)));
         if (wk_status(c)) break;
-        fputs("on the sample inputs, the output ", stdout);
+        fputs("for the sample inputs, '", stdout);
         wk_show(stdout, wk_program_output(program, i)->name, SIZE_MAX);
-        printf(" differs by %.4f\n", lost == 0 ? 0 : lost / size);
+        printf("' differs by %.4f\n", lost == 0 ? 0 : lost / size);
     }
     if (!wk_status(c)) return;
     fputs("the outputs were not compared: ", stdout);

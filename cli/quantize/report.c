@@ -88,6 +88,7 @@ void wk_print_quantize_report(const wk_tensor_plan *plans, size_t count) {
     double errors = 0;
     for (size_t i = 0; i < count; i++) errors += plans[i].output_error;
     if (calibrated)
-        printf("calibrated %zu of them: on its inputs, their outputs diverge by %.4f on average\n",
+        printf("calibrated %zu of them: their outputs for the calibration's own inputs diverge by "
+               "%.4f on average\n",
                calibrated, errors / (double)calibrated);
 }

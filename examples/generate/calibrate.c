@@ -14,6 +14,7 @@ enum {
 typedef struct {
     const char *names[MAX_MATRICES];
     wk_tensor *grams[MAX_MATRICES];
+    int64_t rows[MAX_MATRICES];
     size_t count;
 } statistics;
 
@@ -87,15 +88,17 @@ static int64_t write_texts(wk_ctx *c, model *network, int64_t wanted) {
 
 void calibrate(wk_ctx *c, model *network, tokens text, const options *asked) {
     static statistics all;
-    if (!wk_save_calibration(c, asked->calibration, NULL, NULL, 0)) return; // before the long work
+    if (!wk_save_calibration(c, asked->calibration, NULL, NULL, NULL, 0))
+        return; // before the long work
     watch_all(c, &all, network);
     double start = seconds();
     int64_t count = asked->text || asked->text_file
                         ? read_text(c, network, text, asked->token_count)
                         : write_texts(c, network, asked->token_count);
     if (isatty(STDERR_FILENO)) fputs("\r\x1b[K", stderr);
+    for (size_t i = 0; i < all.count; i++) all.rows[i] = count;
     if (is_sound(c, network) &&
-        wk_save_calibration(c, asked->calibration, all.names, all.grams, all.count))
+        wk_save_calibration(c, asked->calibration, all.names, all.grams, all.rows, all.count))
         fprintf(stderr, "calibrated %zu matrices on %" PRId64 " tokens in %.1f seconds\n",
                 all.count, count, seconds() - start);
 }

@@ -1,5 +1,4 @@
-/** Reading a model's folder, and small helpers. Whatever goes wrong becomes the context's error, as
- * wick's own do. */
+/** Reading a model's folder, and small helpers. Whatever goes wrong becomes the context's error. */
 #pragma once
 
 #include <jansson.h>

@@ -103,6 +103,8 @@ bool read_options(wk_ctx *c, int count, char **words, options *asked) {
         1)
         return fail(c, "--calibrate and --divergence go with no other task");
     if (asked->wants_divergence && !asked->weights) return fail(c, "--divergence needs --weights");
+    if (asked->is_chat && asked->calibration && !asked->text_file && count - optind < 2)
+        return fail(c, "--chat needs a text");
     if (!asked->token_count) asked->token_count = asked->calibration ? 32768 : 64;
     if (asked->calibration && !is_seeded) wk_manual_seed(c, 0); // so that a model can be made again
     const int operands = count - optind;

@@ -6,8 +6,8 @@
  *
  *  A wk_quantized is a matrix whose rows are cut into groups, each with a scale and a zero: an
  *  element is scale * (code - zero), unless the matrix is rotated or has uneven levels. It is a
- * handle like a tensor. It never changes, and threads may share it. wick/ops/quant.h declares the
- * operators that make and use one. */
+ *  handle like a tensor. It never changes, and threads may share it. wick/ops/quant.h declares the
+ *  operators that make and use one. */
 #ifndef WICK_QUANT_H
 #define WICK_QUANT_H
 
@@ -58,7 +58,7 @@ WK_API int64_t wk_quantized_bytes(const wk_quantized *weight);
 WK_API wk_list *wk_quantized_linear_each(wk_ctx *c, wk_tensor *input, wk_quantized *const *weights,
                                          wk_tensor *const *biases, size_t count);
 
-// Files. A quantised matrix is two or three tensors of a .safetensors file, and an item of
+// Files. A quantised matrix is two to four tensors of a .safetensors file, and an item of
 // metadata. In a GGUF file it is one tensor, of a block type that it holds exactly.
 
 /** Whether the file has a quantised matrix of that name. */
@@ -72,7 +72,7 @@ WK_API bool wk_file_is_quantized_part(const wk_file *file, size_t index);
 typedef struct wk_quantized_info {
     int64_t rows, columns, bits, group_size;
     wk_dtype dtype;
-    bool is_transposed;
+    bool is_transposed, is_rotated;
 } wk_quantized_info;
 
 /** Reads only the file's header. */
@@ -137,9 +137,11 @@ enum {
     WK_KEY_TRANSPOSED = 0x10102,
     WK_KEY_GRAM = 0x10103,
     WK_KEY_CALIBRATION = 0x10104,
+    WK_KEY_GRAM_ROWS = 0x10105,
 };
 #define WK_CALIBRATION(path) wk_arg_text(WK_KEY_CALIBRATION, (path))
 #define WK_GRAM(tensor) wk_arg_tensor(WK_KEY_GRAM, (tensor))
+#define WK_GRAM_ROWS(count) wk_arg_int(WK_KEY_GRAM_ROWS, (count))
 #define WK_GROUP_SIZE(value) wk_arg_int(WK_KEY_GROUP_SIZE, (value))
 #define WK_RULE(name) wk_arg_text(WK_KEY_RULE, (name))
 #define WK_TRANSPOSED wk_arg_bool(WK_KEY_TRANSPOSED, true)

@@ -182,7 +182,7 @@ static PyObject *profile(PyObject *self, PyObject *const *args, Py_ssize_t given
 
 /** Keeps only the Gram matrices in the scope. */
 static bool calibrate_on(py_scope scope, const wk_program *program, PyObject *batch,
-                         wk_tensor **grams) {
+                         wk_tensor **grams, int64_t *rows) {
     const size_t weights = wk_program_weight_count(program);
     const Py_ssize_t count = PyTuple_Size(batch);
     if (count < 0) return false;
@@ -193,7 +193,7 @@ static bool calibrate_on(py_scope scope, const wk_program *program, PyObject *ba
         PyErr_NoMemory();
     else if (read_inputs((py_scope){scope.c, wk_mark(scope.c)}, program, args, inputs,
                          (size_t)count))
-        wk_calibrate_program(scope.c, program, inputs, (size_t)count, grams, weights);
+        wk_calibrate_program(scope.c, program, inputs, (size_t)count, grams, rows, weights);
     PyMem_Free(args);
     PyMem_Free(inputs);
     wk_unwind(scope.c, scope.mark, (void *const *)grams, weights);
@@ -210,17 +210,20 @@ static PyObject *calibrate(PyObject *self, PyObject *args) {
     const size_t count = wk_program_weight_count(program);
     const char **names = PyMem_Calloc(count, sizeof *names);
     wk_tensor **grams = PyMem_Calloc(count, sizeof(wk_tensor *));
+    int64_t *rows = PyMem_Calloc(count, sizeof *rows);
     py_scope scope = enter_with_weights(self);
-    if (!names || !grams) PyErr_NoMemory();
-    bool is_well = names && grams && wk_save_calibration(scope.c, path, NULL, NULL, 0);
+    if (!names || !grams || !rows) PyErr_NoMemory();
+    bool is_well =
+        names && grams && rows && wk_save_calibration(scope.c, path, NULL, NULL, NULL, 0);
     while (is_well && (batch = PyIter_Next(batches))) {
-        is_well = calibrate_on(scope, program, batch, grams);
+        is_well = calibrate_on(scope, program, batch, grams, rows);
         Py_DECREF(batch);
     }
     for (size_t i = 0; is_well && i < count; i++) names[i] = wk_program_weight(program, i)->name;
-    if (is_well && !PyErr_Occurred()) wk_save_calibration(scope.c, path, names, grams, count);
+    if (is_well && !PyErr_Occurred()) wk_save_calibration(scope.c, path, names, grams, rows, count);
     PyMem_Free(names);
     PyMem_Free(grams);
+    PyMem_Free(rows);
     return py_leave_after_callbacks(scope, PyErr_Occurred() ? NULL : Py_NewRef(Py_None));
 }
 

@@ -2777,8 +2777,8 @@ def _pack_padded_sequence(input: Tensor, lengths: Tensor, batch_first: _bool) ->
     """The first lengths[i] steps of each sequence of [steps, batch, ...], step by step, and how many sequences each step has. The lengths must not increase."""
 def _pad_packed_sequence(data: Tensor, batch_sizes: Tensor, batch_first: _bool, padding_value: _Operand, total_length: SupportsIndex) -> _padded_lengths_result:
     """The reverse of `pack_padded_sequence`. A positive total_length is the result's number of steps."""
-def _quantize(weight: Tensor, bits: SupportsIndex, group_size: SupportsIndex = 32, rule: str = 'search', transposed: _bool = False, gram: Tensor | None = None) -> _Quantized:
-    """Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights."""
+def _quantize(weight: Tensor, bits: SupportsIndex, group_size: SupportsIndex = 32, rule: str = 'search', transposed: _bool = False, gram: Tensor | None = None, gram_rows: SupportsIndex = 0) -> _Quantized:
+    """Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights. `gram_rows` is the number of rows of x, if that is known: a small sample is trusted less."""
 def _quantized_embedding(indices: Tensor, weight: _Quantized) -> Tensor:
     """The rows of `dequantize` that int64 or int32 indices, of any shape, name."""
 def _quantized_from_image(image: Tensor) -> _Quantized:

@@ -37,17 +37,18 @@ def quantize(
     rule: str = "search",
     transposed: bool = False,
     gram: Tensor | None = None,
+    gram_rows: int = 0,
 ) -> Quantized:
     """Quantises a matrix to 2 to 8 bits, with a scale for each group of a row.
 
     By default each scale is the one with the least squared error. "symmetric" and "asymmetric" are
     torchao's rules. "rotated" loses least, and far less again with `gram`, which is x.T @ x for
-    typical inputs x.
+    typical inputs x. Give the number of their rows too, so that a small sample is trusted less.
 
     `transposed` takes a layer of [inputs, outputs], as GPT-2 has them: the result stands for its
     transpose, as `linear` needs, and remembers that.
     """
-    return _C._quantize(weight, bits, group_size, rule, bool(transposed), gram)
+    return _C._quantize(weight, bits, group_size, rule, bool(transposed), gram, gram_rows)
 
 
 def from_parts(

@@ -32,6 +32,12 @@ void wk_close_file(int descriptor) {
     if (descriptor >= 0) close(descriptor);
 }
 
+bool wk_name_one_file(const char *path, const char *other) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool wk_is_own_file(int descriptor) {
     struct stat status;
     return fstat(descriptor, &status) == 0 && status.st_uid == geteuid();

@@ -20,6 +20,9 @@ void wk_close_file(int descriptor);
 /** Whether the file belongs to the user that this process runs as. */
 bool wk_is_own_file(int descriptor);
 
+/** Whether both paths lead to a file, and to the same one. */
+bool wk_name_one_file(const char *path, const char *other);
+
 // Each transfers all `size` bytes, or fails.
 int wk_read_at(int descriptor, uint64_t offset, void *target, size_t size);
 int wk_write_at(int descriptor, uint64_t offset, const void *bytes, size_t size);

@@ -1,7 +1,7 @@
 /** Prefetching by an idle worker. Generating text reads the same matrices in the same order for
- * each token, and memory would otherwise rest between the products. So a worker learns which
- * weights follow which, and fetches its share of the next while it waits. A stale guess costs only
- * time, since a prefetch cannot fault. */
+ *  each token, and memory would otherwise rest between the products. So a worker learns which
+ *  weights follow which, and fetches its share of the next while it waits. A stale guess costs
+ *  only time, since a prefetch cannot fault. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,9 +3,16 @@
 #include "io/codec.h"
 #include "quant/quant.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <wick/calibration.h>
 
 #define MARK_KEY "wick.calibration"
+#define MARK "version=1"
+#define ROWS_KEY_PREFIX "wick.rows:"
+
+enum { MAX_KEY_BYTES = 1024, MAX_NUMBER_BYTES = 24 };
 
 /** A weight that shares another's matrix has that one's name as metadata. */
 static const char *stored_name(const wk_file *file, const char *name) {
@@ -18,7 +25,23 @@ bool wk_has_gram(const wk_file *file, const char *name) {
 }
 
 wk_tensor *wk_get_gram(wk_ctx *c, const wk_file *file, const char *name) {
+    const char *mark = wk_file_metadata(file, MARK_KEY);
+    if (mark && strcmp(mark, MARK) != 0)
+        return wk_fail(c, WK_EFORMAT, "the calibration has %s, from a later wick",
+                       wk_quote(mark).chars);
     return wk_get_copy(c, file, file && name ? stored_name(file, name) : name);
+}
+
+/** False for a name that is too long to have one. */
+static bool make_rows_key(char *key, const char *name) {
+    return snprintf(key, MAX_KEY_BYTES, ROWS_KEY_PREFIX "%s", name) < MAX_KEY_BYTES;
+}
+
+int64_t wk_gram_rows(const wk_file *file, const char *name) {
+    char key[MAX_KEY_BYTES];
+    if (!file || !name || !make_rows_key(key, stored_name(file, name))) return 0;
+    const char *digits = wk_file_metadata(file, key);
+    return digits ? wk_imax(strtoll(digits, NULL, 10), 0) : 0;
 }
 
 static bool has_data(const char *path) {
@@ -50,8 +73,14 @@ static bool check_gram(wk_ctx *c, const char *name, wk_tensor *gram) {
                    wk_quote(name).chars);
 }
 
+static wk_arg *add_note(wk_arg *note, const char *key, const char *text) {
+    note[0] = wk_arg_text(WK_KEY_METADATA_KEY, key);
+    note[1] = wk_arg_text(WK_KEY_METADATA_TEXT, text);
+    return note + 2;
+}
+
 static void save(wk_ctx *c, const char *path, const char *const *names, wk_tensor *const *grams,
-                 size_t count) {
+                 const int64_t *rows, size_t count) {
     const char **stored_names = wk_scratch(c, count * sizeof *stored_names);
     wk_tensor **stored = wk_scratch(c, count * sizeof(wk_tensor *));
     wk_arg *notes = wk_scratch(c, (2 * count + 3) * sizeof *notes), *note = notes;
@@ -65,23 +94,25 @@ static void save(wk_ctx *c, const char *path, const char *const *names, wk_tenso
         if (same == distinct) {
             stored_names[distinct] = names[i];
             stored[distinct++] = grams[i];
-            continue;
+            char *text = rows ? wk_scratch(c, MAX_KEY_BYTES + MAX_NUMBER_BYTES) : NULL;
+            if (!text || !make_rows_key(text, names[i])) continue;
+            snprintf(text + MAX_KEY_BYTES, MAX_NUMBER_BYTES, "%" PRId64, rows[i]);
+            note = add_note(note, text, text + MAX_KEY_BYTES);
+        } else {
+            note = add_note(note, names[i], stored_names[same]);
         }
-        *note++ = wk_arg_text(WK_KEY_METADATA_KEY, names[i]);
-        *note++ = wk_arg_text(WK_KEY_METADATA_TEXT, stored_names[same]);
     }
     if (!distinct) {
         wk_report(c, WK_EVALUE, "no layer that can be quantised has met any input");
         return;
     }
-    *note++ = wk_arg_text(WK_KEY_METADATA_KEY, MARK_KEY);
-    *note++ = wk_arg_text(WK_KEY_METADATA_TEXT, "version=1");
-    *note = WK_END;
-    wk_save_safetensors(c, path, stored_names, stored, distinct, notes, NULL);
+    *add_note(note, MARK_KEY, MARK) = WK_END;
+    if (wk_ready(c)) wk_save_safetensors(c, path, stored_names, stored, distinct, notes, NULL);
 }
 
 bool(wk_save_calibration)(wk_ctx *c, const char *path, const char *const *names,
-                          wk_tensor *const *grams, size_t count, const wk_arg *keywords) {
+                          wk_tensor *const *grams, const int64_t *rows, size_t count,
+                          const wk_arg *keywords) {
     if (!wk_ready(c)) return false;
     if (!path || (count && (!names || !grams)))
         return wk_fail(c, WK_ETYPE, "save_calibration: the path or a list is NULL");
@@ -89,7 +120,7 @@ bool(wk_save_calibration)(wk_ctx *c, const char *path, const char *const *names,
         return wk_fail(c, WK_ETYPE, "save_calibration: takes no keywords");
     const size_t mark = c->scope_count;
     if (check_replaceable(c, path) && count)
-        save(c, path, names, grams, count);
+        save(c, path, names, grams, rows, count);
     else if (wk_ready(c))
         wk_output_discard(wk_output_start(c, path));
     wk_scope_drop(c, mark);

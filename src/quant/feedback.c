@@ -19,10 +19,13 @@ static wk_tensor *order_columns(wk_ctx *c, wk_tensor *sizes, int64_t group_size)
                                 wk_narrow(c, numbers, 0, whole, columns - whole)));
 }
 
-wk_tensor *wk_find_feedback(wk_ctx *c, wk_tensor *gram, const wk_tensor *factors,
+wk_tensor *wk_find_feedback(wk_ctx *c, wk_tensor *gram, int64_t gram_rows, const wk_tensor *factors,
                             int64_t group_size, wk_tensor **order) {
     const size_t mark = c->scope_count;
     gram = wk_div(c, gram, wk_clamp(c, wk_max(c, wk_diagonal(c, gram)), WK_MIN(FLT_MIN)));
+    // Correlations in a small sample are mostly chance, and so are shrunk.
+    const double doubt = gram_rows ? (double)factors->sizes[0] / (double)gram_rows : 0;
+    wk_mul_(c, wk_diagonal(c, gram), wk_float(c, 1 + doubt));
     gram = wk_scope_drop_but(c, mark, wk_rotated_columns(c, gram, factors));
     gram = wk_scope_drop_but(c, mark, wk_rotated_columns(c, gram, factors));
     wk_tensor *sizes = wk_diagonal(c, gram);

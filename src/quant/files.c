@@ -67,10 +67,11 @@ bool wk_file_describe_quantized(wk_ctx *c, const wk_file *file, const char *name
     if (check_is_quantized(c, file, name) && wk_check_given(c, info, "info")) {
         const wk_entry *entry = find_gguf_matrix(file, name);
         wk_quantized_meta meta;
+        bool is_rotated = false;
         if (entry) meta = gguf_meta(entry);
-        if (entry || wk_describe_stored_matrix(c, file, name, &meta))
-            *info = (wk_quantized_info){meta.rows,       meta.columns, meta.bits,
-                                        meta.group_size, meta.dtype,   meta.is_transposed};
+        if (entry || wk_describe_stored_matrix(c, file, name, &meta, &is_rotated))
+            *info = (wk_quantized_info){meta.rows,  meta.columns,       meta.bits, meta.group_size,
+                                        meta.dtype, meta.is_transposed, is_rotated};
         blame_file(c, name);
     }
     c->operator_name = outer_name;

@@ -102,13 +102,16 @@ static bool can_be_rotated(wk_ctx *c, wk_tensor *weight) {
 }
 
 wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size,
-                             const char *rule_name, bool is_transposed, wk_tensor *gram) {
+                             const char *rule_name, bool is_transposed, wk_tensor *gram,
+                             int64_t gram_rows) {
     quantize_job job;
     if (!wk_check_quantized_meta(c, bits, group_size, weight->dtype) ||
         !find_rule(c, rule_name, &job.rule))
         return NULL;
     if (gram && job.rule != ROTATED)
         return wk_fail(c, WK_EARGUMENT, "only the rule 'rotated' takes a Gram matrix");
+    if (gram_rows < 0)
+        return wk_fail(c, WK_EARGUMENT, "gram_rows must be at least 0, not %" PRId64, gram_rows);
     if (weight->ndim != 2)
         return wk_fail(c, WK_ESHAPE, "needs a matrix, not shape %s", wk_shape_text(weight).chars);
     job.meta = (wk_quantized_meta){weight->sizes[is_transposed],
@@ -124,7 +127,7 @@ wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t
 
     if (gram && !(gram = checked_gram(c, gram, job.meta.columns))) return NULL;
     if (job.rule == ROTATED && can_be_rotated(c, weight))
-        return wk_quantize_rotated(c, &job.meta, weight, gram);
+        return wk_quantize_rotated(c, &job.meta, weight, gram, gram_rows);
     if (job.rule == ROTATED) job.rule = SEARCH;
 
     int64_t sizes[] = {job.meta.rows, wk_group_count(&job.meta)};

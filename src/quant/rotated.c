@@ -87,7 +87,7 @@ static void fit_rows(wk_ctx *c, rows_to_fit r, wk_tensor *columns, wk_tensor **c
 }
 
 wk_quantized *wk_quantize_rotated(wk_ctx *c, const wk_quantized_meta *meta, wk_tensor *weight,
-                                  wk_tensor *gram) {
+                                  wk_tensor *gram, int64_t gram_rows) {
     rows_to_fit r = {.meta = meta};
     wk_parts parts = {
         .codes = wk_empty(c, weight->sizes, 2, WK_DTYPE(WK_UINT8)),
@@ -101,7 +101,7 @@ wk_quantized *wk_quantize_rotated(wk_ctx *c, const wk_quantized_meta *meta, wk_t
 
     wk_tensor *order = NULL, *places = NULL, *group_places = NULL;
     if (gram && wk_ready(c)) {
-        r.feedback = wk_find_feedback(c, gram, parts.factors, meta->group_size, &order);
+        r.feedback = wk_find_feedback(c, gram, gram_rows, parts.factors, meta->group_size, &order);
         places = wk_argsort(c, order);
         wk_tensor *firsts = wk_index(c, places, WK_INDEX(WK_EVERY(meta->group_size)));
         group_places = wk_floor_divide(c, firsts, wk_int(c, meta->group_size));

@@ -7,13 +7,12 @@ static const double WEIGHT_POWER = -0.375, INPUT_POWER = 0.125;
 
 static const double NS_TO_ROTATE = 0.2; // an element; this decides how many threads are used
 
-/** Relative to their median and within limits, so that a dead input or a pruned column is no
- * extreme. */
-static wk_tensor *relative(wk_ctx *c, wk_tensor *sizes) {
+/** Relative to their median, and at least `least`. */
+static wk_tensor *relative(wk_ctx *c, wk_tensor *sizes, double least) {
     const double median = wk_item_float(c, wk_median(c, sizes));
     const double unit = median > 0 ? median : wk_item_float(c, wk_max(c, sizes));
     if (!(unit > 0)) return wk_ones_like(c, sizes);
-    return wk_clamp(c, wk_div(c, sizes, wk_float(c, unit)), WK_MIN(0.01), WK_MAX(0x1p24));
+    return wk_clamp(c, wk_div(c, sizes, wk_float(c, unit)), WK_MIN(least), WK_MAX(0x1p24));
 }
 
 /** Each column's sum of squares, when each row's is 1. The order of the sums is fixed, so that
@@ -35,14 +34,14 @@ static wk_tensor *column_energies(wk_ctx *c, const wk_tensor *weight) {
     return wk_to_dtype(c, result, WK_FLOAT32);
 }
 
-/** What each column of weights is multiplied by. Rotation spreads errors evenly over the columns,
- * so those that meet large inputs are scaled up first, and their errors down with them. Small
- * weights hint at large inputs too. */
-static wk_tensor *column_scales(wk_ctx *c, const wk_tensor *weight, wk_tensor *gram) {
-    wk_tensor *energies = relative(c, column_energies(c, weight));
-    wk_tensor *scales = wk_pow(c, energies, wk_float(c, WEIGHT_POWER));
+/** What each column of weights is multiplied by. Rotation spreads errors evenly over the columns.
+ *  So a column that meets large inputs is scaled up first, which later scales its errors down.
+ *  Small weights hint at large inputs too. An input that was dead in a sample may yet come alive.
+ */
+static wk_tensor *column_scales(wk_ctx *c, wk_tensor *energies, wk_tensor *gram) {
+    wk_tensor *scales = wk_pow(c, relative(c, energies, 0x1p-48), wk_float(c, WEIGHT_POWER));
     if (!gram) return scales;
-    energies = relative(c, wk_diagonal(c, gram));
+    energies = relative(c, wk_diagonal(c, gram), 0.01);
     return wk_mul(c, scales, wk_pow(c, energies, wk_float(c, INPUT_POWER)));
 }
 
@@ -64,9 +63,12 @@ static wk_tensor *normalizers(wk_ctx *c, int64_t columns) {
 
 wk_tensor *wk_choose_factors(wk_ctx *c, const wk_tensor *weight, wk_tensor *gram,
                              wk_tensor **to_rotated) {
-    wk_tensor *scales = column_scales(c, weight, gram), *units = normalizers(c, weight->sizes[1]);
+    wk_tensor *energies = column_energies(c, weight);
+    wk_tensor *scales = column_scales(c, energies, gram), *units = normalizers(c, weight->sizes[1]);
     *to_rotated = wk_mul(c, units, scales);
-    return wk_div(c, units, scales);
+    // A column of zeros stays so, and its input then disturbs no other.
+    return wk_masked_fill_(c, wk_div(c, units, scales), wk_eq(c, energies, wk_int(c, 0)),
+                           wk_int(c, 0));
 }
 
 typedef struct {

@@ -96,9 +96,11 @@ static bool read_description(wk_ctx *c, const wk_file *file, const char *name,
 }
 
 bool wk_describe_stored_matrix(wk_ctx *c, const wk_file *file, const char *name,
-                               wk_quantized_meta *meta) {
+                               wk_quantized_meta *meta, bool *is_rotated) {
     bool has[PART_COUNT];
-    return read_description(c, file, name, meta, has);
+    if (!read_description(c, file, name, meta, has)) return false;
+    *is_rotated = has[FACTORS];
+    return true;
 }
 
 wk_quantized *wk_read_stored_matrix(wk_ctx *c, const wk_file *file, const char *name) {

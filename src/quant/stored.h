@@ -10,5 +10,5 @@ bool wk_is_stored_part(const wk_file *file, size_t index);
 
 /** Reads only the file's header. */
 bool wk_describe_stored_matrix(wk_ctx *c, const wk_file *file, const char *name,
-                               wk_quantized_meta *meta);
+                               wk_quantized_meta *meta, bool *is_rotated);
 wk_quantized *wk_read_stored_matrix(wk_ctx *c, const wk_file *file, const char *name);

@@ -1,6 +1,7 @@
 /** The thread pool, and what threads may share. */
 #include "samples.h"
 
+#include "base/lookahead.h"
 #include "base/pool.h"
 #include "base/rounds.h"
 
@@ -201,10 +202,29 @@ static void a_round_sees_all_of_the_one_before(void **state) {
     }
 }
 
+static void a_worker_learns_which_memory_comes_next(void **state) {
+    (void)state;
+    static wk_lookahead own;
+    static char matrices[3][4096];
+    wk_use_lookahead(&own);
+    for (int job = 0; job < 9; job++) {
+        wk_note_stream(matrices[job % 3], 1000);
+        wk_note_stream(matrices[job % 3] + 1000, 1000);
+        wk_guess_next_streams(&own);
+        const uintptr_t next = job < 3 ? 0 : (uintptr_t)matrices[(job + 1) % 3];
+        assert_int_equal(own.fetching[0].start, next);
+        assert_int_equal(own.fetching[0].end, next ? next + 2000 : 0);
+        for (int step = 0; step < 3; step++) wk_fetch_ahead(&own);
+        assert_true(own.fetching[0].start >= own.fetching[0].end);
+    }
+    wk_use_lookahead(NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(every_item_is_done_once),
         CONTEXT_TEST(there_may_be_more_threads_than_processors),
+        CONTEXT_TEST(a_worker_learns_which_memory_comes_next),
         CONTEXT_TEST(sleeping_workers_wake),
         CONTEXT_TEST(a_job_may_start_another),
         CONTEXT_TEST(a_round_sees_all_of_the_one_before),

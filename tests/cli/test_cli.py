@@ -115,6 +115,14 @@ def test_inspect():
     )
 
 
+def test_inspect_says_that_a_matrix_is_rotated():
+    wick.save({"a": wick.quant.quantize(wick.ones(16, 64), 4, rule="rotated")}, "q.safetensors")
+    assert (
+        output("inspect", "q.safetensors").splitlines()[1]
+        == "a     4 bits (rotated)  [16, 64]    848"
+    )
+
+
 def test_inspect_shows_a_quantised_matrix_as_one_line():
     weight = wick.ones(64, 40)
     saved = {

@@ -76,7 +76,7 @@ def test_extreme_scores(queries):
 
 @pytest.mark.parametrize("keys", [127, 128, 513, 2049, 17000])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
-def test_threads_share_the_keys_of_one_head(keys, dtype):
+def test_the_parts_of_one_heads_keys_are_merged(keys, dtype):
     torch.manual_seed(0)
     query, key, value = (torch.randn(1, n, 32, dtype=dtype) for n in (3, keys, keys))
     mask = torch.ones(3, keys, dtype=torch.bool)

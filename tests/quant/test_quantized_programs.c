@@ -95,10 +95,11 @@ static void any_machines_file_runs(void **state) {
     const wk_quantized_meta meta = {LAYER_OUTPUTS, LAYER_INPUTS, 32, 8, WK_FLOAT32, false};
     for (int64_t rows = 4; rows <= WK_MAX_PANEL_ROWS; rows *= 2) {
         const wk_quantized *made =
-            wk_quantized_new(c, &meta, (wk_panel_layout){rows, false, false}, NULL);
-        memset(made->first.codes, 129, (size_t)(made->first.scales - made->first.codes));
-        for (int64_t i = 0; i < made->panels * made->first.groups * rows; i++)
-            ((uint16_t *)made->first.scales)[i] = 0x4000; // 2
+            wk_quantized_new(c, &meta, (wk_panel_layout){.rows = rows}, NULL);
+        const wk_panel first = wk_panel_at(made, 0, 0);
+        memset(first.codes, 129, (size_t)(first.scales - first.codes));
+        for (int64_t i = 0; i < made->panels * made->format.groups * rows; i++)
+            ((uint16_t *)first.scales)[i] = 0x4000; // 2
         wk_tensor *result = run(c, load_layer(c, made->image));
         assert_true(error_of(c, result,
                              wk_mul(c, wk_ones_like(c, result),

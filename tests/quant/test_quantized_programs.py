@@ -448,13 +448,16 @@ def test_calibration_gathers_each_layers_inputs(attending):
     got = {name: torch.from_dlpack(gram) for name, gram in wick.load("stats").items()}
     torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
     notes = {"wick.calibration": "version=1", "second.weight": "first.weight"}
+    notes |= {f"wick.rows:{name}": "100" if "twice" in name else "50" for name in want}
     assert wick.load_metadata("stats") == notes
 
+    Path("other").touch()
     for number, part in enumerate([first, wick.cat([second, third])]):
         wick.save(part, f"{number}.npy")
         done = command("run", "in.pt2", f"x={number}.npy", "--calibrate=other", "--append")
         assert done == (0, "saved the statistics of 4 layers")
     wick.testing.assert_close(wick.load("other"), wick.load("stats"), rtol=1e-4, atol=1e-4)
+    assert wick.load_metadata("other") == notes
     assert command("run", "in.pt2", "x=0.npy", "--calibrate=other")[0] == 0
     wick.testing.assert_close(wick.load("other")["first.weight"], first.T @ first)
 
@@ -483,6 +486,44 @@ def test_a_calibrated_table_has_two_more_bits():
     small = quantized(data, 3, calibration="stats")
     assert members_of(Path("out.pt2").read_bytes()) == members_of(small)
     assert matrices_of(load(small))["tokens.weight"].bits == 5
+
+
+def test_statistics_may_have_any_name_of_a_tied_weight():
+    Path("in.pt2").write_bytes(data := export(LanguageModel(), IDS))
+    wick.save({"head.weight": wick.eye(64)}, "stats.safetensors")
+    command("quantize", "in.pt2", "out.pt2", "--bits=4", "--calibration=stats.safetensors")
+    small = quantized(data, 4, calibration="stats.safetensors")
+    assert members_of(Path("out.pt2").read_bytes()) == members_of(small)
+    assert matrices_of(load(small))["tokens.weight"].bits == 6
+
+
+def test_an_input_that_is_written_to_is_gathered_again():
+    def forward(m, x):
+        x = x * 1
+        first = F.linear(x, m.a)
+        x[:, :3].mul_(100)
+        return first + F.linear(x, m.b)
+
+    x = torch.randn(5, 32)
+    quant.calibrate_program(
+        load(export(Model(forward, a=(32, 32), b=(32, 32)), x)), "stats", [wick.from_dlpack(x)]
+    )
+    got = {name: torch.from_dlpack(gram) for name, gram in wick.load("stats").items()}
+    later = torch.cat([x[:, :3] * 100, x[:, 3:]], 1)
+    torch.testing.assert_close(got, {"a": x.T @ x, "b": later.T @ later}, rtol=1e-4, atol=1e-3)
+
+
+def test_no_output_replaces_the_calibration(attending):
+    done = command("run", "in.pt2", "--calibrate=z.safetensors", "-o", "./z.safetensors")
+    assert done[0] == 1 and "is the calibration" in done[1]
+    assert (
+        "is the calibration" in command("run", "in.pt2", "--calibrate=z.json", "--trace=z.json")[1]
+    )
+    with pytest.raises(RuntimeError, match="is the calibration"):
+        quant.quantize_program(
+            wick.export.load("in.pt2"), "./z.safetensors", 4, calibration="z.safetensors"
+        )
+    assert "wick.calibration" in wick.load_metadata("z.safetensors")
 
 
 def test_calibration_refuses_what_it_cannot_do(attending):

@@ -101,6 +101,23 @@ def test_weights_of_any_size_keep_their_accuracy(size):
     assert matrix.rotated == (1e-30 < size < 1e30)
 
 
+@pytest.mark.parametrize("size", [0, 1e-4])
+def test_a_tiny_column_may_meet_a_huge_input(size):
+    weight, x = torch.randn(256, 256), torch.randn(50, 256)
+    weight[:, 5] *= size
+    x[:, 5] *= 1e4 if size else 1e9
+    got = quant.linear(wick.from_dlpack(x), rotated(weight, 4))
+    assert error(torch.from_dlpack(got), x @ weight.T) < 0.09
+
+
+@pytest.mark.parametrize("rows", [8, 100, 256, 768])
+def test_a_small_sample_does_little_harm(rows):
+    """These inputs have no correlations but those of chance."""
+    weight, x = torch.randn(200, 256), torch.randn(rows, 256)
+    fitted = restored(rotated(weight, 4, gram=x.T @ x, gram_rows=rows))
+    assert error(fitted, weight) < 1.07 * error(restored(rotated(weight, 4)), weight)
+
+
 def test_the_codes_do_not_depend_on_the_threads():
     weight, x, threads = torch.randn(1200, 192), correlated(500, 192), wick.get_num_threads()
     try:
@@ -274,7 +291,7 @@ def test_the_command_uses_a_calibration_and_reports_the_outputs_error(model):
         for name in ("a.weight", "b.weight", "lm_head.weight")
     ]
     assert f"{errors[0]:.4f} b.weight" in report and " - embed.weight" in report
-    assert report.endswith(f"their outputs diverge by {np.mean(errors):.4f} on average")
+    assert report.endswith(f"own inputs diverge by {np.mean(errors):.4f} on average")
 
     quantize_file("--calibration=stats", "--table-bits=7")
     assert wick.load("out.safetensors")["lm_head.weight"].bits == 7
@@ -283,7 +300,11 @@ def test_the_command_uses_a_calibration_and_reports_the_outputs_error(model):
 def test_the_command_refuses_a_calibration_that_does_not_fit(model):
     assert quantize_file("--calibration=stats", "--rule=search")[0] == 2
     assert "absent" in quantize_file("--calibration=absent")[1]
-    assert "must have shape [64, 64]" in quantize_file("--calibration=in.safetensors")[1]
+    assert "'in.safetensors' does not suit" in quantize_file("--calibration=in.safetensors")[1]
+    wick.save(
+        {"a.weight": wick.eye(64)}, "later.safetensors", metadata={"wick.calibration": "version=2"}
+    )
+    assert "from a later wick" in quantize_file("--calibration=later.safetensors")[1]
     wick.save({"other.weight": wick.eye(64)}, "out.safetensors")
     assert "is the calibration" in quantize_file("--calibration=out.safetensors")[1]
     done = command(

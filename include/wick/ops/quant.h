@@ -19,7 +19,8 @@ WK_API wk_tensor *(wk_unpack)(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_
  *  'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed`
  *  is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for
  *  typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights.
- *  Keywords: WK_GROUP_SIZE (32), WK_RULE ('search'), WK_TRANSPOSED, WK_GRAM. */
+ *  `gram_rows` is the number of rows of x, if that is known: a small sample is trusted less.
+ *  Keywords: WK_GROUP_SIZE (32), WK_RULE ('search'), WK_TRANSPOSED, WK_GRAM, WK_GRAM_ROWS (0). */
 WK_API wk_quantized *(wk_quantize)(wk_ctx *c, wk_tensor *weight, int64_t bits, const wk_arg *keywords);
 #define wk_quantize(...) WK_AFTER_3_(wk_quantize, __VA_ARGS__, WK_END)
 

@@ -102,7 +102,7 @@ struct wk_lowbit_kernels {
     void (*rotate)(float *out, const float *x, const float *factors, int64_t count);
 
     /** Rounds dense rows of whole strips. `scales` is room for one each, and WK_MAX_PANEL_ROWS
-     * more. It sets bits of `outliers`, and clears none. */
+     *  more. It sets bits of `outliers`, and clears none. */
     void (*round_rows)(const wk_rounded_rows *rounded, int64_t first_row, int64_t rows,
                        const float *x, int64_t strips, float *scales);
 
@@ -127,6 +127,5 @@ struct wk_lowbit_kernels {
 enum { WK_FEW_ROWS = 8, WK_MAX_JOINED = 4 };
 
 /** Computes up to WK_MAX_JOINED products of up to WK_FEW_ROWS rows each, as one job for the
- * threads. It calls no hook of the context, so no other thread of a binding runs meanwhile
- * (product.c). */
+ *  threads. It calls none of the context's hooks, so its operands need no pinning. */
 bool wk_cpu_multiply_joined(wk_ctx *c, const wk_lowbit_product_problem *problems, int count);

@@ -14,6 +14,7 @@ enum {
     KEY_rule = WK_KEY_RULE,
     KEY_transposed = WK_KEY_TRANSPOSED,
     KEY_gram = WK_KEY_GRAM,
+    KEY_gram_rows = WK_KEY_GRAM_ROWS,
     KEY_out = WK_KEY_OUT,
     KEY_dtype = WK_KEY_DTYPE,
     KEY_device = WK_KEY_DEVICE,
@@ -6134,7 +6135,8 @@ static void run_quantize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
     const char *rule = args[3].as.text;
     bool transposed = args[4].as.integer;
     wk_tensor *gram = args[5].kind == WK_KIND_NONE ? NULL : args[5].as.tensor;
-    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantize(c, weight, bits, group_size, rule, transposed, gram));
+    int64_t gram_rows = args[6].as.integer;
+    results[0] = wk_arg_quantized(WK_KEY_END, wk_op_quantize(c, weight, bits, group_size, rule, transposed, gram, gram_rows));
 }
 static const wk_param params_quantize[] = {
     {WK_PARAM_TENSOR, false, {KEY_weight, WK_KIND_NONE, {.integer = 0}}},
@@ -6143,6 +6145,7 @@ static const wk_param params_quantize[] = {
     {WK_PARAM_TEXT, false, {KEY_rule, WK_KIND_TEXT, {.text = "search"}}},
     {WK_PARAM_BOOL, false, {KEY_transposed, WK_KIND_BOOL, {.integer = false}}},
     {WK_PARAM_TENSOR, true, {KEY_gram, WK_KIND_NONE, {.integer = 0}}},
+    {WK_PARAM_INT, false, {KEY_gram_rows, WK_KIND_INT, {.integer = 0}}},
 };
 
 static void run_dequantize(wk_ctx *c, const wk_arg *args, wk_arg *results) {
@@ -21055,13 +21058,13 @@ const wk_op wk_ops[] = {
      .delivers_to_out = true,
      .out_param = 5},
     {.name = "quantize",
-     .signature = "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False, Tensor? gram=None) -> Quantized",
-     .doc = "Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights.",
+     .signature = "quantize(Tensor weight, int bits, int group_size=32, str rule='search', bool transposed=False, Tensor? gram=None, int gram_rows=0) -> Quantized",
+     .doc = "Quantises a floating-point matrix of finite numbers to codes of 2 to 8 bits. The rule is 'rotated', which loses least, 'search', or torchao's 'symmetric' or 'asymmetric'. `transposed` is for a layer of [inputs, outputs], whose transpose is then quantised. `gram` is x.T @ x for typical inputs x, with which 'rotated' keeps the layer's outputs rather than its weights. `gram_rows` is the number of rows of x, if that is known: a small sample is trusted less.",
      .run = run_quantize,
      .params = params_quantize,
-     .param_count = 6,
+     .param_count = 7,
      .required_count = 2,
-     .positional_count = 6,
+     .positional_count = 7,
      .result_count = 1,
      .result_kind = WK_KIND_QUANTIZED},
     {.name = "quantized_embedding",
@@ -24405,6 +24408,7 @@ const wk_named_key wk_named_keys[] = {
     {KEY_rule, "rule"},
     {KEY_transposed, "transposed"},
     {KEY_gram, "gram"},
+    {KEY_gram_rows, "gram_rows"},
     {KEY_A, "A"},
     {KEY_B, "B"},
     {KEY_LU, "LU"},

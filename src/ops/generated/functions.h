@@ -277,7 +277,7 @@ wk_tensor *wk_op_mvlgamma(wk_ctx *c, wk_tensor *self, int64_t p);
 wk_tensor *wk_op_mvlgamma_(wk_ctx *c, wk_tensor *self, int64_t p);
 wk_tensor *wk_op_pack(wk_ctx *c, wk_tensor *values, int64_t bits, int64_t block);
 wk_tensor *wk_op_unpack(wk_ctx *c, wk_tensor *packed, int64_t bits, int64_t block);
-wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size, const char *rule, bool transposed, wk_tensor *gram);
+wk_quantized *wk_op_quantize(wk_ctx *c, wk_tensor *weight, int64_t bits, int64_t group_size, const char *rule, bool transposed, wk_tensor *gram, int64_t gram_rows);
 wk_tensor *wk_op_dequantize(wk_ctx *c, const wk_quantized *weight);
 wk_tensor *wk_op_quantized_linear(wk_ctx *c, wk_tensor *input, const wk_quantized *weight, wk_tensor *bias);
 wk_tensor *wk_op_quantized_embedding(wk_ctx *c, wk_tensor *indices, const wk_quantized *weight);

@@ -1,4 +1,5 @@
 /** Choosing which of a program's weights to quantise, and saving it with those. */
+#include "base/file_io.h"
 #include "program/import/importer.h"
 #include "program/import/matrices.h"
 #include "quant/quant.h"
@@ -111,6 +112,15 @@ bool(wk_save_quantized_program)(wk_ctx *c, const char *path, const wk_program *p
     return wk_ready(c);
 }
 
+/** Any of a tied weight's names will do. NULL if the statistics have none of them. */
+static const char *name_in_statistics(const wk_definition *d, const wk_program_matrix *found,
+                                      size_t first, const wk_file *statistics) {
+    for (size_t i = first; statistics && i < d->weight_count; i++)
+        if (found[i].first_tied == first && wk_has_gram(statistics, d->weights[i].name))
+            return d->weights[i].name;
+    return NULL;
+}
+
 static void quantize(wk_ctx *c, const char *path, const wk_program *program, int64_t bits,
                      int64_t group_size, const char *rule, const wk_file *statistics) {
     const size_t count = program->definition->weight_count;
@@ -125,13 +135,15 @@ static void quantize(wk_ctx *c, const char *path, const wk_program *program, int
             continue;
         const char *name = program->definition->weights[i].name;
         const size_t mark = c->scope_count;
-        wk_tensor *gram = wk_has_gram(statistics, name) ? wk_get_gram(c, statistics, name) : NULL;
+        const char *gram_name = name_in_statistics(program->definition, found, i, statistics);
+        wk_tensor *gram = gram_name ? wk_get_gram(c, statistics, gram_name) : NULL;
         uses_statistics |= gram != NULL;
         const int64_t table_bits = gram ? wk_imin(bits + 2, TABLE_BITS) : TABLE_BITS;
         matrices[i] = wk_scope_drop_but(
             c, mark,
             wk_quantize(c, weights->items[i], found[i].kind == WK_MATRIX_LAYER ? bits : table_bits,
                         WK_GROUP_SIZE(group_size), WK_RULE(rule), WK_GRAM(gram),
+                        WK_GRAM_ROWS(wk_gram_rows(statistics, gram_name)),
                         WK_TRANSPOSED_IF(found[i].is_transposed)));
         if (matrices[i]) continue;
         name_the_weight(c, name);
@@ -161,6 +173,8 @@ bool(wk_quantize_program)(wk_ctx *c, const char *path, const wk_program *program
                            "%s: takes no keywords but a group size, a rule and a calibration",
                            CALLER);
     }
+    if (calibration && wk_name_one_file(path, calibration))
+        return wk_fail(c, WK_EVALUE, "the output %s is the calibration", wk_quote(path).chars);
     if (!wk_check_quantized_meta(c, bits, group_size, WK_FLOAT32)) return false;
     const size_t mark = c->scope_count;
     quantize(c, path, program, bits, group_size, rule,

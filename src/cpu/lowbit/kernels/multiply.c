@@ -119,7 +119,7 @@ WK_INLINE void add_to_panels(vec *sums, const strip *s, int panels, const wk_act
 }
 
 /** The processor's own prefetcher leaves memory half idle. What is needed soon goes to the L1
- * cache, and the rest to L2. */
+ *  cache, and the rest to L2. */
 WK_INLINE void prefetch(const void *start, int64_t offset, int64_t bytes, bool is_soon) {
     for (int64_t i = 0; i < bytes; i += WK_CACHE_LINE) {
         const void *address = (const void *)((uintptr_t)start + (uintptr_t)(offset + i));
