@@ -15,7 +15,7 @@ void wk_use_lookahead(wk_lookahead *own) { record = own; }
 
 void wk_note_stream(const void *start, size_t bytes) {
     for (int i = 0; record && i < WK_STREAMS; i++) {
-        wk_stream *stream = &record->reading[i];
+        wk_address_range *stream = &record->reading[i];
         if (!stream->start) stream->start = stream->end = (uintptr_t)start;
         if (stream->end != (uintptr_t)start) continue;
         stream->end += bytes;
@@ -44,7 +44,7 @@ void wk_guess_next_streams(wk_lookahead *own) {
 
     const uint32_t next = own->jobs[job].successor;
     for (int i = 0; i < WK_STREAMS; i++) {
-        wk_stream stream = next == job ? (wk_stream){0} : own->jobs[next].streams[i];
+        wk_address_range stream = next == job ? (wk_address_range){0} : own->jobs[next].streams[i];
         if (stream.end - stream.start > MAX_FETCHED_BYTES)
             stream.end = stream.start + MAX_FETCHED_BYTES;
         own->fetching[i] = stream;
@@ -52,7 +52,7 @@ void wk_guess_next_streams(wk_lookahead *own) {
 }
 
 void wk_fetch_ahead(wk_lookahead *own) {
-    for (wk_stream *stream = own->fetching; stream < own->fetching + WK_STREAMS; stream++) {
+    for (wk_address_range *stream = own->fetching; stream < own->fetching + WK_STREAMS; stream++) {
         if (stream->start >= stream->end) continue;
         for (int i = 0; i < STEP_BYTES; i += WK_CACHE_LINE, stream->start += WK_CACHE_LINE)
             __builtin_prefetch((const void *)stream->start, 0, 2);

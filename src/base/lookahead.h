@@ -12,14 +12,14 @@ enum { WK_STREAMS = 6, WK_REMEMBERED_JOBS = 512 };
 
 typedef struct {
     uintptr_t start, end;
-} wk_stream;
+} wk_address_range;
 
 /** A worker's own. It starts as zeros. */
 typedef struct {
-    wk_stream reading[WK_STREAMS], fetching[WK_STREAMS];
+    wk_address_range reading[WK_STREAMS], fetching[WK_STREAMS];
     uintptr_t keys[WK_REMEMBERED_JOBS]; // where each job's first stream started
     struct {
-        wk_stream streams[WK_STREAMS];
+        wk_address_range streams[WK_STREAMS];
         uint32_t successor;
     } jobs[WK_REMEMBERED_JOBS];
     uint32_t latest, added;

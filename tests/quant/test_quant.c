@@ -206,7 +206,9 @@ static void calibrate_and_rotate(wk_ctx *c) {
     wk_tensor *x = counting(c, 3, 40), *gram = wk_mm(c, wk_t(c, x), x);
     const char *names[] = {"w", "v"};
     unlink(path);
-    wk_save_calibration(c, path, names, (wk_tensor *[]){gram, gram}, (int64_t[]){3, 3}, 2);
+    wk_tensor *grams[] = {gram, gram};
+    const int64_t rows[] = {3, 3};
+    wk_save_calibration(c, path, names, grams, rows, 2);
     wk_save_calibration(c, path, NULL, NULL, NULL, 0);
     gram = wk_get_gram(c, wk_open(c, path), "v");
     wk_quantized *weight = wk_quantize(c, x, 3, WK_RULE("rotated"), WK_GRAM(gram));

@@ -111,13 +111,14 @@ static void every_instruction_set_has_the_same_bits(void **state) {
     wk_ctx *c = *state;
     static const char *const RULES[] = {"search", "symmetric", "asymmetric"};
     uint64_t hash = 0;
-    for (int64_t bits = 2; bits <= 8; bits++) {
+    for (int64_t turn = 0; turn < 14; turn++) {
+        const int64_t bits = 2 + turn / 2;
+        const char *rule = turn % 2 ? "rotated" : RULES[bits % 3];
         const int64_t m = 3 * bits - 1, n = 17 * bits, k = bits % 2 ? 96 * bits : 90 * bits + 1;
         wk_tensor *x = noise(c, m, k, 3),
-                  *image =
-                      wk_quantized_image(c, wk_quantize(c, noise(c, n, k, 4), bits,
-                                                        WK_GROUP_SIZE(bits > 5 ? 32 : 24 * bits),
-                                                        WK_RULE(RULES[bits % 3])));
+                  *image = wk_quantized_image(
+                      c, wk_quantize(c, noise(c, n, k, 4), bits,
+                                     WK_GROUP_SIZE(bits > 5 ? 32 : 24 * bits), WK_RULE(rule)));
         wk_layer layer = {.bias = wk_flatten(c, noise(c, 1, n, 5))};
         wk_lowbit_layer lowbit;
         assert_true(wk_read_lowbit_layer(c, image, &layer, &lowbit));
@@ -126,7 +127,7 @@ static void every_instruction_set_has_the_same_bits(void **state) {
         for (int64_t i = 0; i < m * n; i++)
             hash = (hash ^ ((const uint32_t *)wk_data(y))[i]) * 0x100000001b3;
     }
-    assert_int_equal(hash, 0x1e531ad9c496039b);
+    assert_int_equal(hash, 0x1469b6c86e235fe);
 }
 
 static void quantize_load_and_run(wk_ctx *c) {
