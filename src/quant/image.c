@@ -82,7 +82,7 @@ static void copy_row(const wk_quantized *target, const wk_quantized *source, int
                from.codes + (n * source->panel_rows + j) * WORD, WORD);
     for (int64_t n = 0; n < f->groups; n++, i += target->panel_rows, j += source->panel_rows) {
         memcpy(to.scales + i * size, from.scales + j * size, (size_t)size);
-        if (to.zeros) to.zeros[i] = from.zeros[j];
+        if (to.zeros && from.zeros) to.zeros[i] = from.zeros[j];
     }
 }
 

@@ -7,8 +7,9 @@ from interface import interface, promised
 
 def test_nothing_that_was_promised_has_changed_or_gone():
     present = interface()
-    # A function that has gained out= still takes every call that it took before.
-    present |= {re.sub(r"(, \*)?, out=None\)$", ")", line) for line in present}
+    # A function that has gained such keywords still takes every call that it took before.
+    gained = r"((, \*)?, out=None|, gram=None, gram_rows=0)\)$"
+    present |= {re.sub(gained, ")", line) for line in present}
     assert sorted(promised() - present) == []
 
 
