@@ -18,6 +18,11 @@ static wk_tensor *in_16_bits(wk_ctx *c, wk_tensor *matrix) {
     return wk_to_dtype(c, matrix, fits ? WK_FLOAT16 : WK_BFLOAT16);
 }
 
+double wk_relative_error(wk_ctx *c, wk_tensor *errors, wk_tensor *exact) {
+    const double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
+    return lost == 0 ? 0 : lost / wk_item_float(c, wk_norm(c, exact, WK_DTYPE(WK_FLOAT64)));
+}
+
 /** The sum of the squares of a layer's outputs. It takes some rows at a time, to save memory. */
 static double output_squares(wk_ctx *c, wk_tensor *layer, wk_tensor *gram) {
     enum { ROWS = 1024 };
@@ -48,11 +53,10 @@ static void shrink(wk_ctx *c, const wk_quantize_request *r, wk_tensor *matrix, w
         if (plan->is_transposed) matrix = wk_t(c, matrix);
         errors = wk_sub_(c, wk_dequantize(c, *weight), matrix);
     }
-    double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
-    plan->error = lost > 0 ? lost / wk_item_float(c, wk_norm(c, matrix, WK_DTYPE(WK_FLOAT64))) : 0;
+    plan->error = wk_relative_error(c, errors, matrix);
     if (gram) {
         gram = wk_to_dtype(c, gram, WK_FLOAT32);
-        lost = output_squares(c, errors, gram);
+        const double lost = output_squares(c, errors, gram);
         plan->output_error = lost > 0 ? sqrt(lost / output_squares(c, matrix, gram)) : 0;
     }
 

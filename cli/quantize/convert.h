@@ -14,3 +14,6 @@ typedef struct {
 bool wk_convert_tensors(wk_ctx *c, const wk_quantize_request *request, wk_tensor_plan *plans,
                         size_t count, wk_tensor_source source, wk_tensor **tensors,
                         wk_quantized **weights);
+
+/** The RMS of the errors, relative to that of the exact values. */
+double wk_relative_error(wk_ctx *c, wk_tensor *errors, wk_tensor *exact);

@@ -56,13 +56,12 @@ static void report_divergence(wk_ctx *c, const wk_quantize_request *r, const wk_
     for (size_t i = 0; i < wk_list_count(rough); i++) {
         wk_tensor *wanted = wk_list_items(exact)[i];
         if (!wk_dtype_is_float(wk_dtype_of(wanted))) continue;
-        wk_tensor *errors = wk_sub(c, wk_list_items(rough)[i], wanted);
-        const double lost = wk_item_float(c, wk_norm(c, errors, WK_DTYPE(WK_FLOAT64)));
-        const double size = wk_item_float(c, wk_norm(c, wanted, WK_DTYPE(WK_FLOAT64)));
+        const double error =
+            wk_relative_error(c, wk_sub(c, wk_list_items(rough)[i], wanted), wanted);
         if (wk_status(c)) break;
         fputs("for the sample inputs, '", stdout);
         wk_show(stdout, wk_program_output(program, i)->name, SIZE_MAX);
-        printf("' differs by %.4f\n", lost == 0 ? 0 : lost / size);
+        printf("' differs by %.4f\n", error);
     }
     if (!wk_status(c)) return;
     fputs("the outputs were not compared: ", stdout);

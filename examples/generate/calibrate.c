@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 enum {
-    WINDOW = 512, // tokens of a given text that are read at once
-    OWN_TEXTS = 64,
-    OWN_TOKENS = 256, // that the model writes side by side, and in each
+    WINDOW = 512,     // tokens of a given text that are read at once
+    OWN_TEXTS = 64,   // that the model writes side by side
+    OWN_TOKENS = 256, // in each of those
     MAX_MATRICES = 7 * MAX_LAYERS + 1,
 };
 

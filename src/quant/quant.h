@@ -50,8 +50,7 @@ struct wk_quantized {
     float max_weight; // from wk_max_weight
     int64_t panel_rows, panels, strip_bytes;
     wk_lowbit_format format;
-    wk_tensor
-        *image; // retained and pinned: a header, then all the codes, scales, zeros and factors
+    wk_tensor *image; // retained and pinned: a header, then the parts that `format` locates
 };
 
 WK_INLINE int64_t wk_group_count(const wk_quantized_meta *meta) {

@@ -104,6 +104,16 @@ static wk_lowbit_block rows_from(const execution *run, int64_t row, wk_rounded_r
                              .activation = run->task->activation};
 }
 
+/** One thread rounds the whole block from row `first` on. `memory` has room for that block, and
+ * then for the rounding. */
+static wk_lowbit_block round_block(const execution *run, int64_t first, char *memory) {
+    const product_task *t = run->task;
+    const wk_rounded_rows rounded = rounded_in(t, first, memory);
+    memset(rounded.outliers, 0, (size_t)t->strips * sizeof *rounded.outliers);
+    round_rows(run, &rounded, first, 0, rounded.rows, (float *)(memory + t->block_bytes));
+    return rows_from(run, first, rounded);
+}
+
 // Work items
 
 static wk_rounded_rows shared_block(const execution *run, int64_t number) {
@@ -132,11 +142,7 @@ static void multiply_item(void *job, int64_t item, WK_UNUSED void *scratch) {
 static void round_and_multiply_item(void *job, int64_t item, void *scratch) {
     const execution *run = job;
     const product_task *t = run->task;
-    const int64_t first = item * t->row_block;
-    const wk_rounded_rows rounded = rounded_in(t, first, scratch);
-    memset(rounded.outliers, 0, (size_t)t->strips * sizeof *rounded.outliers);
-    round_rows(run, &rounded, first, 0, rounded.rows, (float *)((char *)scratch + t->block_bytes));
-    wk_lowbit_block rows = rows_from(run, first, rounded);
+    wk_lowbit_block rows = round_block(run, item * t->row_block, scratch);
     t->kernels->multiply(&rows, 0, t->column_blocks);
 }
 
@@ -158,20 +164,12 @@ static size_t bytes_for_few_rows(const product_task *t) {
     return t->block_bytes + (size_t)wk_round_up_to((int64_t)rounding_bytes(t), WK_CACHE_LINE);
 }
 
-static wk_lowbit_block round_few_rows(const product_task *t, char *const *operands, char *memory) {
-    const execution run = {t, operands, NULL};
-    const wk_lowbit_block rows = rows_from(&run, 0, rounded_in(t, 0, memory));
-    memset(rows.x.outliers, 0, (size_t)t->strips * sizeof *rows.x.outliers);
-    round_rows(&run, &rows.x, 0, 0, rows.x.rows, (float *)(memory + t->block_bytes));
-    return rows;
-}
-
 static bool execute_few_rows(wk_ctx *c, const wk_task *task, char *const *operands, char *scratch) {
     const product_task *t = WK_TASK_STATE(const product_task, task);
     alignas(WK_CACHE_LINE) char on_stack[MAX_STACK_BYTES];
     const wk_cpu_work work = wk_cpu_begin_task(c, task);
     alignas(WK_CACHE_LINE) wk_lowbit_block rows =
-        round_few_rows(t, operands, task->scratch_bytes ? scratch : on_stack);
+        round_block(&(execution){t, operands, NULL}, 0, task->scratch_bytes ? scratch : on_stack);
     wk_parallel_for(task->threads, t->column_blocks, 1, task->nanoseconds, t->kernels->multiply,
                     &rows);
     wk_cpu_end(work);
@@ -270,7 +268,7 @@ bool wk_cpu_multiply_joined(wk_ctx *c, const wk_lowbit_product_problem *problems
         char *operands[WK_LOWBIT_OPERANDS];
         for (int j = 0; j < WK_LOWBIT_OPERANDS; j++)
             operands[j] = problems[i].base.operands[j].data;
-        job.products[i] = round_few_rows(&tasks[i], operands, memory + used);
+        job.products[i] = round_block(&(execution){&tasks[i], operands, NULL}, 0, memory + used);
         job.ends[i] = blocks += tasks[i].column_blocks;
     }
     wk_parallel_for(c->threads, blocks, 1, nanoseconds, multiply_joined, &job);

@@ -197,12 +197,13 @@ static void attend_part(const wk_attention_job *job, const wk_head *head, int64_
     const int64_t end = wk_imin(job->keys, (part + 1) * job->part_keys);
     for (int64_t first = part * job->part_keys; first < end; first += KEYS) {
         const int64_t keys = wk_imin(KEYS, end - first);
-        wk_gemm product =
-            scoring(job, wk_matrix_from(head->key, first, 0), keys, queries, w->scores);
-        if (has_short_keys(job, head))
+        if (has_short_keys(job, head)) {
             score_short_keys(job, head, first, keys, queries, w->scores);
-        else
-            wk_run_gemm(&job->scoring, &product, room);
+        } else {
+            const wk_gemm scores =
+                scoring(job, wk_matrix_from(head->key, first, 0), keys, queries, w->scores);
+            wk_run_gemm(&job->scoring, &scores, room);
+        }
         for (int64_t i = 0; i < count; i++) {
             const wk_matrix row = wk_matrix_from(head->mask, i, first);
             if (row.data) job->products->pack(w->mask, KEYS, &row, 1, keys);
@@ -210,7 +211,8 @@ static void attend_part(const wk_attention_job *job, const wk_head *head, int64_
                               job->is_causal ? wk_imin(i + 1, keys) : keys, keys);
             scale_row(s.sums + i * sum_pitch, job->value_features, decay);
         }
-        product = weighting(job, wk_matrix_from(head->value, first, 0), keys, w->scores, s.sums);
+        const wk_gemm product =
+            weighting(job, wk_matrix_from(head->value, first, 0), keys, w->scores, s.sums);
         wk_run_gemm(&job->weighting, &product, room);
     }
 }
